@@ -1,0 +1,5 @@
+#include "commands/command_line.hpp"
+
+int main(int argc, char** argv) {
+  return tenter::app::run_program(argc, argv);
+}

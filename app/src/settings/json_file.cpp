@@ -1,0 +1,137 @@
+#include "settings/json_file.hpp"
+
+#include <algorithm>
+#include <array>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include <boost/json/basic_parser_impl.hpp>
+#include <boost/json/parse.hpp>
+#include <fmt/format.h>
+
+#include "commands/exit_code.hpp"
+
+namespace tenter::app {
+namespace {
+
+using boost::system::error_code;
+
+/// A handler for Boost.JSON's parser that stops at a repeated key.
+struct KeyChecker {
+  static constexpr std::size_t max_object_size = SIZE_MAX;
+  static constexpr std::size_t max_array_size = SIZE_MAX;
+  static constexpr std::size_t max_key_size = SIZE_MAX;
+  static constexpr std::size_t max_string_size = SIZE_MAX;
+
+  bool on_object_begin(error_code& /*error*/) {
+    open_objects.emplace_back();
+    return true;
+  }
+  bool on_object_end(std::size_t /*size*/, error_code& /*error*/) {
+    open_objects.pop_back();
+    return true;
+  }
+  bool on_key_part(json::string_view part, std::size_t /*size*/, error_code& /*error*/) {
+    key += part;
+    return true;
+  }
+  bool on_key(json::string_view part, std::size_t /*size*/, error_code& error) {
+    key += part;
+    repeated = !open_objects.back().insert(key).second;
+    if (repeated) {
+      error = json::error::syntax;
+    } else {
+      key.clear();
+    }
+    return !repeated;
+  }
+
+  // NOLINTBEGIN(readability-named-parameter): nothing else is of interest
+  static bool on_document_begin(error_code&) { return true; }
+  static bool on_document_end(error_code&) { return true; }
+  static bool on_array_begin(error_code&) { return true; }
+  static bool on_array_end(std::size_t, error_code&) { return true; }
+  static bool on_string_part(json::string_view, std::size_t, error_code&) { return true; }
+  static bool on_string(json::string_view, std::size_t, error_code&) { return true; }
+  static bool on_number_part(json::string_view, error_code&) { return true; }
+  static bool on_int64(std::int64_t, json::string_view, error_code&) { return true; }
+  static bool on_uint64(std::uint64_t, json::string_view, error_code&) { return true; }
+  static bool on_double(double, json::string_view, error_code&) { return true; }
+  static bool on_bool(bool, error_code&) { return true; }
+  static bool on_null(error_code&) { return true; }
+  static bool on_comment_part(json::string_view, error_code&) { return true; }
+  static bool on_comment(json::string_view, error_code&) { return true; }
+  // NOLINTEND(readability-named-parameter)
+
+  std::vector<std::set<std::string>> open_objects;
+  std::string key;
+  bool repeated = false;
+};
+
+json::parse_options lenient() {
+  json::parse_options options;
+  options.allow_comments = true;
+  options.allow_trailing_commas = true;
+  options.max_depth = 64;
+  return options;
+}
+
+std::string describe_mistake(const KeyChecker& keys, const error_code& error) {
+  if (keys.repeated) return fmt::format("the key \"{}\" appears twice; merge the two", keys.key);
+  if (error == json::error::incomplete) return "the file ends early; close every quote and bracket";
+  if (error == json::error::too_deep) return "it nests more than 64 levels deep; flatten it";
+  return "this is not valid JSON; check for a missing comma, a bracket too many, quotes that are "
+         "not straight double ones, a lone backslash, or text that is not UTF-8";
+}
+
+void check_syntax(const std::filesystem::path& file, std::string_view text) {
+  json::basic_parser<KeyChecker> parser{lenient()};
+  error_code error;
+  const std::size_t accepted = parser.write_some(false, text.data(), text.size(), error);
+  if (!error && accepted == text.size()) return;
+  const std::string_view before = text.substr(0, std::min(accepted, text.find_last_not_of('\n')));
+  throw UsageError{fmt::format("{}: line {}: {}", file.string(),
+                               1 + std::ranges::count(before, '\n'),
+                               describe_mistake(parser.handler(), error))};
+}
+
+[[noreturn]] void throw_unreadable(std::string_view name) {
+  throw UsageError{fmt::format("cannot read {} ({}); check the path and its permissions", name,
+                               std::generic_category().message(errno))};
+}
+
+}  // namespace
+
+std::string read_text(std::FILE* stream, std::string_view name, std::size_t max_bytes) {
+  std::string text;
+  std::array<char, 65'536> buffer;
+  while (std::feof(stream) == 0) {
+    text.append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), stream));
+    if (std::ferror(stream) != 0) throw_unreadable(name);
+    if (text.size() > max_bytes) {
+      throw UsageError{fmt::format("{} is larger than {} MiB; shorten it", name, max_bytes >> 20U)};
+    }
+  }
+  if (text.find('\0') != std::string::npos) {
+    throw UsageError{fmt::format("{} is UTF-16 or binary; save it as UTF-8", name)};
+  }
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return text;
+}
+
+json::value read_json_file(const std::filesystem::path& file, std::size_t max_bytes) {
+  const auto close = [](std::FILE* open) { std::ignore = std::fclose(open); };
+  const std::unique_ptr<std::FILE, decltype(close)> stream{std::fopen(file.c_str(), "rbe")};
+  if (!stream) throw_unreadable(file.string());
+  // The line break ends a comment on the last line.
+  const std::string text = read_text(stream.get(), file.string(), max_bytes) + '\n';
+
+  error_code has_a_value;
+  std::ignore = json::parse(text + "null", has_a_value, {}, lenient());
+  if (!has_a_value) return nullptr;
+  check_syntax(file, text);
+  return json::parse(text, {}, lenient());
+}
+
+}  // namespace tenter::app

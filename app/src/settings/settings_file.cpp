@@ -1,0 +1,151 @@
+#include "settings/settings_file.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "settings/field.hpp"
+#include "settings/json_file.hpp"
+
+namespace tenter::app {
+namespace {
+
+constexpr std::size_t max_settings_bytes = std::size_t{1} << 20U;
+
+bool asks_for_nothing(const json::value& value) {
+  return value == false || value == json::array{} || value == json::object{};
+}
+
+/// Silently ignoring a guard that someone counts on would be worse than not starting.
+void refuse_unless_empty(const std::optional<Field>& field) {
+  if (field && !asks_for_nothing(field->value())) {
+    field->reject(
+        "this version of Tenter cannot enforce this, and will not run without it; remove it");
+  }
+}
+
+class Merger {
+ public:
+  Merger(const SettingsFile& file, Settings& settings) : file_{file}, settings_{settings} {}
+
+  std::vector<std::string> merge(const Field& root) && {
+    if (file_.dialect == Dialect::tenter) {
+      root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks",
+                       "riskGuard", "redactSecrets", "snapshots", "sandbox", "mcpServers"});
+      if (const auto field = root.find("model")) merge_model(*field);
+      if (const auto field = root.find("auditLog")) merge_audit_log(*field);
+      if (const auto field = root.find("protect")) merge_protect(*field);
+      if (const auto field = root.find("format")) merge_format(*field);
+      for (const char* key : {"riskGuard", "redactSecrets", "snapshots", "sandbox", "mcpServers"}) {
+        refuse_if_it_applies(root.find(key));
+      }
+    }
+    if (const auto field = root.find("permissions")) merge_permissions(*field);
+    refuse_if_it_applies(root.find("hooks"));
+    return std::move(ignored_);
+  }
+
+ private:
+  /// Whether a setting that does more than restrict may apply.
+  bool admits(const Field& field) {
+    if (!file_.trusted) ignored_.push_back(field.key());
+    return file_.trusted;
+  }
+
+  void refuse_if_it_applies(const std::optional<Field>& field) {
+    if (field && !asks_for_nothing(field->value()) && admits(*field)) refuse_unless_empty(field);
+  }
+
+  void merge_model(const Field& field) {
+    std::string model = field.text();
+    if (!admits(field)) return;
+    settings_.model = std::move(model);
+    settings_.model_folder = file_.path.parent_path();
+  }
+
+  void merge_audit_log(const Field& field) {
+    const std::string path = field.text();
+    if (path.empty() || path.starts_with('~') || path.find('\0') != std::string::npos) {
+      field.reject("give a file's path, absolute or relative to this settings file, without ~");
+    }
+    if (admits(field)) settings_.audit_log = file_.path.parent_path() / path;
+  }
+
+  void merge_protect(const Field& list) {
+    for (const Field& entry : list.items()) {
+      entry.allow_only({"path", "message", "exceptCommands"});
+      const Field path = entry.at("path");
+      const auto message = entry.find("message");
+      const ProtectedPath rule{path.text(), message ? message->text() : ""};
+      path.checked([&] { return protect_paths_hook({rule}); });
+      // Commands are not inspected, so every one of them is an exception already.
+      if (const auto commands = entry.find("exceptCommands");
+          commands && !commands->texts().empty()) {
+        admits(*commands);
+      }
+      const bool is_exception = rule.pattern.at(rule.pattern.find_first_not_of(" \t\r\n")) == '!';
+      if (!is_exception || admits(path)) settings_.protect.push_back(rule);
+    }
+  }
+
+  void merge_format(const Field& field) {
+    if (field.value().is_bool()) {
+      if (!admits(field)) return;
+      settings_.default_formatters = field.flag();
+      if (!field.flag()) settings_.formatters.clear();
+      return;
+    }
+    if (!field.value().is_array()) field.reject("this must be true, false or a list of formatters");
+    std::vector<Formatter> formatters;
+    for (const Field& entry : field.items()) {
+      entry.allow_only({"glob", "command"});
+      formatters.push_back({entry.at("glob").text(), entry.at("command").texts()});
+      entry.checked([&] { return auto_format_hook({formatters.back()}); });
+    }
+    if (formatters.empty() || !admits(field)) return;
+    settings_.formatters.insert(settings_.formatters.begin(), formatters.begin(), formatters.end());
+  }
+
+  void merge_permissions(const Field& permissions) {
+    if (file_.dialect == Dialect::tenter)
+      permissions.allow_only({"defaultMode", "allow", "ask", "deny"});
+    refuse_unless_empty(permissions.find("deny"));
+    refuse_unless_empty(permissions.find("ask"));
+    if (const auto allow = permissions.find("allow");
+        allow && !allow->texts().empty() && admits(*allow)) {
+      spdlog::warn(
+          "{}: permissions.allow is not applied by this version of Tenter, so those calls still "
+          "ask",
+          printable_line(file_.path.string()));
+    }
+    const auto field = permissions.find("defaultMode");
+    if (!field) return;
+    std::string name = field->text();
+    // Claude Code's classifier has no counterpart here, and asking is the safe reading.
+    if (file_.dialect == Dialect::claude && name == "auto") name = "default";
+    const PermissionMode mode = field->checked([&] { return mode_named(name); });
+    if (admits(*field)) settings_.permission_mode = mode;
+  }
+
+  const SettingsFile& file_;
+  Settings& settings_;
+  std::vector<std::string> ignored_;
+};
+
+}  // namespace
+
+std::vector<std::string> apply_settings_file(const SettingsFile& file, Settings& settings) {
+  const json::value document = read_json_file(file.path, max_settings_bytes);
+  if (document.is_null()) return {};
+  return Merger{file, settings}.merge(Field{document, file.path.native()});
+}
+
+PermissionMode mode_named(std::string_view name) {
+  if (const auto mode = parse_permission_mode(name)) return *mode;
+  throw UsageError{
+      fmt::format("\"{}\" is not a permission mode; use default, acceptEdits, plan, "
+                  "dontAsk or bypassPermissions",
+                  name)};
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "settings/settings.hpp"
+
+namespace tenter::app {
+
+enum class Dialect { tenter, claude };
+
+struct SettingsFile {
+  std::filesystem::path path;
+  Dialect dialect;
+  bool trusted;
+};
+
+/// Checks the whole file, and merges it into `settings`. Of an untrusted file only what restricts
+/// is merged, and the keys of the rest are returned.
+std::vector<std::string> apply_settings_file(const SettingsFile& file, Settings& settings);
+
+/// Throws `UsageError`, listing the modes.
+PermissionMode mode_named(std::string_view name);
+
+}  // namespace tenter::app

@@ -1,0 +1,83 @@
+#include "terminal/approval_prompt.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include <boost/algorithm/string.hpp>
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/read_until.hpp>
+#include <boost/asio/use_awaitable.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+constexpr std::size_t max_shown_characters = 4'000;
+constexpr std::size_t max_answer_bytes = 8'192;
+
+/// Opened anew, because making stdin non-blocking would do the same to stdout and to the shell.
+int open_terminal() {
+  constexpr int flags = O_RDONLY | O_NOCTTY | O_CLOEXEC;
+  std::array<char, PATH_MAX> name{};
+  const int terminal =
+      ::ttyname_r(STDIN_FILENO, name.data(), name.size()) == 0 ? ::open(name.data(), flags) : -1;
+  return terminal >= 0 ? terminal : ::open("/dev/tty", flags);  // After su, the device is not ours.
+}
+
+std::string describe(const ApprovalRequest& request) {
+  const Screen& err = Screen::err();
+  std::string text = fmt::format("  {} needs approval: {}\n", excerpt(request.call.tool()),
+                                 printable_line(request.reason));
+  for (const auto& [name, value] : request.call.args()) {
+    const std::string whole =
+        value.is_string() ? std::string{value.get_string()} : json::serialize(value);
+    // What will be run is never shortened.
+    const std::string start = name == "command" ? whole : preview(whole, max_shown_characters);
+    text += fmt::format("    {} {}\n", err.paint(Colour::dim, printable_line(name) + ':'),
+                        boost::algorithm::replace_all_copy(printable(start), "\n", "\n      | "));
+    if (start.size() < whole.size())
+      text += fmt::format("      ({} more bytes)\n", whole.size() - start.size());
+  }
+  return text + err.paint(Colour::bold, "  Allow? [y]es, [n]o, or say what to do instead: ");
+}
+
+Approval interpret(const std::string& answer) {
+  const std::string word = boost::algorithm::to_lower_copy(answer);
+  if (word == "y" || word == "yes") return Approval::allow("user");
+  if (word.empty() || word == "n" || word == "no") return Approval::deny({}, "user");
+  return Approval::deny("The user said: " + answer, "user");
+}
+
+Task<Approval> ask(std::shared_ptr<bool> busy, const ApprovalRequest& request) {
+  while (*busy) co_await sleep_for(std::chrono::milliseconds{50});
+  asio::posix::stream_descriptor terminal{co_await asio::this_coro::executor, open_terminal()};
+  Screen::err().write(describe(request));
+
+  std::string line;
+  *busy = true;
+  const auto [error, size] =
+      co_await asio::async_read_until(terminal, asio::dynamic_buffer(line, max_answer_bytes), '\n',
+                                      asio::as_tuple(asio::use_awaitable));
+  *busy = false;
+  if (error) Screen::err().write("\n");
+  co_return interpret(error ? "" : boost::algorithm::trim_copy(line.substr(0, size)));
+}
+
+}  // namespace
+
+Approver terminal_approver() {
+  if (::isatty(STDIN_FILENO) != 1 || !Screen::err().is_terminal()) return {};
+  return [busy = std::make_shared<bool>()](const ApprovalRequest& request) {
+    return ask(busy, request);
+  };
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,123 @@
+#include "terminal/progress.hpp"
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+namespace tenter::app {
+namespace {
+
+std::string as_lines(std::string text) {
+  if (!text.empty() && !text.ends_with('\n')) text += '\n';
+  return text;
+}
+
+std::string_view first_line(std::string_view text) {
+  return text.substr(0, text.find('\n'));
+}
+
+/// The line of a result that a person wants to see: why it failed, or a hook's closing note.
+std::string_view remark_on(const Invocation& call, const CallResult& result) {
+  const std::string_view text = result.text;
+  if (result.outcome != Outcome::ok) return first_line(text);
+  const auto note = text.find("\n[");
+  return call.effects().writes.empty() || note == text.npos ? ""
+                                                            : first_line(text.substr(note + 1));
+}
+
+}  // namespace
+
+Colour colour_of(Outcome outcome) {
+  if (outcome == Outcome::ok) return Colour::green;
+  return outcome == Outcome::error ? Colour::red : Colour::yellow;
+}
+
+void Progress::show(const Event& event) {
+  Screen& err = Screen::err();
+  switch (event.type) {
+    case EventType::text_delta:
+      if (!Screen::out().is_terminal()) break;
+      Screen::out().write(printable(event.text));
+      line_open_ = !event.text.ends_with('\n');
+      streamed_ = true;
+      break;
+    case EventType::message:
+      show_message(*event.message);
+      break;
+    case EventType::tool_started:
+      show_start(*event.call);
+      break;
+    case EventType::tool_finished:
+      show_finish(*event.call, *event.call_result);
+      break;
+    case EventType::retry:
+      end_streamed_line();
+      err.write(fmt::format(
+          "{} {}\n",
+          err.paint(Colour::yellow, fmt::format("retrying in {}:", short_duration(event.delay))),
+          printable_line(event.text)));
+      break;
+    case EventType::run_finished:
+      show_ending(*event.result);
+      break;
+    default:
+      break;
+  }
+}
+
+void Progress::end_streamed_line() {
+  if (std::exchange(line_open_, false)) Screen::out().write("\n");
+}
+
+void Progress::show_message(const Message& message) {
+  end_streamed_line();
+  if (!Screen::out().is_terminal() && !message.calls.empty()) {
+    Screen::err().write(as_lines(printable(message.text)));
+  }
+}
+
+void Progress::show_start(const Invocation& call) {
+  Screen& err = Screen::err();
+  started_[call.call_id()] = std::chrono::steady_clock::now();
+  last_started_ = call.call_id();
+  err.write(fmt::format("{} {}\n", err.paint(Colour::cyan, "● " + excerpt(call.tool())),
+                        subject_of(call.args())));
+}
+
+void Progress::show_finish(const Invocation& call, const CallResult& result) {
+  Screen& err = Screen::err();
+  const auto start = started_.extract(call.call_id());
+  // A call that never ran took as long as its hooks did.
+  const Duration took =
+      result.ran || !start ? result.duration : std::chrono::steady_clock::now() - start.mapped();
+
+  std::string verdict{to_string(result.outcome)};
+  if (!result.ran && !result.decided_by.empty()) verdict += " by " + excerpt(result.decided_by);
+  std::string line = fmt::format("  {} {}", err.paint(colour_of(result.outcome), verdict),
+                                 err.paint(Colour::dim, short_duration(took)));
+  if (std::exchange(last_started_, {}) != call.call_id()) {
+    line += fmt::format("  ({} {})", excerpt(call.tool()), subject_of(call.args()));
+  }
+  if (const auto remark = remark_on(call, result); !remark.empty())
+    line += "  " + excerpt(remark, 160);
+  err.write(line + '\n');
+}
+
+void Progress::show_ending(const RunResult& result) {
+  end_streamed_line();
+  Screen& out = Screen::out();
+  if (!out.is_terminal()) {
+    out.write(as_lines(result.text));
+  } else if (!streamed_) {
+    out.write(as_lines(printable(result.text)));
+  }
+  Screen& err = Screen::err();
+  const std::int64_t tokens = result.usage.input_tokens + result.usage.output_tokens;
+  err.write(
+      err.paint(Colour::dim, fmt::format("{} after {} step{}{}", to_string(result.status),
+                                         result.steps, result.steps == 1 ? "" : "s",
+                                         tokens > 0 ? fmt::format(", {} tokens", tokens) : "")) +
+      '\n');
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <tenter/io/json.hpp>
+#include <tenter/io/task.hpp>
+
+namespace tenter::app {
+
+enum class Colour { red = 31, green = 32, yellow = 33, cyan = 36, bold = 1, dim = 2 };
+
+/// Stdout or stderr, unbuffered. It writes what it is given, so callers pass outside text through
+/// `printable` first.
+class Screen {
+ public:
+  static Screen& out();
+  static Screen& err();
+
+  void write(std::string_view bytes);
+  /// One line, in which even a terminal finds no control character.
+  void write_json(const json::value& value);
+
+  /// `text` in colour, on a terminal and unless `NO_COLOR` is set.
+  [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
+
+  [[nodiscard]] bool is_terminal() const { return is_terminal_; }
+  /// A write has failed: the reader has gone, or the disk is full.
+  [[nodiscard]] bool broken() const { return broken_; }
+
+ private:
+  explicit Screen(int descriptor);
+
+  int descriptor_;
+  bool is_terminal_;
+  bool has_colour_;
+  bool broken_ = false;
+};
+
+void send_logs_to_stderr();
+void report_error(std::string_view message);
+
+/// `12 ms`, `1.5 s`.
+std::string short_duration(Duration duration);
+
+/// What a call is about, on one line: its command, its path or its arguments.
+std::string subject_of(const json::object& args);
+
+/// At most `characters` of `text` on one safe line, ending in an ellipsis if there was more.
+std::string excerpt(std::string_view text, std::size_t characters = 100);
+
+}  // namespace tenter::app

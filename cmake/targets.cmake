@@ -1,0 +1,33 @@
+# Settings for Tenter's own code. None of them reach a program that links the library.
+function(tenter_configure target)
+  set_target_properties(${target} PROPERTIES CXX_STANDARD 20 CXX_EXTENSIONS OFF)
+  target_compile_options(${target} PRIVATE
+    -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
+    -Wno-missing-field-initializers # option structs are filled by designated initialisers
+    $<$<BOOL:${TENTER_WERROR}>:-Werror>)
+endfunction()
+
+# tenter_layer(NAME [USES lower layers...] SOURCES files...)
+#
+# A layer sees its own headers and those of the layers that it uses, so an upward include does
+# not compile. Headers under src/ are shared between layers but never with users.
+function(tenter_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;SOURCES")
+  list(TRANSFORM layer_SOURCES PREPEND src/)
+  add_library(tenter_${name} STATIC ${layer_SOURCES})
+  tenter_configure(tenter_${name})
+  target_compile_features(tenter_${name} PUBLIC cxx_std_20)
+  target_include_directories(tenter_${name} PUBLIC include PRIVATE src)
+  target_link_libraries(tenter_${name} PRIVATE fmt::fmt spdlog::spdlog)
+  foreach(lower IN LISTS layer_USES)
+    target_link_libraries(tenter_${name} PUBLIC tenter_${lower})
+    target_include_directories(tenter_${name} PRIVATE ${PROJECT_SOURCE_DIR}/${lower}/src)
+  endforeach()
+endfunction()
+
+# tenter_program(NAME files...): a program that sees the public API alone.
+function(tenter_program name)
+  add_executable(${name} ${ARGN})
+  tenter_configure(${name})
+  target_link_libraries(${name} PRIVATE tenter::tenter)
+endfunction()

@@ -1,0 +1,6 @@
+foreach(example audit_hook package_json_guard awaiting_hook thousand_sessions)
+  tenter_program(example-${example} ${example}.cpp)
+endforeach()
+
+tenter_program(tenter-demo demo/main.cpp)
+target_link_libraries(tenter-demo PRIVATE tenter_app)

@@ -1,0 +1,33 @@
+#!/usr/bin/env bash
+# Usage: run.sh BIN_FOLDER. Works in a scratch copy of the sample project, with no key or network.
+set -euo pipefail
+
+bin=$(cd "$1" && pwd)
+demo=$(cd "$(dirname "$0")" && pwd)
+scratch=$(mktemp -d -t tenter-demo.XXXXXX)
+trap 'rm -rf "$scratch"' EXIT
+cp -r "$demo/project" "$demo/settings.json" "$scratch"
+# The user's own settings and sessions stay out of it.
+export XDG_CONFIG_HOME=$scratch/config TENTER_STATE_DIR=$scratch/state
+
+heading() { printf '\n== %s\n\n' "$*"; }
+
+heading "A SCRIPTED model fixes a failing test. The tools, hooks and files are real."
+"$bin/tenter-demo" run "Fix the failing test." --model "script:$demo/script.json" \
+  --workspace "$scratch/project" --settings "$scratch/settings.json" \
+  --permission-mode bypassPermissions 2>&1
+
+heading "The fix as auto_format left it"
+diff -u --label before --label after "$demo/project/src/split.js" "$scratch/project/src/split.js" || true
+cmp "$demo/project/package.json" "$scratch/project/package.json"
+(cd "$scratch/project" && node --test >/dev/null)
+printf '\nChecked: the tests pass, and package.json is unchanged.\n'
+
+heading "The audit trail"
+cat "$scratch/audit.jsonl"
+
+heading "Now with a real model, in your own repository"
+cat <<TEXT
+  export OPENAI_API_KEY=...   # or add --base-url http://localhost:8080/v1 for a local server
+  $bin/tenter run --model openai:NAME "Fix the failing test."
+TEXT

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <tenter/hooks/hook.hpp>
+
+namespace tenter {
+
+struct Formatter {
+  /// A gitignore pattern, such as `*.{c,h}`.
+  std::string glob;
+  /// Formats a file in place; its path is appended. The program is looked for in
+  /// `node_modules/.bin`, from the file's folder up to the workspace, and then on `PATH`.
+  std::vector<std::string> command;
+  /// Pass over it quietly where it is not installed, rather than report that.
+  bool optional = false;
+};
+
+/// Prettier, clang-format, ruff, gofmt and rustfmt, each optional.
+std::vector<Formatter> default_formatters();
+
+/// `auto_format`: runs the first matching formatter on each file that a call wrote, and tells the
+/// model if that changed the file. One that is missing, fails or exceeds `timeout` leaves the file
+/// as it was written. Throws `std::invalid_argument` for a bad glob or an empty command.
+Hook auto_format_hook(const std::vector<Formatter>& formatters = default_formatters(),
+                      Duration timeout = std::chrono::seconds{20});
+
+}  // namespace tenter

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/hooks/hook.hpp>
+#include <tenter/tools/tool.hpp>
+
+namespace tenter {
+
+/// What the `before_tool` chain made of a call.
+struct Decision {
+  /// The strictest answer: skip, then ask, then allow. Anything that stops the call is a skip.
+  Verdict::Action action = Verdict::Action::proceed;
+  /// For a skip, the result that the model gets; for an ask, the reason.
+  std::string text;
+  /// The hook that gave `action`.
+  std::string decided_by;
+  /// How a skip is recorded: `skipped`, `cancelled`, or `error` after an invalid rewrite.
+  Outcome outcome = Outcome::skipped;
+  /// The call with its final arguments, if a hook changed them.
+  std::optional<Invocation> rewritten;
+
+  [[nodiscard]] bool skipped() const { return action == Verdict::Action::skip; }
+};
+
+/// One hook's turn at one call. The views last only while the observer runs.
+struct HookReport {
+  std::string_view name;
+  Timing timing;
+  /// The name of the answer's factory, such as `skip` or `append`; or `failed`, or `cancelled`.
+  std::string_view verdict;
+  Duration duration;
+  /// Not empty if, and only if, the hook threw or missed its deadline.
+  std::string_view error;
+};
+
+using HookObserver = std::function<void(const HookReport&)>;
+
+/// One hook's record so far. Times run from its start to its answer, waiting included.
+struct HookStats {
+  std::string name;
+  Timing timing = Timing::before_tool;
+  std::uint64_t calls = 0;
+  std::uint64_t skips = 0;
+  /// Exceptions and missed deadlines; `timeouts` counts the latter alone.
+  std::uint64_t failures = 0;
+  std::uint64_t timeouts = 0;
+  /// How often it blocked the thread.
+  std::uint64_t stalls = 0;
+  /// Calls that the chain left behind and that are still running.
+  std::size_t stragglers = 0;
+  Duration total{};
+  Duration max{};
+  /// From a histogram: at most 1/8 above the true value.
+  Duration p50{};
+  Duration p99{};
+};
+
+struct HookManagerOptions {
+  /// A hook that keeps the thread this long without suspending is named in a warning.
+  Duration stall_threshold = std::chrono::milliseconds{50};
+  /// The deadline of each `after_tool` hook once its session is cancelled.
+  Duration cancelled_timeout = std::chrono::milliseconds{500};
+  /// A hook with this many stragglers fails at once, until some of them end.
+  std::size_t max_stragglers = 1024;
+};
+
+namespace detail {
+struct HookRoster;
+}  // namespace detail
+
+/// Runs hooks one after another, in the order of registration, for any number of sessions on one
+/// thread. A hook's failure is logged through spdlog's default logger and never thrown.
+///
+/// A copy keeps the hooks as they are now and shares their statistics. Chains in flight do the
+/// same, so they neither see a later `register_hook` nor need the manager to stay alive.
+class HookManager {
+ public:
+  explicit HookManager(HookManagerOptions options = {});
+  HookManager(const HookManager&) = default;
+  HookManager& operator=(const HookManager&) = default;
+  ~HookManager() = default;
+
+  void register_hook(const Hook& hook);
+
+  /// A cancellation ends the chain at once, with a skip whose outcome is `cancelled`.
+  [[nodiscard]] Task<Decision> execute_before_tool(Invocation call,
+                                                   HookObserver observer = {}) const;
+  [[nodiscard]] Task<Decision> execute_before_tool(std::string tool, json::object args) const;
+
+  /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
+  [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,
+                                                     HookObserver observer = {}) const;
+  [[nodiscard]] Task<std::string> execute_after_tool(std::string tool, json::object args,
+                                                     ToolResult result) const;
+
+  /// In the order of registration.
+  [[nodiscard]] std::vector<HookStats> stats() const;
+
+  /// Waits for stragglers: hooks that were cancelled but have not yet ended. Call it at shutdown.
+  /// Returns false if some are still running after `patience`.
+  [[nodiscard]] Task<bool> drain(Duration patience = Duration::max()) const;
+
+ private:
+  std::shared_ptr<const detail::HookRoster> roster_;
+};
+
+}  // namespace tenter

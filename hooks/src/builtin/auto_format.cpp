@@ -1,0 +1,158 @@
+#include <unistd.h>
+
+#include <optional>
+#include <stdexcept>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/hooks/builtin/auto_format.hpp>
+
+#include "async/cancellation.hpp"
+#include "files/file_access.hpp"
+#include "paths/glob.hpp"
+#include "process/environment.hpp"
+#include "process/output_capture.hpp"
+#include "process/process.hpp"
+#include "text/exception_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_quoted_output = 1'000;
+constexpr std::size_t max_total_output = std::size_t{128} << 20U;
+/// The hook's own deadline comes later than the formatter's, to leave time for putting a file back.
+constexpr Duration cleanup_time = std::chrono::seconds{10};
+
+struct Rule {
+  Glob glob;
+  Formatter formatter;
+};
+
+struct Job {
+  std::vector<std::string> command;
+  std::string name;
+  std::string as_written;
+};
+
+std::optional<fs::path> locate(const std::string& program, const ResolvedPath& file) {
+  if (program.find('/') != std::string::npos) {
+    const fs::path path = file.root / program;
+    return ::access(path.c_str(), X_OK) == 0 ? std::optional{path} : std::nullopt;
+  }
+  for (fs::path folder = file.real; folder != file.root;) {
+    folder = folder.parent_path();
+    const fs::path local = folder / "node_modules/.bin" / program;
+    if (::access(local.c_str(), X_OK) == 0) return local;
+  }
+  return find_program(program);
+}
+
+/// Blocks.
+std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file) {
+  if (!file.inside_workspace()) return std::nullopt;
+  for (const auto& [glob, formatter] : rules) {
+    if (!glob.matches(file.real, file.root)) continue;
+    const std::string& name = formatter.command.front();
+    const auto program = locate(name, file);
+    if (!program && formatter.optional) continue;
+    if (!program) {
+      throw std::runtime_error{
+          fmt::format("the formatter {} is not installed; install it, or "
+                      "remove its entry",
+                      name)};
+    }
+    Job job{formatter.command, fs::path{name}.filename(), read_whole_file(file)};
+    job.command.front() = *program;
+    job.command.push_back(file.real);
+    return job;
+  }
+  return std::nullopt;
+}
+
+/// Blocks. A file that can no longer be read has changed too.
+bool has_changed(const ResolvedPath& file, const std::string& as_written) {
+  try {
+    return read_whole_file(file) != as_written;
+  } catch (const std::runtime_error&) {
+    return true;
+  }
+}
+
+/// Gives a note for the model, or nothing.
+Task<std::string> format_file(const ResolvedPath& file, Job job, Duration timeout) {
+  OutputCapture output{max_quoted_output};
+  ProcessOptions process{.command = std::move(job.command),
+                         .directory = file.root,
+                         .environment = allow_listed_environment(),
+                         .timeout = timeout,
+                         .on_stdout = capture_into(output, max_total_output)};
+  std::string failure;
+  try {
+    const ProcessResult result = co_await run_process(std::move(process));
+    if (!result.succeeded()) failure = describe(result);
+  } catch (...) {
+    failure = current_exception_text();
+  }
+
+  const bool changed = co_await off_loop([&] { return has_changed(file, job.as_written); });
+  const std::string name = file.relative();
+  if (failure.empty()) {
+    if (!changed) co_return "";
+    co_return fmt::format("[Formatted {} with {}. Read it again before you patch it.]", name,
+                          job.name);
+  }
+  if (changed) co_await off_loop([&] { write_atomically(file, job.as_written); });
+  spdlog::warn("hook auto_format left {} as written: {} failed ({})", printable_line(name),
+               printable_line(job.name), printable_line(failure));
+  const std::string said{trimmed(output.text())};
+  co_return fmt::format("[{} failed ({}), so {} stays as written.{}{}]", job.name, failure, name,
+                        said.empty() ? "" : " It said: ", said);
+}
+
+}  // namespace
+
+std::vector<Formatter> default_formatters() {
+  return {
+      {"*.{js,jsx,mjs,cjs,ts,tsx,mts,cts,json,css,scss,less,html,vue,md,yaml,yml}",
+       {"prettier", "--write"},
+       true},
+      {"*.{c,h,cc,hh,cpp,hpp,cxx,hxx}", {"clang-format", "-i"}, true},
+      {"*.{py,pyi}", {"ruff", "format", "--no-cache"}, true},
+      {"*.go", {"gofmt", "-w"}, true},
+      // Alone, rustfmt assumes the 2015 edition, which has no `async`.
+      {"*.rs", {"rustfmt", "--edition", "2021"}, true},
+  };
+}
+
+Hook auto_format_hook(const std::vector<Formatter>& formatters, Duration timeout) {
+  std::vector<Rule> rules;
+  for (const Formatter& formatter : formatters) {
+    const Glob glob{formatter.glob};
+    if (glob.negated() || formatter.command.empty() || formatter.command.front().empty()) {
+      throw std::invalid_argument{fmt::format(
+          R"(the formatter for "{}" needs a glob with no leading "!" and a program to run)",
+          formatter.glob)};
+    }
+    rules.push_back({glob, formatter});
+  }
+  return after_tool(
+      "auto_format",
+      [rules = std::move(rules), timeout](const AfterToolContext& call) -> Task<Amendment> {
+        if (call.outcome() != Outcome::ok) co_return Amendment::keep();
+        std::string notes;
+        for (const ResolvedPath& file : call.effects().writes) {
+          auto job = co_await off_loop([&] { return plan(rules, file); });
+          if (!job) continue;
+          const std::string note = co_await shielded(format_file(file, std::move(*job), timeout));
+          notes += (notes.empty() || note.empty() ? "" : "\n") + note;
+        }
+        co_return notes.empty() ? Amendment::keep() : Amendment::append(std::move(notes));
+      },
+      {.timeout = std::min(timeout, Duration::max() - cleanup_time) + cleanup_time});
+}
+
+}  // namespace tenter

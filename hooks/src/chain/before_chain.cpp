@@ -1,0 +1,126 @@
+#include <fmt/format.h>
+
+#include "chain/chains.hpp"
+#include "chain/runner.hpp"
+#include "core/calls.hpp"
+
+namespace tenter {
+namespace {
+
+using Action = Verdict::Action;
+
+std::string_view name_of(Action action) {
+  switch (action) {
+    case Action::proceed:
+      return "proceed";
+    case Action::allow:
+      return "allow";
+    case Action::ask:
+      return "ask";
+    case Action::skip:
+      break;
+  }
+  return "skip";
+}
+
+/// Every hook once, in order; then, after a rewrite, the guards that came before it once more.
+class BeforeChain {
+ public:
+  using Context = BeforeToolContext;
+  using Answer = Verdict;
+  static constexpr bool survives_cancellation = false;
+
+  BeforeChain(std::span<RegisteredHook* const> hooks, Invocation call)
+      : hooks_{hooks}, context_{std::move(call)} {}
+
+  /// Null also while a rewrite waits for `apply_rewrite`.
+  RegisteredHook* next() {
+    if (decision_.skipped() || rewrite_) return nullptr;
+    while (position_ < hooks_.size() + before_last_rewrite_) {
+      rechecking_ = position_ >= hooks_.size();
+      RegisteredHook* hook = hooks_[rechecking_ ? position_ - hooks_.size() : position_];
+      ++position_;
+      if (rechecking_ && !hook->options().guard) continue;
+      if (hook->definition->matcher.matches(context_.tool())) return hook;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] const Context& context() const { return context_; }
+
+  std::string_view accept(RegisteredHook& hook, const Verdict& verdict) {
+    Action action = verdict.action();
+    const bool rewrites =
+        action != Action::skip && verdict.args() && *verdict.args() != context_.args();
+    // An allowance is for the arguments that its hook had in mind, and for no others.
+    if (rewrites && rechecking_ && action == Action::allow) action = Action::proceed;
+    if (rewrites && !rechecking_) {
+      if (decision_.action == Action::allow) decide(Action::proceed, {}, {});
+      rewrite_ = verdict.args();
+      before_last_rewrite_ = position_ - 1;
+    }
+    if (action == Action::skip) ++hook.skips;
+    if (action > decision_.action) decide(action, hook.name(), verdict.text());
+    return rewrite_ && action == Action::proceed ? "rewrite" : name_of(action);
+  }
+
+  void fail(const RegisteredHook& hook) {
+    if (hook.options().on_failure != OnFailure::block) return;
+    decide(Action::skip, hook.name(),
+           fmt::format("The call did not run, because the hook \"{}\" that checks it failed. Try "
+                       "another way, or tell the user.",
+                       hook.name()));
+  }
+
+  [[nodiscard]] bool has_rewrite() const { return rewrite_.has_value(); }
+
+  Task<> apply_rewrite() {
+    json::object args = std::exchange(rewrite_, std::nullopt).value();
+    context_ = Context{co_await rewrite_call(context_, std::move(args))};
+    decision_.rewritten = context_;
+    if (const std::string& problem = problem_with(context_); !problem.empty()) {
+      const std::string& hook = hooks_[before_last_rewrite_]->name();
+      decide(Action::skip, hook,
+             fmt::format("The hook \"{}\" rewrote the arguments, and then: {}", hook, problem));
+      decision_.outcome = Outcome::error;
+    }
+  }
+
+  void cancel() {
+    decide(Action::skip, {}, "The call was cancelled before it started.");
+    decision_.outcome = Outcome::cancelled;
+  }
+
+  Decision take_decision() { return std::move(decision_); }
+
+ private:
+  void decide(Action action, std::string_view hook, std::string_view text) {
+    decision_.action = action;
+    decision_.decided_by = hook;
+    decision_.text = text;
+  }
+
+  std::span<RegisteredHook* const> hooks_;
+  Context context_;
+  Decision decision_;
+  std::optional<json::object> rewrite_;
+  /// Counts on past the last hook, through the second pass.
+  std::size_t position_ = 0;
+  std::size_t before_last_rewrite_ = 0;
+  bool rechecking_ = false;
+};
+
+}  // namespace
+
+Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
+  BeforeChain chain{roster->hooks_of(Timing::before_tool), std::move(call)};
+  while (true) {
+    co_await HookRunner::run(roster, chain, observer);
+    if (!chain.has_rewrite()) break;
+    co_await chain.apply_rewrite();
+  }
+  if (is_cancelled(co_await asio::this_coro::cancellation_state)) chain.cancel();
+  co_return chain.take_decision();
+}
+
+}  // namespace tenter

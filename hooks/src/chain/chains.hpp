@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/roster.hpp"
+
+namespace tenter {
+
+// Each must be awaited shielded.
+Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer);
+Task<std::string> run_after_chain(Roster roster, AfterToolContext context, HookObserver observer);
+
+}  // namespace tenter

@@ -1,0 +1,112 @@
+#include "chain/runner.hpp"
+
+#include <boost/asio/recycling_allocator.hpp>
+#include <spdlog/spdlog.h>
+
+#include "text/time_text.hpp"
+
+namespace tenter {
+
+HookRunner::Lease::Lease(const Roster& roster, const HookObserver& observer, bool hurried)
+    : runner_{std::allocate_shared<HookRunner>(asio::recycling_allocator<HookRunner>{}, roster,
+                                               observer, hurried)} {}
+
+HookRunner::HookRunner(Roster roster, const HookObserver& observer, bool hurried)
+    : StallWatch{roster->options.stall_threshold},
+      roster_{std::move(roster)},
+      observer_{&observer},
+      hurried_{hurried} {}
+
+HookRunner::~HookRunner() {
+  if (!straggling_) return;
+  checkpoint(Clock::now());
+  --hook_->stragglers;
+  roster_->straggler_ended->notify_all();
+}
+
+void HookRunner::begin(RegisteredHook& hook) {
+  hook_ = &hook;
+  Duration timeout = hook.options().timeout;
+  if (hurried_) timeout = std::min(timeout, roster_->options.cancelled_timeout);
+  deadline_ = deadline_after(timeout, started_);
+  if (deadline_ < alarm_) changed_.notify_one();
+
+  if (hook.stragglers > 0 && hook.stragglers >= roster_->options.max_stragglers) {
+    throw std::runtime_error{
+        fmt::format("{} earlier calls are still running past their deadline; make the hook end "
+                    "when it is cancelled",
+                    hook.stragglers)};
+  }
+}
+
+void HookRunner::end(std::string_view verdict, std::string_view error) {
+  // One reading of the clock ends this hook's time and starts the next one's.
+  const auto now = Clock::now();
+  const Duration duration = now - std::exchange(started_, now);
+  checkpoint(now);
+  hook_->latency.record(duration);
+  if (!*observer_) return;
+  try {
+    (*observer_)({hook_->name(), hook_->definition->timing, verdict, duration, error});
+  } catch (...) {
+    spdlog::error("a hook observer threw: {}", printable_line(current_exception_text()));
+  }
+}
+
+void HookRunner::end_in_failure(std::string_view error) {
+  if (error.empty()) error = "an exception with no message";
+  ++hook_->failures;
+  end("failed", error);
+  spdlog::warn("hook {} ({}) failed: {}", printable_line(hook_->name()),
+               to_string(hook_->definition->timing), printable_line(preview(error, 1000)));
+  // Logging and listeners can be slow, and that is not the next hook's doing.
+  started_ = Clock::now();
+  excuse(started_);
+}
+
+void HookRunner::finish() {
+  hook_ = nullptr;
+  dismiss();
+  changed_.notify_one();
+}
+
+Task<> HookRunner::wait(bool survives_cancellation) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  while (hook_ && Clock::now() < deadline_) {
+    if (is_cancelled(caller)) {
+      if (!survives_cancellation) break;
+      hurried_ = true;
+      deadline_ = std::min(deadline_, deadline_after(roster_->options.cancelled_timeout));
+    }
+    alarm_ = deadline_;
+    co_await changed_.wait(alarm_);
+  }
+}
+
+void HookRunner::abandon_as_overdue() {
+  ++hook_->timeouts;
+  end_in_failure(fmt::format("it missed its deadline of {}", duration_text(deadline_ - started_)));
+  abandon();
+}
+
+void HookRunner::abandon_as_cancelled() {
+  end("cancelled");
+  abandon();
+}
+
+void HookRunner::abandon() {
+  observer_ = nullptr;
+  straggling_ = true;
+  ++hook_->stragglers;
+  signal_.emit(asio::cancellation_type::terminal);
+}
+
+void HookRunner::on_stall(Duration held) {
+  ++hook_->stalls;
+  spdlog::warn(
+      "hook {} blocked the thread for {}, and every session with it; move its slow work "
+      "into off_loop",
+      printable_line(hook_->name()), duration_text(held));
+}
+
+}  // namespace tenter

@@ -1,0 +1,135 @@
+#pragma once
+
+#include <boost/asio/cancellation_signal.hpp>
+
+#include "async/cancellation.hpp"
+#include "async/stall_watch.hpp"
+#include "core/roster.hpp"
+#include "text/exception_text.hpp"
+
+namespace tenter {
+
+/// The rules of one timing: which hook is next, and what its answer or its failure means.
+template <class T>
+concept HookChain = requires(T chain, RegisteredHook& hook, typename T::Answer answer) {
+  { chain.next() } -> std::same_as<RegisteredHook*>;
+  { chain.context() } -> std::same_as<const typename T::Context&>;
+  { chain.accept(hook, answer) } -> std::same_as<std::string_view>;  // names the verdict
+  chain.fail(hook);
+  { T::survives_cancellation } -> std::convertible_to<bool>;
+};
+
+/// Runs a chain's hooks on a coroutine of their own, which the caller can walk away from.
+///
+/// That is what makes a deadline hold against a hook that ignores cancellation. It is also cheap:
+/// the coroutine starts inline, so a chain that never suspends touches no timer and no queue.
+/// An abandoned runner owns all that its hook refers to, and never touches the chain again.
+class HookRunner final : private StallWatch {
+ public:
+  HookRunner(Roster roster, const HookObserver& observer, bool hurried);
+  ~HookRunner() override;
+
+  /// Returns when the chain has no next hook, or on a cancellation that it does not survive.
+  template <HookChain Chain>
+  static Task<> run(const Roster& roster, Chain& chain, const HookObserver& observer) {
+    const auto caller = co_await asio::this_coro::cancellation_state;
+    while (Chain::survives_cancellation || !is_cancelled(caller)) {
+      RegisteredHook* first = chain.next();
+      if (!first) break;
+      const Lease runner{roster, observer, is_cancelled(caller)};
+      runner->launch_watched(co_await asio::this_coro::executor, runner->signal_.slot(),
+                             call_hooks(runner.share(), chain, first), runner->started_);
+      if (runner->hook_) co_await runner->wait(Chain::survives_cancellation);
+      if (!runner->hook_) break;
+
+      if (!Chain::survives_cancellation && is_cancelled(caller)) {
+        runner->abandon_as_cancelled();
+      } else {
+        chain.fail(*runner->hook_);
+        runner->abandon_as_overdue();
+      }
+    }
+  }
+
+ private:
+  /// The caller's hold on a runner. However the caller leaves, the runner learns of it.
+  class Lease {
+   public:
+    Lease(const Roster& roster, const HookObserver& observer, bool hurried);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { runner_->observer_ = nullptr; }
+
+    HookRunner* operator->() const { return runner_.get(); }
+    [[nodiscard]] std::shared_ptr<HookRunner> share() const { return runner_; }
+
+   private:
+    std::shared_ptr<HookRunner> runner_;
+  };
+
+  template <HookChain Chain>
+  static Task<> call_hooks(std::shared_ptr<HookRunner> runner, Chain& chain, RegisteredHook* hook) {
+    using Handler = HookHandler<typename Chain::Context, typename Chain::Answer>;
+    typename Chain::Context context = chain.context();
+    for (; hook; hook = chain.next()) {
+      context = chain.context();
+      typename Chain::Answer answer;
+      std::optional<std::string> error;
+      try {
+        runner->begin(*hook);
+        const Handler& handler = std::get<Handler>(hook->definition->handler);
+        if (handler.plain_) {
+          answer = handler.plain_(context);
+        } else if (handler.answering_) {
+          answer = co_await handler.answering_(context);
+        } else {
+          co_await handler.watching_(context);
+        }
+      } catch (...) {
+        error = current_exception_text();
+      }
+      if (runner->abandoned()) co_return;
+      if (error) {
+        chain.fail(*hook);
+        runner->end_in_failure(*error);
+      } else {
+        runner->end(chain.accept(*hook, answer));
+      }
+      // A hook that made itself deaf to cancellation must not pass that on.
+      co_await asio::this_coro::reset_cancellation_state();
+      co_await asio::this_coro::throw_if_cancelled(true);
+    }
+    runner->finish();
+  }
+
+  [[nodiscard]] bool abandoned() const { return observer_ == nullptr; }
+
+  /// Throws if the hook has too many stragglers.
+  void begin(RegisteredHook& hook);
+  void end(std::string_view verdict, std::string_view error = {});
+  void end_in_failure(std::string_view error);
+  void finish();
+
+  /// Until the runner finishes, its hook is overdue, or the caller gives up.
+  Task<> wait(bool survives_cancellation);
+  void abandon_as_overdue();
+  void abandon_as_cancelled();
+  void abandon();
+
+  void on_stall(Duration held) override;
+
+  Roster roster_;
+  const HookObserver* observer_;
+  asio::cancellation_signal signal_;
+  Condition changed_;
+  /// Null once the runner has finished.
+  RegisteredHook* hook_ = nullptr;
+  Clock::time_point started_ = Clock::now();
+  Deadline deadline_ = never;
+  bool hurried_;
+  bool straggling_ = false;
+  /// When the waiting caller will next look, unless woken.
+  Deadline alarm_ = Deadline::min();
+};
+
+}  // namespace tenter

@@ -1,0 +1,79 @@
+#include <algorithm>
+
+#include <tenter/hooks/hook_manager.hpp>
+
+#include "async/cancellation.hpp"
+#include "chain/chains.hpp"
+
+namespace tenter {
+namespace {
+
+Task<bool> await_stragglers(Roster roster, Duration patience) {
+  const Deadline deadline = deadline_after(patience);
+  while (std::ranges::any_of(roster->all, [](const auto& hook) { return hook->stragglers > 0; })) {
+    if (Clock::now() >= deadline) co_return false;
+    co_await roster->straggler_ended->wait(deadline);
+  }
+  co_return true;
+}
+
+}  // namespace
+
+HookManager::HookManager(HookManagerOptions options)
+    : roster_{std::make_shared<const detail::HookRoster>(detail::HookRoster{.options = options})} {}
+
+void HookManager::register_hook(const Hook& hook) {
+  auto next = std::make_shared<detail::HookRoster>(*roster_);
+  auto registered = std::make_shared<RegisteredHook>();
+  registered->definition = detail::HookDefinition::of(hook);
+  next->by_timing[hook.timing()].push_back(registered.get());
+  next->all.push_back(std::move(registered));
+  roster_ = std::move(next);
+}
+
+Task<Decision> HookManager::execute_before_tool(Invocation call, HookObserver observer) const {
+  return shielded(run_before_chain(roster_, std::move(call), std::move(observer)));
+}
+
+Task<Decision> HookManager::execute_before_tool(std::string tool, json::object args) const {
+  return execute_before_tool(Invocation{std::move(tool), std::move(args)});
+}
+
+Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
+                                                  HookObserver observer) const {
+  return shielded(run_after_chain(roster_, AfterToolContext{std::move(call), std::move(result)},
+                                  std::move(observer)));
+}
+
+Task<std::string> HookManager::execute_after_tool(std::string tool, json::object args,
+                                                  ToolResult result) const {
+  return execute_after_tool(
+      Invocation{std::move(tool), std::move(args)},
+      CallResult{result.is_error ? Outcome::error : Outcome::ok, std::move(result.text)});
+}
+
+std::vector<HookStats> HookManager::stats() const {
+  std::vector<HookStats> stats;
+  stats.reserve(roster_->all.size());
+  for (const auto& hook : roster_->all) {
+    stats.push_back({.name = hook->name(),
+                     .timing = hook->definition->timing,
+                     .calls = hook->latency.count(),
+                     .skips = hook->skips,
+                     .failures = hook->failures,
+                     .timeouts = hook->timeouts,
+                     .stalls = hook->stalls,
+                     .stragglers = hook->stragglers,
+                     .total = hook->latency.total(),
+                     .max = hook->latency.max(),
+                     .p50 = hook->latency.percentile(50),
+                     .p99 = hook->latency.percentile(99)});
+  }
+  return stats;
+}
+
+Task<bool> HookManager::drain(Duration patience) const {
+  return interruptible(await_stragglers(roster_, patience));
+}
+
+}  // namespace tenter

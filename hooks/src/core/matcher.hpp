@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace re2 {
+class RE2;
+}  // namespace re2
+
+namespace tenter {
+
+/// A compiled `HookOptions::matcher`.
+class Matcher {
+ public:
+  /// Throws `std::invalid_argument`.
+  explicit Matcher(std::string_view text);
+
+  [[nodiscard]] bool matches(std::string_view tool) const {
+    return (names_.empty() && !expression_) || matches_either_name(tool);
+  }
+
+ private:
+  [[nodiscard]] bool matches_either_name(std::string_view tool) const;
+
+  std::vector<std::string> names_;
+  std::shared_ptr<const re2::RE2> expression_;
+};
+
+}  // namespace tenter

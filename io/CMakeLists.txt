@@ -1,0 +1,43 @@
+tenter_layer(io SOURCES
+  async/condition.cpp
+  async/launch.cpp
+  async/off_loop.cpp
+  async/sleep.cpp
+  async/stall_watch.cpp
+  async/task_group.cpp
+  async/watchdog.cpp
+  http/address_book.cpp
+  http/connection.cpp
+  http/connection_pool.cpp
+  http/endpoint.cpp
+  http/proxy.cpp
+  http/response_parser.cpp
+  http/sse.cpp
+  http/url.cpp
+  posix/descriptor.cpp
+  posix/random.cpp
+  process/child.cpp
+  process/environment.cpp
+  process/output_capture.cpp
+  process/process.cpp
+  text/json_text.cpp
+  text/text.cpp
+  text/time_text.cpp)
+
+target_link_libraries(tenter_io
+  PUBLIC Boost::headers Boost::json Threads::Threads
+  PRIVATE Boost::url OpenSSL::SSL)
+target_include_directories(tenter_io SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
+
+# Asio keeps two spare coroutine frames by default, too few for a hook chain to run without
+# allocating. The size is part of Asio's layout, so users must compile with it too.
+target_compile_definitions(tenter_io PUBLIC BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8)
+
+if(TENTER_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  target_compile_options(tenter_io PUBLIC ${sanitizers} -fno-omit-frame-pointer)
+  target_link_options(tenter_io PUBLIC ${sanitizers})
+  # A recycled frame would hide a use after free.
+  target_compile_definitions(tenter_io PUBLIC
+    BOOST_ASIO_DISABLE_AWAITABLE_FRAME_RECYCLING _GLIBCXX_ASSERTIONS)
+endif()

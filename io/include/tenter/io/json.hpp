@@ -1,0 +1,10 @@
+#pragma once
+
+#include <boost/json/serialize.hpp>
+#include <boost/json/value.hpp>
+
+namespace tenter {
+
+namespace json = boost::json;
+
+}  // namespace tenter

@@ -1,0 +1,216 @@
+#include "http/endpoint.hpp"
+
+#include <algorithm>
+
+#include <boost/container/small_vector.hpp>
+#include <fmt/format.h>
+
+#include "async/watchdog.hpp"
+#include "http/address_book.hpp"
+#include "http/connection_pool.hpp"
+#include "http/proxy.hpp"
+#include "http/response_parser.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter {
+namespace {
+
+using Kind = HttpError::Kind;
+using Request = std::span<const asio::const_buffer>;
+
+/// How long the end of a body is awaited, for the connection's sake, once its reader is satisfied.
+constexpr Duration linger = std::chrono::milliseconds{200};
+
+void append_header(std::string& head, std::string_view name, std::string_view value) {
+  const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; };
+  if (name.empty() || name.find_first_of(": \t") != std::string_view::npos ||
+      std::ranges::any_of(name, is_control) || std::ranges::any_of(value, is_control)) {
+    throw std::invalid_argument{
+        fmt::format("the {} header holds a line break or another character that HTTP forbids; "
+                    "remove it",
+                    name)};
+  }
+  if (!value.empty()) fmt::format_to(std::back_inserter(head), "{}: {}\r\n", name, value);
+}
+
+/// Everything up to the value of `Content-Length`.
+std::string request_head(const HttpEndpointOptions& options, const std::optional<Url>& proxy) {
+  const Url& url = options.url;
+  const bool forwarded = proxy && !url.secure;
+  std::string head = fmt::format("POST {}{} HTTP/1.1\r\n",
+                                 forwarded ? "http://" + url.authority() : "", url.target());
+  append_header(head, "Host", url.authority());
+  append_header(head, "User-Agent", "tenter");
+  append_header(head, "Authorization", url.credentials);
+  if (forwarded) append_header(head, "Proxy-Authorization", proxy->credentials);
+  for (const auto& [name, value] : options.headers) append_header(head, name, value);
+  return head + "Content-Length: ";
+}
+
+class TunnelReply final : public ResponseReader {
+ public:
+  void on_head(const ResponseHead& head) override { status = head.status(); }
+  void on_body(std::string_view /*bytes*/) override {}
+  [[nodiscard]] bool satisfied() const override { return status != 0; }
+
+  unsigned status = 0;
+};
+
+}  // namespace
+
+class HttpEndpoint::Impl {
+ public:
+  explicit Impl(HttpEndpointOptions options)
+      : options_{std::move(options)},
+        proxy_{proxy_for(options_.url)},
+        head_{request_head(options_, proxy_)},
+        addresses_{first_hop().host, first_hop().port},
+        tls_{options_.url.secure ? make_tls_context(options_.ca_file) : nullptr} {}
+
+  Task<> post(std::span<const std::string_view> body, ResponseReader& reader) {
+    boost::container::small_vector<asio::const_buffer, 8> request{asio::buffer(head_), {}};
+    std::size_t size = 0;
+    for (const std::string_view part : body) {
+      request.emplace_back(part.data(), part.size());
+      size += part.size();
+    }
+    const std::string length = std::to_string(size) + "\r\n\r\n";
+    request[1] = asio::buffer(length);
+
+    const auto executor = co_await asio::this_coro::executor;
+    // A server may close an idle connection at any time, so silence on one proves nothing.
+    if (auto idle = pool_->take(asio::query(executor, asio::execution::context))) {
+      if (co_await exchange(std::move(idle), {request.data(), request.size()}, reader)) co_return;
+    }
+    if (!co_await exchange(co_await connect(), {request.data(), request.size()}, reader)) {
+      throw HttpError{Kind::transient,
+                      fmt::format("{} closed the connection without answering; check the server's "
+                                  "log, and whether the URL should be https",
+                                  peer())};
+    }
+  }
+
+ private:
+  [[nodiscard]] const Url& first_hop() const { return proxy_ ? *proxy_ : options_.url; }
+
+  [[nodiscard]] std::string peer() const {
+    return (proxy_ ? "the proxy " : "") + first_hop().host_and_port();
+  }
+
+  Task<std::unique_ptr<Connection>> connect() {
+    const auto executor = co_await asio::this_coro::executor;
+    const Deadline deadline = deadline_after(options_.connect_timeout);
+    auto connection = std::make_unique<Connection>(executor);
+    co_await reach_any(co_await addresses_.find(deadline), *connection, deadline);
+    if (tls_) {
+      const Watchdog watchdog{executor, deadline, [&] { connection->close(); }};
+      if (proxy_) co_await open_tunnel(*connection);
+      co_await connection->start_tls(tls_, options_.url.host);
+    }
+    co_return connection;
+  }
+
+  Task<> reach_any(AddressBook::Addresses addresses, Connection& connection, Deadline deadline) {
+    const auto executor = co_await asio::this_coro::executor;
+    std::string cause;
+    for (auto left = std::ssize(addresses); const auto& address : addresses) {
+      // Each gets its share of the time, so that a dead IPv6 route leaves some for IPv4.
+      const Watchdog watchdog{executor, deadline_after((deadline - Clock::now()) / left--),
+                              [&] { connection.close(); }};
+      const auto error = co_await connection.connect(address);
+      if (!error) co_return;
+      cause = watchdog.expired() ? "timed out" : error.message();
+    }
+    throw HttpError{Kind::transient,
+                    fmt::format("cannot connect to {} ({}); check that the server is running and "
+                                "that the {} is right",
+                                peer(), cause, proxy_ ? "proxy variable" : "base URL")};
+  }
+
+  Task<> open_tunnel(Connection& connection) {
+    const std::string origin = options_.url.host_and_port();
+    std::string request = fmt::format("CONNECT {0} HTTP/1.1\r\nHost: {0}\r\n", origin);
+    append_header(request, "Proxy-Authorization", proxy_->credentials);
+    request += "\r\n";
+    const asio::const_buffer bytes = asio::buffer(request);
+    co_await connection.write({&bytes, 1});
+
+    TunnelReply reply;
+    ResponseParser parser{reply};
+    while (!reply.satisfied()) {
+      const auto [error, count] = co_await connection.read();
+      if (error) break;
+      parser.feed({connection.buffer(), count});
+    }
+    if (reply.status / 100 == 2) co_return;
+    throw HttpError{
+        reply.status / 100 == 4 ? Kind::permanent : Kind::transient,
+        fmt::format("{} opened no tunnel to {} ({}); check HTTPS_PROXY and its credentials", peer(),
+                    origin,
+                    reply.satisfied() ? fmt::format("HTTP {}", reply.status) : "no answer")};
+  }
+
+  /// Returns false if the connection ended before the first byte of a response.
+  Task<bool> exchange(std::unique_ptr<Connection> connection, Request request,
+                      ResponseReader& reader) {
+    Deadline limit = deadline_after(options_.total_timeout);
+    const auto next_deadline = [&] {
+      return std::min(limit, deadline_after(options_.idle_timeout));
+    };
+    Watchdog watchdog{co_await asio::this_coro::executor, next_deadline(),
+                      [&] { connection->close(); }};
+    // A server that refuses a request may answer and hang up early, so read even after a failure.
+    co_await connection->write(request);
+
+    ResponseParser parser{reader};
+    bool answered = false;
+    while (true) {
+      const auto [error, count] = co_await connection->read();
+      if (error) {
+        if (Connection::is_end_of_stream(error)) parser.feed_end();
+        if (parser.done() || reader.satisfied()) co_return true;
+        if (!answered && !watchdog.expired()) co_return false;
+        throw HttpError{Kind::transient, describe_break(watchdog, limit, error)};
+      }
+      answered = true;
+      parser.feed({connection->buffer(), count});
+      if (parser.done()) break;
+      if (reader.satisfied()) limit = std::min(limit, deadline_after(linger));
+      watchdog.move_to(next_deadline());
+    }
+    if (parser.reusable() && !watchdog.expired()) pool_->put_back(std::move(connection));
+    co_return true;
+  }
+
+  [[nodiscard]] std::string describe_break(const Watchdog& watchdog, Deadline limit,
+                                           const boost::system::error_code& error) const {
+    if (!watchdog.expired()) {
+      return fmt::format("the connection to {} broke during the answer ({})", peer(),
+                         error.message());
+    }
+    if (Clock::now() >= limit) {
+      return fmt::format("{} did not finish its answer in {}", peer(),
+                         duration_text(options_.total_timeout));
+    }
+    return fmt::format("{} sent nothing for {}; check the server, or raise the idle timeout",
+                       peer(), duration_text(options_.idle_timeout));
+  }
+
+  HttpEndpointOptions options_;
+  std::optional<Url> proxy_;
+  std::string head_;
+  AddressBook addresses_;
+  TlsContext tls_;
+  std::shared_ptr<ConnectionPool> pool_ = std::make_shared<ConnectionPool>();
+};
+
+HttpEndpoint::HttpEndpoint(HttpEndpointOptions options)
+    : impl_{std::make_unique<Impl>(std::move(options))} {}
+
+HttpEndpoint::~HttpEndpoint() = default;
+
+Task<> HttpEndpoint::post(std::span<const std::string_view> body, ResponseReader& reader) {
+  return impl_->post(body, reader);
+}
+
+}  // namespace tenter

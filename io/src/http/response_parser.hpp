@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "http/response.hpp"
+
+namespace tenter {
+
+/// Parses one HTTP/1.1 response, without a socket. This is where Beast is compiled.
+class ResponseParser {
+ public:
+  explicit ResponseParser(ResponseReader& reader);
+  ~ResponseParser();
+
+  /// Takes all of `bytes`. Throws `HttpError` if they are not HTTP.
+  void feed(std::string_view bytes);
+
+  /// The peer has closed the connection, which completes a body of undeclared length.
+  void feed_end();
+
+  [[nodiscard]] bool done() const;
+  /// Whether the connection can carry another request.
+  [[nodiscard]] bool reusable() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,76 @@
+#include "http/sse.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+/// Two `memchr`s are far quicker than `find_first_of`. The window keeps a stream that uses only
+/// one of the two characters from being searched to its end for every line.
+std::size_t find_line_end(std::string_view input) {
+  constexpr std::size_t window = 512;
+  for (std::size_t start = 0; start < input.size(); start += window) {
+    const std::string_view part = input.substr(start, window);
+    const auto lf = part.find('\n');
+    const auto end = std::min(lf, part.substr(0, lf).find('\r'));
+    if (end != std::string_view::npos) return start + end;
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace
+
+std::optional<SseEvent> SseParser::next(std::string_view& input) {
+  if (std::exchange(delivered_, false)) {
+    type_.clear();
+    data_.clear();
+    has_data_ = false;
+  }
+  while (!input.empty()) {
+    if (std::exchange(after_cr_, false) && input.front() == '\n') input.remove_prefix(1);
+    const auto end = find_line_end(input);
+    std::string_view line = input.substr(0, end);
+    if (partial_line_.size() + data_.size() + line.size() > max_event_bytes) {
+      throw std::length_error{"an event of the stream is larger than 16 MiB"};
+    }
+    if (end == std::string_view::npos) {
+      partial_line_ += std::exchange(input, {});
+      break;
+    }
+    after_cr_ = input[end] == '\r';
+    input.remove_prefix(end + 1);
+    if (!partial_line_.empty()) line = partial_line_ += line;
+    delivered_ = read_line(line);
+    partial_line_.clear();
+    if (delivered_) return SseEvent{type_, data_};
+  }
+  return std::nullopt;
+}
+
+std::optional<SseEvent> SseParser::finish() {
+  std::string_view ending = "\n\n\n";  // The first may only complete a CRLF.
+  return next(ending);
+}
+
+bool SseParser::read_line(std::string_view line) {
+  line = without_bom(line);
+  if (line.empty()) {
+    if (!has_data_) type_.clear();
+    return has_data_;
+  }
+  const std::string_view field = take_field(line, ":");
+  if (line.starts_with(' ')) line.remove_prefix(1);
+  if (field == "data") {
+    if (std::exchange(has_data_, true)) data_ += '\n';
+    data_ += line;
+  } else if (field == "event") {
+    type_ = line;
+  }
+  return false;
+}
+
+}  // namespace tenter

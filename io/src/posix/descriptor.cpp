@@ -1,0 +1,48 @@
+#include "posix/descriptor.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <system_error>
+
+namespace tenter {
+
+void throw_errno(std::string_view action, int error) {
+  throw std::system_error{error, std::generic_category(), std::string{action}};
+}
+
+Descriptor::~Descriptor() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+}
+
+std::string_view Descriptor::read_some(std::span<char> buffer) const {
+  while (true) {
+    const auto count = ::read(descriptor_, buffer.data(), buffer.size());
+    if (count >= 0) return {buffer.data(), static_cast<std::size_t>(count)};
+    if (errno != EINTR) throw_errno("cannot read");
+  }
+}
+
+std::string Descriptor::read_all(std::size_t limit) const {
+  std::string bytes;
+  std::array<char, 65'536> buffer;
+  while (bytes.size() <= limit) {
+    const std::string_view part = read_some(buffer);
+    if (part.empty()) break;
+    bytes += part;
+  }
+  return bytes;
+}
+
+void Descriptor::write_all(std::string_view& bytes) const {
+  while (!bytes.empty()) {
+    const auto count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno != EINTR) {
+      throw_errno("cannot write");
+    }
+  }
+}
+
+}  // namespace tenter

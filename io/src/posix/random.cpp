@@ -1,0 +1,17 @@
+#include "posix/random.hpp"
+
+#include <unistd.h>
+
+#include "posix/descriptor.hpp"
+
+namespace tenter {
+
+std::string random_id(std::size_t length) {
+  constexpr std::string_view alphabet = "0123456789abcdefghjkmnpqrstvwxyz";
+  std::string id(length, '\0');
+  if (::getentropy(id.data(), id.size()) != 0) throw_errno("cannot get random bytes");
+  for (char& c : id) c = alphabet[static_cast<unsigned char>(c) % alphabet.size()];
+  return id;
+}
+
+}  // namespace tenter

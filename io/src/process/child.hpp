@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <vector>
+
+#include "posix/descriptor.hpp"
+#include "process/process.hpp"
+
+namespace tenter {
+
+/// A started program, the leader of a new session. Every member function blocks.
+///
+/// The leader stays unreaped until its session has been killed, so its id cannot pass to a
+/// stranger in between.
+class Child {
+ public:
+  /// Uses `posix_spawn`, whose cost does not grow with the host's memory as `fork`'s does.
+  explicit Child(const ProcessOptions& options);
+  Child(Child&& other) noexcept;
+  Child& operator=(Child&&) = delete;
+  ~Child();
+
+  /// Sends SIGTERM to the session and to descendants that have left it.
+  void ask_to_end();
+
+  /// Sends SIGKILL to all of those, and returns how the leader ended.
+  ProcessResult kill_and_reap();
+
+  /// Becomes readable when the leader exits.
+  Descriptor exit_notice;
+  Descriptor stdout_pipe;
+  Descriptor stderr_pipe;
+
+ private:
+  pid_t leader_ = 0;
+  std::vector<Descriptor> descendants_;
+};
+
+}  // namespace tenter

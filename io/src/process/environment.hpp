@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tenter {
+
+/// The variable's value; empty when it is not set.
+std::string environment_variable(const char* name);
+
+/// `NAME=value` entries for a child that must not see secrets: the locale, the search path, where
+/// toolchains live, and the variables named in `extra`.
+std::vector<std::string> allow_listed_environment(std::span<const std::string> extra = {});
+
+/// Looks `name` up on `PATH`. Blocks.
+std::optional<std::filesystem::path> find_program(std::string_view name);
+
+}  // namespace tenter

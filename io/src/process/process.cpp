@@ -1,0 +1,138 @@
+#include "process/process.hpp"
+
+#include <csignal>
+
+#include <boost/asio/as_tuple.hpp>
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <fmt/format.h>
+
+#include "async/cancellation.hpp"
+#include "async/condition.hpp"
+#include "async/task_group.hpp"
+#include "process/child.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+using Ending = ProcessResult::Ending;
+using Stream = asio::posix::stream_descriptor;
+
+constexpr Duration output_grace = 200ms;       // for a background child to finish writing
+constexpr Duration termination_grace = 300ms;  // between SIGTERM and SIGKILL
+constexpr std::size_t read_size = 16'384;
+
+/// Follows a started child: reads its pipes and notices its exit.
+class Monitor {
+ public:
+  Monitor(const asio::any_io_executor& executor, Child& child, const ProcessOptions& options)
+      : watchers_{executor}, exit_{executor}, stdout_{executor}, stderr_{executor} {
+    exit_.assign(child.exit_notice.release());
+    stdout_.assign(child.stdout_pipe.release());
+    if (child.stderr_pipe) stderr_.assign(child.stderr_pipe.release());
+
+    watchers_.spawn(await_exit());
+    watchers_.spawn(pump(stdout_, options.on_stdout));
+    if (stderr_.is_open()) watchers_.spawn(pump(stderr_, options.on_stderr));
+  }
+
+  [[nodiscard]] bool exited() const { return exited_; }
+  [[nodiscard]] bool sink_is_full() const { return sink_is_full_; }
+  [[nodiscard]] bool pipes_closed() const { return !stdout_.is_open() && !stderr_.is_open(); }
+
+  template <class Predicate>
+  Task<> wait_until(Deadline deadline, Predicate done) {
+    while (!done() && Clock::now() < deadline) co_await changed_.wait(deadline);
+  }
+
+  Task<> close() {
+    exit_.close();
+    stdout_.close();
+    stderr_.close();
+    return watchers_.join();
+  }
+
+ private:
+  Task<> await_exit() {
+    co_await exit_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+    exited_ = true;
+    changed_.notify_all();
+  }
+
+  Task<> pump(Stream& pipe, const OutputSink& sink) {
+    std::vector<char> buffer(read_size);
+    while (pipe.is_open()) {
+      const auto [error, count] =
+          co_await pipe.async_read_some(asio::buffer(buffer), asio::as_tuple(asio::deferred));
+      if (error) break;
+      if (sink && !sink({buffer.data(), count})) {
+        sink_is_full_ = true;
+        break;
+      }
+    }
+    pipe.close();
+    changed_.notify_all();
+  }
+
+  TaskGroup watchers_;
+  Condition changed_;
+  Stream exit_;
+  Stream stdout_;
+  Stream stderr_;
+  bool exited_ = false;
+  bool sink_is_full_ = false;
+};
+
+Task<ProcessResult> supervise(ProcessOptions options) {
+  const Deadline deadline = deadline_after(options.timeout);
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
+
+  Child child = co_await off_loop([&] { return Child{options}; });
+  Monitor monitor{co_await asio::this_coro::executor, child, options};
+  co_await monitor.wait_until(
+      deadline, [&] { return monitor.exited() || monitor.sink_is_full() || is_cancelled(caller); });
+
+  const bool interrupted = !monitor.exited();
+  const bool cancelled = is_cancelled(caller);
+  if (interrupted) {
+    co_await off_loop([&] { child.ask_to_end(); });
+    co_await monitor.wait_until(deadline_after(termination_grace),
+                                [&] { return monitor.exited(); });
+  }
+  // Short, because a background child may hold the pipes open for ever.
+  co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
+  const ProcessResult exit = co_await off_loop([&] { return child.kill_and_reap(); });
+  // On a busy loop the grace can pass with output still in the pipe.
+  co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
+  co_await monitor.close();
+
+  if (monitor.sink_is_full()) co_return ProcessResult{Ending::stopped_by_sink};
+  if (interrupted) co_return ProcessResult{cancelled ? Ending::cancelled : Ending::timed_out};
+  co_return exit;
+}
+
+}  // namespace
+
+std::string describe(const ProcessResult& result) {
+  switch (result.ending) {
+    case Ending::exited:
+      return fmt::format("exit code {}", result.code);
+    case Ending::signalled:
+      return fmt::format("killed by signal {}", result.code);
+    case Ending::timed_out:
+      return "timed out";
+    case Ending::stopped_by_sink:
+      return "too much output";
+    case Ending::cancelled:
+      break;
+  }
+  return "cancelled";
+}
+
+Task<ProcessResult> run_process(ProcessOptions options) {
+  return shielded(supervise(std::move(options)));
+}
+
+}  // namespace tenter

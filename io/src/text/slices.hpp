@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+namespace tenter {
+
+inline constexpr std::string_view utf8_bom = "\xEF\xBB\xBF";
+inline constexpr std::size_t max_character_bytes = 4;
+
+constexpr bool continues_character(char byte) {
+  return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+}
+
+/// At most the first `bytes` of `text`, ending between two characters.
+constexpr std::string_view head_of(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return text;
+  for (std::size_t i = 1; i < max_character_bytes && bytes > 0; ++i) {
+    if (continues_character(text[bytes])) --bytes;
+  }
+  return text.substr(0, bytes);
+}
+
+/// At most the last `bytes` of `text`, starting between two characters.
+constexpr std::string_view tail_of(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return text;
+  text.remove_prefix(text.size() - bytes);
+  for (std::size_t i = 1; i < max_character_bytes && !text.empty(); ++i) {
+    if (continues_character(text.front())) text.remove_prefix(1);
+  }
+  return text;
+}
+
+constexpr std::string_view trimmed(std::string_view text) {
+  constexpr std::string_view blanks = " \t\r\n";
+  const auto first = text.find_first_not_of(blanks);
+  if (first == std::string_view::npos) return {};
+  return text.substr(first, text.find_last_not_of(blanks) - first + 1);
+}
+
+constexpr std::string_view without_bom(std::string_view text) {
+  return text.starts_with(utf8_bom) ? text.substr(utf8_bom.size()) : text;
+}
+
+/// Removes and returns what stands before the first of `separators`, or else all of `text`.
+constexpr std::string_view take_field(std::string_view& text, std::string_view separators) {
+  const auto end = text.find_first_of(separators);
+  const auto field = text.substr(0, end);
+  text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
+  return field;
+}
+
+}  // namespace tenter

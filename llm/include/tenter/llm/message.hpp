@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/io/json.hpp>
+
+namespace tenter {
+
+struct ToolCall {
+  std::string id;
+  std::string name;
+  /// JSON text as the model wrote it, which need not be valid.
+  std::string arguments;
+  /// Opaque data, such as a signature, that the provider wants back with this call.
+  json::object provider_data;
+};
+
+enum class Role { user, assistant, tool };
+
+/// One entry of a conversation, in no provider's format. All text is UTF-8.
+struct Message {
+  Role role = Role::user;
+  std::string text;
+
+  /// Assistant messages: the calls asked for, and opaque data that the provider wants back.
+  std::vector<ToolCall> calls;
+  json::object provider_data;
+
+  /// Tool messages: the call that this answers, and whether it went badly.
+  std::string call_id;
+  bool is_error = false;
+};
+
+struct Usage {
+  /// The whole prompt, cached or not.
+  std::int64_t input_tokens = 0;
+  std::int64_t output_tokens = 0;
+
+  friend bool operator==(const Usage&, const Usage&) = default;
+};
+
+enum class StopReason { end, tool_calls, length, refusal };
+
+struct Reply {
+  Message message{.role = Role::assistant};
+  StopReason stop = StopReason::end;
+  /// Absent if the server reported none.
+  std::optional<Usage> usage;
+  /// The output limit fell inside a call, which `message` therefore leaves out.
+  bool call_cut_off = false;
+};
+
+}  // namespace tenter

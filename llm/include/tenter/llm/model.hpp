@@ -1,0 +1,70 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include <tenter/io/task.hpp>
+#include <tenter/llm/message.hpp>
+
+namespace tenter {
+
+/// A tool as a model is told of it.
+struct ToolSpec {
+  std::string_view name;
+  std::string_view description;
+  /// A JSON Schema, serialised.
+  std::string_view schema;
+};
+
+/// What stays the same throughout a conversation. The views last only during `Model::open`.
+struct ConversationSetup {
+  std::string_view system_prompt;
+  std::span<const ToolSpec> tools;
+};
+
+/// Hears a reply while it is being written.
+class ReplyListener {
+ public:
+  virtual ~ReplyListener() = default;
+  virtual void on_text(std::string_view /*delta*/) {}
+  virtual void on_reasoning(std::string_view /*delta*/) {}
+};
+
+/// Why a model gave no reply. The message names the cause and the remedy.
+class ModelError : public std::runtime_error {
+ public:
+  enum class Kind { transient, permanent, context_overflow };
+
+  ModelError(Kind error_kind, const std::string& message)
+      : runtime_error{message}, kind{error_kind} {}
+
+  /// Only a transient error is retried.
+  Kind kind;
+  /// How long the server asked us to wait.
+  std::optional<Duration> retry_after;
+  /// The text and usage that had arrived, if any. It holds no calls.
+  std::shared_ptr<const Reply> partial;
+};
+
+/// One run's line to a model. It must not outlive its `Model`.
+class Conversation {
+ public:
+  virtual ~Conversation() = default;
+
+  /// Makes one attempt, and throws `ModelError` if it fails. `history` only grows from call to
+  /// call, so an implementation can serialise each message once.
+  virtual Task<Reply> reply_to(std::span<const Message> history, ReplyListener& listener) = 0;
+};
+
+/// A language model. One instance serves any number of sessions on one thread.
+class Model {
+ public:
+  virtual ~Model() = default;
+  virtual std::unique_ptr<Conversation> open(const ConversationSetup& setup) = 0;
+};
+
+}  // namespace tenter

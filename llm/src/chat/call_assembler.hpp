@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include <tenter/llm/message.hpp>
+
+namespace tenter {
+
+/// Joins the fragments in `delta.tool_calls` into calls. Compatible servers omit or repeat
+/// indexes, ids, names and arguments, so no one field tells which call a fragment belongs to.
+class CallAssembler {
+ public:
+  void add(const json::object& fragment);
+
+  /// The calls in order of appearance, each with an id of its own.
+  std::vector<ToolCall> take();
+
+ private:
+  struct Fragment;
+  struct Entry {
+    std::optional<std::int64_t> index;
+    ToolCall call;
+  };
+
+  ToolCall& call_for(const Fragment& fragment);
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace tenter

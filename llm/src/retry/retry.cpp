@@ -1,0 +1,58 @@
+#include "retry/retry.hpp"
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+
+#include "async/cancellation.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration first_backoff = 500ms;
+constexpr int max_doublings = 4;
+constexpr Duration max_requested_delay = 120s;
+
+/// Jittered, so that sessions that failed together do not return together.
+Duration backoff(int attempt) {
+  thread_local std::minstd_rand random{std::random_device{}()};
+  const Duration full = first_backoff * (1 << std::min(attempt - 1, max_doublings));
+  return Duration{std::uniform_int_distribution{full.count() * 3 / 4, full.count()}(random)};
+}
+
+[[noreturn]] void give_up(const ModelError& error, std::string_view why) {
+  ModelError last{error.kind, fmt::format("{} ({})", error.what(), why)};
+  last.retry_after = error.retry_after;
+  last.partial = error.partial;
+  throw std::move(last);
+}
+
+}  // namespace
+
+Task<Reply> reply_with_retries(Conversation& conversation, std::span<const Message> history,
+                               RetryListener& listener, int max_retries) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  for (int attempt = 1;; ++attempt) {
+    Duration delay{};
+    try {
+      co_return co_await conversation.reply_to(history, listener);
+    } catch (const ModelError& error) {
+      if (error.kind != ModelError::Kind::transient || max_retries == 0 || is_cancelled(caller)) {
+        throw;
+      }
+      if (attempt > max_retries) give_up(error, fmt::format("tried {} times", attempt));
+      delay = error.retry_after.value_or(backoff(attempt));
+      if (delay > max_requested_delay) {
+        give_up(error, fmt::format("it asks to try again in {}", duration_text(delay)));
+      }
+      listener.on_retry(attempt, delay, error);
+    }
+    co_await sleep_for(delay);
+  }
+}
+
+}  // namespace tenter

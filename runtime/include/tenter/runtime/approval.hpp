@@ -1,0 +1,48 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <utility>
+
+#include <tenter/io/task.hpp>
+#include <tenter/tools/invocation.hpp>
+
+namespace tenter {
+
+struct ApprovalRequest {
+  /// With its final arguments. The answer is bound to them.
+  Invocation call;
+  std::string reason;
+};
+
+/// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.
+class Approval {
+ public:
+  enum class Action { allow, deny, defer };
+
+  static Approval allow(std::string by = "approver") { return {Action::allow, {}, std::move(by)}; }
+  /// The model is told `reason`.
+  static Approval deny(std::string reason = {}, std::string by = "approver") {
+    return {Action::deny, std::move(reason), std::move(by)};
+  }
+  /// No answer yet: `run_agent` returns `waiting`. See `AgentState::answer`.
+  static Approval defer() { return {Action::defer, {}, {}}; }
+
+  [[nodiscard]] Action action() const { return action_; }
+  [[nodiscard]] const std::string& reason() const { return reason_; }
+  [[nodiscard]] const std::string& by() const { return by_; }
+
+ private:
+  Approval(Action action, std::string reason, std::string by)
+      : action_{action}, reason_{std::move(reason)}, by_{std::move(by)} {}
+
+  Action action_;
+  std::string reason_;
+  std::string by_;
+};
+
+/// Asks a person. It has no deadline, and is cancelled with its session. An exception denies the
+/// call. Requests can overlap, also within one session.
+using Approver = std::function<Task<Approval>(const ApprovalRequest&)>;
+
+}  // namespace tenter

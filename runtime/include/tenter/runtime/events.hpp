@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <string_view>
+#include <vector>
+
+#include <tenter/hooks/hook_manager.hpp>
+#include <tenter/runtime/approval.hpp>
+#include <tenter/runtime/run_result.hpp>
+
+namespace tenter {
+
+/// Later releases add types, so ignore those that you do not know.
+enum class EventType {
+  run_started,
+  /// `text`.
+  text_delta,
+  /// `text`.
+  reasoning_delta,
+  /// `message`: a whole reply, with its `usage` if the server reported that.
+  message,
+  /// `call`, as requested. Every call gets this and `tool_finished`, whether or not it runs.
+  tool_started,
+  /// `call`, with its final arguments, and `call_result`, as the hooks left it.
+  tool_finished,
+  /// `call`, and the reason in `text`.
+  approval_requested,
+  /// `call` and `approval`.
+  approval_resolved,
+  /// `hook` and `call`.
+  hook_failed,
+  /// `attempt` failed because of `text`, so its deltas are void. The next starts after `delay`.
+  retry,
+  /// `result`.
+  run_finished,
+};
+
+std::string_view to_string(EventType type);
+
+/// Which fields are set depends on the type. They are views, valid only while the listener runs.
+struct Event {
+  EventType type;
+  std::string_view session_id;
+  /// The session's step, from 1.
+  int step = 0;
+  std::string_view text;
+  const Message* message = nullptr;
+  const Usage* usage = nullptr;
+  const Invocation* call = nullptr;
+  const CallResult* call_result = nullptr;
+  const Approval* approval = nullptr;
+  const HookReport* hook = nullptr;
+  const RunResult* result = nullptr;
+  int attempt = 0;
+  Duration delay{};
+};
+
+/// As `tenter run --output stream-json` prints it.
+json::object to_json(const Event& event);
+
+/// Hands the events of any number of sessions to its listeners, at once and in order. A listener
+/// runs on the loop and must not block. If it throws, that is logged and the run goes on.
+class EventEmitter {
+ public:
+  using Listener = std::function<void(const Event&)>;
+  enum class Subscription : std::uint64_t {};
+
+  /// Either may be called from a listener, and counts from the next event.
+  Subscription subscribe(Listener listener);
+  void unsubscribe(Subscription subscription);
+
+  void emit(const Event& event) const;
+
+ private:
+  using Listeners = std::vector<std::pair<Subscription, std::shared_ptr<const Listener>>>;
+
+  std::shared_ptr<const Listeners> listeners_ = std::make_shared<const Listeners>();
+  std::uint64_t subscriptions_ = 0;
+};
+
+}  // namespace tenter

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include <tenter/llm/model.hpp>
+#include <tenter/runtime/agent_state.hpp>
+#include <tenter/runtime/run_result.hpp>
+#include <tenter/tools/tool.hpp>
+
+namespace tenter {
+
+class EventEmitter;
+class HookManager;
+class PermissionGuard;
+
+struct Limits {
+  /// A step is one reply with its calls.
+  int max_steps = 100;
+  /// Input and output, summed over the run; estimated where the server reports none.
+  std::int64_t token_budget = 10'000'000;
+  /// For each request to the model.
+  int max_retries = 4;
+  /// How many replies may make one and the same refused or failing call, with no successful write
+  /// in between.
+  int max_repeats = 5;
+  /// A longer result is cut in the middle before the `after_tool` hooks see it.
+  std::size_t max_result_bytes = std::size_t{256} << 10U;
+};
+
+/// What the pointers refer to must outlive the run, and can serve many runs at once.
+struct RunOptions {
+  /// Without one, every call runs unless a hook stops it or asks for approval.
+  const PermissionGuard* permission_guard = nullptr;
+  const EventEmitter* emitter = nullptr;
+  /// The run keeps the hooks that are registered when it starts.
+  const HookManager* hook_manager = nullptr;
+  std::string system_prompt;
+  Limits limits;
+};
+
+/// Asks the model and runs its calls until it answers without any, or something stops it.
+///
+/// Failures and cancellation are statuses, not exceptions. Unless the run is `waiting`, every call
+/// has exactly one result afterwards, so the state can always be run again. Throws
+/// `std::logic_error` if another run is using `state`.
+Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options = {});
+
+}  // namespace tenter

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <tenter/llm/message.hpp>
+
+namespace tenter {
+
+enum class RunStatus {
+  completed,
+  failed,
+  /// Stopped by a limit on steps or tokens, or for repeating itself.
+  limit,
+  cancelled,
+  /// An approver deferred its answer.
+  waiting,
+};
+
+std::string_view to_string(RunStatus status);
+
+/// How a run ended. A run that waited and was entered again counts as one.
+struct RunResult {
+  std::string session_id;
+  RunStatus status = RunStatus::failed;
+  /// The last reply's text, or as much of it as arrived before a failure.
+  std::string text;
+  int steps = 0;
+  /// As the server reported it.
+  Usage usage;
+  /// For `failed` and `limit`: the cause and the remedy.
+  std::string error;
+};
+
+/// As `tenter run --output json` prints it.
+json::object to_json(const RunResult& result);
+
+}  // namespace tenter

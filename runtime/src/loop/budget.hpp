@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <unordered_map>
+
+#include <tenter/hooks/context.hpp>
+#include <tenter/llm/message.hpp>
+
+namespace tenter {
+
+struct Limits;
+
+/// What one run has spent, and whether it may go on.
+class Budget {
+ public:
+  /// `history_bytes` stands in for the prompt's tokens if the server reported none.
+  void count_reply(const Reply& reply, std::size_t history_bytes);
+  /// For an attempt that failed, which is billed too.
+  void count_usage(const Usage& usage);
+  void count_call(const Invocation& call, Outcome outcome);
+
+  /// Why no further step may be taken.
+  [[nodiscard]] std::optional<std::string> exhausted(const Limits& limits) const;
+
+  [[nodiscard]] int steps() const { return steps_; }
+  [[nodiscard]] const Usage& usage() const { return usage_; }
+
+ private:
+  struct Streak {
+    std::string tool;
+    int tries = 0;
+    int last_step = 0;
+  };
+
+  int steps_ = 0;
+  Usage usage_;
+  std::int64_t estimated_tokens_ = 0;
+  int cut_off_replies_ = 0;
+  /// Calls that went badly, by fingerprint, since the last successful write.
+  std::unordered_map<std::size_t, Streak> streaks_;
+};
+
+}  // namespace tenter

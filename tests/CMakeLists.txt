@@ -1,0 +1,57 @@
+find_package(Catch2 REQUIRED)
+include(Catch)
+
+add_executable(tenter-tests
+  app/run_test.cpp
+  app/settings_test.cpp
+  app/terminal_test.cpp
+  hooks/builtin_test.cpp
+  hooks/chain_test.cpp
+  hooks/deadline_test.cpp
+  io/process_test.cpp
+  io/text_test.cpp
+  llm/client_test.cpp
+  llm/streams_test.cpp
+  runtime/agent_test.cpp
+  runtime/permission_test.cpp
+  support/program.cpp
+  support/support.cpp
+  support/test_server.cpp
+  tools/command_test.cpp
+  tools/file_test.cpp
+  tools/search_test.cpp
+  tools/tool_test.cpp)
+tenter_configure(tenter-tests)
+# Optimising tests takes longer than it saves.
+target_compile_options(tenter-tests PRIVATE -O0)
+target_precompile_headers(tenter-tests PRIVATE support/third_party.hpp)
+target_include_directories(tenter-tests PRIVATE .
+  ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src)
+target_compile_definitions(tenter-tests PRIVATE
+  TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>")
+target_link_libraries(tenter-tests PRIVATE tenter::tenter fmt::fmt spdlog::spdlog OpenSSL::SSL)
+add_dependencies(tenter-tests tenter)
+
+if(Catch2_VERSION VERSION_LESS 3)
+  target_sources(tenter-tests PRIVATE support/catch2_main.cpp)
+  set_source_files_properties(support/catch2_main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  target_link_libraries(tenter-tests PRIVATE Catch2::Catch2)
+else()
+  target_link_libraries(tenter-tests PRIVATE Catch2::Catch2WithMain)
+endif()
+
+catch_discover_tests(tenter-tests PROPERTIES TIMEOUT 180 SKIP_REGULAR_EXPRESSION "TENTER_SKIP")
+
+if(TENTER_BUILD_EXAMPLES)
+  function(test_example name expected)
+    add_test(NAME "example ${name}" COMMAND example-${name})
+    set_tests_properties("example ${name}" PROPERTIES
+      PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
+  endfunction()
+  test_example(audit_hook "\"ok\",\"result\":\"你好.*no_such_tool\",\"outcome\":\"error")
+  test_example(package_json_guard "index.js: runs.*package.json: Use npm")
+  test_example(awaiting_hook "test: runs.*deploy: Policy.*docs: The call did not run")
+  test_example(thousand_sessions "1000 sessions completed.* 1000 audit records")
+  add_test(NAME "the demo fixes its project"
+    COMMAND ${PROJECT_SOURCE_DIR}/examples/demo/run.sh $<TARGET_FILE_DIR:tenter>)
+endif()

@@ -1,0 +1,104 @@
+#include <csignal>
+
+#include "support/program.hpp"
+#include "support/test_server.hpp"
+
+namespace tenter::test {
+namespace {
+
+const Strings bypass_json{"--permission-mode", "bypassPermissions", "--output", "json"};
+
+}  // namespace
+
+TEST_CASE("text output has the answer on stdout and progress on stderr") {
+  const Cli cli;
+  const Finished run = cli.run_script(R"([{"text": "Thinking.", "calls": [{)" +
+                                      write_call("a\x1b[2J") + R"(}]}, {"text": "答案"}])");
+  CHECK(run.code == 0);
+  CHECK(run.out == "答案\n");
+  CHECK_THAT(run.err, has("Thinking.") && has("write_file a\\x1b[2J") &&
+                          has("denied by mode:default") && !has("\x1b"));
+  CHECK(fs::is_empty(cli.workspace.root()));
+}
+
+TEST_CASE("the command talks to a server with the key and hides it from commands") {
+  const TestServer server{
+      in_turn({call_reply("run_command", R"({"command":"env; cat /proc/$PPID/environ"})"),
+               text_reply("Done.")})};
+  Cli cli;
+  cli.options.input =
+      "\xEF\xBB\xBF"
+      "From stdin";
+  cli.options.environment.insert(
+      cli.options.environment.end(),
+      {"OPENAI_API_KEY=sk-secret", "TENTER_MODEL=openai:a:b", "OPENAI_BASE_URL=" + server.url()});
+  const Finished run = cli.tenter({"run", "-", "--permission-mode", "bypassPermissions", "--output",
+                                   "json", "--context-tokens", "50"});
+
+  json::object result = run.object();
+  CHECK(result.erase("session_id") == 1);
+  CHECK(
+      result ==
+      json::parse(
+          R"({"status":"completed","text":"Done.","steps":2,"usage":{"input_tokens":200,"output_tokens":20}})"));
+  CHECK_THAT(run.err, has("past --context-tokens"));
+  const Request last = server.requests().at(1);
+  CHECK_THAT(last.head, has("Bearer sk-secret"));
+  CHECK_THAT(last.body, has(R"("model":"a:b")") && has(R"("content":"From stdin")") &&
+                            has("TENTER_MODEL") && !has("sk-secret"));
+}
+
+TEST_CASE("the exit code is the same for every output") {
+  const Cli cli;
+  const ClosedPort nobody;
+  const std::string output = GENERATE("text", "json", "stream-json");
+
+  const Finished limited =
+      cli.run_script(script_of({write_call("a")}), {"--max-steps", "1", "--output", output});
+  CHECK(limited.code == 3);
+  const Finished refused = cli.tenter({"run", "Go.", "--model", "openai:m", "--base-url",
+                                       nobody.url(), "--max-retries", "0", "--output", output});
+  CHECK(refused.code == 1);
+  CHECK_THAT(refused.err, has("check that the server is running"));
+  if (output == "text") return;
+  CHECK(json_lines(limited.out).back().at("status") == "limit");
+  CHECK(json_lines(refused.out).back().contains("error"));
+  CHECK(json_lines(limited.out).size() == (output == "json" ? 1 : 5));
+}
+
+TEST_CASE("wrong usage exits 2 and says what to do") {
+  const auto [arguments, advice] = GENERATE(table<Strings, std::string>({
+      {{"run", "Go."}, "--model"},
+      {{"run", "Go.", "--model", "gpt"}, "openai:NAME"},
+      {{"run", "Go.", "--model", "script:missing.json"}, "missing.json"},
+      {{"run", "Go.", "--model", "openai:m", "--base-url", "localhost:1"}, "http://"},
+      {{"run", "--model", "openai:m", "--base-url", "http://localhost:1"}, "no prompt"},
+      {{"run", "Go.", "--max-steps", "0"}, "--max-steps"},
+      {{"run", "Go.", "--output", "xml"}, "stream-json"},
+      {{"run", "Go.", "--permission-mode", "yolo"}, "acceptEdits"},
+      {{"run", "Go.", "--nonsense"}, "--help"},
+  }));
+  const Finished run = Cli{}.tenter(arguments);
+  CHECK(run.code == 2);
+  CHECK(run.out.empty());
+  CHECK_THAT(run.err, has(advice));
+}
+
+TEST_CASE("a signal cancels the run and leaves no process and a full audit log") {
+  const Cli cli;
+  cli.home.write(".config/tenter/settings.json", R"({"auditLog": "audit.jsonl"})");
+  Program program{
+      cli.scripted(script_of({command_call("sleep 600 & echo $! >pid; wait")}), bypass_json),
+      cli.options};
+  const std::string pid = await_file(cli.workspace / "pid");
+  program.signal(GENERATE(SIGINT, SIGTERM));
+
+  const Finished run = program.finish();
+  CHECK(run.code == 130);
+  CHECK(run.object().at("status") == "cancelled");
+  CHECK(process_ends(pid));
+  CHECK(texts_at(json_lines(cli.home.read(".config/tenter/audit.jsonl")), "outcome") ==
+        Strings{"cancelled"});
+}
+
+}  // namespace tenter::test

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <tenter/tools/tool.hpp>
+#include <tenter/tools/workspace.hpp>
+
+namespace tenter {
+
+struct StandardToolOptions {
+  /// For a command that names no timeout of its own.
+  Duration command_timeout = std::chrono::minutes{2};
+  /// Environment variables that commands see beside the allow-listed ones.
+  std::vector<std::string> pass_environment;
+};
+
+/// `read_file`, `write_file`, `patch_file`, `search`, `list_files` and `run_command`.
+/// The file tools stay inside `workspace`; commands start there but are not confined to it.
+/// One set serves any number of sessions.
+ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options = {});
+
+}  // namespace tenter

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <tenter/tools/tool.hpp>
+
+namespace tenter {
+
+/// A call's place in a session.
+struct CallOrigin {
+  std::string session_id;
+  std::string call_id;
+  int step = 0;
+};
+
+/// Validates `args` and has the tool declare their effects. A failure, or a cancellation,
+/// makes the call invalid.
+Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin);
+
+/// The same call with other arguments, prepared anew.
+Task<Invocation> rewrite_call(const Invocation& call, json::object args);
+
+/// A call that cannot run, because of `problem`.
+Invocation invalid_call(std::string tool, json::object args, CallOrigin origin,
+                        std::string problem);
+
+/// Why the call cannot run, worded for the model; empty if it is valid.
+const std::string& problem_with(const Invocation& call);
+
+/// The refusal for a call that declares a path outside its workspace.
+std::optional<std::string> leaves_workspace(const Invocation& call);
+
+/// Runs a valid call that `prepare_call` made. The tool's exceptions become error results.
+Task<ToolResult> execute_call(const Invocation& call);
+
+}  // namespace tenter

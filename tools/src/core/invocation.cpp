@@ -1,0 +1,126 @@
+#include <boost/asio/recycling_allocator.hpp>
+#include <fmt/format.h>
+
+#include <tenter/tools/invocation.hpp>
+
+#include "async/cancellation.hpp"
+#include "core/calls.hpp"
+#include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
+#include "text/exception_text.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+
+struct detail::InvocationData {
+  std::string name;
+  json::object args;
+  CallOrigin origin;
+  /// Absent for a call outside a session, and for an unknown tool.
+  std::optional<Tool> tool;
+  std::string problem;
+  /// Without a tool, these are worked out when first asked for.
+  mutable std::optional<Effects> effects;
+
+  static const InvocationData& of(const Invocation& call) { return *call.data_; }
+};
+
+namespace {
+
+using Data = detail::InvocationData;
+using detail::ToolDefinition;
+
+Invocation make_invocation(Data data) {
+  return Invocation{std::allocate_shared<Data>(asio::recycling_allocator<Data>{}, std::move(data))};
+}
+
+}  // namespace
+
+Invocation::Invocation(std::string tool, json::object args)
+    : Invocation{make_invocation({.name = std::move(tool), .args = std::move(args)})} {}
+
+const std::string& Invocation::tool() const {
+  return data_->name;
+}
+
+const json::object& Invocation::args() const {
+  return data_->args;
+}
+
+std::string_view Invocation::string_arg(std::string_view name) const {
+  return string_in(data_->args, name);
+}
+
+const Effects& Invocation::effects() const {
+  if (!data_->effects) data_->effects = assumed_effects(data_->name, data_->args);
+  return *data_->effects;
+}
+
+const std::string& Invocation::session_id() const {
+  return data_->origin.session_id;
+}
+
+const std::string& Invocation::call_id() const {
+  return data_->origin.call_id;
+}
+
+int Invocation::step() const {
+  return data_->origin.step;
+}
+
+Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
+  const ToolDefinition& definition = ToolDefinition::of(tool);
+  std::string problem = definition.schema.check(args);
+  Effects effects{.unknown = !definition.options.read_only};
+  if (!problem.empty()) {
+    problem = fmt::format("Invalid arguments for {}:{}\nCall it again, following this schema: {}",
+                          definition.name, problem, definition.schema_text);
+  } else if (definition.options.effects) {
+    try {
+      effects = co_await interruptible(definition.options.effects(args));
+    } catch (...) {
+      problem = fmt::format("{} failed: {}", definition.name, current_exception_text());
+    }
+  }
+  co_return make_invocation({definition.name, std::move(args), std::move(origin), std::move(tool),
+                             std::move(problem), std::move(effects)});
+}
+
+Task<Invocation> rewrite_call(const Invocation& call, json::object args) {
+  const Data& data = Data::of(call);
+  if (data.tool) co_return co_await prepare_call(*data.tool, std::move(args), data.origin);
+  co_return make_invocation({data.name, std::move(args), data.origin});
+}
+
+Invocation invalid_call(std::string tool, json::object args, CallOrigin origin,
+                        std::string problem) {
+  return make_invocation({std::move(tool), std::move(args), std::move(origin), std::nullopt,
+                          std::move(problem), Effects{}});
+}
+
+const std::string& problem_with(const Invocation& call) {
+  return Data::of(call).problem;
+}
+
+std::optional<std::string> leaves_workspace(const Invocation& call) {
+  for (const auto* paths : {&call.effects().reads, &call.effects().writes}) {
+    for (const ResolvedPath& path : *paths) {
+      if (path.inside_workspace()) continue;
+      return fmt::format("{} is outside the workspace. Use a path inside {}.", path.real.string(),
+                         path.root.string());
+    }
+  }
+  return std::nullopt;
+}
+
+Task<ToolResult> execute_call(const Invocation& call) {
+  try {
+    const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
+    co_return co_await interruptible(handler(call));
+  } catch (...) {
+    co_return ToolResult::error(
+        fmt::format("{} failed: {}", call.tool(), current_exception_text()));
+  }
+}
+
+}  // namespace tenter

@@ -1,0 +1,150 @@
+#include "core/schema.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+#include <valijson/adapters/boost_json_adapter.hpp>
+#include <valijson/constraint_builder.hpp>
+#include <valijson/schema.hpp>
+#include <valijson/schema_parser.hpp>
+#include <valijson/validator.hpp>
+
+#include <tenter/io/text.hpp>
+
+namespace tenter {
+namespace {
+
+using valijson::adapters::Adapter;
+using valijson::adapters::BoostJsonAdapter;
+
+constexpr const char* pattern_keyword = "x-re2-pattern";
+constexpr int max_reported_errors = 5;
+
+/// valijson's own `pattern` uses `std::regex`, which overflows the stack on a long string.
+class PatternConstraint final : public valijson::constraints::PolyConstraint {
+ public:
+  explicit PatternConstraint(const std::string& pattern)
+      : pattern_{std::make_shared<const RE2>(pattern, RE2::Quiet)} {}
+
+  bool validate(const Adapter& target, const std::vector<std::string>& context,
+                valijson::ValidationResults* results) const override {
+    // What RE2 cannot express, such as a look-ahead, is left to the tool.
+    if (!target.isString() || !pattern_->ok()) return true;
+    if (RE2::PartialMatch(target.getString(), *pattern_)) return true;
+    if (results) results->pushError(context, "Must match the pattern " + pattern_->pattern());
+    return false;
+  }
+
+ private:
+  Constraint* cloneInto(void* memory) const override {
+    return new (memory) PatternConstraint{*this};
+  }
+  [[nodiscard]] std::size_t sizeOf() const override { return sizeof(PatternConstraint); }
+
+  std::shared_ptr<const RE2> pattern_;
+};
+
+class PatternBuilder final : public valijson::ConstraintBuilder {
+ public:
+  [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& pattern) const override {
+    return new PatternConstraint{pattern.asString()};
+  }
+};
+
+/// Removes every keyword that would reach `std::regex`.
+void avoid_std_regex(json::value& node) {
+  if (json::array* list = node.if_array()) std::ranges::for_each(*list, avoid_std_regex);
+  json::object* schema = node.if_object();
+  if (!schema) return;
+
+  schema->erase("format");
+  if (schema->erase("patternProperties") > 0) schema->erase("additionalProperties");
+  if (const json::value* pattern = schema->if_contains("pattern")) {
+    schema->insert_or_assign(pattern_keyword, json::value(*pattern));
+    schema->erase("pattern");
+  }
+  // The keys of these are names, and may well be "pattern" or "format".
+  constexpr std::array maps{"properties", "definitions", "$defs", "dependencies"};
+  constexpr std::array data{"const", "default", "enum", "examples"};
+  for (auto& member : *schema) {
+    if (std::ranges::count(maps, member.key()) > 0 && member.value().is_object()) {
+      for (auto& named : member.value().get_object()) avoid_std_regex(named.value());
+    } else if (std::ranges::count(data, member.key()) == 0) {
+      avoid_std_regex(member.value());
+    }
+  }
+}
+
+void make_whole_numbers_integers(json::value& value) {
+  if (json::array* list = value.if_array())
+    std::ranges::for_each(*list, make_whole_numbers_integers);
+  if (json::object* object = value.if_object()) {
+    for (auto& member : *object) make_whole_numbers_integers(member.value());
+  }
+  if (!value.is_double()) return;
+  boost::system::error_code inexact;
+  const auto integer = value.to_number<std::int64_t>(inexact);
+  if (!inexact) value = integer;
+}
+
+json::value mended(const json::object& args) {
+  json::value result = json::object{};
+  for (const auto& [name, value] : args) {
+    if (!value.is_null()) result.get_object().emplace(name, value);
+  }
+  make_whole_numbers_integers(result);
+  return result;
+}
+
+bool fits(const valijson::Schema& schema, const json::value& value,
+          valijson::ValidationResults* results = nullptr) {
+  return valijson::Validator{}.validate(schema, BoostJsonAdapter{value}, results);
+}
+
+std::string list_errors(const valijson::Schema& schema, const json::value& value) {
+  valijson::ValidationResults results;
+  fits(schema, value, &results);
+  std::string text;
+  int count = 0;
+  for (const auto& error : results) {
+    if (error.description.starts_with("Failed to validate against")) continue;  // only an echo
+    if (++count > max_reported_errors) break;
+    text += "\n- ";
+    for (const std::string& part : error.context) {
+      if (part != "<root>") text += preview(part) + ' ';
+    }
+    text += preview(error.description, 300);
+  }
+  return text.empty() ? "\n- They do not fit the schema." : text;
+}
+
+}  // namespace
+
+Schema::Schema(json::value schema) {
+  avoid_std_regex(schema);
+  auto compiled = std::make_shared<valijson::Schema>();
+  valijson::SchemaParser parser;
+  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);  // The parser owns it.
+  try {
+    parser.populateSchema(BoostJsonAdapter{schema}, *compiled);
+  } catch (const std::exception& error) {
+    throw std::invalid_argument{error.what()};
+  }
+  compiled_ = std::move(compiled);
+}
+
+std::string Schema::check(json::object& args) const {
+  json::value given = std::move(args);  // The adapter wants a value, and a copy could be large.
+  const bool valid = fits(*compiled_, given);
+  args = std::move(given.get_object());
+  if (valid) return {};
+
+  json::value second_try = mended(args);
+  if (!fits(*compiled_, second_try)) return list_errors(*compiled_, second_try);
+  args = std::move(second_try.get_object());
+  return {};
+}
+
+}  // namespace tenter

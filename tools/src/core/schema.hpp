@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <tenter/io/json.hpp>
+
+namespace valijson {
+class Schema;
+}  // namespace valijson
+
+namespace tenter {
+
+/// A compiled JSON Schema. This is where valijson is compiled.
+class Schema {
+ public:
+  /// Throws `std::invalid_argument`.
+  explicit Schema(json::value schema);
+
+  /// Lists what is wrong with `args`; empty if nothing is. Two habits of models are mended in
+  /// place if that makes them fit: null for an omitted argument, and 5.0 for an integer.
+  [[nodiscard]] std::string check(json::object& args) const;
+
+ private:
+  std::shared_ptr<const valijson::Schema> compiled_;
+};
+
+}  // namespace tenter

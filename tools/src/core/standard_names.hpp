@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string_view>
+
+#include <tenter/io/json.hpp>
+#include <tenter/tools/effects.hpp>
+
+namespace tenter {
+
+/// The name that hooks written for other agents know a tool by: `Write` for `write_file`.
+/// A tool that is not standard keeps its own.
+std::string_view external_name(std::string_view tool);
+
+/// What a standard tool of this name would do in the current directory. It follows no symlink,
+/// because it must not block.
+Effects assumed_effects(std::string_view tool, const json::object& args);
+
+}  // namespace tenter

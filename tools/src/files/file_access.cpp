@@ -1,0 +1,119 @@
+#include "files/file_access.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <optional>
+#include <stdexcept>
+#include <tuple>
+
+#include <fmt/format.h>
+
+#include "posix/random.hpp"
+
+namespace tenter {
+namespace {
+
+using FileStatus = struct stat;
+
+enum class Missing { fail, create };
+
+[[noreturn]] void refuse(const ResolvedPath& path, std::string_view why) {
+  throw std::runtime_error{fmt::format("{} {}", path.relative().string(), why)};
+}
+
+[[noreturn]] void fail(const ResolvedPath& path, int error = errno) {
+  if (error == ENOENT) refuse(path, "does not exist. Use list_files to find the right path.");
+  if (error == ENOTDIR) refuse(path, "has a file where a folder should be. Use another path.");
+  throw_errno(path.relative().string(), error);
+}
+
+void require_regular(const ResolvedPath& path, const FileStatus& status) {
+  if (S_ISDIR(status.st_mode)) refuse(path, "is a folder. Use list_files to see what it holds.");
+  if (!S_ISREG(status.st_mode)) refuse(path, "is not a regular file.");
+}
+
+Descriptor open_parent(const ResolvedPath& path, Missing missing) {
+  if (!path.inside_workspace()) refuse(path, "is outside the workspace.");
+  constexpr int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  Descriptor folder{::open(path.root.c_str(), flags)};
+  if (!folder) throw_errno("cannot open the workspace");
+  for (const auto& name : path.relative().parent_path()) {
+    if (missing == Missing::create && ::mkdirat(folder.get(), name.c_str(), 0777) != 0 &&
+        errno != EEXIST) {
+      fail(path);
+    }
+    Descriptor next{::openat(folder.get(), name.c_str(), flags)};
+    if (!next) fail(path);
+    folder = std::move(next);
+  }
+  return folder;
+}
+
+std::optional<FileStatus> replaceable_file(const ResolvedPath& path, const Descriptor& folder,
+                                           const char* name) {
+  FileStatus status{};
+  if (::fstatat(folder.get(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (errno != ENOENT) fail(path);
+    return std::nullopt;
+  }
+  require_regular(path, status);
+  // A rename needs no permission on the file, but a read-only one should stay as it is.
+  if (::faccessat(folder.get(), name, W_OK, AT_EACCESS) != 0) fail(path);
+  return status;
+}
+
+}  // namespace
+
+Descriptor open_for_reading(const ResolvedPath& path) {
+  const Descriptor folder = open_parent(path, Missing::fail);
+  // Without O_NONBLOCK, opening a FIFO would wait for a writer.
+  Descriptor file{::openat(folder.get(), path.relative().filename().c_str(),
+                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
+  FileStatus status{};
+  if (!file || ::fstat(file.get(), &status) != 0) fail(path);
+  require_regular(path, status);
+  return file;
+}
+
+std::string read_whole_file(const ResolvedPath& path) {
+  std::string bytes = open_for_reading(path).read_all(max_edited_file_bytes);
+  if (bytes.size() > max_edited_file_bytes) {
+    refuse(path, "is larger than 64 MiB. Edit it with run_command.");
+  }
+  return bytes;
+}
+
+bool write_atomically(const ResolvedPath& path, std::string_view content) {
+  const Descriptor folder = open_parent(path, Missing::create);
+  const std::string name = path.relative().filename();
+  const auto existing = replaceable_file(path, folder, name.c_str());
+
+  const std::string draft = ".tenter-" + random_id(12);
+  const Descriptor file{::openat(folder.get(), draft.c_str(),
+                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existing ? 0600 : 0666)};
+  if (!file) fail(path);
+  try {
+    file.write_all(content);
+    if (existing) {
+      // Only root may give a file away; for others it is right to become its owner.
+      std::ignore = ::fchown(file.get(), existing->st_uid, existing->st_gid);
+      if (::fchmod(file.get(), existing->st_mode & ALLPERMS) != 0) fail(path);
+    }
+    if (::fsync(file.get()) != 0) fail(path);
+    if (::renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) != 0) fail(path);
+  } catch (...) {
+    ::unlinkat(folder.get(), draft.c_str(), 0);
+    throw;
+  }
+  return existing.has_value();
+}
+
+std::unique_lock<std::mutex> lock_for_editing(const ResolvedPath& path) {
+  static std::array<std::mutex, 64> stripes;
+  return std::unique_lock{stripes[hash_value(path.real) % stripes.size()]};
+}
+
+}  // namespace tenter

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include <tenter/tools/workspace.hpp>
+
+#include "posix/descriptor.hpp"
+
+// These block, and throw exceptions worded for the model. They follow no symlink, so they reach
+// the very file that the guards judged even if the tree has changed since.
+
+namespace tenter {
+
+/// The largest file that is held in memory whole.
+inline constexpr std::size_t max_edited_file_bytes = std::size_t{64} << 20U;
+
+/// Opens a regular file.
+Descriptor open_for_reading(const ResolvedPath& path);
+
+std::string read_whole_file(const ResolvedPath& path);
+
+/// Replaces or creates the file in one step, with any missing folders. An existing file keeps its
+/// mode and, where we may set it, its owner. Returns whether it existed.
+bool write_atomically(const ResolvedPath& path, std::string_view content);
+
+/// Keeps this process's other sessions from editing the file meanwhile.
+[[nodiscard]] std::unique_lock<std::mutex> lock_for_editing(const ResolvedPath& path);
+
+}  // namespace tenter

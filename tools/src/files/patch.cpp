@@ -1,0 +1,166 @@
+#include "files/patch.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+#include <vector>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr auto npos = std::string_view::npos;
+constexpr std::size_t max_listed_matches = 10;
+
+bool is_crlf_at(std::string_view text, std::size_t at) {
+  return text.substr(at).starts_with("\r\n");
+}
+
+std::string with_lf(std::string_view text) {
+  std::string result;
+  result.reserve(text.size());
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (!is_crlf_at(text, i)) result += text[i];
+  }
+  return result;
+}
+
+std::string with_crlf(std::string_view text) {
+  std::string result;
+  for (const char c : with_lf(text)) {
+    if (c == '\n') result += '\r';
+    result += c;
+  }
+  return result;
+}
+
+/// `memmem` is linear at worst, which `std::string_view::find` is not.
+std::size_t locate(std::string_view text, std::string_view needle, std::size_t from = 0) {
+  const void* match =
+      ::memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
+  return match ? static_cast<std::size_t>(static_cast<const char*>(match) - text.data()) : npos;
+}
+
+std::size_t line_at(std::string_view text, std::size_t offset) {
+  return 1 + static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n'));
+}
+
+/// Walks the file's real bytes in step with offsets into its LF form.
+class Cursor {
+ public:
+  explicit Cursor(std::string_view content) : content_{content} {}
+
+  /// Returns the bytes passed on the way.
+  std::string_view advance_to(std::size_t lf_offset) {
+    const std::size_t start = at_;
+    for (; lf_offset_ < lf_offset; ++lf_offset_) at_ += is_crlf_at(content_, at_) ? 2 : 1;
+    return content_.substr(start, at_ - start);
+  }
+
+  /// How this line ends or, for a last line without an end, how the one before it does.
+  bool on_crlf_line() {
+    if (line_end_ == npos || (line_end_ < at_ && !on_last_line_)) {
+      line_end_ = content_.find('\n', at_);
+      on_last_line_ = line_end_ == npos;
+      if (on_last_line_) line_end_ = content_.rfind('\n');
+      if (line_end_ == npos) line_end_ = 0;
+    }
+    return line_end_ > 0 && content_[line_end_ - 1] == '\r';
+  }
+
+ private:
+  std::string_view content_;
+  std::size_t at_ = 0;
+  std::size_t lf_offset_ = 0;
+  std::size_t line_end_ = npos;
+  bool on_last_line_ = false;
+};
+
+std::string without_blanks(std::string_view text) {
+  std::string result{text};
+  std::erase_if(result, [](char c) { return c == ' ' || c == '\t' || c == '\r'; });
+  return result;
+}
+
+std::string hint_for_no_match(std::string_view text, std::string_view needle) {
+  if (locate(needle, "\xEF\xBF\xBD") != npos) {
+    return "It holds U+FFFD, which stands for bytes that are not UTF-8. Match the text beside "
+           "them.";
+  }
+  const std::string bare_text = without_blanks(text);
+  const std::string bare_needle = without_blanks(trimmed(needle));
+  if (const auto at = locate(bare_text, bare_needle); !bare_needle.empty() && at != npos) {
+    return fmt::format("The text at line {} differs only in spaces or tabs. Copy it exactly.",
+                       line_at(bare_text, at));
+  }
+  std::string_view lines = trimmed(needle);
+  const std::string_view first_line = trimmed(take_field(lines, "\n"));
+  if (const auto at = locate(text, first_line); !first_line.empty() && at != npos) {
+    return fmt::format(
+        "Its first line is at line {}, but what follows differs. Read the file again.",
+        line_at(text, at));
+  }
+  return "Read the file again and copy the text exactly.";
+}
+
+/// Overlapping matches count too: either could be the one that was meant.
+void require_single_match(std::string_view text, std::string_view needle, std::size_t first) {
+  std::vector<std::size_t> lines;
+  std::size_t at = first;
+  for (; at != npos && lines.size() < max_listed_matches; at = locate(text, needle, at + 1)) {
+    lines.push_back(line_at(text, at));
+  }
+  if (lines.size() == 1) return;
+  throw std::invalid_argument{fmt::format(
+      "old_string matches {}{} places, at lines {}. Include more of the surrounding text to pick "
+      "one, or set replace_all.",
+      at == npos ? "" : "more than ", lines.size(), fmt::join(lines, ", "))};
+}
+
+}  // namespace
+
+PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_t max_bytes) {
+  if (patch.old_text.empty()) {
+    throw std::invalid_argument{"old_string is empty. To create a file, use write_file."};
+  }
+  if (patch.old_text == patch.new_text) {
+    throw std::invalid_argument{"old_string and new_string are the same, so nothing would change."};
+  }
+  const std::string text = with_lf(content);
+  // A line copied from a CRLF file may bring along half of its line end.
+  const bool ends_in_half = patch.old_text.ends_with('\r') && locate(text, "\r") == npos;
+  const auto whole = [&](std::string_view part) {
+    return ends_in_half && part.size() > 1 && part.ends_with('\r') ? part.substr(0, part.size() - 1)
+                                                                   : part;
+  };
+  const std::string needle = with_lf(whole(patch.old_text));
+  const std::string_view new_text = whole(patch.new_text);
+
+  const std::size_t first = locate(text, needle);
+  if (first == npos) {
+    throw std::invalid_argument{"old_string was not found. " + hint_for_no_match(text, needle)};
+  }
+  if (!patch.replace_all) require_single_match(text, needle, first);
+
+  const std::string new_crlf_text = with_crlf(new_text);
+  PatchedText result{.first_line = line_at(text, first)};
+  Cursor cursor{content};
+  for (auto at = first; at != npos; at = locate(text, needle, at + needle.size())) {
+    result.content += cursor.advance_to(at);
+    result.content += cursor.on_crlf_line() ? new_crlf_text : new_text;
+    cursor.advance_to(at + needle.size());
+    ++result.replacements;
+    if (result.content.size() > max_bytes) {
+      throw std::invalid_argument{"The result would be too large. Edit the file with run_command."};
+    }
+  }
+  result.content += cursor.advance_to(text.size());
+  return result;
+}
+
+}  // namespace tenter

@@ -1,0 +1,56 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "files/file_access.hpp"
+#include "files/patch.hpp"
+#include "standard/builtin_tools.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+namespace {
+
+bool mixes_encodings(const std::string& content, std::string_view new_text) {
+  return std::ranges::any_of(new_text, [](unsigned char c) { return c >= 0x80; }) &&
+         to_utf8(content) != content;
+}
+
+std::string patch_file(const Invocation& call) {
+  const ResolvedPath& path = call.effects().writes.front();
+  const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
+                    flag_in(call.args(), "replace_all")};
+
+  const auto lock = lock_for_editing(path);
+  const std::string content = read_whole_file(path);
+  const PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
+  write_atomically(path, patched.content);
+
+  const std::string name = path.relative();
+  std::string report = patched.replacements == 1
+                           ? fmt::format("Patched {} at line {}.", name, patched.first_line)
+                           : fmt::format("Patched {} in {} places.", name, patched.replacements);
+  if (mixes_encodings(content, patch.new_text)) {
+    report += " The file is not UTF-8 but the new text is, so check the encoding with iconv.";
+  }
+  return report;
+}
+
+}  // namespace
+
+Tool patch_file_tool(const Workspace& workspace) {
+  return {"patch_file",
+          "Replace exact text in a file. old_string must occur once, unless replace_all is set. "
+          "Line ends are matched and kept for you.",
+          arguments_schema(R"({
+            "path": {"type": "string", "minLength": 1, "description": "Relative to the workspace"},
+            "old_string": {"type": "string"},
+            "new_string": {"type": "string"},
+            "replace_all": {"type": "boolean"}
+          })",
+                           {"path", "old_string", "new_string"}),
+          blocking_handler(patch_file), writes_path(workspace)};
+}
+
+}  // namespace tenter

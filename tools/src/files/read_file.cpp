@@ -1,0 +1,116 @@
+#include <array>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "files/file_access.hpp"
+#include "standard/builtin_tools.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::int64_t default_line_limit = 2000;
+/// Work off the loop cannot be cancelled, so it has to be short.
+constexpr std::size_t max_scanned_bytes = std::size_t{512} << 20U;
+
+/// Gives a file's lines in bounded memory, however long they are.
+class LineReader {
+ public:
+  explicit LineReader(Descriptor file) : file_{std::move(file)} {
+    unread_ = file_.read_some(buffer_);
+    is_binary_ = unread_.substr(0, 8000).find('\0') != std::string_view::npos;  // as git decides
+    unread_ = without_bom(unread_);
+  }
+
+  [[nodiscard]] bool is_binary() const { return is_binary_; }
+
+  bool at_end() {
+    if (unread_.empty()) unread_ = file_.read_some(buffer_);
+    return unread_.empty();
+  }
+
+  /// The next line with its line end; or, if it is longer, just over `max_bytes` of it.
+  std::string next(std::size_t max_bytes) {
+    std::string line;
+    for (bool ended = false; !ended && !at_end();) {
+      const auto newline = unread_.find('\n');
+      ended = newline != std::string_view::npos;
+      const std::string_view part = unread_.substr(0, ended ? newline + 1 : unread_.size());
+      unread_.remove_prefix(part.size());
+      line += part.substr(0, max_bytes + 1 - line.size());
+      scanned_ += part.size();
+      if (scanned_ > max_scanned_bytes) {
+        throw std::runtime_error{"That lies past the first 512 MiB. Use run_command with tail."};
+      }
+    }
+    return line;
+  }
+
+ private:
+  Descriptor file_;
+  std::array<char, 65'536> buffer_;
+  std::string_view unread_;
+  std::size_t scanned_ = 0;
+  bool is_binary_ = false;
+};
+
+std::string read_file(const Invocation& call) {
+  const ResolvedPath& path = call.effects().reads.front();
+  const std::int64_t first =
+      std::max<std::int64_t>(integer_in(call.args(), "offset").value_or(1), 1);
+  const std::int64_t limit = integer_in(call.args(), "limit").value_or(default_line_limit);
+
+  LineReader lines{open_for_reading(path)};
+  if (lines.is_binary()) {
+    return fmt::format(
+        "[{} is a binary file of {} bytes. To see into it, use run_command with "
+        "file, od or iconv.]",
+        path.relative().string(), file_size(path.real));
+  }
+  if (lines.at_end()) return "[The file is empty.]";
+
+  std::int64_t number = 1;
+  for (; number < first && !lines.at_end(); ++number) lines.next(0);
+  if (lines.at_end()) {
+    throw std::runtime_error{
+        fmt::format("The file has {} lines. Use a smaller offset.", number - 1)};
+  }
+
+  std::string text;
+  bool full = false;
+  for (; number - first < limit && !lines.at_end(); ++number) {
+    const std::string line = lines.next(max_shown_bytes);
+    full = number > first && text.size() + line.size() > max_shown_bytes;
+    if (full) break;
+    text += head_of(line, max_shown_bytes);
+    if (line.size() > max_shown_bytes) {
+      text += fmt::format(
+          "\n[Line {} is cut here. To see more of it, use run_command with cut -b.]\n", number);
+    }
+  }
+  if (full || !lines.at_end()) {
+    text += fmt::format("\n[Shown: lines {} to {}. For more, use offset {}.]", first, number - 1,
+                        number);
+  }
+  return to_utf8(std::move(text));
+}
+
+}  // namespace
+
+Tool read_file_tool(const Workspace& workspace) {
+  return {"read_file",
+          "Read a text file in the workspace. A long file is cut, with a note on how to go on.",
+          arguments_schema(R"({
+            "path": {"type": "string", "minLength": 1, "description": "Relative to the workspace"},
+            "offset": {"type": "integer", "minimum": 0, "description": "First line, counted from 1"},
+            "limit": {"type": "integer", "minimum": 1, "description": "Number of lines"}
+          })",
+                           {"path"}),
+          blocking_handler(read_file), reads_path(workspace)};
+}
+
+}  // namespace tenter

@@ -1,0 +1,37 @@
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "files/file_access.hpp"
+#include "standard/builtin_tools.hpp"
+
+namespace tenter {
+namespace {
+
+std::string write_file(const Invocation& call) {
+  if (call.string_arg("path").ends_with('/')) {
+    throw std::runtime_error{"The path names a folder. Name a file; its folders will be created."};
+  }
+  const ResolvedPath& path = call.effects().writes.front();
+  const std::string_view content = call.string_arg("content");
+  const auto lock = lock_for_editing(path);
+  const bool existed = write_atomically(path, content);
+  return fmt::format("{} {} ({} bytes).", existed ? "Replaced" : "Created",
+                     path.relative().string(), content.size());
+}
+
+}  // namespace
+
+Tool write_file_tool(const Workspace& workspace) {
+  return {"write_file",
+          "Create a file in the workspace, or replace all of one. Missing folders are created. To "
+          "change part of a file, use patch_file.",
+          arguments_schema(R"({
+            "path": {"type": "string", "minLength": 1, "description": "Relative to the workspace"},
+            "content": {"type": "string"}
+          })",
+                           {"path", "content"}),
+          blocking_handler(write_file), writes_path(workspace)};
+}
+
+}  // namespace tenter

@@ -1,0 +1,133 @@
+#include "paths/glob.hpp"
+
+#include <cctype>
+#include <stdexcept>
+#include <utility>
+
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <tenter/io/text.hpp>
+
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::size_t max_pattern_bytes = 4096;
+constexpr std::string_view any_folders = "(?:.*/)?";
+
+bool consume(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+/// Turns the body of a pattern into a regular expression.
+class Translator {
+ public:
+  explicit Translator(std::string_view pattern) : rest_{pattern} {}
+
+  std::string translate() && {
+    while (!rest_.empty()) {
+      const char previous = std::exchange(previous_, rest_.front());
+      if (previous == '/' && consume(rest_, "**/")) {
+        out_ += any_folders;
+        previous_ = '/';
+      } else {
+        translate_one();
+      }
+    }
+    if (open_braces_ > 0) throw std::invalid_argument{R"(close its "{", or write "\{")"};
+    return std::move(out_);
+  }
+
+ private:
+  void translate_one() {
+    if (consume(rest_, "*")) {
+      out_ += "[^/]*";
+    } else if (consume(rest_, "?")) {
+      out_ += "[^/]";
+    } else if (consume(rest_, "[")) {
+      translate_class();
+    } else if (consume(rest_, "{")) {
+      out_ += "(?:";
+      ++open_braces_;
+    } else if (open_braces_ > 0 && consume(rest_, ",")) {
+      out_ += '|';
+    } else if (open_braces_ > 0 && consume(rest_, "}")) {
+      out_ += ')';
+      --open_braces_;
+    } else {
+      translate_literal();
+    }
+  }
+
+  void translate_class() {
+    out_ += consume(rest_, "!") || consume(rest_, "^") ? "[^/" : "[";
+    do {
+      if (rest_.empty()) throw std::invalid_argument{R"(close its "[", or write "\[")"};
+      if (const auto end = rest_.find(":]"); rest_.starts_with("[:") && end != rest_.npos) {
+        out_ += rest_.substr(0, end + 2);
+        rest_.remove_prefix(end + 2);
+      } else if (consume(rest_, "-")) {
+        out_ += '-';
+      } else {
+        translate_literal();
+      }
+    } while (!consume(rest_, "]"));
+    out_ += ']';
+  }
+
+  void translate_literal() {
+    // Read as an escape, a Windows path would quietly match nothing.
+    if (consume(rest_, "\\") && (rest_.empty() || rest_.front() == '.' ||
+                                 std::ispunct(static_cast<unsigned char>(rest_.front())) == 0)) {
+      if (!rest_.starts_with(' ')) throw std::invalid_argument{R"(separate folders with "/")"};
+    }
+    out_ += RE2::QuoteMeta({rest_.data(), 1});
+    rest_.remove_prefix(1);
+  }
+
+  std::string_view rest_;
+  std::string out_;
+  char previous_ = '/';
+  int open_braces_ = 0;
+};
+
+std::string to_expression(std::string_view pattern) {
+  if (pattern.size() > max_pattern_bytes) throw std::invalid_argument{"keep it under 4096 bytes"};
+  const bool folders_only = pattern.ends_with('/');
+  if (folders_only) pattern.remove_suffix(1);
+  const bool anchored = pattern.find('/') != std::string_view::npos;
+  if (!consume(pattern, "./")) consume(pattern, "/");
+  if (pattern.empty() || pattern == ".") throw std::invalid_argument{R"(write "*" for all files)"};
+  return fmt::format("(?s){}{}{}", anchored ? "" : any_folders, Translator{pattern}.translate(),
+                     folders_only ? "/.*" : "(?:/.*)?");
+}
+
+}  // namespace
+
+Glob::Glob(std::string_view pattern) {
+  std::string_view body = trimmed(pattern);
+  negated_ = consume(body, "!");
+  try {
+    expression_ = std::make_shared<const RE2>(to_expression(body), RE2::Quiet);
+    if (!expression_->ok()) throw std::invalid_argument{expression_->error()};
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument{
+        fmt::format("\"{}\" is not a valid pattern: {}", preview(pattern), error.what())};
+  }
+}
+
+bool Glob::matches(std::string_view file) const {
+  return RE2::FullMatch(to_utf8(std::string{file}), *expression_);
+}
+
+bool Glob::matches(const std::filesystem::path& file, const std::filesystem::path& root) const {
+  const std::filesystem::path relative = file.lexically_relative(root);
+  const bool outside = relative.empty() || *relative.begin() == "..";
+  return matches((outside ? file : relative).native());
+}
+
+}  // namespace tenter

@@ -1,0 +1,59 @@
+#include <climits>
+#include <deque>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include <tenter/tools/workspace.hpp>
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_symlinks = 40;  // as in Linux
+
+}  // namespace
+
+Workspace::Workspace(const fs::path& root) {
+  std::error_code error;
+  root_ = fs::canonical(root, error);
+  if (error || !fs::is_directory(root_, error)) {
+    throw std::invalid_argument{
+        fmt::format("the workspace {} is not a folder; name one that exists", root.string())};
+  }
+}
+
+ResolvedPath Workspace::resolve(std::string_view path) const {
+  if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos) {
+    throw std::invalid_argument{"A path must be shorter than 4096 bytes and hold no NUL."};
+  }
+  const fs::path given{path};
+  ResolvedPath resolved{.root = root_, .real = root_};
+  std::deque<fs::path> ahead{given.begin(), given.end()};
+  while (!ahead.empty()) {
+    const fs::path part = std::move(ahead.front());
+    ahead.pop_front();
+    if (part.empty() || part == ".") continue;
+    if (part == "..") {
+      resolved.real = resolved.real.parent_path();
+      continue;
+    }
+    resolved.real /= part;
+
+    std::error_code not_a_link;
+    const fs::path target = fs::read_symlink(resolved.real, not_a_link);
+    if (not_a_link) continue;
+    if (resolved.aliases.size() == max_symlinks) {
+      throw std::invalid_argument{fmt::format("{} leads into a loop of symlinks.", path)};
+    }
+    fs::path alias = resolved.real;
+    for (const fs::path& rest : ahead) alias /= rest;
+    resolved.aliases.push_back(alias.lexically_normal());
+    resolved.real = resolved.real.parent_path();
+    ahead.insert(ahead.begin(), target.begin(), target.end());
+  }
+  return resolved;
+}
+
+}  // namespace tenter

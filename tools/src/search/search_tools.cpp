@@ -1,0 +1,138 @@
+#include <optional>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "paths/glob.hpp"
+#include "search/ripgrep.hpp"
+#include "standard/builtin_tools.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::size_t max_matches = 200;
+constexpr std::size_t max_listed_files = 1000;
+
+/// Applies the model's glob. ripgrep's own `--glob` would override `.gitignore`.
+class FileFilter {
+ public:
+  FileFilter(std::string_view pattern, const ResolvedPath& start)
+      : start_{start.relative().string() + '/'} {
+    if (const std::string root = start.root.string() + '/'; pattern.starts_with(root)) {
+      pattern.remove_prefix(root.size() - 1);
+    }
+    if (!pattern.empty()) glob_.emplace(pattern);
+  }
+
+  /// Models write globs relative to the workspace as often as relative to `path`.
+  [[nodiscard]] bool accepts(std::string_view file) const {
+    if (!glob_) return true;
+    const bool matches = glob_->matches(file) ||
+                         (file.starts_with(start_) && glob_->matches(file.substr(start_.size())));
+    return matches != glob_->negated();
+  }
+
+ private:
+  std::string start_;
+  std::optional<Glob> glob_;
+};
+
+/// Lines for the model, up to a limit.
+class Listing {
+ public:
+  explicit Listing(std::size_t limit) : limit_{limit} {}
+
+  bool add(std::string_view line) {
+    cut_ = count_ == limit_ || text_.size() + line.size() > max_shown_bytes;
+    if (cut_) return false;
+    text_ += line;
+    text_ += '\n';
+    ++count_;
+    return true;
+  }
+
+  ToolResult finish(std::string_view noun, const std::string& complaint) && {
+    if (count_ == 0) {
+      return complaint.empty() ? ToolResult::ok(fmt::format("No {}.", noun))
+                               : ToolResult::error(complaint);
+    }
+    if (cut_) {
+      text_ +=
+          fmt::format("[Only the first {} {} are shown. For more, narrow the pattern or the path.]",
+                      count_, noun);
+    }
+    if (!complaint.empty()) text_ += fmt::format("[Some files could not be read: {}]", complaint);
+    return ToolResult::ok(to_utf8(std::move(text_)));
+  }
+
+ private:
+  std::size_t limit_;
+  std::size_t count_ = 0;
+  std::string text_;
+  bool cut_ = false;
+};
+
+Task<ToolResult> search(const Invocation& call) {
+  const ResolvedPath& start = call.effects().reads.front();
+  const FileFilter filter{call.string_arg("glob"), start};
+  Listing matches{max_matches};
+  RipgrepQuery query{
+      .arguments = {"--with-filename", "--no-heading", "--line-number", "--crlf",
+                    "--max-columns=500", "--max-columns-preview",
+                    flag_in(call.args(), "ignore_case") ? "--ignore-case" : "--case-sensitive",
+                    "--regexp", std::string{call.string_arg("pattern")}},
+      .separator = '\n',
+      .on_record = [&](std::string_view record) {
+        if (record.ends_with('\r')) record.remove_suffix(1);
+        const std::string_view file = take_field(record, {"\0", 1});
+        // A notice about a binary file has no NUL, and so is all "file".
+        return !filter.accepts(file) ||
+               matches.add(fmt::format("{}{}{}", file, record.empty() ? "" : ":", record));
+      }};
+  const std::string complaint = co_await run_ripgrep(start, std::move(query));
+  co_return std::move(matches).finish("matches", complaint);
+}
+
+Task<ToolResult> list_files(const Invocation& call) {
+  const ResolvedPath& start = call.effects().reads.front();
+  const FileFilter filter{call.string_arg("pattern"), start};
+  Listing files{max_listed_files};
+  RipgrepQuery query{
+      .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
+        return !filter.accepts(file) || files.add(file);
+      }};
+  const std::string complaint = co_await run_ripgrep(start, std::move(query));
+  co_return std::move(files).finish("files", complaint);
+}
+
+}  // namespace
+
+Tool search_tool(const Workspace& workspace) {
+  return {"search",
+          "Search the contents of files with a regular expression (ripgrep's syntax). Gives "
+          "path:line:text. Skips what .gitignore ignores.",
+          arguments_schema(R"({
+            "pattern": {"type": "string", "minLength": 1},
+            "path": {"type": "string", "description": "File or folder; default: the workspace"},
+            "glob": {"type": "string", "description": "Only these files, such as *.{js,ts}"},
+            "ignore_case": {"type": "boolean"}
+          })",
+                           {"pattern"}),
+          search, reads_path(workspace)};
+}
+
+Tool list_files_tool(const Workspace& workspace) {
+  return {"list_files",
+          "List the files under a folder, at any depth. Skips what .gitignore ignores.",
+          arguments_schema(R"({
+            "pattern": {"type": "string", "description": "Such as *.py or src/**/*.h"},
+            "path": {"type": "string", "description": "Folder; default: the workspace"}
+          })",
+                           {}),
+          list_files, reads_path(workspace)};
+}
+
+}  // namespace tenter

@@ -1,0 +1,84 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "process/environment.hpp"
+#include "process/output_capture.hpp"
+#include "process/process.hpp"
+#include "standard/builtin_tools.hpp"
+#include "text/json_text.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr milliseconds max_timeout = std::chrono::hours{1};
+constexpr std::size_t max_kept_output = 30'000;
+constexpr std::size_t max_total_output = std::size_t{256} << 20U;
+/// Linux's limit on one argument, with its NUL.
+constexpr std::size_t max_command_bytes = 131'072;
+
+std::string headline(const ProcessResult& result, Duration timeout) {
+  switch (result.ending) {
+    case ProcessResult::Ending::exited:
+      return fmt::format("Exit code {}", result.code);
+    case ProcessResult::Ending::timed_out:
+      return fmt::format(
+          "The command timed out after {} and was killed. If it needs longer, raise timeout_ms.",
+          duration_text(timeout));
+    case ProcessResult::Ending::stopped_by_sink:
+      return "The command was killed after 256 MiB of output.";
+    default:
+      return fmt::format("The command was {}.", describe(result));
+  }
+}
+
+Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
+                             const StandardToolOptions& options) {
+  const std::string_view command = call.string_arg("command");
+  if (command.size() >= max_command_bytes) {
+    co_return ToolResult::error(
+        "The command is longer than 128 KiB. Write it to a file and run that.");
+  }
+  Duration timeout = options.command_timeout;
+  if (const auto asked = integer_in(call.args(), "timeout_ms")) {
+    timeout = std::min(milliseconds{*asked}, max_timeout);
+  }
+
+  OutputCapture output{max_kept_output};
+  ProcessOptions process{.command = {"bash", "-c", "--", std::string{command}},
+                         .directory = workspace.root(),
+                         .environment = allow_listed_environment(options.pass_environment),
+                         .timeout = timeout,
+                         .on_stdout = capture_into(output, max_total_output)};
+  const ProcessResult result = co_await run_process(std::move(process));
+
+  std::string text = output.text("To see more, send the output to a file and search or read that.");
+  if (result.succeeded()) co_return ToolResult::ok(text.empty() ? "[No output.]" : std::move(text));
+  co_return ToolResult::error(headline(result, timeout) + (text.empty() ? "" : "\n") + text);
+}
+
+}  // namespace
+
+Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& options) {
+  return {"run_command",
+          fmt::format("Run a bash command in the workspace and get its output, with stderr. It has "
+                      "no stdin and {} by default. Each call is a new shell, and background "
+                      "processes end with it.",
+                      duration_text(options.command_timeout)),
+          arguments_schema(R"({
+            "command": {"type": "string", "minLength": 1},
+            "timeout_ms": {"type": "integer", "minimum": 1, "description": "At most an hour"}
+          })",
+                           {"command"}),
+          [workspace, options](const Invocation& call) {
+            return run_command(call, workspace, options);
+          },
+          {.effects = [](const json::object& args) -> Task<Effects> {
+            co_return Effects{.commands = {std::string{string_in(args, "command")}}};
+          }}};
+}
+
+}  // namespace tenter
