@@ -1,5 +1,6 @@
 tenter_layer(io SOURCES
   async/condition.cpp
+  async/handoff.cpp
   async/launch.cpp
   async/off_loop.cpp
   async/sleep.cpp

@@ -17,7 +17,8 @@ TEST_CASE("text output has the answer on stdout and progress on stderr") {
   CHECK(run.code == 0);
   CHECK(run.out == "答案\n");
   CHECK_THAT(run.err, has("Thinking.") && has("write_file a\\x1b[2J") &&
-                          has("denied by mode:default") && !has("\x1b"));
+                          has("denied by mode:default") && has("--permission-mode") &&
+                          !has("\x1b"));
   CHECK(fs::is_empty(cli.workspace.root()));
 }
 
@@ -99,6 +100,16 @@ TEST_CASE("a signal cancels the run and leaves no process and a full audit log")
   CHECK(process_ends(pid));
   CHECK(texts_at(json_lines(cli.home.read(".config/tenter/audit.jsonl")), "outcome") ==
         Strings{"cancelled"});
+}
+
+TEST_CASE("a command does not outlive a killed tenter") {
+  const Cli cli;
+  Program program{
+      cli.scripted(script_of({command_call("sleep 600 & echo $! >pid; wait")}), bypass_json),
+      cli.options};
+  const std::string pid = await_file(cli.workspace / "pid");
+  program.signal(SIGKILL);
+  CHECK(process_ends(pid));
 }
 
 }  // namespace tenter::test

@@ -10,7 +10,7 @@ TEST_CASE("on a terminal the person approves and declines and advises") {
       cli.scripted(script_of({write_call("yes"), write_call("no"), command_call("true\rfalse")})),
       cli.options};
   program.expect("Allow?");
-  program.type("Y\n");
+  program.type("Y\ny\n");  // The second is a slip, and must not answer the next question.
   program.expect("Allow?");
   program.type("\n");
   program.expect("denied by user");

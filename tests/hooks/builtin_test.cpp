@@ -178,4 +178,38 @@ TEST_CASE("the default table uses what is installed and is quiet about the rest"
   CHECK(rig.events_of("hook_failed").empty());
 }
 
+TEST_CASE("a failing formatter does not undo another session's write") {
+  Rig rig;
+  rig.workspace.write_script("format.sh",
+                             "touch started; until [ -e go ]; do sleep 0.01; done; exit 1");
+  write_formatted(rig, {"*.txt", {"./format.sh"}});
+  const auto other_session = [&]() -> Task<> {
+    while (!rig.workspace.contains("started")) co_await sleep_for(1ms);
+    co_await rig.tools.find("write_file")->call(writing("a b.txt", "newer"));
+    rig.workspace.write("go", "");
+  };
+  asio::co_spawn(rig.loop.io(), other_session(), [](const std::exception_ptr&) {});
+  rig.run();
+  CHECK(rig.workspace.read("a b.txt") == "newer");
+}
+
+TEST_CASE("an audit log that is deleted is started again") {
+  Rig rig;
+  rig.hooks.register_hook(audit_log_hook(rig.workspace / "audit.jsonl"));
+  rig.model.calls("run_command", {{"command", "rm audit.jsonl"}}).says("Done.");
+  rig.run();
+  CHECK(json_lines(rig.workspace.read("audit.jsonl")).size() == 1);
+  CHECK_THAT(rig.log.text(), has("removed or replaced"));
+}
+
+TEST_CASE("a protected path may be given whole") {
+  Rig rig;
+  rig.hooks.register_hook(protect_paths_hook({{rig.workspace / "secret", ""}}));
+  rig.model.calls("write_file", writing("secret"))
+      .calls("write_file", writing("a/secret"))
+      .says("Done.");
+  rig.run();
+  CHECK(rig.outcomes() == Strings{"skipped", "ok"});
+}
+
 }  // namespace tenter::test

@@ -161,6 +161,35 @@ TEST_CASE("cancelling during the after chain keeps the result") {
   rig.model.calls("list_files");
   CHECK(rig.run().status == RunStatus::cancelled);
   CHECK(rig.outcomes() == Strings{"ok"});
+  CHECK(rig.events_of("hook_failed").empty());
+}
+
+TEST_CASE("hooks that hang off the loop starve neither tools nor other hooks") {
+  Rig rig;
+  std::atomic<bool> released = false;
+  for (int i = 0; i < 20; ++i) {
+    rig.hooks.register_hook(before_tool(
+        "hangs", [&](const Invocation&) { return off_loop([&] { released.wait(false); }); },
+        {.timeout = 1ms}));
+  }
+  rig.hooks.register_hook(after_tool("sound", [](const Invocation&) {
+    return off_loop([] { return Amendment::append("seen"); });
+  }));
+  rig.model.calls("run_command", {{"command", "echo ran"}}).says("Done.");
+  rig.run();
+  released = true;
+  released.notify_all();
+  CHECK(rig.loop.run(rig.hooks.drain()));
+  CHECK(rig.results() == Strings{"ran\nseen"});
+}
+
+TEST_CASE("a hook that blocks past its deadline has missed it") {
+  Rig rig;
+  rig.hooks.register_hook(before_tool("blocker",
+                                      [](const Invocation&) { std::this_thread::sleep_for(5ms); },
+                                      {.timeout = 1ms, .on_failure = OnFailure::block}));
+  CHECK(before(rig).skipped());
+  CHECK(rig.hooks.stats()[0].timeouts == 1);
 }
 
 }  // namespace tenter::test

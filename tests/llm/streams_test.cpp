@@ -5,7 +5,7 @@ namespace tenter::test {
 namespace {
 
 json::object summarise(const Reply& reply, bool failed) {
-  constexpr std::array stops{"end", "tool_calls", "length", "refusal"};
+  constexpr std::array stops{"end", "tool_calls", "length", "refusal", "refusal"};
   json::array calls;
   for (const ToolCall& call : reply.message.calls) {
     calls.push_back(
@@ -111,6 +111,7 @@ TEST_CASE("a cut-off call is dropped and a whole one before it kept") {
   CHECK(decode({R"({"tool_calls":[{"id":"a","function":{"name":"t"}}]})"}, "length")
             .message.calls.empty());
   CHECK_THROWS_AS(decode({half_call}, nullptr), ModelError);
+  CHECK_THROWS_AS(decode({}, nullptr), ModelError);
   CHECK(decode({whole_call}, "content_filter").message.calls.empty());
 }
 

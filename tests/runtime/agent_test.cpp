@@ -208,4 +208,20 @@ TEST_CASE("two thousand sessions share one loop and one audit file") {
   CHECK(std::set(ids.begin(), ids.end()).size() == 2000);
 }
 
+TEST_CASE("a refused call is a loop even with commands in between") {
+  Rig rig;
+  rig.hooks.register_hook(protect_paths_hook({{"a", ""}}));
+  for (int i = 0; i < 10; ++i) {
+    rig.model.calls("write_file", {{"path", "a"}, {"content", ""}})
+        .calls("run_command", {{"command", "true"}});
+  }
+  CHECK(rig.run().steps == 9);
+}
+
+TEST_CASE("a reply that the provider's filter stopped fails the run") {
+  Rig rig;
+  rig.model.replies({.message = {.text = "Half"}, .stop = StopReason::filtered});
+  CHECK(rig.run().status == RunStatus::failed);
+}
+
 }  // namespace tenter::test

@@ -125,7 +125,7 @@ TEST_CASE("a patch of a CRLF file is the CRLF form of the same patch of the LF f
   std::minstd_rand random{1};
   const auto text_of = [&](std::size_t size) {
     std::string text;
-    while (text.size() < size) text += "ab\n\xE9"[random() % 4];
+    while (text.size() < size) text += "12\n\xE9"[random() % 4];
     return text;
   };
   const auto to_crlf = [](const std::string& text) {
@@ -155,6 +155,15 @@ TEST_CASE("a patch that does not fit says why") {
                     has("line 2 differs only in spaces"));
   CHECK_THROWS_WITH(patched("a\nb\nc\n", {"b\nx", "y"}), has("first line is at line 2"));
   CHECK_THROWS_WITH(patched("caf\xE9", {"caf\uFFFD", "y"}), has("not UTF-8"));
+  CHECK_THROWS_WITH(patched("\xD6\xD0\xD5"
+                            "f f",
+                            {"f", "g", true}),
+                    has("inside a character"));
+  CHECK(patched("\xD6\xD0"
+                "f 汉f",
+                {"f", "g", true}) ==
+        "\xD6\xD0"
+        "g 汉g");
   CHECK_THROWS_WITH(patched("a", {"", "y"}), has("write_file"));
   CHECK_THROWS_WITH(patched(repeat("a", 5000), {"a", repeat("b", 5000), true}), has("too large"));
 }

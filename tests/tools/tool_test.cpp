@@ -71,8 +71,9 @@ TEST_CASE("globs follow gitignore") {
 }
 
 TEST_CASE("a pattern that would quietly match nothing is refused") {
-  CHECK_THROWS_AS(Glob{GENERATE("", "/", "config\\secrets.json", "config\\.env", "a[", "{a")},
-                  std::invalid_argument);
+  CHECK_THROWS_AS(
+      Glob{GENERATE("", "/", "config\\secrets.json", "config\\.env", "a[", "{a", "~/x", "../x")},
+      std::invalid_argument);
 }
 
 }  // namespace tenter::test

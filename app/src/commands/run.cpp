@@ -78,7 +78,11 @@ RunResult run_until_done(Task<RunResult> work, EventEmitter& events, const HookM
   ::sigaction(SIGHUP, nullptr, &hang_up);
   if (hang_up.sa_handler != SIG_IGN) signals.add(SIGHUP);  // Under nohup it stays ignored.
   signals.async_wait([&](boost::system::error_code aborted, int /*signal*/) {
-    if (!aborted) cancel();
+    if (aborted) return;
+    cancel();
+    signals.async_wait([](boost::system::error_code ended, int /*signal*/) {
+      if (!ended) std::_Exit(exit_cancelled);
+    });
   });
   const auto watcher = events.subscribe([&](const Event& /*event*/) {
     if (Screen::out().broken()) asio::post(loop, cancel);
@@ -119,6 +123,16 @@ int run_command(RunRequest request) {
         event.usage->input_tokens, limit);
   });
 
+  if (!guard.approver() && settings.permission_mode <= PermissionMode::accept_edits) {
+    events.subscribe([warned = false](const Event& event) mutable {
+      const CallResult* call = event.call_result;
+      if (!call || call->outcome != Outcome::denied || !call->decided_by.starts_with("mode:"))
+        return;
+      if (std::exchange(warned, true)) return;
+      spdlog::warn("there is no terminal to ask on; to allow such calls, see --permission-mode");
+    });
+  }
+
   const RunResult result = run_until_done(run_agent(state, *model, standard_tools(workspace),
                                                     {.permission_guard = &guard,
                                                      .emitter = &events,
@@ -127,7 +141,7 @@ int run_command(RunRequest request) {
                                                      .limits = request.limits}),
                                           events, hooks);
   if (!result.error.empty()) report_error(result.error);
-  if (Screen::out().broken())
+  if (Screen::out().broken() && result.status != RunStatus::cancelled)
     throw std::runtime_error{"cannot write to stdout; check what reads it"};
   return exit_code_for(result.status);
 }

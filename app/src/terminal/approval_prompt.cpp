@@ -1,6 +1,7 @@
 #include "terminal/approval_prompt.hpp"
 
 #include <fcntl.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <array>
@@ -46,6 +47,11 @@ std::string describe(const ApprovalRequest& request) {
     if (start.size() < whole.size())
       text += fmt::format("      ({} more bytes)\n", whole.size() - start.size());
   }
+  for (const ResolvedPath& file : request.call.effects().writes) {
+    if (file.aliases.empty()) continue;
+    text +=
+        fmt::format("    through a symlink, this writes {}\n", printable_line(file.real.string()));
+  }
   return text + err.paint(Colour::bold, "  Allow? [y]es, [n]o, or say what to do instead: ");
 }
 
@@ -56,18 +62,26 @@ Approval interpret(const std::string& answer) {
   return Approval::deny("The user said: " + answer, "user");
 }
 
-Task<Approval> ask(std::shared_ptr<bool> busy, const ApprovalRequest& request) {
-  while (*busy) co_await sleep_for(std::chrono::milliseconds{50});
+struct Dialogue {
+  bool busy = false;
+  bool has_asked = false;
+};
+
+Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& request) {
+  while (dialogue->busy) co_await sleep_for(std::chrono::milliseconds{50});
   asio::posix::stream_descriptor terminal{co_await asio::this_coro::executor, open_terminal()};
+  // A second "y" meant for the last question must not answer this one.
+  if (std::exchange(dialogue->has_asked, true)) ::tcflush(terminal.native_handle(), TCIFLUSH);
   Screen::err().write(describe(request));
 
   std::string line;
-  *busy = true;
+  dialogue->busy = true;
   const auto [error, size] =
       co_await asio::async_read_until(terminal, asio::dynamic_buffer(line, max_answer_bytes), '\n',
                                       asio::as_tuple(asio::use_awaitable));
-  *busy = false;
+  dialogue->busy = false;
   if (error) Screen::err().write("\n");
+  if (error == asio::error::operation_aborted) throw boost::system::system_error{error};
   co_return interpret(error ? "" : boost::algorithm::trim_copy(line.substr(0, size)));
 }
 
@@ -75,8 +89,8 @@ Task<Approval> ask(std::shared_ptr<bool> busy, const ApprovalRequest& request) {
 
 Approver terminal_approver() {
   if (::isatty(STDIN_FILENO) != 1 || !Screen::err().is_terminal()) return {};
-  return [busy = std::make_shared<bool>()](const ApprovalRequest& request) {
-    return ask(busy, request);
+  return [dialogue = std::make_shared<Dialogue>()](const ApprovalRequest& request) {
+    return ask(dialogue, request);
   };
 }
 

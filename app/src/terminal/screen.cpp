@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 
 #include <fmt/format.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
@@ -15,6 +16,8 @@ namespace tenter::app {
 namespace {
 
 using namespace std::chrono_literals;
+
+constexpr int patience_ms = 1000;
 
 bool colour_is_wanted() {
   const char* no_colour = std::getenv("NO_COLOR");
@@ -58,15 +61,18 @@ Screen& Screen::err() {
 
 void Screen::write(std::string_view bytes) {
   while (!bytes.empty() && !broken_) {
-    const auto count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count >= 0) {
-      bytes.remove_prefix(static_cast<std::size_t>(count));
-    } else if (errno == EAGAIN) {  // Some parents hand down a non-blocking pipe.
-      pollfd writable{.fd = descriptor_, .events = POLLOUT};
-      ::poll(&writable, 1, -1);
-    } else {
-      broken_ = errno != EINTR;
+    // Waiting here, and not in the write, lets Ctrl-C get past a reader that has stopped reading.
+    pollfd writable{.fd = descriptor_, .events = POLLOUT};
+    const int ready = ::poll(&writable, 1, interrupted_ ? patience_ms : -1);
+    if (ready < 0 && errno == EINTR) {
+      interrupted_ = true;
+      continue;
     }
+    const auto count = ready > 0 ? ::write(descriptor_, bytes.data(),
+                                           std::min<std::size_t>(bytes.size(), PIPE_BUF))
+                                 : 0;
+    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
+    broken_ = count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN);
   }
 }
 

@@ -34,6 +34,7 @@ class Screen {
   int descriptor_;
   bool is_terminal_;
   bool has_colour_;
+  bool interrupted_ = false;
   bool broken_ = false;
 };
 

@@ -8,6 +8,7 @@
 
 #include <tenter/hooks/builtin/auto_format.hpp>
 
+#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "files/file_access.hpp"
 #include "paths/glob.hpp"
@@ -35,6 +36,7 @@ struct Rule {
 struct Job {
   std::vector<std::string> command;
   std::string name;
+  std::unique_ptr<WriteWatch> watch;
   std::string as_written;
 };
 
@@ -45,7 +47,7 @@ std::optional<fs::path> locate(const std::string& program, const ResolvedPath& f
   }
   for (fs::path folder = file.real; folder != file.root;) {
     folder = folder.parent_path();
-    const fs::path local = folder / "node_modules/.bin" / program;
+    fs::path local = folder / "node_modules/.bin" / program;
     if (::access(local.c_str(), X_OK) == 0) return local;
   }
   return find_program(program);
@@ -65,7 +67,8 @@ std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file
                       "remove its entry",
                       name)};
     }
-    Job job{formatter.command, fs::path{name}.filename(), read_whole_file(file)};
+    Job job{formatter.command, fs::path{name}.filename(), std::make_unique<WriteWatch>(file),
+            read_whole_file(file)};
     job.command.front() = *program;
     job.command.push_back(file.real);
     return job;
@@ -80,6 +83,12 @@ bool has_changed(const ResolvedPath& file, const std::string& as_written) {
   } catch (const std::runtime_error&) {
     return true;
   }
+}
+
+/// Blocks. What another session wrote meanwhile is newer than our copy, and stays.
+void put_back(const ResolvedPath& file, const Job& job) {
+  const auto lock = lock_for_editing(file);
+  if (!job.watch->saw_write()) write_atomically(file, job.as_written);
 }
 
 /// Gives a note for the model, or nothing.
@@ -98,14 +107,14 @@ Task<std::string> format_file(const ResolvedPath& file, Job job, Duration timeou
     failure = current_exception_text();
   }
 
-  const bool changed = co_await off_loop([&] { return has_changed(file, job.as_written); });
+  const bool changed = co_await blocking([&] { return has_changed(file, job.as_written); });
   const std::string name = file.relative();
   if (failure.empty()) {
     if (!changed) co_return "";
     co_return fmt::format("[Formatted {} with {}. Read it again before you patch it.]", name,
                           job.name);
   }
-  if (changed) co_await off_loop([&] { write_atomically(file, job.as_written); });
+  if (changed) co_await blocking([&] { put_back(file, job); });
   spdlog::warn("hook auto_format left {} as written: {} failed ({})", printable_line(name),
                printable_line(job.name), printable_line(failure));
   const std::string said{trimmed(output.text())};
@@ -145,7 +154,7 @@ Hook auto_format_hook(const std::vector<Formatter>& formatters, Duration timeout
         if (call.outcome() != Outcome::ok) co_return Amendment::keep();
         std::string notes;
         for (const ResolvedPath& file : call.effects().writes) {
-          auto job = co_await off_loop([&] { return plan(rules, file); });
+          auto job = co_await blocking([&] { return plan(rules, file); });
           if (!job) continue;
           const std::string note = co_await shielded(format_file(file, std::move(*job), timeout));
           notes += (notes.empty() || note.empty() ? "" : "\n") + note;

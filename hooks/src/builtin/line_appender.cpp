@@ -1,11 +1,17 @@
 #include "builtin/line_appender.hpp"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <system_error>
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
 
 namespace tenter {
 namespace {
@@ -23,11 +29,29 @@ bool ends_mid_line(const std::filesystem::path& path) {
 }  // namespace
 
 LineAppender::LineAppender(const std::filesystem::path& file) : path_{absolute(file)} {
+  open();
+}
+
+void LineAppender::open() {
   std::error_code reported_by_open;
   create_directories(path_.parent_path(), reported_by_open);
   file_ = Descriptor{::open(path_.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600)};
   if (!file_) throw_errno(fmt::format("cannot append to {}", path_.string()));
-  if (is_regular_file(path_) && ends_mid_line(path_)) queued_ = "\n";
+  std::string_view line_end = is_regular_file(path_) && ends_mid_line(path_) ? "\n" : "";
+  file_.write_all(line_end);
+}
+
+/// Lines written to a file that was rotated away or deleted would be lost without a word.
+void LineAppender::reopen_if_replaced() {
+  struct stat held{};
+  struct stat named{};
+  if (::fstat(file_.get(), &held) == 0 && ::stat(path_.c_str(), &named) == 0 &&
+      held.st_ino == named.st_ino && held.st_dev == named.st_dev) {
+    return;
+  }
+  spdlog::warn("{} was removed or replaced, so it lacks the earlier lines",
+               printable_line(path_.string()));
+  open();
 }
 
 Task<> LineAppender::append(std::string_view line) {
@@ -36,11 +60,12 @@ Task<> LineAppender::append(std::string_view line) {
     // Past the limit the disk has been failing for long, and `flush` says so.
     if (queued_.size() < max_queued_bytes) (queued_ += line) += '\n';
   }
-  return off_loop([this] { flush(); });
+  return blocking([this] { flush(); });
 }
 
 void LineAppender::flush() {
   const std::scoped_lock writing{write_mutex_};
+  reopen_if_replaced();
   std::unique_lock queue{queue_mutex_};
   const std::string lines = std::exchange(queued_, {});
   queue.unlock();

@@ -22,6 +22,8 @@ class LineAppender {
   Task<> append(std::string_view line);
 
  private:
+  void open();
+  void reopen_if_replaced();
   void flush();
 
   std::filesystem::path path_;

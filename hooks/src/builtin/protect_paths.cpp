@@ -5,6 +5,7 @@
 
 #include <tenter/hooks/builtin/protect_paths.hpp>
 
+#include "async/blocking.hpp"
 #include "paths/glob.hpp"
 #include "text/slices.hpp"
 
@@ -82,7 +83,7 @@ Hook protect_paths_hook(const std::vector<ProtectedPath>& paths) {
       [protection = Protection{paths}](const BeforeToolContext& call) -> Task<Verdict> {
         const Effects& effects = call.effects();
         if (effects.writes.empty()) co_return Verdict::proceed();
-        co_return co_await off_loop([&] { return protection.judge(effects); });
+        co_return co_await blocking([&] { return protection.judge(effects); });
       },
       {.on_failure = OnFailure::block, .guard = true});
 }

@@ -50,8 +50,8 @@ class AfterChain {
 
   /// Moves the text out, unless a straggler or a hook's own copy can still read it.
   std::string take_text() {
-    return context_.result_.use_count() == 1 ? std::move(context_.result_->text)
-                                             : context_.result();
+    if (context_.result_.use_count() > 1) return context_.result();
+    return std::move(context_.result_->text);
   }
 
  private:

@@ -39,24 +39,33 @@ void HookRunner::begin(RegisteredHook& hook) {
   }
 }
 
-void HookRunner::end(std::string_view verdict, std::string_view error) {
+bool HookRunner::stop_clock() {
   // One reading of the clock ends this hook's time and starts the next one's.
   const auto now = Clock::now();
-  const Duration duration = now - std::exchange(started_, now);
-  checkpoint(now);
-  hook_->latency.record(duration);
+  took_ = now - std::exchange(started_, now);
+  hook_->latency.record(took_);
+  const Duration held = checkpoint(now);
+  return took_ > hook_->options().timeout && took_ - held < hook_->options().timeout;
+}
+
+std::string HookRunner::miss_deadline() {
+  ++hook_->timeouts;
+  return fmt::format("it missed its deadline of {}", duration_text(hook_->options().timeout));
+}
+
+void HookRunner::report(std::string_view verdict, std::string_view error) {
   if (!*observer_) return;
   try {
-    (*observer_)({hook_->name(), hook_->definition->timing, verdict, duration, error});
+    (*observer_)({hook_->name(), hook_->definition->timing, verdict, took_, error});
   } catch (...) {
     spdlog::error("a hook observer threw: {}", printable_line(current_exception_text()));
   }
 }
 
-void HookRunner::end_in_failure(std::string_view error) {
+void HookRunner::report_failure(std::string_view error) {
   if (error.empty()) error = "an exception with no message";
   ++hook_->failures;
-  end("failed", error);
+  report("failed", error);
   spdlog::warn("hook {} ({}) failed: {}", printable_line(hook_->name()),
                to_string(hook_->definition->timing), printable_line(preview(error, 1000)));
   // Logging and listeners can be slow, and that is not the next hook's doing.
@@ -83,18 +92,10 @@ Task<> HookRunner::wait(bool survives_cancellation) {
   }
 }
 
-void HookRunner::abandon_as_overdue() {
-  ++hook_->timeouts;
-  end_in_failure(fmt::format("it missed its deadline of {}", duration_text(deadline_ - started_)));
-  abandon();
-}
-
-void HookRunner::abandon_as_cancelled() {
-  end("cancelled");
-  abandon();
-}
-
 void HookRunner::abandon() {
+  stop_clock();
+  // Short of its own deadline, only a cancellation can have ended the wait.
+  took_ < hook_->options().timeout ? report("cancelled") : report_failure(miss_deadline());
   observer_ = nullptr;
   straggling_ = true;
   ++hook_->stragglers;

@@ -42,12 +42,8 @@ class HookRunner final : private StallWatch {
       if (runner->hook_) co_await runner->wait(Chain::survives_cancellation);
       if (!runner->hook_) break;
 
-      if (!Chain::survives_cancellation && is_cancelled(caller)) {
-        runner->abandon_as_cancelled();
-      } else {
-        chain.fail(*runner->hook_);
-        runner->abandon_as_overdue();
-      }
+      chain.fail(*runner->hook_);  // A hook that blocks on failure also does so when cut short.
+      runner->abandon();
     }
   }
 
@@ -77,7 +73,7 @@ class HookRunner final : private StallWatch {
       std::optional<std::string> error;
       try {
         runner->begin(*hook);
-        const Handler& handler = std::get<Handler>(hook->definition->handler);
+        const auto& handler = std::get<Handler>(hook->definition->handler);
         if (handler.plain_) {
           answer = handler.plain_(context);
         } else if (handler.answering_) {
@@ -89,11 +85,12 @@ class HookRunner final : private StallWatch {
         error = current_exception_text();
       }
       if (runner->abandoned()) co_return;
+      if (runner->stop_clock() && !error) error = runner->miss_deadline();
       if (error) {
         chain.fail(*hook);
-        runner->end_in_failure(*error);
+        runner->report_failure(*error);
       } else {
-        runner->end(chain.accept(*hook, answer));
+        runner->report(chain.accept(*hook, answer));
       }
       // A hook that made itself deaf to cancellation must not pass that on.
       co_await asio::this_coro::reset_cancellation_state();
@@ -106,14 +103,16 @@ class HookRunner final : private StallWatch {
 
   /// Throws if the hook has too many stragglers.
   void begin(RegisteredHook& hook);
-  void end(std::string_view verdict, std::string_view error = {});
-  void end_in_failure(std::string_view error);
+  /// Returns whether the hook held the thread across its deadline, when no timer could fire.
+  bool stop_clock();
+  /// Counts a timeout, and words it.
+  std::string miss_deadline();
+  void report(std::string_view verdict, std::string_view error = {});
+  void report_failure(std::string_view error);
   void finish();
 
   /// Until the runner finishes, its hook is overdue, or the caller gives up.
   Task<> wait(bool survives_cancellation);
-  void abandon_as_overdue();
-  void abandon_as_cancelled();
   void abandon();
 
   void on_stall(Duration held) override;
@@ -125,6 +124,8 @@ class HookRunner final : private StallWatch {
   /// Null once the runner has finished.
   RegisteredHook* hook_ = nullptr;
   Clock::time_point started_ = Clock::now();
+  /// The latest hook's time.
+  Duration took_{};
   Deadline deadline_ = never;
   bool hurried_;
   bool straggling_ = false;

@@ -1,54 +1,103 @@
-#include <boost/asio/execution_context.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/thread_pool.hpp>
-#include <boost/asio/use_awaitable.hpp>
+#include <condition_variable>
+#include <deque>
+#include <mutex>
+#include <thread>
+#include <vector>
 
-#include <tenter/io/task.hpp>
+#include <boost/asio/execution_context.hpp>
+
+#include "async/blocking.hpp"
+#include "async/handoff.hpp"
 
 namespace tenter {
 namespace {
 
-constexpr std::size_t pool_threads = 8;
+constexpr std::size_t own_threads = 8;
+/// Many, so that one hook whose work hangs leaves threads for the other hooks.
+constexpr std::size_t user_threads = 256;
 
-/// A service, so that the threads are joined before the loop destroys the frames that they use.
-class BlockingPool : public asio::execution_context::service {
+/// One loop's threads, each started when a job finds none idle.
+template <std::size_t MaxThreads>
+class Pool : public asio::execution_context::service {
  public:
   static inline asio::execution_context::id id;
 
-  explicit BlockingPool(asio::execution_context& context) : service{context} {}
+  explicit Pool(asio::execution_context& loop) : service{loop} {}
 
-  template <class Handler>
-  void submit(std::function<void()> job, Handler handler) {
-    auto loop = asio::prefer(asio::get_associated_executor(handler),
-                             asio::execution::outstanding_work.tracked);
-    asio::post(threads_, [job = std::move(job), handler = std::move(handler), loop]() mutable {
-      std::exception_ptr failure;
-      try {
-        job();
-      } catch (...) {
-        failure = std::current_exception();
-      }
-      asio::post(loop, [handler = std::move(handler), failure = std::move(failure)]() mutable {
-        std::move(handler)(std::move(failure));
-      });
-    });
+  static Task<> run(std::function<void()> work) {
+    auto& loop = asio::query(co_await asio::this_coro::executor, asio::execution::context);
+    Pool& pool = asio::use_service<Pool>(loop);
+    pool.make_room();
+    co_await hand_off(
+        [&](std::unique_ptr<Handoff> caller) { pool.submit({&work, std::move(caller)}); });
   }
 
  private:
-  void shutdown() override { threads_.join(); }
+  struct Job {
+    const std::function<void()>* work;
+    std::unique_ptr<Handoff> caller;
+  };
 
-  asio::thread_pool threads_{pool_threads};
+  void make_room() {
+    const std::scoped_lock lock{mutex_};
+    if (busy_ + jobs_.size() < threads_.size() || threads_.size() == MaxThreads) return;
+    threads_.emplace_back([this] { serve(); });
+  }
+
+  void submit(Job job) {
+    {
+      const std::scoped_lock lock{mutex_};
+      jobs_.push_back(std::move(job));
+    }
+    changed_.notify_one();
+  }
+
+  void serve() {
+    std::unique_lock lock{mutex_};
+    while (true) {
+      changed_.wait(lock, [this] { return closing_ || !jobs_.empty(); });
+      if (jobs_.empty()) return;
+      const Job job = std::move(jobs_.front());
+      jobs_.pop_front();
+      ++busy_;
+      lock.unlock();
+      std::exception_ptr failure;
+      try {
+        (*job.work)();
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      lock.lock();
+      --busy_;
+      job.caller->resume(std::move(failure));
+    }
+  }
+
+  void shutdown() override {
+    {
+      const std::scoped_lock lock{mutex_};
+      closing_ = true;
+    }
+    changed_.notify_all();
+    for (std::thread& thread : std::exchange(threads_, {})) thread.join();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Job> jobs_;
+  std::vector<std::thread> threads_;
+  std::size_t busy_ = 0;
+  bool closing_ = false;
 };
 
 }  // namespace
 
-Task<> detail::run_off_loop(std::function<void()> job) {
-  return asio::async_initiate<const asio::use_awaitable_t<>&, void(std::exception_ptr)>(
-      [](auto handler, std::function<void()> work) {
-        auto& loop = asio::query(asio::get_associated_executor(handler), asio::execution::context);
-        asio::use_service<BlockingPool>(loop).submit(std::move(work), std::move(handler));
-      },
-      asio::use_awaitable, std::move(job));
+Task<> detail::run_on_user_thread(std::function<void()> job) {
+  return Pool<user_threads>::run(std::move(job));
+}
+
+Task<> run_on_own_thread(std::function<void()> job) {
+  return Pool<own_threads>::run(std::move(job));
 }
 
 }  // namespace tenter

@@ -105,10 +105,11 @@ void StallWatch::excuse(Clock::time_point now) const {
   if (holder.id == id_) holder.since = now;
 }
 
-void StallWatch::checkpoint(Clock::time_point now) {
-  if (holder.id != id_) return;
+Duration StallWatch::checkpoint(Clock::time_point now) {
+  if (holder.id != id_) return {};
   const Duration held = now - std::exchange(holder.since, now);
   if (held >= threshold_) on_stall(held);
+  return held;
 }
 
 }  // namespace tenter

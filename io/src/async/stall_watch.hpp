@@ -25,7 +25,8 @@ class StallWatch : public boost::intrusive::list_base_hook<
                       Task<> task, Clock::time_point now);
 
   /// Ends one stretch of the task's work and begins the next, so that each is judged alone.
-  void checkpoint(Clock::time_point now);
+  /// Returns its length.
+  Duration checkpoint(Clock::time_point now);
 
   /// Begins the next stretch without judging the time since the last.
   void excuse(Clock::time_point now) const;

@@ -11,7 +11,7 @@
 #include <tenter/io/task.hpp>
 
 namespace boost::asio::ssl {
-class context;
+class context;  // NOLINT(readability-identifier-naming)
 }  // namespace boost::asio::ssl
 
 namespace tenter {

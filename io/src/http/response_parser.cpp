@@ -89,7 +89,10 @@ class ResponseParser::Impl final : public ResponseHead {
   }
 
   void on_head() {
-    if (http::to_status_class(status()) == http::status_class::informational) return start();
+    if (http::to_status_class(status()) == http::status_class::informational) {
+      start();
+      return;
+    }
     reader_.on_head(*this);
     parser->eager(true);
   }

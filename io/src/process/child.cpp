@@ -26,6 +26,9 @@ namespace fs = std::filesystem;
 /// A fork bomb can outrun any number of sweeps; the sandbox is what contains one.
 constexpr int max_kill_sweeps = 16;
 
+/// Above the descriptors that scripts open by number.
+constexpr int lifeline_number = 19;
+
 struct Pipe {
   Descriptor reader;
   Descriptor writer;
@@ -57,7 +60,7 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams) {
+pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline) {
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
@@ -67,7 +70,10 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams) 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   for (int i = 0; i < 3; ++i) ::posix_spawn_file_actions_adddup2(&actions, standard_streams[i], i);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, 3);  // Asio's sockets lack CLOEXEC.
+  ::posix_spawn_file_actions_adddup2(&actions, lifeline, 3);
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, 4);  // Asio's sockets lack CLOEXEC.
+  ::posix_spawn_file_actions_adddup2(&actions, 3, lifeline_number);
+  ::posix_spawn_file_actions_addclose(&actions, 3);
   ::posix_spawn_file_actions_addchdir_np(&actions, options.directory.c_str());
 
   posix_spawnattr_t attributes;
@@ -87,6 +93,13 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams) 
   ::posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw_errno(fmt::format("cannot start {}", name), error);
   return pid;
+}
+
+/// Has the kernel kill `group` when the pipe's other end closes, as it does when we are killed.
+void kill_on_close(const Descriptor& reader, pid_t group) {
+  ::fcntl(reader.get(), F_SETOWN, -group);
+  ::fcntl(reader.get(), F_SETSIG, SIGKILL);
+  ::fcntl(reader.get(), F_SETFL, O_ASYNC);
 }
 
 Descriptor open_pidfd(pid_t pid) {
@@ -167,7 +180,11 @@ Child::Child(const ProcessOptions& options) {
   Pipe out = make_pipe();
   Pipe err = options.on_stderr ? make_pipe() : Pipe{};
   const Descriptor& error_target = err.writer ? err.writer : out.writer;
-  leader_ = spawn(options, {input.get(), out.writer.get(), error_target.get()});
+  Pipe lifeline = make_pipe();
+  leader_ =
+      spawn(options, {input.get(), out.writer.get(), error_target.get()}, lifeline.reader.get());
+  kill_on_close(lifeline.reader, leader_);
+  lifeline_ = std::move(lifeline.writer);
   stdout_pipe = std::move(out.reader);
   stderr_pipe = std::move(err.reader);
   exit_notice = open_pidfd(leader_);
@@ -183,6 +200,7 @@ Child::Child(Child&& other) noexcept
       stdout_pipe{std::move(other.stdout_pipe)},
       stderr_pipe{std::move(other.stderr_pipe)},
       leader_{std::exchange(other.leader_, 0)},
+      lifeline_{std::move(other.lifeline_)},
       descendants_{std::move(other.descendants_)} {}
 
 Child::~Child() {

@@ -34,6 +34,7 @@ class Child {
 
  private:
   pid_t leader_ = 0;
+  Descriptor lifeline_;
   std::vector<Descriptor> descendants_;
 };
 

@@ -7,6 +7,7 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <fmt/format.h>
 
+#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "async/condition.hpp"
 #include "async/task_group.hpp"
@@ -89,7 +90,7 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
 
-  Child child = co_await off_loop([&] { return Child{options}; });
+  Child child = co_await blocking([&] { return Child{options}; });
   Monitor monitor{co_await asio::this_coro::executor, child, options};
   co_await monitor.wait_until(
       deadline, [&] { return monitor.exited() || monitor.sink_is_full() || is_cancelled(caller); });
@@ -97,13 +98,13 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   const bool interrupted = !monitor.exited();
   const bool cancelled = is_cancelled(caller);
   if (interrupted) {
-    co_await off_loop([&] { child.ask_to_end(); });
+    co_await blocking([&] { child.ask_to_end(); });
     co_await monitor.wait_until(deadline_after(termination_grace),
                                 [&] { return monitor.exited(); });
   }
   // Short, because a background child may hold the pipes open for ever.
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
-  const ProcessResult exit = co_await off_loop([&] { return child.kill_and_reap(); });
+  const ProcessResult exit = co_await blocking([&] { return child.kill_and_reap(); });
   // On a busy loop the grace can pass with output still in the pipe.
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
   co_await monitor.close();

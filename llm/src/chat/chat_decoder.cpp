@@ -154,7 +154,7 @@ void ChatDecoder::read_finish_reason(std::string_view reason) {
   if (reason == "error" || reason == "insufficient_system_resource") throw_incomplete();
   has_finish_reason_ = true;
   if (reason == "length" || reason == "model_length") reply_.stop = StopReason::length;
-  if (reason == "content_filter") reply_.stop = StopReason::refusal;
+  if (reason == "content_filter") reply_.stop = StopReason::filtered;
 }
 
 void ChatDecoder::add_text(std::string_view text) {
@@ -165,7 +165,9 @@ void ChatDecoder::add_text(std::string_view text) {
 
 Reply ChatDecoder::finish() {
   if (!ended_ && !has_finish_reason_) throw_incomplete();
-  if (reply_.stop != StopReason::refusal) keep_runnable_calls();
+  if (reply_.stop == StopReason::end || reply_.stop == StopReason::length) keep_runnable_calls();
+  if (!has_finish_reason_ && reply_.message.text.empty() && reply_.message.calls.empty())
+    throw_incomplete();
   if (reply_.stop == StopReason::end && !reply_.message.calls.empty()) {
     reply_.stop = StopReason::tool_calls;
   }

@@ -40,11 +40,13 @@ void Budget::count_call(const Invocation& call, Outcome outcome) {
   if (outcome != Outcome::ok) {
     Streak& streak = streaks_[fingerprint(call)];
     // Twins in one reply are one try: the model has seen no refusal in between.
-    if (streak.last_step != call.step()) streak = {call.tool(), streak.tries + 1, call.step()};
-  } else if (call.effects().may_write()) {
-    streaks_.clear();  // A test that fails again after an edit is progress, not a loop.
+    if (streak.last_step == call.step()) return;
+    streak = {call.tool(), streak.tries + 1, call.step(), outcome != Outcome::error};
   } else if (!streaks_.empty()) {
     streaks_.erase(fingerprint(call));
+    // A test that fails again after an edit is progress. A refusal is not undone by an edit.
+    if (!call.effects().may_write()) return;
+    std::erase_if(streaks_, [](const auto& entry) { return !entry.second.refused; });
   }
 }
 

@@ -31,13 +31,14 @@ class Budget {
     std::string tool;
     int tries = 0;
     int last_step = 0;
+    bool refused = false;
   };
 
   int steps_ = 0;
   Usage usage_;
   std::int64_t estimated_tokens_ = 0;
   int cut_off_replies_ = 0;
-  /// Calls that went badly, by fingerprint, since the last successful write.
+  /// Calls that went badly, by fingerprint.
   std::unordered_map<std::size_t, Streak> streaks_;
 };
 

@@ -44,8 +44,8 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request) {
                  preview(request.arguments, 200), request.name)
            : fmt::format("Unknown tool \"{}\". The tools are: {}.", preview(request.name),
                          fmt::join(names, ", "));
-  co_return invalid_call(request.name, std::move(args).value_or(json::object{}), std::move(origin),
-                         std::move(problem));
+  if (!args) args = json::object{{"invalid_json", to_utf8(request.arguments)}};
+  co_return invalid_call(request.name, std::move(*args), std::move(origin), std::move(problem));
 }
 
 /// One call on its way: validation, `before_tool`, permission, the tool, `after_tool`.
@@ -122,9 +122,9 @@ class CallPath {
     try {
       approval = co_await interruptible(run_.guard.approver()(request));
     } catch (...) {
-      approval =
-          Approval::deny(cancelled() ? "The run was cancelled."
-                                     : "Asking for approval failed: " + current_exception_text());
+      approval = cancelled()
+                     ? Approval::deny("The run was cancelled.", "cancellation")
+                     : Approval::deny("Asking for approval failed: " + current_exception_text());
     }
     if (approval.action() == Approval::Action::defer) {
       open_call().question = {call_.call_id(), call_.tool(), call_.args(), ruling.reason};

@@ -100,9 +100,9 @@ class Run final : private RetryListener {
               "the model's output limit cut off its answer; raise that limit on the server, or ask "
               "for less at once"};
     }
-    if (stop_ == StopReason::refusal && session_.history().back().text.empty()) {
+    if (stop_ == StopReason::filtered) {
       return {RunStatus::failed,
-              "the provider's content filter withheld the reply; reword the task"};
+              "the provider's content filter stopped the reply; reword the task"};
     }
     return {RunStatus::completed};
   }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <tuple>
@@ -19,6 +20,14 @@ namespace {
 using FileStatus = struct stat;
 
 enum class Missing { fail, create };
+
+std::mutex watches_mutex;
+std::multimap<std::filesystem::path, std::atomic<bool>*> watches;
+
+void tell_watches(const ResolvedPath& path) {
+  const std::scoped_lock lock{watches_mutex};
+  for (auto [at, end] = watches.equal_range(path.real); at != end; ++at) *at->second = true;
+}
 
 [[noreturn]] void refuse(const ResolvedPath& path, std::string_view why) {
   throw std::runtime_error{fmt::format("{} {}", path.relative().string(), why)};
@@ -108,7 +117,20 @@ bool write_atomically(const ResolvedPath& path, std::string_view content) {
     ::unlinkat(folder.get(), draft.c_str(), 0);
     throw;
   }
+  tell_watches(path);
   return existing.has_value();
+}
+
+WriteWatch::WriteWatch(const ResolvedPath& path) : path_{path.real} {
+  const std::scoped_lock lock{watches_mutex};
+  watches.emplace(path_, &written_);
+}
+
+WriteWatch::~WriteWatch() {
+  const std::scoped_lock lock{watches_mutex};
+  auto at = watches.lower_bound(path_);
+  while (at->second != &written_) ++at;
+  watches.erase(at);
 }
 
 std::unique_lock<std::mutex> lock_for_editing(const ResolvedPath& path) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <string_view>
@@ -24,6 +25,21 @@ std::string read_whole_file(const ResolvedPath& path);
 /// Replaces or creates the file in one step, with any missing folders. An existing file keeps its
 /// mode and, where we may set it, its owner. Returns whether it existed.
 bool write_atomically(const ResolvedPath& path, std::string_view content);
+
+/// Notices whether `write_atomically` writes a file, for any session, while it lives.
+class WriteWatch {
+ public:
+  explicit WriteWatch(const ResolvedPath& path);
+  WriteWatch(const WriteWatch&) = delete;
+  WriteWatch& operator=(const WriteWatch&) = delete;
+  ~WriteWatch();
+
+  [[nodiscard]] bool saw_write() const { return written_; }
+
+ private:
+  std::filesystem::path path_;
+  std::atomic<bool> written_ = false;
+};
 
 /// Keeps this process's other sessions from editing the file meanwhile.
 [[nodiscard]] std::unique_lock<std::mutex> lock_for_editing(const ResolvedPath& path);

@@ -108,6 +108,20 @@ std::string hint_for_no_match(std::string_view text, std::string_view needle) {
   return "Read the file again and copy the text exactly.";
 }
 
+/// In GBK, Big5 and Shift JIS, the second byte of a character can look like ASCII.
+void require_whole_character(std::string_view text, std::size_t at) {
+  const auto byte = [&](std::size_t i) { return static_cast<unsigned char>(text[i]); };
+  if (byte(at) < 0x40 || byte(at) > 0x7E) return;
+  std::size_t start = at;
+  while (start > 0 && byte(start - 1) >= 0x80) --start;
+  const std::string before{text.substr(start, at - start)};
+  if (before.size() % 2 == 0 || to_utf8(before) == before) return;
+  throw std::invalid_argument{
+      fmt::format("The match at line {} may start inside a character, as the file is not UTF-8. "
+                  "Start old_string at a space or a line's beginning.",
+                  line_at(text, at))};
+}
+
 /// Overlapping matches count too: either could be the one that was meant.
 void require_single_match(std::string_view text, std::string_view needle, std::size_t first) {
   std::vector<std::size_t> lines;
@@ -151,6 +165,7 @@ PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_
   PatchedText result{.first_line = line_at(text, first)};
   Cursor cursor{content};
   for (auto at = first; at != npos; at = locate(text, needle, at + needle.size())) {
+    require_whole_character(text, at);
     result.content += cursor.advance_to(at);
     result.content += cursor.on_crlf_line() ? new_crlf_text : new_text;
     cursor.advance_to(at + needle.size());

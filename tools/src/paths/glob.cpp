@@ -85,7 +85,7 @@ class Translator {
                                  std::ispunct(static_cast<unsigned char>(rest_.front())) == 0)) {
       if (!rest_.starts_with(' ')) throw std::invalid_argument{R"(separate folders with "/")"};
     }
-    out_ += RE2::QuoteMeta({rest_.data(), 1});
+    out_ += RE2::QuoteMeta(std::string{rest_.front()});
     rest_.remove_prefix(1);
   }
 
@@ -97,6 +97,9 @@ class Translator {
 
 std::string to_expression(std::string_view pattern) {
   if (pattern.size() > max_pattern_bytes) throw std::invalid_argument{"keep it under 4096 bytes"};
+  if (pattern.starts_with("~/") || fmt::format("/{}/", pattern).find("/../") != std::string::npos) {
+    throw std::invalid_argument{R"(write it from the workspace's root, without "~" or "..")"};
+  }
   const bool folders_only = pattern.ends_with('/');
   if (folders_only) pattern.remove_suffix(1);
   const bool anchored = pattern.find('/') != std::string_view::npos;
@@ -111,6 +114,7 @@ std::string to_expression(std::string_view pattern) {
 Glob::Glob(std::string_view pattern) {
   std::string_view body = trimmed(pattern);
   negated_ = consume(body, "!");
+  text_ = body;
   try {
     expression_ = std::make_shared<const RE2>(to_expression(body), RE2::Quiet);
     if (!expression_->ok()) throw std::invalid_argument{expression_->error()};
@@ -125,6 +129,8 @@ bool Glob::matches(std::string_view file) const {
 }
 
 bool Glob::matches(const std::filesystem::path& file, const std::filesystem::path& root) const {
+  // People also paste a file's whole path.
+  if (text_.starts_with(root.native() + '/') && matches(file.relative_path().native())) return true;
   const std::filesystem::path relative = file.lexically_relative(root);
   const bool outside = relative.empty() || *relative.begin() == "..";
   return matches((outside ? file : relative).native());

@@ -27,6 +27,7 @@ class Glob {
 
  private:
   std::shared_ptr<const re2::RE2> expression_;
+  std::string text_;
   bool negated_ = false;
 };
 

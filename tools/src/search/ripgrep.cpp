@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "async/blocking.hpp"
 #include "process/environment.hpp"
 #include "process/output_capture.hpp"
 #include "process/process.hpp"
@@ -32,7 +33,7 @@ void require_searchable(const ResolvedPath& start) {
 }  // namespace
 
 Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
-  co_await off_loop([&] { require_searchable(start); });
+  co_await blocking([&] { require_searchable(start); });
 
   std::string record;
   const auto split_records = [&](std::string_view bytes) {

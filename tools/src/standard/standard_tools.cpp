@@ -2,6 +2,7 @@
 
 #include <tenter/tools/standard_tools.hpp>
 
+#include "async/blocking.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 auto declares_path(const Workspace& workspace, std::vector<ResolvedPath> Effects::* list) {
   return [workspace, list](const json::object& args) {
-    return off_loop([&workspace, &args, list] {
+    return blocking([&workspace, &args, list] {
       Effects effects;
       (effects.*list).push_back(workspace.resolve(string_in(args, "path")));
       return effects;
@@ -38,7 +39,7 @@ ToolOptions writes_path(const Workspace& workspace) {
 
 Tool::Handler blocking_handler(std::string (*work)(const Invocation&)) {
   return [work](const Invocation& call) {
-    return off_loop([work, &call] { return ToolResult::ok(work(call)); });
+    return blocking([work, &call] { return ToolResult::ok(work(call)); });
   };
 }
 

@@ -24,21 +24,29 @@ using Duration = std::chrono::steady_clock::duration;
 Task<> sleep_for(Duration duration);
 
 namespace detail {
-Task<> run_off_loop(std::function<void()> job);
-}  // namespace detail
 
-/// Runs blocking `work` on a small pool of threads, and returns its result or rethrows its
-/// exception on the loop. Work that has started is awaited even after a cancellation, so it may
-/// refer to the caller's locals.
+using RunOnThread = Task<> (*)(std::function<void()> job);
+Task<> run_on_user_thread(std::function<void()> job);
+
 template <class Work, class Result = std::invoke_result_t<Work&>>
-Task<Result> off_loop(Work work) {
+Task<Result> run_on(RunOnThread run, Work work) {
   if constexpr (std::is_void_v<Result>) {
-    co_await detail::run_off_loop(std::ref(work));
+    co_await run(std::ref(work));
   } else {
     std::optional<Result> result;
-    co_await detail::run_off_loop([&] { result.emplace(work()); });
+    co_await run([&] { result.emplace(work()); });
     co_return std::move(result).value();
   }
+}
+
+}  // namespace detail
+
+/// Runs blocking `work` on another thread, and gives its result or rethrows its exception on the
+/// loop. It is awaited even after a cancellation, so it may refer to the caller's locals, and the
+/// loop's destructor waits for it. Tenter's own work has other threads, so `work` cannot starve it.
+template <class Work>
+Task<std::invoke_result_t<Work&>> off_loop(Work work) {
+  return detail::run_on(detail::run_on_user_thread, std::move(work));
 }
 
 }  // namespace tenter

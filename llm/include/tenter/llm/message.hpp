@@ -42,7 +42,8 @@ struct Usage {
   friend bool operator==(const Usage&, const Usage&) = default;
 };
 
-enum class StopReason { end, tool_calls, length, refusal };
+/// `refusal` is the model's own; `filtered` means that its provider stopped the reply.
+enum class StopReason { end, tool_calls, length, refusal, filtered };
 
 struct Reply {
   Message message{.role = Role::assistant};

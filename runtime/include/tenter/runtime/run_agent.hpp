@@ -21,8 +21,8 @@ struct Limits {
   std::int64_t token_budget = 10'000'000;
   /// For each request to the model.
   int max_retries = 4;
-  /// How many replies may make one and the same refused or failing call, with no successful write
-  /// in between.
+  /// How many replies may make one and the same refused or failing call. A successful edit or
+  /// command starts the count of a failing call anew.
   int max_repeats = 5;
   /// A longer result is cut in the middle before the `after_tool` hooks see it.
   std::size_t max_result_bytes = std::size_t{256} << 10U;
