@@ -1,17 +1,27 @@
 add_library(tenter_app STATIC
+  src/commands/audit.cpp
   src/commands/command_line.cpp
+  src/commands/command_loop.cpp
+  src/commands/diff_and_undo.cpp
   src/commands/run.cpp
+  src/commands/sessions.cpp
+  src/commands/stored_sessions.cpp
+  src/commands/time_flag.cpp
   src/settings/json_file.cpp
   src/settings/settings.cpp
   src/settings/settings_file.cpp
   src/setup/hook_setup.cpp
   src/setup/model_setup.cpp
+  src/setup/state.cpp
   src/terminal/approval_prompt.cpp
   src/terminal/progress.cpp
-  src/terminal/screen.cpp)
+  src/terminal/screen.cpp
+  src/terminal/timeline.cpp)
 tenter_configure(tenter_app)
 target_include_directories(tenter_app PUBLIC src)
-target_link_libraries(tenter_app PUBLIC tenter::tenter PRIVATE CLI11::CLI11 fmt::fmt spdlog::spdlog)
+target_link_libraries(tenter_app
+  PUBLIC tenter::tenter
+  PRIVATE CLI11::CLI11 PkgConfig::RE2 fmt::fmt spdlog::spdlog)
 
 tenter_program(tenter src/main.cpp)
 target_link_libraries(tenter PRIVATE tenter_app)

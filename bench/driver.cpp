@@ -25,11 +25,17 @@ struct Counts {
 };
 
 Flags parse_flags(std::span<char*> words) {
-  Flags flags{{"--base-url", ""}, {"--sessions", "1"}, {"--steps", "20"}, {"--hooks", "5"}};
+  Flags flags{{"--base-url", ""},
+              {"--sessions", "1"},
+              {"--steps", "20"},
+              {"--hooks", "5"},
+              {"--journal", "memory"}};
   for (; words.size() >= 2 && flags.contains(words[0]); words = words.subspan(2))
     flags[words[0]] = words[1];
-  if (!words.empty() || flags["--base-url"].empty()) {
-    throw std::invalid_argument{"usage: --base-url URL --sessions N --steps S --hooks H"};
+  if (!words.empty() || flags["--base-url"].empty() ||
+      (flags["--journal"] != "memory" && flags["--journal"] != "sqlite")) {
+    throw std::invalid_argument{
+        "usage: --base-url URL --sessions N --steps S --hooks H [--journal memory|sqlite]"};
   }
   return flags;
 }
@@ -63,8 +69,9 @@ HookManager counting_hooks(int each, Counts& counts) {
   return hooks;
 }
 
-Task<> run_session(Model& model, const ToolSet& tools, const RunOptions& options) {
-  AgentState state{"Look up every item."};
+Task<> run_session(Model& model, const ToolSet& tools, const SessionOptions& session,
+                   const RunOptions& options) {
+  AgentState state{"Look up every item.", session};
   const RunResult result = co_await run_agent(state, model, tools, options);
   if (result.status != RunStatus::completed) throw std::runtime_error{result.error};
 }
@@ -76,7 +83,31 @@ void allow_many_connections() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+/// A folder on the disk that holds temporary files, for one run.
+class Scratch {
+ public:
+  Scratch() {
+    if (!::mkdtemp(path_.data())) throw std::runtime_error{"cannot create " + path_};
+  }
+  Scratch(const Scratch&) = delete;
+  Scratch& operator=(const Scratch&) = delete;
+  ~Scratch() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path_, ignored);
+  }
+
+  [[nodiscard]] std::filesystem::path path() const { return path_; }
+
+ private:
+  std::string path_ = std::filesystem::temp_directory_path() / "tenter-bench-XXXXXX";
+};
+
 void run(const Flags& flags) {
+  std::optional<Scratch> scratch;
+  SessionOptions session;
+  if (flags.at("--journal") == "sqlite")
+    session.journal = Journal::sqlite(scratch.emplace().path() / "journal.db");
+
   Counts counts;
   ChatCompletionsModel model{
       {.model = "scripted", .base_url = flags.at("--base-url"), .api_key = "dummy"}};
@@ -95,10 +126,11 @@ void run(const Flags& flags) {
 
   asio::io_context loop{1};
   for (int left = std::stoi(flags.at("--sessions")); left > 0; --left) {
-    asio::co_spawn(loop, run_session(model, tools, options), [&](const std::exception_ptr& error) {
-      if (error) std::rethrow_exception(error);
-      ++counts.sessions;
-    });
+    asio::co_spawn(loop, run_session(model, tools, session, options),
+                   [&](const std::exception_ptr& error) {
+                     if (error) std::rethrow_exception(error);
+                     ++counts.sessions;
+                   });
   }
   loop.run();
 

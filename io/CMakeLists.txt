@@ -3,6 +3,7 @@ tenter_layer(io SOURCES
   async/handoff.cpp
   async/launch.cpp
   async/off_loop.cpp
+  async/semaphore.cpp
   async/sleep.cpp
   async/stall_watch.cpp
   async/task_group.cpp
@@ -21,6 +22,8 @@ tenter_layer(io SOURCES
   process/environment.cpp
   process/output_capture.cpp
   process/process.cpp
+  process/process_table.cpp
+  text/digest.cpp
   text/json_text.cpp
   text/text.cpp
   text/time_text.cpp)

@@ -2,6 +2,8 @@ find_package(Catch2 REQUIRED)
 include(Catch)
 
 add_executable(tenter-tests
+  app/crash_test.cpp
+  app/history_test.cpp
   app/run_test.cpp
   app/settings_test.cpp
   app/terminal_test.cpp
@@ -13,7 +15,10 @@ add_executable(tenter-tests
   llm/client_test.cpp
   llm/streams_test.cpp
   runtime/agent_test.cpp
+  runtime/journal_test.cpp
   runtime/permission_test.cpp
+  runtime/sqlite_test.cpp
+  runtime/undo_test.cpp
   support/program.cpp
   support/support.cpp
   support/test_server.cpp
@@ -26,11 +31,16 @@ tenter_configure(tenter-tests)
 target_compile_options(tenter-tests PRIVATE -O0)
 target_precompile_headers(tenter-tests PRIVATE support/third_party.hpp)
 target_include_directories(tenter-tests PRIVATE .
-  ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src)
+  ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src
+  ${PROJECT_SOURCE_DIR}/runtime/src)
 target_compile_definitions(tenter-tests PRIVATE
-  TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>")
+  TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
+  TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
 target_link_libraries(tenter-tests PRIVATE tenter::tenter fmt::fmt spdlog::spdlog OpenSSL::SSL)
-add_dependencies(tenter-tests tenter)
+add_dependencies(tenter-tests tenter tenter-crashing-run)
+
+tenter_program(tenter-crashing-run support/crashing_run.cpp)
+target_include_directories(tenter-crashing-run PRIVATE . ${PROJECT_SOURCE_DIR}/runtime/src)
 
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(tenter-tests PRIVATE support/catch2_main.cpp)

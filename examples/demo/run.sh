@@ -17,14 +17,22 @@ heading "A SCRIPTED model fixes a failing test. The tools, hooks and files are r
   --workspace "$scratch/project" --settings "$scratch/settings.json" \
   --permission-mode bypassPermissions 2>&1
 
-heading "The fix as auto_format left it"
-diff -u --label before --label after "$demo/project/src/split.js" "$scratch/project/src/split.js" || true
 cmp "$demo/project/package.json" "$scratch/project/package.json"
 (cd "$scratch/project" && node --test >/dev/null)
 printf '\nChecked: the tests pass, and package.json is unchanged.\n'
 
-heading "The audit trail"
-cat "$scratch/audit.jsonl"
+session=$("$bin/tenter" sessions | awk 'NR == 2 { print $1 }')
+show() {
+  heading "tenter $*"
+  "$bin/tenter" "$@" 2>&1
+}
+show audit "$session"
+heading "The audit_log hook's line for the skipped call"
+grep '"skipped"' "$scratch/audit.jsonl"
+show diff "$session" --step 5
+show undo "$session" --to-step 5
+diff -r "$demo/project" "$scratch/project"
+printf '\nChecked: the project is as it was before the run.\n'
 
 heading "Now with a real model, in your own repository"
 cat <<TEXT

@@ -50,7 +50,7 @@ json::object fetch(const std::string& stream, unsigned seed) {
     }
   }};
   ChatCompletionsModel model{{.model = "m", .base_url = server.url()}};
-  const std::array history{Message{.text = "Hello"}};
+  const std::array history{std::make_shared<const Message>(Message{.text = "Hello"})};
   ReplyListener nobody;
   try {
     return summarise(Loop{}.run(model.open({})->reply_to(history, nobody)), false);

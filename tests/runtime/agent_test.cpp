@@ -22,7 +22,7 @@ Task<> run_session(Rig& rig, int& completed) {
   AgentState state{"Go."};
   const RunResult result =
       co_await run_agent(state, rig.model, rig.tools, {.hook_manager = &rig.hooks});
-  if (result.status == RunStatus::completed && state.messages()[2].text == "shared") ++completed;
+  if (result.status == RunStatus::completed && state.messages()[2]->text == "shared") ++completed;
 }
 
 }  // namespace

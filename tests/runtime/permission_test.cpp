@@ -81,7 +81,6 @@ TEST_CASE("a deferred batch goes on from its state and repeats nothing") {
       .says("Done.");
 
   CHECK(rig.run().status == RunStatus::waiting);
-  CHECK_THROWS_AS(rig.state.add_prompt("More."), std::logic_error);
   CHECK_THROWS_AS(rig.state.answer("other", Approval::allow()), std::invalid_argument);
   CHECK(rig.state.pending_approvals().at(0).args == appending("a"));
   rig.state.answer(rig.state.pending_approvals().at(0).call_id, Approval::allow());

@@ -116,6 +116,17 @@ Finished Cli::tenter(Strings arguments) const {
   return Program{arguments, options}.finish();
 }
 
+std::string Cli::latest() const {
+  return text_at(json_lines(tenter({"sessions", "--json"}).out).at(0), "session_id");
+}
+
+std::string shell(const fs::path& folder, const std::string& script) {
+  const Finished run = Program{{"bash", "-ec", "cd \"$0\"; " + script, folder}}.finish();
+  INFO(run.err);
+  REQUIRE(run.code == 0);
+  return run.out;
+}
+
 std::string script_of(const Strings& calls) {
   std::string script = "[";
   for (const std::string& call : calls) script += R"({"calls": [{)" + call + "}]},";

@@ -52,14 +52,21 @@ std::string await_file(const fs::path& file);
 struct Cli {
   /// The command for a run of `script` in the workspace.
   [[nodiscard]] Strings scripted(const std::string& script, const Strings& flags = {}) const;
-  [[nodiscard]] Finished run_script(const std::string& script, const Strings& flags = {}) const;
+  Finished run_script(const std::string& script, const Strings& flags = {}) const;
   /// Any subcommand, in the workspace.
-  [[nodiscard]] Finished tenter(Strings arguments) const;
+  Finished tenter(Strings arguments) const;
+
+  /// The id of the workspace's latest session.
+  [[nodiscard]] std::string latest() const;
+  [[nodiscard]] fs::path state() const { return home / ".local/state/tenter"; }
 
   Scratch home;
   Scratch workspace;
   ProgramOptions options{.environment = {"HOME=" + home.root().string()}};
 };
+
+/// Runs a bash script that must succeed, and gives its output.
+std::string shell(const fs::path& folder, const std::string& script);
 
 /// A script that makes each call, given as `"tool": …, "args": …`, in a step of its own.
 std::string script_of(const Strings& calls);

@@ -117,9 +117,12 @@ Rig::Rig() {
 }
 
 RunResult Rig::run(Model& other) {
-  return loop.run(run_agent(
-      state, other, tools,
-      {.permission_guard = &guard, .emitter = &emitter, .hook_manager = &hooks, .limits = limits}));
+  return loop.run(run_agent(state, other, tools,
+                            {.permission_guard = &guard,
+                             .emitter = &emitter,
+                             .hook_manager = &hooks,
+                             .snapshots = snapshots ? &*snapshots : nullptr,
+                             .limits = limits}));
 }
 
 std::vector<json::object> Rig::events_of(std::string_view type) const {
@@ -131,8 +134,8 @@ std::vector<json::object> Rig::events_of(std::string_view type) const {
 
 Strings Rig::results() const {
   Strings texts;
-  for (const Message& message : state.messages()) {
-    if (message.role == Role::tool) texts.push_back(message.text);
+  for (const MessagePtr& message : state.messages()) {
+    if (message->role == Role::tool) texts.push_back(message->text);
   }
   return texts;
 }

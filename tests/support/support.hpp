@@ -162,6 +162,7 @@ struct Rig : ToolRig {
   HookManager hooks;
   PermissionGuard guard{PermissionMode::bypass};
   EventEmitter emitter;
+  std::optional<Snapshots> snapshots;
   Limits limits;
   AgentState state{"Do the task."};
   std::vector<json::object> events;

@@ -1,102 +1,198 @@
 #include "commands/command_line.hpp"
 
 #include <csignal>
-#include <limits>
+#include <functional>
 
 #include <CLI/CLI.hpp>
 
-#include <tenter/io/text.hpp>
-
+#include "commands/command_loop.hpp"
 #include "commands/exit_code.hpp"
+#include "commands/history.hpp"
 #include "commands/run.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
 namespace {
 
-template <class Number>
-CLI::Validator at_least(Number minimum) {
-  const auto check = [minimum](const std::string& text) -> std::string {
-    Number number{};
-    if (CLI::detail::lexical_cast(text, number) && number >= minimum) return "";
-    return text + " is not a whole number of at least " + std::to_string(minimum);
-  };
-  return {check, ""};
+/// A subcommand's flags, in one line each.
+class Flags {
+ public:
+  explicit Flags(CLI::App* command) : command_{command} {}
+
+  CLI::Option* text(const char* name, std::string& value, const char* type, const char* help) {
+    // An unset shell variable must not pass for a flag left out.
+    const auto not_empty = [](const std::string& given) {
+      return given.empty() ? "it is empty" : "";
+    };
+    return command_->add_option(name, value, help)->type_name(type)->check(not_empty);
+  }
+
+  void texts(const char* name, std::vector<std::string>& values, const char* type,
+             const char* help) {
+    command_->add_option(name, values, help)->type_name(type)->allow_extra_args(false);
+  }
+
+  CLI::Option* toggle(const char* name, bool& value, const char* help) {
+    return command_->add_flag(name, value, help);
+  }
+
+  template <class Number>
+  CLI::Option* number(const char* name, Number& value, int minimum, const char* help) {
+    const auto in_range = [minimum](const std::string& given) -> std::string {
+      Number parsed{};
+      if (CLI::detail::lexical_cast(given, parsed) && std::cmp_greater_equal(parsed, minimum) &&
+          std::in_range<std::int64_t>(parsed))
+        return "";
+      return given + " is not a whole number of at least " + std::to_string(minimum);
+    };
+    CLI::Option* option = command_->add_option(name, value, help)->type_name("N")->check(in_range);
+    return value > 0 ? option->capture_default_str() : option;
+  }
+
+ private:
+  CLI::App* command_;
+};
+
+void add_state_flag(Flags& flags, std::string& state_dir) {
+  flags.text("--state-dir", state_dir, "DIR",
+             "Where sessions are kept (default: TENTER_STATE_DIR, then ~/.local/state/tenter)");
 }
 
-void add_settings_flags(CLI::App& command, SettingsSources& sources) {
-  command.add_option("--workspace", sources.workspace, "The folder to work in (default: this one)")
-      ->type_name("DIR");
-  command.add_option("--settings", sources.files, "A trusted settings file; repeatable")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
-  command
-      .add_option("--claude-settings", sources.claude_files, "The same, in Claude Code's format")
-      ->type_name("FILE")
-      ->allow_extra_args(false);
-  command.add_flag("--trust", sources.trust_workspace,
-                   "Apply the workspace's own settings in full");
-  command
-      .add_option("--permission-mode", sources.permission_mode,
-                  "default, acceptEdits, plan, dontAsk or bypassPermissions")
-      ->type_name("MODE");
+void add_settings_flags(Flags& flags, SettingsSources& sources) {
+  flags.text("--workspace", sources.workspace, "DIR", "The folder to work in (default: this one)");
+  flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
+  flags.texts("--claude-settings", sources.claude_files, "FILE",
+              "The same, in Claude Code's format");
+  flags.toggle("--trust", sources.trust_workspace, "Apply the workspace's own settings in full");
+  flags.text("--permission-mode", sources.permission_mode, "MODE",
+             "default, acceptEdits, plan, dontAsk or bypassPermissions");
 }
 
-void add_run_flags(CLI::App& command, RunRequest& request) {
-  command.add_option("prompt", request.prompt, "The task; - reads it from stdin");
-  command
-      .add_option("--model", request.model.spec,
-                  "openai:NAME or script:FILE (default: TENTER_MODEL, then settings)")
-      ->type_name("PROVIDER:NAME");
-  command.add_option("--base-url", request.model.base_url, "The model's server, with its /v1")
-      ->type_name("URL");
-  add_settings_flags(command, request.settings);
-  command.add_option("--output", request.output, "What goes to stdout")
+void add_session_flags(Flags& flags, SessionChoice& choice) {
+  flags.text("id", choice.id, "ID", "The session (default: the workspace's latest)");
+  flags.text("--workspace", choice.workspace, "DIR",
+             "Whose latest session (default: this folder's)");
+  add_state_flag(flags, choice.state_dir);
+}
+
+void add_flags(Flags& flags, RunRequest& request) {
+  flags.text("prompt", request.prompt, "TEXT", "The task; - reads it from stdin");
+  flags.text("--resume", request.resume, "ID",
+             "Continue this session, with or without a new prompt");
+  flags.text("--model", request.model.spec, "PROVIDER:NAME",
+             "openai:NAME or script:FILE (default: TENTER_MODEL, then settings)");
+  flags.text("--base-url", request.model.base_url, "URL", "The model's server, with its /v1");
+  add_settings_flags(flags, request.settings);
+  add_state_flag(flags, request.state_dir);
+  flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       ->transform(CLI::IsMember({"text", "json", "stream-json"}, CLI::ignore_case))
       ->capture_default_str();
-
-  const auto add_number = [&](const char* name, auto& number, int minimum, const char* help) {
-    using Number = std::remove_reference_t<decltype(number)>;
-    command.add_option(name, number, help)
-        ->type_name("N")
-        ->check(at_least<Number>(minimum))
-        ->capture_default_str();
-  };
-  add_number("--max-steps", request.limits.max_steps, 1, "Stop after this many replies");
-  add_number("--token-budget", request.limits.token_budget, 1, "Stop after this many tokens");
-  add_number("--max-retries", request.limits.max_retries, 0, "Retries of one request to the model");
-  add_number("--context-tokens", request.context_tokens, 1, "Warn when a request grows past this");
-  add_number("--idle-timeout", request.model.idle_seconds, 1,
-             "Seconds that the model may be silent");
+  flags.number("--max-steps", request.limits.max_steps, 1, "Stop after this many replies");
+  flags.number("--token-budget", request.limits.token_budget, 1, "Stop after this many tokens");
+  flags.number("--max-retries", request.limits.max_retries, 0,
+               "Retries of one request to the model");
+  flags.number("--context-tokens", request.context_tokens, 1,
+               "Warn when a request grows past this");
+  flags.number("--idle-timeout", request.model.idle_seconds, 1,
+               "Seconds that the model may be silent");
 }
 
-int dispatch(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
-  CLI::App program{
+void add_flags(Flags& flags, SessionsRequest& request) {
+  flags.text("--workspace", request.where.workspace, "DIR", "Only this workspace's sessions");
+  add_state_flag(flags, request.where.state_dir);
+  flags.toggle("--json", request.json, "One JSON object a line");
+  flags.number("--limit", request.limit, 1, "List at most this many");
+  flags.toggle("--include-deleted", request.include_deleted, "List deleted sessions too");
+  flags.texts("--delete", request.delete_ids, "ID",
+              "Delete this session and its snapshots; repeatable");
+  flags.text("--delete-before", request.delete_before, "TIME",
+             "Delete those last used before this, such as 30d or 2026-01-31");
+}
+
+void add_flags(Flags& flags, AuditRequest& request) {
+  add_session_flags(flags, request.session);
+  flags.toggle("--json", request.json, "One JSON object a call");
+  flags.toggle("--verify", request.verify, "Check the hash chain, and print its head");
+  flags.toggle("--full", request.full, "Show whole arguments and results");
+  flags.text("--tool", request.tool, "NAME", "Only calls of this tool");
+  flags.text("--outcome", request.outcome, "OUTCOME",
+             "ok, error, skipped, denied, cancelled or unknown");
+  flags.text("--path", request.path, "GLOB", "Only calls that named or changed such a file");
+  flags.number("--step", request.step, 1, "Only this step's calls");
+  flags.text("--since", request.since, "TIME",
+             "An age such as 2h, or a UTC time such as 2026-01-31T08:05");
+  flags.text("--until", request.until, "TIME", "Likewise");
+}
+
+void add_flags(Flags& flags, DiffRequest& request) {
+  add_session_flags(flags, request.session);
+  flags.number("--step", request.step, 1, "Only this step's changes");
+}
+
+void add_flags(Flags& flags, UndoRequest& request) {
+  flags.text("id", request.session.id, "ID", "The session")->required();
+  flags.text("--workspace", request.session.workspace, "DIR",
+             "Ignored: a session is undone in its own");
+  add_state_flag(flags, request.session.state_dir);
+  CLI::Option* step =
+      flags.number("--to-step", request.options.to_step, 1, "Go back to just before this step");
+  flags.toggle("--redo", request.options.redo, "Take back the latest undo")->excludes(step);
+  flags.toggle("--force", request.options.force,
+               "Restore even files that someone else has changed");
+}
+
+class CommandLine {
+ public:
+  CommandLine() { program_.require_subcommand(1); }
+
+  template <class Request>
+  void add(const char* name, const char* help, int (*command)(const Request&),
+           Request initial = {}) {
+    auto request = std::make_shared<Request>(std::move(initial));
+    CLI::App* subcommand = program_.add_subcommand(name, help);
+    Flags flags{subcommand};
+    add_flags(flags, *request);
+    subcommand->callback(
+        [this, request, command] { chosen_ = [request, command] { return command(*request); }; });
+  }
+
+  int run(int argc, char** argv) {
+    try {
+      program_.parse(argc, argv);
+    } catch (const CLI::Success& help) {
+      return program_.exit(help);
+    } catch (const CLI::ParseError& error) {
+      throw UsageError{std::string{error.what()} +
+                       ". See tenter --help, or tenter COMMAND --help."};
+    }
+    return chosen_();
+  }
+
+ private:
+  CLI::App program_{
       "Runs LLM agents in real repositories, with a chain of hooks around every tool call.",
       "tenter"};
-  program.require_subcommand(1);
-
-  RunRequest run{.extra_hooks = extra_hooks};
-  add_run_flags(*program.add_subcommand("run", "Give an agent one task"), run);
-
-  try {
-    program.parse(argc, argv);
-  } catch (const CLI::Success& help) {
-    return program.exit(help);
-  } catch (const CLI::ParseError& error) {
-    throw UsageError{std::string{error.what()} + ". See tenter --help, or tenter COMMAND --help."};
-  }
-  return run_command(std::move(run));
-}
+  std::function<int()> chosen_;
+};
 
 }  // namespace
 
 int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
-  // A closed pipe must end the run in order, not the process at once with its commands running.
+  // A closed pipe or a limit on file size must end the run in order, not the process at once.
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
+  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   send_logs_to_stderr();
   try {
-    return dispatch(argc, argv, extra_hooks);
+    CommandLine line;
+    line.add("run", "Give an agent one task, or resume a session", run_command,
+             {.extra_hooks = extra_hooks});
+    line.add("sessions", "List or delete stored sessions", sessions_command);
+    line.add("audit", "Show what a session did at each step", audit_command);
+    line.add("diff", "Show what a session changed", diff_command);
+    line.add("undo", "Put back the files that a session changed", undo_command);
+    return line.run(argc, argv);
+  } catch (const Interrupted&) {
+    return exit_cancelled;
   } catch (const UsageError& error) {
     report_error(error.what());
     return exit_usage;

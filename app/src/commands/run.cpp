@@ -1,18 +1,12 @@
 #include "commands/run.hpp"
 
-#include <csignal>
-
-#include <boost/asio/bind_cancellation_slot.hpp>
-#include <boost/asio/co_spawn.hpp>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/post.hpp>
-#include <boost/asio/signal_set.hpp>
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
 #include <tenter/tenter.hpp>
 
 #include "commands/exit_code.hpp"
+#include "commands/stored_sessions.hpp"
 #include "settings/json_file.hpp"
 #include "setup/hook_setup.hpp"
 #include "terminal/approval_prompt.hpp"
@@ -42,19 +36,6 @@ std::string system_prompt(const Workspace& workspace) {
       workspace.root().string());
 }
 
-int exit_code_for(RunStatus status) {
-  switch (status) {
-    case RunStatus::completed:
-      return exit_success;
-    case RunStatus::limit:
-      return exit_limit;
-    case RunStatus::cancelled:
-      return exit_cancelled;
-    default:
-      return exit_failure;
-  }
-}
-
 EventEmitter::Listener printer_for(std::string_view output) {
   if (output == "text")
     return [progress = Progress{}](const Event& event) mutable { progress.show(event); };
@@ -67,83 +48,130 @@ EventEmitter::Listener printer_for(std::string_view output) {
   };
 }
 
-/// Runs `work` on a loop of its own. Ctrl-C, SIGTERM, a hang-up and a closed stdout cancel it.
-RunResult run_until_done(Task<RunResult> work, EventEmitter& events, const HookManager& hooks) {
-  asio::cancellation_signal cancellation;
-  asio::io_context loop{1};
-  const auto cancel = [&] { cancellation.emit(asio::cancellation_type::terminal); };
+EventEmitter::Listener warn_past(std::int64_t context_tokens) {
+  return [context_tokens, warned = false](const Event& event) mutable {
+    if (!event.usage || event.usage->input_tokens <= context_tokens || std::exchange(warned, true))
+      return;
+    spdlog::warn(
+        "the conversation has grown to {} tokens, past --context-tokens {}; the server may refuse "
+        "it",
+        event.usage->input_tokens, context_tokens);
+  };
+}
 
-  asio::signal_set signals{loop, SIGINT, SIGTERM};
-  struct sigaction hang_up{};
-  ::sigaction(SIGHUP, nullptr, &hang_up);
-  if (hang_up.sa_handler != SIG_IGN) signals.add(SIGHUP);  // Under nohup it stays ignored.
-  signals.async_wait([&](boost::system::error_code aborted, int /*signal*/) {
-    if (aborted) return;
-    cancel();
-    signals.async_wait([](boost::system::error_code ended, int /*signal*/) {
-      if (!ended) std::_Exit(exit_cancelled);
+EventEmitter::Listener explain_first_denial() {
+  return [warned = false](const Event& event) mutable {
+    const CallResult* call = event.call_result;
+    if (!call || call->outcome != Outcome::denied || !call->decided_by.starts_with("mode:")) return;
+    if (std::exchange(warned, true)) return;
+    spdlog::warn("there is no terminal to ask on; to allow such calls, see --permission-mode");
+  };
+}
+
+int conclude(const RunResult& result) {
+  if (!result.error.empty()) report_error(result.error);
+  if (result.status == RunStatus::cancelled) return exit_cancelled;
+  if (Screen::out().broken())
+    throw std::runtime_error{"cannot write to stdout; check what reads it"};
+  if (result.status == RunStatus::limit) return exit_limit;
+  return result.status == RunStatus::completed ? exit_success : exit_failure;
+}
+
+/// All that flags and settings decide. Making one finds their mistakes before anything runs.
+class Agent {
+ public:
+  Agent(const RunRequest& request, Workspace workspace)
+      : request_{request},
+        workspace_{std::move(workspace)},
+        settings_{load_settings(request.settings, workspace_)},
+        model_{make_model(request.model, settings_)},
+        hooks_{make_hooks(settings_, request.extra_hooks)} {}
+
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
+
+  int run(StoredSessions& stored, AgentState& state) {
+    const PermissionGuard guard{settings_.permission_mode, terminal_approver()};
+    EventEmitter events;
+    events.subscribe(printer_for(request_.output));
+    events.subscribe(warn_past(request_.context_tokens));
+    if (!guard.approver() && settings_.permission_mode <= PermissionMode::accept_edits)
+      events.subscribe(explain_first_denial());
+    events.subscribe([&](const Event& /*event*/) {
+      if (Screen::out().broken()) stored.loop.cancel();
     });
-  });
-  const auto watcher = events.subscribe([&](const Event& /*event*/) {
-    if (Screen::out().broken()) asio::post(loop, cancel);
-  });
 
-  RunResult result;
-  asio::co_spawn(loop, std::move(work),
-                 asio::bind_cancellation_slot(
-                     cancellation.slot(), [&](const std::exception_ptr& error, RunResult ending) {
-                       if (error) std::rethrow_exception(error);
-                       result = std::move(ending);
-                       cancellation.slot().clear();
-                       asio::co_spawn(loop, hooks.drain(straggler_patience),
-                                      [&](const std::exception_ptr&, bool) { loop.stop(); });
-                     }));
-  loop.run();
-  events.unsubscribe(watcher);
-  return result;
+    SnapshotOptions kept_out;
+    if (!settings_.audit_log.empty()) kept_out.exclude.push_back(settings_.audit_log);
+    const Snapshots snapshots{stored.folder, kept_out};
+
+    const RunResult result =
+        stored.loop.run(run_agent(state, *model_, standard_tools(workspace_),
+                                  {.permission_guard = &guard,
+                                   .emitter = &events,
+                                   .hook_manager = &hooks_,
+                                   .snapshots = settings_.snapshots ? &snapshots : nullptr,
+                                   .system_prompt = system_prompt(workspace_),
+                                   .limits = request_.limits}));
+    stored.loop.run(hooks_.drain(straggler_patience));
+    return conclude(result);
+  }
+
+ private:
+  const RunRequest& request_;
+  Workspace workspace_;
+  Settings settings_;
+  std::unique_ptr<Model> model_;
+  HookManager hooks_;
+};
+
+int start(const RunRequest& request) {
+  Agent agent{request, Workspace{workspace_named(request.settings.workspace)}};
+  std::string prompt = read_prompt(request.prompt);
+  StoredSessions stored{request.state_dir};
+  AgentState state{std::move(prompt), {.journal = stored.journal, .workspace = agent.workspace()}};
+  return agent.run(stored, state);
+}
+
+/// It needs no model, settings or workspace.
+int show_last_result(const RunRequest& request, StoredSessions& stored, AgentState& state) {
+  ScriptedModel never_asked;
+  EventEmitter events;
+  events.subscribe(printer_for(request.output));
+  return conclude(stored.loop.run(run_agent(state, never_asked, {}, {.emitter = &events})));
+}
+
+int resume(const RunRequest& request) {
+  const std::string prompt = request.prompt.empty() ? "" : read_prompt(request.prompt);
+  StoredSessions stored{request.state_dir};
+  const SessionSummary session = stored.find({.id = request.resume});
+  if (!request.settings.workspace.empty() &&
+      workspace_named(request.settings.workspace) != session.workspace) {
+    throw UsageError{
+        fmt::format("the session {} belongs to the workspace {}. Leave out --workspace.",
+                    session.session_id, session.workspace)};
+  }
+  AgentState state = stored.loop.run(AgentState::resume(stored.journal, session.session_id));
+  if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);
+
+  Agent agent{request, Workspace{state.workspace()}};
+  if (!prompt.empty()) state.add_prompt(prompt);
+  return agent.run(stored, state);
 }
 
 }  // namespace
 
-int run_command(RunRequest request) {
-  const Workspace workspace{request.settings.workspace};
-  const Settings settings = load_settings(request.settings, workspace);
-  const auto model = make_model(request.model, settings);
-  AgentState state{read_prompt(std::move(request.prompt))};
-  const HookManager hooks = make_hooks(settings, request.extra_hooks);
-  const PermissionGuard guard{settings.permission_mode, terminal_approver()};
-
-  EventEmitter events;
-  events.subscribe(printer_for(request.output));
-  events.subscribe([limit = request.context_tokens, warned = false](const Event& event) mutable {
-    if (!event.usage || event.usage->input_tokens <= limit || std::exchange(warned, true)) return;
-    spdlog::warn(
-        "the conversation has grown to {} tokens, past --context-tokens {}; the server may refuse "
-        "it",
-        event.usage->input_tokens, limit);
-  });
-
-  if (!guard.approver() && settings.permission_mode <= PermissionMode::accept_edits) {
-    events.subscribe([warned = false](const Event& event) mutable {
-      const CallResult* call = event.call_result;
-      if (!call || call->outcome != Outcome::denied || !call->decided_by.starts_with("mode:"))
-        return;
-      if (std::exchange(warned, true)) return;
-      spdlog::warn("there is no terminal to ask on; to allow such calls, see --permission-mode");
-    });
+int run_command(const RunRequest& request) {
+  try {
+    return request.resume.empty() ? start(request) : resume(request);
+  } catch (const JournalError& error) {
+    // A script that asked for JSON gets its object even so.
+    const RunResult failure{.session_id = request.resume, .error = to_utf8(error.what())};
+    if (request.output != "text") {
+      printer_for(request.output)(
+          {.type = EventType::run_finished, .session_id = failure.session_id, .result = &failure});
+    }
+    throw;
   }
-
-  const RunResult result = run_until_done(run_agent(state, *model, standard_tools(workspace),
-                                                    {.permission_guard = &guard,
-                                                     .emitter = &events,
-                                                     .hook_manager = &hooks,
-                                                     .system_prompt = system_prompt(workspace),
-                                                     .limits = request.limits}),
-                                          events, hooks);
-  if (!result.error.empty()) report_error(result.error);
-  if (Screen::out().broken() && result.status != RunStatus::cancelled)
-    throw std::runtime_error{"cannot write to stdout; check what reads it"};
-  return exit_code_for(result.status);
 }
 
 }  // namespace tenter::app

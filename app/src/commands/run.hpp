@@ -13,6 +13,8 @@ namespace tenter::app {
 
 struct RunRequest {
   std::string prompt;
+  std::string resume;
+  std::string state_dir;
   SettingsSources settings;
   ModelChoice model;
   Limits limits;
@@ -22,6 +24,6 @@ struct RunRequest {
 };
 
 /// `tenter run`.
-int run_command(RunRequest request);
+int run_command(const RunRequest& request);
 
 }  // namespace tenter::app

@@ -13,7 +13,7 @@ namespace tenter::app {
 
 /// The flags that say where settings come from.
 struct SettingsSources {
-  std::string workspace = ".";
+  std::string workspace;
   std::vector<std::string> files;
   std::vector<std::string> claude_files;
   bool trust_workspace = false;
@@ -30,6 +30,7 @@ struct Settings {
   /// A later file's come first, because the first match wins.
   std::vector<Formatter> formatters;
   bool default_formatters = false;
+  bool snapshots = true;
   PermissionMode permission_mode = PermissionMode::standard;
 };
 

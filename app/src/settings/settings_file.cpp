@@ -36,7 +36,9 @@ class Merger {
       if (const auto field = root.find("auditLog")) merge_audit_log(*field);
       if (const auto field = root.find("protect")) merge_protect(*field);
       if (const auto field = root.find("format")) merge_format(*field);
-      for (const char* key : {"riskGuard", "redactSecrets", "snapshots", "sandbox", "mcpServers"}) {
+      if (const auto field = root.find("snapshots"); field && (field->flag() || admits(*field)))
+        settings_.snapshots = field->flag();
+      for (const char* key : {"riskGuard", "redactSecrets", "sandbox", "mcpServers"}) {
         refuse_if_it_applies(root.find(key));
       }
     }

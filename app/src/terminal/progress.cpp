@@ -35,6 +35,9 @@ Colour colour_of(Outcome outcome) {
 void Progress::show(const Event& event) {
   Screen& err = Screen::err();
   switch (event.type) {
+    case EventType::run_started:
+      err.write(err.paint(Colour::dim, "session " + printable_line(event.session_id)) + '\n');
+      break;
     case EventType::text_delta:
       if (!Screen::out().is_terminal()) break;
       Screen::out().write(printable(event.text));

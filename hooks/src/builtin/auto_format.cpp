@@ -10,6 +10,7 @@
 
 #include "async/blocking.hpp"
 #include "async/cancellation.hpp"
+#include "core/calls.hpp"
 #include "files/file_access.hpp"
 #include "paths/glob.hpp"
 #include "process/environment.hpp"
@@ -92,11 +93,12 @@ void put_back(const ResolvedPath& file, const Job& job) {
 }
 
 /// Gives a note for the model, or nothing.
-Task<std::string> format_file(const ResolvedPath& file, Job job, Duration timeout) {
+Task<std::string> format_file(const Invocation& call, const ResolvedPath& file, Job job,
+                              Duration timeout) {
   OutputCapture output{max_quoted_output};
   ProcessOptions process{.command = std::move(job.command),
                          .directory = file.root,
-                         .environment = allow_listed_environment(),
+                         .environment = environment_for(call),
                          .timeout = timeout,
                          .on_stdout = capture_into(output, max_total_output)};
   std::string failure;
@@ -156,7 +158,8 @@ Hook auto_format_hook(const std::vector<Formatter>& formatters, Duration timeout
         for (const ResolvedPath& file : call.effects().writes) {
           auto job = co_await blocking([&] { return plan(rules, file); });
           if (!job) continue;
-          const std::string note = co_await shielded(format_file(file, std::move(*job), timeout));
+          const std::string note =
+              co_await shielded(format_file(call, file, std::move(*job), timeout));
           notes += (notes.empty() || note.empty() ? "" : "\n") + note;
         }
         co_return notes.empty() ? Amendment::keep() : Amendment::append(std::move(notes));

@@ -15,9 +15,11 @@ std::string_view to_string(Outcome outcome) {
     case Outcome::denied:
       return "denied";
     case Outcome::cancelled:
+      return "cancelled";
+    case Outcome::unknown:
       break;
   }
-  return "cancelled";
+  return "unknown";
 }
 
 AfterToolContext::AfterToolContext(Invocation call, CallResult result)

@@ -8,23 +8,17 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <csignal>
-#include <map>
-#include <set>
 
 #include <fmt/format.h>
 
 #include "process/environment.hpp"
-#include "text/slices.hpp"
+#include "process/process_table.hpp"
 
 namespace tenter {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// A fork bomb can outrun any number of sweeps; the sandbox is what contains one.
-constexpr int max_kill_sweeps = 16;
 
 /// Above the descriptors that scripts open by number.
 constexpr int lifeline_number = 19;
@@ -108,69 +102,6 @@ Descriptor open_pidfd(pid_t pid) {
 
 void send_signal(const Descriptor& pidfd, int signal) {
   ::syscall(SYS_pidfd_send_signal, pidfd.get(), signal, nullptr, 0);
-}
-
-pid_t parse_pid(std::string_view text) {
-  pid_t pid = 0;
-  std::from_chars(text.data(), text.data() + text.size(), pid);
-  return pid;
-}
-
-std::vector<pid_t> all_processes() {
-  std::vector<pid_t> pids;
-  std::error_code error;
-  for (fs::directory_iterator at{"/proc", error}, end; !error && at != end; at.increment(error)) {
-    if (const pid_t pid = parse_pid(at->path().filename().native())) pids.push_back(pid);
-  }
-  return pids;
-}
-
-pid_t parent_of(pid_t pid) {
-  const Descriptor file{::open(fmt::format("/proc/{}/stat", pid).c_str(), O_RDONLY | O_CLOEXEC)};
-  std::array<char, 512> buffer;
-  const auto count = ::read(file.get(), buffer.data(), buffer.size());
-  if (count <= 0) return 0;
-  // "pid (name) state parent ...", where the name may hold any character.
-  std::string_view fields{buffer.data(), static_cast<std::size_t>(count)};
-  fields.remove_prefix(fields.rfind(')') + 1);
-  for (int skipped = 0; skipped < 2; ++skipped) take_field(fields, " ");
-  return parse_pid(fields);
-}
-
-/// The members of a session, and their descendants in other sessions.
-std::set<pid_t> family_of(pid_t leader) {
-  std::multimap<pid_t, pid_t> children;
-  std::vector<pid_t> unvisited;
-  for (const pid_t pid : all_processes()) {
-    if (::getsid(pid) == leader) {
-      unvisited.push_back(pid);
-    } else {
-      children.emplace(parent_of(pid), pid);
-    }
-  }
-  std::set<pid_t> family;
-  while (!unvisited.empty()) {
-    const pid_t pid = unvisited.back();
-    unvisited.pop_back();
-    if (!family.insert(pid).second) continue;
-    for (auto [at, end] = children.equal_range(pid); at != end; ++at) {
-      unvisited.push_back(at->second);
-    }
-  }
-  return family;
-}
-
-/// The group alone is not enough: `timeout` and `set -m` start new groups in the same session.
-void kill_session(pid_t leader) {
-  ::kill(-leader, SIGKILL);
-  std::set<pid_t> killed{leader};
-  for (int sweep = 0; sweep < max_kill_sweeps; ++sweep) {
-    const std::size_t before = killed.size();
-    for (const pid_t pid : all_processes()) {
-      if (::getsid(pid) == leader && killed.insert(pid).second) ::kill(pid, SIGKILL);
-    }
-    if (killed.size() == before) return;
-  }
 }
 
 }  // namespace

@@ -54,10 +54,10 @@ class ChatConversation final : public Conversation {
                    std::shared_ptr<const std::string> opening)
       : endpoint_{endpoint}, key_{key}, opening_{std::move(opening)} {}
 
-  Task<Reply> reply_to(std::span<const Message> history, ReplyListener& listener) override {
-    for (const Message& message : history.subspan(encoded_count_)) {
+  Task<Reply> reply_to(History history, ReplyListener& listener) override {
+    for (const MessagePtr& message : history.subspan(encoded_count_)) {
       if (encoded_count_++ > 0) encoded_ += ',';
-      append_chat_message(encoded_, message);
+      append_chat_message(encoded_, *message);
     }
     const std::array<std::string_view, 3> request{*opening_, encoded_, chat_request_ending};
     ChatDecoder decoder{listener};

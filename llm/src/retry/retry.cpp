@@ -33,8 +33,8 @@ Duration backoff(int attempt) {
 
 }  // namespace
 
-Task<Reply> reply_with_retries(Conversation& conversation, std::span<const Message> history,
-                               RetryListener& listener, int max_retries) {
+Task<Reply> reply_with_retries(Conversation& conversation, History history, RetryListener& listener,
+                               int max_retries) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   for (int attempt = 1;; ++attempt) {
     Duration delay{};

@@ -11,7 +11,7 @@ class RetryListener : public ReplyListener {
 };
 
 /// The one retry loop, for failures before and during a reply alike.
-Task<Reply> reply_with_retries(Conversation& conversation, std::span<const Message> history,
-                               RetryListener& listener, int max_retries);
+Task<Reply> reply_with_retries(Conversation& conversation, History history, RetryListener& listener,
+                               int max_retries);
 
 }  // namespace tenter

@@ -14,7 +14,7 @@ class Recital final : public Conversation {
  public:
   explicit Recital(const std::vector<Reply>& replies) : replies_{replies} {}
 
-  Task<Reply> reply_to(std::span<const Message> history, ReplyListener& listener) override {
+  Task<Reply> reply_to(History history, ReplyListener& listener) override {
     // Like a real model, it gives the other sessions their turn.
     co_await asio::post(co_await asio::this_coro::executor, asio::use_awaitable);
     step_ += std::ranges::count(history.subspan(seen_), Role::assistant, &Message::role);

@@ -10,4 +10,5 @@
 #include <tenter/runtime/events.hpp>
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/runtime/run_agent.hpp>
+#include <tenter/runtime/snapshots.hpp>
 #include <tenter/tools/standard_tools.hpp>

@@ -4,16 +4,12 @@
 
 #include "async/cancellation.hpp"
 #include "core/tool_definition.hpp"
-#include "loop/call_pipeline.hpp"
+#include "loop/batch.hpp"
 #include "retry/retry.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
-
-constexpr std::string_view cut_off_advice =
-    "Your reply reached the output limit in the middle of a tool call, so that call did not run. "
-    "Make smaller calls, for example by writing a file in parts.";
 
 struct Ending {
   RunStatus status;
@@ -30,6 +26,18 @@ std::unique_ptr<Conversation> open_conversation(Model& model, const ToolSet& too
   return model.open({system_prompt, specs});
 }
 
+Ending ending_of_answer(StopReason stop) {
+  if (stop == StopReason::length) {
+    return {RunStatus::limit,
+            "the model's output limit cut off its answer; raise that limit on the server, or ask "
+            "for less at once"};
+  }
+  if (stop == StopReason::filtered) {
+    return {RunStatus::failed, "the provider's content filter stopped the reply; reword the task"};
+  }
+  return {RunStatus::completed};
+}
+
 class Run final : private RetryListener {
  public:
   Run(RunContext context, asio::cancellation_state cancellation)
@@ -37,25 +45,22 @@ class Run final : private RetryListener {
     if (std::exchange(session_.running, true)) {
       throw std::logic_error{"another run is using this AgentState; wait for it to end"};
     }
-    if (session_.open_calls().empty()) session_.budget = {};
+    if (session_.open_calls().empty() || session_.open_calls_are_stale()) session_.budget = {};
   }
 
   Task<RunResult> execute(Model& model, std::string system_prompt) {
+    const bool has_work = !session_.is_answered() || !session_.ending();
+    if (has_work) session_.add(record::RunStarted{});
+    co_await session_.commit();
     run_.emit({.type = EventType::run_started});
-    Ending ending{RunStatus::cancelled};
-    try {
-      conversation_ = open_conversation(model, run_.tools, std::exchange(system_prompt, {}));
-      ending = co_await loop();
-    } catch (const ModelError& error) {
-      count_failed_attempt(error);
-      if (error.partial) partial_text_ = error.partial->message.text;
-      if (!cancelled()) ending = {RunStatus::failed, to_utf8(error.what())};
-    } catch (...) {
-      if (!cancelled()) ending = {RunStatus::failed, current_exception_text()};
+    if (has_work) {
+      Ending ending = co_await guarded_loop(model, std::move(system_prompt));
+      session_.add(record::RunFinished{ending.status, session_.budget.steps(),
+                                       session_.budget.usage(), std::move(ending.error)});
+      co_await session_.commit();
     }
     session_.running = false;
-    RunResult result{session_.id(),           ending.status,           last_text(),
-                     session_.budget.steps(), session_.budget.usage(), std::move(ending.error)};
+    RunResult result = stored_result();
     run_.emit({.type = EventType::run_finished, .result = &result});
     co_return result;
   }
@@ -63,58 +68,68 @@ class Run final : private RetryListener {
  private:
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
 
+  Task<Ending> guarded_loop(Model& model, std::string system_prompt) {
+    std::string failure;
+    try {
+      conversation_ = open_conversation(model, run_.tools, std::exchange(system_prompt, {}));
+      co_return co_await loop();
+    } catch (const ModelError& error) {
+      count_failed_attempt(error);
+      if (error.partial) partial_text_ = error.partial->message.text;
+      failure = to_utf8(error.what());
+    } catch (...) {
+      failure = current_exception_text();
+    }
+    if (cancelled()) co_return Ending{RunStatus::cancelled};
+    co_return Ending{RunStatus::failed, std::move(failure)};
+  }
+
   Task<Ending> loop() {
     while (!session_.is_answered()) {
       if (!session_.open_calls().empty()) {
-        const bool settled = co_await settle_open_calls(run_);
-        if (!settled && !cancelled()) co_return Ending{RunStatus::waiting};
-      } else if (cancelled()) {
-        co_return Ending{RunStatus::cancelled};
-      } else if (auto limit = session_.budget.exhausted(run_.limits)) {
-        co_return Ending{RunStatus::limit, std::move(*limit)};
-      } else {
-        co_await ask_model();
+        co_await settle_open_calls(run_);
+        if (!session_.open_calls().empty() && !cancelled()) co_return Ending{RunStatus::waiting};
+        continue;
       }
+      session_.deliver_prompts();
+      if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
+      if (cancelled()) co_return Ending{RunStatus::cancelled};
+      if (auto limit = session_.budget.exhausted(run_.limits))
+        co_return Ending{RunStatus::limit, std::move(*limit)};
+      co_await ask_model();
     }
-    co_return ending_of_answer();
+    co_return ending_of_answer(session_.stop());
   }
 
   Task<> ask_model() {
     Reply reply = co_await interruptible(
         reply_with_retries(*conversation_, session_.history(), *this, run_.limits.max_retries));
-    stop_ = reply.stop;
     session_.budget.count_reply(reply, session_.size());
-    session_.add_reply(std::move(reply.message));
+    reply.message.role = Role::assistant;
+    const auto message = std::make_shared<const Message>(std::move(reply.message));
+    session_.add(record::Replied{message, reply.stop, reply.usage, reply.call_cut_off});
+    co_await session_.commit();
     run_.emit({.type = EventType::message,
                .step = session_.step(),
-               .message = &session_.history().back(),
+               .message = message.get(),
                .usage = reply.usage ? &*reply.usage : nullptr});
-    // Without results to answer, the model would not know that its call is missing.
-    if (reply.call_cut_off && session_.is_answered())
-      session_.add_prompt(std::string{cut_off_advice});
   }
 
-  [[nodiscard]] Ending ending_of_answer() const {
-    if (stop_ == StopReason::length) {
-      return {RunStatus::limit,
-              "the model's output limit cut off its answer; raise that limit on the server, or ask "
-              "for less at once"};
+  [[nodiscard]] RunResult stored_result() const {
+    const record::RunFinished& ending = session_.ending().value();
+    RunResult result{session_.id(), ending.status, partial_text_,
+                     ending.steps,  ending.usage,  ending.error};
+    if (result.text.empty() && (ending.steps > 0 || session_.is_answered())) {
+      const auto& history = session_.history();
+      result.text =
+          (*std::ranges::find(history.rbegin(), history.rend(), Role::assistant, &Message::role))
+              ->text;
     }
-    if (stop_ == StopReason::filtered) {
-      return {RunStatus::failed,
-              "the provider's content filter stopped the reply; reword the task"};
+    if (!session_.failure().empty()) {
+      result.status = RunStatus::failed;
+      result.error = "the run stopped, because it could not be recorded: " + session_.failure();
     }
-    return {RunStatus::completed};
-  }
-
-  [[nodiscard]] std::string last_text() const {
-    if (!partial_text_.empty()) return partial_text_;
-    const bool has_reply = session_.budget.steps() > 0 || session_.is_answered();
-    const auto& history = session_.history();
-    return has_reply ? std::ranges::find(history.rbegin(), history.rend(), Role::assistant,
-                                         &Message::role)
-                           ->text
-                     : "";
+    return result;
   }
 
   void count_failed_attempt(const ModelError& error) {
@@ -142,7 +157,6 @@ class Run final : private RetryListener {
   Session& session_;
   asio::cancellation_state cancellation_;
   std::unique_ptr<Conversation> conversation_;
-  StopReason stop_ = StopReason::end;
   std::string partial_text_;
 };
 
@@ -153,6 +167,7 @@ Task<RunResult> start_run(Session& session, Model& model, ToolSet tools, RunOpti
                      options.hook_manager ? *options.hook_manager : HookManager{},
                      options.permission_guard ? *options.permission_guard : unrestricted,
                      options.emitter,
+                     options.snapshots,
                      options.limits};
   Run run{std::move(context), co_await asio::this_coro::cancellation_state};
   co_return co_await run.execute(model, std::move(options.system_prompt));

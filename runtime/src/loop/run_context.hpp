@@ -16,6 +16,7 @@ struct RunContext {
   HookManager hooks;
   const PermissionGuard& guard;
   const EventEmitter* emitter;
+  const Snapshots* snapshots;
   Limits limits;
 
   void emit(Event event) const {

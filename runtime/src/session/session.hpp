@@ -6,6 +6,7 @@
 
 #include <tenter/runtime/agent_state.hpp>
 
+#include "journal/store.hpp"
 #include "loop/budget.hpp"
 
 namespace tenter {
@@ -15,49 +16,94 @@ struct OpenCall {
   /// Its approver deferred, on these terms.
   std::optional<PendingApproval> question;
   std::optional<Approval> answer;
-  std::optional<Message> result;
+  /// Its intent is on record, with these arguments if they differ from the request's.
+  std::optional<std::string> started_with;
+  MessagePtr result;
 };
 
-/// The state behind an `AgentState`. It keeps the history in a form that model APIs accept.
+/// The state behind an `AgentState`. It is a fold of the session's records and of nothing else, so
+/// a session that is read back is in the very state that it was left in.
 class Session {
  public:
-  explicit Session(std::string id) : id_{std::move(id)} {}
+  /// The store holds `stored` of its records: none for a new session, and else we have claimed it.
+  Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
 
   static Session& of(AgentState& state) { return *state.session_; }
 
+  /// Folds in a record that is stored already.
+  void replay(const Record& record);
+  /// Folds in a new record, and keeps it for the next commit.
+  void add(Record::Body body);
+  /// Stores what was added. After one failure, all later commits fail too.
+  Task<bool> commit();
+
+  /// Takes effect at once, or as soon as the open calls have their results.
+  void add_prompt(std::string text);
+  /// Gives the model what it has not been told yet. No call may be open.
+  void deliver_prompts();
+
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] const std::vector<Message>& history() const { return history_; }
-  /// The number of the latest reply.
+  [[nodiscard]] const std::shared_ptr<JournalStore>& store() const { return store_; }
+  [[nodiscard]] const std::filesystem::path& workspace() const { return workspace_; }
+  [[nodiscard]] const std::vector<MessagePtr>& history() const { return history_; }
+  /// The number of the latest reply, and why that ended.
   [[nodiscard]] int step() const { return step_; }
+  [[nodiscard]] StopReason stop() const { return stop_; }
   /// The bytes of text in the history.
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// How the last run ended, unless something has happened since.
+  [[nodiscard]] const std::optional<record::RunFinished>& ending() const { return ending_; }
+  /// Why a commit failed.
+  [[nodiscard]] const std::string& failure() const { return failure_; }
 
-  [[nodiscard]] bool is_answered() const {
-    return history_.back().role == Role::assistant && open_calls_.empty();
-  }
-  [[nodiscard]] std::span<OpenCall> open_calls() { return open_calls_; }
+  [[nodiscard]] bool is_answered() const { return answered_; }
+  /// A new prompt or an undo has made the calls that have not started out of date.
+  [[nodiscard]] bool open_calls_are_stale() const { return undone_ || !queued_prompt_.empty(); }
+  [[nodiscard]] std::span<const OpenCall> open_calls() const { return open_calls_; }
   [[nodiscard]] const ToolCall& requested_call(std::size_t index) const {
-    return history_.back().calls[index];
+    return history_.back()->calls.at(index);
   }
-
-  void add_prompt(std::string text);
-  void add_reply(Message reply);
-  void set_result(std::size_t index, std::string text, bool is_error);
-  /// Moves the results into the history, if all are there. Returns whether they were.
-  bool close_calls();
 
   /// The current run's, which outlasts a wait for approval.
   Budget budget;
   bool running = false;
 
  private:
-  void add(Message message);
+  void apply(const record::Opened& opened);
+  void apply(const record::Prompt& prompt);
+  void apply(const record::RunStarted& started);
+  void apply(const record::Replied& reply);
+  void apply(const record::Asked& asked);
+  void apply(const record::Answered& answered);
+  void apply(const record::Intent& intent);
+  void apply(const record::Result& result);
+  void apply(const record::Changed& /*changed*/) {}
+  void apply(const record::RunFinished& finished);
+  void apply(const record::Undone& undone);
+  void apply(const record::Deleted& deleted) const;
+  void remember(MessagePtr message);
 
   std::string id_;
-  std::vector<Message> history_;
+  std::shared_ptr<JournalStore> store_;
+  std::int64_t stored_;
+  std::vector<Record> unsaved_;
+  std::string failure_;
+
+  std::filesystem::path workspace_;
+  std::vector<MessagePtr> history_;
   std::vector<OpenCall> open_calls_;
+  std::optional<record::RunFinished> ending_;
+  /// What Tenter itself has to tell the model, ahead of the next prompt.
+  std::string notices_;
+  std::string queued_prompt_;
   int step_ = 0;
+  StopReason stop_ = StopReason::end;
   std::size_t size_ = 0;
+  bool answered_ = false;
+  bool undone_ = false;
 };
 
 }  // namespace tenter

@@ -28,6 +28,19 @@ Invocation invalid_call(std::string tool, json::object args, CallOrigin origin,
 /// Why the call cannot run, worded for the model; empty if it is valid.
 const std::string& problem_with(const Invocation& call);
 
+/// Whether validation changed the arguments to make them fit.
+bool was_mended(const Invocation& call);
+
+/// A model's arguments as an object. Text that is not one is kept under the key `invalid_json`.
+json::object arguments_of(std::string_view text);
+
+/// The variable that marks every process of one step, so that they can be found after a crash.
+std::string step_marker(std::string_view session_id, int step);
+
+/// The allow-listed environment, with the marker of the call's step.
+std::vector<std::string> environment_for(const Invocation& call,
+                                         std::span<const std::string> extra = {});
+
 /// The refusal for a call that declares a path outside its workspace.
 std::optional<std::string> leaves_workspace(const Invocation& call);
 

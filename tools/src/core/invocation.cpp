@@ -7,6 +7,7 @@
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
+#include "process/environment.hpp"
 #include "text/exception_text.hpp"
 #include "text/json_text.hpp"
 
@@ -21,6 +22,7 @@ struct detail::InvocationData {
   std::string problem;
   /// Without a tool, these are worked out when first asked for.
   mutable std::optional<Effects> effects;
+  bool mended = false;
 
   static const InvocationData& of(const Invocation& call) { return *call.data_; }
 };
@@ -70,7 +72,7 @@ int Invocation::step() const {
 
 Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   const ToolDefinition& definition = ToolDefinition::of(tool);
-  std::string problem = definition.schema.check(args);
+  auto [problem, mended] = definition.schema.check(args);
   Effects effects{.unknown = !definition.options.read_only};
   if (!problem.empty()) {
     problem = fmt::format("Invalid arguments for {}:{}\nCall it again, following this schema: {}",
@@ -83,7 +85,7 @@ Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
     }
   }
   co_return make_invocation({definition.name, std::move(args), std::move(origin), std::move(tool),
-                             std::move(problem), std::move(effects)});
+                             std::move(problem), std::move(effects), mended});
 }
 
 Task<Invocation> rewrite_call(const Invocation& call, json::object args) {
@@ -100,6 +102,27 @@ Invocation invalid_call(std::string tool, json::object args, CallOrigin origin,
 
 const std::string& problem_with(const Invocation& call) {
   return Data::of(call).problem;
+}
+
+bool was_mended(const Invocation& call) {
+  return Data::of(call).mended;
+}
+
+json::object arguments_of(std::string_view text) {
+  if (auto args = parse_object(text)) return std::move(*args);
+  return {{"invalid_json", to_utf8(std::string{text})}};
+}
+
+std::string step_marker(std::string_view session_id, int step) {
+  return fmt::format("TENTER_STEP={}.{}", session_id, step);
+}
+
+std::vector<std::string> environment_for(const Invocation& call,
+                                         std::span<const std::string> extra) {
+  std::vector<std::string> environment = allow_listed_environment(extra);
+  if (!call.session_id().empty())
+    environment.push_back(step_marker(call.session_id(), call.step()));
+  return environment;
 }
 
 std::optional<std::string> leaves_workspace(const Invocation& call) {

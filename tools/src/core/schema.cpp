@@ -135,16 +135,16 @@ Schema::Schema(json::value schema) {
   compiled_ = std::move(compiled);
 }
 
-std::string Schema::check(json::object& args) const {
+Schema::Finding Schema::check(json::object& args) const {
   json::value given = std::move(args);  // The adapter wants a value, and a copy could be large.
   const bool valid = fits(*compiled_, given);
   args = std::move(given.get_object());
   if (valid) return {};
 
   json::value second_try = mended(args);
-  if (!fits(*compiled_, second_try)) return list_errors(*compiled_, second_try);
+  if (!fits(*compiled_, second_try)) return {list_errors(*compiled_, second_try)};
   args = std::move(second_try.get_object());
-  return {};
+  return {.mended = true};
 }
 
 }  // namespace tenter

@@ -17,9 +17,15 @@ class Schema {
   /// Throws `std::invalid_argument`.
   explicit Schema(json::value schema);
 
-  /// Lists what is wrong with `args`; empty if nothing is. Two habits of models are mended in
+  struct Finding {
+    /// Lists what is wrong; empty if nothing is.
+    std::string problem;
+    bool mended = false;
+  };
+
+  /// Two habits of models are mended in
   /// place if that makes them fit: null for an omitted argument, and 5.0 for an integer.
-  [[nodiscard]] std::string check(json::object& args) const;
+  [[nodiscard]] Finding check(json::object& args) const;
 
  private:
   std::shared_ptr<const valijson::Schema> compiled_;

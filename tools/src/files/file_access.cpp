@@ -19,8 +19,6 @@ namespace {
 
 using FileStatus = struct stat;
 
-enum class Missing { fail, create };
-
 std::mutex watches_mutex;
 std::multimap<std::filesystem::path, std::atomic<bool>*> watches;
 
@@ -44,6 +42,19 @@ void require_regular(const ResolvedPath& path, const FileStatus& status) {
   if (!S_ISREG(status.st_mode)) refuse(path, "is not a regular file.");
 }
 
+std::optional<FileStatus> existing_file(const ResolvedPath& path, const Descriptor& folder,
+                                        const char* name) {
+  FileStatus status{};
+  if (::fstatat(folder.get(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    if (errno != ENOENT) fail(path);
+    return std::nullopt;
+  }
+  require_regular(path, status);
+  return status;
+}
+
+}  // namespace
+
 Descriptor open_parent(const ResolvedPath& path, Missing missing) {
   if (!path.inside_workspace()) refuse(path, "is outside the workspace.");
   constexpr int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
@@ -60,21 +71,6 @@ Descriptor open_parent(const ResolvedPath& path, Missing missing) {
   }
   return folder;
 }
-
-std::optional<FileStatus> replaceable_file(const ResolvedPath& path, const Descriptor& folder,
-                                           const char* name) {
-  FileStatus status{};
-  if (::fstatat(folder.get(), name, &status, AT_SYMLINK_NOFOLLOW) != 0) {
-    if (errno != ENOENT) fail(path);
-    return std::nullopt;
-  }
-  require_regular(path, status);
-  // A rename needs no permission on the file, but a read-only one should stay as it is.
-  if (::faccessat(folder.get(), name, W_OK, AT_EACCESS) != 0) fail(path);
-  return status;
-}
-
-}  // namespace
 
 Descriptor open_for_reading(const ResolvedPath& path) {
   const Descriptor folder = open_parent(path, Missing::fail);
@@ -95,22 +91,26 @@ std::string read_whole_file(const ResolvedPath& path) {
   return bytes;
 }
 
-bool write_atomically(const ResolvedPath& path, std::string_view content) {
+bool write_atomically(const ResolvedPath& path, std::string_view content,
+                      std::optional<unsigned> mode) {
   const Descriptor folder = open_parent(path, Missing::create);
   const std::string name = path.relative().filename();
-  const auto existing = replaceable_file(path, folder, name.c_str());
+  const auto existing = existing_file(path, folder, name.c_str());
+  if (existing && !mode) {
+    // A rename needs no permission on the file, but a read-only one should stay as it is.
+    if (::faccessat(folder.get(), name.c_str(), W_OK, AT_EACCESS) != 0) fail(path);
+    mode = existing->st_mode & ALLPERMS;
+  }
 
   const std::string draft = ".tenter-" + random_id(12);
   const Descriptor file{::openat(folder.get(), draft.c_str(),
-                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existing ? 0600 : 0666)};
+                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode ? 0600 : 0666)};
   if (!file) fail(path);
   try {
     file.write_all(content);
-    if (existing) {
-      // Only root may give a file away; for others it is right to become its owner.
-      std::ignore = ::fchown(file.get(), existing->st_uid, existing->st_gid);
-      if (::fchmod(file.get(), existing->st_mode & ALLPERMS) != 0) fail(path);
-    }
+    // Only root may give a file away; for others it is right to become its owner.
+    if (existing) std::ignore = ::fchown(file.get(), existing->st_uid, existing->st_gid);
+    if (mode && ::fchmod(file.get(), *mode) != 0) fail(path);
     if (::fsync(file.get()) != 0) fail(path);
     if (::renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) != 0) fail(path);
   } catch (...) {

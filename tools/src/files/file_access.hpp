@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,14 +18,21 @@ namespace tenter {
 /// The largest file that is held in memory whole.
 inline constexpr std::size_t max_edited_file_bytes = std::size_t{64} << 20U;
 
+enum class Missing { fail, create };
+
+/// Opens the folder that holds `path`, for use with the `*at` system calls.
+Descriptor open_parent(const ResolvedPath& path, Missing missing);
+
 /// Opens a regular file.
 Descriptor open_for_reading(const ResolvedPath& path);
 
 std::string read_whole_file(const ResolvedPath& path);
 
 /// Replaces or creates the file in one step, with any missing folders. An existing file keeps its
-/// mode and, where we may set it, its owner. Returns whether it existed.
-bool write_atomically(const ResolvedPath& path, std::string_view content);
+/// owner, where we may set that. It also keeps its mode, and is refused if read-only, unless `mode`
+/// is given. Returns whether it existed.
+bool write_atomically(const ResolvedPath& path, std::string_view content,
+                      std::optional<unsigned> mode = {});
 
 /// Notices whether `write_atomically` writes a file, for any session, while it lives.
 class WriteWatch {

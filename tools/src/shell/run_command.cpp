@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "process/environment.hpp"
+#include "core/calls.hpp"
 #include "process/output_capture.hpp"
 #include "process/process.hpp"
 #include "standard/builtin_tools.hpp"
@@ -50,7 +50,7 @@ Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
   OutputCapture output{max_kept_output};
   ProcessOptions process{.command = {"bash", "-c", "--", std::string{command}},
                          .directory = workspace.root(),
-                         .environment = allow_listed_environment(options.pass_environment),
+                         .environment = environment_for(call, options.pass_environment),
                          .timeout = timeout,
                          .on_stdout = capture_into(output, max_total_output)};
   const ProcessResult result = co_await run_process(std::move(process));

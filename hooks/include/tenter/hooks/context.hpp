@@ -20,6 +20,8 @@ enum class Outcome {
   denied,
   /// Never started, or stopped.
   cancelled,
+  /// A crash interrupted it.
+  unknown,
 };
 
 std::string_view to_string(Outcome outcome);
@@ -28,7 +30,8 @@ struct CallResult {
   Outcome outcome = Outcome::ok;
   /// What the model is told.
   std::string text;
-  /// The hook, mode or approver that let the call run or stopped it.
+  /// The hook, mode or approver that let the call run or stopped it; or `validation`, `workspace`,
+  /// `cancellation` or `journal`.
   std::string decided_by;
   /// Whether the tool was started.
   bool ran = true;

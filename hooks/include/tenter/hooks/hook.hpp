@@ -33,7 +33,7 @@ struct HookOptions {
   OnFailure on_failure = OnFailure::proceed;
   /// `before_tool`: if a later hook rewrites the arguments, consult this one again.
   bool guard = false;
-  /// `after_tool`: also run for calls that were skipped, denied, invalid or cancelled.
+  /// `after_tool`: also run for calls that were skipped, denied, invalid, cancelled or interrupted.
   bool every_call = false;
 };
 

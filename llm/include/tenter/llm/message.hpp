@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -33,6 +35,10 @@ struct Message {
   std::string call_id;
   bool is_error = false;
 };
+
+/// A history shares its messages with the journal, and neither ever changes one.
+using MessagePtr = std::shared_ptr<const Message>;
+using History = std::span<const MessagePtr>;
 
 struct Usage {
   /// The whole prompt, cached or not.

@@ -57,7 +57,7 @@ class Conversation {
 
   /// Makes one attempt, and throws `ModelError` if it fails. `history` only grows from call to
   /// call, so an implementation can serialise each message once.
-  virtual Task<Reply> reply_to(std::span<const Message> history, ReplyListener& listener) = 0;
+  virtual Task<Reply> reply_to(History history, ReplyListener& listener) = 0;
 };
 
 /// A language model. One instance serves any number of sessions on one thread.

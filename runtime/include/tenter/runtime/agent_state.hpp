@@ -1,13 +1,16 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include <tenter/llm/message.hpp>
 #include <tenter/runtime/approval.hpp>
+#include <tenter/runtime/journal.hpp>
+#include <tenter/tools/workspace.hpp>
 
 namespace tenter {
 
@@ -19,37 +22,58 @@ struct PendingApproval {
   std::string reason;
 };
 
+struct SessionOptions {
+  /// Absent: one in memory, for this session alone.
+  std::optional<Journal> journal;
+  /// Recorded with the session. Snapshots need it.
+  std::optional<Workspace> workspace;
+};
+
 class Session;
 
 /// All there is to a session: between runs it holds no coroutine, connection or descriptor.
-/// One run at a time uses it, and it must outlive that run.
+/// One run at a time uses it, and it must outlive that run. While it lives, nobody else can
+/// resume its session.
 class AgentState {
  public:
-  /// Starts a session with a random id.
-  explicit AgentState(std::string prompt);
-  AgentState(AgentState&&) noexcept;
-  AgentState& operator=(AgentState&&) noexcept;
+  /// Starts a session with a random id. It is stored when its first run starts.
+  explicit AgentState(std::string prompt, const SessionOptions& options = {});
+
+  /// Takes up a stored session, and kills what is left of any command that a crash interrupted.
+  /// The next run tells the model that such a call's outcome is unknown, and repeats no call that
+  /// had started. Throws `JournalError`.
+  static Task<AgentState> resume(Journal journal, std::string session_id);
+
+  AgentState(AgentState&& other) noexcept;
+  AgentState& operator=(AgentState&& other) noexcept;
   ~AgentState();
 
   [[nodiscard]] const std::string& session_id() const;
+  [[nodiscard]] Journal journal() const;
+  /// Empty if the session was started without one.
+  [[nodiscard]] const std::filesystem::path& workspace() const;
 
   /// The history so far. A reply's results follow it, in the order of its calls, once all exist.
-  [[nodiscard]] std::span<const Message> messages() const;
+  [[nodiscard]] History messages() const;
 
-  /// Gives the next run something to answer. Throws `std::logic_error` during a run, or while one
-  /// is waiting.
+  /// Whether the model has answered, so that a run would only give the last result again.
+  [[nodiscard]] bool is_answered() const;
+
+  /// Gives the next run something to answer. Calls that had not yet started, such as those that
+  /// wait for an approval, are then cancelled. Throws `std::logic_error` during a run.
   void add_prompt(std::string prompt);
 
   /// What a `waiting` run has no answer for.
   [[nodiscard]] std::vector<PendingApproval> pending_approvals() const;
 
-  /// Settles a pending approval; call `run_agent` again to go on. The call's hooks then run anew,
-  /// and the answer stands if its final arguments are the same. Throws `std::invalid_argument` if
-  /// no such approval is pending.
-  void answer(std::string_view call_id, Approval approval);
+  /// Settles a pending approval; call `run_agent` again to store that and go on. The call's hooks
+  /// then run anew, and the answer stands if its final arguments are the same. Throws
+  /// `std::invalid_argument` if no such approval is pending.
+  void answer(std::string_view call_id, const Approval& approval);
 
  private:
   friend class Session;
+  explicit AgentState(std::unique_ptr<Session> session);
 
   std::unique_ptr<Session> session_;
 };

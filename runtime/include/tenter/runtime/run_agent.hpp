@@ -13,6 +13,7 @@ namespace tenter {
 class EventEmitter;
 class HookManager;
 class PermissionGuard;
+class Snapshots;
 
 struct Limits {
   /// A step is one reply with its calls.
@@ -35,6 +36,8 @@ struct RunOptions {
   const EventEmitter* emitter = nullptr;
   /// The run keeps the hooks that are registered when it starts.
   const HookManager* hook_manager = nullptr;
+  /// Without them, no step can be undone.
+  const Snapshots* snapshots = nullptr;
   std::string system_prompt;
   Limits limits;
 };
@@ -42,7 +45,8 @@ struct RunOptions {
 /// Asks the model and runs its calls until it answers without any, or something stops it.
 ///
 /// Failures and cancellation are statuses, not exceptions. Unless the run is `waiting`, every call
-/// has exactly one result afterwards, so the state can always be run again. Throws
+/// has exactly one result afterwards, so the state can be run again. If the journal fails, no
+/// further tool starts and the run fails; resume the session from the journal then. Throws
 /// `std::logic_error` if another run is using `state`.
 Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options = {});
 

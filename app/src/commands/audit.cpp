@@ -1,0 +1,78 @@
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "commands/exit_code.hpp"
+#include "commands/stored_sessions.hpp"
+#include "commands/time_flag.hpp"
+#include "terminal/screen.hpp"
+#include "terminal/timeline.hpp"
+
+namespace tenter::app {
+namespace {
+
+std::optional<Outcome> outcome_named(const std::string& name) {
+  if (name.empty()) return std::nullopt;
+  for (const Outcome outcome : {Outcome::ok, Outcome::error, Outcome::skipped, Outcome::denied,
+                                Outcome::cancelled, Outcome::unknown}) {
+    if (boost::algorithm::iequals(name, to_string(outcome))) return outcome;
+  }
+  throw UsageError{fmt::format(
+      "\"{}\" is not an outcome. Use ok, error, skipped, denied, cancelled or unknown.", name)};
+}
+
+void print_verification(const std::string& id, const AuditTrail& trail, bool as_json) {
+  const bool intact = trail.damage.empty();
+  if (as_json) {
+    json::object verdict{
+        {"session_id", id}, {"intact", intact}, {"records", trail.records}, {"head", trail.head}};
+    if (!intact) verdict["damage"] = trail.damage;
+    Screen::out().write_json(verdict);
+  } else if (intact) {
+    const bool deleted =
+        !trail.notes.empty() && trail.notes.front().kind == AuditNote::Kind::deleted;
+    Screen::out().write(fmt::format("session {}: {}\nhead {}\n", printable_line(id),
+                                    deleted ? "deleted on " + trail.notes.front().timestamp
+                                            : fmt::format("{} records verified", trail.records),
+                                    trail.head));
+  } else {
+    Screen::out().write(
+        fmt::format("session {} is damaged: {}\n", printable_line(id), trail.damage));
+  }
+}
+
+}  // namespace
+
+int audit_command(const AuditRequest& request) {
+  const AuditFilter filter{.tool = request.tool,
+                           .outcome = outcome_named(request.outcome),
+                           .path = request.path,
+                           .step = request.step > 0 ? std::optional{request.step} : std::nullopt,
+                           .since = parse_time_flag("--since", request.since),
+                           .until = parse_time_flag("--until", request.until)};
+  StoredSessions stored{request.session.state_dir};
+  const SessionSummary session = stored.find(request.session);
+  AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));
+
+  if (request.verify) {
+    print_verification(session.session_id, trail, request.json);
+    return trail.damage.empty() ? exit_success : exit_failure;
+  }
+  if (request.json) {
+    for (const AuditEntry& call : trail.calls) Screen::out().write_json(to_json(call));
+  } else {
+    if (!filter.tool.empty() || filter.outcome || !filter.path.empty() || filter.step ||
+        filter.since || filter.until) {
+      trail.notes.clear();
+    }
+    print_timeline(session, trail, request.full);
+  }
+  if (!trail.damage.empty()) {
+    throw std::runtime_error{
+        fmt::format("the trail stops early, because {}; compare it with a backup", trail.damage)};
+  }
+  return exit_success;
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/runtime/snapshots.hpp>
+
+// The commands that look back on stored sessions. Each gives its exit code.
+
+namespace tenter::app {
+
+/// The flags that find a session.
+struct SessionChoice {
+  /// Empty: the workspace's latest.
+  std::string id;
+  std::string workspace;
+  std::string state_dir;
+};
+
+struct SessionsRequest {
+  SessionChoice where;
+  bool json = false;
+  bool include_deleted = false;
+  std::size_t limit = 100;
+  std::vector<std::string> delete_ids;
+  std::string delete_before;
+};
+
+struct AuditRequest {
+  SessionChoice session;
+  bool json = false;
+  bool verify = false;
+  bool full = false;
+  std::string tool;
+  std::string outcome;
+  std::string path;
+  int step = 0;
+  std::string since;
+  std::string until;
+};
+
+struct DiffRequest {
+  SessionChoice session;
+  int step = 0;
+};
+
+struct UndoRequest {
+  SessionChoice session;
+  UndoOptions options;
+};
+
+int sessions_command(const SessionsRequest& request);
+int audit_command(const AuditRequest& request);
+int diff_command(const DiffRequest& request);
+int undo_command(const UndoRequest& request);
+
+}  // namespace tenter::app

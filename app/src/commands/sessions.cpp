@@ -1,0 +1,100 @@
+#include <map>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "commands/exit_code.hpp"
+#include "commands/stored_sessions.hpp"
+#include "commands/time_flag.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+SessionQuery query_of(const SessionsRequest& request) {
+  return {
+      .workspace = request.where.workspace.empty() ? "" : workspace_named(request.where.workspace),
+      .include_deleted = request.include_deleted};
+}
+
+void print_table(const std::vector<SessionSummary>& sessions) {
+  Screen& out = Screen::out();
+  const auto row = [](const auto&... cells) {
+    return fmt::format("{:<22}{:<18}{:<12}{:>5}  {}", cells...);
+  };
+  out.write(out.paint(Colour::bold,
+                      row("SESSION", "UPDATED (UTC)", "STATUS", "STEPS", "WORKSPACE AND TASK")) +
+            '\n');
+  for (const SessionSummary& session : sessions) {
+    std::string updated = preview(to_json(session).at("updated").get_string(), 16);
+    std::ranges::replace(updated, 'T', ' ');
+    out.write(row(printable_line(session.session_id), updated, printable_line(session.status),
+                  session.steps,
+                  out.paint(Colour::dim, printable_line(session.workspace)) + "  " +
+                      excerpt(session.title, 50)) +
+              '\n');
+  }
+}
+
+int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
+  SessionQuery query = query_of(request);
+  query.limit = request.limit + 1;
+  auto sessions = stored.loop.run(stored.journal.sessions(query));
+  const bool has_more = sessions.size() > request.limit;
+  if (has_more) sessions.pop_back();
+
+  if (request.json) {
+    for (const SessionSummary& session : sessions) Screen::out().write_json(to_json(session));
+  } else if (sessions.empty()) {
+    Screen::err().write("No sessions yet. Start one with tenter run.\n");
+  } else {
+    print_table(sessions);
+  }
+  if (has_more)
+    spdlog::warn("only the latest {} sessions are shown; raise --limit for more", request.limit);
+  return exit_success;
+}
+
+int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
+  std::vector<SessionSummary> doomed;
+  if (const auto cutoff = parse_time_flag("--delete-before", request.delete_before)) {
+    SessionQuery query = query_of(request);
+    query.updated_before = cutoff;
+    query.limit = SIZE_MAX;
+    doomed = stored.loop.run(stored.journal.sessions(query));
+  }
+  for (const std::string& id : request.delete_ids) {
+    if (id.empty()) throw UsageError{"--delete needs a session's id. See tenter sessions."};
+    doomed.push_back(stored.find({.id = id}));
+  }
+
+  int exit_code = exit_success;
+  std::map<std::string, std::vector<std::string>> by_workspace;
+  for (const SessionSummary& session : doomed) {
+    try {
+      stored.loop.run(stored.journal.remove(session.session_id));
+      by_workspace[session.workspace].push_back(session.session_id);
+      Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
+    } catch (const JournalError& error) {
+      report_error(error.what());
+      exit_code = exit_failure;
+      if (error.kind != JournalError::Kind::busy) break;
+    }
+  }
+  const Snapshots snapshots{stored.folder};
+  for (const auto& [workspace, ids] : by_workspace)
+    stored.loop.run(snapshots.forget(workspace, ids));
+  return exit_code;
+}
+
+}  // namespace
+
+int sessions_command(const SessionsRequest& request) {
+  StoredSessions stored{request.where.state_dir};
+  const bool deletes = !request.delete_ids.empty() || !request.delete_before.empty();
+  return deletes ? delete_sessions(stored, request) : list_sessions(stored, request);
+}
+
+}  // namespace tenter::app

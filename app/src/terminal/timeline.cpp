@@ -1,0 +1,114 @@
+#include "terminal/timeline.hpp"
+
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "terminal/progress.hpp"
+
+namespace tenter::app {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = AuditNote::Kind;
+
+constexpr std::size_t max_listed_changes = 10;
+
+std::string_view label_of(Kind kind) {
+  switch (kind) {
+    case Kind::prompt:
+      return "prompt";
+    case Kind::reply:
+      return "model";
+    case Kind::run_finished:
+      return "run";
+    case Kind::not_undoable:
+      return "not undoable";
+    case Kind::undone:
+      return "user";
+    case Kind::deleted:
+      break;
+  }
+  return "deleted";
+}
+
+class Timeline {
+ public:
+  explicit Timeline(bool full) : full_{full} {}
+
+  void show(const AuditNote& note) {
+    if (note.kind == Kind::reply && note.text.empty()) return;
+    headline(note.timestamp, note.kind == Kind::reply ? note.step : 0,
+             fmt::format("{} {}", out_.paint(Colour::bold, std::string{label_of(note.kind)} + ':'),
+                         shown(note.text)));
+  }
+
+  void show(const AuditEntry& call) {
+    headline(call.timestamp, call.step,
+             out_.paint(Colour::cyan, "● " + excerpt(call.tool)) + ' ' + subject_of(call.args));
+    std::string verdict = out_.paint(colour_of(call.outcome), to_string(call.outcome));
+    if (call.duration > 0ns) verdict += " in " + short_duration(call.duration);
+    if (!call.decided_by.empty()) verdict += ", decided by " + excerpt(call.decided_by);
+    detail("outcome", verdict);
+    if (call.requested_args) detail("asked", shown(json::serialize(*call.requested_args)));
+    if (call.requested_args || full_) detail("args", shown(json::serialize(call.args)));
+    for (const HookTrace& hook : call.hooks) {
+      const std::string took = hook.duration < 1ms ? fmt::format("{} µs", hook.duration / 1us)
+                                                   : short_duration(hook.duration);
+      detail(hook.timing == Timing::before_tool ? "before" : "after",
+             fmt::format("{}: {} ({}){}{}", excerpt(hook.name), excerpt(hook.verdict), took,
+                         hook.error.empty() ? "" : " ", shown(hook.error)));
+    }
+    detail("result", shown(call.result));
+    if (call.changed.empty()) return;
+    const auto listed = std::span{call.changed}.first(
+        full_ ? call.changed.size() : std::min(call.changed.size(), max_listed_changes));
+    detail("changed", printable_line(fmt::to_string(fmt::join(listed, ", "))) +
+                          (listed.size() < call.changed.size() ? ", …" : ""));
+  }
+
+ private:
+  [[nodiscard]] std::string shown(std::string_view text) const {
+    // The bar keeps a tool's lines from passing for the timeline's own.
+    return full_ ? boost::algorithm::replace_all_copy(printable(text), "\n",
+                                                      fmt::format("\n{:28}| ", ""))
+                 : excerpt(text);
+  }
+
+  void headline(const std::string& timestamp, int step, std::string_view text) {
+    if (const std::string day = timestamp.substr(0, 10); day != day_) {
+      out_.write(out_.paint(Colour::dim, day + " (UTC)") + '\n');
+      day_ = day;
+    }
+    out_.write(fmt::format("{}  {:<9}{}\n", out_.paint(Colour::dim, timestamp.substr(11, 8)),
+                           step > 0 ? fmt::format("step {}", step) : "", text));
+  }
+
+  void detail(std::string_view label, std::string_view text) {
+    out_.write(
+        fmt::format("{:21}{}{}\n", "", out_.paint(Colour::dim, fmt::format("{:<9}", label)), text));
+  }
+
+  Screen& out_ = Screen::out();
+  bool full_;
+  std::string day_;
+};
+
+}  // namespace
+
+void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool full) {
+  Screen::out().write(fmt::format("Session {} in {}: {}\n", printable_line(session.session_id),
+                                  printable_line(session.workspace),
+                                  printable_line(session.status)));
+  Timeline timeline{full};
+  auto call = trail.calls.begin();
+  for (const AuditNote& note : trail.notes) {
+    const int last_step = note.kind == Kind::reply ? note.step - 1 : note.step;
+    for (; call != trail.calls.end() && call->step <= last_step; ++call) timeline.show(*call);
+    timeline.show(note);
+  }
+  for (; call != trail.calls.end(); ++call) timeline.show(*call);
+}
+
+}  // namespace tenter::app

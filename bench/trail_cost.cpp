@@ -1,0 +1,169 @@
+// What the durable trail costs: a snapshot beside git status, and a journal with many sessions
+// beside one with few. Works in a temporary folder.
+#include <algorithm>
+#include <fstream>
+
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <fmt/format.h>
+
+#include <tenter/tenter.hpp>
+
+namespace {
+
+using namespace tenter;
+namespace fs = std::filesystem;
+using Clock = std::chrono::steady_clock;
+using Milliseconds = std::chrono::duration<double, std::milli>;
+
+constexpr int tree_files = 10'000;
+constexpr int other_sessions = 100'000;
+constexpr int rounds = 21;
+
+void require(bool condition, const char* what) {
+  if (!condition) throw std::logic_error{what};
+}
+
+double median(std::vector<double> times) {
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+template <class Work>
+double milliseconds_of(Work work) {
+  const auto start = Clock::now();
+  work();
+  return Milliseconds{Clock::now() - start}.count();
+}
+
+void run_all(std::vector<Task<>> tasks) {
+  asio::io_context loop{1};
+  for (Task<>& task : tasks) {
+    asio::co_spawn(loop, std::move(task), [](const std::exception_ptr& error) {
+      if (error) std::rethrow_exception(error);
+    });
+  }
+  loop.run();
+}
+
+void run(Task<> task) {
+  std::vector<Task<>> one;
+  one.push_back(std::move(task));
+  run_all(std::move(one));
+}
+
+void shell(const fs::path& folder, const std::string& command) {
+  fs::current_path(folder);
+  require(std::system(command.c_str()) == 0, "git failed");
+}
+
+/// From a call's `tool_finished`, when the snapshot after it starts, to the next reply.
+Task<> time_snapshot(const Workspace& workspace, const Snapshots& snapshots, int round,
+                     double& took) {
+  ScriptedModel model;
+  model.calls("write_file", {{"path", "d7/f7.txt"}, {"content", std::to_string(round)}})
+      .says("Done.");
+  Clock::time_point start;
+  EventEmitter events;
+  events.subscribe([&](const Event& event) {
+    if (event.type == EventType::tool_finished) start = Clock::now();
+    if (event.type == EventType::text_delta) took = Milliseconds{Clock::now() - start}.count();
+  });
+  AgentState state{"Edit.", {.workspace = workspace}};
+  co_await run_agent(state, model, standard_tools(workspace),
+                     {.emitter = &events, .snapshots = &snapshots});
+  const AuditTrail trail = co_await state.journal().audit(state.session_id());
+  require(trail.calls.at(0).changed == std::vector<std::string>{"d7/f7.txt"},
+          "the edit was not seen");
+}
+
+void measure_snapshot(const fs::path& scratch) {
+  const fs::path tree = scratch / "tree";
+  for (int i = 0; i < tree_files; ++i) {
+    const fs::path folder = tree / fmt::format("d{}", i / 50);
+    fs::create_directories(folder);
+    std::ofstream{folder / fmt::format("f{}.txt", i % 50)} << std::string(1000, 'x') << i;
+  }
+  shell(tree,
+        "git init -q && git add -A && git -c user.name=b -c user.email=b@b.invalid -c gc.auto=0 "
+        "commit -qm all && "
+        "sleep 1 && git status >/dev/null");
+  const Workspace workspace{tree};
+  const Snapshots snapshots{scratch / "state"};
+  std::vector<double> ours(rounds);
+  std::vector<double> status;
+  const double first =
+      milliseconds_of([&] { run(time_snapshot(workspace, snapshots, -1, ours[0])); });
+  for (int round = 0; round < rounds; ++round) {
+    run(time_snapshot(workspace, snapshots, round, ours[round]));
+    status.push_back(milliseconds_of([&] { shell(tree, "exec git status >/dev/null"); }));
+  }
+  fmt::print(
+      "One edit among {} files: snapshot {:.1f} ms, git status {:.1f} ms, ratio {:.2f}; the first "
+      "write {:.0f} ms\n",
+      tree_files, median(ours), median(status), median(ours) / median(status), first);
+}
+
+Task<> store_sessions(Journal journal, Workspace workspace, int count, std::string* id = nullptr) {
+  ScriptedModel model;
+  model.calls("unknown").says("Done.");
+  for (int i = 0; i < count; ++i) {
+    AgentState state{"A task.", {.journal = journal, .workspace = workspace}};
+    require((co_await run_agent(state, model, {})).status == RunStatus::completed, "a run failed");
+    if (id) *id = state.session_id();
+  }
+}
+
+Task<> list_sessions(fs::path file, fs::path workspace) {
+  const Journal journal = Journal::sqlite(file);
+  require((co_await journal.sessions()).size() == 100, "the list is short");
+  require((co_await journal.sessions({.workspace = workspace})).size() == 1,
+          "the session is missing");
+}
+
+Task<> resume_session(fs::path file, std::string id) {
+  const AgentState state = co_await AgentState::resume(Journal::sqlite(file), id);
+  require(state.messages().size() == 4, "the history is wrong");
+}
+
+void measure_journal(const fs::path& scratch, int others) {
+  const fs::path file = scratch / fmt::format("journal-{}.db", others);
+  const Workspace own{scratch / "tree"};
+  std::string id;
+  {
+    const Journal journal = Journal::sqlite(file);
+    run(store_sessions(journal, own, 1, &id));
+    const int at_once = std::min(others, 1000);
+    std::vector<Task<>> fillers;
+    fillers.reserve(at_once);
+    for (int i = 0; i < at_once; ++i)
+      fillers.push_back(store_sessions(journal, Workspace{scratch}, others / at_once));
+    run_all(std::move(fillers));
+  }
+  std::vector<double> listing;
+  std::vector<double> resuming;
+  for (int round = 0; round < rounds; ++round) {
+    listing.push_back(milliseconds_of([&] { run(list_sessions(file, own.root())); }));
+    resuming.push_back(milliseconds_of([&] { run(resume_session(file, id)); }));
+  }
+  fmt::print("With {:>6} other sessions: open and list {:.2f} ms, open and resume {:.2f} ms\n",
+             others, median(listing), median(resuming));
+}
+
+}  // namespace
+
+int main() {
+  std::string scratch = fs::temp_directory_path() / "tenter-bench-XXXXXX";
+  if (!::mkdtemp(scratch.data())) return 1;
+  int status = 0;
+  try {
+    measure_snapshot(scratch);
+    for (const int others : {100, other_sessions}) measure_journal(scratch, others);
+  } catch (const std::exception& error) {
+    std::ignore = std::fputs(error.what(), stderr);
+    status = 1;
+  }
+  std::error_code ignored;
+  fs::remove_all(scratch, ignored);
+  return status;
+}

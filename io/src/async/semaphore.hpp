@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+
+#include "async/condition.hpp"
+
+namespace tenter {
+
+/// Lets a limited number of one thread's coroutines through at a time, in their order of arrival.
+class Semaphore {
+ public:
+  struct Release {
+    void operator()(Semaphore* semaphore) const {
+      ++semaphore->free_;
+      semaphore->freed_.notify_one();
+    }
+  };
+  /// It must not outlive its semaphore.
+  using Permit = std::unique_ptr<Semaphore, Release>;
+
+  explicit Semaphore(std::size_t permits) : free_{permits} {}
+
+  /// Throws if cancelled while it waits.
+  Task<Permit> acquire();
+
+ private:
+  std::size_t free_;
+  Condition freed_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+
+namespace tenter {
+
+/// The SHA-256 of the parts, joined with nothing between, in lower-case hexadecimal.
+std::string sha256(std::initializer_list<std::string_view> parts);
+
+}  // namespace tenter

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/hooks/builtin/audit_log.hpp>
+
+namespace tenter {
+
+using WallTime = std::chrono::system_clock::time_point;
+
+/// One hook's turn at a call, as `HookReport` gave it.
+struct HookTrace {
+  std::string name;
+  Timing timing = Timing::before_tool;
+  std::string verdict;
+  Duration duration{};
+  std::string error;
+};
+
+/// The one record of one call.
+struct AuditEntry : AuditRecord {
+  std::string call_id;
+  /// As run, or as they stood when the call was stopped.
+  json::object args;
+  /// As the model gave them, if they were changed.
+  std::optional<json::object> requested_args;
+  std::string decided_by;
+  Duration duration{};
+  std::vector<HookTrace> hooks;
+  /// All of what the model was told.
+  std::string result;
+  /// The files that it named, and those that a snapshot saw it change, relative to the workspace.
+  std::vector<std::string> paths;
+  std::vector<std::string> changed;
+};
+
+/// As `tenter audit --json` prints it.
+json::object to_json(const AuditEntry& entry);
+
+/// What happened between the calls.
+struct AuditNote {
+  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted };
+
+  Kind kind = Kind::prompt;
+  std::string timestamp;
+  /// The latest step at the time. A `reply` precedes that step's calls, and the others follow them.
+  int step = 0;
+  std::string text;
+};
+
+/// Which calls to give. Each field that is set must match.
+struct AuditFilter {
+  /// As in `HookOptions::matcher`.
+  std::string tool;
+  std::optional<Outcome> outcome;
+  /// A gitignore pattern, for the files that a call named or changed.
+  std::string path;
+  std::optional<int> step;
+  std::optional<WallTime> since;
+  std::optional<WallTime> until;
+};
+
+struct AuditTrail {
+  /// In the order that the model asked. Calls that are still under way, or wait for an approval,
+  /// are left out.
+  std::vector<AuditEntry> calls;
+  std::vector<AuditNote> notes;
+  /// How many records verified, and the digest of the last. The memory store has no digests.
+  std::int64_t records = 0;
+  std::string head;
+  /// Names the first record that was changed or removed. The trail stops short of it.
+  std::string damage;
+};
+
+}  // namespace tenter

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include <tenter/io/task.hpp>
+#include <tenter/runtime/audit.hpp>
+
+namespace tenter {
+
+/// The message names the cause and the remedy.
+class JournalError : public std::runtime_error {
+ public:
+  enum class Kind {
+    /// There is no such session, or it was deleted.
+    not_found,
+    /// Another `AgentState`, in this process or a live one, holds the session.
+    busy,
+    /// The store is damaged, of a newer format, full or out of reach.
+    unusable,
+  };
+
+  JournalError(Kind error_kind, const std::string& message)
+      : runtime_error{message}, kind{error_kind} {}
+
+  Kind kind;
+};
+
+struct SessionSummary {
+  std::string session_id;
+  std::string workspace;
+  /// The start of the first prompt.
+  std::string title;
+  /// How the latest run ended, as a `RunStatus` is spelled; or `running`, `interrupted`, `deleted`.
+  std::string status;
+  int steps = 0;
+  WallTime created;
+  /// When a run last started or ended.
+  WallTime updated;
+};
+
+/// As `tenter sessions --json` prints it.
+json::object to_json(const SessionSummary& session);
+
+/// Each field that is set must match.
+struct SessionQuery {
+  std::string session_id;
+  /// As `Workspace::root` gives it.
+  std::filesystem::path workspace;
+  std::optional<WallTime> updated_before;
+  bool include_deleted = false;
+  std::size_t limit = 100;
+};
+
+class JournalStore;
+
+/// Where sessions are kept, each as an append-only list of records. Copies share one store, for
+/// use on one thread. Everything here throws `JournalError`.
+class Journal {
+ public:
+  /// Lasts as long as its copies and its sessions' states.
+  static Journal in_memory();
+
+  /// Opens `file`, or creates it for its owner alone. Several processes can share it. A file that
+  /// is damaged, or of a newer format, is refused and left as it is. Blocks.
+  static Journal sqlite(const std::filesystem::path& file);
+
+  /// The most recently updated first.
+  [[nodiscard]] Task<std::vector<SessionSummary>> sessions(SessionQuery query = {}) const;
+
+  /// Reads and verifies a session, which may be running. Throws `std::invalid_argument` for a bad
+  /// pattern in `filter`.
+  [[nodiscard]] Task<AuditTrail> audit(std::string session_id, AuditFilter filter = {}) const;
+
+  /// Replaces a session's records with one that says when they were deleted, and their digest.
+  /// `Snapshots::forget` frees its files.
+  [[nodiscard]] Task<> remove(std::string session_id) const;
+
+ private:
+  friend class JournalStore;
+  explicit Journal(std::shared_ptr<JournalStore> store) : store_{std::move(store)} {}
+
+  std::shared_ptr<JournalStore> store_;
+};
+
+}  // namespace tenter

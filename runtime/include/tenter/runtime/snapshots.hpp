@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/runtime/agent_state.hpp>
+
+namespace tenter {
+
+struct SnapshotOptions {
+  /// Files and folders that are never snapshotted, and so never undone, even inside a workspace.
+  std::vector<std::filesystem::path> exclude;
+};
+
+struct SessionDiff {
+  /// As `git diff` prints it.
+  std::string patch;
+  /// What the patch cannot show: other changes of mode, very large files, steps with no snapshot.
+  std::vector<std::string> notes;
+};
+
+struct UndoOptions {
+  /// Restore the files to how they were just before this step.
+  int to_step = 1;
+  /// Take back the latest undo instead.
+  bool redo = false;
+  /// Restore even the files that someone else has changed since.
+  bool force = false;
+};
+
+struct UndoReport {
+  struct LeftAlone {
+    std::string path;
+    std::string reason;
+  };
+
+  /// Relative to the workspace.
+  std::vector<std::string> restored;
+  std::vector<std::string> removed;
+  std::vector<LeftAlone> left_alone;
+  /// Steps that may have written, but have no snapshot.
+  std::vector<int> not_undoable;
+  /// Steps that a crash interrupted. All that changed until the next snapshot counts as theirs.
+  std::vector<int> interrupted;
+};
+
+/// Keeps what each call changed in its workspace, in a git object store of Tenter's own, and never
+/// touches the workspace's `.git`. Pass it to `run_agent` for a session that has a workspace.
+/// Copies share their limits, for use on one thread; several processes can share the folder.
+class Snapshots {
+ public:
+  /// Works in `snapshots/` under `state_folder`, from the first write on. Nothing under
+  /// `state_folder` is snapshotted, so keep the journal there too.
+  explicit Snapshots(const std::filesystem::path& state_folder,
+                     const SnapshotOptions& options = {});
+
+  /// What a session's calls changed, or those of one step. Throws `JournalError`, or
+  /// `std::invalid_argument` for a step that the session does not have.
+  [[nodiscard]] Task<SessionDiff> diff(Journal journal, std::string session_id,
+                                       std::optional<int> step = {}) const;
+
+  /// Puts files back, records that, and has the model told at its next step. What it replaces is
+  /// kept for `redo`. Throws like `diff`, and `std::logic_error` during a run.
+  [[nodiscard]] Task<UndoReport> undo(AgentState& state, UndoOptions options = {}) const;
+
+  /// Drops these sessions' snapshots, and the objects that no other session needs.
+  [[nodiscard]] Task<> forget(std::filesystem::path workspace,
+                              std::vector<std::string> session_ids) const;
+
+ private:
+  friend class WorkspaceTurn;
+  struct Shared;
+
+  std::shared_ptr<Shared> shared_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,101 @@
+#include "journal/sqlite/format.hpp"
+
+#include <fcntl.h>
+
+#include <array>
+
+#include <fmt/format.h>
+
+#include <tenter/runtime/journal.hpp>
+
+#include "posix/descriptor.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t application_id = 0x546E7472;  // "Tntr"
+/// Checking every page of a larger file would slow each start. There, damage shows when it is read.
+constexpr std::uintmax_t max_checked_bytes = std::uintmax_t{2} << 20U;
+
+// Never edit an entry that has been released. Add one.
+constexpr std::array<std::string_view, 1> migrations{R"(
+  CREATE TABLE sessions (
+    key       INTEGER PRIMARY KEY,
+    id        TEXT    NOT NULL UNIQUE,
+    workspace TEXT    NOT NULL DEFAULT '',
+    title     TEXT    NOT NULL DEFAULT '',
+    status    TEXT    NOT NULL DEFAULT '',
+    steps     INTEGER NOT NULL DEFAULT 0,
+    created   INTEGER NOT NULL DEFAULT 0,
+    updated   INTEGER NOT NULL DEFAULT 0,
+    length    INTEGER NOT NULL DEFAULT 0,
+    head      TEXT    NOT NULL DEFAULT '');
+  CREATE INDEX sessions_by_time ON sessions (updated);
+  CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
+  CREATE TABLE records (
+    session  INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    body     TEXT    NOT NULL,
+    digest   TEXT    NOT NULL,
+    UNIQUE (session, sequence));
+)"};
+
+/// SQLite gives its other files the mode of this one. `O_EXCL` matters: closing any descriptor of
+/// a file drops the locks that this process's SQLite holds on it.
+void create_for_owner(const fs::path& file) {
+  const Descriptor created{::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  if (!created && errno != EEXIST) throw_errno(file.string());
+}
+
+/// Gives the file's format, which is 0 for a new one.
+std::int64_t inspect(Database& database, std::int64_t newest) {
+  const std::int64_t format = database.integer("PRAGMA user_version");
+  const bool is_ours = database.integer("PRAGMA application_id") == application_id;
+  if (is_ours && format > newest) {
+    throw JournalError{
+        JournalError::Kind::unusable,
+        fmt::format(
+            "the journal {} has format {}, newer than this Tenter's {}, and was left as it is; "
+            "upgrade Tenter",
+            database.file().string(), format, newest)};
+  }
+  // SQLite takes a file of one byte for an empty database.
+  const bool is_new = format == 0 && file_size(database.file()) != 1 &&
+                      database.integer("SELECT count(*) FROM sqlite_master") == 0;
+  if (!is_new && (!is_ours || format < 1)) database.fail_as_damaged("it is not a Tenter journal");
+
+  if (file_size(database.file()) <= max_checked_bytes) {
+    Query check = database.query("PRAGMA quick_check(1)");
+    if (check.next() && check.text(0) != "ok") database.fail_as_damaged("a page is malformed");
+  }
+  return format;
+}
+
+}  // namespace
+
+std::span<const std::string_view> journal_migrations() {
+  return migrations;
+}
+
+Database open_journal(const fs::path& file, std::span<const std::string_view> steps) {
+  create_for_owner(file);
+  Database database{file};
+  database.checkpoint_on_close(!exists(fs::path{file} += "-wal"));
+  const std::int64_t format = inspect(database, std::ssize(steps));
+
+  // FULL, because an intent that a power cut took back would let a call run twice.
+  database.run_script(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
+      "PRAGMA journal_size_limit = 16777216;");
+  if (format < std::ssize(steps)) {
+    database.run_script(fmt::format(
+        "BEGIN IMMEDIATE; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
+        fmt::join(steps.subspan(format), ";"), application_id, steps.size()));
+  }
+  database.checkpoint_on_close(true);
+  return database;
+}
+
+}  // namespace tenter

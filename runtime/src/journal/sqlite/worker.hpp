@@ -1,0 +1,59 @@
+#pragma once
+
+#include <condition_variable>
+#include <functional>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "async/handoff.hpp"
+#include "journal/sqlite/database.hpp"
+
+namespace tenter {
+
+/// The database's own thread. It runs jobs in order, and the writes that queued up during one
+/// commit share the next, so a thousand sessions cost few more flushes than one.
+class DatabaseWorker {
+ public:
+  using Work = std::function<void()>;
+
+  explicit DatabaseWorker(Database& database);
+  /// Finishes the jobs that are queued.
+  ~DatabaseWorker();
+
+  /// Runs `work` on one consistent view.
+  Task<> read(Work work);
+
+  /// Ends once `work` is committed. If it throws a `JournalError` other than `unusable`, it must
+  /// have written nothing, and fails alone. Any other failure fails its whole batch, and each of
+  /// the batch's `undo`s is called.
+  Task<> write(Work work, Work undo = {});
+
+  /// Runs `work` outside any transaction. Nobody waits for it or hears of its failure.
+  void post(Work work);
+
+ private:
+  enum class Access { none, read, write };
+  struct Job {
+    Access access;
+    Work work;
+    Work undo;
+    std::unique_ptr<Handoff> caller;
+    std::exception_ptr failure;
+  };
+
+  Task<> await(Access access, Work work, Work undo);
+  void enqueue(Job job);
+  void serve();
+  void run_together(std::span<Job> jobs);
+
+  Database& database_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::vector<Job> queue_;
+  bool closing_ = false;
+  std::thread thread_;
+};
+
+}  // namespace tenter

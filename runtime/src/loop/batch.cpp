@@ -1,0 +1,39 @@
+#include "loop/batch.hpp"
+
+#include "async/task_group.hpp"
+#include "core/tool_definition.hpp"
+#include "loop/call_path.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::size_t max_overlapping_calls = 16;
+
+bool is_read_only(const RunContext& run, const ToolCall& request) {
+  const Tool* tool = run.tools.find(request.name);
+  return tool && detail::ToolDefinition::of(*tool).options.read_only;
+}
+
+Task<> settle(const RunContext& run, StepSnapshots& snapshots, std::size_t index, bool& deferred) {
+  if (!co_await settle_call(run, snapshots, index)) deferred = true;
+}
+
+}  // namespace
+
+Task<> settle_open_calls(const RunContext& run) {
+  StepSnapshots snapshots{run.snapshots, run.session};
+  TaskGroup group{co_await asio::this_coro::executor};
+  bool deferred = false;
+  bool only_reads_running = true;
+  for (std::size_t index = 0; index < run.session.open_calls().size(); ++index) {
+    if (run.session.open_calls()[index].result) continue;
+    const bool reads = is_read_only(run, run.session.requested_call(index));
+    co_await group.join(reads && only_reads_running ? max_overlapping_calls - 1 : 0);
+    if (deferred) break;
+    group.spawn(settle(run, snapshots, index, deferred));
+    only_reads_running = reads;
+  }
+  co_await group.join();
+}
+
+}  // namespace tenter

@@ -1,0 +1,230 @@
+#include "loop/call_path.hpp"
+
+#include <fmt/format.h>
+
+#include "async/cancellation.hpp"
+#include "async/clock.hpp"
+#include "core/calls.hpp"
+#include "process/output_capture.hpp"
+#include "text/exception_text.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+namespace {
+
+using Action = Ruling::Action;
+
+CallResult not_run(Outcome outcome, std::string text, std::string decided_by) {
+  return {outcome, std::move(text), std::move(decided_by), false};
+}
+
+std::string fit_for_model(std::string text, std::size_t max_bytes) {
+  if (text.size() <= max_bytes) return to_utf8(std::move(text));
+  OutputCapture capture{max_bytes};
+  capture.append(text);
+  return capture.text("To see more, ask the tool for less at a time.");
+}
+
+Task<Invocation> prepare(const RunContext& run, std::size_t index) {
+  const ToolCall& request = run.session.requested_call(index);
+  const std::string started_with = run.session.open_calls()[index].started_with.value_or("");
+  const std::string& text = started_with.empty() ? request.arguments : started_with;
+
+  CallOrigin origin{run.session.id(), request.id, run.session.step()};
+  std::optional<json::object> args = parse_object(text);
+  const Tool* tool = run.tools.find(request.name);
+  if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));
+
+  std::vector<std::string_view> names;
+  for (const Tool& known : run.tools.all()) names.emplace_back(known.name());
+  std::string problem =
+      tool ? fmt::format(
+                 "The arguments are not one valid JSON object: {}\nCall {} again with valid JSON.",
+                 preview(text, 200), request.name)
+           : fmt::format("Unknown tool \"{}\". The tools are: {}.", preview(request.name),
+                         fmt::join(names, ", "));
+  co_return invalid_call(request.name, arguments_of(text), std::move(origin), std::move(problem));
+}
+
+class CallPath {
+ public:
+  CallPath(const RunContext& run, StepSnapshots& snapshots, std::size_t index, Invocation call,
+           asio::cancellation_state cancellation)
+      : run_{run},
+        snapshots_{snapshots},
+        index_{index},
+        call_{std::move(call)},
+        cancellation_{cancellation},
+        args_changed_{was_mended(call_)} {}
+
+  /// Gives nothing if the approver deferred.
+  Task<std::optional<CallResult>> decide_and_execute() {
+    if (!open_call().question) run_.emit({.type = EventType::tool_started, .call = &call_});
+    if (open_call().started_with) co_return interrupted();
+    if (auto result = must_not_start()) co_return result;
+    if (!problem_with(call_).empty())
+      co_return not_run(Outcome::error, problem_with(call_), "validation");
+
+    Decision decision = co_await run_.hooks.execute_before_tool(call_, observer());
+    if (decision.rewritten) {
+      call_ = *decision.rewritten;
+      args_changed_ = true;
+    }
+    if (cancelled()) co_return must_not_start();
+    if (decision.skipped())
+      co_return not_run(decision.outcome, std::move(decision.text), std::move(decision.decided_by));
+    if (auto refusal = leaves_workspace(call_))
+      co_return not_run(Outcome::error, std::move(*refusal), "workspace");
+
+    Ruling ruling = run_.guard.judge(call_, decision);
+    if (ruling.action != Action::deny && open_call().answer && was_asked_about())
+      apply(*open_call().answer, ruling);
+    if (ruling.action == Action::ask) co_await ask_approver(ruling);
+    if (auto result = must_not_start()) co_return result;
+    if (ruling.action == Action::ask) co_return std::nullopt;
+    if (ruling.action == Action::deny) {
+      co_return not_run(Outcome::denied, "Permission denied. " + ruling.reason,
+                        std::move(ruling.decided_by));
+    }
+    co_return co_await execute(std::move(ruling.decided_by));
+  }
+
+  Task<> record(CallResult result) {
+    std::string raw = fit_for_model(std::exchange(result.text, {}), run_.limits.max_result_bytes);
+    CallResult unchecked = result;
+    unchecked.text = std::move(raw);
+    result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
+
+    auto message =
+        std::make_shared<const Message>(Message{.role = Role::tool,
+                                                .text = result.text,
+                                                .call_id = call_.call_id(),
+                                                .is_error = result.outcome != Outcome::ok});
+    run_.session.budget.count_call(call_, result.outcome);
+    run_.session.add(record::Result{index_, std::move(message), result.outcome, result.duration,
+                                    take_trace(result.decided_by)});
+    co_await run_.session.commit();
+    run_.emit({.type = EventType::tool_finished, .call = &call_, .call_result = &result});
+    if (snapshotted_) co_await snapshots_.after_call(index_);
+  }
+
+ private:
+  [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
+  [[nodiscard]] const OpenCall& open_call() const { return run_.session.open_calls()[index_]; }
+
+  static CallResult interrupted() {
+    return not_run(Outcome::unknown,
+                   "The run was interrupted during this call, so its outcome is unknown: it may "
+                   "have done all, part "
+                   "or none of its work. Check before you repeat it.",
+                   {});
+  }
+
+  [[nodiscard]] std::optional<CallResult> must_not_start() const {
+    if (!run_.session.failure().empty()) {
+      return not_run(Outcome::cancelled, "The call did not run, because it could not be recorded.",
+                     "journal");
+    }
+    if (!cancelled() && !run_.session.open_calls_are_stale()) return std::nullopt;
+    return not_run(Outcome::cancelled, "The call was cancelled before it started.", "cancellation");
+  }
+
+  [[nodiscard]] HookObserver observer() {
+    return [this](const HookReport& report) {
+      hooks_.push_back({std::string{report.name}, report.timing, std::string{report.verdict},
+                        report.duration, preview(report.error, 1000)});
+      if (!report.error.empty())
+        run_.emit({.type = EventType::hook_failed, .call = &call_, .hook = &report});
+    };
+  }
+
+  /// What no record of this call holds yet.
+  CallTrace take_trace(const std::string& decided_by) {
+    CallTrace trace{.hooks = std::exchange(hooks_, {})};
+    if (std::exchange(traced_, true)) return trace;
+    if (args_changed_) trace.args = json::serialize(call_.args());
+    trace.decided_by = decided_by;
+    for (const auto* paths : {&call_.effects().reads, &call_.effects().writes}) {
+      for (const ResolvedPath& path : *paths)
+        trace.paths.push_back(path.inside_workspace() ? path.relative() : path.real);
+    }
+    return trace;
+  }
+
+  [[nodiscard]] bool was_asked_about() const {
+    const auto& question = open_call().question;
+    return question && question->args == arguments_of(json::serialize(call_.args()));  // as stored
+  }
+
+  Task<> ask_approver(Ruling& ruling) {
+    const bool is_new = !was_asked_about();
+    if (is_new)
+      run_.emit({.type = EventType::approval_requested, .text = ruling.reason, .call = &call_});
+    snapshots_.yield_turn();
+    const ApprovalRequest request{call_, ruling.reason};
+    Approval approval = Approval::defer();
+    try {
+      approval = co_await interruptible(run_.guard.approver()(request));
+    } catch (...) {
+      approval = cancelled()
+                     ? Approval::deny("The run was cancelled.", "cancellation")
+                     : Approval::deny("Asking for approval failed: " + current_exception_text());
+    }
+    if (approval.action() != Approval::Action::defer) {
+      apply(approval, ruling);
+    } else if (is_new) {
+      run_.session.add(record::Asked{index_, json::serialize(call_.args()), ruling.reason});
+    }
+  }
+
+  void apply(const Approval& approval, Ruling& ruling) const {
+    run_.emit({.type = EventType::approval_resolved, .call = &call_, .approval = &approval});
+    const bool allowed = approval.action() == Approval::Action::allow;
+    ruling = {allowed ? Action::allow : Action::deny, approval.by(),
+              approval.reason().empty()
+                  ? "The user declined this call. Try another way, or ask them."
+                  : approval.reason()};
+  }
+
+  Task<CallResult> execute(std::string decided_by) {
+    const bool may_write = call_.effects().may_write();
+    if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
+    if (auto result = must_not_start()) co_return *result;
+    run_.session.add(record::Intent{index_, may_write, take_trace(decided_by)});
+    co_await run_.session.commit();
+    if (auto result = must_not_start()) co_return *result;
+
+    const auto start = Clock::now();
+    ToolResult output = co_await execute_call(call_);
+    CallResult result{output.is_error ? Outcome::error : Outcome::ok, std::move(output.text),
+                      std::move(decided_by), true, Clock::now() - start};
+    if (output.is_error && cancelled()) {
+      result.outcome = Outcome::cancelled;
+      result.text = "The call was cancelled while it ran, and may have done part of its work.";
+    }
+    co_return result;
+  }
+
+  const RunContext& run_;
+  StepSnapshots& snapshots_;
+  std::size_t index_;
+  Invocation call_;
+  asio::cancellation_state cancellation_;
+  std::vector<HookTrace> hooks_;
+  bool args_changed_;
+  bool traced_ = false;
+  bool snapshotted_ = false;
+};
+
+}  // namespace
+
+Task<bool> settle_call(const RunContext& run, StepSnapshots& snapshots, std::size_t index) {
+  Invocation call = co_await prepare(run, index);
+  CallPath path{run, snapshots, index, std::move(call),
+                co_await asio::this_coro::cancellation_state};
+  auto result = co_await path.decide_and_execute();
+  if (result) co_await path.record(std::move(*result));
+  co_return result.has_value();
+}
+
+}  // namespace tenter

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <span>
+
+#include "snapshots/store_files.hpp"
+
+namespace tenter {
+
+struct ScanRequest {
+  std::filesystem::path workspace;
+  /// What git lists.
+  std::span<const std::string> listed;
+  /// Paths to cover from now on, though they are ignored or not there yet.
+  std::span<const std::string> pins;
+  std::span<const std::string> excluded;
+};
+
+struct Scan {
+  std::vector<Manifest::Entry> entries;
+  /// The entries whose files git has yet to save.
+  std::vector<std::size_t> unsaved;
+  /// When each entry's file was created, on the clock of `file_clock_now`.
+  std::vector<std::int64_t> births;
+};
+
+/// The clock that the kernel stamps files with, in nanoseconds.
+std::int64_t file_clock_now();
+
+/// Looks at every path that is covered. If `previous` is open, that includes all of its own, so
+/// a file does not seem deleted because a call had it ignored. Blocks.
+Scan scan_workspace(const ScanRequest& request, const Manifest& previous);
+
+/// What changed since the open manifest `before`.
+std::vector<FileChange> changes_between(const Manifest& before, const Scan& after);
+
+}  // namespace tenter

@@ -1,0 +1,156 @@
+#include "snapshots/undo.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "async/cancellation.hpp"
+#include "async/uncancellable.hpp"
+#include "snapshots/net_change.hpp"
+#include "snapshots/restore.hpp"
+#include "snapshots/workspace_turn.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::size_t max_named_files = 50;
+
+/// An undo is a change set too, filed under the step that it followed. So going back to a step
+/// means reversing all that came after it, earlier undos included.
+std::span<const ChangeSet> sets_to_reverse(std::span<const ChangeSet> sets,
+                                           const UndoOptions& options) {
+  if (!options.redo) {
+    return {std::ranges::find_if(
+                sets, [&](const ChangeSet& set) { return set.author.step >= options.to_step; }),
+            sets.end()};
+  }
+  const auto latest = std::find_if(sets.rbegin(), sets.rend(), [](const ChangeSet& set) {
+    return set.author.call == Author::undo && !set.changes.empty();
+  });
+  if (latest == sets.rend()) throw std::invalid_argument{"the session has no undo to take back"};
+  return {&*latest, 1};
+}
+
+/// Why a path must stay as it is; empty if it need not.
+std::string_view objection_to(const NetChange& change, const FileState& now, bool force) {
+  if (!change.before.is_saved())
+    return "its earlier content was not saved: it was very large, unreadable or ignored";
+  if (!now.is_saved())
+    return "it is too large to save, or unreadable, so the undo could not be taken back";
+  if (force) return {};
+  if (now != change.after) return "someone else has changed it since";
+  if (change.interleaved) return "someone else changed it between the session's calls";
+  return {};
+}
+
+/// Completes "The user …".
+std::string summary_of(const UndoReport& report, const UndoOptions& options) {
+  const auto names = [](std::span<const std::string> paths) {
+    const auto named = paths.first(std::min(paths.size(), max_named_files));
+    return fmt::format("{}{}", fmt::join(named, ", "),
+                       named.size() < paths.size()
+                           ? fmt::format(" and {} more", paths.size() - named.size())
+                           : "");
+  };
+  std::string text = options.redo
+                         ? "took back the last undo"
+                         : fmt::format("undid the file changes from step {} on", options.to_step);
+  if (!report.restored.empty()) text += "; the undo restored " + names(report.restored);
+  if (!report.removed.empty()) text += "; the undo removed " + names(report.removed);
+  return to_utf8(std::move(text));
+}
+
+class Undo {
+ public:
+  Undo(const Snapshots& snapshots, Session& session, const UndoOptions& options)
+      : turn_{snapshots, session.workspace()}, session_{session}, options_{options} {
+    if (std::exchange(session_.running, true))
+      throw std::logic_error{"cannot undo during a run; let it end first"};
+  }
+  ~Undo() { session_.running = false; }
+
+  /// Changes no file.
+  Task<> plan() {
+    co_await store_records();
+    const WritingHistory history{(co_await session_.store()->read(session_.id(), 0)).records};
+    history.require_step(options_.to_step);
+    if (history.writing_calls.empty() && !options_.redo) co_return;
+
+    std::ignore =
+        co_await blocking([&] { return Workspace{history.workspace}; });  // It must still be there.
+    co_await turn_.take();
+    co_await turn_.recover();
+    const auto all =
+        co_await blocking([&] { return load_change_sets(turn_.store(), session_.id()); });
+    const auto sets = sets_to_reverse(all, options_);
+    changes_ = net_changes(sets);
+    if (!options_.redo)
+      report.not_undoable = history.uncovered_steps(sets, options_.to_step, history.steps);
+    for (const ChangeSet& set : sets) {
+      if (set.interrupted && !set.changes.empty()) report.interrupted.push_back(set.author.step);
+    }
+  }
+
+  Task<> carry_out() {
+    if (changes_.empty()) co_return;
+    std::vector<std::string> paths;
+    paths.reserve(changes_.size());
+    for (const NetChange& change : changes_) paths.push_back(change.path);
+    co_await turn_.open({session_.id(), session_.step(), Author::undo}, std::move(paths));
+
+    std::exception_ptr failure;
+    try {
+      const std::vector<FileChange> safe = safe_changes();
+      co_await restore(turn_.git(), session_.workspace(), safe, report);
+    } catch (...) {
+      failure = std::current_exception();  // What was done so far must still go on record.
+    }
+    std::ranges::reverse(report.removed);
+    if (!report.restored.empty() || !report.removed.empty())
+      session_.add(record::Undone{summary_of(report, options_)});
+    co_await turn_.close();
+    co_await store_records();
+    if (failure) std::rethrow_exception(failure);
+  }
+
+  UndoReport report;
+
+ private:
+  std::vector<FileChange> safe_changes() {
+    std::vector<FileChange> safe;
+    for (const NetChange& change : changes_) {
+      FileState now = turn_.state_of(change.path);
+      if (now == change.before) continue;
+      if (const auto objection = objection_to(change, now, options_.force); objection.empty()) {
+        safe.push_back({change.path, change.before, std::move(now)});
+      } else {
+        report.left_alone.push_back({change.path, std::string{objection}});
+      }
+    }
+    return safe;
+  }
+
+  Task<> store_records() {
+    if (!co_await session_.commit())
+      throw JournalError{JournalError::Kind::unusable, session_.failure()};
+  }
+
+  WorkspaceTurn turn_;
+  Session& session_;
+  UndoOptions options_;
+  std::vector<NetChange> changes_;
+};
+
+}  // namespace
+
+Task<UndoReport> undo_session(Snapshots snapshots, Session& session, UndoOptions options) {
+  Undo undo{snapshots, session, options};
+  co_await interruptible(undo.plan());
+  co_await uncancellable(undo.carry_out());
+  co_return std::move(undo.report);
+}
+
+}  // namespace tenter

@@ -1,0 +1,145 @@
+#include "snapshots/workspace_turn.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <algorithm>
+
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "posix/folders.hpp"
+#include "text/digest.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr Duration lock_poll_interval = 20ms;
+constexpr int polls_before_notice = 100;
+
+/// Beside the store and not in it, so that deleting the store cannot split the lock in two.
+Descriptor open_lock(const fs::path& store) {
+  create_private_folders(store.parent_path());
+  Descriptor lock{::open((fs::path{store} += ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
+  if (!lock) throw_errno(store.string());
+  return lock;
+}
+
+bool try_lock(const Descriptor& lock) {
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return true;
+  if (errno != EWOULDBLOCK && errno != EINTR) throw_errno("cannot lock the snapshots");
+  return false;
+}
+
+}  // namespace
+
+WorkspaceTurn::WorkspaceTurn(const Snapshots& snapshots, fs::path workspace)
+    : shared_{snapshots.shared_},
+      workspace_{std::move(workspace)},
+      store_{shared_->folder / (sha256({workspace_.native()}).substr(0, 32) + ".git")},
+      git_{store_, workspace_} {
+  if (workspace_.empty()) {
+    throw std::invalid_argument{"the session has no workspace; give its AgentState one"};
+  }
+  std::weak_ptr<Semaphore>& shared_queue = shared_->queues[workspace_];
+  queue_ = shared_queue.lock();
+  if (!queue_) shared_queue = queue_ = std::make_shared<Semaphore>(1);
+}
+
+WorkspaceTurn::~WorkspaceTurn() {
+  if (queue_.use_count() == 1) shared_->queues.erase(workspace_);
+}
+
+Task<> WorkspaceTurn::take() {
+  permit_ = co_await queue_->acquire();
+  lock_ = co_await blocking([this] { return open_lock(store_); });
+  for (int polls = 1; !co_await blocking([this] { return try_lock(lock_); }); ++polls) {
+    if (polls == polls_before_notice) {
+      spdlog::info("waiting for another process to finish its step in {}",
+                   printable_line(workspace_.string()));
+    }
+    co_await sleep_for(lock_poll_interval);
+  }
+}
+
+Task<> WorkspaceTurn::recover() {
+  manifest_ = co_await blocking([this] {
+    git_.create();
+    return load_manifest(store_);
+  });
+  if (manifest_.open) co_await close(true);
+}
+
+Task<> WorkspaceTurn::open(Author author, std::vector<std::string> pins) {
+  std::vector<std::string> excluded = excluded_paths();
+  Scan first = co_await scan(pins, excluded);
+  listing_.reset();
+  co_await blocking([&] {
+    const int number = next_change_set_number(store_, author.session);
+    manifest_ = {std::move(first.entries),
+                 {{std::move(author), number, file_clock_now(), std::move(excluded)}}};
+    save_manifest(store_, manifest_);
+  });
+}
+
+Task<std::vector<FileChange>> WorkspaceTurn::close() {
+  return close(false);
+}
+
+Task<std::vector<FileChange>> WorkspaceTurn::close(bool interrupted) {
+  const Manifest::Open open = manifest_.open.value();
+  Scan second = co_await scan({}, open.excluded);
+  co_return co_await blocking([&] {
+    ChangeSet set{open.author, interrupted, changes_between(manifest_, second)};
+    // A crash between these two writes leaves the manifest open on a set that is complete.
+    if (!interrupted || next_change_set_number(store_, open.author.session) == open.number) {
+      save_change_set(store_, open.number, set);
+    }
+    manifest_ = {std::move(second.entries)};
+    save_manifest(store_, manifest_);
+    return std::move(set.changes);
+  });
+}
+
+Task<Scan> WorkspaceTurn::scan(std::span<const std::string> pins,
+                               std::span<const std::string> excluded) {
+  const auto permit = co_await shared_->scans.acquire();
+  if (!listing_) listing_ = co_await git_.list_files();
+  Scan found = co_await blocking(
+      [&] { return scan_workspace({workspace_, *listing_, pins, excluded}, manifest_); });
+  if (found.unsaved.empty()) co_return found;
+
+  std::vector<std::string> paths;
+  paths.reserve(found.unsaved.size());
+  for (const std::size_t index : found.unsaved) paths.push_back(found.entries[index].path);
+  std::vector<std::string> ids = co_await git_.save(paths);
+  for (std::size_t i = 0; i < paths.size(); ++i)
+    found.entries[found.unsaved[i]].state.content = std::move(ids.at(i));
+  co_return found;
+}
+
+FileState WorkspaceTurn::state_of(std::string_view path) const {
+  const auto found =
+      std::ranges::lower_bound(manifest_.entries, path, std::less{}, &Manifest::Entry::path);
+  return found != manifest_.entries.end() && found->path == path ? found->state : FileState{};
+}
+
+std::vector<std::string> WorkspaceTurn::excluded_paths() const {
+  std::vector<std::string> paths;
+  for (const fs::path& excluded : shared_->excluded) {
+    const ResolvedPath path{workspace_, excluded};
+    if (excluded == workspace_) {
+      throw std::runtime_error{
+          "the workspace is the state folder; keep the state in a folder of its own"};
+    }
+    if (path.inside_workspace()) paths.push_back(path.relative());
+  }
+  return paths;
+}
+
+}  // namespace tenter

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include <tenter/runtime/snapshots.hpp>
+
+#include "async/semaphore.hpp"
+#include "posix/descriptor.hpp"
+#include "snapshots/git.hpp"
+#include "snapshots/scan.hpp"
+
+namespace tenter {
+
+struct Snapshots::Shared {
+  static constexpr std::size_t max_scans = 4;
+
+  std::filesystem::path folder;
+  std::vector<std::filesystem::path> excluded;
+  Semaphore scans{max_scans};
+  /// Those who wait for a workspace, in this process.
+  std::map<std::filesystem::path, std::weak_ptr<Semaphore>> queues;
+};
+
+/// The sole right, among sessions and processes, to write in a workspace and to use its store.
+/// What changes between `open` and `close` is therefore one author's doing.
+class WorkspaceTurn {
+ public:
+  WorkspaceTurn(const Snapshots& snapshots, std::filesystem::path workspace);
+  WorkspaceTurn(const WorkspaceTurn&) = delete;
+  WorkspaceTurn& operator=(const WorkspaceTurn&) = delete;
+  ~WorkspaceTurn();
+
+  /// Waits for the turn. Throws if cancelled.
+  Task<> take();
+
+  /// Closes a snapshot that a crash left open. Comes after `take` and before `open`.
+  Task<> recover();
+
+  /// Takes the first snapshot. `pins` are relative to the workspace.
+  Task<> open(Author author, std::vector<std::string> pins);
+
+  /// Takes the second, and stores and gives the difference.
+  Task<std::vector<FileChange>> close();
+
+  /// As of the latest snapshot.
+  [[nodiscard]] FileState state_of(std::string_view path) const;
+
+  // These need no turn.
+  [[nodiscard]] const std::filesystem::path& store() const { return store_; }
+  [[nodiscard]] const Git& git() const { return git_; }
+
+ private:
+  Task<Scan> scan(std::span<const std::string> pins, std::span<const std::string> excluded);
+  Task<std::vector<FileChange>> close(bool interrupted);
+  [[nodiscard]] std::vector<std::string> excluded_paths() const;
+
+  std::shared_ptr<Snapshots::Shared> shared_;
+  std::filesystem::path workspace_;
+  std::filesystem::path store_;
+  Git git_;
+  std::shared_ptr<Semaphore> queue_;
+  Semaphore::Permit permit_;
+  Descriptor lock_;
+  Manifest manifest_;
+  /// From the last `close` of this turn, for the next `open`.
+  std::optional<std::vector<std::string>> listing_;
+};
+
+}  // namespace tenter

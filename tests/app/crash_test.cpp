@@ -1,0 +1,191 @@
+#include <csignal>
+
+#include "support/program.hpp"
+#include "support/test_server.hpp"
+
+namespace tenter::test {
+namespace {
+
+/// Each step's calls. A command appends its id to a log, which so shows how often it ran.
+const std::vector<Strings> plan{{"a", "read1", "read2", "b"}, {"c"}};
+
+std::string reply_for(std::size_t step) {
+  if (step >= plan.size()) return text_reply("Done.");
+  json::array calls;
+  for (const std::string& id : plan[step]) {
+    const bool reads = id.starts_with("read");
+    const json::object args =
+        reads ? json::object{{"path", "kept"}} : json::object{{"command", "echo " + id + " >>log"}};
+    calls.push_back(
+        {{"index", calls.size()},
+         {"id", id},
+         {"function",
+          {{"name", reads ? "read_file" : "run_command"}, {"arguments", json::serialize(args)}}}});
+  }
+  return delta_event({{"tool_calls", calls}}, "tool_calls");
+}
+
+/// Like the real API, it refuses a history in which a call lacks its one result.
+void strict_model(const Request& request, Peer& peer) {
+  const json::object body = request.parsed();
+  std::deque<json::value> awaited;
+  std::size_t step = 0;
+  for (const json::value& message : body.at("messages").as_array()) {
+    if (message.at("role") == "tool") {
+      if (awaited.empty() || awaited.front() != message.at("tool_call_id"))
+        return peer.respond(400, "a stray result");
+      awaited.pop_front();
+      continue;
+    }
+    if (!awaited.empty()) break;
+    if (message.at("role") != "assistant") continue;
+    ++step;
+    if (const json::value* calls = message.as_object().if_contains("tool_calls")) {
+      for (const json::value& call : calls->as_array()) awaited.push_back(call.at("id"));
+    }
+  }
+  awaited.empty() ? peer.stream(reply_for(step)) : peer.respond(400, "a call has no result");
+}
+
+struct Crash : Cli {
+  Crash() { workspace.write("kept", "kept"); }
+
+  [[nodiscard]] Strings flags() const {
+    return {"--model",           "openai:m",          "--base-url", server.url(),
+            "--permission-mode", "bypassPermissions", "--output",   "json"};
+  }
+
+  [[nodiscard]] Finished run_with(Strings arguments) const {
+    for (const std::string& flag : flags()) arguments.push_back(flag);
+    return tenter(arguments);
+  }
+
+  /// Resumes, checks the crash promise, and gives the number of calls of unknown outcome.
+  [[nodiscard]] std::size_t resume_and_check() const {
+    if (tenter({"sessions", "--json"}).out.empty()) {
+      CHECK_FALSE(workspace.contains("log"));
+      return 0;
+    }
+    const std::string id = latest();
+    const Finished resumed = run_with({"run", "--resume", id});
+    INFO(resumed.err);
+    REQUIRE(resumed.object().at("text") == "Done.");
+
+    const auto calls = json_lines(tenter({"audit", id, "--json"}).out);
+    REQUIRE(texts_at(calls, "call_id") == Strings{"a", "read1", "read2", "b", "c"});
+    const std::string log = workspace.read("log");
+    for (const json::object& call : calls) {
+      const std::string name = text_at(call, "call_id");
+      const auto runs = name.size() == 1 ? std::ranges::count(log, name[0]) : 1;
+      CAPTURE(call, log);
+      CHECK(((call.at("outcome") == "ok" && runs == 1) ||
+             (call.at("outcome") == "unknown" && runs <= 1)));
+    }
+    CHECK(tenter({"audit", id, "--verify"}).code == 0);
+    CHECK(tenter({"undo", id}).code == 0);
+    CHECK(shell(workspace.root(), "ls -A") == "kept\n");
+
+    const Strings outcomes = texts_at(calls, "outcome");
+    const auto unknown = static_cast<std::size_t>(std::ranges::count(outcomes, "unknown"));
+    if (unknown > 0) CHECK_THAT(server.requests().back().body, has("outcome is unknown"));
+    return unknown;
+  }
+
+  TestServer server{strict_model};
+};
+
+}  // namespace
+
+TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {
+  int edge = 1;
+  std::size_t unknown = 0;
+  for (;; ++edge) {
+    CAPTURE(edge);
+    const Crash crash;
+    const int code = Program{{TENTER_CRASHING_RUN, crash.state(), crash.workspace.root(),
+                              crash.server.url(), std::to_string(edge)}}
+                         .finish()
+                         .code;
+    if (code == 0) break;
+    REQUIRE(code == 128 + SIGKILL);
+    unknown += crash.resume_and_check();
+  }
+  // Two edges for each of: the start, three replies, five intents, five results, and the end.
+  CHECK(edge > 2 * 15);
+  CHECK(unknown >= 2 * 5);
+}
+
+TEST_CASE("a run that is killed at seeded random moments resumes and repeats nothing") {
+  const auto start = std::chrono::steady_clock::now();
+  REQUIRE(Crash{}.run_with({"run", "Go."}).code == 0);
+  const auto whole_run = std::chrono::steady_clock::now() - start;
+
+  std::minstd_rand random{7};
+  for (int round = 0; round < 25; ++round) {
+    CAPTURE(round);
+    const Crash crash;
+    Strings command{TENTER_PROGRAM, "run", "Go.", "--workspace", crash.workspace.root()};
+    for (const std::string& flag : crash.flags()) command.push_back(flag);
+    Program program{command, crash.options};
+    std::this_thread::sleep_for(whole_run * (random() % 1000) / 1000);
+    program.signal(SIGKILL);
+    program.finish();
+    std::ignore = crash.resume_and_check();
+  }
+}
+
+TEST_CASE("a live session cannot be taken and a dead one's commands do not reach the resumed run") {
+  const Cli cli;
+  const std::string script =
+      script_of({command_call("setsid sleep 600 & echo $! >pid; wait"),
+                 command_call("cut -d' ' -f3 /proc/$(cat pid)/stat >state; true")});
+  const Strings bypass{"--permission-mode", "bypassPermissions"};
+  Program first{cli.scripted(script, bypass), cli.options};
+  const std::string pid = await_file(cli.workspace / "pid");
+  const std::string id = cli.latest();
+  const Strings resume{
+      "run",     "--resume", id, "--model", "script:" + (cli.home / "script.json").string(),
+      bypass[0], bypass[1]};
+
+  CHECK_THAT(cli.tenter({"sessions"}).out, has("running"));
+  for (const Strings& intruder :
+       {resume, Strings{"undo", id}, Strings{"sessions", "--delete", id}}) {
+    const Finished refused = cli.tenter(intruder);
+    CHECK(refused.code == 1);
+    CHECK_THAT(refused.err, has("in use"));
+  }
+  CHECK(cli.tenter({"audit", "--json"}).out.empty());
+
+  first.signal(SIGKILL);
+  first.finish();
+  CHECK_THAT(cli.tenter({"sessions"}).out, has("interrupted"));
+  CHECK(texts_at(json_lines(cli.tenter({"audit", "--json"}).out), "outcome") == Strings{"unknown"});
+  CHECK_THAT(cli.tenter({"diff", id}).out, has("+++ b/pid"));
+  CHECK(cli.tenter(resume).code == 0);
+  CHECK_THAT(cli.workspace.read("state"), !has("S") && !has("R"));
+  CHECK(process_ends(pid));
+}
+
+TEST_CASE("on a full disk the tool does not run and the run fails clearly") {
+  const Cli cli;
+  // The reply fits under the limit on file size, and the intent after it must be the one to fail.
+  bool intent_failed = false;
+  for (int kib = 48; kib < 400 && !intent_failed; kib += 4) {
+    fs::remove_all(cli.state());
+    Strings command{"bash", "-c", fmt::format("ulimit -f {}; exec \"$@\"", kib), "-"};
+    for (const std::string& word :
+         cli.scripted(script_of({command_call("true"), write_call("a")}),
+                      {"--permission-mode", "bypassPermissions", "--output", "stream-json"})) {
+      command.push_back(word);
+    }
+    const Finished run = Program{command, cli.options}.finish();
+    REQUIRE(run.code == 1);
+    CHECK_THAT(run.err, has("free space"));
+    CHECK_FALSE(cli.workspace.contains("a"));
+    const auto calls = json_lines(cli.tenter({"audit", "--json"}).out);
+    intent_failed = calls.size() == 2;
+  }
+  CHECK(intent_failed);
+}
+
+}  // namespace tenter::test

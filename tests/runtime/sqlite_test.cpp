@@ -1,0 +1,105 @@
+#include "journal/record_codec.hpp"
+#include "journal/sqlite/format.hpp"
+#include "support/support.hpp"
+
+namespace tenter::test {
+namespace {
+
+/// A closed journal with one session of eight records.
+struct StoredRig : Rig {
+  StoredRig() {
+    state = AgentState{"Go.", {.journal = Journal::sqlite(file)}};
+    model.calls("list_files").says("Done.");
+    run();
+    id = std::exchange(state, AgentState{"Another."}).session_id();
+  }
+
+  AuditTrail audit() { return loop.run(Journal::sqlite(file).audit(id)); }
+
+  Scratch folder;
+  fs::path file = folder / "journal.db";
+  std::string id;
+};
+
+}  // namespace
+
+TEST_CASE("the chain names the first record that was changed or removed") {
+  const auto [tampering, damage] = GENERATE(table<const char*, const char*>({
+      {"SELECT 1", ""},
+      {"UPDATE records SET body = replace(body, 'Done', 'Gone')", "record 7 of 8 was changed"},
+      {"UPDATE records SET body = 'junk' WHERE sequence = 2", "record 2 of 8 was changed"},
+      {"UPDATE records SET digest = '' WHERE sequence > 4", "record 5 of 8 was changed"},
+      {"DELETE FROM records WHERE sequence = 1", "record 1 of 8 was removed"},
+      {"DELETE FROM records WHERE sequence = 5", "record 5 of 8 was removed"},
+      {"DELETE FROM records WHERE sequence = 8", "record 8 of 8 was removed"},
+      {"DELETE FROM records", "record 1 of 8 was removed"},
+      {"DELETE FROM records WHERE sequence = 5; UPDATE records SET sequence = sequence - 1 WHERE "
+       "sequence > 5",
+       "record 5 of 8 was changed"},
+      {"DELETE FROM records WHERE sequence = 8; UPDATE sessions SET length = 7",
+       "record 7 is not the session's last as it was stored"},
+  }));
+  StoredRig rig;
+  Database{rig.file}.run_script(tampering);
+  CHECK(rig.audit().damage == damage);
+}
+
+TEST_CASE("a newer or foreign or damaged file is refused and left untouched") {
+  StoredRig rig;
+  const std::string whole = read_bytes(rig.file);
+  const int kind = GENERATE(range(0, 6));
+  if (kind == 0) Database{rig.file}.run_script("PRAGMA user_version = 99");
+  if (kind == 1)
+    Database{rig.file}.run_script("PRAGMA application_id = 0; PRAGMA user_version = 0");
+  if (kind == 2) rig.folder.write("journal.db", repeat("not a database ", 100));
+  if (kind == 3) rig.folder.write("journal.db", whole.substr(0, whole.size() / 2));
+  if (kind == 4)
+    rig.folder.write("journal.db", whole.substr(0, 8192) + std::string(whole.size() - 8192, 'x'));
+  if (kind == 5) rig.folder.write("journal.db", "x");
+  CAPTURE(kind);
+
+  const std::string before = read_bytes(rig.file);
+  CHECK_THROWS_WITH(Journal::sqlite(rig.file),
+                    has(kind == 0 ? "upgrade Tenter" : "is damaged") && has(rig.file));
+  CHECK(read_bytes(rig.file) == before);
+  CHECK_FALSE(rig.folder.contains("journal.db-wal"));
+}
+
+TEST_CASE("a migration keeps the sessions and a failed one changes nothing") {
+  StoredRig rig;
+  std::vector<std::string_view> steps{journal_migrations().begin(), journal_migrations().end()};
+  steps.emplace_back("ALTER TABLE sessions ADD COLUMN extra; SELECT nonsense");
+  CHECK_THROWS_AS(open_journal(rig.file, steps), JournalError);
+  CHECK(rig.audit().records == 8);
+
+  steps.back() = "ALTER TABLE sessions ADD COLUMN extra DEFAULT 5";
+  Database migrated = open_journal(rig.file, steps);
+  CHECK(migrated.integer("PRAGMA user_version") == std::ssize(steps));
+  CHECK(migrated.integer("SELECT extra + length FROM sessions") == 13);
+}
+
+TEST_CASE("two journals on one file respect each other's claims") {
+  StoredRig rig;
+  const AgentState holder = rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id));
+  CHECK_THROWS_WITH(rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id)),
+                    has("in use"));
+}
+
+TEST_CASE("records keep their stored form") {
+  const std::string stored = GENERATE(
+      R"({"type":"opened","time":1,"workspace":"/caf)"
+      "\xE9\"}",
+      R"({"type":"prompt","time":1,"message":{"role":"user","text":"a"}})",
+      R"({"type":"run_started","time":1})",
+      R"({"type":"replied","time":1,"message":{"role":"assistant","calls":[{"id":"i","name":"n","arguments":"{}","provider_data":{"a":1}}]},"stop":"length","usage":{"input_tokens":2,"output_tokens":3},"call_cut_off":true})",
+      R"({"type":"asked","time":1,"index":0,"args":"{}","reason":"r"})",
+      R"({"type":"answered","time":1,"index":1,"allowed":true,"by":"b"})",
+      R"({"type":"intent","time":1,"index":0,"may_write":true,"trace":{"args":"{}","decided_by":"d","paths":["p"],"hooks":[{"name":"h","timing":"before_tool","verdict":"failed","us":4,"error":"e"}]}})",
+      R"({"type":"result","time":1,"index":0,"message":{"role":"tool","text":"t","call_id":"i","is_error":true},"outcome":"unknown","us":5,"trace":{}})",
+      R"({"type":"changed","time":1,"index":0,"paths":["p"],"error":"e"})",
+      R"({"type":"run_finished","time":1,"status":"limit","steps":2,"usage":{"input_tokens":0,"output_tokens":0},"error":"e"})",
+      R"({"type":"undone","time":1,"summary":"s"})", R"({"type":"deleted","time":1,"head":"h"})");
+  CHECK(encode(decode(stored)) == stored);
+}
+
+}  // namespace tenter::test

@@ -1,0 +1,273 @@
+#include "support/program.hpp"
+
+namespace tenter::test {
+namespace {
+
+struct UndoRig : Rig {
+  explicit UndoRig(const std::string& setup = "true") {
+    shell(workspace.root(), setup);
+    snapshots.emplace(folder.root());
+    start();
+  }
+
+  void start() {
+    state = AgentState{"Go.", {.journal = journal, .workspace = Workspace{workspace.root()}}};
+  }
+
+  /// Runs each command as a step.
+  void steps(const Strings& commands) {
+    for (const std::string& command : commands) model.calls("run_command", {{"command", command}});
+    finish();
+  }
+
+  void finish() {
+    model.says("Done.");
+    REQUIRE(run().status == RunStatus::completed);
+    INFO(fmt::to_string(fmt::join(results(), "\n")));
+    REQUIRE(outcomes() == Strings(outcomes().size(), "ok"));
+  }
+
+  UndoReport undo(const UndoOptions& options = {}) {
+    return loop.run(snapshots->undo(state, options));
+  }
+  SessionDiff diff(std::optional<int> step = {}) {
+    return loop.run(snapshots->diff(journal, state.session_id(), step));
+  }
+
+  /// Every name, kind, mode, link and byte.
+  [[nodiscard]] std::string tree() const {
+    return shell(
+        workspace.root(),
+        R"(find . -printf '%p %y %m %l\n' | sort; find . -type f -exec md5sum {} + | sort)");
+  }
+
+  Scratch folder;
+  Journal journal = Journal::in_memory();
+};
+
+Strings paths_left_alone(const UndoReport& report) {
+  Strings paths;
+  for (const auto& file : report.left_alone) paths.push_back(file.path);
+  return paths;
+}
+
+}  // namespace
+
+TEST_CASE("undo restores exact bytes and modes and symlinks and redo takes it back") {
+  UndoRig rig{R"(
+    printf '* text=auto eol=lf ident\n*.u16 working-tree-encoding=UTF-16\n' >.gitattributes
+    printf 'a\r\n$Id: 1 $\r\n' >crlf; printf '\0\377' >odd.u16; echo x >$'new\nline "\xe9'; echo x >./-n
+    mkdir -m 700 private; echo key >private/key; chmod 400 private/key
+    echo x >run.sh; chmod 750 run.sh; echo x >mode; ln -s crlf link; ln -s /nowhere dangling
+    echo x >becomes-folder; mkdir becomes-file moved; echo x >becomes-file/x; echo x >moved/x; : >empty)"};
+  const std::string before = rig.tree();
+  rig.steps(
+      {R"(rm -rf crlf odd.u16 new* ./-n private dangling empty; echo y >run.sh; chmod 644 run.sh; chmod 600 mode)",
+       R"(ln -sf mode link; rm becomes-folder; mkdir -p becomes-folder/a; echo x >becomes-folder/a/b)",
+       R"(rm -r becomes-file; echo x >becomes-file; mv moved elsewhere; mkdir -p a/b; echo x >a/b/汉)"});
+  const std::string after = rig.tree();
+  CHECK_THAT(rig.diff().patch, has("+++ b/a/b/汉") && has("deleted file mode 120000"));
+  CHECK(std::ranges::count(rig.diff(1).notes, "mode changed its mode from 0644 to 0600") == 1);
+
+  CHECK(paths_left_alone(rig.undo()).empty());
+  CHECK(rig.tree() == before);
+  CHECK(rig.undo().restored.empty());
+  rig.undo({.redo = true});
+  CHECK(rig.tree() == after);
+}
+
+TEST_CASE("going to any step gives the tree as it was then") {
+  std::minstd_rand random{GENERATE(1U, 2U, 3U)};
+  UndoRig rig{"mkdir a b; echo 1 >a/a; echo 2 >b/b"};
+  const auto path = [&] {
+    return Strings{"a", "b", "a/a", "a/b", "b/b", "c/a/a", "c"}[random() % 7];
+  };
+  std::vector<std::string> trees;
+  rig.emitter.subscribe([&](const Event& event) {
+    if (event.type == EventType::tool_started) trees.push_back(rig.tree());
+  });
+  Strings commands;
+  for (int i = 0; i < 10; ++i) {
+    const std::string p = path();
+    const Strings moves{fmt::format("mkdir -p $(dirname {0}); echo {1} >{0}", p, i), "rm -rf " + p,
+                        "chmod -f 710 " + p, fmt::format("ln -sfT {} {}", i, p),
+                        fmt::format("mv -T {} {}", p, path())};
+    commands.push_back(moves[random() % 5] + "; find . -mindepth 1 -type d -empty -delete");
+  }
+  rig.steps(commands);
+  CAPTURE(commands);
+  for (int jump = 0; jump < 8; ++jump) {
+    const auto step = 1 + random() % 10;
+    rig.undo({.to_step = static_cast<int>(step)});
+    REQUIRE(rig.tree() == trees[step - 1]);
+  }
+}
+
+TEST_CASE("undo leaves alone what someone else changed") {
+  UndoRig rig{"echo 0 | tee after between ours theirs"};
+  rig.emitter.subscribe([&](const Event& event) {
+    if (event.type == EventType::message && event.step == 2)
+      shell(rig.workspace.root(), "echo user | tee -a between theirs");
+  });
+  rig.steps({"echo 1 | tee -a after between ours created", "echo 2 >>between"});
+  shell(rig.workspace.root(), "echo user | tee -a after created");
+
+  const UndoReport report = rig.undo();
+  CHECK(report.restored == Strings{"ours"});
+  CHECK(paths_left_alone(report) == Strings{"after", "between", "created"});
+  CHECK(rig.workspace.read("between") == "0\n1\nuser\n2\n");
+  CHECK_THAT(rig.diff().patch, !has("theirs"));
+
+  rig.undo({.force = true});
+  CHECK(rig.workspace.read("after") == "0\n");
+  CHECK(rig.workspace.read("theirs") == "0\nuser\n");
+  rig.undo({.redo = true});
+  CHECK(rig.workspace.read("created") == "1\nuser\n");
+}
+
+TEST_CASE("the user's repository is never touched") {
+  UndoRig rig{
+      R"(git init -q; git config user.name a; git config user.email a@a.invalid; git config core.autocrlf true
+                 echo 1 >f; git add f; git commit -qm one; echo 2 >f; git stash -q; echo 3 >f; git add f; echo 4 >f
+                 git init -q nested; echo x >nested/x)"};
+  const auto repository = [&] {
+    return shell(rig.workspace / ".git", R"(find . -printf '%p %T@ %s\n' | sort)");
+  };
+  const std::string before = repository();
+  rig.steps({"echo 5 >f"});
+  CHECK_THAT(rig.diff().patch, has("-4\n+5\n"));
+  rig.undo();
+  CHECK(rig.workspace.read("f") == "4\n");
+  CHECK(repository() == before);
+}
+
+TEST_CASE("an ignored file is covered only if a file tool wrote it") {
+  UndoRig rig{"echo '*.env' >.gitignore; echo old | tee tool.env shell.env"};
+  rig.model.calls("run_command", {{"command", "echo new >shell.env; echo 1 >plain"}})
+      .and_calls("write_file", {{"path", "tool.env"}, {"content", "new"}})
+      .and_calls("write_file", {{"path", "deep/new.env"}, {"content", "new"}})
+      .and_calls("write_file", {{"path", "plain"}, {"content", "2"}});
+  rig.steps({"echo later >>tool.env"});
+  rig.undo();
+  CHECK(shell(rig.workspace.root(), "ls; cat tool.env shell.env") ==
+        "shell.env\ntool.env\nold\nnew\n");
+}
+
+TEST_CASE("a change of the ignore rules neither deletes nor loses a file") {
+  UndoRig rig{
+      "echo '*.env' >.gitignore; echo secret | tee a.env b.env; echo 1 >source; sleep 0.03"};
+  rig.steps({"echo source >.gitignore; echo 2 >source; echo more >>b.env"});
+  CHECK(paths_left_alone(rig.undo()) == Strings{"b.env"});
+  CHECK(shell(rig.workspace.root(), "cat a.env b.env source") == "secret\nsecret\nmore\n1\n");
+}
+
+TEST_CASE("a workspace inside a repository obeys the rules above it unless they hide it all") {
+  Rig outer;
+  const std::string rule = GENERATE("build/", "sub/");
+  shell(outer.workspace.root(),
+        "git init -q; mkdir sub; echo 1 >sub/f; echo " + rule + " >.gitignore");
+  const Scratch folder;
+  const Workspace sub{outer.workspace / "sub"};
+  outer.tools = standard_tools(sub);
+  outer.state = AgentState{"Go.", {.workspace = sub}};
+  outer.snapshots.emplace(folder.root());
+  outer.model.calls("run_command", {{"command", "echo 2 >f; mkdir build; echo x >build/x"}})
+      .says("Done.");
+  outer.run();
+  outer.loop.run(outer.snapshots->undo(outer.state));
+  CHECK(outer.workspace.read("sub/f") == "1\n");
+  CHECK(outer.workspace.contains("sub/build") == (rule == "build/"));
+}
+
+TEST_CASE("a very large file is reported and never deleted") {
+  UndoRig rig{"truncate -s 65M old"};
+  rig.steps({"echo x >>old; truncate -s 65M new"});
+  CHECK(rig.diff().notes.size() == 2);
+  CHECK(paths_left_alone(rig.undo({.force = true})) == Strings{"new", "old"});
+  CHECK(rig.workspace.contains("new"));
+}
+
+TEST_CASE("undo writes through no symlink that someone planted") {
+  UndoRig rig{"mkdir d; echo x | tee d/f d/g"};
+  const Scratch outside;
+  rig.steps({"rm d/f"});
+  shell(rig.workspace.root(), "rm -r d; ln -s " + outside.root().string() + " d");
+  CHECK(paths_left_alone(rig.undo()) == Strings{"d/f"});
+  CHECK(fs::is_empty(outside.root()));
+}
+
+TEST_CASE("what a formatter or a cancelled command changed is undone too") {
+  UndoRig rig{"echo 1 >other"};
+  const std::string before = rig.tree();
+  rig.hooks.register_hook(
+      auto_format_hook({{"a", {"sh", "-c", "echo formatted | tee other \"$0\""}}}));
+  rig.model.calls("write_file", {{"path", "a"}, {"content", "raw"}})
+      .calls("run_command", {{"command", "echo >started; sleep 600"}});
+  rig.loop.cancel_when_written(rig.workspace / "started");
+  CHECK(rig.run().status == RunStatus::cancelled);
+  CHECK_THAT(rig.diff(1).patch, has("-1\n+formatted") && !has("raw"));
+  rig.undo();
+  CHECK(rig.tree() == before);
+}
+
+TEST_CASE("a failed snapshot warns and marks its step and the call still runs") {
+  UndoRig rig;
+  rig.folder.write("snapshots", "a file in the way");
+  rig.emitter.subscribe([&](const Event& event) {
+    if (event.type == EventType::message && event.step == 2) fs::remove(rig.folder / "snapshots");
+  });
+  rig.steps({"touch one", "touch two"});
+  CHECK_THAT(rig.log.text(), has("step 1 cannot be undone"));
+  const UndoReport report = rig.undo();
+  CHECK(report.not_undoable == std::vector{1});
+  CHECK(report.removed == Strings{"two"});
+}
+
+TEST_CASE("the store appears at the first write and never holds the state itself") {
+  UndoRig rig;
+  rig.snapshots.emplace(rig.workspace / "state");
+  rig.model.calls("list_files");
+  rig.finish();
+  CHECK_FALSE(rig.workspace.contains("state"));
+  rig.state.add_prompt("Write.");
+  rig.steps({"touch a state/b"});
+  CHECK(rig.undo().removed == Strings{"a"});
+}
+
+TEST_CASE("sessions of one process take turns and each undoes only its own") {
+  UndoRig rig;
+  rig.model.calls("run_command", {{"command", "echo + >>log; touch $TENTER_STEP"}})
+      .and_calls("run_command", {{"command", "echo - >>log"}});
+  rig.model.says("Done.");
+  std::vector<AgentState> others;
+  others.reserve(5);
+  for (int i = 0; i < 5; ++i) {
+    others.emplace_back("Go.", SessionOptions{.workspace = Workspace{rig.workspace.root()}});
+    asio::co_spawn(rig.loop.io(),
+                   run_agent(others.back(), rig.model, rig.tools, {.snapshots = &*rig.snapshots}),
+                   [](const std::exception_ptr&, const RunResult&) {});
+  }
+  rig.loop.io().run();
+  CHECK(rig.workspace.read("log") == repeat("+\n-\n", 5));
+  const UndoReport report = rig.loop.run(rig.snapshots->undo(others[2]));
+  CHECK(report.removed == Strings{others[2].session_id() + ".1"});
+}
+
+TEST_CASE("forgetting a session frees its objects and keeps another's") {
+  UndoRig rig{"echo 0 >f"};
+  rig.steps({"echo $TENTER_STEP >f; echo $TENTER_STEP.only >$TENTER_STEP"});
+  const AgentState first = std::move(rig.state);
+  rig.start();
+  rig.run();
+  const auto objects = [&] {
+    return std::stoi(shell(rig.folder.root(), "find . -path '*/objects/*' -type f | wc -l"));
+  };
+  CHECK(objects() == 5);
+
+  rig.loop.run(rig.snapshots->forget(rig.workspace.root(), {first.session_id()}));
+  CHECK(objects() == 3);
+  rig.undo();
+  CHECK(rig.workspace.read("f") == first.session_id() + ".1\n");
+}
+
+}  // namespace tenter::test
