@@ -1,27 +1,39 @@
 add_library(tenter_app STATIC
   src/commands/audit.cpp
+  src/commands/check.cpp
   src/commands/command_line.cpp
   src/commands/command_loop.cpp
   src/commands/diff_and_undo.cpp
+  src/commands/hooks_bench.cpp
+  src/commands/hooks_list.cpp
+  src/commands/rehearsal.cpp
   src/commands/run.cpp
   src/commands/sessions.cpp
   src/commands/stored_sessions.cpp
   src/commands/time_flag.cpp
+  src/commands/trust.cpp
+  src/settings/folders.cpp
+  src/settings/hook_entries.cpp
   src/settings/json_file.cpp
   src/settings/settings.cpp
   src/settings/settings_file.cpp
-  src/setup/hook_setup.cpp
+  src/setup/live_policy.cpp
   src/setup/model_setup.cpp
-  src/setup/state.cpp
+  src/setup/policy.cpp
   src/terminal/approval_prompt.cpp
   src/terminal/progress.cpp
   src/terminal/screen.cpp
-  src/terminal/timeline.cpp)
+  src/terminal/table.cpp
+  src/terminal/timeline.cpp
+  src/trust/fingerprint.cpp
+  src/trust/named_scripts.cpp
+  src/trust/script_watch.cpp
+  src/trust/trust_record.cpp)
 tenter_configure(tenter_app)
 target_include_directories(tenter_app PUBLIC src)
 target_link_libraries(tenter_app
   PUBLIC tenter::tenter
-  PRIVATE CLI11::CLI11 PkgConfig::RE2 fmt::fmt spdlog::spdlog)
+  PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::RE2 fmt::fmt spdlog::spdlog)
 
 tenter_program(tenter src/main.cpp)
 target_link_libraries(tenter PRIVATE tenter_app)

@@ -1,4 +1,5 @@
 tenter_layer(io SOURCES
+  async/background.cpp
   async/condition.cpp
   async/handoff.cpp
   async/launch.cpp
@@ -23,6 +24,8 @@ tenter_layer(io SOURCES
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp
+  process/spawn.cpp
+  process/witness.cpp
   text/digest.cpp
   text/json_text.cpp
   text/text.cpp

@@ -13,11 +13,17 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   loop/batch.cpp
   loop/budget.cpp
   loop/call_path.cpp
+  loop/check_call.cpp
+  loop/judgement.cpp
   loop/run_agent.cpp
+  loop/run_context.cpp
   permission/permission_guard.cpp
   session/agent_state.cpp
+  session/link.cpp
   session/session.cpp
+  session/transcript.cpp
   snapshots/git.cpp
+  snapshots/ignore_rules.cpp
   snapshots/net_change.cpp
   snapshots/restore.cpp
   snapshots/scan.cpp

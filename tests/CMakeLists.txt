@@ -4,12 +4,16 @@ include(Catch)
 add_executable(tenter-tests
   app/crash_test.cpp
   app/history_test.cpp
+  app/hook_tools_test.cpp
   app/run_test.cpp
   app/settings_test.cpp
   app/terminal_test.cpp
   hooks/builtin_test.cpp
   hooks/chain_test.cpp
   hooks/deadline_test.cpp
+  hooks/hook_process_test.cpp
+  hooks/protocol_test.cpp
+  interop/real_hooks_test.cpp
   io/process_test.cpp
   io/text_test.cpp
   llm/client_test.cpp

@@ -3,6 +3,8 @@ tenter_layer(tools USES io SOURCES
   core/schema.cpp
   core/standard_names.cpp
   core/tool.cpp
+  external/call_form.cpp
+  external/result_form.cpp
   files/file_access.cpp
   files/patch.cpp
   files/patch_file.cpp

@@ -96,6 +96,26 @@ struct Crash : Cli {
 
 }  // namespace
 
+TEST_CASE("what the user writes after a crash is not undone with the interrupted call") {
+  const Cli cli;
+  cli.workspace.write("mine", "old\n");
+  Program run{cli.scripted(script_of({command_call("echo 1 >theirs; sleep 600")}),
+                           {"--permission-mode", "bypassPermissions"}),
+              cli.options};
+  await_file(cli.workspace / "theirs");
+  run.signal(SIGKILL);
+  run.finish();
+  // The lock is free once the time of the crash is on record; then the file clock must tick.
+  shell(cli.state(),
+        "flock snapshots/*.lock true; until touch now; [ now -nt snapshots/*.lock ]; do :; done");
+  cli.workspace.write("mine", "new\n");
+  cli.workspace.write("notes", "new\n");
+
+  const Finished undo = cli.tenter({"undo", cli.latest()});
+  CHECK_THAT(undo.out, has("removed     theirs") && has("mine: it was changed after"));
+  CHECK(shell(cli.workspace.root(), "cat *") == "new\nnew\n");
+}
+
 TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {
   int edge = 1;
   std::size_t unknown = 0;

@@ -104,7 +104,7 @@ TEST_CASE("a signal cancels the run and leaves no process and a full audit log")
 
 TEST_CASE("a command does not outlive a killed tenter") {
   const Cli cli;
-  Program program{
+  const Program program{
       cli.scripted(script_of({command_call("sleep 600 & echo $! >pid; wait")}), bypass_json),
       cli.options};
   const std::string pid = await_file(cli.workspace / "pid");

@@ -53,6 +53,34 @@ Strings paths_left_alone(const UndoReport& report) {
 
 }  // namespace
 
+TEST_CASE("undo never deletes a file that was only ignored before") {
+  UndoRig rig{"printf '.env\\n*.o\\n' >.gitignore; echo KEY=1 >.env"};
+  rig.steps({"echo '*.o' >.gitignore; sed -i s/1/2/ .env; echo new >new"});
+  CHECK(paths_left_alone(rig.undo()) == Strings{".env"});
+  CHECK(rig.workspace.read(".env") == "KEY=2\n");
+  CHECK_FALSE(rig.workspace.contains("new"));
+}
+
+TEST_CASE("undo gets into folders that a call made read-only") {
+  UndoRig rig{"mkdir old; echo 1 >old/a"};
+  const std::string before = rig.tree();
+  rig.steps({"echo 2 >old/a; mkdir new; echo 3 >new/b; chmod 500 old new"});
+  CHECK(rig.undo().failed.empty());
+  CHECK(rig.tree() == before);
+}
+
+TEST_CASE("a lost object fails its own file and no other") {
+  UndoRig rig{"echo lost >a; echo kept >b"};
+  rig.steps({"rm a; ln -s b a; echo new >b"});
+  shell(rig.folder.root(),
+        "rm snapshots/*/objects/$(echo lost | git hash-object --stdin | sed 's|..|&/|')");
+  const UndoReport report = rig.undo();
+  REQUIRE(report.failed.size() == 1);
+  CHECK(report.failed[0].path == "a");
+  CHECK(is_symlink(rig.workspace / "a"));
+  CHECK(rig.workspace.read("b") == "kept\n");
+}
+
 TEST_CASE("undo restores exact bytes and modes and symlinks and redo takes it back") {
   UndoRig rig{R"(
     printf '* text=auto eol=lf ident\n*.u16 working-tree-encoding=UTF-16\n' >.gitattributes

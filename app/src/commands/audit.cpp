@@ -1,6 +1,7 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
+#include <tenter/hooks/hook.hpp>
 #include <tenter/io/text.hpp>
 
 #include "commands/exit_code.hpp"
@@ -50,7 +51,15 @@ int audit_command(const AuditRequest& request) {
                            .path = request.path,
                            .step = request.step > 0 ? std::optional{request.step} : std::nullopt,
                            .since = parse_time_flag("--since", request.since),
-                           .until = parse_time_flag("--until", request.until)};
+                           .until = parse_time_flag("--until", request.until, Edge::end)};
+  try {
+    before_tool("filter", [](const BeforeToolContext& /*call*/) {}, {.matcher = request.tool});
+  } catch (const std::invalid_argument&) {
+    throw UsageError{
+        fmt::format("--tool: \"{}\" is neither a tool's name nor a regular expression. Write a "
+                    "name such as run_command.",
+                    request.tool)};
+  }
   StoredSessions stored{request.session.state_dir};
   const SessionSummary session = stored.find(request.session);
   AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));

@@ -8,6 +8,7 @@
 #include "commands/command_loop.hpp"
 #include "commands/exit_code.hpp"
 #include "commands/history.hpp"
+#include "commands/policy_commands.hpp"
 #include "commands/run.hpp"
 #include "terminal/screen.hpp"
 
@@ -63,9 +64,10 @@ void add_settings_flags(Flags& flags, SettingsSources& sources) {
   flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
   flags.texts("--claude-settings", sources.claude_files, "FILE",
               "The same, in Claude Code's format");
-  flags.toggle("--trust", sources.trust_workspace, "Apply the workspace's own settings in full");
+  flags.toggle("--trust", sources.trust_workspace, "Trust the workspace's settings, this once");
   flags.text("--permission-mode", sources.permission_mode, "MODE",
              "default, acceptEdits, plan, dontAsk or bypassPermissions");
+  add_state_flag(flags, sources.state_dir);
 }
 
 void add_session_flags(Flags& flags, SessionChoice& choice) {
@@ -83,7 +85,6 @@ void add_flags(Flags& flags, RunRequest& request) {
              "openai:NAME or script:FILE (default: TENTER_MODEL, then settings)");
   flags.text("--base-url", request.model.base_url, "URL", "The model's server, with its /v1");
   add_settings_flags(flags, request.settings);
-  add_state_flag(flags, request.state_dir);
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       ->transform(CLI::IsMember({"text", "json", "stream-json"}, CLI::ignore_case))
       ->capture_default_str();
@@ -141,15 +142,48 @@ void add_flags(Flags& flags, UndoRequest& request) {
                "Restore even files that someone else has changed");
 }
 
+void add_flags(Flags& flags, TrustRequest& request) {
+  flags.text("--workspace", request.settings.workspace, "DIR",
+             "Whose settings (default: this folder's)");
+  add_state_flag(flags, request.settings.state_dir);
+  flags.toggle("--revoke", request.revoke, "Stop trusting them");
+}
+
+void add_flags(Flags& flags, CheckRequest& request) {
+  add_settings_flags(flags, request.settings);
+  CLI::Option* session =
+      flags.text("--session", request.session, "ID", "Take the calls from this session, not stdin");
+  flags.toggle("--changed", request.only_changed, "Only those that would be decided differently")
+      ->needs(session);
+}
+
+void add_flags(Flags& flags, HooksListRequest& request) {
+  add_settings_flags(flags, request.settings);
+  flags.toggle("--json", request.json, "One JSON object a hook");
+}
+
+void add_flags(Flags& flags, HooksBenchRequest& request) {
+  add_settings_flags(flags, request.settings);
+  flags.text("--session", request.session, "ID", "Use this session's calls, not samples");
+  flags.number("--calls", request.calls, 1,
+               "How many calls to time (default: 100, or a longer session's)");
+  flags.toggle("--json", request.json, "One JSON object a hook");
+}
+
 class CommandLine {
  public:
   CommandLine() { program_.require_subcommand(1); }
+
+  /// The commands that are added from now on stand under `name`.
+  void start_group(const char* name, const char* help) {
+    group_ = program_.add_subcommand(name, help)->require_subcommand(1);
+  }
 
   template <class Request>
   void add(const char* name, const char* help, int (*command)(const Request&),
            Request initial = {}) {
     auto request = std::make_shared<Request>(std::move(initial));
-    CLI::App* subcommand = program_.add_subcommand(name, help);
+    CLI::App* subcommand = group_->add_subcommand(name, help);
     Flags flags{subcommand};
     add_flags(flags, *request);
     subcommand->callback(
@@ -172,6 +206,7 @@ class CommandLine {
   CLI::App program_{
       "Runs LLM agents in real repositories, with a chain of hooks around every tool call.",
       "tenter"};
+  CLI::App* group_ = &program_;
   std::function<int()> chosen_;
 };
 
@@ -190,6 +225,11 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     line.add("audit", "Show what a session did at each step", audit_command);
     line.add("diff", "Show what a session changed", diff_command);
     line.add("undo", "Put back the files that a session changed", undo_command);
+    line.add("trust", "Trust this workspace's settings as they now are", trust_command);
+    line.add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
+    line.start_group("hooks", "List the hooks, or measure them");
+    line.add("list", "Show the chain in order, with sources", hooks_list_command);
+    line.add("bench", "Show what each hook costs a call", hooks_bench_command);
     return line.run(argc, argv);
   } catch (const Interrupted&) {
     return exit_cancelled;

@@ -35,11 +35,8 @@ void print_report(const UndoReport& report, const std::string& id) {
     out.write(fmt::format("{}  {}: {}\n", out.paint(Colour::yellow, "left alone"),
                           printable_line(path), printable_line(reason)));
   }
-  for (const int step : report.interrupted) {
-    spdlog::warn(
-        "step {} was interrupted, so edits that others made soon after it were undone with it",
-        step);
-  }
+  for (const auto& [path, reason] : report.failed)
+    report_error(fmt::format("{} was not restored: {}. Mend that, and undo again.", path, reason));
   for (const int step : report.not_undoable) {
     report_error(fmt::format(
         "step {} has no snapshot, so what it changed was not undone; see tenter audit {}", step,
@@ -72,7 +69,7 @@ int undo_command(const UndoRequest& request) {
       stored.loop.run(AgentState::resume(stored.journal, stored.find(request.session).session_id));
   const UndoReport report = stored.loop.run(Snapshots{stored.folder}.undo(state, request.options));
   print_report(report, state.session_id());
-  return report.not_undoable.empty() ? exit_success : exit_failure;
+  return report.not_undoable.empty() && report.failed.empty() ? exit_success : exit_failure;
 }
 
 }  // namespace tenter::app

@@ -8,7 +8,7 @@
 #include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
 #include "settings/json_file.hpp"
-#include "setup/hook_setup.hpp"
+#include "setup/policy.hpp"
 #include "terminal/approval_prompt.hpp"
 #include "terminal/progress.hpp"
 #include "terminal/screen.hpp"
@@ -17,7 +17,6 @@ namespace tenter::app {
 namespace {
 
 constexpr std::size_t max_prompt_bytes = std::size_t{16} << 20U;
-constexpr Duration straggler_patience = std::chrono::seconds{2};
 
 std::string read_prompt(std::string prompt) {
   if (prompt == "-") prompt = read_text(stdin, "the prompt", max_prompt_bytes);
@@ -68,6 +67,13 @@ EventEmitter::Listener explain_first_denial() {
   };
 }
 
+void show_hook_message(const Event& event) {
+  if (event.type != EventType::hook_message) return;
+  Screen& err = Screen::err();
+  err.write(fmt::format("{} {}\n", err.paint(Colour::yellow, excerpt(event.hook->name, 60) + ':'),
+                        printable(event.hook->notice)));
+}
+
 int conclude(const RunResult& result) {
   if (!result.error.empty()) report_error(result.error);
   if (result.status == RunStatus::cancelled) return exit_cancelled;
@@ -77,57 +83,68 @@ int conclude(const RunResult& result) {
   return result.status == RunStatus::completed ? exit_success : exit_failure;
 }
 
+Policy load_policy(const RunRequest& request, const Workspace& workspace) {
+  Settings settings = load_settings(request.settings, workspace);
+  log_warnings(settings);
+  return {std::move(settings),
+          workspace,
+          {.transcripts = transcripts_in(state_folder(request.settings.state_dir)),
+           .extra_hooks = request.extra_hooks,
+           .approver = terminal_approver()}};
+}
+
 /// All that flags and settings decide. Making one finds their mistakes before anything runs.
 class Agent {
  public:
   Agent(const RunRequest& request, Workspace workspace)
       : request_{request},
         workspace_{std::move(workspace)},
-        settings_{load_settings(request.settings, workspace_)},
-        model_{make_model(request.model, settings_)},
-        hooks_{make_hooks(settings_, request.extra_hooks)} {}
+        policy_{load_policy(request, workspace_)},
+        model_{make_model(request.model, policy_.settings())} {}
 
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
 
   int run(StoredSessions& stored, AgentState& state) {
-    const PermissionGuard guard{settings_.permission_mode, terminal_approver()};
-    EventEmitter events;
+    const Settings& settings = policy_.settings();
+    EventEmitter messages;
+    messages.subscribe(show_hook_message);
+    EventEmitter events = messages;
     events.subscribe(printer_for(request_.output));
     events.subscribe(warn_past(request_.context_tokens));
-    if (!guard.approver() && settings_.permission_mode <= PermissionMode::accept_edits)
+    if (!policy_.guard().approver() && settings.permission_mode <= PermissionMode::accept_edits)
       events.subscribe(explain_first_denial());
     events.subscribe([&](const Event& /*event*/) {
       if (Screen::out().broken()) stored.loop.cancel();
     });
 
     SnapshotOptions kept_out;
-    if (!settings_.audit_log.empty()) kept_out.exclude.push_back(settings_.audit_log);
+    if (!settings.audit_log.empty()) kept_out.exclude.push_back(settings.audit_log);
     const Snapshots snapshots{stored.folder, kept_out};
 
-    const RunResult result =
-        stored.loop.run(run_agent(state, *model_, standard_tools(workspace_),
-                                  {.permission_guard = &guard,
-                                   .emitter = &events,
-                                   .hook_manager = &hooks_,
-                                   .snapshots = settings_.snapshots ? &snapshots : nullptr,
-                                   .system_prompt = system_prompt(workspace_),
-                                   .limits = request_.limits}));
-    stored.loop.run(hooks_.drain(straggler_patience));
+    RunOptions options = policy_.run_options();
+    options.emitter = &events;
+    options.snapshots = settings.snapshots ? &snapshots : nullptr;
+    options.system_prompt = system_prompt(workspace_);
+    options.limits = request_.limits;
+    const RunResult result = stored.loop.run(run_agent(state, *model_, policy_.tools(), options));
+
+    options.emitter = &messages;  // `run_finished` stays the last event on stdout.
+    stored.loop.run(end_session(state, options));
+    stored.loop.run(policy_.close());
     return conclude(result);
   }
 
  private:
   const RunRequest& request_;
   Workspace workspace_;
-  Settings settings_;
+  Policy policy_;
   std::unique_ptr<Model> model_;
-  HookManager hooks_;
 };
 
 int start(const RunRequest& request) {
   Agent agent{request, Workspace{workspace_named(request.settings.workspace)}};
   std::string prompt = read_prompt(request.prompt);
-  StoredSessions stored{request.state_dir};
+  StoredSessions stored{request.settings.state_dir, StoredSessions::Use::store};
   AgentState state{std::move(prompt), {.journal = stored.journal, .workspace = agent.workspace()}};
   return agent.run(stored, state);
 }
@@ -142,7 +159,7 @@ int show_last_result(const RunRequest& request, StoredSessions& stored, AgentSta
 
 int resume(const RunRequest& request) {
   const std::string prompt = request.prompt.empty() ? "" : read_prompt(request.prompt);
-  StoredSessions stored{request.state_dir};
+  StoredSessions stored{request.settings.state_dir};
   const SessionSummary session = stored.find({.id = request.resume});
   if (!request.settings.workspace.empty() &&
       workspace_named(request.settings.workspace) != session.workspace) {

@@ -14,7 +14,6 @@ namespace tenter::app {
 struct RunRequest {
   std::string prompt;
   std::string resume;
-  std::string state_dir;
   SettingsSources settings;
   ModelChoice model;
   Limits limits;

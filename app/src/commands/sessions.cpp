@@ -48,7 +48,8 @@ int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
   if (request.json) {
     for (const SessionSummary& session : sessions) Screen::out().write_json(to_json(session));
   } else if (sessions.empty()) {
-    Screen::err().write("No sessions yet. Start one with tenter run.\n");
+    Screen::err().write(fmt::format("No sessions in {}. Start one with tenter run.\n",
+                                    printable_line(stored.folder.string())));
   } else {
     print_table(sessions);
   }
@@ -75,6 +76,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   for (const SessionSummary& session : doomed) {
     try {
       stored.loop.run(stored.journal.remove(session.session_id));
+      std::filesystem::remove(transcripts_in(stored.folder) / (session.session_id + ".jsonl"));
       by_workspace[session.workspace].push_back(session.session_id);
       Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
     } catch (const JournalError& error) {

@@ -6,10 +6,11 @@
 
 namespace tenter::app {
 
-std::filesystem::path workspace_named(const std::string& flag) {
-  const auto real = weakly_canonical(std::filesystem::absolute(flag.empty() ? "." : flag));
-  return real.has_filename() ? real : real.parent_path();
-}
+StoredSessions::StoredSessions(const std::string& state_dir, Use use)
+    : folder{state_folder(state_dir)},
+      journal{use == Use::store || exists(folder / "journal.db")
+                  ? Journal::sqlite(folder / "journal.db")
+                  : Journal::in_memory()} {}
 
 SessionSummary StoredSessions::find(const SessionChoice& choice) {
   const bool latest = choice.id.empty();

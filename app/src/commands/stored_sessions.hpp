@@ -1,15 +1,19 @@
 #pragma once
 
+#include <tenter/runtime/journal.hpp>
+
 #include "commands/command_loop.hpp"
 #include "commands/history.hpp"
-#include "setup/state.hpp"
+#include "settings/folders.hpp"
 
 namespace tenter::app {
 
 /// The state folder, opened.
 struct StoredSessions {
-  explicit StoredSessions(const std::string& state_dir)
-      : folder{state_folder(state_dir)}, journal{open_journal(folder)} {}
+  /// Looking at a folder that has no journal does not make one.
+  enum class Use { look, store };
+
+  explicit StoredSessions(const std::string& state_dir, Use use = Use::look);
 
   /// Throws `UsageError` if there is no such session.
   SessionSummary find(const SessionChoice& choice);
@@ -18,8 +22,5 @@ struct StoredSessions {
   Journal journal;
   CommandLoop loop;
 };
-
-/// As sessions record it, even if the folder has since gone.
-std::filesystem::path workspace_named(const std::string& flag);
 
 }  // namespace tenter::app

@@ -28,7 +28,7 @@ std::optional<WallTime> parse_age(const std::string& text) {
          std::min<seconds>(count * units.at(std::string_view{"smhdw"}.find(unit)), farthest);
 }
 
-std::optional<WallTime> parse_date(const std::string& text) {
+std::optional<WallTime> parse_date(const std::string& text, Edge edge) {
   int y = 0;
   unsigned m = 0;
   unsigned d = 0;
@@ -48,15 +48,16 @@ std::optional<WallTime> parse_date(const std::string& text) {
   const auto since_epoch = sys_days{date}.time_since_epoch() + hours{number_in(hour)} +
                            minutes{number_in(minute)} + seconds{number_in(second)} +
                            milliseconds{number_in((fraction + "000").substr(0, 3))} - zone;
-  return WallTime{std::clamp<milliseconds>(since_epoch, -farthest, farthest)};
+  const milliseconds rest_of_day = edge == Edge::end && hour.empty() ? days{1} - 1ms : 0ms;
+  return WallTime{std::clamp<milliseconds>(since_epoch + rest_of_day, -farthest, farthest)};
 }
 
 }  // namespace
 
-std::optional<WallTime> parse_time_flag(std::string_view flag, const std::string& text) {
+std::optional<WallTime> parse_time_flag(std::string_view flag, const std::string& text, Edge edge) {
   if (text.empty()) return std::nullopt;
   if (const auto time = parse_age(text)) return time;
-  if (const auto time = parse_date(text)) return time;
+  if (const auto time = parse_date(text, edge)) return time;
   throw UsageError{fmt::format(
       "{}: \"{}\" is not a time. Write an age such as 90m, 2h or 30d, or a UTC time such as "
       "2026-01-31 or 2026-01-31T08:05:00Z.",

@@ -22,7 +22,11 @@ class Field {
       : value_{&value}, file_{file}, key_{std::move(key)} {}
 
   [[noreturn]] void reject(std::string_view complaint) const {
-    throw UsageError{fmt::format("{}: {}{}{}", file_, key_, key_.empty() ? "" : ": ", complaint)};
+    throw UsageError{fmt::format("{}: {}", place(), complaint)};
+  }
+
+  [[nodiscard]] std::string place() const {
+    return fmt::format("{}{}{}", file_, key_.empty() ? "" : ": ", key_);
   }
 
   [[nodiscard]] const json::value& value() const { return *value_; }
@@ -41,16 +45,25 @@ class Field {
     return std::move(*member);
   }
 
+  /// Rejects a key that is one of `names` in another letter case.
+  template <class Names = std::initializer_list<std::string_view>>
+  void reject_misspelt(const Names& names) const {
+    for (const auto& member : object()) {
+      for (const std::string_view known : names) {
+        if (member.key() == known || !boost::algorithm::iequals(known, member.key())) continue;
+        Field{member.value(), file_, key_of(member.key())}.reject(
+            fmt::format("unknown key; write it as \"{}\"", known));
+      }
+    }
+  }
+
   void allow_only(std::initializer_list<std::string_view> names) const {
+    reject_misspelt(names);
     for (const auto& member : object()) {
       const std::string_view name = member.key();
       if (name == "$schema" || std::ranges::count(names, name) > 0) continue;
-      const auto* alike = std::ranges::find_if(
-          names, [&](std::string_view known) { return boost::algorithm::iequals(known, name); });
       Field{member.value(), file_, key_of(name)}.reject(
-          alike != names.end()
-              ? fmt::format("unknown key; write it as \"{}\"", *alike)
-              : fmt::format("unknown key; the keys here are {}", fmt::join(names, ", ")));
+          fmt::format("unknown key; the keys here are {}", fmt::join(names, ", ")));
     }
   }
 

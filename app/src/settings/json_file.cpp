@@ -79,21 +79,23 @@ json::parse_options lenient() {
 
 std::string describe_mistake(const KeyChecker& keys, const error_code& error) {
   if (keys.repeated) return fmt::format("the key \"{}\" appears twice; merge the two", keys.key);
-  if (error == json::error::incomplete) return "the file ends early; close every quote and bracket";
+  if (error == json::error::incomplete) return "it ends early; close every quote and bracket";
   if (error == json::error::too_deep) return "it nests more than 64 levels deep; flatten it";
   return "this is not valid JSON; check for a missing comma, a bracket too many, quotes that are "
          "not straight double ones, a lone backslash, or text that is not UTF-8";
 }
 
-void check_syntax(const std::filesystem::path& file, std::string_view text) {
+void check_syntax(std::string_view name, std::string_view text) {
   json::basic_parser<KeyChecker> parser{lenient()};
   error_code error;
   const std::size_t accepted = parser.write_some(false, text.data(), text.size(), error);
   if (!error && accepted == text.size()) return;
   const std::string_view before = text.substr(0, std::min(accepted, text.find_last_not_of('\n')));
-  throw UsageError{fmt::format("{}: line {}: {}", file.string(),
-                               1 + std::ranges::count(before, '\n'),
-                               describe_mistake(parser.handler(), error))};
+  const bool is_one_line = std::ranges::count(text, '\n') == 1;
+  throw UsageError{
+      fmt::format("{}: {}{}", name,
+                  is_one_line ? "" : fmt::format("line {}: ", 1 + std::ranges::count(before, '\n')),
+                  describe_mistake(parser.handler(), error))};
 }
 
 [[noreturn]] void throw_unreadable(std::string_view name) {
@@ -120,18 +122,25 @@ std::string read_text(std::FILE* stream, std::string_view name, std::size_t max_
   return text;
 }
 
-json::value read_json_file(const std::filesystem::path& file, std::size_t max_bytes) {
+std::string read_text_file(const std::filesystem::path& file, std::size_t max_bytes) {
   const auto close = [](std::FILE* open) { std::ignore = std::fclose(open); };
   const std::unique_ptr<std::FILE, decltype(close)> stream{std::fopen(file.c_str(), "rbe")};
   if (!stream) throw_unreadable(file.string());
-  // The line break ends a comment on the last line.
-  const std::string text = read_text(stream.get(), file.string(), max_bytes) + '\n';
+  return read_text(stream.get(), file.string(), max_bytes);
+}
 
+json::value parse_json(std::string_view written, std::string_view name) {
+  // The line break ends a comment on the last line.
+  const std::string text = std::string{written} + '\n';
   error_code has_a_value;
   std::ignore = json::parse(text + "null", has_a_value, {}, lenient());
   if (!has_a_value) return nullptr;
-  check_syntax(file, text);
+  check_syntax(name, text);
   return json::parse(text, {}, lenient());
+}
+
+json::value read_json_file(const std::filesystem::path& file, std::size_t max_bytes) {
+  return parse_json(read_text_file(file, max_bytes), file.native());
 }
 
 }  // namespace tenter::app

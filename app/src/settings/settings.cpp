@@ -1,18 +1,30 @@
 #include "settings/settings.hpp"
 
-#include <algorithm>
-
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
 #include "commands/exit_code.hpp"
+#include "settings/folders.hpp"
+#include "settings/json_file.hpp"
 #include "settings/settings_file.hpp"
+#include "trust/named_scripts.hpp"
+#include "trust/trust_record.hpp"
 
 namespace tenter::app {
 namespace {
 
 namespace fs = std::filesystem;
+using Files = std::vector<SettingsFile>;
+
+constexpr std::size_t max_settings_bytes = std::size_t{1} << 20U;
+
+constexpr std::array<std::pair<const char*, Dialect>, 3> workspace_files{{
+    {".claude/settings.json", Dialect::claude},
+    {".claude/settings.local.json", Dialect::claude},
+    {".tenter/settings.json", Dialect::tenter},
+}};
 
 bool is_present(const fs::path& file) {
   std::error_code error;
@@ -23,53 +35,98 @@ bool is_present(const fs::path& file) {
   throw UsageError{fmt::format("{} is not a readable file; mend or remove it", file.string())};
 }
 
-std::vector<SettingsFile> find_files(const SettingsSources& sources, const fs::path& workspace) {
-  std::vector<SettingsFile> files;
-  const auto add_found = [&](const fs::path& path, Dialect dialect, bool trusted) {
-    if (is_present(path)) files.push_back({path, dialect, trusted});
-  };
+SettingsFile read_trusted(const fs::path& path, Dialect dialect) {
+  return {path, dialect, true, read_text_file(path, max_settings_bytes)};
+}
+
+fs::path user_file() {
+  const fs::path folder = xdg_folder("XDG_CONFIG_HOME", ".config");
+  return folder.empty() ? folder : folder / "settings.json";
+}
+
+Files read_workspace_files(const Workspace& workspace) {
+  Files files;
+  for (const auto& [name, dialect] : workspace_files) {
+    if (is_present(workspace.root() / name))
+      files.push_back(read_trusted(workspace.root() / name, dialect));
+  }
+  return files;
+}
+
+Settings merge(const Files& files, const Workspace& workspace) {
+  Settings settings;
+  for (const SettingsFile& file : files) apply_settings_file(file, settings);
+  settings.scripts = named_scripts(settings, workspace);
+  return settings;
+}
+
+/// The digests are of the very bytes that are parsed, so no edit can slip in between.
+WorkspaceOffer offer_of(const Files& files, const Workspace& workspace) {
+  WorkspaceOffer offer{merge(files, workspace)};
+  offer.files = offer.settings.scripts;
+  for (const SettingsFile& file : files)
+    offer.files[file.path.lexically_relative(workspace.root())] = digest_of_text(file.text);
+  return offer;
+}
+
+std::optional<TrustRecord> record_for(const SettingsSources& sources, const Workspace& workspace) {
+  const fs::path state = find_state_folder(sources.state_dir);
+  if (state.empty() || sources.trust_workspace) return std::nullopt;
+  return TrustRecord{state, workspace.root()};
+}
+
+void require_unchanged(const Fingerprint& trusted, const Fingerprint& now) {
+  const auto changed = differences(trusted, now);
+  if (changed.empty()) return;
+  throw TrustLapsed{fmt::format(
+      "{} changed since this workspace was trusted. Read {}, then run tenter trust again.",
+      fmt::join(changed, ", "), changed.size() == 1 ? "it" : "them")};
+}
+
+}  // namespace
+
+Settings load_settings(const SettingsSources& sources, const Workspace& workspace) {
+  Files files = read_workspace_files(workspace);
+  const auto record = record_for(sources, workspace);
+  const auto trusted = record ? record->load() : std::nullopt;
+  if (trusted) require_unchanged(*trusted, offer_of(files, workspace).files);
+  for (SettingsFile& file : files) file.trusted = trusted || sources.trust_workspace;
+
+  if (const fs::path own = user_file(); !own.empty() && is_present(own))
+    files.insert(files.begin(), read_trusted(own, Dialect::tenter));
   const auto add_named = [&](const fs::path& path, Dialect dialect) {
     // Named and found is one file, and naming it trusts it.
     std::erase_if(files, [&](const SettingsFile& found) {
       std::error_code missing;
       return fs::equivalent(found.path, path, missing);
     });
-    files.push_back({path, dialect, true});
+    files.push_back(read_trusted(path, dialect));
   };
-
-  if (const fs::path config = xdg_folder("XDG_CONFIG_HOME", ".config"); !config.empty()) {
-    add_found(config / "settings.json", Dialect::tenter, true);
-  }
-  add_found(workspace / ".claude/settings.json", Dialect::claude, sources.trust_workspace);
-  add_found(workspace / ".claude/settings.local.json", Dialect::claude, sources.trust_workspace);
-  add_found(workspace / ".tenter/settings.json", Dialect::tenter, sources.trust_workspace);
   for (const std::string& path : sources.claude_files) add_named(path, Dialect::claude);
   for (const std::string& path : sources.files) add_named(path, Dialect::tenter);
-  return files;
-}
 
-}  // namespace
-
-fs::path xdg_folder(const char* variable, const char* under_home) {
-  // The XDG specification has a relative path ignored.
-  const char* base = std::getenv(variable);
-  if (base && *base == '/') return fs::path{base} / "tenter";
-  const char* home = std::getenv("HOME");
-  return home && *home == '/' ? fs::path{home} / under_home / "tenter" : fs::path{};
-}
-
-Settings load_settings(const SettingsSources& sources, const Workspace& workspace) {
-  Settings settings;
-  for (const SettingsFile& file : find_files(sources, workspace.root())) {
-    const std::vector<std::string> ignored = apply_settings_file(file, settings);
-    if (ignored.empty()) continue;
-    spdlog::warn("{} is not trusted, so these do not apply: {}. Read it, then pass --trust.",
-                 printable_line(file.path.string()),
-                 printable_line(fmt::to_string(fmt::join(ignored, ", "))));
-  }
+  Settings settings = merge(files, workspace);
   if (!sources.permission_mode.empty())
     settings.permission_mode = mode_named(sources.permission_mode);
   return settings;
+}
+
+void log_warnings(const Settings& settings) {
+  for (const std::string& warning : settings.warnings) spdlog::warn("{}", printable_line(warning));
+}
+
+WorkspaceOffer read_workspace_offer(const Workspace& workspace) {
+  return offer_of(read_workspace_files(workspace), workspace);
+}
+
+std::vector<fs::path> settings_paths(const SettingsSources& sources, const Workspace& workspace) {
+  std::vector<fs::path> paths{user_file()};
+  for (const auto& [name, dialect] : workspace_files) paths.push_back(workspace.root() / name);
+  paths.insert(paths.end(), sources.claude_files.begin(), sources.claude_files.end());
+  paths.insert(paths.end(), sources.files.begin(), sources.files.end());
+  if (const auto record = record_for(sources, workspace)) paths.push_back(record->file());
+  std::erase(paths, fs::path{});
+  return paths;
 }
 
 }  // namespace tenter::app

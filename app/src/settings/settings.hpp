@@ -1,23 +1,43 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
 #include <tenter/hooks/builtin/auto_format.hpp>
 #include <tenter/hooks/builtin/protect_paths.hpp>
+#include <tenter/hooks/external_hooks.hpp>
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/tools/workspace.hpp>
+
+#include "trust/fingerprint.hpp"
 
 namespace tenter::app {
 
 /// The flags that say where settings come from.
 struct SettingsSources {
   std::string workspace;
+  std::string state_dir;
   std::vector<std::string> files;
   std::vector<std::string> claude_files;
   bool trust_workspace = false;
   std::string permission_mode;
+};
+
+struct ConfiguredHook {
+  ExternalHookSpec spec;
+  /// Its file and key.
+  std::string source;
+  /// The environment variables that its headers may send.
+  std::vector<std::string> variables;
+};
+
+/// A setting that does more than restrict, and so needs trust.
+struct Grant {
+  std::filesystem::path file;
+  std::string key;
+  std::string value;
 };
 
 /// All files and flags, merged.
@@ -30,14 +50,37 @@ struct Settings {
   /// A later file's come first, because the first match wins.
   std::vector<Formatter> formatters;
   bool default_formatters = false;
+  std::vector<ConfiguredHook> hooks;
   bool snapshots = true;
   PermissionMode permission_mode = PermissionMode::standard;
+
+  /// The workspace's scripts that hooks and formatters run, as they were on loading.
+  Fingerprint scripts;
+  /// The files that set each top-level key.
+  std::map<std::string, std::vector<std::string>> origins;
+  std::vector<Grant> grants;
+  std::vector<std::string> warnings;
 };
 
-/// Throws `UsageError`. Warns of what an untrusted workspace's files ask for in vain.
-Settings load_settings(const SettingsSources& sources, const Workspace& workspace);
+/// A trusted workspace's settings or scripts are no longer what was trusted.
+class TrustLapsed : public std::invalid_argument {
+ public:
+  using invalid_argument::invalid_argument;
+};
 
-/// `tenter/` under an XDG base directory; empty if neither `variable` nor `HOME` says where.
-std::filesystem::path xdg_folder(const char* variable, const char* under_home);
+/// Throws `UsageError`, which `TrustLapsed` is too. It logs nothing: see `log_warnings`.
+Settings load_settings(const SettingsSources& sources, const Workspace& workspace);
+void log_warnings(const Settings& settings);
+
+/// The workspace's own files alone, as if they were trusted; and what that trust is bound to.
+struct WorkspaceOffer {
+  Settings settings;
+  Fingerprint files;
+};
+WorkspaceOffer read_workspace_offer(const Workspace& workspace);
+
+/// Every file that `load_settings` reads or looks for, scripts aside.
+std::vector<std::filesystem::path> settings_paths(const SettingsSources& sources,
+                                                  const Workspace& workspace);
 
 }  // namespace tenter::app

@@ -1,16 +1,15 @@
 #include "settings/settings_file.hpp"
 
-#include <spdlog/spdlog.h>
+#include <boost/json/serialize.hpp>
 
 #include <tenter/io/text.hpp>
 
 #include "settings/field.hpp"
+#include "settings/hook_entries.hpp"
 #include "settings/json_file.hpp"
 
 namespace tenter::app {
 namespace {
-
-constexpr std::size_t max_settings_bytes = std::size_t{1} << 20U;
 
 bool asks_for_nothing(const json::value& value) {
   return value == false || value == json::array{} || value == json::object{};
@@ -24,11 +23,21 @@ void refuse_unless_empty(const std::optional<Field>& field) {
   }
 }
 
+std::string describe(const ConfiguredHook& hook) {
+  const ExternalHookSpec& spec = hook.spec;
+  std::string text = spec.matcher.empty() ? "" : fmt::format("for {}, ", spec.matcher);
+  text += (spec.type == ExternalHookSpec::Type::http ? "posts to " : "runs ") + spec.target;
+  if (spec.args) text += fmt::format(" {}", fmt::join(*spec.args, " "));
+  if (!hook.variables.empty())
+    text += fmt::format(", sending ${}", fmt::join(hook.variables, ", $"));
+  return text;
+}
+
 class Merger {
  public:
   Merger(const SettingsFile& file, Settings& settings) : file_{file}, settings_{settings} {}
 
-  std::vector<std::string> merge(const Field& root) && {
+  void merge(const Field& root) && {
     if (file_.dialect == Dialect::tenter) {
       root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks",
                        "riskGuard", "redactSecrets", "snapshots", "sandbox", "mcpServers"});
@@ -42,16 +51,40 @@ class Merger {
         refuse_if_it_applies(root.find(key));
       }
     }
+    root.reject_misspelt({"permissions", "hooks"});
     if (const auto field = root.find("permissions")) merge_permissions(*field);
-    refuse_if_it_applies(root.find("hooks"));
-    return std::move(ignored_);
+    if (const auto field = root.find("hooks")) merge_hooks(*field);
+    for (const auto& member : root.object()) {
+      if (std::ranges::count(ignored_, member.key()) == 0)
+        settings_.origins[member.key()].push_back(file_.path);
+    }
+    if (ignored_.empty()) return;
+    settings_.warnings.push_back(
+        fmt::format("{} is not trusted, so these do not apply: {}. Read it, then run tenter trust, "
+                    "or pass --trust for one run.",
+                    file_.path.string(), fmt::join(ignored_, ", ")));
   }
 
  private:
   /// Whether a setting that does more than restrict may apply.
-  bool admits(const Field& field) {
-    if (!file_.trusted) ignored_.push_back(field.key());
+  bool admits(const Field& field) { return admits(field.key(), json::serialize(field.value())); }
+
+  bool admits(const std::string& key, std::string value) {
+    if (file_.trusted) {
+      settings_.grants.push_back({file_.path, key, std::move(value)});
+    } else if (ignored_.empty() || ignored_.back() != key) {
+      ignored_.push_back(key);
+    }
     return file_.trusted;
+  }
+
+  void merge_hooks(const Field& field) {
+    HookEntries entries = read_hook_entries(field, file_.dialect);
+    for (ConfiguredHook& hook : entries.hooks) {
+      if (admits("hooks." + hook.spec.event, describe(hook)))
+        settings_.hooks.push_back(std::move(hook));
+    }
+    std::ranges::move(entries.warnings, std::back_inserter(settings_.warnings));
   }
 
   void refuse_if_it_applies(const std::optional<Field>& field) {
@@ -115,10 +148,8 @@ class Merger {
     refuse_unless_empty(permissions.find("ask"));
     if (const auto allow = permissions.find("allow");
         allow && !allow->texts().empty() && admits(*allow)) {
-      spdlog::warn(
-          "{}: permissions.allow is not applied by this version of Tenter, so those calls still "
-          "ask",
-          printable_line(file_.path.string()));
+      settings_.warnings.push_back(
+          allow->place() + " is not applied by this version of Tenter, so those calls still ask");
     }
     const auto field = permissions.find("defaultMode");
     if (!field) return;
@@ -136,10 +167,9 @@ class Merger {
 
 }  // namespace
 
-std::vector<std::string> apply_settings_file(const SettingsFile& file, Settings& settings) {
-  const json::value document = read_json_file(file.path, max_settings_bytes);
-  if (document.is_null()) return {};
-  return Merger{file, settings}.merge(Field{document, file.path.native()});
+void apply_settings_file(const SettingsFile& file, Settings& settings) {
+  const json::value document = parse_json(file.text, file.path.native());
+  if (!document.is_null()) Merger{file, settings}.merge(Field{document, file.path.native()});
 }
 
 PermissionMode mode_named(std::string_view name) {

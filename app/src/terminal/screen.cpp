@@ -103,6 +103,13 @@ std::string short_duration(Duration duration) {
   return fmt::format("{:.1f} s", std::chrono::duration<double>{duration}.count());
 }
 
+std::string fine_duration(Duration duration) {
+  using namespace std::chrono_literals;
+  if (duration >= 10ms) return short_duration(duration);
+  if (duration >= 1ms) return fmt::format("{:.1f} ms", duration / 1.0ms);
+  return fmt::format("{:.{}f} µs", duration / 1.0us, duration < 10us ? 1 : 0);
+}
+
 std::string subject_of(const json::object& args) {
   for (const char* key : {"command", "pattern", "path"}) {
     const json::value* value = args.if_contains(key);

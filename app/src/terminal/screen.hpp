@@ -43,6 +43,8 @@ void report_error(std::string_view message);
 
 /// `12 ms`, `1.5 s`.
 std::string short_duration(Duration duration);
+/// Also `3.1 µs`, `250 µs` and `1.4 ms`.
+std::string fine_duration(Duration duration);
 
 /// What a call is about, on one line: its command, its path or its arguments.
 std::string subject_of(const json::object& args);

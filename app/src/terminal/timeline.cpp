@@ -27,10 +27,17 @@ std::string_view label_of(Kind kind) {
       return "not undoable";
     case Kind::undone:
       return "user";
+    case Kind::hook:
+      return "hook";
     case Kind::deleted:
       break;
   }
   return "deleted";
+}
+
+std::string_view label_of(Timing timing) {
+  if (timing == Timing::before_tool) return "before";
+  return timing == Timing::after_tool ? "after" : "approval";
 }
 
 class Timeline {
@@ -54,11 +61,9 @@ class Timeline {
     if (call.requested_args) detail("asked", shown(json::serialize(*call.requested_args)));
     if (call.requested_args || full_) detail("args", shown(json::serialize(call.args)));
     for (const HookTrace& hook : call.hooks) {
-      const std::string took = hook.duration < 1ms ? fmt::format("{} µs", hook.duration / 1us)
-                                                   : short_duration(hook.duration);
-      detail(hook.timing == Timing::before_tool ? "before" : "after",
-             fmt::format("{}: {} ({}){}{}", excerpt(hook.name), excerpt(hook.verdict), took,
-                         hook.error.empty() ? "" : " ", shown(hook.error)));
+      detail(label_of(hook.timing), fmt::format("{}: {} ({}){}{}", excerpt(hook.name),
+                                                excerpt(hook.verdict), fine_duration(hook.duration),
+                                                hook.error.empty() ? "" : " ", shown(hook.error)));
     }
     detail("result", shown(call.result));
     if (call.changed.empty()) return;

@@ -2,6 +2,8 @@
 
 #include "chain/chains.hpp"
 #include "chain/runner.hpp"
+#include "core/context_data.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 
@@ -16,13 +18,11 @@ class AfterChain {
       : ahead_{hooks}, context_{std::move(context)} {}
 
   RegisteredHook* next() {
-    const bool ran_to_its_end = context_.result_->ran && (context_.outcome() == Outcome::ok ||
-                                                          context_.outcome() == Outcome::error);
     while (!ahead_.empty()) {
       RegisteredHook* hook = ahead_.front();
       ahead_ = ahead_.subspan(1);
-      if (!ran_to_its_end && !hook->options().every_call) continue;
-      if (hook->definition->matcher.matches(context_.tool())) return hook;
+      if (wants_result(*hook->definition) && hook->definition->selects(context_.tool()))
+        return hook;
     }
     return nullptr;
   }
@@ -30,18 +30,26 @@ class AfterChain {
   [[nodiscard]] const Context& context() const { return context_; }
 
   std::string_view accept(const RegisteredHook& /*hook*/, const Amendment& amendment) {
-    if (amendment.action() == Amendment::Action::keep) return "keep";
+    std::string_view verdict = "keep";
     if (amendment.action() == Amendment::Action::replace) {
       replace_text(amendment.text());
-      return "replace";
+      verdict = "replace";
+    } else if (amendment.action() == Amendment::Action::append) {
+      std::string text = context_.result();
+      append_line(text, amendment.text());
+      replace_text(std::move(text));
+      verdict = "append";
     }
-    const std::string& text = context_.result();
-    replace_text(text + (text.empty() || text.ends_with('\n') ? "" : "\n") + amendment.text());
-    return "append";
+    if (const auto* remarks = remarks_of(amendment); remarks && !remarks->context.empty()) {
+      const detail::ResultData& result = *context_.result_;
+      std::string added = result.text.substr(result.output_size);
+      append_line(added, remarks->context);
+      replace_text(result.text.substr(0, result.output_size), trimmed(added));
+    }
+    return verdict;
   }
 
-  void fail(const RegisteredHook& hook) {
-    if (hook.options().on_failure != OnFailure::block) return;
+  void block(const RegisteredHook& hook) {
     replace_text(
         fmt::format("[The result is withheld, because the hook \"{}\" that checks it "
                     "failed. The call's outcome was: {}.]",
@@ -55,11 +63,27 @@ class AfterChain {
   }
 
  private:
+  [[nodiscard]] bool wants_result(const detail::HookDefinition& hook) const {
+    const bool ran = context_.result_->ran;
+    const Outcome outcome = context_.result_->outcome;
+    switch (hook.scope.results) {
+      case HookScope::Results::succeeded:
+        return ran && outcome == Outcome::ok;
+      case HookScope::Results::failed:
+        return ran && (outcome == Outcome::error || outcome == Outcome::cancelled);
+      case HookScope::Results::any:
+        break;
+    }
+    return hook.options.every_call ||
+           (ran && (outcome == Outcome::ok || outcome == Outcome::error));
+  }
+
   /// A new context, because a straggler may be reading the old one.
-  void replace_text(std::string text) {
+  void replace_text(std::string text, std::string_view added = {}) {
     const CallResult& old = *context_.result_;
-    context_ = Context{
-        context_, {old.outcome, to_utf8(std::move(text)), old.decided_by, old.ran, old.duration}};
+    context_ = Context{context_,
+                       {old.outcome, to_utf8(std::move(text)), old.decided_by, old.ran,
+                        old.duration, std::string{added}}};
   }
 
   std::span<RegisteredHook* const> ahead_;

@@ -3,6 +3,7 @@
 #include "chain/chains.hpp"
 #include "chain/runner.hpp"
 #include "core/calls.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -33,6 +34,13 @@ class BeforeChain {
   BeforeChain(std::span<RegisteredHook* const> hooks, Invocation call)
       : hooks_{hooks}, context_{std::move(call)} {}
 
+  /// Goes straight to the second pass, for all guards, on top of what is `decided`.
+  void recheck(Decision decided) {
+    position_ = before_last_rewrite_ = hooks_.size();
+    decision_ = std::move(decided);
+    only_objections_ = true;
+  }
+
   /// Null also while a rewrite waits for `apply_rewrite`.
   RegisteredHook* next() {
     if (decision_.skipped() || rewrite_) return nullptr;
@@ -41,7 +49,7 @@ class BeforeChain {
       RegisteredHook* hook = hooks_[rechecking_ ? position_ - hooks_.size() : position_];
       ++position_;
       if (rechecking_ && !hook->options().guard) continue;
-      if (hook->definition->matcher.matches(context_.tool())) return hook;
+      if (hook->definition->selects(context_.tool())) return hook;
     }
     return nullptr;
   }
@@ -50,8 +58,21 @@ class BeforeChain {
 
   std::string_view accept(RegisteredHook& hook, const Verdict& verdict) {
     Action action = verdict.action();
+    if (const detail::Remarks* remarks = remarks_of(verdict)) {
+      // A guard that is consulted twice says the same twice.
+      if (!rechecking_ || decision_.context.find(remarks->context) == std::string::npos)
+        append_line(decision_.context, remarks->context);
+      if (remarks->halt && (action != Action::skip || verdict.substitutes())) {
+        ++hook.skips;
+        decide(Action::skip, hook.name(),
+               "The call did not run, because a hook ended the run. " + *remarks->halt);
+        return "halt";
+      }
+    }
     const bool rewrites =
         action != Action::skip && verdict.args() && *verdict.args() != context_.args();
+    // A guard that has a second look at approved arguments can object, and no more.
+    if (only_objections_ && action == Action::allow) action = Action::proceed;
     // An allowance is for the arguments that its hook had in mind, and for no others.
     if (rewrites && rechecking_ && action == Action::allow) action = Action::proceed;
     if (rewrites && !rechecking_) {
@@ -61,11 +82,12 @@ class BeforeChain {
     }
     if (action == Action::skip) ++hook.skips;
     if (action > decision_.action) decide(action, hook.name(), verdict.text());
+    decision_.substituted = verdict.substitutes();
+    if (verdict.substitutes()) return "substitute";
     return rewrite_ && action == Action::proceed ? "rewrite" : name_of(action);
   }
 
-  void fail(const RegisteredHook& hook) {
-    if (hook.options().on_failure != OnFailure::block) return;
+  void block(const RegisteredHook& hook) {
     decide(Action::skip, hook.name(),
            fmt::format("The call did not run, because the hook \"{}\" that checks it failed. Try "
                        "another way, or tell the user.",
@@ -108,12 +130,14 @@ class BeforeChain {
   std::size_t position_ = 0;
   std::size_t before_last_rewrite_ = 0;
   bool rechecking_ = false;
+  bool only_objections_ = false;
 };
 
-}  // namespace
-
-Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
-  BeforeChain chain{roster->hooks_of(Timing::before_tool), std::move(call)};
+/// With `decided`, only the guards are consulted, and they cannot rewrite.
+Task<Decision> run_chain(Roster roster, Timing timing, Invocation call, HookObserver observer,
+                         Decision* decided = nullptr) {
+  BeforeChain chain{roster->hooks_of(timing), std::move(call)};
+  if (decided) chain.recheck(std::move(*decided));
   while (true) {
     co_await HookRunner::run(roster, chain, observer);
     if (!chain.has_rewrite()) break;
@@ -121,6 +145,19 @@ Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver obs
   }
   if (is_cancelled(co_await asio::this_coro::cancellation_state)) chain.cancel();
   co_return chain.take_decision();
+}
+
+}  // namespace
+
+Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
+  return run_chain(std::move(roster), Timing::before_tool, std::move(call), std::move(observer));
+}
+
+Task<Decision> run_permission_chain(Roster roster, Invocation call, HookObserver observer) {
+  Decision decision = co_await run_chain(roster, Timing::permission_request, call, observer);
+  if (!decision.rewritten || decision.skipped()) co_return decision;
+  co_return co_await run_chain(roster, Timing::before_tool, *decision.rewritten, observer,
+                               &decision);
 }
 
 }  // namespace tenter

@@ -53,10 +53,17 @@ std::string HookRunner::miss_deadline() {
   return fmt::format("it missed its deadline of {}", duration_text(hook_->options().timeout));
 }
 
-void HookRunner::report(std::string_view verdict, std::string_view error) {
+void HookRunner::report(std::string_view verdict, std::string_view error,
+                        const detail::Remarks* remarks) {
   if (!*observer_) return;
+  HookReport turn{hook_->name(), hook_->definition->timing, verdict, took_, error};
+  if (remarks) {
+    turn.notice = remarks->notice;
+    turn.halt = remarks->halt;
+    if (turn.halt) turn.verdict = "halt";
+  }
   try {
-    (*observer_)({hook_->name(), hook_->definition->timing, verdict, took_, error});
+    (*observer_)(turn);
   } catch (...) {
     spdlog::error("a hook observer threw: {}", printable_line(current_exception_text()));
   }

@@ -15,7 +15,7 @@ concept HookChain = requires(T chain, RegisteredHook& hook, typename T::Answer a
   { chain.next() } -> std::same_as<RegisteredHook*>;
   { chain.context() } -> std::same_as<const typename T::Context&>;
   { chain.accept(hook, answer) } -> std::same_as<std::string_view>;  // names the verdict
-  chain.fail(hook);
+  chain.block(hook);                                                 // for a failure that blocks
   { T::survives_cancellation } -> std::convertible_to<bool>;
 };
 
@@ -42,7 +42,8 @@ class HookRunner final : private StallWatch {
       if (runner->hook_) co_await runner->wait(Chain::survives_cancellation);
       if (!runner->hook_) break;
 
-      chain.fail(*runner->hook_);  // A hook that blocks on failure also does so when cut short.
+      // A hook that blocks on failure also does so when cut short.
+      if (runner->hook_->blocks_on_failure()) chain.block(*runner->hook_);
       runner->abandon();
     }
   }
@@ -71,6 +72,7 @@ class HookRunner final : private StallWatch {
       context = chain.context();
       typename Chain::Answer answer;
       std::optional<std::string> error;
+      bool must_block = false;
       try {
         runner->begin(*hook);
         const auto& handler = std::get<Handler>(hook->definition->handler);
@@ -81,16 +83,19 @@ class HookRunner final : private StallWatch {
         } else {
           co_await handler.watching_(context);
         }
+      } catch (const BlockingFailure& failure) {
+        error = failure.what();
+        must_block = true;
       } catch (...) {
         error = current_exception_text();
       }
       if (runner->abandoned()) co_return;
       if (runner->stop_clock() && !error) error = runner->miss_deadline();
       if (error) {
-        chain.fail(*hook);
+        if (must_block || hook->blocks_on_failure()) chain.block(*hook);
         runner->report_failure(*error);
       } else {
-        runner->report(chain.accept(*hook, answer));
+        runner->report(chain.accept(*hook, answer), {}, remarks_of(answer));
       }
       // A hook that made itself deaf to cancellation must not pass that on.
       co_await asio::this_coro::reset_cancellation_state();
@@ -107,7 +112,8 @@ class HookRunner final : private StallWatch {
   bool stop_clock();
   /// Counts a timeout, and words it.
   std::string miss_deadline();
-  void report(std::string_view verdict, std::string_view error = {});
+  void report(std::string_view verdict, std::string_view error = {},
+              const detail::Remarks* remarks = nullptr);
   void report_failure(std::string_view error);
   void finish();
 

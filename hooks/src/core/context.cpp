@@ -1,6 +1,9 @@
 #include <boost/asio/recycling_allocator.hpp>
 
-#include <tenter/hooks/context.hpp>
+#include <tenter/io/text.hpp>
+
+#include "core/context_data.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 
@@ -24,7 +27,54 @@ std::string_view to_string(Outcome outcome) {
 
 AfterToolContext::AfterToolContext(Invocation call, CallResult result)
     : Invocation{std::move(call)},
-      result_{std::allocate_shared<CallResult>(asio::recycling_allocator<CallResult>{},
-                                               std::move(result))} {}
+      result_{std::allocate_shared<detail::ResultData>(
+          asio::recycling_allocator<detail::ResultData>{}, std::move(result))} {
+  result_->output_size = result_->text.size();
+  if (!result_->context.empty()) append_line(result_->text, to_utf8(std::move(result_->context)));
+}
+
+const std::string& AfterToolContext::result() const {
+  return result_->text;
+}
+
+Outcome AfterToolContext::outcome() const {
+  return result_->outcome;
+}
+
+const std::string& AfterToolContext::decided_by() const {
+  return result_->decided_by;
+}
+
+Duration AfterToolContext::duration() const {
+  return result_->duration;
+}
+
+SessionContext::SessionContext(Timing timing, std::string subject, std::string text)
+    : SessionContext{
+          detail::SessionContextData::context_of({timing, std::move(subject), std::move(text)})} {}
+
+Timing SessionContext::timing() const {
+  return data_->timing;
+}
+
+const std::string& SessionContext::subject() const {
+  return data_->subject;
+}
+
+const std::string& SessionContext::text() const {
+  return data_->text;
+}
+
+bool SessionContext::stop_hook_active() const {
+  return data_->stop_hook_active;
+}
+
+std::string_view SessionContext::session_id() const {
+  return data_->session ? data_->session->id : std::string_view{};
+}
+
+int SessionContext::step() const {
+  return data_->step;
+}
 
 }  // namespace tenter

@@ -1,3 +1,4 @@
+#include <array>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -9,11 +10,14 @@
 namespace tenter {
 
 std::string_view to_string(Timing timing) {
-  return timing == Timing::before_tool ? "before_tool" : "after_tool";
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"before_tool", "after_tool", "permission_request", "before_model", "after_model",
+       "user_prompt_submit", "stop", "session_start", "session_end", "notification"});
+  return names.at(static_cast<std::size_t>(timing));
 }
 
 Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handler,
-                                  HookOptions options) {
+                                  HookOptions options, HookScope scope) {
   try {
     if (name.empty()) throw std::invalid_argument{"it needs a name, for logs and records"};
     if (options.timeout <= Duration::zero()) {
@@ -21,7 +25,8 @@ Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handl
     }
     Matcher matcher{options.matcher};
     return Hook{std::make_shared<const HookDefinition>(
-        HookDefinition{name, timing, std::move(matcher), std::move(options), std::move(handler)})};
+        HookDefinition{name, timing, std::move(matcher), std::move(options), std::move(handler),
+                       std::move(scope)})};
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{
         fmt::format("cannot define the hook \"{}\": {}", name, error.what())};
@@ -36,6 +41,10 @@ Timing Hook::timing() const {
   return definition_->timing;
 }
 
+const HookOptions& Hook::options() const {
+  return definition_->options;
+}
+
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
                  HookOptions options) {
   return detail::HookDefinition::make(std::move(name), Timing::before_tool, std::move(handler),
@@ -45,6 +54,28 @@ Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handl
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,
                 HookOptions options) {
   return detail::HookDefinition::make(std::move(name), Timing::after_tool, std::move(handler),
+                                      std::move(options));
+}
+
+Hook after_tool_failure(std::string name, HookHandler<AfterToolContext, Amendment> handler,
+                        HookOptions options) {
+  return detail::HookDefinition::make(std::move(name), Timing::after_tool, std::move(handler),
+                                      std::move(options), {HookScope::Results::failed});
+}
+
+Hook permission_request(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
+                        HookOptions options) {
+  return detail::HookDefinition::make(std::move(name), Timing::permission_request,
+                                      std::move(handler), std::move(options));
+}
+
+Hook session_hook(Timing timing, std::string name, HookHandler<SessionContext, Guidance> handler,
+                  HookOptions options) {
+  if (timing <= Timing::permission_request) {
+    throw std::invalid_argument{
+        fmt::format("the hook \"{}\" is for calls; make it with {}()", name, to_string(timing))};
+  }
+  return detail::HookDefinition::make(std::move(name), timing, std::move(handler),
                                       std::move(options));
 }
 

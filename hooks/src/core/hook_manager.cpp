@@ -39,6 +39,11 @@ Task<Decision> HookManager::execute_before_tool(std::string tool, json::object a
   return execute_before_tool(Invocation{std::move(tool), std::move(args)});
 }
 
+Task<Decision> HookManager::execute_permission_request(Invocation call,
+                                                       HookObserver observer) const {
+  return shielded(run_permission_chain(roster_, std::move(call), std::move(observer)));
+}
+
 Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
                                                   HookObserver observer) const {
   return shielded(run_after_chain(roster_, AfterToolContext{std::move(call), std::move(result)},
@@ -50,6 +55,17 @@ Task<std::string> HookManager::execute_after_tool(std::string tool, json::object
   return execute_after_tool(
       Invocation{std::move(tool), std::move(args)},
       CallResult{result.is_error ? Outcome::error : Outcome::ok, std::move(result.text)});
+}
+
+Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver observer) const {
+  if (context.timing() <= Timing::permission_request) {
+    throw std::invalid_argument{"execute is for session hooks; see execute_before_tool"};
+  }
+  return shielded(run_session_chain(roster_, std::move(context), std::move(observer)));
+}
+
+bool HookManager::has_hooks(Timing timing) const {
+  return !roster_->hooks_of(timing).empty();
 }
 
 std::vector<HookStats> HookManager::stats() const {

@@ -1,6 +1,7 @@
 #include "core/matcher.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <stdexcept>
 
@@ -20,6 +21,29 @@ bool is_list_of_names(std::string_view text) {
   });
 }
 
+std::shared_ptr<const RE2> compile(std::string_view text) {
+  auto expression = std::make_shared<const RE2>(std::string{text}, RE2::Quiet);
+  if (expression->ok()) return expression;
+  throw std::invalid_argument{
+      fmt::format("its matcher is neither a list like Write|Edit nor a regular expression that RE2 "
+                  "accepts ({})",
+                  expression->error())};
+}
+
+/// The position of the bracket that closes the one at `open`.
+std::size_t closing_bracket(std::string_view text, std::size_t open) {
+  for (std::size_t at = open, depth = 0; at < text.size(); ++at) {
+    if (text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '(') {
+      ++depth;
+    } else if (text[at] == ')' && --depth == 0) {
+      return at;
+    }
+  }
+  return std::string_view::npos;
+}
+
 }  // namespace
 
 Matcher::Matcher(std::string_view text) {
@@ -29,21 +53,27 @@ Matcher::Matcher(std::string_view text) {
     while (!text.empty()) names_.emplace_back(trimmed(take_field(text, ",|")));
     return;
   }
-  expression_ = std::make_shared<const RE2>(std::string{text}, RE2::Quiet);
-  if (!expression_->ok()) {
-    throw std::invalid_argument{
-        fmt::format("its matcher is neither a list like write_file|patch_file nor a valid regular "
-                    "expression ({})",
-                    expression_->error())};
+  // "All but these" is the one use of a lookahead that matchers make, and RE2 has none.
+  constexpr std::string_view lookahead = "^(?!";
+  const auto end = text.starts_with(lookahead) ? closing_bracket(text, 1) : std::string_view::npos;
+  const std::string_view rest = text.substr(end + 1);
+  if (end == std::string_view::npos || rest.find('|') < rest.find('(')) {
+    expression_ = compile(text);
+    return;
   }
+  exception_ = compile(fmt::format("^(?:{})", text.substr(0, end).substr(lookahead.size())));
+  expression_ = compile(fmt::format("^{}", rest));
 }
 
 bool Matcher::matches_either_name(std::string_view tool) const {
-  const auto matches_name = [this](std::string_view name) {
-    return expression_ ? RE2::PartialMatch({name.data(), name.size()}, *expression_)
-                       : std::ranges::count(names_, name) > 0;
+  const std::array names{tool, external_name(tool)};
+  const auto finds = [&](const RE2& expression) {
+    return std::ranges::any_of(names, [&](std::string_view name) {
+      return RE2::PartialMatch({name.data(), name.size()}, expression);
+    });
   };
-  return matches_name(tool) || matches_name(external_name(tool));
+  if (!expression_) return std::ranges::find_first_of(names, names_) != names.end();
+  return finds(*expression_) && !(exception_ && finds(*exception_));
 }
 
 }  // namespace tenter

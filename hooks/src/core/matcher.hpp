@@ -26,6 +26,7 @@ class Matcher {
 
   std::vector<std::string> names_;
   std::shared_ptr<const re2::RE2> expression_;
+  std::shared_ptr<const re2::RE2> exception_;
 };
 
 }  // namespace tenter

@@ -25,6 +25,7 @@ struct RegisteredHook {
 
   [[nodiscard]] const std::string& name() const { return definition->name; }
   [[nodiscard]] const HookOptions& options() const { return definition->options; }
+  [[nodiscard]] bool blocks_on_failure() const { return options().on_failure == OnFailure::block; }
 };
 
 /// A manager's hooks at one moment. Registering makes a new roster, so this one never changes.

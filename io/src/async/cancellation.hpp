@@ -2,12 +2,20 @@
 
 #include <exception>
 
+#include <boost/asio/error.hpp>
+#include <boost/system/system_error.hpp>
+
 #include <tenter/io/task.hpp>
 
 namespace tenter {
 
 inline bool is_cancelled(const asio::cancellation_state& state) {
   return state.cancelled() != asio::cancellation_type::none;
+}
+
+/// As Asio's own operations do.
+[[noreturn]] inline void throw_cancelled() {
+  throw boost::system::system_error{asio::error::operation_aborted};
 }
 
 /// Asio throws from every `co_await` of a cancelled coroutine. This runs `task` with that

@@ -1,8 +1,5 @@
 #include "async/semaphore.hpp"
 
-#include <boost/asio/error.hpp>
-#include <boost/system/system_error.hpp>
-
 #include "async/cancellation.hpp"
 
 namespace tenter {
@@ -10,7 +7,7 @@ namespace tenter {
 Task<Semaphore::Permit> Semaphore::acquire() {
   const auto caller = co_await asio::this_coro::cancellation_state;
   while (free_ == 0) {
-    if (is_cancelled(caller)) throw boost::system::system_error{asio::error::operation_aborted};
+    if (is_cancelled(caller)) throw_cancelled();
     co_await freed_.wait();
   }
   --free_;

@@ -29,12 +29,16 @@ class Child {
 
   /// Becomes readable when the leader exits.
   Descriptor exit_notice;
+  /// Only with `ProcessOptions::feed`.
+  Descriptor stdin_pipe;
   Descriptor stdout_pipe;
   Descriptor stderr_pipe;
 
  private:
   pid_t leader_ = 0;
   Descriptor lifeline_;
+  /// While we hold the reading end too, a write cannot raise SIGPIPE.
+  Descriptor stdin_reader_;
   std::vector<Descriptor> descendants_;
 };
 

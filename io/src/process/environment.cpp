@@ -45,6 +45,10 @@ constexpr auto allowed_names = std::to_array<std::string_view>({"PATH",
 constexpr std::array unattended{"TERM=dumb",     "NO_COLOR=1",      "PAGER=cat",
                                 "GIT_PAGER=cat", "GIT_EDITOR=true", "GIT_TERMINAL_PROMPT=0"};
 
+std::string_view name_of(std::string_view entry) {
+  return take_field(entry, "=");
+}
+
 }  // namespace
 
 std::string environment_variable(const char* name) {
@@ -53,7 +57,6 @@ std::string environment_variable(const char* name) {
 }
 
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra) {
-  const auto name_of = [](std::string_view entry) { return take_field(entry, "="); };
   const auto is_extra = [&](std::string_view name) { return std::ranges::count(extra, name) > 0; };
 
   std::vector<std::string> entries;
@@ -65,6 +68,15 @@ std::vector<std::string> allow_listed_environment(std::span<const std::string> e
   }
   for (const char* entry : unattended) {
     if (!is_extra(name_of(entry))) entries.emplace_back(entry);
+  }
+  return entries;
+}
+
+std::vector<std::string> inherited_environment(std::vector<std::string> entries) {
+  const std::size_t given = entries.size();
+  for (char** entry = environ; *entry; ++entry) {
+    if (std::ranges::count(std::span{entries}.first(given), name_of(*entry), name_of) == 0)
+      entries.emplace_back(*entry);
   }
   return entries;
 }

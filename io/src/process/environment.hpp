@@ -16,6 +16,9 @@ std::string environment_variable(const char* name);
 /// toolchains live, and the variables named in `extra`.
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra = {});
 
+/// All of our own environment, with `entries` in place of those of the same names.
+std::vector<std::string> inherited_environment(std::vector<std::string> entries);
+
 /// Looks `name` up on `PATH`. Blocks.
 std::optional<std::filesystem::path> find_program(std::string_view name);
 

@@ -5,6 +5,7 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/deferred.hpp>
 #include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/write.hpp>
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
@@ -12,6 +13,7 @@
 #include "async/condition.hpp"
 #include "async/task_group.hpp"
 #include "process/child.hpp"
+#include "process/input_feed.hpp"
 
 namespace tenter {
 namespace {
@@ -24,16 +26,23 @@ constexpr Duration output_grace = 200ms;       // for a background child to fini
 constexpr Duration termination_grace = 300ms;  // between SIGTERM and SIGKILL
 constexpr std::size_t read_size = 16'384;
 
-/// Follows a started child: reads its pipes and notices its exit.
+/// Follows a started child: serves its pipes and notices its exit.
 class Monitor {
  public:
   Monitor(const asio::any_io_executor& executor, Child& child, const ProcessOptions& options)
-      : watchers_{executor}, exit_{executor}, stdout_{executor}, stderr_{executor} {
+      : watchers_{executor},
+        feed_{options.feed},
+        exit_{executor},
+        stdin_{executor},
+        stdout_{executor},
+        stderr_{executor} {
     exit_.assign(child.exit_notice.release());
     stdout_.assign(child.stdout_pipe.release());
+    if (feed_) stdin_.assign(child.stdin_pipe.release());
     if (child.stderr_pipe) stderr_.assign(child.stderr_pipe.release());
 
     watchers_.spawn(await_exit());
+    if (feed_) watchers_.spawn(pass_on_input());
     watchers_.spawn(pump(stdout_, options.on_stdout));
     if (stderr_.is_open()) watchers_.spawn(pump(stderr_, options.on_stderr));
   }
@@ -49,6 +58,8 @@ class Monitor {
 
   Task<> close() {
     exit_.close();
+    stdin_.close();
+    if (feed_) feed_->changed.notify_one();
     stdout_.close();
     stderr_.close();
     return watchers_.join();
@@ -59,6 +70,17 @@ class Monitor {
     co_await exit_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
     exited_ = true;
     changed_.notify_all();
+  }
+
+  Task<> pass_on_input() {
+    while (stdin_.is_open()) {
+      if (feed_->unsent.empty()) {
+        co_await feed_->changed.wait();
+        continue;
+      }
+      const std::string bytes = std::exchange(feed_->unsent, {});
+      co_await asio::async_write(stdin_, asio::buffer(bytes), asio::as_tuple(asio::deferred));
+    }
   }
 
   Task<> pump(Stream& pipe, const OutputSink& sink) {
@@ -77,8 +99,10 @@ class Monitor {
   }
 
   TaskGroup watchers_;
+  InputFeed* feed_;
   Condition changed_;
   Stream exit_;
+  Stream stdin_;
   Stream stdout_;
   Stream stderr_;
   bool exited_ = false;

@@ -10,6 +10,8 @@
 
 namespace tenter {
 
+struct InputFeed;
+
 /// Receives output as it arrives. Returning false ends the process.
 using OutputSink = std::function<bool(std::string_view)>;
 
@@ -23,6 +25,8 @@ struct ProcessOptions {
   Duration timeout;
   /// All of stdin. The process need not read it.
   std::string input;
+  /// In place of `input`, for a program that is talked to.
+  InputFeed* feed = nullptr;
   OutputSink on_stdout;
   /// Left empty, stderr is merged into stdout, in order.
   OutputSink on_stderr;

@@ -58,9 +58,8 @@ pid_t parent_of(pid_t pid) {
 bool was_started_with(pid_t pid, std::string_view entry) {
   const Descriptor file{::open(fmt::format("/proc/{}/environ", pid).c_str(), O_RDONLY | O_CLOEXEC)};
   try {
-    return file &&
-           ('\0' + file.read_all(max_environment_bytes)).find('\0' + std::string{entry} + '\0') !=
-               std::string::npos;
+    return file && ('\0' + file.read_all(max_environment_bytes)).find('\0' + std::string{entry}) !=
+                       std::string::npos;
   } catch (const std::system_error&) {
     return false;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
 #include <string_view>
 
 namespace tenter {
@@ -48,6 +49,12 @@ constexpr std::string_view take_field(std::string_view& text, std::string_view s
   const auto field = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return field;
+}
+
+/// Adds `line`, unless it is empty, on a line of its own.
+inline void append_line(std::string& text, std::string_view line) {
+  if (!line.empty() && !text.empty() && !text.ends_with('\n')) text += '\n';
+  text += line;
 }
 
 }  // namespace tenter

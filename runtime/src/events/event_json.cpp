@@ -51,6 +51,11 @@ void add_details(json::object& out, const Event& event) {
       out["timing"] = to_string(event.hook->timing);
       out["error"] = event.hook->error;
       break;
+    case EventType::hook_message:
+      out["hook"] = event.hook->name;
+      out["timing"] = to_string(event.hook->timing);
+      out["text"] = to_utf8(std::string{event.hook->notice});
+      break;
     case EventType::retry:
       out["attempt"] = event.attempt;
       out["delay_ms"] = event.delay / 1ms;
@@ -100,6 +105,8 @@ std::string_view to_string(EventType type) {
       return "approval_resolved";
     case EventType::hook_failed:
       return "hook_failed";
+    case EventType::hook_message:
+      return "hook_message";
     case EventType::retry:
       return "retry";
     case EventType::run_finished:

@@ -80,13 +80,18 @@ struct Undone {
 struct Deleted {
   std::string head;
 };
+/// A session hook failed, blocked or halted.
+struct Hooked {
+  HookTrace hook;
+};
 
 }  // namespace record
 
 struct Record {
-  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                            record::Asked, record::Answered, record::Intent, record::Result,
-                            record::Changed, record::RunFinished, record::Undone, record::Deleted>;
+  using Body =
+      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
+                   record::RunFinished, record::Undone, record::Deleted, record::Hooked>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

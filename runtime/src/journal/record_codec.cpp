@@ -16,9 +16,9 @@ namespace {
 using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
-constexpr std::array record_names{"opened"sv,  "prompt"sv,       "run_started"sv, "replied"sv,
-                                  "asked"sv,   "answered"sv,     "intent"sv,      "result"sv,
-                                  "changed"sv, "run_finished"sv, "undone"sv,      "deleted"sv};
+constexpr std::array record_names{
+    "opened"sv, "prompt"sv,  "run_started"sv,  "replied"sv, "asked"sv,   "answered"sv, "intent"sv,
+    "result"sv, "changed"sv, "run_finished"sv, "undone"sv,  "deleted"sv, "hooked"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 constexpr auto names_of(Role /*kind*/) {
@@ -34,7 +34,10 @@ constexpr auto names_of(RunStatus /*kind*/) {
   return std::array{"completed"sv, "failed"sv, "limit"sv, "cancelled"sv, "waiting"sv};
 }
 constexpr auto names_of(Timing /*kind*/) {
-  return std::array{"before_tool"sv, "after_tool"sv};
+  return std::array{"before_tool"sv,  "after_tool"sv,    "permission_request"sv,
+                    "before_model"sv, "after_model"sv,   "user_prompt_submit"sv,
+                    "stop"sv,         "session_start"sv, "session_end"sv,
+                    "notification"sv};
 }
 
 template <class T, class Kind>
@@ -85,6 +88,7 @@ void fields(auto& io, Is<record::RunFinished> auto& x) {
 }
 void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
 void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
+void fields(auto& io, Is<record::Hooked> auto& x) { io("hook", x.hook); }
 // clang-format on
 
 /// Leaves out what is empty.

@@ -78,6 +78,12 @@ class TrailBuilder {
                                          finished.error.empty() ? "" : ": ", finished.error));
   }
 
+  void on(const record::Hooked& hooked) {
+    const HookTrace& hook = hooked.hook;
+    note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
+                                 hook.error.empty() ? "" : ": ", hook.error));
+  }
+
   void on(const record::Deleted& deleted) {
     note(Kind::deleted, deleted.head.empty() ? "" : "its head was " + deleted.head);
   }

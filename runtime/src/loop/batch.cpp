@@ -14,13 +14,13 @@ bool is_read_only(const RunContext& run, const ToolCall& request) {
   return tool && detail::ToolDefinition::of(*tool).options.read_only;
 }
 
-Task<> settle(const RunContext& run, StepSnapshots& snapshots, std::size_t index, bool& deferred) {
+Task<> settle(RunContext& run, StepSnapshots& snapshots, std::size_t index, bool& deferred) {
   if (!co_await settle_call(run, snapshots, index)) deferred = true;
 }
 
 }  // namespace
 
-Task<> settle_open_calls(const RunContext& run) {
+Task<> settle_open_calls(RunContext& run) {
   StepSnapshots snapshots{run.snapshots, run.session};
   TaskGroup group{co_await asio::this_coro::executor};
   bool deferred = false;

@@ -26,6 +26,9 @@ class Budget {
   [[nodiscard]] int steps() const { return steps_; }
   [[nodiscard]] const Usage& usage() const { return usage_; }
 
+  /// How often a `stop` hook has sent the model back.
+  int continuations = 0;
+
  private:
   struct Streak {
     std::string tool;

@@ -5,9 +5,10 @@
 #include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
+#include "loop/judgement.hpp"
+#include "permission/unasked.hpp"
 #include "process/output_capture.hpp"
 #include "text/exception_text.hpp"
-#include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
@@ -18,6 +19,10 @@ CallResult not_run(Outcome outcome, std::string text, std::string decided_by) {
   return {outcome, std::move(text), std::move(decided_by), false};
 }
 
+std::string name_of(const ResolvedPath& path) {
+  return path.inside_workspace() ? path.relative() : path.real;
+}
+
 std::string fit_for_model(std::string text, std::size_t max_bytes) {
   if (text.size() <= max_bytes) return to_utf8(std::move(text));
   OutputCapture capture{max_bytes};
@@ -25,30 +30,9 @@ std::string fit_for_model(std::string text, std::size_t max_bytes) {
   return capture.text("To see more, ask the tool for less at a time.");
 }
 
-Task<Invocation> prepare(const RunContext& run, std::size_t index) {
-  const ToolCall& request = run.session.requested_call(index);
-  const std::string started_with = run.session.open_calls()[index].started_with.value_or("");
-  const std::string& text = started_with.empty() ? request.arguments : started_with;
-
-  CallOrigin origin{run.session.id(), request.id, run.session.step()};
-  std::optional<json::object> args = parse_object(text);
-  const Tool* tool = run.tools.find(request.name);
-  if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));
-
-  std::vector<std::string_view> names;
-  for (const Tool& known : run.tools.all()) names.emplace_back(known.name());
-  std::string problem =
-      tool ? fmt::format(
-                 "The arguments are not one valid JSON object: {}\nCall {} again with valid JSON.",
-                 preview(text, 200), request.name)
-           : fmt::format("Unknown tool \"{}\". The tools are: {}.", preview(request.name),
-                         fmt::join(names, ", "));
-  co_return invalid_call(request.name, arguments_of(text), std::move(origin), std::move(problem));
-}
-
 class CallPath {
  public:
-  CallPath(const RunContext& run, StepSnapshots& snapshots, std::size_t index, Invocation call,
+  CallPath(RunContext& run, StepSnapshots& snapshots, std::size_t index, Invocation call,
            asio::cancellation_state cancellation)
       : run_{run},
         snapshots_{snapshots},
@@ -62,29 +46,24 @@ class CallPath {
     if (!open_call().question) run_.emit({.type = EventType::tool_started, .call = &call_});
     if (open_call().started_with) co_return interrupted();
     if (auto result = must_not_start()) co_return result;
-    if (!problem_with(call_).empty())
-      co_return not_run(Outcome::error, problem_with(call_), "validation");
 
-    Decision decision = co_await run_.hooks.execute_before_tool(call_, observer());
-    if (decision.rewritten) {
-      call_ = *decision.rewritten;
-      args_changed_ = true;
-    }
+    Judgement judgement = co_await judge(run_, call_, observer());
+    call_ = std::move(judgement.call);
+    args_changed_ |= judgement.rewritten;
+    substituted_ = judgement.substituted;
+    context_ = std::move(judgement.context);
     if (cancelled()) co_return must_not_start();
-    if (decision.skipped())
-      co_return not_run(decision.outcome, std::move(decision.text), std::move(decision.decided_by));
-    if (auto refusal = leaves_workspace(call_))
-      co_return not_run(Outcome::error, std::move(*refusal), "workspace");
 
-    Ruling ruling = run_.guard.judge(call_, decision);
-    if (ruling.action != Action::deny && open_call().answer && was_asked_about())
-      apply(*open_call().answer, ruling);
-    if (ruling.action == Action::ask) co_await ask_approver(ruling);
-    if (auto result = must_not_start()) co_return result;
-    if (ruling.action == Action::ask) co_return std::nullopt;
+    Ruling& ruling = judgement.ruling;
+    if (ruling.action != Action::deny) {
+      if (open_call().answer && was_asked_about()) apply(*open_call().answer, ruling);
+      if (ruling.action == Action::ask) co_await ask_approver(ruling);
+      if (auto result = must_not_start()) co_return result;
+      if (ruling.action == Action::ask) co_return std::nullopt;
+    }
     if (ruling.action == Action::deny) {
-      co_return not_run(Outcome::denied, "Permission denied. " + ruling.reason,
-                        std::move(ruling.decided_by));
+      if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
+      co_return not_run(judgement.refusal, std::move(ruling.reason), std::move(ruling.decided_by));
     }
     co_return co_await execute(std::move(ruling.decided_by));
   }
@@ -93,19 +72,21 @@ class CallPath {
     std::string raw = fit_for_model(std::exchange(result.text, {}), run_.limits.max_result_bytes);
     CallResult unchecked = result;
     unchecked.text = std::move(raw);
+    unchecked.context = std::move(context_);
+    const bool succeeded = result.outcome == Outcome::ok || substituted_;
     result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
 
-    auto message =
-        std::make_shared<const Message>(Message{.role = Role::tool,
-                                                .text = result.text,
-                                                .call_id = call_.call_id(),
-                                                .is_error = result.outcome != Outcome::ok});
-    run_.session.budget.count_call(call_, result.outcome);
+    auto message = std::make_shared<const Message>(Message{.role = Role::tool,
+                                                           .text = result.text,
+                                                           .call_id = call_.call_id(),
+                                                           .is_error = !succeeded});
+    run_.session.budget.count_call(call_, succeeded ? Outcome::ok : result.outcome);
     run_.session.add(record::Result{index_, std::move(message), result.outcome, result.duration,
                                     take_trace(result.decided_by)});
     co_await run_.session.commit();
-    run_.emit({.type = EventType::tool_finished, .call = &call_, .call_result = &result});
+    // First, because a listener may write into the workspace.
     if (snapshotted_) co_await snapshots_.after_call(index_);
+    run_.emit({.type = EventType::tool_finished, .call = &call_, .call_result = &result});
   }
 
  private:
@@ -125,17 +106,16 @@ class CallPath {
       return not_run(Outcome::cancelled, "The call did not run, because it could not be recorded.",
                      "journal");
     }
+    if (run_.halt) {
+      return not_run(Outcome::cancelled, "The call did not run, because a hook ended the run.",
+                     run_.halt->hook);
+    }
     if (!cancelled() && !run_.session.open_calls_are_stale()) return std::nullopt;
     return not_run(Outcome::cancelled, "The call was cancelled before it started.", "cancellation");
   }
 
   [[nodiscard]] HookObserver observer() {
-    return [this](const HookReport& report) {
-      hooks_.push_back({std::string{report.name}, report.timing, std::string{report.verdict},
-                        report.duration, preview(report.error, 1000)});
-      if (!report.error.empty())
-        run_.emit({.type = EventType::hook_failed, .call = &call_, .hook = &report});
-    };
+    return [this](const HookReport& report) { hooks_.push_back(run_.observe(report, &call_)); };
   }
 
   /// What no record of this call holds yet.
@@ -145,8 +125,10 @@ class CallPath {
     if (args_changed_) trace.args = json::serialize(call_.args());
     trace.decided_by = decided_by;
     for (const auto* paths : {&call_.effects().reads, &call_.effects().writes}) {
-      for (const ResolvedPath& path : *paths)
-        trace.paths.push_back(path.inside_workspace() ? path.relative() : path.real);
+      for (const ResolvedPath& path : *paths) {
+        trace.paths.push_back(name_of(path));
+        for (const auto& alias : path.aliases) trace.paths.push_back(name_of({path.root, alias}));
+      }
     }
     return trace;
   }
@@ -157,10 +139,14 @@ class CallPath {
   }
 
   Task<> ask_approver(Ruling& ruling) {
-    const bool is_new = !was_asked_about();
-    if (is_new)
-      run_.emit({.type = EventType::approval_requested, .text = ruling.reason, .call = &call_});
+    if (!run_.guard.approver()) co_return deny_unasked(ruling);
     snapshots_.yield_turn();
+    const bool is_new = !was_asked_about();
+    if (is_new) {
+      run_.emit({.type = EventType::approval_requested, .text = ruling.reason, .call = &call_});
+      co_await run_.fire(Timing::notification, "permission_prompt",
+                         fmt::format("Tenter needs your permission to use {}", call_.tool()));
+    }
     const ApprovalRequest request{call_, ruling.reason};
     Approval approval = Approval::defer();
     try {
@@ -205,21 +191,26 @@ class CallPath {
     co_return result;
   }
 
-  const RunContext& run_;
+  RunContext& run_;
   StepSnapshots& snapshots_;
   std::size_t index_;
   Invocation call_;
   asio::cancellation_state cancellation_;
   std::vector<HookTrace> hooks_;
+  std::string context_;
   bool args_changed_;
+  bool substituted_ = false;
   bool traced_ = false;
   bool snapshotted_ = false;
 };
 
 }  // namespace
 
-Task<bool> settle_call(const RunContext& run, StepSnapshots& snapshots, std::size_t index) {
-  Invocation call = co_await prepare(run, index);
+Task<bool> settle_call(RunContext& run, StepSnapshots& snapshots, std::size_t index) {
+  const ToolCall& request = run.session.requested_call(index);
+  const std::string started_with = run.session.open_calls()[index].started_with.value_or("");
+  Invocation call =
+      co_await prepare(run, request, started_with.empty() ? request.arguments : started_with);
   CallPath path{run, snapshots, index, std::move(call),
                 co_await asio::this_coro::cancellation_state};
   auto result = co_await path.decide_and_execute();

@@ -1,5 +1,7 @@
 #include <stdexcept>
 
+#include <spdlog/spdlog.h>
+
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/cancellation.hpp"
@@ -12,7 +14,7 @@ namespace tenter {
 namespace {
 
 struct Ending {
-  RunStatus status;
+  RunStatus status = RunStatus::completed;
   std::string error;
 };
 
@@ -38,23 +40,31 @@ Ending ending_of_answer(StopReason stop) {
   return {RunStatus::completed};
 }
 
+void occupy(Session& session) {
+  if (std::exchange(session.running, true)) {
+    throw std::logic_error{"another run is using this AgentState; wait for it to end"};
+  }
+}
+
 class Run final : private RetryListener {
  public:
   Run(RunContext context, asio::cancellation_state cancellation)
       : run_{std::move(context)}, session_{run_.session}, cancellation_{cancellation} {
-    if (std::exchange(session_.running, true)) {
-      throw std::logic_error{"another run is using this AgentState; wait for it to end"};
-    }
     if (session_.open_calls().empty() || session_.open_calls_are_stale()) session_.budget = {};
   }
 
   Task<RunResult> execute(Model& model, std::string system_prompt) {
-    const bool has_work = !session_.is_answered() || !session_.ending();
-    if (has_work) session_.add(record::RunStarted{});
-    co_await session_.commit();
-    run_.emit({.type = EventType::run_started});
+    const bool has_work = !session_.is_settled();
+    std::optional<Ending> refusal;
     if (has_work) {
-      Ending ending = co_await guarded_loop(model, std::move(system_prompt));
+      session_.add(record::RunStarted{});
+      refusal = co_await admit();
+    }
+    co_await session_.commit();
+    run_.announce();
+    if (has_work) {
+      Ending ending = refusal.value_or(Ending{});
+      if (!refusal) ending = co_await guarded_loop(model, std::move(system_prompt));
       session_.add(record::RunFinished{ending.status, session_.budget.steps(),
                                        session_.budget.usage(), std::move(ending.error)});
       co_await session_.commit();
@@ -67,6 +77,38 @@ class Run final : private RetryListener {
 
  private:
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
+
+  [[nodiscard]] bool listens(Timing timing) const { return run_.hooks.has_hooks(timing); }
+
+  [[nodiscard]] std::optional<Ending> halted() const {
+    if (!run_.halt) return std::nullopt;
+    const auto& [hook, reason] = *run_.halt;
+    return Ending{RunStatus::limit, fmt::format("the hook \"{}\" ended the run{}{}", hook,
+                                                reason.empty() ? "" : ": ", reason)};
+  }
+
+  /// Puts the prompt past the hooks, before anything has stored it.
+  Task<std::optional<Ending>> admit() {
+    if (!std::exchange(session_.started, true) && listens(Timing::session_start))
+      co_await run_.fire(Timing::session_start, session_.history().empty() ? "startup" : "resume");
+    if (run_.halt) co_return halted();
+
+    if (session_.queued_prompt() && listens(Timing::user_prompt_submit)) {
+      const SessionDecision decision =
+          co_await run_.fire(Timing::user_prompt_submit, {}, *session_.queued_prompt());
+      if (cancelled()) co_return Ending{RunStatus::cancelled};
+      if (!decision.blocked_by.empty()) {
+        session_.discard_prompt();
+        co_return Ending{RunStatus::limit,
+                         to_utf8(fmt::format("the hook \"{}\" discarded the prompt: {}",
+                                             decision.blocked_by, decision.reason))};
+      }
+    }
+    if (!session_.queued_prompt() && session_.history().empty())
+      co_return Ending{RunStatus::failed, "the session has no prompt; give it one"};
+    if (session_.queued_prompt() && session_.open_calls().empty()) session_.deliver_prompts();
+    co_return std::nullopt;
+  }
 
   Task<Ending> guarded_loop(Model& model, std::string system_prompt) {
     std::string failure;
@@ -85,20 +127,45 @@ class Run final : private RetryListener {
   }
 
   Task<Ending> loop() {
-    while (!session_.is_answered()) {
+    while (true) {
       if (!session_.open_calls().empty()) {
         co_await settle_open_calls(run_);
-        if (!session_.open_calls().empty() && !cancelled()) co_return Ending{RunStatus::waiting};
+        if (!session_.open_calls().empty() && !cancelled() && !run_.halt)
+          co_return Ending{RunStatus::waiting};
         continue;
       }
+      if (run_.halt) co_return *halted();
+      if (session_.is_answered()) {
+        if (auto ending = co_await accept_answer()) co_return *ending;
+      }
+      auto limit = session_.budget.exhausted(run_.limits);
+      if (!limit && listens(Timing::before_model)) co_await run_.fire(Timing::before_model);
       session_.deliver_prompts();
       if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
       if (cancelled()) co_return Ending{RunStatus::cancelled};
-      if (auto limit = session_.budget.exhausted(run_.limits))
-        co_return Ending{RunStatus::limit, std::move(*limit)};
-      co_await ask_model();
+      if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
+      if (!run_.halt) co_await ask_model();
     }
-    co_return ending_of_answer(session_.stop());
+  }
+
+  /// Gives nothing if a hook sends the model back to work.
+  Task<std::optional<Ending>> accept_answer() {
+    Ending ending = ending_of_answer(session_.stop());
+    if (ending.status != RunStatus::completed || !listens(Timing::stop)) co_return ending;
+
+    const SessionDecision decision =
+        co_await run_.fire(Timing::stop, {}, session_.history().back()->text);
+    if (cancelled()) co_return Ending{RunStatus::cancelled};
+    if (run_.halt) co_return halted();
+    if (decision.blocked_by.empty()) co_return ending;
+    if (session_.budget.continuations++ >= run_.limits.max_continuations) {
+      spdlog::warn("hook {} still objects, but the model has been sent back {} times: {}",
+                   printable_line(decision.blocked_by), run_.limits.max_continuations,
+                   printable_line(preview(decision.reason, 200)));
+      co_return ending;
+    }
+    session_.add_prompt("A check that runs when you finish says:\n" + decision.reason);
+    co_return std::nullopt;
   }
 
   Task<> ask_model() {
@@ -113,13 +180,15 @@ class Run final : private RetryListener {
                .step = session_.step(),
                .message = message.get(),
                .usage = reply.usage ? &*reply.usage : nullptr});
+    if (listens(Timing::after_model)) co_await run_.fire(Timing::after_model, {}, message->text);
   }
 
   [[nodiscard]] RunResult stored_result() const {
     const record::RunFinished& ending = session_.ending().value();
     RunResult result{session_.id(), ending.status, partial_text_,
                      ending.steps,  ending.usage,  ending.error};
-    if (result.text.empty() && (ending.steps > 0 || session_.is_answered())) {
+    if (result.text.empty() &&
+        (ending.steps > 0 || (session_.is_answered() && ending.error.empty()))) {
       const auto& history = session_.history();
       result.text =
           (*std::ranges::find(history.rbegin(), history.rend(), Role::assistant, &Message::role))
@@ -161,19 +230,27 @@ class Run final : private RetryListener {
 };
 
 Task<RunResult> start_run(Session& session, Model& model, ToolSet tools, RunOptions options) {
-  static const PermissionGuard unrestricted{PermissionMode::bypass};
-  RunContext context{session,
-                     std::move(tools),
-                     options.hook_manager ? *options.hook_manager : HookManager{},
-                     options.permission_guard ? *options.permission_guard : unrestricted,
-                     options.emitter,
-                     options.snapshots,
-                     options.limits};
-  Run run{std::move(context), co_await asio::this_coro::cancellation_state};
+  occupy(session);
+  Run run{{session, std::move(tools), options}, co_await asio::this_coro::cancellation_state};
   co_return co_await run.execute(model, std::move(options.system_prompt));
 }
 
+Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
+  occupy(session);
+  if (std::exchange(session.started, false)) {
+    RunContext run{session, {}, options};
+    run.announced = true;
+    co_await run.fire(Timing::session_end, std::move(reason));
+    co_await session.commit();
+  }
+  session.running = false;
+}
+
 }  // namespace
+
+Task<> end_session(AgentState& state, RunOptions options, std::string reason) {
+  return shielded(run_end_hooks(Session::of(state), std::move(options), std::move(reason)));
+}
 
 Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options) {
   return shielded(start_run(Session::of(state), model, std::move(tools), std::move(options)));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/runtime/events.hpp>
 #include <tenter/runtime/permission_guard.hpp>
@@ -11,13 +13,12 @@ namespace tenter {
 
 /// What one run works with, with a default in place of each option that was left out.
 struct RunContext {
-  Session& session;
-  ToolSet tools;
-  HookManager hooks;
-  const PermissionGuard& guard;
-  const EventEmitter* emitter;
-  const Snapshots* snapshots;
-  Limits limits;
+  struct Halt {
+    std::string hook;
+    std::string reason;
+  };
+
+  RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options);
 
   void emit(Event event) const {
     if (!emitter) return;
@@ -25,6 +26,25 @@ struct RunContext {
     if (event.call) event.step = event.call->step();
     emitter->emit(event);
   }
+
+  /// Emits `run_started`, once.
+  void announce();
+
+  /// Acts on one hook's turn, and gives it in the form that is stored. `call` may be null.
+  HookTrace observe(const HookReport& report, const Invocation* call);
+
+  /// Runs the session hooks of `timing`, and keeps their context for the model.
+  Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {});
+
+  Session& session;
+  ToolSet tools;
+  HookManager hooks;
+  const PermissionGuard& guard;
+  const EventEmitter* emitter;
+  const Snapshots* snapshots;
+  Limits limits;
+  bool announced = false;
+  std::optional<Halt> halt;
 };
 
 }  // namespace tenter

@@ -5,6 +5,8 @@
 
 #include <tenter/runtime/permission_guard.hpp>
 
+#include "permission/unasked.hpp"
+
 namespace tenter {
 namespace {
 
@@ -60,11 +62,7 @@ Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) con
       hooks.action == Verdict::Action::ask
           ? Ruling{Action::ask, hooks.decided_by, hooks.text}
           : Ruling{reason.empty() ? Action::allow : Action::ask, mode, std::string{reason}};
-  if (ruling.action == Action::ask && (mode_ == PermissionMode::dont_ask || !approver_)) {
-    ruling.action = Action::deny;
-    ruling.reason = "The call needs approval (" + ruling.reason +
-                    ") and there is nobody to ask. Do without it, or tell the user what you need.";
-  }
+  if (ruling.action == Action::ask && mode_ == PermissionMode::dont_ask) deny_unasked(ruling);
   return ruling;
 }
 

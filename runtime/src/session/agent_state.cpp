@@ -30,9 +30,8 @@ Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::st
   auto session = std::make_unique<Session>(id, std::move(store), stored.length);
   for (const Record& record : stored.records) session->replay(record);
 
-  const auto was_interrupted = [](const OpenCall& call) { return call.started_with.has_value(); };
-  if (std::ranges::any_of(session->open_calls(), was_interrupted) &&
-      !co_await blocking([&] { return kill_marked(step_marker(id, session->step())); })) {
+  const bool was_interrupted = !session->ending() && session->step() > 0;
+  if (was_interrupted && !co_await blocking([&] { return kill_marked(process_marker(id)); })) {
     throw JournalError{
         JournalError::Kind::busy,
         fmt::format(
@@ -77,7 +76,7 @@ History AgentState::messages() const {
 }
 
 bool AgentState::is_answered() const {
-  return session_->is_answered();
+  return session_->is_settled();
 }
 
 void AgentState::add_prompt(std::string prompt) {

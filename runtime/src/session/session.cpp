@@ -22,10 +22,14 @@ void add_paragraph(std::string& text, std::string_view paragraph) {
 }  // namespace
 
 Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored)
-    : id_{std::move(id)}, store_{std::move(store)}, stored_{stored} {}
+    : store_{std::move(store)}, stored_{stored} {
+  link_->id = std::move(id);
+  link_->history = &history_;
+}
 
 Session::~Session() {
-  if (stored_ > 0) store_->release(id_);
+  link_->history = nullptr;
+  if (stored_ > 0) store_->release(id());
 }
 
 void Session::replay(const Record& record) {
@@ -41,7 +45,7 @@ Task<bool> Session::commit() {
     // Overlapping calls commit side by side, so the numbers are taken before the wait.
     const std::int64_t expected = std::exchange(stored_, stored_ + std::ssize(unsaved_));
     try {
-      co_await store_->append(id_, expected, std::exchange(unsaved_, {}));
+      co_await store_->append(id(), expected, std::exchange(unsaved_, {}));
     } catch (...) {
       if (failure_.empty()) failure_ = current_exception_text();
     }
@@ -50,21 +54,22 @@ Task<bool> Session::commit() {
 }
 
 void Session::add_prompt(std::string text) {
-  add_paragraph(queued_prompt_, to_utf8(std::move(text)));
-  if (open_calls_.empty()) deliver_prompts();
+  if (!queued_prompt_) queued_prompt_.emplace();
+  add_paragraph(*queued_prompt_, to_utf8(std::move(text)));
 }
 
 void Session::deliver_prompts() {
+  if (!queued_prompt_ && notices_.empty() && link_->notes.empty()) return;
   // One message, because some chat templates refuse two from the user in a row.
   std::string text = notices_;
-  add_paragraph(text, std::exchange(queued_prompt_, {}));
-  if (text.empty() && !history_.empty()) return;
+  add_paragraph(text, std::exchange(queued_prompt_, std::nullopt).value_or(""));
+  add_paragraph(text, std::exchange(link_->notes, {}));
   add(record::Prompt{
       std::make_shared<const Message>(Message{.role = Role::user, .text = std::move(text)})});
 }
 
 void Session::apply(const record::Opened& opened) {
-  workspace_ = opened.workspace;
+  link_->workspace = opened.workspace;
 }
 
 void Session::apply(const record::Prompt& prompt) {
@@ -124,7 +129,7 @@ void Session::apply(const record::Undone& undone) {
 
 void Session::apply(const record::Deleted& /*deleted*/) const {
   throw JournalError{JournalError::Kind::not_found,
-                     fmt::format("the session {} was deleted; start a new one", id_)};
+                     fmt::format("the session {} was deleted; start a new one", id())};
 }
 
 void Session::remember(MessagePtr message) {

@@ -8,6 +8,7 @@
 
 #include "journal/store.hpp"
 #include "loop/budget.hpp"
+#include "session/link.hpp"
 
 namespace tenter {
 
@@ -40,14 +41,17 @@ class Session {
   /// Stores what was added. After one failure, all later commits fail too.
   Task<bool> commit();
 
-  /// Takes effect at once, or as soon as the open calls have their results.
+  /// It waits for the next run's hooks, and then for the open calls' results.
   void add_prompt(std::string text);
+  void discard_prompt() { queued_prompt_.reset(); }
+  [[nodiscard]] const std::optional<std::string>& queued_prompt() const { return queued_prompt_; }
   /// Gives the model what it has not been told yet. No call may be open.
   void deliver_prompts();
 
-  [[nodiscard]] const std::string& id() const { return id_; }
+  [[nodiscard]] const std::string& id() const { return link_->id; }
+  [[nodiscard]] const std::shared_ptr<Link>& link() const { return link_; }
   [[nodiscard]] const std::shared_ptr<JournalStore>& store() const { return store_; }
-  [[nodiscard]] const std::filesystem::path& workspace() const { return workspace_; }
+  [[nodiscard]] const std::filesystem::path& workspace() const { return link_->workspace; }
   [[nodiscard]] const std::vector<MessagePtr>& history() const { return history_; }
   /// The number of the latest reply, and why that ended.
   [[nodiscard]] int step() const { return step_; }
@@ -60,8 +64,12 @@ class Session {
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
   [[nodiscard]] bool is_answered() const { return answered_; }
+  /// A run would have nothing to do. After a cancellation, the `stop` hooks still have their say.
+  [[nodiscard]] bool is_settled() const {
+    return answered_ && !queued_prompt_ && ending_ && ending_->status != RunStatus::cancelled;
+  }
   /// A new prompt or an undo has made the calls that have not started out of date.
-  [[nodiscard]] bool open_calls_are_stale() const { return undone_ || !queued_prompt_.empty(); }
+  [[nodiscard]] bool open_calls_are_stale() const { return undone_ || queued_prompt_; }
   [[nodiscard]] std::span<const OpenCall> open_calls() const { return open_calls_; }
   [[nodiscard]] const ToolCall& requested_call(std::size_t index) const {
     return history_.back()->calls.at(index);
@@ -70,6 +78,8 @@ class Session {
   /// The current run's, which outlasts a wait for approval.
   Budget budget;
   bool running = false;
+  /// The `session_start` hooks have had their turn, and the `session_end` hooks have not.
+  bool started = false;
 
  private:
   void apply(const record::Opened& opened);
@@ -81,24 +91,24 @@ class Session {
   void apply(const record::Intent& intent);
   void apply(const record::Result& result);
   void apply(const record::Changed& /*changed*/) {}
+  void apply(const record::Hooked& /*hooked*/) {}
   void apply(const record::RunFinished& finished);
   void apply(const record::Undone& undone);
   void apply(const record::Deleted& deleted) const;
   void remember(MessagePtr message);
 
-  std::string id_;
+  std::shared_ptr<Link> link_ = std::make_shared<Link>();
   std::shared_ptr<JournalStore> store_;
   std::int64_t stored_;
   std::vector<Record> unsaved_;
   std::string failure_;
 
-  std::filesystem::path workspace_;
   std::vector<MessagePtr> history_;
   std::vector<OpenCall> open_calls_;
   std::optional<record::RunFinished> ending_;
   /// What Tenter itself has to tell the model, ahead of the next prompt.
   std::string notices_;
-  std::string queued_prompt_;
+  std::optional<std::string> queued_prompt_;
   int step_ = 0;
   StopReason stop_ = StopReason::end;
   std::size_t size_ = 0;

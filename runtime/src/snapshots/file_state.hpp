@@ -19,6 +19,9 @@ struct FileState {
     return {mode, '?' + stamp};
   }
 
+  /// It was ignored, or elsewhere.
+  static FileState uncovered() { return not_saved(S_IFREG, "uncovered"); }
+
   [[nodiscard]] bool exists() const { return mode != 0; }
   [[nodiscard]] bool is_folder() const { return S_ISDIR(mode); }
   [[nodiscard]] bool is_symlink() const { return S_ISLNK(mode); }
@@ -35,6 +38,8 @@ struct FileChange {
   std::string path;
   FileState before;
   FileState after;
+  /// It was written after the call's process had died, so probably by someone else.
+  bool late = false;
 };
 
 inline bool is_only_folder(const FileChange& change) {

@@ -111,6 +111,11 @@ void Git::create() const {
   create_repository(store_);
 }
 
+bool Git::has(const std::string& id) const {
+  // All of its objects are loose.
+  return id.size() > 2 && exists(store_ / "objects" / id.substr(0, 2) / id.substr(2));
+}
+
 Task<std::vector<std::string>> Git::list_files() const {
   // A workspace deep in a repository obeys the rules above it, unless they ignore all of it.
   const fs::path top = co_await blocking([this] { return enclosing_repository(workspace_); });

@@ -23,6 +23,9 @@ class Git {
   /// Makes the store, if it is not there. Blocks.
   void create() const;
 
+  /// Whether the store holds this object. Blocks.
+  [[nodiscard]] bool has(const std::string& id) const;
+
   /// The files and symlinks that are not ignored, outside nested repositories.
   [[nodiscard]] Task<std::vector<std::string>> list_files() const;
 

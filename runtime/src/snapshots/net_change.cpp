@@ -17,6 +17,7 @@ std::vector<NetChange> net_changes(std::span<const ChangeSet> sets) {
       if (is_first) continue;
       NetChange& net = found->second;
       net.interleaved |= net.after != change.before;
+      net.late |= change.late;
       net.after = change.after;
     }
   }

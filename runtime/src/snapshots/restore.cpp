@@ -18,11 +18,25 @@ void check(int result) {
   if (result != 0) throw_errno("it cannot be changed");
 }
 
+void set_mode(const ResolvedPath& path, unsigned mode) {
+  check(::fchmodat(open_parent(path, Missing::fail).get(), path.real.filename().c_str(),
+                   mode & ALLPERMS, AT_SYMLINK_NOFOLLOW));
+}
+
 /// Its functions block.
 class Restorer {
  public:
   Restorer(const fs::path& workspace, UndoReport& report)
       : workspace_{workspace}, report_{report} {}
+
+  /// A call may have made a folder read-only. Parents go first.
+  void open_folders(std::span<const FileChange> changes) {
+    for (const FileChange& change : changes) {
+      if (!change.after.is_folder() || (change.after.mode & S_IRWXU) == S_IRWXU) continue;
+      attempt(change,
+              [&](const ResolvedPath& path) { set_mode(path, change.after.mode | S_IRWXU); });
+    }
+  }
 
   /// Removes what should not be there, or is of the wrong kind. Children go before their folders.
   void clear(std::span<const FileChange> changes) {
@@ -70,8 +84,7 @@ class Restorer {
     for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
       if (!change->before.is_folder()) continue;
       attempt(*change, [&](const ResolvedPath& path) {
-        check(::fchmodat(open_parent(path, Missing::fail).get(), path.real.filename().c_str(),
-                         change->before.mode & ALLPERMS, AT_SYMLINK_NOFOLLOW));
+        set_mode(path, change->before.mode);
         if (change->after.is_folder()) report_.restored.push_back(change->path + '/');
       });
     }
@@ -83,7 +96,9 @@ class Restorer {
     try {
       action(ResolvedPath{workspace_, (workspace_ / change.path).lexically_normal()});
     } catch (const std::runtime_error& error) {
-      report_.left_alone.push_back({change.path, error.what()});
+      // What follows the first sentence is advice for a model.
+      const std::string_view text = error.what();
+      report_.failed.push_back({change.path, std::string{text.substr(0, text.find(". "))}});
     }
   }
 
@@ -96,7 +111,10 @@ class Restorer {
 Task<> restore(const Git& git, const fs::path& workspace, std::span<const FileChange> changes,
                UndoReport& report) {
   Restorer restorer{workspace, report};
-  co_await blocking([&] { restorer.clear(changes); });
+  co_await blocking([&] {
+    restorer.open_folders(changes);
+    restorer.clear(changes);
+  });
   for (auto rest = changes; !rest.empty();) {
     std::vector<std::string> ids;
     std::size_t count = 0;
@@ -106,8 +124,14 @@ Task<> restore(const Git& git, const fs::path& workspace, std::span<const FileCh
       bytes += wanted.size;
     }
     std::vector<std::string> contents;
-    if (!ids.empty()) contents = co_await git.load(ids);
-    co_await blocking([&] { restorer.put_back(rest.first(count), contents); });
+    try {
+      if (!ids.empty()) contents = co_await git.load(ids);
+      co_await blocking([&] { restorer.put_back(rest.first(count), contents); });
+    } catch (const std::runtime_error& error) {
+      for (const FileChange& change : rest.first(count)) {
+        if (change.before.exists()) report.failed.push_back({change.path, error.what()});
+      }
+    }
     rest = rest.subspan(count);
   }
   co_await blocking([&] { restorer.set_folder_modes(changes); });

@@ -124,8 +124,9 @@ class Scanner {
       scan_.unsaved.push_back(scan_.entries.size());
       unsaved_bytes_ += entry.state.size;
     }
-    scan_.births.push_back(
-        nanoseconds((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime));
+    scan_.times.push_back(
+        {nanoseconds((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime),
+         nanoseconds(status.stx_ctime)});
     scan_.entries.push_back(std::move(entry));
   }
 
@@ -175,7 +176,8 @@ Scan scan_workspace(const ScanRequest& request, const Manifest& previous) {
   return Scanner{request, previous}.run();
 }
 
-std::vector<FileChange> changes_between(const Manifest& before, const Scan& after) {
+std::vector<FileChange> changes_between(const Manifest& before, const Scan& after,
+                                        std::int64_t until) {
   const std::int64_t since = before.open.value().since;
   std::unordered_set<std::uint64_t> old_inodes;
   const auto was_moved = [&](const Entry& entry) {
@@ -189,13 +191,15 @@ std::vector<FileChange> changes_between(const Manifest& before, const Scan& afte
   Lookup known{before.entries};
   for (std::size_t i = 0; i < after.entries.size(); ++i) {
     const Entry& entry = after.entries[i];
+    const auto [born, changed] = after.times[i];
+    const bool late = changed > until && !entry.state.is_folder();
     if (const Entry* old = known.find(entry.path)) {
-      if (old->state != entry.state) changes.push_back({entry.path, old->state, entry.state});
-    } else if (after.births[i] >= since || was_moved(entry)) {
-      changes.push_back({entry.path, {}, entry.state});
-    } else if (!entry.state.is_folder() && (entry.changed == 0 || entry.changed >= since)) {
-      // It is older than the call, and was ignored or elsewhere. An undo must not delete it.
-      changes.push_back({entry.path, FileState::not_saved(S_IFREG, "uncovered"), entry.state});
+      if (old->state != entry.state) changes.push_back({entry.path, old->state, entry.state, late});
+    } else if (born >= since || was_moved(entry)) {
+      changes.push_back({entry.path, {}, entry.state, late});
+    } else if (!entry.state.is_folder() && changed >= since) {
+      // It is older than the call, so an undo must not delete it.
+      changes.push_back({entry.path, FileState::uncovered(), entry.state, late});
     }
   }
   return changes;

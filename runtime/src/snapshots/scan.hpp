@@ -19,8 +19,12 @@ struct Scan {
   std::vector<Manifest::Entry> entries;
   /// The entries whose files git has yet to save.
   std::vector<std::size_t> unsaved;
-  /// When each entry's file was created, on the clock of `file_clock_now`.
-  std::vector<std::int64_t> births;
+  /// For each entry, on the clock of `file_clock_now`.
+  struct Times {
+    std::int64_t born;
+    std::int64_t changed;
+  };
+  std::vector<Times> times;
 };
 
 /// The clock that the kernel stamps files with, in nanoseconds.
@@ -30,7 +34,8 @@ std::int64_t file_clock_now();
 /// a file does not seem deleted because a call had it ignored. Blocks.
 Scan scan_workspace(const ScanRequest& request, const Manifest& previous);
 
-/// What changed since the open manifest `before`.
-std::vector<FileChange> changes_between(const Manifest& before, const Scan& after);
+/// What changed since the open manifest `before`. What was written after `until` is late.
+std::vector<FileChange> changes_between(const Manifest& before, const Scan& after,
+                                        std::int64_t until);
 
 }  // namespace tenter

@@ -51,19 +51,25 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
     co_await turn.recover();
   }
   auto sets = co_await blocking([&] { return load_change_sets(turn.store(), session); });
+  // An undo that calls followed is part of the way to their result.
+  const auto is_undo = [](const ChangeSet& set) { return set.author.call == Author::undo; };
+  while (!sets.empty() && is_undo(sets.back())) sets.pop_back();
   std::erase_if(sets, [&](const ChangeSet& set) {
-    return set.author.call == Author::undo || set.author.step != step.value_or(set.author.step);
+    return step && (is_undo(set) || set.author.step != *step);
   });
 
   SessionDiff diff;
   for (const int uncovered :
        history.uncovered_steps(sets, step.value_or(1), step.value_or(history.steps))) {
-    diff.notes.push_back(
-        fmt::format("step {} has no snapshot, so what it changed is not shown", uncovered));
+    diff.notes.push_back(fmt::format(
+        "step {} {}, so what it changed is not shown", uncovered,
+        stored.claimed && uncovered == history.steps ? "is still running" : "has no snapshot"));
   }
   const std::vector<NetChange> net = net_changes(sets);
   for (const NetChange& change : net) {
     if (auto note = note_on(change)) diff.notes.push_back(std::move(*note));
+    if (change.late)
+      diff.notes.push_back(change.path + " was changed after the session had crashed");
     if (change.interleaved)
       diff.notes.push_back(change.path +
                            " was also changed between the calls, and that is shown too");

@@ -177,10 +177,10 @@ std::vector<ChangeSet> load_change_sets(const fs::path& store, const std::string
   for (const auto& [number, file] : change_set_files(folder_of(store, session))) {
     FieldReader read{file, change_set_format};
     ChangeSet& set = sets.emplace_back();
-    read(set.author, set.interrupted);
+    read(set.author);
     while (!read.at_end()) {
       FileChange& change = set.changes.emplace_back();
-      read(change.path, change.before, change.after);
+      read(change.path, change.before, change.after, change.late);
     }
   }
   return sets;
@@ -193,8 +193,9 @@ int next_change_set_number(const fs::path& store, const std::string& session) {
 
 void save_change_set(const fs::path& store, int number, const ChangeSet& set) {
   FieldWriter write{change_set_format};
-  write(set.author, set.interrupted);
-  for (const FileChange& change : set.changes) write(change.path, change.before, change.after);
+  write(set.author);
+  for (const FileChange& change : set.changes)
+    write(change.path, change.before, change.after, change.late);
   const fs::path folder = folder_of(store, set.author.session);
   create_private_folders(folder);
   write.save(folder / std::to_string(number));

@@ -25,8 +25,6 @@ struct Author {
 /// What one call, or one undo, changed.
 struct ChangeSet {
   Author author;
-  /// The second snapshot was taken only after a crash.
-  bool interrupted = false;
   std::vector<FileChange> changes;
 };
 

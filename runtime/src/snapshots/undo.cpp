@@ -37,30 +37,40 @@ std::span<const ChangeSet> sets_to_reverse(std::span<const ChangeSet> sets,
 /// Why a path must stay as it is; empty if it need not.
 std::string_view objection_to(const NetChange& change, const FileState& now, bool force) {
   if (!change.before.is_saved())
-    return "its earlier content was not saved: it was very large, unreadable or ignored";
+    return "its earlier content was not saved: it was very large, unreadable, ignored or no "
+           "regular file";
   if (!now.is_saved())
-    return "it is too large to save, or unreadable, so the undo could not be taken back";
+    return "it is very large, unreadable or no regular file, so the undo could not be taken back";
   if (force) return {};
   if (now != change.after) return "someone else has changed it since";
   if (change.interleaved) return "someone else changed it between the session's calls";
+  if (change.late) return "it was changed after the session had crashed";
   return {};
 }
 
+std::string names_of(std::span<const std::string_view> paths) {
+  const auto named = paths.first(std::min(paths.size(), max_named_files));
+  return to_utf8(fmt::format(
+      "{}{}", fmt::join(named, ", "),
+      named.size() < paths.size() ? fmt::format(" and {} more", paths.size() - named.size()) : ""));
+}
+
 /// Completes "The user …".
-std::string summary_of(const UndoReport& report, const UndoOptions& options) {
-  const auto names = [](std::span<const std::string> paths) {
-    const auto named = paths.first(std::min(paths.size(), max_named_files));
-    return fmt::format("{}{}", fmt::join(named, ", "),
-                       named.size() < paths.size()
-                           ? fmt::format(" and {} more", paths.size() - named.size())
-                           : "");
-  };
-  std::string text = options.redo
-                         ? "took back the last undo"
-                         : fmt::format("undid the file changes from step {} on", options.to_step);
-  if (!report.restored.empty()) text += "; the undo restored " + names(report.restored);
-  if (!report.removed.empty()) text += "; the undo removed " + names(report.removed);
-  return to_utf8(std::move(text));
+std::string summary_of(std::span<const FileChange> changes, const UndoOptions& options) {
+  std::vector<std::string_view> restored;
+  std::vector<std::string_view> removed;
+  for (const FileChange& change : changes) {
+    if (is_only_folder(change) && change.before.exists() != change.after.exists()) continue;
+    (change.before.exists() ? restored : removed).emplace_back(change.path);
+  }
+  if (restored.empty() && removed.empty()) return {};
+  std::string text =
+      options.redo
+          ? "took back the last undo"
+          : fmt::format("undid all changes to files since just before step {}", options.to_step);
+  if (!restored.empty()) text += "; the undo restored " + names_of(restored);
+  if (!removed.empty()) text += "; the undo removed " + names_of(removed);
+  return text;
 }
 
 class Undo {
@@ -89,9 +99,6 @@ class Undo {
     changes_ = net_changes(sets);
     if (!options_.redo)
       report.not_undoable = history.uncovered_steps(sets, options_.to_step, history.steps);
-    for (const ChangeSet& set : sets) {
-      if (set.interrupted && !set.changes.empty()) report.interrupted.push_back(set.author.step);
-    }
   }
 
   Task<> carry_out() {
@@ -103,14 +110,19 @@ class Undo {
 
     std::exception_ptr failure;
     try {
-      const std::vector<FileChange> safe = safe_changes();
+      const std::vector<FileChange> safe = co_await blocking([this] { return safe_changes(); });
+      // First, so that the model hears of an undo that a crash cuts short.
+      if (auto summary = summary_of(safe, options_); !summary.empty())
+        session_.add(record::Undone{std::move(summary)});
+      co_await store_records();
       co_await restore(turn_.git(), session_.workspace(), safe, report);
     } catch (...) {
       failure = std::current_exception();  // What was done so far must still go on record.
     }
     std::ranges::reverse(report.removed);
-    if (!report.restored.empty() || !report.removed.empty())
-      session_.add(record::Undone{summary_of(report, options_)});
+    std::vector<std::string_view> failed;
+    for (const auto& file : report.failed) failed.emplace_back(file.path);
+    if (!failed.empty()) session_.add(record::Undone{"could not undo " + names_of(failed)});
     co_await turn_.close();
     co_await store_records();
     if (failure) std::rethrow_exception(failure);
@@ -124,13 +136,31 @@ class Undo {
     for (const NetChange& change : changes_) {
       FileState now = turn_.state_of(change.path);
       if (now == change.before) continue;
-      if (const auto objection = objection_to(change, now, options_.force); objection.empty()) {
-        safe.push_back({change.path, change.before, std::move(now)});
-      } else {
+      if (const auto objection = objection_to(change, now, options_.force); !objection.empty()) {
         report.left_alone.push_back({change.path, std::string{objection}});
+      } else if (is_behind_non_folder(change.path, safe)) {
+        report.left_alone.push_back({change.path, "someone else has replaced its folder"});
+      } else if (change.before.has_object() && !turn_.git().has(change.before.content)) {
+        report.failed.push_back(
+            {change.path, "its saved content is missing from " + turn_.store().string()});
+      } else {
+        safe.push_back({change.path, change.before, std::move(now)});
       }
     }
     return safe;
+  }
+
+  /// `safe` is sorted, and has the folders that will be put back.
+  [[nodiscard]] bool is_behind_non_folder(const std::string& path,
+                                          std::span<const FileChange> safe) const {
+    for (auto slash = path.find('/'); slash != std::string::npos;
+         slash = path.find('/', slash + 1)) {
+      const std::string above = path.substr(0, slash);
+      const FileState state = turn_.state_of(above);
+      if (state.exists() && !state.is_folder())
+        return !std::ranges::binary_search(safe, above, {}, &FileChange::path);
+    }
+    return false;
   }
 
   Task<> store_records() {

@@ -11,6 +11,7 @@
 
 #include "async/blocking.hpp"
 #include "posix/folders.hpp"
+#include "snapshots/ignore_rules.hpp"
 #include "text/digest.hpp"
 
 namespace tenter {
@@ -21,6 +22,8 @@ using namespace std::chrono_literals;
 
 constexpr Duration lock_poll_interval = 20ms;
 constexpr int polls_before_notice = 100;
+/// How long a call is taken to have run if its witness died with it, as in a power cut.
+constexpr std::chrono::nanoseconds unwitnessed_call = 2min;
 
 /// Beside the store and not in it, so that deleting the store cannot split the lock in two.
 Descriptor open_lock(const fs::path& store) {
@@ -28,6 +31,16 @@ Descriptor open_lock(const fs::path& store) {
   Descriptor lock{::open((fs::path{store} += ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
   if (!lock) throw_errno(store.string());
   return lock;
+}
+
+/// When the process that left a snapshot open died, as its witness has it.
+std::int64_t time_of_crash(const Descriptor& lock, std::int64_t since) {
+  struct stat status{};
+  ::fstat(lock.get(), &status);
+  const auto witnessed = (std::chrono::seconds{status.st_mtim.tv_sec} +
+                          std::chrono::nanoseconds{status.st_mtim.tv_nsec})
+                             .count();
+  return witnessed >= since ? witnessed : since + unwitnessed_call.count();
 }
 
 bool try_lock(const Descriptor& lock) {
@@ -83,6 +96,7 @@ Task<> WorkspaceTurn::open(Author author, std::vector<std::string> pins) {
     const int number = next_change_set_number(store_, author.session);
     manifest_ = {std::move(first.entries),
                  {{std::move(author), number, file_clock_now(), std::move(excluded)}}};
+    witness_.emplace(lock_);
     save_manifest(store_, manifest_);
   });
 }
@@ -94,14 +108,20 @@ Task<std::vector<FileChange>> WorkspaceTurn::close() {
 Task<std::vector<FileChange>> WorkspaceTurn::close(bool interrupted) {
   const Manifest::Open open = manifest_.open.value();
   Scan second = co_await scan({}, open.excluded);
+  ChangeSet set{open.author, co_await blocking([&] {
+                  return changes_between(
+                      manifest_, second,
+                      interrupted ? time_of_crash(lock_, open.since) : INT64_MAX);
+                })};
+  co_await spare_formerly_ignored(git_, manifest_, set.changes);
   co_return co_await blocking([&] {
-    ChangeSet set{open.author, interrupted, changes_between(manifest_, second)};
     // A crash between these two writes leaves the manifest open on a set that is complete.
     if (!interrupted || next_change_set_number(store_, open.author.session) == open.number) {
       save_change_set(store_, open.number, set);
     }
     manifest_ = {std::move(second.entries)};
     save_manifest(store_, manifest_);
+    witness_.reset();
     return std::move(set.changes);
   });
 }

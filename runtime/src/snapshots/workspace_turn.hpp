@@ -7,6 +7,7 @@
 
 #include "async/semaphore.hpp"
 #include "posix/descriptor.hpp"
+#include "process/witness.hpp"
 #include "snapshots/git.hpp"
 #include "snapshots/scan.hpp"
 
@@ -62,6 +63,8 @@ class WorkspaceTurn {
   std::shared_ptr<Semaphore> queue_;
   Semaphore::Permit permit_;
   Descriptor lock_;
+  /// While a snapshot is open.
+  std::optional<Witness> witness_;
   Manifest manifest_;
   /// From the last `close` of this turn, for the next `open`.
   std::optional<std::vector<std::string>> listing_;

@@ -5,11 +5,13 @@
 
 #include <tenter/tools/tool.hpp>
 
+#include "core/session_link.hpp"
+
 namespace tenter {
 
 /// A call's place in a session.
 struct CallOrigin {
-  std::string session_id;
+  std::shared_ptr<SessionLink> session;
   std::string call_id;
   int step = 0;
 };
@@ -28,14 +30,31 @@ Invocation invalid_call(std::string tool, json::object args, CallOrigin origin,
 /// Why the call cannot run, worded for the model; empty if it is valid.
 const std::string& problem_with(const Invocation& call);
 
+/// Null for a call outside a session.
+const std::shared_ptr<SessionLink>& session_of(const Invocation& call);
+
+/// A file's content around a call that changed it.
+struct FileEdit {
+  std::string before;
+  std::string after;
+};
+
+/// The most of a file that is kept in a `FileEdit`.
+inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;
+
+/// For the tool, while it runs: keeps `edit` for the `after_tool` hooks, unless it is too large.
+void remember_edit(const Invocation& call, FileEdit edit);
+const FileEdit* edit_made_by(const Invocation& call);
+
 /// Whether validation changed the arguments to make them fit.
 bool was_mended(const Invocation& call);
 
 /// A model's arguments as an object. Text that is not one is kept under the key `invalid_json`.
 json::object arguments_of(std::string_view text);
 
-/// The variable that marks every process of one step, so that they can be found after a crash.
-std::string step_marker(std::string_view session_id, int step);
+/// The start of the variable that marks a session's processes, so that they can be found after a
+/// crash. The step's number follows.
+std::string process_marker(std::string_view session_id);
 
 /// The allow-listed environment, with the marker of the call's step.
 std::vector<std::string> environment_for(const Invocation& call,

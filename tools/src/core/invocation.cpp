@@ -23,6 +23,7 @@ struct detail::InvocationData {
   /// Without a tool, these are worked out when first asked for.
   mutable std::optional<Effects> effects;
   bool mended = false;
+  mutable std::unique_ptr<const FileEdit> edit;
 
   static const InvocationData& of(const Invocation& call) { return *call.data_; }
 };
@@ -59,7 +60,8 @@ const Effects& Invocation::effects() const {
 }
 
 const std::string& Invocation::session_id() const {
-  return data_->origin.session_id;
+  static const std::string none;
+  return data_->origin.session ? data_->origin.session->id : none;
 }
 
 const std::string& Invocation::call_id() const {
@@ -104,6 +106,19 @@ const std::string& problem_with(const Invocation& call) {
   return Data::of(call).problem;
 }
 
+const std::shared_ptr<SessionLink>& session_of(const Invocation& call) {
+  return Data::of(call).origin.session;
+}
+
+void remember_edit(const Invocation& call, FileEdit edit) {
+  if (std::max(edit.before.size(), edit.after.size()) > max_remembered_file_bytes) return;
+  Data::of(call).edit = std::make_unique<const FileEdit>(std::move(edit));
+}
+
+const FileEdit* edit_made_by(const Invocation& call) {
+  return Data::of(call).edit.get();
+}
+
 bool was_mended(const Invocation& call) {
   return Data::of(call).mended;
 }
@@ -113,15 +128,15 @@ json::object arguments_of(std::string_view text) {
   return {{"invalid_json", to_utf8(std::string{text})}};
 }
 
-std::string step_marker(std::string_view session_id, int step) {
-  return fmt::format("TENTER_STEP={}.{}", session_id, step);
+std::string process_marker(std::string_view session_id) {
+  return fmt::format("TENTER_STEP={}.", session_id);
 }
 
 std::vector<std::string> environment_for(const Invocation& call,
                                          std::span<const std::string> extra) {
   std::vector<std::string> environment = allow_listed_environment(extra);
   if (!call.session_id().empty())
-    environment.push_back(step_marker(call.session_id(), call.step()));
+    environment.push_back(process_marker(call.session_id()) + std::to_string(call.step()));
   return environment;
 }
 

@@ -4,6 +4,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "core/calls.hpp"
 #include "files/file_access.hpp"
 #include "files/patch.hpp"
 #include "standard/builtin_tools.hpp"
@@ -23,8 +24,8 @@ std::string patch_file(const Invocation& call) {
                     flag_in(call.args(), "replace_all")};
 
   const auto lock = lock_for_editing(path);
-  const std::string content = read_whole_file(path);
-  const PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
+  std::string content = read_whole_file(path);
+  PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
   write_atomically(path, patched.content);
 
   const std::string name = path.relative();
@@ -34,6 +35,7 @@ std::string patch_file(const Invocation& call) {
   if (mixes_encodings(content, patch.new_text)) {
     report += " The file is not UTF-8 but the new text is, so check the encoding with iconv.";
   }
+  remember_edit(call, {std::move(content), std::move(patched.content)});
   return report;
 }
 

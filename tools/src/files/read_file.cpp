@@ -71,7 +71,7 @@ std::string read_file(const Invocation& call) {
         "file, od or iconv.]",
         path.relative().string(), file_size(path.real));
   }
-  if (lines.at_end()) return "[The file is empty.]";
+  if (lines.at_end()) return std::string{empty_file_note};
 
   std::int64_t number = 1;
   for (; number < first && !lines.at_end(); ++number) lines.next(0);

@@ -2,11 +2,21 @@
 
 #include <fmt/format.h>
 
+#include "core/calls.hpp"
 #include "files/file_access.hpp"
 #include "standard/builtin_tools.hpp"
 
 namespace tenter {
 namespace {
+
+std::optional<std::string> content_before(const ResolvedPath& path) {
+  try {
+    if (!is_regular_file(path.real)) return std::nullopt;
+    return open_for_reading(path).read_all(max_remembered_file_bytes);
+  } catch (const std::runtime_error&) {
+    return std::nullopt;  // Whether it can be written is another matter.
+  }
+}
 
 std::string write_file(const Invocation& call) {
   if (call.string_arg("path").ends_with('/')) {
@@ -15,7 +25,9 @@ std::string write_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().writes.front();
   const std::string_view content = call.string_arg("content");
   const auto lock = lock_for_editing(path);
+  auto before = content_before(path);
   const bool existed = write_atomically(path, content);
+  if (before) remember_edit(call, {std::move(*before), std::string{content}});
   return fmt::format("{} {} ({} bytes).", existed ? "Replaced" : "Created",
                      path.relative().string(), content.size());
 }

@@ -53,10 +53,16 @@ Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
                          .environment = environment_for(call, options.pass_environment),
                          .timeout = timeout,
                          .on_stdout = capture_into(output, max_total_output)};
+  if (const auto& session = session_of(call); session && !session->shell_preamble.empty()) {
+    // On the command's first line, so that its errors keep their line numbers.
+    process.command.back().insert(0, R"(eval "$TENTER_PREAMBLE"; unset TENTER_PREAMBLE; )");
+    process.environment.push_back("TENTER_PREAMBLE=" + session->shell_preamble);
+  }
   const ProcessResult result = co_await run_process(std::move(process));
 
   std::string text = output.text("To see more, send the output to a file and search or read that.");
-  if (result.succeeded()) co_return ToolResult::ok(text.empty() ? "[No output.]" : std::move(text));
+  if (result.succeeded())
+    co_return ToolResult::ok(text.empty() ? std::string{no_output_note} : std::move(text));
   co_return ToolResult::error(headline(result, timeout) + (text.empty() ? "" : "\n") + text);
 }
 

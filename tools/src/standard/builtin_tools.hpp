@@ -7,6 +7,10 @@ namespace tenter {
 /// The most that one call of a standard tool shows the model.
 inline constexpr std::size_t max_shown_bytes = 50'000;
 
+// What the model gets in place of an empty result.
+inline constexpr std::string_view no_output_note = "[No output.]";
+inline constexpr std::string_view empty_file_note = "[The file is empty.]";
+
 Tool read_file_tool(const Workspace& workspace);
 Tool write_file_tool(const Workspace& workspace);
 Tool patch_file_tool(const Workspace& workspace);

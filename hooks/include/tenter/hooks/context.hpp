@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include <tenter/hooks/timing.hpp>
 #include <tenter/io/task.hpp>
 #include <tenter/tools/invocation.hpp>
 
@@ -37,10 +38,17 @@ struct CallResult {
   bool ran = true;
   /// The tool's own time.
   Duration duration{};
+  /// What earlier hooks have for the model. The `after_tool` chain starts by adding it to `text`.
+  std::string context;
 };
 
-/// What a `before_tool` hook sees: the call, as earlier hooks left it. It stays valid until the
-/// handler ends, even past the deadline.
+namespace detail {
+struct ResultData;
+struct SessionContextData;
+}  // namespace detail
+
+/// What a `before_tool` or `permission_request` hook sees: the call, as earlier hooks left it. It
+/// stays valid until the handler ends, even past the deadline.
 class BeforeToolContext : public Invocation {
  public:
   explicit BeforeToolContext(Invocation call) : Invocation{std::move(call)} {}
@@ -52,15 +60,42 @@ class AfterToolContext : public Invocation {
  public:
   AfterToolContext(Invocation call, CallResult result);
 
-  [[nodiscard]] const std::string& result() const { return result_->text; }
-  [[nodiscard]] Outcome outcome() const { return result_->outcome; }
-  [[nodiscard]] const std::string& decided_by() const { return result_->decided_by; }
-  [[nodiscard]] Duration duration() const { return result_->duration; }
+  [[nodiscard]] const std::string& result() const;
+  [[nodiscard]] Outcome outcome() const;
+  [[nodiscard]] const std::string& decided_by() const;
+  [[nodiscard]] Duration duration() const;
 
  private:
   friend class AfterChain;
+  friend struct detail::ResultData;
 
-  std::shared_ptr<CallResult> result_;
+  std::shared_ptr<detail::ResultData> result_;
+};
+
+/// What a session hook sees. `Timing` says what `subject` and `text` are; otherwise they are empty.
+/// It stays valid until the handler ends, even past the deadline.
+class SessionContext {
+ public:
+  /// An event outside any session.
+  explicit SessionContext(Timing timing, std::string subject = {}, std::string text = {});
+
+  [[nodiscard]] Timing timing() const;
+  /// What the hook's matcher is held against.
+  [[nodiscard]] const std::string& subject() const;
+  [[nodiscard]] const std::string& text() const;
+  /// Whether a `stop` hook has sent the model back to work in this run already.
+  [[nodiscard]] bool stop_hook_active() const;
+
+  [[nodiscard]] std::string_view session_id() const;
+  /// How many replies the session has had.
+  [[nodiscard]] int step() const;
+
+ private:
+  friend struct detail::SessionContextData;
+  explicit SessionContext(std::shared_ptr<const detail::SessionContextData> data)
+      : data_{std::move(data)} {}
+
+  std::shared_ptr<const detail::SessionContextData> data_;
 };
 
 }  // namespace tenter

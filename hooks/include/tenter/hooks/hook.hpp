@@ -12,21 +12,18 @@
 
 namespace tenter {
 
-enum class Timing { before_tool, after_tool };
-
-std::string_view to_string(Timing timing);
-
 /// What an exception or a missed deadline does, besides being logged. The agent always goes on.
 enum class OnFailure {
   /// The chain continues without the hook.
   proceed,
-  /// That one call is skipped (before), or that one result withheld (after).
+  /// That one call is skipped, that one result withheld, or that one prompt discarded.
   block,
 };
 
 struct HookOptions {
   /// The tools that the hook is for. Empty or `*`: all. Names joined by `|` or `,`: exactly those.
   /// Anything else: an unanchored RE2 expression. `Write` stands for `write_file`, and so on.
+  /// A session hook's is held against `SessionContext::subject`, where there is one.
   std::string matcher;
   /// After this the hook is cancelled, and the chain moves on without waiting for it.
   Duration timeout = std::chrono::seconds{30};
@@ -57,8 +54,8 @@ class HookHandler {
       };
     } else {
       static_assert(std::same_as<Result, Answer>,
-                    "a before_tool hook gives a Verdict and an after_tool hook an Amendment, "
-                    "or nothing; a coroutine wraps that in a Task");
+                    "a before_tool hook gives a Verdict, an after_tool hook an Amendment and a "
+                    "session hook Guidance, or nothing; a coroutine wraps that in a Task");
       plain_ = std::move(function);
     }
   }
@@ -81,6 +78,7 @@ class Hook {
  public:
   [[nodiscard]] const std::string& name() const;
   [[nodiscard]] Timing timing() const;
+  [[nodiscard]] const HookOptions& options() const;
 
  private:
   friend struct detail::HookDefinition;
@@ -95,5 +93,15 @@ Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handl
                  HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,
                 HookOptions options = {});
+
+/// An `after_tool` hook that runs only for calls that started, and then failed or were cancelled.
+Hook after_tool_failure(std::string name, HookHandler<AfterToolContext, Amendment> handler,
+                        HookOptions options = {});
+/// Answers in a person's place: `allow` approves the call, and `skip` denies it.
+Hook permission_request(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
+                        HookOptions options = {});
+/// For any other timing.
+Hook session_hook(Timing timing, std::string name, HookHandler<SessionContext, Guidance> handler,
+                  HookOptions options = {});
 
 }  // namespace tenter

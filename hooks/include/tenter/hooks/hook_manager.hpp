@@ -24,19 +24,36 @@ struct Decision {
   Outcome outcome = Outcome::skipped;
   /// The call with its final arguments, if a hook changed them.
   std::optional<Invocation> rewritten;
+  /// The skip is a `Verdict::substitute`.
+  bool substituted = false;
+  /// What the hooks gave `with_context`.
+  std::string context;
 
   [[nodiscard]] bool skipped() const { return action == Verdict::Action::skip; }
 };
 
-/// One hook's turn at one call. The views last only while the observer runs.
+/// What the hooks of a session timing said.
+struct SessionDecision {
+  /// The first hook that blocked, if any did; and the reasons of all that did.
+  std::string blocked_by;
+  std::string reason;
+  /// What the hooks gave `with_context`.
+  std::string context;
+};
+
+/// One hook's turn. The views last only while the observer runs.
 struct HookReport {
   std::string_view name;
   Timing timing;
-  /// The name of the answer's factory, such as `skip` or `append`; or `failed`, or `cancelled`.
+  /// The name of the answer's factory, such as `skip` or `append`; or `halt`, `failed` or
+  /// `cancelled`.
   std::string_view verdict;
   Duration duration;
   /// Not empty if, and only if, the hook threw or missed its deadline.
   std::string_view error;
+  /// What it gave `with_notice` and `and_halt`.
+  std::string_view notice;
+  std::optional<std::string_view> halt;
 };
 
 using HookObserver = std::function<void(const HookReport&)>;
@@ -93,11 +110,22 @@ class HookManager {
                                                    HookObserver observer = {}) const;
   [[nodiscard]] Task<Decision> execute_before_tool(std::string tool, json::object args) const;
 
+  /// Like `execute_before_tool`. If a hook rewrites the arguments, the `before_tool` guards see
+  /// them.
+  [[nodiscard]] Task<Decision> execute_permission_request(Invocation call,
+                                                          HookObserver observer = {}) const;
+
   /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
   [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,
                                                      HookObserver observer = {}) const;
   [[nodiscard]] Task<std::string> execute_after_tool(std::string tool, json::object args,
                                                      ToolResult result) const;
+
+  /// Runs the session hooks of `context`'s timing. A cancellation ends the chain at once.
+  [[nodiscard]] Task<SessionDecision> execute(SessionContext context,
+                                              HookObserver observer = {}) const;
+
+  [[nodiscard]] bool has_hooks(Timing timing) const;
 
   /// In the order of registration.
   [[nodiscard]] std::vector<HookStats> stats() const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -8,8 +9,51 @@
 
 namespace tenter {
 
-/// A `before_tool` hook's answer.
-class Verdict {
+namespace detail {
+
+struct Remarks {
+  std::string context;
+  std::string notice;
+  std::optional<std::string> halt;
+};
+
+/// What a hook of any timing can add to its answer.
+template <class Answer>
+class Remarkable {
+ public:
+  /// Text for the model: with the call's result, or else at its next step.
+  [[nodiscard]] Answer with_context(std::string text) && {
+    return with(&Remarks::context, std::move(text));
+  }
+  /// Text for the user, sent as a `hook_message` event.
+  [[nodiscard]] Answer with_notice(std::string text) && {
+    return with(&Remarks::notice, std::move(text));
+  }
+  /// Ends the run with the status `limit`, and `reason` for the user. No further tool starts.
+  [[nodiscard]] Answer and_halt(std::string reason) && {
+    return with(&Remarks::halt, std::move(reason));
+  }
+
+ private:
+  friend Answer;
+  friend const Remarks* remarks_of(const Remarkable& answer) { return answer.remarks_.get(); }
+
+  Remarkable() = default;
+
+  Answer with(auto Remarks::* field, std::string text) {
+    auto remarks = std::make_shared<Remarks>(remarks_ ? *remarks_ : Remarks{});
+    (*remarks).*field = std::move(text);
+    remarks_ = std::move(remarks);
+    return static_cast<Answer&&>(*this);
+  }
+
+  std::shared_ptr<const Remarks> remarks_;
+};
+
+}  // namespace detail
+
+/// A `before_tool` or `permission_request` hook's answer.
+class Verdict : public detail::Remarkable<Verdict> {
  public:
   enum class Action { proceed, allow, ask, skip };
 
@@ -17,8 +61,14 @@ class Verdict {
 
   /// No objection.
   static Verdict proceed() { return {}; }
-  /// Neither the later hooks nor the tool run, and the model gets `result`.
+  /// Neither the later hooks nor the tool run, and the model gets `result`, marked as an error.
   static Verdict skip(std::string result) { return {Action::skip, std::move(result)}; }
+  /// A skip whose `result` the model gets as a success, such as an answer from a cache.
+  static Verdict substitute(std::string result) {
+    Verdict verdict = skip(std::move(result));
+    verdict.substitutes_ = true;
+    return verdict;
+  }
   /// A person must approve the call, whatever the mode and the other hooks allow.
   static Verdict ask(std::string reason) { return {Action::ask, std::move(reason)}; }
   /// The call needs no approval, unless a later hook asks for one or rewrites the arguments.
@@ -33,6 +83,7 @@ class Verdict {
   }
 
   [[nodiscard]] Action action() const { return action_; }
+  [[nodiscard]] bool substitutes() const { return substitutes_; }
   [[nodiscard]] const std::string& text() const { return text_; }
   [[nodiscard]] const std::optional<json::object>& args() const { return args_; }
 
@@ -40,12 +91,13 @@ class Verdict {
   Verdict(Action action, std::string text) : action_{action}, text_{std::move(text)} {}
 
   Action action_ = Action::proceed;
+  bool substitutes_ = false;
   std::string text_;
   std::optional<json::object> args_;
 };
 
 /// An `after_tool` hook's answer.
-class Amendment {
+class Amendment : public detail::Remarkable<Amendment> {
  public:
   enum class Action { keep, append, replace };
 
@@ -64,6 +116,27 @@ class Amendment {
 
   Action action_ = Action::keep;
   std::string text_;
+};
+
+/// A session hook's answer.
+class Guidance : public detail::Remarkable<Guidance> {
+ public:
+  Guidance() = default;
+
+  static Guidance proceed() { return {}; }
+  /// At `user_prompt_submit` this discards the prompt, and the user gets `reason`. At `stop` the
+  /// model gets `reason`, and goes on. The other timings have nothing to block.
+  static Guidance block(std::string reason) {
+    Guidance guidance;
+    guidance.objection_ = std::move(reason);
+    return guidance;
+  }
+
+  /// The reason, if it blocks.
+  [[nodiscard]] const std::optional<std::string>& objection() const { return objection_; }
+
+ private:
+  std::optional<std::string> objection_;
 };
 
 }  // namespace tenter

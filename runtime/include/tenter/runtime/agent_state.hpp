@@ -53,7 +53,8 @@ class AgentState {
   /// Empty if the session was started without one.
   [[nodiscard]] const std::filesystem::path& workspace() const;
 
-  /// The history so far. A reply's results follow it, in the order of its calls, once all exist.
+  /// The history so far. A prompt joins it once a run's hooks have passed it. A reply's results
+  /// follow it, in the order of its calls, once all exist.
   [[nodiscard]] History messages() const;
 
   /// Whether the model has answered, so that a run would only give the last result again.

@@ -29,8 +29,10 @@ enum class EventType {
   approval_requested,
   /// `call` and `approval`.
   approval_resolved,
-  /// `hook` and `call`.
+  /// `hook`; and `call`, unless it is a session hook.
   hook_failed,
+  /// Likewise. The hook has a `notice` for the user.
+  hook_message,
   /// `attempt` failed because of `text`, so its deltas are void. The next starts after `delay`.
   retry,
   /// `result`.

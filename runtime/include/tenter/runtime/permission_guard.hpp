@@ -41,13 +41,14 @@ struct Ruling {
 /// Decides whether a call that the hooks let through may run. One guard serves many sessions.
 class PermissionGuard {
  public:
-  /// With no approver, whatever asks is denied.
+  /// With no approver, a run denies what asks, unless a `permission_request` hook allows it.
   explicit PermissionGuard(PermissionMode mode = PermissionMode::standard, Approver approver = {})
       : mode_{mode}, approver_{std::move(approver)} {}
 
   /// A hook's ask comes first, then a hook's allow, then the mode.
   [[nodiscard]] Ruling judge(const Invocation& call, const Decision& hooks = {}) const;
 
+  [[nodiscard]] PermissionMode mode() const { return mode_; }
   [[nodiscard]] const Approver& approver() const { return approver_; }
 
  private:

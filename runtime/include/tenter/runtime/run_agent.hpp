@@ -25,6 +25,8 @@ struct Limits {
   /// How many replies may make one and the same refused or failing call. A successful edit or
   /// command starts the count of a failing call anew.
   int max_repeats = 5;
+  /// How often `stop` hooks may send the model back to work.
+  int max_continuations = 8;
   /// A longer result is cut in the middle before the `after_tool` hooks see it.
   std::size_t max_result_bytes = std::size_t{256} << 10U;
 };
@@ -49,5 +51,10 @@ struct RunOptions {
 /// further tool starts and the run fails; resume the session from the journal then. Throws
 /// `std::logic_error` if another run is using `state`.
 Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options = {});
+
+/// Runs the `session_end` hooks, if `state` has had a run since they last ran. The session can
+/// still be continued. `reason` is one of `clear`, `logout`, `prompt_input_exit` and `other`.
+/// Throws like `run_agent`.
+Task<> end_session(AgentState& state, RunOptions options, std::string reason = "other");
 
 }  // namespace tenter

@@ -10,7 +10,7 @@ namespace tenter {
 enum class RunStatus {
   completed,
   failed,
-  /// Stopped by a limit on steps or tokens, or for repeating itself.
+  /// Stopped by a limit on steps or tokens, for repeating itself, or by a hook.
   limit,
   cancelled,
   /// An approver deferred its answer.

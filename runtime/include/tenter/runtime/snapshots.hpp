@@ -40,11 +40,11 @@ struct UndoReport {
   /// Relative to the workspace.
   std::vector<std::string> restored;
   std::vector<std::string> removed;
+  /// On purpose, as when someone else has changed them; and because restoring them failed.
   std::vector<LeftAlone> left_alone;
+  std::vector<LeftAlone> failed;
   /// Steps that may have written, but have no snapshot.
   std::vector<int> not_undoable;
-  /// Steps that a crash interrupted. All that changed until the next snapshot counts as theirs.
-  std::vector<int> interrupted;
 };
 
 /// Keeps what each call changed in its workspace, in a git object store of Tenter's own, and never

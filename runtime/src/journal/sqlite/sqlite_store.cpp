@@ -44,6 +44,14 @@ std::string digest_of(std::string_view previous, std::string_view session, std::
   return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
 }
 
+bool agrees(const SessionSummary& listed, std::span<const Record> records) {
+  SessionSummary summary;
+  for (const Record& record : records) summarise(record, summary);
+  if (listed.status != summary.status || listed.title != summary.title) return false;
+  return summary.status == deleted_status ||
+         (listed.workspace == summary.workspace && listed.steps == summary.steps);
+}
+
 Database open_exclusively(const fs::path& file, Claims& claims) {
   claims.begin_setup();
   Database database = open_journal(file, journal_migrations());
@@ -157,6 +165,8 @@ class SqliteStore final : public JournalStore {
     } else if (stored.length > session.length || stored.head != session.head) {
       stored.damage =
           fmt::format("record {} is not the session's last as it was stored", stored.length);
+    } else if (after == 0 && !agrees(session.summary, stored.records)) {
+      stored.damage = "its entry in the list of sessions was changed";
     }
     return stored;
   }

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "settings/settings.hpp"
+
+// The commands for those who write hooks and settings. Each gives its exit code.
+namespace tenter::app {
+
+struct TrustRequest {
+  SettingsSources settings;
+  bool revoke = false;
+};
+
+struct CheckRequest {
+  SettingsSources settings;
+  /// Empty: the calls come from stdin.
+  std::string session;
+  bool only_changed = false;
+};
+
+struct HooksListRequest {
+  SettingsSources settings;
+  bool json = false;
+};
+
+struct HooksBenchRequest {
+  SettingsSources settings;
+  /// Empty: sample calls.
+  std::string session;
+  /// 0: 100, or all of a longer session's.
+  std::size_t calls = 0;
+  bool json = false;
+};
+
+int trust_command(const TrustRequest& request);
+int check_command(const CheckRequest& request);
+int hooks_list_command(const HooksListRequest& request);
+int hooks_bench_command(const HooksBenchRequest& request);
+
+}  // namespace tenter::app

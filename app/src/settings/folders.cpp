@@ -1,0 +1,37 @@
+#include "settings/folders.hpp"
+
+#include <cstdlib>
+
+#include "commands/exit_code.hpp"
+
+namespace tenter::app {
+
+namespace fs = std::filesystem;
+
+fs::path xdg_folder(const char* variable, const char* under_home) {
+  // The XDG specification has a relative path ignored.
+  const char* base = std::getenv(variable);
+  if (base && *base == '/') return fs::path{base} / "tenter";
+  const char* home = std::getenv("HOME");
+  return home && *home == '/' ? fs::path{home} / under_home / "tenter" : fs::path{};
+}
+
+fs::path find_state_folder(const std::string& flag) {
+  if (!flag.empty()) return flag;
+  const char* variable = std::getenv("TENTER_STATE_DIR");
+  return variable && *variable != '\0' ? variable : xdg_folder("XDG_STATE_HOME", ".local/state");
+}
+
+fs::path state_folder(const std::string& flag) {
+  fs::path folder = find_state_folder(flag);
+  if (folder.empty())
+    throw UsageError{"there is nowhere to keep sessions. Set HOME, or pass --state-dir."};
+  return folder;
+}
+
+fs::path workspace_named(const std::string& flag) {
+  const auto real = weakly_canonical(fs::absolute(flag.empty() ? "." : flag));
+  return real.has_filename() ? real : real.parent_path();
+}
+
+}  // namespace tenter::app

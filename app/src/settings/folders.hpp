@@ -1,0 +1,24 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tenter::app {
+
+/// `tenter/` under an XDG base directory; empty if neither `variable` nor `HOME` says where.
+std::filesystem::path xdg_folder(const char* variable, const char* under_home);
+
+/// `--state-dir`, then `TENTER_STATE_DIR`, then `tenter/` under the XDG state directory; or empty.
+std::filesystem::path find_state_folder(const std::string& flag);
+
+/// The same, or a `UsageError`.
+std::filesystem::path state_folder(const std::string& flag);
+
+inline std::filesystem::path transcripts_in(const std::filesystem::path& state) {
+  return state / "transcripts";
+}
+
+/// As sessions record it, even if the folder has since gone.
+std::filesystem::path workspace_named(const std::string& flag);
+
+}  // namespace tenter::app

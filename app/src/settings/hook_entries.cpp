@@ -1,0 +1,166 @@
+#include "settings/hook_entries.hpp"
+
+#include <cstdlib>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <re2/re2.h>
+
+namespace tenter::app {
+namespace {
+
+using Type = ExternalHookSpec::Type;
+using boost::algorithm::iequals;
+
+constexpr double max_timeout_seconds = 7 * 24 * 3600;
+
+/// `$NAME` and `${NAME}`. One that is not in `allowed` gives nothing.
+std::string expand_variables(const std::string& text, const std::vector<std::string>& allowed) {
+  static const RE2 reference{R"((?s)(.*?)\$(?:\{(\w+)\}|([A-Za-z_]\w*)))"};
+  std::string expanded;
+  re2::StringPiece rest{text};
+  for (std::string before, braced, bare; RE2::Consume(&rest, reference, &before, &braced, &bare);) {
+    expanded += before;
+    const std::string name = braced + bare;
+    const char* value = std::ranges::count(allowed, name) > 0 ? std::getenv(name.c_str()) : nullptr;
+    if (value) expanded += value;
+  }
+  return expanded.append(rest.data(), rest.size());
+}
+
+Duration read_timeout(const Field& field) {
+  const double seconds = field.value().is_number() ? field.value().to_number<double>() : 0;
+  if (seconds <= 0) field.reject("this must be a number of seconds above 0, without quotes");
+  return std::chrono::ceil<Duration>(
+      std::chrono::duration<double>{std::min(seconds, max_timeout_seconds)});
+}
+
+OnFailure read_failure_mode(const Field& field) {
+  if (iequals(field.text(), "block")) return OnFailure::block;
+  if (!iequals(field.text(), "continue")) field.reject(R"(use "continue" or "block")");
+  return OnFailure::proceed;
+}
+
+class EntryReader {
+ public:
+  explicit EntryReader(Dialect dialect) : dialect_{dialect} {}
+
+  HookEntries read(const Field& hooks) && {
+    const auto events = ExternalHooks::events();
+    hooks.reject_misspelt(events);
+    for (const auto& member : hooks.object()) {
+      const auto groups = hooks.find(member.key());
+      if (!groups || groups->value() == json::array{}) continue;
+      if (std::ranges::count(events, std::string_view{member.key()}) == 0) {
+        warn(*groups, fmt::format("Tenter has no such event, so these hooks never run. It has {}",
+                                  fmt::join(events, ", ")));
+        continue;
+      }
+      for (const Field& group : groups->items()) read_group(group, member.key());
+    }
+    return std::move(entries_);
+  }
+
+ private:
+  void warn(const Field& field, std::string_view text) {
+    entries_.warnings.push_back(fmt::format("{}: {}", field.place(), text));
+  }
+
+  /// Claude Code gains keys faster than Tenter can follow.
+  void check_keys(const Field& entry, std::initializer_list<std::string_view> names) {
+    if (dialect_ == Dialect::tenter) return entry.allow_only(names);
+    entry.reject_misspelt(names);
+    for (const auto& member : entry.object()) {
+      if (std::ranges::count(names, std::string_view{member.key()}) == 0)
+        warn(entry, fmt::format("the key \"{}\" is unknown, and has no effect", member.key()));
+    }
+  }
+
+  void read_group(const Field& group, std::string_view event) {
+    const Field handlers = group.at("hooks");
+    check_keys(group, {"matcher", "hooks", "description"});
+    ExternalHookSpec spec{.event = std::string{event}};
+    if (const auto matcher = group.find("matcher")) spec.matcher = read_matcher(*matcher, spec);
+    for (const Field& handler : handlers.items()) read_handler(handler, spec);
+  }
+
+  std::string read_matcher(const Field& field, ExternalHookSpec probe) {
+    probe.matcher = field.text();
+    probe.target = "true";
+    field.checked([&] { return ExternalHooks{}.make_hook(probe); });
+    static const RE2 rule{R"(^\w+\([^|?]*\)$)"};
+    static const RE2 lower_case{R"((^|[|,]) *(bash|read|write|edit|grep|glob) *($|[|,]))"};
+    if (RE2::PartialMatch(probe.matcher, rule))
+      warn(field, R"(a matcher takes tool names alone; a rule belongs in the handler's "if")");
+    if (RE2::PartialMatch(probe.matcher, lower_case))
+      warn(field, "letter case counts in a matcher; write Bash, Read, Write, Edit, Grep or Glob");
+    return probe.matcher;
+  }
+
+  void read_handler(const Field& handler, ExternalHookSpec spec) {
+    const Field type = handler.at("type");
+    constexpr std::array types{Type::command, Type::worker, Type::http};
+    const auto* known = std::ranges::find_if(
+        types, [&](Type candidate) { return iequals(type.text(), to_string(candidate)); });
+    if (known == types.end()) {
+      return warn(handler, fmt::format("Tenter has no handler of type \"{}\", so this never runs. "
+                                       "It has command, worker and http",
+                                       type.text()));
+    }
+    spec.type = *known;
+    check_keys(handler, {"type", "command", "args", "shell", "url", "headers", "allowedEnvVars",
+                         "timeout", "onFailure", "async", "asyncRewake", "if", "name",
+                         "statusMessage", "once", "description"});
+    spec.type == Type::http ? read_request(handler, spec) : read_program(handler, spec);
+    if (const auto field = handler.find("name")) spec.name = field->text();
+    if (const auto field = handler.find("timeout")) spec.timeout = read_timeout(*field);
+    if (const auto field = handler.find("onFailure")) spec.on_failure = read_failure_mode(*field);
+    if (const auto field = handler.find("async")) spec.async = field->flag();
+    if (const auto field = handler.find("asyncRewake")) spec.async_rewake = field->flag();
+    spec.async |= spec.async_rewake;
+    handler.checked([&] { return ExternalHooks{}.make_hook(spec); });
+
+    const auto variables = handler.find("allowedEnvVars");
+    entries_.hooks.push_back(
+        {std::move(spec), handler.place(), variables ? variables->texts() : Strings{}});
+  }
+
+  static void read_program(const Field& handler, ExternalHookSpec& spec) {
+    spec.target = handler.at("command").text();
+    if (const auto args = handler.find("args")) spec.args = args->texts();
+    const auto shell = handler.find("shell");
+    if (!shell) return;
+    if (!iequals(shell->text(), "bash") && !iequals(shell->text(), "sh"))
+      shell->reject(R"(use "bash" or "sh", or name the shell in the command)");
+    if (iequals(shell->text(), "bash")) spec.shell = "bash";
+  }
+
+  static void read_request(const Field& handler, ExternalHookSpec& spec) {
+    spec.target = handler.at("url").text();
+    const auto headers = handler.find("headers");
+    if (!headers) return;
+    const auto allowed = handler.find("allowedEnvVars");
+    for (const auto& header : headers->object()) {
+      spec.headers.emplace_back(header.key(),
+                                expand_variables(headers->at(header.key()).text(),
+                                                 allowed ? allowed->texts() : Strings{}));
+    }
+  }
+
+  using Strings = std::vector<std::string>;
+
+  Dialect dialect_;
+  HookEntries entries_;
+};
+
+}  // namespace
+
+HookEntries read_hook_entries(const Field& hooks, Dialect dialect) {
+  return EntryReader{dialect}.read(hooks);
+}
+
+std::string_view to_string(Type type) {
+  if (type == Type::command) return "command";
+  return type == Type::worker ? "worker" : "http";
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,54 @@
+#include "setup/live_policy.hpp"
+
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "commands/exit_code.hpp"
+
+namespace tenter::app {
+
+LivePolicy::LivePolicy(SettingsSources sources, Workspace workspace, PolicyOptions options)
+    : sources_{std::move(sources)}, workspace_{std::move(workspace)}, options_{std::move(options)} {
+  load();
+}
+
+void LivePolicy::load() {
+  decltype(watched_) watched;
+  bool can_reload = true;
+  // Their digests come first, so that an edit during the load causes another.
+  for (const auto& file : settings_paths(sources_, workspace_)) {
+    watched.emplace_back(file, digest_of_file(file));
+    std::error_code missing;
+    can_reload &= !is_other(file, missing);  // A pipe can be read only once.
+  }
+  Settings settings = load_settings(sources_, workspace_);
+  for (const auto& [script, digest] : settings.scripts)
+    watched.emplace_back(workspace_.root() / script, digest);
+  if (!current_ || settings.warnings != current_->settings().warnings) log_warnings(settings);
+  current_ = std::make_shared<const Policy>(std::move(settings), workspace_, options_);
+  if (can_reload) watched_ = std::move(watched);
+  lapse_.clear();
+}
+
+std::shared_ptr<const Policy> LivePolicy::refresh() {
+  bool changed = false;
+  for (auto& [file, known] : watched_) {
+    const std::string& digest = file.digest();
+    changed |= digest != known;
+    known = digest;
+  }
+  if (!changed) return nullptr;
+  try {
+    auto replaced = current_;
+    load();
+    return replaced;
+  } catch (const TrustLapsed& lapse) {
+    lapse_ = lapse.what();
+  } catch (const UsageError& mistake) {
+    spdlog::warn("the last good settings stay in force: {}", printable_line(mistake.what()));
+  }
+  return nullptr;
+}
+
+}  // namespace tenter::app

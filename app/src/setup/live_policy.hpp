@@ -1,0 +1,34 @@
+#pragma once
+
+#include "setup/policy.hpp"
+
+namespace tenter::app {
+
+/// The policy of a long-lived process, which follows its settings files. Its functions block.
+class LivePolicy {
+ public:
+  /// Throws `UsageError`.
+  LivePolicy(SettingsSources sources, Workspace workspace, PolicyOptions options);
+
+  /// Loads the settings again if a file has changed, and then gives the policy that was replaced,
+  /// for the caller to close. After a mistake it warns, and the last good policy stays.
+  [[nodiscard]] std::shared_ptr<const Policy> refresh();
+
+  [[nodiscard]] const std::shared_ptr<const Policy>& current() const { return current_; }
+
+  /// Why nothing may go on until `tenter trust` has run again; usually empty.
+  [[nodiscard]] const std::string& lapse() const { return lapse_; }
+
+ private:
+  void load();
+
+  SettingsSources sources_;
+  Workspace workspace_;
+  PolicyOptions options_;
+  std::shared_ptr<const Policy> current_;
+  /// Each file that the policy came from, with its digest when that was last acted on.
+  std::vector<std::pair<FileWatch, std::string>> watched_;
+  std::string lapse_;
+};
+
+}  // namespace tenter::app

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <tenter/hooks/hook_manager.hpp>
+#include <tenter/runtime/run_agent.hpp>
+
+#include "settings/settings.hpp"
+
+namespace tenter::app {
+
+struct PolicyOptions {
+  /// Empty: a temporary folder.
+  std::filesystem::path transcripts;
+  std::vector<Hook> extra_hooks;
+  Approver approver;
+  /// No tool will really run, so the built-in hooks must leave no trace.
+  bool rehearsal = false;
+};
+
+/// The hooks, the guard and the tools that settings stand for.
+class Policy {
+ public:
+  struct Link {
+    Hook hook;
+    /// The files that set it.
+    std::string source;
+    /// Absent for a built-in hook.
+    std::optional<ExternalHookSpec> external;
+  };
+
+  /// Throws `UsageError` if the audit log cannot be opened.
+  Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options);
+
+  [[nodiscard]] const Settings& settings() const { return settings_; }
+  /// In the order of registration.
+  [[nodiscard]] const std::vector<Link>& chain() const { return chain_; }
+  [[nodiscard]] const HookManager& hooks() const { return hooks_; }
+  [[nodiscard]] const PermissionGuard& guard() const { return guard_; }
+  [[nodiscard]] const ToolSet& tools() const { return tools_; }
+  /// They point into this object.
+  [[nodiscard]] RunOptions run_options() const {
+    return {.permission_guard = &guard_, .hook_manager = &hooks_};
+  }
+
+  /// Ends the workers, and what else the hooks have left running.
+  [[nodiscard]] Task<> close() const;
+
+ private:
+  void add_builtin(const Hook& hook, const std::string& key);
+
+  Settings settings_;
+  ExternalHooks external_;
+  std::vector<Link> chain_;
+  HookManager hooks_;
+  PermissionGuard guard_;
+  ToolSet tools_;
+};
+
+}  // namespace tenter::app

@@ -1,0 +1,149 @@
+#include "trust/named_scripts.hpp"
+
+#include <unistd.h>
+
+#include <cstdlib>
+#include <span>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <re2/re2.h>
+
+namespace tenter::app {
+namespace {
+
+namespace fs = std::filesystem;
+using Words = std::vector<std::string>;
+
+constexpr int max_nested_shells = 4;
+
+/// Errs towards finding a script: any expansion may stand for the workspace.
+class ScriptFinder {
+ public:
+  explicit ScriptFinder(const Workspace& workspace) : root_{workspace.root()}, folders_{root_} {}
+
+  void add_shell_command(std::string command, int depth = 0) {
+    static const RE2 home{R"(\$HOME\b|\$\{HOME\}|(^|\s)~)"};
+    static const RE2 expansion{R"re((\$\{[^}]*\}|\$\w+|\$\([^()]*\)|`[^`]*`)("?/))re"};
+    static const RE2 token{
+        R"re(\s*(?:(\d*>+&?\s*)|([;&|()`\n])|<|((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()`<>])+)))re"};
+    static const RE2 quoting{R"re(\\(.)|["'])re"};
+    if (const char* folder = std::getenv("HOME");
+        folder && std::string_view{folder}.find('\\') == std::string_view::npos)
+      RE2::GlobalReplace(&command, home, std::string{"\\1"} + folder);
+    boost::algorithm::replace_all(command, "\\\n", "");
+    boost::algorithm::replace_all(command, "\n", ";");
+    RE2::GlobalReplace(&command, expansion, ".\\2");
+
+    Words words;
+    bool is_output = false;
+    re2::StringPiece rest{command};
+    for (std::string redirect, separator, word;
+         RE2::Consume(&rest, token, &redirect, &separator, &word);) {
+      if (!separator.empty()) add_words(std::exchange(words, {}), depth);
+      RE2::GlobalReplace(&word, quoting, "\\1");
+      if (!std::exchange(is_output, !redirect.empty()) && !word.empty()) words.push_back(word);
+    }
+    add_words(words, depth);
+  }
+
+  void add_words(std::span<const std::string> words, int depth = 0) {
+    static const RE2 prefix{R"(\w+=.*|if|then|elif|else|do|while|until|exec|[!{])"};
+    static const RE2 interpreter{
+        R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|python[\d.]*|uv|node(js)?|deno|bun|tsx|ts-node|ruby|)"
+        R"(perl|php|lua|pwsh|go|java))"};
+    static const RE2 takes_file{R"((.*/)?([gm]?awk|jq|sed|make|grep|rg))"};
+    bool awaits_program = true;
+    bool awaits_script = false;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+      const std::string& word = words[i];
+      const std::string_view previous = i > 0 ? words[i - 1] : std::string_view{};
+      if (previous == "cd") {
+        folders_.push_back(folders_.back() / word);
+      } else if (previous == "-m" && awaits_script) {
+        const std::string module = boost::algorithm::replace_all_copy(word, ".", "/");
+        pin(module + ".py", false);
+        pin(module + "/__main__.py", false);
+        awaits_script = false;
+      } else if (previous.starts_with('-') && previous.ends_with('c') && awaits_script) {
+        if (depth < max_nested_shells) add_shell_command(word, depth + 1);
+      } else if (previous.starts_with('-') && previous.ends_with('f') &&
+                 RE2::FullMatch(words.front(), takes_file)) {
+        pin(word, false);
+      } else if (awaits_program && RE2::FullMatch(word, prefix)) {
+        const std::string value = word.substr(word.find('=') + 1);
+        if (looks_like_script(value)) pin(value, false);
+      } else if (std::exchange(awaits_program, false)) {
+        if (word.find('/') != std::string::npos) pin(word, true);
+      } else if (awaits_script ? pin(word, looks_like_script(word))
+                               : is_executable(word) && pin(word, false)) {
+        // What follows `--require setup.js` is still the script.
+        awaits_script &= previous == "-r" || previous == "--require" || previous == "--import";
+      }
+      awaits_script |= RE2::FullMatch(word, interpreter);
+    }
+  }
+
+  void start_command() { folders_.resize(1); }
+
+  Fingerprint found;
+
+ private:
+  static bool looks_like_script(const std::string& word) {
+    static const RE2 script{R"([^\s-]\S*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1))"};
+    return RE2::FullMatch(word, script);
+  }
+
+  [[nodiscard]] bool is_executable(const std::string& word) const {
+    return ::access((folders_.back() / word).c_str(), X_OK) == 0;
+  }
+
+  /// Returns whether `word` is taken for a file. One that is missing may be created later.
+  bool pin(const std::string& word, bool even_if_missing) {
+    bool is_file = false;
+    for (const fs::path& folder : {root_, folders_.back()}) {
+      std::error_code error;
+      const fs::path path = folder / word;
+      const bool is_wanted = is_regular_file(path, error) ||
+                             (even_if_missing && folder == folders_.back() && !exists(path, error));
+      if (!is_wanted) continue;
+      is_file = true;
+      for (const fs::path& name : {path.lexically_normal(), weakly_canonical(path, error)}) {
+        const ResolvedPath resolved{root_, name};
+        if (!name.empty() && resolved.inside_workspace())
+          found.try_emplace(resolved.relative(), digest_of_file(name));
+      }
+    }
+    return is_file;
+  }
+
+  fs::path root_;
+  /// Where each `cd` of the command has led.
+  std::vector<fs::path> folders_;
+};
+
+}  // namespace
+
+Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) {
+  ScriptFinder finder{workspace};
+  for (const ConfiguredHook& hook : settings.hooks) {
+    const ExternalHookSpec& spec = hook.spec;
+    finder.start_command();
+    if (spec.type == ExternalHookSpec::Type::http) continue;
+    if (!spec.args) {
+      finder.add_shell_command(spec.target);
+      continue;
+    }
+    Words words{spec.target};
+    words.insert(words.end(), spec.args->begin(), spec.args->end());
+    for (std::string& word : words)
+      boost::algorithm::replace_all(word, "${CLAUDE_PROJECT_DIR}", ".");
+    finder.add_words(words);
+  }
+  for (const Formatter& formatter : settings.formatters) {
+    finder.start_command();
+    finder.add_words(formatter.command);
+  }
+  return std::move(finder.found);
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+namespace tenter {
+
+/// When a hook runs. Later releases add timings.
+enum class Timing {
+  before_tool,
+  after_tool,
+  /// A call needs approval, and no person has been asked yet.
+  permission_request,
+
+  // Session hooks, with what their `SessionContext` holds.
+
+  /// Before each request to the model, retries aside.
+  before_model,
+  /// `text`: the reply's.
+  after_model,
+  /// `text`: the prompt, which is not yet stored.
+  user_prompt_submit,
+  /// The model has answered. `text`: its answer; and `stop_hook_active`.
+  stop,
+  /// An `AgentState`'s first run. `subject`: `startup` or `resume`.
+  session_start,
+  /// `subject`: the reason given to `end_session`.
+  session_end,
+  /// A person is about to be asked. `subject`: `permission_prompt`; `text`: a message for them.
+  notification,
+};
+
+std::string_view to_string(Timing timing);
+
+}  // namespace tenter

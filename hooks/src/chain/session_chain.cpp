@@ -1,0 +1,78 @@
+#include <fmt/format.h>
+
+#include "chain/chains.hpp"
+#include "chain/runner.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+/// Every hook once, in order, until a prompt is discarded.
+class SessionChain {
+ public:
+  using Context = SessionContext;
+  using Answer = Guidance;
+  static constexpr bool survives_cancellation = false;
+
+  SessionChain(std::span<RegisteredHook* const> hooks, Context context)
+      : ahead_{hooks}, context_{std::move(context)} {}
+
+  RegisteredHook* next() {
+    if (judges_prompt() && !decision_.blocked_by.empty()) return nullptr;
+    while (!ahead_.empty()) {
+      RegisteredHook* hook = ahead_.front();
+      ahead_ = ahead_.subspan(1);
+      if (context_.subject().empty() || hook->definition->selects(context_.subject())) return hook;
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] const Context& context() const { return context_; }
+
+  std::string_view accept(RegisteredHook& hook, const Guidance& guidance) {
+    const detail::Remarks* remarks = remarks_of(guidance);
+    if (remarks) append_line(decision_.context, remarks->context);
+    if (remarks && remarks->halt && judges_prompt()) {
+      decide(hook, *remarks->halt);
+    } else if (guidance.objection() && (judges_prompt() || context_.timing() == Timing::stop)) {
+      decide(hook, *guidance.objection());
+    } else {
+      return "proceed";
+    }
+    ++hook.skips;
+    return "block";
+  }
+
+  /// A broken `stop` hook must not keep the model going.
+  void block(const RegisteredHook& hook) {
+    if (judges_prompt()) decide(hook, "the hook itself failed; mend it");
+  }
+
+  SessionDecision take_decision() { return std::move(decision_); }
+
+ private:
+  [[nodiscard]] bool judges_prompt() const {
+    return context_.timing() == Timing::user_prompt_submit;
+  }
+
+  void decide(const RegisteredHook& hook, std::string_view reason) {
+    if (decision_.blocked_by.empty()) decision_.blocked_by = hook.name();
+    append_line(decision_.reason, reason);
+  }
+
+  std::span<RegisteredHook* const> ahead_;
+  Context context_;
+  SessionDecision decision_;
+};
+
+}  // namespace
+
+Task<SessionDecision> run_session_chain(Roster roster, SessionContext context,
+                                        HookObserver observer) {
+  const auto hooks = roster->hooks_of(context.timing());
+  SessionChain chain{hooks, std::move(context)};
+  co_await HookRunner::run(roster, chain, observer);
+  co_return chain.take_decision();
+}
+
+}  // namespace tenter

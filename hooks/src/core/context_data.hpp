@@ -1,0 +1,31 @@
+#pragma once
+
+#include <tenter/hooks/context.hpp>
+
+#include "core/session_link.hpp"
+
+namespace tenter::detail {
+
+struct SessionContextData {
+  Timing timing;
+  std::string subject;
+  std::string text;
+  bool stop_hook_active = false;
+  int step = 0;
+  /// Null outside a session.
+  std::shared_ptr<SessionLink> session;
+
+  static const SessionContextData& of(const SessionContext& context) { return *context.data_; }
+  static SessionContext context_of(SessionContextData data) {
+    return SessionContext{std::make_shared<const SessionContextData>(std::move(data))};
+  }
+};
+
+struct ResultData : CallResult {
+  /// How much of `text` is the output. The rest is the context that hooks have added to it.
+  std::size_t output_size = 0;
+
+  static const ResultData& of(const AfterToolContext& context) { return *context.result_; }
+};
+
+}  // namespace tenter::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include <boost/asio/cancellation_signal.hpp>
+
+#include <tenter/io/task.hpp>
+
+#include "async/condition.hpp"
+
+namespace tenter {
+
+/// Owns tasks that outlast the coroutine that starts them. Destroying it cancels them.
+class Background {
+ public:
+  /// A handle on one task, which may have ended.
+  class Job {
+   public:
+    void cancel() const;
+
+   private:
+    friend class Background;
+    std::weak_ptr<asio::cancellation_signal> signal_;
+  };
+
+  Background() = default;
+  Background(const Background&) = delete;
+  Background& operator=(const Background&) = delete;
+  ~Background() { cancel(); }
+
+  /// Runs `task`, shielded, until it first suspends. It must not throw, and must own what it uses.
+  Job spawn(const asio::any_io_executor& executor, Task<> task);
+
+  [[nodiscard]] std::size_t size() const { return state_->jobs.size(); }
+
+  /// Gives the tasks until `deadline`, or the shielded caller's cancellation, to end by themselves.
+  /// Then cancels them, and waits.
+  Task<> finish(Deadline deadline);
+
+ private:
+  struct State {
+    std::list<Job> jobs;
+    Condition job_ended;
+  };
+
+  static Task<> run(std::shared_ptr<State> state, std::shared_ptr<asio::cancellation_signal> signal,
+                    Task<> task);
+  void cancel();
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace tenter

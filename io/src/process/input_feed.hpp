@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "async/condition.hpp"
+
+namespace tenter {
+
+/// The stdin of a program that is written to while it runs.
+struct InputFeed {
+  void write(std::string_view bytes) {
+    unsent += bytes;
+    changed.notify_one();
+  }
+
+  std::string unsent;
+  Condition changed;
+};
+
+}  // namespace tenter

@@ -1,0 +1,29 @@
+#include "process/witness.hpp"
+
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <csignal>
+
+#include "process/spawn.hpp"
+
+namespace tenter {
+
+Witness::Witness(const Descriptor& file) : file_{file} {
+  constexpr std::array<timespec, 2> never{};
+  ::futimens(file.get(), never.data());
+  Pipe line = make_pipe();
+  pid_ = spawn({.command = {"/bin/sh", "-c", "read -r _; echo"}, .directory = "/"},
+               {line.reader.get(), file.get(), file.get()}, line.reader.get());
+  lifeline_ = std::move(line.writer);
+}
+
+Witness::~Witness() {
+  ::futimens(file_.get(), nullptr);
+  ::kill(pid_, SIGKILL);
+  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace tenter

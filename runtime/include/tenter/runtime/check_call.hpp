@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include <tenter/hooks/hook_manager.hpp>
+#include <tenter/runtime/run_agent.hpp>
+
+namespace tenter {
+
+struct CheckedCall {
+  enum class Action {
+    allow,
+    ask,
+    /// By permission, or as invalid.
+    deny,
+    /// By a `before_tool` hook.
+    skip,
+  };
+
+  Action action;
+  std::string decided_by;
+  std::string reason;
+  /// With its final arguments.
+  Invocation call;
+};
+
+std::string_view to_string(CheckedCall::Action action);
+
+/// What a run of `state` with these tools and options would do about a call. It runs the
+/// `before_tool` and `permission_request` hooks, but asks nobody, stores nothing and never runs the
+/// tool. `state` must not be running.
+Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool, json::object args,
+                             RunOptions options, HookObserver observer = {});
+
+}  // namespace tenter

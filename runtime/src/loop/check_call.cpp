@@ -1,0 +1,38 @@
+#include <array>
+
+#include <tenter/runtime/check_call.hpp>
+
+#include "async/cancellation.hpp"
+#include "loop/judgement.hpp"
+#include "posix/random.hpp"
+
+namespace tenter {
+namespace {
+
+using Action = CheckedCall::Action;
+
+Action action_of(const Judgement& judgement) {
+  if (judgement.ruling.action == Ruling::Action::allow) return Action::allow;
+  if (judgement.ruling.action == Ruling::Action::ask) return Action::ask;
+  return judgement.refusal == Outcome::skipped ? Action::skip : Action::deny;
+}
+
+}  // namespace
+
+std::string_view to_string(CheckedCall::Action action) {
+  static constexpr auto names = std::to_array<std::string_view>({"allow", "ask", "deny", "skip"});
+  return names.at(static_cast<std::size_t>(action));
+}
+
+Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool, json::object args,
+                             RunOptions options, HookObserver observer) {
+  const RunContext run{Session::of(state), std::move(tools), options};
+  const ToolCall request{"call_" + random_id(12), std::move(tool), json::serialize(args)};
+  Invocation call = co_await prepare(run, request, request.arguments);
+  Judgement judgement = co_await shielded(judge(run, std::move(call), observer));
+  if (judgement.refusal == Outcome::cancelled) throw_cancelled();
+  co_return CheckedCall{action_of(judgement), std::move(judgement.ruling.decided_by),
+                        std::move(judgement.ruling.reason), std::move(judgement.call)};
+}
+
+}  // namespace tenter

@@ -1,0 +1,60 @@
+#include "loop/run_context.hpp"
+
+#include <tenter/io/text.hpp>
+
+#include "core/context_data.hpp"
+
+namespace tenter {
+namespace {
+
+const PermissionGuard& unrestricted() {
+  static const PermissionGuard guard{PermissionMode::bypass};
+  return guard;
+}
+
+}  // namespace
+
+RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options)
+    : session{run_session},
+      tools{std::move(run_tools)},
+      hooks{options.hook_manager ? *options.hook_manager : HookManager{}},
+      guard{options.permission_guard ? *options.permission_guard : unrestricted()},
+      emitter{options.emitter},
+      snapshots{options.snapshots},
+      limits{options.limits} {
+  session.link()->permission_mode = to_string(guard.mode());
+}
+
+void RunContext::announce() {
+  if (!std::exchange(announced, true)) emit({.type = EventType::run_started});
+}
+
+HookTrace RunContext::observe(const HookReport& report, const Invocation* call) {
+  if (!report.error.empty() || !report.notice.empty()) {
+    announce();
+    emit({.type = report.error.empty() ? EventType::hook_message : EventType::hook_failed,
+          .step = session.step(),
+          .call = call,
+          .hook = &report});
+  }
+  if (report.halt && !halt) halt = {std::string{report.name}, to_utf8(std::string{*report.halt})};
+  return {std::string{report.name}, report.timing, std::string{report.verdict}, report.duration,
+          preview(report.error, 1000)};
+}
+
+Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text) {
+  const auto keep_unless_silent = [this](const HookReport& report) {
+    HookTrace trace = observe(report, nullptr);
+    if (trace.verdict != "proceed") session.add(record::Hooked{std::move(trace)});
+  };
+  SessionDecision decision = co_await hooks.execute(
+      detail::SessionContextData::context_of({timing, std::move(subject), std::move(text),
+                                              session.budget.continuations > 0, session.step(),
+                                              session.link()}),
+      keep_unless_silent);
+  if (timing == Timing::stop || decision.blocked_by.empty())
+    session.link()->tell_model(decision.context);
+  co_return decision;
+}
+
+}  // namespace tenter

@@ -1,0 +1,238 @@
+#include "support/hook_rig.hpp"
+#include "support/test_server.hpp"
+
+namespace tenter::test {
+namespace {
+
+std::string specific(const std::string& event, const std::string& fields) {
+  return fmt::format(R"({{"hookSpecificOutput": {{"hookEventName": "{}", {}}}}})", event, fields);
+}
+
+}  // namespace
+
+TEST_CASE("external hooks see the names and fields that they know") {
+  HookRig rig;
+  rig.watch("PreToolUse");
+  rig.model.calls("write_file", {{"path", "a.txt"}, {"content", "one\n"}})
+      .calls("patch_file", {{"path", "./a.txt"}, {"old_string", "one"}, {"new_string", "two"}})
+      .calls("read_file", {{"path", "a.txt"}, {"limit", 1}})
+      .calls("search", {{"pattern", "TWO"}, {"ignore_case", true}})
+      .calls("list_files", {{"pattern", "*.txt"}})
+      .calls("run_command", {{"command", "true"}, {"timeout_ms", 5000}})
+      .says("Done.");
+  rig.run();
+  const auto seen = rig.seen();
+  REQUIRE(texts_at(seen, "tool_name") == Strings{"Write", "Edit", "Read", "Grep", "Glob", "Bash"});
+  const std::string path = rig.workspace / "a.txt";
+  CHECK(seen[0].at("tool_input") == json::object{{"file_path", path}, {"content", "one\n"}});
+  CHECK(seen[1].at("tool_input") == json::object{{"file_path", path},
+                                                 {"old_string", "one"},
+                                                 {"new_string", "two"},
+                                                 {"replace_all", false}});
+  CHECK(seen[3].at("tool_input").at("-i") == true);
+  CHECK(seen[5].at("tool_input") == json::object{{"command", "true"}, {"timeout", 5000}});
+  CHECK(text_at(seen[5], "cwd") == rig.workspace.root());
+  CHECK(text_at(seen[5], "session_id") == rig.state.session_id());
+  CHECK(text_at(seen[5], "permission_mode") == "bypassPermissions");
+
+  const auto rows = json_lines(read_bytes(text_at(seen[5], "transcript_path")));
+  REQUIRE(rows.size() == 12);
+  CHECK(rows[0].at("message").at("content") == "Do the task.");
+  CHECK(rows[1].at("message").at("content").at(0).at("name") == "Write");
+  CHECK(rows[2].at("message").at("content").at(0).at("type") == "tool_result");
+  CHECK(rows[2].at("parentUuid") == rows[1].at("uuid"));
+}
+
+TEST_CASE("a success and a failure each fire their own event") {
+  HookRig rig;
+  rig.watch("PostToolUse");
+  rig.watch("PostToolUseFailure");
+  rig.workspace.write("a", "one\n");
+  rig.model.calls("run_command", {{"command", "echo hi"}})
+      .calls("run_command", {{"command", "exit 3"}})
+      .calls("patch_file", {{"path", "a"}, {"old_string", "one"}, {"new_string", "two"}})
+      .calls("no_such_tool", {})
+      .says("Done.");
+  rig.run();
+  const auto seen = rig.seen();
+  REQUIRE(texts_at(seen, "hook_event_name") ==
+          Strings{"PostToolUse", "PostToolUseFailure", "PostToolUse"});
+  CHECK_THAT(json::serialize(seen[0].at("tool_response").at("stdout")), has("hi"));
+  CHECK(text_at(seen[1], "error") == "Exit code 3");
+  CHECK(seen[2].at("tool_response").at("structuredPatch").at(0).at("lines") ==
+        json::array{"-one", "+two"});
+}
+
+TEST_CASE("a recognisable denial denies") {
+  const std::string reply = GENERATE(
+      specific("PreToolUse",
+               R"("permissionDecision": "deny", "permissionDecisionReason": "no way")"),
+      R"({"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "no way"}})"s,
+      R"({"decision": "deny", "reason": "no way"})"s,
+      R"({"decision": "block", "reason": "no way", "updatedInput": null})"s,
+      "Guard v1.2\n{\"decision\": \"block\", \"reason\": \"no way\"}\nbye"s,
+      "\xEF\xBB\xBF{\"decision\": \"Deny\", \"reason\": \"no way\"}\r\n"s,
+      R"({"decision": "block", "reason": "no way "to quote""})"s);
+  HookRig rig;
+  rig.replies("PreToolUse", reply);
+  CHECK(rig.touch() == "skipped");
+  CHECK_THAT(rig.results().at(0), has("no way"));
+  CHECK(rig.events_of("hook_failed").empty());
+  CHECK_FALSE(rig.workspace.contains("ran"));
+}
+
+TEST_CASE("exit code 2 denies even over an allow") {
+  HookRig rig;
+  rig.on("PreToolUse", R"(echo '{"decision": "approve"}'; echo not now >&2; exit 2)");
+  CHECK(rig.touch() == "skipped");
+  CHECK(rig.results().at(0) == "not now");
+}
+
+TEST_CASE("a broken hook is a failure and its mode decides") {
+  const std::string command = GENERATE("exit 1", "echo '{\"a\":'", "./missing", "kill -SEGV $$",
+                                       R"(echo '{"decision": "maybe"}')");
+  const OnFailure mode = GENERATE(OnFailure::proceed, OnFailure::block);
+  HookRig rig;
+  rig.add({.event = "PreToolUse", .target = command, .on_failure = mode});
+  CHECK(rig.touch() == (mode == OnFailure::block ? "skipped" : "ok"));
+  CHECK(rig.events_of("hook_failed").size() == 1);
+  CHECK(rig.loop.run(rig.state.journal().audit(rig.state.session_id()))
+            .calls.at(0)
+            .hooks.at(0)
+            .verdict == "failed");
+  CHECK(rig.status == RunStatus::completed);
+}
+
+TEST_CASE("continue false keeps the pending tool from running and ends the run") {
+  HookRig rig;
+  rig.replies("PreToolUse", R"({"continue": false, "stopReason": "enough"})");
+  CHECK(rig.touch() != "ok");
+  CHECK_FALSE(rig.workspace.contains("ran"));
+  CHECK_THAT(text_at(rig.events.back(), "error"), has("enough"));
+}
+
+TEST_CASE("a substitute result is a success") {
+  HookRig rig;
+  rig.replies("PreToolUse", R"({"skip": true, "skipResult": "cached"})");
+  CHECK(rig.touch() == "skipped");
+  CHECK(rig.state.messages()[2]->text == "cached");
+  CHECK_FALSE(rig.state.messages()[2]->is_error);
+}
+
+TEST_CASE("an earlier external guard sees a later hook's rewrite") {
+  HookRig rig;
+  rig.on("PreToolUse", "! grep -q secret || exit 2");
+  const std::string name = GENERATE("secret", "other");
+  rig.replies(
+      "PreToolUse",
+      specific("PreToolUse", fmt::format(R"("updatedInput": {{"file_path": "{}", "content": "x"}})",
+                                         (rig.workspace / name).string())));
+  CHECK(rig.run_call("write_file", {{"path", "a"}, {"content", ""}}) ==
+        (name == "secret" ? "skipped" : "ok"));
+  CHECK(rig.workspace.contains(name) == (name == "other"));
+  CHECK_FALSE(rig.workspace.contains("a"));
+}
+
+TEST_CASE("a replacement applies to failed calls too and an unusable one withholds") {
+  const auto [event, command] = GENERATE(table<std::string, std::string>(
+      {{"PostToolUse", "echo hunter2"}, {"PostToolUseFailure", "echo hunter2; false"}}));
+  const auto [output, expected] =
+      GENERATE(table<std::string, std::string>({{R"("clean")", "clean"},
+                                                {R"({"stdout": "clean", "stderr": ""})", "clean"},
+                                                {"42", "withheld"}}));
+  HookRig rig;
+  rig.replies(event, specific(event, R"("updatedToolOutput": )" + output));
+  rig.run_call("run_command", {{"command", command}});
+  CHECK_THAT(rig.results().at(0), has(expected) && !has("hunter2"));
+}
+
+TEST_CASE("a PermissionRequest hook answers in a person's place") {
+  const auto [behavior, outcome] =
+      GENERATE(table<std::string, std::string>({{"allow", "ok"}, {"deny", "denied"}}));
+  HookRig rig;
+  rig.guard = PermissionGuard{};
+  rig.replies("PermissionRequest",
+              specific("PermissionRequest", R"("decision": {"behavior": ")" + behavior + "\"}"));
+  CHECK(rig.touch() == outcome);
+}
+
+TEST_CASE("the session's events fire in order and their text reaches the model") {
+  HookRig rig;
+  for (const char* event :
+       {"SessionEnd", "Stop", "Notification", "UserPromptSubmit", "SessionStart"})
+    rig.watch(event);
+  rig.on("SessionStart", R"(echo on branch main; echo export COLOUR=teal >>"$CLAUDE_ENV_FILE")");
+  rig.guard = PermissionGuard{
+      PermissionMode::standard,
+      [](const ApprovalRequest&) -> Task<Approval> { co_return Approval::allow(); }};
+  rig.run_call("run_command", {{"command", "echo $COLOUR"}});
+  rig.loop.run(end_session(rig.state, {.hook_manager = &rig.hooks}));
+  CHECK(texts_at(rig.seen(), "hook_event_name") ==
+        Strings{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "SessionEnd"});
+  CHECK_THAT(rig.state.messages()[0]->text, has("Do the task.") && has("on branch main"));
+  CHECK(rig.results().at(0) == "teal\n");
+}
+
+TEST_CASE("a blocked prompt is neither sent nor stored") {
+  HookRig rig;
+  rig.on("UserPromptSubmit", "echo holds a key >&2; exit 2");
+  CHECK_THAT(rig.run().error, has("holds a key"));
+  CHECK(rig.state.messages().empty());
+}
+
+TEST_CASE("a Stop hook sends the model back to work up to the cap") {
+  HookRig rig;
+  rig.watch("Stop");
+  rig.replies("Stop", R"({"decision": "block", "reason": "Run the tests."})");
+  for (int i = 0; i < 20; ++i) rig.model.says("Done.");
+  const RunResult result = rig.run();
+  CHECK(result.status == RunStatus::completed);
+  CHECK(result.steps == 9);
+  CHECK(rig.seen().at(0).at("stop_hook_active") == false);
+  CHECK(rig.seen().at(1).at("stop_hook_active") == true);
+  CHECK_THAT(rig.state.messages()[2]->text, has("Run the tests."));
+}
+
+TEST_CASE("C++ hooks run around each request to the model") {
+  Rig rig;
+  Strings seen;
+  for (const Timing timing : {Timing::after_model, Timing::before_model}) {
+    rig.hooks.register_hook(session_hook(timing, "watch", [&seen](const SessionContext& context) {
+      seen.push_back(
+          fmt::format("{} {}{}", to_string(context.timing()), context.step(), context.text()));
+    }));
+  }
+  rig.model.says("!");
+  rig.run();
+  CHECK(seen == Strings{"before_model 0", "after_model 1!"});
+}
+
+TEST_CASE("a duplicated handler runs once") {
+  HookRig rig;
+  rig.watch("PreToolUse");
+  rig.watch("PreToolUse");
+  rig.touch();
+  CHECK(rig.seen().size() == 1);
+}
+
+TEST_CASE("an HTTP hook decides by a 2xx alone") {
+  const auto [status, body, outcome, failures] =
+      GENERATE(table<int, std::string, std::string, std::size_t>(
+          {{200, R"({"decision": "block"})", "skipped", 0},
+           {200, "", "ok", 0},
+           {403, R"({"decision": "block"})", "ok", 1},
+           {200, "<html>", "ok", 1}}));
+  const TestServer server{
+      [status, body](const Request&, Peer& peer) { peer.respond(status, body); }};
+  HookRig rig;
+  rig.add({.event = "PreToolUse",
+           .type = ExternalHookSpec::Type::http,
+           .target = server.url(),
+           .headers = {{"X-Key", "k"}}});
+  CHECK(rig.touch() == outcome);
+  CHECK(rig.events_of("hook_failed").size() == failures);
+  CHECK(server.requests().at(0).parsed().at("tool_name") == "Bash");
+  CHECK_THAT(server.requests().at(0).head, has("X-Key: k"));
+}
+
+}  // namespace tenter::test

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include <tenter/io/task.hpp>
+
+namespace tenter {
+
+/// What the layers below the runtime know of a session. A straggler may hold it after the session
+/// has gone.
+class SessionLink {
+ public:
+  virtual ~SessionLink() = default;
+
+  /// Brings `file` up to date with the history, in Claude Code's format.
+  virtual Task<> write_transcript(std::filesystem::path file) = 0;
+
+  /// Has the model told `text` at its next step.
+  virtual void tell_model(std::string_view text) = 0;
+
+  std::string id;
+  /// Empty if the session has none.
+  std::filesystem::path workspace;
+  std::string_view permission_mode = "default";
+  /// Shell code that runs ahead of each command.
+  std::string shell_preamble;
+};
+
+}  // namespace tenter
