@@ -54,6 +54,7 @@ void run(Task<> task) {
 
 void shell(const fs::path& folder, const std::string& command) {
   fs::current_path(folder);
+  // NOLINTNEXTLINE(bugprone-command-processor): the commands are constants
   require(std::system(command.c_str()) == 0, "git failed");
 }
 

@@ -132,7 +132,7 @@ TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {
   }
   // Two edges for each of: the start, three replies, five intents, five results, and the end.
   CHECK(edge > 2 * 15);
-  CHECK(unknown >= 2 * 5);
+  CHECK(unknown >= std::size_t{2} * 5);
 }
 
 TEST_CASE("a run that is killed at seeded random moments resumes and repeats nothing") {

@@ -27,8 +27,8 @@ struct HookRig : Rig {
   [[nodiscard]] std::vector<json::object> seen() const { return json_lines(folder.read("seen")); }
 
   /// Runs one call, and gives its outcome.
-  std::string run_call(const std::string& tool, json::object args) {
-    model.calls(tool, std::move(args)).says("Done.");
+  std::string run_call(const std::string& tool, const json::object& args) {
+    model.calls(tool, args).says("Done.");
     status = run().status;
     return outcomes().at(0);
   }

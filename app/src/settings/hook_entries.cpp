@@ -67,7 +67,7 @@ class EntryReader {
 
   /// Claude Code gains keys faster than Tenter can follow.
   void check_keys(const Field& entry, std::initializer_list<std::string_view> names) {
-    if (dialect_ == Dialect::tenter) return entry.allow_only(names);
+    if (dialect_ == Dialect::tenter) entry.allow_only(names);
     entry.reject_misspelt(names);
     for (const auto& member : entry.object()) {
       if (std::ranges::count(names, std::string_view{member.key()}) == 0)
@@ -102,9 +102,10 @@ class EntryReader {
     const auto* known = std::ranges::find_if(
         types, [&](Type candidate) { return iequals(type.text(), to_string(candidate)); });
     if (known == types.end()) {
-      return warn(handler, fmt::format("Tenter has no handler of type \"{}\", so this never runs. "
-                                       "It has command, worker and http",
-                                       type.text()));
+      warn(handler, fmt::format("Tenter has no handler of type \"{}\", so this never runs. "
+                                "It has command, worker and http",
+                                type.text()));
+      return;
     }
     spec.type = *known;
     check_keys(handler, {"type", "command", "args", "shell", "url", "headers", "allowedEnvVars",

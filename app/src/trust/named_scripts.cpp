@@ -52,6 +52,7 @@ class ScriptFinder {
         R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|python[\d.]*|uv|node(js)?|deno|bun|tsx|ts-node|ruby|)"
         R"(perl|php|lua|pwsh|go|java))"};
     static const RE2 takes_file{R"((.*/)?([gm]?awk|jq|sed|make|grep|rg))"};
+    static const RE2 preloads{"-r|--require|--import|--env-file|--config|--with-requirements"};
     bool awaits_program = true;
     bool awaits_script = false;
     for (std::size_t i = 0; i < words.size(); ++i) {
@@ -60,14 +61,11 @@ class ScriptFinder {
       if (previous == "cd") {
         folders_.push_back(folders_.back() / word);
       } else if (previous == "-m" && awaits_script) {
-        const std::string module = boost::algorithm::replace_all_copy(word, ".", "/");
-        pin(module + ".py", false);
-        pin(module + "/__main__.py", false);
+        pin_module(word);
         awaits_script = false;
-      } else if (previous.starts_with('-') && previous.ends_with('c') && awaits_script) {
+      } else if (awaits_script && ends_in_flag(previous, 'c')) {
         if (depth < max_nested_shells) add_shell_command(word, depth + 1);
-      } else if (previous.starts_with('-') && previous.ends_with('f') &&
-                 RE2::FullMatch(words.front(), takes_file)) {
+      } else if (ends_in_flag(previous, 'f') && RE2::FullMatch(words.front(), takes_file)) {
         pin(word, false);
       } else if (awaits_program && RE2::FullMatch(word, prefix)) {
         const std::string value = word.substr(word.find('=') + 1);
@@ -77,7 +75,7 @@ class ScriptFinder {
       } else if (awaits_script ? pin(word, looks_like_script(word))
                                : is_executable(word) && pin(word, false)) {
         // What follows `--require setup.js` is still the script.
-        awaits_script &= previous == "-r" || previous == "--require" || previous == "--import";
+        awaits_script &= RE2::FullMatch(std::string{previous}, preloads);
       }
       awaits_script |= RE2::FullMatch(word, interpreter);
     }
@@ -88,6 +86,16 @@ class ScriptFinder {
   Fingerprint found;
 
  private:
+  static bool ends_in_flag(std::string_view word, char flag) {
+    return word.starts_with('-') && word.ends_with(flag);
+  }
+
+  void pin_module(const std::string& name) {
+    const std::string path = boost::algorithm::replace_all_copy(name, ".", "/");
+    pin(path + ".py", false);
+    pin(path + "/__main__.py", false);
+  }
+
   static bool looks_like_script(const std::string& word) {
     static const RE2 script{R"([^\s-]\S*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1))"};
     return RE2::FullMatch(word, script);

@@ -40,7 +40,7 @@ Url Url::parse(std::string_view text, std::string_view what) {
       parsed && !parsed->encoded_host().empty() &&
       (parsed->scheme_id() == scheme::http || parsed->scheme_id() == scheme::https) &&
       (parsed->port().empty() || parsed->port_number() != 0) &&
-      parsed->encoded_host().find('%') == std::string_view::npos;
+      !parsed->encoded_host().contains('%');
   if (!valid) {
     throw std::invalid_argument{fmt::format(
         "{} is not an http or https URL: \"{}\". Write it like http://localhost:8080/path.", what,

@@ -60,7 +60,7 @@ std::vector<std::string> allow_listed_environment(std::span<const std::string> e
   const auto is_extra = [&](std::string_view name) { return std::ranges::count(extra, name) > 0; };
 
   std::vector<std::string> entries;
-  for (char** entry = environ; *entry; ++entry) {
+  for (char* const* entry = environ; *entry; ++entry) {
     const std::string_view name = name_of(*entry);
     if (name.starts_with("LC_") || std::ranges::count(allowed_names, name) > 0 || is_extra(name)) {
       entries.emplace_back(*entry);
@@ -74,7 +74,7 @@ std::vector<std::string> allow_listed_environment(std::span<const std::string> e
 
 std::vector<std::string> inherited_environment(std::vector<std::string> entries) {
   const std::size_t given = entries.size();
-  for (char** entry = environ; *entry; ++entry) {
+  for (char* const* entry = environ; *entry; ++entry) {
     if (std::ranges::count(std::span{entries}.first(given), name_of(*entry), name_of) == 0)
       entries.emplace_back(*entry);
   }

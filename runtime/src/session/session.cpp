@@ -50,7 +50,7 @@ Task<bool> Session::commit() {
       if (failure_.empty()) failure_ = current_exception_text();
     }
   }
-  co_return failure_.empty();
+  co_return failure_.empty();  // NOLINT(bugprone-standalone-empty): blind to co_return
 }
 
 void Session::add_prompt(std::string text) {

@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <ranges>
+
 #include "async/blocking.hpp"
 #include "files/file_access.hpp"
 
@@ -81,11 +83,11 @@ class Restorer {
 
   /// Last, because a folder's own mode may forbid writing into it.
   void set_folder_modes(std::span<const FileChange> changes) {
-    for (auto change = changes.rbegin(); change != changes.rend(); ++change) {
-      if (!change->before.is_folder()) continue;
-      attempt(*change, [&](const ResolvedPath& path) {
-        set_mode(path, change->before.mode);
-        if (change->after.is_folder()) report_.restored.push_back(change->path + '/');
+    for (const FileChange& change : changes | std::views::reverse) {
+      if (!change.before.is_folder()) continue;
+      attempt(change, [&](const ResolvedPath& path) {
+        set_mode(path, change.before.mode);
+        if (change.after.is_folder()) report_.restored.push_back(change.path + '/');
       });
     }
   }

@@ -121,6 +121,7 @@ class Undo {
     }
     std::ranges::reverse(report.removed);
     std::vector<std::string_view> failed;
+    failed.reserve(report.failed.size());
     for (const auto& file : report.failed) failed.emplace_back(file.path);
     if (!failed.empty()) session_.add(record::Undone{"could not undo " + names_of(failed)});
     co_await turn_.close();

@@ -25,7 +25,7 @@ class Query {
   /// Binds the parameters in order.
   template <class... Values>
   Query& with(const Values&... values) {
-    int position = 0;
+    int position = 0;  // NOLINT(misc-const-correctness): unless there are no values
     (bind(++position, values), ...);
     return *this;
   }
