@@ -76,6 +76,7 @@ void Program::type(const std::string& keys) const {
 }
 
 void Program::signal(int number) const {
+  REQUIRE(pid_ > 0);
   ::kill(pid_, number);
 }
 

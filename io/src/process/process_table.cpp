@@ -90,6 +90,7 @@ std::set<pid_t> family_of(pid_t leader) {
 }
 
 void kill_session(pid_t leader) {
+  if (leader <= 1) return;  // To kill(), 0 is our own group and -1 is every process.
   ::kill(-leader, SIGKILL);
   std::set<pid_t> killed{leader};
   for (int sweep = 0; sweep < max_kill_sweeps; ++sweep) {
