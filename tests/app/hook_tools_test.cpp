@@ -31,6 +31,8 @@ TEST_CASE("a malformed hook entry refuses to start and is named") {
   const auto [hooks, place] = GENERATE(table<std::string, std::string>({
       {R"([])", "hooks: this must be an object"},
       {R"({"preToolUse": []})", "write it as \"PreToolUse\""},
+      {R"({"pre_tool_use": [{}]})", "as \"PreToolUse\""},
+      {R"({"Stop": [{"hooks": [{"type": "comand", "command": "a"}]}]})", "as \"command\""},
       {R"({"PreToolUse": {"hooks": []}})", "hooks.PreToolUse: this must be a list"},
       {R"({"PreToolUse": [{"type": "command", "command": "a"}]})",
        "PreToolUse[0]: the key \"hooks\""},
@@ -75,6 +77,8 @@ TEST_CASE("trust is bound to the settings and to the scripts that they name") {
   const std::string command =
       GENERATE("./hooks/guard.sh", R"("$CLAUDE_PROJECT_DIR"/hooks/guard.sh)",
                R"(bash -e "${CLAUDE_PROJECT_DIR:-.}/hooks/guard.sh" 2>>log)",
+               "${SH:-sh} hooks/guard.sh", R"x("$(command -v sh)" hooks/guard.sh)x",
+               R"(for f in hooks/*.sh; do sh "$f"; done)", R"(D=hooks; sh "$D/guard.sh")",
                "cd hooks && sh guard.sh", R"(tee -a log >/dev/null; A=1 timeout 9 hooks/guard.sh)",
                R"x(sh -c 'exec "$(pwd)/hooks/guard.sh"')x");
   CAPTURE(command);
@@ -130,6 +134,17 @@ TEST_CASE("check gives a line for each call and runs none") {
   CHECK_FALSE(exists(cli.state()));
 }
 
+TEST_CASE("check tells a denial from a supplied result and from a broken hook") {
+  Cli cli;
+  const auto answer = [&](const std::string& command) {
+    cli.workspace.write(".claude/settings.json", guarded_by(command));
+    return check(cli, touch_line, {"--trust"}).object();
+  };
+  CHECK(answer("exit 2").size() == 3);
+  CHECK(answer(R"(echo '{"skip": true}')").at("substitute") == true);
+  CHECK(answer("exit 1").at("failed_hooks").at(0).at("name") == "exit 1");
+}
+
 TEST_CASE("check shows which past calls would be decided differently") {
   const Cli cli;
   cli.run_script(script_of({write_call("a"), write_call("b")}), bypass);
@@ -156,9 +171,11 @@ TEST_CASE("settings reload on change and the last good ones outlast a mistake") 
   expect("\"ask\"");
   cli.home.write("s.json", guarded_by("exit 2"));
   expect("\"skip\"");
-  cli.home.write("s.json", "{\"hooks\": ");
-  expect("last good settings");
-  program.expect("\"skip\"");
+  for (const char* mistake : {"{\"hooks\": ", ""}) {
+    cli.home.write("s.json", mistake);
+    expect("last good settings");
+    program.expect("\"skip\"");
+  }
   program.type("\x04");
   CHECK(program.finish().code == 0);
 }

@@ -114,6 +114,24 @@ TEST_CASE("one worker serves all calls and is restarted when it dies or hangs") 
   CHECK(process_ends(after.text));
 }
 
+TEST_CASE("a worker that leaves after each answer misses no call") {
+  HookRig rig;
+  rig.add({.event = "PreToolUse",
+           .type = Type::worker,
+           .target = R"(read -r _; echo 'up {"id": "1", "error": false, "decision": "deny"}')"});
+  for (int i = 0; i < 20; ++i) CHECK(judge(rig, "a").skipped());
+}
+
+TEST_CASE("a worker meets the end of its input before it is ended") {
+  HookRig rig;
+  rig.add({.event = "PreToolUse",
+           .type = Type::worker,
+           .target = R"(read -r _; echo '{"id": 1}'; read -r _; : >flushed)"});
+  judge(rig, "a");
+  rig.loop.run(rig.external.close());
+  CHECK(rig.workspace.contains("flushed"));
+}
+
 TEST_CASE("a worker that keeps dying is not started for every call") {
   HookRig rig;
   rig.add({.event = "PreToolUse",

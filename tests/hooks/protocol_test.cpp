@@ -72,6 +72,8 @@ TEST_CASE("a recognisable denial denies") {
       R"({"decision": "block", "reason": "no way", "updatedInput": null})"s,
       "Guard v1.2\n{\"decision\": \"block\", \"reason\": \"no way\"}\nbye"s,
       "\xEF\xBB\xBF{\"decision\": \"Deny\", \"reason\": \"no way\"}\r\n"s,
+      "\x1b[31mguard: {\"decision\": \"deny\", \"reason\": \"no way\"}\nbye"s,
+      "{'decision': 'block', 'reason': 'no way'}"s, "{ decision: 'block', reason: 'no way' }"s,
       R"({"decision": "block", "reason": "no way "to quote""})"s);
   HookRig rig;
   rig.replies("PreToolUse", reply);
@@ -105,7 +107,8 @@ TEST_CASE("a broken hook is a failure and its mode decides") {
 
 TEST_CASE("continue false keeps the pending tool from running and ends the run") {
   HookRig rig;
-  rig.replies("PreToolUse", R"({"continue": false, "stopReason": "enough"})");
+  rig.replies("PreToolUse", GENERATE(R"({"continue": false, "stopReason": "enough"})",
+                                     R"({"continue": false, "stopReason": ""enough""})"));
   CHECK(rig.touch() != "ok");
   CHECK_FALSE(rig.workspace.contains("ran"));
   CHECK_THAT(text_at(rig.events.back(), "error"), has("enough"));
@@ -146,6 +149,29 @@ TEST_CASE("a replacement applies to failed calls too and an unusable one withhol
   CHECK_THAT(rig.results().at(0), has(expected) && !has("hunter2"));
 }
 
+TEST_CASE("no slip in a reply with a replacement lets the raw output through") {
+  HookRig rig;
+  rig.replies("PostToolUse",
+              GENERATE(R"({"decision": "block", "reason": ""a"", "updatedToolOutput": "x"})",
+                       "{\"updatedToolOutput\": \"x\"}\n{\"decision\": \"block\"}",
+                       R"({"decision": "block", "updatedToolOutput": "x\ud83d"})",
+                       "{'hookSpecificOutput': {'updatedToolOutput': 'none'}}"));
+  rig.run_call("run_command", {{"command", "echo hunter2"}});
+  CHECK_THAT(rig.results().at(0), !has("hunter2"));
+}
+
+TEST_CASE("a response holds the tool's own data and none of Tenter's notes") {
+  HookRig rig;
+  rig.watch("PostToolUse");
+  rig.workspace.write("a:b", "one\ntwo\n");
+  rig.model.calls("read_file", {{"path", "a:b"}, {"limit", 1}});
+  rig.run_call("search", {{"pattern", "two"}});
+  const auto seen = rig.seen();
+  CHECK(seen.at(0).at("tool_response").at("file").at("content") == "one\n");
+  CHECK(seen.at(0).at("tool_response").at("file").at("numLines") == 1);
+  CHECK(seen.at(1).at("tool_response").at("filenames").as_array().at(0) == "a:b");
+}
+
 TEST_CASE("a PermissionRequest hook answers in a person's place") {
   const auto [behavior, outcome] =
       GENERATE(table<std::string, std::string>({{"allow", "ok"}, {"deny", "denied"}}));
@@ -175,7 +201,9 @@ TEST_CASE("the session's events fire in order and their text reaches the model")
 
 TEST_CASE("a blocked prompt is neither sent nor stored") {
   HookRig rig;
-  rig.on("UserPromptSubmit", "echo holds a key >&2; exit 2");
+  rig.on("UserPromptSubmit",
+         GENERATE("echo holds a key >&2; exit 2",
+                  R"(echo hi; echo '{"decision": "block", "reason": "holds a key"}'; echo bye)"));
   CHECK_THAT(rig.run().error, has("holds a key"));
   CHECK(rig.state.messages().empty());
 }
@@ -219,6 +247,7 @@ TEST_CASE("an HTTP hook decides by a 2xx alone") {
   const auto [status, body, outcome, failures] =
       GENERATE(table<int, std::string, std::string, std::size_t>(
           {{200, R"({"decision": "block"})", "skipped", 0},
+           {200, "guard\n{\"decision\": \"block\"}", "skipped", 0},
            {200, "", "ok", 0},
            {403, R"({"decision": "block"})", "ok", 1},
            {200, "<html>", "ok", 1}}));

@@ -30,11 +30,19 @@ bool read_line(std::string& line) {
 }
 
 json::object answer_to(Rehearsal& rehearsal, const std::string& tool, const json::object& args) {
-  const CheckedCall checked = rehearsal.check(tool, args);
+  json::array failures;
+  bool is_substituted = false;
+  const CheckedCall checked = rehearsal.check(tool, args, [&](const HookReport& hook) {
+    is_substituted = hook.verdict == "substitute";
+    if (hook.error.empty()) return;
+    failures.push_back({{"name", hook.name}, {"error", to_utf8(std::string{hook.error})}});
+  });
   json::object answer{{"decision", to_string(checked.action)},
                       {"decided_by", checked.decided_by},
                       {"reason", to_utf8(checked.reason)}};
   if (checked.call.args() != args) answer["args"] = checked.call.args();
+  if (is_substituted) answer["substitute"] = true;
+  if (!failures.empty()) answer["failed_hooks"] = std::move(failures);
   return answer;
 }
 

@@ -2,6 +2,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
@@ -69,6 +70,8 @@ class Bench {
     for (const AuditEntry& call : calls) {
       if (warm.insert(call.tool).second) rehearse(call, {});
     }
+    // A broken hook has said why by now, and the table counts the rest.
+    spdlog::set_level(spdlog::level::err);
     for (std::size_t i = 0; i < count; ++i) {
       rehearse(calls[i % calls.size()], [this](const HookReport& report) {
         Timings& hook = timings_of(report.name, report.timing);

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
 #include <re2/re2.h>
 
@@ -40,6 +41,27 @@ OnFailure read_failure_mode(const Field& field) {
   return OnFailure::proceed;
 }
 
+/// Whether the two differ only in letter case, punctuation, and one slip of the finger.
+bool is_near(std::string one, std::string other) {
+  for (std::string* word : {&one, &other}) {
+    std::erase_if(*word, [](unsigned char byte) { return std::isalnum(byte) == 0; });
+    boost::algorithm::to_lower(*word);
+  }
+  const auto [first, other_first] = std::ranges::mismatch(one, other);
+  const auto [last, other_last] = std::mismatch(one.rbegin(), std::reverse_iterator{first},
+                                                other.rbegin(), std::reverse_iterator{other_first});
+  const std::string_view left{first, last.base()};
+  const std::string_view right{other_first, other_last.base()};
+  return std::max(left.size(), right.size()) <= 1 ||
+         (left.size() == 2 && std::ranges::is_permutation(left, right));
+}
+
+/// A mere warning about a slip would leave the run unguarded.
+void reject_if_near(const Field& field, std::string_view written, std::string_view known) {
+  if (is_near(std::string{written}, std::string{known}))
+    field.reject(fmt::format(R"(write "{}" as "{}")", written, known));
+}
+
 class EntryReader {
  public:
   explicit EntryReader(Dialect dialect) : dialect_{dialect} {}
@@ -51,6 +73,9 @@ class EntryReader {
       const auto groups = hooks.find(member.key());
       if (!groups || groups->value() == json::array{}) continue;
       if (std::ranges::count(events, std::string_view{member.key()}) == 0) {
+        for (const std::string_view event : events) reject_if_near(*groups, member.key(), event);
+        if (member.key() == "before_tool" || member.key() == "after_tool")
+          groups->reject("settings name the events PreToolUse and PostToolUse");
         warn(*groups, fmt::format("Tenter has no such event, so these hooks never run. It has {}",
                                   fmt::join(events, ", ")));
         continue;
@@ -85,6 +110,7 @@ class EntryReader {
 
   std::string read_matcher(const Field& field, ExternalHookSpec probe) {
     probe.matcher = field.text();
+    probe.name = probe.event;
     probe.target = "true";
     field.checked([&] { return ExternalHooks{}.make_hook(probe); });
     static const RE2 rule{R"(^\w+\([^|?]*\)$)"};
@@ -102,6 +128,8 @@ class EntryReader {
     const auto* known = std::ranges::find_if(
         types, [&](Type candidate) { return iequals(type.text(), to_string(candidate)); });
     if (known == types.end()) {
+      if (type.text().empty()) type.reject("use command, worker or http");
+      for (const Type other : types) reject_if_near(type, type.text(), to_string(other));
       warn(handler, fmt::format("Tenter has no handler of type \"{}\", so this never runs. "
                                 "It has command, worker and http",
                                 type.text()));

@@ -54,6 +54,8 @@ class Merger {
     root.reject_misspelt({"permissions", "hooks"});
     if (const auto field = root.find("permissions")) merge_permissions(*field);
     if (const auto field = root.find("hooks")) merge_hooks(*field);
+    if (const auto field = root.find("disableAllHooks"); field && field->value() == true)
+      settings_.warnings.push_back(field->place() + " has no effect; remove the hooks instead");
     for (const auto& member : root.object()) {
       if (std::ranges::count(ignored_, member.key()) == 0)
         settings_.origins[member.key()].push_back(file_.path);

@@ -15,12 +15,18 @@ LivePolicy::LivePolicy(SettingsSources sources, Workspace workspace, PolicyOptio
 
 void LivePolicy::load() {
   decltype(watched_) watched;
+  std::set<std::filesystem::path> filled;
   bool can_reload = true;
   // Their digests come first, so that an edit during the load causes another.
   for (const auto& file : settings_paths(sources_, workspace_)) {
     watched.emplace_back(file, digest_of_file(file));
     std::error_code missing;
     can_reload &= !is_other(file, missing);  // A pipe can be read only once.
+    const auto size = file_size(file, missing);
+    if (!missing && size > 0) filled.insert(file);
+    // An editor empties a file before it writes it.
+    if (size == 0 && filled_.contains(file))
+      throw UsageError{file.string() + " is empty; to have no settings, write {}"};
   }
   Settings settings = load_settings(sources_, workspace_);
   for (const auto& [script, digest] : settings.scripts)
@@ -28,6 +34,7 @@ void LivePolicy::load() {
   if (!current_ || settings.warnings != current_->settings().warnings) log_warnings(settings);
   current_ = std::make_shared<const Policy>(std::move(settings), workspace_, options_);
   if (can_reload) watched_ = std::move(watched);
+  filled_ = std::move(filled);
   lapse_.clear();
 }
 

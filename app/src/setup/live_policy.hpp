@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "setup/policy.hpp"
 
 namespace tenter::app {
@@ -28,6 +30,8 @@ class LivePolicy {
   std::shared_ptr<const Policy> current_;
   /// Each file that the policy came from, with its digest when that was last acted on.
   std::vector<std::pair<FileWatch, std::string>> watched_;
+  /// The settings files that were not empty.
+  std::set<std::filesystem::path> filled_;
   std::string lapse_;
 };
 

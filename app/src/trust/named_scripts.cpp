@@ -1,5 +1,6 @@
 #include "trust/named_scripts.hpp"
 
+#include <glob.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -15,6 +16,16 @@ namespace fs = std::filesystem;
 using Words = std::vector<std::string>;
 
 constexpr int max_nested_shells = 4;
+
+/// The files that `pattern` matches, or else itself.
+std::vector<fs::path> expanded(const fs::path& pattern) {
+  glob_t matches{};
+  std::vector<fs::path> paths{pattern};
+  if (::glob(pattern.c_str(), 0, nullptr, &matches) == 0)
+    paths.assign(matches.gl_pathv, matches.gl_pathv + matches.gl_pathc);
+  ::globfree(&matches);
+  return paths;
+}
 
 /// Errs towards finding a script: any expansion may stand for the workspace.
 class ScriptFinder {
@@ -49,7 +60,7 @@ class ScriptFinder {
   void add_words(std::span<const std::string> words, int depth = 0) {
     static const RE2 prefix{R"(\w+=.*|if|then|elif|else|do|while|until|exec|[!{])"};
     static const RE2 interpreter{
-        R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|python[\d.]*|uv|node(js)?|deno|bun|tsx|ts-node|ruby|)"
+        R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|(python|pypy)[\d.]*|uvx?|pipx|node(js)?|deno|bun|tsx|ts-node|ruby|)"
         R"(perl|php|lua|pwsh|go|java))"};
     static const RE2 takes_file{R"((.*/)?([gm]?awk|jq|sed|make|grep|rg))"};
     static const RE2 preloads{"-r|--require|--import|--env-file|--config|--with-requirements"};
@@ -58,7 +69,9 @@ class ScriptFinder {
     for (std::size_t i = 0; i < words.size(); ++i) {
       const std::string& word = words[i];
       const std::string_view previous = i > 0 ? words[i - 1] : std::string_view{};
-      if (previous == "cd") {
+      if (words.front() == "for") {
+        if (i > 2 && looks_like_script(word)) pin_matches(word);
+      } else if (previous == "cd") {
         folders_.push_back(folders_.back() / word);
       } else if (previous == "-m" && awaits_script) {
         pin_module(word);
@@ -70,8 +83,11 @@ class ScriptFinder {
       } else if (awaits_program && RE2::FullMatch(word, prefix)) {
         const std::string value = word.substr(word.find('=') + 1);
         if (looks_like_script(value)) pin(value, false);
+        if (std::error_code error; is_directory(root_ / value, error))
+          assigned_folders_.push_back(root_ / value);
       } else if (std::exchange(awaits_program, false)) {
-        if (word.find('/') != std::string::npos) pin(word, true);
+        if (word.find('/') != std::string::npos || looks_like_script(word)) pin(word, true);
+        awaits_script = word.starts_with('$') || word.starts_with('`');
       } else if (awaits_script ? pin(word, looks_like_script(word))
                                : is_executable(word) && pin(word, false)) {
         // What follows `--require setup.js` is still the script.
@@ -81,7 +97,10 @@ class ScriptFinder {
     }
   }
 
-  void start_command() { folders_.resize(1); }
+  void start_command() {
+    folders_.resize(1);
+    assigned_folders_.clear();
+  }
 
   Fingerprint found;
 
@@ -96,6 +115,10 @@ class ScriptFinder {
     pin(path + "/__main__.py", false);
   }
 
+  void pin_matches(const std::string& pattern) {
+    for (const fs::path& path : expanded(folders_.back() / pattern)) pin(path, false);
+  }
+
   static bool looks_like_script(const std::string& word) {
     static const RE2 script{R"([^\s-]\S*\.((ba|z)?sh|py|[cm]?[jt]s|rb|pl|php|lua|ps1))"};
     return RE2::FullMatch(word, script);
@@ -108,7 +131,9 @@ class ScriptFinder {
   /// Returns whether `word` is taken for a file. One that is missing may be created later.
   bool pin(const std::string& word, bool even_if_missing) {
     bool is_file = false;
-    for (const fs::path& folder : {root_, folders_.back()}) {
+    std::vector<fs::path> folders{root_, folders_.back()};
+    folders.insert(folders.end(), assigned_folders_.begin(), assigned_folders_.end());
+    for (const fs::path& folder : folders) {
       std::error_code error;
       const fs::path path = folder / word;
       const bool is_wanted = is_regular_file(path, error) ||
@@ -127,6 +152,8 @@ class ScriptFinder {
   fs::path root_;
   /// Where each `cd` of the command has led.
   std::vector<fs::path> folders_;
+  /// What its variables hold, for `"$D/guard.sh"`.
+  std::vector<fs::path> assigned_folders_;
 };
 
 }  // namespace

@@ -18,8 +18,8 @@ struct Watch {
     for (auto& [path, file] : files) {
       if (file.digest() == trusted[path]) continue;
       return fmt::format(
-          "{}, which a hook runs, has changed since it was trusted. Nothing more can run until "
-          "the user has read it and trusted it again.",
+          "{}, which a hook runs, has changed since it was trusted, so nothing more can run. "
+          "The user must read it before the next run.",
           path);
     }
     return {};

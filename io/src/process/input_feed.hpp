@@ -14,7 +14,14 @@ struct InputFeed {
     changed.notify_one();
   }
 
+  /// The program meets the end of its input once it has read what was written.
+  void close() {
+    closed = true;
+    changed.notify_one();
+  }
+
   std::string unsent;
+  bool closed = false;
   Condition changed;
 };
 

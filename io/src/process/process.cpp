@@ -75,12 +75,14 @@ class Monitor {
   Task<> pass_on_input() {
     while (stdin_.is_open()) {
       if (feed_->unsent.empty()) {
+        if (feed_->closed) break;
         co_await feed_->changed.wait();
         continue;
       }
       const std::string bytes = std::exchange(feed_->unsent, {});
       co_await asio::async_write(stdin_, asio::buffer(bytes), asio::as_tuple(asio::deferred));
     }
+    stdin_.close();
   }
 
   Task<> pump(Stream& pipe, const OutputSink& sink) {
