@@ -25,13 +25,6 @@ Descriptor input_file(std::string_view input) {
   return file;
 }
 
-/// Has the kernel kill `group` when the pipe's other end closes, as it does when we are killed.
-void kill_on_close(const Descriptor& reader, pid_t group) {
-  ::fcntl(reader.get(), F_SETOWN, -group);
-  ::fcntl(reader.get(), F_SETSIG, SIGKILL);
-  ::fcntl(reader.get(), F_SETFL, O_ASYNC);
-}
-
 Descriptor open_pidfd(pid_t pid) {
   return Descriptor{static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))};
 }
@@ -50,7 +43,6 @@ Child::Child(const ProcessOptions& options) {
   Pipe lifeline = make_pipe();
   leader_ = spawn(options, {in.reader.get(), out.writer.get(), error_target.get()},
                   lifeline.reader.get());
-  kill_on_close(lifeline.reader, leader_);
   lifeline_ = std::move(lifeline.writer);
   if (options.feed) stdin_reader_ = std::move(in.reader);
   stdin_pipe = std::move(in.writer);

@@ -15,7 +15,7 @@ namespace tenter {
 /// stranger in between.
 class Child {
  public:
-  /// Uses `posix_spawn`, whose cost does not grow with the host's memory as `fork`'s does.
+  /// Uses `vfork`, whose cost does not grow with the host's memory as `fork`'s does.
   explicit Child(const ProcessOptions& options);
   Child(Child&& other) noexcept;
   Child& operator=(Child&&) = delete;

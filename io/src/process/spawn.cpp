@@ -1,7 +1,8 @@
 #include "process/spawn.hpp"
 
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -28,6 +29,62 @@ std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+/// What the child needs, made beforehand, since it shares our memory and may only call the kernel.
+struct Launch {
+  const char* program;
+  const char* directory;
+  std::vector<char*> arguments;
+  std::vector<char*> environment;
+  std::array<int, 3> standard_streams;
+  int lifeline;
+  volatile int error = 0;
+};
+
+bool inherit(int descriptor, int as) {
+  return ::dup2(descriptor, as) == as && ::fcntl(as, F_SETFD, 0) == 0;
+}
+
+/// Has the kernel kill the caller's group when the pipe's other end closes. `posix_spawn` would
+/// leave this to the parent, which may be killed before it gets there.
+bool die_with(int lifeline) {
+  return ::fcntl(lifeline, F_SETOWN, -::getpid()) == 0 &&
+         ::fcntl(lifeline, F_SETSIG, SIGKILL) == 0 && ::fcntl(lifeline, F_SETFL, O_ASYNC) == 0 &&
+         inherit(lifeline, lifeline_number);
+}
+
+[[noreturn]] void become(Launch& launch) {
+  for (int number = 1; number < NSIG; ++number) {
+    constexpr std::array<std::uint64_t, 4> default_action{};
+    // Not through libc, where a sanitizer would note the change in the memory that we share.
+    ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(std::uint64_t));
+  }
+  bool ready = ::setsid() > 0 && ::chdir(launch.directory) == 0;
+  for (int i = 0; i < 3; ++i) ready = ready && inherit(launch.standard_streams[i], i);
+  if (ready && (launch.lifeline < 0 || die_with(launch.lifeline))) {
+    // Asio's sockets lack CLOEXEC.
+    for (int i = 3; i < lifeline_number; ++i) ::close(i);
+    ::closefrom(launch.lifeline < 0 ? lifeline_number : lifeline_number + 1);
+    const sigset_t none{};
+    ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    ::execve(launch.program, launch.arguments.data(), launch.environment.data());
+  }
+  launch.error = errno;
+  ::_exit(127);
+}
+
+/// With signals blocked, so that none of our handlers runs in the child.
+pid_t fork_into(Launch& launch) {
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t pid = ::vfork();  // Unlike fork, it costs the same however large we are.
+  if (pid == 0) become(launch);
+  if (pid < 0) launch.error = errno;
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return pid;
+}
+
 }  // namespace
 
 Pipe make_pipe() {
@@ -40,35 +97,14 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, 
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
-  const auto arguments = c_strings(options.command);
-  const auto environment = c_strings(options.environment);
-
-  posix_spawn_file_actions_t actions;
-  ::posix_spawn_file_actions_init(&actions);
-  for (int i = 0; i < 3; ++i) ::posix_spawn_file_actions_adddup2(&actions, standard_streams[i], i);
-  ::posix_spawn_file_actions_adddup2(&actions, lifeline, 3);
-  ::posix_spawn_file_actions_addclosefrom_np(&actions, 4);  // Asio's sockets lack CLOEXEC.
-  ::posix_spawn_file_actions_adddup2(&actions, 3, lifeline_number);
-  ::posix_spawn_file_actions_addclose(&actions, 3);
-  ::posix_spawn_file_actions_addchdir_np(&actions, options.directory.c_str());
-
-  posix_spawnattr_t attributes;
-  ::posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  ::sigemptyset(&signals);
-  ::posix_spawnattr_setsigmask(&attributes, &signals);
-  ::sigfillset(&signals);
-  ::posix_spawnattr_setsigdefault(&attributes, &signals);
-  ::posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-
-  pid_t pid = 0;
-  const int error = ::posix_spawn(&pid, program->c_str(), &actions, &attributes, arguments.data(),
-                                  environment.data());
-  ::posix_spawnattr_destroy(&attributes);
-  ::posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw_errno(fmt::format("cannot start {}", name), error);
-  return pid;
+  Launch launch{program->c_str(),           options.directory.c_str(),
+                c_strings(options.command), c_strings(options.environment),
+                standard_streams,           lifeline};
+  const pid_t pid = fork_into(launch);
+  if (launch.error == 0) return pid;
+  while (pid > 0 && ::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
+  }
+  throw_errno(fmt::format("cannot start {}", name), launch.error);
 }
 
 }  // namespace tenter

@@ -18,6 +18,7 @@ struct Pipe {
 Pipe make_pipe();
 
 /// Starts `options.command` as the leader of a new session. It inherits only these descriptors.
-pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline);
+/// `lifeline` is the reading end of a pipe: when the other end closes, its group is killed.
+pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1);
 
 }  // namespace tenter

@@ -14,8 +14,9 @@ Witness::Witness(const Descriptor& file) : file_{file} {
   constexpr std::array<timespec, 2> never{};
   ::futimens(file.get(), never.data());
   Pipe line = make_pipe();
-  pid_ = spawn({.command = {"/bin/sh", "-c", "read -r _; echo"}, .directory = "/"},
-               {line.reader.get(), file.get(), file.get()}, line.reader.get());
+  // Our commands are killed at the same moment, and the pause covers their last writes.
+  pid_ = spawn({.command = {"/bin/sh", "-c", "read -r _; sleep 0.05; echo"}, .directory = "/"},
+               {line.reader.get(), file.get(), file.get()});
   lifeline_ = std::move(line.writer);
 }
 
