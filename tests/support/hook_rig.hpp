@@ -9,7 +9,7 @@ struct HookRig : Rig {
   HookRig() { state = AgentState{"Do the task.", {.workspace = Workspace{workspace.root()}}}; }
   HookRig(const HookRig&) = delete;
   HookRig& operator=(const HookRig&) = delete;
-  ~HookRig() {
+  ~HookRig() {  // NOLINT(bugprone-exception-escape): a failure here should end the test
     loop.run(external.close(0s));
     loop.run(hooks.drain());
   }

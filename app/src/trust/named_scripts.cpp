@@ -70,7 +70,7 @@ class ScriptFinder {
       const std::string& word = words[i];
       const std::string_view previous = i > 0 ? words[i - 1] : std::string_view{};
       if (words.front() == "for") {
-        if (i > 2 && looks_like_script(word)) pin_matches(word);
+        pin_matches(word);
       } else if (previous == "cd") {
         folders_.push_back(folders_.back() / word);
       } else if (previous == "-m" && awaits_script) {
@@ -81,12 +81,9 @@ class ScriptFinder {
       } else if (ends_in_flag(previous, 'f') && RE2::FullMatch(words.front(), takes_file)) {
         pin(word, false);
       } else if (awaits_program && RE2::FullMatch(word, prefix)) {
-        const std::string value = word.substr(word.find('=') + 1);
-        if (looks_like_script(value)) pin(value, false);
-        if (std::error_code error; is_directory(root_ / value, error))
-          assigned_folders_.push_back(root_ / value);
+        add_assigned(word.substr(word.find('=') + 1));
       } else if (std::exchange(awaits_program, false)) {
-        if (word.find('/') != std::string::npos || looks_like_script(word)) pin(word, true);
+        pin_program(word);
         awaits_script = word.starts_with('$') || word.starts_with('`');
       } else if (awaits_script ? pin(word, looks_like_script(word))
                                : is_executable(word) && pin(word, false)) {
@@ -115,7 +112,18 @@ class ScriptFinder {
     pin(path + "/__main__.py", false);
   }
 
+  void add_assigned(const std::string& value) {
+    if (looks_like_script(value)) pin(value, false);
+    if (std::error_code error; is_directory(root_ / value, error))
+      assigned_folders_.push_back(root_ / value);
+  }
+
+  void pin_program(const std::string& word) {
+    if (word.find('/') != std::string::npos || looks_like_script(word)) pin(word, true);
+  }
+
   void pin_matches(const std::string& pattern) {
+    if (!looks_like_script(pattern)) return;
     for (const fs::path& path : expanded(folders_.back() / pattern)) pin(path, false);
   }
 

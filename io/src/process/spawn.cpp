@@ -78,7 +78,7 @@ pid_t fork_into(Launch& launch) {
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
-  const pid_t pid = ::vfork();  // Unlike fork, it costs the same however large we are.
+  const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see `die_with`
   if (pid == 0) become(launch);
   if (pid < 0) launch.error = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
