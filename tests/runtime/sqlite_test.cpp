@@ -45,7 +45,7 @@ TEST_CASE("the chain names the first record that was changed or removed") {
 }
 
 TEST_CASE("a newer or foreign or damaged file is refused and left untouched") {
-  StoredRig rig;
+  const StoredRig rig;
   const std::string whole = read_bytes(rig.file);
   const int kind = GENERATE(range(0, 6));
   if (kind == 0) Database{rig.file}.run_script("PRAGMA user_version = 99");
