@@ -42,6 +42,13 @@ std::vector<pid_t> all_processes() {
   return pids;
 }
 
+/// The last process id that the kernel gave out, or 0 if it does not say.
+pid_t newest_process() {
+  const Descriptor file{::open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC)};
+  std::array<char, 16> digits{};
+  return ::read(file.get(), digits.data(), digits.size() - 1) > 0 ? parse_pid(digits.data()) : 0;
+}
+
 pid_t parent_of(pid_t pid) {
   const Descriptor file{::open(fmt::format("/proc/{}/stat", pid).c_str(), O_RDONLY | O_CLOEXEC)};
   std::array<char, 512> buffer;
@@ -92,6 +99,7 @@ std::set<pid_t> family_of(pid_t leader) {
 void kill_session(pid_t leader) {
   if (leader <= 1) return;  // To kill(), 0 is our own group and -1 is every process.
   ::kill(-leader, SIGKILL);
+  if (newest_process() == leader) return;  // It started nothing, and a sweep is dear.
   std::set<pid_t> killed{leader};
   for (int sweep = 0; sweep < max_kill_sweeps; ++sweep) {
     const std::size_t before = killed.size();
