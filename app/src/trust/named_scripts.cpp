@@ -60,8 +60,8 @@ class ScriptFinder {
   void add_words(std::span<const std::string> words, int depth = 0) {
     static const RE2 prefix{R"(\w+=.*|if|then|elif|else|do|while|until|exec|[!{])"};
     static const RE2 interpreter{
-        R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|(python|pypy)[\d.]*|uvx?|pipx|node(js)?|deno|bun|tsx|ts-node|ruby|)"
-        R"(perl|php|lua|pwsh|go|java))"};
+        R"((.*/)?((ba|da|z|k|fi)?sh|source|\.|(python|pypy)[\d.]*|uvx?|pipx|node(js)?|deno|)"
+        R"(bun|tsx|ts-node|ruby|perl|php|lua|pwsh|go|java))"};
     static const RE2 takes_file{R"((.*/)?([gm]?awk|jq|sed|make|grep|rg))"};
     static const RE2 preloads{"-r|--require|--import|--env-file|--config|--with-requirements"};
     bool awaits_program = true;

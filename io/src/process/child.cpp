@@ -83,9 +83,7 @@ ProcessResult Child::kill_and_reap() {
   kill_session(leader);
   for (const Descriptor& descendant : descendants_) send_signal(descendant, SIGKILL);
 
-  int status = 0;
-  while (::waitpid(leader, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = reap(leader);
   if (WIFSIGNALED(status)) return {ProcessResult::Ending::signalled, WTERMSIG(status)};
   return {ProcessResult::Ending::exited, WEXITSTATUS(status)};
 }

@@ -102,9 +102,15 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, 
                 standard_streams,           lifeline};
   const pid_t pid = fork_into(launch);
   if (launch.error == 0) return pid;
-  while (pid > 0 && ::waitpid(pid, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  if (pid > 0) reap(pid);
   throw_errno(fmt::format("cannot start {}", name), launch.error);
+}
+
+int reap(pid_t pid) noexcept {
+  int status = 0;
+  while (::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
 }
 
 }  // namespace tenter

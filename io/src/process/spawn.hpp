@@ -21,4 +21,7 @@ Pipe make_pipe();
 /// `lifeline` is the reading end of a pipe: when the other end closes, its group is killed.
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1);
 
+/// Waits for a child to end, and gives its status as `waitpid` does.
+int reap(pid_t pid) noexcept;
+
 }  // namespace tenter

@@ -1,9 +1,7 @@
 #include "process/witness.hpp"
 
 #include <sys/stat.h>
-#include <sys/wait.h>
 
-#include <cerrno>
 #include <csignal>
 
 #include "process/spawn.hpp"
@@ -23,8 +21,7 @@ Witness::Witness(const Descriptor& file) : file_{file} {
 Witness::~Witness() {
   ::futimens(file_.get(), nullptr);
   ::kill(pid_, SIGKILL);
-  while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  reap(pid_);
 }
 
 }  // namespace tenter

@@ -93,8 +93,8 @@ std::string read_file(const Invocation& call) {
     }
   }
   if (full || !lines.at_end()) {
-    text += fmt::format("\n[Shown: lines {} to {}. For more, use offset {}.]", first, number - 1,
-                        number);
+    text += fmt::format("{}{} to {}. For more, use offset {}.]", partial_read_note, first,
+                        number - 1, number);
   }
   return to_utf8(std::move(text));
 }

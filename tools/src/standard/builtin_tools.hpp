@@ -10,6 +10,8 @@ inline constexpr std::size_t max_shown_bytes = 50'000;
 // What the model gets in place of an empty result.
 inline constexpr std::string_view no_output_note = "[No output.]";
 inline constexpr std::string_view empty_file_note = "[The file is empty.]";
+/// How the last line of a partial read starts.
+inline constexpr std::string_view partial_read_note = "\n[Shown: lines ";
 
 Tool read_file_tool(const Workspace& workspace);
 Tool write_file_tool(const Workspace& workspace);
