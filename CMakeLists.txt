@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 
 include(cmake/compiler.cmake)
 tenter_prefer_working_compiler()
-project(tenter VERSION 0.1.0 LANGUAGES CXX)
+project(tenter VERSION 0.1.0 LANGUAGES C CXX)
 tenter_require_working_compiler()
 
 option(TENTER_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -21,6 +21,7 @@ endif()
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 
 include(cmake/dependencies.cmake)
+include(cmake/shell_grammar.cmake)
 include(cmake/targets.cmake)
 
 add_subdirectory(io)

@@ -4,6 +4,7 @@ add_library(tenter_app STATIC
   src/commands/command_line.cpp
   src/commands/command_loop.cpp
   src/commands/diff_and_undo.cpp
+  src/commands/hook.cpp
   src/commands/hooks_bench.cpp
   src/commands/hooks_list.cpp
   src/commands/rehearsal.cpp
@@ -13,6 +14,7 @@ add_library(tenter_app STATIC
   src/commands/time_flag.cpp
   src/commands/trust.cpp
   src/settings/folders.cpp
+  src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp
   src/settings/json_file.cpp
   src/settings/settings.cpp

@@ -3,6 +3,8 @@ tenter_layer(hooks USES tools io SOURCES
   builtin/auto_format.cpp
   builtin/line_appender.cpp
   builtin/protect_paths.cpp
+  builtin/redact_secrets.cpp
+  builtin/risk_guard.cpp
   chain/after_chain.cpp
   chain/before_chain.cpp
   chain/runner.cpp
@@ -21,6 +23,20 @@ tenter_layer(hooks USES tools io SOURCES
   external/reply.cpp
   external/translation.cpp
   external/worker_process.cpp
-  external/worker_transport.cpp)
+  external/worker_transport.cpp
+  protection/file_keeper.cpp
+  protection/git_changes.cpp
+  protection/kept_file.cpp
+  protection/protection.cpp
+  risk/database_rules.cpp
+  risk/download_rules.cpp
+  risk/file_rules.cpp
+  risk/git_rules.cpp
+  risk/infrastructure_rules.cpp
+  risk/process_rules.cpp
+  risk/publishing_rules.cpp
+  risk/scene.cpp
+  risk/secret_rules.cpp
+  risk/sql.cpp)
 
 target_link_libraries(tenter_hooks PRIVATE PkgConfig::RE2)

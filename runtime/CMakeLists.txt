@@ -18,6 +18,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   loop/run_agent.cpp
   loop/run_context.cpp
   permission/permission_guard.cpp
+  permission/rule_book.cpp
   session/agent_state.cpp
   session/link.cpp
   session/session.cpp

@@ -1,20 +1,55 @@
 tenter_layer(tools USES io SOURCES
+  command/run_command.cpp
   core/invocation.cpp
+  core/oversight.cpp
+  core/redaction_marker.cpp
   core/schema.cpp
   core/standard_names.cpp
   core/tool.cpp
   external/call_form.cpp
   external/result_form.cpp
   files/file_access.cpp
+  files/line_diff.cpp
   files/patch.cpp
   files/patch_file.cpp
+  files/proposed_diff.cpp
   files/read_file.cpp
   files/write_file.cpp
+  paths/control_files.cpp
   paths/glob.cpp
+  paths/secret_files.cpp
   paths/workspace.cpp
+  rules/command_pattern.cpp
+  rules/path_pattern.cpp
+  rules/permission_rule.cpp
+  sandbox/advice.cpp
+  sandbox/mounts.cpp
+  sandbox/sandbox.cpp
+  sandbox/temp_folders.cpp
   search/ripgrep.cpp
   search/search_tools.cpp
-  shell/run_command.cpp
+  shell/analysis.cpp
+  shell/arguments.cpp
+  shell/builtins.cpp
+  shell/expansion.cpp
+  shell/paths.cpp
+  shell/programs/behaviour.cpp
+  shell/programs/code_tokens.cpp
+  shell/programs/file_uses.cpp
+  shell/programs/find.cpp
+  shell/programs/git.cpp
+  shell/programs/interpreters.cpp
+  shell/programs/one_liners.cpp
+  shell/programs/outputs.cpp
+  shell/programs/read_only.cpp
+  shell/programs/transfers.cpp
+  shell/programs/wrappers.cpp
+  shell/scope.cpp
+  shell/simple_commands.cpp
+  shell/syntax.cpp
+  shell/walker.cpp
+  shell/word.cpp
+  shell/word_builder.cpp
   standard/standard_tools.cpp)
 
-target_link_libraries(tenter_tools PRIVATE PkgConfig::RE2 valijson)
+target_link_libraries(tenter_tools PRIVATE PkgConfig::RE2 tenter_bash_grammar valijson)

@@ -157,6 +157,11 @@ void add_flags(Flags& flags, CheckRequest& request) {
       ->needs(session);
 }
 
+void add_flags(Flags& flags, HookRequest& request) {
+  add_settings_flags(flags, request.settings);
+  flags.toggle("--deny", request.deny, "Deny where the guards would ask");
+}
+
 void add_flags(Flags& flags, HooksListRequest& request) {
   add_settings_flags(flags, request.settings);
   flags.toggle("--json", request.json, "One JSON object a hook");
@@ -227,6 +232,7 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     line.add("undo", "Put back the files that a session changed", undo_command);
     line.add("trust", "Trust this workspace's settings as they now are", trust_command);
     line.add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
+    line.add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);
     line.start_group("hooks", "List the hooks, or measure them");
     line.add("list", "Show the chain in order, with sources", hooks_list_command);
     line.add("bench", "Show what each hook costs a call", hooks_bench_command);

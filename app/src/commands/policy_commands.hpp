@@ -19,6 +19,12 @@ struct CheckRequest {
   bool only_changed = false;
 };
 
+struct HookRequest {
+  SettingsSources settings{.only_own_files = true};
+  /// Deny where the guards would ask.
+  bool deny = false;
+};
+
 struct HooksListRequest {
   SettingsSources settings;
   bool json = false;
@@ -35,6 +41,7 @@ struct HooksBenchRequest {
 
 int trust_command(const TrustRequest& request);
 int check_command(const CheckRequest& request);
+int hook_command(const HookRequest& request);
 int hooks_list_command(const HooksListRequest& request);
 int hooks_bench_command(const HooksBenchRequest& request);
 

@@ -8,12 +8,21 @@ namespace tenter::app {
 
 namespace fs = std::filesystem;
 
+fs::path home_folder() {
+  const char* home = std::getenv("HOME");
+  return home && *home == '/' ? home : "";
+}
+
+std::string with_home(const std::string& path) {
+  const bool starts_at_home = (path == "~" || path.starts_with("~/")) && !home_folder().empty();
+  return starts_at_home ? home_folder().string() + path.substr(1) : path;
+}
+
 fs::path xdg_folder(const char* variable, const char* under_home) {
   // The XDG specification has a relative path ignored.
   const char* base = std::getenv(variable);
   if (base && *base == '/') return fs::path{base} / "tenter";
-  const char* home = std::getenv("HOME");
-  return home && *home == '/' ? fs::path{home} / under_home / "tenter" : fs::path{};
+  return home_folder().empty() ? fs::path{} : home_folder() / under_home / "tenter";
 }
 
 fs::path find_state_folder(const std::string& flag) {

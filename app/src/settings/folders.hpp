@@ -5,6 +5,12 @@
 
 namespace tenter::app {
 
+/// Empty if `HOME` does not name one.
+std::filesystem::path home_folder();
+
+/// `path` with a leading `~/` spelled out.
+std::string with_home(const std::string& path);
+
 /// `tenter/` under an XDG base directory; empty if neither `variable` nor `HOME` says where.
 std::filesystem::path xdg_folder(const char* variable, const char* under_home);
 

@@ -141,6 +141,7 @@ class EntryReader {
                          "statusMessage", "once", "description"});
     spec.type == Type::http ? read_request(handler, spec) : read_program(handler, spec);
     if (const auto field = handler.find("name")) spec.name = field->text();
+    if (const auto field = handler.find("if")) spec.condition = field->text();
     if (const auto field = handler.find("timeout")) spec.timeout = read_timeout(*field);
     if (const auto field = handler.find("onFailure")) spec.on_failure = read_failure_mode(*field);
     if (const auto field = handler.find("async")) spec.async = field->flag();

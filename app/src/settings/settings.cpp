@@ -91,6 +91,8 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   const auto trusted = record ? record->load() : std::nullopt;
   if (trusted) require_unchanged(*trusted, offer_of(files, workspace).files);
   for (SettingsFile& file : files) file.trusted = trusted || sources.trust_workspace;
+  if (sources.only_own_files)
+    std::erase_if(files, [](const SettingsFile& file) { return file.dialect == Dialect::claude; });
 
   if (const fs::path own = user_file(); !own.empty() && is_present(own))
     files.insert(files.begin(), read_trusted(own, Dialect::tenter));
@@ -108,6 +110,11 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   Settings settings = merge(files, workspace);
   if (!sources.permission_mode.empty())
     settings.permission_mode = mode_named(sources.permission_mode);
+  for (const fs::path& file : settings_paths(sources, workspace)) {
+    if (std::error_code missing; !is_other(file, missing)) settings.files.push_back(absolute(file));
+  }
+  if (const fs::path state = find_state_folder(sources.state_dir); !state.empty())
+    settings.state_folder = absolute(state);
   return settings;
 }
 

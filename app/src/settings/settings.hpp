@@ -7,6 +7,7 @@
 
 #include <tenter/hooks/builtin/auto_format.hpp>
 #include <tenter/hooks/builtin/protect_paths.hpp>
+#include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/tools/workspace.hpp>
@@ -23,6 +24,8 @@ struct SettingsSources {
   std::vector<std::string> claude_files;
   bool trust_workspace = false;
   std::string permission_mode;
+  /// Leave out the workspace's Claude Code files.
+  bool only_own_files = false;
 };
 
 struct ConfiguredHook {
@@ -53,6 +56,16 @@ struct Settings {
   std::vector<ConfiguredHook> hooks;
   bool snapshots = true;
   PermissionMode permission_mode = PermissionMode::standard;
+  PermissionRules rules;
+  bool risk_guard = true;
+  RiskGuardOptions risk_options;
+  bool redact_secrets = true;
+  /// Its relative paths start at the workspace.
+  SandboxOptions sandbox;
+  std::vector<std::string> passed_variables;
+  /// Every file that these settings came from or could have; and the state folder, if there is one.
+  std::vector<std::filesystem::path> files;
+  std::filesystem::path state_folder;
 
   /// The workspace's scripts that hooks and formatters run, as they were on loading.
   Fingerprint scripts;

@@ -5,27 +5,17 @@
 #include <tenter/io/text.hpp>
 
 #include "settings/field.hpp"
+#include "settings/guard_entries.hpp"
 #include "settings/hook_entries.hpp"
 #include "settings/json_file.hpp"
 
 namespace tenter::app {
 namespace {
 
-bool asks_for_nothing(const json::value& value) {
-  return value == false || value == json::array{} || value == json::object{};
-}
-
-/// Silently ignoring a guard that someone counts on would be worse than not starting.
-void refuse_unless_empty(const std::optional<Field>& field) {
-  if (field && !asks_for_nothing(field->value())) {
-    field->reject(
-        "this version of Tenter cannot enforce this, and will not run without it; remove it");
-  }
-}
-
 std::string describe(const ConfiguredHook& hook) {
   const ExternalHookSpec& spec = hook.spec;
   std::string text = spec.matcher.empty() ? "" : fmt::format("for {}, ", spec.matcher);
+  if (!spec.condition.empty()) text += fmt::format("if {}, ", spec.condition);
   text += (spec.type == ExternalHookSpec::Type::http ? "posts to " : "runs ") + spec.target;
   if (spec.args) text += fmt::format(" {}", fmt::join(*spec.args, " "));
   if (!hook.variables.empty())
@@ -38,19 +28,7 @@ class Merger {
   Merger(const SettingsFile& file, Settings& settings) : file_{file}, settings_{settings} {}
 
   void merge(const Field& root) && {
-    if (file_.dialect == Dialect::tenter) {
-      root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks",
-                       "riskGuard", "redactSecrets", "snapshots", "sandbox", "mcpServers"});
-      if (const auto field = root.find("model")) merge_model(*field);
-      if (const auto field = root.find("auditLog")) merge_audit_log(*field);
-      if (const auto field = root.find("protect")) merge_protect(*field);
-      if (const auto field = root.find("format")) merge_format(*field);
-      if (const auto field = root.find("snapshots"); field && (field->flag() || admits(*field)))
-        settings_.snapshots = field->flag();
-      for (const char* key : {"riskGuard", "redactSecrets", "sandbox", "mcpServers"}) {
-        refuse_if_it_applies(root.find(key));
-      }
-    }
+    if (file_.dialect == Dialect::tenter) merge_own_keys(root);
     root.reject_misspelt({"permissions", "hooks"});
     if (const auto field = root.find("permissions")) merge_permissions(*field);
     if (const auto field = root.find("hooks")) merge_hooks(*field);
@@ -68,6 +46,24 @@ class Merger {
   }
 
  private:
+  void merge_own_keys(const Field& root) {
+    root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks", "riskGuard",
+                     "redactSecrets", "snapshots", "sandbox", "mcpServers"});
+    if (const auto field = root.find("model")) merge_model(*field);
+    if (const auto field = root.find("auditLog")) merge_audit_log(*field);
+    if (const auto field = root.find("protect")) merge_protect(*field, admits_, settings_);
+    if (const auto field = root.find("format")) merge_format(*field);
+    if (const auto field = root.find("snapshots")) merge_safeguard(*field, settings_.snapshots);
+    if (const auto field = root.find("riskGuard")) merge_risk_guard(*field, admits_, settings_);
+    if (const auto field = root.find("redactSecrets")) merge_safeguard(*field, settings_.redact_secrets);
+    if (const auto field = root.find("sandbox")) merge_sandbox(*field, admits_, settings_);
+    if (const auto field = root.find("mcpServers")) refuse_servers(*field);
+  }
+
+  void merge_safeguard(const Field& field, bool& is_on) {
+    if (field.flag() || admits(field)) is_on = field.flag();
+  }
+
   /// Whether a setting that does more than restrict may apply.
   bool admits(const Field& field) { return admits(field.key(), json::serialize(field.value())); }
 
@@ -89,8 +85,10 @@ class Merger {
     std::ranges::move(entries.warnings, std::back_inserter(settings_.warnings));
   }
 
-  void refuse_if_it_applies(const std::optional<Field>& field) {
-    if (field && !asks_for_nothing(field->value()) && admits(*field)) refuse_unless_empty(field);
+  /// Silently going without tools that someone counts on would be worse than not starting.
+  void refuse_servers(const Field& field) {
+    if (!field.object().empty() && admits(field))
+      field.reject("this version of Tenter cannot use MCP servers; remove them");
   }
 
   void merge_model(const Field& field) {
@@ -106,23 +104,6 @@ class Merger {
       field.reject("give a file's path, absolute or relative to this settings file, without ~");
     }
     if (admits(field)) settings_.audit_log = file_.path.parent_path() / path;
-  }
-
-  void merge_protect(const Field& list) {
-    for (const Field& entry : list.items()) {
-      entry.allow_only({"path", "message", "exceptCommands"});
-      const Field path = entry.at("path");
-      const auto message = entry.find("message");
-      const ProtectedPath rule{path.text(), message ? message->text() : ""};
-      path.checked([&] { return protect_paths_hook({rule}); });
-      // Commands are not inspected, so every one of them is an exception already.
-      if (const auto commands = entry.find("exceptCommands");
-          commands && !commands->texts().empty()) {
-        admits(*commands);
-      }
-      const bool is_exception = rule.pattern.at(rule.pattern.find_first_not_of(" \t\r\n")) == '!';
-      if (!is_exception || admits(path)) settings_.protect.push_back(rule);
-    }
   }
 
   void merge_format(const Field& field) {
@@ -146,13 +127,7 @@ class Merger {
   void merge_permissions(const Field& permissions) {
     if (file_.dialect == Dialect::tenter)
       permissions.allow_only({"defaultMode", "allow", "ask", "deny"});
-    refuse_unless_empty(permissions.find("deny"));
-    refuse_unless_empty(permissions.find("ask"));
-    if (const auto allow = permissions.find("allow");
-        allow && !allow->texts().empty() && admits(*allow)) {
-      settings_.warnings.push_back(
-          allow->place() + " is not applied by this version of Tenter, so those calls still ask");
-    }
+    merge_rules(permissions, file_.dialect, admits_, settings_);
     const auto field = permissions.find("defaultMode");
     if (!field) return;
     std::string name = field->text();
@@ -165,6 +140,7 @@ class Merger {
   const SettingsFile& file_;
   Settings& settings_;
   std::vector<std::string> ignored_;
+  Admits admits_ = [this](const Field& field) { return admits(field); };
 };
 
 }  // namespace

@@ -1,11 +1,14 @@
 #include "setup/policy.hpp"
 
 #include <fmt/ranges.h>
+#include <re2/re2.h>
 
 #include <tenter/hooks/builtin/audit_log.hpp>
+#include <tenter/hooks/builtin/redact_secrets.hpp>
 #include <tenter/tools/standard_tools.hpp>
 
 #include "commands/exit_code.hpp"
+#include "settings/folders.hpp"
 #include "trust/script_watch.hpp"
 
 namespace tenter::app {
@@ -28,22 +31,60 @@ std::vector<Formatter> formatters_of(const Settings& settings) {
   return formatters;
 }
 
+Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
+  SandboxOptions options = settings.sandbox;
+  for (auto* paths : {&options.readable, &options.writable}) {
+    for (std::filesystem::path& path : *paths) path = workspace.root() / path;
+  }
+  options.read_only = settings.files;
+  // The usual folders too, which hold the sessions of runs that name no other.
+  options.hidden = {settings.state_folder, find_state_folder({}),
+                    xdg_folder("XDG_STATE_HOME", ".local/state"), xdg_folder("XDG_CONFIG_HOME", ".config")};
+  std::erase(options.hidden, std::filesystem::path{});
+  return Sandbox{std::move(options)};
+}
+
+/// The values of the variables that the settings hand to hooks and commands, where they are keys.
+RedactionOptions secrets_of(const Settings& settings) {
+  static const RE2 names_a_key{"(?i)key|token|secret|passw|auth|credential"};
+  std::vector<std::string> names = settings.passed_variables;
+  for (const ConfiguredHook& hook : settings.hooks)
+    names.insert(names.end(), hook.variables.begin(), hook.variables.end());
+  RedactionOptions options;
+  for (const std::string& name : names) {
+    const char* value = std::getenv(name.c_str());
+    if (value && *value != '/' && RE2::PartialMatch(name, names_a_key)) options.secrets.emplace_back(value);
+  }
+  return options;
+}
+
 }  // namespace
+
+Hook protection_of(const Settings& settings) {
+  ProtectionOptions options{.settings_files = settings.files};
+  if (!home_folder().empty()) options.settings_files.push_back(home_folder() / ".claude/settings.json");
+  if (!settings.state_folder.empty()) options.displaced = settings.state_folder / "displaced";
+  return protect_paths_hook(settings.protect, std::move(options));
+}
 
 Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options)
     : settings_{std::move(settings)},
       external_{{.directory = workspace.root(),
                  .transcripts = options.transcripts,
                  .objection = watch_scripts(workspace.root(), settings_.scripts)}},
-      guard_{settings_.permission_mode, options.approver},
-      tools_{standard_tools(workspace)} {
-  if (!settings_.protect.empty()) add_builtin(protect_paths_hook(settings_.protect), "protect");
-  if (const auto formatters = formatters_of(settings_); !formatters.empty())
-    add_builtin(auto_format_hook(options.rehearsal ? std::vector<Formatter>{} : formatters),
+      guard_{settings_.permission_mode, options.approver, settings_.rules} {
+  const Sandbox sandbox = sandbox_of(settings_, workspace);
+  tools_ = standard_tools(workspace, {.pass_environment = settings_.passed_variables, .sandbox = sandbox});
+  add_builtin(protection_of(settings_), "protect");
+  if (settings_.risk_guard) add_builtin(risk_guard_hook(settings_.risk_options), "riskGuard");
+  if (const auto formatters = formatters_of(settings_); !formatters.empty()) {
+    add_builtin(auto_format_hook(options.rehearsal ? std::vector<Formatter>{} : formatters, {.sandbox = sandbox}),
                 "format");
+  }
   for (const ConfiguredHook& entry : settings_.hooks)
     chain_.push_back({external_.make_hook(entry.spec), entry.source, entry.spec});
   for (const Hook& hook : options.extra_hooks) add_builtin(hook, {});
+  if (settings_.redact_secrets) add_builtin(redact_secrets_hook(secrets_of(settings_)), "redactSecrets");
   if (!settings_.audit_log.empty())
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);

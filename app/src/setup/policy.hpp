@@ -16,6 +16,9 @@ struct PolicyOptions {
   bool rehearsal = false;
 };
 
+/// The `protect_paths` hook.
+Hook protection_of(const Settings& settings);
+
 /// The hooks, the guard and the tools that settings stand for.
 class Policy {
  public:
@@ -27,7 +30,7 @@ class Policy {
     std::optional<ExternalHookSpec> external;
   };
 
-  /// Throws `UsageError` if the audit log cannot be opened.
+  /// Throws `UsageError` if the audit log cannot be opened, or a sandbox that must run cannot.
   Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }

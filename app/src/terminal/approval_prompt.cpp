@@ -6,6 +6,7 @@
 
 #include <array>
 #include <climits>
+#include <sstream>
 
 #include <boost/algorithm/string.hpp>
 #include <boost/asio/as_tuple.hpp>
@@ -22,6 +23,7 @@ namespace tenter::app {
 namespace {
 
 constexpr std::size_t max_shown_characters = 4'000;
+constexpr std::size_t max_diff_characters = 20'000;
 constexpr std::size_t max_answer_bytes = 8'192;
 
 /// Opened anew, because making stdin non-blocking would do the same to stdout and to the shell.
@@ -33,31 +35,61 @@ int open_terminal() {
   return terminal >= 0 ? terminal : ::open("/dev/tty", flags);  // After su, the device is not ours.
 }
 
-std::string describe(const ApprovalRequest& request) {
-  const Screen& err = Screen::err();
-  std::string text = fmt::format("  {} needs approval: {}\n", excerpt(request.call.tool()),
-                                 printable_line(request.reason));
-  for (const auto& [name, value] : request.call.args()) {
+std::string describe_arguments(const json::object& args) {
+  std::string text;
+  for (const auto& [name, value] : args) {
     const std::string whole =
         value.is_string() ? std::string{value.get_string()} : json::serialize(value);
     // What will be run is never shortened.
     const std::string start = name == "command" ? whole : preview(whole, max_shown_characters);
-    text += fmt::format("    {} {}\n", err.paint(Colour::dim, printable_line(name) + ':'),
+    text += fmt::format("    {} {}\n", Screen::err().paint(Colour::dim, printable_line(name) + ':'),
                         boost::algorithm::replace_all_copy(printable(start), "\n", "\n      | "));
     if (start.size() < whole.size())
       text += fmt::format("      ({} more bytes)\n", whole.size() - start.size());
   }
-  for (const ResolvedPath& file : request.call.effects().writes) {
+  return text;
+}
+
+std::string describe_diff(const std::string& diff) {
+  const std::string start = preview(diff, max_diff_characters);
+  std::string text;
+  std::istringstream lines{start};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.ends_with('\r')) line.pop_back();
+    Colour colour = Colour::dim;
+    if (line.starts_with('-')) colour = Colour::red;
+    if (line.starts_with('+')) colour = Colour::green;
+    text += fmt::format("    {}\n", Screen::err().paint(colour, printable(line)));
+  }
+  if (start.size() < diff.size()) text += fmt::format("    ({} more bytes)\n", diff.size() - start.size());
+  return text;
+}
+
+std::string describe(const ApprovalRequest& request) {
+  const Invocation& call = request.call;
+  std::string text = fmt::format("  {} needs approval: {}\n", excerpt(call.tool()),
+                                 printable_line(request.reason));
+  text += request.diff.empty()
+              ? describe_arguments(call.args())
+              : describe_arguments({{"path", call.string_arg("path")}}) + describe_diff(request.diff);
+  for (const ResolvedPath& file : call.effects().writes) {
     if (file.aliases.empty()) continue;
     text +=
         fmt::format("    through a symlink, this writes {}\n", printable_line(file.real.string()));
   }
-  return text + err.paint(Colour::bold, "  Allow? [y]es, [n]o, or say what to do instead: ");
+  if (!request.rules.empty()) {
+    text += fmt::format("  \"Always\" allows {} until Tenter exits.\n",
+                        printable_line(boost::algorithm::join(request.rules, " and ")));
+  }
+  return text + Screen::err().paint(Colour::bold,
+                                    fmt::format("  Allow? [y]es once, {}[n]o, or say what to do instead: ",
+                                                request.rules.empty() ? "" : "[a]lways, "));
 }
 
 Approval interpret(const std::string& answer) {
   const std::string word = boost::algorithm::to_lower_copy(answer);
-  if (word == "y" || word == "yes") return Approval::allow("user");
+  if (word == "y" || word == "yes" || word == "once") return Approval::allow("user");
+  if (word == "a" || word == "always") return Approval::allow_always("user");
   if (word.empty() || word == "n" || word == "no") return Approval::deny({}, "user");
   return Approval::deny("The user said: " + answer, "user");
 }

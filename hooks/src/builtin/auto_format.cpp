@@ -15,7 +15,7 @@
 #include "paths/glob.hpp"
 #include "process/environment.hpp"
 #include "process/output_capture.hpp"
-#include "process/process.hpp"
+#include "sandbox/confinement.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -94,16 +94,16 @@ void put_back(const ResolvedPath& file, const Job& job) {
 
 /// Gives a note for the model, or nothing.
 Task<std::string> format_file(const Invocation& call, const ResolvedPath& file, Job job,
-                              Duration timeout) {
+                              const FormatOptions& options) {
   OutputCapture output{max_quoted_output};
   ProcessOptions process{.command = std::move(job.command),
                          .directory = file.root,
                          .environment = environment_for(call),
-                         .timeout = timeout,
+                         .timeout = options.timeout,
                          .on_stdout = capture_into(output, max_total_output)};
   std::string failure;
   try {
-    const ProcessResult result = co_await run_process(std::move(process));
+    const ProcessResult result = co_await run_confined(options.sandbox, call, std::move(process));
     if (!result.succeeded()) failure = describe(result);
   } catch (...) {
     failure = current_exception_text();
@@ -120,8 +120,10 @@ Task<std::string> format_file(const Invocation& call, const ResolvedPath& file, 
   spdlog::warn("hook auto_format left {} as written: {} failed ({})", printable_line(name),
                printable_line(job.name), printable_line(failure));
   const std::string said{trimmed(output.text())};
-  co_return fmt::format("[{} failed ({}), so {} stays as written.{}{}]", job.name, failure, name,
-                        said.empty() ? "" : " It said: ", said);
+  std::string note = fmt::format("[{} failed ({}), so {} stays as written.{}{}]", job.name, failure,
+                                 name, said.empty() ? "" : " It said: ", said);
+  append_line(note, sandbox_advice(options.sandbox, call, said, true));
+  co_return note;
 }
 
 }  // namespace
@@ -139,7 +141,7 @@ std::vector<Formatter> default_formatters() {
   };
 }
 
-Hook auto_format_hook(const std::vector<Formatter>& formatters, Duration timeout) {
+Hook auto_format_hook(const std::vector<Formatter>& formatters, const FormatOptions& options) {
   std::vector<Rule> rules;
   for (const Formatter& formatter : formatters) {
     const Glob glob{formatter.glob};
@@ -152,19 +154,19 @@ Hook auto_format_hook(const std::vector<Formatter>& formatters, Duration timeout
   }
   return after_tool(
       "auto_format",
-      [rules = std::move(rules), timeout](const AfterToolContext& call) -> Task<Amendment> {
+      [rules = std::move(rules), options](const AfterToolContext& call) -> Task<Amendment> {
         if (call.outcome() != Outcome::ok) co_return Amendment::keep();
         std::string notes;
         for (const ResolvedPath& file : call.effects().writes) {
           auto job = co_await blocking([&] { return plan(rules, file); });
           if (!job) continue;
           const std::string note =
-              co_await shielded(format_file(call, file, std::move(*job), timeout));
+              co_await shielded(format_file(call, file, std::move(*job), options));
           notes += (notes.empty() || note.empty() ? "" : "\n") + note;
         }
         co_return notes.empty() ? Amendment::keep() : Amendment::append(std::move(notes));
       },
-      {.timeout = std::min(timeout, Duration::max() - cleanup_time) + cleanup_time});
+      {.timeout = std::min(options.timeout, Duration::max() - cleanup_time) + cleanup_time});
 }
 
 }  // namespace tenter

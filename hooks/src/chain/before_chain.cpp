@@ -49,7 +49,7 @@ class BeforeChain {
       RegisteredHook* hook = hooks_[rechecking_ ? position_ - hooks_.size() : position_];
       ++position_;
       if (rechecking_ && !hook->options().guard) continue;
-      if (hook->definition->selects(context_.tool())) return hook;
+      if (hook->definition->selects(context_)) return hook;
     }
     return nullptr;
   }

@@ -57,9 +57,10 @@ void HookRunner::report(std::string_view verdict, std::string_view error,
                         const detail::Remarks* remarks) {
   if (!*observer_) return;
   HookReport turn{hook_->name(), hook_->definition->timing, verdict, took_, error};
+  detail::Remarks shown;
   if (remarks) {
-    turn.notice = remarks->notice;
-    turn.halt = remarks->halt;
+    turn.notice = shown.notice = roster_->censored(remarks->notice);
+    if (remarks->halt) turn.halt = shown.halt.emplace(roster_->censored(*remarks->halt));
     if (turn.halt) turn.verdict = "halt";
   }
   try {
@@ -69,8 +70,8 @@ void HookRunner::report(std::string_view verdict, std::string_view error,
   }
 }
 
-void HookRunner::report_failure(std::string_view error) {
-  if (error.empty()) error = "an exception with no message";
+void HookRunner::report_failure(std::string_view raw_error) {
+  const std::string error = raw_error.empty() ? "an exception with no message" : roster_->censored(raw_error);
   ++hook_->failures;
   report("failed", error);
   spdlog::warn("hook {} ({}) failed: {}", printable_line(hook_->name()),

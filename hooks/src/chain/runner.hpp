@@ -114,7 +114,7 @@ class HookRunner final : private StallWatch {
   std::string miss_deadline();
   void report(std::string_view verdict, std::string_view error = {},
               const detail::Remarks* remarks = nullptr);
-  void report_failure(std::string_view error);
+  void report_failure(std::string_view raw_error);
   void finish();
 
   /// Until the runner finishes, its hook is overdue, or the caller gives up.

@@ -6,6 +6,7 @@
 #include <tenter/hooks/hook.hpp>
 
 #include "core/hook_definition.hpp"
+#include "rules/permission_rule.hpp"
 
 namespace tenter {
 
@@ -16,6 +17,14 @@ std::string_view to_string(Timing timing) {
   return names.at(static_cast<std::size_t>(timing));
 }
 
+Selector::Selector(std::string_view matcher_text, std::string_view condition_text)
+    : matcher{matcher_text},
+      condition{condition_text.empty() ? nullptr : std::make_shared<const PermissionRule>(condition_text)} {}
+
+bool Selector::meets_condition(const Invocation& call) const {
+  return condition->selects(call);
+}
+
 Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handler,
                                   HookOptions options, HookScope scope) {
   try {
@@ -23,9 +32,9 @@ Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handl
     if (options.timeout <= Duration::zero()) {
       throw std::invalid_argument{"its timeout must be positive; Duration::max() means none"};
     }
-    Matcher matcher{options.matcher};
+    Selector selector{options.matcher, options.condition};
     return Hook{std::make_shared<const HookDefinition>(
-        HookDefinition{name, timing, std::move(matcher), std::move(options), std::move(handler),
+        HookDefinition{name, timing, std::move(selector), std::move(options), std::move(handler),
                        std::move(scope)})};
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{

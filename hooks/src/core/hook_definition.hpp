@@ -11,19 +11,36 @@
 
 namespace tenter {
 
+class PermissionRule;
+
 /// A hook's failure that blocks, whatever its `OnFailure` says.
 class BlockingFailure : public std::runtime_error {
  public:
   using runtime_error::runtime_error;
 };
 
-/// What narrows a hook beyond its public options.
+/// Which calls or events a hook is for.
+struct Selector {
+  Selector(std::string_view matcher_text, std::string_view condition_text);
+
+  [[nodiscard]] bool selects(const Invocation& call) const {
+    return matcher.matches(call.tool()) && (!condition || meets_condition(call));
+  }
+  [[nodiscard]] bool meets_condition(const Invocation& call) const;
+
+  Matcher matcher;
+  std::shared_ptr<const PermissionRule> condition;
+};
+
+/// What built-in and external hooks have beyond the public options.
 struct HookScope {
   enum class Results { any, succeeded, failed };
 
   Results results = Results::any;
-  /// The subjects for which an identical hook has run already.
-  std::vector<Matcher> except;
+  /// Where an identical hook has run already.
+  std::vector<Selector> except;
+  /// Takes secrets out of the errors and notices of all hooks in its manager.
+  std::function<std::string(std::string_view)> censor;
 };
 
 struct detail::HookDefinition {
@@ -33,14 +50,21 @@ struct detail::HookDefinition {
 
   std::string name;
   Timing timing;
-  Matcher matcher;
+  Selector selector;
   HookOptions options;
   Handler handler;
   HookScope scope;
 
+  [[nodiscard]] bool selects(const Invocation& call) const {
+    const auto takes = [&](const Selector& other) { return other.selects(call); };
+    return takes(selector) && std::ranges::none_of(scope.except, takes);
+  }
+
   [[nodiscard]] bool selects(std::string_view subject) const {
-    const auto matches = [&](const Matcher& other) { return other.matches(subject); };
-    return matches(matcher) && std::ranges::none_of(scope.except, matches);
+    const auto takes = [&](const Selector& other) {
+      return !other.condition && other.matcher.matches(subject);
+    };
+    return takes(selector) && std::ranges::none_of(scope.except, takes);
   }
 
   static Hook make(std::string name, Timing timing, Handler handler, HookOptions options,

@@ -35,6 +35,15 @@ struct detail::HookRoster {
   std::map<Timing, std::vector<RegisteredHook*>> by_timing;
   std::shared_ptr<Condition> straggler_ended = std::make_shared<Condition>();
 
+  /// `text` as it may be logged or shown.
+  [[nodiscard]] std::string censored(std::string_view text) const {
+    std::string shown{text};
+    for (const auto& hook : all) {
+      if (const auto& censor = hook->definition->scope.censor; censor && !shown.empty()) shown = censor(shown);
+    }
+    return shown;
+  }
+
   [[nodiscard]] std::span<RegisteredHook* const> hooks_of(Timing timing) const {
     const auto found = by_timing.find(timing);
     return found == by_timing.end() ? std::span<RegisteredHook* const>{} : found->second;

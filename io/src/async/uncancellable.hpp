@@ -9,8 +9,9 @@
 namespace tenter {
 
 /// Runs `task` as if its shielded caller were not, and could not be, cancelled.
-inline Task<> uncancellable(Task<> task) {
-  co_await asio::co_spawn(
+template <class T>
+Task<T> uncancellable(Task<T> task) {
+  co_return co_await asio::co_spawn(
       co_await asio::this_coro::executor, std::move(task),
       asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::use_awaitable));
 }

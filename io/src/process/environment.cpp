@@ -1,5 +1,6 @@
 #include "process/environment.hpp"
 
+#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -56,15 +57,30 @@ std::string environment_variable(const char* name) {
   return value ? value : "";
 }
 
+std::string home_folder() {
+  std::string home = environment_variable("HOME");
+  if (!home.starts_with('/')) {
+    static const std::string registered = [] {
+      const passwd* user = ::getpwuid(::getuid());
+      return user ? user->pw_dir : "/nonexistent";
+    }();
+    home = registered;
+  }
+  while (home.size() > 1 && home.ends_with('/')) home.pop_back();
+  return home;
+}
+
+bool is_allow_listed(std::string_view name) {
+  return name.starts_with("LC_") || std::ranges::count(allowed_names, name) > 0;
+}
+
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra) {
   const auto is_extra = [&](std::string_view name) { return std::ranges::count(extra, name) > 0; };
 
   std::vector<std::string> entries;
   for (char* const* entry = environ; *entry; ++entry) {
     const std::string_view name = name_of(*entry);
-    if (name.starts_with("LC_") || std::ranges::count(allowed_names, name) > 0 || is_extra(name)) {
-      entries.emplace_back(*entry);
-    }
+    if (is_allow_listed(name) || is_extra(name)) entries.emplace_back(*entry);
   }
   for (const char* entry : unattended) {
     if (!is_extra(name_of(entry))) entries.emplace_back(entry);

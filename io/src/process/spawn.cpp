@@ -16,9 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Above the descriptors that scripts open by number.
-constexpr int lifeline_number = 19;
-
 std::vector<char*> c_strings(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
   for (const std::string& text : strings) {

@@ -10,6 +10,9 @@
 // These block, and throw `std::system_error`.
 namespace tenter {
 
+/// Where a child has its lifeline: above the descriptors that scripts open by number.
+inline constexpr int lifeline_number = 19;
+
 struct Pipe {
   Descriptor reader;
   Descriptor writer;

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenter {
 
@@ -49,6 +50,13 @@ constexpr std::string_view take_field(std::string_view& text, std::string_view s
   const auto field = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return field;
+}
+
+/// Without their line breaks.
+inline std::vector<std::string_view> lines_of(std::string_view text) {
+  std::vector<std::string_view> lines;
+  while (!text.empty()) lines.push_back(take_field(text, "\n"));
+  return lines;
 }
 
 /// Adds `line`, unless it is empty, on a line of its own.

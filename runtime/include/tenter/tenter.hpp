@@ -3,6 +3,8 @@
 #include <tenter/hooks/builtin/audit_log.hpp>
 #include <tenter/hooks/builtin/auto_format.hpp>
 #include <tenter/hooks/builtin/protect_paths.hpp>
+#include <tenter/hooks/builtin/redact_secrets.hpp>
+#include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/io/text.hpp>

@@ -6,6 +6,9 @@
 #include "async/clock.hpp"
 #include "core/calls.hpp"
 #include "loop/judgement.hpp"
+#include "async/blocking.hpp"
+#include "files/proposed_diff.hpp"
+#include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 #include "process/output_capture.hpp"
 #include "text/exception_text.hpp"
@@ -147,7 +150,9 @@ class CallPath {
       co_await run_.fire(Timing::notification, "permission_prompt",
                          fmt::format("Tenter needs your permission to use {}", call_.tool()));
     }
-    const ApprovalRequest request{call_, ruling.reason};
+    ApprovalRequest request{call_, ruling.reason, ruling.rules};
+    if (!call_.effects().writes.empty())
+      request.diff = co_await blocking([&] { return proposed_diff(call_); });
     Approval approval = Approval::defer();
     try {
       approval = co_await interruptible(run_.guard.approver()(request));
@@ -165,6 +170,10 @@ class CallPath {
 
   void apply(const Approval& approval, Ruling& ruling) const {
     run_.emit({.type = EventType::approval_resolved, .call = &call_, .approval = &approval});
+    if (approval.always()) {
+      for (const std::string& rule : ruling.rules)
+        run_.session.link()->granted_rules.push_back(std::make_shared<const PermissionRule>(rule));
+    }
     const bool allowed = approval.action() == Approval::Action::allow;
     ruling = {allowed ? Action::allow : Action::deny, approval.by(),
               approval.reason().empty()
@@ -173,6 +182,7 @@ class CallPath {
   }
 
   Task<CallResult> execute(std::string decided_by) {
+    veil_restricted_files(run_.guard, call_);
     const bool may_write = call_.effects().may_write();
     if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
     if (auto result = must_not_start()) co_return *result;

@@ -18,10 +18,11 @@ struct Ending {
   std::string error;
 };
 
-std::unique_ptr<Conversation> open_conversation(Model& model, const ToolSet& tools,
+std::unique_ptr<Conversation> open_conversation(Model& model, const RunContext& run,
                                                 std::string_view system_prompt) {
   std::vector<ToolSpec> specs;
-  for (const Tool& tool : tools.all()) {
+  for (const Tool& tool : run.tools.all()) {
+    if (run.guard.hides(tool.name())) continue;
     const auto& definition = detail::ToolDefinition::of(tool);
     specs.push_back({definition.name, definition.description, definition.schema_text});
   }
@@ -113,7 +114,7 @@ class Run final : private RetryListener {
   Task<Ending> guarded_loop(Model& model, std::string system_prompt) {
     std::string failure;
     try {
-      conversation_ = open_conversation(model, run_.tools, std::exchange(system_prompt, {}));
+      conversation_ = open_conversation(model, run_, std::exchange(system_prompt, {}));
       co_return co_await loop();
     } catch (const ModelError& error) {
       count_failed_attempt(error);

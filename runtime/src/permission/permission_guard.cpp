@@ -2,9 +2,13 @@
 #include <array>
 
 #include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
 
 #include <tenter/runtime/permission_guard.hpp>
 
+#include "core/calls.hpp"
+#include "core/oversight.hpp"
+#include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 
 namespace tenter {
@@ -23,17 +27,75 @@ constexpr std::array<ModeName, 5> mode_names{{{PermissionMode::standard, "defaul
                                               {PermissionMode::dont_ask, "dontAsk"},
                                               {PermissionMode::bypass, "bypassPermissions"}}};
 
+/// Whether the commands only read in the workspace, and nothing that a rule could be about.
+bool commands_only_read(const Invocation& call, const detail::RuleBook& book) {
+  const shell::Analysis& analysis = analysis_of(call);
+  return analysis.only_reads() &&
+         !(book.restricts_reading() && std::ranges::any_of(analysis.files, &shell::FileUse::recursive));
+}
+
 /// Why a person should look at the call; empty if the mode lets it run.
-std::string_view concern(PermissionMode mode, const Effects& effects) {
+std::string_view concern(PermissionMode mode, const Invocation& call, const detail::RuleBook& book) {
   if (mode == PermissionMode::bypass) return {};
+  const Effects& effects = call.effects();
+  const bool accepts_edits = mode == PermissionMode::accept_edits;
   if (!std::ranges::all_of(effects.reads, &ResolvedPath::inside_workspace) ||
       !std::ranges::all_of(effects.writes, &ResolvedPath::inside_workspace)) {
     return "it reaches outside the workspace";
   }
-  if (!effects.commands.empty()) return "it runs a command";
+  if (!commands_only_read(call, book) && !(accepts_edits && effects.sandboxed)) {
+    if (analysis_of(call).only_reads()) return "it could read files that a rule covers, which search and list_files leave out";
+    return accepts_edits ? "it runs a command outside a sandbox" : "it runs a command";
+  }
   if (effects.unknown) return "its effects are unknown";
-  if (!effects.writes.empty() && mode != PermissionMode::accept_edits) return "it edits a file";
+  if (!effects.writes.empty() && !accepts_edits) return "it edits a file";
   return {};
+}
+
+/// The rules that a person has granted for the rest of the call's session.
+std::span<const std::shared_ptr<const PermissionRule>> grants_of(const Invocation& call) {
+  const auto& session = session_of(call);
+  if (!session) return {};
+  return session->granted_rules;
+}
+
+bool is_granted(const Invocation& call, const std::string& rule) {
+  return std::ranges::any_of(grants_of(call), [&](const auto& granted) { return granted->text() == rule; });
+}
+
+Ruling by_rule(Action action, const PermissionRule& rule, std::string reason = {}) {
+  return {action, "rule:" + rule.text(), std::move(reason)};
+}
+
+std::optional<Ruling> question_about(const Invocation& call, const Decision& hooks,
+                                     const detail::RuleBook& book) {
+  if (hooks.action == Verdict::Action::ask) {
+    std::vector<std::string> exact = exact_rule_for(call);
+    if (exact.empty() || !is_granted(call, exact.front()))
+      return Ruling{Action::ask, hooks.decided_by, hooks.text, std::move(exact)};
+  }
+  for (const PermissionRule& rule : book.deny) {
+    if (rule.catches(call) != Match::maybe) continue;
+    return by_rule(Action::ask, rule,
+                   fmt::format("it cannot be told whether the rule {} denies it; spell the command out", rule.text()));
+  }
+  for (const PermissionRule& rule : book.ask) {
+    if (rule.catches(call) == Match::no || is_granted(call, rule.text())) continue;
+    Ruling ruling = by_rule(Action::ask, rule, fmt::format("the rule {} asks about it", rule.text()));
+    ruling.rules = {rule.text()};
+    return ruling;
+  }
+  return std::nullopt;
+}
+
+/// For a call that the mode would ask about.
+Ruling by_allow_rules(const Invocation& call, const detail::RuleBook& book, Ruling question) {
+  std::vector<const PermissionRule*> rules;
+  for (const PermissionRule& rule : book.allow) rules.push_back(&rule);
+  for (const auto& rule : grants_of(call)) rules.push_back(rule.get());
+  if (const PermissionRule* rule = rule_allowing(call, rules)) return by_rule(Action::allow, *rule);
+  question.rules = rules_for(call, rules);
+  return question;
 }
 
 }  // namespace
@@ -49,21 +111,36 @@ std::optional<PermissionMode> parse_permission_mode(std::string_view name) {
   return std::nullopt;
 }
 
+PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver, const PermissionRules& rules)
+    : mode_{mode},
+      approver_{std::move(approver)},
+      rules_{std::make_shared<const detail::RuleBook>(RuleList(rules.allow.begin(), rules.allow.end()),
+                                                      RuleList(rules.ask.begin(), rules.ask.end()),
+                                                      RuleList(rules.deny.begin(), rules.deny.end()))} {}
+
+bool PermissionGuard::hides(std::string_view tool) const {
+  return std::ranges::any_of(rules_->deny, [&](const PermissionRule& rule) { return rule.covers_tool(tool); });
+}
+
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
   if (hooks.skipped()) return {Action::deny, hooks.decided_by, hooks.text};
-  if (hooks.action == Verdict::Action::allow) return {Action::allow, hooks.decided_by};
+  for (const PermissionRule& rule : rules_->deny) {
+    if (rule.catches(call) != Match::yes) continue;
+    return by_rule(Action::deny, rule,
+                   fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
+  }
+  std::optional<Ruling> ruling = question_about(call, hooks, *rules_);
+  if (!ruling && hooks.action == Verdict::Action::allow) return {Action::allow, hooks.decided_by};
 
   const std::string mode = "mode:" + std::string{to_string(mode_)};
-  const std::string_view reason = concern(mode_, call.effects());
+  const std::string_view reason = concern(mode_, call, *rules_);
   if (mode_ == PermissionMode::plan && !reason.empty()) {
     return {Action::deny, mode, "Plan mode allows reading only. Describe the change instead."};
   }
-  Ruling ruling =
-      hooks.action == Verdict::Action::ask
-          ? Ruling{Action::ask, hooks.decided_by, hooks.text}
-          : Ruling{reason.empty() ? Action::allow : Action::ask, mode, std::string{reason}};
-  if (ruling.action == Action::ask && mode_ == PermissionMode::dont_ask) deny_unasked(ruling);
-  return ruling;
+  if (!ruling && reason.empty()) return {Action::allow, mode};
+  if (!ruling) ruling = by_allow_rules(call, *rules_, {Action::ask, mode, std::string{reason}});
+  if (ruling->action == Action::ask && mode_ == PermissionMode::dont_ask) deny_unasked(*ruling);
+  return std::move(*ruling);
 }
 
 }  // namespace tenter

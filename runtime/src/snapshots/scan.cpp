@@ -21,10 +21,6 @@ using Status = struct statx;
 constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
 constexpr std::uint64_t max_unsaved_bytes = std::uint64_t{2} << 30U;
 
-std::int64_t nanoseconds(const auto& time) {
-  return time.tv_sec * nanoseconds_per_second + time.tv_nsec;
-}
-
 std::string_view parent_of(std::string_view path) {
   const auto slash = path.rfind('/');
   return path.substr(0, slash == std::string_view::npos ? 0 : slash);
@@ -165,12 +161,6 @@ class Scanner {
 };
 
 }  // namespace
-
-std::int64_t file_clock_now() {
-  timespec now{};
-  ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return nanoseconds(now);
-}
 
 Scan scan_workspace(const ScanRequest& request, const Manifest& previous) {
   return Scanner{request, previous}.run();

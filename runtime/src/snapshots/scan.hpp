@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "posix/file_time.hpp"
 #include "snapshots/store_files.hpp"
 
 namespace tenter {
@@ -26,9 +27,6 @@ struct Scan {
   };
   std::vector<Times> times;
 };
-
-/// The clock that the kernel stamps files with, in nanoseconds.
-std::int64_t file_clock_now();
 
 /// Looks at every path that is covered. If `previous` is open, that includes all of its own, so
 /// a file does not seem deleted because a call had it ignored. Blocks.

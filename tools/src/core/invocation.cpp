@@ -4,7 +4,11 @@
 #include <tenter/tools/invocation.hpp>
 
 #include "async/cancellation.hpp"
-#include "core/calls.hpp"
+#include "async/blocking.hpp"
+#include "async/uncancellable.hpp"
+#include "core/invocation_data.hpp"
+#include "core/redaction_marker.hpp"
+#include "text/slices.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "process/environment.hpp"
@@ -12,21 +16,6 @@
 #include "text/json_text.hpp"
 
 namespace tenter {
-
-struct detail::InvocationData {
-  std::string name;
-  json::object args;
-  CallOrigin origin;
-  /// Absent for a call outside a session, and for an unknown tool.
-  std::optional<Tool> tool;
-  std::string problem;
-  /// Without a tool, these are worked out when first asked for.
-  mutable std::optional<Effects> effects;
-  bool mended = false;
-  mutable std::unique_ptr<const FileEdit> edit;
-
-  static const InvocationData& of(const Invocation& call) { return *call.data_; }
-};
 
 namespace {
 
@@ -37,7 +26,46 @@ Invocation make_invocation(Data data) {
   return Invocation{std::allocate_shared<Data>(asio::recycling_allocator<Data>{}, std::move(data))};
 }
 
+/// Completes a valid call. What is wrong with it after all makes it invalid.
+Task<> inspect(const Invocation& call) {
+  const Data& data = Data::of(call);
+  try {
+    if (!call.effects().commands.empty())
+      co_await interruptible(blocking([&] { analyse_commands(call, true); }));
+  } catch (...) {
+    data.problem = fmt::format("{} failed: {}", call.tool(), current_exception_text());
+    co_return;
+  }
+  if (!call.effects().writes.empty() || !analysis_of(call).only_reads())
+    data.problem = redaction_marker_problem(call.args());
+}
+
+Task<ToolResult> run_handler(const Invocation& call) {
+  try {
+    for (const auto& custodian : Data::of(call).custodians)
+      co_await interruptible(custodian->before_tool());
+    const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
+    co_return co_await interruptible(handler(call));
+  } catch (...) {
+    co_return ToolResult::error(
+        fmt::format("{} failed: {}", call.tool(), current_exception_text()));
+  }
+}
+
+Task<ToolResult> run_in_custody(const Invocation& call) {
+  ToolResult result = co_await run_handler(call);
+  for (const auto& custodian : std::exchange(Data::of(call).custodians, {}))
+    append_line(result.text, co_await uncancellable(custodian->after_tool()));
+  co_return result;
+}
+
 }  // namespace
+
+Invocation::Invocation(std::string tool, json::object args, Effects effects)
+    : Invocation{make_invocation(
+          {.name = std::move(tool), .args = std::move(args), .effects = std::move(effects)})} {
+  analyse_commands(*this, true);
+}
 
 Invocation::Invocation(std::string tool, json::object args)
     : Invocation{make_invocation({.name = std::move(tool), .args = std::move(args)})} {}
@@ -86,8 +114,11 @@ Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
       problem = fmt::format("{} failed: {}", definition.name, current_exception_text());
     }
   }
-  co_return make_invocation({definition.name, std::move(args), std::move(origin), std::move(tool),
-                             std::move(problem), std::move(effects), mended});
+  Invocation call = make_invocation({definition.name, std::move(args), std::move(origin),
+                                     std::move(tool), std::move(problem), std::move(effects), mended});
+  const bool acts = !call.effects().writes.empty() || !call.effects().commands.empty();
+  if (acts && problem_with(call).empty()) co_await inspect(call);
+  co_return call;
 }
 
 Task<Invocation> rewrite_call(const Invocation& call, json::object args) {
@@ -152,13 +183,7 @@ std::optional<std::string> leaves_workspace(const Invocation& call) {
 }
 
 Task<ToolResult> execute_call(const Invocation& call) {
-  try {
-    const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
-    co_return co_await interruptible(handler(call));
-  } catch (...) {
-    co_return ToolResult::error(
-        fmt::format("{} failed: {}", call.tool(), current_exception_text()));
-  }
+  return Data::of(call).custodians.empty() ? run_handler(call) : run_in_custody(call);
 }
 
 }  // namespace tenter

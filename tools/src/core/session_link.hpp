@@ -8,6 +8,8 @@
 
 namespace tenter {
 
+class PermissionRule;
+
 /// What the layers below the runtime know of a session. A straggler may hold it after the session
 /// has gone.
 class SessionLink {
@@ -26,6 +28,8 @@ class SessionLink {
   std::string_view permission_mode = "default";
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
+  /// What a person has allowed for as long as the session is open.
+  std::vector<std::shared_ptr<const PermissionRule>> granted_rules;
 };
 
 }  // namespace tenter

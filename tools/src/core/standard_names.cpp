@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include <boost/algorithm/string/predicate.hpp>
+
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -35,6 +37,14 @@ const StandardName* find_standard(std::string_view tool) {
 std::string_view external_name(std::string_view tool) {
   const StandardName* standard = find_standard(tool);
   return standard ? standard->external : tool;
+}
+
+std::string_view standard_spelling(std::string_view name) {
+  using boost::algorithm::iequals;
+  for (const StandardName& standard : standard_names) {
+    if (iequals(name, standard.name) || iequals(name, standard.external)) return standard.external;
+  }
+  return name;
 }
 
 Effects assumed_effects(std::string_view tool, const json::object& args) {

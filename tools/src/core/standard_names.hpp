@@ -11,6 +11,10 @@ namespace tenter {
 /// A tool that is not standard keeps its own.
 std::string_view external_name(std::string_view tool);
 
+/// The external name of the standard tool that `name` is either name of, in any letter case; or
+/// else `name`.
+std::string_view standard_spelling(std::string_view name);
+
 /// What a standard tool of this name would do in the current directory. It follows no symlink,
 /// because it must not block.
 Effects assumed_effects(std::string_view tool, const json::object& args);

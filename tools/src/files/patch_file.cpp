@@ -5,6 +5,7 @@
 #include <tenter/io/text.hpp>
 
 #include "core/calls.hpp"
+#include "core/redaction_marker.hpp"
 #include "files/file_access.hpp"
 #include "files/patch.hpp"
 #include "standard/builtin_tools.hpp"
@@ -25,6 +26,11 @@ std::string patch_file(const Invocation& call) {
 
   const auto lock = lock_for_editing(path);
   std::string content = read_whole_file(path);
+  if (holds_redaction_marker(patch.old_text) && !holds_redaction_marker(content)) {
+    throw std::invalid_argument{
+        "old_string holds a redaction marker, where the file holds the real secret. Patch the text "
+        "around it, and leave the secret as it is."};
+  }
   PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
   write_atomically(path, patched.content);
 

@@ -6,6 +6,8 @@
 
 #include <tenter/tools/workspace.hpp>
 
+#include "paths/resolve.hpp"
+
 namespace tenter {
 namespace {
 
@@ -25,11 +27,15 @@ Workspace::Workspace(const fs::path& root) {
 }
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
+  return resolve_path(root_, path);
+}
+
+ResolvedPath resolve_path(const fs::path& root, std::string_view path) {
   if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos) {
     throw std::invalid_argument{"A path must be shorter than 4096 bytes and hold no NUL."};
   }
   const fs::path given{path};
-  ResolvedPath resolved{.root = root_, .real = root_};
+  ResolvedPath resolved{.root = root, .real = root};
   std::deque<fs::path> ahead{given.begin(), given.end()};
   while (!ahead.empty()) {
     const fs::path part = std::move(ahead.front());

@@ -1,9 +1,11 @@
 #include <optional>
+#include <set>
 
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
 
+#include "core/oversight.hpp"
 #include "paths/glob.hpp"
 #include "search/ripgrep.hpp"
 #include "standard/builtin_tools.hpp"
@@ -38,6 +40,39 @@ class FileFilter {
  private:
   std::string start_;
   std::optional<Glob> glob_;
+};
+
+/// Keeps out the files that guards have veiled, and counts them.
+class Concealment {
+ public:
+  Concealment(const Invocation& call, bool shows_content)
+      : root_{call.effects().reads.front().root}, veils_{veils_of(call)}, shows_content_{shows_content} {}
+
+  /// The files come in order, so each is judged once.
+  bool hides(std::string_view file) {
+    if (veils_.empty() || file == last_file_) return hides_last_;
+    last_file_ = file;
+    const auto veil = std::ranges::find_if(veils_, [&](const Veil& candidate) {
+      return (shows_content_ || !candidate.content_only) && candidate.covers(root_ / file);
+    });
+    hides_last_ = veil != veils_.end();
+    if (hides_last_) reasons_.insert(veil->reason);
+    return hides_last_;
+  }
+
+  [[nodiscard]] ToolResult noted_in(ToolResult result) const {
+    for (const std::string& reason : reasons_)
+      append_line(result.text, fmt::format("[Some files are left out, because {}.]", reason));
+    return result;
+  }
+
+ private:
+  std::filesystem::path root_;
+  std::span<const Veil> veils_;
+  bool shows_content_;
+  std::string last_file_;
+  bool hides_last_ = false;
+  std::set<std::string> reasons_;
 };
 
 /// Lines for the model, up to a limit.
@@ -78,6 +113,7 @@ class Listing {
 Task<ToolResult> search(const Invocation& call) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("glob"), start};
+  Concealment concealment{call, true};
   Listing matches{max_matches};
   RipgrepQuery query{
       .arguments = {"--with-filename", "--no-heading", "--line-number", "--crlf",
@@ -89,23 +125,24 @@ Task<ToolResult> search(const Invocation& call) {
         if (record.ends_with('\r')) record.remove_suffix(1);
         const std::string_view file = take_field(record, {"\0", 1});
         // A notice about a binary file has no NUL, and so is all "file".
-        return !filter.accepts(file) ||
+        return !filter.accepts(file) || concealment.hides(file) ||
                matches.add(fmt::format("{}{}{}", file, record.empty() ? "" : ":", record));
       }};
   const std::string complaint = co_await run_ripgrep(start, std::move(query));
-  co_return std::move(matches).finish("matches", complaint);
+  co_return concealment.noted_in(std::move(matches).finish("matches", complaint));
 }
 
 Task<ToolResult> list_files(const Invocation& call) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("pattern"), start};
+  Concealment concealment{call, false};
   Listing files{max_listed_files};
   RipgrepQuery query{
       .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
-        return !filter.accepts(file) || files.add(file);
+        return !filter.accepts(file) || concealment.hides(file) || files.add(file);
       }};
   const std::string complaint = co_await run_ripgrep(start, std::move(query));
-  co_return std::move(files).finish("files", complaint);
+  co_return concealment.noted_in(std::move(files).finish("files", complaint));
 }
 
 }  // namespace

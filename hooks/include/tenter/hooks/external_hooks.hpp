@@ -41,6 +41,8 @@ struct ExternalHookSpec {
   bool async_rewake = false;
   /// For logs and records. Empty: the command, or the URL without its secrets.
   std::string name;
+  /// Its `if`: see `HookOptions::condition`.
+  std::string condition;
 };
 
 struct ExternalHookOptions {

@@ -32,6 +32,9 @@ struct HookOptions {
   bool guard = false;
   /// `after_tool`: also run for calls that were skipped, denied, invalid, cancelled or interrupted.
   bool every_call = false;
+  /// A permission rule, such as `Bash(git push *)`. If given, the hook runs only for calls that
+  /// match it or may, and a session hook never does.
+  std::string condition;
 };
 
 /// A coroutine or a plain function that takes `const Context&` and gives an `Answer`, or nothing
@@ -88,7 +91,7 @@ class Hook {
   std::shared_ptr<const detail::HookDefinition> definition_;
 };
 
-/// These throw `std::invalid_argument` for an empty name, a bad matcher or a timeout of zero.
+/// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, or a timeout of zero.
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
                  HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,

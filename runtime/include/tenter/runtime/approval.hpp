@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string>
+#include <vector>
 #include <utility>
 
 #include <tenter/io/task.hpp>
@@ -13,6 +14,10 @@ struct ApprovalRequest {
   /// With its final arguments. The answer is bound to them.
   Invocation call;
   std::string reason;
+  /// The rules that `Approval::allow_always` would grant. If empty, that allows this call only.
+  std::vector<std::string> rules;
+  /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff.
+  std::string diff;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.
@@ -21,6 +26,12 @@ class Approval {
   enum class Action { allow, deny, defer };
 
   static Approval allow(std::string by = "approver") { return {Action::allow, {}, std::move(by)}; }
+  /// Also grants the request's `rules`, for as long as the `AgentState` lives.
+  static Approval allow_always(std::string by = "approver") {
+    Approval approval = allow(std::move(by));
+    approval.always_ = true;
+    return approval;
+  }
   /// The model is told `reason`.
   static Approval deny(std::string reason = {}, std::string by = "approver") {
     return {Action::deny, std::move(reason), std::move(by)};
@@ -29,6 +40,7 @@ class Approval {
   static Approval defer() { return {Action::defer, {}, {}}; }
 
   [[nodiscard]] Action action() const { return action_; }
+  [[nodiscard]] bool always() const { return always_; }
   [[nodiscard]] const std::string& reason() const { return reason_; }
   [[nodiscard]] const std::string& by() const { return by_; }
 
@@ -37,6 +49,7 @@ class Approval {
       : action_{action}, reason_{std::move(reason)}, by_{std::move(by)} {}
 
   Action action_;
+  bool always_ = false;
   std::string reason_;
   std::string by_;
 };

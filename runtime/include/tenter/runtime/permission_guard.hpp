@@ -1,25 +1,27 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/runtime/approval.hpp>
 
 namespace tenter {
 
-/// What runs without approval. In every mode, calls that change nothing do.
+/// What runs without approval. In every mode, calls that only read in the workspace do.
 enum class PermissionMode {
   /// `default`: everything else asks.
   standard,
-  /// `acceptEdits`: edits in the workspace run too.
+  /// `acceptEdits`: edits in the workspace and sandboxed commands run too.
   accept_edits,
   /// `plan`: everything else is denied.
   plan,
   /// `dontAsk`: whatever would ask is denied.
   dont_ask,
-  /// `bypassPermissions`: everything runs, unless a hook asks.
+  /// `bypassPermissions`: everything runs, unless a rule or a hook objects.
   bypass,
 };
 
@@ -28,32 +30,53 @@ std::string_view to_string(PermissionMode mode);
 /// The reverse, in any letter case.
 std::optional<PermissionMode> parse_permission_mode(std::string_view name);
 
+/// In Claude Code's syntax, such as `Bash(git *)`, `Edit(src/**)` or `mcp__db__*`.
+struct PermissionRules {
+  std::vector<std::string> allow;
+  std::vector<std::string> ask;
+  std::vector<std::string> deny;
+};
+
 struct Ruling {
   enum class Action { allow, ask, deny };
 
   Action action = Action::deny;
-  /// A hook's name, or `mode:` and the mode's.
+  /// A hook's name, `rule:` and a rule, or `mode:` and the mode's name.
   std::string decided_by;
   /// For the person if it asks, and for the model if it denies.
   std::string reason;
+  /// If it asks: what `Approval::allow_always` would grant.
+  std::vector<std::string> rules;
 };
+
+namespace detail {
+struct RuleBook;
+}  // namespace detail
 
 /// Decides whether a call that the hooks let through may run. One guard serves many sessions.
 class PermissionGuard {
  public:
   /// With no approver, a run denies what asks, unless a `permission_request` hook allows it.
-  explicit PermissionGuard(PermissionMode mode = PermissionMode::standard, Approver approver = {})
-      : mode_{mode}, approver_{std::move(approver)} {}
+  /// Throws `std::invalid_argument` for a bad rule.
+  explicit PermissionGuard(PermissionMode mode = PermissionMode::standard, Approver approver = {},
+                           const PermissionRules& rules = {});
 
-  /// A hook's ask comes first, then a hook's allow, then the mode.
+  /// A deny rule comes first; then an ask, from a hook or a rule; then an allow, from a hook, a
+  /// rule or the mode.
   [[nodiscard]] Ruling judge(const Invocation& call, const Decision& hooks = {}) const;
+
+  /// Whether a rule denies every call of the tool, so that the model is not told of it.
+  [[nodiscard]] bool hides(std::string_view tool) const;
 
   [[nodiscard]] PermissionMode mode() const { return mode_; }
   [[nodiscard]] const Approver& approver() const { return approver_; }
 
  private:
+  friend struct detail::RuleBook;
+
   PermissionMode mode_;
   Approver approver_;
+  std::shared_ptr<const detail::RuleBook> rules_;
 };
 
 }  // namespace tenter

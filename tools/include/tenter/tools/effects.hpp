@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,10 +13,14 @@ namespace tenter {
 struct Effects {
   std::vector<ResolvedPath> reads;
   std::vector<ResolvedPath> writes;
-  /// Shell commands.
+  /// Shell commands. Tenter works out what they would run and touch.
   std::vector<std::string> commands;
   /// The call may do more than is listed.
   bool unknown = false;
+  /// The commands run in a `Sandbox`.
+  bool sandboxed = false;
+  /// Where they start. Absent: in the session's workspace, or else the current directory.
+  std::optional<ResolvedPath> directory;
 
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };

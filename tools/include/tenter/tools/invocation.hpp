@@ -20,6 +20,9 @@ class Invocation {
   /// A call outside any session. The name of a standard tool implies its usual effects in the
   /// current directory; any other tool's are unknown.
   Invocation(std::string tool, json::object args);
+  /// The same with `effects` of your own, as for a call that another program will carry out. Blocks
+  /// to see where its commands' paths lead.
+  Invocation(std::string tool, json::object args, Effects effects);
 
   explicit Invocation(std::shared_ptr<const detail::InvocationData> data)
       : data_{std::move(data)} {}

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <tenter/tools/sandbox.hpp>
 #include <tenter/tools/tool.hpp>
 #include <tenter/tools/workspace.hpp>
 
@@ -13,10 +14,12 @@ struct StandardToolOptions {
   Duration command_timeout = std::chrono::minutes{2};
   /// Environment variables that commands see beside the allow-listed ones.
   std::vector<std::string> pass_environment;
+  /// By default, commands are not confined.
+  Sandbox sandbox;
 };
 
 /// `read_file`, `write_file`, `patch_file`, `search`, `list_files` and `run_command`.
-/// The file tools stay inside `workspace`; commands start there but are not confined to it.
+/// The file tools stay inside `workspace`, and commands start there.
 /// One set serves any number of sessions.
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options = {});
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <tenter/hooks/hook.hpp>
+#include <tenter/tools/sandbox.hpp>
 
 namespace tenter {
 
@@ -17,13 +18,20 @@ struct Formatter {
   bool optional = false;
 };
 
+struct FormatOptions {
+  /// For one file.
+  Duration timeout = std::chrono::seconds{20};
+  /// By default, formatters are not confined.
+  Sandbox sandbox;
+};
+
 /// Prettier, clang-format, ruff, gofmt and rustfmt, each optional.
 std::vector<Formatter> default_formatters();
 
 /// `auto_format`: runs the first matching formatter on each file that a call wrote, and tells the
-/// model if that changed the file. One that is missing, fails or exceeds `timeout` leaves the file
+/// model if that changed the file. One that is missing, fails or is too slow leaves the file
 /// as it was written. Throws `std::invalid_argument` for a bad glob or an empty command.
 Hook auto_format_hook(const std::vector<Formatter>& formatters = default_formatters(),
-                      Duration timeout = std::chrono::seconds{20});
+                      const FormatOptions& options = {});
 
 }  // namespace tenter

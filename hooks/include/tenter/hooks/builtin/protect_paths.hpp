@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -13,11 +14,22 @@ struct ProtectedPath {
   std::string pattern;
   /// What the model should do instead.
   std::string advice;
+  /// A command made only of these, such as `npm install *`, may change the file.
+  std::vector<std::string> except_commands;
 };
 
-/// `protect_paths`: skips any call that declares a write to a protected file, however the path is
-/// spelled. It does not look into shell commands. It is a guard, and blocks the call if it fails.
-/// Throws `std::invalid_argument` for a bad pattern.
-Hook protect_paths_hook(const std::vector<ProtectedPath>& paths);
+struct ProtectionOptions {
+  /// More files to protect like a workspace's settings, by their absolute paths.
+  std::vector<std::filesystem::path> settings_files;
+  /// Where a version that had to make way is kept. Empty: the system's temporary folder.
+  std::filesystem::path displaced;
+};
+
+/// `protect_paths`: skips any call that shows a change to a protected file, however the path is
+/// spelled. After a command, or a tool of unknown effects, it puts back those that changed anyway,
+/// unless they are ignored or git checked them out. Tenter's and Claude Code's settings, and git's
+/// hooks and config, are always protected. It is a guard, and blocks the call if it fails. Throws
+/// `std::invalid_argument` for a bad pattern.
+Hook protect_paths_hook(const std::vector<ProtectedPath>& paths = {}, ProtectionOptions options = {});
 
 }  // namespace tenter

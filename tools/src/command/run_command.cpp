@@ -5,6 +5,9 @@
 #include "core/calls.hpp"
 #include "process/output_capture.hpp"
 #include "process/process.hpp"
+#include "sandbox/confinement.hpp"
+#include "shell/analysis.hpp"
+#include "text/slices.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 #include "text/time_text.hpp"
@@ -17,8 +20,6 @@ using std::chrono::milliseconds;
 constexpr milliseconds max_timeout = std::chrono::hours{1};
 constexpr std::size_t max_kept_output = 30'000;
 constexpr std::size_t max_total_output = std::size_t{256} << 20U;
-/// Linux's limit on one argument, with its NUL.
-constexpr std::size_t max_command_bytes = 131'072;
 
 std::string headline(const ProcessResult& result, Duration timeout) {
   switch (result.ending) {
@@ -38,7 +39,7 @@ std::string headline(const ProcessResult& result, Duration timeout) {
 Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
                              const StandardToolOptions& options) {
   const std::string_view command = call.string_arg("command");
-  if (command.size() >= max_command_bytes) {
+  if (command.size() >= shell::max_command_bytes) {
     co_return ToolResult::error(
         "The command is longer than 128 KiB. Write it to a file and run that.");
   }
@@ -58,9 +59,10 @@ Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
     process.command.back().insert(0, R"(eval "$TENTER_PREAMBLE"; unset TENTER_PREAMBLE; )");
     process.environment.push_back("TENTER_PREAMBLE=" + session->shell_preamble);
   }
-  const ProcessResult result = co_await run_process(std::move(process));
+  const ProcessResult result = co_await run_confined(options.sandbox, call, std::move(process));
 
   std::string text = output.text("To see more, send the output to a file and search or read that.");
+  append_line(text, sandbox_advice(options.sandbox, call, text, !result.succeeded()));
   if (result.succeeded())
     co_return ToolResult::ok(text.empty() ? std::string{no_output_note} : std::move(text));
   co_return ToolResult::error(headline(result, timeout) + (text.empty() ? "" : "\n") + text);
@@ -82,8 +84,11 @@ Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& opt
           [workspace, options](const Invocation& call) {
             return run_command(call, workspace, options);
           },
-          {.effects = [](const json::object& args) -> Task<Effects> {
-            co_return Effects{.commands = {std::string{string_in(args, "command")}}};
+          {.effects = [root = workspace.root(), sandbox = options.sandbox](const json::object& args) -> Task<Effects> {
+            const bool sandboxed = co_await is_active(sandbox);
+            co_return Effects{.commands = {std::string{string_in(args, "command")}},
+                              .sandboxed = sandboxed,
+                              .directory = ResolvedPath{root, root}};
           }}};
 }
 

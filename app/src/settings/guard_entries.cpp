@@ -1,0 +1,132 @@
+#include "settings/guard_entries.hpp"
+
+#include <re2/re2.h>
+
+#include "settings/folders.hpp"
+
+namespace tenter::app {
+namespace {
+
+using boost::algorithm::iequals;
+using Strings = std::vector<std::string>;
+
+template <class Item>
+void append(std::vector<Item>& list, const std::vector<Item>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+/// Nothing for a rule that Claude Code may understand, and that could only have allowed more.
+std::optional<std::string> read_rule(const Field& field, bool may_drop, Settings& settings) {
+  const std::string rule = field.text();
+  try {
+    std::ignore = PermissionGuard{PermissionMode::standard, {}, {.deny = {rule}}};
+    return rule;
+  } catch (const std::invalid_argument& error) {
+    if (!may_drop) field.reject(error.what());
+    settings.warnings.push_back(fmt::format("{}: {}. It allows nothing.", field.place(), error.what()));
+    return std::nullopt;
+  }
+}
+
+/// A slip in a tool's name would leave the rule guarding nothing.
+void require_known_tool(const Field& rule) {
+  static const RE2 known{
+      R"((?s)\s*((?i:bash|read|edit|write|grep|glob|run_command|read_file|write_file|patch_file|search|)"
+      R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
+      R"([^(]*\*[^(]*)\s*(\(.*)?)"};
+  if (RE2::FullMatch(rule.text(), known)) return;
+  rule.reject("there is no such tool; start the rule with Bash, Read, Edit, Write, Grep, Glob or mcp__SERVER");
+}
+
+std::vector<std::filesystem::path> read_paths(const Field& list) {
+  std::vector<std::filesystem::path> paths;
+  for (const Field& item : list.items()) {
+    const std::string text = item.text();
+    if (text.empty() || text.find_first_of(std::string{"*$"} + '\0') != std::string::npos || with_home(text).starts_with('~'))
+      item.reject("give one folder or file, absolute or from ~/ or the workspace, with no * or $");
+    paths.emplace_back(with_home(text));
+  }
+  return paths;
+}
+
+Strings read_variable_names(const Field& list) {
+  static const RE2 name{R"([A-Za-z_]\w*)"};
+  for (const Field& item : list.items()) {
+    if (!RE2::FullMatch(item.text(), name)) item.reject("give a variable's name alone, with no value or wildcard");
+  }
+  return list.texts();
+}
+
+SandboxMode read_mode(const Field& field) {
+  const std::string name = field.value().is_string() ? field.text() : "";
+  if (iequals(name, "on")) return SandboxMode::on;
+  if (iequals(name, "off")) return SandboxMode::off;
+  if (!iequals(name, "auto")) field.reject(R"(use "auto", "on" or "off")");
+  return SandboxMode::automatic;
+}
+
+}  // namespace
+
+void merge_protect(const Field& list, const Admits& admits, Settings& settings) {
+  for (const Field& entry : list.items()) {
+    entry.allow_only({"path", "message", "exceptCommands"});
+    const Field path = entry.at("path");
+    const auto message = entry.find("message");
+    ProtectedPath rule{path.text(), message ? message->text() : ""};
+    path.checked([&] { return protect_paths_hook({rule}); });
+    if (const auto commands = entry.find("exceptCommands"); commands && !commands->texts().empty()) {
+      commands->checked([&] { return protect_paths_hook({{rule.pattern, "", commands->texts()}}); });
+      if (admits(*commands)) rule.except_commands = commands->texts();
+    }
+    const bool is_exception = rule.pattern.at(rule.pattern.find_first_not_of(" \t\r\n")) == '!';
+    if (!is_exception || admits(path)) settings.protect.push_back(std::move(rule));
+  }
+}
+
+void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits, Settings& settings) {
+  permissions.reject_misspelt({"allow", "ask", "deny", "defaultMode"});
+  for (const auto& [key, list] : {std::pair{"allow", &settings.rules.allow}, {"ask", &settings.rules.ask}, {"deny", &settings.rules.deny}}) {
+    const auto field = permissions.find(key);
+    if (!field) continue;
+    const bool allows = list == &settings.rules.allow;
+    Strings rules;
+    for (const Field& item : field->items()) {
+      if (auto rule = read_rule(item, allows && dialect == Dialect::claude, settings)) rules.push_back(std::move(*rule));
+      if (dialect == Dialect::tenter) require_known_tool(item);
+    }
+    if (!allows || rules.empty() || admits(*field)) append(*list, rules);
+  }
+}
+
+void merge_risk_guard(const Field& field, const Admits& admits, Settings& settings) {
+  if (field.value().is_bool()) {
+    if (field.flag() || admits(field)) settings.risk_guard = field.flag();
+    return;
+  }
+  if (!field.value().is_object()) field.reject(R"(this must be true, false or {"disable": [RULE, …]})");
+  field.allow_only({"disable"});
+  const Field names = field.at("disable");
+  names.checked([&] { return risk_guard_hook({names.texts()}); });
+  settings.risk_guard = true;
+  if (!names.texts().empty() && admits(names)) append(settings.risk_options.disable, names.texts());
+}
+
+void merge_sandbox(const Field& field, const Admits& admits, Settings& settings) {
+  if (!field.value().is_object()) field.reject(R"(this must be an object, such as {"mode": "off"})");
+  field.allow_only({"mode", "strict", "network", "readable", "writable", "env"});
+  SandboxOptions& sandbox = settings.sandbox;
+  if (const auto mode = field.find("mode"); mode && (read_mode(*mode) == SandboxMode::on || admits(*mode)))
+    sandbox.mode = read_mode(*mode);
+  if (const auto strict = field.find("strict"); strict && (strict->flag() || admits(*strict)))
+    sandbox.strict = strict->flag();
+  if (const auto network = field.find("network"); network && (!network->flag() || admits(*network)))
+    sandbox.network = network->flag();
+  for (const auto& [key, list] : {std::pair{"readable", &sandbox.readable}, {"writable", &sandbox.writable}}) {
+    if (const auto paths = field.find(key); paths && !read_paths(*paths).empty() && admits(*paths))
+      append(*list, read_paths(*paths));
+  }
+  if (const auto names = field.find("env"); names && !read_variable_names(*names).empty() && admits(*names))
+    append(settings.passed_variables, names->texts());
+}
+
+}  // namespace tenter::app

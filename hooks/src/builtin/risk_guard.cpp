@@ -1,0 +1,166 @@
+#include <algorithm>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
+
+#include <tenter/hooks/builtin/risk_guard.hpp>
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "core/oversight.hpp"
+#include "paths/secret_files.hpp"
+#include "risk/risk_rule.hpp"
+#include "shell/paths.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+
+bool risk::has_shape(const Command& command, const Arguments& args, std::string_view shape) {
+  return one_of(command.program, take_field(shape, " ")) && args.fit(shape);
+}
+
+namespace {
+
+using namespace risk;
+
+constexpr std::string_view unparsed_rule = "unparsed";
+constexpr std::size_t max_findings = 4;
+/// A longer command is judged off the loop.
+constexpr std::size_t max_steps_on_loop = 200;
+
+/// Whether the command only says what it would do.
+bool is_rehearsal(const Command& command, const Arguments& args) {
+  return args.has_exactly("--help|-help|--dry-run|--dryrun|--dry_run|--what-if|--pretend") ||
+         (!command.args.empty() && one_of(command.args.back().text, "-h|help"));
+}
+
+std::string quoted(const Command& command) {
+  const std::string text = shell::shown(joined(command.words).text);
+  const std::string start = preview(text, 120);
+  return fmt::format("`{}{}`", start, start.size() < text.size() ? "…" : "");
+}
+
+/// What the arguments suggest beyond the effects: the files that a search is limited to, and the
+/// paths given to a tool that declares nothing.
+std::vector<FileUse> hinted_reads(const Invocation& call) {
+  std::vector<FileUse> reads;
+  const Effects& effects = call.effects();
+  for (const auto& argument : call.args()) {
+    const std::string_view path = call.string_arg(argument.key());
+    const bool is_hint = effects.unknown ? one_of(argument.key(), "path|file|filename|file_path|filePath")
+                                         : argument.key() == "glob" && !effects.reads.empty();
+    if (is_hint && !path.empty() && !path.starts_with('!'))
+      reads.push_back({Access::read, shell::absolute_path(root_of(call).native(), shell::as_pattern(path))});
+  }
+  return reads;
+}
+
+class RiskGuard {
+ public:
+  explicit RiskGuard(const RiskGuardOptions& options) {
+    for (const auto topic : {git_rules, file_rules, database_rules, infrastructure_rules,
+                             publishing_rules, download_rules, process_rules, secret_rules})
+      std::ranges::move(topic(), std::back_inserter(rules_));
+    rules_.push_back({unparsed_rule});
+
+    std::vector<std::string_view> names;
+    std::ranges::transform(rules_, std::back_inserter(names), &RiskRule::name);
+    for (const std::string& name : options.disable) {
+      const auto is_it = [&](std::string_view known) { return boost::algorithm::iequals(known, trimmed(name)); };
+      if (std::ranges::none_of(names, is_it)) {
+        throw std::invalid_argument{fmt::format("risk_guard has no rule \"{}\"; its rules are {}",
+                                                preview(name), fmt::join(names, ", "))};
+      }
+      std::erase_if(rules_, [&](const RiskRule& rule) { return is_it(rule.name); });
+    }
+  }
+
+  [[nodiscard]] bool has(std::string_view name) const {
+    return std::ranges::count(rules_, name, &RiskRule::name) > 0;
+  }
+
+  /// One sentence or two for each rule that the call breaks.
+  [[nodiscard]] std::string objections(const Invocation& call) const {
+    const Scene scene{analysis_of(call), root_of(call)};
+    std::vector<FileUse> files = file_uses_of(call);
+    std::ranges::move(hinted_reads(call), std::back_inserter(files));
+    std::vector<Arguments> arguments;
+    arguments.reserve(scene.analysis.commands.size());
+    for (const Command& command : scene.analysis.commands) arguments.emplace_back(command.args);
+
+    std::vector<std::string> findings;
+    for (const RiskRule& rule : rules_) {
+      std::string culprit = command_breaking(rule, scene, arguments);
+      if (culprit.empty()) culprit = file_breaking(rule, scene, files, call.tool());
+      if (culprit.empty() || findings.size() == max_findings) continue;
+      findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
+    }
+    if (!scene.analysis.problem.empty() && has(unparsed_rule)) {
+      findings.push_back(fmt::format(
+          "{}: The command cannot be checked, because {}. Mend its syntax, or split it into simpler commands.",
+          unparsed_rule, scene.analysis.problem));
+    }
+    return fmt::format("{}", fmt::join(findings, " "));
+  }
+
+ private:
+  static std::string command_breaking(const RiskRule& rule, const Scene& scene,
+                                      std::span<const Arguments> arguments) {
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      const Command& command = scene.analysis.commands[i];
+      const auto has_it = [&](std::string_view shape) { return has_shape(command, arguments[i], shape); };
+      const bool breaks = std::ranges::any_of(rule.shapes, has_it) ||
+                          (rule.by_command && rule.by_command(command, scene));
+      if (breaks && !is_rehearsal(command, arguments[i]) && !(rule.excuses && rule.excuses(command, scene)))
+        return fmt::format("{} would {}", quoted(command), rule.harm);
+    }
+    return {};
+  }
+
+  static std::string file_breaking(const RiskRule& rule, const Scene& scene,
+                                   std::span<const FileUse> files, const std::string& tool) {
+    for (const FileUse& use : rule.by_file ? files : std::span<const FileUse>{}) {
+      if (!rule.by_file(use, scene)) continue;
+      const bool has_command = use.command != shell::no_command;
+      return fmt::format("{} would {} ({})",
+                         has_command ? quoted(scene.analysis.commands[use.command]) : tool, rule.harm,
+                         preview(shell::shown(use.path), 200));
+    }
+    return {};
+  }
+
+  RiskRules rules_;
+};
+
+bool is_secret_file(const std::filesystem::path& file) {
+  return holds_secrets(file.native());
+}
+
+/// A search of a folder names no secret file, and yet could show its lines.
+void veil_secrets(const Invocation& call) {
+  const auto& reads = call.effects().reads;
+  if (reads.empty() || std::ranges::any_of(reads, is_secret_file, &ResolvedPath::real) ||
+      std::ranges::any_of(hinted_reads(call), holds_secrets, &FileUse::path)) return;
+  add_veil(call, {is_secret_file, "they hold secrets; name one as the path to ask for it", true});
+}
+
+}  // namespace
+
+Hook risk_guard_hook(const RiskGuardOptions& options) {
+  return before_tool(
+      "risk_guard",
+      [guard = std::make_shared<const RiskGuard>(options)](const BeforeToolContext& call) -> Task<Verdict> {
+        if (guard->has("secrets")) veil_secrets(call);
+        const shell::Analysis& analysis = analysis_of(call);
+        std::string reason;
+        if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop) {
+          reason = guard->objections(call);
+        } else {
+          reason = co_await blocking([&] { return guard->objections(call); });
+        }
+        co_return reason.empty() ? Verdict::proceed() : Verdict::ask(std::move(reason));
+      },
+      {.on_failure = OnFailure::block, .guard = true});
+}
+
+}  // namespace tenter

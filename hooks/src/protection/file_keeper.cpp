@@ -1,0 +1,231 @@
+#include "protection/file_keeper.hpp"
+
+#include <sys/stat.h>
+
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "paths/control_files.hpp"
+#include "posix/random.hpp"
+#include "protection/git_changes.hpp"
+#include "search/ripgrep.hpp"
+#include "shell/paths.hpp"
+#include "text/exception_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = KeptFile::Kind;
+
+constexpr std::size_t max_kept_files = 100'000;
+constexpr std::size_t max_kept_bytes = std::size_t{256} << 20U;
+constexpr std::size_t max_named_files = 10;
+
+/// Files by their paths, each with the advice that goes with it.
+using Listing = std::map<fs::path, std::string_view>;
+
+/// Adds the file that `path` leads to, and the symlinks on the way.
+void add_with_links(Listing& listing, const fs::path& root, const fs::path& path, std::string_view advice) {
+  std::error_code error;
+  for (const fs::path& name : {path.parent_path(), path}) {
+    if (is_symlink(name, error)) listing.emplace(fs::canonical(name.parent_path(), error) / name.filename(), advice);
+  }
+  if (const fs::path real = weakly_canonical(path, error); !error && (real == path || shell::is_within(real.native(), root.native())))
+    listing.emplace(real, advice);
+}
+
+class FileKeeper final : public Custodian {
+ public:
+  FileKeeper(std::shared_ptr<const Protection> protection, const Invocation& call)
+      : protection_{std::move(protection)},
+        root_{root_of(call)},
+        session_id_{call.session_id()},
+        sandboxed_{call.effects().sandboxed},
+        git_use_{git_use_of(call)} {
+    for (const Protection::Rule& rule : protection_->rules()) {
+      if (!rule.glob.negated() && !rule.excepts(call)) in_force_.insert(&rule);
+    }
+  }
+
+  Task<> before_tool() override {
+    Listing listing = co_await list_users_files();
+    co_await blocking([&] {
+      started_ = file_clock_now();
+      listing.merge(list_control_files());
+      std::size_t budget = max_kept_bytes;
+      for (const auto& [path, advice] : listing) before_.emplace(path, Entry{KeptFile::read(path, budget), advice});
+    });
+  }
+
+  Task<std::string> after_tool() override {
+    if (!started_) co_return "";
+    try {
+      // These first, since git and the listing obey them.
+      co_await blocking([&] { restore_control_files(); });
+      co_await restore_users_files();
+    } catch (...) {
+      note(fmt::format("Protected files could not be checked after this call: {}", current_exception_text()));
+    }
+    if (restored_ > max_named_files) note(fmt::format("So were {} more files.", restored_ - max_named_files));
+    co_return std::move(notes_);
+  }
+
+ private:
+  struct Entry {
+    KeptFile kept;
+    std::string_view advice;
+
+    [[nodiscard]] bool is_control() const { return advice.data() == control_file_advice.data(); }
+  };
+
+  Task<Listing> list_users_files() const {
+    Listing listing;
+    if (in_force_.empty()) co_return listing;
+    std::vector<std::string> files;
+    RipgrepQuery query{.arguments = {"--files", "--no-ignore-dot", "--no-messages"},
+                       .separator = '\0',
+                       .on_record = [&](std::string_view file) {
+                         files.emplace_back(file);
+                         return true;
+                       }};
+    const ResolvedPath everything{root_, root_};
+    co_await run_ripgrep(everything, std::move(query));
+    co_await blocking([&] {
+      for (const std::string& file : files) {
+        const Protection::Rule* rule = protection_->rule_for(root_ / file, root_);
+        if (in_force_.contains(rule)) listing.emplace(root_ / file, rule->advice);
+      }
+      // ripgrep lists no symlink.
+      for (const Protection::Rule* rule : in_force_) {
+        std::error_code missing;
+        if (!rule->literal.empty() && is_symlink(root_ / rule->literal, missing))
+          add_with_links(listing, root_, root_ / rule->literal, rule->advice);
+      }
+    });
+    if (listing.size() > max_kept_files)
+      throw std::runtime_error{"over 100,000 files are protected; ask the user to ignore some, or to protect fewer"};
+    co_return listing;
+  }
+
+  /// Blocks.
+  [[nodiscard]] Listing list_control_files() const {
+    std::vector<fs::path> paths = control_paths(root_);
+    for (const fs::path& file : protection_->options().settings_files) {
+      if (!sandboxed_ || shell::is_within(file.native(), root_.native())) paths.push_back(file);
+    }
+    Listing listing;
+    for (const fs::path& path : paths) {
+      add_with_links(listing, root_, path, control_file_advice);
+      std::error_code error;
+      for (fs::directory_iterator at{path, error}, end; !error && at != end; at.increment(error)) {
+        if (at->path().extension() != ".sample") add_with_links(listing, root_, at->path(), control_file_advice);
+      }
+    }
+    return listing;
+  }
+
+  /// Blocks.
+  static KeptFile read_again(const fs::path& path, const KeptFile& before) {
+    std::size_t budget = before.is_whole ? max_kept_bytes : 0;
+    return KeptFile::read(path, budget);
+  }
+
+  /// Blocks. One that only an ignore rule or a symlink had kept out of sight is not new.
+  [[nodiscard]] bool is_new(const fs::path& path) const {
+    return !before_.contains(path) && changed_since(path, *started_);
+  }
+
+  /// Blocks.
+  void restore_control_files() {
+    const auto restore_if_changed = [&](const fs::path& path, const Entry& entry) {
+      const KeptFile now = read_again(path, entry.kept);
+      if (now == entry.kept || entry.kept.kind == Kind::other || (now.kind == Kind::other && entry.kept.kind == Kind::absent)) return;
+      // The sandbox had it read-only, so the change is the user's.
+      if (sandboxed_ && entry.kept.kind == Kind::file) return;
+      if (!is_gits_own_change(path, entry.kept, now)) restore(path, entry);
+    };
+    for (const auto& [path, entry] : before_) {
+      if (entry.is_control()) restore_if_changed(path, entry);
+    }
+    for (const auto& [path, advice] : list_control_files()) {
+      if (is_new(path)) restore_if_changed(path, {{}, advice});
+    }
+  }
+
+  Task<> restore_users_files() {
+    if (in_force_.empty() || git_use_.only_checks_out) co_return;
+    const Listing listing = co_await list_users_files();
+    std::vector<FileDifference> differences = co_await blocking([&] {
+      for (const auto& [path, advice] : listing) {
+        if (is_new(path)) before_.emplace(path, Entry{{}, advice});
+      }
+      std::vector<FileDifference> found;
+      for (const auto& [path, entry] : before_) {
+        if (entry.is_control()) continue;
+        if (const KeptFile now = read_again(path, entry.kept); now != entry.kept)
+          found.push_back({path, &entry.kept, now.kind, now.mode});
+      }
+      return found;
+    });
+    if (differences.empty()) co_return;
+    co_await drop_checkouts(differences, git_use_, *started_);
+    co_await blocking([&] {
+      for (const FileDifference& difference : differences) restore(difference.path, before_.at(difference.path));
+    });
+  }
+
+  /// Blocks.
+  void restore(const fs::path& path, const Entry& entry) {
+    const fs::path name = shell::is_within(path.native(), root_.native()) ? path.lexically_relative(root_) : path;
+    if (displaced_.empty()) {
+      const fs::path& chosen = protection_->options().displaced;
+      displaced_ = chosen.empty() ? fs::temp_directory_path() / ("tenter-displaced-" + random_id(12))
+                                  : absolute(chosen) / session_id_ / random_id(8);
+    }
+    const fs::path copy = displaced_ / name.relative_path();
+    try {
+      const bool has_copy = entry.kept.put_back(path, copy);
+      if (++restored_ > max_named_files) return;
+      note(fmt::format("{} is protected, so it was {}. {}{}", name.string(),
+                       entry.kept.kind == Kind::absent ? "removed again" : "put back as it was", entry.advice,
+                       has_copy ? fmt::format(" The displaced version is kept at {}.", copy.string()) : ""));
+    } catch (const std::runtime_error& error) {
+      note(fmt::format("{} is protected and has changed, but cannot be put back: {}. Tell the user.", name.string(), error.what()));
+    }
+  }
+
+  void note(const std::string& text) {
+    spdlog::warn("{}", printable_line(text));
+    append_line(notes_, '[' + text + ']');
+  }
+
+  std::shared_ptr<const Protection> protection_;
+  fs::path root_;
+  std::string session_id_;
+  bool sandboxed_;
+  GitUse git_use_;
+  std::set<const Protection::Rule*> in_force_;
+
+  std::optional<FileTime> started_;
+  std::map<fs::path, Entry> before_;
+  fs::path displaced_;
+  std::size_t restored_ = 0;
+  std::string notes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Custodian> keep_files(std::shared_ptr<const Protection> protection,
+                                      const Invocation& call) {
+  return std::make_unique<FileKeeper>(std::move(protection), call);
+}
+
+}  // namespace tenter

@@ -1,0 +1,126 @@
+#include "permission/rule_book.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/oversight.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+using Rules = std::span<const PermissionRule* const>;
+
+constexpr std::size_t max_suggested_rules = 5;
+constexpr std::size_t max_suggested_bytes = 4096;
+
+/// The changes that no rule for a command covers.
+std::vector<shell::FileUse> edits_of(const Invocation& call) {
+  std::vector<shell::FileUse> uses = file_uses_of(call);
+  std::erase_if(uses, [](const shell::FileUse& use) {
+    return !use.changes() || use.remote || !(use.by_redirect || use.command == shell::no_command);
+  });
+  return uses;
+}
+
+const PermissionRule* rule_for_commands(const Invocation& call, Rules rules) {
+  std::vector<const PermissionRule*> owners;
+  std::vector<const CommandPattern*> patterns;
+  const auto& commands = call.effects().commands;
+  for (const PermissionRule* rule : rules) {
+    if (!rule->command()) continue;
+    if (commands.size() == 1 && analysis_of(call).complete && rule->command()->spells(commands[0])) return rule;
+    owners.push_back(rule);
+    patterns.push_back(rule->command());
+  }
+  const auto needed = patterns_allowing(patterns, analysis_of(call), root_of(call).native());
+  return needed && !needed->empty() ? owners[needed->front()] : nullptr;
+}
+
+std::string path_rule(std::string_view tool, const ResolvedPath& path) {
+  std::string rule = std::string{tool} + (path.inside_workspace() ? "(/" : "(//");
+  for (const char c : (path.inside_workspace() ? path.relative() : path.real.relative_path()).native()) {
+    if (shell::holds("*?[{\\", c)) rule += '\\';
+    rule += c;
+  }
+  return rule + ')';
+}
+
+}  // namespace
+
+bool detail::RuleBook::restricts_reading() const {
+  const auto is_for_reading = [](const PermissionRule& rule) { return rule.read_path() != nullptr; };
+  return std::ranges::any_of(deny, is_for_reading) || std::ranges::any_of(ask, is_for_reading);
+}
+
+void veil_restricted_files(const PermissionGuard& guard, const Invocation& call) {
+  if (call.effects().reads.empty()) return;
+  const auto& book = detail::RuleBook::of(guard);
+  for (const RuleList* list : {&book.deny, &book.ask}) {
+    for (const PermissionRule& rule : *list) {
+      // What the call names itself has been asked about.
+      if (!rule.read_path() || rule.catches(call) == Match::yes) continue;
+      add_veil(call, {[pattern = *rule.read_path(), root = root_of(call)](const fs::path& file) {
+                        return pattern.catches(file, root);
+                      },
+                      "a permission rule covers them", list == &book.ask});
+    }
+  }
+}
+
+const PermissionRule* rule_allowing(const Invocation& call, Rules rules) {
+  if (rules.empty()) return nullptr;
+  const auto whole = std::ranges::find_if(rules, [&](const PermissionRule* rule) { return rule->covers_tool(call.tool()); });
+  if (whole != rules.end()) return *whole;
+  const Effects& effects = call.effects();
+  if (effects.unknown) return nullptr;
+
+  const PermissionRule* found = nullptr;
+  if (!effects.commands.empty()) {
+    found = rule_for_commands(call, rules);
+    if (found && found->command()->spells(effects.commands[0])) return found;
+    if (!found && !patterns_allowing({}, analysis_of(call), {})) return nullptr;
+  }
+  const fs::path root = root_of(call);
+  for (const shell::FileUse& use : edits_of(call)) {
+    const auto rule = std::ranges::find_if(rules, [&](const PermissionRule* candidate) {
+      return candidate->allows_change(call.tool(), use, root);
+    });
+    if (rule == rules.end()) return nullptr;
+    if (!found) found = *rule;
+  }
+  return found;
+}
+
+std::vector<std::string> exact_rule_for(const Invocation& call) {
+  const Effects& effects = call.effects();
+  if (effects.unknown || effects.commands.size() + effects.reads.size() + effects.writes.size() != 1) return {};
+  if (!effects.reads.empty()) return {path_rule("Read", effects.reads[0])};
+  if (!effects.writes.empty()) return {path_rule("Edit", effects.writes[0])};
+  if (!analysis_of(call).complete || effects.commands[0].size() > max_suggested_bytes) return {};
+  return {fmt::format("Bash({})", exact_pattern(effects.commands[0]))};
+}
+
+std::vector<std::string> rules_for(const Invocation& call, Rules given) {
+  if (call.effects().unknown) return {call.tool()};
+  std::vector<std::string> texts;
+  const std::string root = root_of(call);
+  for (const shell::Command& command : analysis_of(call).commands) {
+    const auto allows_it = [&](const PermissionRule* rule) { return rule->command() && rule->command()->allows(command, root); };
+    if (command.only_reads || (command.implied && !analysis_of(call).commands[command.parent].transparent) ||
+        std::ranges::any_of(given, allows_it))
+      continue;
+    const std::string pattern = pattern_for(command);
+    if (pattern.empty() || pattern.size() > max_suggested_bytes || texts.size() > max_suggested_rules)
+      return exact_rule_for(call);
+    const std::string text = fmt::format("Bash({})", pattern);
+    if (std::ranges::count(texts, text) == 0) texts.push_back(text);
+  }
+  const RuleList suggested(texts.begin(), texts.end());
+  std::vector<const PermissionRule*> all(given.begin(), given.end());
+  for (const PermissionRule& rule : suggested) all.push_back(&rule);
+  return !texts.empty() && rule_allowing(call, all) ? texts : exact_rule_for(call);
+}
+
+}  // namespace tenter

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <tenter/runtime/permission_guard.hpp>
+
+#include "rules/permission_rule.hpp"
+
+namespace tenter {
+
+using RuleList = std::vector<PermissionRule>;
+
+struct detail::RuleBook {
+  RuleList allow;
+  RuleList ask;
+  RuleList deny;
+
+  static const RuleBook& of(const PermissionGuard& guard) { return *guard.rules_; }
+
+  /// Whether a rule keeps some file from being read.
+  [[nodiscard]] bool restricts_reading() const;
+};
+
+/// Has a search or a listing leave out the files that `Read` rules deny or ask about.
+void veil_restricted_files(const PermissionGuard& guard, const Invocation& call);
+
+/// A rule among these that, with the others, allows all of the call; or null.
+const PermissionRule* rule_allowing(const Invocation& call, std::span<const PermissionRule* const> rules);
+
+/// Rules that would allow the call, and others like it where that is safe; none if there are none.
+std::vector<std::string> rules_for(const Invocation& call, std::span<const PermissionRule* const> given);
+
+/// A rule for this very command or file; or nothing.
+std::vector<std::string> exact_rule_for(const Invocation& call);
+
+}  // namespace tenter

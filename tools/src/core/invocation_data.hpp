@@ -1,0 +1,32 @@
+#pragma once
+
+#include <optional>
+
+#include "core/calls.hpp"
+#include "core/oversight.hpp"
+
+namespace tenter {
+
+struct detail::InvocationData {
+  std::string name;
+  json::object args;
+  CallOrigin origin;
+  /// Absent for a call outside a session, and for an unknown tool.
+  std::optional<Tool> tool;
+  mutable std::string problem;
+  /// Without a tool, these are worked out when first asked for.
+  mutable std::optional<Effects> effects;
+  bool mended = false;
+  mutable std::unique_ptr<const FileEdit> edit;
+  /// Without a tool, this too.
+  mutable std::shared_ptr<const shell::Analysis> analysis;
+  mutable std::vector<Veil> veils;
+  mutable std::vector<std::unique_ptr<Custodian>> custodians;
+
+  static const InvocationData& of(const Invocation& call) { return *call.data_; }
+};
+
+/// Makes the analysis that `analysis_of` then gives. With `use_disk` it blocks.
+void analyse_commands(const Invocation& call, bool use_disk);
+
+}  // namespace tenter

@@ -1,0 +1,78 @@
+#include "paths/control_files.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include "shell/word.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_git_folders = 512;
+
+/// The path that one of git's one-line files holds after `prefix`; or nothing.
+fs::path named_in(const fs::path& file, std::string_view prefix = {}) {
+  std::error_code error;
+  if (!is_regular_file(file, error)) return {};
+  std::array<char, 4096> buffer{};
+  std::ifstream{file}.getline(buffer.data(), buffer.size());
+  const std::string_view line{buffer.data()};
+  if (!line.starts_with(prefix)) return {};
+  return fs::canonical(file.parent_path() / line.substr(prefix.size()), error);
+}
+
+/// A submodule's name may hold slashes, so the folders on the way are searched too.
+void add_submodules(const fs::path& folder, std::vector<fs::path>& found, std::size_t& budget) {
+  std::error_code error;
+  for (fs::directory_iterator at{folder, error}, end; !error && at != end && budget > 0; at.increment(error)) {
+    --budget;
+    std::error_code missing;
+    if (at->is_symlink(missing)) continue;
+    const bool is_repository = exists(at->path() / "HEAD", missing);
+    if (is_repository) found.push_back(at->path());
+    add_submodules(is_repository ? at->path() / "modules" : at->path(), found, budget);
+  }
+}
+
+}  // namespace
+
+bool is_control_file(std::string_view path) {
+  const auto is_named = [&](std::string_view name) {
+    return path.ends_with(name) && path.substr(0, path.size() - name.size()).ends_with('/');
+  };
+  if (std::ranges::any_of(settings_files, is_named)) return true;
+  return shell::one_of(path, "*/.git/config|*/.git/config.worktree|*/.git/commondir|*/.git/hooks|"
+                             "*/.git/hooks/*|*/.git/modules/*/config|*/.git/modules/*/hooks/*");
+}
+
+std::optional<fs::path> shared_git_folder(const fs::path& root) {
+  const fs::path own = named_in(root / ".git", "gitdir: ");
+  // Anyone can write a .git file, so it counts only if the other side points back.
+  if (own.parent_path().filename() != "worktrees" || named_in(own / "gitdir") != root / ".git")
+    return std::nullopt;
+  return own.parent_path().parent_path();
+}
+
+std::vector<fs::path> control_paths(const fs::path& root) {
+  std::vector<fs::path> paths;
+  paths.reserve(settings_files.size() + git_control_files.size());
+  for (const std::string_view name : settings_files) paths.push_back(root / name);
+
+  std::vector<fs::path> folders{root / ".git"};
+  if (std::error_code missing; is_regular_file(root / ".git", missing)) {
+    paths.push_back(root / ".git");
+    const auto shared = shared_git_folder(root);
+    if (!shared) return paths;
+    folders = {*shared, named_in(root / ".git", "gitdir: ")};
+  }
+  std::size_t budget = max_git_folders;
+  add_submodules(folders.front() / "modules", folders, budget);
+  for (const fs::path& folder : folders) {
+    for (const std::string_view name : git_control_files) paths.push_back(folder / name);
+  }
+  return paths;
+}
+
+}  // namespace tenter

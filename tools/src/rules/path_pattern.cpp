@@ -1,0 +1,74 @@
+#include "rules/path_pattern.hpp"
+
+#include <algorithm>
+
+#include "process/environment.hpp"
+#include "shell/paths.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+
+namespace fs = std::filesystem;
+
+struct PathPattern::Parts {
+  fs::path base;
+  std::string glob;
+};
+
+PathPattern::Parts PathPattern::parts_of(std::string_view text) {
+  text = trimmed(text);
+  if (text.starts_with('!'))
+    throw std::invalid_argument{R"(a rule cannot start with "!"; name only what it is for)"};
+  Parts parts;
+  if (text.starts_with("//") || text.starts_with("~/")) {
+    parts.base = text.starts_with('~') ? home_folder() : "/";
+    text.remove_prefix(1);
+  }
+  for (; text.starts_with("../") || text.starts_with("/../"); text.remove_prefix(text.find('.') + 2))
+    parts.base /= "..";
+  parts.glob = shell::one_of(text, ".|./|/") ? "*" : text;
+  return parts;
+}
+
+PathPattern::PathPattern(std::string_view text) : PathPattern{parts_of(text)} {}
+
+PathPattern::PathPattern(const Parts& parts) : base_{parts.base}, glob_{parts.glob} {
+  if (parts.glob.ends_with("/**") && parts.glob.find('/') == parts.glob.size() - 3 &&
+      !shell::one_of(parts.glob, "./*|/*"))
+    at_any_depth_.emplace("**/" + parts.glob);
+}
+
+fs::path PathPattern::base_in(const fs::path& root) const {
+  return shell::absolute_path(root.native(), base_.native());
+}
+
+bool PathPattern::catches(const fs::path& file, const fs::path& root) const {
+  const fs::path base = base_in(root);
+  if (file == base || (!base_.empty() && !shell::is_within(file.native(), base.native()))) return false;
+  const Glob& glob = at_any_depth_ ? *at_any_depth_ : glob_;
+  // With a slash, a folder matches a pattern for what it holds.
+  return glob.matches(file, base) || glob.matches(file / "", base);
+}
+
+bool PathPattern::catches(const shell::FileUse& use, const fs::path& root) const {
+  return std::ranges::any_of(names_of(use), [&](const fs::path& name) { return catches(name, root); });
+}
+
+bool PathPattern::allows(const shell::FileUse& use, const fs::path& root) const {
+  const fs::path base = base_in(root);
+  return use.located && std::ranges::all_of(names_of(use), [&](const fs::path& name) {
+           return shell::is_within(name.native(), base.native()) && glob_.matches(name, base);
+         });
+}
+
+std::vector<fs::path> names_of(const shell::FileUse& use) {
+  std::vector<fs::path> names{shell::shown(use.path)};
+  if (use.real != use.path) names.emplace_back(shell::shown(use.real));
+  for (const ResolvedPath& file : use.found) {
+    if (file.real != use.real) names.push_back(file.real);
+    names.insert(names.end(), file.aliases.begin(), file.aliases.end());
+  }
+  return names;
+}
+
+}  // namespace tenter

@@ -1,0 +1,127 @@
+#include "rules/permission_rule.hpp"
+
+#include <algorithm>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "core/oversight.hpp"
+#include "core/standard_names.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+using shell::fits;
+using shell::one_of;
+
+constexpr std::size_t max_rule_bytes = 16'384;
+
+bool is_tool_name(std::string_view name) {
+  return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || shell::holds("_-*.", static_cast<char>(c));
+  });
+}
+
+}  // namespace
+
+PermissionRule::PermissionRule(std::string_view text) : text_{trimmed(text)} {
+  try {
+    if (text_.size() > max_rule_bytes || shell::holds(text_, '\0'))
+      throw std::invalid_argument{"keep it under 16 KiB, without NUL"};
+    std::string_view specifier = text_;
+    const std::string_view name = trimmed(take_field(specifier, "("));
+    const bool has_specifier = shell::holds(text_, '(');
+    if (!is_tool_name(name))
+      throw std::invalid_argument{"start it with one tool's name, as in Bash(git push *) or Read(.env)"};
+    if (has_specifier && !specifier.ends_with(')')) throw std::invalid_argument{"close its parenthesis"};
+
+    tool_ = standard_spelling(name);
+    if (one_of(tool_, "Read|Grep|Glob")) family_ = Family::read;
+    if (one_of(tool_, "Edit|Write|MultiEdit|NotebookEdit")) family_ = Family::edit;
+    if (fits(tool_, "mcp__*") && !fits(tool_, "mcp__*__*") && !tool_.ends_with('*')) tool_ += "__*";
+    if (has_specifier) read_specifier(trimmed(specifier.substr(0, specifier.size() - 1)));
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument{
+        fmt::format("\"{}\" is not a valid rule: {}", preview(text_), error.what())};
+  }
+}
+
+void PermissionRule::read_specifier(std::string_view specifier) {
+  if (specifier.empty()) throw std::invalid_argument{"fill the parentheses, or leave them out"};
+  if (family_ != Family::other) {
+    path_.emplace(specifier);
+  } else if (specifier == "*") {
+    return;
+  } else if (tool_ == "Bash" && !one_of(specifier, "timeout_ms:*|run_in_background:*|dangerously*:*")) {
+    command_.emplace(specifier);
+  } else {
+    argument_ = specifier;
+  }
+}
+
+bool PermissionRule::covers_tool(std::string_view tool) const {
+  if (command_ || path_ || !argument_.empty()) return false;
+  const std::string_view name = external_name(tool);
+  return fits(name, tool_) || fits(tool, tool_) || (tool_ == "Edit" && name == "Write") ||
+         (tool_ == "Read" && one_of(name, "Grep|Glob"));
+}
+
+bool PermissionRule::is_about(std::string_view tool, const shell::FileUse& use) const {
+  if (family_ == Family::edit) return use.changes();
+  return tool_ == "Read" || tool_ == external_name(tool);
+}
+
+Match PermissionRule::catches_commands(const Invocation& call) const {
+  const shell::Analysis& analysis = analysis_of(call);
+  Match match = Match::no;
+  for (const std::string& code : call.effects().commands)
+    match = std::max(match, command_->catches(code, analysis));
+  for (const shell::Command& command : analysis.commands)
+    match = std::max(match, command_->catches(command));
+  return match;
+}
+
+bool PermissionRule::catches_argument(const Invocation& call) const {
+  if (argument_.empty() || !fits(external_name(call.tool()), tool_)) return false;
+  return std::ranges::any_of(call.args(), [&](const json::key_value_pair& argument) {
+    const json::value& value = argument.value();
+    const std::string text = value.is_string() ? std::string{value.get_string()} : json::serialize(value);
+    return fits(text, argument_) || fits(std::string{argument.key()} + ':' + text, argument_);
+  });
+}
+
+Match PermissionRule::catches(const Invocation& call) const {
+  if (command_) return catches_commands(call);
+  if (!path_) return covers_tool(call.tool()) || catches_argument(call) ? Match::yes : Match::no;
+  const std::filesystem::path root = root_of(call);
+  for (const shell::FileUse& use : file_uses_of(call)) {
+    if (!use.remote && is_about(call.tool(), use) && path_->catches(use, root)) return Match::yes;
+  }
+  return Match::no;
+}
+
+bool PermissionRule::selects(const Invocation& call) const {
+  if (command_) {
+    return !call.effects().commands.empty() &&
+           (catches_commands(call) != Match::no || !analysis_of(call).complete);
+  }
+  if (!path_) return catches(call) == Match::yes;
+  const Effects& effects = call.effects();
+  return !(family_ == Family::edit ? effects.writes : effects.reads).empty() && catches(call) == Match::yes;
+}
+
+const PathPattern* PermissionRule::read_path() const {
+  return path_ && family_ == Family::read ? &*path_ : nullptr;
+}
+
+bool PermissionRule::allows_change(std::string_view tool, const shell::FileUse& use,
+                                   const std::filesystem::path& root) const {
+  if (family_ != Family::edit || (tool_ != "Edit" && tool_ != external_name(tool))) return false;
+  if (path_) return path_->allows(use, root);
+  return use.located && std::ranges::all_of(use.found, &ResolvedPath::inside_workspace);
+}
+
+}  // namespace tenter

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <tenter/tools/invocation.hpp>
+
+#include "rules/command_pattern.hpp"
+#include "rules/path_pattern.hpp"
+
+namespace tenter {
+
+/// One rule in Claude Code's syntax, such as `Bash(git *)`, `Edit(src/**)` or `mcp__db__*`.
+class PermissionRule {
+ public:
+  /// Throws `std::invalid_argument`, saying how to write it.
+  explicit PermissionRule(std::string_view text);
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+  /// Whether it is about every call of this tool.
+  [[nodiscard]] bool covers_tool(std::string_view tool) const;
+
+  /// As `deny` or `ask`: whether any part of the call matches.
+  [[nodiscard]] Match catches(const Invocation& call) const;
+  /// As a hook's condition: the same, but a path counts only if the tool itself declares it, and
+  /// what is uncertain does.
+  [[nodiscard]] bool selects(const Invocation& call) const;
+
+  /// Null for a rule of another kind.
+  [[nodiscard]] const CommandPattern* command() const { return command_ ? &*command_ : nullptr; }
+  [[nodiscard]] const PathPattern* read_path() const;
+  /// As `allow`: whether `tool` may change this file.
+  [[nodiscard]] bool allows_change(std::string_view tool, const shell::FileUse& use,
+                                   const std::filesystem::path& root) const;
+
+ private:
+  enum class Family { other, read, edit };
+
+  void read_specifier(std::string_view specifier);
+  [[nodiscard]] Match catches_commands(const Invocation& call) const;
+  [[nodiscard]] bool catches_argument(const Invocation& call) const;
+  [[nodiscard]] bool is_about(std::string_view tool, const shell::FileUse& use) const;
+
+  std::string text_;
+  /// The external name, if it is a standard tool. It may hold wildcards.
+  std::string tool_;
+  Family family_ = Family::other;
+  std::optional<CommandPattern> command_;
+  std::optional<PathPattern> path_;
+  /// `name:value`, or any argument's value.
+  std::string argument_;
+};
+
+}  // namespace tenter

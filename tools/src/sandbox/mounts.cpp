@@ -1,0 +1,153 @@
+#include "sandbox/mounts.hpp"
+
+#include <fstream>
+#include <map>
+
+#include "paths/control_files.hpp"
+#include "paths/secret_files.hpp"
+#include "process/environment.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Without a token it only says which registry to use, and hiding it would change that.
+bool is_tokenless_npmrc(const fs::path& file) {
+  if (file.filename() != ".npmrc" || !is_regular_file(file)) return false;
+  std::ifstream lines{file};
+  for (std::string line; std::getline(lines, line);) {
+    if (line.find("_auth") != line.npos || line.find("_password") != line.npos) return false;
+  }
+  return true;
+}
+
+/// A tree of mounts, in which the deepest one above a path decides.
+class MountPlan {
+ public:
+  enum class Kind { readable, writable, hidden, scratch, special };
+
+  void add(const fs::path& path, Kind kind, std::vector<std::string> arguments) {
+    mounts_.insert_or_assign(path, Mount{kind, std::move(arguments)});
+  }
+
+  void show(const fs::path& path, Kind kind) {
+    add(path, kind, {kind == Kind::writable ? "--bind-try" : "--ro-bind-try", path, path});
+  }
+
+  /// If only the private `/tmp` is in the way.
+  void keep_in_sight(const fs::path& path) {
+    const fs::path real = real_path(path);
+    if (!real.empty() && real != "/tmp" && kind_at(real) == Kind::scratch) show(real, Kind::readable);
+  }
+
+  void hide(const fs::path& path, const fs::path& empty_file) {
+    const fs::path real = real_path(path);
+    if (real.empty() || mounts_.contains(real) || kind_at(real) > Kind::writable) return;
+    pin_folders_above(real);
+    if (is_directory(real)) return add(real, Kind::hidden, {"--tmpfs", real});
+    if (!is_tokenless_npmrc(real)) add(real, Kind::special, {"--ro-bind", empty_file, real});
+  }
+
+  void freeze(const fs::path& path) {
+    const fs::path real = real_path(path);
+    if (real.empty() || kind_at(real) != Kind::writable) return;
+    pin_folders_above(real);
+    show(real, Kind::readable);
+  }
+
+  [[nodiscard]] std::vector<std::string> arguments() const {
+    std::vector<std::string> words;
+    for (const auto& [path, mount] : mounts_)
+      words.insert(words.end(), mount.arguments.begin(), mount.arguments.end());
+    for (const auto& [path, mount] : mounts_) {
+      if (mount.kind == Kind::hidden) words.insert(words.end(), {"--remount-ro", path});
+    }
+    return words;
+  }
+
+ private:
+  struct Mount {
+    Kind kind;
+    std::vector<std::string> arguments;
+  };
+
+  /// Empty if there is no such file.
+  static fs::path real_path(const fs::path& path) {
+    std::error_code missing;
+    return path.is_absolute() && exists(path, missing) ? fs::canonical(path, missing) : fs::path{};
+  }
+
+  [[nodiscard]] Kind kind_at(fs::path path) const {
+    while (!mounts_.contains(path)) path = path.parent_path();
+    return mounts_.at(path).kind;
+  }
+
+  /// A mount point cannot be renamed, so the file cannot be moved out from under its own.
+  void pin_folders_above(const fs::path& file) {
+    if (kind_at(file) != Kind::writable) return;
+    for (fs::path folder = file.parent_path(); !mounts_.contains(folder); folder = folder.parent_path())
+      show(folder, Kind::writable);
+  }
+
+  std::map<fs::path, Mount> mounts_;
+};
+
+using Kind = MountPlan::Kind;
+
+void add_system(MountPlan& plan, const SandboxOptions& options) {
+  if (options.strict) {
+    plan.add("/", Kind::hidden, {});
+    for (const char* folder : system_folders) {
+      if (!fs::is_symlink(folder)) {
+        plan.show(folder, Kind::readable);
+      } else {
+        plan.add(folder, Kind::special, {"--symlink", fs::read_symlink(folder), folder});
+      }
+    }
+  } else {
+    plan.show("/", Kind::readable);
+  }
+  plan.add("/dev", Kind::special, {"--dev", "/dev"});
+  plan.add("/proc", Kind::special, {"--proc", "/proc"});
+  // It often leads into /run.
+  if (std::error_code missing; options.network && fs::is_symlink("/etc/resolv.conf", missing))
+    plan.show(fs::weakly_canonical("/etc/resolv.conf"), Kind::readable);
+}
+
+}  // namespace
+
+std::vector<fs::path> hidden_paths(const SandboxOptions& options) {
+  // A read-only mount would still let a command talk to the sockets in /run.
+  std::vector<fs::path> paths{"/run", "/var/run", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"};
+  for (const std::string_view store : credential_stores) paths.push_back(fs::path{home_folder()} / store);
+  paths.insert(paths.end(), options.hidden.begin(), options.hidden.end());
+  return paths;
+}
+
+std::vector<std::string> mount_arguments(const SandboxOptions& options, const Stage& stage) {
+  MountPlan plan;
+  add_system(plan, options);
+  plan.add("/tmp", Kind::scratch, {"--bind", stage.temp_folder, "/tmp"});
+  for (const fs::path& path : options.readable) plan.show(path, Kind::readable);
+  for (const fs::path& path : options.writable) plan.show(path, Kind::writable);
+  plan.show(stage.workspace, Kind::writable);
+
+  if (!options.strict) {
+    if (const auto shared = shared_git_folder(stage.workspace)) plan.show(*shared, Kind::writable);
+    plan.keep_in_sight(home_folder());
+    plan.keep_in_sight(stage.program);
+    const std::string search_path = environment_variable("PATH");
+    for (std::string_view rest = search_path; !rest.empty();) {
+      if (const auto folder = take_field(rest, ":"); folder.starts_with("/tmp/")) plan.keep_in_sight(folder);
+    }
+  }
+  for (const fs::path& path : hidden_paths(options)) plan.hide(path, stage.empty_file);
+  plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
+  for (const fs::path& path : control_paths(stage.workspace)) plan.freeze(path);
+  for (const fs::path& path : options.read_only) plan.freeze(path);
+  return plan.arguments();
+}
+
+}  // namespace tenter

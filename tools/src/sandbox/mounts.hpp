@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <string>
+
+#include <tenter/tools/sandbox.hpp>
+
+namespace tenter {
+
+/// What differs from one command to the next.
+struct Stage {
+  std::filesystem::path workspace;
+  std::filesystem::path temp_folder;
+  /// Stands in for each hidden file.
+  std::filesystem::path empty_file;
+  std::filesystem::path program;
+};
+
+/// bubblewrap's arguments for the files that a command sees. Blocks.
+std::vector<std::string> mount_arguments(const SandboxOptions& options, const Stage& stage);
+
+/// What the sandbox hides, whether or not it exists.
+std::vector<std::filesystem::path> hidden_paths(const SandboxOptions& options);
+
+inline constexpr std::array system_folders{"/usr",   "/bin",    "/sbin", "/lib", "/lib32",
+                                           "/lib64", "/libx32", "/etc",  "/opt"};
+
+}  // namespace tenter

@@ -1,0 +1,139 @@
+#include <fcntl.h>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "core/calls.hpp"
+#include "process/environment.hpp"
+#include "process/spawn.hpp"
+#include "sandbox/confinement.hpp"
+#include "sandbox/mounts.hpp"
+#include "sandbox/sandbox_state.hpp"
+#include "shell/paths.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+using Strings = std::vector<std::string>;
+using detail::SandboxState;
+
+/// Once, so that a command cannot later swap one of them for a symlink.
+SandboxOptions with_real_paths(SandboxOptions options) {
+  for (auto* paths : {&options.readable, &options.writable, &options.hidden}) {
+    for (fs::path& path : *paths) {
+      std::error_code error;
+      if (const fs::path real = weakly_canonical(absolute(path), error); !error)
+        path = shell::absolute_path("/", real.native());
+    }
+  }
+  return options;
+}
+
+Strings isolation(const fs::path& program, const SandboxOptions& options) {
+  // Root would otherwise keep its capabilities.
+  Strings words{program, "--unshare-all", "--cap-drop", "ALL"};
+  if (options.network) words.emplace_back("--share-net");
+  return words;
+}
+
+/// Gives bubblewrap's complaint, or nothing.
+std::string try_out(const fs::path& program, const SandboxOptions& options) {
+  ProcessOptions process{.command = isolation(program, options), .directory = "/"};
+  process.command.insert(process.command.end(), {"--ro-bind", "/", "/", "--dev", "/dev", "--proc",
+                                                 "/proc", "/bin/sh", "-c", ":"});
+  const Descriptor nothing{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
+  Pipe output = make_pipe();
+  const pid_t pid = spawn(process, {nothing.get(), output.writer.get(), output.writer.get()});
+  output.writer = Descriptor{};
+  const std::string said = Descriptor{std::move(output.reader)}.read_all(1'000);
+  if (reap(pid) == 0) return {};
+  return said.empty() ? "it failed" : printable_line(trimmed(said));
+}
+
+/// Tools that fail without a writable cache get one under /tmp, and those that would retry for
+/// minutes without a network give up at once.
+void adapt_environment(const SandboxOptions& options, Strings& environment) {
+  const auto set = [&](std::string_view name, std::string_view value, bool overrides) {
+    const std::string start = std::string{name} + '=';
+    const auto is_it = [&](const std::string& entry) { return entry.starts_with(start); };
+    if (overrides) std::erase_if(environment, is_it);
+    if (std::ranges::none_of(environment, is_it)) environment.push_back(start + std::string{value});
+  };
+  set("TMPDIR", "/tmp", true);
+  if (options.strict) set("HOME", "/tmp", true);
+
+  constexpr std::array<std::pair<const char*, const char*>, 4> caches{{{"npm_config_cache", ".npm"},
+                                                                       {"GOCACHE", ".cache/go-build"},
+                                                                       {"CCACHE_DIR", ".cache/ccache"},
+                                                                       {"UV_CACHE_DIR", ".cache/uv"}}};
+  for (const auto& [variable, folder] : caches) {
+    const std::string usual = home_folder() + '/' + folder;
+    const auto holds_it = [&](const fs::path& path) { return shell::is_within(usual, path.native()); };
+    if (std::ranges::none_of(options.writable, holds_it)) set(variable, fmt::format("/tmp/{}", folder), false);
+  }
+  if (!options.network) {
+    for (const char* variable : {"npm_config_fetch_retries", "PIP_RETRIES"}) set(variable, "0", false);
+  }
+  // To note a branch's upstream, git would have to write its config.
+  set("GIT_CONFIG_PARAMETERS", "'branch.autoSetupMerge=false'", false);
+}
+
+}  // namespace
+
+SandboxState::SandboxState(SandboxOptions given) : options{with_real_paths(std::move(given))} {}
+
+const std::string& SandboxState::obstacle() {
+  std::call_once(tried_, [this] {
+    program = find_program("bwrap").value_or("");
+    obstacle_ = program.empty() ? "it is not installed" : try_out(program, options);
+    works_ = obstacle_.empty();
+    if (works_ || options.mode == SandboxMode::on) return;
+    spdlog::warn(
+        "commands run without a sandbox, because bubblewrap cannot run here ({}). Install it and "
+        "allow user namespaces, or set sandbox.mode to \"off\".",
+        obstacle_);
+  });
+  return obstacle_;
+}
+
+Sandbox::Sandbox(SandboxOptions options) {
+  if (options.mode == SandboxMode::off) return;
+  state_ = std::make_shared<SandboxState>(std::move(options));
+  if (state_->options.mode != SandboxMode::on || state_->obstacle().empty()) return;
+  throw std::invalid_argument{
+      fmt::format("sandbox.mode is \"on\", but bubblewrap cannot run here ({}). Install it and "
+                  "allow user namespaces, or set sandbox.mode to \"auto\".",
+                  state_->obstacle())};
+}
+
+Task<bool> is_active(const Sandbox& sandbox) {
+  SandboxState* state = SandboxState::of(sandbox);
+  if (!state || state->is_known_to_work()) co_return state != nullptr;
+  co_return co_await blocking([state] { return state->obstacle().empty(); });
+}
+
+Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
+                                 ProcessOptions process) {
+  if (co_await is_active(sandbox)) {
+    SandboxState& state = *SandboxState::of(sandbox);
+    co_await blocking([&] {
+      Strings words = isolation(state.program, state.options);
+      const Stage stage{process.directory, state.temp_folders.of(session_of(call)),
+                        state.temp_folders.empty_file(), process.command.front()};
+      std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
+      // The sandbox's first process holds the lifeline, where the command cannot close it.
+      words.insert(words.end(), {"--sync-fd", std::to_string(lifeline_number), "--chdir",
+                                 process.directory, "--"});
+      process.command.insert(process.command.begin(), words.begin(), words.end());
+      adapt_environment(state.options, process.environment);
+    });
+  }
+  co_return co_await run_process(std::move(process));
+}
+
+}  // namespace tenter

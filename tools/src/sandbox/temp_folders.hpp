@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "posix/descriptor.hpp"
+
+namespace tenter {
+
+class SessionLink;
+
+/// What each session sees as `/tmp`. It lasts from one command to the next. Its functions block,
+/// and may be called from any thread.
+class TempFolders {
+ public:
+  TempFolders() = default;
+  TempFolders(const TempFolders&) = delete;
+  TempFolders& operator=(const TempFolders&) = delete;
+  ~TempFolders();
+
+  /// Also removes those of sessions that have gone. Calls outside any session share one.
+  std::filesystem::path of(const std::shared_ptr<SessionLink>& session);
+
+  /// Stands beside the folders. Valid after the first `of`.
+  [[nodiscard]] std::filesystem::path empty_file() const { return root_ / "empty"; }
+
+ private:
+  void open();
+
+  std::mutex mutex_;
+  std::filesystem::path root_;
+  /// Tells other processes that `root_` is in use.
+  Descriptor lock_;
+  std::map<std::weak_ptr<SessionLink>, std::filesystem::path, std::owner_less<>> folders_;
+};
+
+}  // namespace tenter

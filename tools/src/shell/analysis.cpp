@@ -1,0 +1,38 @@
+#include "shell/analysis.hpp"
+
+#include <algorithm>
+
+#include "shell/programs/read_only.hpp"
+#include "shell/walker.hpp"
+
+namespace tenter::shell {
+namespace {
+
+bool stays_inside(const FileUse& use) {
+  return use.located && !use.changes() &&
+         std::ranges::all_of(use.found, &ResolvedPath::inside_workspace);
+}
+
+}  // namespace
+
+bool Analysis::only_reads() const {
+  return complete && std::ranges::all_of(commands, &Command::only_reads) &&
+         std::ranges::all_of(files, stays_inside);
+}
+
+void analyse(std::string_view code, const Surroundings& surroundings, Analysis& analysis) {
+  Walker{surroundings, analysis}.walk_all(code);
+  analysis.complete &= analysis.problem.empty();
+
+  const std::string root = surroundings.root;
+  for (Command& command : analysis.commands) {
+    command.only_reads = !command.altered && !command.remote && is_within(command.directory, root) &&
+                         (command.transparent || is_read_only(command));
+  }
+  for (const FileUse& use : analysis.files) {
+    if (use.command != no_command && !(use.by_redirect && use.changes()) && !stays_inside(use))
+      analysis.commands[use.command].only_reads = false;
+  }
+}
+
+}  // namespace tenter::shell

@@ -1,0 +1,124 @@
+#include "shell/paths.hpp"
+
+#include <climits>
+#include <utility>
+
+#include "paths/resolve.hpp"
+#include "text/slices.hpp"
+
+namespace tenter::shell {
+
+namespace fs = std::filesystem;
+
+std::string absolute_path(std::string_view directory, std::string_view path) {
+  std::string whole;
+  if (path.starts_with(mark::anything)) {
+    whole = take_field(path, "/");
+  } else if (!path.starts_with('/') && directory != "/") {
+    whole = directory;
+  }
+  while (!path.empty()) {
+    const std::string_view part = take_field(path, "/");
+    if (part.empty() || part == ".") continue;
+    if (part != "..") {
+      (whole += '/') += part;
+    } else if (holds_any(base_name(whole), std::string{mark::anything, mark::any_depth})) {
+      whole = mark::anything;
+    } else if (!whole.empty()) {
+      whole.erase(whole.rfind('/'));
+    }
+  }
+  return whole.empty() ? "/" : whole;
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return !folder.empty() && path.starts_with(folder) &&
+         (path.size() == folder.size() || path[folder.size()] == '/' || folder == "/");
+}
+
+std::string_view base_name(std::string_view path) {
+  while (path.size() > 1 && path.ends_with('/')) path.remove_suffix(1);
+  return path.substr(path.rfind('/') + 1);
+}
+
+bool is_stream(std::string_view path) {
+  return one_of(path,
+                "/dev/null|/dev/zero|/dev/full|/dev/random|/dev/urandom|/dev/stdin|/dev/stdout|"
+                "/dev/stderr|/dev/tty|/dev/fd/*|/proc/self/fd/*");
+}
+
+void Locator::locate(FileUse& use, std::string_view directory) {
+  const std::string written = std::exchange(use.path, absolute_path(directory, use.path));
+  use.real = use.path;
+  // With its `..` still in place, since that leads elsewhere after a symlink.
+  const std::string whole =
+      written.starts_with('/') ? written : std::string{directory} + '/' + written;
+  if (use.remote || !use.path.starts_with('/') || whole.size() >= PATH_MAX) return;
+
+  const bool follows_last = (use.access != Access::remove && use.access != Access::move) ||
+                            written.ends_with('/') || written.ends_with('.');
+  const auto first_mark = whole.find_first_of(mark::all);
+  try {
+    if (first_mark == std::string::npos) {
+      use.real = use.found.emplace_back(resolved(whole, follows_last)).real;
+      use.located = true;
+      return;
+    }
+    const std::string folder = whole.substr(0, whole.rfind('/', first_mark) + 1);
+    const std::string_view pattern = std::string_view{whole}.substr(folder.size());
+    const ResolvedPath start = resolved(folder, true);
+    use.real = absolute_path(start.real.native(), "./" + std::string{pattern});
+    use.located = surroundings_.use_disk && !holds_any(pattern, mark::unknowns) &&
+                  start.inside_workspace() && add_matches(use, folder, pattern, follows_last);
+  } catch (const std::invalid_argument&) {
+    use.located = false;  // A loop of symlinks, on which the command will fail too.
+  }
+}
+
+bool Locator::is_folder(const std::string& path) const {
+  std::error_code missing;
+  return holds_any(path, mark::all) || (surroundings_.use_disk && fs::is_directory(path, missing));
+}
+
+ResolvedPath Locator::resolved(std::string_view path, bool follows_last) const {
+  const fs::path& root = surroundings_.root;
+  // What /proc/self leads to for us says nothing about the command.
+  if (!surroundings_.use_disk || names_left_ == 0 || one_of(path, "/dev/*|/proc/*"))
+    return {root, absolute_path("/", path)};
+  if (!follows_last) {
+    const std::string_view name = base_name(path);
+    ResolvedPath link = resolved(path.substr(0, path.rfind(name)), true);
+    link.real /= name;
+    for (fs::path& alias : link.aliases) alias /= name;
+    return link;
+  }
+  if (root != "/" && is_within(path, root.native()))
+    return resolve_path(root, '.' + std::string{path.substr(root.native().size())});
+  return resolve_path(root, path);
+}
+
+bool Locator::add_matches(FileUse& use, const std::string& folder, std::string_view pattern,
+                          bool follows_last) {
+  const std::string_view part = take_field(pattern, "/");
+  const auto add = [&](std::string_view name) {
+    const std::string path = folder + std::string{name};
+    if (!pattern.empty()) return add_matches(use, path + '/', pattern, follows_last);
+    use.found.push_back(resolved(path, follows_last));
+    return true;
+  };
+  if (!holds_any(part, mark::wildcards)) return add(part);
+
+  bool found_all = true;
+  std::error_code error;
+  for (fs::directory_iterator at{folder, error}, end; !error && at != end; at.increment(error)) {
+    if (names_left_ <= 1) return false;
+    --names_left_;
+    const std::string name = at->path().filename();
+    // The program would take a name with a dash for an option.
+    if (fits_pattern(name, part)) found_all &= add(name) && !name.starts_with('-');
+  }
+  // Before bash 5.2, `.*` also matches `..`.
+  return found_all && !fits_pattern("..", part);
+}
+
+}  // namespace tenter::shell

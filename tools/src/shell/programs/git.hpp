@@ -1,0 +1,15 @@
+#pragma once
+
+#include "shell/programs/behaviour.hpp"
+
+namespace tenter::shell {
+
+/// Takes git's own options, such as `-C`, out of `args`, and applies them.
+void skip_git_options(Command& command);
+
+void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& behaviour);
+
+/// Whether `git config` with these arguments would change anything.
+bool sets_git_config(std::span<const Word> args);
+
+}  // namespace tenter::shell
