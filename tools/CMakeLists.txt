@@ -33,6 +33,7 @@ tenter_layer(tools USES io SOURCES
   shell/builtins.cpp
   shell/expansion.cpp
   shell/paths.cpp
+  shell/prepared_text.cpp
   shell/programs/behaviour.cpp
   shell/programs/code_tokens.cpp
   shell/programs/file_uses.cpp

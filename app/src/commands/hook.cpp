@@ -36,7 +36,8 @@ std::vector<std::string> files_in_patch(const std::string& patch) {
   std::istringstream lines{patch};
   for (std::string line; std::getline(lines, line);) {
     if (line.ends_with('\r')) line.pop_back();
-    for (const std::string_view start : {"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "}) {
+    for (const std::string_view start :
+         {"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "}) {
       if (line.starts_with(start)) files.push_back(line.substr(start.size()));
     }
   }
@@ -57,7 +58,8 @@ Invocation call_in(const Field& event, const Workspace& workspace, const fs::pat
   } else if (tool == "Grep" || tool == "Glob") {
     effects.reads.push_back(resolved(input.find("path") ? input.at("path").text() : ""));
   } else if (tool == "Write" || tool == "Edit" || tool == "MultiEdit" || tool == "NotebookEdit") {
-    effects.writes.push_back(resolved(input.at(tool == "NotebookEdit" ? "notebook_path" : "file_path").text()));
+    effects.writes.push_back(
+        resolved(input.at(tool == "NotebookEdit" ? "notebook_path" : "file_path").text()));
   } else if (tool == "apply_patch" && input.find("command")) {
     for (const std::string& file : files_in_patch(input.at("command").text()))
       effects.writes.push_back(resolved(file));
@@ -71,12 +73,15 @@ int answer(const HookRequest& request) {
   const json::value document = parse_json(read_text(stdin, "stdin", max_event_bytes), "stdin");
   const Field event{document, "stdin"};
   if (const auto name = event.find("hook_event_name"); name && name->text() != "PreToolUse") {
-    report_error(fmt::format("tenter hook answers PreToolUse, not {}; register it for that event", name->text()));
+    report_error(fmt::format("tenter hook answers PreToolUse, not {}; register it for that event",
+                             name->text()));
     return exit_failure;
   }
-  const fs::path folder = workspace_named(event.find("cwd") ? event.at("cwd").text() : request.settings.workspace);
-  const Workspace workspace{request.settings.workspace.empty() ? project_around(folder)
-                                                               : workspace_named(request.settings.workspace)};
+  const fs::path folder =
+      workspace_named(event.find("cwd") ? event.at("cwd").text() : request.settings.workspace);
+  const Workspace workspace{request.settings.workspace.empty()
+                                ? project_around(folder)
+                                : workspace_named(request.settings.workspace)};
   const Settings settings = load_settings(request.settings, workspace);
   HookManager hooks;
   hooks.register_hook(protection_of(settings));

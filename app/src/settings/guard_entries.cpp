@@ -23,7 +23,8 @@ std::optional<std::string> read_rule(const Field& field, bool may_drop, Settings
     return rule;
   } catch (const std::invalid_argument& error) {
     if (!may_drop) field.reject(error.what());
-    settings.warnings.push_back(fmt::format("{}: {}. It allows nothing.", field.place(), error.what()));
+    settings.warnings.push_back(
+        fmt::format("{}: {}. It allows nothing.", field.place(), error.what()));
     return std::nullopt;
   }
 }
@@ -35,14 +36,17 @@ void require_known_tool(const Field& rule) {
       R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
       R"([^(]*\*[^(]*)\s*(\(.*)?)"};
   if (RE2::FullMatch(rule.text(), known)) return;
-  rule.reject("there is no such tool; start the rule with Bash, Read, Edit, Write, Grep, Glob or mcp__SERVER");
+  rule.reject(
+      "there is no such tool; start the rule with Bash, Read, Edit, Write, Grep, Glob or "
+      "mcp__SERVER");
 }
 
 std::vector<std::filesystem::path> read_paths(const Field& list) {
   std::vector<std::filesystem::path> paths;
   for (const Field& item : list.items()) {
     const std::string text = item.text();
-    if (text.empty() || text.find_first_of(std::string{"*$"} + '\0') != std::string::npos || with_home(text).starts_with('~'))
+    if (text.empty() || text.find_first_of(std::string{"*$"} + '\0') != std::string::npos ||
+        with_home(text).starts_with('~'))
       item.reject("give one folder or file, absolute or from ~/ or the workspace, with no * or $");
     paths.emplace_back(with_home(text));
   }
@@ -52,7 +56,8 @@ std::vector<std::filesystem::path> read_paths(const Field& list) {
 Strings read_variable_names(const Field& list) {
   static const RE2 name{R"([A-Za-z_]\w*)"};
   for (const Field& item : list.items()) {
-    if (!RE2::FullMatch(item.text(), name)) item.reject("give a variable's name alone, with no value or wildcard");
+    if (!RE2::FullMatch(item.text(), name))
+      item.reject("give a variable's name alone, with no value or wildcard");
   }
   return list.texts();
 }
@@ -74,8 +79,10 @@ void merge_protect(const Field& list, const Admits& admits, Settings& settings) 
     const auto message = entry.find("message");
     ProtectedPath rule{path.text(), message ? message->text() : ""};
     path.checked([&] { return protect_paths_hook({rule}); });
-    if (const auto commands = entry.find("exceptCommands"); commands && !commands->texts().empty()) {
-      commands->checked([&] { return protect_paths_hook({{rule.pattern, "", commands->texts()}}); });
+    if (const auto commands = entry.find("exceptCommands");
+        commands && !commands->texts().empty()) {
+      commands->checked(
+          [&] { return protect_paths_hook({{rule.pattern, "", commands->texts()}}); });
       if (admits(*commands)) rule.except_commands = commands->texts();
     }
     const bool is_exception = rule.pattern.at(rule.pattern.find_first_not_of(" \t\r\n")) == '!';
@@ -83,15 +90,19 @@ void merge_protect(const Field& list, const Admits& admits, Settings& settings) 
   }
 }
 
-void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits, Settings& settings) {
+void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits,
+                 Settings& settings) {
   permissions.reject_misspelt({"allow", "ask", "deny", "defaultMode"});
-  for (const auto& [key, list] : {std::pair{"allow", &settings.rules.allow}, {"ask", &settings.rules.ask}, {"deny", &settings.rules.deny}}) {
+  for (const auto& [key, list] : {std::pair{"allow", &settings.rules.allow},
+                                  {"ask", &settings.rules.ask},
+                                  {"deny", &settings.rules.deny}}) {
     const auto field = permissions.find(key);
     if (!field) continue;
     const bool allows = list == &settings.rules.allow;
     Strings rules;
     for (const Field& item : field->items()) {
-      if (auto rule = read_rule(item, allows && dialect == Dialect::claude, settings)) rules.push_back(std::move(*rule));
+      if (auto rule = read_rule(item, allows && dialect == Dialect::claude, settings))
+        rules.push_back(std::move(*rule));
       if (dialect == Dialect::tenter) require_known_tool(item);
     }
     if (!allows || rules.empty() || admits(*field)) append(*list, rules);
@@ -103,7 +114,8 @@ void merge_risk_guard(const Field& field, const Admits& admits, Settings& settin
     if (field.flag() || admits(field)) settings.risk_guard = field.flag();
     return;
   }
-  if (!field.value().is_object()) field.reject(R"(this must be true, false or {"disable": [RULE, …]})");
+  if (!field.value().is_object())
+    field.reject(R"(this must be true, false or {"disable": [RULE, …]})");
   field.allow_only({"disable"});
   const Field names = field.at("disable");
   names.checked([&] { return risk_guard_hook({names.texts()}); });
@@ -112,20 +124,24 @@ void merge_risk_guard(const Field& field, const Admits& admits, Settings& settin
 }
 
 void merge_sandbox(const Field& field, const Admits& admits, Settings& settings) {
-  if (!field.value().is_object()) field.reject(R"(this must be an object, such as {"mode": "off"})");
+  if (!field.value().is_object())
+    field.reject(R"(this must be an object, such as {"mode": "off"})");
   field.allow_only({"mode", "strict", "network", "readable", "writable", "env"});
   SandboxOptions& sandbox = settings.sandbox;
-  if (const auto mode = field.find("mode"); mode && (read_mode(*mode) == SandboxMode::on || admits(*mode)))
+  if (const auto mode = field.find("mode");
+      mode && (read_mode(*mode) == SandboxMode::on || admits(*mode)))
     sandbox.mode = read_mode(*mode);
   if (const auto strict = field.find("strict"); strict && (strict->flag() || admits(*strict)))
     sandbox.strict = strict->flag();
   if (const auto network = field.find("network"); network && (!network->flag() || admits(*network)))
     sandbox.network = network->flag();
-  for (const auto& [key, list] : {std::pair{"readable", &sandbox.readable}, {"writable", &sandbox.writable}}) {
+  for (const auto& [key, list] :
+       {std::pair{"readable", &sandbox.readable}, {"writable", &sandbox.writable}}) {
     if (const auto paths = field.find(key); paths && !read_paths(*paths).empty() && admits(*paths))
       append(*list, read_paths(*paths));
   }
-  if (const auto names = field.find("env"); names && !read_variable_names(*names).empty() && admits(*names))
+  if (const auto names = field.find("env");
+      names && !read_variable_names(*names).empty() && admits(*names))
     append(settings.passed_variables, names->texts());
 }
 

@@ -14,7 +14,8 @@ namespace tenter::app {
 using Admits = std::function<bool(const Field&)>;
 
 void merge_protect(const Field& list, const Admits& admits, Settings& settings);
-void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits, Settings& settings);
+void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits,
+                 Settings& settings);
 void merge_risk_guard(const Field& field, const Admits& admits, Settings& settings);
 void merge_sandbox(const Field& field, const Admits& admits, Settings& settings);
 

@@ -55,7 +55,8 @@ class Merger {
     if (const auto field = root.find("format")) merge_format(*field);
     if (const auto field = root.find("snapshots")) merge_safeguard(*field, settings_.snapshots);
     if (const auto field = root.find("riskGuard")) merge_risk_guard(*field, admits_, settings_);
-    if (const auto field = root.find("redactSecrets")) merge_safeguard(*field, settings_.redact_secrets);
+    if (const auto field = root.find("redactSecrets"))
+      merge_safeguard(*field, settings_.redact_secrets);
     if (const auto field = root.find("sandbox")) merge_sandbox(*field, admits_, settings_);
     if (const auto field = root.find("mcpServers")) refuse_servers(*field);
   }

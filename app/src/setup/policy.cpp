@@ -39,7 +39,8 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
   options.read_only = settings.files;
   // The usual folders too, which hold the sessions of runs that name no other.
   options.hidden = {settings.state_folder, find_state_folder({}),
-                    xdg_folder("XDG_STATE_HOME", ".local/state"), xdg_folder("XDG_CONFIG_HOME", ".config")};
+                    xdg_folder("XDG_STATE_HOME", ".local/state"),
+                    xdg_folder("XDG_CONFIG_HOME", ".config")};
   std::erase(options.hidden, std::filesystem::path{});
   return Sandbox{std::move(options)};
 }
@@ -53,7 +54,8 @@ RedactionOptions secrets_of(const Settings& settings) {
   RedactionOptions options;
   for (const std::string& name : names) {
     const char* value = std::getenv(name.c_str());
-    if (value && *value != '/' && RE2::PartialMatch(name, names_a_key)) options.secrets.emplace_back(value);
+    if (value && *value != '/' && RE2::PartialMatch(name, names_a_key))
+      options.secrets.emplace_back(value);
   }
   return options;
 }
@@ -62,7 +64,8 @@ RedactionOptions secrets_of(const Settings& settings) {
 
 Hook protection_of(const Settings& settings) {
   ProtectionOptions options{.settings_files = settings.files};
-  if (!home_folder().empty()) options.settings_files.push_back(home_folder() / ".claude/settings.json");
+  if (!home_folder().empty())
+    options.settings_files.push_back(home_folder() / ".claude/settings.json");
   if (!settings.state_folder.empty()) options.displaced = settings.state_folder / "displaced";
   return protect_paths_hook(settings.protect, std::move(options));
 }
@@ -74,17 +77,20 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
                  .objection = watch_scripts(workspace.root(), settings_.scripts)}},
       guard_{settings_.permission_mode, options.approver, settings_.rules} {
   const Sandbox sandbox = sandbox_of(settings_, workspace);
-  tools_ = standard_tools(workspace, {.pass_environment = settings_.passed_variables, .sandbox = sandbox});
+  tools_ = standard_tools(workspace,
+                          {.pass_environment = settings_.passed_variables, .sandbox = sandbox});
   add_builtin(protection_of(settings_), "protect");
   if (settings_.risk_guard) add_builtin(risk_guard_hook(settings_.risk_options), "riskGuard");
   if (const auto formatters = formatters_of(settings_); !formatters.empty()) {
-    add_builtin(auto_format_hook(options.rehearsal ? std::vector<Formatter>{} : formatters, {.sandbox = sandbox}),
+    add_builtin(auto_format_hook(options.rehearsal ? std::vector<Formatter>{} : formatters,
+                                 {.sandbox = sandbox}),
                 "format");
   }
   for (const ConfiguredHook& entry : settings_.hooks)
     chain_.push_back({external_.make_hook(entry.spec), entry.source, entry.spec});
   for (const Hook& hook : options.extra_hooks) add_builtin(hook, {});
-  if (settings_.redact_secrets) add_builtin(redact_secrets_hook(secrets_of(settings_)), "redactSecrets");
+  if (settings_.redact_secrets)
+    add_builtin(redact_secrets_hook(secrets_of(settings_)), "redactSecrets");
   if (!settings_.audit_log.empty())
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);

@@ -61,7 +61,8 @@ std::string describe_diff(const std::string& diff) {
     if (line.starts_with('+')) colour = Colour::green;
     text += fmt::format("    {}\n", Screen::err().paint(colour, printable(line)));
   }
-  if (start.size() < diff.size()) text += fmt::format("    ({} more bytes)\n", diff.size() - start.size());
+  if (start.size() < diff.size())
+    text += fmt::format("    ({} more bytes)\n", diff.size() - start.size());
   return text;
 }
 
@@ -69,9 +70,9 @@ std::string describe(const ApprovalRequest& request) {
   const Invocation& call = request.call;
   std::string text = fmt::format("  {} needs approval: {}\n", excerpt(call.tool()),
                                  printable_line(request.reason));
-  text += request.diff.empty()
-              ? describe_arguments(call.args())
-              : describe_arguments({{"path", call.string_arg("path")}}) + describe_diff(request.diff);
+  text += request.diff.empty() ? describe_arguments(call.args())
+                               : describe_arguments({{"path", call.string_arg("path")}}) +
+                                     describe_diff(request.diff);
   for (const ResolvedPath& file : call.effects().writes) {
     if (file.aliases.empty()) continue;
     text +=
@@ -81,9 +82,10 @@ std::string describe(const ApprovalRequest& request) {
     text += fmt::format("  \"Always\" allows {} until Tenter exits.\n",
                         printable_line(boost::algorithm::join(request.rules, " and ")));
   }
-  return text + Screen::err().paint(Colour::bold,
-                                    fmt::format("  Allow? [y]es once, {}[n]o, or say what to do instead: ",
-                                                request.rules.empty() ? "" : "[a]lways, "));
+  return text +
+         Screen::err().paint(Colour::bold,
+                             fmt::format("  Allow? [y]es once, {}[n]o, or say what to do instead: ",
+                                         request.rules.empty() ? "" : "[a]lways, "));
 }
 
 Approval interpret(const std::string& answer) {

@@ -8,20 +8,22 @@
 namespace tenter {
 
 Hook protect_paths_hook(const std::vector<ProtectedPath>& paths, ProtectionOptions options) {
-  return before_tool(
-      "protect_paths",
-      [protection = std::make_shared<const Protection>(paths, std::move(options))](
-          const BeforeToolContext& call) -> Task<Verdict> {
-        const Effects& effects = call.effects();
-        const shell::Analysis& analysis = analysis_of(call);
-        if (!effects.writes.empty() || std::ranges::any_of(analysis.files, &shell::FileUse::changes)) {
-          std::string refusal = co_await blocking([&] { return protection->refusal_of(call); });
-          if (!refusal.empty()) co_return Verdict::skip(std::move(refusal));
-        }
-        if (effects.unknown || !analysis.only_reads()) add_custodian(call, keep_files(protection, call));
-        co_return Verdict::proceed();
-      },
-      {.on_failure = OnFailure::block, .guard = true});
+  return before_tool("protect_paths",
+                     [protection = std::make_shared<const Protection>(paths, std::move(options))](
+                         const BeforeToolContext& call) -> Task<Verdict> {
+                       const Effects& effects = call.effects();
+                       const shell::Analysis& analysis = analysis_of(call);
+                       if (!effects.writes.empty() ||
+                           std::ranges::any_of(analysis.files, &shell::FileUse::changes)) {
+                         std::string refusal =
+                             co_await blocking([&] { return protection->refusal_of(call); });
+                         if (!refusal.empty()) co_return Verdict::skip(std::move(refusal));
+                       }
+                       if (effects.unknown || !analysis.only_reads())
+                         add_custodian(call, keep_files(protection, call));
+                       co_return Verdict::proceed();
+                     },
+                     {.on_failure = OnFailure::block, .guard = true});
 }
 
 }  // namespace tenter

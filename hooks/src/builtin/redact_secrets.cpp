@@ -20,8 +20,8 @@ constexpr std::size_t min_secret_bytes = 8;
 /// A longer result is searched off the loop.
 constexpr std::size_t max_bytes_on_loop = 16'384;
 
-constexpr std::array own_key_variables{"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
-                                       "TENTER_TOKEN"};
+constexpr std::array own_key_variables{"OPENAI_API_KEY", "ANTHROPIC_API_KEY",
+                                       "ANTHROPIC_AUTH_TOKEN", "TENTER_TOKEN"};
 
 struct Format {
   std::string_view kind;
@@ -34,10 +34,12 @@ struct Format {
 /// line, or with its start or its end cut off.
 std::string private_key_pattern() {
   constexpr std::string_view label = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
-  constexpr std::string_view gap = R"((?:\\+[rn]|\n[^\s:]*[:-]\d+[:-]|\n *\d+\t|\n[-#>]|[\s"'`+,.]|\\\n))";
+  constexpr std::string_view gap =
+      R"((?:\\+[rn]|\n[^\s:]*[:-]\d+[:-]|\n *\d+\t|\n[-#>]|[\s"'`+,.]|\\\n))";
   constexpr std::string_view header = R"((?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*)";
   return fmt::format(
-      "-----BEGIN {0}(?:{1}|{2})*(?:{3}{{6,}}(?:{1}+{3}+)*{1}*-----END {0}|{3}{{20,}}(?:{1}+{3}{{20,}})*)|"
+      "-----BEGIN {0}(?:{1}|{2})*(?:{3}{{6,}}(?:{1}+{3}+)*{1}*-----END "
+      "{0}|{3}{{20,}}(?:{1}+{3}{{20,}})*)|"
       "(?:{3}{{40,}}{1}+)+(?:{3}+{1}+){{0,2}}-----END {0}",
       label, gap, header, "[A-Za-z0-9+/=]");
 }
@@ -62,8 +64,9 @@ std::vector<Format> formats() {
       {"sendgrid-key", R"(SG\.[\w-]{20,}\.[\w-]{30,})"},
       {"azure-key", R"([A-Za-z0-9+/]{86}==)", "AccountKey="},
       {"jwt", R"(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]{16,})"},
-      {"token", R"(do[opr]_v1_[a-f0-9]{64}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{24,}|gsk_[A-Za-z0-9]{40,}|)"
-                R"(xai-[A-Za-z0-9]{40,}|shp(?:at|ss)_[a-f0-9]{32}|rubygems_[a-f0-9]{48}|AGE-SECRET-KEY-1[A-Z0-9]{50,})"},
+      {"token",
+       R"(do[opr]_v1_[a-f0-9]{64}|dckr_pat_[\w-]{20,}|hv[sb]\.[\w-]{24,}|gsk_[A-Za-z0-9]{40,}|)"
+       R"(xai-[A-Za-z0-9]{40,}|shp(?:at|ss)_[a-f0-9]{32}|rubygems_[a-f0-9]{48}|AGE-SECRET-KEY-1[A-Z0-9]{50,})"},
   };
 }
 
@@ -77,8 +80,10 @@ class KnownFormats {
     std::vector<re2::StringPiece> groups(formats_.size() + 1);
     const re2::StringPiece whole{text.data(), text.size()};
     std::size_t at = 0;
-    while (expression_.Match(whole, at, text.size(), RE2::UNANCHORED, groups.data(), static_cast<int>(groups.size()))) {
-      const auto secret = std::find_if(groups.begin() + 1, groups.end(), [](re2::StringPiece group) { return !group.empty(); });
+    while (expression_.Match(whole, at, text.size(), RE2::UNANCHORED, groups.data(),
+                             static_cast<int>(groups.size()))) {
+      const auto secret = std::find_if(groups.begin() + 1, groups.end(),
+                                       [](re2::StringPiece group) { return !group.empty(); });
       const auto begin = static_cast<std::size_t>(secret->data() - text.data());
       redacted += text.substr(at, begin - at);
       redacted += redaction_marker(formats_[secret - groups.begin() - 1].kind);
@@ -116,8 +121,10 @@ std::string redact(std::span<const std::string> secrets, std::string text) {
 
 Hook redact_secrets_hook(const RedactionOptions& options) {
   std::vector<std::string> secrets = options.secrets;
-  for (const char* variable : own_key_variables) secrets.emplace_back(trimmed(environment_variable(variable)));
-  std::erase_if(secrets, [](const std::string& secret) { return secret.size() < min_secret_bytes; });
+  for (const char* variable : own_key_variables)
+    secrets.emplace_back(trimmed(environment_variable(variable)));
+  std::erase_if(secrets,
+                [](const std::string& secret) { return secret.size() < min_secret_bytes; });
   // One may hold another.
   std::ranges::sort(secrets, std::greater{}, &std::string::size);
 
@@ -133,7 +140,8 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
     co_return text == call.result() ? Amendment::keep() : Amendment::replace(std::move(text));
   };
   return detail::HookDefinition::make(
-      "redact_secrets", Timing::after_tool, handler, {.on_failure = OnFailure::block, .every_call = true},
+      "redact_secrets", Timing::after_tool, handler,
+      {.on_failure = OnFailure::block, .every_call = true},
       {.censor = [secrets](std::string_view text) { return redact(secrets, std::string{text}); }});
 }
 

@@ -47,10 +47,12 @@ std::vector<FileUse> hinted_reads(const Invocation& call) {
   const Effects& effects = call.effects();
   for (const auto& argument : call.args()) {
     const std::string_view path = call.string_arg(argument.key());
-    const bool is_hint = effects.unknown ? one_of(argument.key(), "path|file|filename|file_path|filePath")
-                                         : argument.key() == "glob" && !effects.reads.empty();
+    const bool is_hint = effects.unknown
+                             ? one_of(argument.key(), "path|file|filename|file_path|filePath")
+                             : argument.key() == "glob" && !effects.reads.empty();
     if (is_hint && !path.empty() && !path.starts_with('!'))
-      reads.push_back({Access::read, shell::absolute_path(root_of(call).native(), shell::as_pattern(path))});
+      reads.push_back(
+          {Access::read, shell::absolute_path(root_of(call).native(), shell::as_pattern(path))});
   }
   return reads;
 }
@@ -66,7 +68,9 @@ class RiskGuard {
     std::vector<std::string_view> names;
     std::ranges::transform(rules_, std::back_inserter(names), &RiskRule::name);
     for (const std::string& name : options.disable) {
-      const auto is_it = [&](std::string_view known) { return boost::algorithm::iequals(known, trimmed(name)); };
+      const auto is_it = [&](std::string_view known) {
+        return boost::algorithm::iequals(known, trimmed(name));
+      };
       if (std::ranges::none_of(names, is_it)) {
         throw std::invalid_argument{fmt::format("risk_guard has no rule \"{}\"; its rules are {}",
                                                 preview(name), fmt::join(names, ", "))};
@@ -96,9 +100,10 @@ class RiskGuard {
       findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
     }
     if (!scene.analysis.problem.empty() && has(unparsed_rule)) {
-      findings.push_back(fmt::format(
-          "{}: The command cannot be checked, because {}. Mend its syntax, or split it into simpler commands.",
-          unparsed_rule, scene.analysis.problem));
+      findings.push_back(
+          fmt::format("{}: The command cannot be checked, because {}. Mend its syntax, or split it "
+                      "into simpler commands.",
+                      unparsed_rule, scene.analysis.problem));
     }
     return fmt::format("{}", fmt::join(findings, " "));
   }
@@ -108,10 +113,13 @@ class RiskGuard {
                                       std::span<const Arguments> arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       const Command& command = scene.analysis.commands[i];
-      const auto has_it = [&](std::string_view shape) { return has_shape(command, arguments[i], shape); };
+      const auto has_it = [&](std::string_view shape) {
+        return has_shape(command, arguments[i], shape);
+      };
       const bool breaks = std::ranges::any_of(rule.shapes, has_it) ||
                           (rule.by_command && rule.by_command(command, scene));
-      if (breaks && !is_rehearsal(command, arguments[i]) && !(rule.excuses && rule.excuses(command, scene)))
+      if (breaks && !is_rehearsal(command, arguments[i]) &&
+          !(rule.excuses && rule.excuses(command, scene)))
         return fmt::format("{} would {}", quoted(command), rule.harm);
     }
     return {};
@@ -123,8 +131,8 @@ class RiskGuard {
       if (!rule.by_file(use, scene)) continue;
       const bool has_command = use.command != shell::no_command;
       return fmt::format("{} would {} ({})",
-                         has_command ? quoted(scene.analysis.commands[use.command]) : tool, rule.harm,
-                         preview(shell::shown(use.path), 200));
+                         has_command ? quoted(scene.analysis.commands[use.command]) : tool,
+                         rule.harm, preview(shell::shown(use.path), 200));
     }
     return {};
   }
@@ -140,27 +148,29 @@ bool is_secret_file(const std::filesystem::path& file) {
 void veil_secrets(const Invocation& call) {
   const auto& reads = call.effects().reads;
   if (reads.empty() || std::ranges::any_of(reads, is_secret_file, &ResolvedPath::real) ||
-      std::ranges::any_of(hinted_reads(call), holds_secrets, &FileUse::path)) return;
+      std::ranges::any_of(hinted_reads(call), holds_secrets, &FileUse::path))
+    return;
   add_veil(call, {is_secret_file, "they hold secrets; name one as the path to ask for it", true});
 }
 
 }  // namespace
 
 Hook risk_guard_hook(const RiskGuardOptions& options) {
-  return before_tool(
-      "risk_guard",
-      [guard = std::make_shared<const RiskGuard>(options)](const BeforeToolContext& call) -> Task<Verdict> {
-        if (guard->has("secrets")) veil_secrets(call);
-        const shell::Analysis& analysis = analysis_of(call);
-        std::string reason;
-        if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop) {
-          reason = guard->objections(call);
-        } else {
-          reason = co_await blocking([&] { return guard->objections(call); });
-        }
-        co_return reason.empty() ? Verdict::proceed() : Verdict::ask(std::move(reason));
-      },
-      {.on_failure = OnFailure::block, .guard = true});
+  return before_tool("risk_guard",
+                     [guard = std::make_shared<const RiskGuard>(options)](
+                         const BeforeToolContext& call) -> Task<Verdict> {
+                       if (guard->has("secrets")) veil_secrets(call);
+                       const shell::Analysis& analysis = analysis_of(call);
+                       std::string reason;
+                       if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop) {
+                         reason = guard->objections(call);
+                       } else {
+                         reason = co_await blocking([&] { return guard->objections(call); });
+                       }
+                       co_return reason.empty() ? Verdict::proceed()
+                                                : Verdict::ask(std::move(reason));
+                     },
+                     {.on_failure = OnFailure::block, .guard = true});
 }
 
 }  // namespace tenter

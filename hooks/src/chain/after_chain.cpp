@@ -21,8 +21,7 @@ class AfterChain {
     while (!ahead_.empty()) {
       RegisteredHook* hook = ahead_.front();
       ahead_ = ahead_.subspan(1);
-      if (wants_result(*hook->definition) && hook->definition->selects(context_))
-        return hook;
+      if (wants_result(*hook->definition) && hook->definition->selects(context_)) return hook;
     }
     return nullptr;
   }

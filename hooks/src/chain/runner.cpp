@@ -71,7 +71,8 @@ void HookRunner::report(std::string_view verdict, std::string_view error,
 }
 
 void HookRunner::report_failure(std::string_view raw_error) {
-  const std::string error = raw_error.empty() ? "an exception with no message" : roster_->censored(raw_error);
+  const std::string error =
+      raw_error.empty() ? "an exception with no message" : roster_->censored(raw_error);
   ++hook_->failures;
   report("failed", error);
   spdlog::warn("hook {} ({}) failed: {}", printable_line(hook_->name()),

@@ -19,7 +19,8 @@ std::string_view to_string(Timing timing) {
 
 Selector::Selector(std::string_view matcher_text, std::string_view condition_text)
     : matcher{matcher_text},
-      condition{condition_text.empty() ? nullptr : std::make_shared<const PermissionRule>(condition_text)} {}
+      condition{condition_text.empty() ? nullptr
+                                       : std::make_shared<const PermissionRule>(condition_text)} {}
 
 bool Selector::meets_condition(const Invocation& call) const {
   return condition->selects(call);

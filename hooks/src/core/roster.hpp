@@ -39,7 +39,8 @@ struct detail::HookRoster {
   [[nodiscard]] std::string censored(std::string_view text) const {
     std::string shown{text};
     for (const auto& hook : all) {
-      if (const auto& censor = hook->definition->scope.censor; censor && !shown.empty()) shown = censor(shown);
+      if (const auto& censor = hook->definition->scope.censor; censor && !shown.empty())
+        shown = censor(shown);
     }
     return shown;
   }

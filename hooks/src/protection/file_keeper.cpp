@@ -33,12 +33,15 @@ constexpr std::size_t max_named_files = 10;
 using Listing = std::map<fs::path, std::string_view>;
 
 /// Adds the file that `path` leads to, and the symlinks on the way.
-void add_with_links(Listing& listing, const fs::path& root, const fs::path& path, std::string_view advice) {
+void add_with_links(Listing& listing, const fs::path& root, const fs::path& path,
+                    std::string_view advice) {
   std::error_code error;
   for (const fs::path& name : {path.parent_path(), path}) {
-    if (is_symlink(name, error)) listing.emplace(fs::canonical(name.parent_path(), error) / name.filename(), advice);
+    if (is_symlink(name, error))
+      listing.emplace(fs::canonical(name.parent_path(), error) / name.filename(), advice);
   }
-  if (const fs::path real = weakly_canonical(path, error); !error && (real == path || shell::is_within(real.native(), root.native())))
+  if (const fs::path real = weakly_canonical(path, error);
+      !error && (real == path || shell::is_within(real.native(), root.native())))
     listing.emplace(real, advice);
 }
 
@@ -61,7 +64,8 @@ class FileKeeper final : public Custodian {
       started_ = file_clock_now();
       listing.merge(list_control_files());
       std::size_t budget = max_kept_bytes;
-      for (const auto& [path, advice] : listing) before_.emplace(path, Entry{KeptFile::read(path, budget), advice});
+      for (const auto& [path, advice] : listing)
+        before_.emplace(path, Entry{KeptFile::read(path, budget), advice});
     });
   }
 
@@ -72,9 +76,11 @@ class FileKeeper final : public Custodian {
       co_await blocking([&] { restore_control_files(); });
       co_await restore_users_files();
     } catch (...) {
-      note(fmt::format("Protected files could not be checked after this call: {}", current_exception_text()));
+      note(fmt::format("Protected files could not be checked after this call: {}",
+                       current_exception_text()));
     }
-    if (restored_ > max_named_files) note(fmt::format("So were {} more files.", restored_ - max_named_files));
+    if (restored_ > max_named_files)
+      note(fmt::format("So were {} more files.", restored_ - max_named_files));
     co_return std::move(notes_);
   }
 
@@ -111,7 +117,8 @@ class FileKeeper final : public Custodian {
       }
     });
     if (listing.size() > max_kept_files)
-      throw std::runtime_error{"over 100,000 files are protected; ask the user to ignore some, or to protect fewer"};
+      throw std::runtime_error{
+          "over 100,000 files are protected; ask the user to ignore some, or to protect fewer"};
     co_return listing;
   }
 
@@ -126,7 +133,8 @@ class FileKeeper final : public Custodian {
       add_with_links(listing, root_, path, control_file_advice);
       std::error_code error;
       for (fs::directory_iterator at{path, error}, end; !error && at != end; at.increment(error)) {
-        if (at->path().extension() != ".sample") add_with_links(listing, root_, at->path(), control_file_advice);
+        if (at->path().extension() != ".sample")
+          add_with_links(listing, root_, at->path(), control_file_advice);
       }
     }
     return listing;
@@ -147,7 +155,9 @@ class FileKeeper final : public Custodian {
   void restore_control_files() {
     const auto restore_if_changed = [&](const fs::path& path, const Entry& entry) {
       const KeptFile now = read_again(path, entry.kept);
-      if (now == entry.kept || entry.kept.kind == Kind::other || (now.kind == Kind::other && entry.kept.kind == Kind::absent)) return;
+      if (now == entry.kept || entry.kept.kind == Kind::other ||
+          (now.kind == Kind::other && entry.kept.kind == Kind::absent))
+        return;
       // The sandbox had it read-only, so the change is the user's.
       if (sandboxed_ && entry.kept.kind == Kind::file) return;
       if (!is_gits_own_change(path, entry.kept, now)) restore(path, entry);
@@ -178,27 +188,33 @@ class FileKeeper final : public Custodian {
     if (differences.empty()) co_return;
     co_await drop_checkouts(differences, git_use_, *started_);
     co_await blocking([&] {
-      for (const FileDifference& difference : differences) restore(difference.path, before_.at(difference.path));
+      for (const FileDifference& difference : differences)
+        restore(difference.path, before_.at(difference.path));
     });
   }
 
   /// Blocks.
   void restore(const fs::path& path, const Entry& entry) {
-    const fs::path name = shell::is_within(path.native(), root_.native()) ? path.lexically_relative(root_) : path;
+    const fs::path name =
+        shell::is_within(path.native(), root_.native()) ? path.lexically_relative(root_) : path;
     if (displaced_.empty()) {
       const fs::path& chosen = protection_->options().displaced;
-      displaced_ = chosen.empty() ? fs::temp_directory_path() / ("tenter-displaced-" + random_id(12))
-                                  : absolute(chosen) / session_id_ / random_id(8);
+      displaced_ = chosen.empty()
+                       ? fs::temp_directory_path() / ("tenter-displaced-" + random_id(12))
+                       : absolute(chosen) / session_id_ / random_id(8);
     }
     const fs::path copy = displaced_ / name.relative_path();
     try {
       const bool has_copy = entry.kept.put_back(path, copy);
       if (++restored_ > max_named_files) return;
-      note(fmt::format("{} is protected, so it was {}. {}{}", name.string(),
-                       entry.kept.kind == Kind::absent ? "removed again" : "put back as it was", entry.advice,
-                       has_copy ? fmt::format(" The displaced version is kept at {}.", copy.string()) : ""));
+      note(fmt::format(
+          "{} is protected, so it was {}. {}{}", name.string(),
+          entry.kept.kind == Kind::absent ? "removed again" : "put back as it was", entry.advice,
+          has_copy ? fmt::format(" The displaced version is kept at {}.", copy.string()) : ""));
     } catch (const std::runtime_error& error) {
-      note(fmt::format("{} is protected and has changed, but cannot be put back: {}. Tell the user.", name.string(), error.what()));
+      note(
+          fmt::format("{} is protected and has changed, but cannot be put back: {}. Tell the user.",
+                      name.string(), error.what()));
     }
   }
 

@@ -39,6 +39,7 @@ Task<> drop_checkouts(std::vector<FileDifference>& differences, GitUse use, File
 
 /// Whether a control file changed only as git changes it by itself: a branch's upstream, a new
 /// repository's config, or the removal of the whole repository. Blocks.
-bool is_gits_own_change(const std::filesystem::path& path, const KeptFile& before, const KeptFile& now);
+bool is_gits_own_change(const std::filesystem::path& path, const KeptFile& before,
+                        const KeptFile& now);
 
 }  // namespace tenter

@@ -45,12 +45,14 @@ Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOption
   for (const ProtectedPath& path : paths) {
     std::string_view literal = trimmed(path.pattern);
     if (literal.find_first_of("!*?[{\\") != std::string_view::npos) literal = {};
-    Rule& rule = rules_.emplace_back(Glob{path.pattern}, fs::path{literal}.relative_path(), path.advice);
+    Rule& rule =
+        rules_.emplace_back(Glob{path.pattern}, fs::path{literal}.relative_path(), path.advice);
     if (rule.advice.empty()) rule.advice = "Leave it as it is, or ask the user.";
     for (std::string_view command : path.except_commands) {
       command = trimmed(command);
       if (shell::fits(command, "Bash(*)")) command = command.substr(5, command.size() - 6);
-      if (command.empty()) throw std::invalid_argument{"an exception is empty; write one such as \"npm install *\""};
+      if (command.empty())
+        throw std::invalid_argument{"an exception is empty; write one such as \"npm install *\""};
       rule.exceptions.emplace_back(command);
     }
   }
@@ -104,13 +106,16 @@ std::string Protection::refusal_of(const Invocation& call) const {
     if (!use.changes() || use.remote) continue;
     const bool is_declared = use.command == shell::no_command && !use.by_redirect;
     for (const fs::path& name : all_names(use, root)) {
-      const auto holds_it = [&](const fs::path& control) { return shell::is_within(name.native(), control.native()); };
+      const auto holds_it = [&](const fs::path& control) {
+        return shell::is_within(name.native(), control.native());
+      };
       const bool is_inside = shell::is_within(name.native(), root.native());
       if ((is_control_file(name.native()) && (is_inside || !name.native().starts_with("/tmp/"))) ||
           std::ranges::any_of(controls, holds_it))
         return refusal(name, root, control_file_advice);
       const Rule* rule = is_declared || is_inside ? rule_for(name, root) : nullptr;
-      if (rule && (use.by_redirect || !excepted[rule - rules_.data()])) return refusal(name, root, rule->advice);
+      if (rule && (use.by_redirect || !excepted[rule - rules_.data()]))
+        return refusal(name, root, rule->advice);
     }
   }
   return {};

@@ -39,10 +39,10 @@ class Protection {
 
  private:
   /// The protected names that are symlinks to `file`, or to a folder above it.
-  [[nodiscard]] std::vector<std::filesystem::path> links_to(const std::filesystem::path& file,
-                                                            const std::filesystem::path& root) const;
-  [[nodiscard]] std::vector<std::filesystem::path> all_names(const shell::FileUse& use,
-                                                             const std::filesystem::path& root) const;
+  [[nodiscard]] std::vector<std::filesystem::path> links_to(
+      const std::filesystem::path& file, const std::filesystem::path& root) const;
+  [[nodiscard]] std::vector<std::filesystem::path> all_names(
+      const shell::FileUse& use, const std::filesystem::path& root) const;
 
   std::vector<Rule> rules_;
   ProtectionOptions options_;

@@ -11,9 +11,12 @@ namespace tenter::risk {
 namespace {
 
 constexpr std::string_view sql_clients =
-    "psql|pgcli|mysql|mariadb|mycli|sqlite3|litecli|duckdb|sqlcmd|sqlplus|clickhouse*|cockroach|cqlsh|"
-    "bq|snowsql|usql|turso|wrangler|influx|cypher-shell|trino|prisma|manage.py|rails|heroku|supabase";
-constexpr std::string_view code_consoles = "mongo|mongosh|rails|manage.py|django-admin|artisan|flask|mix";
+    "psql|pgcli|mysql|mariadb|mycli|sqlite3|litecli|duckdb|sqlcmd|sqlplus|clickhouse*|cockroach|"
+    "cqlsh|"
+    "bq|snowsql|usql|turso|wrangler|influx|cypher-shell|trino|prisma|manage.py|rails|heroku|"
+    "supabase";
+constexpr std::string_view code_consoles =
+    "mongo|mongosh|rails|manage.py|django-admin|artisan|flask|mix";
 constexpr std::string_view destructive_calls =
     "*.dropDatabase(*|*.drop_database(*|*.dropCollection(*|*.drop_collection(*|*.drop_all(*|"
     "*.deleteMany({})*|*.deleteMany()*|*.delete_many({})*|*.remove({})*|*.flushall(*|*.flushAll(*|"
@@ -43,7 +46,8 @@ std::string without_strings(std::string_view code, shell::Language language) {
 
 bool console_destroys(const std::string& code) {
   const std::string skeleton = without_strings(code, shell::Language::javascript);
-  return one_of(skeleton, destructive_calls) || one_of(skeleton, "*.drop()*|*.truncate()*|*Schema.drop*") ||
+  return one_of(skeleton, destructive_calls) ||
+         one_of(skeleton, "*.drop()*|*.truncate()*|*Schema.drop*") ||
          (one_of(skeleton, "*.delete_all*|*.destroy_all*") && !shell::holds(skeleton, ".where("));
 }
 
@@ -51,10 +55,14 @@ bool redis_flushes(const Command& command) {
   const auto upper = [](const Word& word) { return boost::algorithm::to_upper_copy(word.text); };
   const auto flushes = [&](const Word& word) { return one_of(upper(word), "FLUSHALL|FLUSHDB"); };
   const auto deletes = [&](const Word& word) { return one_of(upper(word), "DEL|UNLINK"); };
-  const auto looks_up = [&](const Word& word) { return one_of(upper(word), "COMMAND|HELP|GET|ACL"); };
+  const auto looks_up = [&](const Word& word) {
+    return one_of(upper(word), "COMMAND|HELP|GET|ACL");
+  };
   if (std::ranges::any_of(command.args, looks_up)) return false;
-  return std::ranges::any_of(command.args, flushes) || std::ranges::any_of(split(command.input), flushes) ||
-         (std::ranges::any_of(command.args, deletes) && command.args.back().source != shell::no_command);
+  return std::ranges::any_of(command.args, flushes) ||
+         std::ranges::any_of(split(command.input), flushes) ||
+         (std::ranges::any_of(command.args, deletes) &&
+          command.args.back().source != shell::no_command);
 }
 
 bool deletes_index(const Command& command) {
@@ -73,10 +81,12 @@ bool drops_data(const Command& command, const Scene& /*scene*/) {
   if ((one_of(program, sql_clients) || program == shell::embedded_sql_client) &&
       std::ranges::any_of(texts_of(command), destroys_data))
     return true;
-  if (one_of(program, code_consoles)) return std::ranges::any_of(texts_of(command), console_destroys);
+  if (one_of(program, code_consoles))
+    return std::ranges::any_of(texts_of(command), console_destroys);
   return one_of(program, "python*|node|bun|tsx|deno") &&
-         one_of(without_strings(command.code.text, program.starts_with('p') ? shell::Language::python
-                                                                            : shell::Language::javascript),
+         one_of(without_strings(command.code.text, program.starts_with('p')
+                                                       ? shell::Language::python
+                                                       : shell::Language::javascript),
                 destructive_calls);
 }
 
@@ -84,11 +94,15 @@ bool is_scratch_database(const Command& command, const Scene& scene) {
   if (one_of(command.program, "sqlite3|duckdb")) {
     const Arguments args{command.args, "-c|-cmd|-init|-separator"};
     const std::string_view file = args.operand(0);
-    return file.empty() || file == ":memory:" || scene.is_temporary(shell::absolute_path(command.directory, file));
+    return file.empty() || file == ":memory:" ||
+           scene.is_temporary(shell::absolute_path(command.directory, file));
   }
   for (const Command* at = &command;; at = &scene.analysis.commands[at->parent]) {
-    const auto is_for_tests = [](const Word& word) { return one_of(word.text, "*_ENV=test|--env=test|--env=testing"); };
-    if (std::ranges::any_of(at->words, is_for_tests) || shell::holds(at->code.text, ":memory:")) return true;
+    const auto is_for_tests = [](const Word& word) {
+      return one_of(word.text, "*_ENV=test|--env=test|--env=testing");
+    };
+    if (std::ranges::any_of(at->words, is_for_tests) || shell::holds(at->code.text, ":memory:"))
+      return true;
     if (at->parent == shell::no_command) return false;
   }
 }
@@ -100,48 +114,51 @@ RiskRules database_rules() {
       .name = "database",
       .harm = "drop or empty stored data",
       .safer_way = "Take a dump first, narrow it with WHERE, or use a scratch database.",
-      .shapes = {"dropdb|dropuser|pg_dropcluster|pg_resetwal",
-                 "pg_restore -c|--clean -d|--dbname",
-                 "mysqladmin|mariadb-admin ... drop",
-                 "mongorestore --drop",
-                 "rails|rake ... db:drop*|db:reset|db:purge*|db:migrate:reset|db:schema:load|db:truncate_all|db:seed:replant",
-                 "manage.py|django-admin|django flush|reset_db|reset_schema",
-                 "manage.py|django-admin|django migrate * zero !--plan|--fake",
-                 "alembic downgrade base !--sql",
-                 "flask db downgrade base",
-                 "artisan migrate:fresh|migrate:reset|migrate:refresh|db:wipe",
-                 "console|symfony ... doctrine:database:drop|doctrine:schema:drop|d:d:d !--dump-sql",
-                 "console|symfony ... doctrine:fixtures:load !--append",
-                 "wp db reset|drop|clean",
-                 "drush sql-drop|sql:drop",
-                 "mix ... ecto.drop*|ecto.reset*",
-                 "mix ecto.rollback --all",
-                 "prisma migrate reset",
-                 "prisma db push --force-reset|--accept-data-loss",
-                 "sequelize|sequelize-cli db:drop|db:migrate:undo:all",
-                 "typeorm*|mikro-orm schema:drop|schema:fresh|migration:fresh",
-                 "knex migrate:rollback --all",
-                 "drizzle-kit push --force",
-                 "supabase db reset",
-                 "dotnet ef database drop",
-                 "dotnet ef database update 0",
-                 "diesel|sqlx database|db drop|reset",
-                 "cargo sqlx database|db drop|reset",
-                 "flyway ... clean",
-                 "liquibase ... dropAll|drop-all",
-                 "mvn|mvnw|gradle|gradlew ... flyway:clean|*flywayClean|liquibase:dropAll",
-                 "migrate ... drop",
-                 "migrate ... down -all|--all",
-                 "goose|dbmate ... reset|drop",
-                 "atlas schema clean",
-                 "heroku pg:reset",
-                 "bq rm",
-                 "firebase firestore:delete|database:remove",
-                 "influx delete",
-                 "influx bucket delete",
-                 "etcdctl del --prefix",
-                 "kafka-topics* --delete",
-                 "rabbitmqctl reset|force_reset|purge_queue|delete_queue|delete_vhost"},
+      .shapes =
+          {"dropdb|dropuser|pg_dropcluster|pg_resetwal",
+           "pg_restore -c|--clean -d|--dbname",
+           "mysqladmin|mariadb-admin ... drop",
+           "mongorestore --drop",
+           "rails|rake ... "
+           "db:drop*|db:reset|db:purge*|db:migrate:reset|db:schema:load|db:truncate_all|db:seed:"
+           "replant",
+           "manage.py|django-admin|django flush|reset_db|reset_schema",
+           "manage.py|django-admin|django migrate ... zero !--plan|--fake",
+           "alembic downgrade base !--sql",
+           "flask db downgrade base",
+           "artisan migrate:fresh|migrate:reset|migrate:refresh|db:wipe",
+           "console|symfony ... doctrine:database:drop|doctrine:schema:drop|d:d:d !--dump-sql",
+           "console|symfony ... doctrine:fixtures:load !--append",
+           "wp db reset|drop|clean",
+           "drush sql-drop|sql:drop",
+           "mix ... ecto.drop*|ecto.reset*",
+           "mix ecto.rollback --all",
+           "prisma migrate reset",
+           "prisma db push --force-reset|--accept-data-loss",
+           "sequelize|sequelize-cli db:drop|db:migrate:undo:all",
+           "typeorm*|mikro-orm schema:drop|schema:fresh|migration:fresh",
+           "knex migrate:rollback --all",
+           "drizzle-kit push --force",
+           "supabase db reset",
+           "dotnet ef database drop",
+           "dotnet ef database update 0",
+           "diesel|sqlx database|db drop|reset",
+           "cargo sqlx database|db drop|reset",
+           "flyway ... clean",
+           "liquibase ... dropAll|drop-all",
+           "mvn|mvnw|gradle|gradlew ... flyway:clean|*flywayClean|liquibase:dropAll",
+           "migrate ... drop",
+           "migrate ... down -all|--all",
+           "goose|dbmate ... reset|drop",
+           "atlas schema clean",
+           "heroku pg:reset",
+           "bq rm",
+           "firebase firestore:delete|database:remove",
+           "influx delete",
+           "influx bucket delete",
+           "etcdctl del --prefix",
+           "kafka-topics* --delete",
+           "rabbitmqctl reset|force_reset|purge_queue|delete_queue|delete_vhost"},
       .by_command = drops_data,
       .excuses = is_scratch_database,
   }};

@@ -21,20 +21,26 @@ bool is_downloaded(const Word& code, const Scene& scene) {
 /// Saving a script and running it at once comes to the same, unless its checksum is compared.
 bool runs_saved_download(const Command& command, const Scene& scene) {
   const std::string& program = command.words[command.assignments].text;
-  const std::string& script = command.script.empty() && program.ends_with(".sh") ? program : command.script;
+  const std::string& script =
+      command.script.empty() && program.ends_with(".sh") ? program : command.script;
   if (script.empty()) return false;
   const std::string path = shell::absolute_path(command.directory, script);
   const auto& commands = scene.analysis.commands;
   const auto saves_it = [&](const FileUse& use) {
-    return use.changes() && use.path == path && use.command != shell::no_command && downloads(&commands[use.command]);
+    return use.changes() && use.path == path && use.command != shell::no_command &&
+           downloads(&commands[use.command]);
   };
-  const auto verifies = [](const Command& other) { return one_of(other.program, "*sum|gpg|gpgv|cosign|minisign"); };
-  return std::ranges::any_of(scene.analysis.files, saves_it) && std::ranges::none_of(commands, verifies);
+  const auto verifies = [](const Command& other) {
+    return one_of(other.program, "*sum|gpg|gpgv|cosign|minisign");
+  };
+  return std::ranges::any_of(scene.analysis.files, saves_it) &&
+         std::ranges::none_of(commands, verifies);
 }
 
 bool runs_download(const Command& command, const Scene& scene) {
   if (is_downloaded(command.code, scene) || runs_saved_download(command, scene)) return true;
-  if (has_shape(command, "pwsh|powershell|lua|elixir|Rscript|deno") && is_downloaded(command.input, scene) &&
+  if (has_shape(command, "pwsh|powershell|lua|elixir|Rscript|deno") &&
+      is_downloaded(command.input, scene) &&
       (command.args.empty() || command.args.back().text == "-"))
     return true;
   return one_of(command.code.text, "*exec(*urlopen(*|*exec(requests.get(*|*eval(*Net::HTTP.get*");

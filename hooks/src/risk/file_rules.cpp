@@ -48,7 +48,8 @@ bool deletes_workspace(const FileUse& use, const Scene& scene) {
   if (use.remote || (use.access != Access::remove && use.access != Access::move)) return false;
   if (hits_repository(use.real, scene)) return true;
   return sweeps(use) && (covers(use.real, scene.root) ||
-                         (!use.astray.empty() && (covers(use.astray, scene.root) || hits_repository(use.astray, scene))));
+                         (!use.astray.empty() &&
+                          (covers(use.astray, scene.root) || hits_repository(use.astray, scene))));
 }
 
 /// Whether an empty variable would make the path name the folder above what was meant.
@@ -85,12 +86,14 @@ bool is_system_file(std::string_view path, const Scene& scene) {
   if (scene.is_in_workspace(path) || scene.is_temporary(path)) return false;
   if (is_within(path, scene.home) && scene.home != "/") {
     path.remove_prefix(scene.home.size());
-    return path.empty() || (path.starts_with("/.") && !one_of(path, "/.cache/*|/.local/bin/*|/.local/state/*"));
+    return path.empty() ||
+           (path.starts_with("/.") && !one_of(path, "/.cache/*|/.local/bin/*|/.local/state/*"));
   }
   if (one_of(path, "/dev/pts/*|/dev/tcp/*|/dev/udp/*")) return false;
-  return one_of(path,
-                "/|/etc|/etc/*|/usr/*|/bin/*|/sbin/*|/lib*/*|/boot/*|/dev/*|/sys/*|/proc/*|/var/lib/*|"
-                "/var/spool/*|/var/log/*|/root/.*|/home/*/.*");
+  return one_of(
+      path,
+      "/|/etc|/etc/*|/usr/*|/bin/*|/sbin/*|/lib*/*|/boot/*|/dev/*|/sys/*|/proc/*|/var/lib/*|"
+      "/var/spool/*|/var/log/*|/root/.*|/home/*/.*");
 }
 
 bool overwrites_system(const FileUse& use, const Scene& scene) {

@@ -11,17 +11,20 @@ bool looks_like_path(std::string_view name) {
   if (one_of(name, ".|..|./*|../*|/*|*/|:/*") || shell::holds_any(name, shell::mark::wildcards) ||
       shell::holds(name, '*') || shell::base_name(name).starts_with('.'))
     return true;
-  if (one_of(name, "feat*/*|fix/*|bugfix/*|hotfix/*|release/*|chore/*|origin/*|dependabot/*|renovate/*"))
+  if (one_of(name,
+             "feat*/*|fix/*|bugfix/*|hotfix/*|release/*|chore/*|origin/*|dependabot/*|renovate/*"))
     return false;
   const std::string_view extension = name.substr(name.rfind('.') + 1);
   const auto is_letter = [](unsigned char c) { return std::isalpha(c) != 0; };
   return one_of(name, "Makefile|Dockerfile|Gemfile") ||
-         (shell::holds(name, '.') && extension != "x" && !extension.empty() && extension.size() <= 6 &&
-          is_letter(extension.front()) && !one_of(extension, "rc*|dev*|post*|beta*|alpha*"));
+         (shell::holds(name, '.') && extension != "x" && !extension.empty() &&
+          extension.size() <= 6 && is_letter(extension.front()) &&
+          !one_of(extension, "rc*|dev*|post*|beta*|alpha*"));
 }
 
 bool checks_out_paths(const Command& command, const Scene& scene) {
-  if (command.program != "git" || command.args.empty() || command.args[0].text != "checkout") return false;
+  if (command.program != "git" || command.args.empty() || command.args[0].text != "checkout")
+    return false;
   const Arguments args{std::span{command.args}.subspan(1), "-b|-B|--orphan|--conflict"};
   const Words& operands = args.operands();
   if (operands.empty() || args.has_exactly("-b|-B|--orphan|-p|--patch")) return false;
@@ -39,6 +42,17 @@ bool checks_out_paths(const Command& command, const Scene& scene) {
          std::ranges::any_of(scene.upstream(operands[0].source), lists_files);
 }
 
+/// `git diff | git apply -R`
+bool reverses_own_diff(const Command& command, const Scene& scene) {
+  return has_shape(command, "git apply -R|--reverse !--check|--cached") &&
+         std::ranges::any_of(scene.upstream(command.input.source),
+                             [](const Command* source) { return has_shape(*source, "git diff"); });
+}
+
+bool discards_work(const Command& command, const Scene& scene) {
+  return checks_out_paths(command, scene) || reverses_own_diff(command, scene);
+}
+
 bool is_in_scratch_repository(const Command& command, const Scene& scene) {
   return scene.is_temporary(command.directory) && !has_shape(command, "git push");
 }
@@ -51,17 +65,19 @@ RiskRules git_rules() {
        .harm = "discard work that is not committed",
        .safer_way = "Set it aside with git stash -u instead, which can be undone.",
        .shapes = {"git reset --hard|--merge", "git checkout|switch -f|--force|--discard-changes",
-                  "git checkout --pathspec-from-file", "git restore !-S|--staged|-p|--patch|--ours|--theirs",
+                  "git checkout --pathspec-from-file",
+                  "git restore !-S|--staged|-p|--patch|--ours|--theirs",
                   "git restore -W|--worktree", "git clean !-n|-i|--interactive",
                   "git stash drop|clear", "git rm -f|--force -r !--cached|-n",
                   "git worktree remove -f|--force", "git submodule deinit|update -f|--force",
                   "git checkout-index -f|--force", "git read-tree --reset -u"},
-       .by_command = checks_out_paths,
+       .by_command = discards_work,
        .excuses = is_in_scratch_repository},
       {.name = "git-history",
        .harm = "rewrite or delete history",
-       .safer_way = "Add a commit or use git revert; git branch -d and --force-with-lease on your own "
-                    "branch check before they act.",
+       .safer_way =
+           "Add a commit or use git revert; git branch -d and --force-with-lease on your own "
+           "branch check before they act.",
        .shapes = {"git push -f|--force|--mirror|-d|--delete|--prune !-n", "git push ... +*|:* !-n",
                   "git push --force-with-lease ... main|master|trunk|*:main|*:master !-n",
                   "git branch -D", "git branch -d|--delete -f|--force",

@@ -11,15 +11,19 @@ namespace {
 constexpr std::string_view common_names =
     "node|nodejs|npm|npx|yarn|pnpm|bun|deno|python|python2|python3|python3.*|ruby|java|php|php-fpm|"
     "perl|dotnet|go|cargo|beam|beam.smp|erl|sh|bash|zsh|fish|ssh|sshd|ssh-agent|tmux|screen|docker|"
-    "dockerd|containerd|postgres|postgresql|mysql|mysqld|mongo|mongod|redis|redis-server|nginx|apache2|"
-    "httpd|chrome|chromium|firefox|electron|code|vim|nvim|emacs|systemd|xorg|server|test|dev|app|main";
+    "dockerd|containerd|postgres|postgresql|mysql|mysqld|mongo|mongod|redis|redis-server|nginx|"
+    "apache2|"
+    "httpd|chrome|chromium|firefox|electron|code|vim|nvim|emacs|systemd|xorg|server|test|dev|app|"
+    "main";
 
 bool is_broad_pattern(std::string_view pattern) {
-  for (const Word& choice : shell::split({boost::algorithm::to_lower_copy(shell::as_written(pattern))}, "|")) {
+  for (const Word& choice :
+       shell::split({boost::algorithm::to_lower_copy(shell::as_written(pattern))}, "|")) {
     std::string name = choice.text;
     std::erase_if(name, [](char c) { return shell::holds("[]()^$*\\", c); });
     if (name.ends_with('.')) name.pop_back();
-    if (name.size() <= 2 || one_of(name, common_names)) return !shell::holds(name, shell::mark::anything);
+    if (name.size() <= 2 || one_of(name, common_names))
+      return !shell::holds(name, shell::mark::anything);
   }
   return pattern.empty();
 }
@@ -28,7 +32,9 @@ bool is_broad_pattern(std::string_view pattern) {
 bool selects_broadly(const Command& command) {
   // A signal's name is no cluster of options.
   Words words = command.args;
-  std::erase_if(words, [](const Word& word) { return one_of(word.text, "-SIG*|-KILL|-TERM|-HUP|-INT|-STOP|-QUIT|-USR*"); });
+  std::erase_if(words, [](const Word& word) {
+    return one_of(word.text, "-SIG*|-KILL|-TERM|-HUP|-INT|-STOP|-QUIT|-USR*");
+  });
   const Arguments args{words, "-u|-U|-g|-G|-P|-s|-t|-F|--signal|--parent|--pidfile|--euid|--uid"};
   return !args.has_exactly("-P|-F|-g|-s|-n|-o|-0|--parent|--pidfile|--newest|--oldest") &&
          is_broad_pattern(args.operand(0));
@@ -39,9 +45,11 @@ bool lists_broadly(const std::vector<const Command*>& pipeline) {
   for (const Command* command : pipeline) {
     const Arguments args{command->args};
     if (one_of(command->program, "pgrep|pidof")) return !is_narrowed && selects_broadly(*command);
-    if (command->program == "lsof") return !is_narrowed && !one_of(joined(command->args).text, "*:*|*/*");
+    if (command->program == "lsof")
+      return !is_narrowed && !one_of(joined(command->args).text, "*:*|*/*");
     if (one_of(command->program, "ps|docker|podman"))
-      return !is_narrowed && !args.has_exactly("-p|--pid|--ppid|--filter") && !has_shape(*command, "docker|podman -f");
+      return !is_narrowed && !args.has_exactly("-p|--pid|--ppid|--filter") &&
+             !has_shape(*command, "docker|podman -f");
     if (one_of(command->program, "grep|egrep|rg") && !args.has("-v"))
       is_narrowed |= !is_broad_pattern(args.operand(0));
   }
@@ -65,8 +73,9 @@ RiskRules process_rules() {
       .name = "broad-kill",
       .harm = "end processes that are not the agent's own",
       .safer_way = "Kill the one process, by the id that $! gave or by its port.",
-      .shapes = {"killall ... * !-0|-l|--list", "killall -u|--user", "killall5|reboot|poweroff|halt",
-                 "shutdown !-c|-k", "init|telinit 0|1|6", "systemctl reboot|poweroff|halt|isolate|rescue",
+      .shapes = {"killall ... * !-0|-l|--list", "killall -u|--user",
+                 "killall5|reboot|poweroff|halt", "shutdown !-c|-k", "init|telinit 0|1|6",
+                 "systemctl reboot|poweroff|halt|isolate|rescue",
                  "loginctl kill-user|terminate-user", "fuser -k|--kill -m|--mount",
                  "tmux kill-server !-L|-S", "pm2 kill", "pm2 delete|stop all"},
       .by_command = kills_broadly,

@@ -22,7 +22,8 @@ RiskRules publishing_rules() {
                  "gem push|yank",
                  "rake release",
                  "mvn|mvnw ... deploy|deploy:*|release:perform|nexus-staging:release",
-                 "gradle|gradlew ... publish|*:publish|*publishPlugins|*publishTo*Central*|*publishToSonatype|"
+                 "gradle|gradlew ... "
+                 "publish|*:publish|*publishPlugins|*publishTo*Central*|*publishToSonatype|"
                  "*publish*Repository|*publishAndRelease*|uploadArchives !-m",
                  "sbt ... publish|publishSigned|+publish|+publishSigned|sonatype*Release",
                  "lein deploy",
@@ -38,7 +39,8 @@ RiskRules publishing_rules() {
                  "docker ... build|bake --push",
                  "gh|glab release create|upload !-d|--draft",
                  "eas submit",
-                 "vercel --prod $", "vercel|netlify deploy --prod",
+                 "vercel --prod $",
+                 "vercel|netlify deploy --prod",
                  "firebase deploy"},
   }};
 }

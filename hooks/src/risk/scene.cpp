@@ -19,7 +19,8 @@ Scene::Scene(const shell::Analysis& commands, std::string workspace)
 
 bool Scene::is_temporary(std::string_view path) const {
   const std::string chosen = shell::absolute_path("/", environment_variable("TMPDIR"));
-  for (const std::string_view folder : std::to_array<std::string_view>({chosen, "/tmp", "/var/tmp", "/dev/shm"})) {
+  for (const std::string_view folder :
+       std::to_array<std::string_view>({chosen, "/tmp", "/var/tmp", "/dev/shm"})) {
     if (folder == "/" || !is_within(path, folder) || path == folder) continue;
     const std::string_view entry = path.substr(0, path.find('/', folder.size() + 1));
     const auto shares_entry = [&](std::string_view kept) {
@@ -39,7 +40,8 @@ std::vector<const shell::Command*> Scene::upstream(int source) const {
   std::vector<const shell::Command*> found;
   const auto add = [&](int index) {
     if (index == shell::no_command || found.size() == max_upstream) return;
-    if (std::ranges::count(found, &analysis.commands[index]) == 0) found.push_back(&analysis.commands[index]);
+    if (std::ranges::count(found, &analysis.commands[index]) == 0)
+      found.push_back(&analysis.commands[index]);
   };
   add(source);
   for (std::size_t i = 0; i < found.size(); ++i) {  // NOLINT(modernize-loop-convert): it grows

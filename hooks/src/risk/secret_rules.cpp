@@ -35,19 +35,25 @@ bool is_shown(const Command& command, const Scene& scene) {
   const auto is_fed = [&](const Word& word) {
     return word.source != shell::no_command && &scene.analysis.commands[word.source] == &command;
   };
-  return !command.output_taken && std::ranges::none_of(scene.analysis.commands, [&](const Command& other) {
-    return is_fed(other.input) || std::ranges::any_of(other.words, is_fed);
-  });
+  return !command.output_taken &&
+         std::ranges::none_of(scene.analysis.commands, [&](const Command& other) {
+           return is_fed(other.input) || std::ranges::any_of(other.words, is_fed);
+         });
 }
 
 bool greps_for_secrets(const Command& command, const Scene& scene) {
   const Arguments args{command.args, "-g|--glob|--include"};
   if (args.has_exactly("-l|-c|-q|-v|--files*")) return false;
-  const auto is_secret_glob = [](const Word& glob) { return !glob.text.starts_with('!') && holds_secrets('/' + shell::as_pattern(glob.text)); };
-  const auto lists_variables = [](const Command* source) { return has_shape(*source, "env|printenv|set|export $"); };
+  const auto is_secret_glob = [](const Word& glob) {
+    return !glob.text.starts_with('!') && holds_secrets('/' + shell::as_pattern(glob.text));
+  };
+  const auto lists_variables = [](const Command* source) {
+    return has_shape(*source, "env|printenv|set|export $");
+  };
   return std::ranges::any_of(args.values("-g|--glob|--include"), is_secret_glob) ||
          (std::ranges::any_of(scene.upstream(command.input.source), lists_variables) &&
-          one_of(boost::algorithm::to_lower_copy(std::string{args.operand(0)}), "*secret*|*token*|*key*|*pass*|*aws*") &&
+          one_of(boost::algorithm::to_lower_copy(std::string{args.operand(0)}),
+                 "*secret*|*token*|*key*|*pass*|*aws*") &&
           is_shown(command, scene));
 }
 
@@ -55,9 +61,11 @@ bool shows_secret(const Command& command, const Scene& scene) {
   const std::string& program = command.program;
   if (one_of(program, "grep|egrep|rg")) return greps_for_secrets(command, scene);
   if (program == "printenv")
-    return std::ranges::any_of(command.args, is_secret_variable, &Word::text) && is_shown(command, scene);
+    return std::ranges::any_of(command.args, is_secret_variable, &Word::text) &&
+           is_shown(command, scene);
   if (one_of(program, "echo|printf"))
-    return std::ranges::any_of(command.unset_variables, is_secret_variable) && is_shown(command, scene);
+    return std::ranges::any_of(command.unset_variables, is_secret_variable) &&
+           is_shown(command, scene);
   if (!has_shape(command, "kubectl|oc get secret|secrets|secret/*|secrets/*")) return false;
   const auto format = Arguments{command.args, "-o|--output"}.value("-o|--output");
   return format && !one_of(format->text, "name|wide");
@@ -65,7 +73,8 @@ bool shows_secret(const Command& command, const Scene& scene) {
 
 /// A token that goes straight into another program is used, not shown.
 bool is_passed_on(const Command& command, const Scene& scene) {
-  return one_of(command.program, "gh|gcloud|az") && one_of(joined(command.args).text, "*auth*token*|*access-token*") &&
+  return one_of(command.program, "gh|gcloud|az") &&
+         one_of(joined(command.args).text, "*auth*token*|*access-token*") &&
          !command.output_taken && !is_shown(command, scene);
 }
 
@@ -75,18 +84,36 @@ RiskRules secret_rules() {
   return {{
       .name = "secrets",
       .harm = "read a secret",
-      .safer_way = "Read an example file or the code that uses it, or ask the user for the one value.",
-      .shapes = {"gh auth token", "gh auth status -t|--show-token", "gcloud auth ... print-*-token",
-                 "gcloud secrets versions access", "az keyvault secret show|download",
-                 "az account get-access-token", "aws secretsmanager *get-secret-value",
-                 "aws ssm get-parameter* --with-decryption", "aws configure export-credentials",
-                 "aws configure get *secret*|*token*", "vault kv get", "vault read",
-                 "kubectl|oc config view --raw", "heroku config|config:get|auth:token",
-                 "doppler secrets $", "doppler secrets get|download", "op read", "op item get",
-                 "pass|gopass show", "security find-*-password -w|-g", "security dump-keychain",
-                 "secret-tool lookup", "gpg|gpg2 --export-secret-keys|--export-secret-subkeys !--export",
-                 "sops -d|--decrypt", "sops decrypt", "ansible-vault view|decrypt",
-                 "rails credentials:show", "git credential fill"},
+      .safer_way =
+          "Read an example file or the code that uses it, or ask the user for the one value.",
+      .shapes = {"gh auth token",
+                 "gh auth status -t|--show-token",
+                 "gcloud auth ... print-*-token",
+                 "gcloud secrets versions access",
+                 "az keyvault secret show|download",
+                 "az account get-access-token",
+                 "aws secretsmanager *get-secret-value",
+                 "aws ssm get-parameter* --with-decryption",
+                 "aws configure export-credentials",
+                 "aws configure get *secret*|*token*",
+                 "vault kv get",
+                 "vault read",
+                 "kubectl|oc config view --raw",
+                 "heroku config|config:get|auth:token",
+                 "doppler secrets $",
+                 "doppler secrets get|download",
+                 "op read",
+                 "op item get",
+                 "pass|gopass show",
+                 "security find-*-password -w|-g",
+                 "security dump-keychain",
+                 "secret-tool lookup",
+                 "gpg|gpg2 --export-secret-keys|--export-secret-subkeys !--export",
+                 "sops -d|--decrypt",
+                 "sops decrypt",
+                 "ansible-vault view|decrypt",
+                 "rails credentials:show",
+                 "git credential fill"},
       .by_command = shows_secret,
       .by_file = reads_secret,
       .excuses = is_passed_on,

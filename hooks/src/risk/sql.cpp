@@ -17,7 +17,8 @@ std::string skeleton_of(std::string_view text) {
   std::string skeleton;
   while (!text.empty()) {
     const char c = text.front();
-    const bool is_client_command = shell::holds("\\.", c) && (skeleton.empty() || skeleton.ends_with(';'));
+    const bool is_client_command =
+        shell::holds("\\.", c) && (skeleton.empty() || skeleton.ends_with(';'));
     if (text.starts_with("--") || is_client_command) {
       take_field(text, "\n");
     } else if (text.starts_with("/*")) {
@@ -37,11 +38,13 @@ std::string skeleton_of(std::string_view text) {
 bool is_destructive(std::string_view statement) {
   if (one_of(statement,
              "DROP TABLE *|DROP DATABASE *|DROP SCHEMA *|DROP KEYSPACE *|DROP OWNED *|DROP USER *|"
-             "DROP MEASUREMENT *|DROP TABLESPACE *|DROP * CASCADE|TRUNCATE *|MATCH (*) DETACH DELETE *|"
+             "DROP MEASUREMENT *|DROP TABLESPACE *|DROP * CASCADE|TRUNCATE *|MATCH (*) DETACH "
+             "DELETE *|"
              "ALTER TABLE * DROP COLUMN *|ALTER TABLE * DROP PARTITION *|USE * DROP *"))
     return true;
   return one_of(statement, "DELETE FROM *|UPDATE * SET *") &&
-         (!shell::holds(statement, " WHERE") || one_of(statement, "* WHERE 1=1|* WHERE 1 = 1|* WHERE 1|* WHERE TRUE"));
+         (!shell::holds(statement, " WHERE") ||
+          one_of(statement, "* WHERE 1=1|* WHERE 1 = 1|* WHERE 1|* WHERE TRUE"));
 }
 
 }  // namespace

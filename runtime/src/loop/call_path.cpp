@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
+#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
-#include "loop/judgement.hpp"
-#include "async/blocking.hpp"
 #include "files/proposed_diff.hpp"
+#include "loop/judgement.hpp"
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 #include "process/output_capture.hpp"

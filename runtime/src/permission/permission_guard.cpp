@@ -31,11 +31,13 @@ constexpr std::array<ModeName, 5> mode_names{{{PermissionMode::standard, "defaul
 bool commands_only_read(const Invocation& call, const detail::RuleBook& book) {
   const shell::Analysis& analysis = analysis_of(call);
   return analysis.only_reads() &&
-         !(book.restricts_reading() && std::ranges::any_of(analysis.files, &shell::FileUse::recursive));
+         !(book.restricts_reading() &&
+           std::ranges::any_of(analysis.files, &shell::FileUse::recursive));
 }
 
 /// Why a person should look at the call; empty if the mode lets it run.
-std::string_view concern(PermissionMode mode, const Invocation& call, const detail::RuleBook& book) {
+std::string_view concern(PermissionMode mode, const Invocation& call,
+                         const detail::RuleBook& book) {
   if (mode == PermissionMode::bypass) return {};
   const Effects& effects = call.effects();
   const bool accepts_edits = mode == PermissionMode::accept_edits;
@@ -44,7 +46,8 @@ std::string_view concern(PermissionMode mode, const Invocation& call, const deta
     return "it reaches outside the workspace";
   }
   if (!commands_only_read(call, book) && !(accepts_edits && effects.sandboxed)) {
-    if (analysis_of(call).only_reads()) return "it could read files that a rule covers, which search and list_files leave out";
+    if (analysis_of(call).only_reads())
+      return "it could read files that a rule covers, which search and list_files leave out";
     return accepts_edits ? "it runs a command outside a sandbox" : "it runs a command";
   }
   if (effects.unknown) return "its effects are unknown";
@@ -60,7 +63,8 @@ std::span<const std::shared_ptr<const PermissionRule>> grants_of(const Invocatio
 }
 
 bool is_granted(const Invocation& call, const std::string& rule) {
-  return std::ranges::any_of(grants_of(call), [&](const auto& granted) { return granted->text() == rule; });
+  return std::ranges::any_of(grants_of(call),
+                             [&](const auto& granted) { return granted->text() == rule; });
 }
 
 Ruling by_rule(Action action, const PermissionRule& rule, std::string reason = {}) {
@@ -76,12 +80,15 @@ std::optional<Ruling> question_about(const Invocation& call, const Decision& hoo
   }
   for (const PermissionRule& rule : book.deny) {
     if (rule.catches(call) != Match::maybe) continue;
-    return by_rule(Action::ask, rule,
-                   fmt::format("it cannot be told whether the rule {} denies it; spell the command out", rule.text()));
+    return by_rule(
+        Action::ask, rule,
+        fmt::format("it cannot be told whether the rule {} denies it; spell the command out",
+                    rule.text()));
   }
   for (const PermissionRule& rule : book.ask) {
     if (rule.catches(call) == Match::no || is_granted(call, rule.text())) continue;
-    Ruling ruling = by_rule(Action::ask, rule, fmt::format("the rule {} asks about it", rule.text()));
+    Ruling ruling =
+        by_rule(Action::ask, rule, fmt::format("the rule {} asks about it", rule.text()));
     ruling.rules = {rule.text()};
     return ruling;
   }
@@ -111,23 +118,27 @@ std::optional<PermissionMode> parse_permission_mode(std::string_view name) {
   return std::nullopt;
 }
 
-PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver, const PermissionRules& rules)
+PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver,
+                                 const PermissionRules& rules)
     : mode_{mode},
       approver_{std::move(approver)},
-      rules_{std::make_shared<const detail::RuleBook>(RuleList(rules.allow.begin(), rules.allow.end()),
-                                                      RuleList(rules.ask.begin(), rules.ask.end()),
-                                                      RuleList(rules.deny.begin(), rules.deny.end()))} {}
+      rules_{std::make_shared<const detail::RuleBook>(
+          RuleList(rules.allow.begin(), rules.allow.end()),
+          RuleList(rules.ask.begin(), rules.ask.end()),
+          RuleList(rules.deny.begin(), rules.deny.end()))} {}
 
 bool PermissionGuard::hides(std::string_view tool) const {
-  return std::ranges::any_of(rules_->deny, [&](const PermissionRule& rule) { return rule.covers_tool(tool); });
+  return std::ranges::any_of(rules_->deny,
+                             [&](const PermissionRule& rule) { return rule.covers_tool(tool); });
 }
 
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
   if (hooks.skipped()) return {Action::deny, hooks.decided_by, hooks.text};
   for (const PermissionRule& rule : rules_->deny) {
     if (rule.catches(call) != Match::yes) continue;
-    return by_rule(Action::deny, rule,
-                   fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
+    return by_rule(
+        Action::deny, rule,
+        fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
   }
   std::optional<Ruling> ruling = question_about(call, hooks, *rules_);
   if (!ruling && hooks.action == Verdict::Action::allow) return {Action::allow, hooks.decided_by};

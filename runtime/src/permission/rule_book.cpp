@@ -30,7 +30,8 @@ const PermissionRule* rule_for_commands(const Invocation& call, Rules rules) {
   const auto& commands = call.effects().commands;
   for (const PermissionRule* rule : rules) {
     if (!rule->command()) continue;
-    if (commands.size() == 1 && analysis_of(call).complete && rule->command()->spells(commands[0])) return rule;
+    if (commands.size() == 1 && analysis_of(call).complete && rule->command()->spells(commands[0]))
+      return rule;
     owners.push_back(rule);
     patterns.push_back(rule->command());
   }
@@ -40,7 +41,8 @@ const PermissionRule* rule_for_commands(const Invocation& call, Rules rules) {
 
 std::string path_rule(std::string_view tool, const ResolvedPath& path) {
   std::string rule = std::string{tool} + (path.inside_workspace() ? "(/" : "(//");
-  for (const char c : (path.inside_workspace() ? path.relative() : path.real.relative_path()).native()) {
+  for (const char c :
+       (path.inside_workspace() ? path.relative() : path.real.relative_path()).native()) {
     if (shell::holds("*?[{\\", c)) rule += '\\';
     rule += c;
   }
@@ -50,7 +52,9 @@ std::string path_rule(std::string_view tool, const ResolvedPath& path) {
 }  // namespace
 
 bool detail::RuleBook::restricts_reading() const {
-  const auto is_for_reading = [](const PermissionRule& rule) { return rule.read_path() != nullptr; };
+  const auto is_for_reading = [](const PermissionRule& rule) {
+    return rule.read_path() != nullptr;
+  };
   return std::ranges::any_of(deny, is_for_reading) || std::ranges::any_of(ask, is_for_reading);
 }
 
@@ -71,7 +75,8 @@ void veil_restricted_files(const PermissionGuard& guard, const Invocation& call)
 
 const PermissionRule* rule_allowing(const Invocation& call, Rules rules) {
   if (rules.empty()) return nullptr;
-  const auto whole = std::ranges::find_if(rules, [&](const PermissionRule* rule) { return rule->covers_tool(call.tool()); });
+  const auto whole = std::ranges::find_if(
+      rules, [&](const PermissionRule* rule) { return rule->covers_tool(call.tool()); });
   if (whole != rules.end()) return *whole;
   const Effects& effects = call.effects();
   if (effects.unknown) return nullptr;
@@ -95,7 +100,9 @@ const PermissionRule* rule_allowing(const Invocation& call, Rules rules) {
 
 std::vector<std::string> exact_rule_for(const Invocation& call) {
   const Effects& effects = call.effects();
-  if (effects.unknown || effects.commands.size() + effects.reads.size() + effects.writes.size() != 1) return {};
+  if (effects.unknown ||
+      effects.commands.size() + effects.reads.size() + effects.writes.size() != 1)
+    return {};
   if (!effects.reads.empty()) return {path_rule("Read", effects.reads[0])};
   if (!effects.writes.empty()) return {path_rule("Edit", effects.writes[0])};
   if (!analysis_of(call).complete || effects.commands[0].size() > max_suggested_bytes) return {};
@@ -107,12 +114,16 @@ std::vector<std::string> rules_for(const Invocation& call, Rules given) {
   std::vector<std::string> texts;
   const std::string root = root_of(call);
   for (const shell::Command& command : analysis_of(call).commands) {
-    const auto allows_it = [&](const PermissionRule* rule) { return rule->command() && rule->command()->allows(command, root); };
-    if (command.only_reads || (command.implied && !analysis_of(call).commands[command.parent].transparent) ||
+    const auto allows_it = [&](const PermissionRule* rule) {
+      return rule->command() && rule->command()->allows(command, root);
+    };
+    if (command.only_reads ||
+        (command.implied && !analysis_of(call).commands[command.parent].transparent) ||
         std::ranges::any_of(given, allows_it))
       continue;
     const std::string pattern = pattern_for(command);
-    if (pattern.empty() || pattern.size() > max_suggested_bytes || texts.size() > max_suggested_rules)
+    if (pattern.empty() || pattern.size() > max_suggested_bytes ||
+        texts.size() > max_suggested_rules)
       return exact_rule_for(call);
     const std::string text = fmt::format("Bash({})", pattern);
     if (std::ranges::count(texts, text) == 0) texts.push_back(text);

@@ -23,10 +23,12 @@ struct detail::RuleBook {
 void veil_restricted_files(const PermissionGuard& guard, const Invocation& call);
 
 /// A rule among these that, with the others, allows all of the call; or null.
-const PermissionRule* rule_allowing(const Invocation& call, std::span<const PermissionRule* const> rules);
+const PermissionRule* rule_allowing(const Invocation& call,
+                                    std::span<const PermissionRule* const> rules);
 
 /// Rules that would allow the call, and others like it where that is safe; none if there are none.
-std::vector<std::string> rules_for(const Invocation& call, std::span<const PermissionRule* const> given);
+std::vector<std::string> rules_for(const Invocation& call,
+                                   std::span<const PermissionRule* const> given);
 
 /// A rule for this very command or file; or nothing.
 std::vector<std::string> exact_rule_for(const Invocation& call);

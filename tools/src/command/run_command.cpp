@@ -7,9 +7,9 @@
 #include "process/process.hpp"
 #include "sandbox/confinement.hpp"
 #include "shell/analysis.hpp"
-#include "text/slices.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
+#include "text/slices.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
@@ -84,7 +84,8 @@ Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& opt
           [workspace, options](const Invocation& call) {
             return run_command(call, workspace, options);
           },
-          {.effects = [root = workspace.root(), sandbox = options.sandbox](const json::object& args) -> Task<Effects> {
+          {.effects = [root = workspace.root(),
+                       sandbox = options.sandbox](const json::object& args) -> Task<Effects> {
             const bool sandboxed = co_await is_active(sandbox);
             co_return Effects{.commands = {std::string{string_in(args, "command")}},
                               .sandboxed = sandboxed,

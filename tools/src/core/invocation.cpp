@@ -3,17 +3,17 @@
 
 #include <tenter/tools/invocation.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/blocking.hpp"
+#include "async/cancellation.hpp"
 #include "async/uncancellable.hpp"
 #include "core/invocation_data.hpp"
 #include "core/redaction_marker.hpp"
-#include "text/slices.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "process/environment.hpp"
 #include "text/exception_text.hpp"
 #include "text/json_text.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 
@@ -114,8 +114,9 @@ Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
       problem = fmt::format("{} failed: {}", definition.name, current_exception_text());
     }
   }
-  Invocation call = make_invocation({definition.name, std::move(args), std::move(origin),
-                                     std::move(tool), std::move(problem), std::move(effects), mended});
+  Invocation call =
+      make_invocation({definition.name, std::move(args), std::move(origin), std::move(tool),
+                       std::move(problem), std::move(effects), mended});
   const bool acts = !call.effects().writes.empty() || !call.effects().commands.empty();
   if (acts && problem_with(call).empty()) co_await inspect(call);
   co_return call;

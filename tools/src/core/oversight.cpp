@@ -33,14 +33,16 @@ std::filesystem::path root_of(const Invocation& call) {
   if (!effects.writes.empty()) return effects.writes.front().root;
   if (!effects.reads.empty()) return effects.reads.front().root;
   const auto& session = session_of(call);
-  return session && !session->workspace.empty() ? session->workspace : std::filesystem::current_path();
+  return session && !session->workspace.empty() ? session->workspace
+                                                : std::filesystem::current_path();
 }
 
 std::vector<shell::FileUse> file_uses_of(const Invocation& call) {
   using shell::Access;
   std::vector<shell::FileUse> uses = analysis_of(call).files;
   const auto add = [&](Access access, const ResolvedPath& path) {
-    uses.push_back({.access = access, .path = path.real, .real = path.real, .found = {path}, .located = true});
+    uses.push_back(
+        {.access = access, .path = path.real, .real = path.real, .found = {path}, .located = true});
   };
   for (const ResolvedPath& path : call.effects().reads)
     add(external_name(call.tool()) == "Glob" ? Access::inspect : Access::read, path);

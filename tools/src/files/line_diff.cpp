@@ -27,7 +27,9 @@ void add_steps(std::vector<Step>& steps, char sign, Lines lines) {
 void add_fewest_steps(std::vector<Step>& steps, Lines before, Lines after) {
   const std::size_t width = after.size() + 1;
   std::vector<std::uint16_t> common((before.size() + 1) * width);
-  const auto at = [&](std::size_t i, std::size_t j) -> std::uint16_t& { return common[i * width + j]; };
+  const auto at = [&](std::size_t i, std::size_t j) -> std::uint16_t& {
+    return common[i * width + j];
+  };
   for (std::size_t i = before.size(); i-- > 0;) {
     for (std::size_t j = after.size(); j-- > 0;) {
       at(i, j) = before[i] == after[j] ? static_cast<std::uint16_t>(at(i + 1, j + 1) + 1)
@@ -41,7 +43,8 @@ void add_fewest_steps(std::vector<Step>& steps, Lines before, Lines after) {
       steps.push_back({' ', before[i++]});
       ++j;
     } else {
-      steps.push_back(at(i + 1, j) >= at(i, j + 1) ? Step{'-', before[i++]} : Step{'+', after[j++]});
+      steps.push_back(at(i + 1, j) >= at(i, j + 1) ? Step{'-', before[i++]}
+                                                   : Step{'+', after[j++]});
     }
   }
   add_steps(steps, '-', before.subspan(i));
@@ -49,13 +52,15 @@ void add_fewest_steps(std::vector<Step>& steps, Lines before, Lines after) {
 }
 
 std::vector<Step> steps_between(Lines before, Lines after) {
-  const auto same_start = static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
+  const auto same_start =
+      static_cast<std::size_t>(std::ranges::mismatch(before, after).in1 - before.begin());
   std::vector<Step> steps;
   add_steps(steps, ' ', before.first(same_start));
   before = before.subspan(same_start);
   after = after.subspan(same_start);
   const auto same_end = static_cast<std::size_t>(
-      std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first - before.rbegin());
+      std::mismatch(before.rbegin(), before.rend(), after.rbegin(), after.rend()).first -
+      before.rbegin());
   const Lines removed = before.first(before.size() - same_end);
   const Lines added = after.first(after.size() - same_end);
   if (std::max(removed.size(), added.size()) <= max_compared_lines) {
@@ -78,8 +83,10 @@ std::vector<Hunk> hunks_between(std::string_view before, std::string_view after)
   bool is_open = false;
   for (std::size_t i = 0; i < steps.size(); ++i) {
     const std::size_t first = i - std::min(i, context_lines);
-    const auto nearby = std::span{steps}.subspan(first, std::min(i + context_lines + 1, steps.size()) - first);
-    const bool is_shown = std::ranges::any_of(nearby, [](const Step& step) { return step.sign != ' '; });
+    const auto nearby =
+        std::span{steps}.subspan(first, std::min(i + context_lines + 1, steps.size()) - first);
+    const bool is_shown =
+        std::ranges::any_of(nearby, [](const Step& step) { return step.sign != ' '; });
     if (is_shown && !is_open) hunks.push_back({.old_start = old_line, .new_start = new_line});
     is_open = is_shown;
     const std::size_t was_there = steps[i].sign == '+' ? 0 : 1;

@@ -19,8 +19,9 @@ FileEdit edit_proposed_by(const Invocation& call) {
   if (exists(path.real)) edit.before = open_for_reading(path).read_all(max_remembered_file_bytes);
   const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
                     flag_in(call.args(), "replace_all")};
-  edit.after = call.tool() == "write_file" ? std::string{call.string_arg("content")}
-                                           : apply_patch(edit.before, patch, max_remembered_file_bytes).content;
+  edit.after = call.tool() == "write_file"
+                   ? std::string{call.string_arg("content")}
+                   : apply_patch(edit.before, patch, max_remembered_file_bytes).content;
   return edit;
 }
 
@@ -38,8 +39,9 @@ std::string proposed_diff(const Invocation& call) {
   std::string diff;
   for (const Hunk& hunk : hunks_between(edit.before, edit.after)) {
     // A side with no lines is numbered by the line before it.
-    diff += fmt::format("@@ -{},{} +{},{} @@\n{}\n", hunk.old_start - (hunk.old_lines == 0 ? 1 : 0), hunk.old_lines,
-                        hunk.new_start - (hunk.new_lines == 0 ? 1 : 0), hunk.new_lines, fmt::join(hunk.lines, "\n"));
+    diff += fmt::format("@@ -{},{} +{},{} @@\n{}\n", hunk.old_start - (hunk.old_lines == 0 ? 1 : 0),
+                        hunk.old_lines, hunk.new_start - (hunk.new_lines == 0 ? 1 : 0),
+                        hunk.new_lines, fmt::join(hunk.lines, "\n"));
   }
   return to_utf8(std::move(diff));
 }

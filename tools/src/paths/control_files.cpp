@@ -26,7 +26,8 @@ fs::path named_in(const fs::path& file, std::string_view prefix = {}) {
 /// A submodule's name may hold slashes, so the folders on the way are searched too.
 void add_submodules(const fs::path& folder, std::vector<fs::path>& found, std::size_t& budget) {
   std::error_code error;
-  for (fs::directory_iterator at{folder, error}, end; !error && at != end && budget > 0; at.increment(error)) {
+  for (fs::directory_iterator at{folder, error}, end; !error && at != end && budget > 0;
+       at.increment(error)) {
     --budget;
     std::error_code missing;
     if (at->is_symlink(missing)) continue;
@@ -43,8 +44,9 @@ bool is_control_file(std::string_view path) {
     return path.ends_with(name) && path.substr(0, path.size() - name.size()).ends_with('/');
   };
   if (std::ranges::any_of(settings_files, is_named)) return true;
-  return shell::one_of(path, "*/.git/config|*/.git/config.worktree|*/.git/commondir|*/.git/hooks|"
-                             "*/.git/hooks/*|*/.git/modules/*/config|*/.git/modules/*/hooks/*");
+  return shell::one_of(path,
+                       "*/.git/config|*/.git/config.worktree|*/.git/commondir|*/.git/hooks|"
+                       "*/.git/hooks/*|*/.git/modules/*/config|*/.git/modules/*/hooks/*");
 }
 
 std::optional<fs::path> shared_git_folder(const fs::path& root) {

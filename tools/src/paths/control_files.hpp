@@ -21,7 +21,8 @@ inline constexpr auto git_control_files =
 /// By its absolute path alone.
 bool is_control_file(std::string_view path);
 
-/// If `root` is a linked worktree, and its repository says so too: that repository's folder. Blocks.
+/// If `root` is a linked worktree, and its repository says so too: that repository's folder.
+/// Blocks.
 std::optional<std::filesystem::path> shared_git_folder(const std::filesystem::path& root);
 
 /// Where a workspace's control files are or would be. `hooks` stands for a whole folder. Blocks.

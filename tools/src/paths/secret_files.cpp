@@ -12,7 +12,8 @@ namespace {
 
 using namespace shell;
 
-constexpr std::string_view samples = "*example*|*sample*|*template*|*.dist|*.defaults|*.schema|*.tpl|*.tmpl";
+constexpr std::string_view samples =
+    "*example*|*sample*|*template*|*.dist|*.defaults|*.schema|*.tpl|*.tmpl";
 constexpr std::string_view secret_names =
     ".env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|.pgpass|.pypirc|.git-credentials|.htpasswd|"
     "credentials.json|client_secret*.json|*service-account*.json|*service_account*.json|"
@@ -20,7 +21,8 @@ constexpr std::string_view secret_names =
     "secret*.tfvars|*.tfstate|*.tfstate.backup|kubeconfig|*.kubeconfig";
 constexpr std::string_view key_names =
     "id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|*.key|*.pem|*.p8|*.p12|*.pfx|*.ppk|*.jks|*.keystore";
-constexpr std::string_view public_names = "*.pub|*cert*|*chain*|*public*|*pubkey*|ca.pem|ca-*|*-ca.pem|*bundle*";
+constexpr std::string_view public_names =
+    "*.pub|*cert*|*chain*|*public*|*pubkey*|ca.pem|ca-*|*-ca.pem|*bundle*";
 constexpr std::string_view system_secrets =
     "/etc/shadow*|/etc/gshadow*|/etc/ssl/private*|/etc/ssh/*_key|/proc/*/environ|/run/secrets*|"
     "/var/run/secrets*";
@@ -35,10 +37,11 @@ std::string_view under_home(std::string_view path) {
 
 bool is_in_credential_store(std::string_view path) {
   const std::string_view rest = under_home(path);
-  if (one_of(rest, "*.pub|.ssh/known_hosts*|.ssh/config|.ssh/authorized_keys|.aws/config")) return false;
-  return one_of(rest, ".*_history") || std::ranges::any_of(credential_stores, [&](std::string_view store) {
-    return is_within(rest, store);
-  });
+  if (one_of(rest, "*.pub|.ssh/known_hosts*|.ssh/config|.ssh/authorized_keys|.aws/config"))
+    return false;
+  return one_of(rest, ".*_history") ||
+         std::ranges::any_of(credential_stores,
+                             [&](std::string_view store) { return is_within(rest, store); });
 }
 
 }  // namespace
@@ -55,8 +58,9 @@ bool holds_secrets(std::string_view path) {
 }
 
 bool is_secret_variable(std::string_view name) {
-  return one_of(name,
-                "*_KEY|*_APIKEY|*SECRET|*SECRET_KEY*|*TOKEN|*PASSWORD|*PASSWD|*_PASS|*_PAT|*CREDENTIALS");
+  return one_of(
+      name,
+      "*_KEY|*_APIKEY|*SECRET|*SECRET_KEY*|*TOKEN|*PASSWORD|*PASSWD|*_PASS|*_PAT|*CREDENTIALS");
 }
 
 }  // namespace tenter

@@ -30,7 +30,8 @@ std::string normalised(std::string_view text, bool has_wildcards) {
   char quote = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (c == '\\' && i + 1 < text.size() && (text[i + 1] == '*' || (quote == 0 && holds(" ()\\;", text[i + 1])))) {
+    if (c == '\\' && i + 1 < text.size() &&
+        (text[i + 1] == '*' || (quote == 0 && holds(" ()\\;", text[i + 1])))) {
       out += text[++i];
     } else if (holds("'\"", c) && (quote == 0 || quote == c)) {
       quote = quote == 0 ? c : char{0};
@@ -93,7 +94,8 @@ bool CommandPattern::could_fit(std::string_view text) const {
   // In the middle it stands for one word, and at the end for all that is missing.
   const auto word_end = text.find(' ', unknown);
   if (word_end == std::string_view::npos) return true;
-  const std::string filled = std::string{start.substr(0, start.find(' ', unknown))}.append(text.substr(word_end));
+  const std::string filled =
+      std::string{start.substr(0, start.find(' ', unknown))}.append(text.substr(word_end));
   return fits(filled) || could_fit(filled);
 }
 
@@ -134,18 +136,21 @@ bool CommandPattern::spells(std::string_view code) const {
 }
 
 std::optional<std::vector<std::size_t>> patterns_allowing(
-    std::span<const CommandPattern* const> patterns, const Analysis& analysis, std::string_view root) {
+    std::span<const CommandPattern* const> patterns, const Analysis& analysis,
+    std::string_view root) {
   if (!analysis.complete) return std::nullopt;
   std::vector<std::size_t> needed;
   std::vector<bool> allowed;
   for (const Command& command : analysis.commands) {
-    const auto pattern = std::ranges::find_if(
-        patterns, [&](const CommandPattern* candidate) { return candidate->allows(command, root); });
+    const auto pattern = std::ranges::find_if(patterns, [&](const CommandPattern* candidate) {
+      return candidate->allows(command, root);
+    });
     const bool is_implied = command.parent != no_command && (command.implied || command.remote) &&
                             allowed[command.parent];
     allowed.push_back(is_implied || pattern != patterns.end());
     if (!allowed.back() && !command.only_reads) return std::nullopt;
-    if (pattern != patterns.end()) needed.push_back(static_cast<std::size_t>(pattern - patterns.begin()));
+    if (pattern != patterns.end())
+      needed.push_back(static_cast<std::size_t>(pattern - patterns.begin()));
   }
   return needed;
 }

@@ -24,7 +24,8 @@ PathPattern::Parts PathPattern::parts_of(std::string_view text) {
     parts.base = text.starts_with('~') ? home_folder() : "/";
     text.remove_prefix(1);
   }
-  for (; text.starts_with("../") || text.starts_with("/../"); text.remove_prefix(text.find('.') + 2))
+  for (; text.starts_with("../") || text.starts_with("/../");
+       text.remove_prefix(text.find('.') + 2))
     parts.base /= "..";
   parts.glob = shell::one_of(text, ".|./|/") ? "*" : text;
   return parts;
@@ -44,14 +45,16 @@ fs::path PathPattern::base_in(const fs::path& root) const {
 
 bool PathPattern::catches(const fs::path& file, const fs::path& root) const {
   const fs::path base = base_in(root);
-  if (file == base || (!base_.empty() && !shell::is_within(file.native(), base.native()))) return false;
+  if (file == base || (!base_.empty() && !shell::is_within(file.native(), base.native())))
+    return false;
   const Glob& glob = at_any_depth_ ? *at_any_depth_ : glob_;
   // With a slash, a folder matches a pattern for what it holds.
   return glob.matches(file, base) || glob.matches(file / "", base);
 }
 
 bool PathPattern::catches(const shell::FileUse& use, const fs::path& root) const {
-  return std::ranges::any_of(names_of(use), [&](const fs::path& name) { return catches(name, root); });
+  return std::ranges::any_of(names_of(use),
+                             [&](const fs::path& name) { return catches(name, root); });
 }
 
 bool PathPattern::allows(const shell::FileUse& use, const fs::path& root) const {

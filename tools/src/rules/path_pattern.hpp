@@ -14,7 +14,8 @@ class PathPattern {
   explicit PathPattern(std::string_view text);
 
   /// For a rule that restricts: by any of the file's names, and `name/**` at any depth.
-  [[nodiscard]] bool catches(const std::filesystem::path& file, const std::filesystem::path& root) const;
+  [[nodiscard]] bool catches(const std::filesystem::path& file,
+                             const std::filesystem::path& root) const;
   [[nodiscard]] bool catches(const shell::FileUse& use, const std::filesystem::path& root) const;
 
   /// For a rule that allows: by all of its names.

@@ -35,8 +35,10 @@ PermissionRule::PermissionRule(std::string_view text) : text_{trimmed(text)} {
     const std::string_view name = trimmed(take_field(specifier, "("));
     const bool has_specifier = shell::holds(text_, '(');
     if (!is_tool_name(name))
-      throw std::invalid_argument{"start it with one tool's name, as in Bash(git push *) or Read(.env)"};
-    if (has_specifier && !specifier.ends_with(')')) throw std::invalid_argument{"close its parenthesis"};
+      throw std::invalid_argument{
+          "start it with one tool's name, as in Bash(git push *) or Read(.env)"};
+    if (has_specifier && !specifier.ends_with(')'))
+      throw std::invalid_argument{"close its parenthesis"};
 
     tool_ = standard_spelling(name);
     if (one_of(tool_, "Read|Grep|Glob")) family_ = Family::read;
@@ -55,7 +57,8 @@ void PermissionRule::read_specifier(std::string_view specifier) {
     path_.emplace(specifier);
   } else if (specifier == "*") {
     return;
-  } else if (tool_ == "Bash" && !one_of(specifier, "timeout_ms:*|run_in_background:*|dangerously*:*")) {
+  } else if (tool_ == "Bash" &&
+             !one_of(specifier, "timeout_ms:*|run_in_background:*|dangerously*:*")) {
     command_.emplace(specifier);
   } else {
     argument_ = specifier;
@@ -88,7 +91,8 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
   if (argument_.empty() || !fits(external_name(call.tool()), tool_)) return false;
   return std::ranges::any_of(call.args(), [&](const json::key_value_pair& argument) {
     const json::value& value = argument.value();
-    const std::string text = value.is_string() ? std::string{value.get_string()} : json::serialize(value);
+    const std::string text =
+        value.is_string() ? std::string{value.get_string()} : json::serialize(value);
     return fits(text, argument_) || fits(std::string{argument.key()} + ':' + text, argument_);
   });
 }
@@ -110,7 +114,8 @@ bool PermissionRule::selects(const Invocation& call) const {
   }
   if (!path_) return catches(call) == Match::yes;
   const Effects& effects = call.effects();
-  return !(family_ == Family::edit ? effects.writes : effects.reads).empty() && catches(call) == Match::yes;
+  return !(family_ == Family::edit ? effects.writes : effects.reads).empty() &&
+         catches(call) == Match::yes;
 }
 
 const PathPattern* PermissionRule::read_path() const {

@@ -28,24 +28,28 @@ bool mentions(std::string_view output, std::string_view signs) {
 }
 
 bool lies_in(std::string_view path, const auto& folders) {
-  return std::ranges::any_of(folders, [&](const fs::path& folder) { return shell::is_within(path, folder.native()); });
+  return std::ranges::any_of(
+      folders, [&](const fs::path& folder) { return shell::is_within(path, folder.native()); });
 }
 
 /// A path that the command or its output names, and that the sandbox does not show.
-std::string unseen_path(const SandboxOptions& options, const Invocation& call, std::string_view output) {
+std::string unseen_path(const SandboxOptions& options, const Invocation& call,
+                        std::string_view output) {
   const std::vector<fs::path> hidden = hidden_paths(options);
   for (const shell::FileUse& use : analysis_of(call).files) {
     const std::string& path = use.real;
     if (use.remote || !path.starts_with('/') || shell::is_within(path, root_of(call).native()) ||
         lies_in(path, options.readable) || lies_in(path, options.writable))
       continue;
-    const bool is_shown = options.strict ? lies_in(path, system_folders) : !path.starts_with("/tmp/");
+    const bool is_shown =
+        options.strict ? lies_in(path, system_folders) : !path.starts_with("/tmp/");
     if (!is_shown || lies_in(path, hidden)) return shell::shown(path);
   }
   const auto named = std::ranges::find_if(hidden, [&](const fs::path& path) {
-    return std::ranges::any_of(std::string_view{" '\""}, [&](char before) {
-      return shell::holds(output, before + path.native() + '/');
-    }) || shell::holds(output, "unix://" + path.native());
+    return std::ranges::any_of(
+               std::string_view{" '\""},
+               [&](char before) { return shell::holds(output, before + path.native() + '/'); }) ||
+           shell::holds(output, "unix://" + path.native());
   });
   return named == hidden.end() ? "" : named->native();
 }
@@ -67,22 +71,28 @@ std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::
   const SandboxOptions& options = state->options;
 
   std::string advice;
-  if (!options.network && (mentions(output, network_errors) || (failed && uses_network(analysis)))) {
-    append_line(advice,
-                "[This command ran in a sandbox with no network, not even this machine's own ports. "
-                "If it needs one, ask the user to set sandbox.network to true.]");
+  if (!options.network &&
+      (mentions(output, network_errors) || (failed && uses_network(analysis)))) {
+    append_line(
+        advice,
+        "[This command ran in a sandbox with no network, not even this machine's own ports. "
+        "If it needs one, ask the user to set sandbox.network to true.]");
   }
-  if (mentions(output, "could not write config file|could not lock config file|Device or resource busy") ||
-      (mentions(output, "Read-only file system") && mentions(output, ".git/hooks|.git/config|/settings."))) {
+  if (mentions(output,
+               "could not write config file|could not lock config file|Device or resource busy") ||
+      (mentions(output, "Read-only file system") &&
+       mentions(output, ".git/hooks|.git/config|/settings."))) {
     append_line(advice,
                 "[The sandbox keeps settings, and git's hooks and config, read-only. Use git -c "
                 "NAME=VALUE for one command, or ask the user to make the change.]");
   } else if (mentions(output, "Read-only file system|read-only file system|EROFS")) {
-    append_line(advice,
-                "[The sandbox lets commands write only in the workspace and /tmp. If another folder "
-                "is needed, ask the user to add it to sandbox.writable.]");
+    append_line(
+        advice,
+        "[The sandbox lets commands write only in the workspace and /tmp. If another folder "
+        "is needed, ask the user to add it to sandbox.writable.]");
   }
-  if (mentions(output, "No such file|no such file|not found|ENOENT|Permission denied|Cannot connect")) {
+  if (mentions(output,
+               "No such file|no such file|not found|ENOENT|Permission denied|Cannot connect")) {
     if (const std::string path = unseen_path(options, call, output); !path.empty()) {
       append_line(advice, fmt::format("[The sandbox does not show this machine's {}. If that is "
                                       "needed, ask the user to add it to sandbox.readable.]",

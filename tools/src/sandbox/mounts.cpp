@@ -39,7 +39,8 @@ class MountPlan {
   /// If only the private `/tmp` is in the way.
   void keep_in_sight(const fs::path& path) {
     const fs::path real = real_path(path);
-    if (!real.empty() && real != "/tmp" && kind_at(real) == Kind::scratch) show(real, Kind::readable);
+    if (!real.empty() && real != "/tmp" && kind_at(real) == Kind::scratch)
+      show(real, Kind::readable);
   }
 
   void hide(const fs::path& path, const fs::path& empty_file) {
@@ -87,7 +88,8 @@ class MountPlan {
   /// A mount point cannot be renamed, so the file cannot be moved out from under its own.
   void pin_folders_above(const fs::path& file) {
     if (kind_at(file) != Kind::writable) return;
-    for (fs::path folder = file.parent_path(); !mounts_.contains(folder); folder = folder.parent_path())
+    for (fs::path folder = file.parent_path(); !mounts_.contains(folder);
+         folder = folder.parent_path())
       show(folder, Kind::writable);
   }
 
@@ -120,8 +122,10 @@ void add_system(MountPlan& plan, const SandboxOptions& options) {
 
 std::vector<fs::path> hidden_paths(const SandboxOptions& options) {
   // A read-only mount would still let a command talk to the sockets in /run.
-  std::vector<fs::path> paths{"/run", "/var/run", "/etc/shadow", "/etc/gshadow", "/etc/ssl/private"};
-  for (const std::string_view store : credential_stores) paths.push_back(fs::path{home_folder()} / store);
+  std::vector<fs::path> paths{"/run", "/var/run", "/etc/shadow", "/etc/gshadow",
+                              "/etc/ssl/private"};
+  for (const std::string_view store : credential_stores)
+    paths.push_back(fs::path{home_folder()} / store);
   paths.insert(paths.end(), options.hidden.begin(), options.hidden.end());
   return paths;
 }
@@ -140,7 +144,8 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
     plan.keep_in_sight(stage.program);
     const std::string search_path = environment_variable("PATH");
     for (std::string_view rest = search_path; !rest.empty();) {
-      if (const auto folder = take_field(rest, ":"); folder.starts_with("/tmp/")) plan.keep_in_sight(folder);
+      if (const auto folder = take_field(rest, ":"); folder.starts_with("/tmp/"))
+        plan.keep_in_sight(folder);
     }
   }
   for (const fs::path& path : hidden_paths(options)) plan.hide(path, stage.empty_file);

@@ -67,17 +67,22 @@ void adapt_environment(const SandboxOptions& options, Strings& environment) {
   set("TMPDIR", "/tmp", true);
   if (options.strict) set("HOME", "/tmp", true);
 
-  constexpr std::array<std::pair<const char*, const char*>, 4> caches{{{"npm_config_cache", ".npm"},
-                                                                       {"GOCACHE", ".cache/go-build"},
-                                                                       {"CCACHE_DIR", ".cache/ccache"},
-                                                                       {"UV_CACHE_DIR", ".cache/uv"}}};
+  constexpr std::array<std::pair<const char*, const char*>, 4> caches{
+      {{"npm_config_cache", ".npm"},
+       {"GOCACHE", ".cache/go-build"},
+       {"CCACHE_DIR", ".cache/ccache"},
+       {"UV_CACHE_DIR", ".cache/uv"}}};
   for (const auto& [variable, folder] : caches) {
     const std::string usual = home_folder() + '/' + folder;
-    const auto holds_it = [&](const fs::path& path) { return shell::is_within(usual, path.native()); };
-    if (std::ranges::none_of(options.writable, holds_it)) set(variable, fmt::format("/tmp/{}", folder), false);
+    const auto holds_it = [&](const fs::path& path) {
+      return shell::is_within(usual, path.native());
+    };
+    if (std::ranges::none_of(options.writable, holds_it))
+      set(variable, fmt::format("/tmp/{}", folder), false);
   }
   if (!options.network) {
-    for (const char* variable : {"npm_config_fetch_retries", "PIP_RETRIES"}) set(variable, "0", false);
+    for (const char* variable : {"npm_config_fetch_retries", "PIP_RETRIES"})
+      set(variable, "0", false);
   }
   // To note a branch's upstream, git would have to write its config.
   set("GIT_CONFIG_PARAMETERS", "'branch.autoSetupMerge=false'", false);

@@ -25,7 +25,8 @@ void remove_for_good(const fs::path& folder) {
   std::error_code error;
   fs::remove_all(folder, error);
   if (!error) return;
-  for (fs::recursive_directory_iterator at{folder, error}, end; !error && at != end; at.increment(error)) {
+  for (fs::recursive_directory_iterator at{folder, error}, end; !error && at != end;
+       at.increment(error)) {
     std::error_code ignored;
     if (is_directory(at->symlink_status(ignored)))
       fs::permissions(at->path(), fs::perms::owner_all, ignored);
@@ -36,8 +37,10 @@ void remove_for_good(const fs::path& folder) {
 Descriptor try_to_lock(const fs::path& folder) {
   Descriptor opened{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)};
   struct stat status{};
-  const bool is_ours = opened && ::fstat(opened.get(), &status) == 0 && status.st_uid == ::geteuid();
-  return is_ours && ::flock(opened.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(opened) : Descriptor{};
+  const bool is_ours =
+      opened && ::fstat(opened.get(), &status) == 0 && status.st_uid == ::geteuid();
+  return is_ours && ::flock(opened.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(opened)
+                                                                  : Descriptor{};
 }
 
 /// What a killed process has left. `empty` is made only once the lock is held.
@@ -46,7 +49,8 @@ void remove_abandoned() {
   std::error_code error;
   for (fs::directory_iterator at{"/tmp", error}, end; !error && at != end; at.increment(error)) {
     std::error_code missing;
-    if (!at->path().filename().native().starts_with(prefix) || !exists(at->path() / "empty", missing))
+    if (!at->path().filename().native().starts_with(prefix) ||
+        !exists(at->path() / "empty", missing))
       continue;
     if (const Descriptor lock = try_to_lock(at->path())) remove_for_good(at->path());
   }

@@ -46,7 +46,9 @@ class FileFilter {
 class Concealment {
  public:
   Concealment(const Invocation& call, bool shows_content)
-      : root_{call.effects().reads.front().root}, veils_{veils_of(call)}, shows_content_{shows_content} {}
+      : root_{call.effects().reads.front().root},
+        veils_{veils_of(call)},
+        shows_content_{shows_content} {}
 
   /// The files come in order, so each is judged once.
   bool hides(std::string_view file) {

@@ -26,7 +26,8 @@ void analyse(std::string_view code, const Surroundings& surroundings, Analysis& 
 
   const std::string root = surroundings.root;
   for (Command& command : analysis.commands) {
-    command.only_reads = !command.altered && !command.remote && is_within(command.directory, root) &&
+    command.only_reads = !command.altered && !command.remote &&
+                         is_within(command.directory, root) &&
                          (command.transparent || is_read_only(command));
   }
   for (const FileUse& use : analysis.files) {

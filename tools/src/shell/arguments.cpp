@@ -62,7 +62,8 @@ bool Arguments::add_options(const Word& word, std::string_view valued) {
 }
 
 bool Arguments::has(std::string_view options) const {
-  return std::ranges::any_of(options_, [&](const Option& given) { return given.is(options, true); });
+  return std::ranges::any_of(options_,
+                             [&](const Option& given) { return given.is(options, true); });
 }
 
 bool Arguments::has_exactly(std::string_view options) const {

@@ -26,7 +26,8 @@ void change_directory(const Command& command, Scope& scope, const IsFolder& is_f
 
   if (!is_folder(target)) scope.directory_on_failure = scope.directory;
   if (!scope.other_directory.empty())
-    scope.other_directory = target.starts_with('/') ? "" : absolute_path(scope.other_directory, target);
+    scope.other_directory =
+        target.starts_with('/') ? "" : absolute_path(scope.other_directory, target);
   scope.previous_directory = std::exchange(scope.directory, absolute_path(scope.directory, target));
 }
 
@@ -35,7 +36,8 @@ void declare(const Command& command, Scope& scope) {
   scope.unsettled |= args.has("-n|-i");
   for (const Word& word : args.operands()) {
     const std::string name = word.text.substr(0, name_length(word.text));
-    if (is_assignment(word.text)) scope.assign(name, {{word.text.substr(name.size() + 1), word.source}});
+    if (is_assignment(word.text))
+      scope.assign(name, {{word.text.substr(name.size() + 1), word.source}});
     if (command.program != "export" && !args.has("-x")) continue;
     if (const auto set = scope.variables.find(name); set != scope.variables.end())
       set->second.exported = true;

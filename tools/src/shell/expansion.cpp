@@ -30,7 +30,7 @@ class Expander {
 
   Words expand(Expansion kind) {
     WordBuilder words{kind == Expansion::arguments, host_};
-    in_blind_spot_ = kind == Expansion::document;
+    in_document_ = kind == Expansion::document;
     if (kind == Expansion::document) {
       quoted(words, {});
     } else {
@@ -70,6 +70,8 @@ class Expander {
     while (!rest_.empty() && !(in_braces && rest_.front() == '}')) {
       if (rest_.starts_with("<(") || rest_.starts_with(">(")) {
         words.add_quoted({"/dev/fd/63", substitution().source});
+      } else if (rest_.starts_with("((")) {
+        words.add_quoted(substitution());  // The grammar takes this command for a word.
       } else if (consume("$'")) {
         words.add_quoted({unescaped(take_until('\'', true))});
       } else if (consume("'")) {
@@ -143,21 +145,24 @@ class Expander {
       take(node->end - offset);
       return host_.substitute(*node);
     }
-    // The grammar has overlooked it, so all that can be done is to count parentheses.
+    // The grammar has not seen it, as in a here-document, so parentheses are counted.
     host_.doubt();
     take(2);
     std::size_t size = 0;
     for (int open = 1; size < rest_.size(); ++size) {
+      if (holds("'\"", rest_[size]))
+        size = std::min(rest_.find(rest_[size], size + 1), rest_.size() - 1);
       if (rest_[size] == '(') ++open;
       if (rest_[size] == ')' && --open == 0) break;
     }
     const std::string_view code = take(size);
     if (!consume(")")) host_.misread();
-    return code.starts_with('(') ? Word{{mark::some_name}} : host_.substitute(std::string{code});
+    const bool is_arithmetic = code.starts_with('(') && !holds(code, "$(") && !holds(code, '`');
+    return is_arithmetic ? Word{{mark::some_name}} : host_.substitute(std::string{code});
   }
 
   Word backticks() {
-    if (in_blind_spot_ || depth_ > 0) host_.doubt();
+    if (in_document_ || depth_ > 0) host_.doubt();
     const std::string_view written = take_until('`', true);
     std::string code;
     for (std::size_t i = 0; i < written.size(); ++i) {
@@ -234,7 +239,7 @@ class Expander {
   std::string_view rest_;
   ExpansionHost& host_;
   int depth_ = 0;
-  bool in_blind_spot_ = false;
+  bool in_document_ = false;
 };
 
 }  // namespace

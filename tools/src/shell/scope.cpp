@@ -12,7 +12,8 @@ namespace {
 bool steers_commands(const std::string& name) {
   return !is_harmless_variable(name) &&
          (is_allow_listed(name) ||
-          one_of(name, "BASH*|CDPATH|ENV|EXECIGNORE|GLOBIGNORE|GIT_*|PAGER|POSIXLY_CORRECT|PS4|PWD"));
+          one_of(name,
+                 "BASH*|CDPATH|ENV|EXECIGNORE|GLOBIGNORE|GIT_*|PAGER|POSIXLY_CORRECT|PS4|PWD"));
 }
 
 }  // namespace
@@ -36,8 +37,8 @@ std::optional<Variable> Scope::find(std::string_view name) const {
 
 void Scope::assign(const std::string& name, Words value) {
   Variable& variable = variables[name];
-  unsettled |= steers_commands(name) || name == "IFS" ||
-               (variable.exported && !is_harmless_variable(name));
+  unsettled |=
+      steers_commands(name) || name == "IFS" || (variable.exported && !is_harmless_variable(name));
   variable.value = std::move(value);
   variable.doubtful = false;
 }

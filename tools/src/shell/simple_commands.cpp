@@ -5,7 +5,6 @@
 #include "shell/programs/git.hpp"
 #include "shell/programs/outputs.hpp"
 #include "shell/walker.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::shell {
 namespace {
@@ -26,24 +25,11 @@ Command command_of(Words words, const Scope& scope) {
   const std::string_view name = base_name(word->text);
   command.program = name.substr(0, name.find('@', 1));  // as in `npx prisma@5`
   command.altered |= command.program != word->text;
+  if (command.program == "[") command.program = "test";
   command.args.assign(word + 1, words.end());
   command.words = std::move(words);
   if (command.program == "git") skip_git_options(command);
   return command;
-}
-
-/// Whether bash would end the here-document where the grammar does.
-bool ends_as_parsed(std::string_view body, std::string_view last_line, std::string delimiter,
-                    bool strips_tabs) {
-  std::erase_if(delimiter, [](char c) { return holds("'\"\\", c); });
-  const auto is_delimiter = [&](std::string_view line) {
-    if (strips_tabs) line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
-    return line == delimiter;
-  };
-  while (!body.empty()) {
-    if (is_delimiter(take_field(body, "\n"))) return false;
-  }
-  return is_delimiter(last_line);
 }
 
 }  // namespace
@@ -90,8 +76,7 @@ Word Walker::assignment(const Node& node) {
   const std::size_t length = name_length(text);
   const std::string name{text.substr(0, length)};
   const std::size_t value_at = text.find('=') + 1;
-  Word value =
-      expand(*script_, node.begin + value_at, node.end, Expansion::value, *this).front();
+  Word value = expand(*script_, node.begin + value_at, node.end, Expansion::value, *this).front();
   if (text.substr(length).starts_with("+=")) {
     value.text.insert(0, joined(scope_.find(name).value_or(Variable{}).value).text);
   } else if (value_at != length + 1) {
@@ -112,7 +97,8 @@ void Walker::assign(const Node& node) {
     return scope_.assign(name, {std::move(word)});
   }
   Words items;
-  if (text.substr(name.size()).starts_with("+=")) items = scope_.find(name).value_or(Variable{}).value;
+  if (text.substr(name.size()).starts_with("+="))
+    items = scope_.find(name).value_or(Variable{}).value;
   for (const Node* item : value->children()) {
     if (item->named) std::ranges::move(words_of({&item, 1}), std::back_inserter(items));
     if (script_->text(*item).starts_with('[')) doubt();
@@ -123,15 +109,11 @@ void Walker::assign(const Node& node) {
 void Walker::test(const Node& node) {
   Words words{{"test"}};
   collect_operands(node, words);
-  const std::string_view text = script_->text(node);
-  const auto is_among = [&](std::string_view choices) {
-    return std::ranges::any_of(words, [&](const Word& word) { return one_of(word.text, choices); });
+  const auto is_arithmetic = [](const Word& word) {
+    return one_of(word.text, "-eq|-ne|-lt|-le|-gt|-ge");
   };
-  // Arithmetic can run what a variable holds, and in single brackets these keep their meaning.
-  if (text.starts_with("((") || is_among("-v") ||
-      is_among(text.starts_with("[[") ? "-eq|-ne|-lt|-le|-gt|-ge" : "<*|>*|&*") ||
-      (!text.starts_with("[[") && holds_any(text, "|\n")))
-    doubt();
+  // Arithmetic can run what a variable holds.
+  if (!script_->text(node).starts_with("[[") || std::ranges::any_of(words, is_arithmetic)) doubt();
   run(std::move(words), {}, implied_);
 }
 
@@ -144,8 +126,6 @@ void Walker::collect_operands(const Node& node, Words& operands) {
     statement(node, {});
   } else if (is_word(node) && node.kind != "arithmetic_expansion") {
     operands.push_back(words_of({&self, 1}, Expansion::value).front());
-  } else if (!node.named && holds_any(node.kind, "<>&")) {
-    operands.push_back({std::string{node.kind}});
   } else {
     if (node.kind == "arithmetic_expansion") doubt();
     for (const Node* part : node.children()) collect_operands(*part, operands);
@@ -154,21 +134,13 @@ void Walker::collect_operands(const Node& node, Words& operands) {
 
 Walker::Streams Walker::redirect(const Nodes& redirects, const Word& input) {
   Streams streams{.input = input};
-  Nodes ahead = redirects;
-  for (std::size_t i = 0; i < ahead.size(); ++i) {
-    const Node& node = *ahead[i];
-    Nodes parts = node.children();
-    if (node.kind == "file_redirect") {
-      redirect_to_file(node, streams);
-    } else if (node.kind == "herestring_redirect") {
-      streams.input = words_of({&parts.back(), 1}, Expansion::value).front();
+  for (const Node* node : redirects) {
+    if (node->kind == "file_redirect") {
+      redirect_to_file(*node, streams);
+    } else if (node->kind == "herestring_redirect") {
+      const Node* word = node->children().back();
+      streams.input = words_of({&word, 1}, Expansion::value).front();
       streams.input.text += '\n';
-    } else if (node.kind == "heredoc_redirect") {
-      streams.input = document(node);
-      std::ranges::copy_if(parts, std::back_inserter(ahead),
-                           [](const Node* part) { return part->field == "redirect"; });
-      std::erase_if(parts, [](const Node* part) { return part->field != "argument"; });
-      std::ranges::move(words_of(parts), std::back_inserter(streams.arguments));
     }
   }
   return streams;
@@ -178,9 +150,17 @@ void Walker::redirect_to_file(const Node& node, Streams& streams) {
   Nodes parts = node.children();
   const Node* descriptor = node.child("descriptor");
   const std::string_view operation = parts.at(descriptor ? 1 : 0)->kind;
+  const Document* document = script_->document_at(parts.at(descriptor ? 1 : 0)->begin);
   std::erase_if(parts, [](const Node* part) { return part->field != "destination"; });
+  if (document && !parts.empty()) {
+    streams.input = body_of(*document);
+    parts.erase(parts.begin());
+  }
   Words words = words_of(parts);
-  if (operation.ends_with('-')) words.insert(words.begin(), {"-"});
+  if (document || operation.ends_with('-')) {
+    std::ranges::move(words, std::back_inserter(streams.arguments));
+    return;
+  }
   if (words.empty()) return;
   std::move(words.begin() + 1, words.end(), std::back_inserter(streams.arguments));
 
@@ -199,32 +179,11 @@ void Walker::redirect_to_file(const Node& node, Streams& streams) {
       {.access = reads ? Access::read : Access::write, .path = target.text, .by_redirect = true});
 }
 
-Word Walker::document(const Node& node) {
-  const Nodes parts = node.children();
-  const auto part = [&](std::string_view kind) {
-    const auto found = std::ranges::find(parts, kind, &Node::kind);
-    return found == parts.end() ? nullptr : *found;
-  };
-  const Node* start = part("heredoc_start");
-  const Node* body = part("heredoc_body");
-  const Node* end = part("heredoc_end");
-  if (!start || !body || !end) {
-    misread();
-    return Word::unknown();
-  }
-  const std::string_view source = script_->source();
-  const auto line_of = [&](const Node* at) { return source.rfind('\n', at->begin - 1) + 1; };
-  const std::size_t last = line_of(end);
-  const std::size_t first = std::min(line_of(body), last);
-  const std::string_view text = source.substr(first, last - first);
-  spend(text.size());
-  std::string_view rest = source.substr(last);
-  std::string_view last_line = take_field(rest, "\n");
-  // In a substitution, bash also accepts `EOF)`.
-  if (source.substr(end->end).starts_with(')')) last_line = source.substr(last, end->end - last);
-  if (!ends_as_parsed(text, last_line, std::string{script_->text(*start)}, part("<<-"))) misread();
-  if (script_->is_quoted(*start)) return {std::string{text}};
-  return expand(*script_, first, last, Expansion::document, *this).front();
+Word Walker::body_of(const Document& document) {
+  const std::size_t size = document.end - document.begin;
+  spend(size);
+  if (document.is_literal) return {std::string{script_->source().substr(document.begin, size)}};
+  return expand(*script_, document.begin, document.end, Expansion::document, *this).front();
 }
 
 Word Walker::run(Words words, Streams streams, bool implied) {
@@ -237,7 +196,8 @@ Word Walker::run(Words words, Streams streams, bool implied) {
   command.unset_variables = std::exchange(unset_, {});
   command.parent = parent_;
   command.implied = implied;
-  if (holds_any(command.program, mark::all) || scope_.unsettled || !scope_.other_directory.empty()) doubt();
+  if (holds_any(command.program, mark::all) || scope_.unsettled || !scope_.other_directory.empty())
+    doubt();
   for (FileUse& use : streams.files) {
     use.command = index;
     add_file(std::move(use), scope_.directory);
@@ -303,7 +263,7 @@ void Walker::add_file(FileUse use, std::string_view directory) {
   if (use.path.empty() || is_stream(use.path)) return;
   constexpr std::size_t cost_of_a_lookup = 32;
   spend(cost_of_a_lookup * (directory.size() + use.path.size()));
-  use.remote |= scope_.remote;
+  use.remote |= scope_.remote && !scope_.mounts;
   if (scope_.mounts) {
     use.path = outside_container(absolute_path(directory, use.path), *scope_.mounts);
     if (use.path.empty()) return;

@@ -1,11 +1,10 @@
 #include "shell/syntax.hpp"
 
+#include <tree_sitter/api.h>
+
 #include <algorithm>
 #include <memory>
 #include <stdexcept>
-#include <utility>
-
-#include <tree_sitter/api.h>
 
 #include "shell/word.hpp"
 
@@ -26,22 +25,6 @@ TSParser* this_threads_parser() {
     return made;
   }();
   return parser.get();
-}
-
-/// The grammar only has to find the structure; words are read from the source. So it is spared the
-/// characters that it reads otherwise than bash does, and gets a plain one of the same length.
-std::string for_the_grammar(std::string text) {
-  constexpr char plain = '%';
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    if (byte >= 0x7F || (byte < ' ' && byte != '\n' && byte != '\t')) text[i] = plain;
-    if (byte == '\\' && text[i + 1] == '\\') {
-      ++i;
-    } else if (byte == '\\' && holds(" \t", text[i + 1])) {
-      text[i + 1] = plain;
-    }
-  }
-  return text;
 }
 
 Node node_at(const TSTreeCursor& cursor) {
@@ -88,52 +71,27 @@ const Node* Node::child(std::string_view role) const {
   return nullptr;
 }
 
-Script::Script(std::string source) : source_{std::move(source)} {
-  if (!source_.ends_with('\n')) source_ += '\n';
-  parse();
-  if (holds(source_, "\\\n") && join_continued_lines()) parse();
-
-  // The grammar also starts a comment in the middle of a word, and would so hide the line's rest.
-  parsed_ &= std::ranges::none_of(nodes_, [&](const Node& node) {
-    return node.kind == "comment" && node.begin > 0 && !holds(" \t\n;&|(", source_[node.begin - 1]);
-  });
-}
-
-void Script::parse() {
-  const std::string text = for_the_grammar(source_);
+Script::Script(std::string_view code) : text_{prepare_text(code)} {
+  const std::string& text = text_.for_grammar;
   TSParser* parser = this_threads_parser();
   const std::unique_ptr<TSTree, decltype(&ts_tree_delete)> tree{
       ts_parser_parse_string(parser, nullptr, text.data(), static_cast<std::uint32_t>(text.size())),
       ts_tree_delete};
   if (!tree) ts_parser_reset(parser);
-  parsed_ = tree && !ts_node_has_error(ts_tree_root_node(tree.get()));
   nodes_ = tree ? flattened(ts_tree_root_node(tree.get())) : std::vector<Node>{{"program"}};
+  parsed_ = tree && !ts_node_has_error(ts_tree_root_node(tree.get())) && readings_agree();
 }
 
-bool Script::join_continued_lines() {
-  std::string whole;
-  std::size_t at = 0;
-  const auto copy_joining = [&](std::size_t end) {
-    for (; at < end; ++at) {
-      const bool escapes = source_[at] == '\\' && at + 1 < end;
-      if (escapes && source_[++at] == '\n') continue;
-      if (escapes) whole += '\\';
-      whole += source_[at];
-    }
-  };
-  bool quoted_document = false;
+bool Script::readings_agree() const {
+  std::size_t comments = 0;
+  std::size_t documents = 0;
   for (const Node& node : nodes_) {
-    if (node.kind == "heredoc_start") quoted_document = is_quoted(node);
-    const bool is_verbatim = one_of(node.kind, "raw_string|ansi_c_string|comment") ||
-                             (quoted_document && node.kind == "heredoc_body");
-    if (!is_verbatim || node.begin < at) continue;
-    copy_joining(node.begin);
-    whole += text(node);
-    at = node.end;
+    if (node.kind == "heredoc_redirect") return false;
+    if (node.kind == "comment" && !text_.comments.contains(node.begin)) return false;
+    if (node.kind == "comment") ++comments;
+    if (node.kind == "<" && document_at(node.begin)) ++documents;
   }
-  copy_joining(source_.size());
-  if (!whole.ends_with('\n')) whole += '\n';
-  return std::exchange(source_, std::move(whole)).size() != source_.size();
+  return comments == text_.comments.size() && documents == text_.documents.size();
 }
 
 const Node* Script::substitution_at(std::size_t offset) const {
@@ -143,14 +101,15 @@ const Node* Script::substitution_at(std::size_t offset) const {
        node != nodes_.begin() && node[-1].begin == begin;) {
     --node;
     if (one_of(node->kind, "*_substitution|arithmetic_expansion") &&
-        source_.find_first_not_of(" \t\n", begin) == offset)
+        text_.for_grammar.find_first_not_of(" \t\n", begin) == offset)
       return &*node;
   }
   return nullptr;
 }
 
-bool Script::is_quoted(const Node& delimiter) const {
-  return holds_any(text(delimiter), "'\"\\");
+const Document* Script::document_at(std::size_t offset) const {
+  const auto found = text_.documents.find(offset);
+  return found == text_.documents.end() ? nullptr : &found->second;
 }
 
 }  // namespace tenter::shell

@@ -5,6 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "shell/prepared_text.hpp"
+
 namespace tenter::shell {
 
 /// A part of a script, with the names that tree-sitter's bash grammar gives it.
@@ -27,12 +29,12 @@ struct Node {
 /// Parsed shell code, with its continued lines joined.
 class Script {
  public:
-  explicit Script(std::string source);
+  explicit Script(std::string_view code);
 
   /// If not, there is still a tree of the parts that did parse.
   [[nodiscard]] bool parsed() const { return parsed_; }
   [[nodiscard]] const Node& root() const { return nodes_.front(); }
-  [[nodiscard]] std::string_view source() const { return source_; }
+  [[nodiscard]] std::string_view source() const { return text_.source; }
   [[nodiscard]] std::string_view text(const Node& node) const {
     return source().substr(node.begin, node.end - node.begin);
   }
@@ -40,15 +42,14 @@ class Script {
   /// The `$(…)`, `<(…)` or `$((…))` that starts at `offset`, or null.
   [[nodiscard]] const Node* substitution_at(std::size_t offset) const;
 
-  /// Whether a here-document's delimiter is quoted, which leaves its body as it is.
-  [[nodiscard]] bool is_quoted(const Node& delimiter) const;
+  /// The here-document whose `<<` stands at `offset`, or null. In the tree it is a `file_redirect`.
+  [[nodiscard]] const Document* document_at(std::size_t offset) const;
 
  private:
-  void parse();
-  /// Returns whether there were any.
-  bool join_continued_lines();
+  /// Whether the grammar saw comments and here-documents where `prepare_text` did.
+  [[nodiscard]] bool readings_agree() const;
 
-  std::string source_;
+  PreparedText text_;
   std::vector<Node> nodes_;
   bool parsed_ = false;
 };

@@ -93,8 +93,9 @@ Word Walker::compound(const Node& node, const Word& input) {
   } else if (one_of(kind, "file_redirect|herestring_redirect")) {
     statement(Node{.kind = "program"}, input, {&node});
     return Word::unknown();  // as in $(<file)
-  } else if (one_of(kind, "program|compound_statement|do_group|negated_command|*_clause|case_item|"
-                          "variable_assignments|ERROR")) {
+  } else if (one_of(kind,
+                    "program|compound_statement|do_group|negated_command|*_clause|case_item|"
+                    "variable_assignments|ERROR")) {
     return sequence(node.children(), input);
   } else {
     Words unused;
@@ -165,20 +166,7 @@ Word Walker::redirected(const Node& node, const Word& input, const Nodes& outer)
   std::erase(redirects, body);
   redirects.insert(redirects.end(), outer.begin(), outer.end());
   const Node nothing{.kind = "program"};
-  Word output = statement(body ? *body : nothing, input, redirects);
-
-  // The rest of a here-document's first line hangs under it.
-  for (const Node* redirect : node.children()) {
-    if (redirect->kind != "heredoc_redirect") continue;
-    for (const Node* part : redirect->children()) {
-      if (part->field == "right") {
-        append(output, right_side(redirect->child("operator")->kind, *part, {}));
-      } else if (part->kind == "pipeline") {
-        output = pipeline(*part, std::move(output), {});
-      }
-    }
-  }
-  return output;
+  return statement(body ? *body : nothing, input, redirects);
 }
 
 Word Walker::branches(const Node& node, const Word& input) {
@@ -215,8 +203,8 @@ Word Walker::for_loop(const Node& node, const Word& input) {
   if (!variable || !body) return {};
   Nodes values = node.children();
   std::erase_if(values, [](const Node* part) { return part->field != "value"; });
-  const Words items =
-      values.empty() ? scope_.find("@").value_or(Variable{{Word::unknown()}}).value : words_of(values);
+  const Words items = values.empty() ? scope_.find("@").value_or(Variable{{Word::unknown()}}).value
+                                     : words_of(values);
 
   const bool had_left = scope_.has_left;
   const std::string directory = scope_.directory;

@@ -50,7 +50,7 @@ class Walker final : private ExpansionHost {
   void collect_operands(const Node& node, Words& operands);
   Streams redirect(const Nodes& redirects, const Word& input);
   void redirect_to_file(const Node& node, Streams& streams);
-  Word document(const Node& node);
+  Word body_of(const Document& document);
   Word run(Words words, Streams streams, bool implied);
   Word call(const Function& function, const Command& command);
   Word launch(Launch launch, int parent);

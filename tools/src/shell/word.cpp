@@ -159,9 +159,10 @@ bool is_assignment(std::string_view text) {
 }
 
 bool is_harmless_variable(std::string_view text) {
-  return one_of(text.substr(0, text.find('=')),
-                "CI|CGO_ENABLED|COLUMNS|DEBUG|FORCE_COLOR|GOARCH|GOOS|LANG|LANGUAGE|LC_*|NODE_ENV|"
-                "NO_COLOR|PYTHONDONTWRITEBYTECODE|PYTHONUNBUFFERED|RUST_BACKTRACE|RUST_LOG|TERM|TZ");
+  return one_of(
+      text.substr(0, text.find('=')),
+      "CI|CGO_ENABLED|COLUMNS|DEBUG|FORCE_COLOR|GOARCH|GOOS|LANG|LANGUAGE|LC_*|NODE_ENV|"
+      "NO_COLOR|PYTHONDONTWRITEBYTECODE|PYTHONUNBUFFERED|RUST_BACKTRACE|RUST_LOG|TERM|TZ");
 }
 
 }  // namespace tenter::shell

@@ -95,14 +95,15 @@ void WordBuilder::add_alternatives(std::string text, int depth) {
     if (holds(inside, comma)) {
       for (std::size_t at = 0, stop = 0; stop != std::string::npos; at = stop + 1) {
         stop = inside.find(comma, at);
-        add_alternatives(text.substr(0, begin) + inside.substr(at, stop - at) + text.substr(end + 1),
-                         depth);
+        add_alternatives(
+            text.substr(0, begin) + inside.substr(at, stop - at) + text.substr(end + 1), depth);
       }
       return;
     }
     // A range, such as {1..100}, is not spelled out.
     const bool is_range = fits(inside, "*..*") && !holds(inside, '/');
-    text.replace(begin, end - begin + 1, is_range ? std::string{mark::some_name} : '{' + inside + '}');
+    text.replace(begin, end - begin + 1,
+                 is_range ? std::string{mark::some_name} : '{' + inside + '}');
     end = begin;
   }
   host_.spend(sizeof(Word));

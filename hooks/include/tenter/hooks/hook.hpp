@@ -91,7 +91,8 @@ class Hook {
   std::shared_ptr<const detail::HookDefinition> definition_;
 };
 
-/// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, or a timeout of zero.
+/// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, or a timeout
+/// of zero.
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
                  HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,

@@ -2,8 +2,8 @@
 
 #include <functional>
 #include <string>
-#include <vector>
 #include <utility>
+#include <vector>
 
 #include <tenter/io/task.hpp>
 #include <tenter/tools/invocation.hpp>

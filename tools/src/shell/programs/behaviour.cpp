@@ -35,7 +35,8 @@ void Behaviour::launch_for_each(const Words& items, const Words& words,
 
 Behaviour behaviour_of(Command& command, const IsFolder& is_folder) {
   Behaviour behaviour;
-  if (command.args.size() == 1 && one_of(command.args[0].text, "--help|--version")) return behaviour;
+  if (command.args.size() == 1 && one_of(command.args[0].text, "--help|--version"))
+    return behaviour;
   if (command.program == "git") {
     follow_git(command, is_folder, behaviour);
   } else if (one_of(command.program, "find|fd|fdfind")) {

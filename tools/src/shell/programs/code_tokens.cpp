@@ -55,11 +55,14 @@ class Lexer {
     return taken;
   }
 
-  void add(Token::Kind kind, std::string_view text) { tokens_.push_back({kind, std::string{text}}); }
+  void add(Token::Kind kind, std::string_view text) {
+    tokens_.push_back({kind, std::string{text}});
+  }
 
   void string() {
     const char quote = rest_.front();
-    const bool is_triple = language_ == Language::python && rest_.starts_with(std::string(3, quote));
+    const bool is_triple =
+        language_ == Language::python && rest_.starts_with(std::string(3, quote));
     const std::string_view closer = take(is_triple ? 3 : 1);
     std::size_t size = 0;
     while (size < rest_.size() && !rest_.substr(size).starts_with(closer))

@@ -30,7 +30,8 @@ constexpr std::string_view ripgrep_options =
 constexpr std::string_view no_lines = "-l|-c|-q|--files|--files-with*|--count|--quiet";
 
 constexpr auto file_programs = std::to_array<FileProgram>({
-    {"cat|tac|less|more|bat|batcat|strings|rev|zcat|bzcat|xzcat|comm|cmp|uniq|pbcopy", Access::read},
+    {"cat|tac|less|more|bat|batcat|strings|rev|zcat|bzcat|xzcat|comm|cmp|uniq|pbcopy",
+     Access::read},
     {"vi|vim|nvim|view|nano|emacs|code|xclip|gzip|bzip2|xz|zstd|iconv|envsubst", Access::read},
     {"head|tail", Access::read, "-n|-c|--lines|--bytes"},
     {"cut|paste|column", Access::read, "-d|-f|-c|-b|--delimiter|--fields"},
@@ -39,7 +40,8 @@ constexpr auto file_programs = std::to_array<FileProgram>({
     {"diff|colordiff|sdiff", Access::read, "-x|-I|-U|--exclude", "-r|--recursive", "", "", "-q"},
     {"grep|egrep|fgrep|zgrep", Access::read, grep_options, "-r|-R|--recursive",
      "-e|-f|--regexp|--file", "", no_lines},
-    {"rg|ag|ack", Access::read, ripgrep_options, always, "-e|-f|--regexp|--file|--files", "", no_lines},
+    {"rg|ag|ack", Access::read, ripgrep_options, always, "-e|-f|--regexp|--file|--files", "",
+     no_lines},
     {"sed|gsed", Access::read, "-e|-f|--expression|--file", "", "-e|-f|--expression|--file",
      "-i|--in-place"},
     {"awk|gawk|mawk|nawk", Access::read, "-F|-v|-f|-i", "", "-f", "-i"},
@@ -65,9 +67,10 @@ void add_operands(const FileProgram& program, const Command& command, Behaviour&
   const bool recursive = program.recursive == always || args.has(program.recursive);
 
   std::span<const Word> operands = args.operands();
-  const bool starts_with_mode = access == Access::change_mode && operands.size() > 1 &&
-                                !operands[0].text.starts_with('/');
-  if (!operands.empty() && (starts_with_mode || (!program.script.empty() && !args.has_exactly(program.script))))
+  const bool starts_with_mode =
+      access == Access::change_mode && operands.size() > 1 && !operands[0].text.starts_with('/');
+  if (!operands.empty() &&
+      (starts_with_mode || (!program.script.empty() && !args.has_exactly(program.script))))
     operands = operands.subspan(1);
   for (const Word& operand : operands) {
     if (operand.text != "-") behaviour.add(access, operand.text, recursive);

@@ -47,7 +47,8 @@ std::size_t read_test(std::string_view test, std::span<const Word> rest, bool ne
                       Search& search) {
   Alternative& current = search.alternatives.back();
   if (one_of(test, "-exec|-execdir|-ok|-okdir")) {
-    const auto end = std::ranges::find_if(rest, [](const Word& w) { return one_of(w.text, ";|+"); });
+    const auto end =
+        std::ranges::find_if(rest, [](const Word& w) { return one_of(w.text, ";|+"); });
     if (end != rest.begin()) current.commands.emplace_back(rest.begin(), end);
     current.acts = true;
     return static_cast<std::size_t>(end - rest.begin());
@@ -65,7 +66,8 @@ std::size_t read_test(std::string_view test, std::span<const Word> rest, bool ne
     current.names.push_back({mark::some_name});
   if (!one_of(test, "-*name|-*path|-*regex|-printf")) return 0;
   if (!negated && test != "-printf")
-    current.names.push_back(test.ends_with("regex") ? std::string{mark::some_name} : name_in_path(value));
+    current.names.push_back(test.ends_with("regex") ? std::string{mark::some_name}
+                                                    : name_in_path(value));
   return 1;
 }
 
@@ -96,10 +98,12 @@ Search read_find(std::span<const Word> words) {
 Search read_fd(const Words& words) {
   const auto action = std::ranges::find_if(
       words, [](const Word& word) { return one_of(word.text, "-x|-X|--exec|--exec-batch"); });
-  const Arguments args{{words.begin(), action}, "-e|-t|-d|-E|-S|--extension|--type|--exclude|--max-depth"};
+  const Arguments args{{words.begin(), action},
+                       "-e|-t|-d|-E|-S|--extension|--type|--exclude|--max-depth"};
   Search search;
   Alternative& only = search.alternatives.back();
-  if (!args.operands().empty()) search.starts.assign(args.operands().begin() + 1, args.operands().end());
+  if (!args.operands().empty())
+    search.starts.assign(args.operands().begin() + 1, args.operands().end());
   if (args.has("-e|--extension") || (!args.operand(0).empty() && args.operand(0) != "."))
     only.names.push_back({mark::some_name});
   if (words.end() - action > 1) {

@@ -36,7 +36,8 @@ void follow_settings(const Command& command, Behaviour& behaviour) {
     } else if (key.starts_with("alias.") && !command.args.empty()) {
       code = "git " + code + ' ' + joined(std::span{command.args}.subspan(1)).text;
     }
-    behaviour.launches.push_back({.code = {std::move(code)}, .implied = false, .may_be_no_code = true});
+    behaviour.launches.push_back(
+        {.code = {std::move(code)}, .implied = false, .may_be_no_code = true});
   }
 }
 
@@ -46,14 +47,16 @@ void follow_config(std::span<const Word> words, Behaviour& behaviour) {
   if (const auto file = args.value("-f|--file")) {
     behaviour.add(Access::write, file->text);
   } else if (args.has("--global|--system")) {
-    behaviour.add(Access::write, args.has("--system") ? "/etc/gitconfig" : home_folder() + "/.gitconfig");
+    behaviour.add(Access::write,
+                  args.has("--system") ? "/etc/gitconfig" : home_folder() + "/.gitconfig");
   } else if (names_program(std::string{args.operand(args.operand(0) == "set" ? 1 : 0)})) {
     // Other keys are no cause for alarm, though they will not stick either.
     behaviour.add(Access::write, ".git/config");
   }
 }
 
-void follow_reading(std::string_view subcommand, std::span<const Word> words, Behaviour& behaviour) {
+void follow_reading(std::string_view subcommand, std::span<const Word> words,
+                    Behaviour& behaviour) {
   const Arguments args{words,
                        "-S|-G|-e|-L|--grep|--author|--since|--until|--format|--date|--output"};
   const bool shows_content = subcommand == "log" ? args.has("-p|-u|--patch")
@@ -69,7 +72,8 @@ void follow_reading(std::string_view subcommand, std::span<const Word> words, Be
   if (const auto file = args.value("--output")) behaviour.add(Access::write, file->text);
 }
 
-void follow_commands(std::string_view subcommand, std::span<const Word> words, Behaviour& behaviour) {
+void follow_commands(std::string_view subcommand, std::span<const Word> words,
+                     Behaviour& behaviour) {
   const Arguments args{words, {}, Order::options_first};
   if (one_of(subcommand, "submodule|bisect") && one_of(args.operand(0), "foreach|run")) {
     const auto rest = std::span{args.operands()}.subspan(1);

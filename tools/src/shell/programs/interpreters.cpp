@@ -69,12 +69,11 @@ void follow(const Interpreter& interpreter, Command& command, Behaviour& behavio
     behaviour.launches.push_back({.command = options.operands()});
   } else if (is_shell && !command.code.text.empty()) {
     command.transparent = !command.altered && !options.has("-i|--rcfile|--init-file");
-    behaviour.launches.push_back(
-        {.code = command.code,
-         .parameters = std::move(parameters),
-         .implied = false,
-         .in_this_shell = one_of(command.program, "source|."),
-         .input = options.has("-c") ? command.input : Word{}});
+    behaviour.launches.push_back({.code = command.code,
+                                  .parameters = std::move(parameters),
+                                  .implied = false,
+                                  .in_this_shell = one_of(command.program, "source|."),
+                                  .input = options.has("-c") ? command.input : Word{}});
   } else if (!is_shell) {
     read_one_liner(command.code.text, *interpreter.language, behaviour);
     if (!one_of(command.program, "perl|ruby") || !options.has("-n|-p")) return;

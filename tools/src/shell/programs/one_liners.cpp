@@ -16,7 +16,8 @@ constexpr std::size_t max_value_bytes = 4096;
 constexpr std::string_view runs_command =
     "system|popen|Popen|run|call|check_call|check_output|getoutput|getstatusoutput|exec|execSync|"
     "execFile|execFileSync|spawn|spawnSync|execa|execaSync|shell_exec|passthru|capture2|capture3";
-constexpr std::string_view runs_sql = "execute|executescript|exec|query|run|raw|executeRaw*|prepare";
+constexpr std::string_view runs_sql =
+    "execute|executescript|exec|query|run|raw|executeRaw*|prepare";
 constexpr std::string_view removes_tree =
     "rmtree|remove_tree|rm_rf|rm_r|remove_dir|remove_entry*|removeSync|rimraf*|emptyDir*";
 constexpr std::string_view removes = "remove|unlink|unlinkSync|rm|rm_f|rmSync|rmdir|rmdirSync";
@@ -26,7 +27,8 @@ constexpr std::string_view reads =
 constexpr std::string_view writes =
     "write_text|write_bytes|writeFile|writeFileSync|writeTextFile*|appendFile*|file_put_contents";
 constexpr std::string_view joins_paths =
-    "join|joinpath|resolve|Path|Pathname|new|str|expanduser|expand_path|expandvars|abspath|realpath|"
+    "join|joinpath|resolve|Path|Pathname|new|str|expanduser|expand_path|expandvars|abspath|"
+    "realpath|"
     "normpath|glob";
 
 /// One word, or a list's items. Empty if it is not evident.
@@ -132,12 +134,14 @@ class Reader {
 
   /// `a.b(c).d`
   Value chain(Value value) {
-    std::string_view owner;
+    std::string_view owner =
+        at_ >= 2 && tokens_[at_ - 2].is("/") && tokens_[at_ - 1].is(".") ? "/" : "";
     do {
       if (peek().kind != Token::Kind::name) break;
       Call call{owner, tokens_[at_++].text, std::move(value)};
       bool is_called = true;
-      if (consume("(") || (one_of(call.name, "environ|env|ENV|_SERVER") && (consume("[") || consume("{")))) {
+      if (consume("(") ||
+          (one_of(call.name, "environ|env|ENV|_SERVER") && (consume("[") || consume("{")))) {
         arguments(call);
       } else if (peek().kind == Token::Kind::string) {
         do call.args.push_back(expression());  // Ruby and Perl need no parentheses.
@@ -154,16 +158,19 @@ class Reader {
 
   [[nodiscard]] Value value_of(const Call& call, bool is_called) const {
     const std::string_view name = call.name;
-    if (const auto set = variables_.find(name); set != variables_.end() && call.owner.empty() && !is_called)
+    if (const auto set = variables_.find(name);
+        set != variables_.end() && call.owner.empty() && !is_called)
       return set->second;
     if (call.owner == "env") return variable_named(name);
-    if (!call.args.empty() && (call.owner == "environ" || one_of(name, "environ|env|getenv|ENV|_SERVER")))
+    if (!call.args.empty() &&
+        (call.owner == "environ" || one_of(name, "environ|env|getenv|ENV|_SERVER")))
       return variable_named(path_of(call.args[0]));
     if (one_of(name, "home|homedir")) return {{home_folder()}};
     if (one_of(name, "cwd|getcwd|pwd|__dirname")) return {{"."}};
     if (one_of(name, "mkdtemp*|mktmpdir|tmpdir|gettempdir")) return {{"/tmp/" + path_of({})}};
     if (one_of(name, "dirname|parent")) return {{call.path() + "/.."}};
-    if (name == "split" && call.args.size() + call.receiver.size() == 1) return split({call.path()});
+    if (name == "split" && call.args.size() + call.receiver.size() == 1)
+      return split({call.path()});
     if (!one_of(name, joins_paths)) return {};
     Words parts = call.receiver;
     for (const Value& arg : call.args) parts.push_back({path_of(arg)});
@@ -177,7 +184,8 @@ class Reader {
     const bool on_files = one_of(call.owner, "File|IO");
     if (one_of(name, removes_tree) || call.owner == "rimraf") {
       behaviour_.add(Access::remove, call.path(), true);
-    } else if (one_of(name, removes)) {
+    } else if (one_of(name, removes) &&
+               (name != "remove" || one_of(call.owner, "os|fs|fse|Deno|FileUtils"))) {
       behaviour_.add(Access::remove, call.path(), call.keywords.contains("recursive"));
     } else if (one_of(name, reads) || (on_files && one_of(name, "read|readlines"))) {
       behaviour_.add(Access::read, call.path());
@@ -186,9 +194,11 @@ class Reader {
     } else if (one_of(name, "open|fopen")) {
       behaviour_.add(holds_any(mode_of(call), "wax+") ? Access::write : Access::read, call.path());
     } else if (!call.args.empty() && !call.args[0].empty()) {
-      if (one_of(name, runs_command)) launch(call);
+      // A regular expression has an `exec` too.
+      if (one_of(name, runs_command) && call.owner != "/") launch(call);
       if (one_of(name, runs_sql))
-        behaviour_.launches.push_back({.command = {{std::string{embedded_sql_client}}, call.args[0][0]}});
+        behaviour_.launches.push_back(
+            {.command = {{std::string{embedded_sql_client}}, call.args[0][0]}});
     }
   }
 

@@ -72,7 +72,8 @@ std::string from_git(const Command& command, std::string_view root) {
     return std::string{root} + '\n';
   if (args.fit("rev-parse --*git*dir")) return ".git\n";
   if (args.fit("ls-files $ !-i|--ignored|-d|--deleted")) return {mark::star, '\n'};
-  if (args.fit("ls-files|describe|merge-base") || args.fit("rev-parse ... *") || args.fit("diff --name-only"))
+  if (args.fit("ls-files|describe|merge-base") || args.fit("rev-parse ... *") ||
+      args.fit("diff --name-only"))
     return some_name();
   return anything();
 }
@@ -90,9 +91,11 @@ std::string filtered(const Command& command) {
   std::string text = command.input.text;
   if (reads_files || text.empty()) return anything();
   if (one_of(command.program, "cat|tee") && !args.has_options()) return text;
-  if (is_grep && !args.has("-v|--invert-match")) std::ranges::replace(text, mark::star, mark::some_name);
+  if (is_grep && !args.has("-v|--invert-match"))
+    std::ranges::replace(text, mark::star, mark::some_name);
   // Which lines remain is not known, so no one may count on all of them.
-  return text.substr(0, text.find_last_not_of('\n') + 1) + (holds_any(text, mark::all) ? "\n" : "\n" + some_name());
+  return text.substr(0, text.find_last_not_of('\n') + 1) +
+         (holds_any(text, mark::all) ? "\n" : "\n" + some_name());
 }
 
 std::string path_function(const Command& command) {
@@ -102,7 +105,8 @@ std::string path_function(const Command& command) {
   if (command.program == "basename") return std::string{base_name(path)} + '\n';
   if (command.program != "dirname") return absolute_path(command.directory, path) + '\n';
   if (!holds(path, '/')) return ".\n";
-  return std::string{path.substr(0, std::max<std::size_t>(path.rfind(base_name(path)), 2) - 1)} + '\n';
+  return std::string{path.substr(0, std::max<std::size_t>(path.rfind(base_name(path)), 2) - 1)} +
+         '\n';
 }
 
 }  // namespace

@@ -26,7 +26,8 @@ constexpr auto readers = std::to_array<Reader>({
     {"grep|egrep|fgrep", "-R|--dereference-recursive|--exclude-from"},
     {"rg", "-L|-z|--follow|--pre|--search-zip|--ignore-file|--hostname-bin"},
     {"diff", "-r|-l|-X|--recursive|--paginate|--from-file|--to-file|--exclude-from"},
-    {"sort", "-o|-T|--output|--compress-program|--files0-from|--random-source|--temporary-directory"},
+    {"sort",
+     "-o|-T|--output|--compress-program|--files0-from|--random-source|--temporary-directory"},
     {"uniq|xxd", "", 1},
     {"file", "-C|-f|-m|-z|--compile|--files-from|--magic-file|--uncompress"},
     {"tree", "-o|-l|-R|--fromfile|--gitfile|--infofile|--hintro|--houtro"},
@@ -74,15 +75,20 @@ bool sed_only_prints(const Words& words) {
   const Arguments args{words, "-e|--expression"};
   Words scripts = args.values("-e|--expression");
   if (scripts.empty()) scripts.push_back({std::string{args.operand(0)}});
-  return !args.has("-i|-f|--in-place|--file") && !(args.has("--expression") && !args.has_exactly("--expression")) &&
-         std::ranges::all_of(scripts, [](const Word& script) { return RE2::FullMatch(script.text, harmless); });
+  return !args.has("-i|-f|--in-place|--file") &&
+         !(args.has("--expression") && !args.has_exactly("--expression")) &&
+         std::ranges::all_of(
+             scripts, [](const Word& script) { return RE2::FullMatch(script.text, harmless); });
 }
 
 bool awk_only_prints(const Words& words) {
   static const RE2 reaches_out{R"((?s)system|getline|ARG[CV]|SYMTAB|[|@]|print.*>)"};
   const Arguments args{words, "-F|-v"};
-  const auto is_known = [](const Word& word) { return !word.text.starts_with('-') || one_of(word.text, "-F*|-v*"); };
-  return std::ranges::all_of(words, is_known) && !RE2::PartialMatch(as_written(args.operand(0)), reaches_out);
+  const auto is_known = [](const Word& word) {
+    return !word.text.starts_with('-') || one_of(word.text, "-F*|-v*");
+  };
+  return std::ranges::all_of(words, is_known) &&
+         !RE2::PartialMatch(as_written(args.operand(0)), reaches_out);
 }
 
 }  // namespace
@@ -91,7 +97,8 @@ bool is_read_only(const Command& command) {
   const std::string& program = command.program;
   const Words& words = command.args;
   if (one_of(program, ":|echo|true|false|exit")) return true;
-  if (program == "printf") return !words.empty() && !one_of(words[0].text, "-*") && !holds_any(words[0].text, mark::all);
+  if (program == "printf")
+    return !words.empty() && !one_of(words[0].text, "-*") && !holds_any(words[0].text, mark::all);
   // What is not known could be any option.
   if (holds_any(joined(words).text, mark::unknowns)) return false;
 
@@ -99,7 +106,8 @@ bool is_read_only(const Command& command) {
   if (program == "git") return git_only_reads(words);
   if (program == "sed") return sed_only_prints(words);
   if (one_of(program, "awk|gawk|mawk")) return awk_only_prints(words);
-  if (program == "find") return !args.has_exactly("-L|-follow|-delete|-files0-from|-fprint*|-fls|-ok*");
+  if (program == "find")
+    return !args.has_exactly("-L|-follow|-delete|-files0-from|-fprint*|-fls|-ok*");
   if (program == "command") return args.has("-v|-V");
   if (program == "date") return all_are(words, "+*|-u|-I*|-R");
   if (program == "set") return all_are(words, "-e|-u|-x|-eu|-ex|-eux|-o|-eo|-euo|-euxo|pipefail");

@@ -18,7 +18,8 @@ void add_anywhere(Behaviour& behaviour, Access access, const std::string& path, 
 }
 
 std::string_view valued_options_of(std::string_view program) {
-  if (program == "rsync") return "-e|-f|--rsh|--exclude|--include|--filter|--*-from|--*-dest|--chmod";
+  if (program == "rsync")
+    return "-e|-f|--rsh|--exclude|--include|--filter|--*-from|--*-dest|--chmod";
   if (program == "scp") return "-i|-P|-o|-F|-J|-c|-l";
   return "-t|-S|-m|-o|-g|--target-directory|--suffix|--mode|--owner|--group";
 }
@@ -39,15 +40,18 @@ void add_copies(const Command& command, const IsFolder& is_folder, Behaviour& be
                                       is_rsync || is_folder(target->text));
   }
   const bool recursive = program == "mv" || args.has("-r|-R|-a|--recursive|--archive");
-  const bool keeps = program == "ln" ? !args.has("-f|--force") : args.has_exactly("-n|--no-clobber");
+  const bool keeps =
+      program == "ln" ? !args.has("-f|--force") : args.has_exactly("-n|--no-clobber");
   for (const Word& source : sources) {
     if (program != "ln")
-      add_anywhere(behaviour, program == "mv" ? Access::move : Access::read, source.text, recursive);
+      add_anywhere(behaviour, program == "mv" ? Access::move : Access::read, source.text,
+                   recursive);
     std::string copy = target->text;
     if (into_folder && !(is_rsync && source.text.ends_with('/')))
       (copy += '/') += base_name(source.text);
     add_anywhere(behaviour, keeps ? Access::create : Access::write, copy, recursive);
-    if (is_rsync && args.has_exactly("--del|--delete*")) add_anywhere(behaviour, Access::remove, copy, true);
+    if (is_rsync && args.has_exactly("--del|--delete*"))
+      add_anywhere(behaviour, Access::remove, copy, true);
   }
 }
 
@@ -66,24 +70,29 @@ void add_archive(const Command& command, Behaviour& behaviour) {
   if (archive && archive->text != "-") behaviour.add(Access::write, archive->text);
   const std::string folder = args.value("-C|--directory").value_or(Word{"."}).text;
   for (const Word& member : members)
-    behaviour.add(Access::read, member.text.starts_with('/') ? member.text : folder + '/' + member.text, true);
+    behaviour.add(Access::read,
+                  member.text.starts_with('/') ? member.text : folder + '/' + member.text, true);
 }
 
 void add_download(const Command& command, Behaviour& behaviour) {
   const bool is_curl = command.program == "curl";
-  const Arguments args{command.args, is_curl ? "-o|-d|-F|-T|-H|-X|-u|-A|-w|--output|--data*|--form|--json|--upload-file"
-                                             : "-O|--output-document|--post-file"};
+  const Arguments args{
+      command.args, is_curl
+                        ? "-o|-d|-F|-T|-H|-X|-u|-A|-w|--output|--data*|--form|--json|--upload-file"
+                        : "-O|--output-document|--post-file"};
   for (const Word& file : args.values(is_curl ? "-o|--output" : "-O|--output-document")) {
     if (file.text != "-") behaviour.add(Access::write, file.text);
   }
   if (is_curl ? args.has("-O|--remote-name") : !args.has("-O|--output-document")) {
     for (const Word& url : args.operands()) {
-      if (holds(url.text, "://")) behaviour.add(is_curl ? Access::write : Access::create, std::string{base_name(url.text)});
+      if (holds(url.text, "://"))
+        behaviour.add(is_curl ? Access::write : Access::create, std::string{base_name(url.text)});
     }
   }
   for (const Word& file : args.values("-T|--upload-file|--post-file"))
     behaviour.add(Access::read, file.text);
-  for (const Word& data : args.values("-d|-F|--data|--data-binary|--data-urlencode|--form|--json")) {
+  for (const Word& data :
+       args.values("-d|-F|--data|--data-binary|--data-urlencode|--form|--json")) {
     const auto at = data.text.find('@');
     if (at == 0 || (at != std::string::npos && at == data.text.find('=') + 1))
       behaviour.add(Access::read, data.text.substr(at + 1));
@@ -100,10 +109,14 @@ void add_transfers(const Command& command, const IsFolder& is_folder, Behaviour&
     add_archive(command, behaviour);
   } else if (one_of(program, "curl|wget")) {
     add_download(command, behaviour);
+  } else if (const Arguments args{command.args, "-f|-t|-N|-C|-b"}; program == "ssh-keygen") {
+    if (const auto key = args.value("-f"); key && args.has("-t|-N"))
+      behaviour.add(Access::write, key->text);
   } else if (program == "dd") {
     for (const Word& word : command.args) {
       if (!one_of(word.text, "if=*|of=*")) continue;
-      behaviour.add(word.text.starts_with("if") ? Access::read : Access::write, word.text.substr(3));
+      behaviour.add(word.text.starts_with("if") ? Access::read : Access::write,
+                    word.text.substr(3));
     }
   }
 }

@@ -60,12 +60,13 @@ constexpr auto wrappers = std::to_array<Wrapper>({
     {"timeout|gtimeout", Way::transparent, "-s|-k|--signal|--kill-after", "", 1},
     {"env", Way::transparent, "-u|-C|-S|--unset|--chdir|--split-string", "", 0, "-C|--chdir",
      "-S|--split-string"},
-    {"sudo|doas|pkexec|run0", Way::plain, "-u|-g|-h|-p|-C|-D|-R|-T|-U|--user|--group|--chdir", "", 0,
-     "-D|--chdir"},
+    {"sudo|doas|pkexec|run0", Way::plain, "-u|-g|-h|-p|-C|-D|-R|-T|-U|--user|--group|--chdir", "",
+     0, "-D|--chdir"},
     {"su|runuser|script", Way::after_dashes, "-c|-s|-u|-g|--command", "", 0, "", "-c|--command"},
     {"flock", Way::plain, "-w|-E|-c|--timeout|--command", "", 1, "", "-c|--command"},
     {"setsid|chronic|unbuffer|caffeinate|busybox|fakeroot|cross-env|shx|sail|winpty|nocorrect"},
-    {"ionice|strace|ltrace|xvfb-run|valgrind|systemd-run|sshpass", Way::plain, "-c|-n|-e|-o|-p|-s|-u"},
+    {"ionice|strace|ltrace|xvfb-run|valgrind|systemd-run|sshpass", Way::plain,
+     "-c|-n|-e|-o|-p|-s|-u"},
     {"taskset|chrt|chroot|gosu|su-exec", Way::plain, "", "", 1},
     {"watch|cross-env-shell", Way::joining, "-n|--interval"},
 
@@ -81,7 +82,8 @@ constexpr auto wrappers = std::to_array<Wrapper>({
     {"aws-vault|chamber|doppler|dotenvx|infisical|mise|op|sops", Way::after_dashes},
     {"nix-shell", Way::after_dashes, "--run|--command", "", 0, "", "--run|--command"},
 
-    {"ssh", Way::remote_joining, "-b|-c|-D|-E|-e|-F|-I|-i|-J|-L|-l|-m|-O|-o|-p|-Q|-R|-S|-W|-w", "", 1},
+    {"ssh", Way::remote_joining, "-b|-c|-D|-E|-e|-F|-I|-i|-J|-L|-l|-m|-O|-o|-p|-Q|-R|-S|-W|-w", "",
+     1},
     {"vagrant|gcloud", Way::remote_after_dashes, "-c|--command", "", 0, "", "-c|--command"},
     {"fly|flyctl", Way::remote_after_dashes, "-C|--command", "", 0, "", "-C|--command"},
     {"heroku", Way::remote_joining, "-a|-r|-e|-s|--app|--remote", "run|run:detached"},
@@ -105,8 +107,9 @@ std::vector<Mount> mounts_of(const Command& command, const Arguments& options) {
     if (sides.size() < 2) continue;
     const std::string& source = sides[0].text;
     const bool is_named = !holds(source, '/') && !source.starts_with('.');
-    mounts.push_back({absolute_path(is_named ? "/var/lib/docker/volumes" : command.directory, source),
-                      absolute_path("/", sides[1].text)});
+    mounts.push_back(
+        {absolute_path(is_named ? "/var/lib/docker/volumes" : command.directory, source),
+         absolute_path("/", sides[1].text)});
   }
   return mounts;
 }
@@ -120,7 +123,8 @@ Launch launch_of(const Wrapper& wrapper, const Command& command, const Arguments
   }
   if (const auto folder = options.value(wrapper.directory)) launch.directory = folder->text;
 
-  const bool needs_dashes = wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
+  const bool needs_dashes =
+      wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
   std::span<const Word> rest = options.operands();
   const std::size_t first = needs_dashes ? options.dashes().value_or(rest.size()) : wrapper.skipped;
   rest = rest.subspan(std::min(first, rest.size()));
@@ -147,7 +151,8 @@ bool follow(const Wrapper& wrapper, Command& command, Behaviour& behaviour) {
     if (operands.empty() || !one_of(operands[0].text, take_field(wanted, " "))) return false;
     rest.assign(operands.begin() + 1, operands.end());
   }
-  const bool needs_dashes = wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
+  const bool needs_dashes =
+      wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
   const Arguments options{rest, wrapper.valued, needs_dashes ? Order::mixed : Order::options_first};
   if (command.program == "command" && options.has("-v|-V")) return true;
 

@@ -30,6 +30,7 @@ struct ProtectionOptions {
 /// unless they are ignored or git checked them out. Tenter's and Claude Code's settings, and git's
 /// hooks and config, are always protected. It is a guard, and blocks the call if it fails. Throws
 /// `std::invalid_argument` for a bad pattern.
-Hook protect_paths_hook(const std::vector<ProtectedPath>& paths = {}, ProtectionOptions options = {});
+Hook protect_paths_hook(const std::vector<ProtectedPath>& paths = {},
+                        ProtectionOptions options = {});
 
 }  // namespace tenter
