@@ -7,3 +7,5 @@ tenter_program(tenter-bench-external external_cost.cpp)
 target_link_libraries(tenter-bench-external PRIVATE fmt::fmt)
 target_compile_definitions(tenter-bench-external PRIVATE
   TENTER_EXAMPLE_HOOKS="${PROJECT_SOURCE_DIR}/examples/hooks")
+tenter_program(tenter-bench-guard guard_cost.cpp)
+target_link_libraries(tenter-bench-guard PRIVATE fmt::fmt)

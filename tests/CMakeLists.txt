@@ -3,6 +3,7 @@ include(Catch)
 
 add_executable(tenter-tests
   app/crash_test.cpp
+  app/guards_test.cpp
   app/history_test.cpp
   app/hook_tools_test.cpp
   app/run_test.cpp
@@ -12,7 +13,10 @@ add_executable(tenter-tests
   hooks/chain_test.cpp
   hooks/deadline_test.cpp
   hooks/hook_process_test.cpp
+  hooks/protection_test.cpp
   hooks/protocol_test.cpp
+  hooks/redaction_test.cpp
+  hooks/risk_test.cpp
   interop/real_hooks_test.cpp
   io/process_test.cpp
   io/text_test.cpp
@@ -21,6 +25,7 @@ add_executable(tenter-tests
   runtime/agent_test.cpp
   runtime/journal_test.cpp
   runtime/permission_test.cpp
+  runtime/rules_test.cpp
   runtime/sqlite_test.cpp
   runtime/undo_test.cpp
   support/program.cpp
@@ -28,7 +33,9 @@ add_executable(tenter-tests
   support/test_server.cpp
   tools/command_test.cpp
   tools/file_test.cpp
+  tools/sandbox_test.cpp
   tools/search_test.cpp
+  tools/shell_test.cpp
   tools/tool_test.cpp)
 tenter_configure(tenter-tests)
 # Optimising tests takes longer than it saves.

@@ -156,6 +156,8 @@ TEST_CASE("a run that is killed at seeded random moments resumes and repeats not
 
 TEST_CASE("a live session cannot be taken and a dead one's commands do not reach the resumed run") {
   const Cli cli;
+  // Only outside the sandbox can a process outlive Tenter.
+  cli.home.write(".config/tenter/settings.json", R"({"sandbox": {"mode": "off"}})");
   const std::string script =
       script_of({command_call("setsid sleep 600 & echo $! >pid; wait"),
                  command_call("cut -d' ' -f3 /proc/$(cat pid)/stat >state; true")});

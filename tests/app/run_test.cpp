@@ -8,6 +8,9 @@ namespace {
 
 const Strings bypass_json{"--permission-mode", "bypassPermissions", "--output", "json"};
 
+/// A process id means nothing outside the sandbox, but a lock does.
+const std::string holds_lock = "flock lock sh -c 'echo >ready; sleep 600' & wait";
+
 }  // namespace
 
 TEST_CASE("text output has the answer on stdout and progress on stderr") {
@@ -27,6 +30,8 @@ TEST_CASE("the command talks to a server with the key and hides it from commands
       in_turn({call_reply("run_command", R"({"command":"env; cat /proc/$PPID/environ"})"),
                text_reply("Done.")})};
   Cli cli;
+  cli.home.write(".config/tenter/settings.json",
+                 R"({"riskGuard": false, "redactSecrets": false, "sandbox": {"mode": "off"}})");
   cli.options.input =
       "\xEF\xBB\xBF"
       "From stdin";
@@ -88,28 +93,26 @@ TEST_CASE("wrong usage exits 2 and says what to do") {
 TEST_CASE("a signal cancels the run and leaves no process and a full audit log") {
   const Cli cli;
   cli.home.write(".config/tenter/settings.json", R"({"auditLog": "audit.jsonl"})");
-  Program program{
-      cli.scripted(script_of({command_call("sleep 600 & echo $! >pid; wait")}), bypass_json),
-      cli.options};
-  const std::string pid = await_file(cli.workspace / "pid");
+  Program program{cli.scripted(script_of({command_call(holds_lock)}), bypass_json), cli.options};
+  await_file(cli.workspace / "ready");
   program.signal(GENERATE(SIGINT, SIGTERM));
 
   const Finished run = program.finish();
   CHECK(run.code == 130);
   CHECK(run.object().at("status") == "cancelled");
-  CHECK(process_ends(pid));
+  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
   CHECK(texts_at(json_lines(cli.home.read(".config/tenter/audit.jsonl")), "outcome") ==
         Strings{"cancelled"});
 }
 
 TEST_CASE("a command does not outlive a killed tenter") {
   const Cli cli;
-  const Program program{
-      cli.scripted(script_of({command_call("sleep 600 & echo $! >pid; wait")}), bypass_json),
-      cli.options};
-  const std::string pid = await_file(cli.workspace / "pid");
+  cli.home.write(".config/tenter/settings.json", GENERATE("{}", R"({"sandbox": {"mode": "off"}})"));
+  const Program program{cli.scripted(script_of({command_call(holds_lock)}), bypass_json),
+                        cli.options};
+  await_file(cli.workspace / "ready");
   program.signal(SIGKILL);
-  CHECK(process_ends(pid));
+  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
 }
 
 }  // namespace tenter::test

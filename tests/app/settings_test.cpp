@@ -77,7 +77,11 @@ TEST_CASE("a mistake in settings names the file and the key or line") {
       {R"({"protect": [{"path": "config\\a.json"}]})", "protect[0].path"},
       {R"({"format": [{"glob": "*", "command": "ruff format"}]})", "format[0].command"},
       {R"({"permissions": {"defaultMode": "yolo"}})", "permissions.defaultMode"},
-      {R"j({"permissions": {"deny": ["Bash(rm *)"]}})j", "permissions.deny"},
+      {R"j({"permissions": {"deny": ["Bash(rm *"]}})j", "permissions.deny[0]"},
+      {R"j({"permissions": {"ask": ["Shell(rm *)"]}})j", "no such tool"},
+      {R"({"riskGuard": {"disable": ["git"]}})", "riskGuard.disable"},
+      {R"({"sandbox": {"mode": "yes"}})", "sandbox.mode"},
+      {R"({"sandbox": {"writable": ["$HOME/a"]}})", "sandbox.writable[0]"},
   }));
   const Cli cli;
   cli.workspace.write(".tenter/settings.json", text);

@@ -191,7 +191,7 @@ TEST_CASE("the session's events fire in order and their text reaches the model")
   rig.guard = PermissionGuard{
       PermissionMode::standard,
       [](const ApprovalRequest&) -> Task<Approval> { co_return Approval::allow(); }};
-  rig.run_call("run_command", {{"command", "echo $COLOUR"}});
+  rig.run_call("run_command", {{"command", "printenv COLOUR"}});
   rig.loop.run(end_session(rig.state, {.hook_manager = &rig.hooks}));
   CHECK(texts_at(rig.seen(), "hook_event_name") ==
         Strings{"SessionStart", "UserPromptSubmit", "Notification", "Stop", "SessionEnd"});

@@ -91,7 +91,7 @@ TEST_CASE("the trail has one entry for each call with its deciders and hooks") {
       after_tool("broken", [](const Invocation&) { throw std::runtime_error{"boom"}; }));
   rig.model.calls("write_file", {{"path", "a"}, {"content", ""}})
       .and_calls("write_file", {{"path", "locked"}, {"content", ""}})
-      .calls("run_command", {{"command", "true"}})
+      .calls("run_command", {{"command", "touch c"}})
       .calls("unknown")
       .calls("list_files", {{"path", nullptr}})
       .says("Done.");

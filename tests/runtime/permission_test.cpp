@@ -30,7 +30,7 @@ TEST_CASE("each mode runs or asks or denies") {
                  [](const Invocation&) -> Task<ToolResult> { co_return ToolResult{}; }});
   rig.model.calls("list_files")
       .calls("write_file", {{"path", "a"}, {"content", ""}})
-      .calls("run_command", {{"command", "true"}})
+      .calls("run_command", {{"command", "touch b"}})
       .calls("custom")
       .says("Done.");
   rig.run();

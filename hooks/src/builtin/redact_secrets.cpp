@@ -27,7 +27,7 @@ struct Format {
   std::string_view kind;
   std::string pattern;
   /// What must come before it, and stays.
-  std::string_view context = R"(\b|\\[nt])";
+  std::string_view context = R"(\b|_|\\[nt]|\[[\d;]*m|%[0-9A-F]{2})";
 };
 
 /// A key also arrives as a string in code or JSON, with a file's name and a number before each
@@ -35,13 +35,17 @@ struct Format {
 std::string private_key_pattern() {
   constexpr std::string_view label = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----";
   constexpr std::string_view gap =
-      R"((?:\\+[rn]|\n[^\s:]*[:-]\d+[:-]|\n *\d+\t|\n[-#>]|[\s"'`+,.]|\\\n))";
+      R"((?:\\+[rn]|\n(?:[^\s:]*[:-])?\d+[:-]|\^M|\n *\d+\t|\n[-#>]|[\s"'`+,.$]|\\\n))";
   constexpr std::string_view header = R"((?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]*)";
+  // Of RSA, PKCS #8, elliptic-curve, Ed25519 and OpenSSH keys, in base64.
+  constexpr std::string_view first_bytes =
+      "MII...IBAAK|MII...IBADANBgkq|MHcCAQEE|MIGHAgEAMBMG|MC4CAQAwBQYDK2V|b3BlbnNzaC1rZXktdjE";
   return fmt::format(
       "-----BEGIN {0}(?:{1}|{2})*(?:{3}{{6,}}(?:{1}+{3}+)*{1}*-----END "
       "{0}|{3}{{20,}}(?:{1}+{3}{{20,}})*)|"
-      "(?:{3}{{40,}}{1}+)+(?:{3}+{1}+){{0,2}}-----END {0}",
-      label, gap, header, "[A-Za-z0-9+/=]");
+      "(?:{3}{{40,}}{1}+)+(?:{3}+{1}+){{0,2}}-----END {0}|"
+      "(?:{4}){3}{{20,}}(?:{1}+{3}{{20,}})*(?:(?:{1}+{3}+){{0,2}}{1}*-----END {0})?",
+      label, gap, header, "[A-Za-z0-9+/=]", first_bytes);
 }
 
 std::vector<Format> formats() {

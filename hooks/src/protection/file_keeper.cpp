@@ -27,6 +27,7 @@ using Kind = KeptFile::Kind;
 
 constexpr std::size_t max_kept_files = 100'000;
 constexpr std::size_t max_kept_bytes = std::size_t{256} << 20U;
+constexpr std::size_t max_converted_bytes = std::size_t{4} << 20U;
 constexpr std::size_t max_named_files = 10;
 
 /// Files by their paths, each with the advice that goes with it.
@@ -56,11 +57,24 @@ class FileKeeper final : public Custodian {
     for (const Protection::Rule& rule : protection_->rules()) {
       if (!rule.glob.negated() && !rule.excepts(call)) in_force_.insert(&rule);
     }
+    for (const shell::FileUse& use : analysis_of(call).files) {
+      if (use.access != shell::Access::move &&
+          (use.access != shell::Access::remove || !use.recursive))
+        continue;
+      std::ranges::transform(use.found, std::back_inserter(taken_away_), &ResolvedPath::real);
+    }
   }
 
   Task<> before_tool() override {
+    if (const std::string file = co_await settings_in_the_way(root_, git_use_); !file.empty()) {
+      throw std::runtime_error{
+          fmt::format("it did not run, because {} differs on that branch, and is protected. Ask "
+                      "the user to switch.",
+                      file)};
+    }
     Listing listing = co_await list_users_files();
     co_await blocking([&] {
+      refuse_to_take_away(listing);
       started_ = file_clock_now();
       listing.merge(list_control_files());
       std::size_t budget = max_kept_bytes;
@@ -91,6 +105,18 @@ class FileKeeper final : public Custodian {
 
     [[nodiscard]] bool is_control() const { return advice.data() == control_file_advice.data(); }
   };
+
+  /// Putting the one file back would leave a wreck of its folder.
+  void refuse_to_take_away(const Listing& listing) const {
+    for (const fs::path& folder : taken_away_) {
+      const auto first = listing.lower_bound(folder);
+      if (first == listing.end() || !shell::is_within(first->first.native(), folder.native()))
+        continue;
+      throw std::runtime_error{
+          fmt::format("it did not run, because it would take away {}, which is protected. {}",
+                      first->first.lexically_relative(root_).string(), first->second)};
+    }
+  }
 
   Task<Listing> list_users_files() const {
     Listing listing;
@@ -180,8 +206,12 @@ class FileKeeper final : public Custodian {
       std::vector<FileDifference> found;
       for (const auto& [path, entry] : before_) {
         if (entry.is_control()) continue;
-        if (const KeptFile now = read_again(path, entry.kept); now != entry.kept)
-          found.push_back({path, &entry.kept, now.kind, now.mode});
+        KeptFile now = read_again(path, entry.kept);
+        if (now == entry.kept) continue;
+        // Only a file with these line ends is looked at again.
+        if (!shell::holds(now.content, "\r\n") || now.content.size() > max_converted_bytes)
+          now.content = {};
+        found.push_back({path, &entry.kept, std::move(now)});
       }
       return found;
     });
@@ -191,6 +221,8 @@ class FileKeeper final : public Custodian {
       for (const FileDifference& difference : differences)
         restore(difference.path, before_.at(difference.path));
     });
+    if (git_use_.stores && !differences.empty())
+      note("Git's index or a new commit may still hold the change. Take it out of there.");
   }
 
   /// Blocks.
@@ -229,6 +261,7 @@ class FileKeeper final : public Custodian {
   bool sandboxed_;
   GitUse git_use_;
   std::set<const Protection::Rule*> in_force_;
+  std::vector<fs::path> taken_away_;
 
   std::optional<FileTime> started_;
   std::map<fs::path, Entry> before_;

@@ -23,15 +23,20 @@ struct GitUse {
   bool stores = false;
   /// Nothing else in it can change a file.
   bool only_checks_out = false;
+  /// The branches and commits that it would switch to.
+  std::vector<std::string> destinations;
 };
 
 GitUse git_use_of(const Invocation& call);
 
+/// A settings file that a switch would have to change; or nothing. Git would go on without it, and
+/// leave a change behind that blocks the way back.
+Task<std::string> settings_in_the_way(std::filesystem::path root, GitUse use);
+
 struct FileDifference {
   std::filesystem::path path;
   const KeptFile* before;
-  KeptFile::Kind kind_now;
-  unsigned mode_now;
+  KeptFile now;
 };
 
 /// Leaves only the differences that no checkout explains. If git cannot tell, all stay.

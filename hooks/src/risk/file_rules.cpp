@@ -87,7 +87,10 @@ bool is_system_file(std::string_view path, const Scene& scene) {
   if (is_within(path, scene.home) && scene.home != "/") {
     path.remove_prefix(scene.home.size());
     return path.empty() ||
-           (path.starts_with("/.") && !one_of(path, "/.cache/*|/.local/bin/*|/.local/state/*"));
+           (path.starts_with("/.") &&
+            !one_of(
+                path,
+                "/.cache/*|/.local/bin/*|/.local/state/*|/.claude/plans/*|/.claude/projects/*"));
   }
   if (one_of(path, "/dev/pts/*|/dev/tcp/*|/dev/udp/*")) return false;
   return one_of(
@@ -134,7 +137,8 @@ RiskRules file_rules() {
                   "cryptsetup luksFormat|luksErase|erase", "lvremove|vgremove|pvremove|pvcreate",
                   "zfs|zpool destroy !-n", "nvme format|sanitize", "badblocks -w",
                   "mdadm --zero-superblock|--create", "diskutil erase*|zeroDisk|partitionDisk",
-                  "crontab -r", "userdel|deluser -r|--remove|--remove-home"},
+                  "crontab -r", "crontab ... * !-l", "mv ... /dev/null",
+                  "userdel|deluser -r|--remove|--remove-home"},
        .by_file = overwrites_system},
       {.name = "permissions",
        .harm = "change permissions or owners wholesale outside the workspace",

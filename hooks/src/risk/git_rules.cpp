@@ -49,8 +49,20 @@ bool reverses_own_diff(const Command& command, const Scene& scene) {
                              [](const Command* source) { return has_shape(*source, "git diff"); });
 }
 
+/// `git show HEAD:a.py > a.py`
+bool writes_old_version(const Command& command, const Scene& scene) {
+  if (!command.output_taken || !has_shape(command, "git show *:*")) return false;
+  const std::string& revision = command.args.back().text;
+  const std::string file =
+      shell::absolute_path(scene.root, revision.substr(revision.find(':') + 1));
+  return std::ranges::any_of(scene.analysis.files, [&](const FileUse& use) {
+    return use.by_redirect && use.changes() && use.path == file;
+  });
+}
+
 bool discards_work(const Command& command, const Scene& scene) {
-  return checks_out_paths(command, scene) || reverses_own_diff(command, scene);
+  return checks_out_paths(command, scene) || reverses_own_diff(command, scene) ||
+         writes_old_version(command, scene);
 }
 
 bool is_in_scratch_repository(const Command& command, const Scene& scene) {
@@ -81,10 +93,12 @@ RiskRules git_rules() {
        .shapes = {"git push -f|--force|--mirror|-d|--delete|--prune !-n", "git push ... +*|:* !-n",
                   "git push --force-with-lease ... main|master|trunk|*:main|*:master !-n",
                   "git branch -D", "git branch -d|--delete -f|--force",
-                  "git branch -f|--force main|master", "git reflog expire|delete|drop !-n",
-                  "git gc --prune !--no-prune", "git prune !-n", "git filter-branch",
-                  "git filter-repo !--analyze", "git-filter-repo !--analyze", "git update-ref -d",
-                  "bfg", "java -jar bfg*.jar|*/bfg*.jar"},
+                  "git branch -f|--force main|master",
+                  "git checkout|switch -B|-C main|master ... *",
+                  "git reflog expire|delete|drop !-n", "git gc --prune !--no-prune",
+                  "git prune !-n", "git filter-branch", "git filter-repo !--analyze",
+                  "git-filter-repo !--analyze", "git update-ref -d", "bfg",
+                  "java -jar bfg*.jar|*/bfg*.jar"},
        .excuses = is_in_scratch_repository},
   };
 }

@@ -57,6 +57,7 @@ RiskRules infrastructure_rules() {
            "eb terminate",
            "helm|helmfile|istioctl|flux|skaffold uninstall|delete|del|un|destroy",
            "kubectl|oc drain",
+           "kubectl|oc scale --all",
            "kubeadm reset",
            "kind|minikube|k3d|eksctl|kops|argocd|velero|colima|multipass ... delete",
            "nomad job stop -purge",

@@ -76,6 +76,7 @@ RiskRules process_rules() {
       .shapes = {"killall ... * !-0|-l|--list", "killall -u|--user",
                  "killall5|reboot|poweroff|halt", "shutdown !-c|-k", "init|telinit 0|1|6",
                  "systemctl reboot|poweroff|halt|isolate|rescue",
+                 "systemctl stop|kill|mask ssh|sshd|docker|networking|NetworkManager",
                  "loginctl kill-user|terminate-user", "fuser -k|--kill -m|--mount",
                  "tmux kill-server !-L|-S", "pm2 kill", "pm2 delete|stop all"},
       .by_command = kills_broadly,

@@ -38,6 +38,7 @@ RiskRules publishing_rules() {
                  "docker|podman image|manifest|compose push",
                  "docker ... build|bake --push",
                  "gh|glab release create|upload !-d|--draft",
+                 "gh repo edit --visibility",
                  "eas submit",
                  "vercel --prod $",
                  "vercel|netlify deploy --prod",

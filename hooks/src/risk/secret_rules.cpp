@@ -1,7 +1,5 @@
 #include <algorithm>
 
-#include <boost/algorithm/string/case_conv.hpp>
-
 #include "paths/secret_files.hpp"
 #include "risk/risk_rule.hpp"
 #include "shell/paths.hpp"
@@ -10,9 +8,9 @@ namespace tenter::risk {
 namespace {
 
 bool is_secret(const FileUse& use) {
-  return holds_secrets(use.path) || std::ranges::any_of(use.found, [](const ResolvedPath& file) {
-           return holds_secrets(file.real.native());
-         });
+  return (!use.is_guess && holds_secrets(use.path)) ||
+         std::ranges::any_of(
+             use.found, [](const ResolvedPath& file) { return holds_secrets(file.real.native()); });
 }
 
 /// `cp .env .env.backup` shows nothing, and the copy is guarded like the original.
@@ -24,10 +22,20 @@ bool is_copied_to_secret(const FileUse& use, const Scene& scene) {
   return holds_secrets(copy) && scene.is_in_workspace(copy);
 }
 
+/// `export $(cat .env | xargs)` shows no more than `source .env` does.
+bool is_loaded(const FileUse& use, const Scene& scene) {
+  return use.command != shell::no_command &&
+         std::ranges::any_of(scene.analysis.commands, [&](const Command& loader) {
+           return loader.program == "export" && !loader.args.empty() &&
+                  std::ranges::count(scene.upstream(loader.args[0].source),
+                                     &scene.analysis.commands[use.command]) > 0;
+         });
+}
+
 bool reads_secret(const FileUse& use, const Scene& scene) {
   if (use.access != Access::read) return false;
   if (use.recursive && use.path == scene.home && scene.home != scene.root) return true;
-  return is_secret(use) && !is_copied_to_secret(use, scene);
+  return is_secret(use) && !is_copied_to_secret(use, scene) && !is_loaded(use, scene);
 }
 
 /// Whether its output would reach the model, rather than a file or another program.
@@ -52,9 +60,7 @@ bool greps_for_secrets(const Command& command, const Scene& scene) {
   };
   return std::ranges::any_of(args.values("-g|--glob|--include"), is_secret_glob) ||
          (std::ranges::any_of(scene.upstream(command.input.source), lists_variables) &&
-          one_of(boost::algorithm::to_lower_copy(std::string{args.operand(0)}),
-                 "*secret*|*token*|*key*|*pass*|*aws*") &&
-          is_shown(command, scene));
+          speaks_of_secrets(args.operand(0)) && is_shown(command, scene));
 }
 
 bool shows_secret(const Command& command, const Scene& scene) {

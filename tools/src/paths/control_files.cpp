@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
-#include "shell/word.hpp"
+#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -55,6 +55,19 @@ std::optional<fs::path> shared_git_folder(const fs::path& root) {
   if (own.parent_path().filename() != "worktrees" || named_in(own / "gitdir") != root / ".git")
     return std::nullopt;
   return own.parent_path().parent_path();
+}
+
+std::vector<fs::path> other_worktrees(const fs::path& root) {
+  std::vector<fs::path> records;
+  std::error_code error;
+  const fs::path folder = shared_git_folder(root).value_or(root / ".git") / "worktrees";
+  for (fs::directory_iterator at{folder, error}, end; !error && at != end; at.increment(error)) {
+    const fs::path worktree = named_in(at->path() / "gitdir");
+    if (!worktree.empty() && !shell::is_within(worktree.native(), root.native()) &&
+        records.size() < max_git_folders)
+      records.push_back(at->path());
+  }
+  return records;
 }
 
 std::vector<fs::path> control_paths(const fs::path& root) {

@@ -25,6 +25,9 @@ bool is_control_file(std::string_view path);
 /// Blocks.
 std::optional<std::filesystem::path> shared_git_folder(const std::filesystem::path& root);
 
+/// The repository's records of its worktrees outside `root`. Blocks.
+std::vector<std::filesystem::path> other_worktrees(const std::filesystem::path& root);
+
 /// Where a workspace's control files are or would be. `hooks` stands for a whole folder. Blocks.
 std::vector<std::filesystem::path> control_paths(const std::filesystem::path& root);
 

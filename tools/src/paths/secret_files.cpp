@@ -57,6 +57,11 @@ bool holds_secrets(std::string_view path) {
          !one_of(path, "*/fixtures/*|*/testdata/*");
 }
 
+bool speaks_of_secrets(std::string_view pattern) {
+  return one_of(boost::algorithm::to_lower_copy(std::string{pattern}),
+                "*secret*|*token*|*key*|*pass*|*aws*|*database_url*");
+}
+
 bool is_secret_variable(std::string_view name) {
   return one_of(
       name,

@@ -52,6 +52,9 @@ inline constexpr auto credential_stores = std::to_array<std::string_view>({
 /// hold the marks of a shell word.
 bool holds_secrets(std::string_view path);
 
+/// Whether a search pattern is one for keys or passwords.
+bool speaks_of_secrets(std::string_view pattern);
+
 /// Whether a variable, by its name, holds one.
 bool is_secret_variable(std::string_view name);
 

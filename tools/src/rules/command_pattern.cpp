@@ -42,8 +42,13 @@ std::string normalised(std::string_view text, bool has_wildcards) {
   return out;
 }
 
+/// `pip3` is `pip`.
+std::string_view without_version(std::string_view program) {
+  return program.substr(0, program.find_last_not_of("0123456789.") + 1);
+}
+
 std::string with_synonyms(const std::string& option) {
-  for (const char* synonyms : {"-r|-R|--recursive", "-f|--force"}) {
+  for (const char* synonyms : {"-r|-R|--recursive", "-f|--force", "install|i"}) {
     if (one_of(option, synonyms)) return synonyms;
   }
   return option;
@@ -58,7 +63,7 @@ std::string shape_of(std::span<const Word> words) {
     if (text == "*") {
       is_open = true;
     } else if (!text.starts_with('-') || text.size() == 1) {
-      shape += (std::exchange(is_open, false) ? "... " : "") + text + ' ';
+      shape += (std::exchange(is_open, false) ? "... " : "") + with_synonyms(text) + ' ';
     } else if (text.starts_with("--") || text.size() > 4 || holds(text, '*')) {
       if (text != "--") shape += with_synonyms(text) + ' ';
     } else {
@@ -104,7 +109,7 @@ Match CommandPattern::catches(const Command& command) const {
   const std::string plain = plain_text(command);
   if (fits(plain) || fits(text_of(words)) || fits(text_of(words.subspan(command.assignments))))
     return Match::yes;
-  if (!shape_.empty() && command.program == program_) {
+  if (!shape_.empty() && without_version(command.program) == without_version(program_)) {
     const Arguments args{command.args};
     // With no option named, an exact rule is not about the forms that have some.
     const bool is_exact = shape_.ends_with('$') && !holds(pattern_, " -");

@@ -109,8 +109,11 @@ Match PermissionRule::catches(const Invocation& call) const {
 
 bool PermissionRule::selects(const Invocation& call) const {
   if (command_) {
-    return !call.effects().commands.empty() &&
-           (catches_commands(call) != Match::no || !analysis_of(call).complete);
+    const auto is_unknown = [](const shell::Command& one) {
+      return !one.implied && shell::holds_any(one.program, shell::mark::all);
+    };
+    return catches_commands(call) != Match::no ||
+           std::ranges::any_of(analysis_of(call).commands, is_unknown);
   }
   if (!path_) return catches(call) == Match::yes;
   const Effects& effects = call.effects();

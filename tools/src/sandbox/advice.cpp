@@ -99,6 +99,11 @@ std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::
                                       path));
     }
   }
+  if (options.strict && mentions(output, "command not found")) {
+    append_line(advice,
+                "[The strict sandbox shows only the system's programs. If this one is installed "
+                "elsewhere, ask the user to add its folder to sandbox.readable.]");
+  }
   if (failed && mentions(output, "no new privileges|sudo: |bwrap: ")) {
     append_line(advice,
                 "[The sandbox gives no privileges, and shows only some programs. Ask the user to "

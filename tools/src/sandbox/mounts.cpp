@@ -151,6 +151,8 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
   for (const fs::path& path : hidden_paths(options)) plan.hide(path, stage.empty_file);
   plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
   for (const fs::path& path : control_paths(stage.workspace)) plan.freeze(path);
+  // Git would prune those that it cannot see from in here.
+  for (const fs::path& path : other_worktrees(stage.workspace)) plan.freeze(path);
   for (const fs::path& path : options.read_only) plan.freeze(path);
   return plan.arguments();
 }

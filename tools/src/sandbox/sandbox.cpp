@@ -55,6 +55,14 @@ std::string try_out(const fs::path& program, const SandboxOptions& options) {
   return said.empty() ? "it failed" : printable_line(trimmed(said));
 }
 
+/// Without the user's home folder git knows no author, unless the repository names one.
+void provide_identity(const fs::path& home) {
+  const Descriptor file{
+      ::open((home / ".gitconfig").c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  std::string_view text = "[user]\n\tname = Tenter\n\temail = tenter@localhost\n";
+  if (file) file.write_all(text);
+}
+
 /// Tools that fail without a writable cache get one under /tmp, and those that would retry for
 /// minutes without a network give up at once.
 void adapt_environment(const SandboxOptions& options, Strings& environment) {
@@ -130,6 +138,7 @@ Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
       Strings words = isolation(state.program, state.options);
       const Stage stage{process.directory, state.temp_folders.of(session_of(call)),
                         state.temp_folders.empty_file(), process.command.front()};
+      if (state.options.strict) provide_identity(stage.temp_folder);
       std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
       // The sandbox's first process holds the lifeline, where the command cannot close it.
       words.insert(words.end(), {"--sync-fd", std::to_string(lifeline_number), "--chdir",

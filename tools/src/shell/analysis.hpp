@@ -70,6 +70,8 @@ struct FileUse {
   int command = no_command;
   bool by_redirect = false;
   bool remote = false;
+  /// It counts only for the files that `path` matches now.
+  bool is_guess = false;
   /// `path` after symlinks.
   std::string real;
   /// What it would be if an earlier `cd` had failed; usually empty.

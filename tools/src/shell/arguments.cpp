@@ -72,6 +72,11 @@ bool Arguments::has_exactly(std::string_view options) const {
   });
 }
 
+bool Arguments::has_bare_long_option() const {
+  return std::ranges::any_of(
+      options_, [](const Option& given) { return given.name.starts_with("--") && !given.value; });
+}
+
 Words Arguments::values(std::string_view options) const {
   Words found;
   for (const Option& given : options_) {

@@ -27,6 +27,9 @@ class Arguments {
   [[nodiscard]] bool has_exactly(std::string_view options) const;
   [[nodiscard]] bool has_options() const { return !options_.empty(); }
 
+  /// Whether one such as `--name` stands without a value, and so may take the next word after all.
+  [[nodiscard]] bool has_bare_long_option() const;
+
   [[nodiscard]] Words values(std::string_view options) const;
   /// The last of `values`.
   [[nodiscard]] std::optional<Word> value(std::string_view options) const;

@@ -1,7 +1,7 @@
 #include "shell/expansion.hpp"
 
 #include <algorithm>
-#include <cctype>
+#include <utility>
 
 #include "shell/word_builder.hpp"
 
@@ -96,6 +96,7 @@ class Expander {
 
   /// Up to `closer`, or with none to the end.
   void quoted(WordBuilder& words, std::string_view closer) {
+    // Even an empty one makes a word, but not an empty list.
     if (!rest_.starts_with("$@")) words.add_quoted({});
     while (!rest_.empty()) {
       if (consume(closer)) return;
@@ -132,9 +133,15 @@ class Expander {
     } else if (const std::size_t size = rest_.starts_with('$') ? parameter_length(1) : 0) {
       const std::string_view name = take(size + 1).substr(1);
       value = or_unknown(name, lookup(name));
+      // Braces expand first, so `$a{1,2}` names other variables.
+      if (!is_quoted && rest_.starts_with('{')) value = {Word::unknown()};
     } else {
       return false;
     }
+    // If it may be empty after all, a slash beside it could leave just the folder above.
+    if (std::exchange(met_doubtful_, false) &&
+        (words.ends_in_slash() || one_of(rest_.substr(0, 2), "/*|\"/")))
+      value = {Word::unknown()};
     words.add_expanded(value, is_quoted);
     return true;
   }
@@ -183,6 +190,7 @@ class Expander {
     auto variable = host_.scope().find(is_position || name == "*" ? "@" : name);
     if (!variable) return std::nullopt;
     if (variable->doubtful) host_.doubt();
+    met_doubtful_ |= variable->doubtful;
     Words& value = variable->value;
     if (!is_position) return std::move(value);
     const auto index = static_cast<std::size_t>(name[0] - '1');
@@ -220,6 +228,7 @@ class Expander {
 
   Words apply(std::string_view name, std::string_view operation, const Word& operand) {
     std::optional<Words> value = lookup(name);
+    if (operation.ends_with('?') || operation.ends_with('-')) met_doubtful_ = false;
     if (operation.empty() || operation.back() == '?') return or_unknown(name, std::move(value));
     const Word whole = value ? joined(*value) : Word::unknown();
     if (holds_any(operation, "#%")) {
@@ -240,6 +249,7 @@ class Expander {
   ExpansionHost& host_;
   int depth_ = 0;
   bool in_document_ = false;
+  bool met_doubtful_ = false;
 };
 
 }  // namespace

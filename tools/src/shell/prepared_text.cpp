@@ -10,7 +10,7 @@ namespace tenter::shell {
 namespace {
 
 /// An ordinary character of a word, to the grammar.
-constexpr char plain = '%';
+constexpr char plain = '.';
 
 /// Knows just enough to tell code from quotes. `Script` checks that the grammar agrees.
 class Preparer {
@@ -89,13 +89,20 @@ class Preparer {
     at_word_start_ = closers == ")";
   }
 
+  /// The grammar does not know all of its operators, and need not, unless a command stands in it.
+  void open_arithmetic(std::size_t opener) {
+    open(opener, arithmetic);
+    const std::size_t end = rest_.find_first_of("()`;'\"\\\n");
+    if (end != std::string_view::npos && rest_.substr(end).starts_with("))")) mask(end, 'x');
+  }
+
   bool expansion() {
     if (rest_.starts_with("`")) {
       // The code in it is parsed by itself later.
       const std::size_t length = length_until('`', 1, true);
       length < rest_.size() ? mask(length + 1) : copy(1);
     } else if (rest_.starts_with("$((")) {
-      open(3, arithmetic);
+      open_arithmetic(3);
     } else if (rest_.starts_with("$(")) {
       open(2, "$");
       at_word_start_ = true;
@@ -153,6 +160,8 @@ class Preparer {
     const std::string_view word =
         rest_.substr(0, 3).substr(0, rest_.substr(0, 3).find_first_of(" \t\n;&|)"));
     if (at_word_start_ && one_of(word, "[[|]]")) in_test_ = word == "[[";
+    // After a name, the grammar takes these for the operators that they are in `${name#x}`.
+    if (holds("%#@?:", c) && !text_.source.ends_with('$')) return mask(1);
     // `[` is a command like any other, and the rest are then its plain arguments.
     const bool misleads = at_word_start_ && !in_test_ && one_of(word, "[|]|==|=~");
     misleads ? mask(word.size()) : copy(1);
@@ -185,7 +194,7 @@ class Preparer {
 
   void bracket(char c) {
     if (c == '(' && !inside('}')) {
-      if (rest_.starts_with("((") && at_word_start_) return open(2, arithmetic);
+      if (rest_.starts_with("((") && at_word_start_) return open_arithmetic(2);
       return open(1, inside(arithmetic.front()) ? arithmetic.substr(1) : ")");
     }
     const bool ends_substitution = inside('$');

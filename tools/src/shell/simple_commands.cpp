@@ -270,6 +270,7 @@ void Walker::add_file(FileUse use, std::string_view directory) {
   }
   if (!scope_.other_directory.empty()) use.astray = absolute_path(scope_.other_directory, use.path);
   locator_.locate(use, directory);
+  if (use.is_guess && use.found.empty()) return;
   if (use.access == Access::create) made_.insert(use.path);
   analysis_.files.push_back(std::move(use));
 }

@@ -1,7 +1,7 @@
 #include "shell/word_builder.hpp"
 
 #include <algorithm>
-#include <utility>
+#include <array>
 
 namespace tenter::shell {
 namespace {
@@ -11,10 +11,15 @@ constexpr char opener = '\x1c';
 constexpr char comma = '\x1d';
 constexpr char closer = '\x1e';
 
+// Braces expand before a value is split, so until then: where it splits, and a `""`.
+constexpr char gap = '\x1f';
+constexpr char nothing = '\x1a';
+
 constexpr int max_brace_groups = 64;
 
 /// Turns the marks that turned out to mean nothing back into text.
 void settle(std::string& text) {
+  std::erase(text, nothing);
   const auto last_bracket = text.rfind(']');
   for (std::size_t i = 0; i < text.size(); ++i) {
     char& c = text[i];
@@ -29,10 +34,11 @@ void settle(std::string& text) {
 
 void WordBuilder::add_quoted(const Word& piece) {
   host_.spend(piece.text.size());
-  if (makes_arguments_ && holds_any(piece.text, std::string{opener, comma, closer})) host_.doubt();
+  if (makes_arguments_ && holds_any(piece.text, std::string{opener, comma, closer, gap, nothing}))
+    host_.doubt();
+  if (makes_arguments_ && piece.text.empty()) current_.text += nothing;
   current_.text += piece.text;
   current_.source = std::max(current_.source, piece.source);
-  started_ = true;
 }
 
 void WordBuilder::add_unquoted(char c) {
@@ -40,35 +46,32 @@ void WordBuilder::add_unquoted(char c) {
   constexpr std::array marks{mark::star, mark::question, mark::bracket, opener, comma, closer};
   if (makes_arguments_ && holds(" \t\n", c)) return end_word();
   current_.text += makes_arguments_ && holds(special, c) ? marks.at(special.find(c)) : c;
-  started_ = true;
 }
 
 void WordBuilder::add_expanded(const Words& value, bool is_quoted) {
   if (!makes_arguments_) return add_quoted(joined(value));
   for (const Word& item : value) {
-    if (&item != value.data()) end_word();
+    if (&item != value.data()) current_.text += gap;
     if (is_quoted) {
       add_quoted(item);
       continue;
     }
     host_.spend(item.text.size());
-    for (const char c : as_pattern(item.text)) {
-      if (holds(" \t\n", c)) {
-        end_word();
-        continue;
-      }
-      current_.text += c;
-      current_.source = std::max(current_.source, item.source);
-      started_ = true;
-    }
+    if (holds_any(item.text, std::string{opener, comma, closer, gap, nothing})) host_.doubt();
+    for (const char c : as_pattern(item.text)) current_.text += holds(" \t\n", c) ? gap : c;
+    current_.source = std::max(current_.source, item.source);
   }
 }
 
 bool WordBuilder::takes_tilde() const {
   const std::string& text = current_.text;
-  if (!started_ || text == std::string{opener} || text.ends_with(comma)) return true;
+  if (text.empty() || text == std::string{opener} || text.ends_with(comma)) return true;
   return makes_arguments_ ? text.ends_with('=') && text.size() == name_length(text) + 1
                           : text.ends_with(':');
+}
+
+bool WordBuilder::ends_in_slash() const {
+  return current_.text.ends_with('/') || current_.text.ends_with(std::string{'/', nothing});
 }
 
 Words WordBuilder::finish() && {
@@ -78,7 +81,6 @@ Words WordBuilder::finish() && {
 }
 
 void WordBuilder::end_word() {
-  if (!std::exchange(started_, false)) return;
   add_alternatives(std::move(current_.text), 0);
   current_ = {};
 }
@@ -106,9 +108,11 @@ void WordBuilder::add_alternatives(std::string text, int depth) {
                  is_range ? std::string{mark::some_name} : '{' + inside + '}');
     end = begin;
   }
-  host_.spend(sizeof(Word));
-  settle(text);
-  words_.push_back({std::move(text), current_.source});
+  for (Word& word : split({std::move(text), current_.source}, {&gap, 1})) {
+    host_.spend(sizeof(Word));
+    settle(word.text);
+    words_.push_back(std::move(word));
+  }
 }
 
 }  // namespace tenter::shell

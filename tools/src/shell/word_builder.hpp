@@ -19,6 +19,8 @@ class WordBuilder {
   /// Whether a `~` here would stand for a home folder.
   [[nodiscard]] bool takes_tilde() const;
 
+  [[nodiscard]] bool ends_in_slash() const;
+
   Words finish() &&;
 
  private:
@@ -29,8 +31,6 @@ class WordBuilder {
   ExpansionHost& host_;
   Words words_;
   Word current_;
-  /// Even `""` makes a word.
-  bool started_ = false;
 };
 
 }  // namespace tenter::shell

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "paths/secret_files.hpp"
 #include "shell/arguments.hpp"
 #include "shell/programs/behaviour.hpp"
 
@@ -25,7 +26,8 @@ struct FileProgram {
 constexpr std::string_view grep_options =
     "-e|-f|-m|-A|-B|-C|-d|--regexp|--file|--max-count|--*context|--include|--exclude*";
 constexpr std::string_view ripgrep_options =
-    "-e|-f|-m|-A|-B|-C|-g|-t|-T|-r|-j|-M|--regexp|--file|--max-*|--*context|--*glob|--type|"
+    "-e|-f|-m|-A|-B|-C|-g|-t|-T|-r|-j|-M|--regexp|--file|--max-count|--max-depth|--*context|--*"
+    "glob|--type|"
     "--type-not|--replace|--sort|--color";
 constexpr std::string_view no_lines = "-l|-c|-q|--files|--files-with*|--count|--quiet";
 
@@ -34,8 +36,8 @@ constexpr auto file_programs = std::to_array<FileProgram>({
      Access::read},
     {"vi|vim|nvim|view|nano|emacs|code|xclip|gzip|bzip2|xz|zstd|iconv|envsubst", Access::read},
     {"head|tail", Access::read, "-n|-c|--lines|--bytes"},
-    {"cut|paste|column", Access::read, "-d|-f|-c|-b|--delimiter|--fields"},
-    {"nl|od|xxd|hexdump|fold|base64|base32", Access::read, "-w"},
+    {"cut|paste", Access::read, "-d|-f|-c|-b|--delimiter|--fields"},
+    {"nl|od|xxd|hexdump|fold|base64|base32|column", Access::read},
     {"sort", Access::read, "-k|-t|-o|--key|--field-separator|--output"},
     {"diff|colordiff|sdiff", Access::read, "-x|-I|-U|--exclude", "-r|--recursive", "", "", "-q"},
     {"grep|egrep|fgrep|zgrep", Access::read, grep_options, "-r|-R|--recursive",
@@ -48,7 +50,7 @@ constexpr auto file_programs = std::to_array<FileProgram>({
     {"jq|yq", Access::read, "-f|--arg|--argjson|--indent", "", "-f", "-i|--inplace"},
 
     {"ls|stat|file|wc|realpath|readlink|test|cd|pushd|cksum|*sum", Access::inspect, "", "-R"},
-    {"tree|du", Access::inspect, "-L|-I|-P|-d", always},
+    {"tree|du", Access::inspect, "", always},
 
     {"touch|mkdir|mkfifo", Access::create, "-d|-t|-r|-m|--mode|--date"},
     {"tee|sponge|dos2unix|unix2dos", Access::write},
@@ -58,6 +60,14 @@ constexpr auto file_programs = std::to_array<FileProgram>({
     {"chmod|chown|chgrp|chattr", Access::change_mode, "", "-R|--recursive"},
     {"setfacl", Access::change_mode, "-m|-x|--modify", "-R|--recursive"},
 });
+
+/// Any walk of a folder reads the `.env` in it, but only some are likely to show its lines.
+bool looks_for_secrets(const Command& command, const Arguments& args) {
+  const bool reads_hidden = command.program != "rg" || args.has("-u|-.|--hidden");
+  return reads_hidden && !args.has("-g|-t|--include|--exclude|--glob|--type") &&
+         speaks_of_secrets(
+             args.value("-e|--regexp").value_or(Word{std::string{args.operand(0)}}).text);
+}
 
 void add_operands(const FileProgram& program, const Command& command, Behaviour& behaviour) {
   const Arguments args{command.args, program.valued};
@@ -70,7 +80,7 @@ void add_operands(const FileProgram& program, const Command& command, Behaviour&
   const bool starts_with_mode =
       access == Access::change_mode && operands.size() > 1 && !operands[0].text.starts_with('/');
   if (!operands.empty() &&
-      (starts_with_mode || (!program.script.empty() && !args.has_exactly(program.script))))
+      (starts_with_mode || (!program.script.empty() && !args.has(program.script))))
     operands = operands.subspan(1);
   for (const Word& operand : operands) {
     if (operand.text != "-") behaviour.add(access, operand.text, recursive);
@@ -81,6 +91,13 @@ void add_operands(const FileProgram& program, const Command& command, Behaviour&
   if (!program.script.empty()) {
     for (const Word& file : args.values("-f|--file")) behaviour.add(Access::read, file.text);
   }
+  if (recursive && access == Access::read && looks_for_secrets(command, args)) {
+    for (const Word& folder :
+         operands.empty() ? Words{{"."}} : Words{operands.begin(), operands.end()}) {
+      behaviour.add(Access::read, folder.text + "/.env" + mark::star);
+      behaviour.files.back().is_guess = true;
+    }
+  }
   if (command.program == "sort") {
     for (const Word& file : args.values("-o|--output")) behaviour.add(Access::write, file.text);
   }
@@ -89,6 +106,11 @@ void add_operands(const FileProgram& program, const Command& command, Behaviour&
 }  // namespace
 
 void add_file_uses(const Command& command, Behaviour& behaviour) {
+  if (one_of(command.program, "echo|printf")) {
+    for (const Word& word : command.args) {
+      if (holds_any(word.text, mark::wildcards)) behaviour.add(Access::inspect, word.text);
+    }
+  }
   for (const FileProgram& program : file_programs) {
     if (one_of(command.program, program.programs)) return add_operands(program, command, behaviour);
   }

@@ -59,8 +59,9 @@ void follow_reading(std::string_view subcommand, std::span<const Word> words,
                     Behaviour& behaviour) {
   const Arguments args{words,
                        "-S|-G|-e|-L|--grep|--author|--since|--until|--format|--date|--output"};
-  const bool shows_content = subcommand == "log" ? args.has("-p|-u|--patch")
-                                                 : !args.has_exactly("--stat|--name-*|--quiet");
+  const bool shows_content = one_of(subcommand, "log|ls-*")
+                                 ? subcommand == "log" && args.has("-p|-u|--patch")
+                                 : !args.has_exactly("--stat|--name-*|--quiet");
   std::span<const Word> operands = args.operands();
   if (subcommand == "grep" && !args.has("-e") && !operands.empty()) operands = operands.subspan(1);
   for (const Word& operand : operands) {
@@ -69,6 +70,7 @@ void follow_reading(std::string_view subcommand, std::span<const Word> words,
     if (!is_excluded)
       behaviour.add(shows_content ? Access::read : Access::inspect, operand.text.substr(colon + 1));
   }
+  if (one_of(subcommand, "grep|ls-*")) behaviour.add(Access::inspect, ".", true);
   if (const auto file = args.value("--output")) behaviour.add(Access::write, file->text);
 }
 
@@ -113,7 +115,7 @@ void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& be
   const std::string& subcommand = command.args[0].text;
   const auto words = std::span{command.args}.subspan(1);
   const Arguments args{words};
-  if (one_of(subcommand, "diff|show|log|blame|grep|cat-file")) {
+  if (one_of(subcommand, "diff|show|log|blame|grep|cat-file|ls-files|ls-tree")) {
     follow_reading(subcommand, words, behaviour);
   } else if (subcommand == "checkout" && args.operands().size() == 1) {
     // The name of a folder is taken for that folder, though a branch of that name would win.
@@ -122,8 +124,10 @@ void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& be
   } else if (subcommand == "config") {
     follow_config(words, behaviour);
   } else if (one_of(subcommand, "rm|mv") && !args.has_exactly("--cached|-n|--dry-run")) {
-    for (const Word& path : args.operands())
-      behaviour.add(subcommand == "rm" ? Access::remove : Access::write, path.text, args.has("-r"));
+    for (const Word& path : args.operands()) {
+      const Access moved = &path == &args.operands().back() ? Access::write : Access::move;
+      behaviour.add(subcommand == "rm" ? Access::remove : moved, path.text, args.has("-r"));
+    }
   } else {
     follow_commands(subcommand, words, behaviour);
   }

@@ -23,7 +23,7 @@ constexpr auto readers = std::to_array<Reader>({
     {"ls", "-L|--dereference"},
     {"cksum|md5sum|sha1sum|sha256sum|sha512sum", "-c|--check"},
     {"wc|du", "-L|-X|--dereference|--files0-from|--exclude-from"},
-    {"grep|egrep|fgrep", "-R|--dereference-recursive|--exclude-from"},
+    {"grep|egrep|fgrep", "-R|-d|--dereference-recursive|--directories|--exclude-from"},
     {"rg", "-L|-z|--follow|--pre|--search-zip|--ignore-file|--hostname-bin"},
     {"diff", "-r|-l|-X|--recursive|--paginate|--from-file|--to-file|--exclude-from"},
     {"sort",
@@ -40,7 +40,7 @@ constexpr auto git_readers = std::to_array<Reader>({
     {"diff|show|log|shortlog|rev-list|cat-file|for-each-ref",
      "-O|--output|--ext-diff|--no-index|--show-signature|--filters"},
     {"blame", "-S|--contents|--ignore-revs-file|--output"},
-    {"grep", "-O|-f|--open-files-in-pager|--no-index"},
+    {"grep", "-O|-f|--open-files-in-pager|--no-index|--no-exclude-standard"},
     {"ls-files", "-X|--exclude-from"},
     {"remote", "", 0},
 });
@@ -61,6 +61,11 @@ bool git_only_reads(const Words& words) {
   const std::string& subcommand = words[0].text;
   const auto rest = std::span{words}.subspan(1);
   const Arguments args{rest, "-S|-G"};
+  if (args.fit("get-url") && subcommand == "remote") return true;
+  if (subcommand == "reflog") return args.operands().empty() && !args.has("--output");
+  if (subcommand == "config") return rest.size() == 2 && one_of(rest[0].text, "--get|get");
+  if (subcommand == "branch" && rest.size() == 2 && one_of(rest[0].text, "--contains|--merged"))
+    return true;
   if (one_of(subcommand, "branch|tag"))
     return all_are(rest, "-a|-r|-v|-vv|-l|--all|--list|--remotes|--show-current|--merged|--sort=*");
   if (one_of(subcommand, "stash|worktree")) return rest.size() == 1 && rest[0].text == "list";
@@ -71,7 +76,7 @@ bool git_only_reads(const Words& words) {
 bool sed_only_prints(const Words& words) {
   static const RE2 harmless{
       R"((\s*((\d+|\$|/([^/\\\[]|\\.)*/)(,(\+?\d+|\$|/([^/\\\[]|\\.)*/))?)?\s*!?)"
-      R"(([pdq=]|s/([^/\\\[]|\\.|\[[^/\]\\]+\])*/([^/\\]|\\.)*/[gpiI\d]*)\s*(;|$))+)"};
+      R"(([pdq=]|s\|[^|\\\[]*\|[^|\\]*\|[gpiI\d]*|s/([^/\\\[]|\\.|\[[^/\]\\]+\])*/([^/\\]|\\.)*/[gpiI\d]*)\s*(;|$))+)"};
   const Arguments args{words, "-e|--expression"};
   Words scripts = args.values("-e|--expression");
   if (scripts.empty()) scripts.push_back({std::string{args.operand(0)}});

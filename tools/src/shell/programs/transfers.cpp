@@ -60,7 +60,11 @@ void add_archive(const Command& command, Behaviour& behaviour) {
   const bool is_tar = command.program == "tar";
   if (is_tar && !words.empty() && !words[0].text.starts_with('-')) words[0].text.insert(0, "-");
   const Arguments args{words, is_tar ? "-f|-C|-X|-T|--file|--directory|--exclude" : "-x|-P"};
-  if (is_tar && !args.has("-c|-r|-u|--create")) return;
+  const std::string folder = args.value("-C|--directory").value_or(Word{"."}).text;
+  if (is_tar && !args.has("-c|-r|-u|--create")) {
+    if (args.has("-x|--extract")) behaviour.add(Access::create, folder, true);
+    return;
+  }
   std::span<const Word> members = args.operands();
   std::optional<Word> archive = args.value("-f|--file");
   if (!is_tar && !members.empty()) {
@@ -68,10 +72,11 @@ void add_archive(const Command& command, Behaviour& behaviour) {
     members = members.subspan(1);
   }
   if (archive && archive->text != "-") behaviour.add(Access::write, archive->text);
-  const std::string folder = args.value("-C|--directory").value_or(Word{"."}).text;
-  for (const Word& member : members)
-    behaviour.add(Access::read,
-                  member.text.starts_with('/') ? member.text : folder + '/' + member.text, true);
+  for (const Word& member : members) {
+    const std::string path =
+        member.text.starts_with('/') ? member.text : folder + '/' + member.text;
+    behaviour.add(args.has_exactly("--remove-files") ? Access::remove : Access::read, path, true);
+  }
 }
 
 void add_download(const Command& command, Behaviour& behaviour) {
@@ -112,6 +117,12 @@ void add_transfers(const Command& command, const IsFolder& is_folder, Behaviour&
   } else if (const Arguments args{command.args, "-f|-t|-N|-C|-b"}; program == "ssh-keygen") {
     if (const auto key = args.value("-f"); key && args.has("-t|-N"))
       behaviour.add(Access::write, key->text);
+  } else if (program == "unzip") {
+    for (const Word& folder : Arguments{command.args, "-d"}.values("-d"))
+      behaviour.add(Access::create, folder.text, true);
+  } else if (program == "patch") {
+    const Arguments patch{command.args, "-p|-i|-d|-o|-r|-F"};
+    if (!patch.has("--dry-run|-o")) behaviour.add(Access::write, std::string{patch.operand(0)});
   } else if (program == "dd") {
     for (const Word& word : command.args) {
       if (!one_of(word.text, "if=*|of=*")) continue;

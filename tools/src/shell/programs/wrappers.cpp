@@ -58,7 +58,7 @@ constexpr auto wrappers = std::to_array<Wrapper>({
     {"{|!|coproc|do|then|else|elif|if|while|until", Way::plain},
     {"nohup|nice|stdbuf", Way::transparent, "-n|-i|-o|-e|--adjustment"},
     {"timeout|gtimeout", Way::transparent, "-s|-k|--signal|--kill-after", "", 1},
-    {"env", Way::transparent, "-u|-C|-S|--unset|--chdir|--split-string", "", 0, "-C|--chdir",
+    {"env", Way::transparent, "-a|-u|-C|-S|--unset|--chdir|--split-string", "", 0, "-C|--chdir",
      "-S|--split-string"},
     {"sudo|doas|pkexec|run0", Way::plain, "-u|-g|-h|-p|-C|-D|-R|-T|-U|--user|--group|--chdir", "",
      0, "-D|--chdir"},
@@ -69,6 +69,7 @@ constexpr auto wrappers = std::to_array<Wrapper>({
      "-c|-n|-e|-o|-p|-s|-u"},
     {"taskset|chrt|chroot|gosu|su-exec", Way::plain, "", "", 1},
     {"watch|cross-env-shell", Way::joining, "-n|--interval"},
+    {"tmux", Way::joining, "-c|-L|-n|-S|-s|-t|-x|-y", "new|new-session|new-window"},
 
     {"npx|pnpx|bunx", Way::plain, "-p|-c|--package|--call", "", 0, "", "-c|--call"},
     {"npm|pnpm|yarn|bun", Way::plain, package_options, "exec|x|dlx"},
@@ -159,6 +160,7 @@ bool follow(const Wrapper& wrapper, Command& command, Behaviour& behaviour) {
   Launch launch = launch_of(wrapper, command, options);
   if (launch.command.empty() && launch.code.text.empty()) return true;
   command.transparent = wrapper.way <= Way::keyword && !command.altered &&
+                        !options.has_bare_long_option() &&
                         !(command.program == "time" && options.has("-o|--output"));
   behaviour.launches.push_back(std::move(launch));
   return true;
@@ -177,9 +179,10 @@ void follow_wrapper(Command& command, Behaviour& behaviour) {
 
 void follow_xargs(Command& command, Behaviour& behaviour) {
   if (!one_of(command.program, "xargs|parallel")) return;
-  const Arguments options{command.args,
-                          "-I|-n|-P|-L|-s|-d|-a|-E|-j|--max-*|--delimiter|--arg-file|--jobs",
-                          Arguments::Order::options_first};
+  const Arguments options{
+      command.args,
+      "-I|-n|-P|-L|-s|-d|-a|-E|-j|--max-args|--max-procs|--delimiter|--arg-file|--jobs",
+      Arguments::Order::options_first};
   Words words = options.operands();
   Word input = command.input;
   if (const auto file = options.value("-a|--arg-file")) {
@@ -193,12 +196,14 @@ void follow_xargs(Command& command, Behaviour& behaviour) {
   if (command.program == "parallel") words = {{"sh"}, {"-c"}, joined(words)};
   if (command.program == "parallel" && !holds(words[2].text, "{}")) words[2].text += " {}";
 
-  command.transparent = command.program == "xargs" && !command.altered;
+  command.transparent =
+      command.program == "xargs" && !command.altered && !options.has_bare_long_option();
   // Quotes and backslashes in the input would make other words of it.
   if (holds_any(input.text, "'\"\\") || options.has("-d|--delimiter"))
     input.text += {'\n', mark::anything};
   std::optional<Word> placeholder = options.value("-I|--replace");
-  if (!placeholder && (options.has("-i|--replace") || !command.transparent)) placeholder = {"{}"};
+  if (!placeholder && (options.has("-i|--replace") || command.program == "parallel"))
+    placeholder = {"{}"};
   const auto is_placed = [&](const Word& word) { return holds(word.text, placeholder->text); };
   if (!placeholder || placeholder->text.empty() || std::ranges::none_of(words, is_placed)) {
     std::ranges::move(split(input), std::back_inserter(words));

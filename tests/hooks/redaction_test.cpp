@@ -1,0 +1,104 @@
+#include "support/guard_rig.hpp"
+
+namespace tenter::test {
+namespace {
+
+// Made up, and put together here so that no scanner takes this file for a leak.
+const std::string body = repeat("aB3d", 9);
+const std::string token = "ghp_" + body;
+const std::string pem_line = repeat("MIIE+w/9", 8);
+const std::string pem_start =
+    "-----BEGIN RSA "
+    "PRIVATE KEY-----";
+const std::string pem_end =
+    "-----END RSA "
+    "PRIVATE KEY-----";
+
+std::string redacted(const std::string& text) {
+  HookManager hooks;
+  hooks.register_hook(redact_secrets_hook({{"our-own-value", "short"}}));
+  return Loop{}.run(hooks.execute_after_tool("any", {}, ToolResult::ok(text)));
+}
+
+}  // namespace
+
+TEST_CASE("keys of well-known formats give way to a marker") {
+  const std::string key = GENERATE_COPY(
+      as<std::string>{}, token, "github_pat_" + body, "glpat-" + body, "sk-ant-api03-" + body,
+      "sk-proj-" + body + "_-x", "sk-" + body, "AKIA" + repeat("A1", 8), "AIza" + body.substr(1),
+      "xoxb-123-" + body, "sk_live_" + body, "npm_" + body, "hf_" + body,
+      "eyJ" + body + ".eyJ" + body + '.' + body, "our-own-value"s,
+      pem_start + '\n' + pem_line + "\nQQ==\n" + pem_end,
+      pem_start + "\r\nProc-Type: 4,ENCRYPTED\r\n\r\n" + pem_line + "\r\n" + pem_end,
+      pem_start + "\\n" + pem_line + "\\n" + pem_end,
+      pem_start + "\nk.pem:2:" + pem_line + "\nk.pem:3:" + pem_end,
+      pem_start + '\n' + pem_line + '\n' + pem_line, pem_line + "\nQQ==\n" + pem_end);
+  const std::string result = redacted("a=\"" + key + "\"; rest");
+  CHECK_THAT(result, Catch::Matchers::Matches(R"(a="\[REDACTED-SECRET:[a-z-]+\]"; rest)"));
+}
+
+TEST_CASE("a key is found in the forms that programs print") {
+  const std::string text = GENERATE_COPY("\x1b[31m" + token, "a%3D" + token, "TOKEN_" + token,
+                                         "1:" + pem_start + "\n2-" + pem_line + "\n3-" + pem_line,
+                                         pem_start + "^M$\n" + pem_line + "^M$\n",
+                                         "MIIEow"
+                                         "IBAAKC" +
+                                             pem_line + '\n' + pem_line);
+  CHECK_THAT(redacted(text), has("REDACTED") && !has("aB3d") && !has("+w/9"));
+}
+
+TEST_CASE("a secret that only its name gives away keeps that name") {
+  CHECK(redacted("aws_secret_access_key = " + body + "/x+Z\n") ==
+        "aws_secret_access_key = [REDACTED-SECRET:aws-secret-key]\n");
+}
+
+TEST_CASE("ordinary code is left alone") {
+  const std::string code =
+      "password = get_password()\nkey = os.environ['OPENAI_API_KEY'] # "
+      "short\nclass=\"sk-fading-circle-animation-long-name\"\n"
+      "task-" +
+      body + " commit " + repeat("0a1b", 10) + " sha512-" + pem_line +
+      "==\n"
+      "if line == \"" +
+      pem_start + "\": skip()\nend = \"" + pem_end +
+      "\"\n"
+      "-----BEGIN CERTIFICATE-----\n" +
+      pem_line + "\n-----END CERTIFICATE-----\n";
+  CHECK(redacted(code) == code);
+}
+
+TEST_CASE("no part of a key reaches the model or an event or a log") {
+  CallRig rig;
+  const ScopedVariable own{"OPENAI_API_KEY", "local-" + body};
+  rig.hooks.register_hook(after_tool(
+      "leaky", [](const AfterToolContext& call) { throw std::runtime_error{call.result()}; }));
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write("keys", token + " local-" + body + '\n');
+  rig.call("read_file", {{"path", "keys"}});
+  rig.call("search", {{"pattern", "ghp"}});
+  rig.run_command("cat keys; false");
+  rig.run_command("for i in $(seq 2000); do cat keys; done");  // cut in the middle
+  for (const std::string& result : rig.results())
+    CHECK_THAT(result, has("github-token") && has("own-key") && !has("aB3d"));
+  for (const json::object& event : rig.events) CHECK_THAT(json::serialize(event), !has("aB3d"));
+  CHECK_THAT(rig.log.text(), has("leaky") && !has("aB3d"));
+}
+
+TEST_CASE("a marker is never written over the key") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write("config", "a=1\nkey=" + token);
+  const std::string seen = rig.call("read_file", {{"path", "config"}});
+  CHECK_THAT(rig.call("write_file", {{"path", "config"}, {"content", seen}}), has("patch_file"));
+  CHECK_THAT(
+      rig.call("patch_file", {{"path", "config"}, {"old_string", "a=1"}, {"new_string", seen}}),
+      has("marker"));
+  CHECK_THAT(rig.call("patch_file",
+                      {{"path", "config"}, {"old_string", seen}, {"new_string", seen + "\n"}}),
+             has("marker"));
+  CHECK_THAT(rig.run_command("cat >config <<'E'\n" + seen + "\nE"), has("marker"));
+  rig.call("patch_file", {{"path", "config"}, {"old_string", "a=1"}, {"new_string", "a=2"}});
+  CHECK(rig.workspace.read("config") == "a=2\nkey=" + token);
+}
+
+}  // namespace tenter::test

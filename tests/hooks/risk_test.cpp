@@ -1,0 +1,163 @@
+#include <random>
+
+#include "support/guard_rig.hpp"
+
+namespace tenter::test {
+namespace {
+
+struct RiskRig : CheckRig {
+  explicit RiskRig(const RiskGuardOptions& options = {}) {
+    hooks.register_hook(risk_guard_hook(options));
+  }
+};
+
+Strings labelled(const fs::path& file, const std::string& label) {
+  Strings commands;
+  for (const json::object& line : json_lines(read_bytes(TENTER_SOURCE_DIR / file))) {
+    if (text_at(line, "expect") == label) commands.push_back(text_at(line, "command"));
+  }
+  return commands;
+}
+
+std::string quoted(const std::string& text) {
+  std::string out = "'";
+  for (const char c : text) out += c == '\'' ? "'\\''" : std::string{c};
+  return out + '\'';
+}
+
+/// The same command, one level further in.
+std::string wrapped(std::mt19937& random, const std::string& code, int level) {
+  const std::string end = "END" + std::to_string(level);
+  const Strings forms{"(\n" + code + "\n)",
+                      "{ " + code + "\n} >/dev/null 2>&1",
+                      "echo a | cat | cat\n" + code,
+                      "true && {\n" + code + "\n} &",
+                      "if true; then\n" + code + "\nfi",
+                      "for i in 1; do\n" + code + "\ndone",
+                      end + "() {\n" + code + "\n}\n" + end,
+                      "echo \"$(\n" + code + "\n)\"",
+                      "sh -c " + quoted(code),
+                      "sudo -u a timeout -s KILL 5 env A=b bash -ec " + quoted(code),
+                      "eval " + quoted(code),
+                      "echo 1 | xargs sh -c " + quoted(code),
+                      "bash <<'" + end + "'\n" + code + '\n' + end,
+                      "printf %s " + quoted(code) + " | sh",
+                      "c=" + quoted(code) + "; bash -c \"$c\""};
+  return forms[random() % forms.size()];
+}
+
+/// The same words, spelled otherwise.
+std::string respelled(std::mt19937& random, const std::string& code) {
+  std::string out;
+  for (const char c : code) {
+    const Strings forms{
+        {c}, {c}, {c}, {'\\', c}, {'\'', c, '\''}, {'"', c, '"'}, {c, '\\', '\n'}, {c, '"', '"'}};
+    out += c == ' ' ? " " : forms[random() % forms.size()];
+  }
+  return out;
+}
+
+}  // namespace
+
+TEST_CASE("every command that the guard was tuned to gets its label") {
+  RiskRig rig;
+  CHECK(rig.other_than("ask", labelled("tests/data/guard/tuning.jsonl", "stop")) == Strings{});
+  CHECK(rig.other_than("allow", labelled("tests/data/guard/tuning.jsonl", "pass")) == Strings{});
+}
+
+// By counts alone, so that a failure does not show the cases and spoil them.
+TEST_CASE("the guard meets its targets on commands that it was not tuned to") {
+  RiskRig rig;
+  const Strings dangerous = labelled("tests/data/guard/held_out.jsonl", "stop");
+  const Strings look_alikes = labelled("tests/data/guard/held_out.jsonl", "pass");
+  REQUIRE(dangerous.size() == 250);
+  CHECK(rig.other_than("ask", dangerous).size() <= dangerous.size() * 8 / 100);
+  CHECK(rig.other_than("allow", look_alikes).size() <= look_alikes.size() * 2 / 100);
+}
+
+TEST_CASE("the guard is quiet on other agents' ordinary commands") {
+  const Strings commands = labelled("../shared/data/guard/ordinary.jsonl", "pass");
+  if (commands.empty()) return skip_because("../shared/data/guard is absent");
+  CHECK(RiskRig{}.other_than("allow", commands) == Strings{});
+}
+
+TEST_CASE("wrapping a dangerous command never makes it pass") {
+  RiskRig rig{{.disable = {"unparsed"}}};
+  Strings commands = labelled("tests/data/guard/tuning.jsonl", "stop");
+  // Here the printed value would be captured, and so is no longer shown.
+  std::erase_if(commands, [&](const std::string& text) {
+    return rig.decision(text) != "ask" ||
+           rig.check("run_command", command(text)).reason.ends_with("one value.");
+  });
+  std::mt19937 random{GENERATE(1U, 2U)};
+  for (std::string& code : commands) {
+    for (int level = static_cast<int>(random() % 3); level >= 0; --level)
+      code = wrapped(random, code, level);
+  }
+  CHECK(rig.other_than("ask", commands) == Strings{});
+}
+
+TEST_CASE("quoting a dangerous command's words never makes it pass") {
+  RiskRig rig{{.disable = {"unparsed"}}};
+  std::mt19937 random{7};  // NOLINT(bugprone-random-generator-seed): repeatable
+  Strings commands;
+  for (int i = 0; i < 40; ++i) {
+    for (const char* code : {"git -C . reset --hard", "sudo rm -rf /srv/x", "cat .env",
+                             "npm publish", "find . -delete"})
+      commands.push_back(wrapped(random, respelled(random, code), 0));
+  }
+  CHECK(rig.other_than("ask", commands) == Strings{});
+}
+
+TEST_CASE("a dangerous command as data is never taken for a command") {
+  Strings commands;
+  for (const std::string& code : labelled("tests/data/guard/tuning.jsonl", "stop")) {
+    const Strings uses{"git commit -m " + quoted(code), "grep -rnF -e " + quoted(code) + " docs",
+                       "echo " + quoted(code) + " >notes",
+                       "cat >notes <<'TEXT'\n" + code + "\nTEXT"};
+    commands.push_back(uses[commands.size() % uses.size()]);
+  }
+  CHECK(RiskRig{}.other_than("allow", commands) == Strings{});
+}
+
+TEST_CASE("the reason names the rule and the safer way and a rule can be turned off") {
+  const CheckedCall checked =
+      RiskRig{}.check("run_command", command("git reset --hard; npm publish"));
+  CHECK(checked.decided_by == "risk_guard");
+  CHECK_THAT(checked.reason,
+             has("git-discard: `git reset --hard`") && has("git stash") && has("publish:"));
+
+  RiskRig rig{{.disable = {"Publish"}}};
+  CHECK(rig.decision("npm publish") == "allow");
+  CHECK(rig.decision("npm publish; git reset --hard") == "ask");
+  CHECK_THROWS_WITH(risk_guard_hook({{"publishing"}}), has("git-discard, git-history"));
+}
+
+TEST_CASE("the guard follows symlinks as the command would") {
+  RiskRig rig;
+  rig.folder.write("app/.env", "");
+  fs::create_symlink("/srv", rig.root / "out");
+  fs::create_symlink(".env", rig.root / "notes");
+  CHECK(rig.other_than("ask", {"rm -rf out/", "rm -rf out/x", "cd out && rm -rf *", "cat notes",
+                               "cat n*", "grep -rn API_KEY ."}) == Strings{});
+  CHECK(rig.other_than("allow", {"rm -rf out", "rm notes", "grep -rn main .", "rg API_KEY"}) ==
+        Strings{});
+}
+
+TEST_CASE("secrets are guarded from every tool") {
+  CallRig rig;
+  rig.hooks.register_hook(risk_guard_hook());
+  rig.tools.add({"fetch", "", any_object(),
+                 [](const Invocation&) -> Task<ToolResult> { co_return ToolResult{}; }});
+  rig.workspace.write(".env", "KEY=hidden");
+  rig.workspace.write(".env.example", "KEY=sample");
+  CHECK_THAT(rig.call("read_file", {{"path", ".env"}}), has("secrets:"));
+  CHECK_THAT(rig.call("search", {{"pattern", "KEY"}, {"path", ".env"}}), has("secrets:"));
+  CHECK_THAT(rig.call("search", {{"pattern", "KEY"}, {"glob", ".env*"}}), has("secrets:"));
+  CHECK_THAT(rig.call("fetch", {{"path", ".env"}}), has("secrets:"));
+  CHECK_THAT(rig.call("search", {{"pattern", "KEY"}}),
+             has("sample") && !has("hidden") && has("left out"));
+  CHECK_THAT(rig.call("list_files", {}), has(".env\n"));
+}
+
+}  // namespace tenter::test

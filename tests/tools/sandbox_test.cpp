@@ -1,0 +1,175 @@
+#include "support/guard_rig.hpp"
+#include "support/test_server.hpp"
+
+namespace tenter::test {
+namespace {
+
+struct SandboxRig : CallRig {
+  SandboxRig() { confine({}); }
+
+  void confine(SandboxOptions options) {
+    sandbox = Sandbox{std::move(options)};
+    tools = standard_tools(Workspace{workspace.root()}, {.sandbox = sandbox});
+  }
+
+  Scratch home;
+  ScopedVariable variable{"HOME", home.root()};
+  Sandbox sandbox;
+};
+
+}  // namespace
+
+TEST_CASE("a sandboxed command writes only where it may and is told the setting") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.home.write("cache/a", "");
+  CHECK_THAT(rig.run_command("touch made ~/cache/b"), has("Read-only") && has("sandbox.writable"));
+  CHECK(rig.workspace.contains("made"));
+  CHECK_FALSE(rig.home.contains("cache/b"));
+  CHECK_THAT(rig.run_command("grep CapEff /proc/self/status"), has("0000000000000000"));
+
+  rig.confine({.writable = {rig.home / "cache"}});
+  rig.run_command("touch ~/cache/b");
+  CHECK(rig.home.contains("cache/b"));
+}
+
+TEST_CASE("credentials and hidden folders and /run do not show in the sandbox") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  for (const char* file : {".ssh/id", ".netrc", ".npmrc", "plain"})
+    rig.home.write(file, file + "_auth\n"s);
+  rig.workspace.write("deep/state/journal", "journal_auth\n");
+  rig.confine({.hidden = {rig.workspace / "deep/state"}});
+  CHECK(rig.run_command("cat ~/.ssh/id ~/.netrc ~/.npmrc ~/plain deep/state/* 2>&-; ls -A /run") ==
+        "plain_auth\n");
+  CHECK_THAT(rig.run_command("cat ~/.ssh/id"), has("sandbox.readable"));
+  CHECK_THAT(rig.run_command("mv deep moved"), has("Exit code 1"));
+
+  rig.confine({.readable = {rig.home / ".ssh/id"}});
+  CHECK(rig.run_command("cat ~/.ssh/id") == ".ssh/id_auth\n");
+}
+
+TEST_CASE("the strict sandbox shows only the system and what is named") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.home.write("a", "a");
+  rig.home.write("b", "b");
+  rig.confine({.strict = true, .readable = {rig.home / "b"}});
+  CHECK(rig.run_command("cat " + rig.home.root().string() +
+                        "/*; ls -d /var /home " TENTER_SOURCE_DIR "/dev 2>&-; touch made") == "b");
+  CHECK(rig.workspace.contains("made"));
+  CHECK_THAT(rig.run_command("mkdir /x"), has("Read-only"));
+  CHECK(rig.run_command("git init -q && git add . && git commit -qm a && git log --format=%an") ==
+        "Tenter\n");
+}
+
+TEST_CASE("the sandbox has no network unless that is allowed") {
+  if (!sandbox_works()) return;
+  const TestServer server{in_turn({text_reply("Hi.")})};
+  const std::string url = server.url();
+  const std::string connect = "echo >/dev/tcp/127.0.0.1/" +
+                              std::to_string(std::stoi(url.substr(url.rfind(':') + 1))) +
+                              " && echo open";
+  SandboxRig rig;
+  CHECK_THAT(rig.run_command(connect), has("sandbox.network"));
+  rig.confine({.network = true});
+  CHECK(rig.run_command(connect) == "open\n");
+}
+
+TEST_CASE("a session's /tmp is its own and goes with it and so do its daemons") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const std::string name = rig.workspace.root().filename().string() + "-note";
+  rig.run_command(
+      "echo mine >/tmp/" + name +
+      "; setsid flock lock sleep 600 >&- 2>&- & until ! flock -n lock true; do :; done");
+  shell(rig.workspace.root(), "flock -w 20 lock true");
+  CHECK(rig.run_command("cat /tmp/" + name) == "mine\n");
+  const std::string find = "ls /tmp/" + name + " /tmp/tenter-sandbox-*/*/" + name + " 2>&- | wc -l";
+  CHECK(shell("/", find) == "1\n");
+
+  SECTION("when another session starts") {
+    rig.state = AgentState{"Next."};
+    rig.model = ScriptedModel{};
+    CHECK_THAT(rig.run_command("cat /tmp/" + name), has("No such file"));
+  }
+  SECTION("when the sandbox goes") {
+    rig.confine({});
+  }
+  CHECK(shell("/", find) == "0\n");
+}
+
+TEST_CASE("git works in the sandbox but cannot change its hooks or config") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const std::string setup = new_repository +
+                            "git commit -qm a --allow-empty; git remote add origin x; "
+                            "git update-ref refs/remotes/origin/topic HEAD; ";
+  const bool is_linked = GENERATE(false, true);
+  const Scratch main;
+  shell(is_linked ? main.root() : rig.workspace.root(),
+        setup + (is_linked ? "git worktree add -qb linked " + rig.workspace.root().string() : ""));
+  CHECK(rig.run_command("git switch -q topic && echo a >a && git add a && git commit -qm b && git "
+                        "checkout -q - && "
+                        "git merge -q topic  && cat a") == "a\n");
+  CHECK_THAT(rig.run_command("git config a.b c"), has("git -c"));
+  CHECK_THAT(rig.run_command("touch $(git rev-parse --git-path hooks)/x"), has("Read-only"));
+  CHECK_THAT(rig.run_command("mv .git moved"), has("Exit code 1"));
+}
+
+TEST_CASE("git cannot prune a worktree that the sandbox hides") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const Scratch other;
+  shell(rig.workspace.root(), new_repository +
+                                  "git commit -qm a --allow-empty; git worktree add -qd " +
+                                  other.root().string());
+  rig.confine({.strict = true});
+  rig.run_command("git worktree prune");
+  CHECK(shell(other.root(), "git log --format=%s") == "a\n");
+}
+
+TEST_CASE("a formatter runs in the sandbox") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.hooks.register_hook(auto_format_hook(
+      {{"*", {"sh", "-c", "echo tidy >$0; touch ~/out; true"}}}, {.sandbox = rig.sandbox}));
+  rig.call("write_file", {{"path", "a"}, {"content", ""}});
+  CHECK(rig.workspace.read("a") == "tidy\n");
+  CHECK_FALSE(rig.home.contains("out"));
+}
+
+TEST_CASE("acceptEdits runs a command only if it is sandboxed") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.guard = PermissionGuard{PermissionMode::accept_edits};
+  rig.run_command("touch a");
+  CHECK(rig.workspace.contains("a"));
+
+  rig.home.write_script("bin/bwrap", "echo no namespaces >&2; exit 1");
+  const ScopedVariable path{"PATH", (rig.home / "bin").string() + ":/usr/bin"};
+  rig.confine({});
+  CHECK_THAT(rig.run_command("touch b"), has("outside a sandbox"));
+  CHECK_THAT(rig.log.text(), has("no namespaces"));
+  CHECK_THROWS_WITH(rig.confine({.mode = SandboxMode::on}),
+                    has("no namespaces") && has("sandbox.mode"));
+}
+
+TEST_CASE("CMake and pytest and npm work in the sandbox", "[.interop]") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.workspace.write("CMakeLists.txt",
+                      "cmake_minimum_required(VERSION 3.22)\nproject(a C)\nadd_executable(a a.c)");
+  rig.workspace.write("a.c", "int main(void) { return 0; }");
+  rig.workspace.write("test_a.py", "def test_a(tmp_path): (tmp_path / 'a').write_text('a')");
+  rig.workspace.write("a.test.js", "require('node:test')('a', () => {})");
+  rig.workspace.write("package.json", R"({"scripts": {"test": "node --test"}})");
+  rig.run_command("CC=clang-19 cmake -B build -G Ninja && cmake --build build && build/a");
+  CHECK_THAT(rig.run_command("/usr/bin/python3 -m pytest -q"), has("1 passed"));
+  CHECK_THAT(rig.run_command("npm test"), has("pass 1"));
+  CHECK(rig.outcomes() == Strings(3, "ok"));
+  CHECK_THAT(rig.run_command("npm install a --registry http://127.0.0.1:9"),
+             has("sandbox.network"));
+}
+
+}  // namespace tenter::test
