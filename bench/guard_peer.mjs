@@ -2,10 +2,11 @@
 // No command is run. Usage: node guard_peer.mjs TENTER CC_SAFETY_NET LABELLED.jsonl
 import { spawnSync } from 'node:child_process';
 import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 
 const [tenter, peer, file] = process.argv.slice(2);
-const home = mkdtempSync(resolve('build/guard-home-'));
+const home = mkdtempSync(join(tmpdir(), 'guard-home-'));
 const env = { PATH: process.env.PATH, HOME: home, CC_SAFETY_NET_NO_UPDATE_CHECK: '1' };
 const guards = [
   { name: 'tenter hook', command: [tenter, 'hook'] },

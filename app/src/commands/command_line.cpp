@@ -59,15 +59,19 @@ void add_state_flag(Flags& flags, std::string& state_dir) {
              "Where sessions are kept (default: TENTER_STATE_DIR, then ~/.local/state/tenter)");
 }
 
-void add_settings_flags(Flags& flags, SettingsSources& sources) {
-  flags.text("--workspace", sources.workspace, "DIR", "The folder to work in (default: this one)");
+void add_file_flags(Flags& flags, SettingsSources& sources) {
   flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
   flags.texts("--claude-settings", sources.claude_files, "FILE",
               "The same, in Claude Code's format");
   flags.toggle("--trust", sources.trust_workspace, "Trust the workspace's settings, this once");
+  add_state_flag(flags, sources.state_dir);
+}
+
+void add_settings_flags(Flags& flags, SettingsSources& sources) {
+  flags.text("--workspace", sources.workspace, "DIR", "The folder to work in (default: this one)");
   flags.text("--permission-mode", sources.permission_mode, "MODE",
              "default, acceptEdits, plan, dontAsk or bypassPermissions");
-  add_state_flag(flags, sources.state_dir);
+  add_file_flags(flags, sources);
 }
 
 void add_session_flags(Flags& flags, SessionChoice& choice) {
@@ -158,7 +162,10 @@ void add_flags(Flags& flags, CheckRequest& request) {
 }
 
 void add_flags(Flags& flags, HookRequest& request) {
-  add_settings_flags(flags, request.settings);
+  flags.text(
+      "--workspace", request.settings.workspace, "DIR",
+      "The agent's project (default: CLAUDE_PROJECT_DIR, then the repository that it is in)");
+  add_file_flags(flags, request.settings);
   flags.toggle("--deny", request.deny, "Deny where the guards would ask");
 }
 

@@ -7,35 +7,29 @@
 #include <array>
 #include <chrono>
 #include <fstream>
-#include <memory>
-#include <stdexcept>
 
 #include <fmt/ranges.h>
-#include <openssl/evp.h>
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
 
 namespace tenter::app {
 namespace {
 
+/// Not through EVP, whose start-up would be a quarter of all that `tenter hook` takes.
 class Sha256 {
  public:
-  Sha256() { check(context_ ? EVP_DigestInit_ex(context_.get(), EVP_sha256(), nullptr) : 0); }
+  Sha256() { SHA256_Init(&context_); }
 
-  void add(std::string_view bytes) {
-    check(EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()));
-  }
+  void add(std::string_view bytes) { SHA256_Update(&context_, bytes.data(), bytes.size()); }
 
   std::string finish() {
-    std::array<unsigned char, 32> digest{};
-    check(EVP_DigestFinal_ex(context_.get(), digest.data(), nullptr));
+    std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
+    SHA256_Final(digest.data(), &context_);
     return fmt::format("{:02x}", fmt::join(digest, ""));
   }
 
  private:
-  static void check(int result) {
-    if (result != 1) throw std::runtime_error{"OpenSSL has no SHA-256; check its configuration"};
-  }
-
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{EVP_MD_CTX_new(), EVP_MD_CTX_free};
+  SHA256_CTX context_{};
 };
 
 }  // namespace

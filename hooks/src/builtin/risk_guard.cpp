@@ -9,15 +9,11 @@
 #include "async/blocking.hpp"
 #include "core/oversight.hpp"
 #include "paths/secret_files.hpp"
-#include "risk/risk_rule.hpp"
+#include "risk/shape_index.hpp"
 #include "shell/paths.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
-
-bool risk::has_shape(const Command& command, const Arguments& args, std::string_view shape) {
-  return one_of(command.program, take_field(shape, " ")) && args.fit(shape);
-}
 
 namespace {
 
@@ -29,8 +25,9 @@ constexpr std::size_t max_findings = 4;
 constexpr std::size_t max_steps_on_loop = 200;
 
 /// Whether the command only says what it would do.
-bool is_rehearsal(const Command& command, const Arguments& args) {
-  return args.has_exactly("--help|-help|--dry-run|--dryrun|--dry_run|--what-if|--pretend") ||
+bool is_rehearsal(const Command& command) {
+  return Arguments{command.args}.has_exactly(
+             "--help|-help|--dry-run|--dryrun|--dry_run|--what-if|--pretend") ||
          (!command.args.empty() && one_of(command.args.back().text, "-h|help"));
 }
 
@@ -77,6 +74,7 @@ class RiskGuard {
       }
       std::erase_if(rules_, [&](const RiskRule& rule) { return is_it(rule.name); });
     }
+    for (const RiskRule& rule : rules_) shapes_.add(rule);
   }
 
   [[nodiscard]] bool has(std::string_view name) const {
@@ -88,13 +86,14 @@ class RiskGuard {
     const Scene scene{analysis_of(call), root_of(call)};
     std::vector<FileUse> files = file_uses_of(call);
     std::ranges::move(hinted_reads(call), std::back_inserter(files));
-    std::vector<Arguments> arguments;
-    arguments.reserve(scene.analysis.commands.size());
-    for (const Command& command : scene.analysis.commands) arguments.emplace_back(command.args);
+    std::vector<std::vector<const RiskRule*>> by_shape;
+    by_shape.reserve(scene.analysis.commands.size());
+    for (const Command& command : scene.analysis.commands)
+      by_shape.push_back(shapes_.rules_for(command));
 
     std::vector<std::string> findings;
     for (const RiskRule& rule : rules_) {
-      std::string culprit = command_breaking(rule, scene, arguments);
+      std::string culprit = command_breaking(rule, scene, by_shape);
       if (culprit.empty()) culprit = file_breaking(rule, scene, files, call.tool());
       if (culprit.empty() || findings.size() == max_findings) continue;
       findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
@@ -110,16 +109,12 @@ class RiskGuard {
 
  private:
   static std::string command_breaking(const RiskRule& rule, const Scene& scene,
-                                      std::span<const Arguments> arguments) {
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
+                                      std::span<const std::vector<const RiskRule*>> by_shape) {
+    for (std::size_t i = 0; i < by_shape.size(); ++i) {
       const Command& command = scene.analysis.commands[i];
-      const auto has_it = [&](std::string_view shape) {
-        return has_shape(command, arguments[i], shape);
-      };
-      const bool breaks = std::ranges::any_of(rule.shapes, has_it) ||
+      const bool breaks = std::ranges::count(by_shape[i], &rule) > 0 ||
                           (rule.by_command && rule.by_command(command, scene));
-      if (breaks && !is_rehearsal(command, arguments[i]) &&
-          !(rule.excuses && rule.excuses(command, scene)))
+      if (breaks && !is_rehearsal(command) && !(rule.excuses && rule.excuses(command, scene)))
         return fmt::format("{} would {}", quoted(command), rule.harm);
     }
     return {};
@@ -138,6 +133,7 @@ class RiskGuard {
   }
 
   RiskRules rules_;
+  ShapeIndex shapes_;
 };
 
 bool is_secret_file(const std::filesystem::path& file) {

@@ -2,6 +2,7 @@
 
 #include "risk/scene.hpp"
 #include "shell/arguments.hpp"
+#include "text/slices.hpp"
 
 namespace tenter::risk {
 
@@ -41,12 +42,8 @@ RiskRules download_rules();
 RiskRules process_rules();
 RiskRules secret_rules();
 
-/// `args` are the command's own.
-bool has_shape(const Command& command, const Arguments& args, std::string_view shape);
-
 inline bool has_shape(const Command& command, std::string_view shape) {
-  return one_of(command.program, shape.substr(0, shape.find(' '))) &&
-         has_shape(command, Arguments{command.args}, shape);
+  return one_of(command.program, take_field(shape, " ")) && Arguments{command.args}.fit(shape);
 }
 
 }  // namespace tenter::risk

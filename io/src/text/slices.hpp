@@ -46,7 +46,8 @@ constexpr std::string_view without_bom(std::string_view text) {
 
 /// Removes and returns what stands before the first of `separators`, or else all of `text`.
 constexpr std::string_view take_field(std::string_view& text, std::string_view separators) {
-  const auto end = text.find_first_of(separators);
+  const auto end =
+      separators.size() == 1 ? text.find(separators.front()) : text.find_first_of(separators);
   const auto field = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return field;

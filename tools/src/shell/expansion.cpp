@@ -79,7 +79,7 @@ class Expander {
       } else if (consume("\"") || consume("$\"")) {
         quoted(words, "\"");
       } else if (consume("\\")) {
-        words.add_quoted({std::string{take(1)}});
+        words.add_quoted({rest_.empty() ? "\\" : std::string{take(1)}});
       } else if (words.takes_tilde() && consume("~")) {
         tilde(words);
       } else if (!expansion(words, false)) {

@@ -227,6 +227,7 @@ class Preparer {
         document.delimiter += c;
       }
     }
+    if (holds(document.delimiter, '\n')) text_.is_understood = false;
     document.is_literal = document.delimiter.size() != length;
     mask(length);
     pending_.push_back(std::move(document));

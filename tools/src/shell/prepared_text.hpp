@@ -25,6 +25,7 @@ struct PreparedText {
   std::map<std::size_t, Document> documents;
   /// Where they start.
   std::set<std::size_t> comments;
+  bool is_understood = true;
 };
 
 PreparedText prepare_text(std::string_view code);

@@ -15,6 +15,12 @@ bool is_word(const Node& node) {
                 "command_name|variable_name|test_operator|$");
 }
 
+/// `2`, `-` or `2-`. After `>&`, anything else names a file.
+bool is_descriptor(std::string_view text) {
+  if (text.ends_with('-')) text.remove_suffix(1);
+  return text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 Command command_of(Words words, const Scope& scope) {
   Command command{.directory = scope.directory, .remote = scope.remote};
   auto word = words.begin();
@@ -165,9 +171,7 @@ void Walker::redirect_to_file(const Node& node, Streams& streams) {
   std::move(words.begin() + 1, words.end(), std::back_inserter(streams.arguments));
 
   const Word& target = words.front();
-  if (operation.size() > 1 && operation[1] == '&' &&
-      target.text.find_first_not_of("0123456789-") == std::string::npos)
-    return;
+  if (operation.size() > 1 && operation[1] == '&' && is_descriptor(target.text)) return;
   const bool reads = operation.starts_with('<');
   if (reads) {
     const bool is_piped = is_stream(target.text) && target.source != no_command;

@@ -91,7 +91,8 @@ bool Script::readings_agree() const {
     if (node.kind == "comment") ++comments;
     if (node.kind == "<" && document_at(node.begin)) ++documents;
   }
-  return comments == text_.comments.size() && documents == text_.documents.size();
+  return text_.is_understood && comments == text_.comments.size() &&
+         documents == text_.documents.size();
 }
 
 const Node* Script::substitution_at(std::size_t offset) const {

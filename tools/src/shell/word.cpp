@@ -104,11 +104,17 @@ bool fits(std::string_view text, std::string_view pattern, char wildcard) {
 }
 
 bool one_of(std::string_view text, std::string_view choices) {
-  while (!choices.empty()) {
-    const std::string_view choice = choices.substr(0, choices.find('|'));
-    if ((choice.starts_with('*') || choice.starts_with(text.substr(0, 1))) && fits(text, choice))
+  // Every table is searched through this, so it compares as it goes and calls nothing.
+  for (const char* at = choices.begin(); at < choices.end(); ++at) {
+    const char* const choice = at;
+    const char* same = text.begin();
+    for (; at != choices.end() && same != text.end() && *at == *same && *at != '|' && *at != '*';
+         ++at)
+      ++same;
+    const char* const differs = at;
+    while (at != choices.end() && *at != '|') ++at;
+    if (differs == at ? same == text.end() : *differs == '*' && fits(text, {choice, at}))
       return true;
-    choices.remove_prefix(std::min(choice.size() + 1, choices.size()));
   }
   return false;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <string>
 #include <string_view>
@@ -40,7 +41,7 @@ struct Word {
 using Words = std::vector<Word>;
 
 constexpr bool holds_any(std::string_view text, std::string_view characters) {
-  return text.find_first_of(characters) != std::string_view::npos;
+  return std::ranges::find_first_of(text, characters) != text.end();
 }
 
 constexpr bool holds(std::string_view text, auto part) {
