@@ -1,6 +1,7 @@
 tenter_layer(hooks USES tools io SOURCES
   builtin/audit_log.cpp
   builtin/auto_format.cpp
+  builtin/key_formats.cpp
   builtin/line_appender.cpp
   builtin/protect_paths.cpp
   builtin/redact_secrets.cpp

@@ -56,12 +56,12 @@ TEST_CASE("ordinary code is left alone") {
   const std::string code =
       "password = get_password()\nkey = os.environ['OPENAI_API_KEY'] # "
       "short\nclass=\"sk-fading-circle-animation-long-name\"\n"
-      "task-" +
-      body + " commit " + repeat("0a1b", 10) + " sha512-" + pem_line +
-      "==\n"
       "if line == \"" +
       pem_start + "\": skip()\nend = \"" + pem_end +
       "\"\n"
+      "task-" +
+      body + " commit " + repeat("0a1b", 10) + " sha512-" + pem_line +
+      "==\n"
       "-----BEGIN CERTIFICATE-----\n" +
       pem_line + "\n-----END CERTIFICATE-----\n";
   CHECK(redacted(code) == code);
