@@ -114,6 +114,14 @@ TEST_CASE("what would leave a wreck does not start") {
   CHECK(shell(rig.workspace.root(), "git branch --show-current") == "main\n");
 }
 
+TEST_CASE("neither an ignore rule nor a blind redirect gets a change through") {
+  ProtectionRig rig;
+  rig.workspace.write(".gitignore", "package.json\n");
+  rig.workspace.write("name", "package.json");
+  rig.run_command(GENERATE("sh npm.sh one; ", "git switch -q main; ") + "echo new >$(cat name)"s);
+  CHECK(rig.workspace.read("package.json") == "one\n");
+}
+
 TEST_CASE("a checkout does not cover an edit that follows it") {
   ProtectionRig rig;
   rig.run_script("echo new >package.json",

@@ -13,6 +13,7 @@
 #include "async/blocking.hpp"
 #include "paths/control_files.hpp"
 #include "posix/random.hpp"
+#include "process/environment.hpp"
 #include "protection/git_changes.hpp"
 #include "search/ripgrep.hpp"
 #include "shell/paths.hpp"
@@ -72,7 +73,8 @@ class FileKeeper final : public Custodian {
                       "the user to switch.",
                       file)};
     }
-    Listing listing = co_await list_users_files();
+    Listing listing;
+    if (!in_force_.empty()) listing = co_await list_users_files(co_await tracked_files(root_));
     co_await blocking([&] {
       refuse_to_take_away(listing);
       started_ = file_clock_now();
@@ -118,28 +120,30 @@ class FileKeeper final : public Custodian {
     }
   }
 
-  Task<Listing> list_users_files() const {
-    Listing listing;
-    if (in_force_.empty()) co_return listing;
-    std::vector<std::string> files;
+  /// Of those that `.gitignore` leaves, and of `files`.
+  [[nodiscard]] Task<Listing> list_users_files(std::vector<fs::path> files = {}) const {
+    if (!co_await blocking([] { return find_program("rg"); }))
+      throw std::runtime_error{"protected files cannot be listed; ask the user to install ripgrep"};
     RipgrepQuery query{.arguments = {"--files", "--no-ignore-dot", "--no-messages"},
                        .separator = '\0',
                        .on_record = [&](std::string_view file) {
-                         files.emplace_back(file);
+                         files.push_back(root_ / file);
                          return true;
                        }};
     const ResolvedPath everything{root_, root_};
     co_await run_ripgrep(everything, std::move(query));
+    Listing listing;
     co_await blocking([&] {
-      for (const std::string& file : files) {
-        const Protection::Rule* rule = protection_->rule_for(root_ / file, root_);
-        if (in_force_.contains(rule)) listing.emplace(root_ / file, rule->advice);
-      }
       // ripgrep lists no symlink.
       for (const Protection::Rule* rule : in_force_) {
         std::error_code missing;
-        if (!rule->literal.empty() && is_symlink(root_ / rule->literal, missing))
-          add_with_links(listing, root_, root_ / rule->literal, rule->advice);
+        if (is_symlink(root_ / rule->literal, missing)) files.push_back(root_ / rule->literal);
+      }
+      for (const fs::path& file : files) {
+        const Protection::Rule* rule = protection_->rule_for(file, root_);
+        if (!in_force_.contains(rule) || !listing.emplace(file, rule->advice).second) continue;
+        if (std::error_code missing; is_symlink(file, missing))
+          add_with_links(listing, root_, file, rule->advice);
       }
     });
     if (listing.size() > max_kept_files)

@@ -44,9 +44,11 @@ Task<Lines> ask_git(const fs::path& repository, Lines arguments, std::string inp
       .on_stdout = [&](std::string_view bytes) { return !(output += bytes).empty(); },
       .on_stderr = [](std::string_view) { return true; }};
   process.command.insert(process.command.end(), arguments.begin(), arguments.end());
+  const char separator = std::ranges::count(arguments, "-z") > 0 ? '\0' : '\n';
   Lines lines;
   if (!(co_await run_process(std::move(process))).succeeded()) co_return lines;
-  for (std::string_view rest = output; !rest.empty();) lines.emplace_back(take_field(rest, "\n"));
+  for (std::string_view rest = output; !rest.empty();)
+    lines.emplace_back(take_field(rest, {&separator, 1}));
   co_return lines;
 }
 
@@ -154,7 +156,7 @@ bool changed_since(const fs::path& path, FileTime time) {
 GitUse git_use_of(const Invocation& call) {
   const shell::Analysis& analysis = analysis_of(call);
   GitUse use;
-  bool does_more = !analysis.complete || call.effects().unknown;
+  bool does_more = !analysis.complete || analysis.redirects_blindly() || call.effects().unknown;
   for (const shell::Command& command : analysis.commands) {
     const shell::Arguments args{command.args};
     const std::string_view subcommand = command.program == "git" ? args.operand(0) : "";
@@ -172,6 +174,20 @@ GitUse git_use_of(const Invocation& call) {
   }
   use.only_checks_out = use.checks_out && !does_more;
   return use;
+}
+
+Task<std::vector<fs::path>> tracked_files(fs::path root) {
+  const fs::path repository =
+      co_await blocking([&] { return find_program("git") ? repository_of(root / ".git") : ""; });
+  if (repository.empty()) co_return std::vector<fs::path>{};
+  const Lines names =
+      co_await ask_git(repository, {"--literal-pathspecs", "ls-files", "-z", "--", root}, "");
+  co_return co_await blocking([&] {
+    std::vector<fs::path> files;
+    files.reserve(names.size());
+    for (const std::string& name : names) files.push_back(repository / name);
+    return files;
+  });
 }
 
 Task<std::string> settings_in_the_way(fs::path root, GitUse use) {

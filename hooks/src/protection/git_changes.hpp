@@ -29,6 +29,9 @@ struct GitUse {
 
 GitUse git_use_of(const Invocation& call);
 
+/// Those under `root`, which no ignore rule hides from git.
+Task<std::vector<std::filesystem::path>> tracked_files(std::filesystem::path root);
+
 /// A settings file that a switch would have to change; or nothing. Git would go on without it, and
 /// leave a change behind that blocks the way back.
 Task<std::string> settings_in_the_way(std::filesystem::path root, GitUse use);

@@ -37,7 +37,7 @@ bool Protection::Rule::excepts(const Invocation& call) const {
   patterns.reserve(exceptions.size());
   for (const CommandPattern& pattern : exceptions) patterns.push_back(&pattern);
   const auto needed = patterns_allowing(patterns, analysis_of(call), root_of(call).native());
-  return needed && !needed->empty();
+  return needed && !needed->empty() && !analysis_of(call).redirects_blindly();
 }
 
 Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOptions options)

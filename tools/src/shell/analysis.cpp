@@ -20,6 +20,11 @@ bool Analysis::only_reads() const {
          std::ranges::all_of(files, stays_inside);
 }
 
+bool Analysis::redirects_blindly() const {
+  return std::ranges::any_of(
+      files, [](const FileUse& use) { return use.by_redirect && use.changes() && !use.located; });
+}
+
 void analyse(std::string_view code, const Surroundings& surroundings, Analysis& analysis) {
   Walker{surroundings, analysis}.walk_all(code);
   analysis.complete &= analysis.problem.empty();

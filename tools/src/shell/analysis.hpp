@@ -96,6 +96,8 @@ struct Analysis {
 
   /// Whether it changes nothing, and reads only in the workspace.
   [[nodiscard]] bool only_reads() const;
+  /// Whether a redirect could write to any file.
+  [[nodiscard]] bool redirects_blindly() const;
 };
 
 struct Surroundings {
