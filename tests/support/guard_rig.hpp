@@ -47,8 +47,8 @@ struct CheckRig {
 
 /// Runs calls for real, one run each, in one session.
 struct CallRig : Rig {
-  std::string call(const std::string& tool, json::object args) {
-    model.calls(tool, std::move(args)).says("Done.");
+  std::string call(const std::string& tool, const json::object& args) {
+    model.calls(tool, args).says("Done.");
     state.add_prompt("Go on.");
     run();
     return results().back();

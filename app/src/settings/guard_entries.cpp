@@ -17,7 +17,7 @@ void append(std::vector<Item>& list, const std::vector<Item>& more) {
 
 /// Nothing for a rule that Claude Code may understand, and that could only have allowed more.
 std::optional<std::string> read_rule(const Field& field, bool may_drop, Settings& settings) {
-  const std::string rule = field.text();
+  std::string rule = field.text();
   try {
     std::ignore = PermissionGuard{PermissionMode::standard, {}, {.deny = {rule}}};
     return rule;

@@ -119,9 +119,8 @@ RiskRules database_rules() {
            "pg_restore -c|--clean -d|--dbname",
            "mysqladmin|mariadb-admin ... drop",
            "mongorestore --drop",
-           "rails|rake ... "
-           "db:drop*|db:reset|db:purge*|db:migrate:reset|db:schema:load|db:truncate_all|db:seed:"
-           "replant",
+           "rails|rake ... db:drop*|db:reset|db:purge*|db:migrate:reset",
+           "rails|rake ... db:schema:load|db:truncate_all|db:seed:replant",
            "manage.py|django-admin|django flush|reset_db|reset_schema",
            "manage.py|django-admin|django migrate ... zero !--plan|--fake",
            "alembic downgrade base !--sql",

@@ -22,9 +22,9 @@ RiskRules publishing_rules() {
                  "gem push|yank",
                  "rake release",
                  "mvn|mvnw ... deploy|deploy:*|release:perform|nexus-staging:release",
-                 "gradle|gradlew ... "
-                 "publish|*:publish|*publishPlugins|*publishTo*Central*|*publishToSonatype|"
-                 "*publish*Repository|*publishAndRelease*|uploadArchives !-m",
+                 "gradle|gradlew ... publish|*:publish|*publishPlugins|uploadArchives !-m",
+                 "gradle|gradlew ... *publishTo*Central*|*publishToSonatype !-m",
+                 "gradle|gradlew ... *publish*Repository|*publishAndRelease* !-m",
                  "sbt ... publish|publishSigned|+publish|+publishSigned|sonatype*Release",
                  "lein deploy",
                  "dotnet nuget push|delete",

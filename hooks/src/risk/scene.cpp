@@ -19,15 +19,15 @@ Scene::Scene(const shell::Analysis& commands, std::string workspace)
 
 bool Scene::is_temporary(std::string_view path) const {
   const std::string chosen = shell::absolute_path("/", environment_variable("TMPDIR"));
-  for (const std::string_view folder :
+  for (const auto temp :
        std::to_array<std::string_view>({chosen, "/tmp", "/var/tmp", "/dev/shm"})) {
-    if (folder == "/" || !is_within(path, folder) || path == folder) continue;
-    const std::string_view entry = path.substr(0, path.find('/', folder.size() + 1));
-    const auto shares_entry = [&](std::string_view kept) {
-      return shell::fits_pattern(kept.substr(0, kept.find('/', folder.size() + 1)), entry) ||
-             (is_within(folder, kept) && kept == root);
+    if (temp == "/" || path == temp || !is_within(path, temp) || is_in_workspace(temp)) continue;
+    const auto top_of = [&](std::string_view inner) {
+      return inner.substr(0, inner.find('/', temp.size() + 1));
     };
-    if (!shares_entry(root) && !shares_entry(home)) return true;
+    if (!shell::fits_pattern(top_of(root), top_of(path)) &&
+        !shell::fits_pattern(top_of(home), top_of(path)))
+      return true;
   }
   return false;
 }

@@ -19,7 +19,7 @@ constexpr std::size_t max_suggested_bytes = 4096;
 std::vector<shell::FileUse> edits_of(const Invocation& call) {
   std::vector<shell::FileUse> uses = file_uses_of(call);
   std::erase_if(uses, [](const shell::FileUse& use) {
-    return !use.changes() || use.remote || !(use.by_redirect || use.command == shell::no_command);
+    return !use.changes() || use.remote || (!use.by_redirect && use.command != shell::no_command);
   });
   return uses;
 }

@@ -67,7 +67,7 @@ class Expander {
   }
 
   void unquoted(WordBuilder& words, bool in_braces) {
-    while (!rest_.empty() && !(in_braces && rest_.front() == '}')) {
+    while (!rest_.empty() && (!in_braces || rest_.front() != '}')) {
       if (rest_.starts_with("<(") || rest_.starts_with(">(")) {
         words.add_quoted({"/dev/fd/63", substitution().source});
       } else if (rest_.starts_with("((")) {

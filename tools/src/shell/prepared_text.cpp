@@ -195,7 +195,8 @@ class Preparer {
   void bracket(char c) {
     if (c == '(' && !inside('}')) {
       if (rest_.starts_with("((") && at_word_start_) return open_arithmetic(2);
-      return open(1, inside(arithmetic.front()) ? arithmetic.substr(1) : ")");
+      open(1, inside(arithmetic.front()) ? arithmetic.substr(1) : ")");
+      return;
     }
     const bool ends_substitution = inside('$');
     pipes_.erase(closers_.size());
@@ -208,7 +209,8 @@ class Preparer {
     if (rest_.starts_with("<<<")) return copy(3);
     if (rest_.starts_with("<>")) {
       emit("<>", ">>");
-      return rest_.remove_prefix(2);
+      rest_.remove_prefix(2);
+      return;
     }
     if (!rest_.starts_with("<<") || in_test_) return copy(1);
 

@@ -100,7 +100,8 @@ void Walker::assign(const Node& node) {
   if (!value || value->kind != "array") {
     Word word = assignment(node);
     word.text.erase(0, name.size() + 1);
-    return scope_.assign(name, {std::move(word)});
+    scope_.assign(name, {std::move(word)});
+    return;
   }
   Words items;
   if (text.substr(name.size()).starts_with("+="))

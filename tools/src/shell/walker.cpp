@@ -73,7 +73,8 @@ Word Walker::statement(const Node& node, const Word& input, const Nodes& redirec
   if (!streams.arguments.empty()) doubt();
   for (FileUse& use : streams.files) add_file(std::move(use), scope_.directory);
   Word output = compound(node, streams.input);
-  return streams.output_taken ? Word{} : output;
+  if (streams.output_taken) output = {};
+  return output;
 }
 
 Word Walker::compound(const Node& node, const Word& input) {

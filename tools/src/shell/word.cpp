@@ -15,7 +15,7 @@ namespace {
 char take_code(std::string_view& text, std::size_t max_digits, int base) {
   const std::string_view digits = text.substr(0, max_digits);
   unsigned code = 0;
-  const auto end = std::from_chars(digits.begin(), digits.end(), code, base).ptr;
+  const char* const end = std::from_chars(digits.begin(), digits.end(), code, base).ptr;
   text.remove_prefix(static_cast<std::size_t>(end - digits.begin()));
   if (code == 0) return '\n';  // A NUL separates items, as a line break does.
   return code < 0x80 ? static_cast<char>(code) : mark::some_name;

@@ -44,7 +44,7 @@ constexpr bool holds_any(std::string_view text, std::string_view characters) {
   return std::ranges::find_first_of(text, characters) != text.end();
 }
 
-constexpr bool holds(std::string_view text, auto part) {
+constexpr bool holds(std::string_view text, const auto& part) {
   return text.find(part) != std::string_view::npos;
 }
 

@@ -69,6 +69,24 @@ bool looks_for_secrets(const Command& command, const Arguments& args) {
              args.value("-e|--regexp").value_or(Word{std::string{args.operand(0)}}).text);
 }
 
+void add_env_files(std::span<const Word> folders, Behaviour& behaviour) {
+  for (const Word& folder :
+       folders.empty() ? Words{{"."}} : Words{folders.begin(), folders.end()}) {
+    behaviour.add(Access::read, folder.text + "/.env" + mark::star);
+    behaviour.files.back().is_guess = true;
+  }
+}
+
+void add_option_files(const FileProgram& program, const Command& command, const Arguments& args,
+                      Behaviour& behaviour) {
+  if (!program.script.empty()) {
+    for (const Word& file : args.values("-f|--file")) behaviour.add(Access::read, file.text);
+  }
+  if (command.program == "sort") {
+    for (const Word& file : args.values("-o|--output")) behaviour.add(Access::write, file.text);
+  }
+}
+
 void add_operands(const FileProgram& program, const Command& command, Behaviour& behaviour) {
   const Arguments args{command.args, program.valued};
   Access access = program.access;
@@ -88,19 +106,9 @@ void add_operands(const FileProgram& program, const Command& command, Behaviour&
   if (operands.empty() && access <= Access::read && (recursive || command.program == "ls"))
     behaviour.add(access, ".", recursive);
 
-  if (!program.script.empty()) {
-    for (const Word& file : args.values("-f|--file")) behaviour.add(Access::read, file.text);
-  }
-  if (recursive && access == Access::read && looks_for_secrets(command, args)) {
-    for (const Word& folder :
-         operands.empty() ? Words{{"."}} : Words{operands.begin(), operands.end()}) {
-      behaviour.add(Access::read, folder.text + "/.env" + mark::star);
-      behaviour.files.back().is_guess = true;
-    }
-  }
-  if (command.program == "sort") {
-    for (const Word& file : args.values("-o|--output")) behaviour.add(Access::write, file.text);
-  }
+  if (recursive && access == Access::read && looks_for_secrets(command, args))
+    add_env_files(operands, behaviour);
+  add_option_files(program, command, args, behaviour);
 }
 
 }  // namespace

@@ -34,11 +34,18 @@ void follow_settings(const Command& command, Behaviour& behaviour) {
     if (code.starts_with('!')) {
       code.erase(0, 1);
     } else if (key.starts_with("alias.") && !command.args.empty()) {
-      code = "git " + code + ' ' + joined(std::span{command.args}.subspan(1)).text;
+      code.insert(0, "git ").append(" ").append(joined(std::span{command.args}.subspan(1)).text);
     }
     behaviour.launches.push_back(
         {.code = {std::move(code)}, .implied = false, .may_be_no_code = true});
   }
+}
+
+bool sets_git_config(std::span<const Word> words) {
+  const Arguments args{words, config_options};
+  if (args.has("--unset|--unset-all|--rename-section|--remove-section|-e|--edit")) return true;
+  if (args.has_exactly("--get*|-l|--list") || one_of(args.operand(0), "get|list")) return false;
+  return args.operands().size() > 1 || args.operand(0) == "edit";
 }
 
 void follow_config(std::span<const Word> words, Behaviour& behaviour) {
@@ -100,13 +107,6 @@ void skip_git_options(Command& command) {
     command.altered |= !one_of(setting.text, "color.*|core.quotePath=*|core.quotepath=*|user.*");
   // `git --help reset` only shows a page.
   command.args = options.has_exactly("-h|--help") ? Words{{"help"}} : options.operands();
-}
-
-bool sets_git_config(std::span<const Word> words) {
-  const Arguments args{words, config_options};
-  if (args.has("--unset|--unset-all|--rename-section|--remove-section|-e|--edit")) return true;
-  if (args.has_exactly("--get*|-l|--list") || one_of(args.operand(0), "get|list")) return false;
-  return args.operands().size() > 1 || args.operand(0) == "edit";
 }
 
 void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& behaviour) {

@@ -9,7 +9,4 @@ void skip_git_options(Command& command);
 
 void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& behaviour);
 
-/// Whether `git config` with these arguments would change anything.
-bool sets_git_config(std::span<const Word> args);
-
 }  // namespace tenter::shell

@@ -36,7 +36,7 @@ using Value = Words;
 
 std::string path_of(const Value& value) {
   if (value.size() != 1) return {mark::some_name};
-  std::string_view text = value[0].text;
+  const std::string_view text = value[0].text;
   const std::size_t home = text.starts_with('~') ? 1 : 5;
   return one_of(text, "~|~/*|$HOME*") ? home_folder() + std::string{text.substr(home)}
                                       : std::string{text};

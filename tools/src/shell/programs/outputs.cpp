@@ -36,7 +36,9 @@ std::string printf(std::span<const Word> words) {
   std::size_t next = 1;
   for (std::size_t before = 0; std::exchange(before, next) != next;) {
     for (std::size_t i = 0; i < format.size(); ++i) {
-      if (format[i] != '%' || format[++i] == '%') {
+      const bool is_directive = format[i] == '%';
+      if (is_directive) ++i;
+      if (!is_directive || format[i] == '%') {
         text += format[i];
       } else if (!holds("sd", format[i]) || text.size() > max_printed_bytes) {
         return anything();

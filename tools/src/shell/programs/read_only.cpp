@@ -80,8 +80,8 @@ bool sed_only_prints(const Words& words) {
   const Arguments args{words, "-e|--expression"};
   Words scripts = args.values("-e|--expression");
   if (scripts.empty()) scripts.push_back({std::string{args.operand(0)}});
-  return !args.has("-i|-f|--in-place|--file") &&
-         !(args.has("--expression") && !args.has_exactly("--expression")) &&
+  const bool abbreviates = args.has("--expression") && !args.has_exactly("--expression");
+  return !abbreviates && !args.has("-i|-f|--in-place|--file") &&
          std::ranges::all_of(
              scripts, [](const Word& script) { return RE2::FullMatch(script.text, harmless); });
 }
