@@ -41,8 +41,8 @@ const PermissionRule* rule_for_commands(const Invocation& call, Rules rules) {
 
 std::string path_rule(std::string_view tool, const ResolvedPath& path) {
   std::string rule = std::string{tool} + (path.inside_workspace() ? "(/" : "(//");
-  for (const char c :
-       (path.inside_workspace() ? path.relative() : path.real.relative_path()).native()) {
+  const std::string name = path.inside_workspace() ? path.relative() : path.real.relative_path();
+  for (const char c : name) {
     if (shell::holds("*?[{\\", c)) rule += '\\';
     rule += c;
   }

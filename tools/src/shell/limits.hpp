@@ -13,6 +13,10 @@ inline constexpr int max_command_depth = 32;
 /// Roughly the bytes that expansions and copies may come to.
 inline constexpr std::size_t max_cost = std::size_t{64} << 20U;
 
+/// What following a statement and making a word count for, beside their text.
+inline constexpr std::size_t statement_cost = 1024;
+inline constexpr std::size_t word_cost = 512;
+
 /// Ends an analysis. Its text completes "The command cannot be checked, because …".
 class PastLimit : public std::runtime_error {
  public:

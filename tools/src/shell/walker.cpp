@@ -59,7 +59,7 @@ void Walker::run_traps() {
 
 Word Walker::statement(const Node& node, const Word& input, const Nodes& redirects) {
   const auto level = descend(depth_, max_syntax_depth);
-  spend(sizeof(Node) + input.text.size());
+  spend(statement_cost + input.text.size());
   if (one_of(node.kind, "command|declaration_command|unset_command"))
     return simple_command(node, input, redirects);
   if (node.kind == "pipeline") return pipeline(node, input, redirects);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "shell/limits.hpp"
+
 namespace tenter::shell {
 namespace {
 
@@ -58,7 +60,9 @@ void WordBuilder::add_expanded(const Words& value, bool is_quoted) {
     }
     host_.spend(item.text.size());
     if (holds_any(item.text, std::string{opener, comma, closer, gap, nothing})) host_.doubt();
-    for (const char c : as_pattern(item.text)) current_.text += holds(" \t\n", c) ? gap : c;
+    std::string pattern = as_pattern(item.text);
+    for (const char blank : {' ', '\t', '\n'}) std::ranges::replace(pattern, blank, gap);
+    current_.text += pattern;
     current_.source = std::max(current_.source, item.source);
   }
 }
@@ -109,7 +113,7 @@ void WordBuilder::add_alternatives(std::string text, int depth) {
     end = begin;
   }
   for (Word& word : split({std::move(text), current_.source}, {&gap, 1})) {
-    host_.spend(sizeof(Word));
+    host_.spend(word_cost);
     settle(word.text);
     words_.push_back(std::move(word));
   }
