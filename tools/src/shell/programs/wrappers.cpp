@@ -38,6 +38,10 @@ struct Wrapper {
   /// Its options that name the folder to start in, and that take shell code.
   std::string_view directory;
   std::string_view code;
+
+  [[nodiscard]] bool needs_dashes() const {
+    return way == Way::after_dashes || way == Way::remote_after_dashes;
+  }
 };
 
 constexpr std::string_view engines = "docker|podman|nerdctl";
@@ -124,10 +128,9 @@ Launch launch_of(const Wrapper& wrapper, const Command& command, const Arguments
   }
   if (const auto folder = options.value(wrapper.directory)) launch.directory = folder->text;
 
-  const bool needs_dashes =
-      wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
   std::span<const Word> rest = options.operands();
-  const std::size_t first = needs_dashes ? options.dashes().value_or(rest.size()) : wrapper.skipped;
+  const std::size_t first =
+      wrapper.needs_dashes() ? options.dashes().value_or(rest.size()) : wrapper.skipped;
   rest = rest.subspan(std::min(first, rest.size()));
   if (!rest.empty() && one_of(rest[0].text, "--|-")) rest = rest.subspan(1);
 
@@ -152,9 +155,9 @@ bool follow(const Wrapper& wrapper, Command& command, Behaviour& behaviour) {
     if (operands.empty() || !one_of(operands[0].text, take_field(wanted, " "))) return false;
     rest.assign(operands.begin() + 1, operands.end());
   }
-  const bool needs_dashes =
-      wrapper.way == Way::after_dashes || wrapper.way == Way::remote_after_dashes;
-  const Arguments options{rest, wrapper.valued, needs_dashes ? Order::mixed : Order::options_first};
+
+  const Arguments options{rest, wrapper.valued,
+                          wrapper.needs_dashes() ? Order::mixed : Order::options_first};
   if (command.program == "command" && options.has("-v|-V")) return true;
 
   Launch launch = launch_of(wrapper, command, options);
