@@ -13,18 +13,30 @@ add_library(tenter_app STATIC
   src/commands/stored_sessions.cpp
   src/commands/time_flag.cpp
   src/commands/trust.cpp
+  src/interactive/interactive.cpp
+  src/interactive/sitting.cpp
+  src/interactive/slash_commands.cpp
   src/settings/folders.cpp
   src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp
   src/settings/json_file.cpp
+  src/settings/model_entries.cpp
   src/settings/settings.cpp
   src/settings/settings_file.cpp
+  src/setup/agent.cpp
   src/setup/live_policy.cpp
   src/setup/model_setup.cpp
   src/setup/policy.cpp
   src/terminal/approval_prompt.cpp
+  src/terminal/hook_table.cpp
+  src/terminal/keyboard.cpp
+  src/terminal/line_editor.cpp
+  src/terminal/live_view.cpp
+  src/terminal/patch_view.cpp
+  src/terminal/plain_reader.cpp
   src/terminal/progress.cpp
   src/terminal/screen.cpp
+  src/terminal/spinner.cpp
   src/terminal/table.cpp
   src/terminal/timeline.cpp
   src/trust/fingerprint.cpp
@@ -35,7 +47,7 @@ tenter_configure(tenter_app)
 target_include_directories(tenter_app PUBLIC src)
 target_link_libraries(tenter_app
   PUBLIC tenter::tenter
-  PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::RE2 fmt::fmt spdlog::spdlog)
+  PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::LibEdit PkgConfig::RE2 fmt::fmt spdlog::spdlog)
 
 tenter_program(tenter src/main.cpp)
 target_link_libraries(tenter PRIVATE tenter_app)

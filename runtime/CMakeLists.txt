@@ -1,6 +1,20 @@
 tenter_layer(runtime USES hooks tools llm io SOURCES
+  context/compactor.cpp
+  context/plan.cpp
+  context/recap.cpp
+  context/summary.cpp
+  context/token_gauge.cpp
   events/event_emitter.cpp
   events/event_json.cpp
+  instructions/coding_prompt.cpp
+  instructions/folder_rules.cpp
+  instructions/front_matter.cpp
+  instructions/instructions.cpp
+  instructions/project_rules.cpp
+  instructions/prose_file.cpp
+  instructions/rule_file.cpp
+  instructions/skill_files.cpp
+  instructions/skills.cpp
   journal/journal.cpp
   journal/memory_store.cpp
   journal/record_codec.cpp
@@ -15,6 +29,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   loop/call_path.cpp
   loop/check_call.cpp
   loop/judgement.cpp
+  loop/model_line.cpp
   loop/run_agent.cpp
   loop/run_context.cpp
   permission/permission_guard.cpp
@@ -23,6 +38,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   session/link.cpp
   session/session.cpp
   session/transcript.cpp
+  session/window.cpp
   snapshots/git.cpp
   snapshots/ignore_rules.cpp
   snapshots/net_change.cpp
@@ -34,4 +50,4 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/undo.cpp
   snapshots/workspace_turn.cpp)
 
-target_link_libraries(tenter_runtime PRIVATE SQLite::SQLite3)
+target_link_libraries(tenter_runtime PRIVATE PkgConfig::Yaml SQLite::SQLite3)

@@ -10,6 +10,7 @@
 #include "commands/history.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/run.hpp"
+#include "interactive/interactive.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -81,25 +82,46 @@ void add_session_flags(Flags& flags, SessionChoice& choice) {
   add_state_flag(flags, choice.state_dir);
 }
 
+void add_model_flags(Flags& flags, ModelChoice& model) {
+  flags.text("--model", model.spec, "PROVIDER:NAME",
+             "openai:, anthropic: or responses:NAME, or script:FILE (default: TENTER_MODEL, then "
+             "settings)");
+  flags.text("--base-url", model.base_url, "URL", "The model's server, with its /v1");
+  flags.text("--reasoning-effort", model.reasoning_effort, "LEVEL",
+             "none, minimal, low, medium, high, xhigh or max");
+  flags.number("--max-output-tokens", model.max_output_tokens, 1, "The most for one reply");
+  flags.texts("--header", model.headers, "'NAME: VALUE'",
+              "For each request to the model; repeatable");
+  flags.text("--extra-body", model.extra_body, "JSON",
+             "Fields to merge into each request; null removes one");
+  flags.number("--idle-timeout", model.idle_seconds, 1, "Seconds that the model may be silent");
+}
+
+void add_flags(Flags& flags, SessionRequest& request) {
+  CLI::Option* resume = flags.text("--resume", request.resume, "ID", "Go on with this session");
+  flags.toggle("--continue", request.continues, "Go on with the workspace's last session")
+      ->excludes(resume);
+  AgentChoice& agent = request.agent;
+  add_model_flags(flags, agent.model);
+  add_settings_flags(flags, agent.settings);
+  flags.text("--skill", agent.skill, "NAME", "Give the model this skill with its prompt");
+  flags.text("--system-prompt", agent.system_prompt, "TEXT",
+             "In place of the usual one; rules and skills still follow");
+  flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT", "After it; repeatable");
+  flags.number("--max-steps", agent.limits.max_steps, 1, "Stop a run after this many replies");
+  flags.number("--token-budget", agent.limits.token_budget, 1, "Stop a run after this many tokens");
+  flags.number("--max-retries", agent.limits.max_retries, 0, "Retries of one request to the model");
+  flags.number("--context-tokens", agent.context_tokens, 1,
+               "Compact to keep each request under this (default: settings, then 128000)");
+}
+
 void add_flags(Flags& flags, RunRequest& request) {
-  flags.text("prompt", request.prompt, "TEXT", "The task; - reads it from stdin");
-  flags.text("--resume", request.resume, "ID",
-             "Continue this session, with or without a new prompt");
-  flags.text("--model", request.model.spec, "PROVIDER:NAME",
-             "openai:NAME or script:FILE (default: TENTER_MODEL, then settings)");
-  flags.text("--base-url", request.model.base_url, "URL", "The model's server, with its /v1");
-  add_settings_flags(flags, request.settings);
+  flags.text("prompt", request.prompt, "TEXT",
+             "The task; - reads it from stdin. Optional when going on with a session");
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       ->transform(CLI::IsMember({"text", "json", "stream-json"}, CLI::ignore_case))
       ->capture_default_str();
-  flags.number("--max-steps", request.limits.max_steps, 1, "Stop after this many replies");
-  flags.number("--token-budget", request.limits.token_budget, 1, "Stop after this many tokens");
-  flags.number("--max-retries", request.limits.max_retries, 0,
-               "Retries of one request to the model");
-  flags.number("--context-tokens", request.context_tokens, 1,
-               "Warn when a request grows past this");
-  flags.number("--idle-timeout", request.model.idle_seconds, 1,
-               "Seconds that the model may be silent");
+  add_flags(flags, request.session);
 }
 
 void add_flags(Flags& flags, SessionsRequest& request) {
@@ -184,7 +206,11 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
 
 class CommandLine {
  public:
-  CommandLine() { program_.require_subcommand(1); }
+  explicit CommandLine(SessionRequest interactive) : interactive_{std::move(interactive)} {
+    program_.require_subcommand(0, 1);
+    Flags flags{&program_};
+    add_flags(flags, interactive_);
+  }
 
   /// The commands that are added from now on stand under `name`.
   void start_group(const char* name, const char* help) {
@@ -211,14 +237,21 @@ class CommandLine {
       throw UsageError{std::string{error.what()} +
                        ". See tenter --help, or tenter COMMAND --help."};
     }
+    if (!chosen_) return interactive_command(interactive_);
+    for (const CLI::Option* flag : program_.get_options()) {
+      if (flag->count() > 0)
+        throw UsageError{flag->get_name() + " stands before the command. Put it after."};
+    }
     return chosen_();
   }
 
  private:
   CLI::App program_{
-      "Runs LLM agents in real repositories, with a chain of hooks around every tool call.",
+      "Runs LLM agents in real repositories, with a chain of hooks around every tool call.\n"
+      "With no command, it starts an interactive session, which takes the options below.",
       "tenter"};
   CLI::App* group_ = &program_;
+  SessionRequest interactive_;
   std::function<int()> chosen_;
 };
 
@@ -230,9 +263,10 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
   std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   send_logs_to_stderr();
   try {
-    CommandLine line;
+    const SessionRequest session{.agent = {.extra_hooks = extra_hooks}};
+    CommandLine line{session};
     line.add("run", "Give an agent one task, or resume a session", run_command,
-             {.extra_hooks = extra_hooks});
+             {.session = session});
     line.add("sessions", "List or delete stored sessions", sessions_command);
     line.add("audit", "Show what a session did at each step", audit_command);
     line.add("diff", "Show what a session changed", diff_command);

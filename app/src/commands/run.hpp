@@ -1,28 +1,33 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
-#include <tenter/hooks/hook.hpp>
-#include <tenter/runtime/run_agent.hpp>
-
-#include "settings/settings.hpp"
-#include "setup/model_setup.hpp"
+#include "commands/stored_sessions.hpp"
+#include "setup/agent.hpp"
 
 namespace tenter::app {
 
-struct RunRequest {
-  std::string prompt;
+/// The flags of `tenter` alone.
+struct SessionRequest {
+  AgentChoice agent;
   std::string resume;
-  SettingsSources settings;
-  ModelChoice model;
-  Limits limits;
-  std::int64_t context_tokens = 128'000;
+  bool continues = false;
+
+  [[nodiscard]] bool takes_up_a_session() const { return continues || !resume.empty(); }
+  /// The one that `--resume` or `--continue` names. Throws `UsageError` or `JournalError`.
+  [[nodiscard]] AgentState take_up(StoredSessions& stored) const;
+};
+
+struct RunRequest {
+  SessionRequest session;
+  std::string prompt;
   std::string output = "text";
-  std::vector<Hook> extra_hooks;
 };
 
 /// `tenter run`.
 int run_command(const RunRequest& request);
+
+/// Reports what went wrong, if anything did, and gives the exit code.
+int conclude(const RunResult& result);
 
 }  // namespace tenter::app

@@ -97,6 +97,12 @@ class Field {
     return value_->get_bool();
   }
 
+  [[nodiscard]] std::int64_t count() const {
+    if (!value_->is_int64() || value_->get_int64() < 1)
+      reject("this must be a whole number above 0, without quotes");
+    return value_->get_int64();
+  }
+
   /// Runs `use`, and lays its `std::invalid_argument` at this field's door.
   template <class Use>
   auto checked(Use use) const {

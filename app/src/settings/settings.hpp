@@ -9,6 +9,8 @@
 #include <tenter/hooks/builtin/protect_paths.hpp>
 #include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/hooks/external_hooks.hpp>
+#include <tenter/llm/api_models.hpp>
+#include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/tools/workspace.hpp>
 
@@ -46,8 +48,11 @@ struct Grant {
 /// All files and flags, merged.
 struct Settings {
   std::string model;
-  /// Where a relative `script:FILE` in `model` starts from.
-  std::filesystem::path model_folder;
+  /// By the provider's name in `--model`.
+  std::map<std::string, ModelOptions> providers;
+  std::int64_t context_tokens = ContextManager{}.context_tokens;
+  std::optional<std::string> system_prompt;
+  std::vector<std::string> appended_prompts;
   std::filesystem::path audit_log;
   std::vector<ProtectedPath> protect;
   /// A later file's come first, because the first match wins.

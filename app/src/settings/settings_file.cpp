@@ -8,6 +8,7 @@
 #include "settings/guard_entries.hpp"
 #include "settings/hook_entries.hpp"
 #include "settings/json_file.hpp"
+#include "settings/model_entries.hpp"
 
 namespace tenter::app {
 namespace {
@@ -48,8 +49,9 @@ class Merger {
  private:
   void merge_own_keys(const Field& root) {
     root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks", "riskGuard",
-                     "redactSecrets", "snapshots", "sandbox", "mcpServers"});
-    if (const auto field = root.find("model")) merge_model(*field);
+                     "redactSecrets", "snapshots", "sandbox", "mcpServers", "providers",
+                     "contextTokens", "systemPrompt", "appendSystemPrompt"});
+    merge_model_keys(root);
     if (const auto field = root.find("auditLog")) merge_audit_log(*field);
     if (const auto field = root.find("protect")) merge_protect(*field, admits_, settings_);
     if (const auto field = root.find("format")) merge_format(*field);
@@ -92,11 +94,40 @@ class Merger {
       field.reject("this version of Tenter cannot use MCP servers; remove them");
   }
 
+  void merge_model_keys(const Field& root) {
+    if (const auto field = root.find("model")) merge_model(*field);
+    if (const auto field = root.find("providers")) merge_providers(*field);
+    if (const auto field = root.find("contextTokens"))
+      merge_value(*field, field->count(), settings_.context_tokens);
+    if (const auto field = root.find("systemPrompt"))
+      merge_value(*field, field->text(), settings_.system_prompt);
+    if (const auto field = root.find("appendSystemPrompt")) {
+      std::string text = field->text();
+      if (admits(*field)) settings_.appended_prompts.push_back(std::move(text));
+    }
+  }
+
+  void merge_value(const Field& field, auto value, auto& setting) {
+    if (admits(field)) setting = std::move(value);
+  }
+
   void merge_model(const Field& field) {
+    constexpr std::string_view script = "script:";
     std::string model = field.text();
-    if (!admits(field)) return;
-    settings_.model = std::move(model);
-    settings_.model_folder = file_.path.parent_path();
+    if (boost::istarts_with(model, script) && model.size() > script.size())
+      model =
+          std::string{script} + (file_.path.parent_path() / model.substr(script.size())).native();
+    merge_value(field, std::move(model), settings_.model);
+  }
+
+  void merge_providers(const Field& providers) {
+    providers.allow_only({"openai", "anthropic", "responses"});
+    for (const auto& member : providers.object()) {
+      const auto entry = providers.find(member.key());
+      if (!entry || member.key() == "$schema") continue;
+      const ModelOptions options = read_provider(*entry);
+      if (admits(*entry)) overlay(settings_.providers[member.key()], options);
+    }
   }
 
   void merge_audit_log(const Field& field) {

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <tenter/llm/model.hpp>
 
@@ -13,10 +15,22 @@ namespace tenter::app {
 struct ModelChoice {
   std::string spec;
   std::string base_url;
+  std::string reasoning_effort;
+  /// 0: not given.
+  std::int64_t max_output_tokens = 0;
+  std::vector<std::string> headers;
+  std::string extra_body;
   int idle_seconds = 300;
 };
 
-/// Throws `UsageError`.
+/// `choice`, with the `spec` that the environment or the settings give if it has none. These
+/// functions throw `UsageError`.
+ModelChoice with_default_spec(ModelChoice choice, const Settings& settings);
+
+/// `choice` for another model. A URL, header or body field was meant for one provider, and could
+/// hold its key, so another provider gets none of them.
+ModelChoice moved_to(ModelChoice choice, const std::string& spec);
+
 std::unique_ptr<Model> make_model(const ModelChoice& choice, const Settings& settings);
 
 }  // namespace tenter::app

@@ -1,12 +1,7 @@
 #include "terminal/approval_prompt.hpp"
 
-#include <fcntl.h>
 #include <termios.h>
 #include <unistd.h>
-
-#include <array>
-#include <climits>
-#include <sstream>
 
 #include <boost/algorithm/string.hpp>
 #include <boost/asio/as_tuple.hpp>
@@ -17,7 +12,8 @@
 
 #include <tenter/io/text.hpp>
 
-#include "terminal/screen.hpp"
+#include "terminal/keyboard.hpp"
+#include "terminal/patch_view.hpp"
 
 namespace tenter::app {
 namespace {
@@ -25,15 +21,6 @@ namespace {
 constexpr std::size_t max_shown_characters = 4'000;
 constexpr std::size_t max_diff_characters = 20'000;
 constexpr std::size_t max_answer_bytes = 8'192;
-
-/// Opened anew, because making stdin non-blocking would do the same to stdout and to the shell.
-int open_terminal() {
-  constexpr int flags = O_RDONLY | O_NOCTTY | O_CLOEXEC;
-  std::array<char, PATH_MAX> name{};
-  const int terminal =
-      ::ttyname_r(STDIN_FILENO, name.data(), name.size()) == 0 ? ::open(name.data(), flags) : -1;
-  return terminal >= 0 ? terminal : ::open("/dev/tty", flags);  // After su, the device is not ours.
-}
 
 std::string describe_arguments(const json::object& args) {
   std::string text;
@@ -52,15 +39,7 @@ std::string describe_arguments(const json::object& args) {
 
 std::string describe_diff(const std::string& diff) {
   const std::string start = preview(diff, max_diff_characters);
-  std::string text;
-  std::istringstream lines{start};
-  for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    Colour colour = Colour::dim;
-    if (line.starts_with('-')) colour = Colour::red;
-    if (line.starts_with('+')) colour = Colour::green;
-    text += fmt::format("    {}\n", Screen::err().paint(colour, printable(line)));
-  }
+  std::string text = coloured_patch(Screen::err(), start, "    ");
   if (start.size() < diff.size())
     text += fmt::format("    ({} more bytes)\n", diff.size() - start.size());
   return text;

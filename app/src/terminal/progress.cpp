@@ -1,6 +1,7 @@
 #include "terminal/progress.hpp"
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
@@ -16,20 +17,55 @@ std::string_view first_line(std::string_view text) {
   return text.substr(0, text.find('\n'));
 }
 
-/// The line of a result that a person wants to see: why it failed, or a hook's closing note.
-std::string_view remark_on(const Invocation& call, const CallResult& result) {
-  const std::string_view text = result.text;
-  if (result.outcome != Outcome::ok) return first_line(text);
-  const auto note = text.find("\n[");
-  return call.effects().writes.empty() || note == text.npos ? ""
-                                                            : first_line(text.substr(note + 1));
-}
-
 }  // namespace
 
 Colour colour_of(Outcome outcome) {
   if (outcome == Outcome::ok) return Colour::green;
   return outcome == Outcome::error ? Colour::red : Colour::yellow;
+}
+
+std::string describe_outcome(const CallResult& result, Duration took) {
+  const Screen& err = Screen::err();
+  std::string verdict{to_string(result.outcome)};
+  if (!result.ran && !result.decided_by.empty()) verdict += " by " + excerpt(result.decided_by);
+  return err.paint(colour_of(result.outcome), verdict) + ' ' +
+         err.paint(Colour::dim, short_duration(took));
+}
+
+std::string remark_on(const Invocation& call, const CallResult& result) {
+  std::string_view text = result.text;
+  if (result.outcome == Outcome::ok) {
+    const auto note = text.find("\n[");
+    text = call.effects().writes.empty() || note == std::string_view::npos ? ""
+                                                                           : text.substr(note + 1);
+  }
+  return first_line(text).empty() ? "" : "  " + excerpt(first_line(text), 160);
+}
+
+std::string describe_ending(const RunResult& result) {
+  std::string text = fmt::format("{} after {} step{}", to_string(result.status), result.steps,
+                                 result.steps == 1 ? "" : "s");
+  const Usage& usage = result.usage;
+  if (const auto tokens = usage.input_tokens + usage.output_tokens)
+    text += fmt::format(", {} tokens", tokens);
+  if (usage.cached_tokens > 0) text += fmt::format(" ({} cached)", usage.cached_tokens);
+  return text;
+}
+
+void show_hook_message(const Event& event) {
+  if (event.type != EventType::hook_message) return;
+  Screen& err = Screen::err();
+  err.write(fmt::format("{} {}\n", err.paint(Colour::yellow, excerpt(event.hook->name, 60) + ':'),
+                        printable(event.hook->notice)));
+}
+
+EventEmitter::Listener explain_first_denial(PermissionMode mode) {
+  return [is_clear = mode > PermissionMode::accept_edits](const Event& event) mutable {
+    const CallResult* call = event.call_result;
+    if (!call || call->outcome != Outcome::denied || !call->decided_by.starts_with("mode:")) return;
+    if (std::exchange(is_clear, true)) return;
+    spdlog::warn("there is no terminal to ask on; to allow such calls, see --permission-mode");
+  };
 }
 
 void Progress::show(const Event& event) {
@@ -59,6 +95,16 @@ void Progress::show(const Event& event) {
           "{} {}\n",
           err.paint(Colour::yellow, fmt::format("retrying in {}:", short_duration(event.delay))),
           printable_line(event.text)));
+      break;
+    case EventType::compacted:
+      end_streamed_line();
+      err.write(
+          err.paint(Colour::dim,
+                    fmt::format("compacted from about {} to {} tokens, {}",
+                                event.compaction->tokens_before, event.compaction->tokens_after,
+                                event.compaction->summary.empty() ? "by shortening tool output"
+                                                                  : "with a summary")) +
+          '\n');
       break;
     case EventType::run_finished:
       show_ending(*event.result);
@@ -94,16 +140,11 @@ void Progress::show_finish(const Invocation& call, const CallResult& result) {
   const Duration took =
       result.ran || !start ? result.duration : std::chrono::steady_clock::now() - start.mapped();
 
-  std::string verdict{to_string(result.outcome)};
-  if (!result.ran && !result.decided_by.empty()) verdict += " by " + excerpt(result.decided_by);
-  std::string line = fmt::format("  {} {}", err.paint(colour_of(result.outcome), verdict),
-                                 err.paint(Colour::dim, short_duration(took)));
+  std::string line = "  " + describe_outcome(result, took);
   if (std::exchange(last_started_, {}) != call.call_id()) {
     line += fmt::format("  ({} {})", excerpt(call.tool()), subject_of(call.args()));
   }
-  if (const auto remark = remark_on(call, result); !remark.empty())
-    line += "  " + excerpt(remark, 160);
-  err.write(line + '\n');
+  err.write(line + remark_on(call, result) + '\n');
 }
 
 void Progress::show_ending(const RunResult& result) {
@@ -115,12 +156,7 @@ void Progress::show_ending(const RunResult& result) {
     out.write(as_lines(printable(result.text)));
   }
   Screen& err = Screen::err();
-  const std::int64_t tokens = result.usage.input_tokens + result.usage.output_tokens;
-  err.write(
-      err.paint(Colour::dim, fmt::format("{} after {} step{}{}", to_string(result.status),
-                                         result.steps, result.steps == 1 ? "" : "s",
-                                         tokens > 0 ? fmt::format(", {} tokens", tokens) : "")) +
-      '\n');
+  err.write(err.paint(Colour::dim, describe_ending(result)) + '\n');
 }
 
 }  // namespace tenter::app

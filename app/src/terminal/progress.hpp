@@ -5,6 +5,7 @@
 #include <string>
 
 #include <tenter/runtime/events.hpp>
+#include <tenter/runtime/permission_guard.hpp>
 
 #include "terminal/screen.hpp"
 
@@ -16,8 +17,9 @@ class Progress {
  public:
   void show(const Event& event);
 
- private:
   void end_streamed_line();
+
+ private:
   void show_message(const Message& message);
   void show_start(const Invocation& call);
   void show_finish(const Invocation& call, const CallResult& result);
@@ -30,5 +32,16 @@ class Progress {
 };
 
 Colour colour_of(Outcome outcome);
+/// `ok 3 ms`, `skipped by risk_guard <1 ms`.
+std::string describe_outcome(const CallResult& result, Duration took);
+/// What a person wants to see of a result, after two spaces: why it failed, or a hook's closing
+/// note.
+std::string remark_on(const Invocation& call, const CallResult& result);
+/// `completed after 3 steps, 900 tokens (600 cached)`.
+std::string describe_ending(const RunResult& result);
+
+void show_hook_message(const Event& event);
+/// For a run with nobody to ask.
+EventEmitter::Listener explain_first_denial(PermissionMode mode);
 
 }  // namespace tenter::app

@@ -5,9 +5,12 @@
 
 #include <cerrno>
 #include <climits>
+#include <mutex>
+#include <utility>
 
 #include <fmt/format.h>
-#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/details/null_mutex.h>
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
@@ -19,11 +22,36 @@ using namespace std::chrono_literals;
 
 constexpr int patience_ms = 1000;
 
-bool colour_is_wanted() {
-  const char* no_colour = std::getenv("NO_COLOR");
-  const char* terminal = std::getenv("TERM");
-  return (!no_colour || *no_colour == '\0') && terminal && std::string_view{terminal} != "dumb";
+constexpr std::string_view erase_line = "\r\x1b[K";
+
+/// Of the terminal that both screens share. Other threads log, hence the lock.
+struct Cursor {
+  std::mutex mutex;
+  bool at_line_start = true;
+  bool after_status = false;
+};
+
+Cursor& cursor() {
+  static Cursor shared;
+  return shared;
 }
+
+bool is_set(const char* variable, std::string_view other_than = "") {
+  const char* value = std::getenv(variable);
+  return value && *value != '\0' && value != other_than;
+}
+
+class ScreenSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    Screen& err = Screen::err();
+    const auto level = spdlog::level::to_string_view(message.level);
+    const Colour colour = message.level > spdlog::level::warn ? Colour::red : Colour::yellow;
+    err.write(
+        fmt::format("{} {}\n", err.paint(colour, fmt::format("{}:", level)), message.payload));
+  }
+
+  void flush_() override {}
+};
 
 /// JSON lets DEL and the C1 controls stand unescaped, and terminals obey the latter.
 std::string escape_high_controls(std::string_view text) {
@@ -47,7 +75,8 @@ std::string escape_high_controls(std::string_view text) {
 Screen::Screen(int descriptor)
     : descriptor_{descriptor},
       is_terminal_{::isatty(descriptor) == 1},
-      has_colour_{is_terminal_ && colour_is_wanted()} {}
+      can_redraw_{is_terminal_ && is_set("TERM", "dumb")},
+      has_colour_{can_redraw_ && !is_set("NO_COLOR")} {}
 
 Screen& Screen::out() {
   static Screen screen{STDOUT_FILENO};
@@ -59,7 +88,31 @@ Screen& Screen::err() {
   return screen;
 }
 
+void Screen::show_status(std::string_view text) {
+  const std::scoped_lock lock{cursor().mutex};
+  if (!err().can_redraw() || !cursor().at_line_start || (text.empty() && !cursor().after_status))
+    return;
+  cursor().after_status = !text.empty();
+  // With wrapping off, a long status stays on the one line that can be erased.
+  err().send(fmt::format("{}\x1b[?7l{}\x1b[?7h", erase_line, text));
+}
+
+void Screen::note_line_ended() {
+  const std::scoped_lock lock{cursor().mutex};
+  cursor().at_line_start = true;
+}
+
 void Screen::write(std::string_view bytes) {
+  if (bytes.empty()) return;
+  const std::scoped_lock lock{cursor().mutex};
+  if (is_terminal_) {
+    if (std::exchange(cursor().after_status, false)) err().send(erase_line);
+    cursor().at_line_start = bytes.ends_with('\n');
+  }
+  send(bytes);
+}
+
+void Screen::send(std::string_view bytes) {
   while (!bytes.empty() && !broken_) {
     // Waiting here, and not in the write, lets Ctrl-C get past a reader that has stopped reading.
     pollfd writable{.fd = descriptor_, .events = POLLOUT};
@@ -86,10 +139,8 @@ std::string Screen::paint(Colour colour, std::string_view text) const {
 }
 
 void send_logs_to_stderr() {
-  const auto colours =
-      colour_is_wanted() ? spdlog::color_mode::automatic : spdlog::color_mode::never;
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tenter", colours));
-  spdlog::set_pattern("%^%l:%$ %v");
+  spdlog::set_default_logger(
+      std::make_shared<spdlog::logger>("tenter", std::make_shared<ScreenSink>()));
 }
 
 void report_error(std::string_view message) {

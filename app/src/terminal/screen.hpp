@@ -17,6 +17,12 @@ class Screen {
   static Screen& out();
   static Screen& err();
 
+  /// Shows `text` below all else on stderr, until the next write or status. It waits for a whole
+  /// line, so it never covers a question or streaming text.
+  static void show_status(std::string_view text);
+  /// The terminal has echoed a line break.
+  static void note_line_ended();
+
   void write(std::string_view bytes);
   /// One line, in which even a terminal finds no control character.
   void write_json(const json::value& value);
@@ -25,14 +31,19 @@ class Screen {
   [[nodiscard]] std::string paint(Colour colour, std::string_view text) const;
 
   [[nodiscard]] bool is_terminal() const { return is_terminal_; }
+  /// A terminal that understands escape sequences.
+  [[nodiscard]] bool can_redraw() const { return can_redraw_; }
   /// A write has failed: the reader has gone, or the disk is full.
   [[nodiscard]] bool broken() const { return broken_; }
 
  private:
   explicit Screen(int descriptor);
 
+  void send(std::string_view bytes);
+
   int descriptor_;
   bool is_terminal_;
+  bool can_redraw_;
   bool has_colour_;
   bool interrupted_ = false;
   bool broken_ = false;

@@ -29,6 +29,8 @@ std::string_view label_of(Kind kind) {
       return "user";
     case Kind::hook:
       return "hook";
+    case Kind::compacted:
+      return "compacted";
     case Kind::deleted:
       break;
   }

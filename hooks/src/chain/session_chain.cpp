@@ -7,7 +7,7 @@
 namespace tenter {
 namespace {
 
-/// Every hook once, in order, until a prompt is discarded.
+/// Every hook once, in order, until one vetoes a prompt or a compaction.
 class SessionChain {
  public:
   using Context = SessionContext;
@@ -18,7 +18,7 @@ class SessionChain {
       : ahead_{hooks}, context_{std::move(context)} {}
 
   RegisteredHook* next() {
-    if (judges_prompt() && !decision_.blocked_by.empty()) return nullptr;
+    if (can_veto() && !decision_.blocked_by.empty()) return nullptr;
     while (!ahead_.empty()) {
       RegisteredHook* hook = ahead_.front();
       ahead_ = ahead_.subspan(1);
@@ -32,9 +32,9 @@ class SessionChain {
   std::string_view accept(RegisteredHook& hook, const Guidance& guidance) {
     const detail::Remarks* remarks = remarks_of(guidance);
     if (remarks) append_line(decision_.context, remarks->context);
-    if (remarks && remarks->halt && judges_prompt()) {
+    if (remarks && remarks->halt && can_veto()) {
       decide(hook, *remarks->halt);
-    } else if (guidance.objection() && (judges_prompt() || context_.timing() == Timing::stop)) {
+    } else if (guidance.objection() && (can_veto() || context_.timing() == Timing::stop)) {
       decide(hook, *guidance.objection());
     } else {
       return "proceed";
@@ -45,14 +45,15 @@ class SessionChain {
 
   /// A broken `stop` hook must not keep the model going.
   void block(const RegisteredHook& hook) {
-    if (judges_prompt()) decide(hook, "the hook itself failed; mend it");
+    if (can_veto()) decide(hook, "the hook itself failed; mend it");
   }
 
   SessionDecision take_decision() { return std::move(decision_); }
 
  private:
-  [[nodiscard]] bool judges_prompt() const {
-    return context_.timing() == Timing::user_prompt_submit;
+  [[nodiscard]] bool can_veto() const {
+    return context_.timing() == Timing::user_prompt_submit ||
+           context_.timing() == Timing::pre_compact;
   }
 
   void decide(const RegisteredHook& hook, std::string_view reason) {

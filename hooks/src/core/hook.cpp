@@ -13,7 +13,8 @@ namespace tenter {
 std::string_view to_string(Timing timing) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"before_tool", "after_tool", "permission_request", "before_model", "after_model",
-       "user_prompt_submit", "stop", "session_start", "session_end", "notification"});
+       "user_prompt_submit", "stop", "session_start", "session_end", "notification", "pre_compact",
+       "post_compact"});
   return names.at(static_cast<std::size_t>(timing));
 }
 

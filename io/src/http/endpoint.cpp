@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/container/small_vector.hpp>
 #include <fmt/format.h>
 
@@ -40,7 +41,11 @@ std::string request_head(const HttpEndpointOptions& options, const std::optional
   std::string head = fmt::format("POST {}{} HTTP/1.1\r\n",
                                  forwarded ? "http://" + url.authority() : "", url.target());
   append_header(head, "Host", url.authority());
-  append_header(head, "User-Agent", "tenter");
+  const auto names_agent = [](const auto& header) {
+    return boost::iequals(header.first, "User-Agent");
+  };
+  if (std::ranges::none_of(options.headers, names_agent))
+    append_header(head, "User-Agent", "tenter");
   append_header(head, "Authorization", url.credentials);
   if (forwarded) append_header(head, "Proxy-Authorization", proxy->credentials);
   for (const auto& [name, value] : options.headers) append_header(head, name, value);

@@ -66,4 +66,10 @@ inline void append_line(std::string& text, std::string_view line) {
   text += line;
 }
 
+/// Adds `paragraph`, unless it is empty, after a blank line.
+inline void append_paragraph(std::string& text, std::string_view paragraph) {
+  if (!text.empty() && !paragraph.empty()) text += "\n\n";
+  text += paragraph;
+}
+
 }  // namespace tenter

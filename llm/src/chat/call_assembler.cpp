@@ -2,19 +2,11 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
-#include <tenter/io/text.hpp>
-
-#include "posix/random.hpp"
-#include "stream/reply_decoder.hpp"
+#include "stream/decoding.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
-
-/// Mistral has demanded ids of exactly nine letters or digits.
-constexpr std::size_t invented_id_length = 9;
 
 bool is_whole_object(std::string_view text) {
   return text.ends_with('}') && parse_object(text).has_value();
@@ -69,12 +61,7 @@ ToolCall& CallAssembler::call_for(const Fragment& fragment) {
            (fragment.id.empty() || entry.call.id.empty() || fragment.id == entry.call.id);
   });
   if (latest != entries_.rend() && !fragment.follows(latest->call)) return latest->call;
-  if (entries_.size() == max_calls_per_reply) {
-    throw ModelError{ModelError::Kind::permanent,
-                     fmt::format("the model asked for more than {} calls in one reply; try "
-                                 "another model",
-                                 max_calls_per_reply)};
-  }
+  if (entries_.size() == max_calls_per_reply) throw_too_many_calls();
   return entries_.emplace_back(Entry{.index = fragment.index}).call;
 }
 
@@ -83,13 +70,8 @@ std::vector<ToolCall> CallAssembler::take() {
   calls.reserve(entries_.size());
   for (auto& [index, call] : entries_) {
     if (call.name.empty() && call.arguments.empty()) continue;
-    if (call.id.empty() || std::ranges::count(calls, call.id, &ToolCall::id) > 0) {
-      call.id = random_id(invented_id_length);
-    }
     collapse_repeat(call.arguments);
-    call.id = to_utf8(std::move(call.id));
-    call.name = to_utf8(std::move(call.name));
-    calls.push_back(std::move(call));
+    add_call(calls, std::move(call));
   }
   return calls;
 }

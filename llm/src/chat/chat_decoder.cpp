@@ -1,30 +1,14 @@
 #include "chat/chat_decoder.hpp"
 
 #include <algorithm>
-#include <array>
-
-#include <boost/json/monotonic_resource.hpp>
-#include <boost/json/parser.hpp>
-#include <fmt/format.h>
-
-#include <tenter/io/text.hpp>
 
 #include "retry/api_error.hpp"
+#include "stream/decoding.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
 namespace {
-
-using Kind = ModelError::Kind;
-
-/// Far above any real count, and low enough that sums cannot overflow.
-constexpr std::int64_t max_reported_tokens = std::int64_t{1} << 40U;
-
-[[noreturn]] void throw_incomplete() {
-  throw ModelError{Kind::transient,
-                   "the model's reply ended before it was complete; check the server's log"};
-}
 
 /// OpenRouter streams one entry's text in pieces and its signature last, and wants it back whole.
 void merge_reasoning_detail(json::array& details, const json::object& piece) {
@@ -54,32 +38,17 @@ bool reports_error(const json::object& chunk) {
 }  // namespace
 
 void ChatDecoder::decode(const SseEvent& event) {
-  const std::string_view data = trimmed(event.data);
-  if (data == "[DONE]") {
+  if (trimmed(event.data) == "[DONE]") {
     ended_ = true;
     return;
   }
-  // A usual event is parsed without touching the heap.
-  std::array<unsigned char, 4096> arena_buffer;
-  std::array<unsigned char, 1024> stack_buffer;
-  json::monotonic_resource arena{arena_buffer.data(), arena_buffer.size()};
-  json::parse_options options;
-  options.max_depth = max_json_depth;
-  json::parser parser{{}, options, stack_buffer.data(), stack_buffer.size()};
-  parser.reset(&arena);
-  boost::system::error_code error;
-  parser.write(data, error);
-  const json::value parsed = error ? json::value{} : parser.release();
+  const ParsedEvent parsed{event};
+  const json::object* chunk = parsed.object();
+  if (!chunk) return;
 
-  const json::object* chunk = parsed.if_object();
-  if (!chunk) {
-    if (event.type == "error") throw error_from_event({{"message", preview(data, 500)}});
-    if (data.empty() || (!event.type.empty() && event.type != "message")) return;
-    throw ModelError{Kind::transient, fmt::format("the model's server sent an event that is not "
-                                                  "JSON ({}); check the server's log",
-                                                  preview(data))};
-  }
-  if (const json::object* usage = object_in(*chunk, "usage")) read_usage(*usage);
+  if (const json::object* usage = object_in(*chunk, "usage"))
+    read_openai_usage(*usage, "prompt_tokens", "prompt_tokens_details", "completion_tokens",
+                      reply_.usage);
   if (event.type == "error" || reports_error(*chunk)) throw error_from_event(*chunk);
 
   const json::array* choices = array_in(*chunk, "choices");
@@ -89,17 +58,6 @@ void ChatDecoder::decode(const SseEvent& event) {
   if (reports_error(*choice)) throw error_from_event(*choice);
   if (const json::object* delta = object_in(*choice, "delta")) read_delta(*delta);
   read_finish_reason(string_in(*choice, "finish_reason"));
-}
-
-void ChatDecoder::read_usage(const json::object& usage) {
-  const auto read = [&](std::string_view key, std::int64_t Usage::* field) {
-    const auto count = integer_in(usage, key);
-    if (!count) return;
-    if (!reply_.usage) reply_.usage = Usage{};
-    (*reply_.usage).*field = std::clamp<std::int64_t>(*count, 0, max_reported_tokens);
-  };
-  read("prompt_tokens", &Usage::input_tokens);
-  read("completion_tokens", &Usage::output_tokens);
 }
 
 void ChatDecoder::read_delta(const json::object& delta) {
@@ -125,7 +83,7 @@ void ChatDecoder::read_content_parts(const json::array& parts) {
     const json::array* thoughts = array_in(*part, "thinking");
     if (!thoughts) continue;
     for (const json::value& thought : *thoughts) {
-      if (thought.is_object()) listener_.on_reasoning(string_in(thought.get_object(), "text"));
+      if (thought.is_object()) add_reasoning(string_in(thought.get_object(), "text"));
     }
   }
 }
@@ -146,7 +104,7 @@ void ChatDecoder::read_reasoning(const json::object& delta) {
   }
   std::string_view text = string_in(delta, "reasoning_content");
   if (text.empty()) text = string_in(delta, "reasoning");
-  if (!text.empty()) listener_.on_reasoning(text);
+  add_reasoning(text);
 }
 
 void ChatDecoder::read_finish_reason(std::string_view reason) {
@@ -157,21 +115,12 @@ void ChatDecoder::read_finish_reason(std::string_view reason) {
   if (reason == "content_filter") reply_.stop = StopReason::filtered;
 }
 
-void ChatDecoder::add_text(std::string_view text) {
-  if (text.empty()) return;
-  reply_.message.text += text;
-  listener_.on_text(text);
-}
-
 Reply ChatDecoder::finish() {
   if (!ended_ && !has_finish_reason_) throw_incomplete();
-  if (reply_.stop == StopReason::end || reply_.stop == StopReason::length) keep_runnable_calls();
+  if (may_run_calls()) keep_runnable_calls();
   if (!has_finish_reason_ && reply_.message.text.empty() && reply_.message.calls.empty())
     throw_incomplete();
-  if (reply_.stop == StopReason::end && !reply_.message.calls.empty()) {
-    reply_.stop = StopReason::tool_calls;
-  }
-  return std::move(reply_);
+  return take_reply();
 }
 
 void ChatDecoder::keep_runnable_calls() {
@@ -187,10 +136,6 @@ void ChatDecoder::keep_runnable_calls() {
     if (trimmed(call.arguments).empty()) call.arguments = "{}";
   }
   reply_.message.calls = std::move(calls);
-}
-
-Reply ChatDecoder::partial() const {
-  return {.message = {.role = Role::assistant, .text = reply_.message.text}, .usage = reply_.usage};
 }
 
 }  // namespace tenter

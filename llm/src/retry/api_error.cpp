@@ -23,14 +23,27 @@ using Kind = ModelError::Kind;
 using Seconds = std::chrono::duration<double>;
 
 constexpr std::size_t max_quoted_characters = 500;
+/// Anything less is the start of a number such as 128,000.
+constexpr std::int64_t smallest_context = 1000;
 
-constexpr std::array overflow_signs{
-    "context_length_exceeded", "exceed_context_size_error", "exceeds the context window",
-    "prompt is too long",      "prompt too long",           "maximum context length",
-    "maximum prompt length",   "input token count",         "reduce the length of the messages"};
+constexpr std::array overflow_signs{"context_length_exceeded",
+                                    "exceed_context_size_error",
+                                    "exceeds the context window",
+                                    "prompt is too long",
+                                    "prompt too long",
+                                    "maximum context length",
+                                    "maximum prompt length",
+                                    "input token count",
+                                    "reduce the length of the messages",
+                                    "exceed context limit",
+                                    "exceeds the available context size"};
+/// What stands before the size of the context in those messages.
+constexpr std::array<std::string_view, 5> context_size_signs{
+    "context length is ", "prompt length is ", " tokens > ", "context size (", "tokens allowed ("};
 constexpr std::array exhausted_budget_signs{"insufficient_quota", "enforced_spend_limit_reached"};
 constexpr std::array bad_request_signs{"invalid_request_error", "authentication_error",
-                                       "permission_error", "not_found_error"};
+                                       "permission_error",      "not_found_error",
+                                       "billing_error",         "invalid_prompt"};
 
 struct ServerError {
   unsigned status = 0;
@@ -76,7 +89,9 @@ ServerError read_error(std::string_view body) {
 
 Kind classify(const ServerError& error) {
   if (error.shows_any(exhausted_budget_signs)) return Kind::permanent;
-  if (error.status != 429 && error.shows_any(overflow_signs)) return Kind::context_overflow;
+  if (error.status != 429 && error.signs.find("rate_limit") == std::string::npos &&
+      error.shows_any(overflow_signs))
+    return Kind::context_overflow;
   if (error.status == 0)
     return error.shows_any(bad_request_signs) ? Kind::permanent : Kind::transient;
   const bool passes =
@@ -96,6 +111,18 @@ std::string remedy_for(const ServerError& error, Kind kind, std::string_view key
   if (error.status == 407) return "; check the credentials in the proxy variable";
   if (error.status / 100 == 3) return "; redirects are not followed, so give the final base URL";
   return "";
+}
+
+std::optional<std::int64_t> stated_context_size(std::string_view message) {
+  for (const std::string_view sign : context_size_signs) {
+    const auto found = message.find(sign);
+    if (found == std::string_view::npos) continue;
+    const std::string_view number = message.substr(found + sign.size());
+    std::int64_t tokens = 0;
+    std::from_chars(number.data(), number.data() + number.size(), tokens);
+    if (tokens >= smallest_context) return tokens;
+  }
+  return std::nullopt;
 }
 
 std::optional<double> parse_number(std::string_view text) {
@@ -143,14 +170,17 @@ ModelError error_from_response(unsigned status, std::string_view body, const Ret
   ModelError result{kind, fmt::format("the model's server answered HTTP {}{}{}", status, quote,
                                       remedy_for(error, kind, key_variable))};
   result.retry_after = advice.retry_after;
+  result.context_tokens = stated_context_size(error.signs);
   return result;
 }
 
 ModelError error_from_event(const json::object& event) {
   const ServerError error = read_error(event);
   const Kind kind = classify(error);
-  return {kind, fmt::format("the model's server broke off its reply ({}){}", error.message,
-                            remedy_for(error, kind, "the environment"))};
+  ModelError result{kind, fmt::format("the model's server broke off its reply ({}){}",
+                                      error.message, remedy_for(error, kind, "the environment"))};
+  result.context_tokens = stated_context_size(error.signs);
+  return result;
 }
 
 }  // namespace tenter

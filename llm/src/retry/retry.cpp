@@ -25,10 +25,7 @@ Duration backoff(int attempt) {
 }
 
 [[noreturn]] void give_up(const ModelError& error, std::string_view why) {
-  ModelError last{error.kind, fmt::format("{} ({})", error.what(), why)};
-  last.retry_after = error.retry_after;
-  last.partial = error.partial;
-  throw std::move(last);
+  throw ModelError{error, fmt::format("{} ({})", error.what(), why)};
 }
 
 }  // namespace

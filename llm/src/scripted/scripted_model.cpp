@@ -12,7 +12,8 @@ namespace {
 
 class Recital final : public Conversation {
  public:
-  explicit Recital(const std::vector<Reply>& replies) : replies_{replies} {}
+  Recital(const std::vector<Reply>& replies, int first_step)
+      : replies_{replies}, step_{static_cast<std::size_t>(first_step)} {}
 
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
     // Like a real model, it gives the other sessions their turn.
@@ -33,7 +34,7 @@ class Recital final : public Conversation {
  private:
   const std::vector<Reply>& replies_;
   std::size_t seen_ = 0;
-  std::size_t step_ = 0;
+  std::size_t step_;
 };
 
 void add_call(ScriptedModel& model, const json::value& entry) {
@@ -101,8 +102,11 @@ ScriptedModel& ScriptedModel::replies(Reply reply) {
   return *this;
 }
 
-std::unique_ptr<Conversation> ScriptedModel::open(const ConversationSetup& /*setup*/) {
-  return std::make_unique<Recital>(replies_);
+std::unique_ptr<Conversation> ScriptedModel::open(const ConversationSetup& setup) {
+  static const std::vector<Reply> summary{
+      {.message = {.role = Role::assistant, .text = "The earlier steps followed the script."}}};
+  return std::make_unique<Recital>(setup.asks_for_summary ? summary : replies_,
+                                   setup.summarised_steps);
 }
 
 }  // namespace tenter

@@ -8,11 +8,15 @@
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/io/text.hpp>
-#include <tenter/llm/chat_completions_model.hpp>
+#include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>
 #include <tenter/runtime/check_call.hpp>
+#include <tenter/runtime/coding_prompt.hpp>
+#include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/events.hpp>
 #include <tenter/runtime/permission_guard.hpp>
+#include <tenter/runtime/project_rules.hpp>
 #include <tenter/runtime/run_agent.hpp>
+#include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
 #include <tenter/tools/standard_tools.hpp>

@@ -6,6 +6,13 @@ namespace {
 
 using namespace std::chrono_literals;
 
+json::object to_json(const Usage& usage) {
+  json::object out{{"input_tokens", usage.input_tokens}, {"output_tokens", usage.output_tokens}};
+  if (usage.cached_tokens > 0) out["cached_tokens"] = usage.cached_tokens;
+  if (usage.cache_write_tokens > 0) out["cache_write_tokens"] = usage.cache_write_tokens;
+  return out;
+}
+
 json::array calls_of(const Message& message) {
   json::array calls;
   for (const ToolCall& call : message.calls) {
@@ -26,6 +33,7 @@ void add_details(json::object& out, const Event& event) {
       out["role"] = "assistant";
       out["text"] = event.message->text;
       out["calls"] = calls_of(*event.message);
+      if (event.usage) out["usage"] = to_json(*event.usage);
       break;
     case EventType::tool_started:
       out["args"] = event.call->args();
@@ -60,6 +68,12 @@ void add_details(json::object& out, const Event& event) {
       out["attempt"] = event.attempt;
       out["delay_ms"] = event.delay / 1ms;
       out["error"] = to_utf8(std::string{event.text});
+      break;
+    case EventType::compacted:
+      out["trigger"] = event.compaction->trigger;
+      out["tokens_before"] = event.compaction->tokens_before;
+      out["tokens_after"] = event.compaction->tokens_after;
+      out["summary"] = event.compaction->summary;
       break;
     case EventType::run_finished:
       for (const auto& [key, value] : to_json(*event.result)) out[key] = value;
@@ -109,6 +123,8 @@ std::string_view to_string(EventType type) {
       return "hook_message";
     case EventType::retry:
       return "retry";
+    case EventType::compacted:
+      return "compacted";
     case EventType::run_finished:
       break;
   }
@@ -120,9 +136,7 @@ json::object to_json(const RunResult& result) {
                    {"status", to_string(result.status)},
                    {"text", result.text},
                    {"steps", result.steps},
-                   {"usage",
-                    {{"input_tokens", result.usage.input_tokens},
-                     {"output_tokens", result.usage.output_tokens}}}};
+                   {"usage", to_json(result.usage)}};
   if (!result.error.empty()) out["error"] = result.error;
   return out;
 }

@@ -7,6 +7,7 @@
 
 #include <tenter/llm/message.hpp>
 #include <tenter/runtime/audit.hpp>
+#include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/run_result.hpp>
 
 namespace tenter {
@@ -26,8 +27,19 @@ namespace record {
 struct Opened {
   std::string workspace;
 };
+/// Bytes of a message that outlast compaction.
+struct Part {
+  static constexpr std::string_view from_user = "user";
+
+  /// `user`, `skill NAME` or `rules FILE`.
+  std::string source;
+  std::size_t start = 0;
+  std::size_t size = 0;
+};
+
 struct Prompt {
   MessagePtr message;
+  std::vector<Part> parts;
 };
 struct RunStarted {};
 struct Replied {
@@ -85,13 +97,28 @@ struct Hooked {
   HookTrace hook;
 };
 
+/// The model is shown only so much of the result at this position of the history.
+struct Cut {
+  std::size_t position = 0;
+  std::size_t bytes = 0;
+};
+
+/// Changes what the model is shown from now on, and nothing that is stored.
+struct Compacted {
+  Compaction outcome;
+  std::vector<Cut> cuts;
+  /// Unless it is empty, this stands for the history before the position `kept_from`.
+  std::string recap;
+  std::size_t kept_from = 0;
+};
+
 }  // namespace record
 
 struct Record {
-  using Body =
-      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
-                   record::RunFinished, record::Undone, record::Deleted, record::Hooked>;
+  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                            record::Asked, record::Answered, record::Intent, record::Result,
+                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
+                            record::Hooked, record::Compacted>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

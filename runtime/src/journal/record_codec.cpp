@@ -16,16 +16,17 @@ namespace {
 using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
-constexpr std::array record_names{
-    "opened"sv, "prompt"sv,  "run_started"sv,  "replied"sv, "asked"sv,   "answered"sv, "intent"sv,
-    "result"sv, "changed"sv, "run_finished"sv, "undone"sv,  "deleted"sv, "hooked"sv};
+constexpr std::array record_names{"opened"sv,  "prompt"sv,       "run_started"sv, "replied"sv,
+                                  "asked"sv,   "answered"sv,     "intent"sv,      "result"sv,
+                                  "changed"sv, "run_finished"sv, "undone"sv,      "deleted"sv,
+                                  "hooked"sv,  "compacted"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 constexpr auto names_of(Role /*kind*/) {
   return std::array{"user"sv, "assistant"sv, "tool"sv};
 }
 constexpr auto names_of(StopReason /*kind*/) {
-  return std::array{"end"sv, "tool_calls"sv, "length"sv, "refusal"sv, "filtered"sv};
+  return std::array{"end"sv, "tool_calls"sv, "length"sv, "refusal"sv, "filtered"sv, "paused"sv};
 }
 constexpr auto names_of(Outcome /*kind*/) {
   return std::array{"ok"sv, "error"sv, "skipped"sv, "denied"sv, "cancelled"sv, "unknown"sv};
@@ -37,7 +38,7 @@ constexpr auto names_of(Timing /*kind*/) {
   return std::array{"before_tool"sv,  "after_tool"sv,    "permission_request"sv,
                     "before_model"sv, "after_model"sv,   "user_prompt_submit"sv,
                     "stop"sv,         "session_start"sv, "session_end"sv,
-                    "notification"sv};
+                    "notification"sv, "pre_compact"sv,   "post_compact"sv};
 }
 
 template <class T, class Kind>
@@ -53,7 +54,8 @@ void fields(auto& io, Is<Message> auto& x) {
     ("call_id", x.call_id)("is_error", x.is_error);
 }
 void fields(auto& io, Is<Usage> auto& x) {
-  io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens);
+  io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens)
+    ("cached_tokens", x.cached_tokens)("cache_write_tokens", x.cache_write_tokens);
 }
 void fields(auto& io, Is<HookTrace> auto& x) {
   io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error);
@@ -62,7 +64,10 @@ void fields(auto& io, Is<CallTrace> auto& x) {
   io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks);
 }
 void fields(auto& io, Is<record::Opened> auto& x) { io("workspace", x.workspace); }
-void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message); }
+void fields(auto& io, Is<record::Part> auto& x) {
+  io("source", x.source)("start", x.start)("size", x.size);
+}
+void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("parts", x.parts); }
 void fields(auto& /*io*/, Is<record::RunStarted> auto& /*x*/) {}
 void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off);
@@ -89,6 +94,12 @@ void fields(auto& io, Is<record::RunFinished> auto& x) {
 void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
 void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
 void fields(auto& io, Is<record::Hooked> auto& x) { io("hook", x.hook); }
+void fields(auto& io, Is<record::Cut> auto& x) { io("position", x.position)("bytes", x.bytes); }
+void fields(auto& io, Is<record::Compacted> auto& x) {
+  io("trigger", x.outcome.trigger)("tokens_before", x.outcome.tokens_before)
+    ("tokens_after", x.outcome.tokens_after)("summary", x.outcome.summary)("cuts", x.cuts)
+    ("recap", x.recap)("kept_from", x.kept_from);
+}
 // clang-format on
 
 /// Leaves out what is empty.

@@ -84,6 +84,13 @@ class TrailBuilder {
                                  hook.error.empty() ? "" : ": ", hook.error));
   }
 
+  void on(const record::Compacted& compacted) {
+    const Compaction& outcome = compacted.outcome;
+    note(Kind::compacted,
+         fmt::format("from about {} to {} tokens{}{}", outcome.tokens_before, outcome.tokens_after,
+                     outcome.summary.empty() ? "" : ": ", outcome.summary));
+  }
+
   void on(const record::Deleted& deleted) {
     note(Kind::deleted, deleted.head.empty() ? "" : "its head was " + deleted.head);
   }

@@ -20,20 +20,19 @@ std::size_t fingerprint(const Invocation& call) {
 
 }  // namespace
 
-void Budget::count_reply(const Reply& reply, std::size_t history_bytes) {
+void Budget::count_reply(const Reply& reply, std::size_t request_bytes) {
   ++steps_;
   cut_off_replies_ = reply.call_cut_off && reply.message.calls.empty() ? cut_off_replies_ + 1 : 0;
+  count_tokens(reply, request_bytes);
+}
+
+void Budget::count_tokens(const Reply& reply, std::size_t request_bytes) {
   if (reply.usage) {
     count_usage(*reply.usage);
   } else {
-    const std::size_t bytes = history_bytes + reply.message.text.size();
+    const std::size_t bytes = request_bytes + reply.message.text.size();
     estimated_tokens_ += static_cast<std::int64_t>(bytes / bytes_per_token);
   }
-}
-
-void Budget::count_usage(const Usage& usage) {
-  usage_.input_tokens += usage.input_tokens;
-  usage_.output_tokens += usage.output_tokens;
 }
 
 void Budget::count_call(const Invocation& call, Outcome outcome) {

@@ -14,10 +14,12 @@ struct Limits;
 /// What one run has spent, and whether it may go on.
 class Budget {
  public:
-  /// `history_bytes` stands in for the prompt's tokens if the server reported none.
-  void count_reply(const Reply& reply, std::size_t history_bytes);
+  /// `request_bytes` stands in for the prompt's tokens if the server reported none.
+  void count_reply(const Reply& reply, std::size_t request_bytes);
+  /// The same for a summary, which is no step.
+  void count_tokens(const Reply& reply, std::size_t request_bytes);
   /// For an attempt that failed, which is billed too.
-  void count_usage(const Usage& usage);
+  void count_usage(const Usage& usage) { usage_ += usage; }
   void count_call(const Invocation& call, Outcome outcome);
 
   /// Why no further step may be taken.

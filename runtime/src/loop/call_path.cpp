@@ -76,6 +76,7 @@ class CallPath {
     CallResult unchecked = result;
     unchecked.text = std::move(raw);
     unchecked.context = std::move(context_);
+    if (result.ran) run_.folder_rules.visit(call_);
     const bool succeeded = result.outcome == Outcome::ok || substituted_;
     result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
 

@@ -5,10 +5,11 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/cancellation.hpp"
-#include "core/tool_definition.hpp"
+#include "instructions/instructions.hpp"
 #include "loop/batch.hpp"
-#include "retry/retry.hpp"
+#include "loop/model_line.hpp"
 #include "text/exception_text.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -17,17 +18,6 @@ struct Ending {
   RunStatus status = RunStatus::completed;
   std::string error;
 };
-
-std::unique_ptr<Conversation> open_conversation(Model& model, const RunContext& run,
-                                                std::string_view system_prompt) {
-  std::vector<ToolSpec> specs;
-  for (const Tool& tool : run.tools.all()) {
-    if (run.guard.hides(tool.name())) continue;
-    const auto& definition = detail::ToolDefinition::of(tool);
-    specs.push_back({definition.name, definition.description, definition.schema_text});
-  }
-  return model.open({system_prompt, specs});
-}
 
 Ending ending_of_answer(StopReason stop) {
   if (stop == StopReason::length) {
@@ -41,20 +31,33 @@ Ending ending_of_answer(StopReason stop) {
   return {RunStatus::completed};
 }
 
-void occupy(Session& session) {
-  if (std::exchange(session.running, true)) {
-    throw std::logic_error{"another run is using this AgentState; wait for it to end"};
-  }
-}
-
-class Run final : private RetryListener {
+/// Marks a session as in use while it lives.
+class Occupation {
  public:
-  Run(RunContext context, asio::cancellation_state cancellation)
-      : run_{std::move(context)}, session_{run_.session}, cancellation_{cancellation} {
+  explicit Occupation(Session& session) : session_{session} {
+    if (std::exchange(session.running, true))
+      throw std::logic_error{"another run is using this AgentState; wait for it to end"};
+  }
+  Occupation(const Occupation&) = delete;
+  Occupation& operator=(const Occupation&) = delete;
+  ~Occupation() { session_.running = false; }
+
+ private:
+  Session& session_;
+};
+
+class Run {
+ public:
+  Run(Session& session, ToolSet tools, RunOptions& options, asio::cancellation_state cancellation)
+      : occupation_{std::in_place, session},
+        run_{session, with_skill_tool(std::move(tools), options), options},
+        session_{session},
+        options_{options},
+        cancellation_{cancellation} {
     if (session_.open_calls().empty() || session_.open_calls_are_stale()) session_.budget = {};
   }
 
-  Task<RunResult> execute(Model& model, std::string system_prompt) {
+  Task<RunResult> execute(Model& model) {
     const bool has_work = !session_.is_settled();
     std::optional<Ending> refusal;
     if (has_work) {
@@ -65,12 +68,12 @@ class Run final : private RetryListener {
     run_.announce();
     if (has_work) {
       Ending ending = refusal.value_or(Ending{});
-      if (!refusal) ending = co_await guarded_loop(model, std::move(system_prompt));
+      if (!refusal) ending = co_await guarded_loop(model);
       session_.add(record::RunFinished{ending.status, session_.budget.steps(),
                                        session_.budget.usage(), std::move(ending.error)});
       co_await session_.commit();
     }
-    session_.running = false;
+    occupation_.reset();
     RunResult result = stored_result();
     run_.emit({.type = EventType::run_finished, .result = &result});
     co_return result;
@@ -107,17 +110,18 @@ class Run final : private RetryListener {
     }
     if (!session_.queued_prompt() && session_.history().empty())
       co_return Ending{RunStatus::failed, "the session has no prompt; give it one"};
+    brief_on_skills(session_, options_);
     if (session_.queued_prompt() && session_.open_calls().empty()) session_.deliver_prompts();
     co_return std::nullopt;
   }
 
-  Task<Ending> guarded_loop(Model& model, std::string system_prompt) {
+  Task<Ending> guarded_loop(Model& model) {
     std::string failure;
     try {
-      conversation_ = open_conversation(model, run_, std::exchange(system_prompt, {}));
-      co_return co_await loop();
+      ModelLine line{run_, model, options_.context_manager,
+                     take_system_prompt(options_, run_.guard)};
+      co_return co_await loop(line);
     } catch (const ModelError& error) {
-      count_failed_attempt(error);
       if (error.partial) partial_text_ = error.partial->message.text;
       failure = to_utf8(error.what());
     } catch (...) {
@@ -127,7 +131,7 @@ class Run final : private RetryListener {
     co_return Ending{RunStatus::failed, std::move(failure)};
   }
 
-  Task<Ending> loop() {
+  Task<Ending> loop(ModelLine& line) {
     while (true) {
       if (!session_.open_calls().empty()) {
         co_await settle_open_calls(run_);
@@ -139,13 +143,14 @@ class Run final : private RetryListener {
       if (session_.is_answered()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
+      if (run_.folder_rules.has_unread()) co_await run_.folder_rules.brief(session_);
       auto limit = session_.budget.exhausted(run_.limits);
       if (!limit && listens(Timing::before_model)) co_await run_.fire(Timing::before_model);
       session_.deliver_prompts();
       if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
       if (cancelled()) co_return Ending{RunStatus::cancelled};
       if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
-      if (!run_.halt) co_await ask_model();
+      if (auto reply = co_await line.ask()) co_await accept_reply(std::move(*reply));
     }
   }
 
@@ -165,14 +170,13 @@ class Run final : private RetryListener {
                    printable_line(preview(decision.reason, 200)));
       co_return ending;
     }
-    session_.add_prompt("A check that runs when you finish says:\n" + decision.reason);
+    append_line(session_.link()->notes,
+                to_utf8("A check that runs when you finish says:\n" + decision.reason));
     co_return std::nullopt;
   }
 
-  Task<> ask_model() {
-    Reply reply = co_await interruptible(
-        reply_with_retries(*conversation_, session_.history(), *this, run_.limits.max_retries));
-    session_.budget.count_reply(reply, session_.size());
+  Task<> accept_reply(Reply reply) {
+    session_.budget.count_reply(reply, session_.window().bytes());
     reply.message.role = Role::assistant;
     const auto message = std::make_shared<const Message>(std::move(reply.message));
     session_.add(record::Replied{message, reply.stop, reply.usage, reply.call_cut_off});
@@ -202,52 +206,48 @@ class Run final : private RetryListener {
     return result;
   }
 
-  void count_failed_attempt(const ModelError& error) {
-    if (error.partial && error.partial->usage) session_.budget.count_usage(*error.partial->usage);
-  }
-
-  void on_text(std::string_view delta) override {
-    run_.emit({.type = EventType::text_delta, .step = session_.step() + 1, .text = delta});
-  }
-
-  void on_reasoning(std::string_view delta) override {
-    run_.emit({.type = EventType::reasoning_delta, .step = session_.step() + 1, .text = delta});
-  }
-
-  void on_retry(int attempt, Duration delay, const ModelError& error) override {
-    count_failed_attempt(error);
-    run_.emit({.type = EventType::retry,
-               .step = session_.step() + 1,
-               .text = error.what(),
-               .attempt = attempt,
-               .delay = delay});
-  }
-
+  std::optional<Occupation> occupation_;
   RunContext run_;
   Session& session_;
+  RunOptions& options_;
   asio::cancellation_state cancellation_;
-  std::unique_ptr<Conversation> conversation_;
   std::string partial_text_;
 };
 
 Task<RunResult> start_run(Session& session, Model& model, ToolSet tools, RunOptions options) {
-  occupy(session);
-  Run run{{session, std::move(tools), options}, co_await asio::this_coro::cancellation_state};
-  co_return co_await run.execute(model, std::move(options.system_prompt));
+  Run run{session, std::move(tools), options, co_await asio::this_coro::cancellation_state};
+  co_return co_await run.execute(model);
+}
+
+Task<bool> compact_on_request(Session& session, Model& model, ToolSet tools, RunOptions options,
+                              std::string instructions) {
+  const Occupation occupation{session};
+  if (!session.open_calls().empty()) co_return false;
+  RunContext run{session, with_skill_tool(std::move(tools), options), options};
+  run.announced = true;
+  const ContextManager usual;
+  ModelLine line{run, model, options.context_manager ? options.context_manager : &usual,
+                 take_system_prompt(options, run.guard)};
+  co_return co_await line.compact(to_utf8(std::move(instructions)));
 }
 
 Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
-  occupy(session);
+  const Occupation occupation{session};
   if (std::exchange(session.started, false)) {
     RunContext run{session, {}, options};
     run.announced = true;
     co_await run.fire(Timing::session_end, std::move(reason));
     co_await session.commit();
   }
-  session.running = false;
 }
 
 }  // namespace
+
+Task<bool> compact(AgentState& state, Model& model, ToolSet tools, RunOptions options,
+                   std::string instructions) {
+  return shielded(compact_on_request(Session::of(state), model, std::move(tools),
+                                     std::move(options), std::move(instructions)));
+}
 
 Task<> end_session(AgentState& state, RunOptions options, std::string reason) {
   return shielded(run_end_hooks(Session::of(state), std::move(options), std::move(reason)));

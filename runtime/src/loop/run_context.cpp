@@ -21,7 +21,8 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
       guard{options.permission_guard ? *options.permission_guard : unrestricted()},
       emitter{options.emitter},
       snapshots{options.snapshots},
-      limits{options.limits} {
+      limits{options.limits},
+      folder_rules{options.project_rules} {
   session.link()->permission_mode = to_string(guard.mode());
 }
 
@@ -52,9 +53,22 @@ Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::
                                               session.budget.continuations > 0, session.step(),
                                               session.link()}),
       keep_unless_silent);
-  if (timing == Timing::stop || decision.blocked_by.empty())
+  if (timing != Timing::pre_compact && (timing == Timing::stop || decision.blocked_by.empty()))
     session.link()->tell_model(decision.context);
   co_return decision;
+}
+
+void RunContext::count_failed_attempt(const ModelError& error) const {
+  if (error.partial && error.partial->usage) session.budget.count_usage(*error.partial->usage);
+}
+
+void RunContext::report_retry(int attempt, Duration delay, const ModelError& error) const {
+  count_failed_attempt(error);
+  emit({.type = EventType::retry,
+        .step = session.step() + 1,
+        .text = error.what(),
+        .attempt = attempt,
+        .delay = delay});
 }
 
 }  // namespace tenter

@@ -7,6 +7,7 @@
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/runtime/run_agent.hpp>
 
+#include "instructions/folder_rules.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
@@ -36,6 +37,10 @@ struct RunContext {
   /// Runs the session hooks of `timing`, and keeps their context for the model.
   Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {});
 
+  /// It is billed too.
+  void count_failed_attempt(const ModelError& error) const;
+  void report_retry(int attempt, Duration delay, const ModelError& error) const;
+
   Session& session;
   ToolSet tools;
   HookManager hooks;
@@ -43,6 +48,7 @@ struct RunContext {
   const EventEmitter* emitter;
   const Snapshots* snapshots;
   Limits limits;
+  FolderRules folder_rules;
   bool announced = false;
   std::optional<Halt> halt;
 };

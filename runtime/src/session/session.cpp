@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
 #include "core/calls.hpp"
+#include "core/standard_names.hpp"
 #include "text/exception_text.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -14,12 +18,11 @@ constexpr std::string_view cut_off_advice =
     "Your reply reached the output limit in the middle of a tool call, so that call did not run. "
     "Make smaller calls, for example by writing a file in parts.";
 
-void add_paragraph(std::string& text, std::string_view paragraph) {
-  if (!text.empty() && !paragraph.empty()) text += "\n\n";
-  text += paragraph;
-}
-
 }  // namespace
+
+std::string skill_source(std::string_view name) {
+  return boost::to_lower_copy(fmt::format("skill {}", name));
+}
 
 Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored)
     : store_{std::move(store)}, stored_{stored} {
@@ -53,19 +56,50 @@ Task<bool> Session::commit() {
   co_return failure_.empty();  // NOLINT(bugprone-standalone-empty): blind to co_return
 }
 
+Task<> Session::commit_or_throw() {
+  if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure_};
+}
+
 void Session::add_prompt(std::string text) {
   if (!queued_prompt_) queued_prompt_.emplace();
-  add_paragraph(*queued_prompt_, to_utf8(std::move(text)));
+  append_paragraph(*queued_prompt_, to_utf8(std::move(text)));
+}
+
+void Session::brief(std::string source, std::string text) {
+  std::erase_if(queued_briefings_, [&](const auto& queued) { return queued.first == source; });
+  queued_briefings_.emplace_back(std::move(source), std::move(text));
+}
+
+std::vector<Lasting> Session::briefings() const {
+  std::vector<Lasting> all{window_.briefings().begin(), window_.briefings().end()};
+  for (const auto& [source, text] : queued_briefings_) all.push_back({source, text});
+  return all;
+}
+
+bool Session::was_briefed(std::string_view source, std::string_view text) const {
+  return std::ranges::any_of(briefings(), [&](const Lasting& briefing) {
+    return briefing.source == source && briefing.text == text;
+  });
 }
 
 void Session::deliver_prompts() {
-  if (!queued_prompt_ && notices_.empty() && link_->notes.empty()) return;
+  if (!queued_prompt_ && notices_.empty() && link_->notes.empty() && queued_briefings_.empty())
+    return;
   // One message, because some chat templates refuse two from the user in a row.
   std::string text = notices_;
-  add_paragraph(text, std::exchange(queued_prompt_, std::nullopt).value_or(""));
-  add_paragraph(text, std::exchange(link_->notes, {}));
+  std::vector<record::Part> parts;
+  const auto add_lasting = [&](std::string_view source, std::string_view paragraph) {
+    append_paragraph(text, paragraph);
+    parts.push_back({std::string{source}, text.size() - paragraph.size(), paragraph.size()});
+  };
+  if (const auto prompt = std::exchange(queued_prompt_, std::nullopt))
+    add_lasting(record::Part::from_user, *prompt);
+  for (const auto& [source, briefing] : queued_briefings_) add_lasting(source, briefing);
+  queued_briefings_.clear();
+  append_paragraph(text, std::exchange(link_->notes, {}));
   add(record::Prompt{
-      std::make_shared<const Message>(Message{.role = Role::user, .text = std::move(text)})});
+      std::make_shared<const Message>(Message{.role = Role::user, .text = std::move(text)}),
+      std::move(parts)});
 }
 
 void Session::apply(const record::Opened& opened) {
@@ -74,6 +108,8 @@ void Session::apply(const record::Opened& opened) {
 
 void Session::apply(const record::Prompt& prompt) {
   remember(prompt.message);
+  for (const auto& [source, start, size] : prompt.parts)
+    window_.keep(source, std::string_view{prompt.message->text}.substr(start, size));
   notices_.clear();
   ending_.reset();
   answered_ = false;
@@ -85,12 +121,13 @@ void Session::apply(const record::RunStarted& /*started*/) {
 }
 
 void Session::apply(const record::Replied& reply) {
+  if (reply.usage) window_.report(*reply.usage);
   remember(reply.message);
   open_calls_.resize(reply.message->calls.size());
   ++step_;
   stop_ = reply.stop;
-  answered_ = open_calls_.empty() && !reply.call_cut_off;
-  if (reply.call_cut_off) add_paragraph(notices_, cut_off_advice);
+  answered_ = open_calls_.empty() && !reply.call_cut_off && reply.stop != StopReason::paused;
+  if (reply.call_cut_off) append_paragraph(notices_, cut_off_advice);
 }
 
 void Session::apply(const record::Asked& asked) {
@@ -112,7 +149,14 @@ void Session::apply(const record::Intent& intent) {
 void Session::apply(const record::Result& result) {
   open_calls_.at(result.index) = {.result = result.message};
   if (std::ranges::any_of(open_calls_, [](const OpenCall& call) { return !call.result; })) return;
-  for (OpenCall& call : open_calls_) remember(std::move(call.result));
+  const Message& reply = *history_.back();
+  for (std::size_t i = 0; i < open_calls_.size(); ++i) {
+    const Message& answer = *open_calls_[i].result;
+    remember(std::move(open_calls_[i].result));
+    if (reply.calls[i].name == skill_tool && !answer.is_error)
+      window_.keep(skill_source(string_in(arguments_of(reply.calls[i].arguments), "name")),
+                   answer.text);
+  }
   open_calls_.clear();
 }
 
@@ -121,9 +165,9 @@ void Session::apply(const record::RunFinished& finished) {
 }
 
 void Session::apply(const record::Undone& undone) {
-  add_paragraph(notices_,
-                fmt::format("[The user {}. Read those files again before you rely on them.]",
-                            undone.summary));
+  append_paragraph(notices_,
+                   fmt::format("[The user {}. Read those files again before you rely on them.]",
+                               undone.summary));
   undone_ = true;
 }
 
@@ -133,9 +177,8 @@ void Session::apply(const record::Deleted& /*deleted*/) const {
 }
 
 void Session::remember(MessagePtr message) {
-  size_ += message->text.size();
-  for (const ToolCall& call : message->calls) size_ += call.arguments.size();
   history_.push_back(std::move(message));
+  window_.extend();
 }
 
 }  // namespace tenter

@@ -9,6 +9,7 @@
 #include "journal/store.hpp"
 #include "loop/budget.hpp"
 #include "session/link.hpp"
+#include "session/window.hpp"
 
 namespace tenter {
 
@@ -21,6 +22,9 @@ struct OpenCall {
   std::optional<std::string> started_with;
   MessagePtr result;
 };
+
+/// As in `record::Part`.
+std::string skill_source(std::string_view name);
 
 /// The state behind an `AgentState`. It is a fold of the session's records and of nothing else, so
 /// a session that is read back is in the very state that it was left in.
@@ -40,11 +44,18 @@ class Session {
   void add(Record::Body body);
   /// Stores what was added. After one failure, all later commits fail too.
   Task<bool> commit();
+  /// The same, but a failure is a `JournalError`.
+  Task<> commit_or_throw();
 
   /// It waits for the next run's hooks, and then for the open calls' results.
   void add_prompt(std::string text);
   void discard_prompt() { queued_prompt_.reset(); }
   [[nodiscard]] const std::optional<std::string>& queued_prompt() const { return queued_prompt_; }
+  /// Adds a skill or rules to the next message. They outlast compaction, until `source` has others.
+  void brief(std::string source, std::string text);
+  /// Those that the model has, and those that it is about to get.
+  [[nodiscard]] std::vector<Lasting> briefings() const;
+  [[nodiscard]] bool was_briefed(std::string_view source, std::string_view text) const;
   /// Gives the model what it has not been told yet. No call may be open.
   void deliver_prompts();
 
@@ -53,11 +64,11 @@ class Session {
   [[nodiscard]] const std::shared_ptr<JournalStore>& store() const { return store_; }
   [[nodiscard]] const std::filesystem::path& workspace() const { return link_->workspace; }
   [[nodiscard]] const std::vector<MessagePtr>& history() const { return history_; }
+  [[nodiscard]] const Window& window() const { return window_; }
   /// The number of the latest reply, and why that ended.
   [[nodiscard]] int step() const { return step_; }
   [[nodiscard]] StopReason stop() const { return stop_; }
-  /// The bytes of text in the history.
-  [[nodiscard]] std::size_t size() const { return size_; }
+
   /// How the last run ended, unless something has happened since.
   [[nodiscard]] const std::optional<record::RunFinished>& ending() const { return ending_; }
   /// Why a commit failed.
@@ -95,6 +106,7 @@ class Session {
   void apply(const record::RunFinished& finished);
   void apply(const record::Undone& undone);
   void apply(const record::Deleted& deleted) const;
+  void apply(const record::Compacted& compacted) { window_.apply(compacted); }
   void remember(MessagePtr message);
 
   std::shared_ptr<Link> link_ = std::make_shared<Link>();
@@ -104,14 +116,17 @@ class Session {
   std::string failure_;
 
   std::vector<MessagePtr> history_;
+  Window window_{history_};
   std::vector<OpenCall> open_calls_;
   std::optional<record::RunFinished> ending_;
   /// What Tenter itself has to tell the model, ahead of the next prompt.
   std::string notices_;
   std::optional<std::string> queued_prompt_;
+  /// Each source with its text.
+  std::vector<std::pair<std::string, std::string>> queued_briefings_;
   int step_ = 0;
   StopReason stop_ = StopReason::end;
-  std::size_t size_ = 0;
+
   bool answered_ = false;
   bool undone_ = false;
 };

@@ -84,7 +84,7 @@ class Undo {
 
   /// Changes no file.
   Task<> plan() {
-    co_await store_records();
+    co_await session_.commit_or_throw();
     const WritingHistory history{(co_await session_.store()->read(session_.id(), 0)).records};
     history.require_step(options_.to_step);
     if (history.writing_calls.empty() && !options_.redo) co_return;
@@ -114,7 +114,7 @@ class Undo {
       // First, so that the model hears of an undo that a crash cuts short.
       if (auto summary = summary_of(safe, options_); !summary.empty())
         session_.add(record::Undone{std::move(summary)});
-      co_await store_records();
+      co_await session_.commit_or_throw();
       co_await restore(turn_.git(), session_.workspace(), safe, report);
     } catch (...) {
       failure = std::current_exception();  // What was done so far must still go on record.
@@ -125,7 +125,7 @@ class Undo {
     for (const auto& file : report.failed) failed.emplace_back(file.path);
     if (!failed.empty()) session_.add(record::Undone{"could not undo " + names_of(failed)});
     co_await turn_.close();
-    co_await store_records();
+    co_await session_.commit_or_throw();
     if (failure) std::rethrow_exception(failure);
   }
 
@@ -162,11 +162,6 @@ class Undo {
         return !std::ranges::binary_search(safe, above, {}, &FileChange::path);
     }
     return false;
-  }
-
-  Task<> store_records() {
-    if (!co_await session_.commit())
-      throw JournalError{JournalError::Kind::unusable, session_.failure()};
   }
 
   WorkspaceTurn turn_;

@@ -10,7 +10,7 @@
 namespace tenter {
 namespace {
 
-enum class Access { reads, writes, runs };
+enum class Access { reads, writes, runs, none };
 
 struct StandardName {
   std::string_view name;
@@ -18,13 +18,14 @@ struct StandardName {
   Access access;
 };
 
-constexpr std::array<StandardName, 6> standard_names{{
+constexpr std::array<StandardName, 7> standard_names{{
     {"read_file", "Read", Access::reads},
     {"write_file", "Write", Access::writes},
     {"patch_file", "Edit", Access::writes},
     {"search", "Grep", Access::reads},
     {"list_files", "Glob", Access::reads},
     {"run_command", "Bash", Access::runs},
+    {skill_tool, "Skill", Access::none},
 }};
 
 const StandardName* find_standard(std::string_view tool) {
@@ -50,6 +51,7 @@ std::string_view standard_spelling(std::string_view name) {
 Effects assumed_effects(std::string_view tool, const json::object& args) {
   const StandardName* standard = find_standard(tool);
   if (!standard) return {.unknown = true};
+  if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};
 

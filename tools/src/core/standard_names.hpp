@@ -7,6 +7,8 @@
 
 namespace tenter {
 
+inline constexpr std::string_view skill_tool = "load_skill";
+
 /// The name that hooks written for other agents know a tool by: `Write` for `write_file`.
 /// A tool that is not standard keeps its own.
 std::string_view external_name(std::string_view tool);

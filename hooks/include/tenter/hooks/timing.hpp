@@ -21,12 +21,18 @@ enum class Timing {
   user_prompt_submit,
   /// The model has answered. `text`: its answer; and `stop_hook_active`.
   stop,
-  /// An `AgentState`'s first run. `subject`: `startup` or `resume`.
+  /// An `AgentState`'s first run. `subject`: `startup` or `resume`. Also after a summary:
+  /// `compact`.
   session_start,
   /// `subject`: the reason given to `end_session`.
   session_end,
   /// A person is about to be asked. `subject`: `permission_prompt`; `text`: a message for them.
   notification,
+  /// The history is about to be compacted. `subject`: `auto` or `manual`; `text`: what the user
+  /// asked the summary to keep. A hook's context joins that.
+  pre_compact,
+  /// `subject`: likewise; `text`: the summary, if one was needed.
+  post_compact,
 };
 
 std::string_view to_string(Timing timing);

@@ -125,7 +125,8 @@ class Guidance : public detail::Remarkable<Guidance> {
 
   static Guidance proceed() { return {}; }
   /// At `user_prompt_submit` this discards the prompt, and the user gets `reason`. At `stop` the
-  /// model gets `reason`, and goes on. The other timings have nothing to block.
+  /// model gets `reason`, and goes on. At `pre_compact` it cancels the compaction. The other
+  /// timings have nothing to block.
   static Guidance block(std::string reason) {
     Guidance guidance;
     guidance.objection_ = std::move(reason);

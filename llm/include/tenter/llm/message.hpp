@@ -44,12 +44,24 @@ struct Usage {
   /// The whole prompt, cached or not.
   std::int64_t input_tokens = 0;
   std::int64_t output_tokens = 0;
+  /// The parts of the input that were read from the provider's cache, and written to it.
+  std::int64_t cached_tokens = 0;
+  std::int64_t cache_write_tokens = 0;
+
+  Usage& operator+=(const Usage& more) {
+    input_tokens += more.input_tokens;
+    output_tokens += more.output_tokens;
+    cached_tokens += more.cached_tokens;
+    cache_write_tokens += more.cache_write_tokens;
+    return *this;
+  }
 
   friend bool operator==(const Usage&, const Usage&) = default;
 };
 
-/// `refusal` is the model's own; `filtered` means that its provider stopped the reply.
-enum class StopReason { end, tool_calls, length, refusal, filtered };
+/// `refusal` is the model's own; `filtered` means that its provider stopped the reply. A `paused`
+/// reply goes on when it is sent back.
+enum class StopReason { end, tool_calls, length, refusal, filtered, paused };
 
 struct Reply {
   Message message{.role = Role::assistant};

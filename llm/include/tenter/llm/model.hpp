@@ -24,6 +24,11 @@ struct ToolSpec {
 struct ConversationSetup {
   std::string_view system_prompt;
   std::span<const ToolSpec> tools;
+  std::string_view session_id;
+  /// How many of the session's replies a summary has replaced in the history.
+  int summarised_steps = 0;
+  /// This conversation is not the session's own: it asks for a summary of that.
+  bool asks_for_summary = false;
 };
 
 /// Hears a reply while it is being written.
@@ -42,15 +47,22 @@ class ModelError : public std::runtime_error {
   ModelError(Kind error_kind, const std::string& message)
       : runtime_error{message}, kind{error_kind} {}
 
+  /// The same failure in other words.
+  ModelError(const ModelError& error, const std::string& message) : ModelError{error} {
+    runtime_error::operator=(runtime_error{message});
+  }
+
   /// Only a transient error is retried.
   Kind kind;
   /// How long the server asked us to wait.
   std::optional<Duration> retry_after;
+  /// For an overflow: how many tokens the server said that it can take.
+  std::optional<std::int64_t> context_tokens;
   /// The text and usage that had arrived, if any. It holds no calls.
   std::shared_ptr<const Reply> partial;
 };
 
-/// One run's line to a model. It must not outlive its `Model`.
+/// One run's line to a model, until its history is compacted. It must not outlive its `Model`.
 class Conversation {
  public:
   virtual ~Conversation() = default;

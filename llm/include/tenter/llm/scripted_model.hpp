@@ -8,7 +8,8 @@
 namespace tenter {
 
 /// A model that gives fixed replies, for tests and demos. A session gets the Nth reply at its Nth
-/// step, so one script serves any number of sessions. Past its end, the run fails.
+/// step, so one script serves any number of sessions. Past its end, the run fails. A request for
+/// a summary gets one fixed sentence, and takes no reply from the script.
 ///
 ///     model.calls("read_file", {{"path", "a.txt"}}).says("Done.");
 class ScriptedModel final : public Model {

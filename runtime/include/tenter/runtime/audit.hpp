@@ -42,7 +42,7 @@ json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.
 struct AuditNote {
-  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted, hook };
+  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted, hook, compacted };
 
   Kind kind = Kind::prompt;
   std::string timestamp;

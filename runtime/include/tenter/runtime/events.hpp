@@ -8,6 +8,7 @@
 
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/runtime/approval.hpp>
+#include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/run_result.hpp>
 
 namespace tenter {
@@ -35,6 +36,8 @@ enum class EventType {
   hook_message,
   /// `attempt` failed because of `text`, so its deltas are void. The next starts after `delay`.
   retry,
+  /// `compaction`.
+  compacted,
   /// `result`.
   run_finished,
 };
@@ -57,6 +60,7 @@ struct Event {
   const RunResult* result = nullptr;
   int attempt = 0;
   Duration delay{};
+  const Compaction* compaction = nullptr;
 };
 
 /// As `tenter run --output stream-json` prints it.

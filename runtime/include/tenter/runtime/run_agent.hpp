@@ -13,7 +13,11 @@ namespace tenter {
 class EventEmitter;
 class HookManager;
 class PermissionGuard;
+class ProjectRules;
+class SkillSet;
 class Snapshots;
+struct ContextManager;
+struct Skill;
 
 struct Limits {
   /// A step is one reply with its calls.
@@ -36,10 +40,18 @@ struct RunOptions {
   /// Without one, every call runs unless a hook stops it or asks for approval.
   const PermissionGuard* permission_guard = nullptr;
   const EventEmitter* emitter = nullptr;
+  /// Without one, the model gets the whole history, and the run fails once that is too long.
+  const ContextManager* context_manager = nullptr;
+  const ProjectRules* project_rules = nullptr;
+  /// One that the model gets with its prompt, unless it has it already.
+  const Skill* skill = nullptr;
+  /// Those that the model may load, and that a prompt can select.
+  const SkillSet* skills = nullptr;
   /// The run keeps the hooks that are registered when it starts.
   const HookManager* hook_manager = nullptr;
   /// Without them, no step can be undone.
   const Snapshots* snapshots = nullptr;
+  /// Such as `coding_prompt`. The rules and the list of skills follow it.
   std::string system_prompt;
   Limits limits;
 };
@@ -51,6 +63,13 @@ struct RunOptions {
 /// further tool starts and the run fails; resume the session from the journal then. Throws
 /// `std::logic_error` if another run is using `state`.
 Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options = {});
+
+/// Has the model summarise the session now, with the tools and options of its runs. `instructions`
+/// say what the summary must keep. Gives false if there is no reply to summarise, or calls still
+/// wait for results. Throws like `run_agent`, and `std::runtime_error` if the summary fails or a
+/// hook objects; the session is then as it was.
+Task<bool> compact(AgentState& state, Model& model, ToolSet tools, RunOptions options = {},
+                   std::string instructions = {});
 
 /// Runs the `session_end` hooks, if `state` has had a run since they last ran. The session can
 /// still be continued. `reason` is one of `clear`, `logout`, `prompt_input_exit` and `other`.

@@ -1,0 +1,198 @@
+#include "interactive/slash_commands.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <set>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <boost/algorithm/string/trim.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "commands/exit_code.hpp"
+#include "terminal/hook_table.hpp"
+#include "terminal/patch_view.hpp"
+#include "terminal/table.hpp"
+#include "terminal/timeline.hpp"
+
+namespace tenter::app {
+namespace {
+
+/// The first word, and the rest.
+std::pair<std::string, std::string> split(const std::string& line) {
+  const auto gap = std::min(line.find_first_of(" \t\n"), line.size());
+  return {line.substr(0, gap), boost::trim_copy(line.substr(gap))};
+}
+
+std::optional<int> step_in(const std::string& argument) {
+  if (argument.empty()) return std::nullopt;
+  int step = 0;
+  const char* end = argument.data() + argument.size();
+  if (std::from_chars(argument.data(), end, step).ptr == end && step > 0) return step;
+  throw UsageError{
+      fmt::format("\"{}\" is not a step's number; see /audit and /help", preview(argument))};
+}
+
+/// Null, with a word to the user, before the first prompt.
+AgentState* session_of(Sitting& sitting) {
+  if (!sitting.state) Screen::err().write("Nothing has happened in this session yet.\n");
+  return sitting.state ? &*sitting.state : nullptr;
+}
+
+void audit(Sitting& sitting, const std::string& argument) {
+  const auto step = step_in(argument);
+  const AgentState* state = session_of(sitting);
+  if (!state) return;
+  StoredSessions& stored = sitting.stored;
+  AuditTrail trail = stored.loop.run(stored.journal.audit(state->session_id(), {.step = step}));
+  if (step) trail.notes.clear();
+  print_timeline(stored.find({.id = state->session_id()}), trail, step.has_value());
+}
+
+void diff(Sitting& sitting, const std::string& argument) {
+  const auto step = step_in(argument);
+  if (const AgentState* state = session_of(sitting))
+    print_diff(sitting.stored.loop.run(
+        sitting.agent.snapshots().diff(state->journal(), state->session_id(), step)));
+}
+
+/// The first step of each run that changed files, the latest first.
+std::set<int, std::greater<>> runs_that_wrote(const AuditTrail& trail) {
+  std::set<int> starts{1};
+  for (const AuditNote& note : trail.notes) {
+    if (note.kind == AuditNote::Kind::run_finished) starts.insert(note.step + 1);
+  }
+  std::set<int, std::greater<>> writers;
+  for (const AuditEntry& call : trail.calls) {
+    if (!call.changed.empty()) writers.insert(*std::prev(starts.upper_bound(call.step)));
+  }
+  return writers;
+}
+
+bool has_news(const UndoReport& report) {
+  return !report.restored.empty() || !report.removed.empty() || !report.left_alone.empty() ||
+         !report.failed.empty() || !report.not_undoable.empty();
+}
+
+void undo(Sitting& sitting, const std::string& argument) {
+  const bool redo = boost::iequals(argument, "redo");
+  const auto step = redo ? std::nullopt : step_in(argument);
+  AgentState* state = session_of(sitting);
+  if (!state) return;
+  CommandLoop& loop = sitting.stored.loop;
+  const Snapshots& snapshots = sitting.agent.snapshots();
+  UndoReport report;
+  if (redo || step) {
+    report = loop.run(snapshots.undo(*state, {.to_step = step.value_or(1), .redo = redo}));
+  } else {
+    // Undoing a run again changes nothing, so each /undo gets one run further back.
+    auto starts = runs_that_wrote(loop.run(state->journal().audit(state->session_id())));
+    if (starts.empty()) starts = {1};
+    for (auto start = starts.begin(); start != starts.end() && !has_news(report); ++start)
+      report = loop.run(snapshots.undo(*state, {.to_step = *start}));
+  }
+  print_undo(report, "/undo redo");
+}
+
+void compact(Sitting& sitting, const std::string& instructions) {
+  sitting.refresh();
+  if (!sitting.compact(instructions)) Screen::err().write("There is nothing to compact yet.\n");
+}
+
+void hooks(Sitting& sitting, const std::string& /*argument*/) {
+  sitting.refresh();
+  print_hooks(sitting.agent.policy(), false);
+}
+
+void model(Sitting& sitting, const std::string& argument) {
+  if (!argument.empty()) {
+    sitting.refresh();
+    const auto [spec, base_url] = split(argument);
+    sitting.agent.switch_model(spec, base_url);
+  }
+  Screen::out().write(
+      fmt::format("The model is {}.\n", printable_line(sitting.agent.model_spec())));
+}
+
+void skills(Sitting& sitting, const std::string& /*argument*/) {
+  sitting.refresh();
+  std::vector<Row> rows{{"SKILL", "USE"}};
+  for (const Skill& skill : sitting.agent.skills().all())
+    rows.push_back({'/' + skill.name, excerpt(skill.description)});
+  if (rows.size() > 1) return print_table(rows);
+  Screen::err().write("There are no skills. Put one in .agents/skills/NAME/SKILL.md.\n");
+}
+
+void start_anew(Sitting& sitting, const std::string& /*argument*/) {
+  sitting.end_session("clear");
+}
+
+void leave(Sitting& sitting, const std::string& /*argument*/) {
+  sitting.is_over = true;
+}
+
+void help(Sitting& sitting, const std::string& argument);
+
+struct SlashCommand {
+  std::string_view name;
+  std::string_view arguments;
+  /// Empty for another name of the command before it.
+  std::string_view purpose;
+  void (*run)(Sitting& sitting, const std::string& argument);
+};
+
+constexpr auto commands = std::to_array<SlashCommand>({
+    {"/audit", "[STEP]", "Show each call and who decided it, or one step in full", audit},
+    {"/diff", "[STEP]", "Show what this session changed", diff},
+    {"/undo", "[STEP|redo]", "Put back the last task's files, or all since STEP", undo},
+    {"/compact", "[WHAT TO KEEP]", "Summarise the conversation now", compact},
+    {"/hooks", "", "List the chain of hooks", hooks},
+    {"/model", "[PROVIDER:NAME [URL]]", "Show the model, or go on with another", model},
+    {"/skills", "", "List the skills; /NAME TASK uses one", skills},
+    {"/new", "", "Start a new session", start_anew},
+    {"/clear", "", "", start_anew},
+    {"/help", "", "Show this", help},
+    {"/exit", "", "Leave, as Ctrl-D does", leave},
+    {"/quit", "", "", leave},
+});
+
+void help(Sitting& /*sitting*/, const std::string& /*argument*/) {
+  std::vector<Row> rows{{"COMMAND", "DOES"}};
+  for (const SlashCommand& command : commands) {
+    if (!command.purpose.empty())
+      rows.push_back(
+          {fmt::format("{} {}", command.name, command.arguments), std::string{command.purpose}});
+  }
+  print_table(rows);
+  Screen::out().write(
+      "Anything else goes to the model. For more lines, paste them, press Alt-Enter,\n"
+      "or end a line in a backslash. Up and Ctrl-R find earlier ones.\n");
+}
+
+/// A path such as /etc/hosts may start a prompt.
+bool looks_like_command(const std::string& word) {
+  std::error_code missing;
+  return word.starts_with('/') && word.find_first_of("/.*", 1) == std::string::npos &&
+         !std::filesystem::exists(word, missing);
+}
+
+}  // namespace
+
+int obey(Sitting& sitting, const std::string& line) {
+  if (line.empty()) return exit_success;
+  const auto [word, argument] = split(line);
+  for (const SlashCommand& command : commands) {
+    if (!boost::iequals(word, command.name)) continue;
+    command.run(sitting, argument);
+    return exit_success;
+  }
+  sitting.refresh();
+  if (looks_like_command(word) && !match_skill(line, sitting.agent.skills()))
+    throw UsageError{
+        fmt::format("{} is neither a command nor a skill; see /help and /skills", preview(word))};
+  return sitting.send(line);
+}
+
+}  // namespace tenter::app

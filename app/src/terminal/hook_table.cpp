@@ -1,0 +1,64 @@
+#include "terminal/hook_table.hpp"
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "settings/hook_entries.hpp"
+#include "terminal/screen.hpp"
+#include "terminal/table.hpp"
+
+namespace tenter::app {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The order in which a run meets them.
+std::ptrdiff_t rank_of(const Policy::Link& link) {
+  using enum Timing;
+  static constexpr std::array order{
+      session_start, user_prompt_submit, before_model, pre_compact, post_compact, after_model,
+      before_tool,   permission_request, notification, after_tool,  stop,         session_end};
+  return std::ranges::find(order, link.hook.timing()) - order.begin();
+}
+
+json::object to_json(const Policy::Link& link) {
+  const HookOptions& options = link.hook.options();
+  json::object row{{"timing", to_string(link.hook.timing())},
+                   {"name", link.hook.name()},
+                   {"type", link.external ? to_string(link.external->type) : "builtin"},
+                   {"matcher", options.matcher.empty() ? "*" : options.matcher},
+                   {"timeout_ms", options.timeout / 1ms},
+                   {"on_failure", options.on_failure == OnFailure::block ? "block" : "continue"},
+                   {"async", link.external && link.external->async},
+                   {"source", to_utf8(link.source)}};
+  if (link.external) row["event"] = link.external->event;
+  return row;
+}
+
+Row to_row(const Policy::Link& link) {
+  const json::object fields = to_json(link);
+  const auto text = [&](const char* key) { return std::string{fields.at(key).get_string()}; };
+  return {text("timing") + (link.external ? fmt::format(" ({})", text("event")) : ""),
+          text("name"),
+          text("type") + (fields.at("async") == true ? ", async" : ""),
+          text("matcher"),
+          short_duration(link.hook.options().timeout),
+          text("on_failure"),
+          text("source")};
+}
+
+}  // namespace
+
+void print_hooks(const Policy& policy, bool as_json) {
+  std::multimap<std::ptrdiff_t, Policy::Link> chain;
+  for (const Policy::Link& link : policy.chain()) chain.emplace(rank_of(link), link);
+  std::vector<Row> rows{{"TIMING", "HOOK", "TYPE", "MATCHER", "TIMEOUT", "ON FAILURE", "SOURCE"}};
+  for (const auto& [rank, link] : chain) {
+    as_json ? Screen::out().write_json(to_json(link)) : rows.push_back(to_row(link));
+  }
+  if (rows.size() > 1) print_table(rows);
+  if (chain.empty()) Screen::err().write("No hooks are set.\n");
+}
+
+}  // namespace tenter::app

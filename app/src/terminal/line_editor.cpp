@@ -1,0 +1,229 @@
+#include <histedit.h>
+
+#include <algorithm>
+#include <clocale>
+#include <csignal>
+#include <cwchar>
+#include <exception>
+#include <utility>
+#include <vector>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "terminal/keyboard.hpp"
+#include "terminal/line_reader.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+constexpr int max_history_entries = 1000;
+constexpr std::size_t max_history_entry_bytes = 4096;
+/// libedit cannot show more than a screenful, so a larger paste appears as a label.
+constexpr std::size_t max_shown_paste_bytes = 600;
+constexpr std::ptrdiff_t max_shown_paste_lines = 10;
+
+constexpr std::string_view bracket_pastes = "\x1b[?2004h";
+constexpr std::string_view stop_bracketing = "\x1b[?2004l";
+constexpr std::string_view end_of_paste = "\x1b[201~";
+
+constexpr auto bindings = std::to_array<std::pair<const char*, const char*>>({
+    {"\\e[200~", "tenter-paste"},
+    {"\\e\r", "tenter-break"},
+    {"\\e\n", "tenter-break"},
+    {"^R", "em-inc-search-prev"},
+    {"^W", "ed-delete-prev-word"},
+    {"\\e[3~", "ed-delete-next-char"},
+    {"\\e[1~", "ed-move-to-beg"},
+    {"\\e[4~", "ed-move-to-end"},
+    {"\\e[1;5C", "em-next-word"},
+    {"\\e[1;5D", "ed-prev-word"},
+});
+
+class LineEditor final : public LineReader {
+ public:
+  LineEditor(CommandLoop& loop, std::filesystem::path history_file)
+      : keyboard_{loop},
+        screen_signals_{loop.executor(), SIGWINCH, SIGCONT},
+        history_file_{std::move(history_file)} {
+    std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");  // All text is UTF-8, whatever LANG says.
+    editor_.reset(el_init("tenter", stdin, stderr, stderr));
+    EditLine* editor = editor_.get();
+    el_set(editor, EL_CLIENTDATA, this);
+    el_set(editor, EL_EDITOR, "emacs");
+    el_set(
+        editor, EL_PROMPT,
+        +[](EditLine* from) { return of(from).earlier_lines_.empty() ? "> " : "  "; });
+    el_set(
+        editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return of(from).read_key(*key); });
+    el_set(
+        editor, EL_ADDFN, "tenter-paste", "Insert a bracketed paste",
+        +[](EditLine* from, int /*key*/) { return of(from).paste(); });
+    el_set(
+        editor, EL_ADDFN, "tenter-break", "Insert a line break",
+        +[](EditLine* from, int /*key*/) { return of(from).insert("\n"); });
+    for (const auto& [keys, action] : bindings) el_set(editor, EL_BIND, keys, action, nullptr);
+    // With these, a pasted CRLF would arrive as two line breaks.
+    el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
+    el_set(editor, EL_HIST, history, history_.get());
+    el_source(editor, nullptr);
+
+    HistEvent event{};
+    history(history_.get(), &event, H_SETSIZE, max_history_entries);
+    history(history_.get(), &event, H_SETUNIQUE, 1);
+    history(history_.get(), &event, H_LOAD, history_file_.c_str());
+    follow_screen();
+  }
+
+  std::optional<std::string> read() override {
+    earlier_lines_.clear();
+    pastes_.clear();
+    std::optional<std::string> line;
+    while ((line = edit_line()) && line->ends_with('\\')) {
+      line->back() = '\n';
+      earlier_lines_ += *line;
+    }
+    if (!line) return std::nullopt;
+    line->insert(0, earlier_lines_);
+    for (const auto& [label, text] : pastes_) boost::replace_first(*line, label, text);
+    remember(*line);
+    return line;
+  }
+
+ private:
+  static LineEditor& of(EditLine* editor) {
+    void* self = nullptr;
+    el_get(editor, EL_CLIENTDATA, &self);
+    return *static_cast<LineEditor*>(self);
+  }
+
+  /// Early, so that nothing that is typed at the prompt meets the terminal's own line limit.
+  void take_terminal() {
+    el_set(editor_.get(), EL_PREP_TERM, 1);
+    if (Screen::err().can_redraw()) Screen::err().write(bracket_pastes);
+  }
+
+  std::optional<std::string> edit_line() {
+    el_resize(editor_.get());
+    take_terminal();
+    is_editing_ = true;
+    int size = 0;
+    const char* text = el_gets(editor_.get(), &size);
+    is_editing_ = false;
+    el_set(editor_.get(), EL_PREP_TERM, 0);
+    if (Screen::err().can_redraw()) Screen::err().write(stop_bracketing);
+    if (!text || failure_) Screen::err().write("\n");
+    Screen::note_line_ended();
+
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+    if (!text) return std::nullopt;
+    std::string line = text;
+    if (line.ends_with('\n')) line.pop_back();
+    return line;
+  }
+
+  /// After Ctrl-Z, the shell has had the terminal.
+  void follow_screen() {
+    screen_signals_.async_wait([this](boost::system::error_code aborted, int signal) {
+      if (aborted) return;
+      if (is_editing_ && signal == SIGWINCH) el_resize(editor_.get());
+      if (is_editing_ && signal == SIGCONT) {
+        el_set(editor_.get(), EL_PREP_TERM, 0);
+        take_terminal();
+        el_set(editor_.get(), EL_REFRESH);
+      }
+      follow_screen();
+    });
+  }
+
+  /// No exception may cross libedit, so one is kept for later and ends the line.
+  std::optional<char> next_byte() {
+    try {
+      if (!failure_) return keyboard_.next_byte();
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+    return std::nullopt;
+  }
+
+  int read_key(wchar_t& key) {
+    std::mbstate_t state{};
+    while (const auto byte = next_byte()) {
+      const std::size_t length = std::mbrtowc(&key, &*byte, 1, &state);
+      if (length == static_cast<std::size_t>(-1)) key = L'\uFFFD';
+      if (length != static_cast<std::size_t>(-2)) return 1;
+    }
+    return 0;
+  }
+
+  unsigned char paste() {
+    std::string text;
+    bool is_too_long = false;
+    while (!text.ends_with(end_of_paste)) {
+      const auto byte = next_byte();
+      if (!byte) return CC_EOF;
+      text += *byte;
+      if (text.size() <= max_prompt_bytes) continue;
+      is_too_long = true;
+      text.erase(0, text.size() - end_of_paste.size());
+    }
+    if (is_too_long) {
+      Screen::err().write("\nThat paste is over 16 MiB. Put it in a file, and name that.\n");
+      return CC_REDISPLAY;
+    }
+    text.resize(text.size() - end_of_paste.size());
+    boost::replace_all(text, "\r\n", "\n");
+    std::ranges::replace(text, '\r', '\n');
+    text = to_utf8(std::move(text));
+
+    const auto lines = std::ranges::count(text, '\n') + (text.ends_with('\n') ? 0 : 1);
+    if (text.size() <= max_shown_paste_bytes && lines <= max_shown_paste_lines &&
+        printable(text) == text)
+      return insert(text);
+    std::string label =
+        fmt::format("[paste {}: {} line{}]", pastes_.size() + 1, lines, lines == 1 ? "" : "s");
+    return insert(pastes_.emplace_back(std::move(label), std::move(text)).first);
+  }
+
+  unsigned char insert(const std::string& text) {
+    el_insertstr(editor_.get(), text.c_str());
+    return CC_REFRESH;
+  }
+
+  /// Reads the file again first, so that sessions side by side keep each other's lines.
+  void remember(const std::string& line) {
+    if (line.size() > max_history_entry_bytes ||
+        line.find_first_not_of(" \t\n") == std::string::npos)
+      return;
+    HistEvent event{};
+    if (std::error_code missing; exists(history_file_, missing))
+      history(history_.get(), &event, H_CLEAR);
+    history(history_.get(), &event, H_LOAD, history_file_.c_str());
+    history(history_.get(), &event, H_ENTER, line.c_str());
+    history(history_.get(), &event, H_SAVE, history_file_.c_str());
+  }
+
+  Keyboard keyboard_;
+  asio::signal_set screen_signals_;
+  std::filesystem::path history_file_;
+  std::unique_ptr<::History, decltype(&history_end)> history_{history_init(), history_end};
+  std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
+  /// Those that ended in a backslash.
+  std::string earlier_lines_;
+  /// Each label with its text.
+  std::vector<std::pair<std::string, std::string>> pastes_;
+  std::exception_ptr failure_;
+  bool is_editing_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, std::filesystem::path history_file) {
+  return std::make_unique<LineEditor>(loop, std::move(history_file));
+}
+
+}  // namespace tenter::app

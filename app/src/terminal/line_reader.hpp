@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "commands/command_loop.hpp"
+
+namespace tenter::app {
+
+inline constexpr std::size_t max_prompt_bytes = std::size_t{16} << 20U;
+
+/// Where an interactive session gets its prompts and commands.
+class LineReader {
+ public:
+  virtual ~LineReader() = default;
+
+  /// Nothing at the end of the input. Throws `Interrupted` for a signal, and `UsageError` for a
+  /// line past `max_prompt_bytes`.
+  virtual std::optional<std::string> read() = 0;
+};
+
+/// Lines of stdin, as they are.
+std::unique_ptr<LineReader> plain_reader(CommandLoop& loop);
+
+/// libedit on stdin and stderr, which must be terminals. A paste is one line, whatever it holds.
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, std::filesystem::path history_file);
+
+}  // namespace tenter::app

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <set>
+#include <string>
+
+#include "terminal/progress.hpp"
+#include "terminal/spinner.hpp"
+
+namespace tenter::app {
+
+/// An interactive session's runs, on a terminal: text as it streams, one line a call, the edits,
+/// and a spinner in between.
+class LiveView {
+ public:
+  explicit LiveView(const asio::any_io_executor& executor) : spinner_{executor} {}
+
+  void show(const Event& event);
+
+  Spinner& spinner() { return spinner_; }
+
+  /// For the line that ends a run.
+  std::int64_t context_tokens = 1;
+
+ private:
+  void show_call(const Invocation& call, const CallResult& result);
+  void show_ending(const RunResult& result);
+
+  Progress progress_;
+  Spinner spinner_;
+  int running_calls_ = 0;
+  /// The calls whose diff a question has shown.
+  std::set<std::string> asked_;
+  std::int64_t latest_request_tokens_ = 0;
+  std::int64_t total_tokens_ = 0;
+};
+
+}  // namespace tenter::app

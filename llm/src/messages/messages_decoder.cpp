@@ -1,0 +1,145 @@
+#include "messages/messages_decoder.hpp"
+
+#include "retry/api_error.hpp"
+#include "stream/decoding.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+using Kind = ModelError::Kind;
+
+void extend(json::object& block, std::string_view key, std::string_view piece) {
+  json::value& text = block[key];
+  (text.is_string() ? text.get_string() : text.emplace_string()).append(piece);
+}
+
+}  // namespace
+
+bool is_thinking(const json::object& block) {
+  return string_in(block, "type").ends_with("thinking");
+}
+
+void MessagesDecoder::decode(const SseEvent& event) {
+  const ParsedEvent parsed{event};
+  const json::object* body = parsed.object();
+  if (!body) return;
+  const std::string_view type = body->contains("type") ? string_in(*body, "type") : event.type;
+  if (type == "error" || object_in(*body, "error")) throw error_from_event(*body);
+
+  const json::object* delta = object_in(*body, "delta");
+  const std::int64_t index = integer_in(*body, "index").value_or(0);
+  if (type == "content_block_delta") {
+    if (delta) read_delta(blocks_[index], *delta);
+  } else if (type == "content_block_start") {
+    if (const json::object* content = object_in(*body, "content_block"))
+      open_block(index, *content);
+  } else if (type == "content_block_stop") {
+    blocks_[index].closed = true;
+  } else if (type == "message_start") {
+    if (const json::object* message = object_in(*body, "message"))
+      read_usage(object_in(*message, "usage"));
+  } else if (type == "message_delta") {
+    read_usage(object_in(*body, "usage"));
+    if (delta) read_stop_reason(string_in(*delta, "stop_reason"));
+  } else if (type == "message_stop") {
+    ended_ = true;
+  }
+  if (blocks_.size() > 2 * max_calls_per_reply) throw_too_many_calls();
+}
+
+/// A later count replaces an earlier one.
+void MessagesDecoder::read_usage(const json::object* usage) {
+  if (!usage) return;
+  Usage& counts = reply_.usage ? *reply_.usage : reply_.usage.emplace();
+  read_count(usage, "input_tokens", uncached_tokens_);
+  read_count(usage, "cache_read_input_tokens", counts.cached_tokens);
+  read_count(usage, "cache_creation_input_tokens", counts.cache_write_tokens);
+  read_count(usage, "output_tokens", counts.output_tokens);
+  counts.input_tokens = uncached_tokens_ + counts.cached_tokens + counts.cache_write_tokens;
+}
+
+void MessagesDecoder::read_stop_reason(std::string_view reason) {
+  if (reason == "max_tokens") reply_.stop = StopReason::length;
+  if (reason == "pause_turn") reply_.stop = StopReason::paused;
+  if (reason == "refusal")
+    reply_.stop = reply_.message.text.empty() ? StopReason::filtered : StopReason::refusal;
+  if (reason == "model_context_window_exceeded") {
+    throw ModelError{
+        Kind::context_overflow,
+        "the model's context filled up during its reply; split the task or use a larger context"};
+  }
+  if (reason == "schema_enforcement_failed")
+    throw ModelError{Kind::transient, "the model's reply did not fit a tool's schema; try again"};
+}
+
+void MessagesDecoder::open_block(std::int64_t index, const json::object& content) {
+  Block& block = blocks_[index] = {};
+  block.content = content;
+  if (string_in(content, "type") == "text") add_text(string_in(content, "text"));
+  add_reasoning(string_in(content, "thinking"));
+}
+
+void MessagesDecoder::read_delta(Block& block, const json::object& delta) {
+  const std::string_view type = string_in(delta, "type");
+  if (type == "text_delta") {
+    block.content.emplace("type", "text");
+    extend(block.content, "text", string_in(delta, "text"));
+    add_text(string_in(delta, "text"));
+  } else if (type == "thinking_delta") {
+    extend(block.content, "thinking", string_in(delta, "thinking"));
+    add_reasoning(string_in(delta, "thinking"));
+  } else if (type == "signature_delta") {
+    block.content["signature"] = string_in(delta, "signature");
+  } else if (type == "input_json_delta") {
+    block.input += string_in(delta, "partial_json");
+  } else if (const json::object* citation = object_in(delta, "citation")) {
+    json::value& list = block.content["citations"];
+    (list.is_array() ? list.get_array() : list.emplace_array()).emplace_back(*citation);
+  }
+}
+
+Reply MessagesDecoder::finish() {
+  if (!ended_) throw_incomplete();
+  json::array echo;
+  for (auto& [index, block] : blocks_) {
+    if (complete(block)) echo.emplace_back(std::move(block.content));
+  }
+  // The API refuses a message that ends in thought.
+  while (!echo.empty() && is_thinking(echo.back().get_object())) echo.pop_back();
+  reply_.message.provider_data["blocks"] = std::move(echo);
+  return take_reply();
+}
+
+/// Returns whether the block is fit to go back.
+bool MessagesDecoder::complete(Block& block) {
+  const std::string_view type = string_in(block.content, "type");
+  if (type == "tool_use") return take_call(block);
+  if (type == "text") return !trimmed(string_in(block.content, "text")).empty();
+  if (type.empty() || (!block.closed && reply_.stop == StopReason::length)) return false;
+  if (block.input.empty()) return true;
+  auto input = parse_object(block.input);  // of a tool that the server runs itself
+  if (input) block.content["input"] = std::move(*input);
+  return input.has_value();
+}
+
+bool MessagesDecoder::take_call(Block& block) {
+  if (!may_run_calls()) return false;
+  const json::object* opening = object_in(block.content, "input");
+  if (block.input.empty() && opening && !opening->empty()) block.input = json::serialize(*opening);
+  const bool is_blank = trimmed(block.input).empty();
+  const bool was_finished = block.closed && &block != &blocks_.rbegin()->second;
+  if (reply_.stop == StopReason::length && !parse_object(block.input) &&
+      !(is_blank && was_finished)) {
+    reply_.call_cut_off = true;
+    return false;
+  }
+  add_call(reply_.message.calls, {.id = std::string{string_in(block.content, "id")},
+                                  .name = std::string{string_in(block.content, "name")},
+                                  .arguments = is_blank ? "{}" : std::move(block.input)});
+  for (const char* key : {"id", "name", "input"}) block.content.erase(key);
+  return true;
+}
+
+}  // namespace tenter

@@ -1,0 +1,105 @@
+#include "api/api.hpp"
+#include "api/encoding.hpp"
+#include "responses/responses_decoder.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+namespace {
+
+class ResponsesEncoder final : public HistoryEncoder {
+ public:
+  using HistoryEncoder::HistoryEncoder;
+
+  void append(const Message& message) override {
+    if (message.role == Role::assistant) return append_reply(message);
+    separate();
+    if (message.role == Role::user) {
+      append_field(text_, R"({"type":"message","role":"user","content":)", message.text);
+    } else {
+      append_field(text_, R"({"type":"function_call_output","call_id":)",
+                   ids_.for_result(message.call_id));
+      append_field(text_, R"(,"output":)", message.text);
+    }
+    text_ += '}';
+  }
+
+  void claim(Message& reply) override { file_as_own(reply.provider_data); }
+
+ private:
+  void append_reply(const Message& message) {
+    ids_.begin_reply();
+    if (const json::object* echo = own(message.provider_data)) return append_own(message, *echo);
+    if (!message.text.empty()) {
+      separate();
+      append_field(text_, R"({"type":"message","role":"assistant","content":)", message.text);
+      text_ += '}';
+    }
+    for (const ToolCall& call : message.calls) append_call(call, nullptr);
+  }
+
+  void append_own(const Message& message, const json::object& echo) {
+    std::size_t next_call = 0;
+    for (const json::value& item : echo.at("items").as_array()) {
+      if (string_in(item.as_object(), "type") == "function_call") {
+        append_call(message.calls.at(next_call++), &item.get_object());
+      } else {
+        separate();
+        text_ += json::serialize(item);
+      }
+    }
+  }
+
+  void append_call(const ToolCall& call, const json::object* own_item) {
+    separate();
+    append_field(text_, R"({"call_id":)", ids_.for_call(call.id, own_item != nullptr));
+    append_field(text_, R"(,"name":)", replayed_name(call));
+    append_field(text_, R"(,"arguments":)", replayed_arguments(call));
+    append_members(text_, own_item ? *own_item : json::object{{"type", "function_call"}});
+    text_ += '}';
+  }
+
+  CallIds ids_;
+};
+
+class ResponsesApi final : public Api {
+  [[nodiscard]] std::string_view name() const override { return "responses"; }
+  [[nodiscard]] const Vendor& vendor() const override { return openai; }
+  [[nodiscard]] std::string_view route(std::string_view /*base_path*/) const override {
+    return "/responses";
+  }
+
+  [[nodiscard]] json::object fields(const ModelOptions& options,
+                                    bool /*is_vendors_server*/) const override {
+    json::object fields{{"model", options.model}, {"store", false}};
+    fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
+    if (options.max_output_tokens) fields["max_output_tokens"] = *options.max_output_tokens;
+    if (!options.reasoning_effort.empty())
+      fields["reasoning"].emplace_object()["effort"] = options.reasoning_effort;
+    return fields;
+  }
+
+  void append_preamble(std::string& out, const ConversationSetup& setup) const override {
+    // A strict schema could have no optional argument.
+    append_tools(out, setup.tools, R"({"type":"function","name":)", R"(,"parameters":)",
+                 R"(,"strict":false})");
+    if (!setup.system_prompt.empty()) append_field(out, R"(,"instructions":)", setup.system_prompt);
+    out += R"(,"input":[)";
+  }
+
+  [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(
+      std::string_view provider, std::string_view /*preamble*/) const override {
+    return std::make_unique<ResponsesEncoder>(provider);
+  }
+
+  [[nodiscard]] std::unique_ptr<ReplyDecoder> decoder(ReplyListener& listener) const override {
+    return std::make_unique<ResponsesDecoder>(listener);
+  }
+};
+
+constexpr ResponsesApi responses_api;
+
+}  // namespace
+
+ResponsesModel::ResponsesModel(const ModelOptions& options) : ApiModel{responses_api, options} {}
+
+}  // namespace tenter

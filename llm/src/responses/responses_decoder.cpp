@@ -1,0 +1,162 @@
+#include "responses/responses_decoder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "retry/api_error.hpp"
+#include "stream/decoding.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+bool is_reasoning(const json::object& item) {
+  return string_in(item, "type") == "reasoning";
+}
+
+/// With nothing stored on the server, an id and a summary are not enough to go on.
+bool carries_its_reasoning(const json::object& item) {
+  const json::array* content = array_in(item, "content");
+  return !string_in(item, "encrypted_content").empty() || (content && !content->empty());
+}
+
+}  // namespace
+
+void ResponsesDecoder::decode(const SseEvent& event) {
+  const ParsedEvent parsed{event};
+  const json::object* body = parsed.object();
+  if (!body) return;
+  const std::string_view type = body->contains("type") ? string_in(*body, "type") : event.type;
+  if (type == "error" || object_in(*body, "error")) throw error_from_event(*body);
+
+  const std::string_view delta = string_in(*body, "delta");
+  const json::object* item = object_in(*body, "item");
+  if (type == "response.output_text.delta" || type == "response.refusal.delta") {
+    refused_ |= type == "response.refusal.delta";
+    item_of(*body, false).streamed += delta;
+    add_text(delta);
+  } else if (type == "response.function_call_arguments.delta") {
+    item_of(*body, false).streamed += delta;
+  } else if (type.starts_with("response.reasoning")) {
+    add_reasoning(delta);
+  } else if (type == "response.output_item.added" && item) {
+    item_of(*body, true).content = *item;
+  } else if (type == "response.output_item.done" && item) {
+    finish_item(item_of(*body, false), *item);
+  } else if (type == "response.completed" || type == "response.incomplete" ||
+             type == "response.failed") {
+    const json::object* response = object_in(*body, "response");
+    read_ending(type, response ? *response : *body);
+  }
+  if (items_.size() > 2 * max_calls_per_reply) throw_too_many_calls();
+}
+
+ResponsesDecoder::Item& ResponsesDecoder::item_of(const json::object& event, bool is_new) {
+  if (const auto index = integer_in(event, "output_index")) return items_[*index];
+  // llama.cpp numbers nothing, and closes all items at the end.
+  const json::object* whole = object_in(event, "item");
+  const std::string_view id = whole ? string_in(*whole, "id") : string_in(event, "item_id");
+  for (auto& [index, item] : items_) {
+    if (is_new || item.done) continue;
+    if (id.empty() || string_in(item.content, "id").empty() || id == string_in(item.content, "id"))
+      return item;
+  }
+  return items_[std::ssize(items_)];
+}
+
+void ResponsesDecoder::finish_item(Item& item, const json::object& content) {
+  item.content = content;
+  item.done = true;
+  const json::array* parts = array_in(content, "content");
+  if (string_in(content, "type") != "message" || !parts) return;
+  for (const json::value& entry : *parts) {
+    const json::object* part = entry.if_object();
+    if (!part) continue;
+    const bool refuses = string_in(*part, "type") == "refusal";
+    refused_ |= refuses;
+    if (item.streamed.empty()) add_text(string_in(*part, refuses ? "refusal" : "text"));
+  }
+}
+
+void ResponsesDecoder::read_ending(std::string_view type, const json::object& response) {
+  if (const json::object* usage = object_in(response, "usage"))
+    read_openai_usage(*usage, "input_tokens", "input_tokens_details", "output_tokens",
+                      reply_.usage);
+  if (object_in(response, "error")) throw error_from_event(response);
+  if (type == "response.failed") throw_incomplete();
+  if (type == "response.incomplete") {
+    const json::object* details = object_in(response, "incomplete_details");
+    const bool filtered = details && string_in(*details, "reason") == "content_filter";
+    reply_.stop = filtered ? StopReason::filtered : StopReason::length;
+  }
+  ended_ = true;
+
+  // Some servers leave this list empty, and others finish their items nowhere else.
+  const json::array* output = array_in(response, "output");
+  if (!output || std::ranges::any_of(items_, [](const auto& entry) { return entry.second.done; }))
+    return;
+  auto begun = std::exchange(items_, {});
+  auto next = begun.begin();
+  for (const json::value& content : *output) {
+    Item& item = items_[std::ssize(items_)];
+    if (next != begun.end()) item = std::move(next++->second);
+    if (content.is_object()) finish_item(item, content.get_object());
+  }
+  if (output->empty()) items_ = std::move(begun);
+}
+
+Reply ResponsesDecoder::finish() {
+  if (!ended_) throw_incomplete();
+  if (refused_ && reply_.stop == StopReason::end) reply_.stop = StopReason::refusal;
+
+  // The server holds a reasoning item and the items after it together by their ids.
+  json::array echo;
+  const auto drop_loose_reasoning = [&] {
+    while (!echo.empty() && is_reasoning(echo.back().get_object())) echo.pop_back();
+  };
+  bool lost_reasoning = false;
+  for (auto& [index, item] : items_) {
+    const bool reasons = is_reasoning(item.content);
+    if (!complete(item)) {
+      lost_reasoning |= reasons || (!echo.empty() && is_reasoning(echo.back().get_object()));
+      drop_loose_reasoning();
+      continue;
+    }
+    if (lost_reasoning && !reasons) item.content.erase("id");
+    echo.emplace_back(std::move(item.content));
+  }
+  drop_loose_reasoning();
+  reply_.message.provider_data["items"] = std::move(echo);
+  return take_reply();
+}
+
+/// Returns whether the item is fit to go back.
+bool ResponsesDecoder::complete(Item& item) {
+  const std::string_view type = string_in(item.content, "type");
+  if (type == "function_call") return take_call(item);
+  if (item.done) return type != "reasoning" || carries_its_reasoning(item.content);
+  if (item.streamed.empty() || (!type.empty() && type != "message")) return false;
+  item.content = {{"type", "message"}, {"role", "assistant"}, {"content", item.streamed}};
+  return true;
+}
+
+bool ResponsesDecoder::take_call(Item& item) {
+  if (!may_run_calls()) return false;
+  std::string arguments{item.done ? string_in(item.content, "arguments") : ""};
+  if (arguments.empty()) arguments = std::move(item.streamed);
+  const std::string_view status = item.done ? string_in(item.content, "status") : "";
+  const bool is_blank = trimmed(arguments).empty();
+  if (status == "incomplete" || (reply_.stop == StopReason::length && !parse_object(arguments) &&
+                                 !(is_blank && status == "completed"))) {
+    reply_.call_cut_off = true;
+    return false;
+  }
+  add_call(reply_.message.calls, {.id = std::string{string_in(item.content, "call_id")},
+                                  .name = std::string{string_in(item.content, "name")},
+                                  .arguments = is_blank ? "{}" : std::move(arguments)});
+  for (const char* key : {"call_id", "name", "arguments"}) item.content.erase(key);
+  return true;
+}
+
+}  // namespace tenter

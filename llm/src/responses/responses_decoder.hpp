@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+
+#include "stream/reply_decoder.hpp"
+
+namespace tenter {
+
+/// Reads the events of one Responses reply. Its `provider_data` lists the `items` to send back,
+/// where a `function_call` lacks what its `ToolCall` holds.
+class ResponsesDecoder final : public ReplyDecoder {
+ public:
+  using ReplyDecoder::ReplyDecoder;
+
+  void decode(const SseEvent& event) override;
+  Reply finish() override;
+
+ private:
+  struct Item {
+    json::object content;
+    /// A message's text or a call's arguments, from the deltas.
+    std::string streamed;
+    bool done = false;
+  };
+
+  Item& item_of(const json::object& event, bool is_new);
+  void finish_item(Item& item, const json::object& content);
+  void read_ending(std::string_view type, const json::object& response);
+  bool complete(Item& item);
+  bool take_call(Item& item);
+
+  /// By `output_index`, because some servers change an item's id between its events.
+  std::map<std::int64_t, Item> items_;
+  bool refused_ = false;
+};
+
+}  // namespace tenter

@@ -1,0 +1,138 @@
+#include "context/plan.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "context/fair_share.hpp"
+#include "context/recap.hpp"
+
+namespace tenter {
+namespace {
+
+// Shares of the room: what the limit leaves beside the system prompt, the tools and what lasts.
+constexpr double latest_steps_share = 0.3;
+constexpr double last_step_share = 0.45;
+/// Past this, even with its results cut, the last step is summarised too.
+constexpr double oversized_step_share = 0.7;
+constexpr double older_steps_share = 0.3;
+constexpr double summary_share = 0.15;
+
+constexpr double min_room = 1000;
+constexpr double max_summary_weight = 4000;
+constexpr std::size_t old_result_bytes = 300;
+constexpr std::size_t min_latest_result_bytes = 600;
+/// About the size of the note that marks a cut.
+constexpr std::size_t note_bytes = 100;
+
+class Planner {
+ public:
+  Planner(const Window& window, const TokenGauge& gauge, double limit)
+      : window_{window},
+        messages_{window.messages()},
+        hidden_{gauge.hidden_tokens() / gauge.scale()} {
+    const double space = (limit - gauge.setup_tokens()) / gauge.scale();
+    plan_.lasting = choose_lasting(window, std::max(space, min_room) / 4);
+    for (const MessagePtr& message : messages_) weights_.push_back(weight_of(*message));
+    is_cuttable_.resize(messages_.size(), true);
+
+    room_ = space;
+
+    for (const Lasting& kept : plan_.lasting) {
+      const std::size_t index = window.index_of(kept.position);
+      const double weight = weight_of(kept.text);
+      weights_[index] = std::max(0.0, weights_[index] - weight);
+      is_cuttable_[index] = false;
+      room_ -= weight;
+    }
+    room_ = std::max(room_, min_room);
+    plan_.summary_weight = std::min(room_ * summary_share, max_summary_weight);
+  }
+
+  Plan plan(Occasion occasion) && {
+    const std::size_t end = messages_.size();
+    const std::size_t last_step = reply_before(end);
+    // A person who asks wants the space back.
+    const std::size_t latest =
+        occasion == Occasion::manual ? last_step : start_of_latest(last_step);
+    for (std::size_t i = 0; i < latest; ++i) cut(i, old_result_bytes);
+    fit_last_step(last_step);
+
+    const bool must_shrink = occasion == Occasion::overflow && plan_.cuts.empty();
+    const bool is_crowded = hidden_ + weight(0, latest) > room_ * older_steps_share;
+    if (last_step == 0) {
+      // With no reply, only a recap can shrink: one that was written for a larger context.
+      if (window_.first_original() > 0 && weights_.front() > room_ * older_steps_share)
+        plan_.kept_from = end;
+    } else if (weight(last_step, end) > room_ * oversized_step_share ||
+               (must_shrink && reply_before(last_step) == 0)) {
+      plan_.kept_from = end;
+    } else if (is_crowded || must_shrink || occasion == Occasion::manual) {
+      plan_.kept_from = reply_before(latest) > 0 ? latest : last_step;
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  [[nodiscard]] double weight(std::size_t first, std::size_t last) const {
+    const auto range = std::span{weights_}.subspan(first, last - first);
+    return std::accumulate(range.begin(), range.end(), 0.0);
+  }
+
+  /// 0 if there is none: a window starts with a user message.
+  [[nodiscard]] std::size_t reply_before(std::size_t index) const {
+    while (index > 0 && messages_[--index]->role != Role::assistant) {
+    }
+    return index;
+  }
+
+  [[nodiscard]] std::size_t start_of_latest(std::size_t last_step) const {
+    std::size_t start = last_step;
+    double total = weight(start, messages_.size());
+    for (std::size_t earlier = reply_before(start); earlier > 0; earlier = reply_before(start)) {
+      total += weight(earlier, start);
+      if (total > room_ * latest_steps_share) break;
+      start = earlier;
+    }
+    return start;
+  }
+
+  void fit_last_step(std::size_t start) {
+    std::vector<std::size_t> sizes;
+    for (std::size_t i = start + 1; i < messages_.size(); ++i)
+      sizes.push_back(static_cast<std::size_t>(weights_[i]));
+    const double space = std::max(0.0, (room_ * last_step_share) - weights_[start]);
+    const auto share =
+        static_cast<double>(fair_share(std::move(sizes), static_cast<std::size_t>(space)));
+    for (std::size_t i = start + 1; i < messages_.size(); ++i)
+      cut(i, std::max(bytes_weighing(share, messages_[i]->text), min_latest_result_bytes));
+  }
+
+  void cut(std::size_t index, std::size_t bytes) {
+    const Message& message = *messages_[index];
+    if (message.role != Role::tool || !is_cuttable_[index] ||
+        message.text.size() <= bytes + (2 * note_bytes))
+      return;
+    plan_.cuts.push_back({window_.position_of(index), bytes});
+    const double kept =
+        static_cast<double>(bytes + note_bytes) / static_cast<double>(message.text.size());
+    weights_[index] -= weight_of(message.text) * (1 - kept);
+  }
+
+  const Window& window_;
+  History messages_;
+  /// Of each message, less what lasts and what is cut.
+  std::vector<double> weights_;
+  std::vector<bool> is_cuttable_;
+  double hidden_;
+  double room_ = 0;
+  Plan plan_;
+};
+
+}  // namespace
+
+Plan plan_compaction(const Window& window, const TokenGauge& gauge, double limit,
+                     Occasion occasion) {
+  return Planner{window, gauge, limit}.plan(occasion);
+}
+
+}  // namespace tenter

@@ -1,0 +1,55 @@
+#include "context/recap.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include <fmt/format.h>
+
+#include "context/token_gauge.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+/// Of the tags around a prompt.
+constexpr double quoting_weight = 8;
+
+}  // namespace
+
+std::vector<Lasting> choose_lasting(const Window& window, double allowance) {
+  std::vector<Lasting> lasting{window.briefings().begin(), window.briefings().end()};
+  const std::span<const Lasting> prompts = window.prompts();
+  if (!prompts.empty()) lasting.push_back(prompts.back());
+  if (prompts.size() > 1) {
+    Lasting& first = lasting.emplace_back(prompts.front());
+    first.text = head_of(first.text, bytes_weighing(allowance, first.text));
+    // The summary covers these too, so they get less.
+    allowance = std::min(allowance - weight_of(first.text), allowance / 3);
+    for (std::size_t i = prompts.size() - 2; i > 0; --i) {
+      allowance -= quoting_weight + weight_of(prompts[i].text);
+      if (allowance < 0) break;
+      lasting.push_back(prompts[i]);
+    }
+  }
+  std::ranges::sort(lasting, [](const Lasting& a, const Lasting& b) {
+    return a.position != b.position ? a.position < b.position
+                                    : std::less{}(a.text.data(), b.text.data());
+  });
+  return lasting;
+}
+
+std::string recap_text(std::span<const Lasting> lasting, std::size_t kept_from,
+                       std::string_view summary) {
+  std::string text =
+      "This session was compacted to fit the context. These are from its earlier part, in "
+      "order.\n\n";
+  for (const Lasting& kept : lasting) {
+    if (kept.position >= kept_from) break;
+    const bool is_prompt = kept.source == record::Part::from_user;
+    text += is_prompt ? fmt::format("<user>\n{}\n</user>", kept.text) : kept.text;
+    text += "\n\n";
+  }
+  return text + fmt::format("<summary>\n{}\n</summary>\n\nGo on from here.", summary);
+}
+
+}  // namespace tenter

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <filesystem>
+#include <set>
+#include <string>
+#include <unordered_set>
+
+#include <tenter/io/task.hpp>
+#include <tenter/runtime/project_rules.hpp>
+#include <tenter/tools/invocation.hpp>
+
+namespace tenter {
+
+class Session;
+
+/// Gives one run's model the rules of the subfolders that it works in.
+class FolderRules {
+ public:
+  /// With no `rules`, it does nothing.
+  explicit FolderRules(const ProjectRules* rules) : rules_{rules} {}
+
+  /// Notes where a call that ran has worked.
+  void visit(const Invocation& call);
+  [[nodiscard]] bool has_unread() const { return !unread_.empty(); }
+  /// Reads the rules of the folders that are new, for the session's next message.
+  Task<> brief(Session& session);
+
+ private:
+  void visit(const std::filesystem::path& path);
+
+  const ProjectRules* rules_;
+  std::unordered_set<std::string> visited_;
+  /// In this order, a folder precedes those inside it.
+  std::set<std::filesystem::path> unread_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,98 @@
+#include "loop/model_line.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "async/cancellation.hpp"
+#include "core/tool_definition.hpp"
+
+namespace tenter {
+namespace {
+
+/// Each at least halves the request, which takes the largest context down to the smallest.
+constexpr int max_overflows = 8;
+
+}  // namespace
+
+ModelLine::ModelLine(RunContext& run, Model& model, const ContextManager* manager,
+                     std::string system_prompt)
+    : run_{run}, model_{model}, system_prompt_{std::move(system_prompt)} {
+  if (manager)
+    compactor_ = std::make_unique<Compactor>(run, model, *manager,
+                                             ConversationSetup{system_prompt_, tool_specs()});
+  open();
+  if (!manager)
+    std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
+}
+
+std::vector<ToolSpec> ModelLine::tool_specs() const {
+  std::vector<ToolSpec> specs;
+  for (const Tool& tool : run_.tools.all()) {
+    if (run_.guard.hides(tool.name())) continue;
+    const auto& definition = detail::ToolDefinition::of(tool);
+    specs.push_back({definition.name, definition.description, definition.schema_text});
+  }
+  return specs;
+}
+
+void ModelLine::open() {
+  conversation_ = model_.open(
+      {system_prompt_, tool_specs(), run_.session.id(), run_.session.window().summarised_steps()});
+}
+
+Task<> ModelLine::reopen() {
+  open();
+  run_.session.deliver_prompts();
+  co_await run_.session.commit_or_throw();
+}
+
+Task<std::optional<Reply>> ModelLine::ask() {
+  if (compactor_ && compactor_->is_nearly_full() && co_await compactor_->make_room())
+    co_await reopen();
+  for (int overflows = 0; !run_.halt; ++overflows) {
+    std::unique_ptr<ModelError> overflow;
+    try {
+      co_return co_await interruptible(reply_with_retries(
+          *conversation_, run_.session.window().messages(), *this, run_.limits.max_retries));
+    } catch (const ModelError& error) {
+      run_.count_failed_attempt(error);
+      if (error.kind != ModelError::Kind::context_overflow || !compactor_ ||
+          overflows == max_overflows)
+        throw;
+      overflow = std::make_unique<ModelError>(error);
+    }
+    if (!co_await compactor_->recover_from(*overflow)) {
+      if (run_.halt) break;
+      const std::string& obstacle = compactor_->obstacle();
+      throw ModelError{*overflow,
+                       fmt::format("{} ({})", overflow->what(),
+                                   obstacle.empty() ? "nothing is left to compact" : obstacle)};
+    }
+    if (overflow->partial && !overflow->partial->message.text.empty())
+      run_.emit({.type = EventType::retry,
+                 .step = run_.session.step() + 1,
+                 .text = overflow->what(),
+                 .attempt = overflows + 1});
+    co_await reopen();
+  }
+  co_return std::nullopt;
+}
+
+Task<bool> ModelLine::compact(std::string instructions) {
+  return compactor_->compact_now(std::move(instructions));
+}
+
+void ModelLine::on_text(std::string_view delta) {
+  run_.emit({.type = EventType::text_delta, .step = run_.session.step() + 1, .text = delta});
+}
+
+void ModelLine::on_reasoning(std::string_view delta) {
+  run_.emit({.type = EventType::reasoning_delta, .step = run_.session.step() + 1, .text = delta});
+}
+
+void ModelLine::on_retry(int attempt, Duration delay, const ModelError& error) {
+  run_.report_retry(attempt, delay, error);
+}
+
+}  // namespace tenter

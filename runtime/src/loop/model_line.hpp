@@ -1,0 +1,42 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "context/compactor.hpp"
+#include "loop/run_context.hpp"
+#include "retry/retry.hpp"
+
+namespace tenter {
+
+/// One run's requests to its model: what they start with, and that they fit.
+class ModelLine final : private RetryListener {
+ public:
+  /// Without a `manager`, nothing is compacted. All three outlive this.
+  ModelLine(RunContext& run, Model& model, const ContextManager* manager,
+            std::string system_prompt);
+
+  /// The reply to the session's window, after any compaction and retries. Gives nothing if a hook
+  /// ended the run meanwhile.
+  Task<std::optional<Reply>> ask();
+  /// Needs a manager. As `Compactor::compact_now`.
+  Task<bool> compact(std::string instructions);
+
+ private:
+  [[nodiscard]] std::vector<ToolSpec> tool_specs() const;
+  void open();
+  Task<> reopen();
+
+  void on_text(std::string_view delta) override;
+  void on_reasoning(std::string_view delta) override;
+  void on_retry(int attempt, Duration delay, const ModelError& error) override;
+
+  RunContext& run_;
+  Model& model_;
+  std::string system_prompt_;
+  std::unique_ptr<Compactor> compactor_;
+  std::unique_ptr<Conversation> conversation_;
+};
+
+}  // namespace tenter
