@@ -6,6 +6,8 @@ add_executable(tenter-tests
   app/guards_test.cpp
   app/history_test.cpp
   app/hook_tools_test.cpp
+  app/interactive_test.cpp
+  app/long_task_test.cpp
   app/run_test.cpp
   app/settings_test.cpp
   app/terminal_test.cpp
@@ -18,11 +20,16 @@ add_executable(tenter-tests
   hooks/redaction_test.cpp
   hooks/risk_test.cpp
   interop/real_hooks_test.cpp
+  interop/sdk_types_test.cpp
   io/process_test.cpp
   io/text_test.cpp
+  llm/apis_test.cpp
   llm/client_test.cpp
   llm/streams_test.cpp
+  real_model/real_model_test.cpp
   runtime/agent_test.cpp
+  runtime/context_test.cpp
+  runtime/instructions_test.cpp
   runtime/journal_test.cpp
   runtime/permission_test.cpp
   runtime/rules_test.cpp

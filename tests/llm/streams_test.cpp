@@ -1,5 +1,5 @@
 #include "chat/chat_decoder.hpp"
-#include "support/test_server.hpp"
+#include "support/api_streams.hpp"
 
 namespace tenter::test {
 namespace {
@@ -32,7 +32,7 @@ void check_result(json::object actual, const json::object& expected) {
   CHECK(actual == expected);
 }
 
-json::object fetch(const std::string& stream, unsigned seed) {
+json::object fetch(std::string_view provider, const std::string& stream, unsigned seed) {
   const TestServer server{[&](const Request&, Peer& peer) {
     std::minstd_rand random{seed};
     const std::size_t longest = seed == 0 ? 1 : 1U << (2 * seed);
@@ -49,17 +49,17 @@ json::object fetch(const std::string& stream, unsigned seed) {
       peer.send(std::string_view{wire}.substr(at, size));
     }
   }};
-  ChatCompletionsModel model{{.model = "m", .base_url = server.url()}};
+  const auto model = model_of(provider, {.model = "m", .base_url = server.url()});
   const std::array history{std::make_shared<const Message>(Message{.text = "Hello"})};
   ReplyListener nobody;
   try {
-    return summarise(Loop{}.run(model.open({})->reply_to(history, nobody)), false);
+    return summarise(Loop{}.run(model->open({})->reply_to(history, nobody)), false);
   } catch (const ModelError& error) {
     return summarise(*error.partial, true);
   }
 }
 
-std::size_t check_streams_in(const fs::path& folder) {
+std::size_t check_streams_in(const fs::path& folder, std::string_view provider = "openai") {
   std::size_t count = 0;
   for (fs::path file : fs::directory_iterator{folder}) {
     if (file.extension() != ".sse") continue;
@@ -67,7 +67,7 @@ std::size_t check_streams_in(const fs::path& folder) {
     const json::value expected = json::parse(read_bytes(file.replace_extension(".expected.json")));
     for (const unsigned seed : {0, 1, 3, 8}) {
       CAPTURE(file.filename(), seed);
-      check_result(fetch(stream, seed), expected.as_object());
+      check_result(fetch(provider, stream, seed), expected.as_object());
     }
     ++count;
   }
@@ -96,10 +96,12 @@ TEST_CASE("every quirk gives its expected result however it is split") {
   CHECK(check_streams_in(TENTER_SOURCE_DIR "/tests/data/quirks") == 14);
 }
 
-TEST_CASE("every recorded chat stream gives its expected result however it is split") {
-  const fs::path folder = TENTER_SOURCE_DIR "/../shared/data/streams/chat";
+TEST_CASE("every recorded stream gives its expected result however it is split") {
+  const fs::path folder = TENTER_SOURCE_DIR "/../shared/data/streams";
   if (!fs::exists(folder)) return skip_because("the recorded streams are not beside the checkout");
-  CHECK(check_streams_in(folder) > 0);
+  CHECK(check_streams_in(folder / "chat") > 0);
+  CHECK(check_streams_in(folder / "messages", "anthropic") > 0);
+  CHECK(check_streams_in(folder / "responses", "responses") > 0);
 }
 
 TEST_CASE("a cut-off call is dropped and a whole one before it kept") {

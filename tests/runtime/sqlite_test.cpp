@@ -91,13 +91,15 @@ TEST_CASE("records keep their stored form") {
       "\xE9\"}",
       R"({"type":"prompt","time":1,"message":{"role":"user","text":"a"}})",
       R"({"type":"run_started","time":1})",
-      R"({"type":"replied","time":1,"message":{"role":"assistant","calls":[{"id":"i","name":"n","arguments":"{}","provider_data":{"a":1}}]},"stop":"length","usage":{"input_tokens":2,"output_tokens":3},"call_cut_off":true})",
+      R"({"type":"replied","time":1,"message":{"role":"assistant","calls":[{"id":"i","name":"n","arguments":"{}","provider_data":{"a":1}}]},"stop":"length","usage":{"input_tokens":2,"output_tokens":3,"cached_tokens":1,"cache_write_tokens":1},"call_cut_off":true})",
       R"({"type":"asked","time":1,"index":0,"args":"{}","reason":"r"})",
       R"({"type":"answered","time":1,"index":1,"allowed":true,"by":"b"})",
       R"({"type":"intent","time":1,"index":0,"may_write":true,"trace":{"args":"{}","decided_by":"d","paths":["p"],"hooks":[{"name":"h","timing":"before_tool","verdict":"failed","us":4,"error":"e"}]}})",
       R"({"type":"result","time":1,"index":0,"message":{"role":"tool","text":"t","call_id":"i","is_error":true},"outcome":"unknown","us":5,"trace":{}})",
       R"({"type":"changed","time":1,"index":0,"paths":["p"],"error":"e"})",
-      R"({"type":"run_finished","time":1,"status":"limit","steps":2,"usage":{"input_tokens":0,"output_tokens":0},"error":"e"})",
+      R"({"type":"prompt","time":1,"message":{"role":"user","text":"ab"},"parts":[{"source":"user","start":1,"size":1}]})",
+      R"({"type":"compacted","time":1,"trigger":"auto","tokens_before":9,"tokens_after":4,"summary":"s","cuts":[{"position":5,"bytes":300}],"recap":"r","kept_from":3})",
+      R"({"type":"run_finished","time":1,"status":"limit","steps":2,"usage":{"input_tokens":0,"output_tokens":0,"cached_tokens":0,"cache_write_tokens":0},"error":"e"})",
       R"({"type":"undone","time":1,"summary":"s"})", R"({"type":"deleted","time":1,"head":"h"})");
   CHECK(encode(decode(stored)) == stored);
 }

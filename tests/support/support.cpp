@@ -117,12 +117,17 @@ Rig::Rig() {
 }
 
 RunResult Rig::run(Model& other) {
-  return loop.run(run_agent(state, other, tools,
-                            {.permission_guard = &guard,
-                             .emitter = &emitter,
-                             .hook_manager = &hooks,
-                             .snapshots = snapshots ? &*snapshots : nullptr,
-                             .limits = limits}));
+  return loop.run(run_agent(state, other, tools, all_options()));
+}
+
+RunOptions Rig::all_options() const {
+  RunOptions all = options;
+  all.permission_guard = &guard;
+  all.emitter = &emitter;
+  all.hook_manager = &hooks;
+  all.snapshots = snapshots ? &*snapshots : nullptr;
+  all.limits = limits;
+  return all;
 }
 
 std::vector<json::object> Rig::events_of(std::string_view type) const {

@@ -151,6 +151,7 @@ struct Rig : ToolRig {
   /// Runs the rig's one session, again if it has run before.
   RunResult run() { return run(model); }
   RunResult run(Model& other);
+  [[nodiscard]] RunOptions all_options() const;
 
   [[nodiscard]] std::vector<json::object> events_of(std::string_view type) const;
   [[nodiscard]] Strings outcomes() const { return texts_at(events_of("tool_finished"), "outcome"); }
@@ -164,6 +165,8 @@ struct Rig : ToolRig {
   EventEmitter emitter;
   std::optional<Snapshots> snapshots;
   Limits limits;
+  /// For what the members above do not cover.
+  RunOptions options;
   AgentState state{"Do the task."};
   std::vector<json::object> events;
 };

@@ -132,6 +132,7 @@ class Planner {
 
 Plan plan_compaction(const Window& window, const TokenGauge& gauge, double limit,
                      Occasion occasion) {
+  if (window.messages().empty()) return {};
   return Planner{window, gauge, limit}.plan(occasion);
 }
 
