@@ -52,7 +52,7 @@ TEST_CASE("a real model streams, calls a tool through the hooks, and outlives an
       // The retries also wait for the server to start.
       flags.insert(flags.begin(),
                    {"run", "--model", provider + ":local", "--base-url", server.url,
-                    "--max-retries", "8", "--max-output-tokens", "400", "--output", "stream-json"});
+                    "--max-retries", "8", "--max-output-tokens", "60", "--output", "stream-json"});
       Finished finished = cli.tenter(std::move(flags));
       std::cout << provider << ", " << title << ": " << of_type(finished, "run_finished").at(0)
                 << '\n'

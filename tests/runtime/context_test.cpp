@@ -226,7 +226,7 @@ TEST_CASE("each server's way of saying overflow leads to a compaction") {
   }));
   CHECK(rig.run(*model_of(provider, {.model = "m", .base_url = server.url()})).text == "Done.");
   CHECK(server.requests().size() == 3);
-  CHECK_THAT(server.requests().back().body, has("bytes omitted") );
+  CHECK_THAT(server.requests().back().body, has("bytes omitted"));
 }
 
 TEST_CASE("an overflow that nothing can mend fails the run") {
@@ -258,6 +258,19 @@ TEST_CASE("a failed summary loses nothing") {
   CHECK(rig.go().status == RunStatus::completed);
   CHECK_THAT(rig.strict.summaries.at(failed).text, has("start c1-0"));
   CHECK(rig.strict.largest() <= 4000);
+}
+
+TEST_CASE("a summary that the output limit cuts off is asked for again, shorter") {
+  LongRig rig{100'000};
+  rig.add_steps(30, 200);
+  rig.go();
+  rig.strict.summarise = [&] {
+    if (rig.strict.summaries.size() > 1) return Reply{.message = {.text = "GIST"}};
+    return Reply{.message = {.text = repeat("wombat ", 200) + "and"}, .stop = StopReason::length};
+  };
+  CHECK(rig.compact_now());
+  CHECK_THAT(rig.strict.summaries.at(1).text, has("at most 100 words"));
+  CHECK(rig.events_of("compacted").at(0).at("summary") == "GIST");
 }
 
 TEST_CASE("a resumed session has the window that it was left with") {

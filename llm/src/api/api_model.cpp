@@ -20,7 +20,8 @@ constexpr std::array reserved_fields{"messages", "input", "instructions",
 constexpr std::array reserved_headers{"Host", "Content-Length", "Transfer-Encoding"};
 
 ApiKey choose_key(const Vendor& vendor, const ModelOptions& options) {
-  if (options.api_key) return {std::string{trimmed(*options.api_key)}, vendor.key_variables.front()};
+  if (options.api_key)
+    return {std::string{trimmed(*options.api_key)}, vendor.key_variables.front()};
   for (const char* variable : vendor.key_variables) {
     std::string value{trimmed(environment_variable(variable))};
     if (!value.empty()) return {std::move(value), variable};
