@@ -16,10 +16,12 @@ class InferenceServer {
     REQUIRE((program && model));
     const std::string port = std::to_string(TestServer{{}}.port());
     url = fmt::format("http://127.0.0.1:{}/v1", port);
+    const fs::path chat_template = TENTER_SOURCE_DIR "/tests/real_model/chat_template.jinja";
+    // clang-format off
     server_.emplace(Strings{program, "--model", model, "--host", "127.0.0.1", "--port", port,
                             "--ctx-size", "1536", "--parallel", "1", "--temp", "0", "--offline",
-                            "--jinja", "--chat-template-file",
-                            TENTER_SOURCE_DIR "/tests/real_model/chat_template.jinja"});
+                            "--jinja", "--chat-template-file", chat_template});
+    // clang-format on
   }
 
   std::string url;

@@ -172,7 +172,7 @@ TEST_CASE("500 steps with large outputs stay inside the context") {
 TEST_CASE("steps of any shape stay inside the context, and keep their pairs") {
   const unsigned seed = GENERATE(range(1U, 7U));
   std::minstd_rand random{seed};
-  const std::int64_t context = 3000 * seed;
+  const std::int64_t context = 3000L * seed;
   LongRig rig{context};
   rig.strict.summarise = [] { return Reply{.message = {.text = repeat("ramble ", 5000)}}; };
   for (int i = 0; i < 60; ++i) {

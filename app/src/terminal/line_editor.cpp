@@ -27,6 +27,10 @@ constexpr std::size_t max_history_entry_bytes = 4096;
 constexpr std::size_t max_shown_paste_bytes = 600;
 constexpr std::ptrdiff_t max_shown_paste_lines = 10;
 
+// From `mbrtowc`.
+constexpr std::size_t invalid_sequence = SIZE_MAX;
+constexpr std::size_t unfinished_sequence = SIZE_MAX - 1;
+
 constexpr std::string_view bracket_pastes = "\x1b[?2004h";
 constexpr std::string_view stop_bracketing = "\x1b[?2004l";
 constexpr std::string_view end_of_paste = "\x1b[201~";
@@ -154,8 +158,8 @@ class LineEditor final : public LineReader {
     std::mbstate_t state{};
     while (const auto byte = next_byte()) {
       const std::size_t length = std::mbrtowc(&key, &*byte, 1, &state);
-      if (length == static_cast<std::size_t>(-1)) key = L'\uFFFD';
-      if (length != static_cast<std::size_t>(-2)) return 1;
+      if (length == invalid_sequence) key = L'\uFFFD';
+      if (length != unfinished_sequence) return 1;
     }
     return 0;
   }

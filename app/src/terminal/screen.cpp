@@ -42,6 +42,7 @@ bool is_set(const char* variable, std::string_view other_than = "") {
 }
 
 class ScreenSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ protected:
   void sink_it_(const spdlog::details::log_msg& message) override {
     Screen& err = Screen::err();
     const auto level = spdlog::level::to_string_view(message.level);

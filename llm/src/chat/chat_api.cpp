@@ -77,6 +77,7 @@ class ChatEncoder final : public HistoryEncoder {
 };
 
 class ChatApi final : public Api {
+ public:
   [[nodiscard]] std::string_view name() const override { return "chat"; }
   [[nodiscard]] const Vendor& vendor() const override { return openai; }
   [[nodiscard]] std::string_view route(std::string_view /*base_path*/) const override {

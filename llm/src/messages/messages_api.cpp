@@ -133,6 +133,7 @@ class MessagesEncoder final : public HistoryEncoder {
 };
 
 class MessagesApi final : public Api {
+ public:
   [[nodiscard]] std::string_view name() const override { return "messages"; }
   [[nodiscard]] const Vendor& vendor() const override { return anthropic; }
   /// Anthropic's base URL lacks the `/v1` that people are used to writing.

@@ -62,6 +62,7 @@ class ResponsesEncoder final : public HistoryEncoder {
 };
 
 class ResponsesApi final : public Api {
+ public:
   [[nodiscard]] std::string_view name() const override { return "responses"; }
   [[nodiscard]] const Vendor& vendor() const override { return openai; }
   [[nodiscard]] std::string_view route(std::string_view /*base_path*/) const override {

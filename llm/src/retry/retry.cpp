@@ -25,7 +25,7 @@ Duration backoff(int attempt) {
 }
 
 [[noreturn]] void give_up(const ModelError& error, std::string_view why) {
-  throw ModelError{error, fmt::format("{} ({})", error.what(), why)};
+  throw error.reworded(fmt::format("{} ({})", error.what(), why));
 }
 
 }  // namespace

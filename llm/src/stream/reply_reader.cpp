@@ -109,7 +109,7 @@ Task<Reply> stream_reply(HttpEndpoint& endpoint, std::span<const std::string_vie
     if (key.value.size() >= min_secret_length) {
       boost::algorithm::replace_all(message, key.value, "[key]");
     }
-    ModelError complete{error, message};
+    ModelError complete = error.reworded(message);
     complete.partial = std::make_shared<const Reply>(decoder.partial());
     throw std::move(complete);
   }

@@ -73,16 +73,17 @@ class Planner {
   }
 
  private:
-  [[nodiscard]] double weight(std::size_t first, std::size_t last) const {
-    const auto range = std::span{weights_}.subspan(first, last - first);
+  [[nodiscard]] double weight(std::size_t from, std::size_t to) const {
+    const auto range = std::span{weights_}.subspan(from, to - from);
     return std::accumulate(range.begin(), range.end(), 0.0);
   }
 
   /// 0 if there is none: a window starts with a user message.
   [[nodiscard]] std::size_t reply_before(std::size_t index) const {
-    while (index > 0 && messages_[--index]->role != Role::assistant) {
+    for (; index > 0; --index) {
+      if (messages_[index - 1]->role == Role::assistant) return index - 1;
     }
-    return index;
+    return 0;
   }
 
   [[nodiscard]] std::size_t start_of_latest(std::size_t last_step) const {

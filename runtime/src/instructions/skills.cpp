@@ -55,8 +55,8 @@ Skills in_order_of_name(std::vector<Skill> skills) {
                       "hyphens between them",
                       preview(skill.name))};
     }
-    std::string name = skill.name;
-    by_name.try_emplace(std::move(name), std::move(skill));
+    if (const auto [entry, is_new] = by_name.try_emplace(skill.name); is_new)
+      entry->second = std::move(skill);
   }
   skills.clear();
   for (auto& [name, skill] : by_name) skills.push_back(std::move(skill));

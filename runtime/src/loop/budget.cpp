@@ -60,7 +60,7 @@ std::optional<std::string> Budget::exhausted(const Limits& limits) const {
   if (cut_off_replies_ > 0 && cut_off_replies_ >= limits.max_repeats) {
     return fmt::format(
         "the model's output limit cut off its call {} times in a row; raise that "
-        "limit on the server, or split the task",
+        "limit, or split the task",
         cut_off_replies_);
   }
   if (steps_ >= limits.max_steps) {

@@ -22,7 +22,7 @@ struct Ending {
 Ending ending_of_answer(StopReason stop) {
   if (stop == StopReason::length) {
     return {RunStatus::limit,
-            "the model's output limit cut off its answer; raise that limit on the server, or ask "
+            "the model's output limit cut off its answer; raise that limit, or ask "
             "for less at once"};
   }
   if (stop == StopReason::filtered) {
@@ -143,15 +143,21 @@ class Run {
       if (session_.is_answered()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
-      if (run_.folder_rules.has_unread()) co_await run_.folder_rules.brief(session_);
-      auto limit = session_.budget.exhausted(run_.limits);
-      if (!limit && listens(Timing::before_model)) co_await run_.fire(Timing::before_model);
-      session_.deliver_prompts();
-      if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
-      if (cancelled()) co_return Ending{RunStatus::cancelled};
-      if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
+      if (auto ending = co_await prepare_request()) co_return *ending;
       if (auto reply = co_await line.ask()) co_await accept_reply(std::move(*reply));
     }
+  }
+
+  /// Stores what the model is about to be told. Gives nothing if it may be asked.
+  Task<std::optional<Ending>> prepare_request() {
+    if (run_.folder_rules.has_unread()) co_await run_.folder_rules.brief(session_);
+    auto limit = session_.budget.exhausted(run_.limits);
+    if (!limit && listens(Timing::before_model)) co_await run_.fire(Timing::before_model);
+    session_.deliver_prompts();
+    if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
+    if (cancelled()) co_return Ending{RunStatus::cancelled};
+    if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
+    co_return std::nullopt;
   }
 
   /// Gives nothing if a hook sends the model back to work.

@@ -48,8 +48,10 @@ class ModelError : public std::runtime_error {
       : runtime_error{message}, kind{error_kind} {}
 
   /// The same failure in other words.
-  ModelError(const ModelError& error, const std::string& message) : ModelError{error} {
-    runtime_error::operator=(runtime_error{message});
+  [[nodiscard]] ModelError reworded(const std::string& message) const {
+    ModelError error = *this;
+    static_cast<runtime_error&>(error) = runtime_error{message};
+    return error;
   }
 
   /// Only a transient error is retried.
