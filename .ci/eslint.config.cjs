@@ -4,5 +4,6 @@ const globals = require('globals');
 module.exports = [
   { ignores: ['build/'] },
   js.configs.recommended,
-  { languageOptions: { globals: globals.node } },
+  { ignores: ['app/assets/**'], languageOptions: { globals: globals.node } },
+  { files: ['app/assets/**/*.js'], languageOptions: { globals: globals.browser } },
 ];

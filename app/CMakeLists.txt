@@ -7,8 +7,10 @@ add_library(tenter_app STATIC
   src/commands/hook.cpp
   src/commands/hooks_bench.cpp
   src/commands/hooks_list.cpp
+  src/commands/keys.cpp
   src/commands/rehearsal.cpp
   src/commands/run.cpp
+  src/commands/serve.cpp
   src/commands/sessions.cpp
   src/commands/stored_sessions.cpp
   src/commands/time_flag.cpp
@@ -16,6 +18,21 @@ add_library(tenter_app STATIC
   src/interactive/interactive.cpp
   src/interactive/sitting.cpp
   src/interactive/slash_commands.cpp
+  src/server/api.cpp
+  src/server/assets.cpp
+  src/server/event_source.cpp
+  src/server/hosted_agents.cpp
+  src/server/http/channel.cpp
+  src/server/http/connection.cpp
+  src/server/http/listener.cpp
+  src/server/http/message.cpp
+  src/server/http/request_parser.cpp
+  src/server/json_log.cpp
+  src/server/keys.cpp
+  src/server/metrics.cpp
+  src/server/routes.cpp
+  src/server/spawn.cpp
+  src/server/tenant_folders.cpp
   src/settings/folders.cpp
   src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp
@@ -44,10 +61,19 @@ add_library(tenter_app STATIC
   src/trust/script_watch.cpp
   src/trust/trust_record.cpp)
 tenter_configure(tenter_app)
+tenter_precompile(tenter_app)
 target_include_directories(tenter_app PUBLIC src)
 target_link_libraries(tenter_app
   PUBLIC tenter::tenter
-  PRIVATE CLI11::CLI11 OpenSSL::Crypto PkgConfig::LibEdit PkgConfig::RE2 fmt::fmt spdlog::spdlog)
+  PRIVATE Boost::url CLI11::CLI11 OpenSSL::SSL PkgConfig::LibEdit PkgConfig::Prometheus
+    PkgConfig::RE2 fmt::fmt spdlog::spdlog)
+
+file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
+add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/assets -DOUTPUT=assets.inc
+    -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
+target_sources(tenter_app PRIVATE assets.inc)
+target_include_directories(tenter_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 tenter_program(tenter src/main.cpp)
 target_link_libraries(tenter PRIVATE tenter_app)

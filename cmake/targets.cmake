@@ -7,6 +7,11 @@ function(tenter_configure target)
     $<$<BOOL:${TENTER_WERROR}>:-Werror>)
 endfunction()
 
+# Parsing these is most of a file's compile time.
+function(tenter_precompile target)
+  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
+endfunction()
+
 # tenter_layer(NAME [USES lower layers...] SOURCES files...)
 #
 # A layer sees its own headers and those of the layers that it uses, so an upward include does
@@ -16,6 +21,7 @@ function(tenter_layer name)
   list(TRANSFORM layer_SOURCES PREPEND src/)
   add_library(tenter_${name} STATIC ${layer_SOURCES})
   tenter_configure(tenter_${name})
+  tenter_precompile(tenter_${name})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)
   target_include_directories(tenter_${name} PUBLIC include PRIVATE src)
   target_link_libraries(tenter_${name} PRIVATE fmt::fmt spdlog::spdlog)

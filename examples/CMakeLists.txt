@@ -1,4 +1,4 @@
-foreach(example audit_hook package_json_guard awaiting_hook thousand_sessions)
+foreach(example audit_hook package_json_guard awaiting_hook thousand_sessions session_host)
   tenter_program(example-${example} ${example}.cpp)
 endforeach()
 

@@ -6,6 +6,14 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   context/token_gauge.cpp
   events/event_emitter.cpp
   events/event_json.cpp
+  host/dispatcher.cpp
+  host/event_fold.cpp
+  host/feeds.cpp
+  host/ledger_requests.cpp
+  host/ledger_runs.cpp
+  host/process_gate.cpp
+  host/session_host.cpp
+  host/turn.cpp
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
   instructions/front_matter.cpp
@@ -50,4 +58,4 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/undo.cpp
   snapshots/workspace_turn.cpp)
 
-target_link_libraries(tenter_runtime PRIVATE PkgConfig::Yaml SQLite::SQLite3)
+target_link_libraries(tenter_runtime PRIVATE PkgConfig::RE2 PkgConfig::Yaml SQLite::SQLite3)

@@ -9,6 +9,9 @@ add_executable(tenter-tests
   app/interactive_test.cpp
   app/long_task_test.cpp
   app/run_test.cpp
+  app/serve_access_test.cpp
+  app/serve_limits_test.cpp
+  app/serve_test.cpp
   app/settings_test.cpp
   app/terminal_test.cpp
   hooks/builtin_test.cpp
@@ -29,6 +32,7 @@ add_executable(tenter-tests
   real_model/real_model_test.cpp
   runtime/agent_test.cpp
   runtime/context_test.cpp
+  runtime/host_test.cpp
   runtime/instructions_test.cpp
   runtime/journal_test.cpp
   runtime/permission_test.cpp
@@ -36,6 +40,7 @@ add_executable(tenter-tests
   runtime/sqlite_test.cpp
   runtime/undo_test.cpp
   support/program.cpp
+  support/served.cpp
   support/support.cpp
   support/test_server.cpp
   tools/command_test.cpp
@@ -54,7 +59,7 @@ target_include_directories(tenter-tests PRIVATE .
 target_compile_definitions(tenter-tests PRIVATE
   TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
   TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
-target_link_libraries(tenter-tests PRIVATE tenter::tenter fmt::fmt spdlog::spdlog OpenSSL::SSL)
+target_link_libraries(tenter-tests PRIVATE tenter_app fmt::fmt spdlog::spdlog OpenSSL::SSL)
 add_dependencies(tenter-tests tenter tenter-crashing-run)
 
 tenter_program(tenter-crashing-run support/crashing_run.cpp)
@@ -80,6 +85,7 @@ if(TENTER_BUILD_EXAMPLES)
   test_example(package_json_guard "index.js: runs.*package.json: Use npm")
   test_example(awaiting_hook "test: runs.*deploy: Policy.*docs: The call did not run")
   test_example(thousand_sessions "1000 sessions completed.* 1000 audit records")
+  test_example(session_host "approval_requested.*on-call.*run_finished.*Written")
   add_test(NAME "the demo fixes its project"
     COMMAND ${PROJECT_SOURCE_DIR}/examples/demo/run.sh $<TARGET_FILE_DIR:tenter>)
 endif()

@@ -144,6 +144,45 @@ TEST_CASE("the commands show, undo and compact a session's work") {
   CHECK(desk.program->finish().code == 0);
 }
 
+TEST_CASE("what is typed during a run answers no question, and a paste stays one prompt") {
+  std::atomic<std::size_t> typed = 0;
+  Desk desk{[&](const Request& request, Peer& peer) {
+    while (typed <= request.number) std::this_thread::sleep_for(1ms);
+    peer.stream(request.number == 0 ? call_reply("run_command", R"({"command":"touch made"})")
+                                    : text_reply("Fine."));
+  }};
+  desk.start();
+  desk.enter("One.\r", "Waiting for the model");
+  desk.program->type("y\r");
+  desk.program->expect("y\r\n");
+  ++typed;
+  desk.program->expect("Allow?");
+  desk.program->type("n\r");
+  desk.program->expect("Waiting for the model");
+  desk.program->type("\x1b[200~a\rb\x1b[201~\r");
+  typed = 9;
+  desk.program->expect("completed after");
+  desk.program->expect("completed after");
+  CHECK(desk.last_prompt() == "a\nb");
+  CHECK_FALSE(desk.workspace.contains("made"));
+  const std::string screen = desk.leave().out;
+  CHECK(screen.find("\x1b[?2004l") > screen.rfind("\x1b[?2004h"));
+}
+
+TEST_CASE("a header and a URL stay with their provider when the model changes") {
+  Desk desk{any_api()};
+  const TestServer other{any_api()};
+  desk.options.terminal = false;
+  desk.options.input = fmt::format(
+      "/model anthropic:a {0}\nOne.\n/model openai:b\nTwo.\n/model openai:c {0}\nThree.\n",
+      other.url());
+  desk.start({"--header", "X-Key: hidden"});
+  CHECK(desk.program->finish().code == 0);
+  CHECK_THAT(desk.server.requests().at(0).head, has("hidden"));
+  CHECK_THAT(other.requests().back().body, has("Three."));
+  for (const Request& request : other.requests()) CHECK_THAT(request.head, !has("hidden"));
+}
+
 TEST_CASE("NO_COLOR leaves out colour, and a pipe every escape") {
   Desk desk{any_api()};
   desk.options.environment.emplace_back("NO_COLOR=1");

@@ -132,6 +132,49 @@ struct LongRig : Rig {
 
 }  // namespace
 
+TEST_CASE("a task outlasts compaction between a greeting and a word to go on") {
+  LongRig rig{32'000};
+  const std::string real_task = repeat("Mind the burrows. ", 700) + "THE END";
+  rig.go();
+  rig.state.add_prompt(real_task);
+  rig.go();
+  rig.state.add_prompt("Go on.");
+  rig.go();
+  REQUIRE(rig.compact_now());
+  rig.state.add_prompt("More.");
+  rig.go();
+  CHECK_THAT(rig.strict.requests.back().text, has("GIST") && has(real_task));
+}
+
+TEST_CASE("a first prompt that is too long does not block the session, and its lesson lasts") {
+  LongRig rig{128'000};
+  rig.strict.context = 20'000;
+  rig.state = AgentState{repeat("wombat ", 22'000)};
+  CHECK(rig.go().status == RunStatus::failed);
+  rig.state.add_prompt("Say hi.");
+  CHECK(rig.go().status == RunStatus::completed);
+
+  const auto refusals_in = [&](int prompts) {
+    const int before = rig.strict.refusals;
+    for (int i = 0; i < prompts; ++i) {
+      rig.state.add_prompt(repeat("burrow ", 2000));
+      REQUIRE(rig.go().status == RunStatus::completed);
+    }
+    return rig.strict.refusals - before;
+  };
+  refusals_in(8);
+  CHECK(refusals_in(8) == 0);
+}
+
+TEST_CASE("compacting on request gives back the space of a long last answer") {
+  LongRig rig{128'000};
+  rig.model.says(repeat("A long answer. ", 1000));
+  rig.run();
+  REQUIRE(rig.compact_now());
+  const json::object event = rig.events_of("compacted").at(0);
+  CHECK(event.at("tokens_after").as_int64() < event.at("tokens_before").as_int64() / 2);
+}
+
 TEST_CASE("500 steps with large outputs stay inside the context") {
   const auto [word, reports_usage, density] = GENERATE(table<std::string, bool, int>(
       {{"wombat ", true, 1}, {"wombat ", true, 2}, {"袋熊", false, 1}}));

@@ -136,6 +136,14 @@ TEST_CASE("a skill loads however people have saved it") {
   CHECK(skills.all()[0].body == "Body.\n---\nMore.");
 }
 
+TEST_CASE("a description may start with a bracket or a quoted word") {
+  const auto description =
+      GENERATE(as<std::string>{}, "[Draft] Use when: x", R"("Release" notes: x)");
+  const SkillSet skills = skills_with("---\ndescription: " + description + "\n---\nBody.");
+  REQUIRE(skills.all().size() == 1);
+  CHECK(skills.all()[0].description == description);
+}
+
 TEST_CASE("a broken skill is named, with its fault, and passed over") {
   const auto [file, fault] = GENERATE(table<std::string, std::string>({
       {"", "no front matter"},
@@ -177,14 +185,14 @@ TEST_CASE("the model sees a skill's description, and loads its body through the 
   const TestServer server{
       in_turn({call_reply("load_skill", R"({"name":"pdf"})"),
                call_reply("load_skill", R"({"name":"ship"})"),
-               call_reply("load_skill", R"({"name":"csv"})"), text_reply("Done.")})};
+               call_reply("load_skill", R"({"name":"CSV"})"), text_reply("Done.")})};
   ChatCompletionsModel model{{.model = "m", .base_url = server.url()}};
   const SkillSet skills{{{"pdf", "For PDFs.", "PDF BODY"},
                          {"csv", "For CSVs.", "CSV BODY"},
                          {"ship", "Ships.", "SHIP BODY", {}, true}}};
   Rig rig;
   rig.options.skills = &skills;
-  rig.guard = PermissionGuard{PermissionMode::plan, {}, {.deny = {"Skill(csv)"}}};
+  rig.guard = PermissionGuard{PermissionMode::plan, {}, {.deny = {"Skill(cSv)"}}};
   int seen = 0;
   rig.hooks.register_hook(
       before_tool("count", [&](const BeforeToolContext&) { ++seen; }, {.matcher = "Skill"}));

@@ -71,6 +71,16 @@ void Program::expect(const std::string& text) {
   seen_ = screen_.find(text, seen_) + text.size();
 }
 
+std::string Program::first_line() const {
+  while (!streams_.read("1").ends_with('\n')) {
+    siginfo_t ended{};
+    ::waitid(P_PID, pid_, &ended, WEXITED | WNOHANG | WNOWAIT);
+    if (ended.si_pid != 0) FAIL(streams_.read("2"));
+    std::this_thread::sleep_for(2ms);
+  }
+  return streams_.read("1");
+}
+
 void Program::type(const std::string& keys) const {
   REQUIRE(::write(terminal_, keys.data(), keys.size()) == std::ssize(keys));
 }

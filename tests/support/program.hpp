@@ -31,6 +31,8 @@ class Program {
 
   /// Reads the terminal until `text` next appears.
   void expect(const std::string& text);
+  /// Waits for it on stdout.
+  [[nodiscard]] std::string first_line() const;
   void type(const std::string& keys) const;
   void signal(int number) const;
   Finished finish();

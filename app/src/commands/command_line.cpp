@@ -8,6 +8,7 @@
 #include "commands/command_loop.hpp"
 #include "commands/exit_code.hpp"
 #include "commands/history.hpp"
+#include "commands/hosting.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/run.hpp"
 #include "interactive/interactive.hpp"
@@ -60,18 +61,26 @@ void add_state_flag(Flags& flags, std::string& state_dir) {
              "Where sessions are kept (default: TENTER_STATE_DIR, then ~/.local/state/tenter)");
 }
 
-void add_file_flags(Flags& flags, SettingsSources& sources) {
+void add_mode_flag(Flags& flags, SettingsSources& sources) {
+  flags.text("--permission-mode", sources.permission_mode, "MODE",
+             "default, acceptEdits, plan, dontAsk or bypassPermissions");
+}
+
+void add_named_file_flags(Flags& flags, SettingsSources& sources) {
   flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
   flags.texts("--claude-settings", sources.claude_files, "FILE",
               "The same, in Claude Code's format");
-  flags.toggle("--trust", sources.trust_workspace, "Trust the workspace's settings, this once");
   add_state_flag(flags, sources.state_dir);
+}
+
+void add_file_flags(Flags& flags, SettingsSources& sources) {
+  add_named_file_flags(flags, sources);
+  flags.toggle("--trust", sources.trust_workspace, "Trust the workspace's settings, this once");
 }
 
 void add_settings_flags(Flags& flags, SettingsSources& sources) {
   flags.text("--workspace", sources.workspace, "DIR", "The folder to work in (default: this one)");
-  flags.text("--permission-mode", sources.permission_mode, "MODE",
-             "default, acceptEdits, plan, dontAsk or bypassPermissions");
+  add_mode_flag(flags, sources);
   add_file_flags(flags, sources);
 }
 
@@ -97,14 +106,7 @@ void add_model_flags(Flags& flags, ModelChoice& model) {
   flags.number("--idle-timeout", model.idle_seconds, 1, "Seconds that the model may be silent");
 }
 
-void add_flags(Flags& flags, SessionRequest& request) {
-  CLI::Option* resume = flags.text("--resume", request.resume, "ID", "Go on with this session");
-  flags.toggle("--continue", request.continues, "Go on with the workspace's last session")
-      ->excludes(resume);
-  AgentChoice& agent = request.agent;
-  add_model_flags(flags, agent.model);
-  add_settings_flags(flags, agent.settings);
-  flags.text("--skill", agent.skill, "NAME", "Give the model this skill with its prompt");
+void add_run_flags(Flags& flags, AgentChoice& agent) {
   flags.text("--system-prompt", agent.system_prompt, "TEXT",
              "In place of the usual one; rules and skills still follow");
   flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT", "After it; repeatable");
@@ -113,6 +115,17 @@ void add_flags(Flags& flags, SessionRequest& request) {
   flags.number("--max-retries", agent.limits.max_retries, 0, "Retries of one request to the model");
   flags.number("--context-tokens", agent.context_tokens, 1,
                "Compact to keep each request under this (default: settings, then 128000)");
+}
+
+void add_flags(Flags& flags, SessionRequest& request) {
+  CLI::Option* resume = flags.text("--resume", request.resume, "ID", "Go on with this session");
+  flags.toggle("--continue", request.continues, "Go on with the workspace's last session")
+      ->excludes(resume);
+  AgentChoice& agent = request.agent;
+  add_model_flags(flags, agent.model);
+  add_settings_flags(flags, agent.settings);
+  flags.text("--skill", agent.skill, "NAME", "Give the model this skill with its prompt");
+  add_run_flags(flags, agent);
 }
 
 void add_flags(Flags& flags, RunRequest& request) {
@@ -204,9 +217,72 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
   flags.toggle("--json", request.json, "One JSON object a hook");
 }
 
+void add_limit_flags(Flags& flags, ServeRequest& request) {
+  HostLimits& limits = request.limits;
+  flags.number("--max-running", limits.max_running, 1, "Sessions at a time; more are queued");
+  flags.number("--max-running-per-tenant", limits.max_running_per_tenant, 1, "Likewise");
+  flags.number("--max-queued", limits.max_queued, 1, "Messages that wait for a run");
+  flags.number("--max-queued-per-tenant", limits.max_queued_per_tenant, 1, "Likewise");
+  flags.number("--max-queued-per-session", limits.max_queued_per_session, 1, "Likewise");
+  flags.number("--max-processes", limits.max_processes, 1,
+               "Commands, searches and edits at a time; more wait");
+  flags.number("--max-processes-per-tenant", limits.max_processes_per_tenant, 1, "Likewise");
+  flags.number("--tokens-per-tenant", limits.tokens_per_tenant, 1,
+               "In each token window (default: no limit)");
+  flags.number("--token-window-seconds", request.token_window_seconds, 1, "That window");
+  flags.number("--approval-seconds", request.approval_seconds, 1,
+               "After this, an approval counts as denied");
+  HttpLimits& http = request.listen.limits;
+  flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request");
+  flags.number("--max-connections", http.max_connections, 1,
+               "From clients (default: a quarter of the descriptors)");
+  flags.number("--client-seconds", http.client_seconds, 1,
+               "For a client to send its headers, or to go on reading");
+  flags.number("--heartbeat-seconds", request.heartbeat_seconds, 1, "On a quiet event stream");
+  flags.number("--drain-seconds", request.drain_seconds, 0, "For runs to finish after SIGTERM");
+}
+
+void add_flags(Flags& flags, ServeRequest& request) {
+  flags.text("--listen", request.listen.address, "HOST:PORT", "Port 0 is any that is free")
+      ->capture_default_str();
+  flags.text("--workspace-root", request.workspace_root, "DIR", "Holds TENANT/WORKSPACE")
+      ->required();
+  flags.text("--keys", request.keys, "FILE", "As tenter keys writes it");
+  flags.texts("--allow-host", request.allowed_hosts, "NAME",
+              "A name that clients reach this server by; repeatable");
+  CLI::Option* certificate =
+      flags.text("--tls-cert", request.listen.tls_certificate, "FILE", "A chain, in PEM");
+  certificate->needs(
+      flags.text("--tls-key", request.listen.tls_key, "FILE", "Its key")->needs(certificate));
+  add_model_flags(flags, request.agent.model);
+  add_mode_flag(flags, request.agent.settings);
+  add_named_file_flags(flags, request.agent.settings);
+  add_run_flags(flags, request.agent);
+  add_limit_flags(flags, request);
+}
+
+void add_flags(Flags& flags, CreateKeyRequest& request) {
+  flags.text("--keys", request.file, "FILE", "It is created if need be")->required();
+  flags.text("--tenant", request.tenant, "NAME", "Whose sessions the key is for")->required();
+  flags.text("--name", request.name, "NAME", "Who holds it, for logs and approvals");
+  flags.texts("--role", request.roles, "ROLE",
+              "use (the default), approve or administer; repeatable");
+}
+
+void add_flags(Flags& flags, ListKeysRequest& request) {
+  flags.text("--keys", request.file, "FILE", "The server's")->required();
+}
+
+void add_flags(Flags& flags, RevokeKeyRequest& request) {
+  flags.text("--keys", request.file, "FILE", "The server's")->required();
+  flags.text("--tenant", request.tenant, "NAME", "The key's")->required();
+  flags.text("--name", request.name, "NAME", "The key's")->required();
+}
+
 class CommandLine {
  public:
   explicit CommandLine(SessionRequest interactive) : interactive_{std::move(interactive)} {
+    interactive_.agent.is_interactive = true;
     program_.require_subcommand(0, 1);
     Flags flags{&program_};
     add_flags(flags, interactive_);
@@ -274,6 +350,12 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     line.add("trust", "Trust this workspace's settings as they now are", trust_command);
     line.add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
     line.add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);
+    line.add("serve", "Host sessions over HTTP, with a console", serve_command,
+             {.agent = session.agent});
+    line.start_group("keys", "Manage a server's keys");
+    line.add("create", "Add a key, and print it", keys_create_command);
+    line.add("list", "Show the keys' names, tenants and roles", keys_list_command);
+    line.add("revoke", "Remove a key", keys_revoke_command);
     line.start_group("hooks", "List the hooks, or measure them");
     line.add("list", "Show the chain in order, with sources", hooks_list_command);
     line.add("bench", "Show what each hook costs a call", hooks_bench_command);

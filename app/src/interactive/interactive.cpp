@@ -45,6 +45,7 @@ void serve_person(Sitting& sitting) {
       obey(sitting, boost::trim_copy(*line));
     } catch (const Interrupted&) {
       sitting.stop_spinner();
+      if (line) Screen::err().write("Stopped.\n");
     } catch (const std::exception& error) {
       sitting.stop_spinner();
       report_error(error.what());

@@ -116,11 +116,14 @@ void model(Sitting& sitting, const std::string& argument) {
       fmt::format("The model is {}.\n", printable_line(sitting.agent.model_spec())));
 }
 
+bool is_command(std::string_view word);
+
 void skills(Sitting& sitting, const std::string& /*argument*/) {
   sitting.refresh();
   std::vector<Row> rows{{"SKILL", "USE"}};
   for (const Skill& skill : sitting.agent.skills().all())
-    rows.push_back({'/' + skill.name, excerpt(skill.description)});
+    rows.push_back({(is_command('/' + skill.name) ? "--skill " : "/") + skill.name,
+                    excerpt(skill.description)});
   if (rows.size() > 1) return print_table(rows);
   Screen::err().write("There are no skills. Put one in .agents/skills/NAME/SKILL.md.\n");
 }
@@ -157,6 +160,10 @@ constexpr auto commands = std::to_array<SlashCommand>({
     {"/exit", "", "Leave, as Ctrl-D does", leave},
     {"/quit", "", "", leave},
 });
+
+bool is_command(std::string_view word) {
+  return std::ranges::count(commands, word, &SlashCommand::name) > 0;
+}
 
 void help(Sitting& /*sitting*/, const std::string& /*argument*/) {
   std::vector<Row> rows{{"COMMAND", "DOES"}};

@@ -1,5 +1,11 @@
 #include "settings/settings.hpp"
 
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
@@ -71,8 +77,40 @@ WorkspaceOffer offer_of(const Files& files, const Workspace& workspace) {
 
 std::optional<TrustRecord> record_for(const SettingsSources& sources, const Workspace& workspace) {
   const fs::path state = find_state_folder(sources.state_dir);
-  if (state.empty() || sources.trust_workspace) return std::nullopt;
+  if (state.empty() || sources.trust_workspace || sources.hosting) return std::nullopt;
   return TrustRecord{state, workspace.root()};
+}
+
+void confine_for_hosting(Settings& settings) {
+  SandboxOptions& sandbox = settings.sandbox;
+  if (sandbox.mode != SandboxMode::off) sandbox.mode = SandboxMode::on;
+  sandbox.strict = true;
+  for (const auto* paths : {&sandbox.readable, &sandbox.writable}) {
+    if (std::ranges::all_of(*paths, &fs::path::is_absolute)) continue;
+    throw UsageError{"a server has many workspaces, so the sandbox's paths must be absolute"};
+  }
+  sandbox.hidden.insert(sandbox.hidden.end(), settings.files.begin(), settings.files.end());
+  if (!settings.audit_log.empty()) sandbox.hidden.push_back(absolute(settings.audit_log));
+}
+
+/// A command of the tenant's may be swapping folders for links meanwhile.
+std::optional<std::string> read_tenants_file(const Workspace& workspace, const char* name) {
+  const auto unreadable = [name] {
+    return UsageError{
+        fmt::format("{} is not a readable file in the workspace; mend or remove it", name)};
+  };
+  const ResolvedPath path = workspace.resolve(name);
+  if (!path.inside_workspace()) throw unreadable();
+  open_how how{.flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  const auto descriptor = ::syscall(SYS_openat2, AT_FDCWD, path.real.c_str(), &how, sizeof how);
+  if (descriptor < 0 && (errno == ENOENT || errno == ENOTDIR)) return std::nullopt;
+  if (descriptor < 0) throw std::system_error{errno, std::generic_category(), name};
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> file{
+      ::fdopen(static_cast<int>(descriptor), "r"), std::fclose};
+  if (struct stat status{};
+      ::fstat(static_cast<int>(descriptor), &status) != 0 || !S_ISREG(status.st_mode))
+    throw unreadable();
+  return read_text(file.get(), name, max_settings_bytes);
 }
 
 void require_unchanged(const Fingerprint& trusted, const Fingerprint& now) {
@@ -86,7 +124,7 @@ void require_unchanged(const Fingerprint& trusted, const Fingerprint& now) {
 }  // namespace
 
 Settings load_settings(const SettingsSources& sources, const Workspace& workspace) {
-  Files files = read_workspace_files(workspace);
+  Files files = sources.hosting ? Files{} : read_workspace_files(workspace);
   const auto record = record_for(sources, workspace);
   const auto trusted = record ? record->load() : std::nullopt;
   if (trusted) require_unchanged(*trusted, offer_of(files, workspace).files);
@@ -115,6 +153,18 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   }
   if (const fs::path state = find_state_folder(sources.state_dir); !state.empty())
     settings.state_folder = absolute(state);
+  settings.sandbox.hidden = sources.hidden;
+  if (sources.hosting) confine_for_hosting(settings);
+  return settings;
+}
+
+std::optional<Settings> load_restrictions(const Workspace& workspace) {
+  std::optional<Settings> settings;
+  for (const auto& [name, dialect] : workspace_files) {
+    if (auto text = read_tenants_file(workspace, name))
+      apply_settings_file({name, dialect, false, std::move(*text)},
+                          settings ? *settings : settings.emplace());
+  }
   return settings;
 }
 
@@ -128,7 +178,9 @@ WorkspaceOffer read_workspace_offer(const Workspace& workspace) {
 
 std::vector<fs::path> settings_paths(const SettingsSources& sources, const Workspace& workspace) {
   std::vector<fs::path> paths{user_file()};
-  for (const auto& [name, dialect] : workspace_files) paths.push_back(workspace.root() / name);
+  for (const auto& [name, dialect] : workspace_files) {
+    if (!sources.hosting) paths.push_back(workspace.root() / name);
+  }
   paths.insert(paths.end(), sources.claude_files.begin(), sources.claude_files.end());
   paths.insert(paths.end(), sources.files.begin(), sources.files.end());
   if (const auto record = record_for(sources, workspace)) paths.push_back(record->file());

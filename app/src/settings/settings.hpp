@@ -28,6 +28,10 @@ struct SettingsSources {
   std::string permission_mode;
   /// Leave out the workspace's Claude Code files.
   bool only_own_files = false;
+  /// For a server: no workspace's files are read, and the sandbox is strict unless it is off.
+  bool hosting = false;
+  /// What commands must not see.
+  std::vector<std::filesystem::path> hidden;
 };
 
 struct ConfiguredHook {
@@ -89,6 +93,10 @@ class TrustLapsed : public std::invalid_argument {
 /// Throws `UsageError`, which `TrustLapsed` is too. It logs nothing: see `log_warnings`.
 Settings load_settings(const SettingsSources& sources, const Workspace& workspace);
 void log_warnings(const Settings& settings);
+
+/// What a tenant's workspace restricts, if it has settings. They are never trusted, and cannot be
+/// links out of it. Throws `UsageError`.
+std::optional<Settings> load_restrictions(const Workspace& workspace);
 
 /// The workspace's own files alone, as if they were trusted; and what that trust is bound to.
 struct WorkspaceOffer {

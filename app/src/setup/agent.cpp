@@ -35,6 +35,17 @@ SkillOptions users_skills() {
   return options;
 }
 
+[[noreturn]] void reject_skill(std::string_view name, const SkillSet& skills) {
+  std::vector<std::string_view> names;
+  for (const Skill& skill : skills.all()) names.emplace_back(skill.name);
+  throw UsageError{fmt::format("there is no skill \"{}\". {}", name,
+                               names.empty()
+                                   ? "Put one in .agents/skills/NAME/SKILL.md."
+                                   : fmt::format("The skills are: {}.", fmt::join(names, ", ")))};
+}
+
+}  // namespace
+
 Snapshots snapshots_of(const Settings& settings) {
   SnapshotOptions options;
   if (!settings.audit_log.empty()) options.exclude.push_back(settings.audit_log);
@@ -52,17 +63,6 @@ std::string system_prompt_of(const AgentChoice& choice, const Settings& settings
   return prompt;
 }
 
-[[noreturn]] void reject_skill(std::string_view name, const SkillSet& skills) {
-  std::vector<std::string_view> names;
-  for (const Skill& skill : skills.all()) names.emplace_back(skill.name);
-  throw UsageError{fmt::format("there is no skill \"{}\". {}", name,
-                               names.empty()
-                                   ? "Put one in .agents/skills/NAME/SKILL.md."
-                                   : fmt::format("The skills are: {}.", fmt::join(names, ", ")))};
-}
-
-}  // namespace
-
 Agent::Agent(AgentChoice choice, const Workspace& workspace)
     : choice_{std::move(choice)},
       workspace_{workspace},
@@ -70,7 +70,7 @@ Agent::Agent(AgentChoice choice, const Workspace& workspace)
               workspace,
               {.transcripts = transcripts_in(state_folder(choice_.settings.state_dir)),
                .extra_hooks = choice_.extra_hooks,
-               .approver = terminal_approver()}},
+               .approver = terminal_approver(choice_.is_interactive)}},
       snapshots_{snapshots_of(policy().settings())} {
   choice_.model = with_default_spec(choice_.model, policy().settings());
   model_ = make_model(choice_.model, policy().settings());
@@ -99,8 +99,10 @@ std::shared_ptr<const Policy> Agent::refresh() {
 }
 
 void Agent::switch_model(const std::string& spec, const std::string& base_url) {
-  ModelChoice next = moved_to(choice_.model, spec);
-  if (!base_url.empty()) next.base_url = base_url;
+  earlier_models_[provider_in(choice_.model.spec)] = choice_.model;
+  const auto earlier = earlier_models_.find(provider_in(spec));
+  ModelChoice next =
+      moved_to(earlier == earlier_models_.end() ? choice_.model : earlier->second, spec, base_url);
   model_ = make_model(next, policy().settings());
   choice_.model = std::move(next);
 }

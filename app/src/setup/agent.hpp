@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <set>
@@ -29,7 +30,12 @@ struct AgentChoice {
   std::vector<std::string> appended_prompts;
   std::string skill;
   std::vector<Hook> extra_hooks;
+  bool is_interactive = false;
 };
+
+Snapshots snapshots_of(const Settings& settings);
+std::string system_prompt_of(const AgentChoice& choice, const Settings& settings,
+                             const Workspace& workspace);
 
 /// All that flags, settings, rules and skills decide. Making one finds their mistakes before
 /// anything runs. Its functions block, and throw `UsageError`.
@@ -40,7 +46,7 @@ class Agent {
   /// Reads the files again, between runs. Gives the policy that was replaced, if any, for the
   /// caller to close.
   [[nodiscard]] std::shared_ptr<const Policy> refresh();
-  /// An empty `base_url` keeps the present one, within one provider.
+  /// An empty `base_url` is the one that this provider last had.
   void switch_model(const std::string& spec, const std::string& base_url);
 
   /// They point into this object, until it is refreshed.
@@ -61,6 +67,8 @@ class Agent {
   Workspace workspace_;
   LivePolicy policy_;
   std::unique_ptr<Model> model_;
+  /// The last choice for each provider.
+  std::map<std::string, ModelChoice> earlier_models_;
   Snapshots snapshots_;
   ContextManager context_;
   std::optional<ProjectRules> rules_;

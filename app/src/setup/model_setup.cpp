@@ -18,17 +18,6 @@ namespace {
 
 constexpr std::size_t max_script_bytes = std::size_t{64} << 20U;
 
-/// A command could read our first environment in /proc/$PPID/environ. This moves a variable to
-/// the heap, where `getenv` still finds it, and blanks the original.
-void hide_from_proc(const char* variable) {
-  char* original = std::getenv(variable);
-  if (!original) return;
-  const std::string value = original;
-  if (::setenv(variable, value.c_str(), 1) == 0 && std::getenv(variable) != original) {
-    std::memset(original, 0, value.size());
-  }
-}
-
 std::unique_ptr<Model> load_script(const std::filesystem::path& file) {
   const json::value script = read_json_file(file, max_script_bytes);
   try {
@@ -36,10 +25,6 @@ std::unique_ptr<Model> load_script(const std::filesystem::path& file) {
   } catch (const std::invalid_argument& error) {
     throw UsageError{fmt::format("{}: {}", file.string(), error.what())};
   }
-}
-
-std::string provider_in(const std::string& spec) {
-  return boost::to_lower_copy(spec.substr(0, spec.find(':')));
 }
 
 ModelOptions options_in(const ModelChoice& flags) {
@@ -65,6 +50,15 @@ ModelOptions options_in(const ModelChoice& flags) {
 
 }  // namespace
 
+void hide_from_proc(const char* variable) {
+  char* original = std::getenv(variable);
+  if (!original) return;
+  const std::string value = original;
+  if (::setenv(variable, value.c_str(), 1) == 0 && std::getenv(variable) != original) {
+    std::memset(original, 0, value.size());
+  }
+}
+
 ModelChoice with_default_spec(ModelChoice choice, const Settings& settings) {
   if (const char* variable = std::getenv("TENTER_MODEL"); choice.spec.empty() && variable)
     choice.spec = variable;
@@ -76,9 +70,14 @@ ModelChoice with_default_spec(ModelChoice choice, const Settings& settings) {
   return choice;
 }
 
-ModelChoice moved_to(ModelChoice choice, const std::string& spec) {
-  if (provider_in(spec) != provider_in(choice.spec)) {
-    choice.base_url.clear();
+std::string provider_in(const std::string& spec) {
+  return boost::to_lower_copy(spec.substr(0, spec.find(':')));
+}
+
+ModelChoice moved_to(ModelChoice choice, const std::string& spec, const std::string& base_url) {
+  if (provider_in(spec) != provider_in(choice.spec) ||
+      (!base_url.empty() && base_url != choice.base_url)) {
+    choice.base_url = base_url;
     choice.headers.clear();
     choice.extra_body.clear();
   }

@@ -27,10 +27,16 @@ struct ModelChoice {
 /// functions throw `UsageError`.
 ModelChoice with_default_spec(ModelChoice choice, const Settings& settings);
 
-/// `choice` for another model. A URL, header or body field was meant for one provider, and could
-/// hold its key, so another provider gets none of them.
-ModelChoice moved_to(ModelChoice choice, const std::string& spec);
+std::string provider_in(const std::string& spec);
+
+/// `choice` for another model. A URL, header or body field was meant for one server, and could
+/// hold its key, so another provider or URL gets none of them.
+ModelChoice moved_to(ModelChoice choice, const std::string& spec, const std::string& base_url);
 
 std::unique_ptr<Model> make_model(const ModelChoice& choice, const Settings& settings);
+
+/// A command could read our first environment in /proc/$PPID/environ. This moves a variable to
+/// the heap, where `getenv` still finds it, and blanks the original.
+void hide_from_proc(const char* variable);
 
 }  // namespace tenter::app

@@ -38,9 +38,9 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
   }
   options.read_only = settings.files;
   // The usual folders too, which hold the sessions of runs that name no other.
-  options.hidden = {settings.state_folder, find_state_folder({}),
-                    xdg_folder("XDG_STATE_HOME", ".local/state"),
-                    xdg_folder("XDG_CONFIG_HOME", ".config")};
+  options.hidden.insert(options.hidden.end(), {settings.state_folder, find_state_folder({}),
+                                               xdg_folder("XDG_STATE_HOME", ".local/state"),
+                                               xdg_folder("XDG_CONFIG_HOME", ".config")});
   std::erase(options.hidden, std::filesystem::path{});
   return Sandbox{std::move(options)};
 }
@@ -75,15 +75,14 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
       external_{{.directory = workspace.root(),
                  .transcripts = options.transcripts,
                  .objection = watch_scripts(workspace.root(), settings_.scripts)}},
-      guard_{settings_.permission_mode, options.approver, settings_.rules} {
-  const Sandbox sandbox = sandbox_of(settings_, workspace);
-  tools_ = standard_tools(workspace,
-                          {.pass_environment = settings_.passed_variables, .sandbox = sandbox});
+      guard_{settings_.permission_mode, options.approver, settings_.rules},
+      sandbox_{sandbox_of(settings_, workspace)},
+      tools_{tools_in(workspace)} {
   add_builtin(protection_of(settings_), "protect");
   if (settings_.risk_guard) add_builtin(risk_guard_hook(settings_.risk_options), "riskGuard");
   if (const auto formatters = formatters_of(settings_); !formatters.empty()) {
     add_builtin(auto_format_hook(options.rehearsal ? std::vector<Formatter>{} : formatters,
-                                 {.sandbox = sandbox}),
+                                 {.sandbox = sandbox_}),
                 "format");
   }
   for (const ConfiguredHook& entry : settings_.hooks)
@@ -101,6 +100,11 @@ void Policy::add_builtin(const Hook& hook, const std::string& key) {
   chain_.push_back({hook, files == settings_.origins.end()
                               ? "default"
                               : fmt::format("{}: {}", fmt::join(files->second, ", "), key)});
+}
+
+ToolSet Policy::tools_in(const Workspace& workspace) const {
+  return standard_tools(workspace,
+                        {.pass_environment = settings_.passed_variables, .sandbox = sandbox_});
 }
 
 Task<> Policy::close() const {

@@ -39,6 +39,8 @@ class Policy {
   [[nodiscard]] const HookManager& hooks() const { return hooks_; }
   [[nodiscard]] const PermissionGuard& guard() const { return guard_; }
   [[nodiscard]] const ToolSet& tools() const { return tools_; }
+  /// The same for another workspace.
+  [[nodiscard]] ToolSet tools_in(const Workspace& workspace) const;
   /// They point into this object.
   [[nodiscard]] RunOptions run_options() const {
     return {.permission_guard = &guard_, .hook_manager = &hooks_};
@@ -55,6 +57,7 @@ class Policy {
   std::vector<Link> chain_;
   HookManager hooks_;
   PermissionGuard guard_;
+  Sandbox sandbox_;
   ToolSet tools_;
 };
 

@@ -77,14 +77,15 @@ Approval interpret(const std::string& answer) {
 
 struct Dialogue {
   bool busy = false;
-  bool has_asked = false;
+  bool discards_typed_ahead = false;
 };
 
 Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& request) {
   while (dialogue->busy) co_await sleep_for(std::chrono::milliseconds{50});
   asio::posix::stream_descriptor terminal{co_await asio::this_coro::executor, open_terminal()};
-  // A second "y" meant for the last question must not answer this one.
-  if (std::exchange(dialogue->has_asked, true)) ::tcflush(terminal.native_handle(), TCIFLUSH);
+  // A second "y" meant for the last question, or the next prompt, must not answer this one.
+  if (std::exchange(dialogue->discards_typed_ahead, true))
+    ::tcflush(terminal.native_handle(), TCIFLUSH);
   Screen::err().write(describe(request));
 
   std::string line;
@@ -95,16 +96,18 @@ Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& re
   dialogue->busy = false;
   if (error) Screen::err().write("\n");
   if (error == asio::error::operation_aborted) throw boost::system::system_error{error};
-  co_return interpret(error ? "" : boost::algorithm::trim_copy(line.substr(0, size)));
+  line.resize(error ? 0 : size);
+  for (const char* bracket : {"\x1b[200~", "\x1b[201~"})
+    boost::algorithm::replace_all(line, bracket, "");
+  co_return interpret(boost::algorithm::trim_copy(line));
 }
 
 }  // namespace
 
-Approver terminal_approver() {
+Approver terminal_approver(bool is_in_session) {
   if (::isatty(STDIN_FILENO) != 1 || !Screen::err().is_terminal()) return {};
-  return [dialogue = std::make_shared<Dialogue>()](const ApprovalRequest& request) {
-    return ask(dialogue, request);
-  };
+  return [dialogue = std::make_shared<Dialogue>(Dialogue{.discards_typed_ahead = is_in_session})](
+             const ApprovalRequest& request) { return ask(dialogue, request); };
 }
 
 }  // namespace tenter::app

@@ -83,6 +83,11 @@ class LineEditor final : public LineReader {
     follow_screen();
   }
 
+  /// Only now, so that what is pasted during a run is bracketed too.
+  ~LineEditor() override {
+    if (Screen::err().can_redraw()) Screen::err().write(stop_bracketing);
+  }
+
   std::optional<std::string> read() override {
     earlier_lines_.clear();
     pastes_.clear();
@@ -119,7 +124,6 @@ class LineEditor final : public LineReader {
     const char* text = el_gets(editor_.get(), &size);
     is_editing_ = false;
     el_set(editor_.get(), EL_PREP_TERM, 0);
-    if (Screen::err().can_redraw()) Screen::err().write(stop_bracketing);
     if (!text || failure_) Screen::err().write("\n");
     Screen::note_line_ended();
 

@@ -39,8 +39,12 @@ void add_with_links(Listing& listing, const fs::path& root, const fs::path& path
                     std::string_view advice) {
   std::error_code error;
   for (const fs::path& name : {path.parent_path(), path}) {
-    if (is_symlink(name, error))
-      listing.emplace(fs::canonical(name.parent_path(), error) / name.filename(), advice);
+    if (!is_symlink(name, error)) continue;
+    // A link in the workspace must not put files elsewhere in our care.
+    const fs::path link = fs::canonical(name.parent_path(), error) / name.filename();
+    if (shell::is_within(link.native(), root.native()) ||
+        !shell::is_within(name.native(), root.native()))
+      listing.emplace(link, advice);
   }
   if (const fs::path real = weakly_canonical(path, error);
       !error && (real == path || shell::is_within(real.native(), root.native())))

@@ -85,7 +85,8 @@ std::vector<fs::path> Protection::all_names(const shell::FileUse& use, const fs:
   for (const ResolvedPath& file : use.found) {
     // Again, because a call outside a session comes with its symlinks unresolved.
     const bool is_declared = use.command == shell::no_command;
-    const ResolvedPath now = is_declared ? resolve_path(root, file.real.native()) : file;
+    const ResolvedPath now =
+        is_declared ? resolve_path(root, file.real.native(), file.fenced) : file;
     names.insert(names.end(), now.aliases.begin(), now.aliases.end());
     names.push_back(now.real);
     std::ranges::move(links_to(now.real, root), std::back_inserter(names));

@@ -17,6 +17,7 @@
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/runtime/project_rules.hpp>
 #include <tenter/runtime/run_agent.hpp>
+#include <tenter/runtime/session_host.hpp>
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
 #include <tenter/tools/standard_tools.hpp>

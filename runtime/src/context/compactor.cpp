@@ -33,7 +33,10 @@ Compactor::Compactor(RunContext& run, Model& model, const ContextManager& manage
       manager_{manager},
       window_{run.session.window()},
       gauge_{window_, weight_of(setup)},
-      limit_{static_cast<double>(manager.context_tokens)} {}
+      limit_{static_cast<double>(manager.context_tokens)} {
+  if (const auto& [learnt_from, tokens] = run.session.learnt_context; learnt_from == &model)
+    limit_ = std::min(limit_, tokens);
+}
 
 bool Compactor::is_nearly_full() {
   const double tokens = gauge_.tokens();
@@ -67,6 +70,7 @@ Task<bool> Compactor::recover_from(const ModelError& overflow) {
       std::min(limit_, setup + std::max((refused - setup) * share_after_overflow, min_learnt_room));
   if (overflow.context_tokens)
     limit_ = std::min(limit_, static_cast<double>(*overflow.context_tokens));
+  run_.session.learnt_context = {&model_, limit_};
   return compact(Occasion::overflow, {});
 }
 

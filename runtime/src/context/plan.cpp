@@ -59,11 +59,14 @@ class Planner {
 
     const bool must_shrink = occasion == Occasion::overflow && plan_.cuts.empty();
     const bool is_crowded = hidden_ + weight(0, latest) > room_ * older_steps_share;
+    const double last_step_limit =
+        occasion == Occasion::manual ? plan_.summary_weight / 2 : room_ * oversized_step_share;
     if (last_step == 0) {
-      // With no reply, only a recap can shrink: one that was written for a larger context.
-      if (window_.first_original() > 0 && weights_.front() > room_ * older_steps_share)
+      // With no reply, what can shrink is a prompt that was too long, or a recap that was written
+      // for a larger context.
+      if ((end > 1 || window_.first_original() > 0) && weight(0, end) > room_ * older_steps_share)
         plan_.kept_from = end;
-    } else if (weight(last_step, end) > room_ * oversized_step_share ||
+    } else if (weight(last_step, end) > last_step_limit ||
                (must_shrink && reply_before(last_step) == 0)) {
       plan_.kept_from = end;
     } else if (is_crowded || must_shrink || occasion == Occasion::manual) {

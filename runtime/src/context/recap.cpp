@@ -13,6 +13,7 @@ namespace {
 
 /// Of the tags around a prompt.
 constexpr double quoting_weight = 8;
+constexpr double min_quoted_weight = 50;
 
 }  // namespace
 
@@ -23,12 +24,11 @@ std::vector<Lasting> choose_lasting(const Window& window, double allowance) {
   if (prompts.size() > 1) {
     Lasting& first = lasting.emplace_back(prompts.front());
     first.text = head_of(first.text, bytes_weighing(allowance, first.text));
-    // The summary covers these too, so they get less.
-    allowance = std::min(allowance - weight_of(first.text), allowance / 3);
-    for (std::size_t i = prompts.size() - 2; i > 0; --i) {
-      allowance -= quoting_weight + weight_of(prompts[i].text);
-      if (allowance < 0) break;
-      lasting.push_back(prompts[i]);
+    allowance -= weight_of(first.text);
+    for (std::size_t i = prompts.size() - 2; i > 0 && allowance > min_quoted_weight; --i) {
+      Lasting& prompt = lasting.emplace_back(prompts[i]);
+      prompt.text = head_of(prompt.text, bytes_weighing(allowance - quoting_weight, prompt.text));
+      allowance -= quoting_weight + weight_of(prompt.text);
     }
   }
   std::ranges::sort(lasting, [](const Lasting& a, const Lasting& b) {

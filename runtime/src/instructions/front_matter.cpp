@@ -7,6 +7,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include "text/slices.hpp"
 
@@ -62,7 +63,10 @@ std::string FrontMatter::text(const std::string& key) const {
 std::string FrontMatter::sentence(const std::string& key) const {
   const auto value = values_.find(key);
   if (value == values_.end()) return {};
-  const bool is_plain = trimmed(value->second).find_first_of("\"'|>[{#") != 0;
+  // As in `[Draft] Use when…` and `"Release" notes`, where YAML would end the value early.
+  static const RE2 goes_on{R"((?s)(\[[^\]]*\]|"[^"\\]*") +[^\s#].*)"};
+  const std::string written{trimmed(value->second)};
+  const bool is_plain = written.find_first_of("\"'|>[{#") != 0 || RE2::FullMatch(written, goes_on);
   return is_plain ? on_one_line(value->second) : text(key);
 }
 

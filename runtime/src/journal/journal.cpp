@@ -54,6 +54,7 @@ json::object to_json(const SessionSummary& session) {
 bool summarise(const Record& record, SessionSummary& summary) {
   if (const auto* opened = record.as<record::Opened>()) {
     summary.workspace = opened->workspace;
+    summary.status = "new";
     summary.created = record.time;
   } else if (const auto* prompt = record.as<record::Prompt>(); prompt && summary.title.empty()) {
     summary.title = preview(prompt->message->text);

@@ -41,6 +41,11 @@ struct Prompt {
   MessagePtr message;
   std::vector<Part> parts;
 };
+/// The next prompt holds this message from a host's queue, unless it was discarded.
+struct Took {
+  std::int64_t message = 0;
+};
+
 struct RunStarted {};
 struct Replied {
   MessagePtr message;
@@ -53,6 +58,7 @@ struct Asked {
   std::size_t index = 0;
   std::string args;
   std::string reason;
+  std::string id;
 };
 struct Answered {
   std::size_t index = 0;
@@ -92,7 +98,7 @@ struct Undone {
 struct Deleted {
   std::string head;
 };
-/// A session hook failed, blocked or halted.
+/// A session hook failed, blocked, halted or had a notice.
 struct Hooked {
   HookTrace hook;
 };
@@ -118,7 +124,7 @@ struct Record {
   using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
                             record::Asked, record::Answered, record::Intent, record::Result,
                             record::Changed, record::RunFinished, record::Undone, record::Deleted,
-                            record::Hooked, record::Compacted>;
+                            record::Hooked, record::Compacted, record::Took>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

@@ -19,7 +19,7 @@ using std::chrono::microseconds;
 constexpr std::array record_names{"opened"sv,  "prompt"sv,       "run_started"sv, "replied"sv,
                                   "asked"sv,   "answered"sv,     "intent"sv,      "result"sv,
                                   "changed"sv, "run_finished"sv, "undone"sv,      "deleted"sv,
-                                  "hooked"sv,  "compacted"sv};
+                                  "hooked"sv,  "compacted"sv,    "took"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 constexpr auto names_of(Role /*kind*/) {
@@ -58,7 +58,8 @@ void fields(auto& io, Is<Usage> auto& x) {
     ("cached_tokens", x.cached_tokens)("cache_write_tokens", x.cache_write_tokens);
 }
 void fields(auto& io, Is<HookTrace> auto& x) {
-  io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error);
+  io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error)
+    ("notice", x.notice);
 }
 void fields(auto& io, Is<CallTrace> auto& x) {
   io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks);
@@ -68,12 +69,13 @@ void fields(auto& io, Is<record::Part> auto& x) {
   io("source", x.source)("start", x.start)("size", x.size);
 }
 void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("parts", x.parts); }
+void fields(auto& io, Is<record::Took> auto& x) { io("message", x.message); }
 void fields(auto& /*io*/, Is<record::RunStarted> auto& /*x*/) {}
 void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off);
 }
 void fields(auto& io, Is<record::Asked> auto& x) {
-  io("index", x.index)("args", x.args)("reason", x.reason);
+  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason);

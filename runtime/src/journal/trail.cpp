@@ -39,6 +39,7 @@ class TrailBuilder {
 
  private:
   void on(const record::Opened& /*opened*/) {}
+  void on(const record::Took& /*took*/) {}
   void on(const record::RunStarted& /*started*/) {}
   void on(const record::Answered& /*answered*/) {}
   void on(const record::Prompt& prompt) { note(Kind::prompt, prompt.message->text); }
@@ -80,6 +81,7 @@ class TrailBuilder {
 
   void on(const record::Hooked& hooked) {
     const HookTrace& hook = hooked.hook;
+    if (hook.verdict == "proceed") return;
     note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
                                  hook.error.empty() ? "" : ": ", hook.error));
   }
@@ -188,6 +190,15 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
   return trail;
 }
 
+json::object to_json(const HookTrace& hook) {
+  json::object out{{"name", hook.name},
+                   {"timing", to_string(hook.timing)},
+                   {"verdict", hook.verdict},
+                   {"duration_us", hook.duration / 1us}};
+  if (!hook.error.empty()) out["error"] = hook.error;
+  return out;
+}
+
 json::object to_json(const AuditEntry& entry) {
   json::object out = to_json(static_cast<const AuditRecord&>(entry));
   out["call_id"] = entry.call_id;
@@ -196,14 +207,7 @@ json::object to_json(const AuditEntry& entry) {
   out["decided_by"] = entry.decided_by;
   out["duration_ms"] = entry.duration / 1ms;
   json::array& hooks = out["hooks"].emplace_array();
-  for (const HookTrace& hook : entry.hooks) {
-    json::object turn{{"name", hook.name},
-                      {"timing", to_string(hook.timing)},
-                      {"verdict", hook.verdict},
-                      {"duration_us", hook.duration / 1us}};
-    if (!hook.error.empty()) turn["error"] = hook.error;
-    hooks.emplace_back(std::move(turn));
-  }
+  for (const HookTrace& hook : entry.hooks) hooks.emplace_back(to_json(hook));
   for (const std::string& path : entry.changed) {
     out.emplace("changed", json::array{}).first->value().get_array().emplace_back(to_utf8(path));
   }

@@ -8,4 +8,6 @@ namespace tenter {
 AuditTrail build_trail(const std::string& session, const StoredSession& stored,
                        const AuditFilter& filter);
 
+json::object to_json(const HookTrace& hook);
+
 }  // namespace tenter

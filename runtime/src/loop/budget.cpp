@@ -67,7 +67,7 @@ std::optional<std::string> Budget::exhausted(const Limits& limits) const {
     return fmt::format("the run reached its limit of {} steps; raise the step limit to go further",
                        limits.max_steps);
   }
-  if (usage_.input_tokens + usage_.output_tokens + estimated_tokens_ >= limits.token_budget) {
+  if (tokens() >= limits.token_budget) {
     return fmt::format("the run used its budget of {} tokens; raise the token budget to go further",
                        limits.token_budget);
   }

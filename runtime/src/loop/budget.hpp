@@ -14,6 +14,9 @@ struct Limits;
 /// What one run has spent, and whether it may go on.
 class Budget {
  public:
+  Budget() = default;
+  Budget(int steps, const Usage& usage) : steps_{steps}, usage_{usage} {}
+
   /// `request_bytes` stands in for the prompt's tokens if the server reported none.
   void count_reply(const Reply& reply, std::size_t request_bytes);
   /// The same for a summary, which is no step.
@@ -27,6 +30,10 @@ class Budget {
 
   [[nodiscard]] int steps() const { return steps_; }
   [[nodiscard]] const Usage& usage() const { return usage_; }
+  /// Estimates included.
+  [[nodiscard]] std::int64_t tokens() const {
+    return usage_.input_tokens + usage_.output_tokens + estimated_tokens_;
+  }
 
   /// How often a `stop` hook has sent the model back.
   int continuations = 0;

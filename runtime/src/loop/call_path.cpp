@@ -6,10 +6,12 @@
 #include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
+#include "core/standard_names.hpp"
 #include "files/proposed_diff.hpp"
 #include "loop/judgement.hpp"
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
+#include "posix/random.hpp"
 #include "process/output_capture.hpp"
 #include "text/exception_text.hpp"
 
@@ -24,6 +26,12 @@ CallResult not_run(Outcome outcome, std::string text, std::string decided_by) {
 
 std::string name_of(const ResolvedPath& path) {
   return path.inside_workspace() ? path.relative() : path.real;
+}
+
+/// A write counts for its formatter.
+bool may_start_processes(const Invocation& call) {
+  const std::string_view name = external_name(call.tool());
+  return call.effects().may_write() || name == "Grep" || name == "Glob";
 }
 
 std::string fit_for_model(std::string text, std::size_t max_bytes) {
@@ -143,7 +151,7 @@ class CallPath {
   }
 
   Task<> ask_approver(Ruling& ruling) {
-    if (!run_.guard.approver()) co_return deny_unasked(ruling);
+    if (!run_.guard.approver() && !run_.session.supervisor) co_return deny_unasked(ruling);
     snapshots_.yield_turn();
     const bool is_new = !was_asked_about();
     if (is_new) {
@@ -151,21 +159,25 @@ class CallPath {
       co_await run_.fire(Timing::notification, "permission_prompt",
                          fmt::format("Tenter needs your permission to use {}", call_.tool()));
     }
-    ApprovalRequest request{call_, ruling.reason, ruling.rules};
-    if (!call_.effects().writes.empty())
-      request.diff = co_await blocking([&] { return proposed_diff(call_); });
-    Approval approval = Approval::defer();
-    try {
-      approval = co_await interruptible(run_.guard.approver()(request));
-    } catch (...) {
-      approval = cancelled()
-                     ? Approval::deny("The run was cancelled.", "cancellation")
-                     : Approval::deny("Asking for approval failed: " + current_exception_text());
-    }
+    const Approval approval = run_.guard.approver() ? co_await consult(ruling) : Approval::defer();
     if (approval.action() != Approval::Action::defer) {
       apply(approval, ruling);
     } else if (is_new) {
-      run_.session.add(record::Asked{index_, json::serialize(call_.args()), ruling.reason});
+      run_.session.add(
+          record::Asked{index_, json::serialize(call_.args()), ruling.reason, random_id(20)});
+    }
+  }
+
+  Task<Approval> consult(const Ruling& ruling) {
+    ApprovalRequest request{call_, ruling.reason, ruling.rules};
+    if (!call_.effects().writes.empty())
+      request.diff = co_await blocking([&] { return proposed_diff(call_); });
+    try {
+      co_return co_await interruptible(run_.guard.approver()(request));
+    } catch (...) {
+      co_return cancelled()
+          ? Approval::deny("The run was cancelled.", "cancellation")
+          : Approval::deny("Asking for approval failed: " + current_exception_text());
     }
   }
 
@@ -186,6 +198,9 @@ class CallPath {
     veil_restricted_files(run_.guard, call_);
     const bool may_write = call_.effects().may_write();
     if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
+    // After the workspace's turn, so that nobody waits for that while holding a permit.
+    if (run_.session.supervisor && may_start_processes(call_))
+      process_permit_ = co_await run_.session.supervisor->await_process_permit();
     if (auto result = must_not_start()) co_return *result;
     run_.session.add(record::Intent{index_, may_write, take_trace(decided_by)});
     co_await run_.session.commit();
@@ -209,6 +224,7 @@ class CallPath {
   asio::cancellation_state cancellation_;
   std::vector<HookTrace> hooks_;
   std::string context_;
+  std::shared_ptr<void> process_permit_;
   bool args_changed_;
   bool substituted_ = false;
   bool traced_ = false;

@@ -5,6 +5,7 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/cancellation.hpp"
+#include "async/clock.hpp"
 #include "instructions/instructions.hpp"
 #include "loop/batch.hpp"
 #include "loop/model_line.hpp"
@@ -13,11 +14,6 @@
 
 namespace tenter {
 namespace {
-
-struct Ending {
-  RunStatus status = RunStatus::completed;
-  std::string error;
-};
 
 Ending ending_of_answer(StopReason stop) {
   if (stop == StopReason::length) {
@@ -54,7 +50,8 @@ class Run {
         session_{session},
         options_{options},
         cancellation_{cancellation} {
-    if (session_.open_calls().empty() || session_.open_calls_are_stale()) session_.budget = {};
+    const bool goes_on = !session_.open_calls().empty() && !session_.open_calls_are_stale();
+    if (!goes_on && !session_.supervisor) session_.budget = {};
   }
 
   Task<RunResult> execute(Model& model) {
@@ -93,6 +90,11 @@ class Run {
 
   /// Puts the prompt past the hooks, before anything has stored it.
   Task<std::optional<Ending>> admit() {
+    if (const Supervisor* host = session_.supervisor; host && host->ends_at_once) {
+      const bool is_new = session_.queued_prompt().has_value();
+      session_.discard_prompt();
+      co_return is_new ? host->ending : std::nullopt;
+    }
     if (!std::exchange(session_.started, true) && listens(Timing::session_start))
       co_await run_.fire(Timing::session_start, session_.history().empty() ? "startup" : "resume");
     if (run_.halt) co_return halted();
@@ -139,13 +141,36 @@ class Run {
           co_return Ending{RunStatus::waiting};
         continue;
       }
+      if (has_steering()) co_await take_steering();
       if (run_.halt) co_return *halted();
-      if (session_.is_answered()) {
+      if (session_.is_answered() && !session_.queued_prompt()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
       if (auto ending = co_await prepare_request()) co_return *ending;
-      if (auto reply = co_await line.ask()) co_await accept_reply(std::move(*reply));
+      const auto asked = Clock::now();
+      if (auto reply = co_await line.ask())
+        co_await accept_reply(std::move(*reply), Clock::now() - asked);
     }
+  }
+
+  /// What a run that is about to end leaves alone gets a run of its own.
+  [[nodiscard]] bool has_steering() const {
+    const Supervisor* host = session_.supervisor;
+    return host && !host->steering.empty() && !host->ending && !cancelled() && !run_.halt &&
+           !session_.budget.exhausted(run_.limits);
+  }
+
+  Task<> take_steering() {
+    auto& letters = session_.supervisor->steering;
+    for (; has_steering(); letters.pop_front()) {
+      const SessionDecision decision =
+          co_await run_.fire(Timing::user_prompt_submit, {}, letters.front().text);
+      if (cancelled() || run_.halt) break;
+      session_.add(record::Took{letters.front().number});
+      if (decision.blocked_by.empty()) session_.add_prompt(std::move(letters.front().text));
+    }
+    brief_on_skills(session_, options_);
+    if (run_.halt) session_.deliver_prompts();
   }
 
   /// Stores what the model is about to be told. Gives nothing if it may be asked.
@@ -156,6 +181,7 @@ class Run {
     session_.deliver_prompts();
     if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
     if (cancelled()) co_return Ending{RunStatus::cancelled};
+    if (session_.supervisor && session_.supervisor->ending) co_return session_.supervisor->ending;
     if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
     co_return std::nullopt;
   }
@@ -181,7 +207,7 @@ class Run {
     co_return std::nullopt;
   }
 
-  Task<> accept_reply(Reply reply) {
+  Task<> accept_reply(Reply reply, Duration latency) {
     session_.budget.count_reply(reply, session_.window().bytes());
     reply.message.role = Role::assistant;
     const auto message = std::make_shared<const Message>(std::move(reply.message));
@@ -190,21 +216,14 @@ class Run {
     run_.emit({.type = EventType::message,
                .step = session_.step(),
                .message = message.get(),
-               .usage = reply.usage ? &*reply.usage : nullptr});
+               .usage = reply.usage ? &*reply.usage : nullptr,
+               .delay = latency});
     if (listens(Timing::after_model)) co_await run_.fire(Timing::after_model, {}, message->text);
   }
 
   [[nodiscard]] RunResult stored_result() const {
-    const record::RunFinished& ending = session_.ending().value();
-    RunResult result{session_.id(), ending.status, partial_text_,
-                     ending.steps,  ending.usage,  ending.error};
-    if (result.text.empty() &&
-        (ending.steps > 0 || (session_.is_answered() && ending.error.empty()))) {
-      const auto& history = session_.history();
-      result.text =
-          (*std::ranges::find(history.rbegin(), history.rend(), Role::assistant, &Message::role))
-              ->text;
-    }
+    RunResult result = session_.last_result();
+    if (!partial_text_.empty()) result.text = partial_text_;
     if (!session_.failure().empty()) {
       result.status = RunStatus::failed;
       result.error = "the run stopped, because it could not be recorded: " + session_.failure();

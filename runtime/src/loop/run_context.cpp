@@ -22,6 +22,7 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
       emitter{options.emitter},
       snapshots{options.snapshots},
       limits{options.limits},
+      hook_observer{options.hook_observer},
       folder_rules{options.project_rules} {
   session.link()->permission_mode = to_string(guard.mode());
 }
@@ -31,6 +32,7 @@ void RunContext::announce() {
 }
 
 HookTrace RunContext::observe(const HookReport& report, const Invocation* call) {
+  if (hook_observer) hook_observer(report);
   if (!report.error.empty() || !report.notice.empty()) {
     announce();
     emit({.type = report.error.empty() ? EventType::hook_message : EventType::hook_failed,
@@ -39,14 +41,16 @@ HookTrace RunContext::observe(const HookReport& report, const Invocation* call) 
           .hook = &report});
   }
   if (report.halt && !halt) halt = {std::string{report.name}, to_utf8(std::string{*report.halt})};
-  return {std::string{report.name}, report.timing, std::string{report.verdict}, report.duration,
-          preview(report.error, 1000)};
+  return {std::string{report.name},    report.timing,
+          std::string{report.verdict}, report.duration,
+          preview(report.error, 1000), preview(report.notice, 1000)};
 }
 
 Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text) {
   const auto keep_unless_silent = [this](const HookReport& report) {
     HookTrace trace = observe(report, nullptr);
-    if (trace.verdict != "proceed") session.add(record::Hooked{std::move(trace)});
+    if (trace.verdict != "proceed" || !trace.notice.empty())
+      session.add(record::Hooked{std::move(trace)});
   };
   SessionDecision decision = co_await hooks.execute(
       detail::SessionContextData::context_of({timing, std::move(subject), std::move(text),

@@ -48,6 +48,7 @@ struct RunContext {
   const EventEmitter* emitter;
   const Snapshots* snapshots;
   Limits limits;
+  HookObserver hook_observer;
   FolderRules folder_rules;
   bool announced = false;
   std::optional<Halt> halt;

@@ -8,14 +8,11 @@
 #include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "core/calls.hpp"
-#include "posix/random.hpp"
 #include "process/process_table.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
 namespace {
-
-constexpr std::size_t session_id_length = 20;
 
 Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::string id) {
   co_await store->claim(id);
@@ -44,7 +41,7 @@ Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::st
 
 AgentState::AgentState(std::string prompt, const SessionOptions& options)
     : session_{std::make_unique<Session>(
-          random_id(session_id_length),
+          new_session_id(),
           JournalStore::of(options.journal ? *options.journal : Journal::in_memory()), 0)} {
   session_->add(record::Opened{options.workspace ? options.workspace->root() : ""});
   add_prompt(std::move(prompt));
@@ -103,9 +100,7 @@ void AgentState::answer(std::string_view call_id, const Approval& approval) {
         fmt::format("no approval is pending for the call {}; see pending_approvals()", call_id)};
   }
   if (approval.action() == Approval::Action::defer) return;
-  session_->add(record::Answered{static_cast<std::size_t>(asked - calls.begin()),
-                                 approval.action() == Approval::Action::allow, approval.by(),
-                                 approval.reason()});
+  session_->answer(static_cast<std::size_t>(asked - calls.begin()), approval);
 }
 
 }  // namespace tenter

@@ -7,6 +7,7 @@
 
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
+#include "posix/random.hpp"
 #include "text/exception_text.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
@@ -19,6 +20,10 @@ constexpr std::string_view cut_off_advice =
     "Make smaller calls, for example by writing a file in parts.";
 
 }  // namespace
+
+std::string new_session_id() {
+  return random_id(20);
+}
 
 std::string skill_source(std::string_view name) {
   return boost::to_lower_copy(fmt::format("skill {}", name));
@@ -48,7 +53,9 @@ Task<bool> Session::commit() {
     // Overlapping calls commit side by side, so the numbers are taken before the wait.
     const std::int64_t expected = std::exchange(stored_, stored_ + std::ssize(unsaved_));
     try {
-      co_await store_->append(id(), expected, std::exchange(unsaved_, {}));
+      std::vector<Record> records = std::exchange(unsaved_, {});
+      co_await (supervisor ? supervisor->commit(expected, std::move(records))
+                           : store_->append(id(), expected, std::move(records)));
     } catch (...) {
       if (failure_.empty()) failure_ = current_exception_text();
     }
@@ -58,6 +65,22 @@ Task<bool> Session::commit() {
 
 Task<> Session::commit_or_throw() {
   if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure_};
+}
+
+RunResult Session::last_result() const {
+  const record::RunFinished& ending = ending_.value();
+  RunResult result{id(), ending.status, {}, ending.steps, ending.usage, ending.error};
+  if (ending.steps > 0 || (answered_ && ending.status == RunStatus::completed)) {
+    result.text =
+        (*std::ranges::find(history_.rbegin(), history_.rend(), Role::assistant, &Message::role))
+            ->text;
+  }
+  return result;
+}
+
+void Session::answer(std::size_t index, const Approval& approval) {
+  add(record::Answered{index, approval.action() == Approval::Action::allow, approval.by(),
+                       approval.reason()});
 }
 
 void Session::add_prompt(std::string text) {
@@ -125,6 +148,8 @@ void Session::apply(const record::Replied& reply) {
   remember(reply.message);
   open_calls_.resize(reply.message->calls.size());
   ++step_;
+  ++unfinished_steps_;
+  unfinished_usage_ += reply.usage.value_or(Usage{});
   stop_ = reply.stop;
   answered_ = open_calls_.empty() && !reply.call_cut_off && reply.stop != StopReason::paused;
   if (reply.call_cut_off) append_paragraph(notices_, cut_off_advice);
@@ -133,12 +158,12 @@ void Session::apply(const record::Replied& reply) {
 void Session::apply(const record::Asked& asked) {
   const ToolCall& request = requested_call(asked.index);
   open_calls_.at(asked.index) = {
-      .question = {{request.id, request.name, arguments_of(asked.args), asked.reason}}};
+      .question = {{request.id, request.name, arguments_of(asked.args), asked.reason, asked.id}}};
 }
 
 void Session::apply(const record::Answered& answered) {
   open_calls_.at(answered.index).answer = answered.allowed
-                                              ? Approval::allow(answered.by)
+                                              ? Approval::allow(answered.by, answered.reason)
                                               : Approval::deny(answered.reason, answered.by);
 }
 
@@ -162,6 +187,9 @@ void Session::apply(const record::Result& result) {
 
 void Session::apply(const record::RunFinished& finished) {
   ending_ = finished;
+  const bool goes_on = finished.status == RunStatus::waiting;
+  unfinished_steps_ = goes_on ? finished.steps : 0;
+  unfinished_usage_ = goes_on ? finished.usage : Usage{};
 }
 
 void Session::apply(const record::Undone& undone) {

@@ -9,6 +9,7 @@
 #include "journal/store.hpp"
 #include "loop/budget.hpp"
 #include "session/link.hpp"
+#include "session/supervisor.hpp"
 #include "session/window.hpp"
 
 namespace tenter {
@@ -22,6 +23,10 @@ struct OpenCall {
   std::optional<std::string> started_with;
   MessagePtr result;
 };
+
+class Model;
+
+std::string new_session_id();
 
 /// As in `record::Part`.
 std::string skill_source(std::string_view name);
@@ -47,6 +52,9 @@ class Session {
   /// The same, but a failure is a `JournalError`.
   Task<> commit_or_throw();
 
+  /// Settles the question of the open call at `index`.
+  void answer(std::size_t index, const Approval& approval);
+
   /// It waits for the next run's hooks, and then for the open calls' results.
   void add_prompt(std::string text);
   void discard_prompt() { queued_prompt_.reset(); }
@@ -71,6 +79,10 @@ class Session {
 
   /// How the last run ended, unless something has happened since.
   [[nodiscard]] const std::optional<record::RunFinished>& ending() const { return ending_; }
+  /// The same, for the caller of a run. There must be an `ending`.
+  [[nodiscard]] RunResult last_result() const;
+  /// What the records show of a run that waits or was interrupted.
+  [[nodiscard]] Budget unfinished_budget() const { return {unfinished_steps_, unfinished_usage_}; }
   /// Why a commit failed.
   [[nodiscard]] const std::string& failure() const { return failure_; }
 
@@ -79,8 +91,10 @@ class Session {
   [[nodiscard]] bool is_settled() const {
     return answered_ && !queued_prompt_ && ending_ && ending_->status != RunStatus::cancelled;
   }
-  /// A new prompt or an undo has made the calls that have not started out of date.
-  [[nodiscard]] bool open_calls_are_stale() const { return undone_ || queued_prompt_; }
+  /// A new prompt, an undo or a host has made the calls that have not started out of date.
+  [[nodiscard]] bool open_calls_are_stale() const {
+    return undone_ || queued_prompt_ || (supervisor && supervisor->ends_at_once);
+  }
   [[nodiscard]] std::span<const OpenCall> open_calls() const { return open_calls_; }
   [[nodiscard]] const ToolCall& requested_call(std::size_t index) const {
     return history_.back()->calls.at(index);
@@ -88,6 +102,10 @@ class Session {
 
   /// The current run's, which outlasts a wait for approval.
   Budget budget;
+  /// What a model turned out to hold, when it refused a request as too long.
+  std::pair<const Model*, double> learnt_context;
+  /// Null unless a host runs the session.
+  Supervisor* supervisor = nullptr;
   bool running = false;
   /// The `session_start` hooks have had their turn, and the `session_end` hooks have not.
   bool started = false;
@@ -103,6 +121,7 @@ class Session {
   void apply(const record::Result& result);
   void apply(const record::Changed& /*changed*/) {}
   void apply(const record::Hooked& /*hooked*/) {}
+  void apply(const record::Took& /*took*/) {}
   void apply(const record::RunFinished& finished);
   void apply(const record::Undone& undone);
   void apply(const record::Deleted& deleted) const;
@@ -124,6 +143,8 @@ class Session {
   std::optional<std::string> queued_prompt_;
   /// Each source with its text.
   std::vector<std::pair<std::string, std::string>> queued_briefings_;
+  Usage unfinished_usage_;
+  int unfinished_steps_ = 0;
   int step_ = 0;
   StopReason stop_ = StopReason::end;
 

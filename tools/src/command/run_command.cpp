@@ -84,12 +84,12 @@ Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& opt
           [workspace, options](const Invocation& call) {
             return run_command(call, workspace, options);
           },
-          {.effects = [root = workspace.root(),
+          {.effects = [workspace,
                        sandbox = options.sandbox](const json::object& args) -> Task<Effects> {
             const bool sandboxed = co_await is_active(sandbox);
             co_return Effects{.commands = {std::string{string_in(args, "command")}},
                               .sandboxed = sandboxed,
-                              .directory = ResolvedPath{root, root}};
+                              .directory = workspace.resolve("")};
           }}};
 }
 

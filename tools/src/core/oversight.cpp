@@ -14,7 +14,7 @@ void analyse_commands(const Invocation& call, bool use_disk) {
   const Effects& effects = call.effects();
   const std::filesystem::path root = root_of(call);
   const shell::Surroundings surroundings{root, effects.directory ? effects.directory->real : root,
-                                         use_disk};
+                                         use_disk, effects.directory && effects.directory->fenced};
   auto analysis = std::make_shared<shell::Analysis>();
   for (const std::string& code : effects.commands) shell::analyse(code, surroundings, *analysis);
   Data::of(call).analysis = std::move(analysis);

@@ -26,16 +26,22 @@ Workspace::Workspace(const fs::path& root) {
   }
 }
 
-ResolvedPath Workspace::resolve(std::string_view path) const {
-  return resolve_path(root_, path);
+Workspace Workspace::fenced() const {
+  Workspace copy = *this;
+  copy.fenced_ = true;
+  return copy;
 }
 
-ResolvedPath resolve_path(const fs::path& root, std::string_view path) {
+ResolvedPath Workspace::resolve(std::string_view path) const {
+  return resolve_path(root_, path, fenced_);
+}
+
+ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced) {
   if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos) {
     throw std::invalid_argument{"A path must be shorter than 4096 bytes and hold no NUL."};
   }
   const fs::path given{path};
-  ResolvedPath resolved{.root = root, .real = root};
+  ResolvedPath resolved{.root = root, .real = root, .fenced = fenced};
   std::deque<fs::path> ahead{given.begin(), given.end()};
   while (!ahead.empty()) {
     const fs::path part = std::move(ahead.front());
@@ -46,6 +52,7 @@ ResolvedPath resolve_path(const fs::path& root, std::string_view path) {
       continue;
     }
     resolved.real /= part;
+    if (fenced && !resolved.inside_workspace()) continue;
 
     std::error_code not_a_link;
     const fs::path target = fs::read_symlink(resolved.real, not_a_link);

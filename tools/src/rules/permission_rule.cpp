@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -62,6 +63,7 @@ void PermissionRule::read_specifier(std::string_view specifier) {
     command_.emplace(specifier);
   } else {
     argument_ = specifier;
+    if (tool_ == "Skill") boost::to_lower(argument_);  // Skills are found in any letter case.
   }
 }
 
@@ -91,8 +93,8 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
   if (argument_.empty() || !fits(external_name(call.tool()), tool_)) return false;
   return std::ranges::any_of(call.args(), [&](const json::key_value_pair& argument) {
     const json::value& value = argument.value();
-    const std::string text =
-        value.is_string() ? std::string{value.get_string()} : json::serialize(value);
+    std::string text = value.is_string() ? std::string{value.get_string()} : json::serialize(value);
+    if (tool_ == "Skill") boost::to_lower(text);
     return fits(text, argument_) || fits(std::string{argument.key()} + ':' + text, argument_);
   });
 }

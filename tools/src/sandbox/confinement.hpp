@@ -10,6 +10,8 @@ namespace tenter {
 /// Whether the sandbox confines anything. The first call tries bubblewrap out.
 Task<bool> is_active(const Sandbox& sandbox);
 
+bool is_strict(const Sandbox& sandbox);
+
 /// Runs `process` for `call`, with its directory as the workspace; inside the sandbox, if that is
 /// active.
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,

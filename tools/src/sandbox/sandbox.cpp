@@ -118,16 +118,21 @@ Sandbox::Sandbox(SandboxOptions options) {
   if (options.mode == SandboxMode::off) return;
   state_ = std::make_shared<SandboxState>(std::move(options));
   if (state_->options.mode != SandboxMode::on || state_->obstacle().empty()) return;
-  throw std::invalid_argument{
-      fmt::format("sandbox.mode is \"on\", but bubblewrap cannot run here ({}). Install it and "
-                  "allow user namespaces, or set sandbox.mode to \"auto\".",
-                  state_->obstacle())};
+  throw std::invalid_argument{fmt::format(
+      "commands must run in a sandbox, but bubblewrap cannot run here ({}). Install it and "
+      "allow user namespaces, or set sandbox.mode to \"off\".",
+      state_->obstacle())};
 }
 
 Task<bool> is_active(const Sandbox& sandbox) {
   SandboxState* state = SandboxState::of(sandbox);
   if (!state || state->is_known_to_work()) co_return state != nullptr;
   co_return co_await blocking([state] { return state->obstacle().empty(); });
+}
+
+bool is_strict(const Sandbox& sandbox) {
+  const SandboxState* state = SandboxState::of(sandbox);
+  return state && state->options.strict;
 }
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,

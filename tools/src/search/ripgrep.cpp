@@ -60,7 +60,7 @@ Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
   options.command.insert(options.command.end(), query.arguments.begin(), query.arguments.end());
   // The "./" keeps a name such as "-" from being read as an option or as stdin.
   options.command.push_back(start.real == start.root ? "./" : "./" + start.relative().string());
-  const ProcessResult result = co_await run_process(std::move(options));
+  const ProcessResult result = co_await query.run(std::move(options));
 
   using Ending = ProcessResult::Ending;
   if (result.ending == Ending::stopped_by_sink) co_return "";

@@ -8,6 +8,8 @@
 #include <tenter/io/task.hpp>
 #include <tenter/tools/workspace.hpp>
 
+#include "process/process.hpp"
+
 namespace tenter {
 
 struct RipgrepQuery {
@@ -16,6 +18,7 @@ struct RipgrepQuery {
   char separator;
   /// Gets each record, which starts with a path relative to the workspace. False stops the search.
   std::function<bool(std::string_view)> on_record;
+  std::function<Task<ProcessResult>(ProcessOptions)> run = run_process;
 };
 
 /// Runs ripgrep under `start`, in path order, over what `.gitignore` leaves: hidden files too, but

@@ -7,6 +7,7 @@
 
 #include "core/oversight.hpp"
 #include "paths/glob.hpp"
+#include "sandbox/confinement.hpp"
 #include "search/ripgrep.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
@@ -112,7 +113,15 @@ class Listing {
   bool cut_ = false;
 };
 
-Task<ToolResult> search(const Invocation& call) {
+/// A command could swap a folder for a symlink while ripgrep walks it. That matters where the
+/// sandbox hides other people's files, and is elsewhere not worth its time.
+Task<std::string> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
+  if (is_strict(sandbox))
+    query.run = [&](ProcessOptions rg) { return run_confined(sandbox, call, std::move(rg)); };
+  return run_ripgrep(call.effects().reads.front(), std::move(query));
+}
+
+Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("glob"), start};
   Concealment concealment{call, true};
@@ -130,11 +139,11 @@ Task<ToolResult> search(const Invocation& call) {
         return !filter.accepts(file) || concealment.hides(file) ||
                matches.add(fmt::format("{}{}{}", file, record.empty() ? "" : ":", record));
       }};
-  const std::string complaint = co_await run_ripgrep(start, std::move(query));
+  const std::string complaint = co_await run_for(call, sandbox, std::move(query));
   co_return concealment.noted_in(std::move(matches).finish("matches", complaint));
 }
 
-Task<ToolResult> list_files(const Invocation& call) {
+Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("pattern"), start};
   Concealment concealment{call, false};
@@ -143,13 +152,13 @@ Task<ToolResult> list_files(const Invocation& call) {
       .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
         return !filter.accepts(file) || concealment.hides(file) || files.add(file);
       }};
-  const std::string complaint = co_await run_ripgrep(start, std::move(query));
+  const std::string complaint = co_await run_for(call, sandbox, std::move(query));
   co_return concealment.noted_in(std::move(files).finish("files", complaint));
 }
 
 }  // namespace
 
-Tool search_tool(const Workspace& workspace) {
+Tool search_tool(const Workspace& workspace, const Sandbox& sandbox) {
   return {"search",
           "Search the contents of files with a regular expression (ripgrep's syntax). Gives "
           "path:line:text. Skips what .gitignore ignores.",
@@ -160,10 +169,11 @@ Tool search_tool(const Workspace& workspace) {
             "ignore_case": {"type": "boolean"}
           })",
                            {"pattern"}),
-          search, reads_path(workspace)};
+          [sandbox](const Invocation& call) { return search(call, sandbox); },
+          reads_path(workspace)};
 }
 
-Tool list_files_tool(const Workspace& workspace) {
+Tool list_files_tool(const Workspace& workspace, const Sandbox& sandbox) {
   return {"list_files",
           "List the files under a folder, at any depth. Skips what .gitignore ignores.",
           arguments_schema(R"({
@@ -171,7 +181,8 @@ Tool list_files_tool(const Workspace& workspace) {
             "path": {"type": "string", "description": "Folder; default: the workspace"}
           })",
                            {}),
-          list_files, reads_path(workspace)};
+          [sandbox](const Invocation& call) { return list_files(call, sandbox); },
+          reads_path(workspace)};
 }
 
 }  // namespace tenter

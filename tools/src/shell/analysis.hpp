@@ -106,6 +106,8 @@ struct Surroundings {
   std::filesystem::path directory;
   /// Whether to look at the disk, which blocks. If not, no symlink or pattern is followed.
   bool use_disk = true;
+  /// As in `Workspace::fenced`.
+  bool fenced = false;
 };
 
 /// Adds what `code` would do to `analysis`. It runs nothing, and takes bounded time and memory.

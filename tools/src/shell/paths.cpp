@@ -77,7 +77,17 @@ void Locator::locate(FileUse& use, std::string_view directory) {
 
 bool Locator::is_folder(const std::string& path) const {
   std::error_code missing;
-  return holds_any(path, mark::all) || (surroundings_.use_disk && fs::is_directory(path, missing));
+  return holds_any(path, mark::all) ||
+         (surroundings_.use_disk && may_look_into(path) && fs::is_directory(path, missing));
+}
+
+bool Locator::may_look_into(std::string_view folder) const {
+  try {
+    return !surroundings_.fenced ||
+           resolve_path(surroundings_.root, folder, true).inside_workspace();
+  } catch (const std::invalid_argument&) {
+    return false;
+  }
 }
 
 ResolvedPath Locator::resolved(std::string_view path, bool follows_last) const {
@@ -93,8 +103,9 @@ ResolvedPath Locator::resolved(std::string_view path, bool follows_last) const {
     return link;
   }
   if (root != "/" && is_within(path, root.native()))
-    return resolve_path(root, '.' + std::string{path.substr(root.native().size())});
-  return resolve_path(root, path);
+    return resolve_path(root, '.' + std::string{path.substr(root.native().size())},
+                        surroundings_.fenced);
+  return resolve_path(root, path, surroundings_.fenced);
 }
 
 bool Locator::add_matches(FileUse& use, const std::string& folder, std::string_view pattern,
@@ -107,6 +118,7 @@ bool Locator::add_matches(FileUse& use, const std::string& folder, std::string_v
     return true;
   };
   if (!holds_any(part, mark::wildcards)) return add(part);
+  if (!may_look_into(folder)) return false;
 
   bool found_all = true;
   std::error_code error;

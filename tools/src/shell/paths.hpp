@@ -30,6 +30,7 @@ class Locator {
   [[nodiscard]] bool is_folder(const std::string& path) const;
 
  private:
+  [[nodiscard]] bool may_look_into(std::string_view folder) const;
   [[nodiscard]] ResolvedPath resolved(std::string_view path, bool follows_last) const;
   /// Returns whether it found all.
   bool add_matches(FileUse& use, const std::string& folder, std::string_view pattern,

@@ -16,8 +16,8 @@ inline constexpr std::string_view partial_read_note = "\n[Shown: lines ";
 Tool read_file_tool(const Workspace& workspace);
 Tool write_file_tool(const Workspace& workspace);
 Tool patch_file_tool(const Workspace& workspace);
-Tool search_tool(const Workspace& workspace);
-Tool list_files_tool(const Workspace& workspace);
+Tool search_tool(const Workspace& workspace, const Sandbox& sandbox);
+Tool list_files_tool(const Workspace& workspace, const Sandbox& sandbox);
 Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& options);
 
 /// The schema of an object with exactly these `properties`, which are given as JSON text.

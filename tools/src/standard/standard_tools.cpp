@@ -44,9 +44,12 @@ Tool::Handler blocking_handler(std::string (*work)(const Invocation&)) {
 }
 
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options) {
-  return {read_file_tool(workspace),  write_file_tool(workspace),
-          patch_file_tool(workspace), search_tool(workspace),
-          list_files_tool(workspace), run_command_tool(workspace, options)};
+  return {read_file_tool(workspace),
+          write_file_tool(workspace),
+          patch_file_tool(workspace),
+          search_tool(workspace, options.sandbox),
+          list_files_tool(workspace, options.sandbox),
+          run_command_tool(workspace, options)};
 }
 
 }  // namespace tenter

@@ -20,6 +20,8 @@ struct PendingApproval {
   std::string tool;
   json::object args;
   std::string reason;
+  /// Unguessable, and the same after a resume.
+  std::string id;
 };
 
 struct SessionOptions {

@@ -25,7 +25,10 @@ class Approval {
  public:
   enum class Action { allow, deny, defer };
 
-  static Approval allow(std::string by = "approver") { return {Action::allow, {}, std::move(by)}; }
+  /// `reason` is for the record too.
+  static Approval allow(std::string by = "approver", std::string reason = {}) {
+    return {Action::allow, std::move(reason), std::move(by)};
+  }
   /// Also grants the request's `rules`, for as long as the `AgentState` lives.
   static Approval allow_always(std::string by = "approver") {
     Approval approval = allow(std::move(by));

@@ -18,6 +18,7 @@ struct HookTrace {
   std::string verdict;
   Duration duration{};
   std::string error;
+  std::string notice;
 };
 
 /// The one record of one call.

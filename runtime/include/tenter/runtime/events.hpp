@@ -20,7 +20,8 @@ enum class EventType {
   text_delta,
   /// `text`.
   reasoning_delta,
-  /// `message`: a whole reply, with its `usage` if the server reported that.
+  /// `message`: a whole reply, with its `usage` if the server reported that, and the `delay` from
+  /// the request to its end.
   message,
   /// `call`, as requested. Every call gets this and `tool_finished`, whether or not it runs.
   tool_started,

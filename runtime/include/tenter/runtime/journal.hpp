@@ -34,7 +34,8 @@ struct SessionSummary {
   std::string workspace;
   /// The start of the first prompt.
   std::string title;
-  /// How the latest run ended, as a `RunStatus` is spelled; or `running`, `interrupted`, `deleted`.
+  /// How the latest run ended, as a `RunStatus` is spelled; or `new`, `running`, `interrupted`,
+  /// `deleted`.
   std::string status;
   int steps = 0;
   WallTime created;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include <tenter/llm/model.hpp>
@@ -17,6 +18,7 @@ class ProjectRules;
 class SkillSet;
 class Snapshots;
 struct ContextManager;
+struct HookReport;
 struct Skill;
 
 struct Limits {
@@ -54,6 +56,8 @@ struct RunOptions {
   /// Such as `coding_prompt`. The rules and the list of skills follow it.
   std::string system_prompt;
   Limits limits;
+  /// Hears of each hook's turn in this run. It must not throw.
+  std::function<void(const HookReport&)> hook_observer;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.

@@ -43,6 +43,10 @@ std::string_view Query::text(int column) const {
   return {bytes, static_cast<std::size_t>(::sqlite3_column_bytes(statement_, column))};
 }
 
+int Query::columns() const {
+  return ::sqlite3_column_count(statement_);
+}
+
 void Query::bind(int position, std::int64_t value) {
   ::sqlite3_bind_int64(statement_, position, value);
 }

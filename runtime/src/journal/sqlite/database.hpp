@@ -36,11 +36,12 @@ class Query {
   [[nodiscard]] std::int64_t integer(int column) const;
   /// Valid until `next`.
   [[nodiscard]] std::string_view text(int column) const;
+  [[nodiscard]] int columns() const;
 
- private:
   void bind(int position, std::int64_t value);
   void bind(int position, std::string_view value);
 
+ private:
   Database& database_;
   sqlite3_stmt* statement_;
 };

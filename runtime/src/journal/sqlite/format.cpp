@@ -40,6 +40,62 @@ constexpr std::array<std::string_view, 1> migrations{R"(
     body     TEXT    NOT NULL,
     digest   TEXT    NOT NULL,
     UNIQUE (session, sequence));
+
+  CREATE TABLE hosted (
+    id        TEXT    NOT NULL PRIMARY KEY,
+    tenant    TEXT    NOT NULL,
+    created   INTEGER NOT NULL,
+    status    TEXT    NOT NULL DEFAULT 'idle',
+    message   INTEGER, -- whose run is unfinished
+    cancelled INTEGER NOT NULL DEFAULT 0,
+    crashes   INTEGER NOT NULL DEFAULT 0,
+    last_run  TEXT    NOT NULL DEFAULT '');
+  CREATE INDEX hosted_by_tenant ON hosted (tenant, created, id);
+  CREATE INDEX hosted_by_status ON hosted (status, tenant, created, id);
+
+  CREATE TABLE messages (
+    session TEXT    NOT NULL,
+    number  INTEGER NOT NULL,
+    tenant  TEXT    NOT NULL,
+    pending INTEGER NOT NULL DEFAULT 1,
+    if_busy TEXT    NOT NULL,
+    token   TEXT    NOT NULL, -- the idempotency key
+    digest  TEXT    NOT NULL,
+    body    TEXT    NOT NULL,
+    UNIQUE (session, number));
+  CREATE INDEX messages_pending ON messages (tenant, session, number) WHERE pending = 1;
+  CREATE UNIQUE INDEX messages_by_token ON messages (session, token) WHERE token != '';
+
+  CREATE TABLE backlog (tenant TEXT NOT NULL PRIMARY KEY, queued INTEGER NOT NULL);
+  CREATE TRIGGER message_queued AFTER INSERT ON messages BEGIN
+    INSERT INTO backlog VALUES (new.tenant, 1) ON CONFLICT DO UPDATE SET queued = queued + 1;
+  END;
+  CREATE TRIGGER message_taken AFTER UPDATE OF pending ON messages BEGIN
+    UPDATE backlog SET queued = queued + new.pending - old.pending WHERE tenant = new.tenant;
+  END;
+
+  CREATE TABLE approvals (
+    id         TEXT    NOT NULL PRIMARY KEY,
+    session    TEXT    NOT NULL,
+    tenant     TEXT    NOT NULL,
+    stage      TEXT    NOT NULL DEFAULT 'pending', -- then decided, and closed once in the records
+    expires    INTEGER NOT NULL,
+    place      INTEGER NOT NULL, -- of the call in its reply
+    allowed    INTEGER NOT NULL DEFAULT 0,
+    decided_by TEXT    NOT NULL DEFAULT '',
+    remark     TEXT    NOT NULL DEFAULT '',
+    call_id    TEXT    NOT NULL,
+    tool       TEXT    NOT NULL,
+    reason     TEXT    NOT NULL,
+    args       TEXT    NOT NULL);
+  CREATE INDEX approvals_by_session ON approvals (session, stage);
+  CREATE INDEX approvals_pending ON approvals (tenant, expires, id) WHERE stage = 'pending';
+  CREATE INDEX approvals_by_expiry ON approvals (expires) WHERE stage = 'pending';
+
+  CREATE TABLE spending (
+    tenant TEXT    NOT NULL PRIMARY KEY,
+    period INTEGER NOT NULL,
+    tokens INTEGER NOT NULL);
 )"};
 
 /// SQLite gives its other files the mode of this one. `O_EXCL` matters: closing any descriptor of

@@ -1,6 +1,9 @@
+#include <array>
+
 #include <fmt/format.h>
 
 #include "journal/record_codec.hpp"
+#include "journal/sql_store.hpp"
 #include "journal/sqlite/claims.hpp"
 #include "journal/sqlite/format.hpp"
 #include "journal/sqlite/worker.hpp"
@@ -16,6 +19,10 @@ using std::chrono::microseconds;
 
 constexpr std::string_view select_sessions =
     "SELECT key, length, head, id, workspace, title, status, steps, created, updated FROM sessions";
+
+// No session has this id or this key.
+constexpr const char* hosting_claim = "";
+constexpr std::int64_t hosting_key = INT64_MAX - 1;
 
 struct SessionRow {
   std::int64_t key = 0;
@@ -60,7 +67,7 @@ Database open_exclusively(const fs::path& file, Claims& claims) {
 }
 
 /// The coroutines run on the loop, and all that they hand to the worker runs on its thread.
-class SqliteStore final : public JournalStore {
+class SqliteStore final : public SqlStore {
  public:
   explicit SqliteStore(const fs::path& file)
       : claims_{fs::path{file} += ".lock"},
@@ -68,6 +75,13 @@ class SqliteStore final : public JournalStore {
         worker_{database_} {}
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
+    co_await append_with(std::move(session), expected, records, {});
+  }
+
+  Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
+                                      std::span<const Record> records,
+                                      Statements statements) override {
+    std::vector<Rows> results;
     bool created = false;
     co_await worker_.write(
         [&] {
@@ -77,12 +91,38 @@ class SqliteStore final : public JournalStore {
           if (row.length != expected) throw_busy(session);
           if (expected == 0) created = claims_.take(session, row.key);
           add(row, records);
+          results = run(statements);
         },
         // A rollback frees the key for another session.
         [&] {
           if (created) claims_.release(session);
         });
+    co_return results;
   }
+
+  Task<std::vector<Rows>> query(Statements statements) override {
+    std::vector<Rows> results;
+    co_await worker_.read([&] { results = run(statements); });
+    co_return results;
+  }
+
+  Task<std::vector<Rows>> execute(Statements statements) override {
+    std::vector<Rows> results;
+    co_await worker_.write([&] { results = run(statements); });
+    co_return results;
+  }
+
+  Task<> claim_hosting() override {
+    co_await worker_.read([&] {
+      if (claims_.take(hosting_claim, hosting_key)) return;
+      throw JournalError{JournalError::Kind::busy,
+                         fmt::format("another host is using the journal {}; stop it, or give this "
+                                     "one a state folder of its own",
+                                     database_.file().string())};
+    });
+  }
+
+  void release_hosting() override { release(hosting_claim); }
 
   Task<StoredSession> read(std::string session, std::int64_t after) override {
     StoredSession stored;
@@ -97,9 +137,15 @@ class SqliteStore final : public JournalStore {
   }
 
   Task<> claim(std::string session) override {
-    co_await worker_.read([&] {
-      if (!claims_.take(session, find(session).key)) throw_busy(session);
-    });
+    bool taken = false;
+    co_await worker_.read(
+        [&] {
+          taken = claims_.take(session, find(session).key);
+          if (!taken) throw_busy(session);
+        },
+        [&] {
+          if (taken) claims_.release(session);
+        });
   }
 
   void release(const std::string& session) override {
@@ -113,11 +159,26 @@ class SqliteStore final : public JournalStore {
       if (claims_.is_held(session, row.key)) throw_busy(session);
       if (row.summary.status == deleted_status) return;
       database_.run("DELETE FROM records WHERE session = ?", row.key);
-      add(row, {Record{record::Deleted{row.head}}});
+      add(row, std::array{Record{record::Deleted{row.head}}});
     });
   }
 
  private:
+  std::vector<Rows> run(const Statements& statements) {
+    std::vector<Rows> results;
+    for (const Statement& statement : statements) {
+      Query query = database_.query(statement.sql);
+      for (int position = 0; const Statement::Value& value : statement.values)
+        std::visit([&](const auto& given) { query.bind(++position, given); }, value);
+      for (Rows& rows = results.emplace_back(); query.next();) {
+        Row& row = rows.emplace_back();
+        for (int column = 0; column < query.columns(); ++column)
+          row.texts.emplace_back(query.text(column));
+      }
+    }
+    return results;
+  }
+
   SessionRow find(const std::string& session) {
     static const std::string sql = fmt::format("{} WHERE id = ?", select_sessions);
     Query row = database_.query(sql);
@@ -125,7 +186,7 @@ class SqliteStore final : public JournalStore {
     return session_row(row);
   }
 
-  void add(SessionRow& row, const std::vector<Record>& records) {
+  void add(SessionRow& row, std::span<const Record> records) {
     SessionSummary& summary = row.summary;
     bool summary_changed = false;
     for (const Record& record : records) {

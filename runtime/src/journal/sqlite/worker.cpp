@@ -24,8 +24,8 @@ DatabaseWorker::~DatabaseWorker() {
   thread_.join();
 }
 
-Task<> DatabaseWorker::read(Work work) {
-  return await(Access::read, std::move(work), {});
+Task<> DatabaseWorker::read(Work work, Work undo) {
+  return await(Access::read, std::move(work), std::move(undo));
 }
 
 Task<> DatabaseWorker::write(Work work, Work undo) {
@@ -59,9 +59,7 @@ void DatabaseWorker::serve() {
       jobs.swap(queue_);
     }
     for (std::span<Job> rest = jobs; !rest.empty();) {
-      std::size_t count = 1;
-      while (count < std::min(rest.size(), max_batch) && rest[count].access == rest[0].access)
-        ++count;
+      const std::size_t count = std::min(rest.size(), max_batch);
       run_together(rest.first(count));
       rest = rest.subspan(count);
     }
@@ -69,7 +67,7 @@ void DatabaseWorker::serve() {
 }
 
 void DatabaseWorker::run_together(std::span<Job> jobs) {
-  const Access access = jobs.front().access;
+  const Access access = std::ranges::max_element(jobs, {}, &Job::access)->access;
   try {
     if (access != Access::none)
       database_.run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN");

@@ -22,15 +22,15 @@ class DatabaseWorker {
   /// Finishes the jobs that are queued.
   ~DatabaseWorker();
 
-  /// Runs `work` on one consistent view.
-  Task<> read(Work work);
+  /// Runs `work` on one consistent view. It may share a batch with writes, and its fate.
+  Task<> read(Work work, Work undo = {});
 
   /// Ends once `work` is committed. If it throws a `JournalError` other than `unusable`, it must
   /// have written nothing, and fails alone. Any other failure fails its whole batch, and each of
   /// the batch's `undo`s is called.
   Task<> write(Work work, Work undo = {});
 
-  /// Runs `work` outside any transaction. Nobody waits for it or hears of its failure.
+  /// For work that needs no transaction. Nobody waits for it or hears of its failure.
   void post(Work work);
 
  private:

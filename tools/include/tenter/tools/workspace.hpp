@@ -14,6 +14,8 @@ struct ResolvedPath {
   std::filesystem::path real;
   /// The other names that it went by on the way: one for each symlink followed.
   std::vector<std::filesystem::path> aliases;
+  /// See `Workspace::fenced`.
+  bool fenced = false;
 
   /// `real` as seen from `root`.
   [[nodiscard]] std::filesystem::path relative() const { return real.lexically_relative(root); }
@@ -29,6 +31,10 @@ class Workspace {
   /// Absolute, with symlinks resolved.
   [[nodiscard]] const std::filesystem::path& root() const { return root_; }
 
+  /// The same folder, for a machine that others share. Tools and guards take a path outside it as
+  /// written, and never look at the disk there, so what they say reveals nothing.
+  [[nodiscard]] Workspace fenced() const;
+
   /// Follows `path`, relative or absolute, as the kernel would, dangling symlinks included.
   /// Blocks, so call it through `off_loop`. Throws `std::invalid_argument` for what cannot be a
   /// path, and for a loop of symlinks.
@@ -36,6 +42,7 @@ class Workspace {
 
  private:
   std::filesystem::path root_;
+  bool fenced_ = false;
 };
 
 }  // namespace tenter

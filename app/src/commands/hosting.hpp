@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include <tenter/runtime/session_host.hpp>
+
+#include "server/http/options.hpp"
+#include "setup/agent.hpp"
+
+namespace tenter::app {
+
+struct ServeRequest {
+  AgentChoice agent;
+  ListenOptions listen;
+  std::string workspace_root;
+  std::string keys;
+  std::vector<std::string> allowed_hosts;
+  HostLimits limits;
+  int token_window_seconds = static_cast<int>(limits.token_window.count());
+  int approval_seconds = static_cast<int>(limits.approval_lifetime / std::chrono::seconds{1});
+  int drain_seconds = 25;
+  int heartbeat_seconds = 10;
+};
+
+struct CreateKeyRequest {
+  std::string file;
+  std::string tenant;
+  std::string name;
+  std::vector<std::string> roles;
+};
+
+struct ListKeysRequest {
+  std::string file;
+};
+
+struct RevokeKeyRequest {
+  std::string file;
+  std::string tenant;
+  std::string name;
+};
+
+int serve_command(const ServeRequest& request);
+int keys_create_command(const CreateKeyRequest& request);
+int keys_list_command(const ListKeysRequest& request);
+int keys_revoke_command(const RevokeKeyRequest& request);
+
+}  // namespace tenter::app

@@ -1,0 +1,166 @@
+#include <malloc.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include <boost/algorithm/string/trim.hpp>
+#include <boost/asio/bind_cancellation_slot.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "commands/exit_code.hpp"
+#include "commands/hosting.hpp"
+#include "server/api.hpp"
+#include "server/http/listener.hpp"
+#include "server/json_log.hpp"
+#include "server/spawn.hpp"
+#include "settings/folders.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using std::chrono::seconds;
+
+constexpr Duration tick = 50ms;
+constexpr int ticks_between_rereads = 20;
+
+Workspace root_of(const ServeRequest& request) {
+  std::error_code left_to_workspace;
+  fs::create_directories(request.workspace_root, left_to_workspace);
+  return Workspace{request.workspace_root};
+}
+
+AgentChoice choice_of(const ServeRequest& request, const Workspace& root) {
+  AgentChoice choice = request.agent;
+  choice.settings.hosting = true;
+  for (const std::string& path : {root.root().native(), request.keys, request.listen.tls_key}) {
+    if (!path.empty()) choice.settings.hidden.push_back(fs::absolute(path));
+  }
+  return choice;
+}
+
+std::string configured_token() {
+  hide_from_proc("TENTER_TOKEN");
+  const char* token = std::getenv("TENTER_TOKEN");
+  return boost::trim_copy(std::string{token ? token : ""});
+}
+
+/// Everything that `tenter serve` is made of. Making one finds the operator's mistakes.
+class Server {
+ public:
+  Server(asio::io_context& loop, const ServeRequest& request)
+      : request_{request},
+        listener_{loop, request.listen},
+        agents_{choice_of(request, root_), root_, metrics_.hook_observer()},
+        journal_{Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db")},
+        host_{journal_, host_options()},
+        signals_{loop, SIGINT, SIGTERM} {
+    host_.events().subscribe([this](const Event& event) { metrics_.count(event); });
+    host_.events().subscribe(log_event);
+  }
+
+  Task<> run() {
+    co_await host_.start();
+    listener_.start([this](const Request& request) { return api_.handle(request); });
+    Screen::out().write(
+        fmt::format("Listening on {}{}\n", listener_.url(),
+                    generated_key_.empty() ? "" : " with the key " + generated_key_));
+    if (listener_.is_exposed())
+      spdlog::warn("keys cross the network unencrypted; use --tls-cert, or a proxy that has TLS");
+    await_signal();
+    for (int ticks = 1; !told_to_stop_; ++ticks) {
+      const auto due = std::chrono::steady_clock::now() + tick;
+      co_await sleep_for(tick);
+      metrics_.count_lag(std::chrono::steady_clock::now() - due);
+      metrics_.set_connections(listener_.connections());
+      if (ticks % ticks_between_rereads == 0 && !std::exchange(tending_, true))
+        spawn(signals_.get_executor(), tend());
+    }
+
+    spdlog::info("draining for at most {} s", request_.drain_seconds);
+    api_.report_draining();
+    co_await asio::co_spawn(signals_.get_executor(), host_.drain(seconds{request_.drain_seconds}),
+                            asio::bind_cancellation_slot(impatience_.slot(), asio::use_awaitable));
+    co_await listener_.stop();
+    while (tending_) co_await sleep_for(tick);
+    co_await agents_.close();
+  }
+
+ private:
+  HostOptions host_options() {
+    HostOptions options{
+        .equip = [this](const SessionKey& /*session*/,
+                        const fs::path& workspace) { return agents_.equip(workspace); },
+        .snapshots = agents_.snapshots(),
+        .limits = request_.limits};
+    options.limits.token_window = seconds{request_.token_window_seconds};
+    options.limits.approval_lifetime = seconds{request_.approval_seconds};
+    return options;
+  }
+
+  /// A second signal cuts the drain short.
+  void await_signal() {
+    signals_.async_wait([this](boost::system::error_code aborted, int /*signal*/) {
+      if (aborted) return;
+      if (std::exchange(told_to_stop_, true)) impatience_.emit(asio::cancellation_type::terminal);
+      await_signal();
+    });
+  }
+
+  /// Follows the operator's files, and gives back the memory of a burst that is over.
+  Task<> tend() {
+    try {
+      if (auto keys = co_await chore([this] { return keys_.reread(); }))
+        keys_.replace(std::move(*keys));
+    } catch (const std::exception& error) {
+      spdlog::error("the last good keys stay in force: {}", error.what());
+    }
+    try {
+      co_await agents_.refresh();
+    } catch (const std::exception& error) {
+      spdlog::error("the last good settings stay in force: {}", error.what());
+    }
+    if (agents_.has_just_gone_quiet()) co_await chore([] { ::malloc_trim(0); });
+    tending_ = false;
+  }
+
+  const ServeRequest& request_;
+  Workspace root_ = root_of(request_);
+  std::string token_ = configured_token();
+  std::string generated_key_ = token_.empty() && request_.keys.empty() ? new_secret() : "";
+  KeyRing keys_{request_.keys, token_ + generated_key_};
+  Listener listener_;
+  Metrics metrics_;
+  HostedAgents agents_;
+  Journal journal_;
+  SessionHost host_;
+  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(),
+            seconds{request_.heartbeat_seconds}},
+           listener_.host(),
+           request_.allowed_hosts};
+  asio::signal_set signals_;
+  asio::cancellation_signal impatience_;
+  bool told_to_stop_ = false;
+  bool tending_ = false;
+};
+
+}  // namespace
+
+int serve_command(const ServeRequest& request) {
+  const JsonLog log;
+  asio::io_context loop{1};
+  Server server{loop, request};
+  std::optional<std::exception_ptr> ending;
+  asio::co_spawn(loop, server.run(), [&](std::exception_ptr error) { ending = std::move(error); });
+  while (!ending) loop.run_one();
+  if (*ending) std::rethrow_exception(*ending);
+  return exit_success;
+}
+
+}  // namespace tenter::app

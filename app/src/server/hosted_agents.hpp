@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include <tenter/runtime/session_host.hpp>
+
+#include "setup/agent.hpp"
+
+namespace tenter::app {
+
+/// Equips each run on a server: with the operator's model and policy, which all runs share, and
+/// with its own workspace's tools, rules, skills and restrictions.
+class HostedAgents {
+ public:
+  /// Blocks, and throws `UsageError`.
+  HostedAgents(AgentChoice choice, const Workspace& root, HookObserver observer);
+
+  Task<Equipment> equip(std::filesystem::path workspace);
+  /// Follows the operator's settings. Runs that are under way keep the policy that they have.
+  Task<> refresh();
+  Task<> close();
+
+  /// True once after each spell of runs.
+  [[nodiscard]] bool has_just_gone_quiet();
+  [[nodiscard]] const Policy& policy() const { return *policy_; }
+  [[nodiscard]] const Snapshots& snapshots() const { return snapshots_; }
+
+ private:
+  AgentChoice choice_;
+  /// Used off the loop, by `refresh` alone.
+  LivePolicy files_;
+  std::shared_ptr<const Policy> policy_;
+  std::vector<std::shared_ptr<const Policy>> replaced_;
+  std::unique_ptr<Model> model_;
+  Snapshots snapshots_;
+  HookObserver observer_;
+  bool has_equipped_ = false;
+};
+
+}  // namespace tenter::app

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include <boost/asio/steady_timer.hpp>
+
+#include "server/http/channel.hpp"
+#include "server/http/message.hpp"
+#include "server/http/options.hpp"
+
+namespace tenter::app {
+
+class RequestParser;
+
+/// It must not throw.
+using RequestHandler = std::function<Task<Response>(const Request&)>;
+
+/// Serves one client's requests, one after another.
+class Connection : public std::enable_shared_from_this<Connection> {
+ public:
+  Connection(std::unique_ptr<Channel> channel, const HttpLimits& limits);
+
+  Task<> serve(const RequestHandler& handler);
+  /// Answers with `error` whatever is asked.
+  Task<> turn_away(HttpError error);
+  /// At once if it is between requests, and otherwise after the response.
+  void close_when_idle();
+  void close();
+
+ private:
+  /// Each gives false if the connection is of no further use.
+  Task<bool> exchange(const RequestHandler& handler);
+  Task<bool> read_head(RequestParser& parser);
+  Task<bool> read_more();
+  Task<bool> write(std::string_view bytes);
+
+  Task<std::string> read_body(RequestParser& parser, const Request& request);
+  Task<> write_stream(std::shared_ptr<BodyStream> stream);
+  Task<> write_last(Response response);
+  Task<> linger();
+  /// Interrupts whatever is being read or written then.
+  void allow(Duration time);
+
+  std::unique_ptr<Channel> channel_;
+  const HttpLimits& limits_;
+  Duration patience_;
+  asio::steady_timer timer_;
+  std::string peer_;
+  std::string unread_;
+  bool timed_out_ = false;
+  bool idle_ = true;
+  bool closing_ = false;
+};
+
+}  // namespace tenter::app

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include <tenter/io/json.hpp>
+#include <tenter/io/task.hpp>
+
+namespace tenter::app {
+
+struct Request {
+  std::string method;
+  /// As it was sent, with its query.
+  std::string target;
+  /// By their names in lower case. The values of a repeated one are joined by commas.
+  std::map<std::string, std::string, std::less<>> headers;
+  std::string peer;
+  /// Nothing of the body is kept until this is called, once. Throws `HttpError`.
+  std::function<Task<std::string>()> read_body;
+
+  [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
+    const auto found = headers.find(name);
+    if (found == headers.end()) return std::nullopt;
+    return found->second;
+  }
+};
+
+/// A body that is sent as it comes.
+class BodyStream {
+ public:
+  virtual ~BodyStream() = default;
+  /// Empty at the end.
+  virtual Task<std::string> next() = 0;
+  /// The client has gone, so `next` should end soon.
+  virtual void close() = 0;
+};
+
+struct Response {
+  int status = 200;
+  std::string_view content_type;
+  std::string body;
+  /// Their values are the server's own, never a client's.
+  std::vector<std::pair<std::string_view, std::string>> headers;
+  std::shared_ptr<BodyStream> stream;
+};
+
+/// The message names the cause and the remedy.
+class HttpError : public std::runtime_error {
+ public:
+  HttpError(int http_status, const std::string& message, std::chrono::seconds wait = {})
+      : runtime_error{message}, status{http_status}, retry_after{wait} {}
+
+  int status;
+  std::chrono::seconds retry_after;
+};
+
+Response json_response(const json::value& body, int status = 200);
+Response error_response(const HttpError& error);
+
+/// The status line and the headers. A stream is sent in chunks.
+std::string head_of(const Response& response, bool keeps_alive);
+
+}  // namespace tenter::app

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+namespace tenter::app {
+
+struct HttpLimits {
+  std::size_t max_body_bytes = std::size_t{4} << 20U;
+  /// For a head to arrive, and for a client to take any of a response.
+  int client_seconds = 10;
+  /// 0: a quarter of the descriptors, which leaves the rest for the model and the tools.
+  std::size_t max_connections = 0;
+};
+
+struct ListenOptions {
+  /// `HOST:PORT`, where port 0 is any that is free.
+  std::string address = "127.0.0.1:8080";
+  std::string tls_certificate;
+  std::string tls_key;
+  HttpLimits limits;
+};
+
+}  // namespace tenter::app

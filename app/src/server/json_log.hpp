@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include <tenter/io/json.hpp>
+
+namespace tenter {
+struct Event;
+}
+
+namespace tenter::app {
+
+/// While it lives, logs go to stderr as JSON Lines, from a thread of their own. If nobody reads
+/// them, lines are dropped and the server goes on.
+class JsonLog {
+ public:
+  JsonLog();
+  JsonLog(const JsonLog&) = delete;
+  JsonLog& operator=(const JsonLog&) = delete;
+  ~JsonLog();
+
+ private:
+  std::shared_ptr<void> thread_;
+};
+
+/// A line with `fields` beside its time, level and message.
+void log_fields(std::string_view message, json::object fields);
+
+/// Logs how runs end, and nothing that a user, a model or a tool said.
+void log_event(const Event& event);
+
+}  // namespace tenter::app

@@ -1,0 +1,127 @@
+// Starts tenter serve and the scripted model on loopback, in a scratch folder, and talks to them.
+import assert from 'node:assert/strict';
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { openSync } from 'node:fs';
+import { mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { Agent, request } from 'node:http';
+import { tmpdir } from 'node:os';
+import { createInterface } from 'node:readline';
+import { json } from 'node:stream/consumers';
+import { fileURLToPath } from 'node:url';
+import { Worker } from 'node:worker_threads';
+
+const CONNECTIONS = 100;
+const KEY = 'load-generator';
+
+/** Gives the results of `work(0)` to `work(count - 1)`, with one at a time on each connection. */
+export async function inParallel(count, work) {
+  const results = [];
+  let next = 0;
+  await Promise.all(Array.from({ length: CONNECTIONS }, async () => {
+    for (let i; (i = next++) < count;) results[i] = await work(i);
+  }));
+  return results;
+}
+
+/** Starts a program that prints its URL. */
+async function start(command, args, { env, log = 'inherit' } = {}) {
+  const child = spawn(command, args.map(String), { env, stdio: ['ignore', 'pipe', log] });
+  for await (const line of createInterface(child.stdout)) return { child, url: line.match(/http\S+/)[0] };
+  throw new Error(`${command} did not start`);
+}
+
+async function stop({ child }, signal) {
+  if (child.kill(signal)) await once(child, 'exit');
+}
+
+/** Reads up to the end of a run. */
+async function eventsOf(response) {
+  const events = [];
+  for await (const line of createInterface(response)) {
+    if (line.startsWith('data: ') && events[events.push(JSON.parse(line.slice(6))) - 1].type === 'run_finished') break;
+  }
+  response.destroy();
+  return events;
+}
+
+class Server {
+  #agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+
+  constructor(model, launch) {
+    this.model = model;
+    this.launch = launch;
+  }
+
+  async restart() {
+    if (this.process) await stop(this.process, 'SIGTERM');
+    this.process = await this.launch();
+  }
+
+  async #send(method, path, body, agent) {
+    const outgoing = request(this.process.url + path, { method, agent, headers: { authorization: `Bearer ${KEY}` } });
+    return (await once(outgoing.end(body && JSON.stringify(body)), 'response'))[0];
+  }
+
+  async call(method, path, body, status = 200) {
+    const response = await this.#send(method, path, body, this.#agent);
+    const answer = await json(response);
+    assert.equal(response.statusCode, status, JSON.stringify(answer));
+    return answer;
+  }
+
+  /** Ends once the stream is open. */
+  async watch(id, after = 0) {
+    return { events: eventsOf(await this.#send('GET', `/v1/sessions/${id}/events?after=${after}`, undefined, false)) };
+  }
+
+  /** From a thread of its own, so that the load generator's work is not in the times. */
+  probeHealth() {
+    const worker = new Worker(new URL('serve_probe.mjs', import.meta.url), { workerData: `${this.process.url}/healthz` });
+    return {
+      async stop() {
+        worker.postMessage('stop');
+        return (await once(worker, 'message'))[0];
+      },
+    };
+  }
+
+  async modelStats() {
+    return (await fetch(new URL('/stats', this.model.url))).json();
+  }
+
+  async usage() {
+    const folder = `/proc/${this.process.child.pid}`;
+    const status = await readFile(`${folder}/status`, 'utf8');
+    const mebibytes = (name) => Math.round(status.match(`${name}:\\s+(\\d+)`)[1] / 102.4) / 10;
+    const [user, system] = (await readFile(`${folder}/stat`, 'utf8')).split(' ').slice(13, 15).map(Number);
+    return {
+      residentMiB: mebibytes('VmRSS'),
+      peakMiB: mebibytes('VmHWM'),
+      descriptors: (await readdir(`${folder}/fd`)).length,
+      cpuSeconds: (user + system) / 100,
+    };
+  }
+}
+
+export async function withServer(program, { model: modelFlags, settings = {} }, work) {
+  const folder = await mkdtemp(`${tmpdir()}/tenter-load-`);
+  const model = await start(process.execPath,
+    [fileURLToPath(new URL('model.mjs', import.meta.url)), '--tool', 'read_file', '--steps', 5, ...modelFlags]);
+  const server = new Server(model, () => start(program,
+    ['serve', '--listen', '127.0.0.1:0', '--workspace-root', `${folder}/work`, '--settings', `${folder}/settings.json`,
+      '--model', 'openai:scripted', '--base-url', model.url],
+    { env: { PATH: process.env.PATH, HOME: folder, TENTER_TOKEN: KEY }, log: openSync(`${folder}/log`, 'a') }));
+  try {
+    await writeFile(`${folder}/settings.json`, JSON.stringify(settings));
+    await server.restart();
+    return await work(server);
+  } catch (error) {
+    console.error((await readFile(`${folder}/log`, 'utf8')).split('\n').filter((line) => !line.includes('"info"')).slice(-10).join('\n'));
+    throw error;
+  } finally {
+    if (server.process) await stop(server.process, 'SIGKILL');
+    await stop(model, 'SIGKILL');
+    await rm(folder, { recursive: true, force: true });
+  }
+}

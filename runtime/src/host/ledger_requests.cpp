@@ -1,0 +1,297 @@
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include "host/ledger.hpp"
+#include "session/session.hpp"
+#include "text/digest.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = HostError::Kind;
+
+constexpr std::size_t max_page = 1000;
+constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "interrupt", "reject"};
+
+std::string select_sessions(std::string_view conditions) {
+  return fmt::format(
+      "SELECT h.id, h.created, h.status, workspace, title, steps, last_run "
+      "FROM hosted h JOIN sessions s ON s.id = h.id WHERE tenant = ?1 AND {}",
+      conditions);
+}
+
+/// Why a message cannot be taken, or ''. An index holds only the messages that are pending.
+constexpr std::string_view objection = R"(CASE
+  WHEN NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND tenant = ?2) THEN 'unknown'
+  WHEN EXISTS (SELECT 1 FROM messages WHERE session = ?1 AND token = ?3 AND token != '')
+    THEN 'repeat'
+  WHEN ?4 = 'reject' AND (SELECT status FROM hosted WHERE id = ?1) != 'idle' THEN 'busy'
+  WHEN (SELECT tokens FROM spending WHERE tenant = ?2 AND period = ?5) >= ?6 THEN 'tokens'
+  WHEN (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1) >= ?7
+    THEN 'session'
+  WHEN (SELECT queued FROM backlog WHERE tenant = ?2) >= ?8 THEN 'tenant'
+  WHEN (SELECT sum(queued) FROM backlog) >= ?9 THEN 'host'
+  ELSE '' END)";
+
+WallTime time_of(std::int64_t ticks) {
+  return WallTime{std::chrono::microseconds{ticks}};
+}
+
+SessionStatus status_named(std::string_view name) {
+  using enum SessionStatus;
+  for (const SessionStatus status : {queued, running, waiting}) {
+    if (to_string(status) == name) return status;
+  }
+  return idle;
+}
+
+std::optional<RunResult> result_in(std::string_view text) {
+  const auto stored = parse_object(text);
+  if (!stored) return std::nullopt;
+  RunResult result{.session_id = std::string{string_in(*stored, "session_id")},
+                   .text = std::string{string_in(*stored, "text")},
+                   .steps = static_cast<int>(integer_in(*stored, "steps").value_or(0)),
+                   .error = std::string{string_in(*stored, "error")}};
+  for (const auto status : {RunStatus::completed, RunStatus::limit, RunStatus::cancelled}) {
+    if (to_string(status) == string_in(*stored, "status")) result.status = status;
+  }
+  const auto count = [&](std::string_view name) {
+    return integer_in(stored->at("usage").as_object(), name).value_or(0);
+  };
+  result.usage = {count("input_tokens"), count("output_tokens"), count("cached_tokens"),
+                  count("cache_write_tokens")};
+  return result;
+}
+
+HostedSession session_in(const Row& row, const std::string& tenant) {
+  return {{tenant, row.texts[0]}, status_named(row.texts[2]),       row.texts[3],
+          row.texts[4],           static_cast<int>(row.integer(5)), time_of(row.integer(1)),
+          result_in(row.texts[6])};
+}
+
+/// A page ends at a time and an id, which say nothing of other tenants.
+struct Cursor {
+  Cursor(const PageQuery& page, std::int64_t start) : time{start} {
+    if (page.limit < 1 || page.limit > max_page)
+      throw std::invalid_argument{fmt::format("a page's limit is from 1 to {}", max_page)};
+    if (page.after.empty()) return;
+    const char* end = page.after.data() + page.after.size();
+    const auto [rest, error] = std::from_chars(page.after.data(), end, time);
+    if (error != std::errc{} || *rest != '-')
+      throw std::invalid_argument{R"("after" must be the "next" of the page before)"};
+    id.assign(rest + 1, end);
+  }
+
+  std::int64_t time;
+  std::string id;
+};
+
+/// The rows start with an id and a time, and are one too many if there is another page.
+template <class Item>
+Page<Item> page_of(Rows rows, std::size_t limit, auto item_in) {
+  Page<Item> page;
+  if (rows.size() > limit) {
+    rows.pop_back();
+    page.next = fmt::format("{}-{}", rows.back().texts[1], rows.back().texts[0]);
+  }
+  for (const Row& row : rows) page.items.push_back(item_in(row));
+  return page;
+}
+
+Statement withdraw_if_cancelled(const std::string& session) {
+  return Statement{R"(
+    UPDATE approvals SET stage = 'closed', args = '' WHERE session = ?1 AND stage = 'pending'
+      AND EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND cancelled = 1))",
+                   session};
+}
+
+[[noreturn]] void throw_no_session() {
+  throw HostError{Kind::not_found, "there is no such session; list the sessions to find its id"};
+}
+
+}  // namespace
+
+Task<HostedSession> Ledger::create(std::string tenant, std::string workspace) {
+  const std::int64_t now = ticks_from_now();
+  HostedSession session{.key = {std::move(tenant), new_session_id()},
+                        .workspace = std::move(workspace),
+                        .created = time_of(now)};
+  const std::string& id = session.key.id;
+  const Record opened{record::Opened{session.workspace}};
+  co_await store_->append_with(
+      id, 0, {&opened, 1},
+      {Statement{"INSERT INTO hosted (id, tenant, created) VALUES (?1, ?2, ?3)", id,
+                 session.key.tenant, now}});
+  store_->release(id);
+  co_return session;
+}
+
+Task<HostedSession> Ledger::find(SessionKey session) {
+  static const std::string sql = select_sessions("h.id = ?2");
+  const auto found = co_await store_->query({Statement{sql, session.tenant, session.id}});
+  if (found[0].empty()) throw_no_session();
+  co_return session_in(found[0][0], session.tenant);
+}
+
+Task<Page<HostedSession>> Ledger::sessions(std::string tenant, PageQuery page,
+                                           std::optional<SessionStatus> status) {
+  static const std::string rest =
+      "(h.created, h.id) < (?2, ?3) ORDER BY h.created DESC, h.id DESC LIMIT ?4";
+  static const std::string all = select_sessions(rest);
+  static const std::string some = select_sessions("h.status = ?5 AND " + rest);
+  const Cursor after{page, INT64_MAX};
+  Statement statement{status ? some : all, tenant, after.time, after.id, page.limit + 1};
+  if (status) statement.values.emplace_back(std::string{to_string(*status)});
+  auto found = co_await store_->query({std::move(statement)});
+  co_return page_of<HostedSession>(std::move(found[0]), page.limit,
+                                   [&](const Row& row) { return session_in(row, tenant); });
+}
+
+Task<Receipt> Ledger::accept(SessionKey session, Submission message) {
+  static const std::string ask = fmt::format("SELECT {}", objection);
+  static const std::string insert = fmt::format(R"(
+    INSERT INTO messages (session, tenant, token, if_busy, number, digest, body)
+    SELECT ?1, ?2, ?3, ?4,
+      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?10, ?11
+    WHERE {} = '' RETURNING number)",
+                                                objection);
+  // It comes before the insertion, which changes the answer.
+  static const std::string interrupt = fmt::format(R"(
+    UPDATE hosted SET cancelled = 1,
+      status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+    WHERE id = ?1 AND message IS NOT NULL AND ?4 = 'interrupt' AND {} = '' RETURNING message)",
+                                                   objection);
+  const auto given = [&](std::string_view sql, auto... more) {
+    return Statement{sql,
+                     session.id,
+                     session.tenant,
+                     message.idempotency_key,
+                     if_busy_names.at(static_cast<std::size_t>(message.if_busy)),
+                     token_period(),
+                     limits_.tokens_per_tenant > 0 ? limits_.tokens_per_tenant : INT64_MAX,
+                     limits_.max_queued_per_session,
+                     limits_.max_queued_per_tenant,
+                     limits_.max_queued,
+                     std::move(more)...};
+  };
+  const std::string digest = message.idempotency_key.empty() ? "" : sha256({message.text});
+  const auto results = co_await store_->execute(
+      {given(ask), given(interrupt), given(insert, digest, std::move(message.text)),
+       Statement{"SELECT number, digest FROM messages WHERE session = ?1 AND token = ?2 "
+                 "AND token != ''",
+                 session.id, message.idempotency_key},
+       Statement{R"(
+         UPDATE hosted SET status = 'queued' WHERE id = ?1 AND status = 'idle' AND EXISTS (
+           SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1))",
+                 session.id, session.tenant},
+       withdraw_if_cancelled(session.id)});
+
+  const std::string& reason = results[0].at(0).texts[0];
+  if (reason.empty()) {
+    co_return Receipt{.number = results[2].at(0).integer(0),
+                      .interrupted = results[1].empty() ? 0 : results[1][0].integer(0)};
+  }
+  if (reason != "repeat" || results[3].at(0).texts[1] != digest) refuse(reason);
+  co_return Receipt{.number = results[3][0].integer(0), .is_repeat = true};
+}
+
+void Ledger::refuse(std::string_view reason) const {
+  if (reason == "unknown") throw_no_session();
+  if (reason == "tokens") throw out_of_tokens();
+  if (reason == "repeat") {
+    throw HostError{Kind::conflict,
+                    "this idempotency key was used for another text; give each message its own"};
+  }
+  if (reason == "busy")
+    throw HostError{Kind::conflict, "the session is busy; wait, or queue, steer or interrupt"};
+  if (reason == "host")
+    throw HostError{Kind::unavailable, "the host's queue is full; try again later", 5s};
+  throw HostError{
+      Kind::over_limit,
+      fmt::format(
+          "the {}'s queue is full, with {} messages; wait for some of them to run", reason,
+          reason == "session" ? limits_.max_queued_per_session : limits_.max_queued_per_tenant),
+      5s};
+}
+
+Task<std::int64_t> Ledger::cancel(SessionKey session) {
+  const auto results = co_await store_->execute(
+      {Statement{R"(
+         UPDATE hosted SET cancelled = 1,
+           status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
+           message = coalesce(message, (
+             SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+             ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
+         WHERE id = ?1 AND tenant = ?2 AND status != 'idle' RETURNING message)",
+                 session.id, session.tenant},
+       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND tenant = ?2", session.id, session.tenant},
+       withdraw_if_cancelled(session.id)});
+  if (results[1].empty()) throw_no_session();
+  co_return results[0].empty() ? 0 : results[0][0].integer(0);
+}
+
+Task<> Ledger::remove(std::string session) {
+  co_await store_->execute(
+      {Statement{"UPDATE messages SET pending = 0 WHERE session = ?1 AND pending = 1", session},
+       Statement{"DELETE FROM messages WHERE session = ?1", session},
+       Statement{"DELETE FROM approvals WHERE session = ?1", session},
+       Statement{"DELETE FROM hosted WHERE id = ?1", session}});
+}
+
+Task<Page<HostedApproval>> Ledger::approvals(std::string tenant, PageQuery page) {
+  const Cursor after{page, 0};
+  auto found = co_await store_->query(
+      {Statement{R"(
+    SELECT id, expires, session, call_id, tool, args, reason FROM approvals
+    WHERE stage = 'pending' AND tenant = ?1 AND (expires, id) > (?2, ?3) AND expires > ?4
+    ORDER BY expires, id LIMIT ?5)",
+                 tenant, after.time, after.id, ticks_from_now(), page.limit + 1}});
+  co_return page_of<HostedApproval>(std::move(found[0]), page.limit, [](const Row& row) {
+    const auto& text = row.texts;
+    return HostedApproval{text[0],
+                          text[2],
+                          text[3],
+                          text[4],
+                          parse_object(text[5]).value(),
+                          text[6],
+                          time_of(row.integer(1))};
+  });
+}
+
+Task<std::string> Ledger::answer(std::string tenant, std::string id, Approval approval) {
+  const auto results = co_await store_->execute(
+      {Statement{R"(
+         UPDATE approvals SET stage = 'decided', allowed = ?4, decided_by = ?5, remark = ?6
+         WHERE id = ?1 AND tenant = ?2 AND stage = 'pending' AND expires > ?3 RETURNING session)",
+                 id, tenant, ticks_from_now(), approval.action() == Approval::Action::allow,
+                 approval.by(), approval.reason()},
+       Statement{"SELECT stage, decided_by FROM approvals WHERE id = ?1 AND tenant = ?2", id,
+                 tenant},
+       Statement{R"(
+         UPDATE hosted SET status = 'queued' WHERE status = 'waiting'
+           AND id = (SELECT session FROM approvals WHERE id = ?1 AND stage = 'decided'))",
+                 id}});
+  if (!results[0].empty()) co_return results[0][0].texts[0];
+  if (results[1].empty())
+    throw HostError{Kind::not_found, "there is no such approval; list those that are pending"};
+  const auto& found = results[1][0].texts;
+  const std::string by = found[0] == "pending" ? "expiry" : found[1];
+  throw HostError{Kind::conflict, by.empty() ? "the approval was withdrawn, as its call has ended"
+                                             : "the approval was settled already, by " + by};
+}
+
+Task<std::map<SessionStatus, std::int64_t>> Ledger::census() {
+  using enum SessionStatus;
+  std::map<SessionStatus, std::int64_t> counts{{idle, 0}, {queued, 0}, {running, 0}, {waiting, 0}};
+  const auto found =
+      co_await store_->query({Statement{"SELECT status, count(*) FROM hosted GROUP BY status"}});
+  for (const Row& row : found[0]) counts[status_named(row.texts[0])] = row.integer(1);
+  co_return counts;
+}
+
+}  // namespace tenter

@@ -1,0 +1,194 @@
+#include <array>
+#include <utility>
+
+#include <tenter/io/text.hpp>
+#include <tenter/runtime/agent_state.hpp>
+#include <tenter/runtime/session_host.hpp>
+
+#include "async/cancellation.hpp"
+#include "host/dispatcher.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter {
+namespace {
+
+std::shared_ptr<SqlStore> sql_store_of(const Journal& journal) {
+  auto store = std::dynamic_pointer_cast<SqlStore>(JournalStore::of(journal));
+  if (!store) throw std::invalid_argument{"a host needs a lasting journal; use Journal::sqlite"};
+  return store;
+}
+
+HostOptions checked(HostOptions options) {
+  const HostLimits& limits = options.limits;
+  if (!options.equip) throw std::invalid_argument{"a host needs HostOptions::equip"};
+  if (std::min({limits.max_running, limits.max_running_per_tenant, limits.max_processes,
+                limits.max_processes_per_tenant}) == 0 ||
+      limits.token_window.count() <= 0)
+    throw std::invalid_argument{"with a limit of 0, nothing would ever run; raise it"};
+  return options;
+}
+
+}  // namespace
+
+/// Whatever changes the ledger is shielded, so that the dispatcher is sure to hear of it.
+struct SessionHost::Parts {
+  Premises premises;
+  Dispatcher dispatcher{premises};
+
+  void require_open() const {
+    if (dispatcher.is_open()) return;
+    throw HostError{HostError::Kind::unavailable, "the host is not taking work; try again shortly",
+                    std::chrono::seconds{5}};
+  }
+
+  Task<HostedSession> create(std::string tenant, Workspace workspace) {
+    require_open();
+    co_return co_await premises.ledger.create(std::move(tenant), workspace.root());
+  }
+
+  Task<std::int64_t> send(SessionKey session, Submission message) {
+    require_open();
+    message.text = to_utf8(std::move(message.text));
+    if (message.text.find_first_not_of(" \t\r\n") == std::string::npos)
+      throw std::invalid_argument{"the message is empty; give it a text"};
+    std::string steering = message.if_busy == Submission::IfBusy::steer ? message.text : "";
+    const Receipt receipt = co_await premises.ledger.accept(session, std::move(message));
+    if (receipt.is_repeat) co_return receipt.number;
+    if (!steering.empty()) dispatcher.steer(session, {receipt.number, std::move(steering)});
+    if (receipt.interrupted > 0) dispatcher.cancel(session, receipt.interrupted);
+    dispatcher.wake(session);
+    co_return receipt.number;
+  }
+
+  Task<bool> cancel(SessionKey session) {
+    const std::int64_t message = co_await premises.ledger.cancel(session);
+    if (message > 0) dispatcher.cancel(session, message);
+    co_return message > 0;
+  }
+
+  Task<> answer(std::string tenant, std::string id, Approval approval) {
+    if (approval.action() == Approval::Action::defer || approval.always())
+      throw std::invalid_argument{"answer with Approval::allow or Approval::deny"};
+    std::string session =
+        co_await premises.ledger.answer(tenant, std::move(id), std::move(approval));
+    dispatcher.wake({std::move(tenant), std::move(session)});
+  }
+
+  Task<UndoReport> undo(SessionKey session, UndoOptions options) {
+    const auto held = co_await dispatcher.hold(session);
+    if (!premises.options.snapshots)
+      throw std::invalid_argument{"this host takes no snapshots, so nothing can be undone"};
+    AgentState state =
+        co_await AgentState::resume(JournalStore::as_journal(premises.store), session.id);
+    UndoReport report = co_await premises.options.snapshots->undo(state, options);
+    premises.feeds.refresh(session.id);
+    co_return report;
+  }
+
+  Task<> remove(SessionKey session) {
+    const auto held = co_await dispatcher.hold(session);
+    const HostedSession found = co_await premises.ledger.find(session);
+    // In this order, a crash on the way leaves a session that can be removed again.
+    co_await premises.store->erase(session.id);
+    if (premises.options.snapshots)
+      co_await premises.options.snapshots->forget(found.workspace, {session.id});
+    co_await premises.ledger.remove(session.id);
+    premises.feeds.end(session.id);
+  }
+};
+
+SessionHost::SessionHost(const Journal& journal, HostOptions options)
+    : parts_{new Parts{{sql_store_of(journal), checked(std::move(options))}}} {
+  events().subscribe([&feeds = parts_->premises.feeds](const Event& event) { feeds.relay(event); });
+}
+
+SessionHost::~SessionHost() = default;
+
+Task<> SessionHost::start() {
+  return shielded(parts_->dispatcher.start());
+}
+
+Task<> SessionHost::drain(Duration patience) {
+  return shielded(parts_->dispatcher.drain(deadline_after(patience)));
+}
+
+Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace) {
+  return shielded(parts_->create(std::move(tenant), std::move(workspace)));
+}
+
+Task<HostedSession> SessionHost::find(SessionKey session) {
+  return parts_->premises.ledger.find(std::move(session));
+}
+
+Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
+                                                std::optional<SessionStatus> status) {
+  return parts_->premises.ledger.sessions(std::move(tenant), std::move(page), status);
+}
+
+Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
+  return shielded(parts_->send(std::move(session), std::move(message)));
+}
+
+Task<bool> SessionHost::cancel(SessionKey session) {
+  return shielded(parts_->cancel(std::move(session)));
+}
+
+Task<UndoReport> SessionHost::undo(SessionKey session, UndoOptions options) {
+  return shielded(parts_->undo(std::move(session), options));
+}
+
+Task<> SessionHost::remove(SessionKey session) {
+  return shielded(parts_->remove(std::move(session)));
+}
+
+Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page) {
+  return parts_->premises.ledger.approvals(std::move(tenant), std::move(page));
+}
+
+Task<> SessionHost::answer(std::string tenant, std::string approval_id, Approval approval) {
+  return shielded(parts_->answer(std::move(tenant), std::move(approval_id), std::move(approval)));
+}
+
+Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after) {
+  Premises& premises = parts_->premises;
+  co_await premises.ledger.find(session);
+  auto feed = std::make_shared<Feed>(premises.feeds, premises.ledger, session.id, after);
+  co_await feed->catch_up();  // so that a message sent after this has its deltas seen
+  co_return EventStream{std::move(feed)};
+}
+
+EventEmitter& SessionHost::events() {
+  return parts_->premises.events;
+}
+
+Task<std::map<SessionStatus, std::int64_t>> SessionHost::census() {
+  return parts_->premises.ledger.census();
+}
+
+std::string_view to_string(SessionStatus status) {
+  constexpr std::array names{"idle", "queued", "running", "waiting"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+json::object to_json(const HostedSession& session) {
+  json::object out{{"id", session.key.id},
+                   {"status", to_string(session.status)},
+                   {"workspace", to_utf8(session.workspace)},
+                   {"title", session.title},
+                   {"steps", session.steps},
+                   {"created", iso_timestamp(session.created)}};
+  if (session.last_run) out["last_run"] = to_json(*session.last_run);
+  return out;
+}
+
+json::object to_json(const HostedApproval& approval) {
+  return {{"id", approval.id},
+          {"session_id", approval.session_id},
+          {"call_id", approval.call_id},
+          {"tool", approval.tool},
+          {"args", approval.args},
+          {"reason", approval.reason},
+          {"expires", iso_timestamp(approval.expires)}};
+}
+
+}  // namespace tenter

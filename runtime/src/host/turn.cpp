@@ -1,0 +1,191 @@
+#include "host/turn.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/hooks/hook_manager.hpp>
+#include <tenter/io/text.hpp>
+#include <tenter/llm/scripted_model.hpp>
+
+#include "async/cancellation.hpp"
+#include "async/uncancellable.hpp"
+#include "session/session.hpp"
+#include "text/exception_text.hpp"
+
+namespace tenter {
+namespace {
+
+Model& never_asked() {
+  static ScriptedModel model;
+  return model;
+}
+
+/// The call that a record moves on from a question that it may have had.
+std::optional<std::size_t> call_settled_by(const Record& record) {
+  if (const auto* asked = record.as<record::Asked>()) return asked->index;
+  if (const auto* answered = record.as<record::Answered>()) return answered->index;
+  if (const auto* intent = record.as<record::Intent>()) return intent->index;
+  if (const auto* result = record.as<record::Result>()) return result->index;
+  return std::nullopt;
+}
+
+}  // namespace
+
+Task<Turn::Outcome> Turn::take() {
+  try {
+    std::optional<Orders> orders = co_await premises_.ledger.begin_turn(key_);
+    if (!orders) co_return Outcome::done;
+    co_await carry_out(std::move(*orders));
+  } catch (const JournalError& error) {
+    if (error.kind == JournalError::Kind::busy) co_return Outcome::held_elsewhere;
+    if (!abandoned_) spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
+  } catch (...) {
+    spdlog::error("session {}: {}", key_.id, printable_line(current_exception_text()));
+  }
+  co_return abandoned_&& outcome_ == Outcome::failed ? Outcome::abandoned : outcome_;
+}
+
+Task<> Turn::carry_out(Orders orders) {
+  message_ = orders.current;
+  std::erase_if(steering, [&](const Letter& letter) { return letter.number == message_; });
+  heard_of_.insert(message_);
+
+  std::optional<AgentState> state;
+  std::string unreadable;
+  try {
+    state = co_await AgentState::resume(JournalStore::as_journal(premises_.store), key_.id);
+  } catch (const JournalError& error) {
+    const bool may_pass = error.kind == JournalError::Kind::unusable &&
+                          orders.crashes < premises_.options.limits.max_recoveries;
+    if (may_pass || error.kind == JournalError::Kind::busy) throw;
+    unreadable = to_utf8(error.what());
+  }
+  if (!state) co_return co_await close_unrecorded({.session_id = key_.id, .error = unreadable});
+
+  session_ = &Session::of(*state);
+  brief(orders);
+  Equipment equipment = co_await equip(orders);
+  equipment.options.emitter = &premises_.events;
+  RunOptions closing{.emitter = &premises_.events, .hook_manager = equipment.options.hook_manager};
+  closing.permission_guard = equipment.options.permission_guard;
+  closing.hook_observer = equipment.options.hook_observer;
+  RunResult result = co_await run_agent(*state, *equipment.model, std::move(equipment.tools),
+                                        std::move(equipment.options));
+  if (!session_->failure().empty())
+    throw JournalError{JournalError::Kind::unusable, session_->failure()};
+  // Another process has finished the run meanwhile.
+  if (outcome_ == Outcome::failed) co_return co_await close_unrecorded(std::move(result));
+  if (result.status != RunStatus::waiting && closing.hook_manager &&
+      closing.hook_manager->has_hooks(Timing::session_end))
+    co_await uncancellable(end_session(*state, std::move(closing)));
+}
+
+void Turn::brief(Orders& orders) {
+  session_->supervisor = this;
+  session_->budget = session_->unfinished_budget();
+  charged_tokens_ = session_->budget.tokens();
+
+  const auto calls = session_->open_calls();
+  for (std::size_t index = 0; index < calls.size(); ++index) {
+    if (!calls[index].question) continue;
+    has_questions_ = true;
+    const auto answer = orders.answers.find(calls[index].question->id);
+    if (answer != orders.answers.end()) session_->answer(index, answer->second);
+  }
+  if (orders.prompt) {
+    session_->add(record::Took{message_});
+    session_->add_prompt(std::move(*orders.prompt));
+  }
+  for (Letter& letter : orders.steering) steer(std::move(letter));
+  std::ranges::sort(steering, {}, &Letter::number);
+
+  note({.is_out_of_tokens = premises_.ledger.is_out_of_tokens(orders.tokens)});
+  if (orders.cancelled) end_at_once({RunStatus::cancelled});
+}
+
+/// With no equipment, the run only records its end.
+Task<Equipment> Turn::equip(const Orders& orders) {
+  if (orders.crashes > premises_.options.limits.max_recoveries) {
+    end_at_once({RunStatus::failed,
+                 fmt::format("the run was given up, because it was interrupted {} times; see the "
+                             "host's log, then send another message",
+                             orders.crashes)});
+    co_return Equipment{&never_asked()};
+  }
+  try {
+    Equipment equipment = co_await premises_.options.equip(key_, orders.workspace);
+    if (!equipment.model) throw std::invalid_argument{"the run has no model; equip it with one"};
+    co_return equipment;
+  } catch (...) {
+    end_at_once({RunStatus::failed, current_exception_text()});
+  }
+  co_return Equipment{&never_asked()};
+}
+
+Task<> Turn::close_unrecorded(RunResult result) {
+  const Balance balance = co_await premises_.ledger.post(
+      key_, {.taken_messages = {message_}, .result = std::move(result)});
+  outcome_ = balance.has_more_work ? Outcome::has_more_work : Outcome::done;
+  premises_.feeds.refresh(key_.id);
+}
+
+void Turn::steer(Letter letter) {
+  if (heard_of_.insert(letter.number).second) steering.push_back(std::move(letter));
+}
+
+bool Turn::cancel(std::int64_t message) {
+  // A turn that has no orders yet will find the cancellation among them.
+  if (message != message_ || outcome_ != Outcome::failed) return false;
+  end_at_once({RunStatus::cancelled});
+  return true;
+}
+
+void Turn::end_at_once(Ending how) {
+  if (!std::exchange(ends_at_once, true)) ending = std::move(how);
+}
+
+void Turn::note(const Balance& balance) {
+  if (balance.is_out_of_tokens && !ending)
+    ending = {RunStatus::limit, premises_.ledger.out_of_tokens().what()};
+}
+
+Task<> Turn::commit(std::int64_t expected, std::vector<Record> records) {
+  if (abandoned_) throw JournalError{JournalError::Kind::unusable, "the host has stopped the run"};
+  Posting posting = posting_of(records);
+  const bool is_last = posting.result.has_value();
+  const Balance balance =
+      co_await premises_.ledger.commit(key_, expected, records, std::move(posting));
+  note(balance);
+  if (is_last) outcome_ = balance.has_more_work ? Outcome::has_more_work : Outcome::done;
+  premises_.feeds.publish(key_.id, expected, records);
+}
+
+Posting Turn::posting_of(const std::vector<Record>& records) {
+  Posting posting;
+  posting.tokens = session_->budget.tokens() - charged_tokens_;
+  charged_tokens_ += posting.tokens;
+  for (const Record& record : records) {
+    if (const auto* took = record.as<record::Took>())
+      posting.taken_messages.push_back(took->message);
+    if (record.as<record::RunFinished>()) posting.result = session_->last_result();
+    const auto call = call_settled_by(record);
+    if (!call) continue;
+    if (has_questions_) posting.settled_calls.push_back(*call);
+    // The call may have been cancelled since it asked.
+    const auto open = session_->open_calls();
+    if (record.as<record::Asked>() && *call < open.size() && open[*call].question) {
+      posting.questions.emplace_back(*call, *open[*call].question);
+      has_questions_ = true;
+    }
+  }
+  return posting;
+}
+
+Task<std::shared_ptr<void>> Turn::await_process_permit() {
+  return premises_.processes.enter(key_.tenant);
+}
+
+}  // namespace tenter

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "journal/record.hpp"
+
+namespace tenter {
+
+struct Ending {
+  RunStatus status = RunStatus::completed;
+  std::string error;
+};
+
+/// A message from a host's queue.
+struct Letter {
+  std::int64_t number = 0;
+  std::string text;
+};
+
+/// A host's say in a session that it runs.
+class Supervisor {
+ public:
+  virtual ~Supervisor() = default;
+
+  /// Stands in for `JournalStore::append`.
+  virtual Task<> commit(std::int64_t expected, std::vector<Record> records) = 0;
+  /// Leave to start processes, for as long as the result lives. Null if cancelled.
+  virtual Task<std::shared_ptr<void>> await_process_permit() = 0;
+
+  /// They join the run at its next step.
+  std::deque<Letter> steering;
+  /// How the run ends, in place of its next request to the model.
+  std::optional<Ending> ending;
+  /// With `ending`: no further call starts, and a new prompt is dropped.
+  bool ends_at_once = false;
+};
+
+}  // namespace tenter
