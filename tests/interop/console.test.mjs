@@ -116,7 +116,7 @@ test('text from people and tools stays text', async () => {
   await page.getByLabel('Step 3').locator('summary').click();
   await see(`${MARKUP}\\u{202e}`, page.getByLabel('Step 3'));
   await page.getByRole('button', { name: 'Cancel run' }).click();
-  await see('cancelled', page.getByRole('log'));
+  await page.locator('[role=log] > p .cancelled').waitFor();
   assert.deepEqual([await page.title(), await page.locator('main img, main script').count()], ['Tenter', 0]);
 });
 
