@@ -84,6 +84,31 @@ TEST_CASE("a reader that stops reading is dropped, and holds nobody up") {
   CHECK(served.watch(id)->events_until("run_finished").size() == 3);
 }
 
+TEST_CASE("more sessions than descriptors are queued, and all complete") {
+  const TestServer model{[](const Request&, Peer& peer) {
+    std::this_thread::sleep_for(400ms);
+    peer.stream(text_reply("Done."));
+  }};
+  Served served;
+  served.launcher = {"bash", "-c", R"(ulimit -n 80; exec "$@")", "-"};
+  served.start_with(model);
+  Strings ids;
+  while (ids.size() < 100) ids.push_back(served.create());
+  for (const std::string& id : ids) served.send(id);
+  for (const std::string& id : ids)
+    CHECK(served.await_status(id, "idle").at("last_run").at("text") == "Done.");
+  CHECK(model.connections() <= 40);
+}
+
+TEST_CASE("HTTP/1.0 needs no Host and gets no chunks") {
+  Served served;
+  served.start_scripted("[]");
+  Client client{served.port};
+  client.send("GET /v1/sessions/" + served.create() + "/events HTTP/1.0\r\nAuthorization: Bearer " +
+              served.key + "\r\n\r\n");
+  CHECK_THAT(client.answer().head, has(" 200 ") && has("Connection: close") && !has("chunked"));
+}
+
 TEST_CASE("too many connections are turned away, and running out of descriptors is survived") {
   const bool is_limited = GENERATE(true, false);
   Served served;
@@ -92,9 +117,13 @@ TEST_CASE("too many connections are turned away, and running out of descriptors 
                         {"--max-connections", is_limited ? "30" : "1000"});
   std::list<Client> crowd;
   while (crowd.size() < (is_limited ? 30 : 100)) crowd.emplace_back(served.port);
+  if (is_limited) CHECK_THAT(served.ask("GET /healthz").head, has(" 503 ") && has("Retry-After"));
   crowd.front().send(served.request_text("GET /v1/sessions"));
   CHECK(crowd.front().answer().status == 200);
-  if (is_limited) CHECK_THAT(served.ask("GET /healthz").head, has(" 503 ") && has("Retry-After"));
+  if (is_limited) {
+    CHECK(served.ask("GET /healthz").status == 200);
+    CHECK(crowd.front().answer().status == 0);
+  }
   crowd.clear();
   while (served.ask("GET /healthz").status != 200) std::this_thread::sleep_for(5ms);
   CHECK(served.run().back().at("status") == "completed");

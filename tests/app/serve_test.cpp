@@ -47,7 +47,9 @@ TEST_CASE("a served session runs, streams, and can be audited, undone and delete
   CHECK(served.ask("POST" + path + "/undo").object().at("removed") == json::array{"a.txt"});
   CHECK(stream->events_until("undone").size() == 1);
 
+  create_directories(served.state() / "displaced" / id / "kept");
   CHECK(served.ask("DELETE" + path).status == 200);
+  CHECK_FALSE(exists(served.state() / "displaced" / id));
   CHECK(stream->chunk().empty());
   CHECK(served.ask("GET" + path).status == 404);
   CHECK(served.ask("GET /v1/sessions").data().empty());

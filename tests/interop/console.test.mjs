@@ -36,7 +36,7 @@ before(async () => {
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
     args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
   });
-  page = await browser.newPage({ viewport: { width: 1280, height: 860 } });
+  page = await browser.newPage({ viewport: { width: 1280, height: 940 } });
   page.setDefaultTimeout(60_000);
   page.on('pageerror', (error) => complaints.push(error.message));
   page.on('console', (line) => line.type() === 'error' && !line.text().includes('401') && complaints.push(line.text()));
@@ -61,7 +61,7 @@ test('a key lets one in, typed or linked', async () => {
 });
 
 test('a timeline shows a call with its result, its diff, who decided and its hooks', async () => {
-  await page.getByRole('link', { name: /in billing/ }).click();
+  await page.getByRole('link', { name: /in billing/ }).press('Enter');
   await see('completed', page.getByRole('log'));
   const edit = page.getByLabel('Step 5');
   await see('by operator', edit);
@@ -72,6 +72,8 @@ test('a timeline shows a call with its result, its diff, who decided and its hoo
     ['protect_paths', 'risk_guard', 'auto_format', 'redact_secrets', 'audit_log']);
   assert.equal(await edit.locator('.bar').count(), 5);
   await page.locator('#pending').waitFor();
+  await page.getByRole('button', { name: 'Undo all' }).waitFor();
+  await page.locator('main').focus();
   await page.getByLabel('Step 4').evaluate((step) => step.scrollIntoView());
   await shoot('session');
   await page.emulateMedia({ colorScheme: 'dark' });

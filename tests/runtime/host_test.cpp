@@ -1,6 +1,7 @@
 #include <random>
 
 #include "host/fair_queue.hpp"
+#include "journal/sql_store.hpp"
 #include "support/support.hpp"
 
 namespace tenter::test {
@@ -49,12 +50,14 @@ struct HostRig {
   }
   HostRig(const HostRig&) = delete;
   HostRig& operator=(const HostRig&) = delete;
-  ~HostRig() { loop.run(host->drain({})); }
+  ~HostRig() { CHECK_NOTHROW(loop.run(host->drain({}))); }
 
   void restart() {
     if (host) loop.run(host->drain({}));
     const auto equip = [this](const SessionKey& key, const fs::path&) -> Task<Equipment> {
       if (key.tenant == "broken") throw std::runtime_error{"no model for you"};
+      if (std::exchange(lacks_descriptors, false))
+        throw std::system_error{EMFILE, std::generic_category()};
       co_return Equipment{&model, tools, {.permission_guard = &guard, .hook_manager = &hooks}};
     };
     host.emplace(journal, HostOptions{.equip = equip, .limits = limits});
@@ -121,6 +124,7 @@ struct HostRig {
   int holding = 0;
   int releases = 0;
   int acts = 0;
+  bool lacks_descriptors = false;
 };
 
 }  // namespace
@@ -238,6 +242,57 @@ TEST_CASE("a full host serves the tenant that has the least, and cancels without
   CHECK(rig.loop.run(rig.host->census()).at(SessionStatus::running) == 2);
 }
 
+TEST_CASE("of several interruptions in a row, only the last is answered") {
+  HostRig rig{{.max_running = 1}};
+  const SessionKey other = rig.create();
+  const SessionKey key = rig.create();
+  rig.send(other, "hold");
+  rig.until([&] { return rig.holding == 1; });
+  for (const char* text : {"first", "second"}) rig.send(key, text, IfBusy::interrupt);
+  rig.releases = 1;
+  rig.finish(key);
+  CHECK(texts_at(rig.events(key, "run_started"), "prompt") == Strings{"first", "second"});
+  CHECK(texts_at(rig.events(key, "run_finished"), "status") == Strings{"cancelled", "completed"});
+}
+
+TEST_CASE("the journal deletes a hosted session only when it is idle, and then wholly") {
+  HostRig rig;
+  const SessionKey key = rig.create();
+  rig.send(key, "act");
+  rig.approval(key);
+  CHECK_THROWS_WITH(rig.loop.run(rig.journal.remove(key.id)), has("in use"));
+  rig.loop.run(rig.host->cancel(key));
+  rig.finish(key);
+  rig.loop.run(rig.host->drain(1min));
+  rig.loop.run(rig.journal.remove(key.id));
+  CHECK(rig.refusal(rig.host->find(key)) == HostError::Kind::not_found);
+}
+
+TEST_CASE("a command hook's deadline starts when it gets its turn, so load cannot make it lapse") {
+  HostRig rig{{.max_processes = 1}};
+  ExternalHooks external;
+  rig.hooks.register_hook(
+      external.make_hook({.event = "PreToolUse",
+                          .matcher = "hold",
+                          .target = "echo >ready; until [ -e go ]; do sleep 0.01; done; exit 2"}));
+  rig.hooks.register_hook(external.make_hook(
+      {.event = "PreToolUse", .matcher = "act", .target = "exit 2", .timeout = 2s}));
+  const SessionKey hog = rig.create();
+  const SessionKey key = rig.create("b");
+  const SessionKey impatient = rig.create("b");
+  rig.send(hog, "hold");
+  rig.until([&] { return rig.folder.contains("ready"); });
+  rig.send(key, "act");
+  rig.send(impatient, "act");
+  rig.loop.run(sleep_for(2200ms));
+  CHECK(rig.events(key, "tool_finished").empty());
+  rig.loop.run(rig.host->cancel(impatient));
+  CHECK(rig.finish(impatient).status == RunStatus::cancelled);
+  rig.folder.write("go", "");
+  rig.finish(key);
+  CHECK(texts_at(rig.events(key, "tool_finished"), "outcome") == Strings{"skipped"});
+}
+
 TEST_CASE("a fair queue keeps its limits and each tenant's order") {
   FairQueue<int> queue{3, 2};
   for (const int item : {1, 2, 3}) queue.push("a", item);
@@ -308,15 +363,22 @@ TEST_CASE("a drain that runs out of patience leaves the run to the next start, a
 }
 
 TEST_CASE("a run that cannot be equipped or read fails, and the session's queue moves on") {
-  HostRig rig;
+  HostRig rig{{.max_recoveries = 0}};
   const SessionKey key = rig.create("broken");
   rig.send(key, "One.");
   CHECK(rig.finish(key).error == "no model for you");
 
-  const SessionKey erased = rig.create();
-  rig.loop.run(rig.journal.remove(erased.id));
-  rig.send(erased, "One.");
-  CHECK_THAT(rig.finish(erased).error, has("was deleted"));
+  const SessionKey damaged = rig.create();
+  auto& store = dynamic_cast<SqlStore&>(*JournalStore::of(rig.journal));
+  rig.loop.run(
+      store.execute({Statement{"UPDATE sessions SET head = 'x' WHERE id = ?1", damaged.id}}));
+  rig.send(damaged, "One.");
+  CHECK_THAT(rig.finish(damaged).error, has("is damaged"));
+
+  rig.lacks_descriptors = true;
+  const SessionKey unlucky = rig.create();
+  rig.send(unlucky, "One.");
+  CHECK(rig.finish(unlucky).status == RunStatus::completed);
   CHECK_THROWS_WITH((SessionHost{Journal::in_memory(), {}}), has("lasting journal"));
 }
 

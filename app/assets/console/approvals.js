@@ -1,6 +1,6 @@
 // The inbox, and the form that answers one request.
-import { account, post } from './api.js';
-import { action, byId, el, reconcile } from './dom.js';
+import { account, get, post } from './api.js';
+import { action, byId, el, fill, reconcile } from './dom.js';
 
 /** Whole, since this is what a person approves. @param {Record<string, unknown>} args */
 export function argumentList(args) {
@@ -20,7 +20,7 @@ export function approvalForm(id, why) {
       byId('page').focus();
     }),
   }, label);
-  return el('div', 'approval',
+  return el('div', 'approval stack',
     el('p', 'prose', `Needs approval: ${why}`),
     account.roles.includes('approve')
       ? el('div', 'row', reason, button('Deny', ''), button('Allow', 'primary'))
@@ -30,9 +30,10 @@ export function approvalForm(id, why) {
 /** @param {import('./api.js').Approval} approval */
 function card({ id, session_id: session, tool, args, reason, expires }) {
   const until = new Date(expires).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  const link = el('a', { className: 'link clip grow', href: `#/sessions/${session}` }, session);
+  get(`sessions/${session}`).then(({ title }) => fill(link, title), () => {});
   return el('article', 'card',
-    el('div', 'row', el('strong', 'clip grow', tool), el('span', 'hint', `Expires ${until}`),
-      el('a', { className: 'link', href: `#/sessions/${session}` }, 'Open session')),
+    el('div', 'row', el('strong', 'clip', tool), link, el('span', 'hint', `Expires ${until}`)),
     argumentList(args), approvalForm(id, reason));
 }
 

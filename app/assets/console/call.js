@@ -88,7 +88,7 @@ export class CallView {
   /** @param {SessionEvent} event */
   #finish(event) {
     this.isFinished = true;
-    const changes = el('div', 'approval');
+    const changes = el('div', 'stack');
     this.#show(event, event.outcome,
       el('h2', {}, 'Result'), el('pre', { tabIndex: 0 }, event.result),
       ...this.#remarks.map((remark) => el('p', 'hint prose', remark)), changes,

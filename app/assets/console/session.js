@@ -57,7 +57,7 @@ function composer(id) {
 /** @param {string} id @param {AbortSignal} signal @returns {import('./main.js').Page} */
 export function sessionPage(id, signal) {
   const title = el('h1', 'clip');
-  const status = el('span', 'grow');
+  const status = el('span', 'status');
   const details = el('p', 'hint clip');
   const button = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ work) =>
     el('button', { onclick: action(work), hidden: true }, label);
@@ -77,6 +77,7 @@ export function sessionPage(id, signal) {
     const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
     for (const event of events) timeline.add(event);
     if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
+    if (events.some(({ type }) => /^(run|approval)_/.test(type))) dispatchEvent(new Event('changed'));
   }).catch((error) => fill(scroller, el('p', 'empty', error.message)));
 
   async function refresh() {

@@ -1,4 +1,5 @@
 #include <malloc.h>
+#include <sys/resource.h>
 
 #include <csignal>
 #include <cstdlib>
@@ -30,6 +31,33 @@ using std::chrono::seconds;
 constexpr Duration tick = 50ms;
 constexpr int ticks_between_rereads = 20;
 
+/// Raises the soft limit on descriptors, and shares them out: a half for the connections to the
+/// model, a quarter for clients, and the rest for processes and files.
+ServeRequest fitted_to_descriptors(ServeRequest request) {
+  constexpr std::size_t descriptors_per_process = 64;  // a tool's and a hook's, with room to spare
+  rlimit limit{};
+  ::getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  const std::size_t descriptors =
+      ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+
+  std::size_t& connections = request.listen.limits.max_connections;
+  if (connections == 0) connections = descriptors / 4;
+  HostLimits& limits = request.limits;
+  const std::size_t running = std::min(limits.max_running, descriptors / 2);
+  const std::size_t processes =
+      std::clamp<std::size_t>(descriptors / descriptors_per_process, 1, limits.max_processes);
+  if (running < limits.max_running || processes < limits.max_processes) {
+    spdlog::warn(
+        "with {} descriptors, at most {} sessions and {} commands run at a time; for more, raise "
+        "the hard limit (ulimit -Hn, or LimitNOFILE)",
+        descriptors, running, processes);
+  }
+  limits.max_running = running;
+  limits.max_processes = processes;
+  return request;
+}
+
 Workspace root_of(const ServeRequest& request) {
   std::error_code left_to_workspace;
   fs::create_directories(request.workspace_root, left_to_workspace);
@@ -55,9 +83,9 @@ std::string configured_token() {
 class Server {
  public:
   Server(asio::io_context& loop, const ServeRequest& request)
-      : request_{request},
-        listener_{loop, request.listen},
-        agents_{choice_of(request, root_), root_, metrics_.hook_observer()},
+      : request_{fitted_to_descriptors(request)},
+        listener_{loop, request_.listen},
+        agents_{choice_of(request, root_), root_, request_.limits, metrics_.hook_observer()},
         journal_{Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db")},
         host_{journal_, host_options()},
         signals_{loop, SIGINT, SIGTERM} {
@@ -130,7 +158,7 @@ class Server {
     tending_ = false;
   }
 
-  const ServeRequest& request_;
+  ServeRequest request_;
   Workspace root_ = root_of(request_);
   std::string token_ = configured_token();
   std::string generated_key_ = token_.empty() && request_.keys.empty() ? new_secret() : "";

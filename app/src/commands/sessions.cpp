@@ -76,7 +76,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   for (const SessionSummary& session : doomed) {
     try {
       stored.loop.run(stored.journal.remove(session.session_id));
-      std::filesystem::remove(transcripts_in(stored.folder) / (session.session_id + ".jsonl"));
+      remove_session_files(stored.folder, session.session_id);
       by_workspace[session.workspace].push_back(session.session_id);
       Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
     } catch (const JournalError& error) {

@@ -150,7 +150,8 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
 
 /// A page elsewhere could point a name of its own at this server, or have a browser post to it.
 void Api::check_origin(const Request& request) const {
-  const std::string_view host = request.header("host").value_or("");
+  const std::string_view host =
+      request.header("host").value_or(request.is_http_1_0 ? "localhost" : "");
   const auto authority = urls::parse_authority(host);
   if (host.empty() || !authority) throw HttpError{400, "the request needs one valid Host header"};
   if (authority->host_type() == urls::host_type::name &&

@@ -56,12 +56,14 @@ void warn_of_tenants_scripts(const Settings& settings) {
 
 }  // namespace
 
-HostedAgents::HostedAgents(AgentChoice choice, const Workspace& root, HookObserver observer)
+HostedAgents::HostedAgents(AgentChoice choice, const Workspace& root, const HostLimits& limits,
+                           HookObserver observer)
     : choice_{std::move(choice)},
       files_{choice_.settings,
              root,
              {.transcripts = transcripts_in(state_folder(choice_.settings.state_dir)),
-              .extra_hooks = choice_.extra_hooks}},
+              .extra_hooks = choice_.extra_hooks,
+              .max_hook_processes = limits.max_processes}},
       policy_{files_.current()},
       model_{
           make_model(with_default_spec(choice_.model, policy_->settings()), policy_->settings())},
@@ -100,6 +102,7 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
 }
 
 Task<> HostedAgents::refresh() {
+  model_->trim();
   if (auto replaced = co_await chore([this] { return files_.refresh(); })) {
     replaced_.push_back(std::move(replaced));
     policy_ = files_.current();

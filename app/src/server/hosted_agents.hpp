@@ -15,10 +15,12 @@ namespace tenter::app {
 class HostedAgents {
  public:
   /// Blocks, and throws `UsageError`.
-  HostedAgents(AgentChoice choice, const Workspace& root, HookObserver observer);
+  HostedAgents(AgentChoice choice, const Workspace& root, const HostLimits& limits,
+               HookObserver observer);
 
   Task<Equipment> equip(std::filesystem::path workspace);
-  /// Follows the operator's settings. Runs that are under way keep the policy that they have.
+  /// Follows the operator's settings, and closes stale connections. Runs that are under way keep
+  /// the policy that they have.
   Task<> refresh();
   Task<> close();
 

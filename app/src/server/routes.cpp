@@ -112,8 +112,8 @@ Task<Response> show_session(const Call& call) {
 Task<Response> delete_session(const Call& call) {
   const HostedSession session = co_await call.services.host.find(call.session());
   co_await call.services.host.remove(call.session());
-  const auto transcripts = transcripts_in(call.services.agents.policy().settings().state_folder);
-  co_await chore([&] { std::filesystem::remove(transcripts / (session.key.id + ".jsonl")); });
+  const auto state = call.services.agents.policy().settings().state_folder;
+  co_await chore([&] { remove_session_files(state, session.key.id); });
   co_return json_response(to_json(session));
 }
 

@@ -24,6 +24,16 @@ inline std::filesystem::path transcripts_in(const std::filesystem::path& state) 
   return state / "transcripts";
 }
 
+inline std::filesystem::path displaced_in(const std::filesystem::path& state) {
+  return state / "displaced";
+}
+
+/// What hooks have kept of a session beside the journal. Blocks.
+inline void remove_session_files(const std::filesystem::path& state, const std::string& session) {
+  remove(transcripts_in(state) / (session + ".jsonl"));
+  remove_all(displaced_in(state) / session);
+}
+
 /// As sessions record it, even if the folder has since gone.
 std::filesystem::path workspace_named(const std::string& flag);
 

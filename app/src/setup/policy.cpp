@@ -66,7 +66,7 @@ Hook protection_of(const Settings& settings) {
   ProtectionOptions options{.settings_files = settings.files};
   if (!home_folder().empty())
     options.settings_files.push_back(home_folder() / ".claude/settings.json");
-  if (!settings.state_folder.empty()) options.displaced = settings.state_folder / "displaced";
+  if (!settings.state_folder.empty()) options.displaced = displaced_in(settings.state_folder);
   return protect_paths_hook(settings.protect, std::move(options));
 }
 
@@ -74,6 +74,7 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
     : settings_{std::move(settings)},
       external_{{.directory = workspace.root(),
                  .transcripts = options.transcripts,
+                 .max_processes = options.max_hook_processes,
                  .objection = watch_scripts(workspace.root(), settings_.scripts)}},
       guard_{settings_.permission_mode, options.approver, settings_.rules},
       sandbox_{sandbox_of(settings_, workspace)},

@@ -14,6 +14,7 @@ struct PolicyOptions {
   Approver approver;
   /// No tool will really run, so the built-in hooks must leave no trace.
   bool rehearsal = false;
+  std::size_t max_hook_processes = ExternalHookOptions{}.max_processes;
 };
 
 /// The `protect_paths` hook.

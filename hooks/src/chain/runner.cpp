@@ -3,6 +3,7 @@
 #include <boost/asio/recycling_allocator.hpp>
 #include <spdlog/spdlog.h>
 
+#include "core/session_link.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
@@ -22,6 +23,16 @@ HookRunner::~HookRunner() {
   checkpoint(Clock::now());
   --hook_->stragglers;
   roster_->straggler_ended->notify_all();
+}
+
+Task<std::shared_ptr<void>> HookRunner::await_permit(RegisteredHook& hook,
+                                                     std::shared_ptr<SessionLink> session) {
+  if (!session || !session->hook_gate) co_return nullptr;
+  begin(hook);
+  if (!hurried_) deadline_ = never;
+  auto permit = co_await session->hook_gate();
+  started_ = Clock::now();
+  co_return permit;
 }
 
 void HookRunner::begin(RegisteredHook& hook) {

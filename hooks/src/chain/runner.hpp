@@ -4,6 +4,8 @@
 
 #include "async/cancellation.hpp"
 #include "async/stall_watch.hpp"
+#include "core/calls.hpp"
+#include "core/context_data.hpp"
 #include "core/roster.hpp"
 #include "text/exception_text.hpp"
 
@@ -74,6 +76,11 @@ class HookRunner final : private StallWatch {
       std::optional<std::string> error;
       bool must_block = false;
       try {
+        std::shared_ptr<void> permit;
+        if (hook->definition->scope.starts_process) {
+          permit = co_await runner->await_permit(*hook, session_of(context));
+          if (runner->abandoned()) co_return;
+        }
         runner->begin(*hook);
         const auto& handler = std::get<Handler>(hook->definition->handler);
         if (handler.plain_) {
@@ -106,6 +113,9 @@ class HookRunner final : private StallWatch {
 
   [[nodiscard]] bool abandoned() const { return observer_ == nullptr; }
 
+  /// Outside the hook's deadline, or one tenant's load could make a guard lapse for another.
+  Task<std::shared_ptr<void>> await_permit(RegisteredHook& hook,
+                                           std::shared_ptr<SessionLink> session);
   /// Throws if the hook has too many stragglers.
   void begin(RegisteredHook& hook);
   /// Returns whether the hook held the thread across its deadline, when no timer could fire.

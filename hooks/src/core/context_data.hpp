@@ -29,3 +29,11 @@ struct ResultData : CallResult {
 };
 
 }  // namespace tenter::detail
+
+namespace tenter {
+
+inline const std::shared_ptr<SessionLink>& session_of(const SessionContext& context) {
+  return detail::SessionContextData::of(context).session;
+}
+
+}  // namespace tenter

@@ -41,6 +41,8 @@ struct HookScope {
   std::vector<Selector> except;
   /// Takes secrets out of the errors and notices of all hooks in its manager.
   std::function<std::string(std::string_view)> censor;
+  /// It waits for its session's `hook_gate` first.
+  bool starts_process = false;
 };
 
 struct detail::HookDefinition {

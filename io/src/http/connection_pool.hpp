@@ -14,6 +14,7 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
   /// The most recently used connection on `loop`, or null.
   std::unique_ptr<Connection> take(asio::execution_context& loop);
   void put_back(std::unique_ptr<Connection> connection);
+  void drop_stale();
 
  private:
   class Closer;
@@ -21,8 +22,6 @@ class ConnectionPool : public std::enable_shared_from_this<ConnectionPool> {
     std::unique_ptr<Connection> connection;
     Deadline expiry;
   };
-
-  void drop_stale();
 
   std::deque<Idle> idle_;
   asio::execution_context* loop_ = nullptr;

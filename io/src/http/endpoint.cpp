@@ -72,6 +72,8 @@ class HttpEndpoint::Impl {
         addresses_{first_hop().host, first_hop().port},
         tls_{options_.url.secure ? make_tls_context(options_.ca_file) : nullptr} {}
 
+  ConnectionPool& pool() { return *pool_; }
+
   Task<> post(std::span<const std::string_view> body, ResponseReader& reader) {
     boost::container::small_vector<asio::const_buffer, 8> request{asio::buffer(head_), {}};
     std::size_t size = 0;
@@ -213,6 +215,10 @@ HttpEndpoint::HttpEndpoint(HttpEndpointOptions options)
     : impl_{std::make_unique<Impl>(std::move(options))} {}
 
 HttpEndpoint::~HttpEndpoint() = default;
+
+void HttpEndpoint::close_stale_connections() {
+  impl_->pool().drop_stale();
+}
 
 Task<> HttpEndpoint::post(std::span<const std::string_view> body, ResponseReader& reader) {
   return impl_->post(body, reader);

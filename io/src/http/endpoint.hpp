@@ -36,6 +36,8 @@ class HttpEndpoint {
   /// Sends the parts of `body` as one, without copying them, and streams the response to `reader`.
   /// Throws `HttpError`; a cancellation closes the connection.
   Task<> post(std::span<const std::string_view> body, ResponseReader& reader);
+  /// Otherwise only the next request does.
+  void close_stale_connections();
 
  private:
   class Impl;

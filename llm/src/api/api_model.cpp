@@ -175,6 +175,10 @@ ApiModel::ApiModel(const Api& api, const ModelOptions& options)
 
 ApiModel::~ApiModel() = default;
 
+void ApiModel::trim() {
+  impl_->endpoint.close_stale_connections();
+}
+
 std::unique_ptr<Conversation> ApiModel::open(const ConversationSetup& setup) {
   std::string opening = impl_->fields;
   impl_->api.append_preamble(opening, setup);

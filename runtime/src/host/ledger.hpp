@@ -25,6 +25,8 @@ struct Orders {
   /// By the approval's id.
   std::map<std::string, Approval> answers;
   bool cancelled = false;
+  /// A later message interrupts it.
+  bool superseded = false;
   int crashes = 0;
   /// The tenant's, in the present window.
   std::int64_t tokens = 0;
@@ -73,7 +75,6 @@ class Ledger {
   Task<Receipt> accept(SessionKey session, Submission message);
   /// Gives the message whose run is to end, or 0.
   Task<std::int64_t> cancel(SessionKey session);
-  Task<> remove(std::string session);
   Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page);
   /// Gives the approval's session.
   Task<std::string> answer(std::string tenant, std::string id, Approval approval);

@@ -235,14 +235,6 @@ Task<std::int64_t> Ledger::cancel(SessionKey session) {
   co_return results[0].empty() ? 0 : results[0][0].integer(0);
 }
 
-Task<> Ledger::remove(std::string session) {
-  co_await store_->execute(
-      {Statement{"UPDATE messages SET pending = 0 WHERE session = ?1 AND pending = 1", session},
-       Statement{"DELETE FROM messages WHERE session = ?1", session},
-       Statement{"DELETE FROM approvals WHERE session = ?1", session},
-       Statement{"DELETE FROM hosted WHERE id = ?1", session}});
-}
-
 Task<Page<HostedApproval>> Ledger::approvals(std::string tenant, PageQuery page) {
   const Cursor after{page, 0};
   auto found = co_await store_->query(

@@ -60,7 +60,9 @@ Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session) {
            ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
          WHERE id = ?1 AND status = 'queued'
          RETURNING message, cancelled, crashes, (SELECT workspace FROM sessions WHERE id = ?1),
-           (SELECT tokens FROM spending WHERE tenant = ?2 AND period = ?3))",
+           (SELECT tokens FROM spending WHERE tenant = ?2 AND period = ?3),
+           (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+             AND if_busy = 'interrupt' AND number > hosted.message))",
                                           session.id, session.tenant, token_period()},
                                 Statement{R"(
          SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
@@ -76,6 +78,7 @@ Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session) {
   Orders orders{.workspace = state.texts[3],
                 .current = state.integer(0),
                 .cancelled = state.integer(1) != 0,
+                .superseded = state.integer(5) > 0,
                 .crashes = static_cast<int>(state.integer(2)),
                 .tokens = state.integer(4)};
   for (Row& row : results[1]) {

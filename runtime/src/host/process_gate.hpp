@@ -10,12 +10,12 @@
 namespace tenter {
 
 /// Limits the calls that run processes, with each tenant getting its share.
-class ProcessGate {
+class ProcessGate : public std::enable_shared_from_this<ProcessGate> {
  public:
   ProcessGate(std::size_t places, std::size_t places_per_tenant)
       : queue_{places, places_per_tenant} {}
 
-  /// The permit must not outlive the gate. Await it shielded; it gives null if cancelled.
+  /// Awaited shielded, it gives null if cancelled.
   Task<std::shared_ptr<void>> enter(std::string tenant);
 
  private:

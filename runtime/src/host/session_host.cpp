@@ -88,12 +88,10 @@ struct SessionHost::Parts {
   Task<> remove(SessionKey session) {
     const auto held = co_await dispatcher.hold(session);
     const HostedSession found = co_await premises.ledger.find(session);
-    // In this order, a crash on the way leaves a session that can be removed again.
     co_await premises.store->erase(session.id);
+    premises.feeds.end(session.id);
     if (premises.options.snapshots)
       co_await premises.options.snapshots->forget(found.workspace, {session.id});
-    co_await premises.ledger.remove(session.id);
-    premises.feeds.end(session.id);
   }
 };
 

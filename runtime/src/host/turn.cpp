@@ -23,6 +23,11 @@ Model& never_asked() {
   return model;
 }
 
+bool is_shortage(const std::system_error& error) {
+  return error.code() == std::errc::too_many_files_open ||
+         error.code() == std::errc::too_many_files_open_in_system;
+}
+
 /// The call that a record moves on from a question that it may have had.
 std::optional<std::size_t> call_settled_by(const Record& record) {
   if (const auto* asked = record.as<record::Asked>()) return asked->index;
@@ -40,8 +45,11 @@ Task<Turn::Outcome> Turn::take() {
     if (!orders) co_return Outcome::done;
     co_await carry_out(std::move(*orders));
   } catch (const JournalError& error) {
-    if (error.kind == JournalError::Kind::busy) co_return Outcome::held_elsewhere;
+    if (error.kind == JournalError::Kind::busy) co_return Outcome::postponed;
     if (!abandoned_) spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
+  } catch (const std::system_error& error) {
+    spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
+    if (is_shortage(error)) co_return Outcome::postponed;
   } catch (...) {
     spdlog::error("session {}: {}", key_.id, printable_line(current_exception_text()));
   }
@@ -85,6 +93,9 @@ Task<> Turn::carry_out(Orders orders) {
 
 void Turn::brief(Orders& orders) {
   session_->supervisor = this;
+  session_->link()->hook_gate = [gate = premises_.hook_gate, tenant = key_.tenant] {
+    return gate->enter(tenant);
+  };
   session_->budget = session_->unfinished_budget();
   charged_tokens_ = session_->budget.tokens();
 
@@ -103,6 +114,7 @@ void Turn::brief(Orders& orders) {
   std::ranges::sort(steering, {}, &Letter::number);
 
   note({.is_out_of_tokens = premises_.ledger.is_out_of_tokens(orders.tokens)});
+  if (orders.superseded) ending = {RunStatus::cancelled};  // Its prompt stays in the history.
   if (orders.cancelled) end_at_once({RunStatus::cancelled});
 }
 
@@ -119,6 +131,9 @@ Task<Equipment> Turn::equip(const Orders& orders) {
     Equipment equipment = co_await premises_.options.equip(key_, orders.workspace);
     if (!equipment.model) throw std::invalid_argument{"the run has no model; equip it with one"};
     co_return equipment;
+  } catch (const std::system_error& error) {
+    if (is_shortage(error)) throw;
+    end_at_once({RunStatus::failed, to_utf8(error.what())});
   } catch (...) {
     end_at_once({RunStatus::failed, current_exception_text()});
   }
@@ -185,7 +200,7 @@ Posting Turn::posting_of(const std::vector<Record>& records) {
 }
 
 Task<std::shared_ptr<void>> Turn::await_process_permit() {
-  return premises_.processes.enter(key_.tenant);
+  return premises_.tool_gate->enter(key_.tenant);
 }
 
 }  // namespace tenter

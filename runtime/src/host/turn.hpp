@@ -22,10 +22,17 @@ struct Premises {
   Premises(std::shared_ptr<SqlStore> sql_store, HostOptions host_options)
       : store{std::move(sql_store)}, options{std::move(host_options)} {}
 
+  [[nodiscard]] std::shared_ptr<ProcessGate> new_gate() const {
+    return std::make_shared<ProcessGate>(options.limits.max_processes,
+                                         options.limits.max_processes_per_tenant);
+  }
+
   std::shared_ptr<SqlStore> store;
   HostOptions options;
   Ledger ledger{store, options.limits};
-  ProcessGate processes{options.limits.max_processes, options.limits.max_processes_per_tenant};
+  /// Two, because a call keeps its permit while its hooks run.
+  std::shared_ptr<ProcessGate> tool_gate = new_gate();
+  std::shared_ptr<ProcessGate> hook_gate = new_gate();
   Feeds feeds;
   EventEmitter events;
 };
@@ -38,8 +45,8 @@ class Turn final : public Supervisor {
     done,
     has_more_work,
     /// The session was left as running, and has to be put back: because another process holds
-    /// it, because the host stopped it, or because the journal failed.
-    held_elsewhere,
+    /// it or descriptors are short, because the host stopped it, or because the journal failed.
+    postponed,
     abandoned,
     failed,
   };

@@ -35,7 +35,8 @@ class JournalStore {
   virtual Task<> claim(std::string session) = 0;
   virtual void release(const std::string& session) = 0;
 
-  /// Leaves one `Deleted` record, numbered after the last. Refuses a claimed session.
+  /// Leaves one `Deleted` record, numbered after the last. Refuses a session that is claimed, or
+  /// that a host has work for.
   virtual Task<> erase(std::string session) = 0;
 
   static const std::shared_ptr<JournalStore>& of(const Journal& journal) { return journal.store_; }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
+#include <mutex>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <re2/re2.h>
 #include <valijson/adapters/boost_json_adapter.hpp>
@@ -120,9 +123,7 @@ std::string list_errors(const valijson::Schema& schema, const json::value& value
   return text.empty() ? "\n- They do not fit the schema." : text;
 }
 
-}  // namespace
-
-Schema::Schema(json::value schema) {
+std::shared_ptr<const valijson::Schema> compile(json::value schema) {
   avoid_std_regex(schema);
   auto compiled = std::make_shared<valijson::Schema>();
   valijson::SchemaParser parser;
@@ -132,7 +133,21 @@ Schema::Schema(json::value schema) {
   } catch (const std::exception& error) {
     throw std::invalid_argument{error.what()};
   }
-  compiled_ = std::move(compiled);
+  return compiled;
+}
+
+}  // namespace
+
+/// A host makes the same tools for each of thousands of workspaces, so equal schemas share one.
+Schema::Schema(const json::value& schema) {
+  static std::mutex mutex;
+  static std::map<std::string, std::weak_ptr<const valijson::Schema>> known;
+  const std::string text = json::serialize(schema);
+  const std::scoped_lock lock{mutex};
+  if (const auto found = known.find(text); found != known.end()) compiled_ = found->second.lock();
+  if (compiled_) return;
+  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  known[text] = compiled_ = compile(schema);
 }
 
 Schema::Finding Schema::check(json::object& args) const {

@@ -15,7 +15,7 @@ namespace tenter {
 class Schema {
  public:
   /// Throws `std::invalid_argument`.
-  explicit Schema(json::value schema);
+  explicit Schema(const json::value& schema);
 
   struct Finding {
     /// Lists what is wrong; empty if nothing is.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -28,6 +29,9 @@ class SessionLink {
   std::string_view permission_mode = "default";
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
+  /// If a host sets it: waits for leave to start a hook's process, which lasts as long as the
+  /// result.
+  std::function<Task<std::shared_ptr<void>>()> hook_gate;
   /// What a person has allowed for as long as the session is open.
   std::vector<std::shared_ptr<const PermissionRule>> granted_rules;
 };

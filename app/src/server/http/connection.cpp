@@ -46,6 +46,7 @@ Task<> Connection::serve(const RequestHandler& handler) {
   if (!co_await channel_->open()) co_return;
   while (co_await exchange(handler) && !closing_) {
     idle_ = unread_.empty();
+    answered_ = std::chrono::steady_clock::now();
     allow(idle_ ? keep_alive_time : patience_);
   }
 }
@@ -58,6 +59,10 @@ Task<> Connection::turn_away(HttpError error) {
 void Connection::close_when_idle() {
   closing_ = true;
   if (idle_) close();
+}
+
+std::chrono::steady_clock::time_point Connection::idle_since() const {
+  return idle_ && !closing_ ? answered_ : std::chrono::steady_clock::time_point::max();
 }
 
 void Connection::close() {
@@ -84,11 +89,12 @@ Task<bool> Connection::exchange(const RequestHandler& handler) {
   Response response = co_await handler(request);
 
   const bool goes_on = parser.is_done() && parser.keeps_alive() && !closing_ && !response.stream;
-  std::string bytes = head_of(response, goes_on);
+  const bool in_chunks = response.stream && !request.is_http_1_0;
+  std::string bytes = head_of(response, goes_on, in_chunks);
   if (request.method != "HEAD") bytes += std::exchange(response.body, {});
   if (!co_await write(bytes)) co_return false;
   if (response.stream && request.method != "HEAD")
-    co_await write_stream(std::move(response.stream));
+    co_await write_stream(std::move(response.stream), in_chunks);
   if (!parser.is_done()) co_await linger();
   co_return goes_on;
 }
@@ -137,15 +143,17 @@ Task<bool> Connection::write(std::string_view bytes) {
   co_return true;
 }
 
-Task<> Connection::write_stream(std::shared_ptr<BodyStream> stream) {
+Task<> Connection::write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks) {
   // A client has nothing more to say here, except that it has gone.
   channel_->socket().async_wait(Socket::wait_read, [weak = std::weak_ptr{stream}](error_code) {
     if (const auto open = weak.lock()) open->close();
   });
   for (bool has_more = true; has_more;) {
     allow(Duration::max());
-    const std::string piece = co_await stream->next();
-    has_more = co_await write(fmt::format("{:x}\r\n{}\r\n", piece.size(), piece)) && !piece.empty();
+    std::string piece = co_await stream->next();
+    has_more = !piece.empty();
+    if (in_chunks) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+    if (!co_await write(piece)) break;
   }
 }
 

@@ -28,6 +28,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   /// At once if it is between requests, and otherwise after the response.
   void close_when_idle();
   void close();
+  /// The largest time, unless it has had an answer and asked nothing since.
+  [[nodiscard]] std::chrono::steady_clock::time_point idle_since() const;
 
  private:
   /// Each gives false if the connection is of no further use.
@@ -37,7 +39,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<bool> write(std::string_view bytes);
 
   Task<std::string> read_body(RequestParser& parser, const Request& request);
-  Task<> write_stream(std::shared_ptr<BodyStream> stream);
+  Task<> write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks);
   Task<> write_last(Response response);
   Task<> linger();
   /// Interrupts whatever is being read or written then.
@@ -49,6 +51,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   asio::steady_timer timer_;
   std::string peer_;
   std::string unread_;
+  std::chrono::steady_clock::time_point answered_ = std::chrono::steady_clock::time_point::max();
   bool timed_out_ = false;
   bool idle_ = true;
   bool closing_ = false;

@@ -1,7 +1,5 @@
 #include "server/http/listener.hpp"
 
-#include <sys/resource.h>
-
 #include <charconv>
 #include <utility>
 
@@ -40,13 +38,6 @@ std::pair<std::string, std::uint16_t> split_address(std::string_view address) {
   return {std::string{host}, port};
 }
 
-std::size_t raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  const rlim_t before = std::exchange(limit.rlim_cur, limit.rlim_max);
-  return ::setrlimit(RLIMIT_NOFILE, &limit) == 0 ? limit.rlim_cur : before;
-}
-
 }  // namespace
 
 Listener::Listener(asio::io_context& loop, const ListenOptions& options)
@@ -55,8 +46,6 @@ Listener::Listener(asio::io_context& loop, const ListenOptions& options)
       acceptor_{loop} {
   const auto [host, port] = split_address(options.address);
   host_ = host;
-  const std::size_t descriptors = raise_descriptor_limit();
-  if (limits_.max_connections == 0) limits_.max_connections = descriptors / 4;
   try {
     const tcp::endpoint endpoint =
         *tcp::resolver{loop}.resolve(host, std::to_string(port), tcp::resolver::passive).begin();
@@ -107,15 +96,23 @@ Task<> Listener::accept_all() {
       if (!std::exchange(was_failing, true))
         spdlog::error("cannot accept a connection ({}); trying again", error.message());
       co_await sleep_for(accept_pause);
-    } else if (connections_.size() < limits_.max_connections + max_turned_away) {
-      was_failing = false;
-      auto connection = std::make_shared<Connection>(channels_.make(std::move(socket)), limits_);
-      connections_.insert(connection.get());
-      spawn(acceptor_.get_executor(),
-            attend(std::move(connection), connections_.size() <= limits_.max_connections));
+      continue;
     }
+    was_failing = false;
+    const bool has_room = connections_.size() < limits_.max_connections || close_longest_idle();
+    if (!has_room && connections_.size() >= limits_.max_connections + max_turned_away) continue;
+    auto connection = std::make_shared<Connection>(channels_.make(std::move(socket)), limits_);
+    connections_.insert(connection.get());
+    spawn(acceptor_.get_executor(), attend(std::move(connection), has_room));
   }
   accepting_ = false;
+}
+
+bool Listener::close_longest_idle() {
+  Connection* longest = *std::ranges::min_element(connections_, {}, &Connection::idle_since);
+  if (longest->idle_since() > std::chrono::steady_clock::now()) return false;
+  longest->close_when_idle();
+  return true;
 }
 
 Task<> Listener::attend(std::shared_ptr<Connection> connection, bool has_room) {

@@ -13,7 +13,7 @@ namespace tenter::app {
 /// Accepts connections, and owns them.
 class Listener {
  public:
-  /// Raises the soft limit on descriptors, and blocks to look the host up. Throws `UsageError`.
+  /// Blocks to look the host up. Throws `UsageError`.
   Listener(asio::io_context& loop, const ListenOptions& options);
 
   /// As given, without brackets.
@@ -29,6 +29,7 @@ class Listener {
 
  private:
   Task<> accept_all();
+  bool close_longest_idle();
   Task<> attend(std::shared_ptr<Connection> connection, bool has_room);
 
   HttpLimits limits_;

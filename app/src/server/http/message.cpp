@@ -57,15 +57,16 @@ Response error_response(const HttpError& error) {
   return response;
 }
 
-std::string head_of(const Response& response, bool keeps_alive) {
+std::string head_of(const Response& response, bool keeps_alive, bool in_chunks) {
   std::string head = fmt::format(
       "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nCache-Control: no-store\r\n"
       "X-Content-Type-Options: nosniff\r\nConnection: {}\r\n",
       response.status, status_of(response.status).phrase, response.content_type,
       keeps_alive ? "keep-alive" : "close");
   for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
-  return head + (response.stream ? "Transfer-Encoding: chunked\r\n\r\n"
-                                 : fmt::format("Content-Length: {}\r\n\r\n", response.body.size()));
+  if (in_chunks) head += "Transfer-Encoding: chunked\r\n";
+  if (!response.stream) head += fmt::format("Content-Length: {}\r\n", response.body.size());
+  return head + "\r\n";
 }
 
 }  // namespace tenter::app

@@ -22,6 +22,8 @@ struct Request {
   std::string target;
   /// By their names in lower case. The values of a repeated one are joined by commas.
   std::map<std::string, std::string, std::less<>> headers;
+  /// As nginx sends by default. It knows no chunks, and needs no `Host`.
+  bool is_http_1_0 = false;
   std::string peer;
   /// Nothing of the body is kept until this is called, once. Throws `HttpError`.
   std::function<Task<std::string>()> read_body;
@@ -65,7 +67,7 @@ class HttpError : public std::runtime_error {
 Response json_response(const json::value& body, int status = 200);
 Response error_response(const HttpError& error);
 
-/// The status line and the headers. A stream is sent in chunks.
-std::string head_of(const Response& response, bool keeps_alive);
+/// The status line and the headers.
+std::string head_of(const Response& response, bool keeps_alive, bool in_chunks = false);
 
 }  // namespace tenter::app

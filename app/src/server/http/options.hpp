@@ -9,7 +9,7 @@ struct HttpLimits {
   std::size_t max_body_bytes = std::size_t{4} << 20U;
   /// For a head to arrive, and for a client to take any of a response.
   int client_seconds = 10;
-  /// 0: a quarter of the descriptors, which leaves the rest for the model and the tools.
+  /// 0: not given.
   std::size_t max_connections = 0;
 };
 

@@ -57,6 +57,7 @@ bool RequestParser::keeps_alive() const {
 Request RequestParser::head() const {
   const auto& message = beast_->get();
   Request request{std::string{message.method_string()}, std::string{message.target()}};
+  request.is_http_1_0 = message.version() == 10;
   for (const auto& field : message) {
     const auto [entry, is_new] = request.headers.try_emplace(
         boost::to_lower_copy(std::string{field.name_string()}), field.value());

@@ -45,6 +45,7 @@ class ApiModel : public Model {
   ~ApiModel() override;
 
   std::unique_ptr<Conversation> open(const ConversationSetup& setup) final;
+  void trim() final;
 
  protected:
   ApiModel(const Api& api, const ModelOptions& options);

@@ -79,6 +79,8 @@ class Model {
  public:
   virtual ~Model() = default;
   virtual std::unique_ptr<Conversation> open(const ConversationSetup& setup) = 0;
+  /// Lets go of what has lain unused, such as connections. A host calls it now and then.
+  virtual void trim() {}
 };
 
 }  // namespace tenter

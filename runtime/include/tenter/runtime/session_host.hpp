@@ -153,7 +153,8 @@ struct HostLimits {
   std::size_t max_queued = 100'000;
   std::size_t max_queued_per_tenant = 20'000;
   std::size_t max_queued_per_session = 100;
-  /// Calls that run a command, search or write, at a time. Further ones wait.
+  /// Calls that run a command, search or write, at a time; and as many command hooks. Further
+  /// ones wait.
   std::size_t max_processes = 256;
   std::size_t max_processes_per_tenant = 64;
   /// Input and output in each `token_window`, counted from 1970. 0: no limit.
@@ -166,7 +167,8 @@ struct HostLimits {
 };
 
 struct HostOptions {
-  /// Called whenever a run starts or goes on. If it throws, the run fails with that message.
+  /// Called whenever a run starts or goes on. If it throws, the run fails with that message;
+  /// or is put off, for a `std::system_error` that says that descriptors are short.
   std::function<Task<Equipment>(const SessionKey& session, const std::filesystem::path& workspace)>
       equip;
   /// Those that the runs use, for `undo` and `remove`.

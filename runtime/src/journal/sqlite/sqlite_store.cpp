@@ -157,7 +157,14 @@ class SqliteStore final : public SqlStore {
       SessionRow row = find(session);
       // Whoever claims it after this check finds that its length has changed.
       if (claims_.is_held(session, row.key)) throw_busy(session);
+      if (database_.query("SELECT 1 FROM hosted WHERE id = ? AND status != 'idle'")
+              .with(session)
+              .next())
+        throw_busy(session);
       if (row.summary.status == deleted_status) return;
+      database_.run("DELETE FROM hosted WHERE id = ?", session);
+      database_.run("DELETE FROM messages WHERE session = ?", session);
+      database_.run("DELETE FROM approvals WHERE session = ?", session);
       database_.run("DELETE FROM records WHERE session = ?", row.key);
       add(row, std::array{Record{record::Deleted{row.head}}});
     });
