@@ -1,19 +1,17 @@
-// Tenter's driver for compare.mjs. It uses the public API alone, with every default left on.
-#include <sys/resource.h>
-
-#include <iostream>
-#include <map>
-#include <string>
-
+// Tenter's driver for the benchmark. It uses the public API alone, with every default left on.
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 
 #include <tenter/tenter.hpp>
 
+#include "flags.hpp"
+#include "process.hpp"
+
+namespace bench {
 namespace {
 
 using namespace tenter;
-using Flags = std::map<std::string, std::string>;
+using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t result_bytes = 1024;
 
@@ -23,22 +21,6 @@ struct Counts {
   long hook_calls = 0;
   long closing_texts = 0;
 };
-
-Flags parse_flags(std::span<char*> words) {
-  Flags flags{{"--base-url", ""},
-              {"--sessions", "1"},
-              {"--steps", "20"},
-              {"--hooks", "5"},
-              {"--journal", "memory"}};
-  for (; words.size() >= 2 && flags.contains(words[0]); words = words.subspan(2))
-    flags[words[0]] = words[1];
-  if (!words.empty() || flags["--base-url"].empty() ||
-      (flags["--journal"] != "memory" && flags["--journal"] != "sqlite")) {
-    throw std::invalid_argument{
-        "usage: --base-url URL --sessions N --steps S --hooks H [--journal memory|sqlite]"};
-  }
-  return flags;
-}
 
 Tool lookup_tool(Counts& counts) {
   return {"lookup",
@@ -76,43 +58,30 @@ Task<> run_session(Model& model, const ToolSet& tools, const SessionOptions& ses
   if (result.status != RunStatus::completed) throw std::runtime_error{result.error};
 }
 
-void allow_many_connections() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+/// How late a timer of 1 ms fires at worst, until all `sessions` have ended.
+Task<> watch_loop(const Counts& counts, int sessions, Duration& longest) {
+  constexpr std::chrono::milliseconds tick{1};
+  while (counts.sessions < sessions) {
+    const auto due = Clock::now() + tick;
+    co_await sleep_for(tick);
+    longest = std::max(longest, Clock::now() - due);
+  }
 }
 
-/// A folder on the disk that holds temporary files, for one run.
-class Scratch {
- public:
-  Scratch() {
-    if (!::mkdtemp(path_.data())) throw std::runtime_error{"cannot create " + path_};
-  }
-  Scratch(const Scratch&) = delete;
-  Scratch& operator=(const Scratch&) = delete;
-  ~Scratch() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] std::filesystem::path path() const { return path_; }
-
- private:
-  std::string path_ = std::filesystem::temp_directory_path() / "tenter-bench-XXXXXX";
-};
-
 void run(const Flags& flags) {
+  require(!flags.text("--base-url").empty(), "give the scripted model's --base-url");
+  require(flags.text("--journal") == "memory" || flags.text("--journal") == "sqlite",
+          "--journal is memory or sqlite");
   std::optional<Scratch> scratch;
   SessionOptions session;
-  if (flags.at("--journal") == "sqlite")
+  if (flags.text("--journal") == "sqlite")
     session.journal = Journal::sqlite(scratch.emplace().path() / "journal.db");
 
   Counts counts;
   ChatCompletionsModel model{
-      {.model = "scripted", .base_url = flags.at("--base-url"), .api_key = "dummy"}};
+      {.model = "scripted", .base_url = flags.text("--base-url"), .api_key = "dummy"}};
   const ToolSet tools{lookup_tool(counts)};
-  const HookManager hooks = counting_hooks(std::stoi(flags.at("--hooks")), counts);
+  const HookManager hooks = counting_hooks(flags.number("--hooks"), counts);
   const PermissionGuard guard;
   EventEmitter events;
   events.subscribe([&](const Event& event) {
@@ -122,35 +91,42 @@ void run(const Flags& flags) {
                            .emitter = &events,
                            .hook_manager = &hooks,
                            .system_prompt = "You look things up.",
-                           .limits = {.max_steps = std::stoi(flags.at("--steps")) + 1}};
+                           .limits = {.max_steps = flags.number("--steps") + 1}};
 
   asio::io_context loop{1};
-  for (int left = std::stoi(flags.at("--sessions")); left > 0; --left) {
+  const int sessions = flags.number("--sessions");
+  Duration longest_stall{};
+  const bool watches = flags.text("--watch-loop") == "yes";
+  if (watches) asio::co_spawn(loop, watch_loop(counts, sessions, longest_stall), rethrow);
+  for (int left = sessions; left > 0; --left) {
     asio::co_spawn(loop, run_session(model, tools, session, options),
-                   [&](const std::exception_ptr& error) {
-                     if (error) std::rethrow_exception(error);
+                   [&](const std::exception_ptr& failure) {
+                     rethrow(failure);
                      ++counts.sessions;
                    });
   }
   loop.run();
 
-  if (counts.closing_texts != counts.sessions)
-    throw std::runtime_error{"a closing text was not streamed"};
-  std::cout << json::value{{"sessions", counts.sessions},
-                           {"tool_calls", counts.tool_calls},
-                           {"hook_calls", counts.hook_calls}}
-            << '\n';
+  require(counts.closing_texts == counts.sessions, "a closing text was not streamed");
+  json::object report{{"sessions", counts.sessions},
+                      {"tool_calls", counts.tool_calls},
+                      {"hook_calls", counts.hook_calls}};
+  if (watches)
+    report["longest_stall_ms"] = std::chrono::duration<double, std::milli>{longest_stall}.count();
+  std::cout << report << '\n';
 }
 
 }  // namespace
+}  // namespace bench
 
 int main(int argc, char** argv) {
-  try {
-    allow_many_connections();
-    run(parse_flags({argv + 1, argv + argc}));
-    return 0;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return 1;
-  }
+  return bench::run_main([&] {
+    bench::run({{argv + 1, argv + argc},
+                {{"--base-url", ""},
+                 {"--sessions", "1"},
+                 {"--steps", "20"},
+                 {"--hooks", "5"},
+                 {"--journal", "memory"},
+                 {"--watch-loop", "no"}}});
+  });
 }

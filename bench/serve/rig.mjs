@@ -8,8 +8,8 @@ import { Agent, request } from 'node:http';
 import { tmpdir } from 'node:os';
 import { createInterface } from 'node:readline';
 import { json } from 'node:stream/consumers';
-import { fileURLToPath } from 'node:url';
 import { Worker } from 'node:worker_threads';
+import { withModel } from '../harness/model.mjs';
 
 const CONNECTIONS = 100;
 const KEY = 'load-generator';
@@ -25,7 +25,7 @@ export async function inParallel(count, work) {
 }
 
 /** Starts a program that prints its URL. */
-async function start(command, args, { env, log = 'inherit' } = {}) {
+async function start(command, args, { env, log }) {
   const child = spawn(command, args.map(String), { env, stdio: ['ignore', 'pipe', log] });
   for await (const line of createInterface(child.stdout)) return { child, url: line.match(/http\S+/)[0] };
   throw new Error(`${command} did not start`);
@@ -77,17 +77,13 @@ class Server {
 
   /** From a thread of its own, so that the load generator's work is not in the times. */
   probeHealth() {
-    const worker = new Worker(new URL('serve_probe.mjs', import.meta.url), { workerData: `${this.process.url}/healthz` });
+    const worker = new Worker(new URL('probe.mjs', import.meta.url), { workerData: `${this.process.url}/healthz` });
     return {
       async stop() {
         worker.postMessage('stop');
         return (await once(worker, 'message'))[0];
       },
     };
-  }
-
-  async modelStats() {
-    return (await fetch(new URL('/stats', this.model.url))).json();
   }
 
   async usage() {
@@ -104,11 +100,9 @@ class Server {
   }
 }
 
-export async function withServer(program, { model: modelFlags, settings = {} }, work) {
+async function serve(bin, model, settings, work) {
   const folder = await mkdtemp(`${tmpdir()}/tenter-load-`);
-  const model = await start(process.execPath,
-    [fileURLToPath(new URL('model.mjs', import.meta.url)), '--tool', 'read_file', '--steps', 5, ...modelFlags]);
-  const server = new Server(model, () => start(program,
+  const server = new Server(model, () => start(`${bin}/tenter`,
     ['serve', '--listen', '127.0.0.1:0', '--workspace-root', `${folder}/work`, '--settings', `${folder}/settings.json`,
       '--model', 'openai:scripted', '--base-url', model.url],
     { env: { PATH: process.env.PATH, HOME: folder, TENTER_TOKEN: KEY }, log: openSync(`${folder}/log`, 'a') }));
@@ -121,7 +115,9 @@ export async function withServer(program, { model: modelFlags, settings = {} }, 
     throw error;
   } finally {
     if (server.process) await stop(server.process, 'SIGKILL');
-    await stop(model, 'SIGKILL');
     await rm(folder, { recursive: true, force: true });
   }
 }
+
+export const withServer = (bin, { model: flags, settings = {} }, work) => (
+  withModel(bin, { tool: 'read_file', steps: 5, ...flags }, (model) => serve(bin, model, settings, work)));

@@ -1,12 +1,12 @@
-// Loads tenter serve through its HTTP API, with SQLite and the default guards, against model.mjs.
-// Usage: serve_load.mjs TENTER [crowd] [pace] [idle] [soak] [--scale 0.1]
+// Loads tenter serve through its HTTP API, with SQLite and the default guards, against the scripted model.
+// Usage: load.mjs BIN [crowd] [pace] [idle] [soak] [--scale 0.1]
 import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { inParallel, withServer } from './serve_rig.mjs';
+import { inParallel, withServer } from './rig.mjs';
 
-const { values, positionals: [program, ...chosen] } = parseArgs({
+const { values, positionals: [bin, ...chosen] } = parseArgs({
   allowPositionals: true,
   options: { scale: { type: 'string', default: '1' } },
 });
@@ -39,21 +39,21 @@ async function checkAllCompleted(server, ids) {
     const { status, steps, text, error } = session.last_run;
     assert.deepEqual([status, steps, text.endsWith('done'), error], ['completed', STEPS + 1, true, undefined]);
   });
-  const { rejected, first_error: error, lost_text: lost } = await server.modelStats();
-  assert.deepEqual([rejected, error, lost], [0, null, 0]);
+  const { rejected, first_error: error, lost_text: lost } = await server.model.stats();
+  assert.deepEqual([rejected, error, lost], [0, '', 0]);
 }
 
 /** The model answers no step until every session has asked for it. */
 function crowd() {
   const count = scaled(10_000);
-  return withServer(program, { model: ['--gather', count] }, async (server) => {
+  return withServer(bin, { model: { gather: count } }, async (server) => {
     const ids = await inParallel(count, () => newSession(server));
     const streams = await inParallel(scaled(1000), (i) => server.watch(ids[i]));
     const start = performance.now();
     await inParallel(count, (i) => send(server, ids[i]));
     for (const stream of streams) checkEvents(await stream.events);
     await checkAllCompleted(server, ids);
-    const model = await server.modelStats();
+    const model = await server.model.stats();
     assert.deepEqual([model.peak_in_flight, model.requests], [count, count * (STEPS + 1)]);
     const { peakMiB, cpuSeconds } = await server.usage();
     return `${count} sessions in flight, ${streams.length} of them streamed, all correct in ${secondsSince(start)} s; `
@@ -66,7 +66,7 @@ function pace() {
   const count = scaled(2000);
   const hang = { type: 'command', command: 'sleep 600', if: 'Bash(echo hang)' };
   const settings = { hooks: { PreToolUse: [{ hooks: [hang] }] }, permissions: { allow: ['Bash'] } };
-  return withServer(program, { model: ['--think-ms', 1000, '--gap-ms', 100], settings }, async (server) => {
+  return withServer(bin, { model: { 'think-ms': 1000, 'gap-ms': 100 }, settings }, async (server) => {
     const [hanging, flooding, ...ids] = await inParallel(count + 2, () => newSession(server));
     const streams = await inParallel(scaled(200), (i) => server.watch(ids[i]));
     await send(server, hanging, 'run: echo hang');
@@ -87,7 +87,7 @@ function pace() {
       await send(server, ids[i]);
     });
     for (const stream of streams) checkEvents(await stream.events);
-    while ((await server.modelStats()).finals < count) await sleep(200);
+    while ((await server.model.stats()).finals < count) await sleep(200);
     const times = await probe.stop();
     isOver = true;
     await flood;
@@ -101,7 +101,7 @@ function pace() {
 /** Each has had a run, with one reply. */
 function idle() {
   const count = scaled(100_000);
-  return withServer(program, { model: ['--steps', 0] }, async (server) => {
+  return withServer(bin, { model: { steps: 0 } }, async (server) => {
     const store = (many) => inParallel(many, async () => {
       const { id } = await server.call('POST', '/v1/sessions', { workspace: 'shared' }, 201);
       const stream = await server.watch(id);
@@ -125,7 +125,7 @@ function idle() {
 /** 200 clients each create a session, stream its run, and delete every other one. */
 function soak() {
   const seconds = scaled(600);
-  return withServer(program, { model: ['--think-ms', 200, '--gap-ms', 10] }, async (server) => {
+  return withServer(bin, { model: { 'think-ms': 200, 'gap-ms': 10 } }, async (server) => {
     let runs = 0;
     let isOver = false;
     const clients = Array.from({ length: 200 }, async () => {

@@ -9,9 +9,12 @@
 
 #include <tenter/tenter.hpp>
 
+#include "../process.hpp"
+
 namespace {
 
 using namespace tenter;
+using bench::require;
 namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
@@ -19,10 +22,6 @@ using Milliseconds = std::chrono::duration<double, std::milli>;
 constexpr int tree_files = 10'000;
 constexpr int other_sessions = 100'000;
 constexpr int rounds = 21;
-
-void require(bool condition, const char* what) {
-  if (!condition) throw std::logic_error{what};
-}
 
 double median(std::vector<double> times) {
   std::ranges::sort(times);
@@ -39,9 +38,7 @@ double milliseconds_of(Work work) {
 void run_all(std::vector<Task<>> tasks) {
   asio::io_context loop{1};
   for (Task<>& task : tasks) {
-    asio::co_spawn(loop, std::move(task), [](const std::exception_ptr& error) {
-      if (error) std::rethrow_exception(error);
-    });
+    asio::co_spawn(loop, std::move(task), bench::rethrow);
   }
   loop.run();
 }
@@ -154,17 +151,9 @@ void measure_journal(const fs::path& scratch, int others) {
 }  // namespace
 
 int main() {
-  std::string scratch = fs::temp_directory_path() / "tenter-bench-XXXXXX";
-  if (!::mkdtemp(scratch.data())) return 1;
-  int status = 0;
-  try {
-    measure_snapshot(scratch);
-    for (const int others : {100, other_sessions}) measure_journal(scratch, others);
-  } catch (const std::exception& error) {
-    std::ignore = std::fputs(error.what(), stderr);
-    status = 1;
-  }
-  std::error_code ignored;
-  fs::remove_all(scratch, ignored);
-  return status;
+  return bench::run_main([] {
+    const bench::Scratch scratch;
+    measure_snapshot(scratch.path());
+    for (const int others : {100, other_sessions}) measure_journal(scratch.path(), others);
+  });
 }

@@ -13,19 +13,18 @@
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/hooks/hook_manager.hpp>
 
+#include "../process.hpp"
+
 namespace {
 
 using namespace tenter;
+using bench::require;
 using Clock = std::chrono::steady_clock;
 using Command = std::vector<std::string>;
 using Type = ExternalHookSpec::Type;
 
 constexpr std::string_view event = R"({"tool_name":"Bash","tool_input":{"command":"git status"}})"
                                    "\n";
-
-void require(bool condition, const char* what) {
-  if (!condition) throw std::runtime_error{what};
-}
 
 /// The least that any host must do: start it, give it the event, read its answer and wait.
 void spawn_bare(Command command) {
@@ -114,15 +113,9 @@ Task<> measure_all(std::string examples) {
 }  // namespace
 
 int main() {
-  try {
+  return bench::run_main([] {
     asio::io_context loop{1};
-    asio::co_spawn(loop, measure_all(TENTER_EXAMPLE_HOOKS), [](const std::exception_ptr& error) {
-      if (error) std::rethrow_exception(error);
-    });
+    asio::co_spawn(loop, measure_all(TENTER_EXAMPLE_HOOKS), bench::rethrow);
     loop.run();
-    return 0;
-  } catch (const std::exception& error) {
-    std::ignore = std::fputs(error.what(), stderr);
-    return 1;
-  }
+  });
 }

@@ -1,0 +1,67 @@
+// The figures for agents. `run` makes one trial, and `startup` is a trial of one session and one step.
+const LOAD = { sessions: 100, steps: 20 };
+
+const usAStep = (load, startup) => 1000 * (load.cpuMs - startup.cpuMs) / (load.sessions * load.steps - 1);
+const kibAStep = (load) => load.model.request_bytes / 1024 / (load.sessions * load.steps);
+
+/** What one more session adds, between 200 and 1,000 that are all in flight. */
+async function slope(run, options) {
+  const few = await run({ sessions: 200, gather: true, ...options });
+  const many = await run({ sessions: 1000, gather: true, ...options });
+  return { kib: (many.rssKiB - few.rssKiB) / 800, cpuUs: 1000 * (many.cpuMs - few.cpuMs) / 800 };
+}
+
+export const measures = {
+  burst: async (run, { startup }) => ({ burst_us: usAStep(await run(LOAD), startup) }),
+  paced: async (run, { startup }) => ({ paced_us: usAStep(await run({ ...LOAD, gapMs: 5 }), startup) }),
+  memory: async (run) => ({ session_kib: (await slope(run, { steps: 1 })).kib }),
+  history: async (run) => ({ session_kib_at_20: (await slope(run, { steps: 20 })).kib }),
+
+  async tls(run, { tls }) {
+    const startup = await run({ sessions: 1, steps: 1, tls });
+    const [plain, secure] = [await slope(run, { steps: 1 }), await slope(run, { steps: 1, tls })];
+    return {
+      tls_step_us: usAStep(await run({ ...LOAD, tls }), startup),
+      tls_session_kib: secure.kib,
+      tls_connection_us: secure.cpuUs - plain.cpuUs,
+    };
+  },
+
+  async growth(run, { startup }) {
+    const figures = { crowd_us: usAStep(await run({ ...LOAD, sessions: 10_000, gather: true }), startup) };
+    let shorter;
+    for (const steps of [20, 100, 200]) {
+      const load = await run({ ...LOAD, steps });
+      const point = { us: usAStep(load, startup), kib: kibAStep(load) };
+      if (shorter) {
+        figures[`us_at_${steps}`] = point.us;
+        figures[`ns_a_kib_to_${steps}`] = 1000 * (point.us - shorter.us) / (point.kib - shorter.kib);
+      }
+      shorter = point;
+    }
+    return figures;
+  },
+
+  async stall(run, { tls }) {
+    const longest = async (options) => (
+      await run({ sessions: 1000, steps: 0, gather: true, ...options }, ['--watch-loop', 'yes'])).counts.longest_stall_ms;
+    return { stall_ms: await longest({}), tls_stall_ms: await longest({ tls }) };
+  },
+};
+
+export const LABELS = {
+  burst_us: 'CPU a step, µs',
+  paced_us: 'Paced, µs',
+  session_kib: 'A session, KiB',
+  session_kib_at_20: 'At step 20, KiB',
+  tls_step_us: 'CPU a step over TLS, µs',
+  tls_session_kib: 'A session over TLS, KiB',
+  tls_connection_us: 'CPU that TLS adds to a connection, µs',
+  crowd_us: 'CPU a step at 10,000 sessions, µs',
+  us_at_100: 'CPU a step over 100 steps, µs',
+  us_at_200: 'CPU a step over 200 steps, µs',
+  ns_a_kib_to_100: 'CPU for each further KiB sent, 20 to 100 steps, ns',
+  ns_a_kib_to_200: 'CPU for each further KiB sent, 100 to 200 steps, ns',
+  stall_ms: 'Longest wait of a timer while 1,000 sessions start, ms',
+  tls_stall_ms: 'The same over TLS, ms',
+};
