@@ -41,7 +41,8 @@ target_include_directories(tenter_io SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
 target_compile_definitions(tenter_io PUBLIC BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8)
 
 if(TENTER_SANITIZE)
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
+  # The vptr check opens a pipe, and so fails falsely in a server that is out of descriptors.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(tenter_io PUBLIC ${sanitizers} -fno-omit-frame-pointer)
   target_link_options(tenter_io PUBLIC ${sanitizers})
   # A recycled frame would hide a use after free.

@@ -64,12 +64,13 @@ class LineEditor final : public LineReader {
         +[](EditLine* from) { return of(from).earlier_lines_.empty() ? "> " : "  "; });
     el_set(
         editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return of(from).read_key(*key); });
-    el_set(
-        editor, EL_ADDFN, "tenter-paste", "Insert a bracketed paste",
-        +[](EditLine* from, int /*key*/) { return of(from).paste(); });
-    el_set(
-        editor, EL_ADDFN, "tenter-break", "Insert a line break",
-        +[](EditLine* from, int /*key*/) { return of(from).insert("\n"); });
+    // Wide, because el_set would leak a copy of each string.
+    el_wset(
+        editor, EL_ADDFN, L"tenter-paste", L"Insert a bracketed paste",
+        +[](EditLine* from, wint_t /*key*/) { return of(from).paste(); });
+    el_wset(
+        editor, EL_ADDFN, L"tenter-break", L"Insert a line break",
+        +[](EditLine* from, wint_t /*key*/) { return of(from).insert("\n"); });
     for (const auto& [keys, action] : bindings) el_set(editor, EL_BIND, keys, action, nullptr);
     // With these, a pasted CRLF would arrive as two line breaks.
     el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
