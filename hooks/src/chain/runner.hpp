@@ -97,18 +97,21 @@ class HookRunner final : private StallWatch {
         error = current_exception_text();
       }
       if (runner->abandoned()) co_return;
-      if (runner->stop_clock() && !error) error = runner->miss_deadline();
-      if (error) {
-        if (must_block || hook->blocks_on_failure()) chain.block(*hook);
-        runner->report_failure(*error);
-      } else {
-        runner->report(chain.accept(*hook, answer), {}, remarks_of(answer));
-      }
+      runner->conclude(chain, answer, error, must_block);
       // A hook that made itself deaf to cancellation must not pass that on.
       co_await asio::this_coro::reset_cancellation_state();
       co_await asio::this_coro::throw_if_cancelled(true);
     }
     runner->finish();
+  }
+
+  template <HookChain Chain>
+  void conclude(Chain& chain, const Chain::Answer& answer, std::optional<std::string>& error,
+                bool must_block) {
+    if (stop_clock() && !error) error = miss_deadline();
+    if (!error) return report(chain.accept(*hook_, answer), {}, remarks_of(answer));
+    if (must_block || hook_->blocks_on_failure()) chain.block(*hook_);
+    report_failure(*error);
   }
 
   [[nodiscard]] bool abandoned() const { return observer_ == nullptr; }
