@@ -37,6 +37,7 @@ Task<> measure(std::filesystem::path file) {
   Tally harmless;
   std::vector<Duration> times;
   std::ifstream lines{file};
+  if (!lines) throw std::runtime_error{"Cannot read " + file.string() + "; check the path.\n"};
   for (std::string line; std::getline(lines, line);) {
     const json::value sample = json::parse(line);
     const std::string command{sample.at("command").as_string()};
@@ -64,7 +65,6 @@ int main(int argc, char** argv) try {
              "median µs", "p99 µs");
   asio::io_context loop{1};
   for (int i = 1; i < argc; ++i) {
-    if (!std::filesystem::exists(argv[i])) continue;
     auto done = asio::co_spawn(loop, measure(argv[i]), asio::use_future);
     loop.restart();
     loop.run();
