@@ -102,7 +102,10 @@ TEST_CASE("one hook's deafness does not pass to the next") {
   Rig rig;
   Gate open;
   open.open();
-  rig.hooks.register_hook(before_tool("deaf", [&](const Invocation&) { return open.pass(); }));
+  for (int earlier = GENERATE(0, 1, 2); earlier > 0; --earlier)
+    rig.hooks.register_hook(before_tool("quick", [](const Invocation&) {}));
+  for (int deaf = GENERATE(1, 2); deaf > 0; --deaf)
+    rig.hooks.register_hook(before_tool("deaf", [&](const Invocation&) { return open.pass(); }));
   rig.hooks.register_hook(before_tool("hangs", hang, {.timeout = 5ms}));
   before(rig);
   CHECK(rig.loop.run(rig.hooks.drain(1min)));

@@ -12,10 +12,11 @@ class AfterChain {
  public:
   using Context = AfterToolContext;
   using Answer = Amendment;
+  using Result = std::string;
   static constexpr bool survives_cancellation = true;
 
-  AfterChain(std::span<RegisteredHook* const> hooks, Context context)
-      : ahead_{hooks}, context_{std::move(context)} {}
+  AfterChain(const detail::HookRoster& roster, Context context)
+      : ahead_{roster.hooks_of(Timing::after_tool)}, context_{std::move(context)} {}
 
   RegisteredHook* next() {
     while (!ahead_.empty()) {
@@ -56,7 +57,7 @@ class AfterChain {
   }
 
   /// Moves the text out, unless a straggler or a hook's own copy can still read it.
-  std::string take_text() {
+  std::string take_result(bool /*cancelled*/) {
     if (context_.result_.use_count() > 1) return context_.result();
     return std::move(context_.result_->text);
   }
@@ -90,9 +91,7 @@ class AfterChain {
 };
 
 Task<std::string> run_after_chain(Roster roster, AfterToolContext context, HookObserver observer) {
-  AfterChain chain{roster->hooks_of(Timing::after_tool), std::move(context)};
-  co_await HookRunner::run(roster, chain, observer);
-  co_return chain.take_text();
+  return HookRunner::run<AfterChain>(std::move(roster), std::move(observer), std::move(context));
 }
 
 }  // namespace tenter

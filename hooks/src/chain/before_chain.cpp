@@ -29,13 +29,15 @@ class BeforeChain {
  public:
   using Context = BeforeToolContext;
   using Answer = Verdict;
+  using Result = Decision;
   static constexpr bool survives_cancellation = false;
 
-  BeforeChain(std::span<RegisteredHook* const> hooks, Invocation call)
-      : hooks_{hooks}, context_{std::move(call)} {}
+  BeforeChain(const detail::HookRoster& roster, Timing timing, Invocation call)
+      : hooks_{roster.hooks_of(timing)}, context_{std::move(call)} {}
 
-  /// Goes straight to the second pass, for all guards, on top of what is `decided`.
-  void recheck(Decision decided) {
+  /// Goes straight to the second pass, for all guards, on top of a decision to rewrite.
+  BeforeChain(const detail::HookRoster& roster, Decision decided)
+      : BeforeChain{roster, Timing::before_tool, decided.rewritten.value()} {
     position_ = before_last_rewrite_ = hooks_.size();
     decision_ = std::move(decided);
     only_objections_ = true;
@@ -108,12 +110,13 @@ class BeforeChain {
     }
   }
 
-  void cancel() {
-    decide(Action::skip, {}, "The call was cancelled before it started.");
-    decision_.outcome = Outcome::cancelled;
+  Decision take_result(bool cancelled) {
+    if (cancelled) {
+      decide(Action::skip, {}, "The call was cancelled before it started.");
+      decision_.outcome = Outcome::cancelled;
+    }
+    return std::move(decision_);
   }
-
-  Decision take_decision() { return std::move(decision_); }
 
  private:
   void decide(Action action, std::string_view hook, std::string_view text) {
@@ -133,31 +136,18 @@ class BeforeChain {
   bool only_objections_ = false;
 };
 
-/// With `decided`, only the guards are consulted, and they cannot rewrite.
-Task<Decision> run_chain(Roster roster, Timing timing, Invocation call, HookObserver observer,
-                         Decision* decided = nullptr) {
-  BeforeChain chain{roster->hooks_of(timing), std::move(call)};
-  if (decided) chain.recheck(std::move(*decided));
-  while (true) {
-    co_await HookRunner::run(roster, chain, observer);
-    if (!chain.has_rewrite()) break;
-    co_await chain.apply_rewrite();
-  }
-  if (is_cancelled(co_await asio::this_coro::cancellation_state)) chain.cancel();
-  co_return chain.take_decision();
-}
-
 }  // namespace
 
 Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
-  return run_chain(std::move(roster), Timing::before_tool, std::move(call), std::move(observer));
+  return HookRunner::run<BeforeChain>(std::move(roster), std::move(observer), Timing::before_tool,
+                                      std::move(call));
 }
 
 Task<Decision> run_permission_chain(Roster roster, Invocation call, HookObserver observer) {
-  Decision decision = co_await run_chain(roster, Timing::permission_request, call, observer);
+  Decision decision =
+      co_await HookRunner::run<BeforeChain>(roster, observer, Timing::permission_request, call);
   if (!decision.rewritten || decision.skipped()) co_return decision;
-  co_return co_await run_chain(roster, Timing::before_tool, *decision.rewritten, observer,
-                               &decision);
+  co_return co_await HookRunner::run<BeforeChain>(roster, observer, std::move(decision));
 }
 
 }  // namespace tenter

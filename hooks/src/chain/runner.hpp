@@ -18,6 +18,7 @@ concept HookChain = requires(T chain, RegisteredHook& hook, typename T::Answer a
   { chain.context() } -> std::same_as<const typename T::Context&>;
   { chain.accept(hook, answer) } -> std::same_as<std::string_view>;  // names the verdict
   chain.block(hook);                                                 // for a failure that blocks
+  { chain.take_result(false) } -> std::same_as<typename T::Result>;  // unless cancelled
   { T::survives_cancellation } -> std::convertible_to<bool>;
 };
 
@@ -31,10 +32,14 @@ class HookRunner final : private StallWatch {
   HookRunner(Roster roster, const HookObserver& observer, bool hurried);
   ~HookRunner() override;
 
-  /// Returns when the chain has no next hook, or on a cancellation that it does not survive.
-  template <HookChain Chain>
-  static Task<> run(const Roster& roster, Chain& chain, const HookObserver& observer) {
+  /// Makes a chain of `start`, and gives its result when it has no next hook, or on a cancellation
+  /// that it does not survive. It shields itself, since every frame adds to a short chain's cost.
+  template <HookChain Chain, class... Start>
+  static Task<typename Chain::Result> run(Roster roster, HookObserver observer, Start... start) {
     const auto caller = co_await asio::this_coro::cancellation_state;
+    const bool caller_throws = co_await asio::this_coro::throw_if_cancelled();
+    co_await asio::this_coro::throw_if_cancelled(false);
+    Chain chain{*roster, std::move(start)...};
     while (Chain::survives_cancellation || !is_cancelled(caller)) {
       RegisteredHook* first = chain.next();
       if (!first) break;
@@ -42,12 +47,16 @@ class HookRunner final : private StallWatch {
       runner->launch_watched(co_await asio::this_coro::executor, runner->signal_.slot(),
                              call_hooks(runner.share(), chain, first), runner->started_);
       if (runner->hook_) co_await runner->wait(Chain::survives_cancellation);
-      if (!runner->hook_) break;
-
-      // A hook that blocks on failure also does so when cut short.
-      if (runner->hook_->blocks_on_failure()) chain.block(*runner->hook_);
-      runner->abandon();
+      if (runner->hook_) {
+        // A hook that blocks on failure also does so when cut short.
+        if (runner->hook_->blocks_on_failure()) chain.block(*runner->hook_);
+        runner->abandon();
+      } else if constexpr (requires { chain.apply_rewrite(); }) {
+        if (chain.has_rewrite()) co_await chain.apply_rewrite();
+      }
     }
+    co_await asio::this_coro::throw_if_cancelled(caller_throws);
+    co_return chain.take_result(is_cancelled(caller));
   }
 
  private:
@@ -66,11 +75,22 @@ class HookRunner final : private StallWatch {
     std::shared_ptr<HookRunner> runner_;
   };
 
+  /// Asio's usual cancellation filter, which also tells when a hook has replaced it.
+  struct Tripwire {
+    bool* is_in_place;
+
+    ~Tripwire() { *is_in_place = false; }
+    asio::cancellation_type operator()(asio::cancellation_type type) const {
+      return type & asio::cancellation_type::terminal;
+    }
+  };
+
   template <HookChain Chain>
-  static Task<> call_hooks(std::shared_ptr<HookRunner> runner, Chain& chain, RegisteredHook* hook) {
+  static RootTask call_hooks(std::shared_ptr<HookRunner> runner, Chain& chain,
+                             RegisteredHook* hook) {
     using Handler = HookHandler<typename Chain::Context, typename Chain::Answer>;
     typename Chain::Context context = chain.context();
-    for (; hook; hook = chain.next()) {
+    while (true) {
       context = chain.context();
       typename Chain::Answer answer;
       std::optional<std::string> error;
@@ -98,8 +118,12 @@ class HookRunner final : private StallWatch {
       }
       if (runner->abandoned()) co_return;
       runner->conclude(chain, answer, error, must_block);
+      if (hook = chain.next(); !hook) break;
       // A hook that made itself deaf to cancellation must not pass that on.
-      co_await asio::this_coro::reset_cancellation_state();
+      if (!runner->has_own_state_) {
+        co_await asio::this_coro::reset_cancellation_state(Tripwire{&runner->has_own_state_});
+        runner->has_own_state_ = true;
+      }
       co_await asio::this_coro::throw_if_cancelled(true);
     }
     runner->finish();
@@ -138,6 +162,8 @@ class HookRunner final : private StallWatch {
 
   Roster roster_;
   const HookObserver* observer_;
+  /// Ahead of `signal_`, which holds the tripwire.
+  bool has_own_state_ = false;
   asio::cancellation_signal signal_;
   Condition changed_;
   /// Null once the runner has finished.

@@ -12,10 +12,11 @@ class SessionChain {
  public:
   using Context = SessionContext;
   using Answer = Guidance;
+  using Result = SessionDecision;
   static constexpr bool survives_cancellation = false;
 
-  SessionChain(std::span<RegisteredHook* const> hooks, Context context)
-      : ahead_{hooks}, context_{std::move(context)} {}
+  SessionChain(const detail::HookRoster& roster, Context context)
+      : ahead_{roster.hooks_of(context.timing())}, context_{std::move(context)} {}
 
   RegisteredHook* next() {
     if (can_veto() && !decision_.blocked_by.empty()) return nullptr;
@@ -48,7 +49,7 @@ class SessionChain {
     if (can_veto()) decide(hook, "the hook itself failed; mend it");
   }
 
-  SessionDecision take_decision() { return std::move(decision_); }
+  SessionDecision take_result(bool /*cancelled*/) { return std::move(decision_); }
 
  private:
   [[nodiscard]] bool can_veto() const {
@@ -70,10 +71,7 @@ class SessionChain {
 
 Task<SessionDecision> run_session_chain(Roster roster, SessionContext context,
                                         HookObserver observer) {
-  const auto hooks = roster->hooks_of(context.timing());
-  SessionChain chain{hooks, std::move(context)};
-  co_await HookRunner::run(roster, chain, observer);
-  co_return chain.take_decision();
+  return HookRunner::run<SessionChain>(std::move(roster), std::move(observer), std::move(context));
 }
 
 }  // namespace tenter

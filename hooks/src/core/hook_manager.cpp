@@ -32,7 +32,7 @@ void HookManager::register_hook(const Hook& hook) {
 }
 
 Task<Decision> HookManager::execute_before_tool(Invocation call, HookObserver observer) const {
-  return shielded(run_before_chain(roster_, std::move(call), std::move(observer)));
+  return run_before_chain(roster_, std::move(call), std::move(observer));
 }
 
 Task<Decision> HookManager::execute_before_tool(std::string tool, json::object args) const {
@@ -46,8 +46,8 @@ Task<Decision> HookManager::execute_permission_request(Invocation call,
 
 Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
                                                   HookObserver observer) const {
-  return shielded(run_after_chain(roster_, AfterToolContext{std::move(call), std::move(result)},
-                                  std::move(observer)));
+  return run_after_chain(roster_, AfterToolContext{std::move(call), std::move(result)},
+                         std::move(observer));
 }
 
 Task<std::string> HookManager::execute_after_tool(std::string tool, json::object args,
@@ -61,7 +61,7 @@ Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver 
   if (context.timing() <= Timing::permission_request) {
     throw std::invalid_argument{"execute is for session hooks; see execute_before_tool"};
   }
-  return shielded(run_session_chain(roster_, std::move(context), std::move(observer)));
+  return run_session_chain(roster_, std::move(context), std::move(observer));
 }
 
 bool HookManager::has_hooks(Timing timing) const {

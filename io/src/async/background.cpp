@@ -1,7 +1,6 @@
 #include "async/background.hpp"
 
 #include "async/cancellation.hpp"
-#include "async/launch.hpp"
 
 namespace tenter {
 
@@ -18,8 +17,8 @@ Background::Job Background::spawn(const asio::any_io_executor& executor, Task<> 
   return job;
 }
 
-Task<> Background::run(std::shared_ptr<State> state,
-                       std::shared_ptr<asio::cancellation_signal> signal, Task<> task) {
+RootTask Background::run(std::shared_ptr<State> state,
+                         std::shared_ptr<asio::cancellation_signal> signal, Task<> task) {
   const auto entry = state->jobs.emplace(state->jobs.end());
   entry->signal_ = signal;
   co_await asio::this_coro::throw_if_cancelled(false);

@@ -8,6 +8,7 @@
 #include <tenter/io/task.hpp>
 
 #include "async/condition.hpp"
+#include "async/launch.hpp"
 
 namespace tenter {
 
@@ -44,8 +45,8 @@ class Background {
     Condition job_ended;
   };
 
-  static Task<> run(std::shared_ptr<State> state, std::shared_ptr<asio::cancellation_signal> signal,
-                    Task<> task);
+  static RootTask run(std::shared_ptr<State> state,
+                      std::shared_ptr<asio::cancellation_signal> signal, Task<> task);
   void cancel();
 
   std::shared_ptr<State> state_ = std::make_shared<State>();

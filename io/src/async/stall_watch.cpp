@@ -5,8 +5,6 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/intrusive/list.hpp>
 
-#include "async/launch.hpp"
-
 namespace tenter {
 namespace {
 
@@ -69,6 +67,8 @@ class StallWatch::Executor {
   template <class Function>
   void execute(Function function) const {
     inner_.execute([id = id_, threshold = threshold_, function = std::move(function)]() mutable {
+      // A `post` passes through its executor twice, and reading the clock is most of a turn's cost.
+      if (holder.id == id) return std::move(function)();
       const Turn turn{{id, Clock::now(), threshold}};
       std::move(function)();
       Turn::judge();
@@ -90,7 +90,7 @@ StallWatch::StallWatch(Duration threshold) : id_{++last_id}, threshold_{threshol
 }
 
 void StallWatch::launch_watched(const asio::any_io_executor& executor, asio::cancellation_slot slot,
-                                Task<> task, Clock::time_point now) {
+                                RootTask task, Clock::time_point now) {
   using Loop = asio::io_context::executor_type;
   const Turn turn{{id_, now, threshold_}};
   if (executor.target_type() == typeid(Loop)) {

@@ -7,6 +7,7 @@
 #include <tenter/io/task.hpp>
 
 #include "async/clock.hpp"
+#include "async/launch.hpp"
 
 namespace tenter {
 
@@ -22,7 +23,7 @@ class StallWatch : public boost::intrusive::list_base_hook<
 
   /// Like `launch`, with an executor that times every resumption of `task`.
   void launch_watched(const asio::any_io_executor& executor, asio::cancellation_slot slot,
-                      Task<> task, Clock::time_point now);
+                      RootTask task, Clock::time_point now);
 
   /// Ends one stretch of the task's work and begins the next, so that each is judged alone.
   /// Returns its length.

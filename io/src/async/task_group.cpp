@@ -1,7 +1,6 @@
 #include "async/task_group.hpp"
 
 #include "async/cancellation.hpp"
-#include "async/launch.hpp"
 
 namespace tenter {
 
@@ -10,7 +9,7 @@ void TaskGroup::spawn(Task<> task) {
   launch(executor_, signal->slot(), run_child(signal, std::move(task)));
 }
 
-Task<> TaskGroup::run_child(Signal signal, Task<> task) {
+RootTask TaskGroup::run_child(Signal signal, Task<> task) {
   co_await asio::this_coro::throw_if_cancelled(false);
   if (cancelled_) signal->emit(asio::cancellation_type::terminal);
   try {

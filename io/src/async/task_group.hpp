@@ -8,6 +8,7 @@
 #include <tenter/io/task.hpp>
 
 #include "async/condition.hpp"
+#include "async/launch.hpp"
 
 namespace tenter {
 
@@ -27,7 +28,7 @@ class TaskGroup {
  private:
   using Signal = std::shared_ptr<asio::cancellation_signal>;
 
-  Task<> run_child(Signal signal, Task<> task);
+  RootTask run_child(Signal signal, Task<> task);
   void cancel();
 
   asio::any_io_executor executor_;

@@ -72,28 +72,44 @@ class Verdict : public detail::Remarkable<Verdict> {
   /// A person must approve the call, whatever the mode and the other hooks allow.
   static Verdict ask(std::string reason) { return {Action::ask, std::move(reason)}; }
   /// The call needs no approval, unless a later hook asks for one or rewrites the arguments.
-  static Verdict allow() { return {Action::allow, {}}; }
+  static Verdict allow() {
+    Verdict verdict;
+    verdict.action_ = Action::allow;
+    return verdict;
+  }
   /// Replaces all of the arguments.
   static Verdict rewrite(json::object args) { return proceed().with_args(std::move(args)); }
 
   /// Adds a rewrite to `ask` or `allow`.
   [[nodiscard]] Verdict with_args(json::object args) && {
-    args_.emplace(std::move(args), json::storage_ptr{});
+    details_ = std::make_shared<const Details>(
+        Details{text(), json::object(std::move(args), json::storage_ptr{})});
     return std::move(*this);
   }
 
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool substitutes() const { return substitutes_; }
-  [[nodiscard]] const std::string& text() const { return text_; }
-  [[nodiscard]] const std::optional<json::object>& args() const { return args_; }
+  [[nodiscard]] const std::string& text() const { return details().text; }
+  [[nodiscard]] const std::optional<json::object>& args() const { return details().args; }
 
  private:
-  Verdict(Action action, std::string text) : action_{action}, text_{std::move(text)} {}
+  struct Details {
+    std::string text;
+    std::optional<json::object> args;
+  };
+
+  Verdict(Action action, std::string text)
+      : action_{action}, details_{std::make_shared<const Details>(Details{std::move(text), {}})} {}
+
+  [[nodiscard]] const Details& details() const {
+    static const Details none;
+    return details_ ? *details_ : none;
+  }
 
   Action action_ = Action::proceed;
   bool substitutes_ = false;
-  std::string text_;
-  std::optional<json::object> args_;
+  /// Apart, because most verdicts have none and every `co_return` moves one three times.
+  std::shared_ptr<const Details> details_;
 };
 
 /// An `after_tool` hook's answer.
