@@ -25,6 +25,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   instructions/skills.cpp
   journal/journal.cpp
   journal/memory_store.cpp
+  journal/packed_hooks.cpp
   journal/record_codec.cpp
   journal/sqlite/claims.cpp
   journal/sqlite/database.cpp

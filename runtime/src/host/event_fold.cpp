@@ -160,7 +160,7 @@ EventFold::Call& EventFold::advance(std::size_t index, const CallTrace& trace, b
   if (!trace.args.empty()) call.args = trace.args;
   if (!trace.decided_by.empty()) call.decided_by = trace.decided_by;
   resolve(index, runs, call.decided_by, "");
-  for (const HookTrace& hook : trace.hooks) {
+  for (const HookTrace& hook : trace.hooks.unpacked()) {
     call.hooks.push_back(hook);
     if (is_news(hook)) emit_for_call(index, type_of(hook), details_of(hook));
   }

@@ -10,6 +10,8 @@
 #include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/run_result.hpp>
 
+#include "journal/packed_hooks.hpp"
+
 namespace tenter {
 
 /// What has been learnt about a call since its previous record.
@@ -18,7 +20,7 @@ struct CallTrace {
   std::string args;
   std::string decided_by;
   std::vector<std::string> paths;
-  std::vector<HookTrace> hooks;
+  PackedHooks hooks;
 };
 
 // `index` is a call's place in the latest reply.

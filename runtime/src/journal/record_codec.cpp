@@ -131,6 +131,7 @@ class Writer {
   void write(Duration duration) { write(duration / microseconds{1}); }
   void write(const MessagePtr& message) { write(*message); }
   void write(const std::optional<Usage>& usage) { write(*usage); }
+  void write(const PackedHooks& hooks) { write(hooks.unpacked()); }
 
   template <class T>
   void write(const std::vector<T>& items) {
@@ -188,6 +189,12 @@ class Reader {
     auto fresh = std::make_shared<Message>();
     read(from, *fresh);
     message = std::move(fresh);
+  }
+
+  static void read(const json::value& from, PackedHooks& hooks) {
+    std::vector<HookTrace> each;
+    read(from, each);
+    for (const HookTrace& hook : each) hooks.push_back(hook);
   }
 
   template <class T>

@@ -108,7 +108,7 @@ class TrailBuilder {
     }
     if (!trace.decided_by.empty()) entry.decided_by = trace.decided_by;
     if (!trace.paths.empty()) entry.paths = trace.paths;
-    entry.hooks.insert(entry.hooks.end(), trace.hooks.begin(), trace.hooks.end());
+    std::ranges::move(trace.hooks.unpacked(), std::back_inserter(entry.hooks));
     return entry;
   }
 

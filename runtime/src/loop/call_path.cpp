@@ -132,6 +132,7 @@ class CallPath {
 
   /// What no record of this call holds yet.
   CallTrace take_trace(const std::string& decided_by) {
+    hooks_.shrink_to_fit();
     CallTrace trace{.hooks = std::exchange(hooks_, {})};
     if (std::exchange(traced_, true)) return trace;
     if (args_changed_) trace.args = json::serialize(call_.args());
@@ -222,7 +223,7 @@ class CallPath {
   std::size_t index_;
   Invocation call_;
   asio::cancellation_state cancellation_;
-  std::vector<HookTrace> hooks_;
+  PackedHooks hooks_;
   std::string context_;
   std::shared_ptr<void> process_permit_;
   bool args_changed_;
