@@ -31,6 +31,7 @@ Tool lookup_tool(Counts& counts) {
           [&counts](const Invocation& call) -> Task<ToolResult> {
             ++counts.tool_calls;
             std::string text = std::string{call.string_arg("key")} + ": ";
+            text.reserve(2 * result_bytes);
             while (text.size() < result_bytes) text += "lorem ipsum ";
             text.resize(result_bytes);
             co_return ToolResult::ok(std::move(text));

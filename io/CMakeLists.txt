@@ -16,6 +16,7 @@ tenter_layer(io SOURCES
   http/proxy.cpp
   http/response_parser.cpp
   http/sse.cpp
+  http/tls.cpp
   http/url.cpp
   posix/descriptor.cpp
   posix/random.cpp
@@ -28,6 +29,7 @@ tenter_layer(io SOURCES
   process/witness.cpp
   text/digest.cpp
   text/json_text.cpp
+  text/json_view.cpp
   text/text.cpp
   text/time_text.cpp)
 

@@ -5,6 +5,7 @@ tenter_layer(llm USES io SOURCES
   chat/call_assembler.cpp
   chat/chat_api.cpp
   chat/chat_decoder.cpp
+  chat/delta_pattern.cpp
   messages/messages_api.cpp
   messages/messages_decoder.cpp
   responses/responses_api.cpp

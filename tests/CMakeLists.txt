@@ -24,11 +24,13 @@ add_executable(tenter-tests
   hooks/risk_test.cpp
   interop/real_hooks_test.cpp
   interop/sdk_types_test.cpp
+  io/json_view_test.cpp
   io/process_test.cpp
   io/text_test.cpp
   llm/apis_test.cpp
   llm/client_test.cpp
   llm/streams_test.cpp
+  llm/tls_test.cpp
   real_model/real_model_test.cpp
   runtime/agent_test.cpp
   runtime/context_test.cpp

@@ -85,6 +85,27 @@ Reply decode(const Strings& deltas, const char* finish_reason = "stop") {
   return decoder.finish();
 }
 
+/// All that comes of `events`, in order.
+std::string outcome_of(const Strings& events) {
+  struct : ReplyListener {
+    void on_text(std::string_view delta) override { heard += fmt::format("text {}\n", delta); }
+    void on_reasoning(std::string_view delta) override { heard += fmt::format("why {}\n", delta); }
+    std::string heard;
+  } listener;
+  ChatDecoder decoder{listener};
+  try {
+    for (const std::string& event : events) decoder.decode({"", event});
+    decoder.decode({"", "[DONE]"});
+    const Reply reply = decoder.finish();
+    for (const ToolCall& call : reply.message.calls) listener.heard += call.arguments;
+    return listener.heard + json::serialize(reply.message.provider_data) +
+           fmt::format("{} {}", reply.usage.value_or(Usage{}).output_tokens,
+                       static_cast<int>(reply.stop));
+  } catch (const ModelError&) {
+    return listener.heard + "failed";
+  }
+}
+
 constexpr const char* whole_call =
     R"({"tool_calls":[{"index":1,"id":"a","function":{"name":"t","arguments":"{}"}}]})";
 constexpr const char* half_call =
@@ -102,6 +123,39 @@ TEST_CASE("every recorded stream gives its expected result however it is split")
   CHECK(check_streams_in(folder / "chat") > 0);
   CHECK(check_streams_in(folder / "messages", "anthropic") > 0);
   CHECK(check_streams_in(folder / "responses", "responses") > 0);
+}
+
+TEST_CASE("events that look alike mean what they would mean alone") {
+  const Strings texts{"a", "word ", "汉字", "", R"(\n)", R"(say \"hi\")", R"(","refusal":"no)"};
+  const Strings broken{"\t", "\xE6", "\\", "\""};
+  const Strings others{
+      "",
+      R"(,"refusal":null,"reasoning_content":"","tool_calls":[])",
+      R"(,"refusal":"no")",
+      R"(,"reasoning":"hm")",
+      R"(,"reasoning_content":"hm")",
+      R"(,"reasoning_details":[{"type":"reasoning.text","text":"hm"}])",
+      R"(,"tool_calls":[{"index":0,"id":"a","function":{"name":"t","arguments":"x"}}])"};
+  const Strings endings{"", R"(,"obfuscation":"PAD")", R"(,"usage":{"completion_tokens":1})",
+                        R"(,"usage":{"completion_tokens":2})"};
+  std::mt19937 random{GENERATE(1U, 2U)};
+  const auto any_of = [&](const Strings& choices) { return choices[random() % choices.size()]; };
+  const auto any_text = [&] { return any_of(random() % 50 == 0 ? broken : texts); };
+
+  for (int round = 0; round < 500; ++round) {
+    const Strings shapes{any_of(others) + "}}]" + any_of(endings), "}}]" + any_of(endings)};
+    Strings alike;
+    Strings unalike;
+    while (alike.size() < 10) {
+      std::string rest = any_of(shapes);
+      if (const auto pad = rest.find("PAD"); pad != std::string::npos)
+        rest.replace(pad, 3, any_text());
+      alike.push_back(R"({"choices":[{"delta":{"content":")" + any_text() + '"' + rest + '}');
+      unalike.push_back(alike.back() + std::string(alike.size(), ' '));
+    }
+    CAPTURE(alike);
+    REQUIRE(outcome_of(alike) == outcome_of(unalike));
+  }
 }
 
 TEST_CASE("a cut-off call is dropped and a whole one before it kept") {

@@ -37,6 +37,9 @@ Certificate::Certificate(const std::string& name) {
                    "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
                    "subjectAltName=" + name, "-keyout", folder / "key.pem", "-out", file()}};
   REQUIRE(openssl.finish().code == 0);
+  context.reset(::SSL_CTX_new(::TLS_server_method()), ::SSL_CTX_free);
+  ::SSL_CTX_use_certificate_file(context.get(), file().c_str(), SSL_FILETYPE_PEM);
+  ::SSL_CTX_use_PrivateKey_file(context.get(), (folder / "key.pem").c_str(), SSL_FILETYPE_PEM);
 }
 
 Peer::~Peer() {
@@ -45,12 +48,7 @@ Peer::~Peer() {
 }
 
 void Peer::start_tls(const Certificate& certificate) {
-  SSL_CTX* context = ::SSL_CTX_new(::TLS_server_method());
-  ::SSL_CTX_use_certificate_file(context, certificate.file().c_str(), SSL_FILETYPE_PEM);
-  ::SSL_CTX_use_PrivateKey_file(context, (certificate.folder / "key.pem").c_str(),
-                                SSL_FILETYPE_PEM);
-  tls_ = ::SSL_new(context);
-  ::SSL_CTX_free(context);
+  tls_ = ::SSL_new(certificate.context.get());
   ::SSL_set_fd(tls_, socket_);
   if (::SSL_accept(tls_) != 1) hang_up();
 }
@@ -75,6 +73,7 @@ std::optional<Request> Peer::read_request() {
     if (!read_more()) return std::nullopt;
   }
   request.body = unread_.substr(request.head.size(), length);
+  request.is_resumed_tls = tls_ && ::SSL_session_reused(tls_) == 1;
   unread_.erase(0, request.head.size() + length);
   return request;
 }
@@ -83,8 +82,12 @@ void Peer::send(std::string_view bytes) {
   if (tls_) {
     ::SSL_write(tls_, bytes.data(), static_cast<int>(bytes.size()));
   } else {
-    ::send(socket_, bytes.data(), bytes.size(), 0);
+    send_raw(bytes);
   }
+}
+
+void Peer::send_raw(std::string_view bytes) const {
+  ::send(socket_, bytes.data(), bytes.size(), 0);
 }
 
 void Peer::hang_up() const {

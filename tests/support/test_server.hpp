@@ -15,6 +15,7 @@ struct Request {
   std::string body;
   /// Counted from 0 over all connections.
   std::size_t number = 0;
+  bool is_resumed_tls = false;
 
   [[nodiscard]] json::object parsed() const { return json::parse(body).as_object(); }
 };
@@ -27,6 +28,8 @@ struct Certificate {
   [[nodiscard]] fs::path file() const { return folder / "certificate.pem"; }
 
   Scratch folder;
+  /// Shared by all of a server's connections, so that one can resume another's session.
+  std::shared_ptr<SSL_CTX> context;
 };
 
 /// The server's end of one connection. Its calls block.
@@ -40,6 +43,8 @@ class Peer {
   void start_tls(const Certificate& certificate);
   std::optional<Request> read_request();
   void send(std::string_view bytes);
+  /// Past any TLS.
+  void send_raw(std::string_view bytes) const;
   void hang_up() const;
 
   void respond(int status, const std::string& body, const std::string& headers = "");

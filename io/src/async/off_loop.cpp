@@ -13,6 +13,7 @@ namespace tenter {
 namespace {
 
 constexpr std::size_t own_threads = 8;
+constexpr std::size_t computing_threads = 2;
 /// Many, so that one hook whose work hangs leaves threads for the other hooks.
 constexpr std::size_t user_threads = 256;
 
@@ -98,6 +99,10 @@ Task<> detail::run_on_user_thread(std::function<void()> job) {
 
 Task<> run_on_own_thread(std::function<void()> job) {
   return Pool<own_threads>::run(std::move(job));
+}
+
+Task<> run_on_computing_thread(std::function<void()> job) {
+  return Pool<computing_threads>::run(std::move(job));
 }
 
 }  // namespace tenter

@@ -4,11 +4,12 @@
 
 namespace tenter {
 
-Task<Semaphore::Permit> Semaphore::acquire() {
+Task<Semaphore::Permit> Semaphore::acquire(Deadline deadline) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   while (free_ == 0) {
     if (is_cancelled(caller)) throw_cancelled();
-    co_await freed_.wait();
+    if (Clock::now() >= deadline) co_return nullptr;
+    co_await freed_.wait(deadline);
   }
   --free_;
   co_return Permit{this};

@@ -20,8 +20,8 @@ class Semaphore {
 
   explicit Semaphore(std::size_t permits) : free_{permits} {}
 
-  /// Throws if cancelled while it waits.
-  Task<Permit> acquire();
+  /// Gives no permit at the deadline, and throws if cancelled while it waits.
+  Task<Permit> acquire(Deadline deadline = never);
 
  private:
   std::size_t free_;

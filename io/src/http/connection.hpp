@@ -1,59 +1,62 @@
 #pragma once
 
 #include <array>
-#include <filesystem>
 #include <memory>
 #include <span>
-#include <tuple>
 
 #include <boost/asio/ip/tcp.hpp>
 
 #include <tenter/io/task.hpp>
 
-namespace boost::asio::ssl {
-class context;  // NOLINT(readability-identifier-naming)
-}  // namespace boost::asio::ssl
+#include "http/receiver.hpp"
 
 namespace tenter {
 
-using TlsContext = std::shared_ptr<asio::ssl::context>;
+class TlsClient;
+class TlsContext;
 
-/// Trusts `ca_file`, or the system's authorities if that is empty. Blocks while it reads them.
-TlsContext make_tls_context(const std::filesystem::path& ca_file);
-
-/// A client's TCP connection, with or without TLS. This is where Asio's SSL is compiled.
+/// A client's TCP connection, with or without TLS.
 class Connection {
  public:
-  using Transfer = std::tuple<boost::system::error_code, std::size_t>;
+  using Error = boost::system::error_code;
 
   explicit Connection(const asio::any_io_executor& executor);
   ~Connection();
 
-  Task<boost::system::error_code> connect(asio::ip::tcp::endpoint address);
+  Task<Error> connect(asio::ip::tcp::endpoint address);
 
-  /// Verifies the peer as `host`. Throws `HttpError`.
-  Task<> start_tls(TlsContext context, std::string host);
+  /// Verifies the peer as `host`, and computes off the loop. Throws `HttpError`.
+  Task<> start_tls(std::shared_ptr<TlsContext> context, std::string host);
 
-  Task<Transfer> write(std::span<const asio::const_buffer> parts);
+  Task<Error> write(std::span<const asio::const_buffer> parts);
 
-  /// Fills the start of `buffer()`.
-  Task<Transfer> read();
-  [[nodiscard]] const char* buffer() const { return buffer_.data(); }
+  /// Until `receiver` has enough or throws, or the stream ends with `asio::error::eof`. A
+  /// cancellation closes the connection.
+  Task<Error> read(Receiver& receiver);
 
   /// Fails whatever is pending.
   void close();
+  [[nodiscard]] bool is_open() const { return socket_.is_open(); }
 
   [[nodiscard]] asio::execution_context& loop();
 
-  /// Whether a read's error means that the peer has finished, rather than failed.
-  static bool is_end_of_stream(const boost::system::error_code& error);
-
  private:
-  struct Tls;
+  template <class Handler>
+  class Reading;
+  class Unsent;
+
+  Task<Error> shake_hands(TlsClient& tls);
+  /// Gives `would_block` if the socket is full.
+  Error send(Unsent& unsent);
+  /// Passes on `count` bytes of `buffer_`, and what else is waiting.
+  Error deliver(std::size_t count, Receiver& receiver);
+  Error pass_on(std::string_view bytes, Receiver& receiver);
 
   asio::ip::tcp::socket socket_;
-  std::unique_ptr<Tls> tls_;
-  std::array<char, 8192> buffer_;
+  std::unique_ptr<TlsClient> tls_;
+  /// Room for one event of a stream, since thousands of connections wait with it. More than that is
+  /// read onto the stack.
+  std::array<char, 512> buffer_;
 };
 
 }  // namespace tenter

@@ -6,11 +6,13 @@
 #include <boost/container/small_vector.hpp>
 #include <fmt/format.h>
 
+#include "async/semaphore.hpp"
 #include "async/watchdog.hpp"
 #include "http/address_book.hpp"
 #include "http/connection_pool.hpp"
 #include "http/proxy.hpp"
 #include "http/response_parser.hpp"
+#include "http/tls.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
@@ -21,6 +23,8 @@ using Request = std::span<const asio::const_buffer>;
 
 /// How long the end of a body is awaited, for the connection's sake, once its reader is satisfied.
 constexpr Duration linger = std::chrono::milliseconds{200};
+/// The rest of a burst waits, holds no buffers meanwhile, and then has a ticket to resume with.
+constexpr std::size_t max_handshakes = 128;
 
 void append_header(std::string& head, std::string_view name, std::string_view value) {
   const auto is_control = [](unsigned char c) { return (c < ' ' && c != '\t') || c == 0x7F; };
@@ -52,13 +56,52 @@ std::string request_head(const HttpEndpointOptions& options, const std::optional
   return head + "Content-Length: ";
 }
 
-class TunnelReply final : public ResponseReader {
+class TunnelReply final : public Receiver, ResponseReader {
  public:
-  void on_head(const ResponseHead& head) override { status = head.status(); }
-  void on_body(std::string_view /*bytes*/) override {}
-  [[nodiscard]] bool satisfied() const override { return status != 0; }
+  void receive(std::string_view bytes) override { parser_.feed(bytes); }
 
   unsigned status = 0;
+
+ private:
+  void on_head(const ResponseHead& head) override {
+    status = head.status();
+    has_enough = true;
+  }
+  void on_body(std::string_view /*bytes*/) override {}
+  [[nodiscard]] bool satisfied() const override { return has_enough; }
+
+  ResponseParser parser_{*this};
+};
+
+/// One response on its way, under the idle and total timeouts.
+class Incoming final : public Receiver {
+ public:
+  Incoming(const asio::any_io_executor& executor, const HttpEndpointOptions& options,
+           Connection& connection, ResponseReader& reader)
+      : limit{deadline_after(options.total_timeout)},
+        watchdog{executor, std::min(limit, deadline_after(options.idle_timeout)),
+                 [&connection] { connection.close(); }},
+        parser{reader},
+        idle_timeout_{options.idle_timeout},
+        reader_{reader} {}
+
+  void receive(std::string_view bytes) override {
+    has_begun = true;
+    parser.feed(bytes);
+    has_enough = parser.done();
+    if (has_enough) return;
+    if (reader_.satisfied()) limit = std::min(limit, deadline_after(linger));
+    watchdog.move_to(std::min(limit, deadline_after(idle_timeout_)));
+  }
+
+  bool has_begun = false;
+  Deadline limit;
+  Watchdog watchdog;
+  ResponseParser parser;
+
+ private:
+  Duration idle_timeout_;
+  ResponseReader& reader_;
 };
 
 }  // namespace
@@ -107,6 +150,9 @@ class HttpEndpoint::Impl {
   Task<std::unique_ptr<Connection>> connect() {
     const auto executor = co_await asio::this_coro::executor;
     const Deadline deadline = deadline_after(options_.connect_timeout);
+    const auto handshakes = handshakes_;  // The frame may outlive this endpoint.
+    Semaphore::Permit permit;
+    if (tls_ && !(permit = co_await handshakes->acquire(deadline))) throw_unreachable("timed out");
     auto connection = std::make_unique<Connection>(executor);
     co_await reach_any(co_await addresses_.find(deadline), *connection, deadline);
     if (tls_) {
@@ -128,6 +174,10 @@ class HttpEndpoint::Impl {
       if (!error) co_return;
       cause = watchdog.expired() ? "timed out" : error.message();
     }
+    throw_unreachable(cause);
+  }
+
+  [[noreturn]] void throw_unreachable(std::string_view cause) const {
     throw HttpError{Kind::transient,
                     fmt::format("cannot connect to {} ({}); check that the server is running and "
                                 "that the {} is right",
@@ -143,59 +193,39 @@ class HttpEndpoint::Impl {
     co_await connection.write({&bytes, 1});
 
     TunnelReply reply;
-    ResponseParser parser{reply};
-    while (!reply.satisfied()) {
-      const auto [error, count] = co_await connection.read();
-      if (error) break;
-      parser.feed({connection.buffer(), count});
-    }
+    co_await connection.read(reply);
     if (reply.status / 100 == 2) co_return;
     throw HttpError{
         reply.status / 100 == 4 ? Kind::permanent : Kind::transient,
         fmt::format("{} opened no tunnel to {} ({}); check HTTPS_PROXY and its credentials", peer(),
-                    origin,
-                    reply.satisfied() ? fmt::format("HTTP {}", reply.status) : "no answer")};
+                    origin, reply.has_enough ? fmt::format("HTTP {}", reply.status) : "no answer")};
   }
 
   /// Returns false if the connection ended before the first byte of a response.
   Task<bool> exchange(std::unique_ptr<Connection> connection, Request request,
                       ResponseReader& reader) {
-    Deadline limit = deadline_after(options_.total_timeout);
-    const auto next_deadline = [&] {
-      return std::min(limit, deadline_after(options_.idle_timeout));
-    };
-    Watchdog watchdog{co_await asio::this_coro::executor, next_deadline(),
-                      [&] { connection->close(); }};
+    Incoming response{co_await asio::this_coro::executor, options_, *connection, reader};
     // A server that refuses a request may answer and hang up early, so read even after a failure.
     co_await connection->write(request);
-
-    ResponseParser parser{reader};
-    bool answered = false;
-    while (true) {
-      const auto [error, count] = co_await connection->read();
-      if (error) {
-        if (Connection::is_end_of_stream(error)) parser.feed_end();
-        if (parser.done() || reader.satisfied()) co_return true;
-        if (!answered && !watchdog.expired()) co_return false;
-        throw HttpError{Kind::transient, describe_break(watchdog, limit, error)};
-      }
-      answered = true;
-      parser.feed({connection->buffer(), count});
-      if (parser.done()) break;
-      if (reader.satisfied()) limit = std::min(limit, deadline_after(linger));
-      watchdog.move_to(next_deadline());
+    const auto error = co_await connection->read(response);
+    if (!error) {
+      if (response.parser.reusable() && connection->is_open())
+        pool_->put_back(std::move(connection));
+      co_return true;
     }
-    if (parser.reusable() && !watchdog.expired()) pool_->put_back(std::move(connection));
-    co_return true;
+    if (error == asio::error::eof) response.parser.feed_end();
+    if (response.parser.done() || reader.satisfied()) co_return true;
+    if (!response.has_begun && !response.watchdog.expired()) co_return false;
+    throw HttpError{Kind::transient, describe_break(response, error)};
   }
 
-  [[nodiscard]] std::string describe_break(const Watchdog& watchdog, Deadline limit,
+  [[nodiscard]] std::string describe_break(const Incoming& response,
                                            const boost::system::error_code& error) const {
-    if (!watchdog.expired()) {
+    if (!response.watchdog.expired()) {
       return fmt::format("the connection to {} broke during the answer ({})", peer(),
                          error.message());
     }
-    if (Clock::now() >= limit) {
+    if (Clock::now() >= response.limit) {
       return fmt::format("{} did not finish its answer in {}", peer(),
                          duration_text(options_.total_timeout));
     }
@@ -207,7 +237,8 @@ class HttpEndpoint::Impl {
   std::optional<Url> proxy_;
   std::string head_;
   AddressBook addresses_;
-  TlsContext tls_;
+  std::shared_ptr<TlsContext> tls_;
+  std::shared_ptr<Semaphore> handshakes_ = std::make_shared<Semaphore>(max_handshakes);
   std::shared_ptr<ConnectionPool> pool_ = std::make_shared<ConnectionPool>();
 };
 

@@ -22,6 +22,26 @@ std::size_t find_line_end(std::string_view input) {
   return std::string_view::npos;
 }
 
+/// Removes the next line if it is whole, ends in LF alone and starts with `prefix`. Gives the rest.
+std::optional<std::string_view> take_line(std::string_view& input, std::string_view prefix) {
+  if (!input.starts_with(prefix)) return std::nullopt;
+  const auto end = find_line_end(input);
+  if (end > SseParser::max_event_bytes || input[end] != '\n') return std::nullopt;
+  const std::string_view value = input.substr(prefix.size(), end - prefix.size());
+  input.remove_prefix(end + 1);
+  return value;
+}
+
+/// Nearly every event is whole and written this way, and then needs no copy.
+std::optional<SseEvent> take_usual_event(std::string_view& input) {
+  std::string_view rest = input;
+  const auto type = take_line(rest, "event: ");
+  const auto data = take_line(rest, "data: ");
+  if (!data || !rest.starts_with('\n')) return std::nullopt;
+  input = rest.substr(1);
+  return SseEvent{type.value_or(""), *data};
+}
+
 }  // namespace
 
 std::optional<SseEvent> SseParser::next(std::string_view& input) {
@@ -29,6 +49,9 @@ std::optional<SseEvent> SseParser::next(std::string_view& input) {
     type_.clear();
     data_.clear();
     has_data_ = false;
+  }
+  if (!has_data_ && !after_cr_ && type_.empty() && partial_line_.empty()) {
+    if (auto event = take_usual_event(input)) return event;
   }
   while (!input.empty()) {
     if (std::exchange(after_cr_, false) && input.front() == '\n') input.remove_prefix(1);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,12 @@ inline constexpr std::size_t max_character_bytes = 4;
 
 constexpr bool continues_character(char byte) {
   return (static_cast<unsigned char>(byte) & 0xC0U) == 0x80U;
+}
+
+/// Whether `part` is a view into `whole`.
+constexpr bool lies_within(std::string_view whole, std::string_view part) {
+  return std::less_equal{}(whole.data(), part.data()) &&
+         std::less{}(part.data(), whole.data() + whole.size());
 }
 
 /// At most the first `bytes` of `text`, ending between two characters.

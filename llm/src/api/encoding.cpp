@@ -6,6 +6,7 @@
 #include "stream/decoding.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
+#include "text/json_view.hpp"
 
 namespace tenter {
 namespace {
@@ -60,7 +61,7 @@ std::string_view replayed_name(const ToolCall& call) {
 }
 
 std::string_view replayed_arguments(const ToolCall& call) {
-  return parse_object(call.arguments) ? std::string_view{call.arguments} : "{}";
+  return is_json_object(call.arguments) ? std::string_view{call.arguments} : "{}";
 }
 
 std::string derived_id(std::string_view text) {

@@ -3,13 +3,12 @@
 #include <algorithm>
 
 #include "stream/decoding.hpp"
-#include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
 
 bool is_whole_object(std::string_view text) {
-  return text.ends_with('}') && parse_object(text).has_value();
+  return text.ends_with('}') && is_json_object(text);
 }
 
 /// vLLM has sent the finished arguments a second time.
@@ -35,24 +34,21 @@ struct CallAssembler::Fragment {
   }
 };
 
-void CallAssembler::add(const json::object& fragment) {
-  Fragment part{.index = integer_in(fragment, "index"), .id = string_in(fragment, "id")};
-  std::string serialised;
-  if (const json::object* function = object_in(fragment, "function")) {
-    part.name = string_in(*function, "name");
-    part.arguments = string_in(*function, "arguments");
-    if (const json::object* arguments = object_in(*function, "arguments")) {
-      serialised = json::serialize(*arguments);
-      part.arguments = serialised;
-    }
-  }
+void CallAssembler::add(JsonView fragment) {
+  const JsonView function = fragment["function"];
+  const JsonView arguments = function["arguments"];
+  const std::string serialised =
+      arguments.is_object() ? json::serialize(arguments.to_object()) : "";
+  const Fragment part{.index = fragment["index"].integer(),
+                      .id = fragment["id"].text(),
+                      .name = function["name"].text(),
+                      .arguments = arguments.is_object() ? serialised : arguments.text()};
   ToolCall& call = call_for(part);
   if (call.id.empty()) call.id = part.id;
   if (call.name.empty()) call.name = part.name;
   call.arguments += part.arguments;
-  if (const json::object* extra = object_in(fragment, "extra_content")) {
-    call.provider_data["extra_content"] = *extra;
-  }
+  if (const JsonView extra = fragment["extra_content"]; extra.is_object())
+    call.provider_data["extra_content"] = extra.to_object();
 }
 
 ToolCall& CallAssembler::call_for(const Fragment& fragment) {

@@ -6,13 +6,15 @@
 
 #include <tenter/llm/message.hpp>
 
+#include "text/json_view.hpp"
+
 namespace tenter {
 
 /// Joins the fragments in `delta.tool_calls` into calls. Compatible servers omit or repeat
 /// indexes, ids, names and arguments, so no one field tells which call a fragment belongs to.
 class CallAssembler {
  public:
-  void add(const json::object& fragment);
+  void add(JsonView fragment);
 
   /// The calls in order of appearance, each with an id of its own.
   std::vector<ToolCall> take();

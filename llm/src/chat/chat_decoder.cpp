@@ -1,6 +1,7 @@
 #include "chat/chat_decoder.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "retry/api_error.hpp"
 #include "stream/decoding.hpp"
@@ -9,6 +10,10 @@
 
 namespace tenter {
 namespace {
+
+/// All that `read_delta` reads besides the content.
+constexpr std::array other_delta_fields{"tool_calls", "refusal", "reasoning", "reasoning_content",
+                                        "reasoning_details"};
 
 /// OpenRouter streams one entry's text in pieces and its signature last, and wants it back whole.
 void merge_reasoning_detail(json::array& details, const json::object& piece) {
@@ -30,81 +35,76 @@ void merge_reasoning_detail(json::array& details, const json::object& piece) {
   }
 }
 
-bool reports_error(const json::object& chunk) {
-  return object_in(chunk, "error") || !string_in(chunk, "error").empty() ||
-         string_in(chunk, "object") == "error";
+void throw_any_error(JsonView part) {
+  const JsonView error = part["error"];
+  if (error.is_object() || !error.text().empty() || part["object"].text() == "error")
+    throw error_from_event(part.to_object());
+}
+
+/// Whether reading `delta` again would add its text, and do nothing else.
+bool has_only_text(JsonView delta) {
+  const auto has = [&](std::string_view key) {
+    return !delta[key].text().empty() || delta[key].front().exists();
+  };
+  return !delta["content"].text().empty() && std::ranges::none_of(other_delta_fields, has);
 }
 
 }  // namespace
 
 void ChatDecoder::decode(const SseEvent& event) {
-  if (trimmed(event.data) == "[DONE]") {
+  if (const auto text = usual_event_.text_of(event.data); text && event.type != "error")
+    return add_text(*text);
+  if (!event.data.starts_with('{') && trimmed(event.data) == "[DONE]") {
     ended_ = true;
     return;
   }
   const ParsedEvent parsed{event};
-  const json::object* chunk = parsed.object();
-  if (!chunk) return;
-
-  if (const json::object* usage = object_in(*chunk, "usage"))
-    read_openai_usage(*usage, "prompt_tokens", "prompt_tokens_details", "completion_tokens",
+  const JsonView chunk = parsed.body();
+  const JsonView usage = chunk["usage"];
+  if (usage.is_object())
+    read_openai_usage(usage, "prompt_tokens", "prompt_tokens_details", "completion_tokens",
                       reply_.usage);
-  if (event.type == "error" || reports_error(*chunk)) throw error_from_event(*chunk);
+  if (event.type == "error") throw error_from_event(chunk.to_object());
+  throw_any_error(chunk);
 
-  const json::array* choices = array_in(*chunk, "choices");
-  const json::object* choice =
-      choices && !choices->empty() ? choices->front().if_object() : nullptr;
-  if (!choice) return;
-  if (reports_error(*choice)) throw error_from_event(*choice);
-  if (const json::object* delta = object_in(*choice, "delta")) read_delta(*delta);
-  read_finish_reason(string_in(*choice, "finish_reason"));
+  const JsonView choice = chunk["choices"].front();
+  throw_any_error(choice);
+  const JsonView delta = choice["delta"];
+  read_delta(delta);
+  read_finish_reason(choice["finish_reason"].text());
+  if (has_finish_reason_ || usage.is_object() || !has_only_text(delta)) return;
+  usual_event_.learn(event.data, delta["content"].text(), chunk["obfuscation"].text());
 }
 
-void ChatDecoder::read_delta(const json::object& delta) {
+void ChatDecoder::read_delta(JsonView delta) {
   read_reasoning(delta);
-  add_text(string_in(delta, "content"));
-  if (const json::array* parts = array_in(delta, "content")) read_content_parts(*parts);
-  if (const std::string_view refusal = string_in(delta, "refusal"); !refusal.empty()) {
+  const JsonView content = delta["content"];
+  add_text(content.text());
+  for (const JsonView part : content) {
+    if (part["type"].text() == "text") add_text(part["text"].text());
+    for (const JsonView thought : part["thinking"]) add_reasoning(thought["text"].text());
+  }
+  if (const std::string_view refusal = delta["refusal"].text(); !refusal.empty()) {
     add_text(refusal);
     if (reply_.stop == StopReason::end) reply_.stop = StopReason::refusal;
   }
-  if (const json::array* fragments = array_in(delta, "tool_calls")) {
-    for (const json::value& fragment : *fragments) {
-      if (fragment.is_object()) calls_.add(fragment.get_object());
-    }
+  for (const JsonView fragment : delta["tool_calls"]) {
+    if (fragment.is_object()) calls_.add(fragment);
   }
 }
 
-void ChatDecoder::read_content_parts(const json::array& parts) {
-  for (const json::value& entry : parts) {
-    const json::object* part = entry.if_object();
-    if (!part) continue;
-    if (string_in(*part, "type") == "text") add_text(string_in(*part, "text"));
-    const json::array* thoughts = array_in(*part, "thinking");
-    if (!thoughts) continue;
-    for (const json::value& thought : *thoughts) {
-      if (thought.is_object()) add_reasoning(string_in(thought.get_object(), "text"));
-    }
-  }
-}
-
-void ChatDecoder::read_reasoning(const json::object& delta) {
+void ChatDecoder::read_reasoning(JsonView delta) {
   json::object& echo = reply_.message.provider_data;
   // DeepSeek refuses a history that lacks this field, even where it was empty.
-  const json::value* content = delta.if_contains("reasoning_content");
-  if (content && content->is_string()) {
-    echo.emplace("reasoning_content", "").first->value().get_string().append(content->get_string());
+  const JsonView content = delta["reasoning_content"];
+  if (content.is_string())
+    echo.emplace("reasoning_content", "").first->value().get_string().append(content.text());
+  for (const JsonView piece : delta["reasoning_details"]) {
+    if (!piece.is_object()) continue;
+    json::value& details = echo.emplace("reasoning_details", json::array{}).first->value();
+    merge_reasoning_detail(details.get_array(), piece.to_object());
   }
-  if (const json::array* pieces = array_in(delta, "reasoning_details")) {
-    for (const json::value& piece : *pieces) {
-      if (!piece.is_object()) continue;
-      json::value& details = echo.emplace("reasoning_details", json::array{}).first->value();
-      merge_reasoning_detail(details.get_array(), piece.get_object());
-    }
-  }
-  std::string_view text = string_in(delta, "reasoning_content");
-  if (text.empty()) text = string_in(delta, "reasoning");
-  add_reasoning(text);
+  add_reasoning(content.text().empty() ? delta["reasoning"].text() : content.text());
 }
 
 void ChatDecoder::read_finish_reason(std::string_view reason) {
@@ -125,7 +125,7 @@ Reply ChatDecoder::finish() {
 
 void ChatDecoder::keep_runnable_calls() {
   std::vector<ToolCall> calls = calls_.take();
-  const auto is_cut_off = [](const ToolCall& call) { return !parse_object(call.arguments); };
+  const auto is_cut_off = [](const ToolCall& call) { return !is_json_object(call.arguments); };
   if (reply_.stop == StopReason::length) {
     reply_.call_cut_off = std::erase_if(calls, is_cut_off) > 0;
   } else if (!has_finish_reason_ && std::ranges::any_of(calls, is_cut_off)) {

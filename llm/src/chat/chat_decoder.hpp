@@ -1,6 +1,7 @@
 #pragma once
 
 #include "chat/call_assembler.hpp"
+#include "chat/delta_pattern.hpp"
 #include "stream/reply_decoder.hpp"
 
 namespace tenter {
@@ -14,14 +15,14 @@ class ChatDecoder final : public ReplyDecoder {
   Reply finish() override;
 
  private:
-  void read_delta(const json::object& delta);
-  void read_content_parts(const json::array& parts);
-  void read_reasoning(const json::object& delta);
+  void read_delta(JsonView delta);
+  void read_reasoning(JsonView delta);
   void read_finish_reason(std::string_view reason);
 
   void keep_runnable_calls();
 
   CallAssembler calls_;
+  DeltaPattern usual_event_;
   bool has_finish_reason_ = false;
 };
 

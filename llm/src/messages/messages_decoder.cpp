@@ -23,26 +23,25 @@ bool is_thinking(const json::object& block) {
 
 void MessagesDecoder::decode(const SseEvent& event) {
   const ParsedEvent parsed{event};
-  const json::object* body = parsed.object();
-  if (!body) return;
-  const std::string_view type = body->contains("type") ? string_in(*body, "type") : event.type;
-  if (type == "error" || object_in(*body, "error")) throw error_from_event(*body);
+  const JsonView body = parsed.body();
+  if (!body.is_object()) return;
+  const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
+  if (type == "error" || body["error"].is_object()) throw error_from_event(body.to_object());
 
-  const json::object* delta = object_in(*body, "delta");
-  const std::int64_t index = integer_in(*body, "index").value_or(0);
+  const JsonView delta = body["delta"];
+  const std::int64_t index = body["index"].integer().value_or(0);
   if (type == "content_block_delta") {
-    if (delta) read_delta(blocks_[index], *delta);
+    if (delta.is_object()) read_delta(blocks_[index], delta);
   } else if (type == "content_block_start") {
-    if (const json::object* content = object_in(*body, "content_block"))
-      open_block(index, *content);
+    if (const JsonView content = body["content_block"]; content.is_object())
+      open_block(index, content);
   } else if (type == "content_block_stop") {
     blocks_[index].closed = true;
   } else if (type == "message_start") {
-    if (const json::object* message = object_in(*body, "message"))
-      read_usage(object_in(*message, "usage"));
+    read_usage(body["message"]["usage"]);
   } else if (type == "message_delta") {
-    read_usage(object_in(*body, "usage"));
-    if (delta) read_stop_reason(string_in(*delta, "stop_reason"));
+    read_usage(body["usage"]);
+    read_stop_reason(delta["stop_reason"].text());
   } else if (type == "message_stop") {
     ended_ = true;
   }
@@ -50,13 +49,13 @@ void MessagesDecoder::decode(const SseEvent& event) {
 }
 
 /// A later count replaces an earlier one.
-void MessagesDecoder::read_usage(const json::object* usage) {
-  if (!usage) return;
+void MessagesDecoder::read_usage(JsonView usage) {
+  if (!usage.is_object()) return;
   Usage& counts = reply_.usage ? *reply_.usage : reply_.usage.emplace();
-  read_count(usage, "input_tokens", uncached_tokens_);
-  read_count(usage, "cache_read_input_tokens", counts.cached_tokens);
-  read_count(usage, "cache_creation_input_tokens", counts.cache_write_tokens);
-  read_count(usage, "output_tokens", counts.output_tokens);
+  read_count(usage["input_tokens"], uncached_tokens_);
+  read_count(usage["cache_read_input_tokens"], counts.cached_tokens);
+  read_count(usage["cache_creation_input_tokens"], counts.cache_write_tokens);
+  read_count(usage["output_tokens"], counts.output_tokens);
   counts.input_tokens = uncached_tokens_ + counts.cached_tokens + counts.cache_write_tokens;
 }
 
@@ -74,29 +73,29 @@ void MessagesDecoder::read_stop_reason(std::string_view reason) {
     throw ModelError{Kind::transient, "the model's reply did not fit a tool's schema; try again"};
 }
 
-void MessagesDecoder::open_block(std::int64_t index, const json::object& content) {
+void MessagesDecoder::open_block(std::int64_t index, JsonView content) {
   Block& block = blocks_[index] = {};
-  block.content = content;
-  if (string_in(content, "type") == "text") add_text(string_in(content, "text"));
-  add_reasoning(string_in(content, "thinking"));
+  block.content = content.to_object();
+  if (content["type"].text() == "text") add_text(content["text"].text());
+  add_reasoning(content["thinking"].text());
 }
 
-void MessagesDecoder::read_delta(Block& block, const json::object& delta) {
-  const std::string_view type = string_in(delta, "type");
+void MessagesDecoder::read_delta(Block& block, JsonView delta) {
+  const std::string_view type = delta["type"].text();
   if (type == "text_delta") {
     block.content.emplace("type", "text");
-    extend(block.content, "text", string_in(delta, "text"));
-    add_text(string_in(delta, "text"));
+    extend(block.content, "text", delta["text"].text());
+    add_text(delta["text"].text());
   } else if (type == "thinking_delta") {
-    extend(block.content, "thinking", string_in(delta, "thinking"));
-    add_reasoning(string_in(delta, "thinking"));
+    extend(block.content, "thinking", delta["thinking"].text());
+    add_reasoning(delta["thinking"].text());
   } else if (type == "signature_delta") {
-    block.content["signature"] = string_in(delta, "signature");
+    block.content["signature"] = delta["signature"].text();
   } else if (type == "input_json_delta") {
-    block.input += string_in(delta, "partial_json");
-  } else if (const json::object* citation = object_in(delta, "citation")) {
+    block.input += delta["partial_json"].text();
+  } else if (const JsonView citation = delta["citation"]; citation.is_object()) {
     json::value& list = block.content["citations"];
-    (list.is_array() ? list.get_array() : list.emplace_array()).emplace_back(*citation);
+    (list.is_array() ? list.get_array() : list.emplace_array()).emplace_back(citation.to_object());
   }
 }
 
@@ -130,7 +129,7 @@ bool MessagesDecoder::take_call(Block& block) {
   if (block.input.empty() && opening && !opening->empty()) block.input = json::serialize(*opening);
   const bool is_blank = trimmed(block.input).empty();
   const bool was_finished = block.closed && &block != &blocks_.rbegin()->second;
-  if (reply_.stop == StopReason::length && !parse_object(block.input) &&
+  if (reply_.stop == StopReason::length && !is_json_object(block.input) &&
       !(is_blank && was_finished)) {
     reply_.call_cut_off = true;
     return false;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "stream/reply_decoder.hpp"
+#include "text/json_view.hpp"
 
 namespace tenter {
 
@@ -26,10 +27,10 @@ class MessagesDecoder final : public ReplyDecoder {
     bool closed = false;
   };
 
-  void read_usage(const json::object* usage);
+  void read_usage(JsonView usage);
   void read_stop_reason(std::string_view reason);
-  void open_block(std::int64_t index, const json::object& content);
-  void read_delta(Block& block, const json::object& delta);
+  void open_block(std::int64_t index, JsonView content);
+  void read_delta(Block& block, JsonView delta);
   bool complete(Block& block);
   bool take_call(Block& block);
 

@@ -25,38 +25,37 @@ bool carries_its_reasoning(const json::object& item) {
 
 void ResponsesDecoder::decode(const SseEvent& event) {
   const ParsedEvent parsed{event};
-  const json::object* body = parsed.object();
-  if (!body) return;
-  const std::string_view type = body->contains("type") ? string_in(*body, "type") : event.type;
-  if (type == "error" || object_in(*body, "error")) throw error_from_event(*body);
+  const JsonView body = parsed.body();
+  if (!body.is_object()) return;
+  const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
+  if (type == "error" || body["error"].is_object()) throw error_from_event(body.to_object());
 
-  const std::string_view delta = string_in(*body, "delta");
-  const json::object* item = object_in(*body, "item");
+  const std::string_view delta = body["delta"].text();
+  const JsonView item = body["item"];
   if (type == "response.output_text.delta" || type == "response.refusal.delta") {
     refused_ |= type == "response.refusal.delta";
-    item_of(*body, false).streamed += delta;
+    item_of(body, false).streamed += delta;
     add_text(delta);
   } else if (type == "response.function_call_arguments.delta") {
-    item_of(*body, false).streamed += delta;
+    item_of(body, false).streamed += delta;
   } else if (type.starts_with("response.reasoning")) {
     add_reasoning(delta);
-  } else if (type == "response.output_item.added" && item) {
-    item_of(*body, true).content = *item;
-  } else if (type == "response.output_item.done" && item) {
-    finish_item(item_of(*body, false), *item);
+  } else if (type == "response.output_item.added" && item.is_object()) {
+    item_of(body, true).content = item.to_object();
+  } else if (type == "response.output_item.done" && item.is_object()) {
+    finish_item(item_of(body, false), item);
   } else if (type == "response.completed" || type == "response.incomplete" ||
              type == "response.failed") {
-    const json::object* response = object_in(*body, "response");
-    read_ending(type, response ? *response : *body);
+    read_ending(type, body["response"].is_object() ? body["response"] : body);
   }
   if (items_.size() > 2 * max_calls_per_reply) throw_too_many_calls();
 }
 
-ResponsesDecoder::Item& ResponsesDecoder::item_of(const json::object& event, bool is_new) {
-  if (const auto index = integer_in(event, "output_index")) return items_[*index];
+ResponsesDecoder::Item& ResponsesDecoder::item_of(JsonView event, bool is_new) {
+  if (const auto index = event["output_index"].integer()) return items_[*index];
   // llama.cpp numbers nothing, and closes all items at the end.
-  const json::object* whole = object_in(event, "item");
-  const std::string_view id = whole ? string_in(*whole, "id") : string_in(event, "item_id");
+  const JsonView whole = event["item"];
+  const std::string_view id = (whole.is_object() ? whole["id"] : event["item_id"]).text();
   for (auto& [index, item] : items_) {
     if (is_new || item.done) continue;
     if (id.empty() || string_in(item.content, "id").empty() || id == string_in(item.content, "id"))
@@ -65,45 +64,40 @@ ResponsesDecoder::Item& ResponsesDecoder::item_of(const json::object& event, boo
   return items_[std::ssize(items_)];
 }
 
-void ResponsesDecoder::finish_item(Item& item, const json::object& content) {
-  item.content = content;
+void ResponsesDecoder::finish_item(Item& item, JsonView content) {
+  item.content = content.to_object();
   item.done = true;
-  const json::array* parts = array_in(content, "content");
-  if (string_in(content, "type") != "message" || !parts) return;
-  for (const json::value& entry : *parts) {
-    const json::object* part = entry.if_object();
-    if (!part) continue;
-    const bool refuses = string_in(*part, "type") == "refusal";
+  if (content["type"].text() != "message") return;
+  for (const JsonView part : content["content"]) {
+    const bool refuses = part["type"].text() == "refusal";
     refused_ |= refuses;
-    if (item.streamed.empty()) add_text(string_in(*part, refuses ? "refusal" : "text"));
+    if (item.streamed.empty()) add_text(part[refuses ? "refusal" : "text"].text());
   }
 }
 
-void ResponsesDecoder::read_ending(std::string_view type, const json::object& response) {
-  if (const json::object* usage = object_in(response, "usage"))
-    read_openai_usage(*usage, "input_tokens", "input_tokens_details", "output_tokens",
-                      reply_.usage);
-  if (object_in(response, "error")) throw error_from_event(response);
+void ResponsesDecoder::read_ending(std::string_view type, JsonView response) {
+  read_openai_usage(response["usage"], "input_tokens", "input_tokens_details", "output_tokens",
+                    reply_.usage);
+  if (response["error"].is_object()) throw error_from_event(response.to_object());
   if (type == "response.failed") throw_incomplete();
   if (type == "response.incomplete") {
-    const json::object* details = object_in(response, "incomplete_details");
-    const bool filtered = details && string_in(*details, "reason") == "content_filter";
+    const bool filtered = response["incomplete_details"]["reason"].text() == "content_filter";
     reply_.stop = filtered ? StopReason::filtered : StopReason::length;
   }
   ended_ = true;
 
   // Some servers leave this list empty, and others finish their items nowhere else.
-  const json::array* output = array_in(response, "output");
-  if (!output || std::ranges::any_of(items_, [](const auto& entry) { return entry.second.done; }))
+  const JsonView output = response["output"];
+  if (!output.front().exists() ||
+      std::ranges::any_of(items_, [](const auto& entry) { return entry.second.done; }))
     return;
   auto begun = std::exchange(items_, {});
   auto next = begun.begin();
-  for (const json::value& content : *output) {
+  for (const JsonView content : output) {
     Item& item = items_[std::ssize(items_)];
     if (next != begun.end()) item = std::move(next++->second);
-    if (content.is_object()) finish_item(item, content.get_object());
+    if (content.is_object()) finish_item(item, content);
   }
-  if (output->empty()) items_ = std::move(begun);
 }
 
 Reply ResponsesDecoder::finish() {
@@ -147,7 +141,7 @@ bool ResponsesDecoder::take_call(Item& item) {
   if (arguments.empty()) arguments = std::move(item.streamed);
   const std::string_view status = item.done ? string_in(item.content, "status") : "";
   const bool is_blank = trimmed(arguments).empty();
-  if (status == "incomplete" || (reply_.stop == StopReason::length && !parse_object(arguments) &&
+  if (status == "incomplete" || (reply_.stop == StopReason::length && !is_json_object(arguments) &&
                                  !(is_blank && status == "completed"))) {
     reply_.call_cut_off = true;
     return false;

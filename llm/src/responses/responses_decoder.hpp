@@ -5,6 +5,7 @@
 #include <string>
 
 #include "stream/reply_decoder.hpp"
+#include "text/json_view.hpp"
 
 namespace tenter {
 
@@ -25,9 +26,9 @@ class ResponsesDecoder final : public ReplyDecoder {
     bool done = false;
   };
 
-  Item& item_of(const json::object& event, bool is_new);
-  void finish_item(Item& item, const json::object& content);
-  void read_ending(std::string_view type, const json::object& response);
+  Item& item_of(JsonView event, bool is_new);
+  void finish_item(Item& item, JsonView content);
+  void read_ending(std::string_view type, JsonView response);
   bool complete(Item& item);
   bool take_call(Item& item);
 

@@ -2,14 +2,12 @@
 
 #include <algorithm>
 
-#include <boost/json/parser.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
 
 #include "posix/random.hpp"
 #include "retry/api_error.hpp"
-#include "text/json_text.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -22,18 +20,10 @@ constexpr std::int64_t max_reported_tokens = std::int64_t{1} << 40U;
 
 }  // namespace
 
-ParsedEvent::ParsedEvent(const SseEvent& event) {
-  const std::string_view data = trimmed(event.data);
-  std::array<unsigned char, 1024> stack;
-  json::parse_options options;
-  options.max_depth = max_json_depth;
-  json::parser parser{{}, options, stack.data(), stack.size()};
-  parser.reset(&arena_);
-  boost::system::error_code error;
-  parser.write(data, error);
-  if (!error) value_ = parser.release();
-  if (value_.is_object()) return;
+ParsedEvent::ParsedEvent(const SseEvent& event) : json_{event.data} {
+  if (body().is_object()) return;
 
+  const std::string_view data = trimmed(event.data);
   if (event.type == "error") throw error_from_event({{"message", preview(data, 500)}});
   // Gateways send keep-alives of their own making, and end any API's stream with [DONE].
   const bool could_hold_content =
@@ -45,22 +35,20 @@ ParsedEvent::ParsedEvent(const SseEvent& event) {
                   preview(data))};
 }
 
-void read_count(const json::object* usage, std::string_view key, std::int64_t& count) {
-  if (const auto reported = usage ? integer_in(*usage, key) : std::nullopt)
-    count = std::clamp<std::int64_t>(*reported, 0, max_reported_tokens);
+void read_count(JsonView reported, std::int64_t& count) {
+  if (const auto number = reported.integer())
+    count = std::clamp<std::int64_t>(*number, 0, max_reported_tokens);
 }
 
-void read_openai_usage(const json::object& reported, std::string_view input_key,
-                       std::string_view details_key, std::string_view output_key,
-                       std::optional<Usage>& usage) {
-  if (!integer_in(reported, input_key) && !integer_in(reported, output_key)) return;
+void read_openai_usage(JsonView reported, std::string_view input_key, std::string_view details_key,
+                       std::string_view output_key, std::optional<Usage>& usage) {
+  if (!reported[input_key].integer() && !reported[output_key].integer()) return;
   Usage& counts = usage ? *usage : usage.emplace();
-  read_count(&reported, input_key, counts.input_tokens);
-  read_count(&reported, output_key, counts.output_tokens);
-  read_count(&reported, "prompt_cache_hit_tokens", counts.cached_tokens);  // DeepSeek's name
-  const json::object* details = object_in(reported, details_key);
-  read_count(details, "cached_tokens", counts.cached_tokens);
-  read_count(details, "cache_write_tokens", counts.cache_write_tokens);
+  read_count(reported[input_key], counts.input_tokens);
+  read_count(reported[output_key], counts.output_tokens);
+  read_count(reported["prompt_cache_hit_tokens"], counts.cached_tokens);  // DeepSeek's name
+  read_count(reported[details_key]["cached_tokens"], counts.cached_tokens);
+  read_count(reported[details_key]["cache_write_tokens"], counts.cache_write_tokens);
 }
 
 void add_call(std::vector<ToolCall>& calls, ToolCall call) {

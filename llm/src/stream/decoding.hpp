@@ -1,15 +1,13 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <string_view>
 #include <vector>
 
-#include <boost/json/monotonic_resource.hpp>
-
 #include <tenter/llm/message.hpp>
 
 #include "http/sse.hpp"
+#include "text/json_view.hpp"
 
 // What the decoders have in common. It throws `ModelError`.
 
@@ -25,22 +23,19 @@ class ParsedEvent {
   /// Throws for an `error` event that is not JSON, and for a nameless one.
   explicit ParsedEvent(const SseEvent& event);
 
-  /// Null for an event to pass over. To keep a part, assign it: a copy would share this memory.
-  [[nodiscard]] const json::object* object() const { return value_.if_object(); }
+  /// Not an object for an event to pass over.
+  [[nodiscard]] JsonView body() const { return json_.root(); }
 
  private:
-  std::array<unsigned char, 4096> buffer_;
-  json::monotonic_resource arena_{buffer_.data(), buffer_.size()};
-  json::value value_ = json::value(&arena_);
+  FlatJson json_;
 };
 
-/// Sets `count` if `usage` reports it under `key`.
-void read_count(const json::object* usage, std::string_view key, std::int64_t& count);
+/// Sets `count` if `reported` is one.
+void read_count(JsonView reported, std::int64_t& count);
 
 /// Reads usage in OpenAI's two forms, which differ in their words for input and output.
-void read_openai_usage(const json::object& reported, std::string_view input_key,
-                       std::string_view details_key, std::string_view output_key,
-                       std::optional<Usage>& usage);
+void read_openai_usage(JsonView reported, std::string_view input_key, std::string_view details_key,
+                       std::string_view output_key, std::optional<Usage>& usage);
 
 /// Adds a whole call, with an id that no other in `calls` has.
 void add_call(std::vector<ToolCall>& calls, ToolCall call);
