@@ -59,34 +59,9 @@ class BeforeChain {
   [[nodiscard]] const Context& context() const { return context_; }
 
   std::string_view accept(RegisteredHook& hook, const Verdict& verdict) {
-    Action action = verdict.action();
-    if (const detail::Remarks* remarks = remarks_of(verdict)) {
-      // A guard that is consulted twice says the same twice.
-      if (!rechecking_ || decision_.context.find(remarks->context) == std::string::npos)
-        append_line(decision_.context, remarks->context);
-      if (remarks->halt && (action != Action::skip || verdict.substitutes())) {
-        ++hook.skips;
-        decide(Action::skip, hook.name(),
-               "The call did not run, because a hook ended the run. " + *remarks->halt);
-        return "halt";
-      }
-    }
-    const bool rewrites =
-        action != Action::skip && verdict.args() && *verdict.args() != context_.args();
-    // A guard that has a second look at approved arguments can object, and no more.
-    if (only_objections_ && action == Action::allow) action = Action::proceed;
-    // An allowance is for the arguments that its hook had in mind, and for no others.
-    if (rewrites && rechecking_ && action == Action::allow) action = Action::proceed;
-    if (rewrites && !rechecking_) {
-      if (decision_.action == Action::allow) decide(Action::proceed, {}, {});
-      rewrite_ = verdict.args();
-      before_last_rewrite_ = position_ - 1;
-    }
-    if (action == Action::skip) ++hook.skips;
-    if (action > decision_.action) decide(action, hook.name(), verdict.text());
-    decision_.substituted = verdict.substitutes();
-    if (verdict.substitutes()) return "substitute";
-    return rewrite_ && action == Action::proceed ? "rewrite" : name_of(action);
+    const bool says_nothing =
+        verdict.action() == Action::proceed && !verdict.args() && !remarks_of(verdict);
+    return says_nothing ? name_of(Action::proceed) : weigh(hook, verdict);
   }
 
   void block(const RegisteredHook& hook) {
@@ -119,6 +94,37 @@ class BeforeChain {
   }
 
  private:
+  std::string_view weigh(RegisteredHook& hook, const Verdict& verdict) {
+    Action action = verdict.action();
+    if (const detail::Remarks* remarks = remarks_of(verdict)) {
+      // A guard that is consulted twice says the same twice.
+      if (!rechecking_ || decision_.context.find(remarks->context) == std::string::npos)
+        append_line(decision_.context, remarks->context);
+      if (remarks->halt && (action != Action::skip || verdict.substitutes())) {
+        ++hook.skips;
+        decide(Action::skip, hook.name(),
+               "The call did not run, because a hook ended the run. " + *remarks->halt);
+        return "halt";
+      }
+    }
+    const bool rewrites =
+        action != Action::skip && verdict.args() && *verdict.args() != context_.args();
+    // A guard that has a second look at approved arguments can object, and no more.
+    if (only_objections_ && action == Action::allow) action = Action::proceed;
+    // An allowance is for the arguments that its hook had in mind, and for no others.
+    if (rewrites && rechecking_ && action == Action::allow) action = Action::proceed;
+    if (rewrites && !rechecking_) {
+      if (decision_.action == Action::allow) decide(Action::proceed, {}, {});
+      rewrite_ = verdict.args();
+      before_last_rewrite_ = position_ - 1;
+    }
+    if (action == Action::skip) ++hook.skips;
+    if (action > decision_.action) decide(action, hook.name(), verdict.text());
+    decision_.substituted = verdict.substitutes();
+    if (verdict.substitutes()) return "substitute";
+    return rewrite_ && action == Action::proceed ? "rewrite" : name_of(action);
+  }
+
   void decide(Action action, std::string_view hook, std::string_view text) {
     decision_.action = action;
     decision_.decided_by = hook;

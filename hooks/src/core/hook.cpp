@@ -23,6 +23,11 @@ Selector::Selector(std::string_view matcher_text, std::string_view condition_tex
       condition{condition_text.empty() ? nullptr
                                        : std::make_shared<const PermissionRule>(condition_text)} {}
 
+bool detail::HookDefinition::excepts(const Invocation& call) const {
+  return std::ranges::any_of(scope.except,
+                             [&](const Selector& other) { return other.selects(call); });
+}
+
 bool Selector::meets_condition(const Invocation& call) const {
   return condition->selects(call);
 }

@@ -58,9 +58,9 @@ struct detail::HookDefinition {
   HookScope scope;
 
   [[nodiscard]] bool selects(const Invocation& call) const {
-    const auto takes = [&](const Selector& other) { return other.selects(call); };
-    return takes(selector) && std::ranges::none_of(scope.except, takes);
+    return selector.selects(call) && (scope.except.empty() || !excepts(call));
   }
+  [[nodiscard]] bool excepts(const Invocation& call) const;
 
   [[nodiscard]] bool selects(std::string_view subject) const {
     const auto takes = [&](const Selector& other) {
