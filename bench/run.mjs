@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chartOf } from './harness/chart.mjs';
-import { ours, peers } from './harness/contenders.mjs';
+import { BASIC, ours, peers } from './harness/contenders.mjs';
 import { measures } from './harness/measures.mjs';
 import { makeCertificates, withModel } from './harness/model.mjs';
 import { tablesOf } from './harness/tables.mjs';
@@ -52,27 +52,45 @@ async function measureAgents({ bin, contenders, repeats }, tls) {
         return result;
       };
       const startup = await run({ sessions: 1, steps: 1 }); // with a step, so that lazy imports count as start-up
-      for (const measure of chosen) {
+      for (const measure of chosen.filter((each) => round === 1 || BASIC.includes(each))) {
         for (const [key, value] of Object.entries(await measures[measure](run, { startup, tls }))) (samples[name][key] ??= []).push(value);
       }
     }
   }
   const medians = (figures) => Object.fromEntries(Object.entries(figures).map(([key, values]) => [key, median(values)]));
+  const busiest = (isSecure) => Math.max(...trials.filter((each) => each.sessions > 1 && each.tls === isSecure)
+    .map(({ model, wallMs }) => model.cpu_ms / wallMs));
   return {
     agents: Object.fromEntries(Object.entries(samples).map(([name, figures]) => [name, medians(figures)])),
-    model_busy: Math.max(...trials.filter(({ sessions }) => sessions > 1).map(({ model, wallMs }) => model.cpu_ms / wallMs)),
+    model_busy: { plain: busiest(false), tls: busiest(true) },
+    tls_groups: Object.fromEntries(trials.filter((each) => each.tls).map(({ name, model }) => [name, model.tls_group])),
     drop_text: [...new Set(trials.filter(({ model }) => model.lost_text > 0).map(({ name }) => name))],
     samples,
     trials,
   };
 }
 
-async function measureHooks({ bin, built, peers: withPeers }) {
+/** For each kind and length, the row that the machine disturbed least. */
+function fastest(rows) {
+  const best = new Map();
+  for (const row of rows) {
+    const key = `${row.kind} ${row.length}`;
+    if (!(best.get(key)?.ns <= row.ns)) best.set(key, row);
+  }
+  return [...best.values()];
+}
+
+/** A machine's slow spells outlast a row, so the rows that are compared take turns, many times. */
+async function measureHooks({ bin, built, peers: withPeers, repeats }) {
   console.error('hooks');
-  return {
-    hook_peers: withPeers ? jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]) : [],
-    hooks: await withModel(bin, {}, ({ url }) => jsonLinesOf(`${bin}/tenter-bench-hooks`, ['--url', new URL('/hook', url).href])),
-  };
+  const ourRows = (...flags) => jsonLinesOf(`${bin}/tenter-bench-hooks`, flags);
+  const hooks = await withModel(bin, {}, ({ url }) => ourRows('--url', new URL('/hook', url).href));
+  const hookPeers = [];
+  for (let turn = 1; turn <= Number(repeats); turn++) {
+    hooks.push(...['plain', 'immediate', 'suspending'].flatMap((kind) => ourRows('--only', kind)));
+    if (withPeers) hookPeers.push(...jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]));
+  }
+  return { hooks: fastest(hooks), hook_peers: fastest(hookPeers) };
 }
 
 const scratch = mkdtempSync(`${tmpdir()}/tenter-bench-`);

@@ -2,7 +2,9 @@
 import { fileURLToPath } from 'node:url';
 
 const PEERS = fileURLToPath(new URL('../peers', import.meta.url));
-const BASIC = ['burst', 'paced', 'memory'];
+
+/** The other measures take long, and get one round. */
+export const BASIC = ['burst', 'paced', 'memory'];
 const DEEP = [...BASIC, 'history', 'tls'];
 
 export const NODE_FRAMEWORKS = ['pi', 'strands', 'openai-agents', 'ai', 'langchain'];

@@ -20,7 +20,7 @@ function agentTable(agents, keys) {
   return table(['Runtime', ...keys.map((key) => LABELS[key])], ...rows.map(([name, figures]) => [name, ...keys.map((key) => number(figures[key]))]));
 }
 
-export function tablesOf({ agents, hooks, hook_peers: hookPeers, targets }) {
+export function tablesOf({ agents, hooks, hook_peers: hookPeers, tls_groups: tlsGroups, targets }) {
   const shared = [['burst_us', 'paced_us', 'session_kib', 'session_kib_at_20'], ['tls_step_us', 'tls_session_kib', 'tls_connection_us']];
   const own = Object.keys(LABELS).filter((key) => !shared.flat().includes(key));
   return [
@@ -31,6 +31,7 @@ export function tablesOf({ agents, hooks, hook_peers: hookPeers, targets }) {
         ...[row.p50_ns, row.p99_ns].map((ns) => (ns ? time(ns) : '')),
       ])),
     ...shared.map((keys) => agentTable(agents, keys)),
+    `TLS key exchange: ${Object.entries(tlsGroups).map((pair) => pair.join(' ')).join(', ')}.`,
     table(['Tenter', 'Figure'], ...own.map((key) => [LABELS[key], number(agents.tenter[key])])),
     table(['Target', 'Measured', 'At most', 'Met'],
       ...targets.map(({ name, value, limit, met }) => [name, number(value), number(limit), met ? 'yes' : 'no'])),

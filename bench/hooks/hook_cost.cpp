@@ -150,6 +150,7 @@ Task<> post(long times) {
 }
 
 Task<> measure_all(const Flags& flags) {
+  co_await sleep_for(1ms);  // From its first timer on, a loop polls between handlers.
   const Scratch scratch;
   spdlog::set_default_logger(spdlog::basic_logger_mt("failures", "/dev/null"));
   ExternalHooks external{{.directory = scratch.path()}};

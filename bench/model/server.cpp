@@ -82,7 +82,9 @@ class Server {
   awaitable<void> serve_tls(tcp::socket socket) {
     asio::ssl::stream<tcp::socket> stream{std::move(socket), *tls_};
     co_await stream.async_handshake(asio::ssl::stream_base::server, use_awaitable);
-    resumed_ += ::SSL_session_reused(stream.native_handle());
+    SSL* ssl = stream.native_handle();
+    resumed_ += ::SSL_session_reused(ssl);
+    tls_group_ = ::SSL_group_to_name(ssl, static_cast<int>(SSL_get_negotiated_group(ssl)));
     co_await serve(std::move(stream));
   }
 
@@ -141,6 +143,7 @@ class Server {
             {"lost_text", lost_text_},
             {"connections", connections_},
             {"resumed", resumed_},
+            {"tls_group", tls_group_ ? tls_group_ : ""},
             {"peak_in_flight", peak_in_flight_},
             {"cpu_ms", std::chrono::duration<double, std::milli>{cpu_time()}.count()}};
   }
@@ -162,6 +165,7 @@ class Server {
   long lost_text_ = 0;
   long connections_ = 0;
   long resumed_ = 0;
+  const char* tls_group_ = nullptr;
   long peak_in_flight_ = 0;
 };
 

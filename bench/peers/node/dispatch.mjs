@@ -3,7 +3,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 
-const HOOK_CALLS_A_ROUND = 500_000;
+const HOOK_CALLS_A_ROUND = 200_000;
 const ROUNDS = 7;
 const context = { tool: 'lookup', args: { key: 'item-0' } };
 
