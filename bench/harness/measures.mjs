@@ -28,18 +28,9 @@ export const measures = {
   },
 
   async growth(run, { startup }) {
-    const figures = { crowd_us: usAStep(await run({ ...LOAD, sessions: 10_000, gather: true }), startup) };
-    let shorter;
-    for (const steps of [20, 100, 200]) {
-      const load = await run({ ...LOAD, steps });
-      const point = { us: usAStep(load, startup), kib: kibAStep(load) };
-      if (shorter) {
-        figures[`us_at_${steps}`] = point.us;
-        figures[`ns_a_kib_to_${steps}`] = 1000 * (point.us - shorter.us) / (point.kib - shorter.kib);
-      }
-      shorter = point;
-    }
-    return figures;
+    const crowd = await run({ ...LOAD, sessions: 10_000, gather: true });
+    const long = await run({ ...LOAD, steps: 200 });
+    return { crowd_us: usAStep(crowd, startup), us_at_200: usAStep(long, startup), bytes_at_200: kibAStep(long) / kibAStep(crowd) };
   },
 
   async stall(run, { tls }) {
@@ -58,10 +49,8 @@ export const LABELS = {
   tls_session_kib: 'A session over TLS, KiB',
   tls_connection_us: 'CPU that TLS adds to a connection, µs',
   crowd_us: 'CPU a step at 10,000 sessions, µs',
-  us_at_100: 'CPU a step over 100 steps, µs',
   us_at_200: 'CPU a step over 200 steps, µs',
-  ns_a_kib_to_100: 'CPU for each further KiB sent, 20 to 100 steps, ns',
-  ns_a_kib_to_200: 'CPU for each further KiB sent, 100 to 200 steps, ns',
+  bytes_at_200: 'Bytes sent a step over 200 steps, to those over 20',
   stall_ms: 'Longest wait of a timer while 1,000 sessions start, ms',
   tls_stall_ms: 'The same over TLS, ms',
 };

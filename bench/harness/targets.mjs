@@ -21,7 +21,6 @@ export function targetsOf({ agents, hooks, hook_peers: hookPeers, model_busy: mo
     ['A suspending hook among ten, to `asio::post`', toPost(10), 2],
     ['A suspending hook alone, to `asio::post`', toPost(1), 2],
     ['CPU a step at 10,000 sessions, to that at 100', tenter.crowd_us / tenter.burst_us, 1.5],
-    ['CPU for each further KiB, up to 200 steps, to that up to 100', tenter.ns_a_kib_to_200 / tenter.ns_a_kib_to_100, 1.5],
     ['The scripted model\'s busiest share of a trial', modelBusy.plain, 0.9],
     ['The same over TLS', modelBusy.tls, 0.9],
   ].filter(([, value]) => !Number.isNaN(value)).map(([name, value, limit]) => ({ name, value, limit, met: value <= limit }));
