@@ -27,6 +27,8 @@ tenter_layer(io SOURCES
   process/process_table.cpp
   process/spawn.cpp
   process/witness.cpp
+  rpc/json_rpc.cpp
+  rpc/message_text.cpp
   text/digest.cpp
   text/json_text.cpp
   text/json_view.cpp
@@ -36,6 +38,8 @@ tenter_layer(io SOURCES
 target_link_libraries(tenter_io
   PUBLIC Boost::headers Boost::json Threads::Threads
   PRIVATE Boost::url OpenSSL::SSL)
+set_source_files_properties(src/rpc/json_rpc.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
 target_include_directories(tenter_io SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
 
 # Asio keeps two spare coroutine frames by default, too few for a hook chain to run without

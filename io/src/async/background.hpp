@@ -35,6 +35,8 @@ class Background {
 
   [[nodiscard]] std::size_t size() const { return state_->jobs.size(); }
 
+  void cancel();
+
   /// Gives the tasks until `deadline`, or the shielded caller's cancellation, to end by themselves.
   /// Then cancels them, and waits.
   Task<> finish(Deadline deadline);
@@ -47,7 +49,6 @@ class Background {
 
   static RootTask run(std::shared_ptr<State> state,
                       std::shared_ptr<asio::cancellation_signal> signal, Task<> task);
-  void cancel();
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };

@@ -181,6 +181,12 @@ void Connection::close() {
   std::ignore = socket_.close(ignored);
 }
 
+bool Connection::is_quiet() {
+  Error error;
+  socket_.receive(asio::buffer(buffer_), asio::socket_base::message_peek, error);
+  return error == asio::error::would_block;
+}
+
 asio::execution_context& Connection::loop() {
   return asio::query(socket_.get_executor(), asio::execution::context);
 }

@@ -37,6 +37,8 @@ class Connection {
   /// Fails whatever is pending.
   void close();
   [[nodiscard]] bool is_open() const { return socket_.is_open(); }
+  /// Nothing has arrived since the last read, not even the stream's end.
+  [[nodiscard]] bool is_quiet();
 
   [[nodiscard]] asio::execution_context& loop();
 

@@ -19,7 +19,7 @@ namespace tenter {
 namespace {
 
 using Kind = HttpError::Kind;
-using Request = std::span<const asio::const_buffer>;
+using Bytes = std::span<const asio::const_buffer>;
 
 /// How long the end of a body is awaited, for the connection's sake, once its reader is satisfied.
 constexpr Duration linger = std::chrono::milliseconds{200};
@@ -38,12 +38,12 @@ void append_header(std::string& head, std::string_view name, std::string_view va
   if (!value.empty()) fmt::format_to(std::back_inserter(head), "{}: {}\r\n", name, value);
 }
 
-/// Everything up to the value of `Content-Length`.
+/// What follows the method, as far as all requests have it in common.
 std::string request_head(const HttpEndpointOptions& options, const std::optional<Url>& proxy) {
   const Url& url = options.url;
   const bool forwarded = proxy && !url.secure;
-  std::string head = fmt::format("POST {}{} HTTP/1.1\r\n",
-                                 forwarded ? "http://" + url.authority() : "", url.target());
+  std::string head =
+      fmt::format(" {}{} HTTP/1.1\r\n", forwarded ? "http://" + url.authority() : "", url.target());
   append_header(head, "Host", url.authority());
   const auto names_agent = [](const auto& header) {
     return boost::iequals(header.first, "User-Agent");
@@ -53,7 +53,16 @@ std::string request_head(const HttpEndpointOptions& options, const std::optional
   append_header(head, "Authorization", url.credentials);
   if (forwarded) append_header(head, "Proxy-Authorization", proxy->credentials);
   for (const auto& [name, value] : options.headers) append_header(head, name, value);
-  return head + "Content-Length: ";
+  return head;
+}
+
+std::string rest_of_head(const HttpRequest& request) {
+  std::string rest;
+  for (const auto& [name, value] : request.headers) append_header(rest, name, value);
+  if (request.method != "POST") return rest + "\r\n";
+  std::size_t size = 0;
+  for (const std::string_view part : request.body) size += part.size();
+  return rest + "Content-Length: " + std::to_string(size) + "\r\n\r\n";
 }
 
 class TunnelReply final : public Receiver, ResponseReader {
@@ -77,8 +86,9 @@ class TunnelReply final : public Receiver, ResponseReader {
 class Incoming final : public Receiver {
  public:
   Incoming(const asio::any_io_executor& executor, const HttpEndpointOptions& options,
-           Connection& connection, ResponseReader& reader)
-      : limit{deadline_after(options.total_timeout)},
+           Duration timeout, Connection& connection, ResponseReader& reader)
+      : total_timeout{std::min(timeout, options.total_timeout)},
+        limit{deadline_after(total_timeout)},
         watchdog{executor, std::min(limit, deadline_after(options.idle_timeout)),
                  [&connection] { connection.close(); }},
         parser{reader},
@@ -95,6 +105,7 @@ class Incoming final : public Receiver {
   }
 
   bool has_begun = false;
+  Duration total_timeout;
   Deadline limit;
   Watchdog watchdog;
   ResponseParser parser;
@@ -117,22 +128,22 @@ class HttpEndpoint::Impl {
 
   ConnectionPool& pool() { return *pool_; }
 
-  Task<> post(std::span<const std::string_view> body, ResponseReader& reader) {
-    boost::container::small_vector<asio::const_buffer, 8> request{asio::buffer(head_), {}};
-    std::size_t size = 0;
-    for (const std::string_view part : body) {
-      request.emplace_back(part.data(), part.size());
-      size += part.size();
-    }
-    const std::string length = std::to_string(size) + "\r\n\r\n";
-    request[1] = asio::buffer(length);
+  Task<> send(HttpRequest request, ResponseReader& reader) {
+    const std::string rest = rest_of_head(request);
+    boost::container::small_vector<asio::const_buffer, 8> parts{
+        asio::buffer(request.method), asio::buffer(head_), asio::buffer(rest)};
+    for (const std::string_view part : request.body) parts.emplace_back(part.data(), part.size());
+    const Bytes bytes{parts.data(), parts.size()};
 
     const auto executor = co_await asio::this_coro::executor;
     // A server may close an idle connection at any time, so silence on one proves nothing.
-    if (auto idle = pool_->take(asio::query(executor, asio::execution::context))) {
-      if (co_await exchange(std::move(idle), {request.data(), request.size()}, reader)) co_return;
+    auto idle = pool_->take(asio::query(executor, asio::execution::context));
+    if (idle && request.may_repeat) {
+      if (co_await exchange(std::move(idle), request, bytes, reader)) co_return;
+      idle = nullptr;
     }
-    if (!co_await exchange(co_await connect(), {request.data(), request.size()}, reader)) {
+    if (!idle || !idle->is_quiet()) idle = co_await connect();
+    if (!co_await exchange(std::move(idle), request, bytes, reader)) {
       throw HttpError{Kind::transient,
                       fmt::format("{} closed the connection without answering; check the server's "
                                   "log, and whether the URL should be https",
@@ -202,11 +213,13 @@ class HttpEndpoint::Impl {
   }
 
   /// Returns false if the connection ended before the first byte of a response.
-  Task<bool> exchange(std::unique_ptr<Connection> connection, Request request,
-                      ResponseReader& reader) {
-    Incoming response{co_await asio::this_coro::executor, options_, *connection, reader};
+  Task<bool> exchange(std::unique_ptr<Connection> connection, const HttpRequest& request,
+                      Bytes bytes, ResponseReader& reader) {
+    Incoming response{co_await asio::this_coro::executor, options_, request.timeout, *connection,
+                      reader};
+    if (request.was_sent) *request.was_sent = true;
     // A server that refuses a request may answer and hang up early, so read even after a failure.
-    co_await connection->write(request);
+    co_await connection->write(bytes);
     const auto error = co_await connection->read(response);
     if (!error) {
       if (response.parser.reusable() && connection->is_open())
@@ -227,7 +240,7 @@ class HttpEndpoint::Impl {
     }
     if (Clock::now() >= response.limit) {
       return fmt::format("{} did not finish its answer in {}", peer(),
-                         duration_text(options_.total_timeout));
+                         duration_text(response.total_timeout));
     }
     return fmt::format("{} sent nothing for {}; check the server, or raise the idle timeout",
                        peer(), duration_text(options_.idle_timeout));
@@ -251,8 +264,8 @@ void HttpEndpoint::close_stale_connections() {
   impl_->pool().drop_stale();
 }
 
-Task<> HttpEndpoint::post(std::span<const std::string_view> body, ResponseReader& reader) {
-  return impl_->post(body, reader);
+Task<> HttpEndpoint::send(HttpRequest request, ResponseReader& reader) {
+  return impl_->send(request, reader);
 }
 
 }  // namespace tenter

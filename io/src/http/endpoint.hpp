@@ -15,9 +15,11 @@
 
 namespace tenter {
 
+using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
+
 struct HttpEndpointOptions {
   Url url;
-  std::vector<std::pair<std::string, std::string>> headers;
+  HttpHeaders headers;
   std::filesystem::path ca_file;
   Duration connect_timeout = std::chrono::seconds{30};
   /// The longest silence while a response is awaited or read.
@@ -26,16 +28,30 @@ struct HttpEndpointOptions {
   Duration total_timeout = std::chrono::hours{1};
 };
 
-/// One URL to POST to, over pooled connections and through the environment's proxy.
+struct HttpRequest {
+  std::string_view method = "POST";
+  /// Its parts are sent as one, and are not copied.
+  std::span<const std::string_view> body;
+  /// Beside the endpoint's.
+  std::span<const HttpHeaders::value_type> headers;
+  /// If shorter than the endpoint's `total_timeout`.
+  Duration timeout = Duration::max();
+  /// It may be sent again where a connection that had been idle ends without a word.
+  bool may_repeat = true;
+  /// Set once a server may have seen it.
+  bool* was_sent = nullptr;
+};
+
+/// One URL to send requests to, over pooled connections and through the environment's proxy.
 class HttpEndpoint {
  public:
   /// Throws `std::invalid_argument` for an unusable header, proxy or certificate file.
   explicit HttpEndpoint(HttpEndpointOptions options);
   ~HttpEndpoint();
 
-  /// Sends the parts of `body` as one, without copying them, and streams the response to `reader`.
-  /// Throws `HttpError`; a cancellation closes the connection.
-  Task<> post(std::span<const std::string_view> body, ResponseReader& reader);
+  /// Streams the response to `reader`. Throws `HttpError`, or `std::invalid_argument` for an
+  /// unusable header. A cancellation closes the connection.
+  Task<> send(HttpRequest request, ResponseReader& reader);
   /// Otherwise only the next request does.
   void close_stale_connections();
 

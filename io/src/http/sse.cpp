@@ -1,6 +1,7 @@
 #include "http/sse.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <stdexcept>
 #include <utility>
 
@@ -50,7 +51,7 @@ std::optional<SseEvent> SseParser::next(std::string_view& input) {
     data_.clear();
     has_data_ = false;
   }
-  if (!has_data_ && !after_cr_ && type_.empty() && partial_line_.empty()) {
+  if (!has_data_ && !after_cr_ && !id_ && type_.empty() && partial_line_.empty()) {
     if (auto event = take_usual_event(input)) return event;
   }
   while (!input.empty()) {
@@ -82,6 +83,7 @@ std::optional<SseEvent> SseParser::finish() {
 bool SseParser::read_line(std::string_view line) {
   line = without_bom(line);
   if (line.empty()) {
+    if (id_) last_id_ = *std::exchange(id_, std::nullopt);
     if (!has_data_) type_.clear();
     return has_data_;
   }
@@ -92,6 +94,10 @@ bool SseParser::read_line(std::string_view line) {
     data_ += line;
   } else if (field == "event") {
     type_ = line;
+  } else if (field == "id") {
+    id_ = line;
+  } else if (unsigned delay = 0; field == "retry") {
+    if (std::from_chars(line.begin(), line.end(), delay).ec == std::errc{}) retry_ = delay;
   }
   return false;
 }

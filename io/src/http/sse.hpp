@@ -25,6 +25,10 @@ class SseParser {
   /// At the end of the stream: a last event whose blank line is missing.
   std::optional<SseEvent> finish();
 
+  /// For a client that reconnects: the latest whole event's `id`, and `retry` in milliseconds.
+  [[nodiscard]] const std::string& last_id() const { return last_id_; }
+  [[nodiscard]] std::optional<unsigned> retry() const { return retry_; }
+
  private:
   /// Returns whether the line ends an event.
   bool read_line(std::string_view line);
@@ -32,6 +36,9 @@ class SseParser {
   std::string partial_line_;
   std::string type_;
   std::string data_;
+  std::optional<std::string> id_;
+  std::string last_id_;
+  std::optional<unsigned> retry_;
   bool has_data_ = false;
   bool after_cr_ = false;
   bool delivered_ = false;

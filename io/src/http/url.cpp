@@ -1,16 +1,15 @@
 #include "http/url.hpp"
 
 #include <stdexcept>
-#include <vector>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
 #include <fmt/format.h>
-#include <openssl/evp.h>
 
 #include <tenter/io/text.hpp>
 
+#include "text/digest.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -18,13 +17,6 @@ namespace {
 
 constexpr std::uint16_t default_port(bool secure) {
   return secure ? 443 : 80;
-}
-
-std::string base64(std::string_view text) {
-  const std::vector<unsigned char> bytes{text.begin(), text.end()};
-  std::vector<unsigned char> encoded(4 * (bytes.size() / 3 + 1) + 1);
-  const int size = ::EVP_EncodeBlock(encoded.data(), bytes.data(), static_cast<int>(bytes.size()));
-  return {encoded.begin(), encoded.begin() + size};
 }
 
 std::string bracketed(const std::string& host) {

@@ -3,6 +3,7 @@
 #include <array>
 #include <memory>
 #include <stdexcept>
+#include <vector>
 
 #include <boost/algorithm/hex.hpp>
 #include <openssl/evp.h>
@@ -26,6 +27,13 @@ std::string sha256(std::initializer_list<std::string_view> parts) {
   std::string text(2 * digest.size(), '\0');
   boost::algorithm::hex_lower(digest, text.begin());
   return text;
+}
+
+std::string base64(std::string_view text) {
+  const std::vector<unsigned char> bytes{text.begin(), text.end()};
+  std::vector<unsigned char> encoded(4 * (bytes.size() / 3 + 1) + 1);
+  const int size = ::EVP_EncodeBlock(encoded.data(), bytes.data(), static_cast<int>(bytes.size()));
+  return {encoded.begin(), encoded.begin() + size};
 }
 
 }  // namespace tenter

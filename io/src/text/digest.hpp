@@ -9,4 +9,6 @@ namespace tenter {
 /// The SHA-256 of the parts, joined with nothing between, in lower-case hexadecimal.
 std::string sha256(std::initializer_list<std::string_view> parts);
 
+std::string base64(std::string_view text);
+
 }  // namespace tenter

@@ -85,7 +85,7 @@ class ReplyReader final : public ResponseReader {
 Task<Reply> read_reply(HttpEndpoint& endpoint, std::span<const std::string_view> request,
                        ReplyReader& reader) {
   try {
-    co_await endpoint.post(request, reader);
+    co_await endpoint.send({.body = request}, reader);
   } catch (const HttpError& error) {
     // A refusal stands even if its body broke off.
     if (!reader.refused()) {
