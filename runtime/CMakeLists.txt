@@ -41,6 +41,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   loop/model_line.cpp
   loop/run_agent.cpp
   loop/run_context.cpp
+  loop/server_tools.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp
   session/agent_state.cpp

@@ -15,6 +15,18 @@ tenter_layer(tools USES io SOURCES
   files/proposed_diff.cpp
   files/read_file.cpp
   files/write_file.cpp
+  mcp/catalogue.cpp
+  mcp/client.cpp
+  mcp/client_calls.cpp
+  mcp/header_marks.cpp
+  mcp/http_link.cpp
+  mcp/input_schema.cpp
+  mcp/link.cpp
+  mcp/mcp.cpp
+  mcp/names.cpp
+  mcp/negotiation.cpp
+  mcp/result_text.cpp
+  mcp/stdio_link.cpp
   paths/control_files.cpp
   paths/glob.cpp
   paths/secret_files.cpp

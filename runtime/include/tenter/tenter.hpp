@@ -20,4 +20,5 @@
 #include <tenter/runtime/session_host.hpp>
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
+#include <tenter/tools/mcp.hpp>
 #include <tenter/tools/standard_tools.hpp>

@@ -171,8 +171,12 @@ class CallPath {
 
   Task<Approval> consult(const Ruling& ruling) {
     ApprovalRequest request{call_, ruling.reason, ruling.rules};
-    if (!call_.effects().writes.empty())
-      request.diff = co_await blocking([&] { return proposed_diff(call_); });
+    if (!call_.effects().writes.empty()) {
+      co_await blocking([&] {
+        request.edit = proposed_edit(call_);
+        if (request.edit) request.diff = diff_of(*request.edit);
+      });
+    }
     try {
       co_return co_await interruptible(run_.guard.approver()(request));
     } catch (...) {

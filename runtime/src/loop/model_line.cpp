@@ -17,13 +17,17 @@ constexpr int max_overflows = 8;
 
 ModelLine::ModelLine(RunContext& run, Model& model, const ContextManager* manager,
                      std::string system_prompt)
-    : run_{run}, model_{model}, system_prompt_{std::move(system_prompt)} {
-  if (manager)
-    compactor_ = std::make_unique<Compactor>(run, model, *manager,
+    : run_{run}, model_{model}, manager_{manager}, system_prompt_{std::move(system_prompt)} {
+  declare_tools();
+  if (!manager && !run.server_tools)
+    std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
+}
+
+void ModelLine::declare_tools() {
+  if (manager_)
+    compactor_ = std::make_unique<Compactor>(run_, model_, *manager_,
                                              ConversationSetup{system_prompt_, tool_specs()});
   open();
-  if (!manager)
-    std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
 }
 
 std::vector<ToolSpec> ModelLine::tool_specs() const {

@@ -22,6 +22,8 @@ class ModelLine final : private RetryListener {
   Task<std::optional<Reply>> ask();
   /// Needs a manager. As `Compactor::compact_now`.
   Task<bool> compact(std::string instructions);
+  /// Again, after the run's tools have changed.
+  void declare_tools();
 
  private:
   [[nodiscard]] std::vector<ToolSpec> tool_specs() const;
@@ -34,6 +36,7 @@ class ModelLine final : private RetryListener {
 
   RunContext& run_;
   Model& model_;
+  const ContextManager* manager_;
   std::string system_prompt_;
   std::unique_ptr<Compactor> compactor_;
   std::unique_ptr<Conversation> conversation_;

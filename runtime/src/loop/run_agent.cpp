@@ -120,6 +120,7 @@ class Run {
   Task<Ending> guarded_loop(Model& model) {
     std::string failure;
     try {
+      co_await run_.refresh_tools();
       ModelLine line{run_, model, options_.context_manager,
                      take_system_prompt(options_, run_.guard)};
       co_return co_await loop(line);
@@ -146,6 +147,7 @@ class Run {
       if (session_.is_answered() && !session_.queued_prompt()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
+      if (run_.server_tools && co_await run_.refresh_tools()) line.declare_tools();
       if (auto ending = co_await prepare_request()) co_return *ending;
       const auto asked = Clock::now();
       if (auto reply = co_await line.ask())
@@ -250,6 +252,7 @@ Task<bool> compact_on_request(Session& session, Model& model, ToolSet tools, Run
   if (!session.open_calls().empty()) co_return false;
   RunContext run{session, with_skill_tool(std::move(tools), options), options};
   run.announced = true;
+  co_await run.refresh_tools();
   const ContextManager usual;
   ModelLine line{run, model, options.context_manager ? options.context_manager : &usual,
                  take_system_prompt(options, run.guard)};

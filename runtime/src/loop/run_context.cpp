@@ -25,6 +25,15 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
       hook_observer{options.hook_observer},
       folder_rules{options.project_rules} {
   session.link()->permission_mode = to_string(guard.mode());
+  if (!options.mcp_servers.empty())
+    server_tools = std::make_unique<ServerTools>(tools, options.mcp_servers, guard);
+}
+
+Task<bool> RunContext::refresh_tools() {
+  if (!server_tools) co_return false;
+  std::optional<ToolSet> changed = co_await server_tools->refresh();
+  if (changed) tools = std::move(*changed);
+  co_return changed.has_value();
 }
 
 void RunContext::announce() {

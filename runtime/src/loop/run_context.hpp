@@ -8,6 +8,7 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "instructions/folder_rules.hpp"
+#include "loop/server_tools.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
@@ -27,6 +28,9 @@ struct RunContext {
     if (event.call) event.step = event.call->step();
     emitter->emit(event);
   }
+
+  /// Brings `tools` up to date with the MCP servers. Gives whether they changed.
+  Task<bool> refresh_tools();
 
   /// Emits `run_started`, once.
   void announce();
@@ -50,6 +54,8 @@ struct RunContext {
   Limits limits;
   HookObserver hook_observer;
   FolderRules folder_rules;
+  /// Null without MCP servers.
+  std::unique_ptr<ServerTools> server_tools;
   bool announced = false;
   std::optional<Halt> halt;
 };

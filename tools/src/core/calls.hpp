@@ -33,18 +33,11 @@ const std::string& problem_with(const Invocation& call);
 /// Null for a call outside a session.
 const std::shared_ptr<SessionLink>& session_of(const Invocation& call);
 
-/// A file's content around a call that changed it.
-struct FileEdit {
-  std::string before;
-  std::string after;
-};
-
 /// The most of a file that is kept in a `FileEdit`.
 inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;
 
 /// For the tool, while it runs: keeps `edit` for the `after_tool` hooks, unless it is too large.
 void remember_edit(const Invocation& call, FileEdit edit);
-const FileEdit* edit_made_by(const Invocation& call);
 
 /// Whether validation changed the arguments to make them fit.
 bool was_mended(const Invocation& call);

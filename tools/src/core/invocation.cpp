@@ -147,8 +147,8 @@ void remember_edit(const Invocation& call, FileEdit edit) {
   Data::of(call).edit = std::make_unique<const FileEdit>(std::move(edit));
 }
 
-const FileEdit* edit_made_by(const Invocation& call) {
-  return Data::of(call).edit.get();
+const FileEdit* Invocation::edit() const {
+  return data_->edit.get();
 }
 
 bool was_mended(const Invocation& call) {

@@ -15,6 +15,15 @@ struct ToolDefinition {
   ToolOptions options;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
+  static Tool tool_of(ToolDefinition definition) {
+    return Tool{std::make_shared<const ToolDefinition>(std::move(definition))};
+  }
+  /// Their names must differ.
+  static ToolSet set_of(std::vector<Tool> tools) {
+    ToolSet set;
+    set.tools_ = std::make_shared<const std::vector<Tool>>(std::move(tools));
+    return set;
+  }
 };
 
 }  // namespace tenter::detail

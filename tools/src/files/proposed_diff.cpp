@@ -15,8 +15,8 @@ namespace {
 
 FileEdit edit_proposed_by(const Invocation& call) {
   const ResolvedPath& path = call.effects().writes.at(0);
-  FileEdit edit;
-  if (exists(path.real)) edit.before = open_for_reading(path).read_all(max_remembered_file_bytes);
+  FileEdit edit{.creates_file = !exists(path.real)};
+  if (!edit.creates_file) edit.before = open_for_reading(path).read_all(max_remembered_file_bytes);
   const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
                     flag_in(call.args(), "replace_all")};
   edit.after = call.tool() == "write_file"
@@ -27,7 +27,7 @@ FileEdit edit_proposed_by(const Invocation& call) {
 
 }  // namespace
 
-std::string proposed_diff(const Invocation& call) {
+std::optional<FileEdit> proposed_edit(const Invocation& call) {
   if (call.tool() != "write_file" && call.tool() != "patch_file") return {};
   FileEdit edit;
   try {
@@ -36,6 +36,10 @@ std::string proposed_diff(const Invocation& call) {
     return {};  // The tool will say what is wrong.
   }
   if (std::max(edit.before.size(), edit.after.size()) > max_remembered_file_bytes) return {};
+  return edit;
+}
+
+std::string diff_of(const FileEdit& edit) {
   std::string diff;
   for (const Hunk& hunk : hunks_between(edit.before, edit.after)) {
     // A side with no lines is numbered by the line before it.

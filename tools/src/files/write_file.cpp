@@ -27,7 +27,8 @@ std::string write_file(const Invocation& call) {
   const auto lock = lock_for_editing(path);
   auto before = content_before(path);
   const bool existed = write_atomically(path, content);
-  if (before) remember_edit(call, {std::move(*before), std::string{content}});
+  if (before || !existed)
+    remember_edit(call, {std::move(before).value_or(""), std::string{content}, !existed});
   return fmt::format("{} {} ({} bytes).", existed ? "Replaced" : "Created",
                      path.relative().string(), content.size());
 }

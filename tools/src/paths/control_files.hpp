@@ -12,7 +12,7 @@ namespace tenter {
 
 /// From a workspace's root.
 inline constexpr auto settings_files = std::to_array<std::string_view>(
-    {".tenter/settings.json", ".claude/settings.json", ".claude/settings.local.json"});
+    {".tenter/settings.json", ".claude/settings.json", ".claude/settings.local.json", ".mcp.json"});
 
 /// From a repository's own folder.
 inline constexpr auto git_control_files =

@@ -137,11 +137,16 @@ bool is_strict(const Sandbox& sandbox) {
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
                                  ProcessOptions process) {
+  return run_confined(sandbox, session_of(call), std::move(process));
+}
+
+Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,
+                                 ProcessOptions process) {
   if (co_await is_active(sandbox)) {
     SandboxState& state = *SandboxState::of(sandbox);
     co_await blocking([&] {
       Strings words = isolation(state.program, state.options);
-      const Stage stage{process.directory, state.temp_folders.of(session_of(call)),
+      const Stage stage{process.directory, state.temp_folders.of(owner),
                         state.temp_folders.empty_file(), process.command.front()};
       if (state.options.strict) provide_identity(stage.temp_folder);
       std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));

@@ -71,7 +71,7 @@ void TempFolders::open() {
   open_private_file(empty_file(), 0);
 }
 
-fs::path TempFolders::of(const std::shared_ptr<SessionLink>& session) {
+fs::path TempFolders::of(const std::shared_ptr<const void>& session) {
   std::vector<fs::path> unused;
   std::unique_lock lock{mutex_};
   // A cleaner of /tmp may have been by.

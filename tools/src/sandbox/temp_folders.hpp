@@ -9,10 +9,8 @@
 
 namespace tenter {
 
-class SessionLink;
-
-/// What each session sees as `/tmp`. It lasts from one command to the next. Its functions block,
-/// and may be called from any thread.
+/// What each session or MCP server sees as `/tmp`. It lasts from one command to the next. Its
+/// functions block, and may be called from any thread.
 class TempFolders {
  public:
   TempFolders() = default;
@@ -21,7 +19,7 @@ class TempFolders {
   ~TempFolders();
 
   /// Also removes those of sessions that have gone. Calls outside any session share one.
-  std::filesystem::path of(const std::shared_ptr<SessionLink>& session);
+  std::filesystem::path of(const std::shared_ptr<const void>& session);
 
   /// Stands beside the folders. Valid after the first `of`.
   [[nodiscard]] std::filesystem::path empty_file() const { return root_ / "empty"; }
@@ -33,7 +31,7 @@ class TempFolders {
   std::filesystem::path root_;
   /// Tells other processes that `root_` is in use.
   Descriptor lock_;
-  std::map<std::weak_ptr<SessionLink>, std::filesystem::path, std::owner_less<>> folders_;
+  std::map<std::weak_ptr<const void>, std::filesystem::path, std::owner_less<>> folders_;
 };
 
 }  // namespace tenter

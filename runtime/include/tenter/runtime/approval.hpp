@@ -16,8 +16,9 @@ struct ApprovalRequest {
   std::string reason;
   /// The rules that `Approval::allow_always` would grant. If empty, that allows this call only.
   std::vector<std::string> rules;
-  /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff.
+  /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff, and whole.
   std::string diff;
+  std::optional<FileEdit> edit;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.

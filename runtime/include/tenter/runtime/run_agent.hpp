@@ -3,10 +3,12 @@
 #include <cstdint>
 #include <functional>
 #include <string>
+#include <vector>
 
 #include <tenter/llm/model.hpp>
 #include <tenter/runtime/agent_state.hpp>
 #include <tenter/runtime/run_result.hpp>
+#include <tenter/tools/mcp.hpp>
 #include <tenter/tools/tool.hpp>
 
 namespace tenter {
@@ -53,6 +55,8 @@ struct RunOptions {
   const HookManager* hook_manager = nullptr;
   /// Without them, no step can be undone.
   const Snapshots* snapshots = nullptr;
+  /// Their tools follow the run's own, and are brought up to date before each request.
+  std::vector<McpServer> mcp_servers;
   /// Such as `coding_prompt`. The rules and the list of skills follow it.
   std::string system_prompt;
   Limits limits;

@@ -25,4 +25,11 @@ struct Effects {
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };
 
+/// A file's bytes around a call of `write_file` or `patch_file`.
+struct FileEdit {
+  std::string before;
+  std::string after;
+  bool creates_file = false;
+};
+
 }  // namespace tenter

@@ -13,8 +13,8 @@ namespace detail {
 struct InvocationData;
 }  // namespace detail
 
-/// One call of one tool, as the tool, its hooks and an approver see it. It never changes; a copy
-/// is cheap and keeps alive all that the accessors return.
+/// One call of one tool, as the tool, its hooks and an approver see it. Only `edit` ever changes. A
+/// copy is cheap and keeps alive all that the accessors return.
 class Invocation {
  public:
   /// A call outside any session. The name of a standard tool implies its usual effects in the
@@ -32,6 +32,8 @@ class Invocation {
   /// One argument; empty if it is absent or not a string.
   [[nodiscard]] std::string_view string_arg(std::string_view name) const;
   [[nodiscard]] const Effects& effects() const;
+  /// What the call did to its file, unredacted. Null until then, and for a file above 1 MiB.
+  [[nodiscard]] const FileEdit* edit() const;
 
   /// Outside a session the ids are empty and the step is 0.
   [[nodiscard]] const std::string& session_id() const;

@@ -55,6 +55,8 @@ class Tool {
 
  private:
   friend struct detail::ToolDefinition;
+  explicit Tool(std::shared_ptr<const detail::ToolDefinition> definition)
+      : definition_{std::move(definition)} {}
 
   std::shared_ptr<const detail::ToolDefinition> definition_;
 };
@@ -74,6 +76,8 @@ class ToolSet {
   [[nodiscard]] std::span<const Tool> all() const;
 
  private:
+  friend struct detail::ToolDefinition;
+
   std::shared_ptr<const std::vector<Tool>> tools_;
 };
 

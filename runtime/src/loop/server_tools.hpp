@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include <tenter/runtime/permission_guard.hpp>
+#include <tenter/tools/mcp.hpp>
+
+namespace tenter {
+
+/// Keeps one run's tools in step with its MCP servers.
+class ServerTools {
+ public:
+  /// A server that `guard` denies as a whole is never started.
+  ServerTools(ToolSet own, std::span<const McpServer> servers, const PermissionGuard& guard);
+
+  /// Gives the run's own tools and the servers', if those have changed. Must be awaited shielded.
+  Task<std::optional<ToolSet>> refresh();
+
+ private:
+  struct Source {
+    McpServer server;
+    std::shared_ptr<const std::vector<McpTool>> tools;
+  };
+
+  [[nodiscard]] ToolSet all() const;
+
+  ToolSet own_;
+  std::vector<Source> sources_;
+};
+
+}  // namespace tenter

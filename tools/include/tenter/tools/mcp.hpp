@@ -1,0 +1,92 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include <tenter/tools/sandbox.hpp>
+#include <tenter/tools/tool.hpp>
+
+namespace tenter {
+
+/// Either a `command` or a `url`.
+struct McpServerSpec {
+  /// Its tools are called `mcp__NAME__TOOL`, with `_` for what a model API would refuse.
+  std::string name;
+
+  /// A program that speaks on stdin and stdout. No shell is involved.
+  std::string command;
+  std::vector<std::string> args;
+  /// Beside the variables that every command gets.
+  std::map<std::string, std::string> env;
+
+  /// For Streamable HTTP.
+  std::string url;
+  std::map<std::string, std::string> headers;
+
+  /// To start and list its tools; and for one call.
+  Duration start_timeout = std::chrono::seconds{30};
+  Duration call_timeout = std::chrono::minutes{2};
+
+  friend bool operator==(const McpServerSpec&, const McpServerSpec&) = default;
+};
+
+/// These concern a server that has a `command`.
+struct McpOptions {
+  /// Where it runs. Empty: the current directory.
+  std::filesystem::path directory;
+  /// Confines it, with `directory` as its workspace.
+  Sandbox sandbox;
+  /// Asked before each start, off the loop. Any text that it gives keeps the server from starting.
+  std::function<std::string()> objection;
+};
+
+struct McpTool {
+  Tool tool;
+  /// As the server lists them.
+  std::string name;
+  std::string description;
+  json::object input_schema;
+};
+
+struct McpStatus {
+  std::string name;
+  /// Why it failed to start or to list its tools; usually empty.
+  std::string error;
+  std::string protocol_version;
+  std::vector<McpTool> tools;
+};
+
+namespace detail {
+class McpClient;
+}  // namespace detail
+
+/// A server of the Model Context Protocol, for `RunOptions::mcp_servers`. It starts when a run
+/// first needs it, and again after it has died. Copies are the same server, which serves any number
+/// of sessions on one loop, and ends with the last copy.
+class McpServer {
+ public:
+  /// Throws `std::invalid_argument`.
+  explicit McpServer(McpServerSpec spec, McpOptions options = {});
+
+  [[nodiscard]] const McpServerSpec& spec() const;
+  /// `mcp__NAME__`.
+  [[nodiscard]] const std::string& prefix() const;
+
+ private:
+  friend class detail::McpClient;
+
+  std::shared_ptr<detail::McpClient> client_;
+};
+
+/// Starts those that have not started, side by side, and says how each stands.
+[[nodiscard]] Task<std::vector<McpStatus>> start_servers(std::vector<McpServer> servers);
+
+/// Ends them for good, and waits for their processes. A started server keeps its loop from running
+/// out of work until then.
+[[nodiscard]] Task<> close_servers(std::vector<McpServer> servers);
+
+}  // namespace tenter

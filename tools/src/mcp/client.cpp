@@ -1,0 +1,129 @@
+// Keeps a server started and its tools listed.
+#include "mcp/client.hpp"
+
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include "async/blocking.hpp"
+#include "async/cancellation.hpp"
+#include "mcp/names.hpp"
+#include "text/exception_text.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration retry_pause = 30s;
+constexpr Duration min_poll_pause = 10s;
+constexpr Duration leaving_time = 1s;
+
+}  // namespace
+
+McpClient::McpClient(McpServerSpec given_spec, McpOptions options)
+    : spec{std::move(given_spec)},
+      prefix{mcp::prefix_for(spec.name)},
+      options_{std::move(options)} {}
+
+McpClient::~McpClient() {
+  if (agreed_.link) agreed_.link->abandon();
+}
+
+bool McpClient::is_due() const {
+  if (!error_.empty()) return Clock::now() >= next_look_;
+  if (!catalogue_) return true;
+  // One that has died is started again by the next call.
+  if (!is_connected()) return false;
+  const mcp::Link& link = *agreed_.link;
+  const bool may_change = agreed_.announces_changes || link.is_stateless();
+  return link.tools_changed || (may_change && !link.is_listening() && Clock::now() >= next_look_);
+}
+
+void McpClient::wake(const asio::any_io_executor& executor) {
+  if (is_due()) begin_refresh(executor);
+}
+
+void McpClient::begin_refresh(const asio::any_io_executor& executor) {
+  if (!is_closed_ && !std::exchange(is_refreshing_, true))
+    refresher_.spawn(executor, refresh(shared_from_this()));
+}
+
+Task<> McpClient::settle() {
+  if (error_.empty()) co_await await_refresh();
+}
+
+Task<> McpClient::await_refresh() {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  if (is_refreshing_ && !is_cancelled(caller)) co_await refreshed_.wait();
+}
+
+Task<> McpClient::refresh(std::shared_ptr<McpClient> self) {
+  const Deadline deadline = deadline_after(self->spec.start_timeout);
+  for (bool may_retry = self->is_connected();; may_retry = false) {
+    try {
+      co_await self->connect_and_list(deadline);
+      self->error_.clear();
+    } catch (...) {
+      // The session had expired, or the process had just died.
+      if (may_retry && !self->is_connected() && !self->is_closed_) continue;
+      self->note_failure(Clock::now() < deadline
+                             ? current_exception_text()
+                             : fmt::format("it did not list its tools in {}; if it is only slow, "
+                                           "raise its start timeout",
+                                           duration_text(self->spec.start_timeout)));
+    }
+    break;
+  }
+  self->is_refreshing_ = false;
+  self->refreshed_.notify_all();
+}
+
+Task<> McpClient::connect_and_list(Deadline deadline) {
+  if (!is_connected()) {
+    if (const auto old = std::exchange(agreed_.link, nullptr)) co_await old->close({});
+    agreed_ = co_await mcp::connect(spec, options_, deadline);
+  }
+  const std::shared_ptr<mcp::Link> link = agreed_.link;
+  if (agreed_.announces_changes) link->listen();
+  link->tools_changed = false;
+  const mcp::Listing listing = co_await mcp::list_tools(*link, deadline);
+  next_look_ = deadline_after(std::max(listing.lifetime, min_poll_pause));
+  if (catalogue_ && listing.digest == listing_digest_) co_return;
+
+  const mcp::CatalogueOptions options{
+      spec.name, prefix, link->is_stateless() && !spec.url.empty(),
+      [client = weak_from_this()](mcp::Route route) {
+        return [client, route = std::move(route)](const Invocation& invocation) {
+          return shielded(call(client, route, invocation));
+        };
+      }};
+  catalogue_ = std::make_shared<const mcp::Catalogue>(
+      co_await blocking([&] { return mcp::make_catalogue(listing.tools, options); }));
+  listing_digest_ = listing.digest;
+}
+
+void McpClient::note_failure(std::string error) {
+  if (error.empty()) error = "it gave an error with no message";
+  if (error != error_ && !is_closed_) {
+    spdlog::warn("the MCP server {} failed{}: {}", printable_line(spec.name),
+                 catalogue_ ? "" : ", so its tools are missing",
+                 printable_line(preview(error, 1000)));
+  }
+  error_ = preview(error, 1000);
+  next_look_ = deadline_after(retry_pause);
+}
+
+McpStatus McpClient::status() const {
+  return {spec.name, error_, agreed_.link ? agreed_.link->version : "",
+          catalogue_ ? *catalogue_ : mcp::Catalogue{}};
+}
+
+Task<> McpClient::close() {
+  is_closed_ = true;
+  catalogue_ = nullptr;
+  co_await refresher_.finish(Clock::now());
+  if (const auto link = std::exchange(agreed_.link, nullptr)) co_await link->close(leaving_time);
+}
+
+}  // namespace tenter::detail

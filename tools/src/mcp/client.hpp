@@ -1,0 +1,64 @@
+#pragma once
+
+#include "mcp/catalogue.hpp"
+#include "mcp/negotiation.hpp"
+
+namespace tenter::detail {
+
+/// What stands behind an `McpServer`, through all lives of its link. Its tasks must be awaited
+/// shielded. Starting and listing run in the background, so that one session's cancellation does
+/// not undo them for the others.
+class McpClient : public std::enable_shared_from_this<McpClient> {
+ public:
+  McpClient(McpServerSpec given_spec, McpOptions options);
+  McpClient(const McpClient&) = delete;
+  McpClient& operator=(const McpClient&) = delete;
+  ~McpClient();
+
+  static McpClient& of(const McpServer& server) { return *server.client_; }
+
+  /// Begins to start the server or to list its tools, if that is due.
+  void wake(const asio::any_io_executor& executor);
+  /// Waits for that, unless the last attempt failed: a server that hangs holds up a run only once.
+  Task<> settle();
+  /// Null until there is one. A new pointer means a changed list.
+  [[nodiscard]] const std::shared_ptr<const mcp::Catalogue>& catalogue() const {
+    return catalogue_;
+  }
+  [[nodiscard]] McpStatus status() const;
+
+  Task<> close();
+
+  const McpServerSpec spec;
+  const std::string prefix;
+
+ private:
+  [[nodiscard]] bool is_connected() const { return agreed_.link && !agreed_.link->is_broken; }
+  [[nodiscard]] bool is_due() const;
+  void begin_refresh(const asio::any_io_executor& executor);
+  static Task<> refresh(std::shared_ptr<McpClient> self);
+  Task<> connect_and_list(Deadline deadline);
+  Task<> await_refresh();
+  void note_failure(std::string error);
+
+  static Task<ToolResult> call(std::weak_ptr<McpClient> client, mcp::Route route, Invocation call);
+  Task<ToolResult> call_to_the_end(const mcp::Route& route, const json::object& args);
+  Task<json::object> ask(const mcp::Route& route, const json::object& args, json::object params);
+  Task<std::shared_ptr<mcp::Link>> working_link();
+  Task<> drop_link_if_stuck();
+
+  McpOptions options_;
+  mcp::Agreement agreed_;
+  std::shared_ptr<const mcp::Catalogue> catalogue_;
+  std::string listing_digest_;
+  std::string error_;
+  /// When to try again after a failure, or else to list again where no change would be heard of.
+  Deadline next_look_;
+  std::size_t calls_in_flight_ = 0;
+  bool is_closed_ = false;
+  Background refresher_;
+  Condition refreshed_;
+  bool is_refreshing_ = false;
+};
+
+}  // namespace tenter::detail

@@ -1,0 +1,134 @@
+// Takes one call to a server, and its result back.
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/cancellation.hpp"
+#include "mcp/client.hpp"
+#include "mcp/result_text.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+#include "text/time_text.hpp"
+
+namespace tenter::detail {
+namespace {
+
+using mcp::Failure;
+using Kind = Failure::Kind;
+
+constexpr int max_rounds = 8;
+constexpr Duration ping_timeout = std::chrono::seconds{2};
+
+/// For a result that wants input first. Nobody can be asked, so each question is dismissed.
+void dismiss_questions(const json::object& result, json::object& params, std::string& notes) {
+  params.erase("requestState");
+  params.erase("inputResponses");
+  if (const json::value* state = result.if_contains("requestState"))
+    params["requestState"] = *state;
+  const json::object* questions = object_in(result, "inputRequests");
+  if (!questions) return;
+  json::object answers;
+  for (const auto& [key, question] : *questions) {
+    const json::object* request = question.if_object();
+    if (!request || string_in(*request, "method") != "elicitation/create")
+      throw Failure{Kind::refused, "it needs sampling or roots, which Tenter does not offer"};
+    answers[key] = json::object{{"action", "cancel"}};
+    const json::object* details = object_in(*request, "params");
+    append_line(notes,
+                fmt::format("[The server had a question for the user, who cannot be asked: {}]",
+                            details ? preview(string_in(*details, "message"), 500) : ""));
+  }
+  params["inputResponses"] = std::move(answers);
+}
+
+}  // namespace
+
+Task<ToolResult> McpClient::call(std::weak_ptr<McpClient> client, mcp::Route route,
+                                 Invocation call) {
+  const auto self = client.lock();
+  if (!self) co_return ToolResult::error("The MCP server has been closed.");
+  const std::string& name = self->spec.name;
+  std::optional<Failure> failure;
+  try {
+    co_return co_await self->call_to_the_end(route, call.args());
+  } catch (const RpcError& error) {
+    co_return ToolResult::error(
+        fmt::format("The MCP server {} gave the error {}: {}", name, error.code, error.what()));
+  } catch (const Failure& error) {
+    failure = error;
+  }
+  if (failure->kind == Kind::timed_out) co_await self->drop_link_if_stuck();
+  co_return ToolResult::error(fmt::format(
+      "The MCP server {} failed: {}\n{}", name,
+      failure->kind == Kind::timed_out
+          ? "it did not answer in " + duration_text(self->spec.call_timeout)
+          : failure->what(),
+      failure->kind < Kind::broken
+          ? "The call did not run."
+          : "The call was not sent again. It may have done all, part or none of its work, so check "
+            "before you repeat it."));
+}
+
+Task<ToolResult> McpClient::call_to_the_end(const mcp::Route& route, const json::object& args) {
+  json::object params{{"name", route.tool}, {"arguments", args}};
+  std::string notes;
+  for (int round = 0; round < max_rounds; ++round) {
+    const json::object result = co_await ask(route, args, params);
+    if (string_in(result, "resultType") == "input_required") {
+      dismiss_questions(result, params, notes);
+      continue;
+    }
+    ToolResult read = mcp::read_result(result);
+    append_line(read.text, notes);
+    co_return read;
+  }
+  append_line(notes, "The call did not finish, because the server kept asking for input.");
+  co_return ToolResult::error(std::move(notes));
+}
+
+Task<json::object> McpClient::ask(const mcp::Route& route, const json::object& args,
+                                  json::object params) {
+  for (bool may_retry = true;; may_retry = false) {
+    const auto link = co_await working_link();
+    ++calls_in_flight_;
+    const std::shared_ptr<void> in_flight{nullptr, [this](void*) { --calls_in_flight_; }};
+    try {
+      co_return co_await link->ask({"tools/call", params, spec.call_timeout,
+                                    link->is_stateless()
+                                        ? mcp::headers_for_call(route.tool, route.marks, args)
+                                        : HttpHeaders{}});
+    } catch (const Failure& failure) {
+      // That is a refusal, so nothing can happen twice.
+      if (failure.kind != Kind::session_expired || !may_retry) throw;
+    }
+  }
+}
+
+Task<std::shared_ptr<mcp::Link>> McpClient::working_link() {
+  if (!is_connected()) {
+    begin_refresh(co_await asio::this_coro::executor);
+    co_await await_refresh();
+  }
+  if (is_cancelled(co_await asio::this_coro::cancellation_state)) throw_cancelled();
+  if (is_closed_) throw Failure{Kind::unreachable, "it has been closed"};
+  if (!is_connected())
+    throw Failure{Kind::unreachable, error_.empty() ? "it ends as soon as it has started" : error_};
+  co_return agreed_.link;
+}
+
+/// Otherwise every later call would wait as long.
+Task<> McpClient::drop_link_if_stuck() {
+  if (!is_connected() || calls_in_flight_ > 0) co_return;
+  const auto link = agreed_.link;
+  try {
+    co_await link->ask({link->is_stateless() ? "server/discover" : "ping", {}, ping_timeout});
+  } catch (const RpcError&) {
+    co_return;  // Any answer shows that it lives.
+  } catch (const Failure&) {
+    if (calls_in_flight_ > 0) co_return;
+    link->is_broken = true;
+    link->abandon();
+  }
+}
+
+}  // namespace tenter::detail

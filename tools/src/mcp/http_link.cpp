@@ -1,0 +1,216 @@
+#include <algorithm>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "async/cancellation.hpp"
+#include "http/sse.hpp"
+#include "mcp/link.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter::mcp {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = Failure::Kind;
+
+constexpr Duration notification_timeout = 10s;
+constexpr std::size_t max_notifications_in_flight = 256;
+
+constexpr std::array own_headers{"Host",       "Content-Length",       "Transfer-Encoding",
+                                 "Mcp-Method", "MCP-Protocol-Version", "Mcp-Session-Id"};
+
+/// One response. The messages of an event stream go to the peer as they arrive.
+class Response final : public ResponseReader {
+ public:
+  explicit Response(RpcPeer& peer, const RpcPeer::Request* awaited = nullptr)
+      : peer_{peer}, awaited_{awaited} {}
+
+  void on_head(const ResponseHead& head) override {
+    status = head.status();
+    is_stream = is_ok() && boost::istarts_with(head.header("Content-Type"), "text/event-stream");
+    session_id = head.header("Mcp-Session-Id");
+  }
+
+  void on_body(std::string_view bytes) override {
+    if (!is_stream) {
+      if ((body += bytes).size() > max_message_bytes)
+        throw std::length_error{"its answer is over 16 MiB"};
+      return;
+    }
+    while (const auto event = events.next(bytes)) peer_.receive(event->data);
+  }
+
+  [[nodiscard]] bool satisfied() const override {
+    return is_stream && awaited_ && awaited_->is_settled();
+  }
+
+  /// Passes on what only the body's end completes.
+  void finish() {
+    if (const auto event = events.finish()) peer_.receive(event->data);
+    if (is_ok() && !body.empty()) peer_.receive(body);
+  }
+
+  [[nodiscard]] bool is_ok() const { return status / 100 == 2; }
+
+  unsigned status = 0;
+  bool is_stream = false;
+  std::string session_id;
+  std::string body;
+  SseParser events;
+  bool was_sent = false;
+  /// Why it did not arrive whole.
+  std::string error;
+
+ private:
+  RpcPeer& peer_;
+  const RpcPeer::Request* awaited_;
+};
+
+class HttpLink final : public Link {
+ public:
+  HttpLink(asio::any_io_executor executor, std::unique_ptr<HttpEndpoint> endpoint)
+      : Link{std::move(executor)}, endpoint_{std::move(endpoint)} {}
+
+ private:
+  Task<> transfer(HttpRequest request, HttpHeaders headers, Response& response) {
+    headers.emplace_back("MCP-Protocol-Version", version);
+    headers.emplace_back("Mcp-Session-Id", session_id_);
+    if (request.method == "POST") headers.emplace_back("Content-Type", "application/json");
+    request.headers = headers;
+    request.was_sent = &response.was_sent;
+    try {
+      co_await interruptible(endpoint_->send(request, response));
+      response.finish();
+    } catch (const std::exception& error) {
+      response.error = error.what();
+    }
+  }
+
+  void send(std::string message) override {
+    if (notifications_.size() < max_notifications_in_flight)
+      notifications_.spawn(executor_, post(shared_from_this(), std::move(message)));
+  }
+
+  Task<> post([[maybe_unused]] std::shared_ptr<Link> keep_alive, std::string message) {
+    const std::string_view body = message;
+    Response response{peer_};
+    co_await transfer({.body = {&body, 1}, .timeout = notification_timeout}, {}, response);
+  }
+
+  Task<> flush() override { return notifications_.finish(deadline_after(notification_timeout)); }
+
+  Task<bool> exchange(RpcPeer::Request& request, Question& question) override {
+    const auto caller = co_await asio::this_coro::cancellation_state;
+    const Deadline deadline = deadline_after(question.timeout);
+    if (is_stateless()) question.headers.emplace_back("Mcp-Method", question.method);
+    const std::string_view body = request.message();
+    Response response{peer_, &request};
+    co_await transfer({.body = {&body, 1},
+                       .timeout = question.timeout,
+                       .may_repeat = question.method != "tools/call"},
+                      std::move(question.headers), response);
+    if (question.method == "initialize") session_id_ = response.session_id;
+    if (!is_stateless()) co_await resume(request, response.events, deadline);
+
+    if (request.is_settled()) co_return true;
+    if (is_cancelled(caller) || (response.was_sent && Clock::now() >= deadline)) co_return false;
+    explain(response);
+  }
+
+  /// A server may end a stream early, and expect the client to fetch the rest.
+  Task<> resume(RpcPeer::Request& request, const SseParser& first, Deadline deadline) {
+    std::string last_id = first.last_id();
+    unsigned retry_ms = first.retry().value_or(1000);
+    while (!last_id.empty()) {
+      const Duration pause = std::max<Duration>(50ms, std::chrono::milliseconds{retry_ms});
+      if (co_await request.wait(std::min(pause, deadline - Clock::now()))) break;
+      if (Clock::now() >= deadline) break;
+      Response rest{peer_, &request};
+      const HttpHeaders headers{{"Last-Event-ID", last_id}};
+      co_await transfer({.method = "GET", .timeout = deadline - Clock::now()}, headers, rest);
+      if (!rest.is_stream) break;
+      if (!rest.events.last_id().empty()) last_id = rest.events.last_id();
+      retry_ms = rest.events.retry().value_or(retry_ms);
+    }
+  }
+
+  /// For a response that left its request without an answer.
+  [[noreturn]] void explain(const Response& response) {
+    const unsigned status = response.status;
+    if (!response.error.empty())
+      throw Failure{response.was_sent ? Kind::broken : Kind::unreachable, response.error};
+    if (status == 401 || status == 403) {
+      throw Failure{Kind::unreachable,
+                    fmt::format("it refused access (HTTP {}); give it a token in a header, since "
+                                "Tenter has no OAuth",
+                                status)};
+    }
+    // The specification asks for 404, and many servers give 400.
+    if (!session_id_.empty() && (status == 404 || status == 400)) is_broken = true;
+    if (!session_id_.empty() && status == 404)
+      throw Failure{Kind::session_expired, "it has forgotten our session"};
+
+    const json::object body = parse_object(response.body).value_or(json::object{});
+    if (const json::object* error = object_in(body, "error"); error && error->contains("code"))
+      throw RpcError{integer_in(*error, "code").value_or(0),
+                     preview(string_in(*error, "message"), 500)};
+    if (response.is_stream) throw Failure{Kind::broken, "its stream ended before the answer"};
+    throw Failure{status / 100 == 3 || status / 100 == 4 ? Kind::refused : Kind::broken,
+                  fmt::format("it answered HTTP {}, and not in MCP ({}); check the URL", status,
+                              preview(trimmed(response.body), 200))};
+  }
+
+  [[nodiscard]] bool cancels_by_itself() const override { return is_stateless(); }
+
+  Task<> await_notifications(Duration duration) override {
+    Response response{peer_};
+    co_await transfer({.method = "GET", .timeout = duration}, {}, response);
+  }
+
+  Task<> take_leave(Deadline deadline) override {
+    co_await notifications_.finish(deadline);
+    if (session_id_.empty() || Clock::now() >= deadline) co_return;
+    jobs_.spawn(executor_, end_session(shared_from_this()));
+  }
+
+  Task<> end_session([[maybe_unused]] std::shared_ptr<Link> keep_alive) {
+    Response response{peer_};
+    co_await transfer({.method = "DELETE"}, {}, response);
+  }
+
+  std::unique_ptr<HttpEndpoint> endpoint_;
+  std::string session_id_;
+  Background notifications_;
+};
+
+}  // namespace
+
+HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec) {
+  HttpEndpointOptions options{.url = Url::parse(spec.url, "its url"),
+                              .headers = {{"Accept", "application/json, text/event-stream"}},
+                              .connect_timeout = spec.start_timeout,
+                              .idle_timeout = Duration::max(),
+                              .total_timeout = Duration::max()};
+  for (const auto& header : spec.headers) {
+    const auto is_named = [&](std::string_view name) { return boost::iequals(name, header.first); };
+    if (std::ranges::any_of(own_headers, is_named)) {
+      throw std::invalid_argument{
+          fmt::format("the header {} is Tenter's own to set; leave it out", header.first)};
+    }
+    if (!is_named("Accept") && !is_named("Content-Type")) options.headers.emplace_back(header);
+  }
+  return options;
+}
+
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec) {
+  auto endpoint =
+      co_await blocking([&] { return std::make_unique<HttpEndpoint>(endpoint_options_of(spec)); });
+  co_return std::make_shared<HttpLink>(co_await asio::this_coro::executor, std::move(endpoint));
+}
+
+}  // namespace tenter::mcp

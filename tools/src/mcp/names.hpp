@@ -1,0 +1,17 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// Names as every model API takes them: up to 64 letters, digits, `_` and `-`.
+namespace tenter::mcp {
+
+/// `mcp__NAME__`. The name has no `__`, so a rule for one server never covers another.
+std::string prefix_for(std::string_view server);
+
+/// A distinct name for each of the distinct `tools`. One that needs no change gets none.
+std::vector<std::string> names_for(std::string_view prefix, std::span<const std::string> tools);
+
+}  // namespace tenter::mcp
