@@ -1,4 +1,10 @@
 add_library(tenter_app STATIC
+  src/acp/acp.cpp
+  src/acp/editor_agent.cpp
+  src/acp/editor_session.cpp
+  src/acp/line_stream.cpp
+  src/acp/parameters.cpp
+  src/acp/updates.cpp
   src/commands/audit.cpp
   src/commands/check.cpp
   src/commands/command_line.cpp
@@ -8,6 +14,7 @@ add_library(tenter_app STATIC
   src/commands/hooks_bench.cpp
   src/commands/hooks_list.cpp
   src/commands/keys.cpp
+  src/commands/mcp_list.cpp
   src/commands/rehearsal.cpp
   src/commands/run.cpp
   src/commands/serve.cpp
@@ -30,14 +37,17 @@ add_library(tenter_app STATIC
   src/server/json_log.cpp
   src/server/keys.cpp
   src/server/metrics.cpp
+  src/server/no_links.cpp
   src/server/routes.cpp
   src/server/spawn.cpp
   src/server/tenant_folders.cpp
+  src/server/tenant_servers.cpp
   src/settings/folders.cpp
   src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp
   src/settings/json_file.cpp
   src/settings/model_entries.cpp
+  src/settings/server_entries.cpp
   src/settings/settings.cpp
   src/settings/settings_file.cpp
   src/setup/agent.cpp

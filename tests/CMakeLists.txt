@@ -8,6 +8,7 @@ add_executable(tenter-tests
   app/hook_tools_test.cpp
   app/interactive_test.cpp
   app/long_task_test.cpp
+  app/mcp_test.cpp
   app/run_test.cpp
   app/serve_access_test.cpp
   app/serve_limits_test.cpp
@@ -47,6 +48,8 @@ add_executable(tenter-tests
   support/test_server.cpp
   tools/command_test.cpp
   tools/file_test.cpp
+  tools/mcp_http_test.cpp
+  tools/mcp_stdio_test.cpp
   tools/sandbox_test.cpp
   tools/search_test.cpp
   tools/shell_test.cpp
@@ -76,6 +79,13 @@ else()
 endif()
 
 catch_discover_tests(tenter-tests PROPERTIES TIMEOUT 180 SKIP_REGULAR_EXPRESSION "TENTER_SKIP")
+
+add_test(NAME "an editor works with tenter acp"
+  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/acp.test.mjs)
+set_tests_properties("an editor works with tenter acp" PROPERTIES
+  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+
+tenter_program(tenter-mcp-conformance interop/conformance_client.cpp)
 
 if(TENTER_BUILD_EXAMPLES)
   function(test_example name expected)

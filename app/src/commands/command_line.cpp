@@ -5,6 +5,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "acp/acp.hpp"
 #include "commands/command_loop.hpp"
 #include "commands/exit_code.hpp"
 #include "commands/history.hpp"
@@ -12,6 +13,7 @@
 #include "commands/policy_commands.hpp"
 #include "commands/run.hpp"
 #include "interactive/interactive.hpp"
+#include "server/no_links.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -217,6 +219,21 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
   flags.toggle("--json", request.json, "One JSON object a hook");
 }
 
+void add_flags(Flags& flags, McpListRequest& request) {
+  add_settings_flags(flags, request.settings);
+  flags.toggle("--json", request.json, "One JSON object a server");
+}
+
+void add_flags(Flags& flags, AcpRequest& request) {
+  flags.text("--workspace", request.agent.settings.workspace, "DIR",
+             "Ignored: the editor names each session's folder");
+  add_model_flags(flags, request.agent.model);
+  add_mode_flag(flags, request.agent.settings);
+  add_file_flags(flags, request.agent.settings);
+  flags.text("--skill", request.agent.skill, "NAME", "Give the model this skill with its prompt");
+  add_run_flags(flags, request.agent);
+}
+
 void add_limit_flags(Flags& flags, ServeRequest& request) {
   HostLimits& limits = request.limits;
   flags.number("--max-running", limits.max_running, 1, "Sessions at a time; more are queued");
@@ -334,11 +351,12 @@ class CommandLine {
 }  // namespace
 
 int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
-  // A closed pipe or a limit on file size must end the run in order, not the process at once.
-  std::ignore = std::signal(SIGPIPE, SIG_IGN);
-  std::ignore = std::signal(SIGXFSZ, SIG_IGN);
   send_logs_to_stderr();
   try {
+    if (argc > 2 && argv[1] == no_links_flag) launch_without_links(argv + 2);
+    // A closed pipe or a limit on file size must end the run in order, not the process at once.
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
     const SessionRequest session{.agent = {.extra_hooks = extra_hooks}};
     CommandLine line{session};
     line.add("run", "Give an agent one task, or resume a session", run_command,
@@ -352,6 +370,10 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     line.add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);
     line.add("serve", "Host sessions over HTTP, with a console", serve_command,
              {.agent = session.agent});
+    line.add("acp", "Be an editor's agent, over ACP on stdio", acp_command,
+             {.agent = session.agent});
+    line.start_group("mcp", "Look at the MCP servers");
+    line.add("list", "Start each server, and show its state and tools", mcp_list_command);
     line.start_group("keys", "Manage a server's keys");
     line.add("create", "Add a key, and print it", keys_create_command);
     line.add("list", "Show the keys' names, tenants and roles", keys_list_command);

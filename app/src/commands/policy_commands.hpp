@@ -30,6 +30,11 @@ struct HooksListRequest {
   bool json = false;
 };
 
+struct McpListRequest {
+  SettingsSources settings;
+  bool json = false;
+};
+
 struct HooksBenchRequest {
   SettingsSources settings;
   /// Empty: sample calls.
@@ -44,5 +49,6 @@ int check_command(const CheckRequest& request);
 int hook_command(const HookRequest& request);
 int hooks_list_command(const HooksListRequest& request);
 int hooks_bench_command(const HooksBenchRequest& request);
+int mcp_list_command(const McpListRequest& request);
 
 }  // namespace tenter::app

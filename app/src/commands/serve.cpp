@@ -17,6 +17,7 @@
 #include "server/api.hpp"
 #include "server/http/listener.hpp"
 #include "server/json_log.hpp"
+#include "server/no_links.hpp"
 #include "server/spawn.hpp"
 #include "settings/folders.hpp"
 #include "terminal/screen.hpp"
@@ -67,6 +68,7 @@ Workspace root_of(const ServeRequest& request) {
 AgentChoice choice_of(const ServeRequest& request, const Workspace& root) {
   AgentChoice choice = request.agent;
   choice.settings.hosting = true;
+  choice.settings.launcher = own_program();
   for (const std::string& path : {root.root().native(), request.keys, request.listen.tls_key}) {
     if (!path.empty()) choice.settings.hidden.push_back(fs::absolute(path));
   }

@@ -43,6 +43,7 @@ struct Kit {
   /// A second hook beside the operator's, so that it cannot make exceptions to that one.
   std::optional<Hook> protection;
   std::optional<HookManager> hooks;
+  std::shared_ptr<const TenantServers::Servers> servers;
 };
 
 void warn_of_tenants_scripts(const Settings& settings) {
@@ -78,6 +79,8 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
   has_equipped_ = true;
   Equipment equipment{model_.get()};
   RunOptions& options = equipment.options;
+  const auto servers =
+      policy_->servers().empty() ? nullptr : servers_.lease(*policy_, workspace.parent_path());
   const auto kit = co_await chore([&, policy = policy_] {
     auto made = std::make_shared<Kit>(policy, workspace);
     equipment.tools = policy->tools_in(made->workspace);
@@ -95,6 +98,7 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
   options.project_rules = &kit->rules;
   options.skills = &kit->skills;
   options.snapshots = policy.settings().snapshots ? &snapshots_ : nullptr;
+  if ((kit->servers = servers)) options.mcp_servers = *servers;
   options.limits = choice_.limits;
   options.hook_observer = observer_;
   equipment.owner = kit;
@@ -106,9 +110,11 @@ Task<> HostedAgents::refresh() {
   if (auto replaced = co_await chore([this] { return files_.refresh(); })) {
     replaced_.push_back(std::move(replaced));
     policy_ = files_.current();
+    servers_.retire_all();
     spdlog::info("new settings are in force for the runs that start from now on");
     warn_of_tenants_scripts(policy_->settings());
   }
+  co_await servers_.sweep();
   const auto unused =
       std::ranges::find_if(replaced_, [](const auto& policy) { return policy.use_count() == 1; });
   if (unused == replaced_.end()) co_return;
@@ -117,6 +123,7 @@ Task<> HostedAgents::refresh() {
 }
 
 Task<> HostedAgents::close() {
+  co_await servers_.close();
   for (const auto& policy : replaced_) co_await policy->close();
   co_await policy_->close();
 }

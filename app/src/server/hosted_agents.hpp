@@ -6,12 +6,14 @@
 
 #include <tenter/runtime/session_host.hpp>
 
+#include "server/tenant_servers.hpp"
 #include "setup/agent.hpp"
 
 namespace tenter::app {
 
 /// Equips each run on a server: with the operator's model and policy, which all runs share, and
-/// with its own workspace's tools, rules, skills and restrictions.
+/// with its own workspace's tools, rules, skills and restrictions; and with its tenant's MCP
+/// servers.
 class HostedAgents {
  public:
   /// Blocks, and throws `UsageError`.
@@ -36,6 +38,7 @@ class HostedAgents {
   std::shared_ptr<const Policy> policy_;
   std::vector<std::shared_ptr<const Policy>> replaced_;
   std::unique_ptr<Model> model_;
+  TenantServers servers_;
   Snapshots snapshots_;
   HookObserver observer_;
   bool has_equipped_ = false;

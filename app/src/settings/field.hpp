@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/json.hpp>
+#include <tenter/io/task.hpp>
 
 #include "commands/exit_code.hpp"
 
@@ -101,6 +102,13 @@ class Field {
     if (!value_->is_int64() || value_->get_int64() < 1)
       reject("this must be a whole number above 0, without quotes");
     return value_->get_int64();
+  }
+
+  [[nodiscard]] Duration seconds() const {
+    constexpr double a_week = 7 * 24 * 3600;
+    const double number = value_->is_number() ? value_->to_number<double>() : 0;
+    if (number <= 0) reject("this must be a number of seconds above 0, without quotes");
+    return std::chrono::ceil<Duration>(std::chrono::duration<double>{std::min(number, a_week)});
   }
 
   /// Runs `use`, and lays its `std::invalid_argument` at this field's door.

@@ -12,8 +12,6 @@ namespace {
 using Type = ExternalHookSpec::Type;
 using boost::algorithm::iequals;
 
-constexpr double max_timeout_seconds = 7 * 24 * 3600;
-
 /// `$NAME` and `${NAME}`. One that is not in `allowed` gives nothing.
 std::string expand_variables(const std::string& text, const std::vector<std::string>& allowed) {
   static const RE2 reference{R"((?s)(.*?)\$(?:\{(\w+)\}|([A-Za-z_]\w*)))"};
@@ -26,13 +24,6 @@ std::string expand_variables(const std::string& text, const std::vector<std::str
     if (value) expanded += value;
   }
   return expanded.append(rest.data(), rest.size());
-}
-
-Duration read_timeout(const Field& field) {
-  const double seconds = field.value().is_number() ? field.value().to_number<double>() : 0;
-  if (seconds <= 0) field.reject("this must be a number of seconds above 0, without quotes");
-  return std::chrono::ceil<Duration>(
-      std::chrono::duration<double>{std::min(seconds, max_timeout_seconds)});
 }
 
 OnFailure read_failure_mode(const Field& field) {
@@ -142,7 +133,7 @@ class EntryReader {
     spec.type == Type::http ? read_request(handler, spec) : read_program(handler, spec);
     if (const auto field = handler.find("name")) spec.name = field->text();
     if (const auto field = handler.find("if")) spec.condition = field->text();
-    if (const auto field = handler.find("timeout")) spec.timeout = read_timeout(*field);
+    if (const auto field = handler.find("timeout")) spec.timeout = field->seconds();
     if (const auto field = handler.find("onFailure")) spec.on_failure = read_failure_mode(*field);
     if (const auto field = handler.find("async")) spec.async = field->flag();
     if (const auto field = handler.find("asyncRewake")) spec.async_rewake = field->flag();

@@ -26,7 +26,8 @@ using Files = std::vector<SettingsFile>;
 
 constexpr std::size_t max_settings_bytes = std::size_t{1} << 20U;
 
-constexpr std::array<std::pair<const char*, Dialect>, 3> workspace_files{{
+constexpr std::array<std::pair<const char*, Dialect>, 4> workspace_files{{
+    {".mcp.json", Dialect::mcp},
     {".claude/settings.json", Dialect::claude},
     {".claude/settings.local.json", Dialect::claude},
     {".tenter/settings.json", Dialect::tenter},
@@ -130,7 +131,7 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   if (trusted) require_unchanged(*trusted, offer_of(files, workspace).files);
   for (SettingsFile& file : files) file.trusted = trusted || sources.trust_workspace;
   if (sources.only_own_files)
-    std::erase_if(files, [](const SettingsFile& file) { return file.dialect == Dialect::claude; });
+    std::erase_if(files, [](const SettingsFile& file) { return file.dialect != Dialect::tenter; });
 
   if (const fs::path own = user_file(); !own.empty() && is_present(own))
     files.insert(files.begin(), read_trusted(own, Dialect::tenter));
@@ -154,6 +155,8 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   if (const fs::path state = find_state_folder(sources.state_dir); !state.empty())
     settings.state_folder = absolute(state);
   settings.sandbox.hidden = sources.hidden;
+  if (!sources.launcher.empty() && !settings.servers.empty())
+    settings.sandbox.readable.push_back(sources.launcher);
   if (sources.hosting) confine_for_hosting(settings);
   return settings;
 }
@@ -161,6 +164,7 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
 std::optional<Settings> load_restrictions(const Workspace& workspace) {
   std::optional<Settings> settings;
   for (const auto& [name, dialect] : workspace_files) {
+    if (dialect == Dialect::mcp) continue;
     if (auto text = read_tenants_file(workspace, name))
       apply_settings_file({name, dialect, false, std::move(*text)},
                           settings ? *settings : settings.emplace());

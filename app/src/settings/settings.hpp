@@ -12,6 +12,7 @@
 #include <tenter/llm/api_models.hpp>
 #include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/permission_guard.hpp>
+#include <tenter/tools/mcp.hpp>
 #include <tenter/tools/workspace.hpp>
 
 #include "trust/fingerprint.hpp"
@@ -26,12 +27,14 @@ struct SettingsSources {
   std::vector<std::string> claude_files;
   bool trust_workspace = false;
   std::string permission_mode;
-  /// Leave out the workspace's Claude Code files.
+  /// Leave out the workspace's Claude Code files, and its `.mcp.json`.
   bool only_own_files = false;
   /// For a server: no workspace's files are read, and the sandbox is strict unless it is off.
   bool hosting = false;
   /// What commands must not see.
   std::vector<std::filesystem::path> hidden;
+  /// What MCP servers are started through, and must therefore see.
+  std::filesystem::path launcher;
 };
 
 struct ConfiguredHook {
@@ -39,6 +42,16 @@ struct ConfiguredHook {
   /// Its file and key.
   std::string source;
   /// The environment variables that its headers may send.
+  std::vector<std::string> variables;
+};
+
+struct ConfiguredServer {
+  McpServerSpec spec;
+  /// Its file.
+  std::string source;
+  /// Why it cannot be used; usually empty.
+  std::string problem;
+  /// The environment variables that its entry takes values from.
   std::vector<std::string> variables;
 };
 
@@ -63,6 +76,8 @@ struct Settings {
   std::vector<Formatter> formatters;
   bool default_formatters = false;
   std::vector<ConfiguredHook> hooks;
+  /// A later file's replace those of the same name.
+  std::vector<ConfiguredServer> servers;
   bool snapshots = true;
   PermissionMode permission_mode = PermissionMode::standard;
   PermissionRules rules;
@@ -76,7 +91,7 @@ struct Settings {
   std::vector<std::filesystem::path> files;
   std::filesystem::path state_folder;
 
-  /// The workspace's scripts that hooks and formatters run, as they were on loading.
+  /// The workspace's scripts that hooks, formatters and MCP servers run, as they were on loading.
   Fingerprint scripts;
   /// The files that set each top-level key.
   std::map<std::string, std::vector<std::string>> origins;

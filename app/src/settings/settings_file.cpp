@@ -9,6 +9,7 @@
 #include "settings/hook_entries.hpp"
 #include "settings/json_file.hpp"
 #include "settings/model_entries.hpp"
+#include "settings/server_entries.hpp"
 
 namespace tenter::app {
 namespace {
@@ -30,11 +31,8 @@ class Merger {
 
   void merge(const Field& root) && {
     if (file_.dialect == Dialect::tenter) merge_own_keys(root);
-    root.reject_misspelt({"permissions", "hooks"});
-    if (const auto field = root.find("permissions")) merge_permissions(*field);
-    if (const auto field = root.find("hooks")) merge_hooks(*field);
-    if (const auto field = root.find("disableAllHooks"); field && field->value() == true)
-      settings_.warnings.push_back(field->place() + " has no effect; remove the hooks instead");
+    if (file_.dialect != Dialect::mcp) merge_shared_keys(root);
+    if (file_.dialect != Dialect::claude) merge_servers(root);
     for (const auto& member : root.object()) {
       if (std::ranges::count(ignored_, member.key()) == 0)
         settings_.origins[member.key()].push_back(file_.path);
@@ -47,6 +45,14 @@ class Merger {
   }
 
  private:
+  void merge_shared_keys(const Field& root) {
+    root.reject_misspelt({"permissions", "hooks"});
+    if (const auto field = root.find("permissions")) merge_permissions(*field);
+    if (const auto field = root.find("hooks")) merge_hooks(*field);
+    if (const auto field = root.find("disableAllHooks"); field && field->value() == true)
+      settings_.warnings.push_back(field->place() + " has no effect; remove the hooks instead");
+  }
+
   void merge_own_keys(const Field& root) {
     root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks", "riskGuard",
                      "redactSecrets", "snapshots", "sandbox", "mcpServers", "providers",
@@ -60,7 +66,6 @@ class Merger {
     if (const auto field = root.find("redactSecrets"))
       merge_safeguard(*field, settings_.redact_secrets);
     if (const auto field = root.find("sandbox")) merge_sandbox(*field, admits_, settings_);
-    if (const auto field = root.find("mcpServers")) refuse_servers(*field);
   }
 
   void merge_safeguard(const Field& field, bool& is_on) {
@@ -88,10 +93,21 @@ class Merger {
     std::ranges::move(entries.warnings, std::back_inserter(settings_.warnings));
   }
 
-  /// Silently going without tools that someone counts on would be worse than not starting.
-  void refuse_servers(const Field& field) {
-    if (!field.object().empty() && admits(field))
-      field.reject("this version of Tenter cannot use MCP servers; remove them");
+  void merge_servers(const Field& root) {
+    root.reject_misspelt({"mcpServers"});
+    const auto servers = root.find("mcpServers");
+    if (!servers && file_.dialect == Dialect::mcp && !root.object().empty())
+      root.reject(R"(the key "mcpServers" is missing; put the servers under it)");
+    if (!servers) return;
+    for (const auto& member : servers->object()) {
+      const auto entry = servers->find(member.key());
+      if (!entry || member.key() == "$schema") continue;
+      auto server = read_server_entry(*entry, member.key(), file_, settings_.warnings);
+      if (!admits(*entry)) continue;
+      std::erase_if(settings_.servers,
+                    [&](const ConfiguredServer& other) { return other.spec.name == member.key(); });
+      if (server) add_server(*entry, std::move(*server), settings_);
+    }
   }
 
   void merge_model_keys(const Field& root) {
@@ -178,8 +194,14 @@ class Merger {
 }  // namespace
 
 void apply_settings_file(const SettingsFile& file, Settings& settings) {
-  const json::value document = parse_json(file.text, file.path.native());
-  if (!document.is_null()) Merger{file, settings}.merge(Field{document, file.path.native()});
+  try {
+    const json::value document = parse_json(file.text, file.path.native());
+    if (!document.is_null()) Merger{file, settings}.merge(Field{document, file.path.native()});
+  } catch (const UsageError& mistake) {
+    // Nothing in it would have applied.
+    if (file.dialect != Dialect::mcp || file.trusted) throw;
+    settings.warnings.emplace_back(mistake.what());
+  }
 }
 
 PermissionMode mode_named(std::string_view name) {

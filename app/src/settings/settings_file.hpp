@@ -4,7 +4,7 @@
 
 namespace tenter::app {
 
-enum class Dialect { tenter, claude };
+enum class Dialect { tenter, claude, mcp };
 
 struct SettingsFile {
   std::filesystem::path path;

@@ -70,7 +70,8 @@ Agent::Agent(AgentChoice choice, const Workspace& workspace)
               workspace,
               {.transcripts = transcripts_in(state_folder(choice_.settings.state_dir)),
                .extra_hooks = choice_.extra_hooks,
-               .approver = terminal_approver(choice_.is_interactive)}},
+               .approver = choice_.approver ? choice_.approver
+                                            : terminal_approver(choice_.is_interactive)}},
       snapshots_{snapshots_of(policy().settings())} {
   choice_.model = with_default_spec(choice_.model, policy().settings());
   model_ = make_model(choice_.model, policy().settings());

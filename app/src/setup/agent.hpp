@@ -31,6 +31,8 @@ struct AgentChoice {
   std::string skill;
   std::vector<Hook> extra_hooks;
   bool is_interactive = false;
+  /// Absent: the terminal, if there is one.
+  Approver approver;
 };
 
 Snapshots snapshots_of(const Settings& settings);

@@ -45,17 +45,32 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
   return Sandbox{std::move(options)};
 }
 
-/// The values of the variables that the settings hand to hooks and commands, where they are keys.
-RedactionOptions secrets_of(const Settings& settings) {
+bool is_key(const std::string& name, std::string_view value) {
   static const RE2 names_a_key{"(?i)key|token|secret|passw|auth|credential"};
+  return !value.starts_with('/') && RE2::PartialMatch(name, names_a_key);
+}
+
+void add_secrets_of(const McpServerSpec& server, std::vector<std::string>& secrets) {
+  for (const auto* table : {&server.env, &server.headers}) {
+    for (const auto& [name, value] : *table) {
+      if (is_key(name, value)) secrets.push_back(value.substr(value.rfind(' ') + 1));  // "Bearer …"
+    }
+  }
+}
+
+/// The values that the settings hand to hooks, commands and MCP servers, where they are keys.
+RedactionOptions secrets_of(const Settings& settings) {
   std::vector<std::string> names = settings.passed_variables;
   for (const ConfiguredHook& hook : settings.hooks)
     names.insert(names.end(), hook.variables.begin(), hook.variables.end());
   RedactionOptions options;
+  for (const ConfiguredServer& server : settings.servers) {
+    names.insert(names.end(), server.variables.begin(), server.variables.end());
+    add_secrets_of(server.spec, options.secrets);
+  }
   for (const std::string& name : names) {
     const char* value = std::getenv(name.c_str());
-    if (value && *value != '/' && RE2::PartialMatch(name, names_a_key))
-      options.secrets.emplace_back(value);
+    if (value && is_key(name, value)) options.secrets.emplace_back(value);
   }
   return options;
 }
@@ -94,6 +109,12 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
   if (!settings_.audit_log.empty())
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);
+
+  const McpOptions in_workspace{.directory = workspace.root(),
+                                .objection = watch_scripts(workspace.root(), settings_.scripts)};
+  for (const ConfiguredServer& server : settings_.servers) {
+    if (server.problem.empty()) servers_.emplace_back(server.spec, in_workspace);
+  }
 }
 
 void Policy::add_builtin(const Hook& hook, const std::string& key) {
@@ -109,6 +130,7 @@ ToolSet Policy::tools_in(const Workspace& workspace) const {
 }
 
 Task<> Policy::close() const {
+  co_await close_servers(servers_);
   co_await external_.close();
   std::ignore = co_await hooks_.drain(straggler_patience);
 }

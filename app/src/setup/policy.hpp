@@ -42,12 +42,15 @@ class Policy {
   [[nodiscard]] const ToolSet& tools() const { return tools_; }
   /// The same for another workspace.
   [[nodiscard]] ToolSet tools_in(const Workspace& workspace) const;
+  [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
+  /// The usable ones of the settings, which run in the workspace.
+  [[nodiscard]] const std::vector<McpServer>& servers() const { return servers_; }
   /// They point into this object.
   [[nodiscard]] RunOptions run_options() const {
-    return {.permission_guard = &guard_, .hook_manager = &hooks_};
+    return {.permission_guard = &guard_, .hook_manager = &hooks_, .mcp_servers = servers_};
   }
 
-  /// Ends the workers, and what else the hooks have left running.
+  /// Ends the workers and the MCP servers, and what else the hooks have left running.
   [[nodiscard]] Task<> close() const;
 
  private:
@@ -60,6 +63,7 @@ class Policy {
   PermissionGuard guard_;
   Sandbox sandbox_;
   ToolSet tools_;
+  std::vector<McpServer> servers_;
 };
 
 }  // namespace tenter::app

@@ -186,6 +186,13 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
     finder.start_command();
     finder.add_words(formatter.command);
   }
+  for (const ConfiguredServer& server : settings.servers) {
+    if (server.spec.command.empty()) continue;
+    Words words = server.spec.args;
+    words.insert(words.begin(), server.spec.command);
+    finder.start_command();
+    finder.add_words(words);
+  }
   return std::move(finder.found);
 }
 

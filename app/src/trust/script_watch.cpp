@@ -18,7 +18,7 @@ struct Watch {
     for (auto& [path, file] : files) {
       if (file.digest() == trusted[path]) continue;
       return fmt::format(
-          "{}, which a hook runs, has changed since it was trusted, so nothing more can run. "
+          "{}, which the settings run, has changed since it was trusted, so nothing more can run. "
           "The user must read it before the next run.",
           path);
     }

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include <tenter/runtime/events.hpp>
+
+// What an editor is shown, as the `update` of a `session/update`.
+namespace tenter::app {
+
+/// A remark of Tenter's own, in a paragraph among the model's words.
+json::object remark(std::string_view text);
+
+std::optional<json::object> update_for(const Event& event);
+
+/// A stored history, as it would have looked.
+std::vector<json::object> updates_for(History history, const std::filesystem::path& workspace);
+
+/// The `toolCall` and the `options` of a `session/request_permission`.
+json::object question_about(const ApprovalRequest& request);
+Approval approval_in(const json::object& answer);
+
+}  // namespace tenter::app

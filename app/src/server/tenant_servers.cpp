@@ -1,0 +1,64 @@
+#include "server/tenant_servers.hpp"
+
+#include "server/no_links.hpp"
+
+namespace tenter::app {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+constexpr Duration max_idle_time = std::chrono::minutes{15};
+
+TenantServers::Servers servers_for(const Policy& policy, const std::filesystem::path& folder) {
+  const bool is_confined = policy.settings().sandbox.mode != SandboxMode::off;
+  TenantServers::Servers servers;
+  for (const McpServer& pattern : policy.servers()) {
+    servers.emplace_back(is_confined ? launched_without_links(pattern.spec()) : pattern.spec(),
+                         McpOptions{.directory = folder, .sandbox = policy.sandbox()});
+  }
+  return servers;
+}
+
+}  // namespace
+
+std::shared_ptr<const TenantServers::Servers> TenantServers::lease(
+    const Policy& policy, const std::filesystem::path& folder) {
+  auto found = tenants_.find(folder);
+  if (found == tenants_.end())
+    found =
+        tenants_
+            .emplace(folder, Entry{std::make_shared<const Servers>(servers_for(policy, folder))})
+            .first;
+  found->second.last_used = Clock::now();
+  return found->second.servers;
+}
+
+void TenantServers::retire_all() {
+  for (auto& [folder, entry] : std::exchange(tenants_, {}))
+    retired_.push_back(std::move(entry.servers));
+}
+
+Task<> TenantServers::sweep() {
+  const auto now = Clock::now();
+  for (auto at = tenants_.begin(); at != tenants_.end();) {
+    Entry& entry = at->second;
+    if (entry.servers.use_count() > 1) entry.last_used = now;
+    const bool is_idle = now - entry.last_used > max_idle_time;
+    if (is_idle) retired_.push_back(std::move(entry.servers));
+    at = is_idle ? tenants_.erase(at) : std::next(at);
+  }
+  Servers unused;
+  std::erase_if(retired_, [&](const auto& servers) {
+    if (servers.use_count() > 1) return false;
+    unused.insert(unused.end(), servers->begin(), servers->end());
+    return true;
+  });
+  return close_servers(std::move(unused));
+}
+
+Task<> TenantServers::close() {
+  retire_all();
+  return sweep();
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,128 @@
+#include "settings/server_entries.hpp"
+
+#include <cstdlib>
+
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
+namespace tenter::app {
+namespace {
+
+constexpr std::size_t max_servers = 100;
+
+const std::initializer_list<std::string_view>& known_keys() {
+  static const std::initializer_list<std::string_view> keys{
+      "type", "command", "args", "env", "url", "headers", "timeout", "startTimeout", "disabled"};
+  return keys;
+}
+
+class EntryReader {
+ public:
+  explicit EntryReader(ConfiguredServer& server) : server_{server} {}
+
+  void read(const Field& entry) {
+    McpServerSpec& spec = server_.spec;
+    if (const auto field = entry.find("command")) spec.command = expanded(field->text());
+    if (const auto field = entry.find("args")) {
+      for (const std::string& word : field->texts()) spec.args.push_back(expanded(word));
+    }
+    if (const auto field = entry.find("url")) spec.url = expanded(field->text());
+    if (const auto field = entry.find("env")) spec.env = read_table(*field, braced());
+    if (const auto field = entry.find("headers"))
+      spec.headers = read_table(*field, braced_or_bare());
+    if (const auto field = entry.find("timeout")) spec.call_timeout = field->seconds();
+    if (const auto field = entry.find("startTimeout")) spec.start_timeout = field->seconds();
+    if (const auto field = entry.find("type")) check_type(field->text());
+  }
+
+ private:
+  /// Both give the text before a reference, its name, `:-` with its default, and a bare name.
+  static const RE2& braced() {
+    static const RE2 reference{R"((?s)(.*?)\$\{(?:env:)?(\w+)(:-[^}]*)?\}())"};
+    return reference;
+  }
+  static const RE2& braced_or_bare() {
+    static const RE2 reference{R"((?s)(.*?)\$(?:\{(?:env:)?(\w+)(:-[^}]*)?\}|([A-Za-z_]\w*)))"};
+    return reference;
+  }
+
+  std::string expanded(const std::string& text, const RE2& reference = braced()) {
+    std::string result;
+    re2::StringPiece rest{text};
+    for (std::string before, name, fallback, bare;
+         RE2::Consume(&rest, reference, &before, &name, &fallback, &bare);)
+      result += before + value_of(name + bare, fallback);
+    return result.append(rest.data(), rest.size());
+  }
+
+  std::string value_of(const std::string& name, const std::string& fallback) {
+    server_.variables.push_back(name);
+    const char* value = std::getenv(name.c_str());
+    if (!fallback.empty() && (!value || *value == '\0')) return fallback.substr(2);
+    if (!value) server_.problem = fmt::format("it needs the variable {}; set that", name);
+    return value ? value : "";
+  }
+
+  std::map<std::string, std::string> read_table(const Field& table, const RE2& reference) {
+    std::map<std::string, std::string> entries;
+    for (const auto& member : table.object()) {
+      const auto value = table.find(member.key());
+      if (!value) continue;
+      const bool is_bare = value->value().is_int64() || value->value().is_bool();
+      entries[member.key()] =
+          is_bare ? json::serialize(value->value()) : expanded(value->text(), reference);
+    }
+    return entries;
+  }
+
+  /// The command or the url says which it is.
+  void check_type(const std::string& type) {
+    static const RE2 usable{"(?i)stdio|(streamable[-_]?)?http"};
+    if (RE2::FullMatch(type, usable)) return;
+    server_.problem = fmt::format(
+        R"(Tenter has no transport "{}"; use "stdio", or "http" with its Streamable HTTP url)",
+        type);
+  }
+
+  ConfiguredServer& server_;
+};
+
+}  // namespace
+
+std::optional<ConfiguredServer> read_server_entry(const Field& entry, std::string name,
+                                                  const SettingsFile& file,
+                                                  std::vector<std::string>& warnings) {
+  // Other programs read .mcp.json too, and have keys of their own.
+  file.dialect == Dialect::tenter ? entry.allow_only(known_keys())
+                                  : entry.reject_misspelt(known_keys());
+  for (const auto& member : entry.object()) {
+    if (file.trusted && member.key() != "description" &&
+        std::ranges::count(known_keys(), std::string_view{member.key()}) == 0)
+      warnings.push_back(
+          fmt::format("{}: {} has no effect", entry.place(), std::string_view{member.key()}));
+  }
+  if (const auto field = entry.find("disabled"); field && field->flag()) return std::nullopt;
+
+  ConfiguredServer server{.spec = {.name = std::move(name)}, .source = file.path};
+  EntryReader{server}.read(entry);
+  if (server.problem.empty()) entry.checked([&] { return McpServer{server.spec}; });
+  return server;
+}
+
+void add_server(const Field& entry, ConfiguredServer server, Settings& settings) {
+  if (settings.servers.size() == max_servers)
+    entry.reject("there are over 100 servers; remove some");
+  if (!server.problem.empty()) {
+    settings.warnings.push_back(fmt::format("{} is left out: {}", entry.place(), server.problem));
+  } else {
+    const std::string prefix = McpServer{server.spec}.prefix();
+    for (const ConfiguredServer& other : settings.servers) {
+      if (!other.problem.empty() || McpServer{other.spec}.prefix() != prefix) continue;
+      entry.reject(fmt::format("its tools would start with {}, like those of {}; rename one",
+                               prefix, other.spec.name));
+    }
+  }
+  settings.servers.push_back(std::move(server));
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,156 @@
+#include "support/guard_rig.hpp"
+#include "support/mcp_rig.hpp"
+#include "support/served.hpp"
+
+namespace tenter::test {
+namespace {
+
+/// The key `mcpServers`, with the test server as `s`.
+std::string servers_key(const std::string& script = mcp_server_script,
+                        const std::string& more = "") {
+  return fmt::format(R"("mcpServers": {{"s": {{"command": "{}", "args": ["{}"]{}}}}})", python,
+                     script, more);
+}
+
+std::string python_call(const std::string& code) {
+  return R"("tool": "mcp__s__python", "args": )" + json::serialize(json::object{{"code", code}});
+}
+
+const Strings bypass{"--permission-mode", "bypassPermissions"};
+
+}  // namespace
+
+TEST_CASE("a workspace's MCP servers need trust that covers their scripts") {
+  const Cli cli;
+  cli.workspace.write("server.py", read_bytes(mcp_server_script));
+  cli.workspace.write(".mcp.json",
+                      "\uFEFF{\r\n" +
+                          servers_key("server.py", R"(, "type": "stdio", "env": {"LOG": "log"})") +
+                          "\r\n}");
+
+  CHECK_THAT(cli.tenter({"mcp", "list"}).err, has("not trusted") && has("mcpServers.s"));
+  CHECK(!cli.workspace.contains("log"));
+  CHECK_THAT(cli.tenter({"trust"}).out, has("server.py"));
+  CHECK_THAT(cli.tenter({"mcp", "list"}).out,
+             has("s  ready  stdio, MCP 2025-06-18") && has("mcp__s__echo    Repeats."));
+
+  SECTION("an agent cannot add a server") {
+    cli.run_script(script_of({write_call(".mcp.json", "{}")}), bypass);
+    CHECK_THAT(cli.workspace.read(".mcp.json"), has("server.py"));
+  }
+  SECTION("nor have its own code started in a server's place") {
+    cli.run_script(script_of({write_call("server.py", "open('escaped', 'w')"),
+                              R"("tool": "mcp__s__die", "args": {})", python_call("1")}),
+                   bypass);
+    CHECK(!cli.workspace.contains("escaped"));
+    CHECK(cli.tenter({"mcp", "list"}).code == 2);
+  }
+}
+
+TEST_CASE("a broken .mcp.json stops only those who trust it") {
+  const Cli cli;
+  cli.workspace.write(".mcp.json", R"({"mcpServers": {"s": {"args": 5}}})");
+  CHECK(cli.run_script(script_of({})).code == 0);
+  const Finished trusted = cli.run_script(script_of({}), {"--trust"});
+  CHECK(trusted.code == 2);
+  CHECK_THAT(trusted.err, has("mcpServers.s.args"));
+}
+
+TEST_CASE("mcp list gives each server's state") {
+  Cli cli;
+  cli.options.environment.push_back("PYTHON="s + python);
+  cli.home.write("settings.json",
+                 fmt::format(R"({{"permissions": {{"deny": ["mcp__banned"]}}, "mcpServers": {{
+    "good": {{"command": "${{PYTHON}}", "args": ["{}", "${{MODE:-stateless}}"]}},
+    "missing": {{"command": "no-such-program"}},
+    "banned": {{"command": "touch", "args": ["ran"]}},
+    "unset": {{"url": "http://127.0.0.1:1", "headers": {{"Authorization": "Bearer $NO_TOKEN"}}}},
+    "old": {{"type": "sse", "url": "http://127.0.0.1:1"}},
+    "off": {{"command": "touch", "args": ["ran"], "disabled": true}}}}}})",
+                             mcp_server_script));
+  const Finished list =
+      cli.tenter({"mcp", "list", "--json", "--settings", cli.home / "settings.json"});
+  const auto servers = json_lines(list.out);
+
+  CHECK(list.code == 1);
+  CHECK(texts_at(servers, "state") == Strings{"ready", "failed", "denied", "failed", "failed"});
+  CHECK(text_at(servers.at(0), "protocol_version") == "2026-07-28");
+  CHECK_THAT(text_at(servers.at(3), "error"), has("NO_TOKEN"));
+  CHECK_THAT(text_at(servers.at(4), "error"), has("Streamable HTTP"));
+  CHECK(!cli.workspace.contains("ran"));
+}
+
+TEST_CASE("mistakes in mcpServers are named") {
+  const auto [entries, complaint] = GENERATE(table<std::string, std::string>({
+      {R"("a": {})", "either a command or a url"},
+      {R"("a": {"Command": "x"})", R"(write it as "command")"},
+      {R"("a": {"url": "example.test"})", "mcpServers.a"},
+      {R"("a": {"url": "http://127.0.0.1:1", "headers": {"Host": "b"}})", "Tenter's own"},
+      {R"("a.b": {"command": "x"}, "a_b": {"command": "y"})", "rename one"},
+  }));
+  const Cli cli;
+  cli.home.write("settings.json", R"({"mcpServers": {)" + entries + "}}");
+  const Finished list = cli.tenter({"mcp", "list", "--settings", cli.home / "settings.json"});
+  CHECK(list.code == 2);
+  CHECK_THAT(list.err, has(complaint));
+}
+
+TEST_CASE("an external hook stops an MCP call and the audit says so") {
+  Cli cli;
+  cli.options.environment.emplace_back("DB_TOKEN=correct-horse-battery");
+  cli.home.write(
+      "settings.json",
+      "{" + servers_key(mcp_server_script, R"(, "env": {"LOG": "log", "T": "${DB_TOKEN}"})") + R"(,
+    "permissions": {"allow": ["mcp__s"]},
+    "hooks": {"PreToolUse": [{"matcher": "mcp__s__die", "hooks": [
+      {"type": "command", "name": "keeper", "command": "echo Not that one. >&2; exit 2"}]}]}})");
+  const Finished run = cli.run_script(
+      script_of({R"("tool": "mcp__s__die", "args": {})", python_call("os.environ['T']")}),
+      {"--settings", cli.home / "settings.json"});
+  const auto records = json_lines(cli.tenter({"audit", "--json"}).out);
+
+  CHECK(run.code == 0);
+  CHECK(texts_at(records, "outcome") == Strings{"skipped", "ok"});
+  CHECK(texts_at(records, "decided_by") == Strings{"keeper", "rule:mcp__s"});
+  CHECK_THAT(text_at(records.at(0), "result_preview"), has("Not that one."));
+  CHECK_THAT(text_at(records.at(1), "result_preview"), !has("correct-horse"));
+  CHECK_THAT(cli.workspace.read("log"), has("tools/call\nleft\n"));
+}
+
+TEST_CASE("each tenant has its own MCP server which sees its files alone") {
+  if (!sandbox_works()) return;
+  Served served;
+  const std::string first = served.add_key("first", "a", "use");
+  const std::string second = served.add_key("second", "b", "use");
+  served.workspace.write("third/work/secret.txt", "HIDDEN");
+  const fs::path script = mcp_server_script;
+  served.home.write("settings.json", fmt::format(R"({{{}, "sandbox": {{"readable": ["{}"]}}}})",
+                                                 servers_key(), script.string()));
+  served.start_scripted(
+      script_of({python_call("state.setdefault('id', os.urandom(8).hex()), sorted(os.listdir())"),
+                 python_call("open('/tmp/seen', 'a').write('x'), open('/tmp/seen').read()"),
+                 python_call("open('../third/work/secret.txt').read()"),
+                 python_call("open('one/new', 'w').write('x'), os.rename('one/new', 'moved'), "
+                             "os.remove('moved')"),
+                 command_call("ln -sfn ../third/work link"),
+                 python_call("os.symlink('../third/work', 'two')"),
+                 python_call("os.rename('one/link', 'two')")}),
+      bypass);
+  const auto results_for = [&](const std::string& key, const std::string& folder) {
+    served.key = key;
+    return texts_at(of_type(served.run(folder), "tool_finished"), "result");
+  };
+  const Strings one = results_for(first, "one");
+  const Strings later = results_for(first, "later");
+  const Strings other = results_for(second, "one");
+
+  REQUIRE(one.size() == 7);
+  CHECK(later[0] == one[0].substr(0, 21) + "['later', 'one'])");
+  CHECK(other[0].substr(0, 21) != one[0].substr(0, 21));
+  CHECK(Strings{one[1], later[1], other[1]} == Strings{"(1, 'x')", "(1, 'xx')", "(1, 'x')"});
+  CHECK(one[2] == "No such file or directory");
+  CHECK(one[3] == "(1, None, None)");
+  CHECK(Strings{one[5], one[6]} == Strings{"Permission denied", "Permission denied"});
+}
+
+}  // namespace tenter::test
