@@ -4,6 +4,7 @@ add_library(tenter_app STATIC
   src/acp/editor_session.cpp
   src/acp/line_stream.cpp
   src/acp/parameters.cpp
+  src/acp/project.cpp
   src/acp/updates.cpp
   src/commands/audit.cpp
   src/commands/check.cpp
@@ -54,6 +55,7 @@ add_library(tenter_app STATIC
   src/setup/live_policy.cpp
   src/setup/model_setup.cpp
   src/setup/policy.cpp
+  src/setup/server_setup.cpp
   src/terminal/approval_prompt.cpp
   src/terminal/hook_table.cpp
   src/terminal/keyboard.cpp

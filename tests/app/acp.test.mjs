@@ -90,6 +90,36 @@ test('a cancellation ends a command or a question, and the session goes on', asy
   }
 });
 
+test('a prompt that follows a cancellation at once can be cancelled or closed too', async (t) => {
+  const place = folders(t);
+  const editor = start(t, place, Array(3).fill(step('run_command', { command: 'sleep 600' })), ...BYPASS);
+  const sessionId = await editor.open(place.cwd);
+  const cancel = () => editor.send({ method: 'session/cancel', params: { sessionId } });
+  for (const stop of [cancel, () => editor.ask('session/close', { sessionId })]) {
+    const turns = [editor.prompt(sessionId)];
+    await editor.next(isUpdate('tool_call'));
+    cancel();
+    turns.push(editor.prompt(sessionId));
+    assert.deepEqual(await stop() ?? {}, {});
+    assert.deepEqual((await Promise.all(turns)).map(({ stopReason }) => stopReason), ['cancelled', 'cancelled']);
+  }
+});
+
+test('an editor\'s MCP server has its keys redacted, and ends with its last session', async (t) => {
+  const place = folders(t);
+  const editor = start(t, place, [step('mcp__s__python', { code: 'os.getpid(), os.environ["API_KEY"]' }), { text: 'Done.' }], ...BYPASS);
+  await editor.open(place.cwd);
+  const sessionId = await editor.open(place.cwd, [
+    { name: 's', command: '/usr/bin/python3', args: [SERVER], env: [{ name: 'API_KEY', value: 'correct-horse' }] },
+    { name: 'old', type: 'sse', url: 'http://127.0.0.1:1', headers: [] }]);
+  await editor.prompt(sessionId);
+  await editor.ask('session/close', { sessionId });
+
+  const [, pid] = endings(editor)[0].content[0].content.text.match(/\((\d+), '\[REDACTED/);
+  assert(!existsSync(`/proc/${pid}`));
+  assert.match(editor.text(), /old is left out/);
+});
+
 test('a session that is loaded by another process is replayed first', async (t) => {
   const place = folders(t);
   const script = [{ text: 'Writing.', ...step('write_file', { path: 'a.txt', content: 'x' }) }, { text: 'Done.' }, { text: 'Again.' }];

@@ -49,11 +49,41 @@ TEST_CASE("a workspace's MCP servers need trust that covers their scripts") {
 
 TEST_CASE("a broken .mcp.json stops only those who trust it") {
   const Cli cli;
-  cli.workspace.write(".mcp.json", R"({"mcpServers": {"s": {"args": 5}}})");
+  cli.workspace.write(".mcp.json", R"({"mcpServers": )");
   CHECK(cli.run_script(script_of({})).code == 0);
-  const Finished trusted = cli.run_script(script_of({}), {"--trust"});
-  CHECK(trusted.code == 2);
-  CHECK_THAT(trusted.err, has("mcpServers.s.args"));
+  CHECK(cli.run_script(script_of({}), {"--trust"}).code == 2);
+}
+
+TEST_CASE("another program's entries in .mcp.json cost only themselves") {
+  const Cli cli;
+  cli.workspace.write("server.py", read_bytes(mcp_server_script));
+  cli.workspace.write(".mcp.json", fmt::format(R"({{"mcpServers": {{
+    "a": {{"serverUrl": "http://127.0.0.1:1"}},
+    "b": {{"command": "x", "args": "y"}},
+    "c": {{"command": "x", "env": {{"KEY": "${{input:key}}"}}}},
+    "d": {{"command": "{}", "args": ["${{workspaceFolder}}/server.py", 8080], "timeout": 60000}}}}}})",
+                                               python));
+  const Finished list = cli.tenter({"mcp", "list", "--json", "--trust"});
+
+  CHECK(texts_at(json_lines(list.out), "state") == Strings{"failed", "failed", "failed", "ready"});
+  CHECK_THAT(list.err, has("serverUrl has no effect") &&
+                           has("b is left out: args: this must be a list") &&
+                           has("cannot ask for ${input:key}") && has("not milliseconds"));
+  CHECK_THAT(cli.tenter({"trust"}).out, has("Scripts\n  server.py"));
+}
+
+TEST_CASE("an MCP server's keys stay out of the messages about it") {
+  Cli cli;
+  cli.options.environment.emplace_back("GH_PAT=correct-horse-battery");
+  cli.workspace.write(".mcp.json", R"({"mcpServers": {
+    "a": {"command": "sh", "args": ["-c", "echo junk $K; echo $AUTH_MODE $K $DB >&2"],
+          "env": {"K": "${GH_PAT}", "AUTH_MODE": "password", "DB": "postgres://me:staple-staple@db"}},
+    "b": {"url": "127.0.0.1:1/?k=${GH_PAT}", "headers": {"X": "pa$Sword"}}}})");
+  const Finished list = cli.tenter({"mcp", "list", "--trust"});
+
+  CHECK_THAT(list.out + list.err, has("junk [") && has("saying: password [") &&
+                                      has("k=${GH_PAT}") && !has("correct-horse") &&
+                                      !has("staple"));
 }
 
 TEST_CASE("mcp list gives each server's state") {
@@ -124,17 +154,21 @@ TEST_CASE("each tenant has its own MCP server which sees its files alone") {
   const std::string second = served.add_key("second", "b", "use");
   served.workspace.write("third/work/secret.txt", "HIDDEN");
   const fs::path script = mcp_server_script;
-  served.home.write("settings.json", fmt::format(R"({{{}, "sandbox": {{"readable": ["{}"]}}}})",
-                                                 servers_key(), script.string()));
+  served.home.write("settings.json",
+                    fmt::format(R"({{{}, "sandbox": {{"readable": ["{}"]}}}})",
+                                servers_key(script.string() + R"(", ".)"), script.string()));
   served.start_scripted(
-      script_of({python_call("state.setdefault('id', os.urandom(8).hex()), sorted(os.listdir())"),
-                 python_call("open('/tmp/seen', 'a').write('x'), open('/tmp/seen').read()"),
-                 python_call("open('../third/work/secret.txt').read()"),
-                 python_call("open('one/new', 'w').write('x'), os.rename('one/new', 'moved'), "
-                             "os.remove('moved')"),
-                 command_call("ln -sfn ../third/work link"),
-                 python_call("os.symlink('../third/work', 'two')"),
-                 python_call("os.rename('one/link', 'two')")}),
+      script_of(
+          {python_call(
+               "state.setdefault('id', os.urandom(8).hex()), sorted(os.listdir(sys.argv[1]))"),
+           python_call("open('/tmp/seen', 'a').write('x'), open('/tmp/seen').read()"),
+           python_call("os.getcwd(), os.path.exists(sys.argv[1] + '/../third/work/secret.txt')"),
+           python_call("os.chdir(sys.argv[1]) or open('one/new', 'w').write('x'), "
+                       "os.rename('one/new', 'moved'), "
+                       "os.remove('moved')"),
+           command_call("ln -sfn ../third/work link"),
+           python_call("os.symlink('../third/work', 'two')"),
+           python_call("os.rename('one/link', 'two')")}),
       bypass);
   const auto results_for = [&](const std::string& key, const std::string& folder) {
     served.key = key;
@@ -148,7 +182,7 @@ TEST_CASE("each tenant has its own MCP server which sees its files alone") {
   CHECK(later[0] == one[0].substr(0, 21) + "['later', 'one'])");
   CHECK(other[0].substr(0, 21) != one[0].substr(0, 21));
   CHECK(Strings{one[1], later[1], other[1]} == Strings{"(1, 'x')", "(1, 'xx')", "(1, 'x')"});
-  CHECK(one[2] == "No such file or directory");
+  CHECK(one[2] == "('/', False)");
   CHECK(one[3] == "(1, None, None)");
   CHECK(Strings{one[5], one[6]} == Strings{"Permission denied", "Permission denied"});
 }

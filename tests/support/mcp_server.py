@@ -61,11 +61,14 @@ def answer(method, params):
     if method == "subscriptions/listen":
         state["subscribed"] = params["notifications"]["toolsListChanged"]
         return None
+    if method == "tools/list" and "lists-once" in MODES and state.get("called"):
+        return None
     if method == "tools/list":
         start = 0 if "endless" in MODES else int(params.get("cursor", 0))
         more = {"nextCursor": str(start + 3)} if start + 3 < len(TOOLS) else {}
         return {"tools": TOOLS[start : start + 3], **more}
     if method == "tools/call":
+        state["called"] = True
         return call(params["name"], params["arguments"])
     raise LookupError
 

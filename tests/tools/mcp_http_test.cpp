@@ -17,7 +17,7 @@ void answer_fine(const Request& request, Peer& peer) {
 
 /// An MCP server with the one tool `t`. `other` gets its calls, and what is not a POST.
 struct HttpRig : McpRig {
-  HttpRig(bool stateless, TestServer::Handler other)
+  HttpRig(bool stateless, const TestServer::Handler& other)
       : is_stateless{stateless}, server{[this, other](const Request& request, Peer& peer) {
           if (!request.head.starts_with("POST") || !serve(request, peer)) other(request, peer);
         }} {}
@@ -187,6 +187,8 @@ TEST_CASE("an MCP URL that does not work says why") {
   };
   CHECK_THAT(error_at(ClosedPort{}.url()), has("cannot connect"));
   CHECK_THAT(error_from(401), has("no OAuth"));
+  CHECK_THAT(error_from(307), has("redirects"));
+  CHECK_THAT(error_from(503), has("try again later"));
   CHECK_THAT(error_from(404), has("HTTP 404") && has("check the URL"));
   CHECK_THAT(error_from(0), has("did not list its tools in 500 ms"));
 }

@@ -227,6 +227,38 @@ TEST_CASE("cancelling a run reaches the MCP server") {
   CHECK(rig.logged("notifications/cancelled") == 1);
 }
 
+TEST_CASE("an MCP server that is stuck in a cancelled call is replaced") {
+  McpRig rig;
+  rig.use(rig.test_server());
+  rig.model.calls("mcp__s__freeze");
+  rig.emitter.subscribe([&](const Event& event) {
+    if (event.type == EventType::tool_started) rig.loop.cancel();
+  });
+  rig.run();
+  CHECK(rig.ask("echo", {{"text", "after"}}).text == "echo: after");
+  CHECK(rig.logged("started") == 2);
+}
+
+TEST_CASE("a run goes on with the old list while a busy MCP server owes the new one") {
+  McpRig rig;
+  McpServerSpec spec = rig.test_server({"lists-once"});
+  spec.start_timeout = 1h;
+  rig.use(spec);
+  rig.model.calls("mcp__s__offer", {{"tools", json::array{}}})
+      .calls("mcp__s__echo", {{"text", "a"}})
+      .says("Done.");
+  CHECK(rig.run().text == "Done.");
+  CHECK(rig.outcomes() == Strings{"ok", "ok"});
+}
+
+TEST_CASE("an MCP error of any shape is an error") {
+  McpRig rig;
+  rig.use(rig.test_server());
+  const ToolResult result = rig.ask("python", {{"code", "send(id=request['id'], error='locked')"}});
+  CHECK(result.is_error);
+  CHECK_THAT(result.text, has("locked"));
+}
+
 TEST_CASE("a run can be cancelled while its MCP server starts") {
   McpRig rig;
   rig.use({.command = "sleep", .args = {"3600"}, .start_timeout = 1h});

@@ -35,32 +35,6 @@ std::string command_line_of(const McpServerSpec& spec) {
 
 }  // namespace
 
-Task<std::shared_ptr<const void>> Project::begin_run() {
-  if (!is_refreshing_ && holds_.use_count() == 1) {
-    is_refreshing_ = true;
-    const std::shared_ptr<void> refreshing{nullptr, [this](void*) { is_refreshing_ = false; }};
-    if (const auto replaced = co_await off_loop([this] { return agent_.refresh(); }))
-      co_await replaced->close();
-  }
-  co_return co_await hold_settings();
-}
-
-Task<std::shared_ptr<const void>> Project::hold_settings() {
-  while (is_refreshing_) co_await sleep_for(poll_pause);
-  co_return holds_;
-}
-
-McpServer Project::server_for(const McpServerSpec& spec) {
-  const auto found = std::ranges::find(editors_servers_, spec, &McpServer::spec);
-  if (found != editors_servers_.end()) return *found;
-  return editors_servers_.emplace_back(spec, McpOptions{.directory = agent_.workspace().root()});
-}
-
-Task<> Project::close() {
-  co_await close_servers(editors_servers_);
-  co_await agent_.policy().close();
-}
-
 EditorSession::EditorSession(RpcPeer& editor, std::shared_ptr<Project> its_project,
                              AgentState state)
     : project{std::move(its_project)}, editor_{editor}, state_{std::move(state)} {
@@ -89,16 +63,14 @@ void EditorSession::replay() {
 }
 
 Task<std::string_view> EditorSession::prompt(std::string text, json::value request_id) {
-  if (is_cancelling_) co_await await_turns_end();
-  if (!turn_.is_null())
+  if (!turns_.empty() && !turns_.back().is_cancelled)
     throw RpcError{RpcError::invalid_request, "a prompt is under way; wait for it, or cancel it"};
-  turn_ = std::move(request_id);
-  const std::shared_ptr<void> under_way{nullptr, [this](void*) {
-                                          turn_ = nullptr;
-                                          is_cancelling_ = false;
-                                        }};
+  const auto turn = turns_.emplace(turns_.end());
+  turn->request_id = std::move(request_id);
+  const std::shared_ptr<void> listed{nullptr, [&](void*) { turns_.erase(turn); }};
   const auto caller = co_await asio::this_coro::cancellation_state;
   try {
+    while (turn != turns_.begin()) co_await sleep_for(poll_pause);
     const auto settings_in_use = co_await project->begin_run();
     RunOptions options = co_await equip();
     const std::size_t messages_before = state_.messages().size();
@@ -121,10 +93,10 @@ Task<RunOptions> EditorSession::equip() {
 
   RunOptions options = agent.run_options(events_);
   std::vector<McpServer>& servers = options.mcp_servers;
-  for (const McpServer& server : servers_) {
+  for (const auto& server : servers_) {
     std::erase_if(servers,
-                  [&](const McpServer& other) { return other.prefix() == server.prefix(); });
-    servers.push_back(server);
+                  [&](const McpServer& other) { return other.prefix() == server->prefix(); });
+    servers.push_back(*server);
   }
   std::erase_if(servers, [&](const McpServer& one) {
     return agent.policy().guard().hides(one.prefix() + '*');
@@ -155,7 +127,8 @@ Task<> EditorSession::admit_servers() {
 
 /// Its command meets the hooks and the rules. The mode has no say, since the user set it up.
 Task<std::string> EditorSession::objection_to(const McpServerSpec& spec) {
-  if (spec.command.empty()) co_return "";
+  if (spec.command.empty())
+    co_return spec.url.empty() ? "Tenter has only stdio and Streamable HTTP" : "";
   const Policy& policy = project->agent().policy();
   json::object args{{"command", command_line_of(spec)}};
   const CheckedCall checked = co_await check_call(state_, policy.tools(), "run_command",
@@ -184,20 +157,21 @@ std::string_view EditorSession::conclude(const RunResult& result, bool was_heard
 }
 
 void EditorSession::cancel() {
-  if (turn_.is_null()) return;
-  is_cancelling_ = true;
-  editor_.cancel(turn_);
-}
-
-Task<> EditorSession::await_turns_end() const {
-  while (is_cancelling_) co_await sleep_for(poll_pause);
+  if (turns_.empty() || std::exchange(turns_.back().is_cancelled, true)) return;
+  editor_.cancel(turns_.back().request_id);
 }
 
 Task<> EditorSession::end() {
   cancel();
-  co_await await_turns_end();
+  while (!turns_.empty()) co_await sleep_for(poll_pause);
   const auto settings_in_use = co_await project->hold_settings();
   co_await end_session(state_, project->agent().run_options(events_));
+
+  std::vector<McpServer> ours_alone;
+  for (const auto& server : std::exchange(servers_, {})) {
+    if (server.use_count() == 1) ours_alone.push_back(*server);
+  }
+  co_await close_servers(std::move(ours_alone));
 }
 
 Task<Approval> EditorSession::ask(const ApprovalRequest& request) {

@@ -1,37 +1,15 @@
 #pragma once
 
+#include <list>
 #include <memory>
 #include <set>
 
 #include <tenter/io/json_rpc.hpp>
 #include <tenter/runtime/events.hpp>
 
-#include "setup/agent.hpp"
+#include "acp/project.hpp"
 
 namespace tenter::app {
-
-/// What an editor's sessions in one folder share.
-class Project {
- public:
-  /// Blocks, and throws `UsageError`.
-  Project(const AgentChoice& choice, const Workspace& workspace) : agent_{choice, workspace} {}
-
-  /// `agent` may be used, and stays as it is, while the result lives.
-  Task<std::shared_ptr<const void>> hold_settings();
-  /// The same, but first reads the settings again, unless they are held.
-  Task<std::shared_ptr<const void>> begin_run();
-  /// The same server for every session that names it. Throws `std::invalid_argument`.
-  McpServer server_for(const McpServerSpec& spec);
-  Task<> close();
-
-  [[nodiscard]] const Agent& agent() const { return agent_; }
-
- private:
-  Agent agent_;
-  std::vector<McpServer> editors_servers_;
-  std::shared_ptr<const void> holds_ = std::make_shared<bool>();
-  bool is_refreshing_ = false;
-};
 
 /// One session of an editor. Its tasks expect that a cancellation does not throw.
 class EditorSession {
@@ -55,9 +33,13 @@ class EditorSession {
   const std::shared_ptr<Project> project;
 
  private:
+  struct Turn {
+    json::value request_id;
+    bool is_cancelled = false;
+  };
+
   void show(json::object update);
   void warn_once(const std::string& warning);
-  Task<> await_turns_end() const;
   Task<> admit_servers();
   Task<std::string> objection_to(const McpServerSpec& spec);
   Task<RunOptions> equip();
@@ -68,11 +50,10 @@ class EditorSession {
   EventEmitter events_;
   /// The editor's, before and after the policy has had its say.
   std::vector<McpServerSpec> offered_servers_;
-  std::vector<McpServer> servers_;
+  std::vector<std::shared_ptr<const McpServer>> servers_;
   std::set<std::string> shown_warnings_;
-  /// The request of the turn that is under way; or null.
-  json::value turn_;
-  bool is_cancelling_ = false;
+  /// The first is under way. All but the last have been cancelled.
+  std::list<Turn> turns_;
 };
 
 }  // namespace tenter::app

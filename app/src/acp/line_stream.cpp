@@ -53,7 +53,8 @@ void LineStream::write(std::string line) {
   if (!output_.is_open()) return;
   if (unwritten_.size() > max_unwritten_bytes) {
     is_overfull_ = true;
-    return output_.close();
+    output_.close();
+    return;
   }
   unwritten_ += line += '\n';
   if (writing_.empty()) write_more();

@@ -4,7 +4,6 @@
 
 #include <boost/url/parse.hpp>
 #include <boost/url/url_view.hpp>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
@@ -73,10 +72,6 @@ std::vector<McpServerSpec> servers_in(const Field& params) {
     } else if (type->text() == "http") {
       spec.url = server.at("url").text();
       spec.headers = pairs_in(server, "headers");
-    } else {
-      spdlog::warn("the editor's MCP server {} is left out: Tenter has no transport {}",
-                   printable_line(spec.name), printable_line(type->text()));
-      continue;
     }
     if (specs.size() == max_servers) servers->reject("there are over 100; remove some");
     specs.push_back(std::move(spec));

@@ -14,7 +14,7 @@ namespace tenter::app {
 /// `cwd`.
 std::filesystem::path folder_in(const Field& params);
 
-/// `mcpServers`. One of a kind that Tenter did not offer to take costs a warning.
+/// `mcpServers`. One of a kind that Tenter did not offer to take has only its name.
 std::vector<McpServerSpec> servers_in(const Field& params);
 
 /// `prompt`, as one text. Files in `workspace` go by their relative paths.

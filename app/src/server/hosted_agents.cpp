@@ -98,7 +98,8 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
   options.project_rules = &kit->rules;
   options.skills = &kit->skills;
   options.snapshots = policy.settings().snapshots ? &snapshots_ : nullptr;
-  if ((kit->servers = servers)) options.mcp_servers = *servers;
+  kit->servers = servers;
+  if (servers) options.mcp_servers = *servers;
   options.limits = choice_.limits;
   options.hook_observer = observer_;
   equipment.owner = kit;

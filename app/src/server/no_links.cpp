@@ -56,6 +56,7 @@ void launch_without_links(char** command) {
   }
   checked(::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
   checked(::syscall(SYS_landlock_restrict_self, ruleset, 0));
+  fs::current_path("/");
   ::execvp(command[0], command);
   throw std::system_error{
       errno, std::generic_category(),

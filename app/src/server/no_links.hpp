@@ -18,8 +18,8 @@ const std::filesystem::path& own_program();
 
 McpServerSpec launched_without_links(McpServerSpec spec);
 
-/// Becomes `command`, which can then make or move a symlink only in its caches. Throws if it
-/// cannot.
+/// Becomes `command`, which starts in `/`, and can then make or move a symlink only in its caches.
+/// Throws if it cannot.
 [[noreturn]] void launch_without_links(char** command);
 
 }  // namespace tenter::app

@@ -1,6 +1,9 @@
 #include "server/tenant_servers.hpp"
 
+#include <algorithm>
+
 #include "server/no_links.hpp"
+#include "setup/server_setup.hpp"
 
 namespace tenter::app {
 namespace {
@@ -12,9 +15,15 @@ constexpr Duration max_idle_time = std::chrono::minutes{15};
 TenantServers::Servers servers_for(const Policy& policy, const std::filesystem::path& folder) {
   const bool is_confined = policy.settings().sandbox.mode != SandboxMode::off;
   TenantServers::Servers servers;
-  for (const McpServer& pattern : policy.servers()) {
-    servers.emplace_back(is_confined ? launched_without_links(pattern.spec()) : pattern.spec(),
-                         McpOptions{.directory = folder, .sandbox = policy.sandbox()});
+  for (const ConfiguredServer& configured : policy.settings().servers) {
+    if (!configured.problem.empty()) continue;
+    McpServerSpec spec = placed_in(configured.spec, folder);
+    std::ranges::replace(spec.args, ".", folder.native());
+    // It never starts in the tenant's folder, from which `python -m` and `npx` would load code.
+    McpOptions options = options_for(spec, policy.settings(), is_confined ? folder : "/");
+    options.sandbox = policy.sandbox();
+    servers.emplace_back(is_confined ? launched_without_links(std::move(spec)) : std::move(spec),
+                         std::move(options));
   }
   return servers;
 }

@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 
+#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/ranges.h>
 #include <re2/re2.h>
 
@@ -24,7 +26,7 @@ class EntryReader {
     McpServerSpec& spec = server_.spec;
     if (const auto field = entry.find("command")) spec.command = expanded(field->text());
     if (const auto field = entry.find("args")) {
-      for (const std::string& word : field->texts()) spec.args.push_back(expanded(word));
+      for (const Field& word : field->items()) spec.args.push_back(word_in(word, braced()));
     }
     if (const auto field = entry.find("url")) spec.url = expanded(field->text());
     if (const auto field = entry.find("env")) spec.env = read_table(*field, braced());
@@ -38,11 +40,12 @@ class EntryReader {
  private:
   /// Both give the text before a reference, its name, `:-` with its default, and a bare name.
   static const RE2& braced() {
-    static const RE2 reference{R"((?s)(.*?)\$\{(?:env:)?(\w+)(:-[^}]*)?\}())"};
+    static const RE2 reference{R"((?s)(.*?)\$\{(?:env:)?((?:input:)?[\w-]+)(:-[^}]*)?\}())"};
     return reference;
   }
   static const RE2& braced_or_bare() {
-    static const RE2 reference{R"((?s)(.*?)\$(?:\{(?:env:)?(\w+)(:-[^}]*)?\}|([A-Za-z_]\w*)))"};
+    static const RE2 reference{
+        R"((?s)(.*?)(?:\$\{(?:env:)?((?:input:)?[\w-]+)(:-[^}]*)?\}|\B\$([A-Z_][A-Z0-9_]*)\b))"};
     return reference;
   }
 
@@ -51,11 +54,17 @@ class EntryReader {
     re2::StringPiece rest{text};
     for (std::string before, name, fallback, bare;
          RE2::Consume(&rest, reference, &before, &name, &fallback, &bare);)
-      result += before + value_of(name + bare, fallback);
+      result.append(before).append(value_of(name.empty() ? bare : name, fallback));
     return result.append(rest.data(), rest.size());
   }
 
   std::string value_of(const std::string& name, const std::string& fallback) {
+    if (name == "workspaceFolder" || name == "CLAUDE_PROJECT_DIR")
+      return std::string{workspace_placeholder};
+    if (name.starts_with("input:")) {
+      server_.problem = fmt::format("Tenter cannot ask for ${{{}}}; name a variable there", name);
+      return {};
+    }
     server_.variables.push_back(name);
     const char* value = std::getenv(name.c_str());
     if (!fallback.empty() && (!value || *value == '\0')) return fallback.substr(2);
@@ -63,14 +72,16 @@ class EntryReader {
     return value ? value : "";
   }
 
+  std::string word_in(const Field& field, const RE2& reference) {
+    const bool is_bare = field.value().is_int64() || field.value().is_bool();
+    return is_bare ? json::serialize(field.value()) : expanded(field.text(), reference);
+  }
+
   std::map<std::string, std::string> read_table(const Field& table, const RE2& reference) {
     std::map<std::string, std::string> entries;
     for (const auto& member : table.object()) {
-      const auto value = table.find(member.key());
-      if (!value) continue;
-      const bool is_bare = value->value().is_int64() || value->value().is_bool();
-      entries[member.key()] =
-          is_bare ? json::serialize(value->value()) : expanded(value->text(), reference);
+      if (const auto value = table.find(member.key()))
+        entries[member.key()] = word_in(*value, reference);
     }
     return entries;
   }
@@ -87,25 +98,47 @@ class EntryReader {
   ConfiguredServer& server_;
 };
 
+/// Other programs read .mcp.json too, and have keys and units of their own.
+void warn_of_foreign_keys(const Field& entry, std::vector<std::string>& warnings) {
+  for (const auto& member : entry.object()) {
+    const std::string_view key = member.key();
+    if (key != "description" && std::ranges::count(known_keys(), key) == 0)
+      warnings.push_back(fmt::format("{}: {} has no effect", entry.place(), key));
+  }
+  if (const auto timeout = entry.find("timeout");
+      timeout && timeout->seconds() > std::chrono::hours{1})
+    warnings.push_back(timeout->place() + " is taken as seconds, not milliseconds");
+}
+
+/// Such as a URL's complaint, which quotes it.
+std::string with_variables_named(std::string text, const std::vector<std::string>& variables) {
+  for (const std::string& name : variables) {
+    const char* value = std::getenv(name.c_str());
+    if (value && std::string_view{value}.size() >= 8)
+      boost::replace_all(text, value, "${" + name + '}');
+  }
+  return text;
+}
+
 }  // namespace
 
 std::optional<ConfiguredServer> read_server_entry(const Field& entry, std::string name,
                                                   const SettingsFile& file,
                                                   std::vector<std::string>& warnings) {
-  // Other programs read .mcp.json too, and have keys of their own.
-  file.dialect == Dialect::tenter ? entry.allow_only(known_keys())
-                                  : entry.reject_misspelt(known_keys());
-  for (const auto& member : entry.object()) {
-    if (file.trusted && member.key() != "description" &&
-        std::ranges::count(known_keys(), std::string_view{member.key()}) == 0)
-      warnings.push_back(
-          fmt::format("{}: {} has no effect", entry.place(), std::string_view{member.key()}));
-  }
-  if (const auto field = entry.find("disabled"); field && field->flag()) return std::nullopt;
-
+  const bool is_own = file.dialect == Dialect::tenter;
   ConfiguredServer server{.spec = {.name = std::move(name)}, .source = file.path};
-  EntryReader{server}.read(entry);
-  if (server.problem.empty()) entry.checked([&] { return McpServer{server.spec}; });
+  try {
+    is_own ? entry.allow_only(known_keys()) : entry.reject_misspelt(known_keys());
+    if (const auto field = entry.find("disabled"); field && field->flag()) return std::nullopt;
+    if (!is_own && file.trusted) warn_of_foreign_keys(entry, warnings);
+    EntryReader{server}.read(entry);
+    if (server.problem.empty()) entry.checked([&] { return McpServer{server.spec}; });
+  } catch (const UsageError& mistake) {
+    server.problem = with_variables_named(mistake.what(), server.variables);
+    if (is_own) throw UsageError{server.problem};
+    boost::erase_first(server.problem, entry.place());
+    server.problem.erase(0, server.problem.find_first_not_of(".: "));
+  }
   return server;
 }
 

@@ -6,7 +6,7 @@
 // The entries of `mcpServers`. These throw `UsageError`.
 namespace tenter::app {
 
-/// Nothing for one that is disabled.
+/// Nothing for one that is disabled. In `.mcp.json` a mistake only becomes its `problem`.
 std::optional<ConfiguredServer> read_server_entry(const Field& entry, std::string name,
                                                   const SettingsFile& file,
                                                   std::vector<std::string>& warnings);

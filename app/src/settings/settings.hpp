@@ -45,6 +45,9 @@ struct ConfiguredHook {
   std::vector<std::string> variables;
 };
 
+/// Stands in a `ConfiguredServer` for the folder that it is for.
+inline constexpr std::string_view workspace_placeholder = "${workspaceFolder}";
+
 struct ConfiguredServer {
   McpServerSpec spec;
   /// Its file.

@@ -97,7 +97,8 @@ class Merger {
     root.reject_misspelt({"mcpServers"});
     const auto servers = root.find("mcpServers");
     if (!servers && file_.dialect == Dialect::mcp && !root.object().empty())
-      root.reject(R"(the key "mcpServers" is missing; put the servers under it)");
+      settings_.warnings.push_back(root.place() +
+                                   R"( has no effect; put its servers under "mcpServers")");
     if (!servers) return;
     for (const auto& member : servers->object()) {
       const auto entry = servers->find(member.key());

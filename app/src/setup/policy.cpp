@@ -1,7 +1,6 @@
 #include "setup/policy.hpp"
 
 #include <fmt/ranges.h>
-#include <re2/re2.h>
 
 #include <tenter/hooks/builtin/audit_log.hpp>
 #include <tenter/hooks/builtin/redact_secrets.hpp>
@@ -9,6 +8,7 @@
 
 #include "commands/exit_code.hpp"
 #include "settings/folders.hpp"
+#include "setup/server_setup.hpp"
 #include "trust/script_watch.hpp"
 
 namespace tenter::app {
@@ -45,36 +45,6 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
   return Sandbox{std::move(options)};
 }
 
-bool is_key(const std::string& name, std::string_view value) {
-  static const RE2 names_a_key{"(?i)key|token|secret|passw|auth|credential"};
-  return !value.starts_with('/') && RE2::PartialMatch(name, names_a_key);
-}
-
-void add_secrets_of(const McpServerSpec& server, std::vector<std::string>& secrets) {
-  for (const auto* table : {&server.env, &server.headers}) {
-    for (const auto& [name, value] : *table) {
-      if (is_key(name, value)) secrets.push_back(value.substr(value.rfind(' ') + 1));  // "Bearer …"
-    }
-  }
-}
-
-/// The values that the settings hand to hooks, commands and MCP servers, where they are keys.
-RedactionOptions secrets_of(const Settings& settings) {
-  std::vector<std::string> names = settings.passed_variables;
-  for (const ConfiguredHook& hook : settings.hooks)
-    names.insert(names.end(), hook.variables.begin(), hook.variables.end());
-  RedactionOptions options;
-  for (const ConfiguredServer& server : settings.servers) {
-    names.insert(names.end(), server.variables.begin(), server.variables.end());
-    add_secrets_of(server.spec, options.secrets);
-  }
-  for (const std::string& name : names) {
-    const char* value = std::getenv(name.c_str());
-    if (value && is_key(name, value)) options.secrets.emplace_back(value);
-  }
-  return options;
-}
-
 }  // namespace
 
 Hook protection_of(const Settings& settings) {
@@ -105,15 +75,16 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
     chain_.push_back({external_.make_hook(entry.spec), entry.source, entry.spec});
   for (const Hook& hook : options.extra_hooks) add_builtin(hook, {});
   if (settings_.redact_secrets)
-    add_builtin(redact_secrets_hook(secrets_of(settings_)), "redactSecrets");
+    add_builtin(redact_secrets_hook({.secrets = secrets_in(settings_)}), "redactSecrets");
   if (!settings_.audit_log.empty())
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);
 
-  const McpOptions in_workspace{.directory = workspace.root(),
-                                .objection = watch_scripts(workspace.root(), settings_.scripts)};
   for (const ConfiguredServer& server : settings_.servers) {
-    if (server.problem.empty()) servers_.emplace_back(server.spec, in_workspace);
+    if (!server.problem.empty()) continue;
+    McpOptions in_workspace = options_for(server.spec, settings_, workspace.root());
+    in_workspace.objection = watch_scripts(workspace.root(), settings_.scripts);
+    servers_.emplace_back(placed_in(server.spec, workspace.root()), std::move(in_workspace));
   }
 }
 

@@ -190,6 +190,7 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
     if (server.spec.command.empty()) continue;
     Words words = server.spec.args;
     words.insert(words.begin(), server.spec.command);
+    for (std::string& word : words) boost::algorithm::replace_all(word, workspace_placeholder, ".");
     finder.start_command();
     finder.add_words(words);
   }

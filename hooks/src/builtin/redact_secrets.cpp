@@ -1,7 +1,4 @@
-#include <algorithm>
 #include <array>
-
-#include <boost/algorithm/string/replace.hpp>
 
 #include <tenter/hooks/builtin/redact_secrets.hpp>
 
@@ -15,7 +12,6 @@
 namespace tenter {
 namespace {
 
-constexpr std::size_t min_secret_bytes = 8;
 /// A longer result is searched off the loop.
 constexpr std::size_t max_bytes_on_loop = 16'384;
 
@@ -23,9 +19,7 @@ constexpr std::array own_key_variables{"OPENAI_API_KEY", "ANTHROPIC_API_KEY",
                                        "ANTHROPIC_AUTH_TOKEN", "TENTER_TOKEN"};
 
 std::string redact(std::span<const std::string> secrets, std::string text) {
-  for (const std::string& secret : secrets)
-    boost::algorithm::replace_all(text, secret, redaction_marker("own-key"));
-  return redact_known_formats(text);
+  return redact_known_formats(with_markers_for(secrets, std::move(text)));
 }
 
 }  // namespace
@@ -34,11 +28,8 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
   std::vector<std::string> secrets = options.secrets;
   for (const char* variable : own_key_variables)
     secrets.emplace_back(trimmed(environment_variable(variable)));
-  std::erase_if(secrets,
-                [](const std::string& secret) { return secret.size() < min_secret_bytes; });
+  secrets = worth_redacting(std::move(secrets));
   std::ignore = redact_known_formats({});  // so that no call waits for them to be compiled
-  // One may hold another.
-  std::ranges::sort(secrets, std::greater{}, &std::string::size);
 
   const HookHandler<AfterToolContext, Amendment> handler =
       [secrets](const AfterToolContext& call) -> Task<Amendment> {

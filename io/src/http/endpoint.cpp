@@ -163,7 +163,8 @@ class HttpEndpoint::Impl {
     const Deadline deadline = deadline_after(options_.connect_timeout);
     const auto handshakes = handshakes_;  // The frame may outlive this endpoint.
     Semaphore::Permit permit;
-    if (tls_ && !(permit = co_await handshakes->acquire(deadline))) throw_unreachable("timed out");
+    if (tls_) permit = co_await handshakes->acquire(deadline);
+    if (tls_ && !permit) throw_unreachable("timed out");
     auto connection = std::make_unique<Connection>(executor);
     co_await reach_any(co_await addresses_.find(deadline), *connection, deadline);
     if (tls_) {
@@ -192,7 +193,7 @@ class HttpEndpoint::Impl {
     throw HttpError{Kind::transient,
                     fmt::format("cannot connect to {} ({}); check that the server is running and "
                                 "that the {} is right",
-                                peer(), cause, proxy_ ? "proxy variable" : "base URL")};
+                                peer(), cause, proxy_ ? "proxy variable" : "URL")};
   }
 
   Task<> open_tunnel(Connection& connection) {

@@ -2,6 +2,7 @@
 #include <optional>
 
 #include <fmt/format.h>
+#include <spdlog/spdlog.h>
 
 #include <tenter/io/json_rpc.hpp>
 
@@ -45,6 +46,7 @@ struct RpcPeer::State {
   std::map<std::int64_t, Slot*> awaited;
   std::int64_t last_id = 0;
   std::optional<std::string> ending;
+  bool has_warned = false;
   /// By their ids, serialised.
   std::map<std::string, Background::Job> served;
   Background background;
@@ -56,6 +58,10 @@ struct RpcPeer::State {
   }
 
   void settle(json::object response) {
+    if (response["id"].is_null() && !std::exchange(has_warned, true)) {
+      spdlog::warn("the other side of a JSON-RPC connection could not read a message: {}",
+                   printable_line(preview(json::serialize(response["error"]), 200)));
+    }
     const auto found = awaited.find(integer_in(response, "id").value_or(0));
     if (found == awaited.end() || found->second->response) return;
     found->second->response = std::move(response);
@@ -115,8 +121,10 @@ json::object RpcPeer::Request::take_result() {
             ? fmt::format("its answer is not JSON, or nests over {} levels", max_json_depth)
             : state_->ending.value_or("no answer came")};
   }
-  const json::object* error = object_in(*response, "error");
-  if (!error) return take_object(*response, "result");
+  const json::value* given = response->if_contains("error");
+  if (!given || given->is_null()) return take_object(*response, "result");
+  const json::object* error = given->if_object();
+  if (!error) throw RpcError{RpcError::internal_error, json::serialize(*given)};
   std::string message{string_in(*error, "message")};
   if (const json::value* data = error->if_contains("data"); data && !data->is_null())
     message += ' ' + json::serialize(*data);

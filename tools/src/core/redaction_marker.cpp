@@ -1,5 +1,7 @@
 #include "core/redaction_marker.hpp"
 
+#include <boost/algorithm/string/replace.hpp>
+
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -40,6 +42,20 @@ std::string redaction_marker(std::string_view kind) {
 
 bool holds_redaction_marker(std::string_view text) {
   return markers_in(text) > 0;
+}
+
+std::vector<std::string> worth_redacting(std::vector<std::string> secrets) {
+  constexpr std::size_t min_secret_bytes = 8;
+  std::erase_if(secrets,
+                [](const std::string& secret) { return secret.size() < min_secret_bytes; });
+  std::ranges::sort(secrets, std::greater{}, &std::string::size);
+  return secrets;
+}
+
+std::string with_markers_for(std::span<const std::string> secrets, std::string text) {
+  for (const std::string& secret : secrets)
+    boost::algorithm::replace_all(text, secret, redaction_marker("own-key"));
+  return text;
 }
 
 std::string redaction_marker_problem(const json::object& args) {

@@ -38,7 +38,8 @@ McpTool tool_of(const json::object& listed, std::string name, const CatalogueOpt
 
   Route route{std::string{string_in(listed, "name")}};
   if (options.mirrors_headers) route.marks = header_marks_in(schema);
-  std::string description = preview(string_in(listed, "description"), max_description_characters);
+  const std::string description =
+      preview(string_in(listed, "description"), max_description_characters);
   // It has no options: whatever the server hints, the effects are unknown.
   return {detail::ToolDefinition::tool_of({std::move(name), description, std::move(shown),
                                            schema_to_check(schema), options.handler_for(route)}),

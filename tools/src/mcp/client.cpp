@@ -6,6 +6,7 @@
 
 #include "async/blocking.hpp"
 #include "async/cancellation.hpp"
+#include "core/redaction_marker.hpp"
 #include "mcp/names.hpp"
 #include "text/exception_text.hpp"
 #include "text/time_text.hpp"
@@ -17,6 +18,7 @@ using namespace std::chrono_literals;
 
 constexpr Duration retry_pause = 30s;
 constexpr Duration min_poll_pause = 10s;
+constexpr Duration relisting_time = 2s;
 constexpr Duration leaving_time = 1s;
 
 }  // namespace
@@ -45,17 +47,15 @@ void McpClient::wake(const asio::any_io_executor& executor) {
 }
 
 void McpClient::begin_refresh(const asio::any_io_executor& executor) {
-  if (!is_closed_ && !std::exchange(is_refreshing_, true))
-    refresher_.spawn(executor, refresh(shared_from_this()));
+  if (is_closed_ || std::exchange(is_refreshing_, true)) return;
+  patience_ = catalogue_ ? deadline_after(relisting_time) : never;
+  chores_.spawn(executor, refresh(shared_from_this()));
 }
 
 Task<> McpClient::settle() {
-  if (error_.empty()) co_await await_refresh();
-}
-
-Task<> McpClient::await_refresh() {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  if (is_refreshing_ && !is_cancelled(caller)) co_await refreshed_.wait();
+  while (is_refreshing_ && error_.empty() && Clock::now() < patience_ && !is_cancelled(caller))
+    co_await chore_done_.wait(patience_);
 }
 
 Task<> McpClient::refresh(std::shared_ptr<McpClient> self) {
@@ -76,7 +76,7 @@ Task<> McpClient::refresh(std::shared_ptr<McpClient> self) {
     break;
   }
   self->is_refreshing_ = false;
-  self->refreshed_.notify_all();
+  self->chore_done_.notify_all();
 }
 
 Task<> McpClient::connect_and_list(Deadline deadline) {
@@ -104,13 +104,13 @@ Task<> McpClient::connect_and_list(Deadline deadline) {
 }
 
 void McpClient::note_failure(std::string error) {
+  error = preview(with_markers_for(options_.secrets, std::move(error)), 1000);
   if (error.empty()) error = "it gave an error with no message";
   if (error != error_ && !is_closed_) {
     spdlog::warn("the MCP server {} failed{}: {}", printable_line(spec.name),
-                 catalogue_ ? "" : ", so its tools are missing",
-                 printable_line(preview(error, 1000)));
+                 catalogue_ ? "" : ", so its tools are missing", printable_line(error));
   }
-  error_ = preview(error, 1000);
+  error_ = std::move(error);
   next_look_ = deadline_after(retry_pause);
 }
 
@@ -122,7 +122,7 @@ McpStatus McpClient::status() const {
 Task<> McpClient::close() {
   is_closed_ = true;
   catalogue_ = nullptr;
-  co_await refresher_.finish(Clock::now());
+  co_await chores_.finish(Clock::now());
   if (const auto link = std::exchange(agreed_.link, nullptr)) co_await link->close(leaving_time);
 }
 

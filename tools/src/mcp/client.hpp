@@ -19,7 +19,8 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
 
   /// Begins to start the server or to list its tools, if that is due.
   void wake(const asio::any_io_executor& executor);
-  /// Waits for that, unless the last attempt failed: a server that hangs holds up a run only once.
+  /// Waits for that: in full the first time, briefly if there is a list to go on with, and not at
+  /// all after a failure. So a server that hangs or is busy holds up no other work for long.
   Task<> settle();
   /// Null until there is one. A new pointer means a changed list.
   [[nodiscard]] const std::shared_ptr<const mcp::Catalogue>& catalogue() const {
@@ -38,14 +39,15 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   void begin_refresh(const asio::any_io_executor& executor);
   static Task<> refresh(std::shared_ptr<McpClient> self);
   Task<> connect_and_list(Deadline deadline);
-  Task<> await_refresh();
   void note_failure(std::string error);
 
   static Task<ToolResult> call(std::weak_ptr<McpClient> client, mcp::Route route, Invocation call);
   Task<ToolResult> call_to_the_end(const mcp::Route& route, const json::object& args);
   Task<json::object> ask(const mcp::Route& route, const json::object& args, json::object params);
   Task<std::shared_ptr<mcp::Link>> working_link();
-  Task<> drop_link_if_stuck();
+  Task<ToolResult> call_or_explain(const mcp::Route& route, const json::object& args);
+  void doubt_link(const asio::any_io_executor& executor);
+  static Task<> drop_link_if_stuck(std::shared_ptr<McpClient> self);
 
   McpOptions options_;
   mcp::Agreement agreed_;
@@ -56,9 +58,12 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   Deadline next_look_;
   std::size_t calls_in_flight_ = 0;
   bool is_closed_ = false;
-  Background refresher_;
-  Condition refreshed_;
+  Background chores_;
+  Condition chore_done_;
   bool is_refreshing_ = false;
+  bool is_doubting_ = false;
+  /// Until when runs wait for the refresh that is under way.
+  Deadline patience_;
 };
 
 }  // namespace tenter::detail

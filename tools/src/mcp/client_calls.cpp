@@ -4,6 +4,7 @@
 #include <tenter/io/text.hpp>
 
 #include "async/cancellation.hpp"
+#include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
 #include "mcp/result_text.hpp"
 #include "text/json_text.hpp"
@@ -47,26 +48,31 @@ Task<ToolResult> McpClient::call(std::weak_ptr<McpClient> client, mcp::Route rou
                                  Invocation call) {
   const auto self = client.lock();
   if (!self) co_return ToolResult::error("The MCP server has been closed.");
-  const std::string& name = self->spec.name;
-  std::optional<Failure> failure;
+  ToolResult result = co_await self->call_or_explain(route, call.args());
+  result.text = with_markers_for(self->options_.secrets, std::move(result.text));
+  co_return result;
+}
+
+Task<ToolResult> McpClient::call_or_explain(const mcp::Route& route, const json::object& args) {
+  const auto executor = co_await asio::this_coro::executor;
   try {
-    co_return co_await self->call_to_the_end(route, call.args());
+    co_return co_await call_to_the_end(route, args);
   } catch (const RpcError& error) {
-    co_return ToolResult::error(
-        fmt::format("The MCP server {} gave the error {}: {}", name, error.code, error.what()));
-  } catch (const Failure& error) {
-    failure = error;
+    co_return ToolResult::error(fmt::format("The MCP server {} gave the error {}: {}", spec.name,
+                                            error.code, error.what()));
+  } catch (const Failure& failure) {
+    const bool is_late = failure.kind == Kind::timed_out;
+    if (is_late) doubt_link(executor);
+    co_return ToolResult::error(fmt::format(
+        "The MCP server {} failed: {}\n{}", spec.name,
+        is_late ? "it did not answer in " + duration_text(spec.call_timeout) : failure.what(),
+        failure.kind < Kind::broken ? "The call did not run."
+                                    : "The call was not sent again. It may have done all, part or "
+                                      "none of its work, so check before you repeat it."));
+  } catch (const boost::system::system_error&) {
+    doubt_link(executor);  // People cancel a call because it hangs.
+    throw;
   }
-  if (failure->kind == Kind::timed_out) co_await self->drop_link_if_stuck();
-  co_return ToolResult::error(fmt::format(
-      "The MCP server {} failed: {}\n{}", name,
-      failure->kind == Kind::timed_out
-          ? "it did not answer in " + duration_text(self->spec.call_timeout)
-          : failure->what(),
-      failure->kind < Kind::broken
-          ? "The call did not run."
-          : "The call was not sent again. It may have done all, part or none of its work, so check "
-            "before you repeat it."));
 }
 
 Task<ToolResult> McpClient::call_to_the_end(const mcp::Route& route, const json::object& args) {
@@ -105,30 +111,35 @@ Task<json::object> McpClient::ask(const mcp::Route& route, const json::object& a
 }
 
 Task<std::shared_ptr<mcp::Link>> McpClient::working_link() {
-  if (!is_connected()) {
-    begin_refresh(co_await asio::this_coro::executor);
-    co_await await_refresh();
-  }
-  if (is_cancelled(co_await asio::this_coro::cancellation_state)) throw_cancelled();
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  while (is_doubting_ && !is_cancelled(caller)) co_await chore_done_.wait();
+  if (!is_connected()) begin_refresh(co_await asio::this_coro::executor);
+  while (!is_connected() && is_refreshing_ && !is_cancelled(caller)) co_await chore_done_.wait();
+  if (is_cancelled(caller)) throw_cancelled();
   if (is_closed_) throw Failure{Kind::unreachable, "it has been closed"};
   if (!is_connected())
     throw Failure{Kind::unreachable, error_.empty() ? "it ends as soon as it has started" : error_};
   co_return agreed_.link;
 }
 
-/// Otherwise every later call would wait as long.
-Task<> McpClient::drop_link_if_stuck() {
-  if (!is_connected() || calls_in_flight_ > 0) co_return;
-  const auto link = agreed_.link;
+void McpClient::doubt_link(const asio::any_io_executor& executor) {
+  if (is_connected() && calls_in_flight_ == 0 && !std::exchange(is_doubting_, true))
+    chores_.spawn(executor, drop_link_if_stuck(shared_from_this()));
+}
+
+/// Otherwise every later call would hang too.
+Task<> McpClient::drop_link_if_stuck(std::shared_ptr<McpClient> self) {
+  const auto link = self->agreed_.link;
   try {
     co_await link->ask({link->is_stateless() ? "server/discover" : "ping", {}, ping_timeout});
-  } catch (const RpcError&) {
-    co_return;  // Any answer shows that it lives.
   } catch (const Failure&) {
-    if (calls_in_flight_ > 0) co_return;
     link->is_broken = true;
     link->abandon();
+  } catch (
+      const std::exception&) {  // NOLINT(bugprone-empty-catch): an error too shows that it lives
   }
+  self->is_doubting_ = false;
+  self->chore_done_.notify_all();
 }
 
 }  // namespace tenter::detail

@@ -34,12 +34,13 @@ class Response final : public ResponseReader {
     status = head.status();
     is_stream = is_ok() && boost::istarts_with(head.header("Content-Type"), "text/event-stream");
     session_id = head.header("Mcp-Session-Id");
+    location = head.header("Location");
   }
 
   void on_body(std::string_view bytes) override {
     if (!is_stream) {
-      if ((body += bytes).size() > max_message_bytes)
-        throw std::length_error{"its answer is over 16 MiB"};
+      body += bytes;
+      if (body.size() > max_message_bytes) throw std::length_error{"its answer is over 16 MiB"};
       return;
     }
     while (const auto event = events.next(bytes)) peer_.receive(event->data);
@@ -60,6 +61,7 @@ class Response final : public ResponseReader {
   unsigned status = 0;
   bool is_stream = false;
   std::string session_id;
+  std::string location;
   std::string body;
   SseParser events;
   bool was_sent = false;
@@ -144,11 +146,17 @@ class HttpLink final : public Link {
     const unsigned status = response.status;
     if (!response.error.empty())
       throw Failure{response.was_sent ? Kind::broken : Kind::unreachable, response.error};
+    const std::string said = preview(trimmed(response.body), 200);
+    const std::string answer = fmt::format("HTTP {}{}{}", status, said.empty() ? "" : ": ", said);
     if (status == 401 || status == 403) {
+      throw Failure{Kind::unreachable, fmt::format("it refused access ({}); it needs a valid token "
+                                                   "in a header, since Tenter has no OAuth",
+                                                   answer)};
+    }
+    if (status / 100 == 3) {
       throw Failure{Kind::unreachable,
-                    fmt::format("it refused access (HTTP {}); give it a token in a header, since "
-                                "Tenter has no OAuth",
-                                status)};
+                    fmt::format("it redirects to {}; if you trust that, make it the URL",
+                                preview(response.location, 200))};
     }
     // The specification asks for 404, and many servers give 400.
     if (!session_id_.empty() && (status == 404 || status == 400)) is_broken = true;
@@ -160,9 +168,10 @@ class HttpLink final : public Link {
       throw RpcError{integer_in(*error, "code").value_or(0),
                      preview(string_in(*error, "message"), 500)};
     if (response.is_stream) throw Failure{Kind::broken, "its stream ended before the answer"};
-    throw Failure{status / 100 == 3 || status / 100 == 4 ? Kind::refused : Kind::broken,
-                  fmt::format("it answered HTTP {}, and not in MCP ({}); check the URL", status,
-                              preview(trimmed(response.body), 200))};
+    const bool may_pass = status == 429 || status >= 500;
+    throw Failure{status / 100 == 4 ? Kind::refused : Kind::broken,
+                  fmt::format("its answer is not MCP ({}); {}", answer,
+                              may_pass ? "try again later" : "check the URL")};
   }
 
   [[nodiscard]] bool cancels_by_itself() const override { return is_stateless(); }

@@ -76,6 +76,12 @@ class Link : public std::enable_shared_from_this<Link> {
  protected:
   explicit Link(asio::any_io_executor executor);
 
+  asio::any_io_executor executor_;
+  RpcPeer peer_;
+  /// Each holds on to the link.
+  Background jobs_;
+
+ private:
   /// For a message that is no request of ours.
   virtual void send(std::string message) = 0;
   virtual Task<> flush() { co_return; }
@@ -87,12 +93,6 @@ class Link : public std::enable_shared_from_this<Link> {
   virtual Task<> await_notifications(Duration duration) = 0;
   virtual Task<> take_leave(Deadline deadline) = 0;
 
-  asio::any_io_executor executor_;
-  RpcPeer peer_;
-  /// Each holds on to the link.
-  Background jobs_;
-
- private:
   static Task<> keep_listening(std::shared_ptr<Link> self);
 
   Background::Job listener_;

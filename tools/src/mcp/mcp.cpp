@@ -4,6 +4,7 @@
 
 #include "async/cancellation.hpp"
 #include "async/task_group.hpp"
+#include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
 #include "text/slices.hpp"
 
@@ -57,7 +58,12 @@ Task<> close_all(std::vector<McpServer> servers) {
 }  // namespace
 
 McpServer::McpServer(McpServerSpec spec, McpOptions options) {
-  check(spec);
+  options.secrets = worth_redacting(std::move(options.secrets));
+  try {
+    check(spec);
+  } catch (const std::invalid_argument& mistake) {
+    throw std::invalid_argument{with_markers_for(options.secrets, mistake.what())};
+  }
   options.directory =
       options.directory.empty() ? std::filesystem::current_path() : absolute(options.directory);
   client_ = std::make_shared<McpClient>(std::move(spec), std::move(options));

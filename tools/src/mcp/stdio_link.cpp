@@ -2,6 +2,7 @@
 #include <spdlog/spdlog.h>
 
 #include "async/blocking.hpp"
+#include "core/redaction_marker.hpp"
 #include "mcp/link.hpp"
 #include "process/environment.hpp"
 #include "process/input_feed.hpp"
@@ -34,8 +35,8 @@ ProcessOptions process_of(const McpServerSpec& spec, const McpOptions& options) 
 
 class StdioLink final : public Link {
  public:
-  StdioLink(asio::any_io_executor executor, std::string name)
-      : Link{std::move(executor)}, name_{std::move(name)} {}
+  StdioLink(asio::any_io_executor executor, std::string name, std::vector<std::string> secrets)
+      : Link{std::move(executor)}, name_{std::move(name)}, secrets_{std::move(secrets)} {}
 
   void start(ProcessOptions process, Sandbox sandbox) {
     process.feed = &input_;
@@ -46,10 +47,11 @@ class StdioLink final : public Link {
 
  private:
   Task<> run(std::shared_ptr<Link> self, ProcessOptions process, Sandbox sandbox) {
+    const std::string program = process.command.front();
     std::string ending;
     try {
       const ProcessResult result = co_await run_confined(sandbox, self, std::move(process));
-      const std::string errors = errors_.text();
+      const std::string errors = with_markers_for(secrets_, errors_.text());
       ending = complaint_.empty()
                    ? fmt::format(
                          "it ended ({}){}{}", describe(result),
@@ -57,6 +59,8 @@ class StdioLink final : public Link {
                    : complaint_;
     } catch (...) {
       ending = current_exception_text();
+      if (program.starts_with('~') || program.find(' ') != std::string::npos)
+        ending += "; no shell reads the command, so write ${HOME} for ~, and put arguments in args";
     }
     is_broken = true;
     peer_.close(ending);
@@ -82,7 +86,8 @@ class StdioLink final : public Link {
     ++junk_lines_;
     if (trimmed(line).empty() || std::exchange(has_warned_, true)) return;
     spdlog::warn("the MCP server {} prints what is not MCP on stdout, which is ignored: {}",
-                 printable_line(name_), printable_line(preview(line, 200)));
+                 printable_line(name_),
+                 printable_line(preview(with_markers_for(secrets_, std::string{line}), 200)));
   }
 
   void send(std::string message) override {
@@ -110,6 +115,7 @@ class StdioLink final : public Link {
   }
 
   std::string name_;
+  std::vector<std::string> secrets_;
   InputFeed input_;
   LineSplitter lines_{max_message_bytes};
   OutputCapture errors_{1'600};
@@ -125,7 +131,8 @@ Task<std::shared_ptr<Link>> open_stdio_link(const McpServerSpec& spec, const Mcp
     if (const std::string objection = co_await blocking(options.objection); !objection.empty())
       throw Failure{Failure::Kind::unreachable, objection};
   }
-  auto link = std::make_shared<StdioLink>(co_await asio::this_coro::executor, spec.name);
+  auto link =
+      std::make_shared<StdioLink>(co_await asio::this_coro::executor, spec.name, options.secrets);
   link->start(process_of(spec, options), options.sandbox);
   co_return link;
 }

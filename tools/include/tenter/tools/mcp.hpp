@@ -34,9 +34,11 @@ struct McpServerSpec {
   friend bool operator==(const McpServerSpec&, const McpServerSpec&) = default;
 };
 
-/// These concern a server that has a `command`.
 struct McpOptions {
-  /// Where it runs. Empty: the current directory.
+  /// These, from 8 bytes, are redacted from the server's results and from messages about it.
+  std::vector<std::string> secrets;
+
+  /// Where its command runs. Empty: the current directory.
   std::filesystem::path directory;
   /// Confines it, with `directory` as its workspace.
   Sandbox sandbox;
