@@ -1,15 +1,41 @@
 #include "async/background.hpp"
 
+#include <boost/asio/execution_context.hpp>
+
 #include "async/cancellation.hpp"
 
 namespace tenter {
+namespace {
+
+/// A loop's destructor takes its tasks apart, and leaves their signals pointing at operations that
+/// are gone. What a task owned may try to cancel it just then, so from here on that does nothing.
+class LoopEnd : public asio::execution_context::service {
+ public:
+  static inline asio::execution_context::id id;
+
+  explicit LoopEnd(asio::execution_context& loop) : service{loop} {}
+
+  std::shared_ptr<bool> has_come = std::make_shared<bool>(false);
+
+ private:
+  void shutdown() override { *has_come = true; }
+};
+
+}  // namespace
+
+struct Background::Signal : asio::cancellation_signal {
+  std::shared_ptr<const bool> has_loop_ended;
+};
 
 void Background::Job::cancel() const {
-  if (const auto signal = signal_.lock()) signal->emit(asio::cancellation_type::terminal);
+  const auto signal = signal_.lock();
+  if (signal && !*signal->has_loop_ended) signal->emit(asio::cancellation_type::terminal);
 }
 
 Background::Job Background::spawn(const asio::any_io_executor& executor, Task<> task) {
-  auto signal = std::make_shared<asio::cancellation_signal>();
+  auto signal = std::make_shared<Signal>();
+  signal->has_loop_ended =
+      asio::use_service<LoopEnd>(asio::query(executor, asio::execution::context)).has_come;
   Job job;
   job.signal_ = signal;
   const auto slot = signal->slot();
@@ -17,8 +43,8 @@ Background::Job Background::spawn(const asio::any_io_executor& executor, Task<> 
   return job;
 }
 
-RootTask Background::run(std::shared_ptr<State> state,
-                         std::shared_ptr<asio::cancellation_signal> signal, Task<> task) {
+RootTask Background::run(std::shared_ptr<State> state, std::shared_ptr<Signal> signal,
+                         Task<> task) {
   const auto entry = state->jobs.emplace(state->jobs.end());
   entry->signal_ = signal;
   co_await asio::this_coro::throw_if_cancelled(false);

@@ -14,6 +14,8 @@ namespace tenter {
 
 /// Owns tasks that outlast the coroutine that starts them. Destroying it cancels them.
 class Background {
+  struct Signal;
+
  public:
   /// A handle on one task, which may have ended.
   class Job {
@@ -22,7 +24,7 @@ class Background {
 
    private:
     friend class Background;
-    std::weak_ptr<asio::cancellation_signal> signal_;
+    std::weak_ptr<Signal> signal_;
   };
 
   Background() = default;
@@ -47,8 +49,7 @@ class Background {
     Condition job_ended;
   };
 
-  static RootTask run(std::shared_ptr<State> state,
-                      std::shared_ptr<asio::cancellation_signal> signal, Task<> task);
+  static RootTask run(std::shared_ptr<State> state, std::shared_ptr<Signal> signal, Task<> task);
 
   std::shared_ptr<State> state_ = std::make_shared<State>();
 };
