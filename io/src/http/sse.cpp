@@ -23,24 +23,27 @@ std::size_t find_line_end(std::string_view input) {
   return std::string_view::npos;
 }
 
-/// Removes the next line if it is whole, ends in LF alone and starts with `prefix`. Gives the rest.
-std::optional<std::string_view> take_line(std::string_view& input, std::string_view prefix) {
-  if (!input.starts_with(prefix)) return std::nullopt;
+/// Removes a line that is whole and ends in LF alone, and gives what follows its first `skipped`
+/// bytes.
+std::optional<std::string_view> take_line(std::string_view& input, std::size_t skipped) {
   const auto end = find_line_end(input);
   if (end > SseParser::max_event_bytes || input[end] != '\n') return std::nullopt;
-  const std::string_view value = input.substr(prefix.size(), end - prefix.size());
+  const std::string_view value{input.data() + skipped, end - skipped};
   input.remove_prefix(end + 1);
   return value;
 }
 
 /// Nearly every event is whole and written this way, and then needs no copy.
 std::optional<SseEvent> take_usual_event(std::string_view& input) {
+  constexpr std::string_view type_field = "event: ";
+  constexpr std::string_view data_field = "data: ";
   std::string_view rest = input;
-  const auto type = take_line(rest, "event: ");
-  const auto data = take_line(rest, "data: ");
+  const auto type = rest.starts_with(type_field) ? take_line(rest, type_field.size()) : "";
+  if (!type || !rest.starts_with(data_field)) return std::nullopt;
+  const auto data = take_line(rest, data_field.size());
   if (!data || !rest.starts_with('\n')) return std::nullopt;
   input = rest.substr(1);
-  return SseEvent{type.value_or(""), *data};
+  return SseEvent{*type, *data};
 }
 
 }  // namespace
