@@ -84,7 +84,7 @@ class JsonView {
   const JsonNode* node_ = nullptr;
 };
 
-/// A parsed text as one array of nodes, for reading a few values at a third of a DOM's cost. It
+/// A parsed text as one array of nodes, for reading a few values at under half a DOM's cost. It
 /// refers to `text`, and a small one does not touch the heap unless a string has escapes.
 class FlatJson {
  public:
