@@ -132,12 +132,11 @@ Task<> McpClient::drop_link_if_stuck(std::shared_ptr<McpClient> self) {
   const auto link = self->agreed_.link;
   try {
     co_await link->ask({link->is_stateless() ? "server/discover" : "ping", {}, ping_timeout});
-  } catch (const Failure&) {
-    link->is_broken = true;
-    link->abandon();
-  } catch (
-      const std::exception&) {  // NOLINT(bugprone-empty-catch): an error too shows that it lives
+  } catch (const std::exception& error) {
+    // An error response too shows that it lives.
+    link->is_broken |= dynamic_cast<const Failure*>(&error) != nullptr;
   }
+  if (link->is_broken) link->abandon();
   self->is_doubting_ = false;
   self->chore_done_.notify_all();
 }
