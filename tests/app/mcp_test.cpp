@@ -76,8 +76,9 @@ TEST_CASE("an MCP server's keys stay out of the messages about it") {
   Cli cli;
   cli.options.environment.emplace_back("GH_PAT=correct-horse-battery");
   cli.workspace.write(".mcp.json", R"({"mcpServers": {
-    "a": {"command": "sh", "args": ["-c", "echo junk $K; echo $AUTH_MODE $K $DB >&2"],
-          "env": {"K": "${GH_PAT}", "AUTH_MODE": "password", "DB": "postgres://me:staple-staple@db"}},
+    "a": {"command": "sh", "args": ["-c", "echo junk $K; echo $AUTH_MODE $K $DB $AUTH_HEADER >&2"],
+          "env": {"K": "${GH_PAT}", "AUTH_MODE": "password", "AUTH_HEADER": "Bearer staple-header",
+                  "DB": "postgres://me:staple-staple@db"}},
     "b": {"url": "127.0.0.1:1/?k=${GH_PAT}", "headers": {"X": "pa$Sword"}}}})");
   const Finished list = cli.tenter({"mcp", "list", "--trust"});
 

@@ -12,7 +12,7 @@ using Strings = std::vector<std::string>;
 
 void add_if_key(const std::string& name, const std::string& value, Strings& secrets) {
   static const RE2 names_a_key{"(?i)key|token|secret|passw|auth|credential|(^|_)pat$"};
-  static const RE2 names_its_setting{"(?i)[_-](mode|type|method|header|user|name|url)$"};
+  static const RE2 names_its_setting{"(?i)[_-](mode|type|method)$"};
   if (!value.starts_with('/') && RE2::PartialMatch(name, names_a_key) &&
       !RE2::PartialMatch(name, names_its_setting))
     secrets.push_back(value);
