@@ -98,10 +98,7 @@ Task<RunOptions> EditorSession::equip() {
                   [&](const McpServer& other) { return other.prefix() == server->prefix(); });
     servers.push_back(*server);
   }
-  std::erase_if(servers, [&](const McpServer& one) {
-    return agent.policy().guard().hides(one.prefix() + '*');
-  });
-  for (const McpStatus& status : co_await start_servers(servers)) {
+  for (const McpStatus& status : co_await start_servers(agent.policy().allowed(servers))) {
     if (!status.error.empty())
       warn_once(fmt::format("the MCP server {} failed: {}", status.name, status.error));
   }

@@ -30,11 +30,8 @@ struct Report {
 };
 
 std::vector<Report> reports_on(const Policy& policy) {
-  std::vector<McpServer> allowed = policy.servers();
-  std::erase_if(allowed,
-                [&](const McpServer& one) { return policy.guard().hides(one.prefix() + '*'); });
   CommandLoop loop;
-  const std::vector<McpStatus> statuses = loop.run(start_servers(allowed));
+  const std::vector<McpStatus> statuses = loop.run(start_servers(policy.allowed(policy.servers())));
   loop.run(policy.close());
 
   std::vector<Report> reports;

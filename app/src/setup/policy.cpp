@@ -80,10 +80,11 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);
 
+  const auto objection = watch_scripts(workspace.root(), settings_.scripts);
   for (const ConfiguredServer& server : settings_.servers) {
     if (!server.problem.empty()) continue;
     McpOptions in_workspace = options_for(server.spec, settings_, workspace.root());
-    in_workspace.objection = watch_scripts(workspace.root(), settings_.scripts);
+    in_workspace.objection = objection;
     servers_.emplace_back(placed_in(server.spec, workspace.root()), std::move(in_workspace));
   }
 }
@@ -98,6 +99,12 @@ void Policy::add_builtin(const Hook& hook, const std::string& key) {
 ToolSet Policy::tools_in(const Workspace& workspace) const {
   return standard_tools(workspace,
                         {.pass_environment = settings_.passed_variables, .sandbox = sandbox_});
+}
+
+std::vector<McpServer> Policy::allowed(std::vector<McpServer> servers) const {
+  std::erase_if(servers,
+                [&](const McpServer& server) { return guard_.hides(server.prefix() + '*'); });
+  return servers;
 }
 
 Task<> Policy::close() const {

@@ -45,6 +45,8 @@ class Policy {
   [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
   /// The usable ones of the settings, which run in the workspace.
   [[nodiscard]] const std::vector<McpServer>& servers() const { return servers_; }
+  /// Without those whose tools a rule denies as a whole, which must not be started.
+  [[nodiscard]] std::vector<McpServer> allowed(std::vector<McpServer> servers) const;
   /// They point into this object.
   [[nodiscard]] RunOptions run_options() const {
     return {.permission_guard = &guard_, .hook_manager = &hooks_, .mcp_servers = servers_};
