@@ -14,6 +14,7 @@ add_library(tenter_app STATIC
   src/commands/hook.cpp
   src/commands/hooks_bench.cpp
   src/commands/hooks_list.cpp
+  src/commands/import.cpp
   src/commands/keys.cpp
   src/commands/mcp_list.cpp
   src/commands/rehearsal.cpp
@@ -43,6 +44,7 @@ add_library(tenter_app STATIC
   src/server/spawn.cpp
   src/server/tenant_folders.cpp
   src/server/tenant_servers.cpp
+  src/server/volume.cpp
   src/settings/folders.cpp
   src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp

@@ -9,10 +9,14 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   host/dispatcher.cpp
   host/event_fold.cpp
   host/feeds.cpp
+  host/fleet.cpp
   host/ledger_requests.cpp
   host/ledger_runs.cpp
   host/process_gate.cpp
+  host/seating.cpp
   host/session_host.cpp
+  host/shares.cpp
+  host/steward.cpp
   host/turn.cpp
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
@@ -23,9 +27,20 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   instructions/rule_file.cpp
   instructions/skill_files.cpp
   instructions/skills.cpp
+  journal/chain.cpp
+  journal/import.cpp
   journal/journal.cpp
   journal/memory_store.cpp
   journal/packed_hooks.cpp
+  journal/postgres/commit_lane.cpp
+  journal/postgres/connection.cpp
+  journal/postgres/encoding.cpp
+  journal/postgres/format.cpp
+  journal/postgres/lane.cpp
+  journal/postgres/lease.cpp
+  journal/postgres/libpq.cpp
+  journal/postgres/notices.cpp
+  journal/postgres/postgres_store.cpp
   journal/record_codec.cpp
   journal/sqlite/claims.cpp
   journal/sqlite/database.cpp
@@ -60,4 +75,6 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/undo.cpp
   snapshots/workspace_turn.cpp)
 
-target_link_libraries(tenter_runtime PRIVATE PkgConfig::RE2 PkgConfig::Yaml SQLite::SQLite3)
+target_link_libraries(tenter_runtime PRIVATE PkgConfig::RE2 PkgConfig::Yaml SQLite::SQLite3
+  ${CMAKE_DL_LIBS})
+target_include_directories(tenter_runtime SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})

@@ -39,6 +39,7 @@ add_executable(tenter-tests
   runtime/instructions_test.cpp
   runtime/journal_test.cpp
   runtime/permission_test.cpp
+  runtime/postgres_test.cpp
   runtime/rules_test.cpp
   runtime/sqlite_test.cpp
   runtime/undo_test.cpp

@@ -1,8 +1,8 @@
 #include <random>
 
 #include "host/fair_queue.hpp"
-#include "journal/sql_store.hpp"
-#include "support/support.hpp"
+#include "host/shares.hpp"
+#include "support/stores.hpp"
 
 namespace tenter::test {
 namespace {
@@ -114,7 +114,7 @@ struct HostRig {
   LogCapture log;
   Scratch folder;
   Loop loop;
-  Journal journal = Journal::sqlite(folder / "journal.db");
+  Journal journal = each_journal(folder, false);
   ObedientModel model;
   ToolSet tools;
   HookManager hooks;
@@ -129,7 +129,7 @@ struct HostRig {
 
 }  // namespace
 
-TEST_CASE("a message to a busy session is queued, steers, interrupts or is rejected") {
+TEST_CASE("a message to a busy session is queued, steers, interrupts or is rejected", "[store]") {
   HostRig rig;
   const SessionKey key = rig.create();
   rig.send(key, "hold");
@@ -167,12 +167,13 @@ TEST_CASE("a message to a busy session is queued, steers, interrupts or is rejec
   }
 }
 
-TEST_CASE("an approval waits outside memory and across a restart, and the run counts as one") {
+TEST_CASE("an approval waits outside memory and across a restart, and the run counts as one",
+          "[store]") {
   HostRig rig;
   const SessionKey key = rig.create();
   rig.send(key, "act act act");
   const HostedApproval first = rig.approval(key);
-  CHECK_NOTHROW(rig.loop.run(AgentState::resume(rig.journal, key.id)));
+  rig.until([&] { return !rig.loop.run(JournalStore::of(rig.journal)->read(key.id, 0)).claimed; });
   rig.restart();
   CHECK(rig.approval(key).id == first.id);
 
@@ -194,7 +195,7 @@ TEST_CASE("an approval waits outside memory and across a restart, and the run co
   CHECK(rig.events(key, "approval_requested").at(0).at("approval_id") == first.id.c_str());
 }
 
-TEST_CASE("an approval holds only for the arguments that it showed") {
+TEST_CASE("an approval holds only for the arguments that it showed", "[store]") {
   HostRig rig;
   int version = 1;
   rig.hooks.register_hook(before_tool(
@@ -208,7 +209,7 @@ TEST_CASE("an approval holds only for the arguments that it showed") {
   CHECK((second.id != first.id && second.args.at("version") == 2 && rig.acts == 0));
 }
 
-TEST_CASE("an approval expires, or goes with its run") {
+TEST_CASE("an approval expires, or goes with its run", "[store]") {
   HostRig rig{{.approval_lifetime = GENERATE(Duration{1ms}, Duration{1h})}};
   const bool expires = rig.limits.approval_lifetime < 1s;
   const SessionKey key = rig.create();
@@ -226,7 +227,8 @@ TEST_CASE("an approval expires, or goes with its run") {
   CHECK_FALSE(rig.loop.run(rig.host->cancel(key)));
 }
 
-TEST_CASE("a full host serves the tenant that has the least, and cancels without a place") {
+TEST_CASE("a full host serves the tenant that has the least, and cancels without a place",
+          "[store]") {
   HostRig rig{{.max_running = 2}};
   std::vector<SessionKey> keys;
   for (const char* tenant : {"a", "a", "a", "a", "b"})
@@ -242,7 +244,7 @@ TEST_CASE("a full host serves the tenant that has the least, and cancels without
   CHECK(rig.loop.run(rig.host->census()).at(SessionStatus::running) == 2);
 }
 
-TEST_CASE("of several interruptions in a row, only the last is answered") {
+TEST_CASE("of several interruptions in a row, only the last is answered", "[store]") {
   HostRig rig{{.max_running = 1}};
   const SessionKey other = rig.create();
   const SessionKey key = rig.create();
@@ -255,7 +257,7 @@ TEST_CASE("of several interruptions in a row, only the last is answered") {
   CHECK(texts_at(rig.events(key, "run_finished"), "status") == Strings{"cancelled", "completed"});
 }
 
-TEST_CASE("the journal deletes a hosted session only when it is idle, and then wholly") {
+TEST_CASE("the journal deletes a hosted session only when it is idle, and then wholly", "[store]") {
   HostRig rig;
   const SessionKey key = rig.create();
   rig.send(key, "act");
@@ -268,7 +270,8 @@ TEST_CASE("the journal deletes a hosted session only when it is idle, and then w
   CHECK(rig.refusal(rig.host->find(key)) == HostError::Kind::not_found);
 }
 
-TEST_CASE("a command hook's deadline starts when it gets its turn, so load cannot make it lapse") {
+TEST_CASE("a command hook's deadline starts when it gets its turn, so load cannot make it lapse",
+          "[store]") {
   HostRig rig{{.max_processes = 1}};
   ExternalHooks external;
   rig.hooks.register_hook(
@@ -306,7 +309,22 @@ TEST_CASE("a fair queue keeps its limits and each tenant's order") {
   CHECK(queue.admit() == 3);
 }
 
-TEST_CASE("calls that start processes wait for a permit, and can be cancelled meanwhile") {
+TEST_CASE("work goes to the nodes that are least full, and to the tenants that have the fewest") {
+  CHECK(own_share(10, {100, 0}, {}) == 10);
+  CHECK(own_share(10, {100, 0}, {{100, 0}}) == 5);
+  CHECK(own_share(10, {100, 20}, {{100, 0}}) == 0);
+  CHECK(own_share(40, {300, 0}, {{100, 0}}) == 30);
+  CHECK(own_share(10, {4, 1}, {{2, 2}}) == 3);
+
+  const std::vector<Want> wants{{"a", 3, 9, 50}, {"b", 0, 2, 10}, {"c", 0, 9, 20}};
+  using Shares = std::vector<std::int64_t>;
+  CHECK(tenants_shares(1, wants) == Shares{0, 0, 1});
+  CHECK(tenants_shares(6, wants) == Shares{1, 2, 3});
+  CHECK(tenants_shares(99, wants) == Shares{9, 2, 9});
+}
+
+TEST_CASE("calls that start processes wait for a permit, and can be cancelled meanwhile",
+          "[store]") {
   HostRig rig{{.max_processes_per_tenant = 1}};
   const std::array keys{rig.create(), rig.create(), rig.create(), rig.create("b")};
   for (const SessionKey& key : keys) rig.send(key, "hold");
@@ -318,7 +336,7 @@ TEST_CASE("calls that start processes wait for a permit, and can be cancelled me
   CHECK(rig.finish(keys[1]).status == RunStatus::completed);
 }
 
-TEST_CASE("queues and tokens have limits, which a repeated message does not meet") {
+TEST_CASE("queues and tokens have limits, which a repeated message does not meet", "[store]") {
   using enum HostError::Kind;
   HostRig rig{{.max_running = 1,
                .max_queued = 4,
@@ -351,7 +369,8 @@ TEST_CASE("queues and tokens have limits, which a repeated message does not meet
   CHECK(rig.finish(foreign).status == RunStatus::completed);
 }
 
-TEST_CASE("a drain that runs out of patience leaves the run to the next start, and is no crash") {
+TEST_CASE("a drain that runs out of patience leaves the run to the next start, and is no crash",
+          "[store]") {
   HostRig rig{{.max_recoveries = 0}};
   const SessionKey key = rig.create();
   rig.send(key, "hold");
@@ -362,7 +381,8 @@ TEST_CASE("a drain that runs out of patience leaves the run to the next start, a
   CHECK(rig.holding == 1);
 }
 
-TEST_CASE("a run that cannot be equipped or read fails, and the session's queue moves on") {
+TEST_CASE("a run that cannot be equipped or read fails, and the session's queue moves on",
+          "[store]") {
   HostRig rig{{.max_recoveries = 0}};
   const SessionKey key = rig.create("broken");
   rig.send(key, "One.");
@@ -371,7 +391,7 @@ TEST_CASE("a run that cannot be equipped or read fails, and the session's queue 
   const SessionKey damaged = rig.create();
   auto& store = dynamic_cast<SqlStore&>(*JournalStore::of(rig.journal));
   rig.loop.run(
-      store.execute({Statement{"UPDATE sessions SET head = 'x' WHERE id = ?1", damaged.id}}));
+      store.execute({}, {Statement{"UPDATE sessions SET head = 'x' WHERE id = ?1", damaged.id}}));
   rig.send(damaged, "One.");
   CHECK_THAT(rig.finish(damaged).error, has("is damaged"));
 
@@ -382,7 +402,8 @@ TEST_CASE("a run that cannot be equipped or read fails, and the session's queue 
   CHECK_THROWS_WITH((SessionHost{Journal::in_memory(), {}}), has("lasting journal"));
 }
 
-TEST_CASE("whatever is done to sessions, each message runs once and every reader sees one stream") {
+TEST_CASE("whatever is done to sessions, each message runs once and every reader sees one stream",
+          "[store]") {
   std::mt19937 random{GENERATE(1U, 2U, 3U)};
   HostRig rig{{.max_running = 2}};
   rig.releases = 1'000'000;

@@ -1,16 +1,12 @@
 // What every store must do. Each test runs against all of them.
 #include "support/intercepted_journal.hpp"
-#include "support/support.hpp"
+#include "support/stores.hpp"
 
 namespace tenter::test {
 namespace {
 
 struct JournalRig : Rig {
-  JournalRig()
-      : journal{GENERATE(true, false) ? Journal::sqlite(folder / "journal.db")
-                                      : Journal::in_memory()} {
-    start();
-  }
+  JournalRig() { start(); }
 
   void start(const std::string& prompt = "Do the task.") {
     state = AgentState{prompt, {.journal = journal, .workspace = Workspace{workspace.root()}}};
@@ -23,7 +19,7 @@ struct JournalRig : Rig {
   AuditTrail audit() { return loop.run(journal.audit(state.session_id())); }
 
   Scratch folder;
-  Journal journal;
+  Journal journal = each_journal(folder, true);
 };
 
 Approver deferring() {
@@ -32,7 +28,7 @@ Approver deferring() {
 
 }  // namespace
 
-TEST_CASE("a store appends in order and shuts out a second writer") {
+TEST_CASE("a store appends in order and shuts out a second writer", "[store]") {
   JournalRig rig;
   JournalStore& store = *JournalStore::of(rig.journal);
   const auto note = [](const char* text) { return Record{record::Undone{text}}; };
@@ -50,7 +46,7 @@ TEST_CASE("a store appends in order and shuts out a second writer") {
   CHECK_THROWS_WITH(rig.loop.run(store.read("other", 0)), has("no session other"));
 }
 
-TEST_CASE("a history comes back whole") {
+TEST_CASE("a history comes back whole", "[store]") {
   JournalRig rig;
   rig.start("汉\0\x1b\"prompt"s);
   const json::object opaque{{"reasoning_details", json::array{1, "two"}}};
@@ -79,7 +75,23 @@ TEST_CASE("a history comes back whole") {
   CHECK(rig.audit().records == records);
 }
 
-TEST_CASE("the trail has one entry for each call with its deciders and hooks") {
+TEST_CASE("any bytes come back as they were stored", "[store]") {
+  JournalRig rig;
+  JournalStore& store = *JournalStore::of(rig.journal);
+  const std::string bytes = GENERATE("a\0b"s, "\x01"s,
+                                     "\x01"
+                                     "41"s,
+                                     "caf\xE9 汉"s, "\xED\xA0\x80"s, R"({"a,b"}\ NULL ?1 */)"s);
+  const auto message = std::make_shared<const Message>(Message{.text = bytes});
+  rig.loop.run(store.append(
+      bytes, 0, {Record{record::Opened{"/" + bytes}}, Record{record::Prompt{message}}}));
+  const StoredSession stored = rig.loop.run(store.read(bytes, 0));
+  CHECK(stored.damage.empty());
+  CHECK(stored.records.at(1).as<record::Prompt>()->message->text == bytes);
+  CHECK(rig.loop.run(rig.journal.sessions({.session_id = bytes})).at(0).workspace == "/" + bytes);
+}
+
+TEST_CASE("the trail has one entry for each call with its deciders and hooks", "[store]") {
   JournalRig rig;
   rig.guard = PermissionGuard{PermissionMode::accept_edits};
   rig.hooks.register_hook(protect_paths_hook({{"locked", ""}}));
@@ -116,7 +128,7 @@ TEST_CASE("the trail has one entry for each call with its deciders and hooks") {
   CHECK(calls[0].at("hooks").at(3).at("error") == "boom");
 }
 
-TEST_CASE("a pending approval is answerable after a resume") {
+TEST_CASE("a pending approval is answerable after a resume", "[store]") {
   JournalRig rig;
   rig.guard = PermissionGuard{PermissionMode::standard, deferring()};
   rig.model.calls("write_file", {{"path", "a"}, {"content", "x"}}).says("Done.");
@@ -129,7 +141,7 @@ TEST_CASE("a pending approval is answerable after a resume") {
   CHECK(rig.audit().calls.at(0).decided_by == "on-call");
 }
 
-TEST_CASE("a new prompt cancels the calls that had not started") {
+TEST_CASE("a new prompt cancels the calls that had not started", "[store]") {
   JournalRig rig;
   rig.guard = PermissionGuard{PermissionMode::standard, deferring()};
   rig.model.calls("write_file", {{"path", "a"}, {"content", "x"}}).says("Done.");
@@ -140,7 +152,7 @@ TEST_CASE("a new prompt cancels the calls that had not started") {
   CHECK(rig.state.messages()[3]->text == "Never mind.");
 }
 
-TEST_CASE("when a commit fails no tool starts and a resume knows what ran") {
+TEST_CASE("when a commit fails no tool starts and a resume knows what ran", "[store]") {
   JournalRig rig;
   // The edges are those of: the start, the reply, the intent, the result.
   const auto [edge, ran, outcome] =
@@ -162,7 +174,7 @@ TEST_CASE("when a commit fails no tool starts and a resume knows what ran") {
   CHECK(rig.audit().calls.at(0).outcome == outcome);
 }
 
-TEST_CASE("a session has one holder and its deletion leaves a record") {
+TEST_CASE("a session has one holder and its deletion leaves a record", "[store]") {
   JournalRig rig;
   rig.model.says("Done.");
   rig.run();
@@ -182,7 +194,7 @@ TEST_CASE("a session has one holder and its deletion leaves a record") {
   CHECK_THROWS_WITH(rig.loop.run(AgentState::resume(rig.journal, id)), has("was deleted"));
 }
 
-TEST_CASE("sessions are listed newest first and by workspace") {
+TEST_CASE("sessions are listed newest first and by workspace", "[store]") {
   JournalRig rig;
   rig.model.calls("list_files").says("Done.");
   for (const char* prompt : {"first", "second"}) {
@@ -205,7 +217,7 @@ TEST_CASE("sessions are listed newest first and by workspace") {
   CHECK(titles({.updated_before = std::chrono::system_clock::now() - 1h}).empty());
 }
 
-TEST_CASE("many sessions with overlapping calls commit side by side") {
+TEST_CASE("many sessions with overlapping calls commit side by side", "[store]") {
   JournalRig rig;
   rig.workspace.write("f", "x");
   rig.model.calls("read_file", {{"path", "f"}})

@@ -29,7 +29,8 @@ Task<> serve_editor(const AcpRequest& request, const StoredSessions& stored) {
 }  // namespace
 
 int acp_command(const AcpRequest& request) {
-  StoredSessions stored{request.agent.settings.state_dir, StoredSessions::Use::store};
+  StoredSessions stored{{.state_dir = request.agent.settings.state_dir},
+                        StoredSessions::Use::store};
   stored.loop.run(serve_editor(request, stored));
   return exit_success;
 }

@@ -60,7 +60,7 @@ int audit_command(const AuditRequest& request) {
                     "name such as run_command.",
                     request.tool)};
   }
-  StoredSessions stored{request.session.state_dir};
+  StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
   AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));
 

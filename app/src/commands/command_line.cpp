@@ -63,6 +63,11 @@ void add_state_flag(Flags& flags, std::string& state_dir) {
              "Where sessions are kept (default: TENTER_STATE_DIR, then ~/.local/state/tenter)");
 }
 
+CLI::Option* add_database_flag(Flags& flags, std::string& url) {
+  return flags.text("--database", url, "URL",
+                    "postgresql://USER@HOST/NAME, in place of the state folder's journal");
+}
+
 void add_mode_flag(Flags& flags, SettingsSources& sources) {
   flags.text("--permission-mode", sources.permission_mode, "MODE",
              "default, acceptEdits, plan, dontAsk or bypassPermissions");
@@ -91,6 +96,7 @@ void add_session_flags(Flags& flags, SessionChoice& choice) {
   flags.text("--workspace", choice.workspace, "DIR",
              "Whose latest session (default: this folder's)");
   add_state_flag(flags, choice.state_dir);
+  add_database_flag(flags, choice.database);
 }
 
 void add_model_flags(Flags& flags, ModelChoice& model) {
@@ -142,6 +148,7 @@ void add_flags(Flags& flags, RunRequest& request) {
 void add_flags(Flags& flags, SessionsRequest& request) {
   flags.text("--workspace", request.where.workspace, "DIR", "Only this workspace's sessions");
   add_state_flag(flags, request.where.state_dir);
+  add_database_flag(flags, request.where.database);
   flags.toggle("--json", request.json, "One JSON object a line");
   flags.number("--limit", request.limit, 1, "List at most this many");
   flags.toggle("--include-deleted", request.include_deleted, "List deleted sessions too");
@@ -176,11 +183,19 @@ void add_flags(Flags& flags, UndoRequest& request) {
   flags.text("--workspace", request.session.workspace, "DIR",
              "Ignored: a session is undone in its own");
   add_state_flag(flags, request.session.state_dir);
+  add_database_flag(flags, request.session.database);
   CLI::Option* step =
       flags.number("--to-step", request.options.to_step, 1, "Go back to just before this step");
   flags.toggle("--redo", request.options.redo, "Take back the latest undo")->excludes(step);
   flags.toggle("--force", request.options.force,
                "Restore even files that someone else has changed");
+}
+
+void add_flags(Flags& flags, ImportRequest& request) {
+  flags.text("--database", request.database, "URL", "postgresql://USER@HOST/NAME")->required();
+  add_state_flag(flags, request.state_dir);
+  flags.text("--workspace-root", request.workspace_root, "DIR",
+             "The nodes' root, which gets the snapshots");
 }
 
 void add_flags(Flags& flags, TrustRequest& request) {
@@ -236,8 +251,10 @@ void add_flags(Flags& flags, AcpRequest& request) {
 
 void add_limit_flags(Flags& flags, ServeRequest& request) {
   HostLimits& limits = request.limits;
-  flags.number("--max-running", limits.max_running, 1, "Sessions at a time; more are queued");
-  flags.number("--max-running-per-tenant", limits.max_running_per_tenant, 1, "Likewise");
+  flags.number("--max-running", limits.max_running, 1,
+               "Sessions at a time on this node; more are queued");
+  flags.number("--max-running-per-tenant", limits.max_running_per_tenant, 1,
+               "Likewise, on all nodes");
   flags.number("--max-queued", limits.max_queued, 1, "Messages that wait for a run");
   flags.number("--max-queued-per-tenant", limits.max_queued_per_tenant, 1, "Likewise");
   flags.number("--max-queued-per-session", limits.max_queued_per_session, 1, "Likewise");
@@ -265,6 +282,9 @@ void add_flags(Flags& flags, ServeRequest& request) {
   flags.text("--workspace-root", request.workspace_root, "DIR", "Holds TENANT/WORKSPACE")
       ->required();
   flags.text("--keys", request.keys, "FILE", "As tenter keys writes it");
+  add_database_flag(flags, request.database);
+  flags.number("--lease-seconds", request.lease_seconds, 1,
+               "With --database: others take over from a node that is silent for so long");
   flags.texts("--allow-host", request.allowed_hosts, "NAME",
               "A name that clients reach this server by; repeatable");
   CLI::Option* certificate =
@@ -365,6 +385,7 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     line.add("audit", "Show what a session did at each step", audit_command);
     line.add("diff", "Show what a session changed", diff_command);
     line.add("undo", "Put back the files that a session changed", undo_command);
+    line.add("import", "Move the state folder's sessions into PostgreSQL", import_command);
     line.add("trust", "Trust this workspace's settings as they now are", trust_command);
     line.add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
     line.add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);

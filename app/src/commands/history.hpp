@@ -16,6 +16,8 @@ struct SessionChoice {
   std::string id;
   std::string workspace;
   std::string state_dir;
+  /// PostgreSQL's URL, in place of the state folder's journal.
+  std::string database;
 };
 
 struct SessionsRequest {
@@ -50,9 +52,16 @@ struct UndoRequest {
   UndoOptions options;
 };
 
+struct ImportRequest {
+  std::string state_dir;
+  std::string database;
+  std::string workspace_root;
+};
+
 int sessions_command(const SessionsRequest& request);
 int audit_command(const AuditRequest& request);
 int diff_command(const DiffRequest& request);
 int undo_command(const UndoRequest& request);
+int import_command(const ImportRequest& request);
 
 }  // namespace tenter::app

@@ -15,6 +15,8 @@ struct ServeRequest {
   ListenOptions listen;
   std::string workspace_root;
   std::string keys;
+  std::string database;
+  int lease_seconds = static_cast<int>(PostgresOptions{}.lease / std::chrono::seconds{1});
   std::vector<std::string> allowed_hosts;
   HostLimits limits;
   int token_window_seconds = static_cast<int>(limits.token_window.count());

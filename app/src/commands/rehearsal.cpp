@@ -44,7 +44,7 @@ void Rehearsal::finish(const Invocation& call, CallResult result, HookObserver o
 }
 
 RecordedCalls read_recorded_calls(const SettingsSources& sources, const std::string& session) {
-  StoredSessions stored{sources.state_dir};
+  StoredSessions stored{{.state_dir = sources.state_dir}};
   const SessionSummary summary = stored.find({.id = session});
   AuditTrail trail = stored.loop.run(stored.journal.audit(summary.session_id));
   if (!trail.damage.empty())

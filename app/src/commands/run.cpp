@@ -60,7 +60,7 @@ int start(const RunRequest& request) {
   const AgentChoice& choice = request.session.agent;
   const Agent agent{choice, Workspace{workspace_named(choice.settings.workspace)}};
   std::string prompt = read_prompt(request.prompt);
-  StoredSessions stored{choice.settings.state_dir, StoredSessions::Use::store};
+  StoredSessions stored{{.state_dir = choice.settings.state_dir}, StoredSessions::Use::store};
   AgentState state{std::move(prompt), {.journal = stored.journal, .workspace = agent.workspace()}};
   return run_once(request, agent, stored, state);
 }
@@ -75,7 +75,7 @@ int show_last_result(const RunRequest& request, StoredSessions& stored, AgentSta
 
 int resume(const RunRequest& request) {
   const std::string prompt = request.prompt.empty() ? "" : read_prompt(request.prompt);
-  StoredSessions stored{request.session.agent.settings.state_dir};
+  StoredSessions stored{{.state_dir = request.session.agent.settings.state_dir}};
   AgentState state = request.session.take_up(stored);
   if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);
   const Agent agent{request.session.agent, Workspace{state.workspace()}};

@@ -14,6 +14,7 @@
 
 #include "commands/exit_code.hpp"
 #include "commands/hosting.hpp"
+#include "commands/stored_sessions.hpp"
 #include "server/api.hpp"
 #include "server/http/listener.hpp"
 #include "server/json_log.hpp"
@@ -65,8 +66,22 @@ Workspace root_of(const ServeRequest& request) {
   return Workspace{request.workspace_root};
 }
 
-AgentChoice choice_of(const ServeRequest& request, const Workspace& root) {
+std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& root) {
+  if (request.database.empty()) return std::nullopt;
+  return Volume{root.root()};
+}
+
+Journal journal_of(const ServeRequest& request) {
+  if (request.database.empty())
+    return Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db");
+  hide_from_proc("PGPASSWORD");
+  return open_database(request.database, {.lease = seconds{request.lease_seconds}});
+}
+
+AgentChoice choice_of(const ServeRequest& request, const Workspace& root,
+                      const std::optional<Volume>& volume) {
   AgentChoice choice = request.agent;
+  if (volume) choice.settings.state_dir = volume->state();
   choice.settings.hosting = true;
   choice.settings.launcher = own_program();
   for (const std::string& path : {root.root().native(), request.keys, request.listen.tls_key}) {
@@ -87,8 +102,9 @@ class Server {
   Server(asio::io_context& loop, const ServeRequest& request)
       : request_{fitted_to_descriptors(request)},
         listener_{loop, request_.listen},
-        agents_{choice_of(request, root_), root_, request_.limits, metrics_.hook_observer()},
-        journal_{Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db")},
+        agents_{choice_of(request, root_, volume_), root_, request_.limits,
+                metrics_.hook_observer()},
+        journal_{journal_of(request)},
         host_{journal_, host_options()},
         signals_{loop, SIGINT, SIGTERM} {
     host_.events().subscribe([this](const Event& event) { metrics_.count(event); });
@@ -101,6 +117,8 @@ class Server {
     Screen::out().write(
         fmt::format("Listening on {}{}\n", listener_.url(),
                     generated_key_.empty() ? "" : " with the key " + generated_key_));
+    if (volume_ && !generated_key_.empty())
+      spdlog::warn("only this node knows that key; give all nodes one --keys file or TENTER_TOKEN");
     if (listener_.is_exposed())
       spdlog::warn("keys cross the network unencrypted; use --tls-cert, or a proxy that has TLS");
     await_signal();
@@ -124,14 +142,19 @@ class Server {
 
  private:
   HostOptions host_options() {
-    HostOptions options{
-        .equip = [this](const SessionKey& /*session*/,
-                        const fs::path& workspace) { return agents_.equip(workspace); },
-        .snapshots = agents_.snapshots(),
-        .limits = request_.limits};
+    HostOptions options{.equip = [this](const SessionKey& /*session*/,
+                                        const fs::path& workspace) { return equip(workspace); },
+                        .snapshots = agents_.snapshots(),
+                        .limits = request_.limits,
+                        .volume = volume_ ? volume_->name() : ""};
     options.limits.token_window = seconds{request_.token_window_seconds};
     options.limits.approval_lifetime = seconds{request_.approval_seconds};
     return options;
+  }
+
+  Task<Equipment> equip(fs::path workspace) {
+    co_await require_mounted(volume_);
+    co_return co_await agents_.equip(std::move(workspace));
   }
 
   /// A second signal cuts the drain short.
@@ -162,6 +185,7 @@ class Server {
 
   ServeRequest request_;
   Workspace root_ = root_of(request_);
+  std::optional<Volume> volume_ = volume_of(request_, root_);
   std::string token_ = configured_token();
   std::string generated_key_ = token_.empty() && request_.keys.empty() ? new_secret() : "";
   KeyRing keys_{request_.keys, token_ + generated_key_};
@@ -170,7 +194,7 @@ class Server {
   HostedAgents agents_;
   Journal journal_;
   SessionHost host_;
-  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(),
+  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(), volume_,
             seconds{request_.heartbeat_seconds}},
            listener_.host(),
            request_.allowed_hosts};

@@ -49,7 +49,7 @@ int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
     for (const SessionSummary& session : sessions) Screen::out().write_json(to_json(session));
   } else if (sessions.empty()) {
     Screen::err().write(fmt::format("No sessions in {}. Start one with tenter run.\n",
-                                    printable_line(stored.folder.string())));
+                                    printable_line(stored.name())));
   } else {
     print_table(sessions);
   }
@@ -76,7 +76,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   for (const SessionSummary& session : doomed) {
     try {
       stored.loop.run(stored.journal.remove(session.session_id));
-      remove_session_files(stored.folder, session.session_id);
+      remove_session_files(stored.folder_for(session.workspace), session.session_id);
       by_workspace[session.workspace].push_back(session.session_id);
       Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
     } catch (const JournalError& error) {
@@ -85,16 +85,15 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
       if (error.kind != JournalError::Kind::busy) break;
     }
   }
-  const Snapshots snapshots{stored.folder};
   for (const auto& [workspace, ids] : by_workspace)
-    stored.loop.run(snapshots.forget(workspace, ids));
+    stored.loop.run(Snapshots{stored.folder_for(workspace)}.forget(workspace, ids));
   return exit_code;
 }
 
 }  // namespace
 
 int sessions_command(const SessionsRequest& request) {
-  StoredSessions stored{request.where.state_dir};
+  StoredSessions stored{request.where};
   const bool deletes = !request.delete_ids.empty() || !request.delete_before.empty();
   return deletes ? delete_sessions(stored, request) : list_sessions(stored, request);
 }

@@ -3,14 +3,37 @@
 #include <fmt/format.h>
 
 #include "commands/exit_code.hpp"
+#include "server/volume.hpp"
 
 namespace tenter::app {
 
-StoredSessions::StoredSessions(const std::string& state_dir, Use use)
-    : folder{state_folder(state_dir)},
-      journal{use == Use::store || exists(folder / "journal.db")
-                  ? Journal::sqlite(folder / "journal.db")
-                  : Journal::in_memory()} {}
+namespace {
+
+Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use) {
+  const auto file = folder / "journal.db";
+  return use == StoredSessions::Use::store || exists(file) ? Journal::sqlite(file)
+                                                           : Journal::in_memory();
+}
+
+}  // namespace
+
+Journal open_database(const std::string& url, const PostgresOptions& options) {
+  try {
+    return Journal::postgres(url, options);
+  } catch (const std::invalid_argument& error) {
+    throw UsageError{error.what()};
+  }
+}
+
+StoredSessions::StoredSessions(const SessionChoice& where, Use use)
+    : is_database{!where.database.empty()},
+      folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
+      journal{is_database ? open_database(where.database) : open_folder(folder, use)} {}
+
+std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {
+  const auto shared = is_database ? Volume::state_around(workspace) : std::nullopt;
+  return shared ? *shared : state_folder(folder);
+}
 
 SessionSummary StoredSessions::find(const SessionChoice& choice) {
   const bool latest = choice.id.empty();
@@ -20,9 +43,9 @@ SessionSummary StoredSessions::find(const SessionChoice& choice) {
                            .limit = 1};
   const auto found = loop.run(journal.sessions(query));
   if (!found.empty()) return found.front();
-  throw UsageError{fmt::format(
-      "{} has no session {}. See tenter sessions, and check --state-dir.", folder.string(),
-      latest ? "for the workspace " + query.workspace.string() : choice.id)};
+  throw UsageError{fmt::format("{} has no session {}. See tenter sessions, and check {}.", name(),
+                               latest ? "for the workspace " + query.workspace.string() : choice.id,
+                               is_database ? "--database" : "--state-dir")};
 }
 
 }  // namespace tenter::app

@@ -8,16 +8,24 @@
 
 namespace tenter::app {
 
-/// The state folder, opened.
+/// Throws `UsageError` for a malformed URL.
+Journal open_database(const std::string& url, const PostgresOptions& options = {});
+
+/// The state folder or the database, opened.
 struct StoredSessions {
   /// Looking at a folder that has no journal does not make one.
   enum class Use { look, store };
 
-  explicit StoredSessions(const std::string& state_dir, Use use = Use::look);
+  explicit StoredSessions(const SessionChoice& where, Use use = Use::look);
 
   /// Throws `UsageError` if there is no such session.
   SessionSummary find(const SessionChoice& choice);
+  /// The state folder that has the snapshots of a workspace's sessions.
+  [[nodiscard]] std::filesystem::path folder_for(const std::filesystem::path& workspace) const;
+  /// For messages.
+  [[nodiscard]] std::string name() const { return is_database ? "the database" : folder.string(); }
 
+  bool is_database;
   std::filesystem::path folder;
   Journal journal;
   CommandLoop loop;

@@ -9,7 +9,7 @@
 namespace tenter::app {
 
 Sitting::Sitting(const SessionRequest& request)
-    : stored{request.agent.settings.state_dir, StoredSessions::Use::store},
+    : stored{{.state_dir = request.agent.settings.state_dir}, StoredSessions::Use::store},
       state{request.takes_up_a_session() ? std::optional{request.take_up(stored)} : std::nullopt},
       agent{request.agent, Workspace{state ? state->workspace()
                                            : workspace_named(request.agent.settings.workspace)}} {

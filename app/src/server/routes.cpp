@@ -85,9 +85,24 @@ json::array files_of(const std::vector<UndoReport::LeftAlone>& files) {
   return array;
 }
 
+void require_connected(const Call& call) {
+  if (!call.services.host.is_connected())
+    throw HttpError{503, "the database is out of reach; try again shortly", 5s};
+}
+
+/// For a route that uses the session's files.
+Task<HostedSession> find_within_reach(const Call& call) {
+  HostedSession session = co_await call.services.host.find(call.session());
+  require_within_reach(session);
+  co_await require_mounted(call.services.volume);
+  co_return session;
+}
+
 Task<Response> create_session(const Call& call) {
   const auto named = body_of(call, {"workspace"}).find("workspace");
   const std::string name = named ? named->text() : random_hex(8);
+  require_connected(call);
+  co_await require_mounted(call.services.volume);
   Workspace workspace = co_await chore(
       [&] { return tenants_workspace(call.services.workspace_root, call.key->tenant, name); });
   co_return json_response(
@@ -110,7 +125,7 @@ Task<Response> show_session(const Call& call) {
 }
 
 Task<Response> delete_session(const Call& call) {
-  const HostedSession session = co_await call.services.host.find(call.session());
+  const HostedSession session = co_await find_within_reach(call);
   co_await call.services.host.remove(call.session());
   const auto state = call.services.agents.policy().settings().state_folder;
   co_await chore([&] { remove_session_files(state, session.key.id); });
@@ -150,7 +165,7 @@ Task<Response> show_audit(const Call& call) {
 }
 
 Task<Response> show_diff(const Call& call) {
-  co_await call.services.host.find(call.session());
+  co_await find_within_reach(call);
   SessionDiff diff = co_await call.services.agents.snapshots().diff(
       call.services.journal, call.id, number_asked<int>(call, "step"));
   co_return co_await chore([&] {
@@ -173,6 +188,7 @@ Task<Response> undo_steps(const Call& call) {
   if (const auto redo = body.find("redo")) options.redo = redo->flag();
   if (const auto force = body.find("force")) options.force = force->flag();
   if (options.redo && body.find("to_step")) body.reject("give either redo or to_step");
+  co_await find_within_reach(call);
   const UndoReport report = co_await call.services.host.undo(call.session(), options);
   co_return json_response(
       {{"restored", texts_of(report.restored)},
@@ -226,6 +242,8 @@ Task<Response> show_metrics(const Call& call) {
 
 Task<Response> show_health(const Call& call) {
   if (call.services.draining) throw HttpError{503, "the server is draining; use another", 5s};
+  require_connected(call);
+  co_await require_mounted(call.services.volume);
   co_return json_response(json::object{{"status", "ok"}});
 }
 

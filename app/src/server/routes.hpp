@@ -14,6 +14,7 @@
 #include "server/http/message.hpp"
 #include "server/keys.hpp"
 #include "server/metrics.hpp"
+#include "server/volume.hpp"
 
 namespace tenter::app {
 
@@ -25,6 +26,8 @@ struct Services {
   const KeyRing& keys;
   Metrics& metrics;
   std::filesystem::path workspace_root;
+  /// With a database.
+  const std::optional<Volume>& volume;
   Duration heartbeat;
   bool draining = false;
 };

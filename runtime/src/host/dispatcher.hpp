@@ -1,64 +1,73 @@
 #pragma once
 
-#include <memory>
+#include <functional>
+#include <map>
+#include <set>
 #include <string>
-#include <unordered_map>
 
 #include "async/background.hpp"
-#include "host/fair_queue.hpp"
 #include "host/turn.hpp"
 
 namespace tenter {
 
-/// Decides when each session that has work gets its turn. It only mirrors the ledger: a session
-/// that is woken for nothing costs one look at the tables.
+/// Runs the turns of the sessions that this node has seated.
 class Dispatcher {
  public:
-  explicit Dispatcher(Premises& premises)
-      : premises_{premises},
-        queue_{premises.options.limits.max_running,
-               premises.options.limits.max_running_per_tenant} {}
+  explicit Dispatcher(Premises& premises) : premises_{premises} {}
 
-  Task<> start();
-  Task<> drain(Deadline deadline);
-  [[nodiscard]] bool is_open() const { return stage_ == Stage::open; }
+  /// Seats as many sessions as it has room for, and starts them. Returns whether there were any.
+  Task<bool> fill_places();
+  [[nodiscard]] Load load() const;
 
-  /// The session may have work.
-  void wake(const SessionKey& session);
-  void steer(const SessionKey& session, Letter letter);
-  /// The ledger says that the run of `message` is cancelled. That needs no place in the queue.
-  void cancel(const SessionKey& session, std::int64_t message);
+  /// Some session is queued: here, and on the other nodes.
+  void announce_work();
+  /// The session was cancelled, or has steering. Ends once a turn on this node has heard.
+  Task<> announce_news(std::string session);
+  /// For this node alone.
+  Task<> read_news(std::string session);
 
-  /// Keeps turns away from an idle session for as long as the result lives.
-  Task<std::shared_ptr<void>> hold(SessionKey session);
+  /// Keeps turns away from an idle session during `work`, which changes it.
+  Task<> while_idle(SessionKey session, std::function<Task<>(const HostedSession&)> work);
+  /// Whether a seat that the tables show is in use here.
+  [[nodiscard]] bool occupies(const Seat& seat) const;
+  [[nodiscard]] Turn* turn_of(std::string_view session) const;
+
+  /// Stops the turns whose seats are lost, and the tools of those whose seats may be.
+  void fence(const Standing& standing);
+
+  void open() { is_open_ = true; }
+  /// Starts no more turns.
+  void close();
+  [[nodiscard]] bool is_open() const { return is_open_; }
+  void hand_over();
+  /// Waits for the turns until `deadline`, or the shielded caller's cancellation. Then stops them.
+  Task<> finish(Deadline deadline);
+
+  /// Called when there may be work and a place for it.
+  std::function<void()> on_work;
 
  private:
-  /// A session has one while it is queued, has its turn, or is held.
-  struct Seat {
-    std::string tenant;
-    bool queued = false;
-    bool woken_again = false;
+  struct Attendance {
     Turn* turn = nullptr;
     Background::Job job;
+    /// Tells a session's turns apart.
+    std::uint64_t number = 0;
   };
 
-  void admit_waiting();
-  void begin(const std::string& session);
-  Task<> attend(SessionKey session);
-  Task<> put_back(const std::string& session, Turn::Outcome outcome);
-  void vacate(const SessionKey& session);
-  Task<> expire_approvals();
+  Task<> attend(SessionKey session, std::string node);
+  Task<> leave(std::string session, std::string node, bool crashed);
+  void abandon(const std::function<bool(const Turn&)>& is_chosen);
 
   Premises& premises_;
-  asio::any_io_executor executor_;
-  enum class Stage { unstarted, open, draining };
-  Stage stage_ = Stage::unstarted;
-  FairQueue<std::string> queue_;
-  std::unordered_map<std::string, Seat> seats_;
-  Condition vacated_;
-  Condition draining_;
+  bool is_open_ = false;
+  std::map<std::string, Attendance, std::less<>> attended_;
+  std::multiset<std::string> reserved_;
+  /// With those that are leaving their seats.
+  std::int64_t taken_ = 0;
+  std::uint64_t turns_so_far_ = 0;
+  Condition turn_ended_;
+  Condition closed_;
   Background turns_;
-  Background chores_;
 };
 
 }  // namespace tenter

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <span>
 #include <string>
@@ -13,19 +14,24 @@ namespace tenter {
 
 class Feed;
 class Ledger;
-struct Event;
 
 /// The readers of all sessions' events.
 class Feeds {
  public:
   /// `records` were committed, and followed the record `after`.
   void publish(std::string_view session, std::int64_t after, std::span<const Record> records);
-  /// Passes on what is never stored.
-  void relay(const Event& event);
-  /// Records were committed that were not published.
+  /// The session has at least `length` records.
+  void advance(std::string_view session, std::int64_t length);
+  /// Passes on what is never stored. It came when the session had `length` records.
+  void relay(std::string_view session, std::int64_t length, const StreamedEvent& delta);
+  /// The session has changed in some other way, or was deleted.
   void refresh(std::string_view session);
-  void end(std::string_view session);
   void end_all();
+
+  [[nodiscard]] bool has_reader(std::string_view session) const {
+    return readers_.contains(session);
+  }
+  [[nodiscard]] std::vector<std::string> sessions() const;
 
  private:
   friend class Feed;
@@ -35,7 +41,7 @@ class Feeds {
   bool ended_ = false;
 };
 
-/// What stands behind an `EventStream`. It takes records as they are committed while its reader
+/// What stands behind an `EventStream`. It takes records as this node commits them while its reader
 /// keeps up, and otherwise fetches them from the journal, a page at a time.
 class Feed {
  public:
@@ -49,14 +55,18 @@ class Feed {
   Task<std::vector<StreamedEvent>> next(Deadline deadline);
   /// What is stored by now is still given.
   void finish();
-  [[nodiscard]] bool ended() const { return finished_ && !behind_ && ready_.empty(); }
+  [[nodiscard]] bool ended() const { return finished_ && !is_behind() && ready_.empty(); }
 
  private:
   friend class Feeds;
 
   void take(std::int64_t after, std::span<const Record> records);
-  void take(const StreamedEvent& delta);
-  void fall_behind();
+  void take(std::int64_t length, const StreamedEvent& delta);
+  void advance(std::int64_t length);
+  void refresh();
+  Task<> fetch_length();
+  Task<> fetch_page();
+  [[nodiscard]] bool is_behind() const { return is_unsure_ || sequence_ < length_; }
   [[nodiscard]] bool is_full() const;
 
   Feeds& feeds_;
@@ -65,9 +75,14 @@ class Feed {
   EventFold fold_;
   /// The last record that was folded.
   std::int64_t sequence_ = 0;
-  bool behind_ = true;
-  /// Commits that it has heard of and not taken.
-  std::uint64_t missed_ = 0;
+  /// The last that it has heard of.
+  std::int64_t length_ = 0;
+  bool is_unsure_ = true;
+  /// How often it was refreshed.
+  std::uint64_t doubts_ = 0;
+  /// Deltas that wait for the records before them, each with their number.
+  std::deque<std::pair<std::int64_t, StreamedEvent>> held_;
+  std::size_t held_bytes_ = 0;
   bool finished_ = false;
   std::vector<StreamedEvent> ready_;
   std::size_t ready_bytes_ = 0;

@@ -30,6 +30,15 @@ struct Orders {
   int crashes = 0;
   /// The tenant's, in the present window.
   std::int64_t tokens = 0;
+  /// The other nodes that have readers of its events.
+  std::vector<std::string> audience;
+};
+
+/// What has come for a session while it runs.
+struct News {
+  /// The message whose run is to end, or 0.
+  std::int64_t cancelled = 0;
+  std::vector<Letter> steering;
 };
 
 /// What a commit of records means for the host's tables.
@@ -39,32 +48,19 @@ struct Posting {
   std::vector<std::size_t> settled_calls;
   std::vector<std::pair<std::size_t, PendingApproval>> questions;
   std::int64_t tokens = 0;
-  /// If the run has finished, or waits.
+  /// If the run has finished, or waits for an approval.
   std::optional<RunResult> result;
-};
-
-struct Balance {
-  /// The session is queued again.
-  bool has_more_work = false;
-  bool is_out_of_tokens = false;
-};
-
-struct Receipt {
-  std::int64_t number = 0;
-  bool is_repeat = false;
-  /// The message whose run an interruption cancels, or 0.
-  std::int64_t interrupted = 0;
 };
 
 /// The host's tables: whose each session is, its status, its messages and its approvals. Every
 /// change is one transaction that checks its own conditions, so no decision rests on what a
-/// process remembers.
+/// process remembers. Which node has which session is `Seating`'s part.
 class Ledger {
  public:
   static constexpr std::size_t records_per_page = 32;
 
-  Ledger(std::shared_ptr<SqlStore> store, const HostLimits& limits)
-      : store_{std::move(store)}, limits_{limits} {}
+  Ledger(std::shared_ptr<SqlStore> store, const HostOptions& options)
+      : store_{std::move(store)}, limits_{options.limits}, volume_{options.volume} {}
 
   // For tenants. ledger_requests.cpp
 
@@ -72,31 +68,32 @@ class Ledger {
   Task<HostedSession> find(SessionKey session);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
                                      std::optional<SessionStatus> status);
-  Task<Receipt> accept(SessionKey session, Submission message);
-  /// Gives the message whose run is to end, or 0.
-  Task<std::int64_t> cancel(SessionKey session);
+  /// Gives the message's number.
+  Task<std::int64_t> accept(SessionKey session, Submission message);
+  /// Returns whether there was a run to end.
+  Task<bool> cancel(SessionKey session);
   Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page);
-  /// Gives the approval's session.
-  Task<std::string> answer(std::string tenant, std::string id, Approval approval);
+  Task<> answer(std::string tenant, std::string id, Approval approval);
+  /// Denies some approvals that are past their time. Returns whether there were any.
+  Task<bool> expire_approvals();
   Task<std::map<SessionStatus, std::int64_t>> census();
 
   // For the runs. ledger_runs.cpp
 
-  /// Counts a crash against each session that was running, and gives all that have work.
-  Task<std::vector<SessionKey>> recover();
-  /// Marks a queued session as running. Gives nothing for any other.
-  Task<std::optional<Orders>> begin_turn(SessionKey session);
-  Task<Balance> commit(const SessionKey& session, std::int64_t expected,
-                       std::span<const Record> records, Posting posting);
+  /// Gives nothing unless the session is running, with a seat on `node`.
+  Task<std::optional<Orders>> begin_turn(SessionKey session, std::string node);
+  Task<News> news(SessionKey session);
+  /// Returns whether that has used up the tenant's tokens.
+  Task<bool> commit(const SessionKey& session, const std::string& node, std::int64_t expected,
+                    std::span<const Record> records, Posting posting);
   /// The same, for a run whose end cannot be recorded.
-  Task<Balance> post(const SessionKey& session, Posting posting);
-  /// Queues a running session again.
-  Task<> put_back(std::string session, bool crashed);
-  /// Denies the approvals that are past their time, and gives their sessions.
-  Task<std::vector<SessionKey>> expire_approvals();
-  /// The next few, unverified and not yet decoded.
+  Task<> post(const SessionKey& session, const std::string& node, Posting posting);
+  /// The number of the session's last record; nothing if it was deleted.
+  Task<std::optional<std::int64_t>> length_of(std::string session);
+  /// The next few up to `last`, unverified and not yet decoded.
   Task<std::vector<std::pair<std::int64_t, std::string>>> records_after(std::string session,
-                                                                        std::int64_t sequence);
+                                                                        std::int64_t sequence,
+                                                                        std::int64_t last);
 
   [[nodiscard]] bool is_out_of_tokens(std::int64_t used) const {
     return limits_.tokens_per_tenant > 0 && used >= limits_.tokens_per_tenant;
@@ -104,20 +101,15 @@ class Ledger {
   [[nodiscard]] HostError out_of_tokens() const;
 
  private:
-  [[nodiscard]] std::int64_t token_period() const;
-  [[nodiscard]] Statements statements_of(const SessionKey& session, const Posting& posting) const;
-  [[nodiscard]] Balance balance_of(const Posting& posting, const std::vector<Rows>& results) const;
+  /// In the unit of `clock()`.
+  [[nodiscard]] std::int64_t token_window() const;
+  [[nodiscard]] Statements statements_of(const SessionKey& session, const std::string& node,
+                                         const Posting& posting) const;
   [[noreturn]] void refuse(std::string_view reason) const;
 
   std::shared_ptr<SqlStore> store_;
   HostLimits limits_;
+  std::string volume_;
 };
-
-/// Times are stored as microseconds since 1970.
-inline std::int64_t ticks_from_now(Duration later = {}) {
-  using std::chrono::microseconds;
-  return std::chrono::system_clock::now().time_since_epoch() / microseconds{1} +
-         later / microseconds{1};
-}
 
 }  // namespace tenter

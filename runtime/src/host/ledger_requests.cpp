@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "host/ledger.hpp"
+#include "journal/chain.hpp"
 #include "session/session.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
@@ -18,9 +19,9 @@ using Kind = HostError::Kind;
 constexpr std::size_t max_page = 1000;
 constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "interrupt", "reject"};
 
-std::string select_sessions(std::string_view conditions) {
+std::string select_hosted(std::string_view conditions) {
   return fmt::format(
-      "SELECT h.id, h.created, h.status, workspace, title, steps, last_run "
+      "SELECT h.id, h.created, h.status, workspace, title, steps, last_run, volume "
       "FROM hosted h JOIN sessions s ON s.id = h.id WHERE tenant = ?1 AND {}",
       conditions);
 }
@@ -31,16 +32,15 @@ constexpr std::string_view objection = R"(CASE
   WHEN EXISTS (SELECT 1 FROM messages WHERE session = ?1 AND token = ?3 AND token != '')
     THEN 'repeat'
   WHEN ?4 = 'reject' AND (SELECT status FROM hosted WHERE id = ?1) != 'idle' THEN 'busy'
-  WHEN (SELECT tokens FROM spending WHERE tenant = ?2 AND period = ?5) >= ?6 THEN 'tokens'
+  WHEN (SELECT sum(tokens) FROM spending WHERE tenant = ?2 AND period = clock() / ?5) >= ?6
+    THEN 'tokens'
   WHEN (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1) >= ?7
     THEN 'session'
-  WHEN (SELECT queued FROM backlog WHERE tenant = ?2) >= ?8 THEN 'tenant'
-  WHEN (SELECT sum(queued) FROM backlog) >= ?9 THEN 'host'
+  WHEN (SELECT sum(count) FROM tallies WHERE kind = 'queued' AND tenant = ?2) >= ?8 THEN 'tenant'
+  WHEN (SELECT sum(count) FROM tallies WHERE kind = 'all queued') >= ?9 THEN 'host'
+  /*pg WHEN (SELECT volume NOT IN ('', ?10) AND volume NOT IN (SELECT volume FROM nodes)
+    FROM hosted WHERE id = ?1) THEN 'volume' */
   ELSE '' END)";
-
-WallTime time_of(std::int64_t ticks) {
-  return WallTime{std::chrono::microseconds{ticks}};
-}
 
 SessionStatus status_named(std::string_view name) {
   using enum SessionStatus;
@@ -68,10 +68,16 @@ std::optional<RunResult> result_in(std::string_view text) {
   return result;
 }
 
-HostedSession session_in(const Row& row, const std::string& tenant) {
-  return {{tenant, row.texts[0]}, status_named(row.texts[2]),       row.texts[3],
-          row.texts[4],           static_cast<int>(row.integer(5)), time_of(row.integer(1)),
-          result_in(row.texts[6])};
+HostedSession session_in(const Row& row, const std::string& tenant, std::string_view volume) {
+  const auto& text = row.texts;
+  return {.key = {tenant, text[0]},
+          .status = status_named(text[2]),
+          .workspace = text[3],
+          .title = text[4],
+          .steps = static_cast<int>(row.integer(5)),
+          .created = time_of(row.integer(1)),
+          .last_run = result_in(text[6]),
+          .is_within_reach = text[7].empty() || text[7] == volume};
 }
 
 /// A page ends at a time and an id, which say nothing of other tenants.
@@ -114,10 +120,21 @@ Statement withdraw_if_cancelled(const std::string& session) {
   throw HostError{Kind::not_found, "there is no such session; list the sessions to find its id"};
 }
 
+[[noreturn]] void throw_no_approval() {
+  throw HostError{Kind::not_found, "there is no such approval; list those that are pending"};
+}
+
+Statement queue_if_answered(const std::string& session) {
+  return Statement{R"(
+    UPDATE hosted SET status = 'queued', since = clock() WHERE id = ?1 AND status = 'waiting'
+      AND EXISTS (SELECT 1 FROM approvals WHERE session = ?1 AND stage = 'decided'))",
+                   session};
+}
+
 }  // namespace
 
 Task<HostedSession> Ledger::create(std::string tenant, std::string workspace) {
-  const std::int64_t now = ticks_from_now();
+  const std::int64_t now = ticks_of(std::chrono::system_clock::now());
   HostedSession session{.key = {std::move(tenant), new_session_id()},
                         .workspace = std::move(workspace),
                         .created = time_of(now)};
@@ -125,46 +142,46 @@ Task<HostedSession> Ledger::create(std::string tenant, std::string workspace) {
   const Record opened{record::Opened{session.workspace}};
   co_await store_->append_with(
       id, 0, {&opened, 1},
-      {Statement{"INSERT INTO hosted (id, tenant, created) VALUES (?1, ?2, ?3)", id,
-                 session.key.tenant, now}});
-  store_->release(id);
+      {Statement{"INSERT INTO hosted (id, tenant, created, volume) VALUES (?1, ?2, ?3, ?4)", id,
+                 session.key.tenant, now, volume_}});
   co_return session;
 }
 
 Task<HostedSession> Ledger::find(SessionKey session) {
-  static const std::string sql = select_sessions("h.id = ?2");
+  static const std::string sql = select_hosted("h.id = ?2");
   const auto found = co_await store_->query({Statement{sql, session.tenant, session.id}});
   if (found[0].empty()) throw_no_session();
-  co_return session_in(found[0][0], session.tenant);
+  co_return session_in(found[0][0], session.tenant, volume_);
 }
 
 Task<Page<HostedSession>> Ledger::sessions(std::string tenant, PageQuery page,
                                            std::optional<SessionStatus> status) {
   static const std::string rest =
       "(h.created, h.id) < (?2, ?3) ORDER BY h.created DESC, h.id DESC LIMIT ?4";
-  static const std::string all = select_sessions(rest);
-  static const std::string some = select_sessions("h.status = ?5 AND " + rest);
+  static const std::string all = select_hosted(rest);
+  static const std::string some = select_hosted("h.status = ?5 AND " + rest);
   const Cursor after{page, INT64_MAX};
   Statement statement{status ? some : all, tenant, after.time, after.id, page.limit + 1};
   if (status) statement.values.emplace_back(std::string{to_string(*status)});
   auto found = co_await store_->query({std::move(statement)});
-  co_return page_of<HostedSession>(std::move(found[0]), page.limit,
-                                   [&](const Row& row) { return session_in(row, tenant); });
+  co_return page_of<HostedSession>(std::move(found[0]), page.limit, [&](const Row& row) {
+    return session_in(row, tenant, volume_);
+  });
 }
 
-Task<Receipt> Ledger::accept(SessionKey session, Submission message) {
+Task<std::int64_t> Ledger::accept(SessionKey session, Submission message) {
   static const std::string ask = fmt::format("SELECT {}", objection);
   static const std::string insert = fmt::format(R"(
     INSERT INTO messages (session, tenant, token, if_busy, number, digest, body)
     SELECT ?1, ?2, ?3, ?4,
-      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?10, ?11
+      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?11, ?12
     WHERE {} = '' RETURNING number)",
                                                 objection);
   // It comes before the insertion, which changes the answer.
   static const std::string interrupt = fmt::format(R"(
     UPDATE hosted SET cancelled = 1,
       status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
-    WHERE id = ?1 AND message IS NOT NULL AND ?4 = 'interrupt' AND {} = '' RETURNING message)",
+    WHERE id = ?1 AND message IS NOT NULL AND {} = '')",
                                                    objection);
   const auto given = [&](std::string_view sql, auto... more) {
     return Statement{sql,
@@ -172,32 +189,32 @@ Task<Receipt> Ledger::accept(SessionKey session, Submission message) {
                      session.tenant,
                      message.idempotency_key,
                      if_busy_names.at(static_cast<std::size_t>(message.if_busy)),
-                     token_period(),
+                     token_window(),
                      limits_.tokens_per_tenant > 0 ? limits_.tokens_per_tenant : INT64_MAX,
                      limits_.max_queued_per_session,
                      limits_.max_queued_per_tenant,
                      limits_.max_queued,
+                     volume_,
                      std::move(more)...};
   };
   const std::string digest = message.idempotency_key.empty() ? "" : sha256({message.text});
-  const auto results = co_await store_->execute(
-      {given(ask), given(interrupt), given(insert, digest, std::move(message.text)),
-       Statement{"SELECT number, digest FROM messages WHERE session = ?1 AND token = ?2 "
-                 "AND token != ''",
-                 session.id, message.idempotency_key},
-       Statement{R"(
-         UPDATE hosted SET status = 'queued' WHERE id = ?1 AND status = 'idle' AND EXISTS (
-           SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1))",
-                 session.id, session.tenant},
-       withdraw_if_cancelled(session.id)});
+  Statements statements{given(ask), Statement{"SELECT number, digest FROM messages "
+                                              "WHERE session = ?1 AND token = ?2 AND token != ''",
+                                              session.id, message.idempotency_key}};
+  if (message.if_busy == Submission::IfBusy::interrupt)
+    statements.insert(statements.end(), {given(interrupt), withdraw_if_cancelled(session.id)});
+  statements.push_back(given(insert, digest, std::move(message.text)));
+  statements.emplace_back(R"(
+    UPDATE hosted SET status = 'queued', since = clock() WHERE id = ?1 AND status = 'idle'
+      AND EXISTS (SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1))",
+                          session.id, session.tenant);
+  const auto results =
+      co_await store_->execute({{session.id}, {session.tenant}}, std::move(statements));
 
   const std::string& reason = results[0].at(0).texts[0];
-  if (reason.empty()) {
-    co_return Receipt{.number = results[2].at(0).integer(0),
-                      .interrupted = results[1].empty() ? 0 : results[1][0].integer(0)};
-  }
-  if (reason != "repeat" || results[3].at(0).texts[1] != digest) refuse(reason);
-  co_return Receipt{.number = results[3][0].integer(0), .is_repeat = true};
+  if (reason.empty()) co_return results[results.size() - 2].at(0).integer(0);
+  if (reason != "repeat" || results[1].at(0).texts[1] != digest) refuse(reason);
+  co_return results[1][0].integer(0);
 }
 
 void Ledger::refuse(std::string_view reason) const {
@@ -209,6 +226,11 @@ void Ledger::refuse(std::string_view reason) const {
   }
   if (reason == "busy")
     throw HostError{Kind::conflict, "the session is busy; wait, or queue, steer or interrupt"};
+  if (reason == "volume") {
+    throw HostError{Kind::unavailable,
+                    "no node can see the session's workspace; have the operator mount its volume",
+                    5s};
+  }
   if (reason == "host")
     throw HostError{Kind::unavailable, "the host's queue is full; try again later", 5s};
   throw HostError{
@@ -219,8 +241,9 @@ void Ledger::refuse(std::string_view reason) const {
       5s};
 }
 
-Task<std::int64_t> Ledger::cancel(SessionKey session) {
+Task<bool> Ledger::cancel(SessionKey session) {
   const auto results = co_await store_->execute(
+      {{session.id}},
       {Statement{R"(
          UPDATE hosted SET cancelled = 1,
            status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
@@ -232,17 +255,16 @@ Task<std::int64_t> Ledger::cancel(SessionKey session) {
        Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND tenant = ?2", session.id, session.tenant},
        withdraw_if_cancelled(session.id)});
   if (results[1].empty()) throw_no_session();
-  co_return results[0].empty() ? 0 : results[0][0].integer(0);
+  co_return !results[0].empty();
 }
 
 Task<Page<HostedApproval>> Ledger::approvals(std::string tenant, PageQuery page) {
   const Cursor after{page, 0};
-  auto found = co_await store_->query(
-      {Statement{R"(
+  auto found = co_await store_->query({Statement{R"(
     SELECT id, expires, session, call_id, tool, args, reason FROM approvals
-    WHERE stage = 'pending' AND tenant = ?1 AND (expires, id) > (?2, ?3) AND expires > ?4
-    ORDER BY expires, id LIMIT ?5)",
-                 tenant, after.time, after.id, ticks_from_now(), page.limit + 1}});
+    WHERE stage = 'pending' AND tenant = ?1 AND (expires, id) > (?2, ?3) AND expires > clock()
+    ORDER BY expires, id LIMIT ?4)",
+                                                 tenant, after.time, after.id, page.limit + 1}});
   co_return page_of<HostedApproval>(std::move(found[0]), page.limit, [](const Row& row) {
     const auto& text = row.texts;
     return HostedApproval{text[0],
@@ -255,26 +277,45 @@ Task<Page<HostedApproval>> Ledger::approvals(std::string tenant, PageQuery page)
   });
 }
 
-Task<std::string> Ledger::answer(std::string tenant, std::string id, Approval approval) {
+Task<> Ledger::answer(std::string tenant, std::string id, Approval approval) {
+  const Statement find{
+      "SELECT stage, decided_by, session FROM approvals WHERE id = ?1 AND tenant = ?2", id, tenant};
+  const auto asked = co_await store_->query({find});
+  if (asked[0].empty()) throw_no_approval();
+  const std::string& session = asked[0][0].texts[2];
   const auto results = co_await store_->execute(
-      {Statement{R"(
-         UPDATE approvals SET stage = 'decided', allowed = ?4, decided_by = ?5, remark = ?6
-         WHERE id = ?1 AND tenant = ?2 AND stage = 'pending' AND expires > ?3 RETURNING session)",
-                 id, tenant, ticks_from_now(), approval.action() == Approval::Action::allow,
-                 approval.by(), approval.reason()},
-       Statement{"SELECT stage, decided_by FROM approvals WHERE id = ?1 AND tenant = ?2", id,
-                 tenant},
-       Statement{R"(
-         UPDATE hosted SET status = 'queued' WHERE status = 'waiting'
-           AND id = (SELECT session FROM approvals WHERE id = ?1 AND stage = 'decided'))",
-                 id}});
-  if (!results[0].empty()) co_return results[0][0].texts[0];
-  if (results[1].empty())
-    throw HostError{Kind::not_found, "there is no such approval; list those that are pending"};
+      {{session}}, {Statement{R"(
+         UPDATE approvals SET stage = 'decided', allowed = ?2, decided_by = ?3, remark = ?4
+         WHERE id = ?1 AND stage = 'pending' AND expires > clock() RETURNING 1)",
+                              id, approval.action() == Approval::Action::allow, approval.by(),
+                              approval.reason()},
+                    find, queue_if_answered(session)});
+  if (!results[0].empty()) co_return;
+  if (results[1].empty()) throw_no_approval();
   const auto& found = results[1][0].texts;
   const std::string by = found[0] == "pending" ? "expiry" : found[1];
   throw HostError{Kind::conflict, by.empty() ? "the approval was withdrawn, as its call has ended"
                                              : "the approval was settled already, by " + by};
+}
+
+Task<bool> Ledger::expire_approvals() {
+  const auto due = co_await store_->query({Statement{R"(
+    SELECT session FROM approvals WHERE stage = 'pending' AND expires <= clock()
+    ORDER BY expires LIMIT 500)"}});
+  if (due[0].empty()) co_return false;
+  Scope scope;
+  Statements statements;
+  for (const Row& row : due[0]) {
+    const std::string& session = scope.sessions.emplace_back(row.texts[0]);
+    statements.emplace_back(R"(
+      UPDATE approvals SET stage = 'decided', decided_by = 'expiry',
+        remark = 'Nobody answered the request for approval in time.'
+      WHERE session = ?1 AND stage = 'pending' AND expires <= clock())",
+                            session);
+    statements.push_back(queue_if_answered(session));
+  }
+  co_await store_->execute(std::move(scope), std::move(statements));
+  co_return true;
 }
 
 Task<std::map<SessionStatus, std::int64_t>> Ledger::census() {

@@ -10,12 +10,10 @@
 namespace tenter {
 namespace {
 
-std::vector<SessionKey> keys_in(const Rows& rows) {
-  std::vector<SessionKey> keys;
-  keys.reserve(rows.size());
-  for (const Row& row : rows) keys.push_back({row.texts[0], row.texts[1]});
-  return keys;
-}
+using namespace std::chrono_literals;
+
+constexpr std::string_view select_tokens =
+    "SELECT sum(tokens) FROM spending WHERE tenant = ?1 AND period = clock() / ?2";
 
 void add_ending(Statements& statements, const SessionKey& session, const RunResult& result) {
   if (result.status == RunStatus::waiting) {
@@ -24,7 +22,7 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
       UPDATE hosted SET status = CASE WHEN cancelled = 1 OR EXISTS (
         SELECT 1 FROM approvals WHERE session = ?1 AND stage = 'decided')
         THEN 'queued' ELSE 'waiting' END
-      WHERE id = ?1 RETURNING status)",
+      WHERE id = ?1)",
                             session.id);
     return;
   }
@@ -37,50 +35,45 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
       status = CASE WHEN EXISTS (
         SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1)
         THEN 'queued' ELSE 'idle' END
-    WHERE id = ?1 RETURNING status)",
+    WHERE id = ?1)",
                           session.id, session.tenant, json::serialize(to_json(result)));
 }
 
 }  // namespace
 
-Task<std::vector<SessionKey>> Ledger::recover() {
-  const auto results = co_await store_->execute(
-      {Statement{"UPDATE hosted SET status = 'queued', crashes = crashes + 1 "
-                 "WHERE status = 'running'"},
-       Statement{"SELECT tenant, id FROM hosted WHERE status = 'queued' "
-                 "ORDER BY message IS NULL, created"}});
-  co_return keys_in(results[1]);
-}
-
-Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session) {
-  auto results =
-      co_await store_->execute({Statement{R"(
-         UPDATE hosted SET status = 'running', message = coalesce(message, (
+Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session, std::string node) {
+  auto results = co_await store_->execute(
+      {{session.id}},
+      {Statement{R"(
+         UPDATE hosted SET message = coalesce(message, (
            SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
            ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
-         WHERE id = ?1 AND status = 'queued'
+         WHERE id = ?1 AND status = 'running' AND node = ?3
          RETURNING message, cancelled, crashes, (SELECT workspace FROM sessions WHERE id = ?1),
-           (SELECT tokens FROM spending WHERE tenant = ?2 AND period = ?3),
            (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
              AND if_busy = 'interrupt' AND number > hosted.message))",
-                                          session.id, session.tenant, token_period()},
-                                Statement{R"(
+                 session.id, session.tenant, node},
+       Statement{R"(
          SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
            AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
          ORDER BY number)",
-                                          session.id, session.tenant},
-                                Statement{"SELECT id, allowed, decided_by, remark FROM approvals "
-                                          "WHERE session = ?1 AND stage = 'decided'",
-                                          session.id}});
+                 session.id, session.tenant},
+       Statement{"SELECT id, allowed, decided_by, remark FROM approvals "
+                 "WHERE session = ?1 AND stage = 'decided'",
+                 session.id},
+       Statement{select_tokens, session.tenant, token_window()},
+       Statement{"/*pg SELECT node FROM watchers WHERE session = ?1 AND node != ?2 */", session.id,
+                 node}});
   if (results[0].empty()) co_return std::nullopt;
 
   const Row& state = results[0][0];
   Orders orders{.workspace = state.texts[3],
                 .current = state.integer(0),
                 .cancelled = state.integer(1) != 0,
-                .superseded = state.integer(5) > 0,
+                .superseded = state.integer(4) > 0,
                 .crashes = static_cast<int>(state.integer(2)),
-                .tokens = state.integer(4)};
+                .tokens = results[3].at(0).integer(0)};
+  for (const Row& row : results[4]) orders.audience.push_back(row.texts[0]);
   for (Row& row : results[1]) {
     if (row.integer(0) == orders.current) {
       orders.prompt = std::move(row.texts[1]);
@@ -96,25 +89,45 @@ Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session) {
   co_return orders;
 }
 
-Task<Balance> Ledger::commit(const SessionKey& session, std::int64_t expected,
-                             std::span<const Record> records, Posting posting) {
-  co_return balance_of(posting, co_await store_->append_with(session.id, expected, records,
-                                                             statements_of(session, posting)));
+Task<News> Ledger::news(SessionKey session) {
+  auto found = co_await store_->query(
+      {Statement{"SELECT message FROM hosted WHERE id = ?1 AND cancelled = 1", session.id},
+       Statement{"SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 "
+                 "AND pending = 1 AND if_busy = 'steer' ORDER BY number",
+                 session.id, session.tenant}});
+  News news{.cancelled = found[0].empty() ? 0 : found[0][0].integer(0)};
+  for (Row& row : found[1]) news.steering.push_back({row.integer(0), std::move(row.texts[1])});
+  co_return news;
 }
 
-Task<Balance> Ledger::post(const SessionKey& session, Posting posting) {
-  co_return balance_of(posting, co_await store_->execute(statements_of(session, posting)));
+Task<bool> Ledger::commit(const SessionKey& session, const std::string& node, std::int64_t expected,
+                          std::span<const Record> records, Posting posting) {
+  Statements statements = statements_of(session, node, posting);
+  const bool may_run_out = posting.tokens > 0 && limits_.tokens_per_tenant > 0;
+  if (may_run_out) statements.emplace_back(select_tokens, session.tenant, token_window());
+  const auto results =
+      co_await store_->append_with(session.id, expected, records, std::move(statements));
+  co_return may_run_out && !results.empty() && is_out_of_tokens(results.back().at(0).integer(0));
 }
 
-/// The tokens come first and the ending last, where `balance_of` looks for them.
-Statements Ledger::statements_of(const SessionKey& session, const Posting& posting) const {
+Task<> Ledger::post(const SessionKey& session, const std::string& node, Posting posting) {
+  co_await store_->execute({{session.id}}, statements_of(session, node, posting));
+}
+
+Statements Ledger::statements_of(const SessionKey& session, const std::string& node,
+                                 const Posting& posting) const {
   Statements statements;
+  // The next node to get a seat reads its orders before it claims the session.
+  if (posting.result || !posting.taken_messages.empty()) {
+    statements.emplace_back("SELECT /*pg insist */ (node = ?2) FROM hosted WHERE id = ?1",
+                            session.id, node);
+  }
   if (posting.tokens > 0) {
     statements.emplace_back(R"(
-      INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT (tenant) DO UPDATE
-      SET tokens = ?3 + CASE spending.period WHEN ?2 THEN spending.tokens ELSE 0 END, period = ?2
-      RETURNING tokens)",
-                            session.tenant, token_period(), posting.tokens);
+      INSERT INTO spending (tenant, period, tokens) VALUES (?1, clock() / ?2, ?3)
+      ON CONFLICT (tenant /*pg , writer */) DO UPDATE SET period = excluded.period,
+        tokens = ?3 + CASE spending.period WHEN excluded.period THEN spending.tokens ELSE 0 END)",
+                            session.tenant, token_window(), posting.tokens);
   }
   // The row stays, for its number and its key.
   for (const std::int64_t number : posting.taken_messages) {
@@ -131,55 +144,38 @@ Statements Ledger::statements_of(const SessionKey& session, const Posting& posti
   for (const auto& [call, question] : posting.questions) {
     statements.emplace_back(R"(
       INSERT INTO approvals (id, session, tenant, place, call_id, tool, args, reason, expires)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9))",
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9))",
                             question.id, session.id, session.tenant, call, question.call_id,
                             question.tool, json::serialize(question.args), to_utf8(question.reason),
-                            ticks_from_now(limits_.approval_lifetime));
+                            limits_.approval_lifetime / 1us);
   }
   if (posting.result) add_ending(statements, session, *posting.result);
   return statements;
 }
 
-Balance Ledger::balance_of(const Posting& posting, const std::vector<Rows>& results) const {
-  return {posting.result && !results.back().empty() && results.back()[0].texts[0] == "queued",
-          posting.tokens > 0 && is_out_of_tokens(results.front().at(0).integer(0))};
+Task<std::optional<std::int64_t>> Ledger::length_of(std::string session) {
+  const auto found = co_await store_->query({Statement{
+      "SELECT length FROM sessions WHERE id = ?1 AND status != 'deleted'", std::move(session)}});
+  if (found[0].empty()) co_return std::nullopt;
+  co_return found[0][0].integer(0);
 }
 
-Task<> Ledger::put_back(std::string session, bool crashed) {
-  co_await store_->execute(
-      {Statement{"UPDATE hosted SET status = 'queued', crashes = crashes + ?2 "
-                 "WHERE id = ?1 AND status = 'running'",
-                 std::move(session), crashed}});
-}
-
-Task<std::vector<SessionKey>> Ledger::expire_approvals() {
-  const std::int64_t now = ticks_from_now();
-  const auto results = co_await store_->execute({Statement{R"(
-         UPDATE hosted SET status = 'queued' WHERE status = 'waiting'
-           AND id IN (SELECT session FROM approvals WHERE stage = 'pending' AND expires <= ?1))",
-                                                           now},
-                                                 Statement{R"(
-         UPDATE approvals SET stage = 'decided', decided_by = 'expiry',
-           remark = 'Nobody answered the request for approval in time.'
-         WHERE stage = 'pending' AND expires <= ?1 RETURNING tenant, session)",
-                                                           now}});
-  co_return keys_in(results[1]);
-}
-
-Task<std::vector<std::pair<std::int64_t, std::string>>> Ledger::records_after(
-    std::string session, std::int64_t sequence) {
-  auto found = co_await store_->query({Statement{R"(
+Task<std::vector<std::pair<std::int64_t, std::string>>> Ledger::records_after(std::string session,
+                                                                              std::int64_t sequence,
+                                                                              std::int64_t last) {
+  auto found =
+      co_await store_->query({Statement{R"(
     SELECT sequence, body FROM records
-    WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2
-    ORDER BY sequence LIMIT ?3)",
-                                                 std::move(session), sequence, records_per_page}});
+    WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2 AND sequence <= ?3
+    ORDER BY sequence LIMIT ?4)",
+                                        std::move(session), sequence, last, records_per_page}});
   std::vector<std::pair<std::int64_t, std::string>> records;
   for (Row& row : found[0]) records.emplace_back(row.integer(0), std::move(row.texts[1]));
   co_return records;
 }
 
-std::int64_t Ledger::token_period() const {
-  return std::chrono::system_clock::now().time_since_epoch() / limits_.token_window;
+std::int64_t Ledger::token_window() const {
+  return limits_.token_window / 1us;
 }
 
 HostError Ledger::out_of_tokens() const {

@@ -6,7 +6,7 @@
 #include <tenter/runtime/session_host.hpp>
 
 #include "async/cancellation.hpp"
-#include "host/dispatcher.hpp"
+#include "host/steward.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
@@ -14,7 +14,9 @@ namespace {
 
 std::shared_ptr<SqlStore> sql_store_of(const Journal& journal) {
   auto store = std::dynamic_pointer_cast<SqlStore>(JournalStore::of(journal));
-  if (!store) throw std::invalid_argument{"a host needs a lasting journal; use Journal::sqlite"};
+  if (!store)
+    throw std::invalid_argument{
+        "a host needs a lasting journal; use Journal::sqlite or Journal::postgres"};
   return store;
 }
 
@@ -34,10 +36,13 @@ HostOptions checked(HostOptions options) {
 struct SessionHost::Parts {
   Premises premises;
   Dispatcher dispatcher{premises};
+  Steward steward{premises, dispatcher};
 
   void require_open() const {
-    if (dispatcher.is_open()) return;
-    throw HostError{HostError::Kind::unavailable, "the host is not taking work; try again shortly",
+    if (dispatcher.is_open() && premises.fleet.standing().is_connected) return;
+    throw HostError{HostError::Kind::unavailable,
+                    dispatcher.is_open() ? "the database is out of reach; try again shortly"
+                                         : "the host is not taking work; try again shortly",
                     std::chrono::seconds{5}};
   }
 
@@ -51,63 +56,70 @@ struct SessionHost::Parts {
     message.text = to_utf8(std::move(message.text));
     if (message.text.find_first_not_of(" \t\r\n") == std::string::npos)
       throw std::invalid_argument{"the message is empty; give it a text"};
-    std::string steering = message.if_busy == Submission::IfBusy::steer ? message.text : "";
-    const Receipt receipt = co_await premises.ledger.accept(session, std::move(message));
-    if (receipt.is_repeat) co_return receipt.number;
-    if (!steering.empty()) dispatcher.steer(session, {receipt.number, std::move(steering)});
-    if (receipt.interrupted > 0) dispatcher.cancel(session, receipt.interrupted);
-    dispatcher.wake(session);
-    co_return receipt.number;
+    using enum Submission::IfBusy;
+    const bool affects_run = message.if_busy == steer || message.if_busy == interrupt;
+    const std::int64_t number = co_await premises.ledger.accept(session, std::move(message));
+    dispatcher.announce_work();
+    if (affects_run) co_await dispatcher.announce_news(session.id);
+    co_return number;
   }
 
   Task<bool> cancel(SessionKey session) {
-    const std::int64_t message = co_await premises.ledger.cancel(session);
-    if (message > 0) dispatcher.cancel(session, message);
-    co_return message > 0;
+    if (!co_await premises.ledger.cancel(session)) co_return false;
+    dispatcher.announce_work();
+    co_await dispatcher.announce_news(session.id);
+    co_return true;
   }
 
   Task<> answer(std::string tenant, std::string id, Approval approval) {
     if (approval.action() == Approval::Action::defer || approval.always())
       throw std::invalid_argument{"answer with Approval::allow or Approval::deny"};
-    std::string session =
-        co_await premises.ledger.answer(tenant, std::move(id), std::move(approval));
-    dispatcher.wake({std::move(tenant), std::move(session)});
+    co_await premises.ledger.answer(std::move(tenant), std::move(id), std::move(approval));
+    dispatcher.announce_work();
   }
 
   Task<UndoReport> undo(SessionKey session, UndoOptions options) {
-    const auto held = co_await dispatcher.hold(session);
-    if (!premises.options.snapshots)
-      throw std::invalid_argument{"this host takes no snapshots, so nothing can be undone"};
-    AgentState state =
-        co_await AgentState::resume(JournalStore::as_journal(premises.store), session.id);
-    UndoReport report = co_await premises.options.snapshots->undo(state, options);
-    premises.feeds.refresh(session.id);
+    UndoReport report;
+    co_await dispatcher.while_idle(session, [&](const HostedSession& /*found*/) -> Task<> {
+      if (!premises.options.snapshots)
+        throw std::invalid_argument{"this host takes no snapshots, so nothing can be undone"};
+      AgentState state =
+          co_await AgentState::resume(JournalStore::as_journal(premises.store), session.id);
+      report = co_await premises.options.snapshots->undo(state, options);
+    });
     co_return report;
   }
 
   Task<> remove(SessionKey session) {
-    const auto held = co_await dispatcher.hold(session);
-    const HostedSession found = co_await premises.ledger.find(session);
-    co_await premises.store->erase(session.id);
-    premises.feeds.end(session.id);
-    if (premises.options.snapshots)
-      co_await premises.options.snapshots->forget(found.workspace, {session.id});
+    co_await dispatcher.while_idle(session, [&](const HostedSession& found) -> Task<> {
+      co_await premises.store->erase(session.id);
+      if (premises.options.snapshots)
+        co_await premises.options.snapshots->forget(found.workspace, {session.id});
+    });
   }
 };
 
 SessionHost::SessionHost(const Journal& journal, HostOptions options)
     : parts_{new Parts{{sql_store_of(journal), checked(std::move(options))}}} {
-  events().subscribe([&feeds = parts_->premises.feeds](const Event& event) { feeds.relay(event); });
+  events().subscribe([&dispatcher = parts_->dispatcher](const Event& event) {
+    using enum EventType;
+    if (event.type != text_delta && event.type != reasoning_delta && event.type != retry) return;
+    if (Turn* turn = dispatcher.turn_of(event.session_id)) turn->relay(event);
+  });
 }
 
 SessionHost::~SessionHost() = default;
 
 Task<> SessionHost::start() {
-  return shielded(parts_->dispatcher.start());
+  return shielded(parts_->steward.start());
 }
 
 Task<> SessionHost::drain(Duration patience) {
-  return shielded(parts_->dispatcher.drain(deadline_after(patience)));
+  return shielded(parts_->steward.drain(deadline_after(patience)));
+}
+
+bool SessionHost::is_connected() const {
+  return parts_->premises.fleet.standing().is_connected;
 }
 
 Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace) {
@@ -151,6 +163,7 @@ Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after) {
   Premises& premises = parts_->premises;
   co_await premises.ledger.find(session);
   auto feed = std::make_shared<Feed>(premises.feeds, premises.ledger, session.id, after);
+  co_await premises.fleet.watch(session.id);
   co_await feed->catch_up();  // so that a message sent after this has its deltas seen
   co_return EventStream{std::move(feed)};
 }
@@ -161,6 +174,14 @@ EventEmitter& SessionHost::events() {
 
 Task<std::map<SessionStatus, std::int64_t>> SessionHost::census() {
   return parts_->premises.ledger.census();
+}
+
+void require_within_reach(const HostedSession& session) {
+  if (session.is_within_reach) return;
+  throw HostError{HostError::Kind::unavailable,
+                  "this node cannot see the session's workspace; ask another, or have the operator "
+                  "mount the volume",
+                  std::chrono::seconds{5}};
 }
 
 std::string_view to_string(SessionStatus status) {

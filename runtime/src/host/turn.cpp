@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
@@ -41,11 +42,16 @@ std::optional<std::size_t> call_settled_by(const Record& record) {
 
 Task<Turn::Outcome> Turn::take() {
   try {
-    std::optional<Orders> orders = co_await premises_.ledger.begin_turn(key_);
+    std::optional<Orders> orders = co_await premises_.ledger.begin_turn(key_, node_);
     if (!orders) co_return Outcome::done;
     co_await carry_out(std::move(*orders));
+  } catch (const Outage&) {
+    co_return Outcome::postponed;
+  } catch (const HostError& error) {
+    spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
+    co_return Outcome::postponed;
   } catch (const JournalError& error) {
-    if (error.kind == JournalError::Kind::busy) co_return Outcome::postponed;
+    if (error.kind == JournalError::Kind::busy || met_outage_) co_return Outcome::postponed;
     if (!abandoned_) spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
   } catch (const std::system_error& error) {
     spdlog::error("session {}: {}", key_.id, printable_line(error.what()));
@@ -60,11 +66,15 @@ Task<> Turn::carry_out(Orders orders) {
   message_ = orders.current;
   std::erase_if(steering, [&](const Letter& letter) { return letter.number == message_; });
   heard_of_.insert(message_);
+  orders.cancelled |= cancelled_message_ != 0 && cancelled_message_ == message_;
+  audience_.insert(orders.audience.begin(), orders.audience.end());
 
   std::optional<AgentState> state;
   std::string unreadable;
   try {
     state = co_await AgentState::resume(JournalStore::as_journal(premises_.store), key_.id);
+  } catch (const Outage&) {
+    throw;
   } catch (const JournalError& error) {
     const bool may_pass = error.kind == JournalError::Kind::unusable &&
                           orders.crashes < premises_.options.limits.max_recoveries;
@@ -113,7 +123,7 @@ void Turn::brief(Orders& orders) {
   for (Letter& letter : orders.steering) steer(std::move(letter));
   std::ranges::sort(steering, {}, &Letter::number);
 
-  note({.is_out_of_tokens = premises_.ledger.is_out_of_tokens(orders.tokens)});
+  note_tokens(premises_.ledger.is_out_of_tokens(orders.tokens));
   if (orders.superseded) ending = {RunStatus::cancelled};  // Its prompt stays in the history.
   if (orders.cancelled) end_at_once({RunStatus::cancelled});
 }
@@ -131,6 +141,9 @@ Task<Equipment> Turn::equip(const Orders& orders) {
     Equipment equipment = co_await premises_.options.equip(key_, orders.workspace);
     if (!equipment.model) throw std::invalid_argument{"the run has no model; equip it with one"};
     co_return equipment;
+  } catch (const HostError& error) {
+    if (error.kind == HostError::Kind::unavailable) throw;
+    end_at_once({RunStatus::failed, to_utf8(error.what())});
   } catch (const std::system_error& error) {
     if (is_shortage(error)) throw;
     end_at_once({RunStatus::failed, to_utf8(error.what())});
@@ -141,41 +154,72 @@ Task<Equipment> Turn::equip(const Orders& orders) {
 }
 
 Task<> Turn::close_unrecorded(RunResult result) {
-  const Balance balance = co_await premises_.ledger.post(
-      key_, {.taken_messages = {message_}, .result = std::move(result)});
-  outcome_ = balance.has_more_work ? Outcome::has_more_work : Outcome::done;
-  premises_.feeds.refresh(key_.id);
+  co_await premises_.ledger.post(key_, node_,
+                                 {.taken_messages = {message_}, .result = std::move(result)});
+  outcome_ = Outcome::done;
 }
 
 void Turn::steer(Letter letter) {
   if (heard_of_.insert(letter.number).second) steering.push_back(std::move(letter));
 }
 
-bool Turn::cancel(std::int64_t message) {
-  // A turn that has no orders yet will find the cancellation among them.
-  if (message != message_ || outcome_ != Outcome::failed) return false;
+bool Turn::hear(News news) {
+  for (Letter& letter : news.steering) steer(std::move(letter));
+  if (news.cancelled == 0) return false;
+  cancelled_message_ = news.cancelled;
+  if (news.cancelled != message_ || ends_at_once || outcome_ != Outcome::failed) return false;
   end_at_once({RunStatus::cancelled});
   return true;
+}
+
+void Turn::hand_over() {
+  if (!ending) ending = {RunStatus::waiting};
+}
+
+void Turn::relay(const Event& event) {
+  if (audience_.empty() && !premises_.feeds.has_reader(key_.id)) return;
+  const StreamedEvent delta{0, std::string{to_string(event.type)}, json::serialize(to_json(event))};
+  premises_.feeds.relay(key_.id, length_, delta);
+  for (const std::string& node : audience_) premises_.fleet.relay(node, key_.id, length_, delta);
 }
 
 void Turn::end_at_once(Ending how) {
   if (!std::exchange(ends_at_once, true)) ending = std::move(how);
 }
 
-void Turn::note(const Balance& balance) {
-  if (balance.is_out_of_tokens && !ending)
-    ending = {RunStatus::limit, premises_.ledger.out_of_tokens().what()};
+void Turn::note_tokens(bool are_used_up) {
+  if (are_used_up && !ending) ending = {RunStatus::limit, premises_.ledger.out_of_tokens().what()};
+}
+
+/// The claim was taken under the same lease as the seat, or else this throws.
+void Turn::require_seat(bool starts_a_tool) {
+  const Standing standing = premises_.fleet.standing();
+  if (standing.node != node_ || (starts_a_tool && !standing.is_sure)) abandon();
+  if (abandoned_) throw JournalError{JournalError::Kind::unusable, "the host has stopped the run"};
 }
 
 Task<> Turn::commit(std::int64_t expected, std::vector<Record> records) {
-  if (abandoned_) throw JournalError{JournalError::Kind::unusable, "the host has stopped the run"};
-  Posting posting = posting_of(records);
-  const bool is_last = posting.result.has_value();
-  const Balance balance =
-      co_await premises_.ledger.commit(key_, expected, records, std::move(posting));
-  note(balance);
-  if (is_last) outcome_ = balance.has_more_work ? Outcome::has_more_work : Outcome::done;
+  require_seat(false);
+  for (const Record& record : records) {
+    if (const auto* result = record.as<record::Result>()) running_calls_.erase(result->index);
+  }
+  try {
+    note_tokens(
+        co_await premises_.ledger.commit(key_, node_, expected, records, posting_of(records)));
+  } catch (const Outage&) {
+    met_outage_ = true;
+    throw;
+  }
+  length_ = expected + std::ssize(records);
   premises_.feeds.publish(key_.id, expected, records);
+  for (const std::string& node : audience_) premises_.fleet.advance(node, key_.id, length_);
+  for (const Record& record : records) {
+    if (record.as<record::RunFinished>()) outcome_ = Outcome::done;
+    if (const auto* intent = record.as<record::Intent>()) {
+      require_seat(true);
+      running_calls_.insert(intent->index);
+    }
+  }
 }
 
 Posting Turn::posting_of(const std::vector<Record>& records) {
@@ -185,7 +229,11 @@ Posting Turn::posting_of(const std::vector<Record>& records) {
   for (const Record& record : records) {
     if (const auto* took = record.as<record::Took>())
       posting.taken_messages.push_back(took->message);
-    if (record.as<record::RunFinished>()) posting.result = session_->last_result();
+    if (const auto* finished = record.as<record::RunFinished>()) {
+      // A run that is handed over waits for no call, and is queued again when it leaves its seat.
+      if (finished->status != RunStatus::waiting || !session_->open_calls().empty())
+        posting.result = session_->last_result();
+    }
     const auto call = call_settled_by(record);
     if (!call) continue;
     if (has_questions_) posting.settled_calls.push_back(*call);

@@ -8,34 +8,12 @@
 #include <tenter/runtime/events.hpp>
 #include <tenter/runtime/session_host.hpp>
 
-#include "host/feeds.hpp"
-#include "host/ledger.hpp"
-#include "host/process_gate.hpp"
+#include "host/premises.hpp"
 #include "session/supervisor.hpp"
 
 namespace tenter {
 
 class Session;
-
-/// What all the turns of a host share.
-struct Premises {
-  Premises(std::shared_ptr<SqlStore> sql_store, HostOptions host_options)
-      : store{std::move(sql_store)}, options{std::move(host_options)} {}
-
-  [[nodiscard]] std::shared_ptr<ProcessGate> new_gate() const {
-    return std::make_shared<ProcessGate>(options.limits.max_processes,
-                                         options.limits.max_processes_per_tenant);
-  }
-
-  std::shared_ptr<SqlStore> store;
-  HostOptions options;
-  Ledger ledger{store, options.limits};
-  /// Two, because a call keeps its permit while its hooks run.
-  std::shared_ptr<ProcessGate> tool_gate = new_gate();
-  std::shared_ptr<ProcessGate> hook_gate = new_gate();
-  Feeds feeds;
-  EventEmitter events;
-};
 
 /// One stay of a session in memory: it is read from the journal, runs until it finishes or waits
 /// for an approval, and is let go.
@@ -43,24 +21,34 @@ class Turn final : public Supervisor {
  public:
   enum class Outcome {
     done,
-    has_more_work,
-    /// The session was left as running, and has to be put back: because another process holds
-    /// it or descriptors are short, because the host stopped it, or because the journal failed.
+    /// The session was left as running, and has to be queued again: because something is short or
+    /// out of reach for now, because the host stopped it, or because the journal failed.
     postponed,
     abandoned,
     failed,
   };
 
-  Turn(Premises& premises, SessionKey key) : premises_{premises}, key_{std::move(key)} {}
+  /// `node` has given the session a seat.
+  Turn(Premises& premises, SessionKey key, std::string node)
+      : premises_{premises}, key_{std::move(key)}, node_{std::move(node)} {}
 
-  /// Await it shielded. Cancel it after `cancel` has agreed, or after `abandon`.
+  /// Await it shielded. Cancel it when `hear` says so, or after `abandon`.
   Task<Outcome> take();
 
-  void steer(Letter letter);
-  /// Returns whether this is the run of `message`, as far as is known yet.
-  bool cancel(std::int64_t message);
+  /// Takes news that was read after the turn began. Returns whether that cancels its run.
+  bool hear(News news);
+  /// The run stops at the end of its step, for another node to go on with.
+  void hand_over();
   /// Nothing more is stored, so the journal is left as by a crash.
   void abandon() { abandoned_ = true; }
+  /// Passes a delta on to the session's readers, on any node.
+  void relay(const Event& event);
+  void add_to_audience(std::string node) { audience_.insert(std::move(node)); }
+
+  [[nodiscard]] const SessionKey& key() const { return key_; }
+  [[nodiscard]] const std::string& node() const { return node_; }
+  [[nodiscard]] bool is_abandoned() const { return abandoned_; }
+  [[nodiscard]] bool runs_a_tool() const { return !running_calls_.empty(); }
 
   Task<> commit(std::int64_t expected, std::vector<Record> records) override;
   Task<std::shared_ptr<void>> await_process_permit() override;
@@ -72,17 +60,29 @@ class Turn final : public Supervisor {
   Task<> close_unrecorded(RunResult result);
   Posting posting_of(const std::vector<Record>& records);
   void end_at_once(Ending how);
-  void note(const Balance& balance);
+  void steer(Letter letter);
+  void note_tokens(bool are_used_up);
+  void require_seat(bool starts_a_tool);
 
   Premises& premises_;
   SessionKey key_;
+  std::string node_;
+  /// The other nodes that have readers.
+  std::set<std::string> audience_;
+  /// How many records are stored.
+  std::int64_t length_ = 0;
+  /// By index: those whose intent is stored, and that have no result yet.
+  std::set<std::size_t> running_calls_;
   /// Set while the session is in memory.
   Session* session_ = nullptr;
   std::int64_t message_ = 0;
+  /// A cancellation that overtook the orders.
+  std::int64_t cancelled_message_ = 0;
   std::set<std::int64_t> heard_of_;
   std::int64_t charged_tokens_ = 0;
   bool has_questions_ = false;
   bool abandoned_ = false;
+  bool met_outage_ = false;
   Outcome outcome_ = Outcome::failed;
 };
 

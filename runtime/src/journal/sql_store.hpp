@@ -1,62 +1,50 @@
 #pragma once
 
-#include <charconv>
-#include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
-#include <variant>
 #include <vector>
 
+#include "journal/network.hpp"
+#include "journal/statement.hpp"
 #include "journal/store.hpp"
 
 namespace tenter {
 
-struct Statement {
-  using Value = std::variant<std::int64_t, std::string>;
-
-  template <class... Values>
-  explicit Statement(std::string_view text, Values... given)
-      : sql{text}, values{value_of(std::move(given))...} {}
-
-  /// A constant. Its parameters are `?1`, `?2` and so on.
-  std::string_view sql;
-  std::vector<Value> values;
-
- private:
-  static Value value_of(std::integral auto number) { return static_cast<std::int64_t>(number); }
-  static Value value_of(std::string text) { return text; }
-  static Value value_of(std::string_view text) { return std::string{text}; }
+/// The database is out of reach for now. A change that fails so may or may not have been made.
+class Outage : public JournalError {
+ public:
+  explicit Outage(const std::string& message) : JournalError{Kind::unusable, message} {}
 };
 
-/// Each column as text; NULL is empty.
-struct Row {
-  std::vector<std::string> texts;
-
-  [[nodiscard]] std::int64_t integer(std::size_t column) const {
-    const std::string& text = texts.at(column);
-    std::int64_t number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number);
-    return number;
-  }
+/// What a transaction has to itself. It changes nothing of another session, unless by a statement
+/// that takes its own locks and waits for none.
+struct Scope {
+  std::vector<std::string> sessions;
+  /// Those whose limits it checks.
+  std::vector<std::string> tenants;
 };
-
-using Rows = std::vector<Row>;
-using Statements = std::vector<Statement>;
 
 /// A store in a database, where a host can keep tables of its own and change them together with
 /// the records. Each function is one transaction, and gives the rows of each statement.
 class SqlStore : public JournalStore {
  public:
   virtual Task<std::vector<Rows>> query(Statements statements) = 0;
-  virtual Task<std::vector<Rows>> execute(Statements statements) = 0;
-  /// `append`, and then `statements`.
+  /// Those whose scopes have no tenants keep their order, with `claim` and `release` too.
+  virtual Task<std::vector<Rows>> execute(Scope scope, Statements statements) = 0;
+  /// `append`, which here claims no new session, and then `statements` in the session's scope.
+  /// Gives nothing if the answer was lost, and the commit was then found to have been made.
   virtual Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
                                               std::span<const Record> records,
                                               Statements statements) = 0;
-  /// Shuts out a second host, until it is released or its process dies.
-  virtual Task<> claim_hosting() = 0;
-  virtual void release_hosting() = 0;
+
+  /// Whether several hosts can use it at a time.
+  [[nodiscard]] virtual bool is_shared() const { return false; }
+  /// Gives the way to the other hosts, until `stop_hosting`. A store that is not shared gives
+  /// null, and refuses a second host.
+  virtual Task<Network*> start_hosting() = 0;
+  /// From now on, no commit waits for the database to come back.
+  virtual void stop_waiting() {}
+  virtual void stop_hosting() = 0;
 };
 
 }  // namespace tenter

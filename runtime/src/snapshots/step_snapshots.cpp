@@ -2,7 +2,6 @@
 
 #include <spdlog/spdlog.h>
 
-#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "async/uncancellable.hpp"
 #include "snapshots/workspace_turn.hpp"
@@ -33,7 +32,7 @@ Task<bool> StepSnapshots::before_call(std::size_t index, const Effects& effects)
   }
   busy_ = false;
   // Left open, an older snapshot would later be blamed for what this call does.
-  if (failed_ && turn_) co_await blocking([this] { discard_manifest(turn_->store()); });
+  if (failed_ && turn_) co_await turn_->discard();
   co_return false;
 }
 
@@ -43,7 +42,7 @@ Task<> StepSnapshots::after_call(std::size_t index) {
   } catch (...) {
     give_up(index, current_exception_text());
   }
-  if (failed_) co_await blocking([this] { discard_manifest(turn_->store()); });
+  if (failed_) co_await turn_->discard();
   busy_ = false;
 }
 

@@ -26,9 +26,17 @@ constexpr int polls_before_notice = 100;
 constexpr std::chrono::nanoseconds unwitnessed_call = 2min;
 
 /// Beside the store and not in it, so that deleting the store cannot split the lock in two.
+fs::path lock_of(fs::path store) {
+  return store += ".lock";
+}
+
+fs::path holder_of(fs::path store) {
+  return store += ".holder";
+}
+
 Descriptor open_lock(const fs::path& store) {
   create_private_folders(store.parent_path());
-  Descriptor lock{::open((fs::path{store} += ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
+  Descriptor lock{::open(lock_of(store).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)};
   if (!lock) throw_errno(store.string());
   return lock;
 }
@@ -68,10 +76,48 @@ WorkspaceTurn::~WorkspaceTurn() {
   if (queue_.use_count() == 1) shared_->queues.erase(workspace_);
 }
 
+void WorkspaceTurn::name_holder(const Snapshots& snapshots, std::string holder) {
+  snapshots.shared_->holder = std::move(holder);
+}
+
+/// Nobody can take a lock from a live process, so the next holder gets another file.
+Task<> WorkspaceTurn::revoke(std::string holder) {
+  co_await blocking([&] {
+    const Descriptor name{::open(holder_of(store_).c_str(), O_RDONLY | O_CLOEXEC)};
+    if (name && name.read_all(holder.size()) == holder && !try_lock(open_lock(store_)))
+      remove(lock_of(store_));
+  });
+}
+
+bool WorkspaceTurn::try_to_take() {
+  lock_ = open_lock(store_);
+  if (!try_lock(lock_) || is_revoked()) return false;
+  if (std::string_view name = holder_; !name.empty())
+    open_private_file(holder_of(store_), O_TRUNC).write_all(name);
+  return true;
+}
+
+bool WorkspaceTurn::is_revoked() const {
+  struct stat ours{};
+  struct stat named{};
+  return ::fstat(lock_.get(), &ours) != 0 || ::stat(lock_of(store_).c_str(), &named) != 0 ||
+         ours.st_ino != named.st_ino;
+}
+
+void WorkspaceTurn::require_turn() const {
+  if (is_revoked()) throw std::runtime_error{"another node has taken over the workspace"};
+}
+
+Task<> WorkspaceTurn::discard() {
+  co_await blocking([this] {
+    if (!is_revoked()) discard_manifest(store_);
+  });
+}
+
 Task<> WorkspaceTurn::take() {
   permit_ = co_await queue_->acquire();
-  lock_ = co_await blocking([this] { return open_lock(store_); });
-  for (int polls = 1; !co_await blocking([this] { return try_lock(lock_); }); ++polls) {
+  holder_ = shared_->holder;
+  for (int polls = 1; !co_await blocking([this] { return try_to_take(); }); ++polls) {
     if (polls == polls_before_notice) {
       spdlog::info("waiting for another process to finish its step in {}",
                    printable_line(workspace_.string()));
@@ -93,6 +139,7 @@ Task<> WorkspaceTurn::open(Author author, std::vector<std::string> pins) {
   Scan first = co_await scan(pins, excluded);
   listing_.reset();
   co_await blocking([&] {
+    require_turn();
     const int number = next_change_set_number(store_, author.session);
     manifest_ = {std::move(first.entries),
                  {{std::move(author), number, file_clock_now(), std::move(excluded)}}};
@@ -115,6 +162,7 @@ Task<std::vector<FileChange>> WorkspaceTurn::close(bool interrupted) {
                 })};
   co_await spare_formerly_ignored(git_, manifest_, set.changes);
   co_return co_await blocking([&] {
+    require_turn();
     // A crash between these two writes leaves the manifest open on a set that is complete.
     if (!interrupted || next_change_set_number(store_, open.author.session) == open.number) {
       save_change_set(store_, open.number, set);

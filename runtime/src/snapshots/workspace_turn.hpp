@@ -18,6 +18,8 @@ struct Snapshots::Shared {
 
   std::filesystem::path folder;
   std::vector<std::filesystem::path> excluded;
+  /// Who takes the turns, where others may `revoke` them.
+  std::string holder;
   Semaphore scans{max_scans};
   /// Those who wait for a workspace, in this process.
   std::map<std::filesystem::path, std::weak_ptr<Semaphore>> queues;
@@ -32,6 +34,11 @@ class WorkspaceTurn {
   WorkspaceTurn& operator=(const WorkspaceTurn&) = delete;
   ~WorkspaceTurn();
 
+  /// From now on, these snapshots take their turns under this name.
+  static void name_holder(const Snapshots& snapshots, std::string holder);
+  /// Takes the turn away from `holder`, which has lost its lease, and may be paused for good.
+  Task<> revoke(std::string holder);
+
   /// Waits for the turn. Throws if cancelled.
   Task<> take();
 
@@ -44,6 +51,9 @@ class WorkspaceTurn {
   /// Takes the second, and stores and gives the difference.
   Task<std::vector<FileChange>> close();
 
+  /// Forgets the latest snapshot, and one that is open.
+  Task<> discard();
+
   /// As of the latest snapshot.
   [[nodiscard]] FileState state_of(std::string_view path) const;
 
@@ -55,6 +65,9 @@ class WorkspaceTurn {
   Task<Scan> scan(std::span<const std::string> pins, std::span<const std::string> excluded);
   Task<std::vector<FileChange>> close(bool interrupted);
   [[nodiscard]] std::vector<std::string> excluded_paths() const;
+  bool try_to_take();
+  [[nodiscard]] bool is_revoked() const;
+  void require_turn() const;
 
   std::shared_ptr<Snapshots::Shared> shared_;
   std::filesystem::path workspace_;
@@ -62,6 +75,7 @@ class WorkspaceTurn {
   Git git_;
   std::shared_ptr<Semaphore> queue_;
   Semaphore::Permit permit_;
+  std::string holder_;
   Descriptor lock_;
   /// While a snapshot is open.
   std::optional<Witness> witness_;

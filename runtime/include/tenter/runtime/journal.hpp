@@ -56,6 +56,20 @@ struct SessionQuery {
   std::size_t limit = 100;
 };
 
+struct PostgresOptions {
+  /// What this process holds is free for others once it has been silent for so long. A thread of
+  /// the journal's own renews it.
+  Duration lease = std::chrono::seconds{15};
+};
+
+struct ImportReport {
+  std::int64_t copied = 0;
+  /// An earlier import had copied them.
+  std::int64_t present = 0;
+  /// Why each of the others was left.
+  std::vector<std::string> refusals;
+};
+
 class JournalStore;
 
 /// Where sessions are kept, each as an append-only list of records. Copies share one store, for
@@ -69,6 +83,10 @@ class Journal {
   /// is damaged, or of a newer format, is refused and left as it is. Blocks.
   static Journal sqlite(const std::filesystem::path& file);
 
+  /// Opens the schema `tenter` of a database, or creates or migrates it. Many machines can share
+  /// it. `url` is as libpq takes it, and a malformed one throws `std::invalid_argument`. Blocks.
+  static Journal postgres(std::string url, const PostgresOptions& options = {});
+
   /// The most recently updated first.
   [[nodiscard]] Task<std::vector<SessionSummary>> sessions(SessionQuery query = {}) const;
 
@@ -79,6 +97,10 @@ class Journal {
   /// Replaces a session's records with one that says when they were deleted, and their digest.
   /// `Snapshots::forget` frees its files.
   [[nodiscard]] Task<> remove(std::string session_id) const;
+
+  /// Copies every session of `source`, an SQLite journal that no host is using, with its digests,
+  /// messages and approvals. Hosted ones get `volume`, as in `HostOptions`. It can be repeated.
+  [[nodiscard]] Task<ImportReport> import_from(Journal source, std::string volume = {}) const;
 
  private:
   friend class JournalStore;

@@ -28,7 +28,7 @@ class HostError : public std::runtime_error {
     conflict,
     /// The session or its tenant is at a limit.
     over_limit,
-    /// The host is full, or draining.
+    /// The host is full or draining, or cannot reach its database or the session's workspace.
     unavailable,
   };
 
@@ -60,7 +60,12 @@ struct HostedSession {
   WallTime created;
   /// The latest that has finished.
   std::optional<RunResult> last_run;
+  /// Its workspace is on this host's volume.
+  bool is_within_reach = true;
 };
+
+/// Throws `HostError` unless it is.
+void require_within_reach(const HostedSession& session);
 
 struct Submission {
   enum class IfBusy {
@@ -145,6 +150,8 @@ struct Equipment {
   std::shared_ptr<const void> owner;
 };
 
+/// Among hosts that share a database, `max_running` and the limits on processes are each host's
+/// own. The others hold for all hosts together.
 struct HostLimits {
   /// Further sessions are queued. A free place goes to the tenant that has the fewest.
   std::size_t max_running = 10'000;
@@ -168,12 +175,16 @@ struct HostLimits {
 
 struct HostOptions {
   /// Called whenever a run starts or goes on. If it throws, the run fails with that message;
-  /// or is put off, for a `std::system_error` that says that descriptors are short.
+  /// or is put off, for a `HostError` that is `unavailable` or a `std::system_error` that says
+  /// that descriptors are short.
   std::function<Task<Equipment>(const SessionKey& session, const std::filesystem::path& workspace)>
       equip;
   /// Those that the runs use, for `undo` and `remove`.
   std::optional<Snapshots> snapshots;
   HostLimits limits;
+  /// Names the storage that has the workspaces and snapshots. A session runs only on hosts with
+  /// the same name as the one that created it; on any, if that was empty.
+  std::string volume;
 };
 
 /// Runs sessions for tenants on one loop. Whatever it accepts is in the journal first, and a
@@ -181,7 +192,8 @@ struct HostOptions {
 /// `std::invalid_argument` for bad input. Once started, it must be drained before it goes.
 class SessionHost {
  public:
-  /// The journal cannot be one in memory.
+  /// The journal cannot be one in memory. Hosts that open one PostgreSQL database, each with a
+  /// `Journal` of its own, share their sessions: any of them takes any request.
   SessionHost(const Journal& journal, HostOptions options);
   SessionHost(const SessionHost&) = delete;
   SessionHost& operator=(const SessionHost&) = delete;
@@ -191,7 +203,10 @@ class SessionHost {
   [[nodiscard]] Task<> start();
   /// Refuses new sessions and messages, and starts no more runs. Those under way get `patience`,
   /// or until this is cancelled; then they are stopped, and the next `start` goes on with them.
+  /// If there are other hosts, each run moves to one of them at the end of its step.
   [[nodiscard]] Task<> drain(Duration patience);
+  /// False while the database is out of reach. New work is refused meanwhile, and runs wait.
+  [[nodiscard]] bool is_connected() const;
 
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace);
   [[nodiscard]] Task<HostedSession> find(SessionKey session);

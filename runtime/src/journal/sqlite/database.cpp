@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
-#include <tenter/runtime/journal.hpp>
+#include "journal/chain.hpp"
 
 namespace tenter {
 namespace {
@@ -22,6 +22,10 @@ const char* remedy_for(int code) {
   }
 }
 
+void give_clock(sqlite3_context* call, int /*count*/, sqlite3_value** /*arguments*/) {
+  ::sqlite3_result_int64(call, ticks_of(std::chrono::system_clock::now()));
+}
+
 }  // namespace
 
 Query::~Query() {
@@ -29,6 +33,7 @@ Query::~Query() {
 }
 
 bool Query::next() {
+  if (!statement_) return false;
   const int code = ::sqlite3_step(statement_);
   if (code != SQLITE_ROW && code != SQLITE_DONE) database_.fail(code);
   return code == SQLITE_ROW;
@@ -45,6 +50,10 @@ std::string_view Query::text(int column) const {
 
 int Query::columns() const {
   return ::sqlite3_column_count(statement_);
+}
+
+int Query::parameters() const {
+  return ::sqlite3_bind_parameter_count(statement_);
 }
 
 void Query::bind(int position, std::int64_t value) {
@@ -72,6 +81,8 @@ Database::Database(std::filesystem::path file) : file_{std::move(file)} {
   connection_.reset(connection);
   if (code != SQLITE_OK) fail(code);
   ::sqlite3_busy_timeout(connection, busy_timeout_ms);
+  ::sqlite3_create_function(connection, "clock", 0, SQLITE_UTF8, nullptr, give_clock, nullptr,
+                            nullptr);
 }
 
 Query Database::query(std::string_view sql) {

@@ -37,6 +37,7 @@ class Query {
   /// Valid until `next`.
   [[nodiscard]] std::string_view text(int column) const;
   [[nodiscard]] int columns() const;
+  [[nodiscard]] int parameters() const;
 
   void bind(int position, std::int64_t value);
   void bind(int position, std::string_view value);
@@ -51,7 +52,7 @@ class Database {
  public:
   explicit Database(std::filesystem::path file);
 
-  /// Prepares `sql` once, and reuses it after that.
+  /// Prepares `sql` once, and reuses it after that. One that is only a comment gives no rows.
   Query query(std::string_view sql);
 
   template <class... Values>

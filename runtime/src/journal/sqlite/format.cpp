@@ -45,13 +45,21 @@ constexpr std::array<std::string_view, 1> migrations{R"(
     id        TEXT    NOT NULL PRIMARY KEY,
     tenant    TEXT    NOT NULL,
     created   INTEGER NOT NULL,
+    volume    TEXT    NOT NULL DEFAULT '', -- that has its workspace; '' is any
     status    TEXT    NOT NULL DEFAULT 'idle',
+    since     INTEGER NOT NULL DEFAULT 0, -- when it was queued
+    node      TEXT, -- that has given it a seat
     message   INTEGER, -- whose run is unfinished
     cancelled INTEGER NOT NULL DEFAULT 0,
     crashes   INTEGER NOT NULL DEFAULT 0,
     last_run  TEXT    NOT NULL DEFAULT '');
   CREATE INDEX hosted_by_tenant ON hosted (tenant, created, id);
   CREATE INDEX hosted_by_status ON hosted (status, tenant, created, id);
+  CREATE INDEX hosted_by_node ON hosted (node) WHERE node IS NOT NULL;
+  CREATE INDEX hosted_ready ON hosted (tenant, (message IS NULL), since)
+    WHERE status = 'queued' AND node IS NULL;
+  CREATE INDEX hosted_cancelled ON hosted (since)
+    WHERE status = 'queued' AND node IS NULL AND cancelled = 1;
 
   CREATE TABLE messages (
     session TEXT    NOT NULL,
@@ -66,12 +74,23 @@ constexpr std::array<std::string_view, 1> migrations{R"(
   CREATE INDEX messages_pending ON messages (tenant, session, number) WHERE pending = 1;
   CREATE UNIQUE INDEX messages_by_token ON messages (session, token) WHERE token != '';
 
-  CREATE TABLE backlog (tenant TEXT NOT NULL PRIMARY KEY, queued INTEGER NOT NULL);
-  CREATE TRIGGER message_queued AFTER INSERT ON messages BEGIN
-    INSERT INTO backlog VALUES (new.tenant, 1) ON CONFLICT DO UPDATE SET queued = queued + 1;
+  CREATE TABLE tallies (
+    kind   TEXT    NOT NULL, -- messages that are 'queued' or 'all queued'; sessions 'running'
+    tenant TEXT    NOT NULL,
+    count  INTEGER NOT NULL,
+    PRIMARY KEY (kind, tenant));
+  CREATE TRIGGER message_queued AFTER INSERT ON messages WHEN new.pending = 1 BEGIN
+    INSERT INTO tallies VALUES ('queued', new.tenant, 1), ('all queued', '', 1)
+    ON CONFLICT DO UPDATE SET count = count + 1;
   END;
   CREATE TRIGGER message_taken AFTER UPDATE OF pending ON messages BEGIN
-    UPDATE backlog SET queued = queued + new.pending - old.pending WHERE tenant = new.tenant;
+    UPDATE tallies SET count = count + new.pending - old.pending
+    WHERE (kind = 'queued' AND tenant = new.tenant) OR (kind = 'all queued' AND tenant = '');
+  END;
+  CREATE TRIGGER run_counted AFTER UPDATE OF status ON hosted
+  WHEN (old.status = 'running') != (new.status = 'running') BEGIN
+    INSERT INTO tallies VALUES ('running', new.tenant, iif(new.status = 'running', 1, -1))
+    ON CONFLICT DO UPDATE SET count = count + excluded.count;
   END;
 
   CREATE TABLE approvals (

@@ -2,62 +2,22 @@
 
 #include <fmt/format.h>
 
+#include "journal/chain.hpp"
 #include "journal/record_codec.hpp"
 #include "journal/sql_store.hpp"
 #include "journal/sqlite/claims.hpp"
 #include "journal/sqlite/format.hpp"
 #include "journal/sqlite/worker.hpp"
-#include "journal/store.hpp"
 #include "posix/folders.hpp"
-#include "text/digest.hpp"
 
 namespace tenter {
 namespace {
 
 namespace fs = std::filesystem;
-using std::chrono::microseconds;
-
-constexpr std::string_view select_sessions =
-    "SELECT key, length, head, id, workspace, title, status, steps, created, updated FROM sessions";
 
 // No session has this id or this key.
 constexpr const char* hosting_claim = "";
 constexpr std::int64_t hosting_key = INT64_MAX - 1;
-
-struct SessionRow {
-  std::int64_t key = 0;
-  /// With `head`, this shows if records were taken off the end.
-  std::int64_t length = 0;
-  std::string head;
-  SessionSummary summary;
-};
-
-std::int64_t ticks_of(WallTime time) {
-  return time.time_since_epoch() / microseconds{1};
-}
-
-SessionRow session_row(const Query& row) {
-  const auto text = [&](int column) { return std::string{row.text(column)}; };
-  const auto time = [&](int column) { return WallTime{microseconds{row.integer(column)}}; };
-  return {row.integer(0),
-          row.integer(1),
-          text(2),
-          {text(3), text(4), text(5), text(6), static_cast<int>(row.integer(7)), time(8), time(9)}};
-}
-
-/// Binds a record to all before it, to its session and to its place.
-std::string digest_of(std::string_view previous, std::string_view session, std::int64_t sequence,
-                      std::string_view body) {
-  return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
-}
-
-bool agrees(const SessionSummary& listed, std::span<const Record> records) {
-  SessionSummary summary;
-  for (const Record& record : records) summarise(record, summary);
-  if (listed.status != summary.status || listed.title != summary.title) return false;
-  return summary.status == deleted_status ||
-         (listed.workspace == summary.workspace && listed.steps == summary.steps);
-}
 
 Database open_exclusively(const fs::path& file, Claims& claims) {
   claims.begin_setup();
@@ -75,28 +35,26 @@ class SqliteStore final : public SqlStore {
         worker_{database_} {}
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
-    co_await append_with(std::move(session), expected, records, {});
+    bool created = false;
+    co_await worker_.write(
+        [&] {
+          const std::int64_t key = append_now(session, expected, records);
+          if (expected == 0) created = claims_.take(session, key);
+        },
+        // A rollback frees the key for another session.
+        [&] {
+          if (created) claims_.release(session);
+        });
   }
 
   Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
                                       std::span<const Record> records,
                                       Statements statements) override {
     std::vector<Rows> results;
-    bool created = false;
-    co_await worker_.write(
-        [&] {
-          if (expected == 0)
-            database_.run("INSERT OR IGNORE INTO sessions (id) VALUES (?)", session);
-          SessionRow row = find(session);
-          if (row.length != expected) throw_busy(session);
-          if (expected == 0) created = claims_.take(session, row.key);
-          add(row, records);
-          results = run(statements);
-        },
-        // A rollback frees the key for another session.
-        [&] {
-          if (created) claims_.release(session);
-        });
+    co_await worker_.write([&] {
+      append_now(session, expected, records);
+      results = run(statements);
+    });
     co_return results;
   }
 
@@ -106,23 +64,24 @@ class SqliteStore final : public SqlStore {
     co_return results;
   }
 
-  Task<std::vector<Rows>> execute(Statements statements) override {
+  Task<std::vector<Rows>> execute(Scope /*scope*/, Statements statements) override {
     std::vector<Rows> results;
     co_await worker_.write([&] { results = run(statements); });
     co_return results;
   }
 
-  Task<> claim_hosting() override {
+  Task<Network*> start_hosting() override {
     co_await worker_.read([&] {
       if (claims_.take(hosting_claim, hosting_key)) return;
       throw JournalError{JournalError::Kind::busy,
-                         fmt::format("another host is using the journal {}; stop it, or give this "
-                                     "one a state folder of its own",
+                         fmt::format("another host is using the journal {}; stop it, or let both "
+                                     "use PostgreSQL",
                                      database_.file().string())};
     });
+    co_return nullptr;
   }
 
-  void release_hosting() override { release(hosting_claim); }
+  void stop_hosting() override { release(hosting_claim); }
 
   Task<StoredSession> read(std::string session, std::int64_t after) override {
     StoredSession stored;
@@ -171,36 +130,55 @@ class SqliteStore final : public SqlStore {
   }
 
  private:
+  Rows run(const Statement& statement) {
+    Query query = database_.query(statement.sql);
+    // The last values may be for PostgreSQL alone.
+    for (int position = 1; position <= query.parameters(); ++position) {
+      const Statement::Value& value = statement.values.at(position - 1);
+      const auto* number = std::get_if<std::int64_t>(&value);
+      number ? query.bind(position, *number) : query.bind(position, std::get<std::string>(value));
+    }
+    Rows rows;
+    while (query.next()) {
+      Row& row = rows.emplace_back();
+      row.texts.reserve(query.columns());
+      for (int column = 0; column < query.columns(); ++column)
+        row.texts.emplace_back(query.text(column));
+    }
+    return rows;
+  }
+
   std::vector<Rows> run(const Statements& statements) {
     std::vector<Rows> results;
-    for (const Statement& statement : statements) {
-      Query query = database_.query(statement.sql);
-      for (int position = 0; const Statement::Value& value : statement.values)
-        std::visit([&](const auto& given) { query.bind(++position, given); }, value);
-      for (Rows& rows = results.emplace_back(); query.next();) {
-        Row& row = rows.emplace_back();
-        for (int column = 0; column < query.columns(); ++column)
-          row.texts.emplace_back(query.text(column));
-      }
-    }
+    for (const Statement& statement : statements) results.push_back(run(statement));
     return results;
   }
 
   SessionRow find(const std::string& session) {
-    static const std::string sql = fmt::format("{} WHERE id = ?", select_sessions);
-    Query row = database_.query(sql);
-    if (!row.with(session).next()) throw_not_found(session);
-    return session_row(row);
+    static const std::string sql =
+        fmt::format("SELECT {} FROM sessions WHERE id = ?1", SessionRow::columns);
+    const Rows found = run(Statement{sql, session});
+    if (found.empty()) throw_not_found(session);
+    return SessionRow::of(found[0]);
+  }
+
+  /// Gives the session's key.
+  std::int64_t append_now(const std::string& session, std::int64_t expected,
+                          std::span<const Record> records) {
+    if (expected == 0) database_.run("INSERT OR IGNORE INTO sessions (id) VALUES (?)", session);
+    SessionRow row = find(session);
+    if (row.length != expected) throw_busy(session);
+    add(row, records);
+    return row.key;
   }
 
   void add(SessionRow& row, std::span<const Record> records) {
-    SessionSummary& summary = row.summary;
+    const SessionSummary& summary = row.summary;
     bool summary_changed = false;
     for (const Record& record : records) {
       const std::string body = encode(record);
-      row.head = digest_of(row.head, summary.session_id, ++row.length, body);
+      summary_changed |= row.extend(record, body);
       database_.run("INSERT INTO records VALUES (?, ?, ?, ?)", row.key, row.length, body, row.head);
-      summary_changed |= summarise(record, summary);
     }
     database_.run("UPDATE sessions SET length = ?, head = ?, steps = ? WHERE key = ?", row.length,
                   row.head, summary.steps, row.key);
@@ -213,70 +191,22 @@ class SqliteStore final : public SqlStore {
   }
 
   StoredSession load(const SessionRow& session, std::int64_t after) {
-    const std::string& id = session.summary.session_id;
-    after = std::min(after, session.length);
-    StoredSession stored{.length = after, .claimed = claims_.is_held(id, session.key)};
+    const bool claimed = claims_.is_held(session.summary.session_id, session.key);
+    ChainReader chain{session, after};
     Query row = database_.query(
         "SELECT sequence, body, digest FROM records WHERE session = ? AND sequence >= ? ORDER BY "
         "sequence");
     row.with(session.key, after);
-    while (stored.damage.empty() && row.next()) {
-      if (after > 0 && row.integer(0) == after) {
-        stored.head = row.text(2);
-      } else {
-        stored.damage = take_record(session, row, stored);
-      }
+    while (row.next() && chain.take(row.integer(0), row.text(1), row.text(2))) {
     }
-    if (!stored.damage.empty()) return stored;
-    if (stored.length < session.length) {
-      stored.damage = fmt::format("record {} of {} was removed", stored.length + 1, session.length);
-    } else if (stored.length > session.length || stored.head != session.head) {
-      stored.damage =
-          fmt::format("record {} is not the session's last as it was stored", stored.length);
-    } else if (after == 0 && !agrees(session.summary, stored.records)) {
-      stored.damage = "its entry in the list of sessions was changed";
-    }
-    return stored;
-  }
-
-  /// Gives what is wrong with the record, or else adds it.
-  static std::string take_record(const SessionRow& session, const Query& row,
-                                 StoredSession& stored) {
-    const std::int64_t sequence = row.integer(0);
-    const auto damage = [&](std::int64_t at, std::string_view what) {
-      return fmt::format("record {} of {} was {}", at, session.length, what);
-    };
-    Record record;
-    try {
-      record = decode(row.text(1));
-    } catch (const std::exception&) {
-      return damage(sequence, "changed");
-    }
-    const auto* deletion = stored.records.empty() ? record.as<record::Deleted>() : nullptr;
-    if (!deletion && sequence != stored.length + 1) return damage(stored.length + 1, "removed");
-    const std::string& previous = deletion ? deletion->head : stored.head;
-    if (digest_of(previous, session.summary.session_id, sequence, row.text(1)) != row.text(2)) {
-      return damage(sequence, "changed");
-    }
-    stored.length = sequence;
-    stored.head = row.text(2);
-    stored.records.push_back(std::move(record));
-    return {};
+    return chain.finish(claimed);
   }
 
   std::vector<SessionSummary> select(const SessionQuery& query) {
-    // Only the conditions that are asked for appear, so that each form has its index.
-    Query row = database_.query(
-        fmt::format("{} WHERE updated < ?3 AND status != ?4{}{} ORDER BY updated DESC LIMIT ?5",
-                    select_sessions, query.session_id.empty() ? "" : " AND id = ?1",
-                    query.workspace.empty() ? "" : " AND workspace = ?2"));
-    row.with(query.session_id, query.workspace.native(),
-             ticks_of(query.updated_before.value_or(WallTime::max())),
-             query.include_deleted ? "-" : deleted_status,
-             static_cast<std::int64_t>(std::min<std::size_t>(query.limit, INT64_MAX)));
+    const std::string sql = select_sessions(query, "NULL");
     std::vector<SessionSummary> found;
-    while (row.next()) {
-      SessionRow session = session_row(row);
+    for (const Row& row : run(bind_session_query(sql, query))) {
+      SessionRow session = SessionRow::of(row);
       if (session.summary.status == running_status &&
           !claims_.is_held(session.summary.session_id, session.key)) {
         session.summary.status = interrupted_status;

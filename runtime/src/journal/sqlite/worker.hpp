@@ -1,26 +1,21 @@
 #pragma once
 
-#include <condition_variable>
+#include <deque>
 #include <functional>
-#include <mutex>
-#include <span>
-#include <thread>
-#include <vector>
 
 #include "async/handoff.hpp"
+#include "journal/batch_thread.hpp"
 #include "journal/sqlite/database.hpp"
 
 namespace tenter {
 
 /// The database's own thread. It runs jobs in order, and the writes that queued up during one
-/// commit share the next, so a thousand sessions cost few more flushes than one.
+/// commit share the next.
 class DatabaseWorker {
  public:
   using Work = std::function<void()>;
 
   explicit DatabaseWorker(Database& database);
-  /// Finishes the jobs that are queued.
-  ~DatabaseWorker();
 
   /// Runs `work` on one consistent view. It may share a batch with writes, and its fate.
   Task<> read(Work work, Work undo = {});
@@ -44,16 +39,10 @@ class DatabaseWorker {
   };
 
   Task<> await(Access access, Work work, Work undo);
-  void enqueue(Job job);
-  void serve();
-  void run_together(std::span<Job> jobs);
+  void run_together(std::deque<Job>& queue);
 
   Database& database_;
-  std::mutex mutex_;
-  std::condition_variable changed_;
-  std::vector<Job> queue_;
-  bool closing_ = false;
-  std::thread thread_;
+  BatchThread<Job> thread_;
 };
 
 }  // namespace tenter

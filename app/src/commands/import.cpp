@@ -1,0 +1,57 @@
+#include <fmt/format.h>
+#include <spdlog/spdlog.h>
+
+#include <tenter/tools/workspace.hpp>
+
+#include "commands/exit_code.hpp"
+#include "commands/stored_sessions.hpp"
+#include "server/volume.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A file that is there already belongs to a workspace that the nodes have used since.
+void copy_missing(const fs::path& from, const fs::path& to) {
+  if (exists(from) && !(exists(to) && equivalent(from, to))) {
+    fs::copy(from, to,
+             fs::copy_options::recursive | fs::copy_options::skip_existing |
+                 fs::copy_options::copy_symlinks);
+  }
+}
+
+}  // namespace
+
+int import_command(const ImportRequest& request) {
+  StoredSessions source{{.state_dir = request.state_dir}};
+  if (!exists(source.folder / "journal.db")) {
+    throw UsageError{fmt::format("{} has no journal.db. Name its folder with --state-dir.",
+                                 source.folder.string())};
+  }
+  const Journal target = open_database(request.database);
+  std::optional<Volume> volume;
+  if (!request.workspace_root.empty()) {
+    volume.emplace(Workspace{request.workspace_root}.root());
+  } else if (exists(source.folder / "snapshots")) {
+    spdlog::warn(
+        "the snapshots stay in {}; for nodes to undo these sessions, pass --workspace-root",
+        source.folder.string());
+  }
+
+  const ImportReport report =
+      source.loop.run(target.import_from(source.journal, volume ? volume->name() : ""));
+  if (volume) {
+    copy_missing(source.folder / "snapshots", volume->state() / "snapshots");
+    copy_missing(displaced_in(source.folder), displaced_in(volume->state()));
+  }
+  for (const std::string& refusal : report.refusals) report_error(refusal);
+  Screen::out().write(fmt::format(
+      "Imported {} sessions; {} were there already.\nThe journal in {} is as it was. Keep it as a "
+      "backup, and start no server on it.\n",
+      report.copied, report.present, source.folder.string()));
+  return report.refusals.empty() ? exit_success : exit_failure;
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,68 @@
+#include "server/volume.hpp"
+
+#include <sys/stat.h>
+
+#include <fstream>
+
+#include <fmt/format.h>
+
+#include <tenter/runtime/session_host.hpp>
+
+#include "commands/exit_code.hpp"
+#include "server/keys.hpp"
+#include "server/spawn.hpp"
+
+namespace tenter::app {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// No tenant's name starts with a dot.
+constexpr const char* state_name = ".tenter";
+constexpr const char* marker_name = "volume";
+
+}  // namespace
+
+Volume::Volume(const fs::path& root) : state_{root / state_name} {
+  const fs::path marker = state_ / marker_name;
+  if (!exists(marker)) {
+    // A link is made whole or not at all, and only by the first of the nodes that start together.
+    const std::string id = random_hex(16);
+    std::error_code shown_by_reading;
+    ::mkdir(state_.c_str(), 0700);
+    if (std::ofstream{state_ / id} << id << '\n' << std::flush)
+      create_hard_link(state_ / id, marker, shown_by_reading);
+    remove(state_ / id, shown_by_reading);
+  }
+  name_ = read_name();
+  if (!name_.empty()) return;
+  throw UsageError{fmt::format(
+      "cannot read or create {}. Run all nodes as one user, who may write to the workspace root.",
+      marker.string())};
+}
+
+std::optional<fs::path> Volume::state_around(const fs::path& workspace) {
+  const fs::path state = workspace.parent_path().parent_path() / state_name;
+  std::error_code unseen;
+  return exists(state / marker_name, unseen) ? std::optional{state} : std::nullopt;
+}
+
+void Volume::require_mounted() const {
+  if (read_name() == name_) return;
+  throw HostError{
+      HostError::Kind::unavailable,
+      "this node has lost sight of the workspace root; have the operator mount it again",
+      std::chrono::seconds{5}};
+}
+
+std::string Volume::read_name() const {
+  std::string id;
+  std::ifstream{state_ / marker_name} >> id;
+  return id.empty() ? "" : fmt::format("{} {}", id, state_.parent_path().string());
+}
+
+Task<> require_mounted(const std::optional<Volume>& volume) {
+  if (volume) co_await chore([&] { volume->require_mounted(); });
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,104 @@
+#include "journal/chain.hpp"
+
+#include <fmt/format.h>
+
+#include "journal/record_codec.hpp"
+#include "text/digest.hpp"
+
+namespace tenter {
+namespace {
+
+std::string digest_of(std::string_view previous, std::string_view session, std::int64_t sequence,
+                      std::string_view body) {
+  return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
+}
+
+bool agrees(const SessionSummary& listed, std::span<const Record> records) {
+  SessionSummary summary;
+  for (const Record& record : records) summarise(record, summary);
+  if (listed.status != summary.status || listed.title != summary.title) return false;
+  return summary.status == deleted_status ||
+         (listed.workspace == summary.workspace && listed.steps == summary.steps);
+}
+
+}  // namespace
+
+SessionRow SessionRow::of(const Row& row) {
+  const auto& text = row.texts;
+  return {row.integer(0),
+          row.integer(1),
+          text[2],
+          {text[3], text[4], text[5], text[6], static_cast<int>(row.integer(7)),
+           time_of(row.integer(8)), time_of(row.integer(9))}};
+}
+
+bool SessionRow::extend(const Record& record, std::string_view body) {
+  head = digest_of(head, summary.session_id, ++length, body);
+  return summarise(record, summary);
+}
+
+std::string select_sessions(const SessionQuery& query, std::string_view extra) {
+  // Only the conditions that are asked for appear, so that each form has its index.
+  return fmt::format(
+      "SELECT {}, {} FROM sessions WHERE updated < ?3 AND status != ?4{}{} "
+      "ORDER BY updated DESC LIMIT ?5",
+      SessionRow::columns, extra, query.session_id.empty() ? "" : " AND id = ?1",
+      query.workspace.empty() ? "" : " AND workspace = ?2");
+}
+
+Statement bind_session_query(std::string_view sql, const SessionQuery& query) {
+  return Statement{sql,
+                   query.session_id,
+                   query.workspace.native(),
+                   ticks_of(query.updated_before.value_or(WallTime::max())),
+                   query.include_deleted ? "-" : deleted_status,
+                   std::min<std::size_t>(query.limit, INT64_MAX)};
+}
+
+ChainReader::ChainReader(SessionRow session, std::int64_t after)
+    : session_{std::move(session)},
+      after_{std::min(after, session_.length)},
+      stored_{.length = after_, .head = after > session_.length ? session_.head : ""} {}
+
+bool ChainReader::take(std::int64_t sequence, std::string_view body, std::string_view digest) {
+  if (after_ > 0 && sequence == after_) {
+    stored_.head = digest;
+    return true;
+  }
+  const auto damage = [&](std::int64_t at, std::string_view what) {
+    stored_.damage = fmt::format("record {} of {} was {}", at, session_.length, what);
+    return false;
+  };
+  Record record;
+  try {
+    record = decode(body);
+  } catch (const std::exception&) {
+    return damage(sequence, "changed");
+  }
+  const auto* deletion = stored_.records.empty() ? record.as<record::Deleted>() : nullptr;
+  if (!deletion && sequence != stored_.length + 1) return damage(stored_.length + 1, "removed");
+  const std::string& previous = deletion ? deletion->head : stored_.head;
+  if (digest_of(previous, session_.summary.session_id, sequence, body) != digest)
+    return damage(sequence, "changed");
+  stored_.length = sequence;
+  stored_.head = digest;
+  stored_.records.push_back(std::move(record));
+  return true;
+}
+
+StoredSession ChainReader::finish(bool claimed) {
+  stored_.claimed = claimed;
+  if (!stored_.damage.empty()) return std::move(stored_);
+  if (stored_.length < session_.length) {
+    stored_.damage =
+        fmt::format("record {} of {} was removed", stored_.length + 1, session_.length);
+  } else if (stored_.length > session_.length || stored_.head != session_.head) {
+    stored_.damage =
+        fmt::format("record {} is not the session's last as it was stored", stored_.length);
+  } else if (after_ == 0 && !agrees(session_.summary, stored_.records)) {
+    stored_.damage = "its entry in the list of sessions was changed";
+  }
+  return std::move(stored_);
+}
+
+}  // namespace tenter
