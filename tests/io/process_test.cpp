@@ -1,6 +1,9 @@
 #include "process/process.hpp"
 
+#include <thread>
+
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/udp.hpp>
 
 #include "process/environment.hpp"
 #include "process/output_capture.hpp"
@@ -34,6 +37,34 @@ TEST_CASE("a child inherits none of the host's sockets") {
   OutputCapture output{10'000};
   loop.run(run_process(shell("ls -l /proc/$$/fd; true", output)));
   CHECK_THAT(output.text(), has("pipe:") && !has("socket:"));
+}
+
+TEST_CASE("a late event of a closed descriptor is not taken for a process's end") {
+  Loop loop;
+  OutputCapture output{100};
+  // The loop is kept slow, and each of its turns closes sockets whose events are in its queue.
+  std::vector<asio::ip::udp::socket> sockets;
+  int running = 0;
+  int succeeded = 0;
+  const auto start = [&]() -> Task<> {
+    ++running;
+    succeeded += (co_await run_process(shell("sleep 0.5", output))).succeeded() ? 1 : 0;
+    --running;
+  };
+  std::function<void(bool)> churn = [&](bool opens) {
+    sockets.clear();
+    for (int i = 0; opens && i < 8; ++i) {
+      auto& socket = sockets.emplace_back(
+          loop.io(), asio::ip::udp::endpoint{asio::ip::address_v4::loopback(), 0});
+      socket.send_to(asio::buffer("x"), socket.local_endpoint());
+    }
+    if (running > 0) asio::post(loop.io(), [&, opens] { churn(!opens); });
+    std::this_thread::sleep_for(2ms);
+  };
+  for (int i = 0; i < 20; ++i) asio::co_spawn(loop.io(), start(), [](const std::exception_ptr&) {});
+  asio::post(loop.io(), [&] { churn(true); });
+  loop.io().run();
+  CHECK(succeeded == 20);
 }
 
 TEST_CASE("a program that cannot start is named") {

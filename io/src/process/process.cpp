@@ -1,5 +1,7 @@
 #include "process/process.hpp"
 
+#include <poll.h>
+
 #include <csignal>
 
 #include <boost/asio/as_tuple.hpp>
@@ -67,7 +69,11 @@ class Monitor {
 
  private:
   Task<> await_exit() {
-    co_await exit_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+    // On a busy loop, Asio can end a wait with the event of a descriptor that was just closed.
+    pollfd notice{exit_.native_handle(), POLLIN};
+    do {
+      co_await exit_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+    } while (exit_.is_open() && ::poll(&notice, 1, 0) <= 0);
     exited_ = true;
     changed_.notify_all();
   }

@@ -114,9 +114,9 @@ bool kill_marked(std::string_view entry) {
   for (int waits = 0; waits < max_waits_for_marked; ++waits) {
     std::set<pid_t> sessions;
     for (const pid_t pid : all_processes()) {
-      const pid_t session = ::getsid(pid);
-      if (session > 1 && session != ::getsid(0) && was_started_with(pid, entry))
-        sessions.insert(session);
+      // In this order, because a process that is starting is still in its parent's session.
+      const pid_t session = was_started_with(pid, entry) ? ::getsid(pid) : 0;
+      if (session > 1 && session != ::getsid(0)) sessions.insert(session);
     }
     if (sessions.empty()) return true;
     for (const pid_t session : sessions) kill_session(session);
