@@ -42,6 +42,7 @@ std::string seat_first(std::string_view line, std::string_view count) {
       SELECT id FROM hosted /*pg JOIN (SELECT id FROM sessions) s USING (id) */
       WHERE {} LIMIT {} /*pg FOR UPDATE SKIP LOCKED */)
     UPDATE hosted SET status = 'running', node = ?2 WHERE id IN (SELECT id FROM first)
+      /*pg AND EXISTS (SELECT 1 FROM nodes WHERE id = ?2) */
     RETURNING tenant, id)",
                      line, count);
 }
