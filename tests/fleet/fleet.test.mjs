@@ -277,3 +277,25 @@ fleetTest('an import moves a server\'s sessions with their trails, queues, appro
   assert.match((await move()).out, /Imported 0 sessions; 3 were/);
   for (const { id } of [done, waiting, running]) assert.equal((await fleet.tenter('audit', id, '--verify')).code, 0);
 });
+
+fleetTest('a run reads no more rows in a long queue, though the planner saw every session idle', { 'max-running': 20 }, async (fleet) => {
+  const SESSIONS = 1000;
+  const node = await fleet.add();
+  const inTens = (work) => Promise.all(Array.from({ length: 10 }, async (_, i) => {
+    for (let next = i; next < SESSIONS; next += 10) await work(next);
+  }));
+  const sessions = [];
+  await inTens(async (i) => { sessions[i] = await node.begin(); });
+  await cluster.sql(fleet.database, 'ANALYZE');
+  const blockers = await Promise.all(Array.from({ length: 20 }, () => node.begin(prompt('blocker', { pause: 600_000 }))));
+  await inTens((i) => node.send(sessions[i], prompt('queued')));
+  for (const { id } of blockers) await node.call(`POST /v1/sessions/${id}/cancel`, {});
+  await until(async () => (await node.call('GET /v1/sessions?status=queued&limit=1')).data.length === 0);
+  await node.stop('SIGTERM');
+
+  // A backend hands in its counts as it ends.
+  await until(async () => await cluster.sql(fleet.database, 'SELECT count(*) FROM pg_stat_activity WHERE datname = current_database()') === '1');
+  const rows = await cluster.sql(fleet.database, 'SELECT sum(idx_tup_fetch + seq_tup_read) FROM pg_stat_user_tables');
+  console.log(await cluster.sql(fleet.database, 'SELECT indexrelname, idx_scan, idx_tup_read, idx_tup_fetch FROM pg_stat_user_indexes ORDER BY 3 DESC LIMIT 12'));
+  assert(rows / SESSIONS < 150, `${rows / SESSIONS} rows a run`);
+});

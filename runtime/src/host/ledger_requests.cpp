@@ -22,13 +22,13 @@ constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "inter
 std::string select_hosted(std::string_view conditions) {
   return fmt::format(
       "SELECT h.id, h.created, h.status, workspace, title, steps, last_run, volume "
-      "FROM hosted h JOIN sessions s ON s.id = h.id WHERE tenant = ?1 AND {}",
+      "FROM hosted h JOIN sessions s ON s.id = h.id WHERE {}",
       conditions);
 }
 
 /// Why a message cannot be taken, or ''. An index holds only the messages that are pending.
 constexpr std::string_view objection = R"(CASE
-  WHEN NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND tenant = ?2) THEN 'unknown'
+  WHEN NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE) THEN 'unknown'
   WHEN EXISTS (SELECT 1 FROM messages WHERE session = ?1 AND token = ?3 AND token != '')
     THEN 'repeat'
   WHEN ?4 = 'reject' AND (SELECT status FROM hosted WHERE id = ?1) != 'idle' THEN 'busy'
@@ -111,7 +111,8 @@ Page<Item> page_of(Rows rows, std::size_t limit, auto item_in) {
 
 Statement withdraw_if_cancelled(const std::string& session) {
   return Statement{R"(
-    UPDATE approvals SET stage = 'closed', args = '' WHERE session = ?1 AND stage = 'pending'
+    UPDATE approvals SET stage = 'closed', args = ''
+    WHERE session = ?1 AND (stage = 'pending') IS TRUE
       AND EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND cancelled = 1))",
                    session};
 }
@@ -126,7 +127,8 @@ Statement withdraw_if_cancelled(const std::string& session) {
 
 Statement queue_if_answered(const std::string& session) {
   return Statement{R"(
-    UPDATE hosted SET status = 'queued', since = clock() WHERE id = ?1 AND status = 'waiting'
+    UPDATE hosted SET status = 'queued', since = clock()
+    WHERE id = ?1 AND (status = 'waiting') IS TRUE
       AND EXISTS (SELECT 1 FROM approvals WHERE session = ?1 AND stage = 'decided'))",
                    session};
 }
@@ -148,7 +150,7 @@ Task<HostedSession> Ledger::create(std::string tenant, std::string workspace) {
 }
 
 Task<HostedSession> Ledger::find(SessionKey session) {
-  static const std::string sql = select_hosted("h.id = ?2");
+  static const std::string sql = select_hosted("h.id = ?2 AND (tenant = ?1) IS TRUE");
   const auto found = co_await store_->query({Statement{sql, session.tenant, session.id}});
   if (found[0].empty()) throw_no_session();
   co_return session_in(found[0][0], session.tenant, volume_);
@@ -156,10 +158,12 @@ Task<HostedSession> Ledger::find(SessionKey session) {
 
 Task<Page<HostedSession>> Ledger::sessions(std::string tenant, PageQuery page,
                                            std::optional<SessionStatus> status) {
-  static const std::string rest =
-      "(h.created, h.id) < (?2, ?3) ORDER BY h.created DESC, h.id DESC LIMIT ?4";
-  static const std::string all = select_hosted(rest);
-  static const std::string some = select_hosted("h.status = ?5 AND " + rest);
+  static const std::string all = select_hosted(
+      "tenant = ?1 AND (h.created, h.id) < (?2, ?3) ORDER BY h.created DESC, h.id DESC LIMIT ?4");
+  // With `=`, the status would drop out of the order, and the tenant's whole index would do.
+  static const std::string some = select_hosted(
+      "h.status IN (?5 /*pg , ?5 */) AND tenant = ?1 AND (h.created, h.id) < (?2, ?3) "
+      "ORDER BY h.status DESC, h.created DESC, h.id DESC LIMIT ?4");
   const Cursor after{page, INT64_MAX};
   Statement statement{status ? some : all, tenant, after.time, after.id, page.limit + 1};
   if (status) statement.values.emplace_back(std::string{to_string(*status)});
@@ -205,7 +209,8 @@ Task<std::int64_t> Ledger::accept(SessionKey session, Submission message) {
     statements.insert(statements.end(), {given(interrupt), withdraw_if_cancelled(session.id)});
   statements.push_back(given(insert, digest, std::move(message.text)));
   statements.emplace_back(R"(
-    UPDATE hosted SET status = 'queued', since = clock() WHERE id = ?1 AND status = 'idle'
+    UPDATE hosted SET status = 'queued', since = clock()
+    WHERE id = ?1 AND (status = 'idle') IS TRUE
       AND EXISTS (SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1))",
                           session.id, session.tenant);
   const auto results =
@@ -250,9 +255,9 @@ Task<bool> Ledger::cancel(SessionKey session) {
            message = coalesce(message, (
              SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
              ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
-         WHERE id = ?1 AND tenant = ?2 AND status != 'idle' RETURNING message)",
+         WHERE id = ?1 AND (tenant = ?2 AND status != 'idle') IS TRUE RETURNING message)",
                  session.id, session.tenant},
-       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND tenant = ?2", session.id, session.tenant},
+       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE", session.id, session.tenant},
        withdraw_if_cancelled(session.id)});
   if (results[1].empty()) throw_no_session();
   co_return !results[0].empty();
@@ -286,7 +291,7 @@ Task<> Ledger::answer(std::string tenant, std::string id, Approval approval) {
   const auto results = co_await store_->execute(
       {{session}}, {Statement{R"(
          UPDATE approvals SET stage = 'decided', allowed = ?2, decided_by = ?3, remark = ?4
-         WHERE id = ?1 AND stage = 'pending' AND expires > clock() RETURNING 1)",
+         WHERE id = ?1 AND (stage = 'pending' AND expires > clock()) IS TRUE RETURNING 1)",
                               id, approval.action() == Approval::Action::allow, approval.by(),
                               approval.reason()},
                     find, queue_if_answered(session)});
@@ -310,7 +315,7 @@ Task<bool> Ledger::expire_approvals() {
     statements.emplace_back(R"(
       UPDATE approvals SET stage = 'decided', decided_by = 'expiry',
         remark = 'Nobody answered the request for approval in time.'
-      WHERE session = ?1 AND stage = 'pending' AND expires <= clock())",
+      WHERE session = ?1 AND (stage = 'pending' AND expires <= clock()) IS TRUE)",
                             session);
     statements.push_back(queue_if_answered(session));
   }

@@ -48,7 +48,7 @@ Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session, std::string n
          UPDATE hosted SET message = coalesce(message, (
            SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
            ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
-         WHERE id = ?1 AND status = 'running' AND node = ?3
+         WHERE id = ?1 AND (status = 'running' AND node = ?3) IS TRUE
          RETURNING message, cancelled, crashes, (SELECT workspace FROM sessions WHERE id = ?1),
            (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
              AND if_busy = 'interrupt' AND number > hosted.message))",

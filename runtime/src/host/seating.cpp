@@ -15,7 +15,7 @@ constexpr std::int64_t overdue_microseconds = 200'000;
 
 /// Runs that were under way come first.
 constexpr std::string_view tenants_line = R"(
-  status = 'queued' AND node IS NULL AND volume IN ('', ?1) AND tenant = {}
+  status = 'queued' AND node IS NULL AND cancelled = 0 AND volume IN ('', ?1) AND tenant = {}
   ORDER BY tenant, message IS NULL, since)";
 
 constexpr std::string_view cancelled_line = R"(
@@ -25,15 +25,17 @@ constexpr std::string_view cancelled_line = R"(
 std::string select_wants() {
   return fmt::format(R"(
     WITH RECURSIVE t (name) AS (
-      SELECT (SELECT min(tenant) FROM hosted WHERE status = 'queued')
+      SELECT (SELECT tenant FROM hosted WHERE {1} {2})
       UNION ALL
-      SELECT (SELECT min(tenant) FROM hosted WHERE status = 'queued' AND tenant > name)
+      SELECT (SELECT tenant FROM hosted WHERE {1} AND tenant > name {2})
       FROM t WHERE name IS NOT NULL)
     SELECT name, (SELECT sum(count) FROM tallies WHERE kind = 'running' AND tenant = name),
       (SELECT count(*) FROM (SELECT 1 FROM hosted WHERE {0} LIMIT ?2) line),
       (SELECT clock() - since FROM hosted WHERE {0} LIMIT 1)
     FROM t WHERE name IS NOT NULL AND ?2 > 0)",
-                     fmt::format(tenants_line, "name"));
+                     fmt::format(tenants_line, "name"),
+                     "status = 'queued' AND node IS NULL AND cancelled = 0",
+                     "ORDER BY tenant, message IS NULL LIMIT 1");
 }
 
 std::string seat_first(std::string_view line, std::string_view count) {
@@ -108,8 +110,8 @@ Task<std::vector<SessionKey>> Seating::take(std::string node, Load load) {
 
 Task<bool> Seating::reserve(std::string session, std::string node) {
   const auto results = co_await store_->execute(
-      {{session}}, {Statement{"UPDATE hosted SET node = ?2 "
-                              "WHERE id = ?1 AND status = 'idle' AND node IS NULL RETURNING 1",
+      {{session}}, {Statement{"UPDATE hosted SET node = ?2 WHERE id = ?1 "
+                              "AND (status = 'idle' AND node IS NULL) IS TRUE RETURNING 1",
                               session, std::move(node)}});
   co_return !results[0].empty();
 }
@@ -125,7 +127,7 @@ Task<std::vector<std::string>> Seating::leave(std::vector<Seat> seats, bool cras
       UPDATE hosted SET node = NULL, since = clock(),
         crashes = crashes + CASE status WHEN 'running' THEN ?3 ELSE 0 END,
         status = CASE status WHEN 'running' THEN 'queued' ELSE status END
-      WHERE id = ?1 AND node = ?2 RETURNING status)",
+      WHERE id = ?1 AND (node = ?2) IS TRUE RETURNING status)",
                             seat.session, seat.node, crashed);
   }
   for (const Rows& rows : co_await store_->execute(std::move(scope), std::move(statements)))

@@ -12,6 +12,10 @@ namespace tenter {
 /// SQL that SQLite and PostgreSQL both take. What stands between `/*pg` and `*/` is for
 /// PostgreSQL alone, and may be the whole statement. Both have `clock()`: the database's time, in
 /// microseconds since 1970.
+///
+/// A status changes faster than the planner's statistics, so only one index may fit a statement.
+/// Beside a key, write other conditions as `(…) IS TRUE`, which no index serves. Without a key,
+/// ask for the order of the index that is meant.
 struct Statement {
   /// An array of text, which SQLite lacks.
   using List = std::vector<std::string>;

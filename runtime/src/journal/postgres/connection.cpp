@@ -25,7 +25,8 @@ constexpr std::array<Oid, 3> type_ids{20, 25, 1009};
 constexpr std::string_view session_settings = R"(
   SET search_path = tenter; SET plan_cache_mode = force_generic_plan; SET jit = off;
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
-  SET enable_mergejoin = off; SET max_parallel_workers_per_gather = 0;
+  SET enable_mergejoin = off; SET enable_sort = off; SET enable_incremental_sort = off;
+  SET max_parallel_workers_per_gather = 0;
   SELECT set_config('synchronous_commit', 'on', false)
     WHERE current_setting('synchronous_commit') = 'off';)";
 

@@ -57,7 +57,7 @@ constexpr std::array<std::string_view, 1> migrations{R"(
   CREATE INDEX hosted_by_status ON hosted (status, tenant, created, id);
   CREATE INDEX hosted_by_node ON hosted (node) WHERE node IS NOT NULL;
   CREATE INDEX hosted_ready ON hosted (tenant, (message IS NULL), since)
-    WHERE status = 'queued' AND node IS NULL;
+    WHERE status = 'queued' AND node IS NULL AND cancelled = 0;
   CREATE INDEX hosted_cancelled ON hosted (since)
     WHERE status = 'queued' AND node IS NULL AND cancelled = 1;
 
