@@ -40,4 +40,4 @@ tenter_layer(hooks USES tools io SOURCES
   risk/secret_rules.cpp
   risk/sql.cpp)
 
-target_link_libraries(tenter_hooks PRIVATE PkgConfig::RE2)
+target_link_libraries(tenter_hooks PRIVATE PkgConfig::TenterRe2)

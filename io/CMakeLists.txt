@@ -40,6 +40,7 @@ target_link_libraries(tenter_io
   PRIVATE Boost::url OpenSSL::SSL)
 set_source_files_properties(src/rpc/json_rpc.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
+find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 target_include_directories(tenter_io SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
 
 # Asio keeps two spare coroutine frames by default, too few for a hook chain to run without
@@ -48,7 +49,7 @@ target_compile_definitions(tenter_io PUBLIC BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE
 
 if(TENTER_SANITIZE)
   # The vptr check opens a pipe, and so fails falsely in a server that is out of descriptors.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  set(sanitizers -fsanitize=${TENTER_SANITIZE} -fno-sanitize=vptr -fno-sanitize-recover=all)
   target_compile_options(tenter_io PUBLIC ${sanitizers} -fno-omit-frame-pointer)
   target_link_options(tenter_io PUBLIC ${sanitizers})
   # A recycled frame would hide a use after free.

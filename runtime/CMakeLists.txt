@@ -75,6 +75,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/undo.cpp
   snapshots/workspace_turn.cpp)
 
-target_link_libraries(tenter_runtime PRIVATE PkgConfig::RE2 PkgConfig::Yaml SQLite::SQLite3
+target_link_libraries(tenter_runtime PRIVATE PkgConfig::TenterRe2 PkgConfig::TenterYaml SQLite::SQLite3
   ${CMAKE_DL_LIBS})
+find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql pgsql REQUIRED) # loaded at run time
 target_include_directories(tenter_runtime SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})

@@ -65,4 +65,7 @@ tenter_layer(tools USES io SOURCES
   shell/word_builder.cpp
   standard/standard_tools.cpp)
 
-target_link_libraries(tenter_tools PRIVATE PkgConfig::RE2 tenter_bash_grammar valijson)
+find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)
+target_include_directories(tenter_tools SYSTEM PRIVATE ${VALIJSON_INCLUDE_DIR})
+target_compile_definitions(tenter_tools PRIVATE VALIJSON_USE_EXCEPTIONS=1)
+target_link_libraries(tenter_tools PRIVATE PkgConfig::TenterRe2 tenter_bash_grammar)

@@ -4,10 +4,10 @@
 #include <memory>
 #include <set>
 
-#include <tenter/io/json_rpc.hpp>
 #include <tenter/runtime/events.hpp>
 
 #include "acp/project.hpp"
+#include "rpc/json_rpc.hpp"
 
 namespace tenter::app {
 

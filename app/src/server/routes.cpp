@@ -93,7 +93,8 @@ void require_connected(const Call& call) {
 /// For a route that uses the session's files.
 Task<HostedSession> find_within_reach(const Call& call) {
   HostedSession session = co_await call.services.host.find(call.session());
-  require_within_reach(session);
+  if (!session.is_within_reach)
+    throw HttpError{503, "this node cannot see the session's workspace; ask another", 5s};
   co_await require_mounted(call.services.volume);
   co_return session;
 }

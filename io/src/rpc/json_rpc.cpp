@@ -1,10 +1,10 @@
+#include "rpc/json_rpc.hpp"
+
 #include <map>
 #include <optional>
 
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
-
-#include <tenter/io/json_rpc.hpp>
 
 #include "async/background.hpp"
 #include "async/cancellation.hpp"

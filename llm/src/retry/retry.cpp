@@ -25,10 +25,15 @@ Duration backoff(int attempt) {
 }
 
 [[noreturn]] void give_up(const ModelError& error, std::string_view why) {
-  throw error.reworded(fmt::format("{} ({})", error.what(), why));
+  throw reworded(error, fmt::format("{} ({})", error.what(), why));
 }
 
 }  // namespace
+
+ModelError reworded(ModelError error, const std::string& message) {
+  static_cast<std::runtime_error&>(error) = std::runtime_error{message};
+  return error;
+}
 
 Task<Reply> reply_with_retries(Conversation& conversation, History history, RetryListener& listener,
                                int max_retries) {

@@ -10,6 +10,9 @@ class RetryListener : public ReplyListener {
   virtual void on_retry(int attempt, Duration delay, const ModelError& error) = 0;
 };
 
+/// The same failure in other words.
+ModelError reworded(ModelError error, const std::string& message);
+
 /// The one retry loop, for failures before and during a reply alike.
 Task<Reply> reply_with_retries(Conversation& conversation, History history, RetryListener& listener,
                                int max_retries);

@@ -6,6 +6,7 @@
 #include <tenter/io/text.hpp>
 
 #include "retry/api_error.hpp"
+#include "retry/retry.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 
@@ -109,7 +110,7 @@ Task<Reply> stream_reply(HttpEndpoint& endpoint, std::span<const std::string_vie
     if (key.value.size() >= min_secret_length) {
       boost::algorithm::replace_all(message, key.value, "[key]");
     }
-    ModelError complete = error.reworded(message);
+    ModelError complete = reworded(error, message);
     complete.partial = std::make_shared<const Reply>(decoder.partial());
     throw std::move(complete);
   }

@@ -109,7 +109,10 @@ Task<> Dispatcher::while_idle(SessionKey session,
     HostedSession found;
     for (const Deadline deadline = deadline_after(leaving_patience);; co_await sleep_for(10ms)) {
       found = co_await premises_.ledger.find(session);
-      require_within_reach(found);
+      if (!found.is_within_reach) {
+        throw HostError{HostError::Kind::unavailable,
+                        "this node cannot see the session's workspace; ask another", 5s};
+      }
       if (found.status != SessionStatus::idle || Clock::now() >= deadline) {
         throw HostError{HostError::Kind::conflict,
                         "the session is busy; cancel its run, or wait until it is idle"};

@@ -248,17 +248,17 @@ void Ledger::refuse(std::string_view reason) const {
 
 Task<bool> Ledger::cancel(SessionKey session) {
   const auto results = co_await store_->execute(
-      {{session.id}},
-      {Statement{R"(
+      {{session.id}}, {Statement{R"(
          UPDATE hosted SET cancelled = 1,
            status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
            message = coalesce(message, (
              SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
              ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
          WHERE id = ?1 AND (tenant = ?2 AND status != 'idle') IS TRUE RETURNING message)",
-                 session.id, session.tenant},
-       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE", session.id, session.tenant},
-       withdraw_if_cancelled(session.id)});
+                                 session.id, session.tenant},
+                       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE",
+                                 session.id, session.tenant},
+                       withdraw_if_cancelled(session.id)});
   if (results[1].empty()) throw_no_session();
   co_return !results[0].empty();
 }

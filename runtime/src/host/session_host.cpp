@@ -176,14 +176,6 @@ Task<std::map<SessionStatus, std::int64_t>> SessionHost::census() {
   return parts_->premises.ledger.census();
 }
 
-void require_within_reach(const HostedSession& session) {
-  if (session.is_within_reach) return;
-  throw HostError{HostError::Kind::unavailable,
-                  "this node cannot see the session's workspace; ask another, or have the operator "
-                  "mount the volume",
-                  std::chrono::seconds{5}};
-}
-
 std::string_view to_string(SessionStatus status) {
   constexpr std::array names{"idle", "queued", "running", "waiting"};
   return names.at(static_cast<std::size_t>(status));

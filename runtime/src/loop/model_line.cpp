@@ -69,8 +69,9 @@ Task<std::optional<Reply>> ModelLine::ask() {
     if (!co_await compactor_->recover_from(*overflow)) {
       if (run_.halt) break;
       const std::string& obstacle = compactor_->obstacle();
-      throw overflow->reworded(fmt::format(
-          "{} ({})", overflow->what(), obstacle.empty() ? "nothing is left to compact" : obstacle));
+      throw reworded(*overflow,
+                     fmt::format("{} ({})", overflow->what(),
+                                 obstacle.empty() ? "nothing is left to compact" : obstacle));
     }
     if (overflow->partial && !overflow->partial->message.text.empty())
       run_.emit({.type = EventType::retry,

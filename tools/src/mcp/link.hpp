@@ -4,11 +4,11 @@
 #include <stdexcept>
 #include <string>
 
-#include <tenter/io/json_rpc.hpp>
 #include <tenter/tools/mcp.hpp>
 
 #include "async/background.hpp"
 #include "http/endpoint.hpp"
+#include "rpc/json_rpc.hpp"
 
 namespace tenter::mcp {
 

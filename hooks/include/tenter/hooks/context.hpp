@@ -25,8 +25,10 @@ enum class Outcome {
   unknown,
 };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(Outcome outcome);
 
+/// How a call ended, as the `after_tool` chain gets it.
 struct CallResult {
   Outcome outcome = Outcome::ok;
   /// What the model is told.

@@ -56,6 +56,7 @@ struct HookReport {
   std::optional<std::string_view> halt;
 };
 
+/// Runs on the loop after each turn, and must not throw.
 using HookObserver = std::function<void(const HookReport&)>;
 
 /// One hook's record so far. Times run from its start to its answer, waiting included.
@@ -103,6 +104,7 @@ class HookManager {
   HookManager& operator=(const HookManager&) = default;
   ~HookManager() = default;
 
+  /// Adds it to the end of the chain of its timing.
   void register_hook(const Hook& hook);
 
   /// A cancellation ends the chain at once, with a skip whose outcome is `cancelled`.
@@ -125,6 +127,7 @@ class HookManager {
   [[nodiscard]] Task<SessionDecision> execute(SessionContext context,
                                               HookObserver observer = {}) const;
 
+  /// Whatever their matchers.
   [[nodiscard]] bool has_hooks(Timing timing) const;
 
   /// In the order of registration.

@@ -35,6 +35,7 @@ enum class Timing {
   post_compact,
 };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(Timing timing);
 
 }  // namespace tenter

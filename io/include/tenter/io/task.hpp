@@ -9,6 +9,10 @@
 #include <boost/asio/awaitable.hpp>
 #include <boost/asio/this_coro.hpp>
 
+static_assert(BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE == 8,
+              "Tenter sets Asio's layout. Link the CMake target tenter::tenter, or compile every "
+              "file that uses Asio with -DBOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8.");
+
 namespace tenter {
 
 namespace asio = boost::asio;

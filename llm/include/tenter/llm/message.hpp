@@ -11,6 +11,7 @@
 
 namespace tenter {
 
+/// One call that a reply asks for.
 struct ToolCall {
   std::string id;
   std::string name;
@@ -63,6 +64,7 @@ struct Usage {
 /// reply goes on when it is sent back.
 enum class StopReason { end, tool_calls, length, refusal, filtered, paused };
 
+/// A model's whole answer to one request.
 struct Reply {
   Message message{.role = Role::assistant};
   StopReason stop = StopReason::end;

@@ -47,13 +47,6 @@ class ModelError : public std::runtime_error {
   ModelError(Kind error_kind, const std::string& message)
       : runtime_error{message}, kind{error_kind} {}
 
-  /// The same failure in other words.
-  [[nodiscard]] ModelError reworded(const std::string& message) const {
-    ModelError error = *this;
-    static_cast<runtime_error&>(error) = runtime_error{message};
-    return error;
-  }
-
   /// Only a transient error is retried.
   Kind kind;
   /// How long the server asked us to wait.
@@ -78,6 +71,7 @@ class Conversation {
 class Model {
  public:
   virtual ~Model() = default;
+  /// Runs on the loop, so it must not block. Connect in `Conversation::reply_to`.
   virtual std::unique_ptr<Conversation> open(const ConversationSetup& setup) = 0;
   /// Lets go of what has lain unused, such as connections. A host calls it now and then.
   virtual void trim() {}

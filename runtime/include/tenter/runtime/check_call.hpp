@@ -7,6 +7,7 @@
 
 namespace tenter {
 
+/// What would become of a call, and who says so.
 struct CheckedCall {
   enum class Action {
     allow,
@@ -24,6 +25,7 @@ struct CheckedCall {
   Invocation call;
 };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(CheckedCall::Action action);
 
 /// What a run of `state` with these tools and options would do about a call. It runs the

@@ -43,6 +43,7 @@ enum class EventType {
   run_finished,
 };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(EventType type);
 
 /// Which fields are set depends on the type. They are views, valid only while the listener runs.
@@ -78,6 +79,7 @@ class EventEmitter {
   Subscription subscribe(Listener listener);
   void unsubscribe(Subscription subscription);
 
+  /// Calls the listeners in the order of their subscription.
   void emit(const Event& event) const;
 
  private:

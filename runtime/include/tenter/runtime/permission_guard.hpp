@@ -37,6 +37,7 @@ struct PermissionRules {
   std::vector<std::string> deny;
 };
 
+/// The guard's decision on one call.
 struct Ruling {
   enum class Action { allow, ask, deny };
 

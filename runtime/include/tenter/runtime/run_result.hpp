@@ -17,6 +17,7 @@ enum class RunStatus {
   waiting,
 };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(RunStatus status);
 
 /// How a run ended. A run that waited and was entered again counts as one.

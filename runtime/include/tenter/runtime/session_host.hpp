@@ -48,6 +48,7 @@ struct SessionKey {
 
 enum class SessionStatus { idle, queued, running, waiting };
 
+/// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(SessionStatus status);
 
 struct HostedSession {
@@ -64,9 +65,7 @@ struct HostedSession {
   bool is_within_reach = true;
 };
 
-/// Throws `HostError` unless it is.
-void require_within_reach(const HostedSession& session);
-
+/// A message for a session.
 struct Submission {
   enum class IfBusy {
     /// It gets a run of its own, after the earlier ones.
@@ -84,6 +83,7 @@ struct Submission {
   std::string idempotency_key;
 };
 
+/// A call that waits for `SessionHost::answer`, and counts as denied once it `expires`.
 struct HostedApproval {
   std::string id;
   std::string session_id;
@@ -130,6 +130,7 @@ class EventStream {
   [[nodiscard]] Task<std::vector<StreamedEvent>> next(Duration patience);
   /// The session was deleted, the host has drained, or `close` was called.
   [[nodiscard]] bool ended() const;
+  /// Ends the stream, and wakes a `next` that waits.
   void close();
 
  private:
@@ -208,7 +209,9 @@ class SessionHost {
   /// False while the database is out of reach. New work is refused meanwhile, and runs wait.
   [[nodiscard]] bool is_connected() const;
 
+  /// Ends once the session is stored. It is idle until its first message.
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace);
+  /// As it stands in the journal, on whichever host it runs.
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// The newest first.
   [[nodiscard]] Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page = {},

@@ -10,6 +10,7 @@
 
 namespace tenter {
 
+/// One call, in brief.
 struct AuditRecord {
   /// ISO 8601 in UTC, with milliseconds.
   std::string timestamp;
@@ -22,6 +23,7 @@ struct AuditRecord {
   Outcome outcome = Outcome::ok;
 };
 
+/// As a line of the hook's file has it.
 json::object to_json(const AuditRecord& record);
 
 /// The latest audit records, in memory. Use it on the loop's thread.
@@ -29,6 +31,7 @@ class AuditLog {
  public:
   explicit AuditLog(std::size_t capacity = 10'000) : capacity_{capacity} {}
 
+  /// At capacity, this drops the oldest.
   void add(AuditRecord record);
 
   /// Oldest first.

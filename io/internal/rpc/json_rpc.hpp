@@ -10,7 +10,7 @@
 #include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>
 
-// JSON-RPC 2.0, for Tenter's MCP client and ACP agent. It is not part of the API.
+// JSON-RPC 2.0, for Tenter's MCP client and ACP agent.
 namespace tenter::detail {
 
 /// An error response, from the other side or for it.
