@@ -1,3 +1,7 @@
+find_package(CLI11 REQUIRED)
+pkg_check_modules(LibEdit REQUIRED IMPORTED_TARGET libedit)
+pkg_check_modules(Prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+
 add_library(tenter_app STATIC
   src/acp/acp.cpp
   src/acp/editor_agent.cpp
@@ -6,9 +10,11 @@ add_library(tenter_app STATIC
   src/acp/parameters.cpp
   src/acp/project.cpp
   src/acp/updates.cpp
+  src/command_line/command_line.cpp
+  src/command_line/parser.cpp
+  src/command_line/request_flags.cpp
   src/commands/audit.cpp
   src/commands/check.cpp
-  src/commands/command_line.cpp
   src/commands/command_loop.cpp
   src/commands/diff_and_undo.cpp
   src/commands/hook.cpp
@@ -76,11 +82,13 @@ add_library(tenter_app STATIC
   src/trust/trust_record.cpp)
 tenter_configure(tenter_app)
 tenter_precompile(tenter_app)
-target_include_directories(tenter_app PUBLIC src)
+target_include_directories(tenter_app PUBLIC src ${PROJECT_SOURCE_DIR}/io/internal)
+set_source_files_properties(src/command_line/parser.cpp PROPERTIES
+  COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tenter_app
   PUBLIC tenter::tenter
   PRIVATE Boost::url CLI11::CLI11 OpenSSL::SSL PkgConfig::LibEdit PkgConfig::Prometheus
-    PkgConfig::RE2 fmt::fmt spdlog::spdlog)
+    PkgConfig::TenterRe2 fmt::fmt spdlog::spdlog)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
@@ -91,3 +99,9 @@ target_include_directories(tenter_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 tenter_program(tenter src/main.cpp)
 target_link_libraries(tenter PRIVATE tenter_app)
+
+# The man page and the completions are written from the flags themselves.
+tenter_program(tenter-manual src/manual/completions.cpp src/manual/main.cpp src/manual/man_page.cpp)
+target_link_libraries(tenter-manual PRIVATE tenter_app fmt::fmt)
+add_custom_command(TARGET tenter-manual POST_BUILD
+  COMMAND tenter-manual manual ${PROJECT_VERSION} COMMAND gzip -9nf manual/tenter.1)

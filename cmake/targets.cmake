@@ -23,7 +23,9 @@ function(tenter_layer name)
   tenter_configure(tenter_${name})
   tenter_precompile(tenter_${name})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)
-  target_include_directories(tenter_${name} PUBLIC include PRIVATE src)
+  target_include_directories(tenter_${name}
+    PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    PRIVATE src ${PROJECT_SOURCE_DIR}/io/internal)
   target_link_libraries(tenter_${name} PRIVATE fmt::fmt spdlog::spdlog)
   foreach(lower IN LISTS layer_USES)
     target_link_libraries(tenter_${name} PUBLIC tenter_${lower})

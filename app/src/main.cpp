@@ -1,4 +1,4 @@
-#include "commands/command_line.hpp"
+#include "command_line/command_line.hpp"
 
 int main(int argc, char** argv) {
   return tenter::app::run_program(argc, argv);

@@ -1,7 +1,7 @@
 // The tenter command with one more hook, which is broken on purpose.
 #include <stdexcept>
 
-#include "commands/command_line.hpp"
+#include "command_line/command_line.hpp"
 
 int main(int argc, char** argv) {
   using namespace tenter;

@@ -1,0 +1,89 @@
+#include "command_line/command_line.hpp"
+
+#include <csignal>
+
+#include "command_line/request_flags.hpp"
+#include "commands/command_loop.hpp"
+#include "commands/exit_code.hpp"
+#include "interactive/interactive.hpp"
+#include "server/no_links.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+namespace {
+
+/// Every command, with the request that its flags fill.
+class CommandLine {
+ public:
+  explicit CommandLine(const std::vector<Hook>& extra_hooks) {
+    const SessionRequest session{.agent = {.extra_hooks = extra_hooks}};
+    interactive_ = session;
+    interactive_.agent.is_interactive = true;
+    Flags flags = parser.own_flags();
+    add_flags(flags, interactive_);
+    add("run", "Give an agent one task, or resume a session", run_command, {.session = session});
+    add("sessions", "List or delete stored sessions", sessions_command);
+    add("audit", "Show what a session did at each step", audit_command);
+    add("diff", "Show what a session changed", diff_command);
+    add("undo", "Put back the files that a session changed", undo_command);
+    add("import", "Move the state folder's sessions into PostgreSQL", import_command);
+    add("trust", "Trust this workspace's settings as they now are", trust_command);
+    add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
+    add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);
+    add("serve", "Host sessions over HTTP, with a console", serve_command,
+        {.agent = session.agent});
+    add("acp", "Be an editor's agent, over ACP on stdio", acp_command, {.agent = session.agent});
+    parser.start_group("mcp", "Look at the MCP servers");
+    add("list", "Start each server, and show its state and tools", mcp_list_command);
+    parser.start_group("keys", "Manage a server's keys");
+    add("create", "Add a key, and print it", keys_create_command);
+    add("list", "Show the keys' names, tenants and roles", keys_list_command);
+    add("revoke", "Remove a key", keys_revoke_command);
+    parser.start_group("hooks", "List the hooks, or measure them");
+    add("list", "Show the chain in order, with sources", hooks_list_command);
+    add("bench", "Show what each hook costs a call", hooks_bench_command);
+  }
+
+  Parser parser{
+      "Runs LLM agents in real repositories, with a chain of hooks around every tool call.\n"
+      "With no command, it starts an interactive session, which takes the options below.",
+      [this] { return interactive_command(interactive_); }};
+
+ private:
+  template <class Request>
+  void add(const char* name, const char* help, int (*command)(const Request&),
+           Request initial = {}) {
+    auto request = std::make_shared<Request>(std::move(initial));
+    Flags flags = parser.add_command(name, help, [request, command] { return command(*request); });
+    add_flags(flags, *request);
+  }
+
+  SessionRequest interactive_;
+};
+
+}  // namespace
+
+std::vector<CommandHelp> help_of_commands() {
+  return CommandLine{{}}.parser.help();
+}
+
+int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
+  send_logs_to_stderr();
+  try {
+    if (argc > 2 && argv[1] == no_links_flag) launch_without_links(argv + 2);
+    // A closed pipe or a limit on file size must end the run in order, not the process at once.
+    std::ignore = std::signal(SIGPIPE, SIG_IGN);
+    std::ignore = std::signal(SIGXFSZ, SIG_IGN);
+    return CommandLine{extra_hooks}.parser.run(argc, argv);
+  } catch (const Interrupted&) {
+    return exit_cancelled;
+  } catch (const UsageError& error) {
+    report_error(error.what());
+    return exit_usage;
+  } catch (const std::exception& error) {
+    report_error(error.what());
+    return exit_failure;
+  }
+}
+
+}  // namespace tenter::app

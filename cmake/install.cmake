@@ -1,0 +1,38 @@
+include(CMakePackageConfigHelpers)
+include(GNUInstallDirs)
+
+function(tenter_install_licences component package)
+  set(folder ${CMAKE_INSTALL_DATADIR}/doc/${package})
+  install(FILES LICENSE DESTINATION ${folder} RENAME copyright COMPONENT ${component})
+  install(FILES ${grammar}/LICENSE DESTINATION ${folder} RENAME copyright.tree-sitter-bash
+    COMPONENT ${component})
+endfunction()
+
+set(layers io llm tools hooks runtime)
+list(TRANSFORM layers PREPEND tenter_ OUTPUT_VARIABLE libraries)
+list(TRANSFORM layers APPEND /include/ OUTPUT_VARIABLE headers)
+set_target_properties(tenter_runtime PROPERTIES EXPORT_NAME tenter)
+install(TARGETS ${libraries} tenter_bash_grammar EXPORT tenter
+  ARCHIVE COMPONENT library INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY ${headers} TYPE INCLUDE COMPONENT library)
+tenter_install_licences(library libtenter-dev)
+
+set(config ${CMAKE_INSTALL_LIBDIR}/cmake/tenter)
+install(EXPORT tenter NAMESPACE tenter:: FILE targets.cmake DESTINATION ${config} COMPONENT library)
+write_basic_package_version_file(tenter-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES cmake/tenter-config.cmake cmake/compiler.cmake cmake/libraries.cmake
+  ${PROJECT_BINARY_DIR}/tenter-config-version.cmake DESTINATION ${config} COMPONENT library)
+
+if(TENTER_BUILD_COMMAND)
+  set(manual ${PROJECT_BINARY_DIR}/app/manual)
+  set(data ${CMAKE_INSTALL_DATADIR})
+  install(TARGETS tenter COMPONENT command)
+  install(FILES ${manual}/tenter.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1 COMPONENT command)
+  install(FILES ${manual}/tenter DESTINATION ${data}/bash-completion/completions COMPONENT command)
+  install(FILES ${manual}/_tenter DESTINATION ${data}/zsh/vendor-completions COMPONENT command)
+  install(FILES ${manual}/tenter.fish DESTINATION ${data}/fish/vendor_completions.d COMPONENT command)
+  install(DIRECTORY docs examples DESTINATION ${data}/doc/tenter USE_SOURCE_PERMISSIONS COMPONENT command
+    PATTERN .clang-tidy EXCLUDE)
+  install(FILES README.md README.zh-CN.md DESTINATION ${data}/doc/tenter COMPONENT command)
+  tenter_install_licences(command tenter)
+endif()

@@ -1,0 +1,11 @@
+# What a program links along with Tenter. The installed package includes this file too.
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json url)
+find_package(OpenSSL 3 REQUIRED)
+find_package(SQLite3 3.35 REQUIRED)
+find_package(fmt REQUIRED)
+find_package(spdlog REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(TenterRe2 REQUIRED QUIET IMPORTED_TARGET re2)
+pkg_check_modules(TenterTreeSitter REQUIRED QUIET IMPORTED_TARGET tree-sitter)
+pkg_check_modules(TenterYaml REQUIRED QUIET IMPORTED_TARGET yaml-cpp)
