@@ -1,6 +1,8 @@
 find_package(Catch2 REQUIRED)
 include(Catch)
 
+add_subdirectory(fuzz)
+
 add_executable(tenter-tests
   app/crash_test.cpp
   app/guards_test.cpp
@@ -15,6 +17,7 @@ add_executable(tenter-tests
   app/serve_test.cpp
   app/settings_test.cpp
   app/terminal_test.cpp
+  fuzz/replay_test.cpp
   hooks/builtin_test.cpp
   hooks/chain_test.cpp
   hooks/deadline_test.cpp
@@ -34,6 +37,7 @@ add_executable(tenter-tests
   llm/tls_test.cpp
   real_model/real_model_test.cpp
   runtime/agent_test.cpp
+  runtime/cancellation_test.cpp
   runtime/context_test.cpp
   runtime/host_test.cpp
   runtime/instructions_test.cpp
@@ -65,7 +69,7 @@ target_include_directories(tenter-tests PRIVATE .
 target_compile_definitions(tenter-tests PRIVATE
   TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
   TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
-target_link_libraries(tenter-tests PRIVATE tenter_app fmt::fmt spdlog::spdlog OpenSSL::SSL)
+target_link_libraries(tenter-tests PRIVATE tenter_app tenter_fuzz_targets fmt::fmt spdlog::spdlog OpenSSL::SSL)
 add_dependencies(tenter-tests tenter tenter-crashing-run)
 
 tenter_program(tenter-crashing-run support/crashing_run.cpp)

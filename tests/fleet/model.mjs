@@ -8,10 +8,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * A prompt is JSON: `steps`, each a command or a pair of a tool and its arguments; `answer`, in pieces; and `pause`,
  * the milliseconds before each piece. The answer ends with what the user has said since.
  */
-function replyTo(messages) {
-  const start = messages.findLastIndex(({ role, content }) => role === 'user' && content.includes('{"tag"'));
+function replyTo(messages, usual) {
+  const start = messages.findLastIndex(({ role, content }) => role === 'user' && (usual || content.includes('{"tag"')));
   const { content } = messages[start];
-  const plan = JSON.parse(content.slice(content.indexOf('{"tag"')).split('\n')[0]);
+  const plan = usual ?? JSON.parse(content.slice(content.indexOf('{"tag"')).split('\n')[0]);
   const since = messages.slice(start + 1);
   const step = plan.steps?.[since.filter(({ role }) => role === 'assistant').length];
   if (!step) {
@@ -23,12 +23,13 @@ function replyTo(messages) {
   return { plan, deltas: [{ tool_calls: [call] }], finish: 'tool_calls' };
 }
 
-export async function startModel() {
+/** With a `usual` plan, prompts are ordinary text. */
+export async function startModel(usual) {
   const requests = [];
   const server = createServer(async (request, response) => {
     const body = await json(request).catch(() => null);
     if (!body) return;
-    const { plan, deltas, finish } = replyTo(body.messages);
+    const { plan, deltas, finish } = replyTo(body.messages, usual);
     requests.push({ node: request.url.split('/')[1], tag: plan.tag, time: performance.now() });
     const send = (chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     response.writeHead(200, { 'content-type': 'text/event-stream' });

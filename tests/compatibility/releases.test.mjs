@@ -1,0 +1,69 @@
+// Holds this build to what each release promised.
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { after, test } from 'node:test';
+import { contentOf, Fleet, ofType } from '../fleet/fleet.mjs';
+import { Cluster } from '../fleet/postgres.mjs';
+import { flagsAndRoutes, readSessions, serverFlags, source, tenter } from './release.mjs';
+
+assert.deepEqual(readdirSync('/srv'), [], 'this test needs an empty /srv of its own; see ./dev interop');
+const cluster = await Cluster.create({ fsync: 'off' });
+after(() => cluster.remove());
+
+/** A later release may add fields. */
+function asIn(expected, actual) {
+  if (Array.isArray(actual)) return actual.map((item, i) => asIn(expected?.[i], item));
+  if (!actual || typeof actual !== 'object') return actual;
+  return Object.fromEntries(Object.keys(expected ?? {}).map((key) => [key, asIn(expected[key], actual[key])]));
+}
+
+for (const release of readdirSync(`${source}/tests/compatibility`).filter((name) => /^\d/.test(name))) {
+  const folder = `${source}/tests/compatibility/${release}`;
+  const expected = JSON.parse(readFileSync(`${folder}/expected.json`));
+
+  test(`the flags and routes of ${release} are all there`, () => {
+    const now = flagsAndRoutes();
+    assert.deepEqual(expected.flagsAndRoutes.filter((name) => !now.includes(name)), []);
+  });
+
+  // To change an example, keep its old text building and running under tests/, and list that copy instead.
+  test(`the examples of ${release}, which the tests run, are unchanged`, () => {
+    execFileSync('sha256sum', ['--check', '--strict', `${folder}/examples.sha256`], { cwd: source });
+  });
+
+  for (const store of ['SQLite', 'PostgreSQL']) {
+    test(`what ${release} stored in ${store} opens whole, and goes on`, { timeout: 60_000 }, async (t) => {
+      execFileSync('tar', ['-C', '/srv', '--no-same-owner', '--no-overwrite-dir', '-xzf', `${folder}/stored.tar.gz`]);
+      const fleet = await Fleet.on(cluster, serverFlags);
+      t.after(async () => {
+        await fleet.close();
+        for (const name of readdirSync('/srv')) rmSync(`/srv/${name}`, { recursive: true });
+      });
+      const database = store === 'PostgreSQL' ? fleet.url : null;
+      if (database) await cluster.sql(fleet.database, '\\i /srv/postgres.sql');
+
+      const sessions = readSessions(...database ? ['--database', database] : []);
+      assert.deepEqual(asIn(expected.sessions, sessions), expected.sessions);
+      if (!database) {
+        tenter('undo', expected.local, '--redo');
+        assert.equal(contentOf('/srv/project/b'), 'x\n');
+        assert.equal(tenter('run', 'More.', '--resume', expected.local, '--model', 'script:/srv/script.json').trim(), 'Again.');
+        assert.match(tenter('hooks', 'list', '--workspace', '/srv/project'), /exit 1/);
+      }
+
+      const node = await fleet.add({ database });
+      assert.equal((await node.ask('GET /v1/key', undefined, { more: { authorization: `Bearer ${expected.key}` } })).status, 200);
+      assert.deepEqual(asIn(expected.events, await node.finish(expected.done)), expected.events);
+      await node.call(`POST /v1/sessions/${expected.done.id}/undo`, {});
+      assert(!existsSync(`${expected.done.workspace}/made`));
+      assert.equal(ofType(await node.finish(expected.crashed), 'tool_finished')[0].outcome, 'unknown');
+      assert.equal(contentOf(`${expected.crashed.workspace}/started`), 'x\n');
+      // Its approval has expired since, unless the release is under a day old.
+      for (const { id } of (await node.call('GET /v1/approvals')).data) await node.call(`POST /v1/approvals/${id}`, { decision: 'deny' });
+      const events = await node.finish(expected.waiting, 2);
+      assert.deepEqual([...ofType(events, 'tool_finished').map(({ outcome }) => outcome), ...ofType(events, 'run_finished').map(({ status }) => status)],
+        ['denied', 'completed', 'completed']);
+    });
+  }
+}

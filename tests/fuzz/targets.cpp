@@ -1,0 +1,249 @@
+#include "fuzz/targets.hpp"
+
+#include <array>
+#include <set>
+
+#include <boost/algorithm/string/erase.hpp>
+#include <boost/algorithm/string/replace.hpp>
+#include <boost/asio/co_spawn.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/use_future.hpp>
+#include <boost/json/parse.hpp>
+
+#include <tenter/tenter.hpp>
+
+#include "chat/chat_decoder.hpp"
+#include "external/reply.hpp"
+#include "files/line_diff.hpp"
+#include "files/patch.hpp"
+#include "instructions/front_matter.hpp"
+#include "journal/postgres/encoding.hpp"
+#include "journal/record_codec.hpp"
+#include "mcp/result_text.hpp"
+#include "messages/messages_decoder.hpp"
+#include "paths/glob.hpp"
+#include "responses/responses_decoder.hpp"
+#include "rpc/json_rpc.hpp"
+#include "rules/permission_rule.hpp"
+#include "text/json_text.hpp"
+#include "text/json_view.hpp"
+
+namespace tenter::fuzz {
+namespace {
+
+void require(bool holds, const char* promise) {
+  if (!holds) throw std::domain_error{promise};
+}
+
+bool is_utf8(const std::string& text) {
+  return to_utf8(text) == text;
+}
+
+std::string_view take_until(std::string_view& input, char end) {
+  const std::string_view part = input.substr(0, input.find(end));
+  input.remove_prefix(std::min(part.size() + 1, input.size()));
+  return part;
+}
+
+/// Gives false if `work` refused its input with an `Error` that says why.
+template <class Error>
+bool accepts(auto work) {
+  try {
+    work();
+    return true;
+  } catch (const Error& error) {
+    require(*error.what() != '\0', "a refusal has a message");
+    return false;
+  }
+}
+
+template <class T>
+T run(Task<T> task) {
+  asio::io_context loop{1};
+  auto result = asio::co_spawn(loop, std::move(task), asio::use_future);
+  loop.run();
+  return result.get();
+}
+
+void each_event(std::string_view input, std::size_t piece_size, auto take) {
+  SseParser parser;
+  for (std::size_t at = 0; at < input.size(); at += piece_size) {
+    const std::string copy{input.substr(at, piece_size)};  // so that a stale view is noticed
+    std::string_view piece = copy;
+    while (const auto event = parser.next(piece)) take(*event);
+  }
+  if (const auto event = parser.finish()) take(*event);
+}
+
+void sse(std::string_view input) {
+  const auto events = [&](std::size_t piece_size) {
+    std::vector<std::pair<std::string, std::string>> all;
+    each_event(input, piece_size,
+               [&](const SseEvent& event) { all.emplace_back(event.type, event.data); });
+    return all;
+  };
+  const auto whole = events(input.size());
+  require(events(1) == whole && events(7) == whole, "the split makes no difference");
+}
+
+template <class Decoder>
+void codec(std::string_view input) {
+  struct Listener : ReplyListener {
+    void on_text(std::string_view delta) override { text += delta; }
+    std::string text;
+  } heard;
+  Decoder decoder{heard};
+  Reply reply;
+  const bool is_whole = accepts<ModelError>([&] {
+    each_event(input, input.size(), [&](const SseEvent& event) {
+      if (!decoder.ended()) decoder.decode(event);
+    });
+    reply = decoder.finish();
+  });
+  require(is_utf8(heard.text), "text is UTF-8");
+  if (!is_whole) return;
+  require(reply.message.text == heard.text, "the deltas add up to the reply");
+  const Usage usage = reply.usage.value_or(Usage{});
+  require(usage.input_tokens >= 0 && usage.output_tokens >= 0, "no reply gives tokens back");
+  Usage sum;
+  for (int step = 0; step < 100; ++step) sum += usage;
+  std::set<std::string> ids;
+  for (const ToolCall& call : reply.message.calls) {
+    require(!call.id.empty() && ids.insert(call.id).second, "each call has an id of its own");
+    require(is_utf8(call.id) && is_utf8(call.name) && is_utf8(call.arguments), "calls are UTF-8");
+  }
+}
+
+/// Stdout, a NUL, and stderr.
+void hook_reply(std::string_view input) {
+  HookOutput output{.out = std::string{take_until(input, '\0')}, .err = std::string{input}};
+  for (const ExternalEvent& event : external_events) {
+    for (const int code : {0, 2}) {
+      output.ending.code = code;
+      HookReply reply;
+      const bool is_read = accepts<std::runtime_error>([&] { reply = read_reply(event, output); });
+      if (code == 2 && event.timing == Timing::before_tool)
+        require(is_read && reply.decision == HookReply::Decision::deny, "exit code 2 blocks");
+    }
+  }
+}
+
+/// A rule or a pattern on the first line, and then a command or a path.
+void rule(std::string_view input) {
+  const std::string text = to_utf8(std::string{take_until(input, '\n')});
+  const std::string subject = to_utf8(std::string{input});
+  accepts<std::invalid_argument>([&] { std::ignore = Glob{text}.matches(std::string_view{subject}); });
+  std::optional<PermissionRule> parsed;
+  if (!accepts<std::invalid_argument>([&] { parsed.emplace(text); })) return;
+  const PermissionGuard guard{PermissionMode::standard, {}, {.allow = {text}, .deny = {text}}};
+  for (const char* tool : {"run_command", "write_file", "mcp__a__b"}) {
+    const Invocation call{tool, {{"command", subject}, {"path", subject}}};
+    std::ignore = parsed->selects(call);
+    require(guard.judge(call).action != Ruling::Action::allow || parsed->catches(call) != Match::yes,
+            "a deny rule comes first");
+  }
+}
+
+/// The command is judged, and never run.
+void shell(std::string_view input) {
+  static const HookManager guards = [] {
+    HookManager hooks{{.stall_threshold = std::chrono::minutes{1}}};
+    hooks.register_hook(risk_guard_hook());
+    return hooks;
+  }();
+  const Invocation call{"run_command", {{"command", to_utf8(std::string{input})}}};
+  run(guards.execute_before_tool(call));
+  require(guards.stats()[0].failures == 0, "the guard never fails");
+  const PermissionGuard guard{PermissionMode::standard,
+                              {},
+                              {.allow = {"Bash(git *)", "Edit(src/**)"}, .deny = {"Read(.env)"}}};
+  std::ignore = guard.judge(call);
+}
+
+/// The file, the old text and the new text, with NULs between them.
+void patch(std::string_view input) {
+  const std::string content{take_until(input, '\0')};
+  const std::string old_text{take_until(input, '\0')};
+  for (const bool all : {false, true}) {
+    PatchedText result;
+    if (!accepts<std::invalid_argument>(
+            [&] { result = apply_patch(content, {old_text, input, all}, 1U << 20U); }))
+      continue;
+    require(all || result.replacements == 1, "one place changes");
+    const auto bare = [](std::string_view text) {
+      return boost::erase_all_copy(std::string{text}, "\r");
+    };
+    const auto has_lone_cr = [](std::string_view text) {
+      return boost::erase_all_copy(std::string{text}, "\r\n").find('\r') != std::string::npos;
+    };
+    if (!has_lone_cr(content) && !has_lone_cr(old_text) && !has_lone_cr(input)) {
+      require(bare(result.content) ==
+                  boost::replace_all_copy(bare(content), bare(old_text), bare(input)),
+              "line ends aside, it is a plain replacement");
+    }
+    require(hunks_between(content, result.content).empty() == (content == result.content),
+            "a diff shows every change");
+  }
+}
+
+/// A message on each line.
+void json_rpc(std::string_view input) {
+  asio::io_context loop{1};
+  detail::RpcPeer peer{
+      loop.get_executor(),
+      {.send =
+           [](const std::string& message) {
+             require(parse_object(message) && message.find('\n') == std::string::npos,
+                     "an answer is one line of JSON");
+           },
+       .on_request = [](const detail::RpcCall&) -> Task<json::object> { co_return json::object{}; },
+       .on_notification = [&](const detail::RpcCall& call) { peer.cancel(call.params); }}};
+  detail::RpcPeer::Request request{peer, "tools/call", {}};
+  while (!input.empty()) peer.receive(take_until(input, '\n'));
+  loop.run();
+  json::object result;
+  if (request.is_settled() && accepts<std::runtime_error>([&] { result = request.take_result(); }))
+    require(is_utf8(mcp::read_result(result).text), "a result is UTF-8");
+}
+
+void front_matter(std::string_view input) {
+  const std::string document = boost::erase_all_copy(to_utf8(std::string{input}), "\r");
+  accepts<std::runtime_error>([&] {
+    const FrontMatter matter{document};
+    require(document.ends_with(matter.body()), "the body is the file's end");
+    require(is_utf8(matter.sentence("description")) && is_utf8(matter.text("name")),
+            "values are UTF-8");
+  });
+}
+
+void stored_text(std::string_view input) {
+  const std::string escaped = postgres::escaped(input);
+  require(is_utf8(escaped) && escaped.find('\0') == std::string::npos, "PostgreSQL takes it");
+  require(postgres::unescaped(escaped) == input, "it comes back");
+  const auto object = parse_object(input);
+  const FlatJson flat{input};
+  require(flat.root().is_object() == object.has_value(), "both readers of JSON take the same");
+  if (object) require(flat.root().to_object() == *object, "and read the same");
+  Record record;
+  if (accepts<std::exception>([&] { record = decode(input); }))
+    require(encode(decode(encode(record))) == encode(record), "a record keeps its form");
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr auto all = std::to_array<Target>({{"sse", sse},
+                                                     {"chat", codec<ChatDecoder>},
+                                                     {"messages", codec<MessagesDecoder>},
+                                                     {"responses", codec<ResponsesDecoder>},
+                                                     {"hook_reply", hook_reply},
+                                                     {"rule", rule},
+                                                     {"shell", shell},
+                                                     {"patch", patch},
+                                                     {"json_rpc", json_rpc},
+                                                     {"front_matter", front_matter},
+                                                     {"stored_text", stored_text}});
+  return all;
+}
+
+}  // namespace tenter::fuzz

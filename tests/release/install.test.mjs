@@ -1,0 +1,101 @@
+// Each way to get Tenter, used from outside the checkout. The manual's test covers find_package.
+import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
+import { test } from 'node:test';
+import { bash, blocksOf, build, prefix, scratch, source, write } from './rig.mjs';
+
+const program = blocksOf('docs/getting-started.md').find(({ file }) => file === 'host/main.cpp').code;
+
+async function buildAndRun(folder, getTenter, flags = '') {
+  write(`${folder}/main.cpp`, program);
+  write(`${folder}/plain.cpp`, 'int main() {}');
+  write(`${folder}/CMakeLists.txt`, `cmake_minimum_required(VERSION 3.22)
+    project(host CXX)
+    enable_testing()
+    ${getTenter}
+    add_executable(host main.cpp)
+    target_link_libraries(host PRIVATE tenter::tenter)
+    add_executable(plain plain.cpp)`);
+  const output = await bash(`cmake -B build -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON ${flags}
+    ninja -C build -j "$(nproc)"
+    build/host
+    ctest --test-dir build -N
+    cmake --install build --prefix "$PWD/installed"
+    test ! -e installed`, { cwd: folder });
+  assert.match(output, /completed: 1 of 2 calls skipped.*Total Tests: 0/s);
+
+  const commands = JSON.parse(readFileSync(`${folder}/build/compile_commands.json`));
+  const commandOf = (name) => commands.find(({ file }) => file === `${folder}/${name}`).command;
+  assert.match(commandOf('plain.cpp'), /^\S+ +-o /);
+  assert.match(commandOf('main.cpp'), /BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8/);
+  assert.doesNotMatch(commandOf('main.cpp'), / -[WO]|\/src |\/internal /);
+  assert.deepEqual(commands.filter(({ file }) => /\/(tests|bench|examples|app)\//.test(file)), []);
+}
+
+test('FetchContent and add_subdirectory build the library alone, and leave the parent\'s flags', async () => {
+  await bash(`git init -q -b main origin
+    git -C '${source}' ls-files -z --cached --others --exclude-standard | tar -C '${source}' --null --ignore-failed-read -cT - | tar -xC origin
+    git -C origin add .
+    git -C origin -c user.name=test -c user.email=test@example.com commit -qm 'The working tree'`);
+  const folder = `${scratch}/parent`;
+  await buildAndRun(folder, `include(FetchContent)
+    FetchContent_Declare(tenter GIT_REPOSITORY file://${scratch}/origin GIT_TAG main)
+    FetchContent_MakeAvailable(tenter)`);
+  // With the same folders, the library's objects need not be compiled again.
+  await bash('rm build/CMakeCache.txt build/host', { cwd: folder });
+  await buildAndRun(folder, 'add_subdirectory(build/_deps/tenter-src _deps/tenter-build)');
+});
+
+test('the packages name their dependencies, and hold a command and a library that work', async () => {
+  await bash(`cpack --config '${build}/CPackConfig.cmake' -B packages
+    apt-get install --simulate ./packages/*.deb
+    for package in packages/*.deb; do dpkg-deb -x "$package" root; done`);
+  const depends = await bash('dpkg-deb -f packages/tenter_*.deb Depends');
+  for (const name of ['bubblewrap', 'git', 'ripgrep', 'libboost-json', 'libssl3']) assert(depends.includes(name), depends);
+
+  const demo = `${scratch}/root/usr/share/doc/tenter/examples/demo`;
+  const output = await bash(`tenter=$PWD/root/usr/bin/tenter
+    cp -r ${demo}/project project && cd project
+    ! node --test >/dev/null || exit 1
+    $tenter run 'Fix the failing test.' --model script:${demo}/script.json --settings ${demo}/settings.json \\
+      --permission-mode bypassPermissions
+    node --test >/dev/null
+    cmp package.json ${demo}/project/package.json
+    $tenter audit --verify
+    $tenter --version`, { env: { HOME: scratch } });
+  assert.match(output, /^tenter \d+\.\d+\.\d+$/m);
+  await buildAndRun(`${scratch}/packaged`, 'find_package(tenter 1.0 REQUIRED)', `-DCMAKE_PREFIX_PATH=${scratch}/root/usr`);
+});
+
+test('a program is refused if it lacks the flag for Asio\'s layout', async () => {
+  const output = await bash(`! echo '#include <tenter/io/task.hpp>' | clang++-19 -std=c++20 -I ${prefix}/include -fsyntax-only -x c++ -`);
+  assert.match(output, /Link the CMake target tenter::tenter/);
+});
+
+test('the man page has every command, and no warning', async () => {
+  const page = await bash(`MANWIDTH=200 man --warnings -M ${prefix}/share/man tenter`);
+  assert.match(page, /^TENTER\(1\).*tenter keys create\n.*--tenant NAME\n\s+Whose sessions/s);
+  assert.doesNotMatch(page, /warning:/);
+});
+
+const completers = {
+  bash: (line) => `source ${prefix}/share/bash-completion/completions/tenter
+    COMP_WORDS=(${line}); COMP_CWORD=$((\${#COMP_WORDS[@]} - 1))
+    _tenter tenter "\${COMP_WORDS[-1]}" "\${COMP_WORDS[-2]}"; echo "\${COMPREPLY[@]}"`,
+  fish: (line) => `fish -N -c 'source ${prefix}/share/fish/vendor_completions.d/tenter.fish; complete -C "${line}"'`,
+  // zsh completes only in a terminal.
+  zsh: (line) => `zsh -fc 'zmodload zsh/zpty; zpty shell zsh -fi
+    zpty -w shell "fpath+=(${prefix}/share/zsh/vendor-completions); autoload compinit; compinit -uD; tenter() { echo got \\$@[-1] end }"
+    zpty -w shell "${line}\t"; zpty -r shell screen "*got [-a-z]* end*"; echo \${screen##*got }'`,
+};
+
+for (const [shell, complete] of Object.entries(completers)) {
+  test(`${shell} completes commands and each one's own flags`, { timeout: 30_000 }, async () => {
+    const cases = { 'tenter aud': 'audit', 'tenter keys rev': 'revoke', 'tenter keys create --te': '--tenant', 'tenter audit --json --ver': '--verify' };
+    for (const [line, word] of Object.entries(cases)) {
+      const offered = await bash(complete(line), { env: { HOME: scratch, TERM: 'dumb' } });
+      assert.match(offered, new RegExp(`^${word}(\t.*| end.*)?$`, 'm'));
+      assert.doesNotMatch(offered, /--version/);
+    }
+  });
+}
