@@ -251,6 +251,14 @@ TEST_CASE("a run goes on with the old list while a busy MCP server owes the new 
   CHECK(rig.outcomes() == Strings{"ok", "ok"});
 }
 
+TEST_CASE("an MCP message may have blanks inside its braces") {
+  McpRig rig;
+  rig.use(rig.test_server());
+  const char* code = R"(print('{ "jsonrpc": "2.0", "id": %d, "result": %s }' % )"
+                     R"((request['id'], json.dumps(said('Spaced.'))), flush=True))";
+  CHECK(rig.ask("python", {{"code", code}}).text == "Spaced.");
+}
+
 TEST_CASE("an MCP error of any shape is an error") {
   McpRig rig;
   rig.use(rig.test_server());

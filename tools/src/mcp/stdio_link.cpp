@@ -33,6 +33,16 @@ ProcessOptions process_of(const McpServerSpec& spec, const McpOptions& options) 
   return process;
 }
 
+/// From the first brace that a key follows, since a banner with no line break of its own may come
+/// first. Empty if there is none.
+std::string_view message_in(std::string_view line) {
+  for (auto at = line.find('{'); at != std::string_view::npos; at = line.find('{', at + 1)) {
+    const auto next = line.find_first_not_of(" \t", at + 1);
+    if (next != std::string_view::npos && line[next] == '"') return line.substr(at);
+  }
+  return {};
+}
+
 class StdioLink final : public Link {
  public:
   StdioLink(asio::any_io_executor executor, std::string name, std::vector<std::string> secrets)
@@ -77,9 +87,8 @@ class StdioLink final : public Link {
   }
 
   void take_line(std::string_view line) {
-    // A banner with no line break of its own may come first.
-    const auto start = line.find("{\"");
-    if (start != std::string_view::npos && peer_.receive(line.substr(start))) {
+    const std::string_view message = message_in(line);
+    if (!message.empty() && peer_.receive(message)) {
       junk_lines_ = 0;
       return;
     }
