@@ -173,6 +173,15 @@ TEST_CASE("an MCP server's question is dismissed and its state sent back") {
              has(R"("requestState":"xyz")") && has(R"("q":{"action":"cancel"})"));
 }
 
+TEST_CASE("a long token that an MCP server's refusal quotes is redacted whole") {
+  const std::string token = repeat("a1B2", 100);
+  const TestServer server{
+      [&](const Request&, Peer& peer) { peer.respond(401, "Expired: " + token); }};
+  McpRig rig;
+  rig.options.mcp_servers = {McpServer{{.name = "s", .url = server.url()}, {.secrets = {token}}}};
+  CHECK_THAT(rig.status().error, has("Expired: [REDACTED-SECRET:") && !has("a1B2"));
+}
+
 TEST_CASE("an MCP URL that does not work says why") {
   const auto error_at = [](const std::string& url) {
     McpRig rig;

@@ -7,6 +7,7 @@
 
 #include "async/blocking.hpp"
 #include "async/cancellation.hpp"
+#include "core/redaction_marker.hpp"
 #include "http/sse.hpp"
 #include "mcp/link.hpp"
 #include "text/json_text.hpp"
@@ -75,8 +76,9 @@ class Response final : public ResponseReader {
 
 class HttpLink final : public Link {
  public:
-  HttpLink(asio::any_io_executor executor, std::unique_ptr<HttpEndpoint> endpoint)
-      : Link{std::move(executor)}, endpoint_{std::move(endpoint)} {}
+  HttpLink(asio::any_io_executor executor, std::unique_ptr<HttpEndpoint> endpoint,
+           std::vector<std::string> secrets)
+      : Link{std::move(executor)}, endpoint_{std::move(endpoint)}, secrets_{std::move(secrets)} {}
 
  private:
   Task<> transfer(HttpRequest request, HttpHeaders headers, Response& response) {
@@ -141,12 +143,17 @@ class HttpLink final : public Link {
     }
   }
 
+  /// Redacts before it cuts, since nobody would recognise half of a secret later.
+  [[nodiscard]] std::string excerpt(std::string_view text, std::size_t characters) const {
+    return preview(with_markers_for(secrets_, std::string{text}), characters);
+  }
+
   /// For a response that left its request without an answer.
   [[noreturn]] void explain(const Response& response) {
     const unsigned status = response.status;
     if (!response.error.empty())
       throw Failure{response.was_sent ? Kind::broken : Kind::unreachable, response.error};
-    const std::string said = preview(trimmed(response.body), 200);
+    const std::string said = excerpt(trimmed(response.body), 200);
     const std::string answer = fmt::format("HTTP {}{}{}", status, said.empty() ? "" : ": ", said);
     if (status == 401 || status == 403) {
       throw Failure{Kind::unreachable, fmt::format("it refused access ({}); it needs a valid token "
@@ -156,7 +163,7 @@ class HttpLink final : public Link {
     if (status / 100 == 3) {
       throw Failure{Kind::unreachable,
                     fmt::format("it redirects to {}; if you trust that, make it the URL",
-                                preview(response.location, 200))};
+                                excerpt(response.location, 200))};
     }
     // The specification asks for 404, and many servers give 400.
     if (!session_id_.empty() && (status == 404 || status == 400)) is_broken = true;
@@ -166,7 +173,7 @@ class HttpLink final : public Link {
     const json::object body = parse_object(response.body).value_or(json::object{});
     if (const json::object* error = object_in(body, "error"); error && error->contains("code"))
       throw RpcError{integer_in(*error, "code").value_or(0),
-                     preview(string_in(*error, "message"), 500)};
+                     excerpt(string_in(*error, "message"), 500)};
     if (response.is_stream) throw Failure{Kind::broken, "its stream ended before the answer"};
     const bool may_pass = status == 429 || status >= 500;
     throw Failure{status / 100 == 4 ? Kind::refused : Kind::broken,
@@ -193,6 +200,7 @@ class HttpLink final : public Link {
   }
 
   std::unique_ptr<HttpEndpoint> endpoint_;
+  std::vector<std::string> secrets_;
   std::string session_id_;
   Background notifications_;
 };
@@ -216,10 +224,11 @@ HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec) {
   return options;
 }
 
-Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec) {
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options) {
   auto endpoint =
       co_await blocking([&] { return std::make_unique<HttpEndpoint>(endpoint_options_of(spec)); });
-  co_return std::make_shared<HttpLink>(co_await asio::this_coro::executor, std::move(endpoint));
+  co_return std::make_shared<HttpLink>(co_await asio::this_coro::executor, std::move(endpoint),
+                                       options.secrets);
 }
 
 }  // namespace tenter::mcp

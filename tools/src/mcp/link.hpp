@@ -101,7 +101,7 @@ class Link : public std::enable_shared_from_this<Link> {
 
 /// A missing program shows in the first request.
 Task<std::shared_ptr<Link>> open_stdio_link(const McpServerSpec& spec, const McpOptions& options);
-Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec);
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options);
 /// Throws `std::invalid_argument`.
 HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec);
 

@@ -47,7 +47,8 @@ class Negotiation {
   [[nodiscard]] Duration time_left() const { return deadline_ - Clock::now(); }
 
   Task<> open() {
-    link = co_await (is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_));
+    link =
+        co_await (is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_));
   }
 
   Task<std::optional<json::object>> probe(bool is_first = true) {
