@@ -1,4 +1,5 @@
 #include "async/task_group.hpp"
+#include "mcp/result_text.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/test_server.hpp"
 
@@ -167,6 +168,15 @@ TEST_CASE("an MCP result reaches the model as text") {
                  !has("QUJD"));
   CHECK(rig.ask("python", {{"code", R"('a\ud83d \\ud83d \ud83d\ude00')"}}).text ==
         "a\uFFFD \\ud83d 😀");
+}
+
+TEST_CASE("a long MCP list that comes as blocks and as structure is read in linear time") {
+  constexpr std::size_t count = 50'000;
+  json::object result;
+  result["content"] = json::array(count, object_of(R"({"type": "text", "text": "row"})"));
+  result["structuredContent"] = json::array(count, json::value("row"));
+  CHECK(mcp::read_result(result).text ==
+        repeat("row\n", count) + json::serialize(result.at("structuredContent")));
 }
 
 TEST_CASE("an MCP server that cannot start costs a warning and not the run") {

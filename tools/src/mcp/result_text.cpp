@@ -1,5 +1,9 @@
 #include "mcp/result_text.hpp"
 
+#include <algorithm>
+#include <span>
+#include <vector>
+
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
@@ -40,31 +44,33 @@ std::string text_of(const json::object& block) {
 }
 
 /// Servers repeat structured content as text, or wrap their text or their blocks to make some.
-bool repeats(const json::value& structured, const json::value& content, std::string_view text) {
+bool repeats(const json::value& structured, const json::value& content,
+             std::span<const std::string> texts) {
   const json::object* object = structured.if_object();
-  if (!object) return json::serialize(structured) == text;
-  if (object->size() == 1) {
-    const json::value& only = object->begin()->value();
-    if (only == content || (only.is_string() && only.get_string() == text)) return true;
-  }
-  return parse_object(text) == *object;
+  if (!object) return std::ranges::count(texts, json::serialize(structured)) > 0;
+  const json::value* only = object->size() == 1 ? &object->begin()->value() : nullptr;
+  if (only && *only == content) return true;
+  return std::ranges::any_of(texts, [&](std::string_view text) {
+    return (only && only->is_string() && only->get_string() == text) ||
+           parse_object(text) == *object;
+  });
 }
 
 }  // namespace
 
 ToolResult read_result(const json::object& result) {
   ToolResult read{.is_error = flag_in(result, "isError")};
-  const json::value* structured = result.if_contains("structuredContent");
-  bool owes_structured = structured && !structured->is_null();
+  std::vector<std::string> texts;
   if (const json::array* blocks = array_in(result, "content")) {
     for (const json::value& block : *blocks) {
-      if (!block.is_object()) continue;
-      const std::string text = text_of(block.get_object());
-      append_line(read.text, text);
-      owes_structured = owes_structured && !repeats(*structured, result.at("content"), text);
+      if (block.is_object())
+        append_line(read.text, texts.emplace_back(text_of(block.get_object())));
     }
   }
-  if (owes_structured) append_line(read.text, json::serialize(*structured));
+  const json::value* structured = result.if_contains("structuredContent");
+  if (structured && !structured->is_null() &&
+      (texts.empty() || !repeats(*structured, result.at("content"), texts)))
+    append_line(read.text, json::serialize(*structured));
   if (read.text.empty())
     read.text = read.is_error ? "The call failed, and the server gave no reason." : no_output_note;
   return read;
