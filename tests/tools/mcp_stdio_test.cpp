@@ -1,4 +1,5 @@
 #include "async/task_group.hpp"
+#include "mcp/input_schema.hpp"
 #include "mcp/result_text.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/test_server.hpp"
@@ -141,6 +142,13 @@ TEST_CASE("any schema of an MCP server is safe to check against") {
   rig.ask("offer", object_of(R"({"tools": [{"name": "t", "inputSchema": )" + schema + "}]}"));
   CHECK(rig.ask("t", object_of(good)).text == "t: None");
   if (!bad.empty()) CHECK_THAT(rig.ask("t", object_of(bad)).text, has("Invalid arguments"));
+}
+
+TEST_CASE("the references of an MCP schema are spelled out only so far") {
+  const json::object schema =
+      object_of(R"({"$defs": {"e": {"enum": [)" + repeat(R"("some name",)", 1000) +
+                R"(0]}}, "allOf": [)" + repeat(R"({"$ref": "#/$defs/e"},)", 2000) + "{}]}");
+  CHECK(json::serialize(mcp::checkable_part(schema)).size() < 2'000'000);
 }
 
 TEST_CASE("an MCP result reaches the model as text") {

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t max_subschemas = 5'000;
 constexpr std::size_t max_depth = 32;
+/// Each reference copies its target, so a small schema can spell out to gigabytes.
+constexpr std::size_t max_copied_bytes = std::size_t{1} << 20U;
 
 constexpr std::array plain_keywords{"type",     "enum",     "const",     "required",
                                     "minimum",  "maximum",  "minLength", "maxLength",
@@ -26,12 +28,16 @@ class Simplifier {
   json::object simplify(const json::value& node) {
     const json::object* schema = node.if_object();
     if (!schema || flag_in(*schema, "nullable") || ++count_ > max_subschemas ||
-        path_.size() == max_depth || std::ranges::count(path_, schema) > 0)
+        copied_bytes_ > max_copied_bytes || path_.size() == max_depth ||
+        std::ranges::count(path_, schema) > 0)
       return {};
     path_.push_back(schema);
     json::object simple;
     for (const char* keyword : plain_keywords) {
-      if (const json::value* value = schema->if_contains(keyword)) simple[keyword] = *value;
+      if (const json::value* value = schema->if_contains(keyword)) {
+        copied_bytes_ += json::serialize(*value).size();
+        simple[keyword] = *value;
+      }
     }
     add_members(*schema, simple);
     add_branches(*schema, simple);
@@ -42,7 +48,10 @@ class Simplifier {
   void add_members(const json::object& schema, json::object& simple) {
     if (const json::object* properties = object_in(schema, "properties")) {
       json::object members;
-      for (const auto& [name, member] : *properties) members[name] = simplify(member);
+      for (const auto& [name, member] : *properties) {
+        copied_bytes_ += name.size();
+        members[name] = simplify(member);
+      }
       simple["properties"] = std::move(members);
     }
     const json::value* others = schema.if_contains("additionalProperties");
@@ -77,6 +86,7 @@ class Simplifier {
   json::value root_;
   std::vector<const json::object*> path_;
   std::size_t count_ = 0;
+  std::size_t copied_bytes_ = 0;
 };
 
 void offer_properties_of(const json::array& branches, json::object& properties) {
