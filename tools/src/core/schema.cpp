@@ -142,11 +142,15 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
 Schema::Schema(const json::value& schema) {
   static std::mutex mutex;
   static std::map<std::string, std::weak_ptr<const valijson::Schema>> known;
+  static std::size_t next_sweep = 0;
   const std::string text = json::serialize(schema);
   const std::scoped_lock lock{mutex};
   if (const auto found = known.find(text); found != known.end()) compiled_ = found->second.lock();
   if (compiled_) return;
-  std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+  if (known.size() >= next_sweep) {
+    std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
+    next_sweep = 2 * known.size();
+  }
   known[text] = compiled_ = compile(schema);
 }
 
