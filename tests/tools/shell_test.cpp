@@ -133,6 +133,8 @@ TEST_CASE("a command past a limit is refused with the reason") {
       {"f() { f; }; f", "too deeply"},
       {"a " + repeat("{1,2}", 40), "too much"},
       {"x=aaaaaaaa; " + repeat("x=$x$x; ", 60), "too much"},
+      {"x=aaaaaaaa; " + repeat("x=$x$x; ", 17) + "a " + repeat("${x:+}", 2000), "too much"},
+      {"x=aaaaaaaa; " + repeat("x=$x$x; ", 17) + repeat("x+=a; ", 2000), "too much"},
       {repeat("a;", 10'001), "10,000"},
       {repeat("for i in 1 2 3 4 5 6 7 8; do ", 12) + "x=1" + repeat("; done", 12), "too much"},
       {"python -c '" + repeat("f(", 5000) + "'", "too deeply"},

@@ -187,7 +187,7 @@ class Expander {
 
   std::optional<Words> lookup(std::string_view name) {
     const bool is_position = name.size() == 1 && name[0] >= '1' && name[0] <= '9';
-    auto variable = host_.scope().find(is_position || name == "*" ? "@" : name);
+    auto variable = host_.copy_of_variable(is_position || name == "*" ? "@" : name);
     if (!variable) return std::nullopt;
     if (variable->doubtful) host_.doubt();
     met_doubtful_ |= variable->doubtful;
@@ -253,6 +253,14 @@ class Expander {
 };
 
 }  // namespace
+
+std::optional<Variable> ExpansionHost::copy_of_variable(std::string_view name) {
+  constexpr std::size_t bytes_per_cost = 16;
+  std::optional<Variable> variable = scope().find(name);
+  if (!variable) return variable;
+  for (const Word& word : variable->value) spend(1 + word.text.size() / bytes_per_cost);
+  return variable;
+}
 
 Words expand(const Script& script, std::size_t begin, std::size_t end, Expansion kind,
              ExpansionHost& host) {

@@ -21,6 +21,9 @@ class ExpansionHost {
   virtual void misread() = 0;
   /// Throws once the script has cost too much.
   virtual void spend(std::size_t bytes) = 0;
+
+  /// `Scope::find`, at a price: a copy takes time even if little of it goes into a word.
+  std::optional<Variable> copy_of_variable(std::string_view name);
 };
 
 enum class Expansion {

@@ -84,7 +84,7 @@ Word Walker::assignment(const Node& node) {
   const std::size_t value_at = text.find('=') + 1;
   Word value = expand(*script_, node.begin + value_at, node.end, Expansion::value, *this).front();
   if (text.substr(length).starts_with("+=")) {
-    value.text.insert(0, joined(scope_.find(name).value_or(Variable{}).value).text);
+    value.text.insert(0, joined(copy_of_variable(name).value_or(Variable{}).value).text);
   } else if (value_at != length + 1) {
     doubt();  // an element of an array
     value.text = mark::anything;
@@ -105,7 +105,7 @@ void Walker::assign(const Node& node) {
   }
   Words items;
   if (text.substr(name.size()).starts_with("+="))
-    items = scope_.find(name).value_or(Variable{}).value;
+    items = copy_of_variable(name).value_or(Variable{}).value;
   for (const Node* item : value->children()) {
     if (item->named) std::ranges::move(words_of({&item, 1}), std::back_inserter(items));
     if (script_->text(*item).starts_with('[')) doubt();
