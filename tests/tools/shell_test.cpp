@@ -1,5 +1,6 @@
 #include <random>
 
+#include "rules/command_pattern.hpp"
 #include "shell/analysis.hpp"
 #include "support/program.hpp"
 
@@ -150,6 +151,14 @@ TEST_CASE("long commands as people bring them are within the limits") {
   CHECK(analysed("a" + repeat(" && b >f", 200)).complete);
   CHECK(analysed(repeat("cp a b | tee c\n", 2000)).complete);
   CHECK(analysed("rm" + repeat(" some/file", 10'000)).complete);
+}
+
+TEST_CASE("a rule may hold what the analysis uses as notation") {
+  const auto match = [](std::string_view rule, const std::string& code) {
+    return CommandPattern{rule}.catches(analysed(code).commands.at(0));
+  };
+  CHECK(match("git push ... *", "git push origin") == Match::yes);
+  CHECK(match("a \x01x b", "a $y c") == Match::no);
 }
 
 TEST_CASE("no mixture of shell syntax makes the analysis fail") {

@@ -101,7 +101,7 @@ bool CommandPattern::could_fit(std::string_view text) const {
   if (word_end == std::string_view::npos) return true;
   const std::string filled =
       std::string{start.substr(0, start.find(' ', unknown))}.append(text.substr(word_end));
-  return fits(filled) || could_fit(filled);
+  return fits(filled) || (filled != text && could_fit(filled));
 }
 
 Match CommandPattern::catches(const Command& command) const {

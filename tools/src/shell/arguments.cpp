@@ -112,9 +112,9 @@ bool Arguments::fit(std::string_view shape) const {
 }
 
 bool Arguments::operands_fit(std::span<const std::string_view> shape, std::size_t at) const {
-  if (shape.empty()) return true;
-  const bool skips = shape.front() == "...";
+  const bool skips = !shape.empty() && shape.front() == "...";
   if (skips) shape = shape.subspan(1);
+  if (shape.empty()) return true;
   for (; at < operands_.size(); ++at) {
     // The first that fits leaves the most for the rest, so there is no going back.
     if (one_of(operands_[at].text, shape.front())) return operands_fit(shape.subspan(1), at + 1);
