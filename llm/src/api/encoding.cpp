@@ -1,21 +1,15 @@
 #include "api/encoding.hpp"
 
 #include <algorithm>
-#include <cctype>
 
 #include "stream/decoding.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
 #include "text/json_view.hpp"
+#include "text/portable_name.hpp"
 
 namespace tenter {
 namespace {
-
-bool is_plain(std::string_view name) {
-  return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, [](unsigned char c) {
-    return c < 0x80 && (std::isalnum(c) != 0 || c == '_' || c == '-');
-  });
-}
 
 /// A tool's arguments are always an object, and the APIs want the schema to say so.
 void append_schema(std::string& out, std::string_view schema) {
@@ -57,7 +51,7 @@ void append_tools(std::string& out, std::span<const ToolSpec> tools, std::string
 }
 
 std::string_view replayed_name(const ToolCall& call) {
-  return is_plain(call.name) ? std::string_view{call.name} : "unnamed";
+  return is_portable_name(call.name) ? std::string_view{call.name} : "unnamed";
 }
 
 std::string_view replayed_arguments(const ToolCall& call) {
@@ -70,7 +64,7 @@ std::string derived_id(std::string_view text) {
 
 std::string CallIds::for_call(const std::string& id, bool is_own) {
   std::string sent = id;
-  if (!is_own && (!is_plain(id) || used_.contains(id))) {
+  if (!is_own && (!is_portable_name(id) || used_.contains(id))) {
     sent = derived_id(id + std::to_string(used_.size()));
     renamed_.emplace_back(id, sent);
   }

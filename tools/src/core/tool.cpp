@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -8,16 +7,10 @@
 
 #include "core/calls.hpp"
 #include "core/tool_definition.hpp"
+#include "text/portable_name.hpp"
 
 namespace tenter {
 namespace {
-
-/// The names that all model APIs accept.
-bool is_portable_name(std::string_view name) {
-  return !name.empty() && name.size() <= 64 && std::ranges::all_of(name, [](unsigned char c) {
-    return c < 0x80 && (std::isalnum(c) != 0 || c == '_' || c == '-');
-  });
-}
 
 Task<ToolResult> call_directly(Tool tool, json::object args) {
   const Invocation call = co_await prepare_call(std::move(tool), std::move(args), {});
