@@ -141,8 +141,10 @@ RpcPeer::~RpcPeer() {
 
 bool RpcPeer::receive(std::string_view text) {
   std::optional<json::object> message = read_message(text);
-  if (!message) state_->settle_unreadable(text);
-  if (!message) return false;
+  if (!message) {
+    state_->settle_unreadable(text);
+    return false;
+  }
   if (string_in(*message, "method").empty()) {
     const bool is_response = message->contains("result") || message->contains("error");
     if (!is_response || !message->contains("id")) return false;

@@ -7,9 +7,8 @@
 
 #include <fmt/format.h>
 
-#include <tenter/io/text.hpp>
-
 #include "text/slices.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
@@ -114,8 +113,8 @@ void require_whole_character(std::string_view text, std::size_t at) {
   if (byte(at) < 0x40 || byte(at) > 0x7E) return;
   std::size_t start = at;
   while (start > 0 && byte(start - 1) >= 0x80) --start;
-  const std::string before{text.substr(start, at - start)};
-  if (before.size() % 2 == 0 || to_utf8(before) == before) return;
+  const std::string_view before = text.substr(start, at - start);
+  if (before.size() % 2 == 0 || is_utf8(before)) return;
   throw std::invalid_argument{
       fmt::format("The match at line {} may start inside a character, as the file is not UTF-8. "
                   "Start old_string at a space or a line's beginning.",

@@ -2,21 +2,20 @@
 
 #include <fmt/format.h>
 
-#include <tenter/io/text.hpp>
-
 #include "core/calls.hpp"
 #include "core/redaction_marker.hpp"
 #include "files/file_access.hpp"
 #include "files/patch.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
 
-bool mixes_encodings(const std::string& content, std::string_view new_text) {
+bool mixes_encodings(std::string_view content, std::string_view new_text) {
   return std::ranges::any_of(new_text, [](unsigned char c) { return c >= 0x80; }) &&
-         to_utf8(content) != content;
+         !is_utf8(content);
 }
 
 std::string patch_file(const Invocation& call) {

@@ -4,6 +4,7 @@
 #include <tenter/io/text.hpp>
 
 #include "async/cancellation.hpp"
+#include "async/scope_exit.hpp"
 #include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
 #include "mcp/result_text.hpp"
@@ -97,7 +98,7 @@ Task<json::object> McpClient::ask(const mcp::Route& route, const json::object& a
   for (bool may_retry = true;; may_retry = false) {
     const auto link = co_await working_link();
     ++calls_in_flight_;
-    const std::shared_ptr<void> in_flight{nullptr, [this](void*) { --calls_in_flight_; }};
+    const ScopeExit in_flight{[this] { --calls_in_flight_; }};
     try {
       co_return co_await link->ask({"tools/call", params, spec.call_timeout,
                                     link->is_stateless()
