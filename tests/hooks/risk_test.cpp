@@ -144,6 +144,12 @@ TEST_CASE("the guard follows symlinks as the command would") {
         Strings{});
 }
 
+TEST_CASE("a copy that names no destination does not excuse reading a secret") {
+  RiskRig rig;
+  CHECK(rig.decision("cp .env .env.backup") == "allow");
+  CHECK(rig.decision("cp <.env") == "ask");
+}
+
 TEST_CASE("secrets are guarded from every tool") {
   CallRig rig;
   rig.hooks.register_hook(risk_guard_hook());

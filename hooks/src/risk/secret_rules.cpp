@@ -17,7 +17,8 @@ bool is_secret(const FileUse& use) {
 bool is_copied_to_secret(const FileUse& use, const Scene& scene) {
   if (use.command == shell::no_command) return false;
   const Command& command = scene.analysis.commands[use.command];
-  if (command.program != "cp" || !scene.is_in_workspace(use.path)) return false;
+  if (command.program != "cp" || command.args.empty() || !scene.is_in_workspace(use.path))
+    return false;
   const std::string copy = shell::absolute_path(command.directory, command.args.back().text);
   return holds_secrets(copy) && scene.is_in_workspace(copy);
 }
