@@ -1,5 +1,9 @@
+#include <latch>
+
+#include "async/task_group.hpp"
 #include "journal/record_codec.hpp"
 #include "journal/sqlite/format.hpp"
+#include "journal/sqlite/worker.hpp"
 #include "support/support.hpp"
 
 namespace tenter::test {
@@ -20,6 +24,22 @@ struct StoredRig : Rig {
   fs::path file = folder / "journal.db";
   std::string id;
 };
+
+/// Queues a write that fails, and `posted` behind it, while the worker is held up.
+Task<> post_behind_failure(DatabaseWorker& worker, DatabaseWorker::Work posted) {
+  std::latch held{1};
+  std::latch queued{1};
+  worker.post([&] {
+    held.count_down();
+    queued.wait();
+  });
+  held.wait();
+  TaskGroup group{co_await asio::this_coro::executor};
+  group.spawn(worker.write([] { throw std::runtime_error{"disk full"}; }));
+  worker.post(std::move(posted));
+  queued.count_down();
+  co_await group.join();
+}
 
 }  // namespace
 
@@ -83,6 +103,17 @@ TEST_CASE("two journals on one file respect each other's claims") {
   const AgentState holder = rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id));
   CHECK_THROWS_WITH(rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id)),
                     has("in use"));
+}
+
+TEST_CASE("posted work such as a claim's release outlasts a batch that fails") {
+  StoredRig rig;
+  Database database{rig.file};
+  int runs = 0;
+  {
+    DatabaseWorker worker{database};
+    CHECK_THROWS_WITH(rig.loop.run(post_behind_failure(worker, [&] { ++runs; })), "disk full");
+  }
+  CHECK(runs == 1);
 }
 
 TEST_CASE("records keep their stored form") {

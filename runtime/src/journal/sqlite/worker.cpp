@@ -1,6 +1,8 @@
 #include "journal/sqlite/worker.hpp"
 
 #include <algorithm>
+#include <ranges>
+#include <span>
 
 #include <tenter/runtime/journal.hpp>
 
@@ -38,10 +40,12 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
   std::vector<Job> jobs{std::make_move_iterator(queue.begin()), std::make_move_iterator(end)};
   queue.erase(queue.begin(), end);
   const Access access = std::ranges::max_element(jobs, {}, &Job::access)->access;
+  std::size_t begun = 0;
   try {
     if (access != Access::none)
       database_.run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
     for (Job& job : jobs) {
+      ++begun;
       try {
         job.work();
       } catch (const JournalError& error) {
@@ -56,6 +60,10 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
       if (job.undo) job.undo();
     }
     database_.roll_back();
+    // Nobody would hear that posted work was lost, so what had no turn goes back in line.
+    for (Job& job : std::span{jobs}.subspan(begun) | std::views::reverse) {
+      if (job.access == Access::none) queue.push_front({Access::none, std::move(job.work)});
+    }
   }
   for (Job& job : jobs) {
     if (job.caller) job.caller->resume(std::move(job.failure));

@@ -25,7 +25,8 @@ class DatabaseWorker {
   /// the batch's `undo`s is called.
   Task<> write(Work work, Work undo = {});
 
-  /// For work that needs no transaction. Nobody waits for it or hears of its failure.
+  /// For work that needs no transaction. It runs even if its batch fails. Nobody waits for it or
+  /// hears of its failure.
   void post(Work work);
 
  private:
