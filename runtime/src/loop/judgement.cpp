@@ -70,8 +70,10 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
   Decision answer = co_await run.hooks.execute_permission_request(judgement.call, observer);
   if (answer.outcome == Outcome::skipped && !answer.substituted) answer.outcome = Outcome::denied;
   if (!absorb(judgement, answer)) co_return judgement;
+  const bool allows = answer.action == Verdict::Action::allow;
+  if (!allows && !answer.rewritten) co_return judgement;
   const Ruling second = run.guard.judge(judgement.call, answer);
-  if (answer.action == Verdict::Action::allow && second.action != Action::deny) {
+  if (allows && second.action != Action::deny) {
     judgement.ruling = {Action::allow, answer.decided_by};
   } else if (second.action != Action::allow && answer.rewritten) {
     judgement.ruling = second;

@@ -71,19 +71,19 @@ Ruling by_rule(Action action, const PermissionRule& rule, std::string reason = {
   return {action, "rule:" + rule.text(), std::move(reason)};
 }
 
+/// `doubtful` is a deny rule that may catch the call, or null.
 std::optional<Ruling> question_about(const Invocation& call, const Decision& hooks,
-                                     const detail::RuleBook& book) {
+                                     const detail::RuleBook& book, const PermissionRule* doubtful) {
   if (hooks.action == Verdict::Action::ask) {
     std::vector<std::string> exact = exact_rule_for(call);
     if (exact.empty() || !is_granted(call, exact.front()))
       return Ruling{Action::ask, hooks.decided_by, hooks.text, std::move(exact)};
   }
-  for (const PermissionRule& rule : book.deny) {
-    if (rule.catches(call) != Match::maybe) continue;
+  if (doubtful) {
     return by_rule(
-        Action::ask, rule,
+        Action::ask, *doubtful,
         fmt::format("it cannot be told whether the rule {} denies it; spell the command out",
-                    rule.text()));
+                    doubtful->text()));
   }
   for (const PermissionRule& rule : book.ask) {
     if (rule.catches(call) == Match::no || is_granted(call, rule.text())) continue;
@@ -134,13 +134,16 @@ bool PermissionGuard::hides(std::string_view tool) const {
 
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
   if (hooks.skipped()) return {Action::deny, hooks.decided_by, hooks.text};
+  const PermissionRule* doubtful = nullptr;
   for (const PermissionRule& rule : rules_->deny) {
-    if (rule.catches(call) != Match::yes) continue;
+    const Match match = rule.catches(call);
+    if (match == Match::maybe && !doubtful) doubtful = &rule;
+    if (match != Match::yes) continue;
     return by_rule(
         Action::deny, rule,
         fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
   }
-  std::optional<Ruling> ruling = question_about(call, hooks, *rules_);
+  std::optional<Ruling> ruling = question_about(call, hooks, *rules_, doubtful);
   if (!ruling && hooks.action == Verdict::Action::allow) return {Action::allow, hooks.decided_by};
 
   const std::string mode = "mode:" + std::string{to_string(mode_)};
