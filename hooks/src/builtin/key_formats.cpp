@@ -89,21 +89,24 @@ std::string rewritten(std::string_view text, const RE2& expression, auto replace
 class Tokens {
  public:
   Tokens() : any_{alternatives(), RE2::Latin1} {
-    for (const Format& format : formats_)
+    for (const Format& format : formats_) {
       each_.emplace_back(fmt::format("(?:{})(?:{})", format.context, format.pattern), RE2::Latin1);
+      contexts_.emplace_back(piece_of(format.context));
+    }
   }
 
   [[nodiscard]] std::string redact(std::string_view text) const {
     return rewritten(text, any_, [this](std::string& out, std::string_view match) {
       const auto found = std::ranges::find_if(
           each_, [&](const RE2& one) { return RE2::FullMatch(piece_of(match), one); });
-      const Format& format = formats_.at(found - each_.begin());
+      const auto index = static_cast<std::size_t>(found - each_.begin());
+      const Format& format = formats_.at(index);
       if (format.context.empty() && !match.starts_with('-') && is_within_word(out)) {
         out += match;
         return;
       }
       re2::StringPiece secret = piece_of(match);
-      if (!format.context.empty()) RE2::Consume(&secret, RE2{piece_of(format.context)});
+      if (!format.context.empty()) RE2::Consume(&secret, contexts_[index]);
       out += match.substr(0, match.size() - secret.size());
       out += redaction_marker(format.kind);
     });
@@ -127,6 +130,7 @@ class Tokens {
   std::vector<Format> formats_ = formats();
   RE2 any_;
   std::deque<RE2> each_;
+  std::deque<RE2> contexts_;
 };
 
 /// Where the lines of base64 start that `text` ends in; `npos` if it does not.
