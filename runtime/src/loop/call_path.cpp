@@ -12,7 +12,7 @@
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 #include "posix/random.hpp"
-#include "process/output_capture.hpp"
+#include "session/window.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -36,9 +36,7 @@ bool may_start_processes(const Invocation& call) {
 
 std::string fit_for_model(std::string text, std::size_t max_bytes) {
   if (text.size() <= max_bytes) return to_utf8(std::move(text));
-  OutputCapture capture{max_bytes};
-  capture.append(text);
-  return capture.text("To see more, ask the tool for less at a time.");
+  return shortened(text, max_bytes, "To see more, ask the tool for less at a time.");
 }
 
 class CallPath {
@@ -108,8 +106,7 @@ class CallPath {
   static CallResult interrupted() {
     return not_run(Outcome::unknown,
                    "The run was interrupted during this call, so its outcome is unknown: it may "
-                   "have done all, part "
-                   "or none of its work. Check before you repeat it.",
+                   "have done all, part or none of its work. Check before you repeat it.",
                    {});
   }
 

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "files/file_access.hpp"
+#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -24,10 +25,6 @@ constexpr std::uint64_t max_unsaved_bytes = std::uint64_t{2} << 30U;
 std::string_view parent_of(std::string_view path) {
   const auto slash = path.rfind('/');
   return path.substr(0, slash == std::string_view::npos ? 0 : slash);
-}
-
-bool is_within(std::string_view path, std::string_view folder) {
-  return path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/');
 }
 
 bool is_in_git_folder(std::string_view path) {
@@ -92,7 +89,7 @@ class Scanner {
     Paths paths = united({request_.listed.begin(), request_.listed.end()},
                          united(std::move(kept), {pins_.begin(), pins_.end()}));
     for (const std::string& excluded : request_.excluded) {
-      std::erase_if(paths, [&](std::string_view path) { return is_within(path, excluded); });
+      std::erase_if(paths, [&](std::string_view path) { return shell::is_within(path, excluded); });
     }
     for (const std::string_view path : paths) {
       for (auto up = parent_of(path); !up.empty() && folders_.insert(up).second;)

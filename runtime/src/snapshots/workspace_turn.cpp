@@ -45,9 +45,7 @@ Descriptor open_lock(const fs::path& store) {
 std::int64_t time_of_crash(const Descriptor& lock, std::int64_t since) {
   struct stat status{};
   ::fstat(lock.get(), &status);
-  const auto witnessed = (std::chrono::seconds{status.st_mtim.tv_sec} +
-                          std::chrono::nanoseconds{status.st_mtim.tv_nsec})
-                             .count();
+  const std::int64_t witnessed = nanoseconds(status.st_mtim);
   return witnessed >= since ? witnessed : since + unwitnessed_call.count();
 }
 
