@@ -80,7 +80,8 @@ TEST_CASE("trust is bound to the settings and to the scripts that they name") {
                "${SH:-sh} hooks/guard.sh", R"x("$(command -v sh)" hooks/guard.sh)x",
                R"(for f in hooks/*.sh; do sh "$f"; done)", R"(D=hooks; sh "$D/guard.sh")",
                "cd hooks && sh guard.sh", R"(tee -a log >/dev/null; A=1 timeout 9 hooks/guard.sh)",
-               R"x(sh -c 'exec "$(pwd)/hooks/guard.sh"')x");
+               R"x(sh -c 'exec "$(pwd)/hooks/guard.sh"')x", R"x(said="$(sh "hooks/guard.sh")")x",
+               R"(echo 'not `./log`' >/dev/null; said="`hooks/guard.sh`")");
   CAPTURE(command);
   Cli cli;
   cli.workspace.write("log", "");

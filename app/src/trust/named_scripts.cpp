@@ -51,6 +51,7 @@ class ScriptFinder {
     for (std::string redirect, separator, word;
          RE2::Consume(&rest, token, &redirect, &separator, &word);) {
       if (!separator.empty()) add_words(std::exchange(words, {}), depth);
+      if (depth < max_nested_shells) add_quoted_substitutions(word, depth + 1);
       RE2::GlobalReplace(&word, quoting, "\\1");
       if (!std::exchange(is_output, !redirect.empty()) && !word.empty()) words.push_back(word);
     }
@@ -104,6 +105,20 @@ class ScriptFinder {
  private:
   static bool ends_in_flag(std::string_view word, char flag) {
     return word.starts_with('-') && word.ends_with(flag);
+  }
+
+  /// As in `answer="$(./guard.sh)"`. Outside quotes, the brackets separate commands anyway.
+  void add_quoted_substitutions(const std::string& word, int depth) {
+    // Single quotes, an escape, `$((…))` and `$(<file)` run nothing.
+    static const RE2 substitution{
+        R"re('[^']*'|\\.|\$\(([^()<](?:[^()]|\([^()]*\))*)\)|`([^`]*)`)re"};
+    const std::size_t folders_before = folders_.size();
+    re2::StringPiece rest{word};
+    for (std::string bracketed, ticked;
+         RE2::FindAndConsume(&rest, substitution, &bracketed, &ticked);) {
+      add_shell_command(bracketed + ticked, depth);
+      folders_.resize(folders_before);  // Its `cd` ends with it.
+    }
   }
 
   void pin_module(const std::string& name) {
