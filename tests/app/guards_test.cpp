@@ -87,6 +87,16 @@ TEST_CASE("tenter hook is silent unless it objects") {
   CHECK(decision_in(hook(cli, "Bash", command("git reset --hard"), {{"turn_id", "1"}})) == "deny");
 }
 
+TEST_CASE("tenter hook finds a patch's files despite the padding that Codex allows") {
+  Cli cli;
+  cli.workspace.write(".tenter/settings.json", R"({"protect": [{"path": "a.lock"}]})");
+  const std::string line = GENERATE("  *** Update File: a.lock", "*** Delete File: a.lock \t\r",
+                                    "\u00A0*** Add File: a.lock\u3000");
+  CAPTURE(line);
+  CHECK(decision_in(hook(cli, "apply_patch", command("*** Begin Patch\n" + line + '\n'))) ==
+        "deny");
+}
+
 TEST_CASE("tenter hook takes the repository around the agent's directory for the workspace") {
   Cli cli;
   cli.workspace.write(".git/HEAD", "");

@@ -2,6 +2,7 @@
 #include <sstream>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <tenter/io/text.hpp>
 
@@ -30,16 +31,14 @@ fs::path project_around(const fs::path& folder) {
   return folder;
 }
 
-/// Those that a patch in Codex's format names.
+/// Those that a patch in Codex's format names. Codex trims Unicode's white space off such a line.
 std::vector<std::string> files_in_patch(const std::string& patch) {
+  static const RE2 marker{R"([\s\v\x85\pZ]*\*\*\* (?:(?:Add|Update|Delete) File|Move to): )"
+                          R"((.*?)[\s\v\x85\pZ]*)"};
   std::vector<std::string> files;
   std::istringstream lines{patch};
   for (std::string line; std::getline(lines, line);) {
-    if (line.ends_with('\r')) line.pop_back();
-    for (const std::string_view start :
-         {"*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "}) {
-      if (line.starts_with(start)) files.push_back(line.substr(start.size()));
-    }
+    if (std::string file; RE2::FullMatch(line, marker, &file)) files.push_back(std::move(file));
   }
   return files;
 }
