@@ -181,6 +181,12 @@ TEST_CASE("settings reload on change and the last good ones outlast a mistake") 
   CHECK(program.finish().code == 0);
 }
 
+TEST_CASE("hooks list credits no file with a key that is not read from it") {
+  const Cli cli;
+  cli.workspace.write(".claude/settings.json", R"({"protect": [{"path": "a"}]})");
+  CHECK(json_lines(cli.tenter({"hooks", "list", "--json"}).out).at(0).at("source") == "default");
+}
+
 TEST_CASE("hooks list gives the chain in order and hooks bench its costs") {
   const Cli cli;
   cli.home.write(".config/tenter/settings.json",

@@ -96,7 +96,7 @@ struct Settings {
 
   /// The workspace's scripts that hooks, formatters and MCP servers run, as they were on loading.
   Fingerprint scripts;
-  /// The files that set each top-level key.
+  /// Those of Tenter's own files that set each top-level key.
   std::map<std::string, std::vector<std::string>> origins;
   std::vector<Grant> grants;
   std::vector<std::string> warnings;

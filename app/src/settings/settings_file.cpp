@@ -33,10 +33,7 @@ class Merger {
     if (file_.dialect == Dialect::tenter) merge_own_keys(root);
     if (file_.dialect != Dialect::mcp) merge_shared_keys(root);
     if (file_.dialect != Dialect::claude) merge_servers(root);
-    for (const auto& member : root.object()) {
-      if (std::ranges::count(ignored_, member.key()) == 0)
-        settings_.origins[member.key()].push_back(file_.path);
-    }
+    if (file_.dialect == Dialect::tenter) note_origins(root);
     if (ignored_.empty()) return;
     settings_.warnings.push_back(
         fmt::format("{} is not trusted, so these do not apply: {}. Read it, then run tenter trust, "
@@ -45,6 +42,13 @@ class Merger {
   }
 
  private:
+  void note_origins(const Field& root) {
+    for (const auto& member : root.object()) {
+      if (std::ranges::count(ignored_, member.key()) == 0)
+        settings_.origins[member.key()].push_back(file_.path);
+    }
+  }
+
   void merge_shared_keys(const Field& root) {
     root.reject_misspelt({"permissions", "hooks"});
     if (const auto field = root.find("permissions")) merge_permissions(*field);
