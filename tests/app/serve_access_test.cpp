@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include <boost/algorithm/string/replace.hpp>
 
 #include "support/guard_rig.hpp"
@@ -139,6 +141,15 @@ TEST_CASE("a workspace's settings can only restrict") {
   fs::create_symlink("../work/.tenter", served.workspace / "default/linked/.tenter");
   CHECK_THAT(text_at(served.run("linked").back(), "error"),
              has("not a readable file in the workspace"));
+}
+
+TEST_CASE("a tenant's text reaches the log without control characters") {
+  Served served;
+  served.workspace.write("default/work/.tenter/settings.json", R"({"odd\u009b": 1})");
+  served.start_scripted("[]");
+  CHECK(served.run().back().at("status") == "failed");
+  served.program->signal(SIGTERM);
+  CHECK_THAT(served.program->finish().err, has("odd") && !has("\xC2\x9B"));
 }
 
 TEST_CASE("a foreign Host or Origin is refused") {

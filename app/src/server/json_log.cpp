@@ -36,7 +36,8 @@ std::string line_of(const spdlog::details::log_msg& entry) {
   return fmt::format(R"({{"time":"{:%FT%T}.{:03}Z","level":"{}",{}{})",
                      fmt::gmtime(std::chrono::system_clock::to_time_t(entry.time)),
                      entry.time.time_since_epoch() / 1ms % 1000,
-                     spdlog::level::to_string_view(entry.level), object.substr(1), '\n');
+                     spdlog::level::to_string_view(entry.level),
+                     escape_high_controls(object.substr(1)), '\n');
 }
 
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {

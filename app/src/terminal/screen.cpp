@@ -54,23 +54,6 @@ class ScreenSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
   void flush_() override {}
 };
 
-/// JSON lets DEL and the C1 controls stand unescaped, and terminals obey the latter.
-std::string escape_high_controls(std::string_view text) {
-  std::string escaped;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (text[i] == '\x7F') {
-      escaped += "\\u007f";
-    } else if (text[i] == '\xC2' && next >= 0x80 && next <= 0x9F) {
-      escaped += fmt::format("\\u{:04x}", next);
-      ++i;
-    } else {
-      escaped += text[i];
-    }
-  }
-  return escaped;
-}
-
 }  // namespace
 
 Screen::Screen(int descriptor)
@@ -139,6 +122,22 @@ std::string Screen::paint(Colour colour, std::string_view text) const {
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
 }
 
+std::string escape_high_controls(std::string_view text) {
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
+    if (text[i] == '\x7F') {
+      escaped += "\\u007f";
+    } else if (text[i] == '\xC2' && next >= 0x80 && next <= 0x9F) {
+      escaped += fmt::format("\\u{:04x}", next);
+      ++i;
+    } else {
+      escaped += text[i];
+    }
+  }
+  return escaped;
+}
+
 void send_logs_to_stderr() {
   spdlog::set_default_logger(
       std::make_shared<spdlog::logger>("tenter", std::make_shared<ScreenSink>()));
@@ -156,7 +155,6 @@ std::string short_duration(Duration duration) {
 }
 
 std::string fine_duration(Duration duration) {
-  using namespace std::chrono_literals;
   if (duration >= 10ms) return short_duration(duration);
   if (duration >= 1ms) return fmt::format("{:.1f} ms", duration / 1.0ms);
   return fmt::format("{:.{}f} µs", duration / 1.0us, duration < 10us ? 1 : 0);
