@@ -30,7 +30,7 @@ int import_command(const ImportRequest& request) {
     throw UsageError{fmt::format("{} has no journal.db. Name its folder with --state-dir.",
                                  source.folder.string())};
   }
-  const Journal target = open_database(request.database);
+  const Journal target = Journal::postgres(request.database);
   std::optional<Volume> volume;
   if (!request.workspace_root.empty()) {
     volume.emplace(Workspace{request.workspace_root}.root());

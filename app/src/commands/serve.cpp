@@ -14,7 +14,6 @@
 
 #include "commands/exit_code.hpp"
 #include "commands/hosting.hpp"
-#include "commands/stored_sessions.hpp"
 #include "server/api.hpp"
 #include "server/http/listener.hpp"
 #include "server/json_log.hpp"
@@ -75,7 +74,7 @@ Journal journal_of(const ServeRequest& request) {
   if (request.database.empty())
     return Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db");
   hide_from_proc("PGPASSWORD");
-  return open_database(request.database, {.lease = seconds{request.lease_seconds}});
+  return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}});
 }
 
 AgentChoice choice_of(const ServeRequest& request, const Workspace& root,

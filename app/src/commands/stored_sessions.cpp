@@ -17,18 +17,10 @@ Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use
 
 }  // namespace
 
-Journal open_database(const std::string& url, const PostgresOptions& options) {
-  try {
-    return Journal::postgres(url, options);
-  } catch (const std::invalid_argument& error) {
-    throw UsageError{error.what()};
-  }
-}
-
 StoredSessions::StoredSessions(const SessionChoice& where, Use use)
     : is_database{!where.database.empty()},
       folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
-      journal{is_database ? open_database(where.database) : open_folder(folder, use)} {}
+      journal{is_database ? Journal::postgres(where.database) : open_folder(folder, use)} {}
 
 std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {
   const auto shared = is_database ? Volume::state_around(workspace) : std::nullopt;

@@ -8,9 +8,6 @@
 
 namespace tenter::app {
 
-/// Throws `UsageError` for a malformed URL.
-Journal open_database(const std::string& url, const PostgresOptions& options = {});
-
 /// The state folder or the database, opened.
 struct StoredSessions {
   /// Looking at a folder that has no journal does not make one.

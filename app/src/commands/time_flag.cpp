@@ -1,6 +1,7 @@
 #include "commands/time_flag.hpp"
 
-#include <charconv>
+#include <algorithm>
+#include <array>
 
 #include <fmt/format.h>
 #include <re2/re2.h>
