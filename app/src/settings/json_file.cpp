@@ -85,12 +85,21 @@ std::string describe_mistake(const KeyChecker& keys, const error_code& error) {
          "not straight double ones, a lone backslash, or text that is not UTF-8";
 }
 
-void check_syntax(std::string_view name, std::string_view text) {
+/// Nothing but white space and comments, so that a value after it would be the first.
+bool is_blank(const std::string& text) {
+  error_code has_more;
+  std::ignore = json::parse(text + "null", has_more, {}, lenient());
+  return !has_more;
+}
+
+/// Gives false if `text` is blank, and throws if it has anything but one value.
+bool holds_value(std::string_view name, const std::string& text) {
   json::basic_parser<KeyChecker> parser{lenient()};
   error_code error;
   const std::size_t accepted = parser.write_some(false, text.data(), text.size(), error);
-  if (!error && accepted == text.size()) return;
-  const std::string_view before = text.substr(0, std::min(accepted, text.find_last_not_of('\n')));
+  if (!error && accepted == text.size()) return true;
+  if (is_blank(text)) return false;
+  const std::string_view before{text.data(), std::min(accepted, text.find_last_not_of('\n'))};
   const bool is_one_line = std::ranges::count(text, '\n') == 1;
   throw UsageError{
       fmt::format("{}: {}{}", name,
@@ -132,10 +141,7 @@ std::string read_text_file(const std::filesystem::path& file, std::size_t max_by
 json::value parse_json(std::string_view written, std::string_view name) {
   // The line break ends a comment on the last line.
   const std::string text = std::string{written} + '\n';
-  error_code has_a_value;
-  std::ignore = json::parse(text + "null", has_a_value, {}, lenient());
-  if (!has_a_value) return nullptr;
-  check_syntax(name, text);
+  if (!holds_value(name, text)) return nullptr;
   return json::parse(text, {}, lenient());
 }
 
