@@ -1,5 +1,6 @@
 // Drives the built `tenter acp`. With ACP_SCHEMA set, all that it sends is validated too.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
@@ -70,6 +71,18 @@ test('edits come with diffs, and run only if the editor allows them', async (t) 
   assert.deepEqual(endings(editor).map(({ status }) => status), ['completed', 'failed', 'failed', 'completed', 'completed']);
   assert.deepEqual(endings(editor)[4].content[0], { type: 'diff', path, oldText: 'one\n2\n', newText: '1\n2\n' });
   assert.equal(new Set(editor.updates('tool_call').map(({ toolCallId }) => toolCallId)).size, 5);
+});
+
+test('check knows that a call which the editor allowed was a question', async (t) => {
+  const place = folders(t);
+  const editor = start(t, place, [step('write_file', { path: 'a.txt', content: '' }), { text: 'Done.' }]);
+  editor.onQuestion = choose('allow_once');
+  const sessionId = await editor.open(place.cwd);
+  await editor.prompt(sessionId);
+  await editor.leave();
+  const line = execFileSync(process.env.TENTER_PROGRAM, ['check', '--session', sessionId], { env: place.env, encoding: 'utf8' });
+  const { was, changed } = JSON.parse(line);
+  assert.deepEqual([was, changed], ['ask', false]);
 });
 
 test('a cancellation ends a command or a question, and the session goes on', async (t) => {

@@ -81,7 +81,8 @@ std::string_view past_decision(const AuditEntry& call) {
   const std::string& by = call.decided_by;
   if (by.empty() || by == "cancellation" || by == "journal") return {};
   if (call.outcome == Outcome::skipped) return "skip";
-  if (by == "user" || call.result.starts_with("Permission denied. The call needs approval"))
+  if (by == "user" || by == "editor" || by == "expiry" ||
+      call.result.starts_with("Permission denied. The call needs approval"))
     return "ask";
   return call.outcome == Outcome::denied || by == "validation" || by == "workspace" ? "deny"
                                                                                     : "allow";
