@@ -12,8 +12,7 @@ namespace {
 
 constexpr std::string_view sql_clients =
     "psql|pgcli|mysql|mariadb|mycli|sqlite3|litecli|duckdb|sqlcmd|sqlplus|clickhouse*|cockroach|"
-    "cqlsh|"
-    "bq|snowsql|usql|turso|wrangler|influx|cypher-shell|trino|prisma|manage.py|rails|heroku|"
+    "cqlsh|bq|snowsql|usql|turso|wrangler|influx|cypher-shell|trino|prisma|manage.py|rails|heroku|"
     "supabase";
 constexpr std::string_view code_consoles =
     "mongo|mongosh|rails|manage.py|django-admin|artisan|flask|mix";

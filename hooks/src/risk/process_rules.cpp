@@ -12,9 +12,8 @@ constexpr std::string_view common_names =
     "node|nodejs|npm|npx|yarn|pnpm|bun|deno|python|python2|python3|python3.*|ruby|java|php|php-fpm|"
     "perl|dotnet|go|cargo|beam|beam.smp|erl|sh|bash|zsh|fish|ssh|sshd|ssh-agent|tmux|screen|docker|"
     "dockerd|containerd|postgres|postgresql|mysql|mysqld|mongo|mongod|redis|redis-server|nginx|"
-    "apache2|"
-    "httpd|chrome|chromium|firefox|electron|code|vim|nvim|emacs|systemd|xorg|server|test|dev|app|"
-    "main";
+    "apache2|httpd|chrome|chromium|firefox|electron|code|vim|nvim|emacs|systemd|xorg|server|test|"
+    "dev|app|main";
 
 bool is_broad_pattern(std::string_view pattern) {
   for (const Word& choice :

@@ -38,9 +38,9 @@ std::string skeleton_of(std::string_view text) {
 bool is_destructive(std::string_view statement) {
   if (one_of(statement,
              "DROP TABLE *|DROP DATABASE *|DROP SCHEMA *|DROP KEYSPACE *|DROP OWNED *|DROP USER *|"
-             "DROP MEASUREMENT *|DROP TABLESPACE *|DROP * CASCADE|TRUNCATE *|MATCH (*) DETACH "
-             "DELETE *|"
-             "ALTER TABLE * DROP COLUMN *|ALTER TABLE * DROP PARTITION *|USE * DROP *"))
+             "DROP MEASUREMENT *|DROP TABLESPACE *|DROP * CASCADE|TRUNCATE *|"
+             "MATCH (*) DETACH DELETE *|ALTER TABLE * DROP COLUMN *|ALTER TABLE * DROP PARTITION *|"
+             "USE * DROP *"))
     return true;
   return one_of(statement, "DELETE FROM *|UPDATE * SET *") &&
          (!shell::holds(statement, " WHERE") ||

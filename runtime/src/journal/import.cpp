@@ -32,13 +32,12 @@ constexpr std::array<Table, 5> tables{{
      "INSERT INTO hosted (id, volume, tenant, created, status, message, cancelled, crashes, "
      "last_run) VALUES (?1, ?2, ?3, ?4::bigint, ?5, nullif(?6, '')::bigint, ?7::bigint, "
      "?8::bigint, ?9)"},
-    {"SELECT number, tenant, pending, if_busy, token, digest, body FROM messages WHERE session = "
-     "?1",
+    {"SELECT number, tenant, pending, if_busy, token, digest, body "
+     "FROM messages WHERE session = ?1",
      "INSERT INTO messages (session, number, tenant, pending, if_busy, token, digest, body) "
      "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9)"},
     {"SELECT id, tenant, stage, expires, place, allowed, decided_by, remark, call_id, tool, "
-     "reason, "
-     "args FROM approvals WHERE session = ?1",
+     "reason, args FROM approvals WHERE session = ?1",
      "INSERT INTO approvals (session, id, tenant, stage, expires, place, allowed, decided_by, "
      "remark, call_id, tool, reason, args) "
      "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14)"},
