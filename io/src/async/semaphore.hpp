@@ -6,7 +6,8 @@
 
 namespace tenter {
 
-/// Lets a limited number of one thread's coroutines through at a time, in their order of arrival.
+/// Lets a limited number of one thread's coroutines through at a time. Waiters are woken in order,
+/// but a newcomer that finds a permit free takes it.
 class Semaphore {
  public:
   struct Release {

@@ -23,8 +23,8 @@ class Schema {
     bool mended = false;
   };
 
-  /// Two habits of models are mended in
-  /// place if that makes them fit: null for an omitted argument, and 5.0 for an integer.
+  /// Two habits of models are mended in place if that makes them fit: null for an omitted argument,
+  /// and 5.0 for an integer.
   [[nodiscard]] Finding check(json::object& args) const;
 
  private:

@@ -43,7 +43,7 @@ class FileFilter {
   std::optional<Glob> glob_;
 };
 
-/// Keeps out the files that guards have veiled, and counts them.
+/// Keeps out the files that guards have veiled, and says why.
 class Concealment {
  public:
   Concealment(const Invocation& call, bool shows_content)

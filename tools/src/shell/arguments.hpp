@@ -37,8 +37,6 @@ class Arguments {
   [[nodiscard]] const Words& operands() const { return operands_; }
   /// Empty if there are not that many.
   [[nodiscard]] std::string_view operand(std::size_t index) const;
-  /// Whether the operand follows an option, and so may be the value of one that is not listed.
-  [[nodiscard]] bool may_be_value(std::size_t index) const { return may_be_value_[index]; }
   /// How many operands stand before `--`, if there is one.
   [[nodiscard]] std::optional<std::size_t> dashes() const { return dashes_; }
 
@@ -63,6 +61,7 @@ class Arguments {
 
   std::vector<Option> options_;
   Words operands_;
+  /// For each operand: it follows an option, and so may be the value of one that is not listed.
   std::vector<bool> may_be_value_;
   std::optional<std::size_t> dashes_;
 };

@@ -26,9 +26,8 @@ struct FileProgram {
 constexpr std::string_view grep_options =
     "-e|-f|-m|-A|-B|-C|-d|--regexp|--file|--max-count|--*context|--include|--exclude*";
 constexpr std::string_view ripgrep_options =
-    "-e|-f|-m|-A|-B|-C|-g|-t|-T|-r|-j|-M|--regexp|--file|--max-count|--max-depth|--*context|--*"
-    "glob|--type|"
-    "--type-not|--replace|--sort|--color";
+    "-e|-f|-m|-A|-B|-C|-g|-t|-T|-r|-j|-M|--regexp|--file|--max-count|--max-depth|--*context|"
+    "--*glob|--type|--type-not|--replace|--sort|--color";
 constexpr std::string_view no_lines = "-l|-c|-q|--files|--files-with*|--count|--quiet";
 
 constexpr auto file_programs = std::to_array<FileProgram>({

@@ -28,8 +28,7 @@ constexpr std::string_view writes =
     "write_text|write_bytes|writeFile|writeFileSync|writeTextFile*|appendFile*|file_put_contents";
 constexpr std::string_view joins_paths =
     "join|joinpath|resolve|Path|Pathname|new|str|expanduser|expand_path|expandvars|abspath|"
-    "realpath|"
-    "normpath|glob";
+    "realpath|normpath|glob";
 
 /// One word, or a list's items. Empty if it is not evident.
 using Value = Words;
