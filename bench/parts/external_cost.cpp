@@ -9,6 +9,7 @@
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/hooks/hook_manager.hpp>

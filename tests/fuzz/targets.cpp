@@ -27,16 +27,13 @@
 #include "rules/permission_rule.hpp"
 #include "text/json_text.hpp"
 #include "text/json_view.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter::fuzz {
 namespace {
 
 void require(bool holds, const char* promise) {
   if (!holds) throw std::domain_error{promise};
-}
-
-bool is_utf8(const std::string& text) {
-  return to_utf8(text) == text;
 }
 
 std::string_view take_until(std::string_view& input, char end) {
@@ -132,15 +129,17 @@ void hook_reply(std::string_view input) {
 void rule(std::string_view input) {
   const std::string text = to_utf8(std::string{take_until(input, '\n')});
   const std::string subject = to_utf8(std::string{input});
-  accepts<std::invalid_argument>([&] { std::ignore = Glob{text}.matches(std::string_view{subject}); });
+  accepts<std::invalid_argument>(
+      [&] { std::ignore = Glob{text}.matches(std::string_view{subject}); });
   std::optional<PermissionRule> parsed;
   if (!accepts<std::invalid_argument>([&] { parsed.emplace(text); })) return;
   const PermissionGuard guard{PermissionMode::standard, {}, {.allow = {text}, .deny = {text}}};
   for (const char* tool : {"run_command", "write_file", "mcp__a__b"}) {
     const Invocation call{tool, {{"command", subject}, {"path", subject}}};
     std::ignore = parsed->selects(call);
-    require(guard.judge(call).action != Ruling::Action::allow || parsed->catches(call) != Match::yes,
-            "a deny rule comes first");
+    require(
+        guard.judge(call).action != Ruling::Action::allow || parsed->catches(call) != Match::yes,
+        "a deny rule comes first");
   }
 }
 

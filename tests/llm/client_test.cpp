@@ -89,6 +89,7 @@ TEST_CASE("lasting failures are not retried and say what to check") {
   const auto [status, body, headers, advice] =
       GENERATE(table<int, std::string, std::string, std::string>({
           {401, R"({"error":{"message":"Bad key sk-very-secret"}})", "", "OPENAI_API_KEY"},
+          {401, std::string(490, 'x') + "sk-very-secret", "", "x[key]"},
           {404, "Not Found", "", "/v1"},
           {422, R"({"message":"unknown field"})", "", "unknown field"},
           {429, R"({"error":{"code":"insufficient_quota"}})", "", "balance"},

@@ -11,7 +11,8 @@ std::ptrdiff_t open_descriptors() {
 void converse(const Request& request, Peer& peer) {
   const auto call = [](int index, const char* tool, const char* arguments) {
     const json::object function{{"name", tool}, {"arguments", arguments}};
-    return json::object{{"index", index}, {"id", fmt::format("c{}", index)}, {"function", function}};
+    return json::object{
+        {"index", index}, {"id", fmt::format("c{}", index)}, {"function", function}};
   };
   if (request.number == 0) return peer.respond(503, "{}", "retry-after-ms: 1\r\n");
   if (request.body.find(R"("role":"tool")") != std::string::npos)

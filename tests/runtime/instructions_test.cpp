@@ -1,5 +1,7 @@
 #include <sys/stat.h>
 
+#include <fmt/ranges.h>
+
 #include "support/test_server.hpp"
 
 namespace tenter::test {

@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "support/program.hpp"
 
 namespace tenter::test {

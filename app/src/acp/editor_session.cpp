@@ -8,6 +8,7 @@
 #include <tenter/runtime/check_call.hpp>
 
 #include "acp/updates.hpp"
+#include "async/scope_exit.hpp"
 
 namespace tenter::app {
 namespace {
@@ -67,7 +68,7 @@ Task<std::string_view> EditorSession::prompt(std::string text, json::value reque
     throw RpcError{RpcError::invalid_request, "a prompt is under way; wait for it, or cancel it"};
   const auto turn = turns_.emplace(turns_.end());
   turn->request_id = std::move(request_id);
-  const std::shared_ptr<void> listed{nullptr, [&](void*) { turns_.erase(turn); }};
+  const ScopeExit listed{[&] { turns_.erase(turn); }};
   const auto caller = co_await asio::this_coro::cancellation_state;
   try {
     while (turn != turns_.begin()) co_await sleep_for(poll_pause);

@@ -1,5 +1,6 @@
 #include "acp/project.hpp"
 
+#include "async/scope_exit.hpp"
 #include "setup/server_setup.hpp"
 
 namespace tenter::app {
@@ -7,7 +8,7 @@ namespace tenter::app {
 Task<std::shared_ptr<const void>> Project::begin_run() {
   if (!is_refreshing_ && holds_.use_count() == 1) {
     is_refreshing_ = true;
-    const std::shared_ptr<void> refreshing{nullptr, [this](void*) { is_refreshing_ = false; }};
+    const ScopeExit refreshing{[this] { is_refreshing_ = false; }};
     if (const auto replaced = co_await off_loop([this] { return agent_.refresh(); }))
       co_await replaced->close();
   }

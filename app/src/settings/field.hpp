@@ -8,6 +8,7 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>

@@ -4,6 +4,7 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/predicate.hpp>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 namespace tenter::app {

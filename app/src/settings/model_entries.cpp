@@ -4,6 +4,7 @@
 #include <array>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <fmt/ranges.h>
 
 namespace tenter::app {
 

@@ -1,6 +1,7 @@
 #include "settings/settings_file.hpp"
 
 #include <boost/json/serialize.hpp>
+#include <fmt/ranges.h>
 
 #include <tenter/io/text.hpp>
 

@@ -1,6 +1,7 @@
 #include "setup/agent.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>

@@ -2,6 +2,7 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/io/text.hpp>

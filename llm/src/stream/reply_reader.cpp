@@ -20,6 +20,11 @@ constexpr std::size_t max_error_bytes = 16'384;
 /// Local servers take placeholders such as "none", which are words and not secrets.
 constexpr std::size_t min_secret_length = 8;
 
+void mask(const ApiKey& key, std::string& text) {
+  if (key.value.size() >= min_secret_length)
+    boost::algorithm::replace_all(text, key.value, "[key]");
+}
+
 class ReplyReader final : public ResponseReader {
  public:
   ReplyReader(ReplyDecoder& decoder, const ApiKey& key) : decoder_{decoder}, key_{key} {}
@@ -49,6 +54,7 @@ class ReplyReader final : public ResponseReader {
   [[nodiscard]] bool refused() const { return status_ >= 300; }
 
   Reply finish() {
+    mask(key_, other_body_);  // Quoting it could cut the key in two.
     if (refused()) throw error_from_response(status_, other_body_, advice_, key_.variable);
     if (!decoder_.ended()) {
       if (const auto event = events_.finish()) {
@@ -107,9 +113,7 @@ Task<Reply> stream_reply(HttpEndpoint& endpoint, std::span<const std::string_vie
     co_return co_await read_reply(endpoint, request, reader);
   } catch (const ModelError& error) {
     std::string message = error.what();
-    if (key.value.size() >= min_secret_length) {
-      boost::algorithm::replace_all(message, key.value, "[key]");
-    }
+    mask(key, message);
     ModelError complete = reworded(error, message);
     complete.partial = std::make_shared<const Reply>(decoder.partial());
     throw std::move(complete);

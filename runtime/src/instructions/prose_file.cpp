@@ -12,6 +12,7 @@
 #include "files/file_access.hpp"
 #include "paths/secret_files.hpp"
 #include "text/slices.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
@@ -72,7 +73,7 @@ std::vector<fs::path> files_named(const fs::path& folder, std::span<const std::s
 Prose read_prose(const fs::path& file, const fs::path& project, std::size_t max_bytes) {
   const std::string bytes = open_prose(file, project).read_all(max_bytes);
   const std::string text = with_line_feeds(without_bom(head_of(bytes, max_bytes)));
-  if (text.find('\0') != std::string::npos || to_utf8(text) != text)
+  if (text.find('\0') != std::string::npos || !is_utf8(text))
     throw std::runtime_error{"it is not UTF-8 text; save it as UTF-8"};
   return {std::string{trimmed(text)}, bytes.size() > max_bytes};
 }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "async/cancellation.hpp"
+#include "async/scope_exit.hpp"
 #include "async/task_group.hpp"
 #include "journal/sql_store.hpp"
 
@@ -77,7 +78,7 @@ class Import {
       report_.refusals.emplace_back(error.what());
       co_return;
     }
-    const std::shared_ptr<void> claim{nullptr, [&](void* /*none*/) { source_->release(session); }};
+    const ScopeExit claim{[&] { source_->release(session); }};
     co_await copy(session);
   }
 
@@ -140,7 +141,7 @@ Task<ImportReport> import_all(std::shared_ptr<SqlStore> source, std::shared_ptr<
   if (!source || !target || source->is_shared() || !target->is_shared())
     throw std::invalid_argument{"import from a Journal::sqlite, into a Journal::postgres"};
   co_await source->start_hosting();
-  const std::shared_ptr<void> hosting{nullptr, [&](void* /*none*/) { source->stop_hosting(); }};
+  const ScopeExit hosting{[&] { source->stop_hosting(); }};
   Import copier{source, std::move(target), std::move(volume)};
   co_return co_await copier.run();
 }

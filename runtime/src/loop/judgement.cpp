@@ -1,6 +1,7 @@
 #include "loop/judgement.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/io/text.hpp>
 

@@ -1,6 +1,7 @@
 #include "files/proposed_diff.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/io/text.hpp>
 

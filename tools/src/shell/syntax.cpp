@@ -3,6 +3,7 @@
 #include <tree_sitter/api.h>
 
 #include <algorithm>
+#include <chrono>
 #include <memory>
 #include <stdexcept>
 
@@ -14,17 +15,39 @@ namespace tenter::shell {
 namespace {
 
 /// Recovering from errors can take tree-sitter quadratic time.
-constexpr std::uint64_t max_parse_microseconds = 1'000'000;
+constexpr std::chrono::microseconds max_parse_time = std::chrono::seconds{1};
 
 TSParser* this_threads_parser() {
   thread_local const auto parser = [] {
     std::unique_ptr<TSParser, decltype(&ts_parser_delete)> made{ts_parser_new(), ts_parser_delete};
     if (!ts_parser_set_language(made.get(), tree_sitter_bash()))
-      throw std::runtime_error{"libtree-sitter refuses the bash grammar; install 0.20 to 0.25"};
-    ts_parser_set_timeout_micros(made.get(), max_parse_microseconds);
+      throw std::runtime_error{"libtree-sitter refuses the bash grammar; install 0.20 to 0.26"};
     return made;
   }();
   return parser.get();
+}
+
+/// Null if it takes too long.
+TSTree* parse_in_time(TSParser* parser, std::string_view text) {
+#if TREE_SITTER_LANGUAGE_VERSION >= 15  // From 0.25 on, a callback replaces the timeout.
+  using Clock = std::chrono::steady_clock;
+  auto deadline = Clock::now() + max_parse_time;
+  const auto read = [](void* all, std::uint32_t offset, TSPoint, std::uint32_t* size) {
+    std::string_view rest = *static_cast<std::string_view*>(all);
+    rest.remove_prefix(std::min<std::size_t>(offset, rest.size()));
+    *size = static_cast<std::uint32_t>(rest.size());
+    return rest.data();
+  };
+  const auto is_late = [](TSParseState* state) {
+    return Clock::now() > *static_cast<Clock::time_point*>(state->payload);
+  };
+  return ts_parser_parse_with_options(parser, nullptr, {&text, read, TSInputEncodingUTF8},
+                                      {&deadline, is_late});
+#else
+  ts_parser_set_timeout_micros(parser, max_parse_time.count());
+  return ts_parser_parse_string(parser, nullptr, text.data(),
+                                static_cast<std::uint32_t>(text.size()));
+#endif
 }
 
 Node node_at(const TSTreeCursor& cursor) {
@@ -72,11 +95,9 @@ const Node* Node::child(std::string_view role) const {
 }
 
 Script::Script(std::string_view code) : text_{prepare_text(code)} {
-  const std::string& text = text_.for_grammar;
   TSParser* parser = this_threads_parser();
   const std::unique_ptr<TSTree, decltype(&ts_tree_delete)> tree{
-      ts_parser_parse_string(parser, nullptr, text.data(), static_cast<std::uint32_t>(text.size())),
-      ts_tree_delete};
+      parse_in_time(parser, text_.for_grammar), ts_tree_delete};
   if (!tree) ts_parser_reset(parser);
   nodes_ = tree ? flattened(ts_tree_root_node(tree.get())) : std::vector<Node>{{"program"}};
   parsed_ = tree && !ts_node_has_error(ts_tree_root_node(tree.get())) && readings_agree();

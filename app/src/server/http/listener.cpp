@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "async/scope_exit.hpp"
 #include "commands/exit_code.hpp"
 #include "server/spawn.hpp"
 
@@ -116,8 +117,7 @@ bool Listener::close_longest_idle() {
 }
 
 Task<> Listener::attend(std::shared_ptr<Connection> connection, bool has_room) {
-  const std::shared_ptr<void> listed{connection.get(),
-                                     [&](Connection* ended) { connections_.erase(ended); }};
+  const ScopeExit listed{[&] { connections_.erase(connection.get()); }};
   co_await (has_room ? connection->serve(handler_)
                      : connection->turn_away({503, "too many connections; try again shortly", 1s}));
 }

@@ -62,8 +62,8 @@ class Conversation {
  public:
   virtual ~Conversation() = default;
 
-  /// Makes one attempt, and throws `ModelError` if it fails. `history` only grows from call to
-  /// call, so an implementation can serialise each message once.
+  /// Makes one attempt, and throws `ModelError` if it fails. `history` is not empty and only grows
+  /// from call to call, so an implementation can serialise each message once.
   virtual Task<Reply> reply_to(History history, ReplyListener& listener) = 0;
 };
 

@@ -70,8 +70,8 @@ class AgentState {
   [[nodiscard]] std::vector<PendingApproval> pending_approvals() const;
 
   /// Settles a pending approval; call `run_agent` again to store that and go on. The call's hooks
-  /// then run anew, and the answer stands if its final arguments are the same. Throws
-  /// `std::invalid_argument` if no such approval is pending.
+  /// then run anew, and the answer stands if its final arguments are the same. `allow_always`
+  /// counts as `allow`. Throws `std::invalid_argument` if no such approval is pending.
   void answer(std::string_view call_id, const Approval& approval);
 
  private:

@@ -34,6 +34,7 @@ struct AuditEntry : AuditRecord {
   /// All of what the model was told.
   std::string result;
   /// The files that it named, and those that a snapshot saw it change, relative to the workspace.
+  /// Of the latter, the first 1,000.
   std::vector<std::string> paths;
   std::vector<std::string> changed;
 };

@@ -18,7 +18,7 @@ struct InvocationData;
 class Invocation {
  public:
   /// A call outside any session. The name of a standard tool implies its usual effects in the
-  /// current directory; any other tool's are unknown.
+  /// current directory; any other tool's are unknown. It follows no symlinks.
   Invocation(std::string tool, json::object args);
   /// The same with `effects` of your own, as for a call that another program will carry out. Blocks
   /// to see where its commands' paths lead.

@@ -42,7 +42,8 @@ struct McpOptions {
   std::filesystem::path directory;
   /// Confines it, with `directory` as its workspace.
   Sandbox sandbox;
-  /// Asked before each start, off the loop. Any text that it gives keeps the server from starting.
+  /// Asked before each start, on a thread that Tenter's file work shares, so keep it short. Any
+  /// text that it gives keeps the server from starting.
   std::function<std::string()> objection;
 };
 

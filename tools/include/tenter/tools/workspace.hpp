@@ -25,7 +25,7 @@ struct ResolvedPath {
 /// The folder that an agent works in. It is a plain value and holds no descriptor.
 class Workspace {
  public:
-  /// Throws `std::invalid_argument` unless `root` is a folder.
+  /// Blocks to resolve `root`. Throws `std::invalid_argument` unless that is a folder.
   explicit Workspace(const std::filesystem::path& root);
 
   /// Absolute, with symlinks resolved.

@@ -19,7 +19,7 @@ struct Formatter {
 };
 
 struct FormatOptions {
-  /// For one file.
+  /// For one file. All the files of a call get 10 seconds more than this.
   Duration timeout = std::chrono::seconds{20};
   /// By default, formatters are not confined.
   Sandbox sandbox;
