@@ -102,12 +102,14 @@ class CommitLane::Batch {
       INSERT INTO records SELECT key, sequence, body, digest
       FROM unnest(?1, ?2::bigint[], ?3, ?4) given (id, sequence, body, digest)
         JOIN sessions USING (id) ON CONFLICT DO NOTHING)");
+    // Locks are taken in order. Asked for that order itself, the planner would walk every session.
     guards.move_to(statements, R"(
       SELECT insist(count(*) = cardinality(?1)) FROM (
-        SELECT 1 FROM unnest(?1, ?2::bigint[], ?3) given (id, length, holder)
-          JOIN sessions s USING (id, length)
-        WHERE given.holder = '' OR (SELECT id FROM nodes WHERE id = s.holder) = given.holder
-        ORDER BY s.id FOR UPDATE OF s) unchanged)");
+        SELECT * FROM unnest(?1, ?2::bigint[], ?3) g (id, length, holder) ORDER BY id COLLATE "C") given,
+      LATERAL (
+        SELECT 1 FROM sessions s WHERE (s.id, s.length) = (given.id, given.length)
+          AND (given.holder = '' OR (SELECT id FROM nodes WHERE id = s.holder) = given.holder)
+        FOR UPDATE) unchanged)");
     rows.move_to(statements, R"(
       UPDATE sessions s SET length = g.length, head = g.head, workspace = g.workspace,
         title = g.title, status = g.status, steps = g.steps, created = g.created, updated = g.updated
