@@ -11,7 +11,7 @@ import { startModel } from './model.mjs';
 import { Wire } from './wire.mjs';
 
 const KEY = 'fleet-key';
-const headers = { authorization: `Bearer ${KEY}` };
+export const headers = { authorization: `Bearer ${KEY}` };
 
 export const program = process.env.TENTER_PROGRAM;
 export const prompt = (tag, plan = {}) => JSON.stringify({ tag, ...plan });

@@ -1,9 +1,9 @@
 // Several nodes of the built tenter serve, on a real PostgreSQL.
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { contentOf, Fleet, ofType, prompt, readRuns, until } from './fleet.mjs';
+import { contentOf, Fleet, headers, ofType, prompt, readRuns, until } from './fleet.mjs';
 import { Cluster } from './postgres.mjs';
 
 const cluster = await Cluster.create({ fsync: 'off' });
@@ -162,6 +162,26 @@ fleetTest('a node that is cut off stops its tools by itself', { 'lease-seconds':
   await until(async () => await health(node) === 200);
 });
 
+fleetTest('a node that is cut off still shows its metrics, and stops when it is told to', { 'drain-seconds': 1 }, async (fleet) => {
+  const node = await fleet.add({ wired: true });
+  await started(await node.begin(prompt('a', { steps: [HOLD] })));
+  node.wire.cut();
+  await until(async () => await health(node) === 503);
+  assert.equal((await fetch(`${node.url}/metrics`, { headers })).status, 200);
+  assert.equal(await node.stop('SIGTERM'), 0); // Waiting out each connection in turn outlasts the test.
+});
+
+fleetTest('a node starts only with all of its connections, and a command sets nothing up', {}, async (fleet) => {
+  assert.match((await fleet.tenter('sessions')).err, /holds no sessions of Tenter's/);
+  await cluster.sql(fleet.database, `CREATE ROLE few LOGIN CONNECTION LIMIT 5; GRANT CREATE ON DATABASE ${fleet.database} TO few`);
+  const database = fleet.url.replace('tenter@', 'few@');
+  await assert.rejects(fleet.add({ database }), /too many connections/);
+  await cluster.sql(fleet.database, 'ALTER ROLE few CONNECTION LIMIT 6');
+  await until(async () => await cluster.sql(fleet.database, "SELECT count(*) FROM pg_stat_activity WHERE usename = 'few'") === '0');
+  const node = await fleet.add({ database });
+  assert.deepEqual(endings(await node.finish(await node.begin(prompt('a')))), ['completed']);
+});
+
 fleetTest('a node that stalls inside a transaction loses its locks with its lease', { 'lease-seconds': 2 }, async (fleet) => {
   const node = await fleet.add();
   const session = await node.begin();
@@ -230,19 +250,20 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
   // The mount fails under one node, and another starts on the empty folder and makes a workspace of the same name.
   renameSync(fleet.root, `${fleet.root}.away`);
   assert.equal(await health(seeing), 503);
+  await assert.rejects(fleet.add(), /volume is missing. Mount the volume/);
+  mkdirSync(`${fleet.root}/.tenter`);
+  writeFileSync(`${fleet.root}/.tenter/volume`, 'afresh');
   const blind = await fleet.add();
   await blind.begin(null, 'shop');
-  assert.equal((await post(blind)).status, 202);
   assert.equal((await blind.ask(`GET /v1/sessions/${session.id}/diff`)).status, 503);
-  await until(() => seeing.log().includes('lost sight'));
-  await seeing.stop('SIGTERM');
-  assert.match((await post(blind)).body.error.message, /no node can see/);
+  await until(async () => await cluster.sql(fleet.database, 'SELECT count(*) FROM tenter.nodes JOIN tenter.hosted USING (volume)') === '1');
+  for (const node of [blind, seeing]) assert.match((await post(node)).body.error.message, /no node can see/);
   await sleep(700);
   assert.deepEqual([fleet.model.requests, readdirSync(session.workspace)], [[], []]);
 
   rmSync(fleet.root, { recursive: true });
   renameSync(`${fleet.root}.away`, fleet.root);
-  await seeing.start();
+  await until(async () => (await post(seeing)).status === 202);
   assert.deepEqual(outcomes(await blind.finish(session)), ['ok']);
   rmSync(session.workspace, { recursive: true });
   await post(blind);
@@ -266,6 +287,8 @@ fleetTest('an import moves a server\'s sessions with their trails, queues, appro
   const move = () => fleet.tenter('import', '--state-dir', state, '--workspace-root', fleet.root);
   assert.match((await move()).err, /another host is using/);
   await old.stop('SIGKILL');
+  for (const flags of [[], ['--workspace-root', `${fleet.root}/default`]])
+    assert((await fleet.tenter('import', '--state-dir', state, ...flags)).err.includes(`pass --workspace-root ${fleet.root}\n`));
   assert.match((await move()).out, /Imported 3 sessions; 0 were/);
   const node = await fleet.add();
   assert.deepEqual(await node.finish(done), events);

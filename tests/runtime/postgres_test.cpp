@@ -29,9 +29,10 @@ struct DatabaseRig : Rig {
 }  // namespace
 
 TEST_CASE("a database's URL is checked, and its password is in no message") {
-  const std::string url = GENERATE("postgresql://me:hunter2@[::1", "mysql://me:hunter2@127.0.0.1/a",
-                                   "postgresql://me:a@hunter2@127.0.0.1/a",
-                                   "postgresql://me:hunter2/b@127.0.0.1/a", "journal.db");
+  const std::string url =
+      GENERATE("postgresql://me:hunter2@[::1", "mysql://me:hunter2@127.0.0.1/a",
+               "postgresql://me:a@hunter2@127.0.0.1/a", "postgresql://me:hunter2/b@127.0.0.1/a",
+               "postgresql://me@127.0.0.1/a&password=hunter2", "journal.db");
   CHECK_THROWS_WITH(Journal::postgres(url), has("postgresql://USER@HOST") && !has("hunter2"));
   const Scratch empty;
   CHECK_THROWS_WITH(Journal::postgres("postgresql://me:hunter2@/a?host=" + empty.root().string()),

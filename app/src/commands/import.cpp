@@ -31,20 +31,26 @@ int import_command(const ImportRequest& request) {
                                  source.folder.string())};
   }
   const Journal target = Journal::postgres(request.database);
+  const fs::path root =
+      request.workspace_root.empty() ? "" : Workspace{request.workspace_root}.root();
+  // Only a root that has proved to be the right one is marked.
   std::optional<Volume> volume;
-  if (!request.workspace_root.empty()) {
-    volume.emplace(Workspace{request.workspace_root}.root());
-  } else if (exists(source.folder / "snapshots")) {
-    spdlog::warn(
-        "the snapshots stay in {}; for nodes to undo these sessions, pass --workspace-root",
-        source.folder.string());
-  }
+  const auto volume_of = [&](const fs::path& workspace) {
+    if (Volume::root_of(workspace) != root) {
+      throw UsageError{fmt::format(
+          "a server's session is in {}, and workspaces keep their paths; pass --workspace-root {}",
+          workspace.string(), Volume::root_of(workspace).string())};
+    }
+    return (volume ? *volume : volume.emplace(root)).name();
+  };
 
-  const ImportReport report =
-      source.loop.run(target.import_from(source.journal, volume ? volume->name() : ""));
-  if (volume) {
-    copy_missing(source.folder / "snapshots", volume->state() / "snapshots");
-    copy_missing(displaced_in(source.folder), displaced_in(volume->state()));
+  const ImportReport report = source.loop.run(target.import_from(source.journal, volume_of));
+  if (!root.empty()) {
+    const fs::path state = Volume{root}.state();
+    copy_missing(source.folder / "snapshots", state / "snapshots");
+    copy_missing(displaced_in(source.folder), displaced_in(state));
+  } else if (exists(source.folder / "snapshots")) {
+    spdlog::warn("the snapshots stay in {}", source.folder.string());
   }
   for (const std::string& refusal : report.refusals) report_error(refusal);
   Screen::out().write(fmt::format(

@@ -12,6 +12,7 @@
 #include <fmt/format.h>
 #include <spdlog/spdlog.h>
 
+#include "commands/command_loop.hpp"
 #include "commands/exit_code.hpp"
 #include "commands/hosting.hpp"
 #include "server/api.hpp"
@@ -65,16 +66,27 @@ Workspace root_of(const ServeRequest& request) {
   return Workspace{request.workspace_root};
 }
 
-std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& root) {
-  if (request.database.empty()) return std::nullopt;
-  return Volume{root.root()};
-}
-
 Journal journal_of(const ServeRequest& request) {
   if (request.database.empty())
     return Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db");
   hide_from_proc("PGPASSWORD");
   return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}});
+}
+
+/// A mount that has failed leaves an empty folder, which must not become a volume of its own.
+std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& root) {
+  if (request.database.empty()) return std::nullopt;
+  const fs::path marker = Volume::marker_in(root.root());
+  if (exists(marker)) return Volume{root.root()};
+  const Journal journal = journal_of(request);
+  for (const SessionSummary& session : CommandLoop{}.run(journal.sessions({.limit = 1000}))) {
+    if (Volume::root_of(session.workspace) != root.root() || exists(marker)) continue;
+    throw UsageError{fmt::format(
+        "the database has sessions in {}, but {} is missing. Mount the volume, or restore that "
+        "file. To start afresh, so that those sessions never run again, write any word to it.",
+        root.root().string(), marker.string())};
+  }
+  return Volume{root.root()};
 }
 
 AgentChoice choice_of(const ServeRequest& request, const Workspace& root,
@@ -178,8 +190,16 @@ class Server {
     } catch (const std::exception& error) {
       spdlog::error("the last good settings stay in force: {}", error.what());
     }
+    if (volume_) co_await watch_volume();
     if (agents_.has_just_gone_quiet()) co_await chore([] { ::malloc_trim(0); });
     tending_ = false;
+  }
+
+  Task<> watch_volume() {
+    const bool is_mounted = co_await chore([this] { return volume_ && volume_->is_mounted(); });
+    if (std::exchange(was_mounted_, is_mounted) && !is_mounted)
+      spdlog::error("this node has lost sight of the workspace root, and takes no runs");
+    host_.report_volume(is_mounted);
   }
 
   ServeRequest request_;
@@ -201,6 +221,7 @@ class Server {
   asio::cancellation_signal impatience_;
   bool told_to_stop_ = false;
   bool tending_ = false;
+  bool was_mounted_ = true;
 };
 
 }  // namespace

@@ -48,8 +48,8 @@ int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
   if (request.json) {
     for (const SessionSummary& session : sessions) Screen::out().write_json(to_json(session));
   } else if (sessions.empty()) {
-    Screen::err().write(fmt::format("No sessions in {}. Start one with tenter run.\n",
-                                    printable_line(stored.name())));
+    Screen::err().write(fmt::format("No sessions in {}.{}\n", printable_line(stored.name()),
+                                    stored.is_database ? "" : " Start one with tenter run."));
   } else {
     print_table(sessions);
   }

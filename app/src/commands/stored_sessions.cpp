@@ -20,7 +20,8 @@ Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use
 StoredSessions::StoredSessions(const SessionChoice& where, Use use)
     : is_database{!where.database.empty()},
       folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
-      journal{is_database ? Journal::postgres(where.database) : open_folder(folder, use)} {}
+      journal{is_database ? Journal::postgres(where.database, {.may_set_up = false})
+                          : open_folder(folder, use)} {}
 
 std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {
   const auto shared = is_database ? Volume::state_around(workspace) : std::nullopt;

@@ -16,6 +16,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// `LANDLOCK_ACCESS_FS_REFER`, which the headers before Linux 5.19 lack.
+constexpr std::uint64_t access_to_move = 1U << 13U;
+
 long checked(long result) {
   if (result >= 0) return result;
   throw std::system_error{errno, std::generic_category(),
@@ -44,9 +47,9 @@ McpServerSpec launched_without_links(McpServerSpec spec) {
 
 void launch_without_links(char** command) {
   // Unless it is granted, any ruleset also forbids moving a file to another folder.
-  const landlock_ruleset_attr handled{LANDLOCK_ACCESS_FS_MAKE_SYM | LANDLOCK_ACCESS_FS_REFER};
+  const landlock_ruleset_attr handled{LANDLOCK_ACCESS_FS_MAKE_SYM | access_to_move};
   const long ruleset = checked(::syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0));
-  allow(ruleset, "/", LANDLOCK_ACCESS_FS_REFER);
+  allow(ruleset, "/", access_to_move);
   // For npx and uvx, which install into their caches.
   for (const fs::path cache : {"/tmp/.npm", "/tmp/.cache"}) {
     if (!fs::current_path().native().starts_with(cache.native()) && !is_symlink(cache)) {

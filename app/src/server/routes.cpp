@@ -6,6 +6,7 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
@@ -238,8 +239,14 @@ Task<Response> list_hooks(const Call& call) {
 }
 
 Task<Response> show_metrics(const Call& call) {
+  std::map<SessionStatus, std::int64_t> census;
+  try {
+    if (call.services.host.is_connected()) census = co_await call.services.host.census();
+  } catch (const JournalError& error) {
+    spdlog::warn("the sessions were not counted anew: {}", error.what());
+  }
   co_return Response{200, "text/plain; version=0.0.4; charset=utf-8",
-                     call.services.metrics.text(co_await call.services.host.census())};
+                     call.services.metrics.text(census)};
 }
 
 Task<Response> show_health(const Call& call) {

@@ -24,7 +24,7 @@ constexpr const char* marker_name = "volume";
 }  // namespace
 
 Volume::Volume(const fs::path& root) : state_{root / state_name} {
-  const fs::path marker = state_ / marker_name;
+  const fs::path marker = marker_in(root);
   if (!exists(marker)) {
     // A link is made whole or not at all, and only by the first of the nodes that start together.
     const std::string id = random_hex(16);
@@ -41,18 +41,14 @@ Volume::Volume(const fs::path& root) : state_{root / state_name} {
       marker.string())};
 }
 
-std::optional<fs::path> Volume::state_around(const fs::path& workspace) {
-  const fs::path state = workspace.parent_path().parent_path() / state_name;
-  std::error_code unseen;
-  return exists(state / marker_name, unseen) ? std::optional{state} : std::nullopt;
+fs::path Volume::marker_in(const fs::path& root) {
+  return root / state_name / marker_name;
 }
 
-void Volume::require_mounted() const {
-  if (read_name() == name_) return;
-  throw HostError{
-      HostError::Kind::unavailable,
-      "this node has lost sight of the workspace root; have the operator mount it again",
-      std::chrono::seconds{5}};
+std::optional<fs::path> Volume::state_around(const fs::path& workspace) {
+  const fs::path marker = marker_in(root_of(workspace));
+  std::error_code unseen;
+  return exists(marker, unseen) ? std::optional{marker.parent_path()} : std::nullopt;
 }
 
 std::string Volume::read_name() const {
@@ -62,7 +58,12 @@ std::string Volume::read_name() const {
 }
 
 Task<> require_mounted(const std::optional<Volume>& volume) {
-  if (volume) co_await chore([&] { volume->require_mounted(); });
+  if (!volume) co_return;
+  if (co_await chore([&] { return volume->is_mounted(); })) co_return;
+  throw HostError{
+      HostError::Kind::unavailable,
+      "this node has lost sight of the workspace root; have the operator mount it again",
+      std::chrono::seconds{5}};
 }
 
 }  // namespace tenter::app

@@ -15,6 +15,11 @@ class Volume {
   /// Marks `root`, a resolved path, unless some node has.
   explicit Volume(const std::filesystem::path& root);
 
+  static std::filesystem::path marker_in(const std::filesystem::path& root);
+  /// A hosted workspace is `ROOT/TENANT/NAME`.
+  static std::filesystem::path root_of(const std::filesystem::path& workspace) {
+    return workspace.parent_path().parent_path();
+  }
   /// The state folder of the volume that has this workspace, if one has.
   static std::optional<std::filesystem::path> state_around(const std::filesystem::path& workspace);
 
@@ -22,8 +27,8 @@ class Volume {
   [[nodiscard]] const std::filesystem::path& state() const { return state_; }
   /// Differs between two mount points too, because a session has its workspace's whole path.
   [[nodiscard]] const std::string& name() const { return name_; }
-  /// Throws `HostError` if the marker has gone or changed.
-  void require_mounted() const;
+  /// False if the marker has gone or changed.
+  [[nodiscard]] bool is_mounted() const { return read_name() == name_; }
 
  private:
   [[nodiscard]] std::string read_name() const;
@@ -32,7 +37,7 @@ class Volume {
   std::string name_;
 };
 
-/// The same, off the loop, if there is a volume.
+/// Looks off the loop, and throws `HostError` if there is a volume that is not mounted.
 Task<> require_mounted(const std::optional<Volume>& volume);
 
 }  // namespace tenter::app

@@ -59,8 +59,8 @@ class Ledger {
  public:
   static constexpr std::size_t records_per_page = 32;
 
-  Ledger(std::shared_ptr<SqlStore> store, const HostOptions& options)
-      : store_{std::move(store)}, limits_{options.limits}, volume_{options.volume} {}
+  Ledger(std::shared_ptr<SqlStore> store, const HostLimits& limits, const std::string& volume)
+      : store_{std::move(store)}, limits_{limits}, volume_{volume} {}
 
   // For tenants. ledger_requests.cpp
 
@@ -109,7 +109,7 @@ class Ledger {
 
   std::shared_ptr<SqlStore> store_;
   HostLimits limits_;
-  std::string volume_;
+  const std::string& volume_;
 };
 
 }  // namespace tenter

@@ -25,8 +25,10 @@ struct Premises {
 
   std::shared_ptr<SqlStore> store;
   HostOptions options;
-  Ledger ledger{store, options};
-  Seating seating{store, options};
+  /// As in `options`; or, while that is lost, one that no session has.
+  std::string volume = options.volume;
+  Ledger ledger{store, options.limits, volume};
+  Seating seating{store, options.limits, volume};
   /// Two, because a call keeps its permit while its hooks run.
   std::shared_ptr<ProcessGate> tool_gate = new_gate();
   std::shared_ptr<ProcessGate> hook_gate = new_gate();

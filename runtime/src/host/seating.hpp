@@ -23,8 +23,8 @@ struct Seat {
 /// while it is undone or deleted. Nobody else starts it meanwhile.
 class Seating {
  public:
-  Seating(std::shared_ptr<SqlStore> store, const HostOptions& options)
-      : store_{std::move(store)}, limits_{options.limits}, volume_{options.volume} {}
+  Seating(std::shared_ptr<SqlStore> store, const HostLimits& limits, const std::string& volume)
+      : store_{std::move(store)}, limits_{limits}, volume_{volume} {}
 
   /// Seats this node's share of the queued sessions, and marks them as running. One that is
   /// cancelled needs no place.
@@ -51,7 +51,7 @@ class Seating {
 
   std::shared_ptr<SqlStore> store_;
   HostLimits limits_;
-  std::string volume_;
+  const std::string& volume_;
 };
 
 }  // namespace tenter

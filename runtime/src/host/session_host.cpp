@@ -48,6 +48,11 @@ struct SessionHost::Parts {
 
   Task<HostedSession> create(std::string tenant, Workspace workspace) {
     require_open();
+    if (premises.volume != premises.options.volume) {
+      throw HostError{HostError::Kind::unavailable,
+                      "this node has lost sight of the workspaces; ask another",
+                      std::chrono::seconds{5}};
+    }
     co_return co_await premises.ledger.create(std::move(tenant), workspace.root());
   }
 
@@ -120,6 +125,11 @@ Task<> SessionHost::drain(Duration patience) {
 
 bool SessionHost::is_connected() const {
   return parts_->premises.fleet.standing().is_connected;
+}
+
+void SessionHost::report_volume(bool is_mounted) {
+  Premises& premises = parts_->premises;
+  premises.volume = (is_mounted ? "" : "lost: ") + premises.options.volume;
 }
 
 Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace) {

@@ -83,10 +83,11 @@ Task<> Steward::make_rounds() {
       }
       if (std::exchange(may_have_work_, false) && co_await dispatcher_.fill_places()) stir();
       was_failing = false;
-    } catch (const Outage&) {
-      next_review_ = {};  // The lease has logged it.
     } catch (const JournalError& error) {
-      if (!std::exchange(was_failing, true)) spdlog::error("{}", printable_line(error.what()));
+      next_review_ = {};
+      // The lease logs an outage that it shares.
+      if (premises_.fleet.standing().is_connected && !std::exchange(was_failing, true))
+        spdlog::error("{}", printable_line(error.what()));
     }
     if (!may_have_work_ && stage_ != Stage::stopped) co_await stirred_.wait(next_round);
   }

@@ -47,8 +47,8 @@ constexpr std::array<Table, 5> tables{{
 /// Each session is one transaction, so an import that is cut short can be run again.
 class Import {
  public:
-  Import(std::shared_ptr<SqlStore> source, std::shared_ptr<SqlStore> target, std::string volume)
-      : source_{std::move(source)}, target_{std::move(target)}, volume_{std::move(volume)} {}
+  Import(std::shared_ptr<SqlStore> source, std::shared_ptr<SqlStore> target, VolumeFinder volume_of)
+      : source_{std::move(source)}, target_{std::move(target)}, volume_of_{std::move(volume_of)} {}
 
   Task<ImportReport> run() {
     const auto caller = co_await asio::this_coro::cancellation_state;
@@ -106,10 +106,12 @@ class Import {
   }
 
   Statements inserts_for(const std::string& session, std::vector<Rows> found) const {
+    const bool is_hosted = !found[2].empty();
+    const std::string volume = is_hosted && volume_of_ ? volume_of_(found[0][0].texts[0]) : "";
     Statements inserts;
     for (std::size_t i = 0; i < tables.size(); ++i) {
       for (Row& row : found[i]) {
-        Statement& insert = inserts.emplace_back(tables.at(i).insert, session, volume_);
+        Statement& insert = inserts.emplace_back(tables.at(i).insert, session, volume);
         std::ranges::move(row.texts, std::back_inserter(insert.values));
       }
     }
@@ -132,25 +134,25 @@ class Import {
 
   std::shared_ptr<SqlStore> source_;
   std::shared_ptr<SqlStore> target_;
-  std::string volume_;
+  VolumeFinder volume_of_;
   ImportReport report_;
 };
 
 Task<ImportReport> import_all(std::shared_ptr<SqlStore> source, std::shared_ptr<SqlStore> target,
-                              std::string volume) {
+                              VolumeFinder volume_of) {
   if (!source || !target || source->is_shared() || !target->is_shared())
     throw std::invalid_argument{"import from a Journal::sqlite, into a Journal::postgres"};
   co_await source->start_hosting();
   const ScopeExit hosting{[&] { source->stop_hosting(); }};
-  Import copier{source, std::move(target), std::move(volume)};
+  Import copier{source, std::move(target), std::move(volume_of)};
   co_return co_await copier.run();
 }
 
 }  // namespace
 
-Task<ImportReport> Journal::import_from(Journal source, std::string volume) const {
+Task<ImportReport> Journal::import_from(Journal source, VolumeFinder volume_of) const {
   return shielded(import_all(std::dynamic_pointer_cast<SqlStore>(std::move(source.store_)),
-                             std::dynamic_pointer_cast<SqlStore>(store_), std::move(volume)));
+                             std::dynamic_pointer_cast<SqlStore>(store_), std::move(volume_of)));
 }
 
 }  // namespace tenter

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -60,7 +61,11 @@ struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
   Duration lease = std::chrono::seconds{15};
+  /// If false, a schema that is missing or older is refused, and not created or migrated.
+  bool may_set_up = true;
 };
+
+using VolumeFinder = std::function<std::string(const std::filesystem::path& workspace)>;
 
 struct ImportReport {
   std::int64_t copied = 0;
@@ -99,8 +104,9 @@ class Journal {
   [[nodiscard]] Task<> remove(std::string session_id) const;
 
   /// Copies every session of `source`, an SQLite journal that no host is using, with its digests,
-  /// messages and approvals. Hosted ones get `volume`, as in `HostOptions`. It can be repeated.
-  [[nodiscard]] Task<ImportReport> import_from(Journal source, std::string volume = {}) const;
+  /// messages and approvals. It can be repeated. A hosted one gets the `HostOptions::volume` that
+  /// `volume_of` gives for its workspace; what that throws ends the import.
+  [[nodiscard]] Task<ImportReport> import_from(Journal source, VolumeFinder volume_of = {}) const;
 
  private:
   friend class JournalStore;

@@ -208,6 +208,9 @@ class SessionHost {
   [[nodiscard]] Task<> drain(Duration patience);
   /// False while the database is out of reach. New work is refused meanwhile, and runs wait.
   [[nodiscard]] bool is_connected() const;
+  /// Says whether the `volume` is there. While it is not, this host creates no session, and leaves
+  /// those on it to other hosts.
+  void report_volume(bool is_mounted);
 
   /// Ends once the session is stored. It is idle until its first message.
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace);

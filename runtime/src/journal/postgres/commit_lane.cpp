@@ -138,6 +138,10 @@ CommitLane::CommitLane(const Address& address, const Lease& lease)
       lease_{lease},
       thread_{[this](std::deque<Job>& jobs) { serve(jobs); }} {}
 
+Task<> CommitLane::connect() {
+  co_await append({});  // It names no session, so it ends after the batch's read.
+}
+
 Task<std::vector<Rows>> CommitLane::append(Commit commit) {
   std::vector<Rows> results;
   co_await hand_off([&](std::unique_ptr<Handoff> caller) {
@@ -192,7 +196,7 @@ void CommitLane::write(std::vector<Job*> jobs) {
   Batch batch{connection_, jobs};
   for (Job* job : jobs) {
     try {
-      batch.has_landed(*job) ? job->end() : batch.add(*job);
+      job->commit.session.empty() || batch.has_landed(*job) ? job->end() : batch.add(*job);
     } catch (const JournalError&) {
       job->end(std::current_exception());
     }

@@ -31,6 +31,7 @@ class CommitLane {
  public:
   CommitLane(const Address& address, const Lease& lease);
 
+  Task<> connect();
   Task<std::vector<Rows>> append(Commit commit);
   /// Whether commits outwait an outage.
   void set_patient(bool patient) { patient_ = patient; }

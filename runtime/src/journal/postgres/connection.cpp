@@ -75,7 +75,8 @@ Address::Address(std::string database_url, std::string application_name)
   // With an unescaped @ or / in it, a part of the password passes for the host or the name.
   description = fmt::format("{}{}{}/{}", given["host"], given["port"].empty() ? "" : ":",
                             given["port"], given["dbname"]);
-  if (!options || url.empty() || description.find('@', 1) != std::string::npos) {
+  if (!options || url.empty() || description.find('@', 1) != std::string::npos ||
+      description.find("password=") != std::string::npos) {
     throw std::invalid_argument{
         "the database's URL is not one that libpq takes; write "
         "postgresql://USER@HOST:PORT/NAME, with %40 for an @ and %2F for a / in a password"};
@@ -95,6 +96,7 @@ void Connection::Close::operator()(pg_result* result) const {
 }
 
 bool Connection::open() {
+  if (address_.is_given_up()) fail("it was away when this node stopped");
   for (pollfd input{socket(), POLLIN}; connection_ && ::poll(&input, 1, 0) > 0;) {
     if (TENTER_PQ(consumeInput)(connection_.get()) == 0) connection_.reset();
   }

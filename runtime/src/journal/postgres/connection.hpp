@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -26,6 +27,8 @@ struct Address {
   std::string description;
   /// Tells this store's connections from all others.
   std::string application;
+  /// While this holds, connections fail at once, and do not each wait out a silent server.
+  std::function<bool()> is_given_up = [] { return false; };
 };
 
 /// The database refused a statement, and the transaction was rolled back.

@@ -15,4 +15,7 @@ std::span<const std::string_view> migrations();
 /// name of the channel that all nodes listen to. Blocks.
 std::string set_up(const Address& address, std::span<const std::string_view> steps);
 
+/// The same, but it refuses a schema that is missing or older.
+std::string require_set_up(const Address& address);
+
 }  // namespace tenter::postgres

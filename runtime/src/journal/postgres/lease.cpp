@@ -13,12 +13,12 @@ namespace tenter::postgres {
 
 using namespace std::chrono_literals;
 
-Lease::Lease(const Address& address, std::string process, Duration period)
-    : address_{address},
+Lease::Lease(Address address, std::string process, Duration period)
+    : address_{std::move(address)},
       process_{std::move(process)},
       period_{period},
       interval_{std::min<Duration>(period / 5, 1s)},
-      connection_{address, Connection::Use::write, std::clamp<Duration>(period / 3, 1s, 10s)} {}
+      connection_{address_, Connection::Use::write, std::clamp<Duration>(period / 3, 1s, 10s)} {}
 
 Lease::~Lease() {
   {
@@ -69,6 +69,7 @@ void Lease::keep() {
     std::unique_lock lock{mutex_};
     closing = changed_.wait_until(lock, next, [this] { return closing_; });
   }
+  if (!failure_.empty()) return;
   try {
     connection_.transact({Statement{"DELETE FROM nodes WHERE id = ?1", node_}});
   } catch (const JournalError& error) {

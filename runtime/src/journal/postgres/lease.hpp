@@ -15,7 +15,7 @@ namespace tenter::postgres {
 class Lease {
  public:
   /// A node's name is `process`, a dash, and a count of its leases.
-  Lease(const Address& address, std::string process, Duration period);
+  Lease(Address address, std::string process, Duration period);
   /// Gives the lease up, and so every claim.
   ~Lease();
 
@@ -31,7 +31,8 @@ class Lease {
   void end_others();
   void note_failure(const JournalError& error);
 
-  const Address& address_;
+  /// A copy, because a lease never gives up.
+  Address address_;
   std::string process_;
   Duration period_;
   Duration interval_;

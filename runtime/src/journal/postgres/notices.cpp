@@ -10,6 +10,7 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
 
+#include "async/scope_exit.hpp"
 #include "text/slices.hpp"
 
 namespace tenter::postgres {
@@ -50,13 +51,17 @@ Notices::Notices(const Address& address, const Lease& lease, std::string common_
       own_channel_{std::move(own_channel)},
       connection_{address, Connection::Use::read},
       has_outgoing_{new_counter()},
-      has_incoming_{new_counter()},
-      thread_{[this] { serve(); }} {}
+      has_incoming_{new_counter()} {}
 
 Notices::~Notices() {
   closing_ = true;
   raise(has_outgoing_);
-  thread_.join();
+  if (thread_.joinable()) thread_.join();
+}
+
+void Notices::start() {
+  subscribe();
+  thread_ = std::thread{[this] { serve(); }};
 }
 
 void Notices::tell(std::string_view node, std::string_view notice) {
@@ -76,8 +81,7 @@ void Notices::post(const std::string& channel, std::string_view notice) {
 
 Task<std::vector<std::string>> Notices::listen() {
   asio::posix::stream_descriptor counter{co_await asio::this_coro::executor, has_incoming_.get()};
-  const std::unique_ptr<void, std::function<void(void*)>> borrowed{
-      &counter, [&](void* /*counter*/) { counter.release(); }};
+  const ScopeExit borrowed{[&] { counter.release(); }};
   eventfd_t count = 0;
   co_await counter.async_read_some(asio::buffer(&count, sizeof count),
                                    asio::as_tuple(asio::use_awaitable));
@@ -89,16 +93,16 @@ Task<std::vector<std::string>> Notices::listen() {
   co_return notices;
 }
 
+void Notices::subscribe() {
+  connection_.run_script(fmt::format(R"(LISTEN "{}"; LISTEN "{}")", common_channel_, own_channel_));
+}
+
 void Notices::serve() {
-  for (bool is_last = false, is_listening = false; !is_last;) {
+  for (bool is_last = false, is_listening = true; !is_last;) {
     is_last = closing_;
     try {
-      if (connection_.open()) is_listening = false;
-      if (!is_listening)
-        connection_.run_script(
-            fmt::format(R"(LISTEN "{}"; LISTEN "{}")", common_channel_, own_channel_));
+      if (connection_.open() || !is_listening) subscribe();
       is_listening = true;
-      if (!has_started_.exchange(true)) has_started_.notify_all();
       send();
       for (const std::string& piece : connection_.take_notifications()) deliver(piece);
       std::array<pollfd, 2> wanted{{{has_outgoing_.get(), POLLIN}, {connection_.socket(), POLLIN}}};
@@ -106,7 +110,6 @@ void Notices::serve() {
         connection_.run_script("SELECT");
     } catch (const JournalError&) {
       is_listening = false;
-      if (!has_started_.exchange(true)) has_started_.notify_all();
       if (!closing_) std::this_thread::sleep_for(retry_pause);
     }
   }

@@ -26,11 +26,12 @@ class Notices final : public Network {
   void tell_others(std::string_view notice) override;
   Task<std::vector<std::string>> listen() override;
 
-  /// Blocks until the first attempt to listen has ended.
-  void await_start() const { has_started_.wait(false); }
+  /// Blocks until it listens. Throws `Outage`.
+  void start();
 
  private:
   void post(const std::string& channel, std::string_view notice);
+  void subscribe();
   void serve();
   void send();
   void deliver(std::string_view piece);
@@ -50,7 +51,6 @@ class Notices final : public Network {
   std::map<std::string, std::string> outgoing_;
   std::string incoming_;
 
-  std::atomic<bool> has_started_ = false;
   std::atomic<bool> closing_ = false;
   std::thread thread_;
 };

@@ -1,4 +1,5 @@
 #include <array>
+#include <atomic>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -23,10 +24,13 @@ constexpr std::string_view live_holder =
 /// The coroutines run on the loop. Each lane is a connection, and has a thread to itself.
 class PostgresStore final : public SqlStore {
  public:
-  PostgresStore(std::string url, Duration lease)
+  PostgresStore(std::string url, const PostgresOptions& options)
       : address_{std::move(url), "tenter " + random_id(12)},
-        common_channel_{set_up(address_, migrations())},
-        lease_{address_, process_, lease} {}
+        common_channel_{options.may_set_up ? set_up(address_, migrations())
+                                           : require_set_up(address_)},
+        lease_{address_, process_, options.lease} {
+    address_.is_given_up = [this] { return is_leaving_ && !lease_.standing().is_connected; };
+  }
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     if (expected > 0) {
@@ -72,13 +76,22 @@ class PostgresStore final : public SqlStore {
                          "another host is using this Journal; open one for each host"};
     }
     co_await lease_.node();
+    is_leaving_ = false;
     commits_.set_patient(true);
-    notices_.emplace(address_, lease_, common_channel_, process_);
-    co_await blocking([this] { notices_->await_start(); });
-    co_return &*notices_;
+    // A database that is short of connections must stop the start, and not stall the work.
+    co_await commits_.connect();
+    for (Lane* lane : {&admissions_, &changes_, &reads_}) co_await lane->run({}, {});
+    auto notices = std::make_unique<Notices>(address_, lease_, common_channel_, process_);
+    co_await blocking([&] { notices->start(); });
+    notices_ = std::move(notices);
+    co_return notices_.get();
   }
 
-  void stop_waiting() override { commits_.set_patient(false); }
+  void stop_waiting() override {
+    is_leaving_ = true;
+    commits_.set_patient(false);
+  }
+
   void stop_hosting() override { notices_.reset(); }
 
   Task<StoredSession> read(std::string session, std::int64_t after) override {
@@ -181,13 +194,14 @@ class PostgresStore final : public SqlStore {
   Address address_;
   std::string common_channel_;
   Lease lease_;
+  std::atomic<bool> is_leaving_ = false;
   /// The lease under which each was taken.
   std::unordered_map<std::string, std::string> claims_;
   CommitLane commits_{address_, lease_};
   Lane admissions_{address_, Use::write};
   Lane changes_{address_, Use::write};
   Lane reads_{address_, Use::read};
-  std::optional<Notices> notices_;
+  std::unique_ptr<Notices> notices_;
 };
 
 }  // namespace
@@ -198,7 +212,7 @@ namespace tenter {
 Journal Journal::postgres(std::string url, const PostgresOptions& options) {
   if (options.lease < std::chrono::seconds{1} || options.lease > std::chrono::hours{24})
     throw std::invalid_argument{"a lease lasts from a second to a day; choose one in between"};
-  return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options.lease)};
+  return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options)};
 }
 
 }  // namespace tenter
