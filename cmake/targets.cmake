@@ -4,6 +4,8 @@ function(tenter_configure target)
   target_compile_options(${target} PRIVATE
     -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
     -Wno-missing-field-initializers # option structs are filled by designated initialisers
+    # GCC misreads coroutine frames, and temporaries in a conditional.
+    $<$<CXX_COMPILER_ID:GNU>:-Wno-mismatched-new-delete -Wno-maybe-uninitialized -Wno-dangling-pointer>
     $<$<BOOL:${TENTER_WERROR}>:-Werror>)
 endfunction()
 

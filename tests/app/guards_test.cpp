@@ -60,6 +60,7 @@ TEST_CASE("by default the command sandboxes and redacts and hides its state") {
   cli.run_script(script_of({command_call("env | grep -e MY_ -e OTHER; ls -A " +
                                          cli.state().string() + "; touch ~/a")}),
                  {"--permission-mode", "acceptEdits"});
+  CHECK_THAT(cli.tenter({"audit", "--json", "--full"}).out, has(R"("result":")"));
   CHECK_THAT(cli.tenter({"audit", "--full"}).out, has("MY_TOKEN=[REDACTED") && !has("OTHER=x") &&
                                                       !has(".db") && has("sandbox.writable"));
   CHECK(shell(cli.state(), "grep -rl passed-on-value . | wc -l") == "0\n");

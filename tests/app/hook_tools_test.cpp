@@ -1,5 +1,6 @@
 #include "support/program.hpp"
 #include "support/test_server.hpp"
+#include "terminal/screen.hpp"
 
 namespace tenter::test {
 namespace {
@@ -179,6 +180,20 @@ TEST_CASE("settings reload on change and the last good ones outlast a mistake") 
   }
   program.type("\x04");
   CHECK(program.finish().code == 0);
+}
+
+TEST_CASE("a hook's time keeps its decimal when it rounds up") {
+  CHECK(app::fine_duration(999ns) == "1.0 µs");
+  CHECK(app::fine_duration(9'990us) == "10.0 ms");
+}
+
+TEST_CASE("a hook's reply that is too long is called so") {
+  const Cli cli;
+  cli.workspace.write(".tenter/settings.json",
+                      R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command",
+    "command": "printf {; yes | head -c 9000000"}]}]}})");
+  CHECK_THAT(cli.run_script(script_of({write_call("a")}), {"--trust"}).err,
+             has("larger than 8 MiB"));
 }
 
 TEST_CASE("hooks list credits no file with a key that is not read from it") {

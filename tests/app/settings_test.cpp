@@ -62,6 +62,29 @@ TEST_CASE("settings load as editors save them") {
         Strings{"skipped"});
 }
 
+TEST_CASE("a path is protected though it is typed loosely") {
+  const Cli cli;
+  const std::string pattern = GENERATE("*.{h, c}", "src//a.c");
+  cli.workspace.write(".tenter/settings.json", R"({"protect": [{"path": ")" + pattern + "\"}]}");
+  CHECK(outcomes_of(cli.run_script(script_of({write_call("src/a.c")}),
+                                   {"--output", "stream-json"})) == Strings{"skipped"});
+}
+
+TEST_CASE("settings that cannot take effect get a warning") {
+  const Cli cli;
+  cli.workspace.write(".git/HEAD", "");
+  cli.workspace.write(
+      ".tenter/settings.json",
+      R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "src/g.sh"}]}]}})");
+  cli.workspace.write("src/g.sh", "#!/bin/sh\r\nexit 2\r\n");
+  fs::permissions(cli.workspace / "src/g.sh", fs::perms::owner_all);
+  CHECK_THAT(cli.tenter({"hooks", "list", "--trust"}).err,
+             has("src/g.sh has Windows line ends") && !has("subfolder"));
+  Program below{{TENTER_PROGRAM, "hooks", "list", "--workspace", cli.workspace / "src"},
+                cli.options};
+  CHECK_THAT(below.finish().err, has(".tenter/settings.json does not apply in a subfolder"));
+}
+
 TEST_CASE("a mistake in settings names the file and the key or line") {
   const auto [text, place] = GENERATE(table<std::string, std::string>({
       {"{\n\"model\": \"a\"\n\"format\": true}", "line 3"},
@@ -79,6 +102,12 @@ TEST_CASE("a mistake in settings names the file and the key or line") {
       {R"({"permissions": {"defaultMode": "yolo"}})", "permissions.defaultMode"},
       {R"j({"permissions": {"deny": ["Bash(rm *"]}})j", "permissions.deny[0]"},
       {R"j({"permissions": {"ask": ["Shell(rm *)"]}})j", "no such tool"},
+      {R"j({"permissions": {"deny": ["Bash(git\u00a0push *)"]}})j", "no-break space"},
+      {R"j({"permissions": {"deny": ["Edit(\"src/**\")"]}})j", "inner quotes"},
+      {R"j({"permissions": {"deny": ["Bash(a\u0000)"]}})j", "has a NUL"},
+      {R"({"protect": [{"path": "'my file'"}]})", "inner quotes"},
+      {R"({"permission": {}})", "write it as \"permissions\""},
+      {"{\"model\": \"caf\xE9\"}", "save the file as UTF-8"},
       {R"({"riskGuard": {"disable": ["git"]}})", "riskGuard.disable"},
       {R"({"sandbox": {"mode": "yes"}})", "sandbox.mode"},
       {R"({"sandbox": {"writable": ["$HOME/a"]}})", "sandbox.writable[0]"},

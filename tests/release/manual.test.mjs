@@ -16,7 +16,7 @@ after(() => Promise.all([model.close(), cluster.remove()]));
 
 /** What a page's commands must print, beside succeeding. */
 const expectations = {
-  'docs/getting-started.md': /"skip".*Use npm.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
+  'docs/getting-started.md': /"skip".*Ask before.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
   'docs/hosting.md': /run_started/,
   'docs/fleet.md': /Imported 1 sessions/,
 };

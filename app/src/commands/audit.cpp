@@ -69,7 +69,11 @@ int audit_command(const AuditRequest& request) {
     return trail.damage.empty() ? exit_success : exit_failure;
   }
   if (request.json) {
-    for (const AuditEntry& call : trail.calls) Screen::out().write_json(to_json(call));
+    for (const AuditEntry& call : trail.calls) {
+      json::object line = to_json(call);
+      if (request.full) line["result"] = call.result;
+      Screen::out().write_json(line);
+    }
   } else {
     if (!filter.tool.empty() || filter.outcome || !filter.path.empty() || filter.step ||
         filter.since || filter.until) {

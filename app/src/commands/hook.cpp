@@ -24,11 +24,7 @@ constexpr std::size_t max_event_bytes = std::size_t{64} << 20U;
 
 fs::path project_around(const fs::path& folder) {
   if (const char* named = std::getenv("CLAUDE_PROJECT_DIR"); named && *named == '/') return named;
-  const fs::path home = home_folder();
-  for (fs::path at = folder; at.has_relative_path() && at != home; at = at.parent_path()) {
-    if (std::error_code hidden; exists(at / ".git", hidden)) return at;
-  }
-  return folder;
+  return repository_around(folder);
 }
 
 /// Those that a patch in Codex's format names. Codex trims Unicode's white space off such a line.

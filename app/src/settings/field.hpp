@@ -51,8 +51,10 @@ class Field {
   template <class Names = std::initializer_list<std::string_view>>
   void reject_misspelt(const Names& names) const {
     for (const auto& member : object()) {
+      const std::string key = member.key();
+      if (std::ranges::count(names, key) > 0) continue;
       for (const std::string_view known : names) {
-        if (member.key() == known || !boost::algorithm::iequals(known, member.key())) continue;
+        if (!boost::iequals(known, key) && !boost::iequals(known, key + 's')) continue;
         Field{member.value(), file_, key_of(member.key())}.reject(
             fmt::format("unknown key; write it as \"{}\"", known));
       }

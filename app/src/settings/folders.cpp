@@ -13,6 +13,14 @@ fs::path home_folder() {
   return home && *home == '/' ? home : "";
 }
 
+fs::path repository_around(const fs::path& folder) {
+  const fs::path home = home_folder();
+  for (fs::path at = folder; at.has_relative_path() && at != home; at = at.parent_path()) {
+    if (std::error_code hidden; exists(at / ".git", hidden)) return at;
+  }
+  return folder;
+}
+
 std::string with_home(const std::string& path) {
   const bool starts_at_home = (path == "~" || path.starts_with("~/")) && !home_folder().empty();
   return starts_at_home ? home_folder().string() + path.substr(1) : path;

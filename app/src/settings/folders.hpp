@@ -8,6 +8,10 @@ namespace tenter::app {
 /// Empty if `HOME` does not name one.
 std::filesystem::path home_folder();
 
+/// The root of the git repository below the home folder that has `folder`; or else `folder`.
+/// Blocks.
+std::filesystem::path repository_around(const std::filesystem::path& folder);
+
 /// `path` with a leading `~/` spelled out.
 std::string with_home(const std::string& path);
 

@@ -15,8 +15,19 @@ void append(std::vector<Item>& list, const std::vector<Item>& more) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
+/// What pasting and quoting leave in a rule or a path would have it quietly match nothing.
+void require_plain(const Field& field) {
+  static const RE2 quoted{R"(\s*!?(\w+\()?\s*("[^"]*"|'[^']*')\s*\)?\s*)"};
+  const std::string text = field.text();
+  if (text.find("\u00A0") != std::string::npos)
+    field.reject("this has a no-break space; type a plain space, or a wildcard in its place");
+  if (text.find('\0') != std::string::npos) field.reject("this has a NUL; remove it");
+  if (RE2::FullMatch(text, quoted)) field.reject("leave out the inner quotes");
+}
+
 /// Nothing for a rule that Claude Code may understand, and that could only have allowed more.
 std::optional<std::string> read_rule(const Field& field, bool may_drop, Settings& settings) {
+  if (!may_drop) require_plain(field);
   std::string rule = field.text();
   try {
     std::ignore = PermissionGuard{PermissionMode::standard, {}, {.deny = {rule}}};
@@ -76,6 +87,7 @@ void merge_protect(const Field& list, const Admits& admits, Settings& settings) 
   for (const Field& entry : list.items()) {
     entry.allow_only({"path", "message", "exceptCommands"});
     const Field path = entry.at("path");
+    require_plain(path);
     const auto message = entry.find("message");
     ProtectedPath rule{path.text(), message ? message->text() : ""};
     path.checked([&] { return protect_paths_hook({rule}); });

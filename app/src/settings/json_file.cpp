@@ -10,6 +10,8 @@
 #include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/text.hpp>
+
 #include "commands/exit_code.hpp"
 
 namespace tenter::app {
@@ -77,12 +79,14 @@ json::parse_options lenient() {
   return options;
 }
 
-std::string describe_mistake(const KeyChecker& keys, const error_code& error) {
+std::string describe_mistake(const std::string& text, const KeyChecker& keys,
+                             const error_code& error) {
+  if (to_utf8(text) != text) return "this is not UTF-8; save the file as UTF-8";
   if (keys.repeated) return fmt::format("the key \"{}\" appears twice; merge the two", keys.key);
   if (error == json::error::incomplete) return "it ends early; close every quote and bracket";
   if (error == json::error::too_deep) return "it nests more than 64 levels deep; flatten it";
   return "this is not valid JSON; check for a missing comma, a bracket too many, quotes that are "
-         "not straight double ones, a lone backslash, or text that is not UTF-8";
+         "not straight double ones, or a lone backslash";
 }
 
 /// Nothing but white space and comments, so that a value after it would be the first.
@@ -104,7 +108,7 @@ bool holds_value(std::string_view name, const std::string& text) {
   throw UsageError{
       fmt::format("{}: {}{}", name,
                   is_one_line ? "" : fmt::format("line {}: ", 1 + std::ranges::count(before, '\n')),
-                  describe_mistake(parser.handler(), error))};
+                  describe_mistake(text, parser.handler(), error))};
 }
 
 [[noreturn]] void throw_unreadable(std::string_view name) {

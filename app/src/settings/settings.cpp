@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
@@ -60,10 +62,39 @@ Files read_workspace_files(const Workspace& workspace) {
   return files;
 }
 
+void warn_of_windows_scripts(const Workspace& workspace, Settings& settings) {
+  for (const auto& [script, digest] : settings.scripts) {
+    if (!digest.ends_with("+x")) continue;
+    std::array<char, 256> start{};
+    std::ifstream{workspace.root() / script}.getline(start.data(), start.size());
+    if (const std::string_view line{start.data()}; line.starts_with("#!") && line.ends_with('\r')) {
+      settings.warnings.push_back(
+          script + " has Windows line ends, so its #! line cannot start it; save it with LF");
+    }
+  }
+}
+
+/// Rules and skills are found up to the repository's root, so people expect that of settings too.
+void warn_of_files_above(const Workspace& workspace, Settings& settings) {
+  const fs::path top = repository_around(workspace.root());
+  for (fs::path folder = workspace.root(); folder != top;) {
+    folder = folder.parent_path();
+    for (const auto& [name, dialect] : workspace_files) {
+      std::error_code hidden;
+      if (!exists(folder / name, hidden) || std::ranges::count(settings.files, folder / name) > 0)
+        continue;
+      settings.warnings.push_back(
+          fmt::format("{} does not apply in a subfolder; start in {}, or pass that as --workspace",
+                      (folder / name).string(), folder.string()));
+    }
+  }
+}
+
 Settings merge(const Files& files, const Workspace& workspace) {
   Settings settings;
   for (const SettingsFile& file : files) apply_settings_file(file, settings);
   settings.scripts = named_scripts(settings, workspace);
+  warn_of_windows_scripts(workspace, settings);
   return settings;
 }
 
@@ -157,7 +188,7 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   settings.sandbox.hidden = sources.hidden;
   if (!sources.launcher.empty() && !settings.servers.empty())
     settings.sandbox.readable.push_back(sources.launcher);
-  if (sources.hosting) confine_for_hosting(settings);
+  sources.hosting ? confine_for_hosting(settings) : warn_of_files_above(workspace, settings);
   return settings;
 }
 

@@ -156,8 +156,10 @@ std::string short_duration(Duration duration) {
 
 std::string fine_duration(Duration duration) {
   if (duration >= 10ms) return short_duration(duration);
-  if (duration >= 1ms) return fmt::format("{:.1f} ms", duration / 1.0ms);
-  return fmt::format("{:.{}f} µs", duration / 1.0us, duration < 10us ? 1 : 0);
+  // Not a long double, which fmt 9 can round to "1." with no digit after the point.
+  const double microseconds = std::chrono::duration<double, std::micro>{duration}.count();
+  if (duration >= 1ms) return fmt::format("{:.1f} ms", microseconds / 1000);
+  return fmt::format("{:.{}f} µs", microseconds, duration < 10us ? 1 : 0);
 }
 
 std::string subject_of(const json::object& args) {

@@ -34,7 +34,7 @@ class Translator {
       if (previous == '/' && consume(rest_, "**/")) {
         out_ += any_folders;
         previous_ = '/';
-      } else {
+      } else if (previous != '/' || !consume(rest_, "/")) {
         translate_one();
       }
     }
@@ -55,6 +55,7 @@ class Translator {
       ++open_braces_;
     } else if (open_braces_ > 0 && consume(rest_, ",")) {
       out_ += '|';
+      consume(rest_, " ");  // People type "{c, h}".
     } else if (open_braces_ > 0 && consume(rest_, "}")) {
       out_ += ')';
       --open_braces_;
