@@ -24,7 +24,7 @@ const key = tenter('keys', 'create', '--keys', serverFlags.keys, '--tenant', 'de
 
 const cluster = await Cluster.create();
 const fleet = await Fleet.on(cluster, serverFlags);
-const node = await fleet.add({ database: null });
+const node = await fleet.add({ database: null, 'approval-seconds': 2_000_000_000 });
 const done = await node.begin(prompt('done', { steps: ['printf "a\\0\\377" | tee made'] }));
 const events = (await node.finish(done)).filter(({ id }) => id);
 const waiting = await node.begin(prompt('waiting', { steps: ['date'] }));

@@ -59,8 +59,7 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       assert(!existsSync(`${expected.done.workspace}/made`));
       assert.equal(ofType(await node.finish(expected.crashed), 'tool_finished')[0].outcome, 'unknown');
       assert.equal(contentOf(`${expected.crashed.workspace}/started`), 'x\n');
-      // Its approval has expired since, unless the release is under a day old.
-      for (const { id } of (await node.call('GET /v1/approvals')).data) await node.call(`POST /v1/approvals/${id}`, { decision: 'deny' });
+      await node.call(`POST /v1/approvals/${(await node.call('GET /v1/approvals')).data[0].id}`, { decision: 'deny' });
       const events = await node.finish(expected.waiting, 2);
       assert.deepEqual([...ofType(events, 'tool_finished').map(({ outcome }) => outcome), ...ofType(events, 'run_finished').map(({ status }) => status)],
         ['denied', 'completed', 'completed']);

@@ -48,9 +48,9 @@ for (const page of pages) {
     });
     const home = `${scratch}/${page}`;
     const output = await bash(`trap 'jobs -p | xargs -r kill; wait' EXIT
-      mkdir -p ~ && cp -r '${source}/examples/demo/project' ~/my-project && cd ~/my-project && git init -q
+      mkdir -p ~ && cp -r '${source}/examples/demo/project' ~/my-project && cd ~/my-project && git init -q && git add -N .
       ID=$(tenter run Go. --model openai:m --permission-mode acceptEdits --output json | jq -r .session_id)
-      rm src/a.c\n${await adapted(steps.join(''))}`, {
+      ${page === 'docs/audit.md' ? '' : 'rm src/a.c'}\n${await adapted(steps.join(''))}`, {
       env: {
         HOME: home, CMAKE_PREFIX_PATH: prefix, TRACKER_TOKEN: 'token',
         OPENAI_BASE_URL: model.urlFor('openai'), ANTHROPIC_BASE_URL: model.urlFor('anthropic'),
