@@ -4,11 +4,11 @@ namespace tenter::test {
 namespace {
 
 struct ClientRig : Rig {
-  RunResult run_against(const std::string& url, ModelOptions options = {}) {
-    options.model = "m";
-    options.base_url = url;
-    options.api_key = "sk-very-secret";
-    ChatCompletionsModel client{options};
+  RunResult run_against(const std::string& url, ModelOptions chosen = {}) {
+    chosen.model = "m";
+    chosen.base_url = url;
+    chosen.api_key = "sk-very-secret";
+    ChatCompletionsModel client{chosen};
     return run(client);
   }
 };

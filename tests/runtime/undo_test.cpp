@@ -29,8 +29,8 @@ struct UndoRig : Rig {
     REQUIRE(outcomes() == Strings(outcomes().size(), "ok"));
   }
 
-  UndoReport undo(const UndoOptions& options = {}) {
-    return loop.run(snapshots->undo(state, options));
+  UndoReport undo(const UndoOptions& chosen = {}) {
+    return loop.run(snapshots->undo(state, chosen));
   }
   SessionDiff diff(std::optional<int> step = {}) {
     return loop.run(snapshots->diff(journal, state.session_id(), step));

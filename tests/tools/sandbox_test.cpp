@@ -7,8 +7,8 @@ namespace {
 struct SandboxRig : CallRig {
   SandboxRig() { confine({}); }
 
-  void confine(SandboxOptions options) {
-    sandbox = Sandbox{std::move(options)};
+  void confine(SandboxOptions chosen) {
+    sandbox = Sandbox{std::move(chosen)};
     tools = standard_tools(Workspace{workspace.root()}, {.sandbox = sandbox});
   }
 

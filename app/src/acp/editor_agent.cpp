@@ -128,10 +128,10 @@ Task<EditorAgent::Session> EditorAgent::take_up(const Field& params) {
   std::vector<McpServerSpec> servers = servers_in(params);
   const auto project = co_await project_in(folder_in(params));
   const auto open = sessions_.find(id);
-  const Session session = open != sessions_.end()
-                              ? open->second
-                              : std::make_shared<EditorSession>(
-                                    editor_, project, co_await AgentState::resume(journal_, id));
+  Session session = open != sessions_.end() ? open->second : nullptr;
+  if (!session)
+    session = std::make_shared<EditorSession>(editor_, project,
+                                              co_await AgentState::resume(journal_, id));
   if (session->workspace() != project->agent().workspace().root()) {
     params.at("cwd").reject(
         fmt::format("the session belongs to {}; open that folder", session->workspace().string()));

@@ -213,8 +213,8 @@ Task<Response> answer_approval(const Call& call) {
   const std::string reason = given ? given->text() : "";
   if (reason.size() > max_reason_bytes) given->reject("this is over 10,000 bytes; shorten it");
   const std::string& by = call.key->name;
-  co_await call.services.host.answer(
-      call.key->tenant, call.id, allows ? Approval::allow(by, reason) : Approval::deny(reason, by));
+  const Approval approval = allows ? Approval::allow(by, reason) : Approval::deny(reason, by);
+  co_await call.services.host.answer(call.key->tenant, call.id, approval);
   co_return json_response(
       {{"id", call.id}, {"decision", allows ? "allow" : "deny"}, {"decided_by", by}});
 }

@@ -64,7 +64,10 @@ Feed::~Feed() {
 }
 
 Task<> Feed::catch_up() {
-  while (is_behind() && ready_.empty()) co_await (is_unsure_ ? fetch_length() : fetch_page());
+  while (is_behind() && ready_.empty()) {
+    Task<> fetch = is_unsure_ ? fetch_length() : fetch_page();
+    co_await std::move(fetch);
+  }
 }
 
 Task<> Feed::fetch_length() {

@@ -157,7 +157,8 @@ class CallPath {
       co_await run_.fire(Timing::notification, "permission_prompt",
                          fmt::format("Tenter needs your permission to use {}", call_.tool()));
     }
-    const Approval approval = run_.guard.approver() ? co_await consult(ruling) : Approval::defer();
+    Approval approval = Approval::defer();
+    if (run_.guard.approver()) approval = co_await consult(ruling);
     if (approval.action() != Approval::Action::defer) {
       apply(approval, ruling);
     } else if (is_new) {

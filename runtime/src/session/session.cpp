@@ -54,8 +54,9 @@ Task<bool> Session::commit() {
     const std::int64_t expected = std::exchange(stored_, stored_ + std::ssize(unsaved_));
     try {
       std::vector<Record> records = std::exchange(unsaved_, {});
-      co_await (supervisor ? supervisor->commit(expected, std::move(records))
-                           : store_->append(id(), expected, std::move(records)));
+      Task<> storing = supervisor ? supervisor->commit(expected, std::move(records))
+                                  : store_->append(id(), expected, std::move(records));
+      co_await std::move(storing);
     } catch (...) {
       if (failure_.empty()) failure_ = current_exception_text();
     }

@@ -100,10 +100,9 @@ Task<json::object> McpClient::ask(const mcp::Route& route, const json::object& a
     ++calls_in_flight_;
     const ScopeExit in_flight{[this] { --calls_in_flight_; }};
     try {
-      co_return co_await link->ask({"tools/call", params, spec.call_timeout,
-                                    link->is_stateless()
-                                        ? mcp::headers_for_call(route.tool, route.marks, args)
-                                        : HttpHeaders{}});
+      HttpHeaders headers;
+      if (link->is_stateless()) headers = mcp::headers_for_call(route.tool, route.marks, args);
+      co_return co_await link->ask({"tools/call", params, spec.call_timeout, std::move(headers)});
     } catch (const Failure& failure) {
       // That is a refusal, so nothing can happen twice.
       if (failure.kind != Kind::session_expired || !may_retry) throw;

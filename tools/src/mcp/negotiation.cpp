@@ -47,13 +47,14 @@ class Negotiation {
   [[nodiscard]] Duration time_left() const { return deadline_ - Clock::now(); }
 
   Task<> open() {
-    link =
-        co_await (is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_));
+    auto opening = is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_);
+    link = co_await std::move(opening);
   }
 
   Task<std::optional<json::object>> probe(bool is_first = true) {
     try {
-      co_return co_await discover(is_stdio() ? std::min(probe_time, time_left() / 2) : time_left());
+      const Duration patience = is_stdio() ? std::min(probe_time, time_left() / 2) : time_left();
+      co_return co_await discover(patience);
     } catch (const RpcError& error) {
       // A server that knows this error is stateless too, and may have changed its mind meanwhile.
       if (error.code != unsupported_version || !is_first) co_return std::nullopt;

@@ -118,8 +118,11 @@ bool Listener::close_longest_idle() {
 
 Task<> Listener::attend(std::shared_ptr<Connection> connection, bool has_room) {
   const ScopeExit listed{[&] { connections_.erase(connection.get()); }};
-  co_await (has_room ? connection->serve(handler_)
-                     : connection->turn_away({503, "too many connections; try again shortly", 1s}));
+  if (has_room) {
+    co_await connection->serve(handler_);
+  } else {
+    co_await connection->turn_away({503, "too many connections; try again shortly", 1s});
+  }
 }
 
 }  // namespace tenter::app

@@ -54,8 +54,9 @@ class PostgresStore final : public SqlStore {
                                       Statements statements) override {
     const auto claim = claims_.find(session);
     if (expected > 0 && claim == claims_.end()) throw_busy(session);
-    co_return co_await commits_.append({std::move(session), expected, records,
-                                        std::move(statements), expected > 0 ? claim->second : ""});
+    const std::string holder = expected > 0 ? claim->second : "";
+    co_return co_await commits_.append(
+        {std::move(session), expected, records, std::move(statements), holder});
   }
 
   Task<std::vector<Rows>> query(Statements statements) override {
