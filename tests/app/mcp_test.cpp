@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include "support/guard_rig.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/served.hpp"
@@ -155,9 +157,12 @@ TEST_CASE("each tenant has its own MCP server which sees its files alone") {
   const std::string second = served.add_key("second", "b", "use");
   served.workspace.write("third/work/secret.txt", "HIDDEN");
   const fs::path script = mcp_server_script;
+  Dl_info library{};  // Under ./dev newest, Tenter's libraries are outside the system's folders.
+  REQUIRE(::dladdr(::dlsym(RTLD_DEFAULT, "SSL_new"), &library) != 0);
   served.home.write("settings.json",
-                    fmt::format(R"({{{}, "sandbox": {{"readable": ["{}"]}}}})",
-                                servers_key(script.string() + R"(", ".)"), script.string()));
+                    fmt::format(R"({{{}, "sandbox": {{"readable": ["{}", "{}"]}}}})",
+                                servers_key(script.string() + R"(", ".)"), script.string(),
+                                fs::path{library.dli_fname}.parent_path().string()));
   served.start_scripted(
       script_of(
           {python_call(
