@@ -9,6 +9,8 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <tenter/io/text.hpp>
+
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -53,7 +55,8 @@ std::string FrontMatter::text(const std::string& key) const {
   if (value == values_.end()) return {};
   try {
     const YAML::Node node = YAML::Load("key: " + value->second)["key"];
-    return node.IsNull() ? "" : on_one_line(node.as<std::string>());
+    // yaml-cpp gives the escapes \_ and \N as one byte each.
+    return node.IsNull() ? "" : on_one_line(to_utf8(node.as<std::string>()));
   } catch (const YAML::Exception&) {
     throw std::runtime_error{
         fmt::format("its {} is not valid YAML text; put the whole value in quotes", key)};

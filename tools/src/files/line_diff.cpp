@@ -19,6 +19,14 @@ struct Step {
   std::string_view line;
 };
 
+/// With their line feeds, so that a last line that gains or loses one has changed.
+std::vector<std::string_view> whole_lines(std::string_view text) {
+  std::vector<std::string_view> lines = lines_of(text);
+  for (std::string_view& line : lines)
+    line = text.substr(static_cast<std::size_t>(line.data() - text.data()), line.size() + 1);
+  return lines;
+}
+
 void add_steps(std::vector<Step>& steps, char sign, Lines lines) {
   for (const std::string_view line : lines) steps.push_back({sign, line});
 }
@@ -76,7 +84,7 @@ std::vector<Step> steps_between(Lines before, Lines after) {
 }  // namespace
 
 std::vector<Hunk> hunks_between(std::string_view before, std::string_view after) {
-  const std::vector<Step> steps = steps_between(lines_of(before), lines_of(after));
+  const std::vector<Step> steps = steps_between(whole_lines(before), whole_lines(after));
   std::vector<Hunk> hunks;
   std::size_t old_line = 1;
   std::size_t new_line = 1;
@@ -96,7 +104,8 @@ std::vector<Hunk> hunks_between(std::string_view before, std::string_view after)
     if (!is_shown) continue;
     hunks.back().old_lines += was_there;
     hunks.back().new_lines += is_there;
-    hunks.back().lines.push_back(steps[i].sign + std::string{steps[i].line});
+    const std::string_view line = steps[i].line;
+    hunks.back().lines.push_back(steps[i].sign + std::string{line.substr(0, line.find('\n'))});
   }
   return hunks;
 }

@@ -41,6 +41,7 @@ std::string with_crlf(std::string_view text) {
 
 /// `memmem` is linear at worst, which `std::string_view::find` is not.
 std::size_t locate(std::string_view text, std::string_view needle, std::size_t from = 0) {
+  if (needle.empty()) return npos;
   const void* match =
       ::memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
   return match ? static_cast<std::size_t>(static_cast<const char*>(match) - text.data()) : npos;
@@ -94,13 +95,13 @@ std::string hint_for_no_match(std::string_view text, std::string_view needle) {
   }
   const std::string bare_text = without_blanks(text);
   const std::string bare_needle = without_blanks(trimmed(needle));
-  if (const auto at = locate(bare_text, bare_needle); !bare_needle.empty() && at != npos) {
+  if (const auto at = locate(bare_text, bare_needle); at != npos) {
     return fmt::format("The text at line {} differs only in spaces or tabs. Copy it exactly.",
                        line_at(bare_text, at));
   }
   std::string_view lines = trimmed(needle);
   const std::string_view first_line = trimmed(take_field(lines, "\n"));
-  if (const auto at = locate(text, first_line); !first_line.empty() && at != npos) {
+  if (const auto at = locate(text, first_line); at != npos) {
     return fmt::format(
         "Its first line is at line {}, but what follows differs. Read the file again.",
         line_at(text, at));
