@@ -42,6 +42,9 @@ Program::Program(Strings command, const ProgramOptions& options) {
 
   Strings environment = options.environment;
   environment.push_back("PATH="s + std::getenv("PATH"));
+  // Otherwise a race would go unseen in a program that the test kills.
+  if (const char* races = std::getenv("TSAN_OPTIONS"))
+    environment.push_back("TSAN_OPTIONS="s + races);
   const int error = ::posix_spawnp(&pid_, command[0].c_str(), &actions, &attributes,
                                    pointers_to(command).data(), pointers_to(environment).data());
   ::posix_spawn_file_actions_destroy(&actions);

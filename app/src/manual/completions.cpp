@@ -86,7 +86,7 @@ case $command in
 if ((CURRENT == 2 && $#below)) && [[ $PREFIX != -* ]]; then
   _describe command below
 else
-  _arguments $specs '*: :'
+  _arguments $specs '*: :_default'
 fi
 )sh",
                      paths_of(commands, "|"), cases);

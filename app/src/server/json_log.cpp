@@ -72,6 +72,7 @@ JsonLog::JsonLog() {
   };
   spdlog::set_default_logger(logger("tenter"));
   spdlog::register_logger(logger(fields_logger));
+  sink_ = sink;
   thread_ = thread;
 }
 

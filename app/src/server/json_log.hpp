@@ -20,6 +20,8 @@ class JsonLog {
   ~JsonLog();
 
  private:
+  /// It outlasts the thread that writes to it.
+  std::shared_ptr<void> sink_;
   std::shared_ptr<void> thread_;
 };
 
