@@ -54,6 +54,7 @@ TEST_CASE("settings load as editors save them") {
   const Cli cli;
   const std::string text = GENERATE(
       "\xEF\xBB\xBF{\r\n\r\n\"protect\": [{\"path\": \"a\",},],\r\n}\r\n",
+      R"j({"protect": [{"path": "a"}], "permissions": {"ask": ["Bash(\"./my script\")"]}})j",
       "/* top */ {\"protect\": [{\"path\": \" a \"}], \"hooks\": {}, \"model\": null} // end");
   cli.workspace.write(".tenter/settings.json", text);
   cli.workspace.write(".claude/settings.json", "");
@@ -83,6 +84,10 @@ TEST_CASE("settings that cannot take effect get a warning") {
   Program below{{TENTER_PROGRAM, "hooks", "list", "--workspace", cli.workspace / "src"},
                 cli.options};
   CHECK_THAT(below.finish().err, has(".tenter/settings.json does not apply in a subfolder"));
+  Program named{{TENTER_PROGRAM, "hooks", "list", "--workspace", cli.workspace / "src",
+                 "--settings", cli.workspace / "src/../.tenter/settings.json"},
+                cli.options};
+  CHECK(named.finish().err == "");
 }
 
 TEST_CASE("a mistake in settings names the file and the key or line") {
@@ -104,6 +109,7 @@ TEST_CASE("a mistake in settings names the file and the key or line") {
       {R"j({"permissions": {"ask": ["Shell(rm *)"]}})j", "no such tool"},
       {R"j({"permissions": {"deny": ["Bash(git\u00a0push *)"]}})j", "no-break space"},
       {R"j({"permissions": {"deny": ["Edit(\"src/**\")"]}})j", "inner quotes"},
+      {R"j({"permissions": {"deny": ["Bash('git push *')"]}})j", "inner quotes"},
       {R"j({"permissions": {"deny": ["Bash(a\u0000)"]}})j", "has a NUL"},
       {R"({"protect": [{"path": "'my file'"}]})", "inner quotes"},
       {R"({"permission": {}})", "write it as \"permissions\""},

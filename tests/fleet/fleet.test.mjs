@@ -1,5 +1,6 @@
 // Several nodes of the built tenter serve, on a real PostgreSQL.
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -268,6 +269,14 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
   rmSync(session.workspace, { recursive: true });
   await post(blind);
   assert.deepEqual([endings(await blind.finish(session, 2)), existsSync(session.workspace)], [['completed', 'failed'], false]);
+});
+
+fleetTest('a node whose volume stalls takes no work, and still stops', {}, async (fleet) => {
+  const node = await fleet.add();
+  execFileSync('mkfifo', [`${fleet.root}/stalled`]);
+  renameSync(`${fleet.root}/stalled`, `${fleet.root}/.tenter/volume`);
+  await until(() => node.log().includes('lost sight'));
+  assert.equal(await node.stop('SIGTERM'), 0);
 });
 
 fleetTest('an import moves a server\'s sessions with their trails, queues, approvals and snapshots', {}, async (fleet) => {

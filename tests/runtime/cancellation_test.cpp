@@ -124,7 +124,7 @@ TEST_CASE("a run that is cancelled at any point ends whole, leaks nothing, and c
     if (!descriptors) descriptors = open_descriptors();
     REQUIRE(open_descriptors() == descriptors);
   }
-  CHECK(point > (from_listener ? 15 : 100));
+  CHECK(point > (from_listener ? 15U : 100U));
 }
 
 }  // namespace tenter::test

@@ -72,7 +72,7 @@ Flag Flags::number(const char* name, Number& value, int minimum, const char* hel
       return "";
     return given + " is not a whole number of at least " + std::to_string(minimum);
   };
-  Flag flag{command_->add_option(name, value, help)->type_name("N")->check(in_range)};
+  const Flag flag{command_->add_option(name, value, help)->type_name("N")->check(in_range)};
   return value > 0 ? flag.shows_default() : flag;
 }
 

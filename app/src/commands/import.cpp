@@ -37,15 +37,16 @@ int import_command(const ImportRequest& request) {
   std::optional<Volume> volume;
   const auto volume_of = [&](const fs::path& workspace) {
     if (Volume::root_of(workspace) != root) {
-      throw UsageError{fmt::format(
-          "a server's session is in {}, and workspaces keep their paths; pass --workspace-root {}",
-          workspace.string(), Volume::root_of(workspace).string())};
+      throw std::invalid_argument{
+          fmt::format("the sessions in {0} were left, as workspaces keep their paths; pass "
+                      "--workspace-root {0}",
+                      Volume::root_of(workspace).string())};
     }
     return (volume ? *volume : volume.emplace(root)).name();
   };
 
   const ImportReport report = source.loop.run(target.import_from(source.journal, volume_of));
-  if (!root.empty()) {
+  if (!root.empty() && (volume || report.refusals.empty())) {
     const fs::path state = Volume{root}.state();
     copy_missing(source.folder / "snapshots", state / "snapshots");
     copy_missing(displaced_in(source.folder), displaced_in(state));

@@ -138,6 +138,7 @@ class Server {
       co_await sleep_for(tick);
       metrics_.count_lag(std::chrono::steady_clock::now() - due);
       metrics_.set_connections(listener_.connections());
+      if (volume_watch_) report_volume(volume_watch_->is_mounted());
       if (ticks % ticks_between_rereads == 0 && !std::exchange(tending_, true))
         spawn(signals_.get_executor(), tend());
     }
@@ -190,13 +191,11 @@ class Server {
     } catch (const std::exception& error) {
       spdlog::error("the last good settings stay in force: {}", error.what());
     }
-    if (volume_) co_await watch_volume();
     if (agents_.has_just_gone_quiet()) co_await chore([] { ::malloc_trim(0); });
     tending_ = false;
   }
 
-  Task<> watch_volume() {
-    const bool is_mounted = co_await chore([this] { return volume_ && volume_->is_mounted(); });
+  void report_volume(bool is_mounted) {
     if (std::exchange(was_mounted_, is_mounted) && !is_mounted)
       spdlog::error("this node has lost sight of the workspace root, and takes no runs");
     host_.report_volume(is_mounted);
@@ -205,6 +204,7 @@ class Server {
   ServeRequest request_;
   Workspace root_ = root_of(request_);
   std::optional<Volume> volume_ = volume_of(request_, root_);
+  std::optional<VolumeWatch> volume_watch_{volume_};
   std::string token_ = configured_token();
   std::string generated_key_ = token_.empty() && request_.keys.empty() ? new_secret() : "";
   KeyRing keys_{request_.keys, token_ + generated_key_};

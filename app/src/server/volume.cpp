@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <fstream>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -16,6 +17,10 @@ namespace tenter::app {
 namespace {
 
 namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr auto look_interval = 500ms;
+constexpr auto look_patience = 5s;
 
 /// No tenant's name starts with a dot.
 constexpr const char* state_name = ".tenter";
@@ -57,13 +62,22 @@ std::string Volume::read_name() const {
   return id.empty() ? "" : fmt::format("{} {}", id, state_.parent_path().string());
 }
 
+VolumeWatch::VolumeWatch(Volume volume)
+    : good_until_{std::make_shared<std::atomic<Clock::time_point>>(Clock::now() + look_patience)} {
+  std::thread{[volume = std::move(volume), shared = std::weak_ptr{good_until_}] {
+    while (const auto good_until = shared.lock()) {
+      *good_until = volume.is_mounted() ? Clock::now() + look_patience : Clock::time_point{};
+      std::this_thread::sleep_for(look_interval);
+    }
+  }}.detach();
+}
+
 Task<> require_mounted(const std::optional<Volume>& volume) {
   if (!volume) co_return;
   if (co_await chore([&] { return volume->is_mounted(); })) co_return;
   throw HostError{
       HostError::Kind::unavailable,
-      "this node has lost sight of the workspace root; have the operator mount it again",
-      std::chrono::seconds{5}};
+      "this node has lost sight of the workspace root; have the operator mount it again", 5s};
 }
 
 }  // namespace tenter::app

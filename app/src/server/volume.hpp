@@ -1,6 +1,9 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -35,6 +38,21 @@ class Volume {
 
   std::filesystem::path state_;
   std::string name_;
+};
+
+/// Looks at a volume twice a second, on a thread that nothing waits for: a read from a mount whose
+/// server has gone may never return.
+class VolumeWatch {
+ public:
+  explicit VolumeWatch(Volume volume);
+
+  /// Also false once a look has been under way for seconds.
+  [[nodiscard]] bool is_mounted() const { return Clock::now() < good_until_->load(); }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  std::shared_ptr<std::atomic<Clock::time_point>> good_until_;
 };
 
 /// Looks off the loop, and throws `HostError` if there is a volume that is not mounted.

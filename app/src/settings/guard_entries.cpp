@@ -22,7 +22,10 @@ void require_plain(const Field& field) {
   if (text.find("\u00A0") != std::string::npos)
     field.reject("this has a no-break space; type a plain space, or a wildcard in its place");
   if (text.find('\0') != std::string::npos) field.reject("this has a NUL; remove it");
-  if (RE2::FullMatch(text, quoted)) field.reject("leave out the inner quotes");
+  // A program's name may well need its quotes, but a wildcard never stands in them.
+  static const RE2 program{R"(\s*(?i:bash|run_command)\([^*]*)"};
+  if (RE2::FullMatch(text, quoted) && !RE2::FullMatch(text, program))
+    field.reject("leave out the inner quotes");
 }
 
 /// Nothing for a rule that Claude Code may understand, and that could only have allowed more.

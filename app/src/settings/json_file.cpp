@@ -81,10 +81,10 @@ json::parse_options lenient() {
 
 std::string describe_mistake(const std::string& text, const KeyChecker& keys,
                              const error_code& error) {
-  if (to_utf8(text) != text) return "this is not UTF-8; save the file as UTF-8";
   if (keys.repeated) return fmt::format("the key \"{}\" appears twice; merge the two", keys.key);
   if (error == json::error::incomplete) return "it ends early; close every quote and bracket";
   if (error == json::error::too_deep) return "it nests more than 64 levels deep; flatten it";
+  if (to_utf8(text) != text) return "this is not UTF-8; save the file as UTF-8";
   return "this is not valid JSON; check for a missing comma, a bracket too many, quotes that are "
          "not straight double ones, or a lone backslash";
 }

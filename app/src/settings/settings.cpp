@@ -69,7 +69,8 @@ void warn_of_windows_scripts(const Workspace& workspace, Settings& settings) {
     std::ifstream{workspace.root() / script}.getline(start.data(), start.size());
     if (const std::string_view line{start.data()}; line.starts_with("#!") && line.ends_with('\r')) {
       settings.warnings.push_back(
-          script + " has Windows line ends, so its #! line cannot start it; save it with LF");
+          script +
+          " has Windows line ends, so it fails if it is started by its #! line; save it with LF");
     }
   }
 }
@@ -81,11 +82,12 @@ void warn_of_files_above(const Workspace& workspace, Settings& settings) {
     folder = folder.parent_path();
     for (const auto& [name, dialect] : workspace_files) {
       std::error_code hidden;
-      if (!exists(folder / name, hidden) || std::ranges::count(settings.files, folder / name) > 0)
-        continue;
+      const fs::path file = folder / name;
+      const auto is_same = [&](const fs::path& used) { return equivalent(used, file, hidden); };
+      if (!exists(file, hidden) || std::ranges::any_of(settings.files, is_same)) continue;
       settings.warnings.push_back(
           fmt::format("{} does not apply in a subfolder; start in {}, or pass that as --workspace",
-                      (folder / name).string(), folder.string()));
+                      file.string(), folder.string()));
     }
   }
 }

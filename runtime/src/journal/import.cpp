@@ -99,15 +99,25 @@ class Import {
     } else if (!there[1].empty()) {
       report_.refusals.push_back(fmt::format(
           "the session {} has gone on since it was imported; use one copy of it only", session));
-    } else {
-      co_await target_->execute({}, inserts_for(session, std::move(found)));
+    } else if (const auto volume = volume_for(summary.texts[0], !found[2].empty())) {
+      co_await target_->execute({}, inserts_for(session, *volume, std::move(found)));
       ++report_.copied;
     }
   }
 
-  Statements inserts_for(const std::string& session, std::vector<Rows> found) const {
-    const bool is_hosted = !found[2].empty();
-    const std::string volume = is_hosted && volume_of_ ? volume_of_(found[0][0].texts[0]) : "";
+  /// Nothing for a session that is to be left.
+  std::optional<std::string> volume_for(const std::string& workspace, bool is_hosted) {
+    try {
+      return is_hosted && volume_of_ ? volume_of_(workspace) : "";
+    } catch (const std::invalid_argument& error) {
+      if (std::ranges::count(report_.refusals, std::string_view{error.what()}) == 0)
+        report_.refusals.emplace_back(error.what());
+      return std::nullopt;
+    }
+  }
+
+  static Statements inserts_for(const std::string& session, const std::string& volume,
+                                std::vector<Rows> found) {
     Statements inserts;
     for (std::size_t i = 0; i < tables.size(); ++i) {
       for (Row& row : found[i]) {

@@ -71,7 +71,7 @@ struct ImportReport {
   std::int64_t copied = 0;
   /// An earlier import had copied them.
   std::int64_t present = 0;
-  /// Why each of the others was left.
+  /// Why the others were left.
   std::vector<std::string> refusals;
 };
 
@@ -105,7 +105,7 @@ class Journal {
 
   /// Copies every session of `source`, an SQLite journal that no host is using, with its digests,
   /// messages and approvals. It can be repeated. A hosted one gets the `HostOptions::volume` that
-  /// `volume_of` gives for its workspace; what that throws ends the import.
+  /// `volume_of` gives for its workspace; or is left, if that throws `std::invalid_argument`.
   [[nodiscard]] Task<ImportReport> import_from(Journal source, VolumeFinder volume_of = {}) const;
 
  private:

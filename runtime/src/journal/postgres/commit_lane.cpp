@@ -214,7 +214,8 @@ void CommitLane::write(std::vector<Job*> jobs) {
     const std::size_t part = transaction.part_with(refusal.statement);
     if (refusal.may_pass || (part == 0 && refusal.kind == JournalError::Kind::busy)) return;
     if (part == 0) throw;
-    return jobs[part - 1]->end(std::current_exception());
+    jobs[part - 1]->end(std::current_exception());
+    return;
   }
   for (std::size_t part = 0; Job * job : jobs) {
     *job->results = transaction.take_results(++part);

@@ -251,6 +251,7 @@ Refusal Connection::refusal_in(const pg_result& result) {
 
 std::vector<std::string> Connection::take_notifications() {
   std::vector<std::string> payloads;
+  // NOLINTNEXTLINE(misc-const-correctness): freeing it takes a void*
   while (PGnotify* notification = TENTER_PQ(notifies)(connection_.get())) {
     if (notification->be_pid != TENTER_PQ(backendPID)(connection_.get()))
       payloads.push_back(unescaped(notification->extra));

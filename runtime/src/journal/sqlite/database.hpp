@@ -25,8 +25,8 @@ class Query {
   /// Binds the parameters in order.
   template <class... Values>
   Query& with(const Values&... values) {
-    [[maybe_unused]] int position =
-        0;  // NOLINT(misc-const-correctness): unless there are no values
+    // NOLINTNEXTLINE(misc-const-correctness): unless there are no values
+    [[maybe_unused]] int position = 0;
     (bind(++position, values), ...);
     return *this;
   }
