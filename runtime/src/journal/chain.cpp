@@ -23,15 +23,6 @@ bool agrees(const SessionSummary& listed, std::span<const Record> records) {
 
 }  // namespace
 
-SessionRow SessionRow::of(const Row& row) {
-  const auto& text = row.texts;
-  return {row.integer(0),
-          row.integer(1),
-          text[2],
-          {text[3], text[4], text[5], text[6], static_cast<int>(row.integer(7)),
-           time_of(row.integer(8)), time_of(row.integer(9))}};
-}
-
 bool SessionRow::extend(const Record& record, std::string_view body) {
   head = digest_of(head, summary.session_id, ++length, body);
   return summarise(record, summary);

@@ -27,8 +27,15 @@ struct SessionRow {
       "key, length, head, id, workspace, title, status, steps, created, updated";
   static constexpr std::size_t column_count = 10;
 
-  /// From a row that starts with `columns`.
-  static SessionRow of(const Row& row);
+  /// From a `Row`, or a cursor with the same accessors, that starts with `columns`.
+  static SessionRow of(const auto& row) {
+    const auto text = [&](int column) { return std::string{row.text(column)}; };
+    return {row.integer(0),
+            row.integer(1),
+            text(2),
+            {text(3), text(4), text(5), text(6), static_cast<int>(row.integer(7)),
+             time_of(row.integer(8)), time_of(row.integer(9))}};
+  }
 
   /// Moves on past a record, which is stored as `body`. Returns what `summarise` does.
   bool extend(const Record& record, std::string_view body);

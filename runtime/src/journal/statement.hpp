@@ -42,10 +42,12 @@ struct Statement {
 struct Row {
   std::vector<std::string> texts;
 
+  [[nodiscard]] std::string_view text(std::size_t column) const { return texts.at(column); }
+
   [[nodiscard]] std::int64_t integer(std::size_t column) const {
-    const std::string& text = texts.at(column);
+    const std::string_view digits = text(column);
     std::int64_t number = 0;
-    std::from_chars(text.data(), text.data() + text.size(), number);
+    std::from_chars(digits.data(), digits.data() + digits.size(), number);
     return number;
   }
 };

@@ -157,9 +157,9 @@ class SqliteStore final : public SqlStore {
   SessionRow find(const std::string& session) {
     static const std::string sql =
         fmt::format("SELECT {} FROM sessions WHERE id = ?1", SessionRow::columns);
-    const Rows found = run(Statement{sql, session});
-    if (found.empty()) throw_not_found(session);
-    return SessionRow::of(found[0]);
+    Query found = database_.query(sql);
+    if (!found.with(session).next()) throw_not_found(session);
+    return SessionRow::of(found);
   }
 
   /// Gives the session's key.
