@@ -30,7 +30,10 @@ function start(t, place, script, ...flags) {
 async function model(t, answer) {
   const server = createServer((request, response) => request.resume().on('end', () => answer(response))).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return ['--model', 'openai:m', '--base-url', `http://127.0.0.1:${server.address().port}`, '--max-retries', '0'];
 }
 

@@ -45,6 +45,9 @@ export async function startModel(usual) {
     requests,
     urlFor: (node) => `http://127.0.0.1:${server.address().port}/${node}/v1`,
     nodesOf: (tag) => requests.filter((request) => request.tag === tag).map(({ node }) => node),
-    close: () => server.close().closeAllConnections(),
+    close() {
+      server.close();
+      server.closeAllConnections();
+    },
   };
 }
