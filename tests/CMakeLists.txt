@@ -39,6 +39,7 @@ add_executable(tenter-tests
   runtime/agent_test.cpp
   runtime/cancellation_test.cpp
   runtime/context_test.cpp
+  runtime/fairness_test.cpp
   runtime/host_test.cpp
   runtime/instructions_test.cpp
   runtime/journal_test.cpp
