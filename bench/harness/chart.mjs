@@ -11,7 +11,7 @@ const STYLE = `
 
 function panel([title, bars], x, y) {
   const longest = Math.max(...bars.map(([, value]) => value));
-  const rows = bars.toSorted((a, b) => a[1] - b[1]).map(([name, value], i) => {
+  const rows = [...bars].sort((a, b) => a[1] - b[1]).map(([name, value], i) => {
     const width = Math.max(1, Math.round(BAR * value / longest));
     return `<g${name.startsWith('tenter') ? ' class="ours"' : ''} transform="translate(${x + NAME} ${y + HEAD + i * ROW})">`
       + `<text x="-8" y="12" text-anchor="end">${name}</text><rect width="${width}" height="15" rx="2"/>`

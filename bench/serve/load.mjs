@@ -13,7 +13,7 @@ const { values, positionals: [bin, ...chosen] } = parseArgs({
 const scaled = (count) => Math.ceil(count * Number(values.scale));
 const STEPS = 5;
 
-const percentile = (times, share) => times.toSorted((a, b) => a - b)[Math.ceil(share * times.length) - 1].toFixed(1);
+const percentile = (times, share) => [...times].sort((a, b) => a - b)[Math.ceil(share * times.length) - 1].toFixed(1);
 const secondsSince = (start) => ((performance.now() - start) / 1000).toFixed(1);
 
 /** A session with a workspace of its own, whose file the model checks against the prompt. */

@@ -15,7 +15,7 @@ const SESSIONS = Number(values.sessions);
 const CALLS = 19;
 const STEPS = SESSIONS * (CALLS + 1);
 
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
+const median = (numbers) => [...numbers].sort((a, b) => a - b)[Math.floor(numbers.length / 2)];
 const statOf = (pid) => contentOf(`/proc/${pid}/stat`).replace(/.*\) /s, '').split(' ').map(Number);
 
 /** Of the processes and their children, living or not. */

@@ -157,7 +157,7 @@ export class Fleet {
   /** The node that last asked the model for this prompt, and then the others. */
   async byOwnerOf(tag) {
     const name = await until(() => this.model.nodesOf(tag).at(-1));
-    return this.nodes.toSorted((a, b) => (b.name === name) - (a.name === name));
+    return [...this.nodes].sort((a, b) => (b.name === name) - (a.name === name));
   }
 
   /** Runs a command on the database. */
