@@ -129,6 +129,32 @@ TEST_CASE("git cannot prune a worktree that the sandbox hides") {
   CHECK(shell(other.root(), "git log --format=%s") == "a\n");
 }
 
+TEST_CASE("no number of submodules leaves the hooks of one writable") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const std::string count = GENERATE("3", "512", "600");
+  shell(rig.workspace.root(), new_repository + "mkdir .git/modules; cd .git/modules; seq " + count +
+                                  " | xargs -I@ echo @/hooks | xargs mkdir -p; "
+                                  "for m in *; do : >$m/HEAD; : >$m/config; done");
+  CHECK(rig.run_command("for m in .git/modules/*; do echo x >$m/hooks/x; echo x >$m/config; done "
+                        "2>&1 | grep -c Read-only") == std::to_string(2 * std::stoi(count)) + '\n');
+}
+
+TEST_CASE("among very many worktrees, git commits in its own and prunes no other") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const Scratch main;
+  const Scratch hidden;
+  shell(main.root(), new_repository + "git commit -qm a --allow-empty; git worktree add -qb own " +
+                         rig.workspace.root().string() + "; H=" + hidden.root().string() + R"(
+    cd .git/worktrees; mkdir $(seq 600)
+    for w in $(seq 600); do : >$H/$w; echo $H/$w >$w/gitdir; done)");
+  rig.confine({.hidden = {hidden.root()}});
+  rig.run_command("git worktree prune; git commit -qm b --allow-empty");
+  CHECK(shell(main.root(), "git log --format=%s own; ls .git/worktrees/*/gitdir | wc -l") ==
+        "b\na\n601\n");
+}
+
 TEST_CASE("a formatter runs in the sandbox") {
   if (!sandbox_works()) return;
   SandboxRig rig;

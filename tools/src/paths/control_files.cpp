@@ -37,6 +37,10 @@ void add_submodules(const fs::path& folder, std::vector<fs::path>& found, std::s
   }
 }
 
+fs::path git_folder(const fs::path& root) {
+  return shared_git_folder(root).value_or(root / ".git");
+}
+
 }  // namespace
 
 bool is_control_file(std::string_view path) {
@@ -49,25 +53,38 @@ bool is_control_file(std::string_view path) {
                        "*/.git/hooks/*|*/.git/modules/*/config|*/.git/modules/*/hooks/*");
 }
 
-std::optional<fs::path> shared_git_folder(const fs::path& root) {
-  const fs::path own = named_in(root / ".git", "gitdir: ");
+std::optional<fs::path> own_worktree(const fs::path& root) {
+  fs::path own = named_in(root / ".git", "gitdir: ");
   // Anyone can write a .git file, so it counts only if the other side points back.
   if (own.parent_path().filename() != "worktrees" || named_in(own / "gitdir") != root / ".git")
     return std::nullopt;
-  return own.parent_path().parent_path();
+  return own;
+}
+
+std::optional<fs::path> shared_git_folder(const fs::path& root) {
+  const auto own = own_worktree(root);
+  return own ? std::optional{own->parent_path().parent_path()} : std::nullopt;
 }
 
 std::vector<fs::path> other_worktrees(const fs::path& root) {
   std::vector<fs::path> records;
   std::error_code error;
-  const fs::path folder = shared_git_folder(root).value_or(root / ".git") / "worktrees";
+  const fs::path folder = git_folder(root) / "worktrees";
   for (fs::directory_iterator at{folder, error}, end; !error && at != end; at.increment(error)) {
     const fs::path worktree = named_in(at->path() / "gitdir");
-    if (!worktree.empty() && !shell::is_within(worktree.native(), root.native()) &&
-        records.size() < max_git_folders)
-      records.push_back(at->path());
+    if (worktree.empty() || shell::is_within(worktree.native(), root.native())) continue;
+    if (records.size() == max_git_folders) return {folder};
+    records.push_back(at->path());
   }
   return records;
+}
+
+std::optional<fs::path> overfull_modules(const fs::path& root) {
+  const fs::path folder = git_folder(root) / "modules";
+  std::vector<fs::path> found;
+  std::size_t budget = max_git_folders + 1;
+  add_submodules(folder, found, budget);
+  return budget == 0 ? std::optional{folder} : std::nullopt;
 }
 
 std::vector<fs::path> control_paths(const fs::path& root) {
@@ -78,9 +95,9 @@ std::vector<fs::path> control_paths(const fs::path& root) {
   std::vector<fs::path> folders{root / ".git"};
   if (std::error_code missing; is_regular_file(root / ".git", missing)) {
     paths.push_back(root / ".git");
-    const auto shared = shared_git_folder(root);
-    if (!shared) return paths;
-    folders = {*shared, named_in(root / ".git", "gitdir: ")};
+    const auto own = own_worktree(root);
+    if (!own) return paths;
+    folders = {git_folder(root), *own};
   }
   std::size_t budget = max_git_folders;
   add_submodules(folders.front() / "modules", folders, budget);

@@ -25,8 +25,15 @@ bool is_control_file(std::string_view path);
 /// Blocks.
 std::optional<std::filesystem::path> shared_git_folder(const std::filesystem::path& root);
 
-/// The repository's records of its worktrees outside `root`. Blocks.
+/// If `root` is a linked worktree: its record in the repository. Blocks.
+std::optional<std::filesystem::path> own_worktree(const std::filesystem::path& root);
+
+/// The repository's records of its worktrees outside `root`; or, past a limit, the folder of all
+/// records. Blocks.
 std::vector<std::filesystem::path> other_worktrees(const std::filesystem::path& root);
+
+/// The folder of the submodules' repositories, if it has more than `control_paths` lists. Blocks.
+std::optional<std::filesystem::path> overfull_modules(const std::filesystem::path& root);
 
 /// Where a workspace's control files are or would be. `hooks` stands for a whole folder. Blocks.
 std::vector<std::filesystem::path> control_paths(const std::filesystem::path& root);

@@ -139,7 +139,10 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
   plan.show(stage.workspace, Kind::writable);
 
   if (!options.strict) {
-    if (const auto shared = shared_git_folder(stage.workspace)) plan.show(*shared, Kind::writable);
+    // Its own record stays writable even if all the records around it are frozen.
+    for (const auto& folder : {shared_git_folder(stage.workspace), own_worktree(stage.workspace)}) {
+      if (folder) plan.show(*folder, Kind::writable);
+    }
     plan.keep_in_sight(home_folder());
     plan.keep_in_sight(stage.program);
     const std::string search_path = environment_variable("PATH");
@@ -150,6 +153,7 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
   }
   for (const fs::path& path : hidden_paths(options)) plan.hide(path, stage.empty_file);
   plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
+  if (const auto modules = overfull_modules(stage.workspace)) plan.freeze(*modules);
   for (const fs::path& path : control_paths(stage.workspace)) plan.freeze(path);
   // Git would prune those that it cannot see from in here.
   for (const fs::path& path : other_worktrees(stage.workspace)) plan.freeze(path);
