@@ -4,7 +4,7 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { contentOf, Fleet, headers, ofType, prompt, readRuns, until } from './fleet.mjs';
+import { contentOf, Fleet, headers, ofType, program, prompt, readRuns, until } from './fleet.mjs';
 import { Cluster } from './postgres.mjs';
 
 const cluster = await Cluster.create({ fsync: 'off' });
@@ -250,7 +250,8 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
 
   // The mount fails under one node, and another starts on the empty folder and makes a workspace of the same name.
   renameSync(fleet.root, `${fleet.root}.away`);
-  assert.equal(await health(seeing), 503);
+  assert.equal((await seeing.ask('POST /v1/sessions', {})).status, 503);
+  await until(async () => await health(seeing) === 503);
   await assert.rejects(fleet.add(), /volume is missing. Mount the volume/);
   mkdirSync(`${fleet.root}/.tenter`);
   writeFileSync(`${fleet.root}/.tenter/volume`, 'afresh');
@@ -271,12 +272,31 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
   assert.deepEqual([endings(await blind.finish(session, 2)), existsSync(session.workspace)], [['completed', 'failed'], false]);
 });
 
-fleetTest('a node whose volume stalls takes no work, and still stops', {}, async (fleet) => {
-  const node = await fleet.add();
+function stallVolume(fleet) {
   execFileSync('mkfifo', [`${fleet.root}/stalled`]);
   renameSync(`${fleet.root}/stalled`, `${fleet.root}/.tenter/volume`);
-  await until(() => node.log().includes('lost sight'));
+}
+
+fleetTest('a node whose volume stalls says so, takes no work, and still stops', {}, async (fleet) => {
+  const node = await fleet.add();
+  stallVolume(fleet);
+  await until(async () => await health(node) === 503);
+  assert.equal((await node.ask('POST /v1/sessions', {})).status, 503);
   assert.equal(await node.stop('SIGTERM'), 0);
+});
+
+fleetTest('requests that hang on the volume hold up neither a list nor a key\'s revocation', {}, async (fleet) => {
+  const keys = `${fleet.folder}/keys.json`;
+  const change = (verb) => String(execFileSync(program, ['keys', verb, '--keys', keys, '--tenant', 'a', '--name', 'ann'], { stdio: 'pipe' }));
+  const more = { authorization: `Bearer ${change('create').trim()}` };
+  const node = await fleet.add({ keys });
+  const list = async () => (await node.ask('GET /v1/sessions', undefined, { more })).status;
+  stallVolume(fleet);
+  await Promise.all(Array.from({ length: 4 },
+    () => assert.rejects(node.ask('POST /v1/sessions', {}, { signal: AbortSignal.timeout(300) }))));
+  assert.equal(await list(), 200);
+  change('revoke');
+  await until(async () => await list() === 401);
 });
 
 fleetTest('an import moves a server\'s sessions with their trails, queues, approvals and snapshots', {}, async (fleet) => {

@@ -165,7 +165,7 @@ class Server {
   }
 
   Task<Equipment> equip(fs::path workspace) {
-    co_await require_mounted(volume_);
+    co_await require_mounted(volume_watch_);
     co_return co_await agents_.equip(std::move(workspace));
   }
 
@@ -213,7 +213,7 @@ class Server {
   HostedAgents agents_;
   Journal journal_;
   SessionHost host_;
-  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(), volume_,
+  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(), volume_watch_,
             seconds{request_.heartbeat_seconds}},
            listener_.host(),
            request_.allowed_hosts};

@@ -81,7 +81,7 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
   RunOptions& options = equipment.options;
   const auto servers =
       policy_->servers().empty() ? nullptr : servers_.lease(*policy_, workspace.parent_path());
-  const auto kit = co_await chore([&, policy = policy_] {
+  const auto kit = co_await workspace_chore([&, policy = policy_] {
     auto made = std::make_shared<Kit>(policy, workspace);
     equipment.tools = policy->tools_in(made->workspace);
     options.system_prompt = system_prompt_of(choice_, policy->settings(), made->workspace);

@@ -106,7 +106,7 @@ Task<Response> create_session(const Call& call) {
   const std::string name = named ? named->text() : random_hex(8);
   require_connected(call);
   co_await require_mounted(call.services.volume);
-  Workspace workspace = co_await chore(
+  Workspace workspace = co_await workspace_chore(
       [&] { return tenants_workspace(call.services.workspace_root, call.key->tenant, name); });
   co_return json_response(
       to_json(co_await call.services.host.create(call.key->tenant, std::move(workspace))), 201);
@@ -131,7 +131,7 @@ Task<Response> delete_session(const Call& call) {
   const HostedSession session = co_await find_within_reach(call);
   co_await call.services.host.remove(call.session());
   const auto state = call.services.agents.policy().settings().state_folder;
-  co_await chore([&] { remove_session_files(state, session.key.id); });
+  co_await workspace_chore([&] { remove_session_files(state, session.key.id); });
   co_return json_response(to_json(session));
 }
 
@@ -252,7 +252,7 @@ Task<Response> show_metrics(const Call& call) {
 Task<Response> show_health(const Call& call) {
   if (call.services.draining) throw HttpError{503, "the server is draining; use another", 5s};
   require_connected(call);
-  co_await require_mounted(call.services.volume);
+  if (call.services.volume) call.services.volume->require_seen();
   co_return json_response(json::object{{"status", "ok"}});
 }
 

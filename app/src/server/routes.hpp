@@ -27,7 +27,7 @@ struct Services {
   Metrics& metrics;
   std::filesystem::path workspace_root;
   /// With a database.
-  const std::optional<Volume>& volume;
+  const std::optional<VolumeWatch>& volume;
   Duration heartbeat;
   bool draining = false;
 };

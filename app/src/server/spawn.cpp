@@ -18,6 +18,12 @@ Task<> perform(std::function<void()> job) {
   co_return;
 }
 
+Task<> perform_on(asio::thread_pool& pool, std::function<void()> job) {
+  return asio::co_spawn(
+      asio::any_io_executor{pool.get_executor()}, perform(std::move(job)),
+      asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::use_awaitable));
+}
+
 }  // namespace
 
 void spawn(const asio::any_io_executor& executor, Task<> task) {
@@ -32,9 +38,12 @@ void spawn(const asio::any_io_executor& executor, Task<> task) {
 
 Task<> run_as_chore(std::function<void()> job) {
   static asio::thread_pool pool{chore_threads};
-  return asio::co_spawn(
-      asio::any_io_executor{pool.get_executor()}, perform(std::move(job)),
-      asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::use_awaitable));
+  return perform_on(pool, std::move(job));
+}
+
+Task<> run_as_workspace_chore(std::function<void()> job) {
+  static asio::thread_pool pool{chore_threads};
+  return perform_on(pool, std::move(job));
 }
 
 }  // namespace tenter::app

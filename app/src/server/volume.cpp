@@ -26,6 +26,12 @@ constexpr auto look_patience = 5s;
 constexpr const char* state_name = ".tenter";
 constexpr const char* marker_name = "volume";
 
+[[noreturn]] void throw_unmounted() {
+  throw HostError{
+      HostError::Kind::unavailable,
+      "this node has lost sight of the workspace root; have the operator mount it again", 5s};
+}
+
 }  // namespace
 
 Volume::Volume(const fs::path& root) : state_{root / state_name} {
@@ -63,8 +69,9 @@ std::string Volume::read_name() const {
 }
 
 VolumeWatch::VolumeWatch(Volume volume)
-    : good_until_{std::make_shared<std::atomic<Clock::time_point>>(Clock::now() + look_patience)} {
-  std::thread{[volume = std::move(volume), shared = std::weak_ptr{good_until_}] {
+    : volume_{std::move(volume)},
+      good_until_{std::make_shared<std::atomic<Clock::time_point>>(Clock::now() + look_patience)} {
+  std::thread{[volume = volume_, shared = std::weak_ptr{good_until_}] {
     while (const auto good_until = shared.lock()) {
       *good_until = volume.is_mounted() ? Clock::now() + look_patience : Clock::time_point{};
       std::this_thread::sleep_for(look_interval);
@@ -72,12 +79,15 @@ VolumeWatch::VolumeWatch(Volume volume)
   }}.detach();
 }
 
-Task<> require_mounted(const std::optional<Volume>& volume) {
-  if (!volume) co_return;
-  if (co_await chore([&] { return volume->is_mounted(); })) co_return;
-  throw HostError{
-      HostError::Kind::unavailable,
-      "this node has lost sight of the workspace root; have the operator mount it again", 5s};
+void VolumeWatch::require_seen() const {
+  if (!is_mounted()) throw_unmounted();
+}
+
+Task<> require_mounted(const std::optional<VolumeWatch>& watch) {
+  if (!watch) co_return;
+  watch->require_seen();
+  const Volume& volume = watch->volume();
+  if (!co_await workspace_chore([&] { return volume.is_mounted(); })) throw_unmounted();
 }
 
 }  // namespace tenter::app

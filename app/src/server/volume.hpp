@@ -48,14 +48,19 @@ class VolumeWatch {
 
   /// Also false once a look has been under way for seconds.
   [[nodiscard]] bool is_mounted() const { return Clock::now() < good_until_->load(); }
+  /// Throws `HostError` unless it `is_mounted`.
+  void require_seen() const;
+
+  [[nodiscard]] const Volume& volume() const { return volume_; }
 
  private:
   using Clock = std::chrono::steady_clock;
 
+  Volume volume_;
   std::shared_ptr<std::atomic<Clock::time_point>> good_until_;
 };
 
-/// Looks off the loop, and throws `HostError` if there is a volume that is not mounted.
-Task<> require_mounted(const std::optional<Volume>& volume);
+/// `require_seen`, and then a look of its own, for work that is about to use the volume, if any.
+Task<> require_mounted(const std::optional<VolumeWatch>& watch);
 
 }  // namespace tenter::app
