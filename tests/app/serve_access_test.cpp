@@ -59,6 +59,21 @@ TEST_CASE("keys are stored hashed, have roles, and can be revoked while the serv
   CHECK(served.ask("GET /v1/sessions").status == 401);
 }
 
+TEST_CASE("a key that would make its file too large to read is refused, and the others stay") {
+  const Scratch folder;
+  const auto keys = [&](std::vector<std::string> words) {
+    words.insert(words.begin(), {TENTER_PROGRAM, "keys"});
+    words.insert(words.end(), {"--keys", folder / "keys.json"});
+    return Program{words}.finish();
+  };
+  const std::string long_name((std::size_t{4} << 20U) - 200, 'n');
+  const std::string full = R"({"keys": [{"tenant": "a", "roles": ["use"], "name": ")" + long_name +
+                           R"(", "sha256": ")" + std::string(64, '0') + R"("}]})";
+  folder.write("keys.json", full);
+  CHECK_THAT(keys({"create", "--tenant", "b"}).err, has("would be over 4 MiB"));
+  CHECK(keys({"list"}).code == 0);
+}
+
 TEST_CASE("to another tenant, a session and an approval are like ones that do not exist") {
   Served served;
   served.key = served.add_key("a", "ann", "use,approve");

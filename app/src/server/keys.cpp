@@ -45,13 +45,13 @@ Key read_key(const Field& entry) {
   return key;
 }
 
-[[noreturn]] void fail_to_write(const fs::path& file) {
+[[noreturn]] void fail_to_write(const fs::path& file, int error = errno) {
   throw UsageError{fmt::format("cannot write {} ({}); check its folder", file.string(),
-                               std::generic_category().message(errno))};
+                               std::generic_category().message(error))};
 }
 
 /// A server may read the file at any moment, and under another account.
-void replace_file(const fs::path& file, std::string_view text) {
+void replace_file(const fs::path& file, const std::string& text) {
   std::string draft = file.native() + ".XXXXXX";
   const int descriptor = ::mkstemp(draft.data());
   if (descriptor < 0) fail_to_write(file);
@@ -59,12 +59,14 @@ void replace_file(const fs::path& file, std::string_view text) {
     std::ignore = ::fchown(descriptor, before.st_uid, before.st_gid);
     ::fchmod(descriptor, before.st_mode & ALLPERMS);
   }
-  const bool written = ::write(descriptor, text.data(), text.size()) == std::ssize(text) &&
-                       ::fsync(descriptor) == 0 && ::rename(draft.c_str(), file.c_str()) == 0;
+  // Unlike write, it goes on after a short one, and so learns that the disk is full.
+  const bool written = ::dprintf(descriptor, "%s", text.c_str()) >= 0 && ::fsync(descriptor) == 0 &&
+                       ::rename(draft.c_str(), file.c_str()) == 0;
+  const int error = errno;
   ::close(descriptor);
   if (written) return;
   ::unlink(draft.c_str());
-  fail_to_write(file);
+  fail_to_write(file, error);
 }
 
 }  // namespace
@@ -131,7 +133,10 @@ void change_keys(const fs::path& file, const std::function<void(std::vector<Key>
     entry["sha256"] = key.digest;
     lines.push_back("\n  " + json::serialize(entry));
   }
-  replace_file(real, fmt::format("{{\"keys\": [{}\n]}}\n", fmt::join(lines, ",")));
+  const std::string text = fmt::format("{{\"keys\": [{}\n]}}\n", fmt::join(lines, ","));
+  if (text.size() > max_file_bytes)
+    throw UsageError{fmt::format("{} would be over 4 MiB; revoke some keys", file.string())};
+  replace_file(real, text);
 }
 
 KeyRing::KeyRing(const fs::path& file, std::string_view token) : file_{file}, watch_{file} {
