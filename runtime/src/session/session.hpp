@@ -104,6 +104,8 @@ class Session {
   Budget budget;
   /// What a model turned out to hold, when it refused a request as too long.
   std::pair<const Model*, double> learnt_context;
+  /// The number of the latest that a call made; 0 if that is not known.
+  int last_change_set = 0;
   /// Null unless a host runs the session.
   Supervisor* supervisor = nullptr;
   bool running = false;

@@ -62,7 +62,9 @@ Task<> StepSnapshots::open(std::size_t index, const Effects& effects) {
     const ResolvedPath path{session_.workspace(), written.real};
     if (path.inside_workspace() && path.real != path.root) pins.push_back(path.relative());
   }
-  co_await turn_->open({session_.id(), session_.step(), static_cast<int>(index)}, std::move(pins));
+  session_.last_change_set =
+      co_await turn_->open({session_.id(), session_.step(), static_cast<int>(index)},
+                           std::move(pins), session_.last_change_set);
 }
 
 Task<> StepSnapshots::close(std::size_t index) {

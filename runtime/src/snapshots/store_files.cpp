@@ -186,8 +186,11 @@ std::vector<ChangeSet> load_change_sets(const fs::path& store, const std::string
   return sets;
 }
 
-int next_change_set_number(const fs::path& store, const std::string& session) {
-  const auto files = change_set_files(folder_of(store, session));
+int next_change_set_number(const fs::path& store, const std::string& session, int last) {
+  const fs::path folder = folder_of(store, session);
+  if (exists(folder / std::to_string(last)) && !exists(folder / std::to_string(last + 1)))
+    return last + 1;
+  const auto files = change_set_files(folder);
   return files.empty() ? 1 : files.rbegin()->first + 1;
 }
 

@@ -63,7 +63,9 @@ void discard_manifest(const std::filesystem::path& store);
 /// Oldest first.
 std::vector<ChangeSet> load_change_sets(const std::filesystem::path& store,
                                         const std::string& session);
-int next_change_set_number(const std::filesystem::path& store, const std::string& session);
+/// If `last` is still the latest, that saves listing them all.
+int next_change_set_number(const std::filesystem::path& store, const std::string& session,
+                           int last = 0);
 void save_change_set(const std::filesystem::path& store, int number, const ChangeSet& set);
 
 /// Deletes the sessions' change sets and every object that is then unused.

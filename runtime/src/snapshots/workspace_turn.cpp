@@ -132,17 +132,18 @@ Task<> WorkspaceTurn::recover() {
   if (manifest_.open) co_await close(true);
 }
 
-Task<> WorkspaceTurn::open(Author author, std::vector<std::string> pins) {
+Task<int> WorkspaceTurn::open(Author author, std::vector<std::string> pins, int last) {
   std::vector<std::string> excluded = excluded_paths();
   Scan first = co_await scan(pins, excluded);
   listing_.reset();
-  co_await blocking([&] {
+  co_return co_await blocking([&] {
     require_turn();
-    const int number = next_change_set_number(store_, author.session);
+    const int number = next_change_set_number(store_, author.session, last);
     manifest_ = {std::move(first.entries),
                  {{std::move(author), number, file_clock_now(), std::move(excluded)}}};
     witness_.emplace(lock_);
     save_manifest(store_, manifest_);
+    return number;
   });
 }
 

@@ -45,8 +45,9 @@ class WorkspaceTurn {
   /// Closes a snapshot that a crash left open. Comes after `take` and before `open`.
   Task<> recover();
 
-  /// Takes the first snapshot. `pins` are relative to the workspace.
-  Task<> open(Author author, std::vector<std::string> pins);
+  /// Takes the first snapshot, and gives the number of its change set, for the session's next call
+  /// to pass as `last`. `pins` are relative to the workspace.
+  Task<int> open(Author author, std::vector<std::string> pins, int last = 0);
 
   /// Takes the second, and stores and gives the difference.
   Task<std::vector<FileChange>> close();
