@@ -133,6 +133,17 @@ TEST_CASE("going to any step gives the tree as it was then") {
   }
 }
 
+TEST_CASE("a step after an undo does not take the place of that undo's record") {
+  UndoRig rig;
+  rig.steps({"echo 1 >a", "echo 2 >a"});
+  rig.undo({.to_step = 2});
+  rig.state.add_prompt("Go on.");
+  rig.steps({"echo 3 >b"});
+  const UndoReport report = rig.undo();
+  CHECK(report.removed == Strings{"a", "b"});
+  CHECK(report.left_alone.empty());
+}
+
 TEST_CASE("undo leaves alone what someone else changed") {
   UndoRig rig{"echo 0 | tee after between ours theirs"};
   rig.emitter.subscribe([&](const Event& event) {
