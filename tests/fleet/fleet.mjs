@@ -39,7 +39,7 @@ export class Node {
   async start() {
     const flags = Object.entries(this.flags).flatMap(([name, value]) => (value ? [`--${name}`, String(value)] : []));
     this.child = spawn(program, ['serve', ...flags], {
-      env: { PATH: process.env.PATH, HOME: `${this.fleet.folder}/${this.name}`, TENTER_TOKEN: KEY },
+      env: { PATH: process.env.PATH, HOME: `${this.fleet.folder}/${this.name}`, TENTER_TOKEN: KEY, ...this.fleet.environment },
       stdio: ['ignore', 'pipe', openSync(`${this.fleet.folder}/${this.name}.log`, 'a')],
     });
     this.exit = once(this.child, 'exit');
@@ -125,6 +125,7 @@ export class Fleet {
   folder = realpathSync(mkdtempSync(`${tmpdir()}/tenter-fleet-`));
   root = `${this.folder}/work`;
   nodes = [];
+  environment = {};
 
   static async on(cluster, flags = {}) {
     const fleet = Object.assign(new Fleet(), { cluster, flags, model: await startModel(), database: await cluster.newDatabase() });

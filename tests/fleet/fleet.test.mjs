@@ -272,6 +272,24 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
   assert.deepEqual([endings(await blind.finish(session, 2)), existsSync(session.workspace)], [['completed', 'failed'], false]);
 });
 
+fleetTest('a role with a password and one right is enough, and no command learns the password', {}, async (fleet) => {
+  await cluster.sql(fleet.database, `CREATE ROLE plain LOGIN PASSWORD 'open sesame'; GRANT CREATE ON DATABASE ${fleet.database} TO plain`);
+  const database = fleet.url.replace('tenter@', 'plain@');
+  fleet.environment.PGPASSWORD = 'open barley';
+  await assert.rejects(fleet.add({ database }), ({ message }) => /password authentication failed/.test(message) && !message.includes('barley'));
+
+  fleet.environment.PGPASSWORD = 'open sesame';
+  const node = await fleet.add({ database });
+  await cluster.stop();
+  await cluster.start();
+  const session = await until(() => node.begin().catch(() => null));
+  const text = prompt('a', { steps: ['cat /proc/$$/environ /proc/$PPID/environ >seen'] });
+  await until(() => node.send(session, text).catch(() => null));
+  assert.deepEqual(outcomes(await node.finish(session)), ['ok']);
+  assert.match(contentOf(`${session.workspace}/seen`), /PGPASSWORD=\0/);
+  assert.doesNotMatch(contentOf(`${session.workspace}/seen`), /sesame/);
+});
+
 function stallVolume(fleet) {
   execFileSync('mkfifo', [`${fleet.root}/stalled`]);
   renameSync(`${fleet.root}/stalled`, `${fleet.root}/.tenter/volume`);

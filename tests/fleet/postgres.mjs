@@ -1,7 +1,7 @@
 // A throw-away cluster of Debian's PostgreSQL, on loopback.
 import { execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chownSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { chownSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -30,6 +30,8 @@ export class Cluster {
     if (cluster.#as.uid) chownSync(cluster.#folder, NOBODY, NOBODY);
     execFileSync(`${cluster.#bin}/initdb`, ['-D', 'data', '-U', 'tenter', '-A', 'trust', '-E', 'UTF8', '--no-locale', '-N'],
       cluster.#as);
+    writeFileSync(`${cluster.#folder}/data/pg_hba.conf`,
+      'host all tenter 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
     cluster.port = await freePort();
     cluster.settings = { port: cluster.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...settings };
     await cluster.start();
