@@ -98,6 +98,15 @@ TEST_CASE("tenter hook finds a patch's files despite the padding that Codex allo
         "deny");
 }
 
+TEST_CASE("tenter hook blocks a patch of more files than it judges") {
+  Cli cli;
+  std::string patch;
+  for (int i = 0; i < 10'001; ++i) patch += "*** Add File: " + std::to_string(i) + '\n';
+  const auto run = hook(cli, "apply_patch", command(patch));
+  CHECK(run.code == 2);
+  CHECK_THAT(run.err, has("over 10,000 files"));
+}
+
 TEST_CASE("tenter hook takes the repository around the agent's directory for the workspace") {
   Cli cli;
   cli.workspace.write(".git/HEAD", "");

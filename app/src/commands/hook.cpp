@@ -21,6 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_event_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_patched_files = 10'000;
 
 fs::path project_around(const fs::path& folder) {
   if (const char* named = std::getenv("CLAUDE_PROJECT_DIR"); named && *named == '/') return named;
@@ -35,6 +36,8 @@ std::vector<std::string> files_in_patch(const std::string& patch) {
   std::istringstream lines{patch};
   for (std::string line; std::getline(lines, line);) {
     if (std::string file; RE2::FullMatch(line, marker, &file)) files.push_back(std::move(file));
+    if (files.size() > max_patched_files)
+      throw UsageError{"the patch names over 10,000 files; apply it in parts"};
   }
   return files;
 }
