@@ -285,6 +285,8 @@ fleetTest('a role with a password and one right is enough, and no command learns
   const session = await until(() => node.begin().catch(() => null));
   const text = prompt('a', { steps: ['cat /proc/$$/environ /proc/$PPID/environ >seen'] });
   await until(() => node.send(session, text).catch(() => null));
+  const { id } = await until(async () => (await node.ask('GET /v1/approvals')).body.data?.[0]);
+  await node.call(`POST /v1/approvals/${id}`, { decision: 'allow' });
   assert.deepEqual(outcomes(await node.finish(session)), ['ok']);
   assert.match(contentOf(`${session.workspace}/seen`), /PGPASSWORD=\0/);
   assert.doesNotMatch(contentOf(`${session.workspace}/seen`), /sesame/);

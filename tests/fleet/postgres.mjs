@@ -31,7 +31,7 @@ export class Cluster {
     execFileSync(`${cluster.#bin}/initdb`, ['-D', 'data', '-U', 'tenter', '-A', 'trust', '-E', 'UTF8', '--no-locale', '-N'],
       cluster.#as);
     writeFileSync(`${cluster.#folder}/data/pg_hba.conf`,
-      'host all tenter 127.0.0.1/32 trust\nhost all all 127.0.0.1/32 scram-sha-256\n');
+      'host all plain 127.0.0.1/32 scram-sha-256\nhost all all 127.0.0.1/32 trust\n');
     cluster.port = await freePort();
     cluster.settings = { port: cluster.port, listen_addresses: '127.0.0.1', unix_socket_directories: '', ...settings };
     await cluster.start();
