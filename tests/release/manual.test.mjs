@@ -80,7 +80,7 @@ test('the manual\'s fragments of C++ compile', async () => {
 
 test('the manual\'s links lead somewhere', () => {
   const anchorsOf = (file) => [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)]
-    .map(([, title]) => title.toLowerCase().replace(/[^\w -]/g, '').replaceAll(' ', '-'));
+    .map(([, title]) => title.toLowerCase().replace(/\]\(.*?\)|[^\w -]/g, '').replaceAll(' ', '-'));
   for (const page of pages) {
     const prose = readFileSync(`${source}/${page}`, 'utf8').replace(/^```.*?^```|`[^`\n]*`/gms, '');
     for (const [link, path, anchor] of prose.matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
