@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <ranges>
-#include <span>
 
 #include <tenter/runtime/journal.hpp>
 
@@ -55,11 +54,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
     }
     if (access != Access::none) database_.run("COMMIT");
   } catch (...) {
-    for (Job& job : jobs) {
-      job.failure = std::current_exception();
-      if (job.undo) job.undo();
-    }
-    database_.roll_back();
+    roll_back(jobs, std::current_exception());
     // Nobody would hear that posted work was lost, so what had no turn goes back in line.
     for (Job& job : std::span{jobs}.subspan(begun) | std::views::reverse) {
       if (job.access == Access::none) queue.push_front({Access::none, std::move(job.work)});
@@ -68,6 +63,14 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
   for (Job& job : jobs) {
     if (job.caller) job.caller->resume(std::move(job.failure));
   }
+}
+
+void DatabaseWorker::roll_back(std::span<Job> jobs, const std::exception_ptr& failure) {
+  for (Job& job : jobs) {
+    if (job.caller) job.failure = failure;
+    if (job.undo) job.undo();
+  }
+  database_.roll_back();
 }
 
 }  // namespace tenter

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <span>
 
 #include "async/handoff.hpp"
 #include "journal/batch_thread.hpp"
@@ -41,6 +42,7 @@ class DatabaseWorker {
 
   Task<> await(Access access, Work work, Work undo);
   void run_together(std::deque<Job>& queue);
+  void roll_back(std::span<Job> jobs, const std::exception_ptr& failure);
 
   Database& database_;
   BatchThread<Job> thread_;
