@@ -4,62 +4,17 @@ include(Catch)
 add_subdirectory(fuzz)
 
 add_executable(tenter-tests
-  app/crash_test.cpp
-  app/guards_test.cpp
-  app/history_test.cpp
-  app/hook_tools_test.cpp
-  app/interactive_test.cpp
-  app/long_task_test.cpp
-  app/mcp_test.cpp
-  app/run_test.cpp
-  app/serve_access_test.cpp
-  app/serve_limits_test.cpp
-  app/serve_test.cpp
-  app/settings_test.cpp
-  app/terminal_test.cpp
   fuzz/replay_test.cpp
-  hooks/builtin_test.cpp
-  hooks/chain_test.cpp
-  hooks/deadline_test.cpp
-  hooks/hook_process_test.cpp
-  hooks/protection_test.cpp
-  hooks/protocol_test.cpp
-  hooks/redaction_test.cpp
-  hooks/risk_test.cpp
   interop/real_hooks_test.cpp
   interop/sdk_types_test.cpp
-  io/json_view_test.cpp
-  io/process_test.cpp
-  io/text_test.cpp
-  llm/apis_test.cpp
-  llm/client_test.cpp
-  llm/streams_test.cpp
-  llm/tls_test.cpp
   real_model/real_model_test.cpp
-  runtime/agent_test.cpp
-  runtime/cancellation_test.cpp
-  runtime/context_test.cpp
-  runtime/fairness_test.cpp
-  runtime/host_test.cpp
-  runtime/instructions_test.cpp
-  runtime/journal_test.cpp
-  runtime/permission_test.cpp
-  runtime/postgres_test.cpp
-  runtime/rules_test.cpp
-  runtime/sqlite_test.cpp
-  runtime/undo_test.cpp
   support/program.cpp
   support/served.cpp
   support/support.cpp
-  support/test_server.cpp
-  tools/command_test.cpp
-  tools/file_test.cpp
-  tools/mcp_http_test.cpp
-  tools/mcp_stdio_test.cpp
-  tools/sandbox_test.cpp
-  tools/search_test.cpp
-  tools/shell_test.cpp
-  tools/tool_test.cpp)
+  support/test_server.cpp)
+foreach(layer IN ITEMS io llm tools hooks runtime app)
+  add_subdirectory(${layer})
+endforeach()
 tenter_configure(tenter-tests)
 # Optimising tests takes longer than it saves.
 target_compile_options(tenter-tests PRIVATE -O0)

@@ -1,0 +1,9 @@
+target_sources(tenter-tests PRIVATE
+  builtin_test.cpp
+  chain_test.cpp
+  deadline_test.cpp
+  hook_process_test.cpp
+  protection_test.cpp
+  protocol_test.cpp
+  redaction_test.cpp
+  risk_test.cpp)

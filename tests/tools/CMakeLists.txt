@@ -1,0 +1,9 @@
+target_sources(tenter-tests PRIVATE
+  command_test.cpp
+  file_test.cpp
+  mcp_http_test.cpp
+  mcp_stdio_test.cpp
+  sandbox_test.cpp
+  search_test.cpp
+  shell_test.cpp
+  tool_test.cpp)
