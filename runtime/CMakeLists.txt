@@ -21,10 +21,13 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
   instructions/front_matter.cpp
+  instructions/imports.cpp
   instructions/instructions.cpp
   instructions/project_rules.cpp
   instructions/prose_file.cpp
   instructions/rule_file.cpp
+  instructions/rule_reader.cpp
+  instructions/skill_access.cpp
   instructions/skill_files.cpp
   instructions/skills.cpp
   journal/chain.cpp

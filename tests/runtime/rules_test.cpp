@@ -150,11 +150,55 @@ TEST_CASE("a hook's allow beats neither a deny rule nor an ask rule") {
   CHECK_FALSE((rig.guard.hides("mcp__dba__query") || rig.guard.hides("run_command")));
 }
 
+TEST_CASE("a rule that restricts also matches its literal spelling") {
+  const auto [pattern, path] = GENERATE(table<std::string, std::string>({
+      {"app/[locale]/**", "app/[locale]/page.tsx"},
+      {"app/[locale]/**", "app/l/page.tsx"},
+      {"[locale]/**", "app/[locale]/page.tsx"},
+      {"**/[[...slug]]/*.{ts,tsx}", "app/[[...slug]]/page.tsx"},
+      {"app/[my-id]/[ab].c", "app/[my-id]/a.c"},
+      {"{{cookiecutter.name}}/**", "{{cookiecutter.name}}/a"},
+      {"a[b{c", "a[b{c"},
+  }));
+  RuleRig rig{{.deny = {"Edit(" + pattern + ')'}}, PermissionMode::bypass};
+  CHECK(rig.on("write_file", path) == "deny");
+  CHECK(rig.on("write_file", "app/other/page.tsx") == "allow");
+  rig.guard = PermissionGuard{PermissionMode::standard, {}, {.allow = {"Edit([ab]/*)"}}};
+  CHECK(rig.on("write_file", "[ab]/c") == "ask");
+}
+
+TEST_CASE("a rule that restricts takes a colon between its words for a space") {
+  RuleRig rig{{.allow = {"Bash(make:all:*)"},
+               .deny = {"Bash(rm:-rf:*)", "Bash(git push:--force:*)", "Bash(npm:run:db:drop)",
+                        "Bash(rake db:reset:*)", "Bash(git fetch *:main)"}}};
+  CHECK(rig.other_than("deny", {"rm -rf build", "rm build -fr", "git push origin --force",
+                                "npm run db:drop", "rake db:reset"}) == Strings{});
+  CHECK(rig.other_than("ask", {"rm build", "git push origin", "npm run db:seed", "make all",
+                               "git fetch origin main"}) == Strings{});
+}
+
+TEST_CASE("an exception takes files out of the relative rules before it") {
+  const auto [rules, path, decision] = GENERATE(table<Strings, std::string, std::string>({
+      {{"Read(*.conf)", "Read(!sample.conf)"}, "a/sample.conf", "allow"},
+      {{"Read(./a/*)", "Read(!a/b)"}, "a/b", "allow"},
+      {{"Read(*.conf)", "Read(!sample.conf)"}, "a.conf", "deny"},
+      {{"Read(!sample.conf)", "Read(*.conf)"}, "sample.conf", "deny"},
+      {{"Read(*.conf)", "Edit(!sample.conf)"}, "sample.conf", "deny"},
+      {{"Read(/*.conf)", "Read(!sample.conf)"}, "sample.conf", "deny"},
+      {{"Read(a/**)", "Read(!a/b/**)"}, "a/b/c", "deny"},
+      {{"Read(a)", "Read(!b)"}, "a/b", "deny"},
+      {{"Read(!a)"}, "b", "allow"},
+  }));
+  CAPTURE(rules);
+  CHECK(RuleRig{{.deny = rules}}.on("read_file", path) == decision);
+}
+
 TEST_CASE("a bad rule says how to write it") {
-  const auto [rule, advice] = GENERATE(table<std::string, std::string>({{"Bash(git *", "close its"},
-                                                                        {"git push", "tool's name"},
-                                                                        {"Bash()", "fill"},
-                                                                        {"Read([)", "close its"}}));
+  const auto [rule, advice] =
+      GENERATE(table<std::string, std::string>({{"Bash(git *", "close its"},
+                                                {"git push", "tool's name"},
+                                                {"Bash()", "fill"},
+                                                {"Read(a\\b)", "separate folders"}}));
   CHECK_THROWS_WITH(PermissionGuard(PermissionMode::standard, {}, {.deny = {rule}}), has(advice));
 }
 

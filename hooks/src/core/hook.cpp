@@ -18,10 +18,13 @@ std::string_view to_string(Timing timing) {
   return names.at(static_cast<std::size_t>(timing));
 }
 
-Selector::Selector(std::string_view matcher_text, std::string_view condition_text)
+Selector::Selector(std::string_view matcher_text, std::string_view condition_text,
+                   const std::filesystem::path& folder)
     : matcher{matcher_text},
-      condition{condition_text.empty() ? nullptr
-                                       : std::make_shared<const PermissionRule>(condition_text)} {}
+      condition{condition_text.empty()
+                    ? nullptr
+                    : std::make_shared<const PermissionRule>(condition_text, RuleContext{folder})} {
+}
 
 bool detail::HookDefinition::excepts(const Invocation& call) const {
   return std::ranges::any_of(scope.except,
@@ -39,7 +42,7 @@ Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handl
     if (options.timeout <= Duration::zero()) {
       throw std::invalid_argument{"its timeout must be positive; Duration::max() means none"};
     }
-    Selector selector{options.matcher, options.condition};
+    Selector selector{options.matcher, options.condition, scope.folder};
     return Hook{std::make_shared<const HookDefinition>(
         HookDefinition{name, timing, std::move(selector), std::move(options), std::move(handler),
                        std::move(scope)})};

@@ -21,7 +21,8 @@ class BlockingFailure : public std::runtime_error {
 
 /// Which calls or events a hook is for.
 struct Selector {
-  Selector(std::string_view matcher_text, std::string_view condition_text);
+  Selector(std::string_view matcher_text, std::string_view condition_text,
+           const std::filesystem::path& folder = {});
 
   [[nodiscard]] bool selects(const Invocation& call) const {
     return matcher.matches(call.tool()) && (!condition || meets_condition(call));
@@ -43,6 +44,8 @@ struct HookScope {
   std::function<std::string(std::string_view)> censor;
   /// It waits for its session's `hook_gate` first.
   bool starts_process = false;
+  /// Where the path in its condition starts. Empty: at the call's workspace.
+  std::filesystem::path folder;
 };
 
 struct detail::HookDefinition {

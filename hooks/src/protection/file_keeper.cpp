@@ -56,6 +56,7 @@ class FileKeeper final : public Custodian {
   FileKeeper(std::shared_ptr<const Protection> protection, const Invocation& call)
       : protection_{std::move(protection)},
         root_{root_of(call)},
+        reach_{call.effects().sandboxed ? root_ : protection_->project_of(root_)},
         session_id_{call.session_id()},
         sandboxed_{call.effects().sandboxed},
         git_use_{git_use_of(call)} {
@@ -78,7 +79,7 @@ class FileKeeper final : public Custodian {
                       file)};
     }
     Listing listing;
-    if (!in_force_.empty()) listing = co_await list_users_files(co_await tracked_files(root_));
+    if (!in_force_.empty()) listing = co_await list_users_files(co_await tracked_files(reach_));
     co_await blocking([&] {
       refuse_to_take_away(listing);
       started_ = file_clock_now();
@@ -131,23 +132,25 @@ class FileKeeper final : public Custodian {
     RipgrepQuery query{.arguments = {"--files", "--no-ignore-dot", "--no-messages"},
                        .separator = '\0',
                        .on_record = [&](std::string_view file) {
-                         files.push_back(root_ / file);
+                         files.push_back(reach_ / file);
                          return true;
                        }};
-    const ResolvedPath everything{root_, root_};
+    const ResolvedPath everything{reach_, reach_};
     co_await run_ripgrep(everything, std::move(query));
     Listing listing;
     co_await blocking([&] {
       // ripgrep lists no symlink.
       for (const Protection::Rule* rule : in_force_) {
-        std::error_code missing;
-        if (is_symlink(root_ / rule->literal, missing)) files.push_back(root_ / rule->literal);
+        const fs::path named = rule->start_in(root_) / rule->literal;
+        if (std::error_code missing;
+            is_symlink(named, missing) && shell::is_within(named.native(), reach_.native()))
+          files.push_back(named);
       }
       for (const fs::path& file : files) {
         const Protection::Rule* rule = protection_->rule_for(file, root_);
         if (!in_force_.contains(rule) || !listing.emplace(file, rule->advice).second) continue;
         if (std::error_code missing; is_symlink(file, missing))
-          add_with_links(listing, root_, file, rule->advice);
+          add_with_links(listing, reach_, file, rule->advice);
       }
     });
     if (listing.size() > max_kept_files)
@@ -265,6 +268,8 @@ class FileKeeper final : public Custodian {
 
   std::shared_ptr<const Protection> protection_;
   fs::path root_;
+  /// The folder whose protected files the call could change.
+  fs::path reach_;
   std::string session_id_;
   bool sandboxed_;
   GitUse git_use_;

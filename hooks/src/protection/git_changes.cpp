@@ -191,21 +191,28 @@ Task<std::vector<fs::path>> tracked_files(fs::path root) {
 }
 
 Task<std::string> settings_in_the_way(fs::path root, GitUse use) {
-  if (use.destinations.empty() || !co_await blocking([] { return find_program("git"); }))
-    co_return "";
+  if (use.destinations.empty()) co_return "";
+  const fs::path repository =
+      co_await blocking([&] { return find_program("git") ? repository_of(root / ".git") : ""; });
+  if (repository.empty()) co_return "";
+  Lines files;
+  for (fs::path folder = root / ".git"; folder != repository;) {
+    folder = folder.parent_path();
+    for (const std::string_view file : settings_files)
+      files.push_back((folder / file).lexically_relative(repository));
+  }
   std::string questions;
   for (const std::string& name : use.destinations) {
-    for (const std::string_view file : settings_files)
+    for (const std::string& file : files)
       questions += fmt::format("HEAD:{1}\n{0}\n{0}:{1}\norigin/{0}\norigin/{0}:{1}\n", name, file);
   }
-  Lines ids = co_await ask_git(root, {"cat-file", "--batch-check=%(objectname)"}, questions);
+  Lines ids = co_await ask_git(repository, {"cat-file", "--batch-check=%(objectname)"}, questions);
   for (std::string& id : ids) {
     if (shell::holds(id, ' ')) id.clear();  // "… missing"
   }
   for (std::size_t i = 0; i + 5 <= ids.size(); i += 5) {
     const std::size_t branch = ids[i + 1].empty() ? i + 3 : i + 1;
-    if (!ids[branch].empty() && ids[branch + 1] != ids[i])
-      co_return std::string{settings_files.at(i / 5 % settings_files.size())};
+    if (!ids[branch].empty() && ids[branch + 1] != ids[i]) co_return files.at(i / 5 % files.size());
   }
   co_return "";
 }

@@ -45,8 +45,8 @@ Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOption
   for (const ProtectedPath& path : paths) {
     std::string_view literal = trimmed(path.pattern);
     if (literal.find_first_of("!*?[{\\") != std::string_view::npos) literal = {};
-    Rule& rule =
-        rules_.emplace_back(Glob{path.pattern}, fs::path{literal}.relative_path(), path.advice);
+    Rule& rule = rules_.emplace_back(Glob{path.pattern, Glob::Brackets::also_literal},
+                                     fs::path{literal}.relative_path(), path.advice, path.folder);
     if (rule.advice.empty()) rule.advice = "Leave it as it is, or ask the user.";
     for (std::string_view command : path.except_commands) {
       command = trimmed(command);
@@ -58,9 +58,18 @@ Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOption
   }
 }
 
+fs::path Protection::project_of(const fs::path& root) const {
+  fs::path project = root;
+  for (const Rule& rule : rules_) {
+    if (shell::is_within(project.native(), rule.start_in(root).native()))
+      project = rule.start_in(root);
+  }
+  return project;
+}
+
 const Protection::Rule* Protection::rule_for(const fs::path& file, const fs::path& root) const {
   const auto rule = std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& candidate) {
-    return candidate.glob.matches(file, root);
+    return candidate.glob.matches(file, candidate.start_in(root));
   });
   return rule == rules_.rend() || rule->glob.negated() ? nullptr : &*rule;
 }
@@ -69,7 +78,8 @@ std::vector<fs::path> Protection::links_to(const fs::path& file, const fs::path&
   std::vector<fs::path> names;
   for (const Rule& rule : rules_) {
     if (rule.literal.empty()) continue;
-    for (const fs::path& link : {root / rule.literal, file.parent_path() / rule.literal}) {
+    for (const fs::path& link :
+         {rule.start_in(root) / rule.literal, file.parent_path() / rule.literal}) {
       std::error_code broken;
       const fs::path destination = fs::canonical(link, broken);
       const fs::path rest = file.lexically_relative(destination);
@@ -99,6 +109,7 @@ std::vector<fs::path> Protection::all_names(const shell::FileUse& use, const fs:
 std::string Protection::refusal_of(const Invocation& call) const {
   const fs::path root = root_of(call);
   const std::vector<fs::path> controls = real_control_paths(root, options_.settings_files);
+  const fs::path project = project_of(root);
   std::vector<bool> excepted;
   excepted.reserve(rules_.size());
   for (const Rule& rule : rules_) excepted.push_back(rule.excepts(call));
@@ -110,7 +121,7 @@ std::string Protection::refusal_of(const Invocation& call) const {
       const auto holds_it = [&](const fs::path& control) {
         return shell::is_within(name.native(), control.native());
       };
-      const bool is_inside = shell::is_within(name.native(), root.native());
+      const bool is_inside = shell::is_within(name.native(), project.native());
       if ((is_control_file(name.native()) && (is_inside || !name.native().starts_with("/tmp/"))) ||
           std::ranges::any_of(controls, holds_it))
         return refusal(name, root, control_file_advice);

@@ -19,7 +19,13 @@ class Protection {
     /// The pattern as a path, if it has no wildcard.
     std::filesystem::path literal;
     std::string advice;
+    std::filesystem::path folder;
     std::vector<CommandPattern> exceptions;
+
+    /// Where its pattern starts, for a call in the workspace `root`.
+    [[nodiscard]] const std::filesystem::path& start_in(const std::filesystem::path& root) const {
+      return folder.empty() ? root : folder;
+    }
 
     /// Whether the call's commands are all among the exceptions, or only read.
     [[nodiscard]] bool excepts(const Invocation& call) const;
@@ -29,6 +35,9 @@ class Protection {
 
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
   [[nodiscard]] const ProtectionOptions& options() const { return options_; }
+
+  /// The outermost folder that a rule starts at: `root`, or one above it.
+  [[nodiscard]] std::filesystem::path project_of(const std::filesystem::path& root) const;
 
   /// Null if none of the user's rules protects the file.
   [[nodiscard]] const Rule* rule_for(const std::filesystem::path& file,

@@ -8,7 +8,7 @@
 
 #include "async/blocking.hpp"
 #include "core/oversight.hpp"
-#include "instructions/rule_file.hpp"
+#include "instructions/rule_reader.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
@@ -45,15 +45,16 @@ void FolderRules::visit(const std::filesystem::path& path) {
 }
 
 Task<> FolderRules::brief(Session& session) {
-  const auto folders = std::exchange(unread_, {});
-  std::vector<RuleFile> files;
-  std::vector<std::string> warnings;
+  const auto paths = std::exchange(unread_, {});
+  if (!reader_) reader_ = std::make_shared<RuleReader>(*rules_->reader_);
   co_await blocking([&] {
-    for (const auto& folder : folders) {
-      if (auto file = RuleFile::in(folder, rules_->project_, rules_->max_bytes_, warnings))
-        files.push_back(std::move(*file));
+    for (const auto& path : paths) {
+      reader_->read_folder(path);
+      reader_->read_rules_for(path);
     }
   });
+  const std::vector<RuleFile> files = reader_->take_files();
+  std::vector<std::string> warnings = reader_->take_warnings();
   for (const RuleFile& file : files) {
     std::string source = to_utf8(std::string{source_prefix} + file.path.native());
     const std::size_t left =

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <set>
 #include <string>
 #include <unordered_set>
@@ -13,7 +14,7 @@ namespace tenter {
 
 class Session;
 
-/// Gives one run's model the rules of the subfolders that it works in.
+/// Gives one run's model the rules of the subfolders and the files that it works on.
 class FolderRules {
  public:
   /// With no `rules`, it does nothing.
@@ -29,6 +30,8 @@ class FolderRules {
   void visit(const std::filesystem::path& path);
 
   const ProjectRules* rules_;
+  /// Null until there is something to read.
+  std::shared_ptr<RuleReader> reader_;
   std::unordered_set<std::string> visited_;
   /// In this order, a folder precedes those inside it.
   std::set<std::filesystem::path> unread_;

@@ -73,4 +73,22 @@ std::string FrontMatter::sentence(const std::string& key) const {
   return is_plain ? on_one_line(value->second) : text(key);
 }
 
+std::vector<std::string> FrontMatter::patterns(const std::string& key) const {
+  const auto value = values_.find(key);
+  if (value == values_.end()) return {};
+  // Not as YAML, which takes an unquoted `*.ts` for an alias.
+  static const RE2 comment_or_dash{R"((?m)\s#.*|^\s*-\s)"};
+  static const RE2 item{R"re(((?:\{[^}\n]*\}|[^,\n"'])+))re"};
+  std::string written = value->second;
+  RE2::GlobalReplace(&written, comment_or_dash, "\n");
+  std::string_view list = trimmed(written);
+  if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
+  std::vector<std::string> items;
+  re2::StringPiece rest{list.data(), list.size()};
+  for (std::string found; RE2::FindAndConsume(&rest, item, &found);) {
+    if (!trimmed(found).empty()) items.emplace_back(trimmed(found));
+  }
+  return items;
+}
+
 }  // namespace tenter

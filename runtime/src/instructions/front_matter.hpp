@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace tenter {
 
@@ -19,6 +20,9 @@ class FrontMatter {
   [[nodiscard]] std::string text(const std::string& key) const;
   /// The same, but unquoted text stays as it is written, also with a `:` or a `#` in it.
   [[nodiscard]] std::string sentence(const std::string& key) const;
+
+  /// The items of a list, or of a text with commas between them. They need no quotes.
+  [[nodiscard]] std::vector<std::string> patterns(const std::string& key) const;
 
   /// What follows it.
   [[nodiscard]] std::string_view body() const { return body_; }

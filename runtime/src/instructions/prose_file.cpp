@@ -26,9 +26,7 @@ Descriptor open_prose(const fs::path& file, const fs::path& project) {
   if (project.empty()) return open_for_reading({real.root_path(), real});
 
   const ResolvedPath path{project, real};
-  const bool is_hidden =
-      std::ranges::count(path.relative(), ".git") > 0 || holds_secrets(real.native());
-  if (!path.inside_workspace() || (real != file && is_hidden))
+  if (!path.inside_workspace() || (real != file && is_private(real)))
     throw std::runtime_error{"it is a link out of the project, or to a secret; put a copy there"};
   return open_for_reading(path);
 }
@@ -68,6 +66,21 @@ std::vector<fs::path> files_named(const fs::path& folder, std::span<const std::s
   }
   std::erase(found, fs::path{});
   return found;
+}
+
+std::vector<fs::path> entries_of(const fs::path& folder, std::size_t& budget) {
+  std::vector<fs::path> entries;
+  std::error_code error;
+  for (fs::directory_iterator entry{folder, error}; entry != fs::directory_iterator{} && budget > 0;
+       entry.increment(error), --budget) {
+    if (!entry->path().filename().native().starts_with('.')) entries.push_back(entry->path());
+  }
+  std::ranges::sort(entries);
+  return entries;
+}
+
+bool is_private(const fs::path& file) {
+  return std::ranges::count(file, ".git") > 0 || holds_secrets(file.native());
 }
 
 Prose read_prose(const fs::path& file, const fs::path& project, std::size_t max_bytes) {

@@ -19,6 +19,14 @@ std::vector<std::filesystem::path> project_folders(const std::filesystem::path& 
 std::vector<std::filesystem::path> files_named(const std::filesystem::path& folder,
                                                std::span<const std::string_view> names);
 
+/// What `folder` holds, in order of name, less what is hidden. It looks at `budget` entries at
+/// most, and takes those off it.
+std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder,
+                                              std::size_t& budget);
+
+/// Whether a file, by its absolute path, is git's own or of a kind that holds secrets.
+bool is_private(const std::filesystem::path& file);
+
 struct Prose {
   /// UTF-8 with LF line ends, without a BOM or blank lines around it.
   std::string text;

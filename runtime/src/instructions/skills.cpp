@@ -9,6 +9,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "context/fair_share.hpp"
 #include "core/standard_names.hpp"
 #include "instructions/skill_catalogue.hpp"
 #include "instructions/skill_files.hpp"
@@ -18,6 +19,9 @@ namespace tenter {
 namespace {
 
 using Skills = std::shared_ptr<const std::vector<Skill>>;
+
+/// Of all descriptions, which every request carries.
+constexpr std::size_t max_listed_bytes = std::size_t{128} << 10U;
 
 const Skill* find_in(std::span<const Skill> skills, std::string_view name) {
   const auto found = std::ranges::find_if(
@@ -51,10 +55,10 @@ Skills in_order_of_name(std::vector<Skill> skills) {
   std::map<std::string, Skill> by_name;
   for (Skill& skill : skills) {
     if (!is_skill_name(skill.name)) {
-      throw std::invalid_argument{
-          fmt::format("cannot name a skill \"{}\"; use lower-case letters and digits, with single "
-                      "hyphens between them",
-                      preview(skill.name))};
+      throw std::invalid_argument{fmt::format(
+          "cannot name a skill \"{}\"; use up to 64 characters, with no capital letter, "
+          "space, quote, slash or angle bracket",
+          preview(skill.name))};
     }
     if (const auto [entry, is_new] = by_name.try_emplace(skill.name); is_new)
       entry->second = std::move(skill);
@@ -67,9 +71,19 @@ Skills in_order_of_name(std::vector<Skill> skills) {
 std::shared_ptr<const detail::SkillCatalogue> catalogue_of(std::vector<Skill> skills,
                                                            std::vector<std::string> warnings) {
   detail::SkillCatalogue catalogue{in_order_of_name(std::move(skills)), std::move(warnings)};
+  std::vector<std::size_t> sizes;
+  for (const Skill& skill : *catalogue.skills) {
+    if (!skill.user_only) sizes.push_back(skill.description.size());
+  }
+  const std::size_t share = fair_share(std::move(sizes), max_listed_bytes);
+  if (share < max_listed_bytes) {
+    catalogue.warnings.push_back(fmt::format(
+        "there are so many skills that each description is cut after {} bytes; remove some",
+        share));
+  }
   for (const Skill& skill : *catalogue.skills) {
     if (!skill.user_only)
-      catalogue.listing += fmt::format("\n- {}: {}", skill.name, skill.description);
+      catalogue.listing += fmt::format("\n- {}: {}", skill.name, head_of(skill.description, share));
   }
   if (!catalogue.listing.empty()) {
     catalogue.listing.insert(0,

@@ -9,6 +9,7 @@
 #include "core/standard_names.hpp"
 #include "files/proposed_diff.hpp"
 #include "loop/judgement.hpp"
+#include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 #include "posix/random.hpp"
@@ -25,7 +26,7 @@ CallResult not_run(Outcome outcome, std::string text, std::string decided_by) {
 }
 
 std::string name_of(const ResolvedPath& path) {
-  return path.inside_workspace() ? path.relative() : path.real;
+  return path.inside_workspace() && !is_opened_to_reading(path) ? path.relative() : path.real;
 }
 
 /// A write counts for its formatter.

@@ -3,6 +3,7 @@
 #include <tenter/io/text.hpp>
 
 #include "core/context_data.hpp"
+#include "instructions/skill_access.hpp"
 
 namespace tenter {
 namespace {
@@ -16,7 +17,7 @@ const PermissionGuard& unrestricted() {
 
 RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options)
     : session{run_session},
-      tools{std::move(run_tools)},
+      tools{with_skill_access(std::move(run_tools), session, options)},
       hooks{options.hook_manager ? *options.hook_manager : HookManager{}},
       guard{options.permission_guard ? *options.permission_guard : unrestricted()},
       emitter{options.emitter},

@@ -122,10 +122,7 @@ PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver,
                                  const PermissionRules& rules)
     : mode_{mode},
       approver_{std::move(approver)},
-      rules_{std::make_shared<const detail::RuleBook>(
-          RuleList(rules.allow.begin(), rules.allow.end()),
-          RuleList(rules.ask.begin(), rules.ask.end()),
-          RuleList(rules.deny.begin(), rules.deny.end()))} {}
+      rules_{std::make_shared<const detail::RuleBook>(rules)} {}
 
 bool PermissionGuard::hides(std::string_view tool) const {
   return std::ranges::any_of(rules_->deny,

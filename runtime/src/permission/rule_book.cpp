@@ -49,7 +49,37 @@ std::string path_rule(std::string_view tool, const ResolvedPath& path) {
   return rule + ')';
 }
 
+void add_rules(RuleList& list, std::span<const std::string> texts, const RuleContext& context) {
+  const std::size_t first = list.size();
+  for (const std::string& text : texts) {
+    PermissionRule rule{text, context};
+    if (!rule.is_exception()) {
+      list.push_back(std::move(rule));
+      continue;
+    }
+    for (PermissionRule& earlier : std::span{list}.subspan(first)) earlier.add_exception(rule);
+  }
+}
+
 }  // namespace
+
+detail::RuleBook::RuleBook(const PermissionRules& rules) {
+  const auto add = [this](const auto& lists, const fs::path& folder) {
+    add_rules(allow, lists.allow, {folder, RuleContext::List::allow});
+    add_rules(ask, lists.ask, {folder, RuleContext::List::deny_or_ask});
+    add_rules(deny, lists.deny, {folder, RuleContext::List::deny_or_ask});
+  };
+  add(rules, {});
+  for (const ScopedRules& scoped : rules.scoped) add(scoped, scoped.folder);
+}
+
+bool detail::RuleBook::restricts_reading(const fs::path& file, const fs::path& workspace) const {
+  const auto covers = [&](const PermissionRule& rule) {
+    return rule.read_path() ? rule.read_path()->catches(file, workspace)
+                            : rule.covers_tool("read_file");
+  };
+  return std::ranges::any_of(deny, covers) || std::ranges::any_of(ask, covers);
+}
 
 bool detail::RuleBook::restricts_reading() const {
   const auto is_for_reading = [](const PermissionRule& rule) {

@@ -9,6 +9,9 @@ namespace tenter {
 using RuleList = std::vector<PermissionRule>;
 
 struct detail::RuleBook {
+  /// Throws `std::invalid_argument`.
+  explicit RuleBook(const PermissionRules& rules);
+
   RuleList allow;
   RuleList ask;
   RuleList deny;
@@ -17,6 +20,9 @@ struct detail::RuleBook {
 
   /// Whether a rule keeps some file from being read.
   [[nodiscard]] bool restricts_reading() const;
+  /// The same for this file, by its absolute path.
+  [[nodiscard]] bool restricts_reading(const std::filesystem::path& file,
+                                       const std::filesystem::path& workspace) const;
 };
 
 /// Has a search or a listing leave out the files that `Read` rules deny or ask about.

@@ -2,6 +2,7 @@
 
 #include "core/invocation_data.hpp"
 #include "core/standard_names.hpp"
+#include "paths/resolve.hpp"
 
 namespace tenter {
 namespace {
@@ -31,10 +32,11 @@ std::filesystem::path root_of(const Invocation& call) {
   const Effects& effects = call.effects();
   if (effects.directory) return effects.directory->root;
   if (!effects.writes.empty()) return effects.writes.front().root;
-  if (!effects.reads.empty()) return effects.reads.front().root;
   const auto& session = session_of(call);
-  return session && !session->workspace.empty() ? session->workspace
-                                                : std::filesystem::current_path();
+  const bool has_workspace = session && !session->workspace.empty();
+  if (!effects.reads.empty() && !(has_workspace && is_opened_to_reading(effects.reads.front())))
+    return effects.reads.front().root;
+  return has_workspace ? session->workspace : std::filesystem::current_path();
 }
 
 std::vector<shell::FileUse> file_uses_of(const Invocation& call) {

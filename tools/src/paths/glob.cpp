@@ -1,8 +1,10 @@
 #include "paths/glob.hpp"
 
+#include <algorithm>
 #include <cctype>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 #include <re2/re2.h>
@@ -26,7 +28,8 @@ bool consume(std::string_view& text, std::string_view prefix) {
 /// Turns the body of a pattern into a regular expression.
 class Translator {
  public:
-  explicit Translator(std::string_view pattern) : rest_{pattern} {}
+  Translator(std::string_view pattern, Glob::Brackets brackets)
+      : rest_{pattern}, also_literal_{brackets == Glob::Brackets::also_literal} {}
 
   std::string translate() && {
     while (!rest_.empty()) {
@@ -38,7 +41,7 @@ class Translator {
         translate_one();
       }
     }
-    if (open_braces_ > 0) throw std::invalid_argument{R"(close its "{", or write "\{")"};
+    if (!open_groups_.empty()) throw std::invalid_argument{R"(close its "{", or write "\{")"};
     return std::move(out_);
   }
 
@@ -49,19 +52,53 @@ class Translator {
     } else if (consume(rest_, "?")) {
       out_ += "[^/]";
     } else if (consume(rest_, "[")) {
-      translate_class();
-    } else if (consume(rest_, "{")) {
+      also_literal_ ? translate_class_or_text() : translate_class();
+    } else if (rest_.starts_with('{') && (!also_literal_ || closes_its_brace())) {
+      open_groups_.push_back(rest_.data());
+      rest_.remove_prefix(1);
       out_ += "(?:";
-      ++open_braces_;
-    } else if (open_braces_ > 0 && consume(rest_, ",")) {
+    } else if (!open_groups_.empty() && consume(rest_, ",")) {
       out_ += '|';
       consume(rest_, " ");  // People type "{c, h}".
-    } else if (open_braces_ > 0 && consume(rest_, "}")) {
+    } else if (!open_groups_.empty() && consume(rest_, "}")) {
+      if (also_literal_ && open_groups_.size() == 1) add_text_since(open_groups_.back());
       out_ += ')';
-      --open_braces_;
+      open_groups_.pop_back();
     } else {
       translate_literal();
     }
+  }
+
+  [[nodiscard]] bool closes_its_brace() const {
+    int depth = 0;
+    return std::ranges::any_of(rest_, [&](char c) {
+      depth += static_cast<int>(c == '{') - static_cast<int>(c == '}');
+      return depth == 0;
+    });
+  }
+
+  /// As one more alternative.
+  void add_text_since(const char* start) {
+    out_ += '|' + RE2::QuoteMeta(std::string{start, rest_.data()});
+  }
+
+  /// What is no valid class, such as `[my-id]` or a lone `[`, is only text.
+  void translate_class_or_text() {
+    Translator attempt{rest_, Glob::Brackets::syntax};
+    bool is_class = false;
+    try {
+      attempt.translate_class();
+      is_class = RE2{attempt.out_, RE2::Quiet}.ok();
+    } catch (const std::invalid_argument&) {  // NOLINT(bugprone-empty-catch): it is text, then
+    }
+    if (!is_class) {
+      out_ += R"(\[)";
+      return;
+    }
+    const char* start = std::exchange(rest_, attempt.rest_).data() - 1;
+    out_ += "(?:" + attempt.out_;
+    add_text_since(start);
+    out_ += ')';
   }
 
   void translate_class() {
@@ -91,12 +128,14 @@ class Translator {
   }
 
   std::string_view rest_;
+  bool also_literal_;
   std::string out_;
   char previous_ = '/';
-  int open_braces_ = 0;
+  /// Where each `{` stands that has not been closed yet.
+  std::vector<const char*> open_groups_;
 };
 
-std::string to_expression(std::string_view pattern) {
+std::string to_expression(std::string_view pattern, Glob::Brackets brackets) {
   if (pattern.size() > max_pattern_bytes) throw std::invalid_argument{"keep it under 4096 bytes"};
   if (pattern.starts_with("~/") || fmt::format("/{}/", pattern).find("/../") != std::string::npos) {
     throw std::invalid_argument{R"(write it from the workspace's root, without "~" or "..")"};
@@ -106,18 +145,18 @@ std::string to_expression(std::string_view pattern) {
   const bool anchored = pattern.find('/') != std::string_view::npos;
   if (!consume(pattern, "./")) consume(pattern, "/");
   if (pattern.empty() || pattern == ".") throw std::invalid_argument{R"(write "*" for all files)"};
-  return fmt::format("(?s){}{}{}", anchored ? "" : any_folders, Translator{pattern}.translate(),
-                     folders_only ? "/.*" : "(?:/.*)?");
+  return fmt::format("(?s){}{}{}", anchored ? "" : any_folders,
+                     Translator{pattern, brackets}.translate(), folders_only ? "/.*" : "(?:/.*)?");
 }
 
 }  // namespace
 
-Glob::Glob(std::string_view pattern) {
+Glob::Glob(std::string_view pattern, Brackets brackets) {
   std::string_view body = trimmed(pattern);
   negated_ = consume(body, "!");
   text_ = body;
   try {
-    expression_ = std::make_shared<const RE2>(to_expression(body), RE2::Quiet);
+    expression_ = std::make_shared<const RE2>(to_expression(body, brackets), RE2::Quiet);
     if (!expression_->ok()) throw std::invalid_argument{expression_->error()};
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{

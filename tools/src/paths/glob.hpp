@@ -13,8 +13,14 @@ namespace tenter {
 /// One gitignore pattern, with `{a,b}` added. It matches a file, or any folder above the file.
 class Glob {
  public:
+  enum class Brackets {
+    syntax,
+    /// For a pattern that restricts: `app/[id]/**` also matches a folder of that very name.
+    also_literal,
+  };
+
   /// Throws `std::invalid_argument`, saying how to write the pattern.
-  explicit Glob(std::string_view pattern);
+  explicit Glob(std::string_view pattern, Brackets brackets = Brackets::syntax);
 
   /// `file` is relative to the folder that the pattern belongs to. A leading `!` is not applied.
   [[nodiscard]] bool matches(std::string_view file) const;

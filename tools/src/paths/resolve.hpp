@@ -4,8 +4,17 @@
 
 namespace tenter {
 
-/// `Workspace::resolve`, for a `root` that is known to be a workspace's.
+/// `Workspace::resolve`, for a `root` that is known to be a workspace's. A `~` is only a name.
 ResolvedPath resolve_path(const std::filesystem::path& root, std::string_view path,
                           bool fenced = false);
+
+/// Lets the tools that read reach `path`, which lies outside its workspace.
+inline void open_to_reading(ResolvedPath& path) {
+  path.root = "/";
+}
+
+inline bool is_opened_to_reading(const ResolvedPath& path) {
+  return path.root.native() == "/";
+}
 
 }  // namespace tenter

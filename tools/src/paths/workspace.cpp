@@ -3,10 +3,12 @@
 #include <stdexcept>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <tenter/tools/workspace.hpp>
 
 #include "paths/resolve.hpp"
+#include "process/environment.hpp"
 
 namespace tenter {
 namespace {
@@ -14,6 +16,21 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_symlinks = 40;  // as in Linux
+
+/// Taken as it is written, a path for a shell would make a folder named `~` or `$HOME`.
+std::string with_home_spelled_out(const fs::path& root, std::string_view path, bool fenced) {
+  static const RE2 for_a_shell{R"(~[a-z_][\w.-]*|\$[A-Z_]+|\$\{[A-Z_]+\}|%[A-Z]+%)"};
+  const std::string first{path.substr(0, path.find('/'))};
+  if (first == "~" || first == "$HOME" || first == "${HOME}") {
+    if (!fenced) return home_folder().append(path.substr(first.size()));
+  } else if (std::error_code missing; first == path || !RE2::FullMatch(first, for_a_shell) ||
+                                      exists(root / first, missing)) {
+    return std::string{path};
+  }
+  throw std::invalid_argument{fmt::format(
+      "{0} is not expanded here. Spell the path out, or write ./{0} for a folder of that name.",
+      first)};
+}
 
 }  // namespace
 
@@ -33,7 +50,8 @@ Workspace Workspace::fenced() const {
 }
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
-  return resolve_path(root_, path, fenced_);
+  if (path.find_first_of("~$%") != 0) return resolve_path(root_, path, fenced_);
+  return resolve_path(root_, with_home_spelled_out(root_, path, fenced_), fenced_);
 }
 
 ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced) {

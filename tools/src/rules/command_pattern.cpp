@@ -42,6 +42,16 @@ std::string normalised(std::string_view text, bool has_wildcards) {
   return out;
 }
 
+/// People carry the colon of `rm:*` over to the words before it. One in a URL, or that follows no
+/// word, is meant as it stands.
+std::string with_spaces_for_colons(std::string text) {
+  for (std::size_t i = 1; i + 1 < text.size(); ++i) {
+    if (text[i] == ':' && !holds(" *:", text[i - 1]) && !text.substr(i + 1, 2).starts_with("//"))
+      text[i] = ' ';
+  }
+  return text;
+}
+
 /// `pip3` is `pip`.
 std::string_view without_version(std::string_view program) {
   return program.substr(0, program.find_last_not_of("0123456789.") + 1);
@@ -78,6 +88,8 @@ std::string shape_of(std::span<const Word> words) {
 CommandPattern::CommandPattern(std::string_view text) : written_{trimmed(text)} {
   if (written_.ends_with(":*")) written_.replace(written_.size() - 2, 1, " ");
   pattern_ = normalised(written_, true);
+  if (const std::string spaced = with_spaces_for_colons(written_); spaced != written_)
+    spaced_ = std::make_shared<const CommandPattern>(spaced);
   const Words words = split({pattern_}, " ");
   if (words.empty() || holds_any(pattern_, "|!=")) return;
   program_ = words[0].text;
@@ -115,8 +127,12 @@ Match CommandPattern::catches(const Command& command) const {
     const bool is_exact = shape_.ends_with('$') && !holds(pattern_, " -");
     if (args.fit(shape_) && !(is_exact && args.has_options())) return Match::yes;
   }
+  if (spaced_ &&
+      (spaced_->catches(command) == Match::yes || spaced_->fits(with_spaces_for_colons(plain))))
+    return Match::yes;
   // A script that an interpreter runs has a name that is not known more often than not.
-  return !command.implied && could_fit(plain) ? Match::maybe : Match::no;
+  const bool could = could_fit(plain) || (spaced_ && spaced_->could_fit(plain));
+  return !command.implied && could ? Match::maybe : Match::no;
 }
 
 Match CommandPattern::catches(std::string_view code, const Analysis& analysis) const {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "shell/analysis.hpp"
 
 namespace tenter {
@@ -11,8 +13,8 @@ class CommandPattern {
  public:
   explicit CommandPattern(std::string_view text);
 
-  /// For a rule that restricts. It looks past variables, folders and git's own options, and takes
-  /// flags in any order. `maybe`: that depends on what is not known.
+  /// For a rule that restricts. It looks past variables, folders and git's own options, takes
+  /// flags in any order, and a colon for a space. `maybe`: that depends on what is not known.
   [[nodiscard]] Match catches(const shell::Command& command) const;
   /// For what one simple command cannot show, such as `curl * | sh`.
   [[nodiscard]] Match catches(std::string_view code, const shell::Analysis& analysis) const;
@@ -32,6 +34,8 @@ class CommandPattern {
   /// The same for `Arguments::fit`, after the program's name; empty if it cannot be put so.
   std::string program_;
   std::string shape_;
+  /// For one like `rm:-rf:*`: the same with spaces for its colons. Usually null.
+  std::shared_ptr<const CommandPattern> spaced_;
 };
 
 /// Which of `patterns` are needed to allow all that the analysis found, beside what only reads;

@@ -18,7 +18,7 @@ struct PathPattern::Parts {
 PathPattern::Parts PathPattern::parts_of(std::string_view text) {
   text = trimmed(text);
   if (text.starts_with('!'))
-    throw std::invalid_argument{R"(a rule cannot start with "!"; name only what it is for)"};
+    throw std::invalid_argument{R"(a path starts with "!" only in deny and ask, as an exception)"};
   Parts parts;
   if (text.starts_with("//") || text.starts_with("~/")) {
     parts.base = text.starts_with('~') ? home_folder() : "/";
@@ -31,16 +31,34 @@ PathPattern::Parts PathPattern::parts_of(std::string_view text) {
   return parts;
 }
 
-PathPattern::PathPattern(std::string_view text) : PathPattern{parts_of(text)} {}
+PathPattern::PathPattern(std::string_view text, const fs::path& folder, Glob::Brackets brackets)
+    : PathPattern{parts_of(text), folder, brackets} {}
 
-PathPattern::PathPattern(const Parts& parts) : base_{parts.base}, glob_{parts.glob} {
+PathPattern::PathPattern(const Parts& parts, fs::path folder, Glob::Brackets brackets)
+    : folder_{std::move(folder)},
+      base_{parts.base},
+      glob_{parts.glob, brackets},
+      takes_exceptions_{base_.empty() && !parts.glob.starts_with('/')},
+      names_folders_{parts.glob.ends_with('/') || parts.glob.ends_with("/**")} {
   if (parts.glob.ends_with("/**") && parts.glob.find('/') == parts.glob.size() - 3 &&
       !shell::one_of(parts.glob, "./*|/*"))
-    at_any_depth_.emplace("**/" + parts.glob);
+    at_any_depth_.emplace("**/" + parts.glob, brackets);
+}
+
+void PathPattern::add_exception(const Glob& exception) {
+  if (takes_exceptions_) exceptions_.push_back(exception);
 }
 
 fs::path PathPattern::base_in(const fs::path& root) const {
-  return shell::absolute_path(root.native(), base_.native());
+  return shell::absolute_path((folder_.empty() ? root : folder_).native(), base_.native());
+}
+
+bool PathPattern::excepts(const fs::path& file, const fs::path& base) const {
+  if (std::ranges::none_of(exceptions_, [&](const Glob& glob) { return glob.matches(file, base); }))
+    return false;
+  const fs::path parent = file.parent_path();
+  const Glob& glob = at_any_depth_ ? *at_any_depth_ : glob_;
+  return parent == base || !glob.matches(names_folders_ ? parent / "" : parent, base);
 }
 
 bool PathPattern::catches(const fs::path& file, const fs::path& root) const {
@@ -49,7 +67,7 @@ bool PathPattern::catches(const fs::path& file, const fs::path& root) const {
     return false;
   const Glob& glob = at_any_depth_ ? *at_any_depth_ : glob_;
   // With a slash, a folder matches a pattern for what it holds.
-  return glob.matches(file, base) || glob.matches(file / "", base);
+  return (glob.matches(file, base) || glob.matches(file / "", base)) && !excepts(file, base);
 }
 
 bool PathPattern::catches(const shell::FileUse& use, const fs::path& root) const {

@@ -28,7 +28,8 @@ bool is_tool_name(std::string_view name) {
 
 }  // namespace
 
-PermissionRule::PermissionRule(std::string_view text) : text_{trimmed(text)} {
+PermissionRule::PermissionRule(std::string_view text, const RuleContext& context)
+    : text_{trimmed(text)} {
   try {
     if (text_.size() > max_rule_bytes || shell::holds(text_, '\0'))
       throw std::invalid_argument{"keep it under 16 KiB, without NUL"};
@@ -45,17 +46,28 @@ PermissionRule::PermissionRule(std::string_view text) : text_{trimmed(text)} {
     if (one_of(tool_, "Read|Grep|Glob")) family_ = Family::read;
     if (one_of(tool_, "Edit|Write|MultiEdit|NotebookEdit")) family_ = Family::edit;
     if (fits(tool_, "mcp__*") && !fits(tool_, "mcp__*__*") && !tool_.ends_with('*')) tool_ += "__*";
-    if (has_specifier) read_specifier(trimmed(specifier.substr(0, specifier.size() - 1)));
+    if (has_specifier) read_specifier(trimmed(specifier.substr(0, specifier.size() - 1)), context);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{
         fmt::format("\"{}\" is not a valid rule: {}", preview(text_), error.what())};
   }
 }
 
-void PermissionRule::read_specifier(std::string_view specifier) {
+void PermissionRule::add_exception(const PermissionRule& exception) {
+  if (path_ && family_ == exception.family_) path_->add_exception(exception.exception_.value());
+}
+
+void PermissionRule::read_specifier(std::string_view specifier, const RuleContext& context) {
+  using List = RuleContext::List;
   if (specifier.empty()) throw std::invalid_argument{"fill the parentheses, or leave them out"};
   if (family_ != Family::other) {
-    path_.emplace(specifier);
+    const auto brackets =
+        context.list == List::allow ? Glob::Brackets::syntax : Glob::Brackets::also_literal;
+    if (specifier.starts_with('!') && context.list == List::deny_or_ask) {
+      exception_.emplace(specifier, brackets);
+    } else {
+      path_.emplace(specifier, context.folder, brackets);
+    }
   } else if (specifier == "*") {
     return;
   } else if (tool_ == "Bash" &&

@@ -7,11 +7,24 @@
 
 namespace tenter {
 
+/// Where a rule stands.
+struct RuleContext {
+  enum class List { none, allow, deny_or_ask };
+
+  /// Where its path starts. Empty: at the call's workspace.
+  std::filesystem::path folder;
+  List list = List::none;
+};
+
 /// One rule in Claude Code's syntax, such as `Bash(git *)`, `Edit(src/**)` or `mcp__db__*`.
 class PermissionRule {
  public:
   /// Throws `std::invalid_argument`, saying how to write it.
-  explicit PermissionRule(std::string_view text);
+  explicit PermissionRule(std::string_view text, const RuleContext& context = {});
+
+  /// Whether it is one like `Read(!sample.env)`, which only `add_exception` has a use for.
+  [[nodiscard]] bool is_exception() const { return exception_.has_value(); }
+  void add_exception(const PermissionRule& exception);
 
   [[nodiscard]] const std::string& text() const { return text_; }
 
@@ -34,7 +47,7 @@ class PermissionRule {
  private:
   enum class Family { other, read, edit };
 
-  void read_specifier(std::string_view specifier);
+  void read_specifier(std::string_view specifier, const RuleContext& context);
   [[nodiscard]] Match catches_commands(const Invocation& call) const;
   [[nodiscard]] bool catches_argument(const Invocation& call) const;
   [[nodiscard]] bool is_about(std::string_view tool, const shell::FileUse& use) const;
@@ -45,6 +58,7 @@ class PermissionRule {
   Family family_ = Family::other;
   std::optional<CommandPattern> command_;
   std::optional<PathPattern> path_;
+  std::optional<Glob> exception_;
   /// `name:value`, or any argument's value.
   std::string argument_;
 };

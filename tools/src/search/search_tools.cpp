@@ -7,6 +7,7 @@
 
 #include "core/oversight.hpp"
 #include "paths/glob.hpp"
+#include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
 #include "search/ripgrep.hpp"
 #include "standard/builtin_tools.hpp"
@@ -116,9 +117,19 @@ class Listing {
 /// A command could swap a folder for a symlink while ripgrep walks it. That matters where the
 /// sandbox hides other people's files, and is elsewhere not worth its time.
 Task<std::string> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
-  if (is_strict(sandbox))
+  const ResolvedPath& start = call.effects().reads.front();
+  if (start.root != root_of(call)) {
+    // A skill's folder: no command can change it, and a home folder's `.gitignore` is not about it.
+    query.arguments.emplace_back("--no-ignore-parent");
+  } else if (is_strict(sandbox)) {
     query.run = [&](ProcessOptions rg) { return run_confined(sandbox, call, std::move(rg)); };
-  return run_ripgrep(call.effects().reads.front(), std::move(query));
+  }
+  return run_ripgrep(start, std::move(query));
+}
+
+/// As the model can pass it to another tool.
+std::string name_of(std::string_view file, const ResolvedPath& start) {
+  return (is_opened_to_reading(start) ? "/" : "") + std::string{file};
 }
 
 Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
@@ -137,7 +148,8 @@ Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
         const std::string_view file = take_field(record, {"\0", 1});
         // A notice about a binary file has no NUL, and so is all "file".
         return !filter.accepts(file) || concealment.hides(file) ||
-               matches.add(fmt::format("{}{}{}", file, record.empty() ? "" : ":", record));
+               matches.add(
+                   fmt::format("{}{}{}", name_of(file, start), record.empty() ? "" : ":", record));
       }};
   const std::string complaint = co_await run_for(call, sandbox, std::move(query));
   co_return concealment.noted_in(std::move(matches).finish("matches", complaint));
@@ -150,7 +162,7 @@ Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   Listing files{max_listed_files};
   RipgrepQuery query{
       .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
-        return !filter.accepts(file) || concealment.hides(file) || files.add(file);
+        return !filter.accepts(file) || concealment.hides(file) || files.add(name_of(file, start));
       }};
   const std::string complaint = co_await run_for(call, sandbox, std::move(query));
   co_return concealment.noted_in(std::move(files).finish("files", complaint));

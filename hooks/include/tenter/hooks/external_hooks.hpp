@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,7 +44,17 @@ struct ExternalHookSpec {
   std::string name;
   /// Its `if`: see `HookOptions::condition`.
   std::string condition;
+  /// Its `CLAUDE_PROJECT_DIR`: where it runs, and where the paths of its `if` start. Absolute, with
+  /// symlinks resolved. Empty: the workspace.
+  std::filesystem::path directory;
+  /// Variables for its program, on top of this process's.
+  std::map<std::string, std::string> environment;
 };
+
+/// A script that the handler's command would run in `workspace`, and that does not exist; or an
+/// empty path. Blocks.
+std::filesystem::path missing_script(const ExternalHookSpec& spec,
+                                     const std::filesystem::path& workspace);
 
 struct ExternalHookOptions {
   /// Where workers start, and commands of a session that has no workspace. Empty: the current

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
@@ -30,11 +31,21 @@ std::string_view to_string(PermissionMode mode);
 /// The reverse, in any letter case.
 std::optional<PermissionMode> parse_permission_mode(std::string_view name);
 
+/// The rules of one settings file. A `!` rule makes an exception to no other file's.
+struct ScopedRules {
+  std::vector<std::string> allow;
+  std::vector<std::string> ask;
+  std::vector<std::string> deny;
+  /// Where their paths start: absolute, with symlinks resolved. Empty: at each call's workspace.
+  std::filesystem::path folder;
+};
+
 /// In Claude Code's syntax, such as `Bash(git *)`, `Edit(src/**)` or `mcp__db__*`.
 struct PermissionRules {
   std::vector<std::string> allow;
   std::vector<std::string> ask;
   std::vector<std::string> deny;
+  std::vector<ScopedRules> scoped;
 };
 
 /// The guard's decision on one call.

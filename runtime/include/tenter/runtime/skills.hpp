@@ -14,11 +14,12 @@ namespace tenter {
 /// Instructions for one kind of task, which the model reads only when it needs them. They are
 /// text, and grant nothing.
 struct Skill {
-  /// Up to 64 lower-case letters and digits, with single hyphens between them.
+  /// Up to 64 characters, with no capital letter, space, quote, slash or angle bracket.
   std::string name;
   std::string description;
   std::string body;
-  /// Where the files that `body` names are; may be empty.
+  /// Where the files that `body` names are, with symlinks resolved; may be empty. Once the model
+  /// has the skill, `read_file`, `list_files` and `search` reach them even outside the workspace.
   std::filesystem::path folder;
   /// The model is not told of it, so only a person can select it.
   bool user_only = false;
@@ -42,8 +43,9 @@ class SkillSet {
   /// Of two with one name, the first counts. Throws `std::invalid_argument` for a bad name.
   explicit SkillSet(std::vector<Skill> skills = {});
 
-  /// Reads each `NAME/SKILL.md` under `.agents/skills` and `.claude/skills`, from the workspace up
-  /// to its repository's root, and then the user's. Blocks. A broken one gets a warning.
+  /// Reads each `NAME/SKILL.md` under `.agents/skills` and `.claude/skills`, also in group folders,
+  /// from the workspace up to its repository's root, and then the user's. Blocks. A broken one gets
+  /// a warning.
   explicit SkillSet(const Workspace& workspace, const SkillOptions& options = {});
 
   /// In order of name.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,9 @@ struct Formatter {
   std::vector<std::string> command;
   /// Pass over it quietly where it is not installed, rather than report that.
   bool optional = false;
+  /// Stands in for the workspace as the folder where the glob starts and the command runs. It is
+  /// the workspace or a folder above it, with symlinks resolved; or empty.
+  std::filesystem::path folder;
 };
 
 struct FormatOptions {

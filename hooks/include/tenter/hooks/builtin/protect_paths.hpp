@@ -16,6 +16,8 @@ struct ProtectedPath {
   std::string advice;
   /// A command made only of these, such as `npm install *`, may change the file.
   std::vector<std::string> except_commands;
+  /// Where the pattern starts: absolute, with symlinks resolved. Empty: at the workspace.
+  std::filesystem::path folder;
 };
 
 struct ProtectionOptions {
