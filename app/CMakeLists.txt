@@ -23,6 +23,7 @@ add_library(tenter_app STATIC
   src/commands/import.cpp
   src/commands/keys.cpp
   src/commands/mcp_list.cpp
+  src/commands/piped_input.cpp
   src/commands/rehearsal.cpp
   src/commands/run.cpp
   src/commands/serve.cpp
@@ -51,6 +52,7 @@ add_library(tenter_app STATIC
   src/server/tenant_folders.cpp
   src/server/tenant_servers.cpp
   src/server/volume.cpp
+  src/settings/claude_entries.cpp
   src/settings/folders.cpp
   src/settings/guard_entries.cpp
   src/settings/hook_entries.cpp

@@ -1,4 +1,5 @@
 target_sources(tenter-tests PRIVATE
+  claude_settings_test.cpp
   crash_test.cpp
   guards_test.cpp
   history_test.cpp
@@ -11,4 +12,5 @@ target_sources(tenter-tests PRIVATE
   serve_limits_test.cpp
   serve_test.cpp
   settings_test.cpp
+  subfolder_test.cpp
   terminal_test.cpp)

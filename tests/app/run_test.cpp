@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "support/program.hpp"
-#include "support/test_server.hpp"
+#include "app/decisions.hpp"
+#include "support/served.hpp"
 
 namespace tenter::test {
 namespace {
@@ -52,6 +52,76 @@ TEST_CASE("the command talks to a server with the key and hides it from commands
   CHECK_THAT(last.head, has("Bearer sk-secret"));
   CHECK_THAT(last.body, has(R"("model":"a:b")") && has(R"("content":"From stdin")") &&
                             has("TENTER_MODEL") && !has("sk-secret"));
+}
+
+TEST_CASE("piped input is added to the prompt") {
+  const TestServer server{in_turn({text_reply("Done.")})};
+  const Cli cli;
+  const auto [producer, flag, prompt, warning] =
+      GENERATE(table<std::string, std::string, std::string, std::string>({
+          {R"(printf '\357\273\277a\n'; sleep 0.1; printf 'caf\351')", "",
+           "Explain.\n\n<stdin>\na\ncaf\uFFFD\n</stdin>", ""},
+          {"echo", "", "Explain.", ""},
+          {"until test -e ended; do sleep 0.1; done", "", "Explain.", "--wait-for-stdin"},
+          {"sleep 3.5; echo a", "--wait-for-stdin", "Explain.\n\n<stdin>\na\n</stdin>", ""},
+      }));
+  const std::string script = fmt::format(
+      R"(cd "$1"; ({}) | ("$0" run Explain. --model openai:m --base-url {} {}; touch ended))",
+      producer, server.url(), flag);
+  const Finished run =
+      Program{{"bash", "-c", script, TENTER_PROGRAM, cli.workspace.root()}, cli.options}.finish();
+  CHECK(json::parse(server.requests().at(0).body).at_pointer("/messages/1/content") ==
+        prompt.c_str());
+  CHECK_THAT(run.err, has(warning));
+  if (warning.empty()) CHECK_THAT(run.err, !has("warning"));
+}
+
+TEST_CASE("the model reads the files of a skill that it has loaded, and no others") {
+  const Cli cli;
+  for (const char* name : {"store/pdf", ".claude/skills/csv"}) {
+    cli.home.write(name + "/SKILL.md"s, "---\ndescription: A.\n---\nBody.");
+    cli.home.write(name + "/docs/forms.md"s, "FORMS");
+  }
+  for (const char* file :
+       {"store/pdf-2/a", "store/pdf/.env", "store/pdf/a.log", "store/pdf/.git/a"})
+    cli.home.write(file, "FORMS HIDDEN");
+  cli.home.write(".gitignore", "*");
+  fs::create_symlink(cli.home / "store/pdf", cli.home / ".claude/skills/pdf");
+  fs::create_symlink("../pdf-2", cli.home / "store/pdf/out");
+  cli.workspace.write(".claude/settings.json", R"j({"permissions": {"deny": ["Read(*.log)"]}})j");
+  const std::string pdf = cli.home / "store/pdf/";
+  const std::string forms = pdf + "docs/forms.md";
+  const auto results_of = [&](const Strings& calls, Strings flags) {
+    flags.insert(flags.end(), {"--output", "stream-json"});
+    const Finished run = cli.run_script(script_of(calls), flags);
+    CHECK_THAT(run.out, !has("HIDDEN"));
+    return of_type(json_lines(run.out), "tool_finished");
+  };
+
+  Strings calls{read_call(forms),
+                R"("tool": "load_skill", "args": {"name": "PDF"})",
+                read_call("~/.claude/skills/pdf/docs/forms.md"),
+                read_call(pdf, "list_files"),
+                R"("tool": "search", "args": {"pattern": "FORMS", "path": ")" + pdf + "\"}",
+                read_call(pdf + "out/a"),
+                read_call(pdf + "../pdf-2/a"),
+                read_call(pdf + ".git/a"),
+                read_call("~/.claude/skills/csv/docs/forms.md"),
+                write_call(forms),
+                read_call(pdf + "a.log"),
+                read_call(pdf + ".env")};
+  const auto first = results_of(calls, {});
+  CHECK(texts_at(first, "outcome") == Strings{"error", "ok", "ok", "ok", "ok", "error", "error",
+                                              "error", "error", "error", "denied", "denied"});
+  CHECK(first.at(2).at("result") == "FORMS");
+  CHECK_THAT(text_at(first.at(3), "result"), has(forms));
+  CHECK_THAT(text_at(first.at(4), "result"), has(forms + ":1:FORMS"));
+  CHECK_THAT(cli.tenter({"audit", cli.latest(), "--json"}).out, has('"' + pdf + "docs/forms.md"));
+
+  calls.assign(calls.size() + 2, read_call(forms));
+  CHECK(results_of(calls, {"--continue"}).at(0).at("result") == "FORMS");
+  CHECK(results_of({read_call(forms)}, {"--skill", "pdf"}).at(0).at("result") == "FORMS");
+  CHECK(results_of({read_call(forms)}, {}).at(0).at("outcome") == "error");
 }
 
 TEST_CASE("the exit code is the same for every output") {

@@ -73,21 +73,41 @@ TEST_CASE("a path is protected though it is typed loosely") {
 
 TEST_CASE("settings that cannot take effect get a warning") {
   const Cli cli;
-  cli.workspace.write(".git/HEAD", "");
   cli.workspace.write(
       ".tenter/settings.json",
       R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "src/g.sh"}]}]}})");
   cli.workspace.write("src/g.sh", "#!/bin/sh\r\nexit 2\r\n");
   fs::permissions(cli.workspace / "src/g.sh", fs::perms::owner_all);
-  CHECK_THAT(cli.tenter({"hooks", "list", "--trust"}).err,
-             has("src/g.sh has Windows line ends") && !has("subfolder"));
-  Program below{{TENTER_PROGRAM, "hooks", "list", "--workspace", cli.workspace / "src"},
-                cli.options};
-  CHECK_THAT(below.finish().err, has(".tenter/settings.json does not apply in a subfolder"));
-  Program named{{TENTER_PROGRAM, "hooks", "list", "--workspace", cli.workspace / "src",
-                 "--settings", cli.workspace / "src/../.tenter/settings.json"},
-                cli.options};
-  CHECK(named.finish().err == "");
+  CHECK_THAT(cli.tenter({"hooks", "list", "--trust"}).err, has("src/g.sh has Windows line ends"));
+}
+
+TEST_CASE("a path with brackets or braces is protected as it is spelt") {
+  const Cli cli;
+  cli.workspace.write(".tenter/settings.json",
+                      R"({"protect": [{"path": "app/[locale]/*.[jt]s"}, {"path": "{{name}}/"}]})");
+  const std::string script = script_of(
+      {write_call("app/[locale]/a.ts"), write_call("{{name}}/a"), write_call("app/[locale]/a.md")});
+  CHECK(outcomes_of(cli.run_script(script, {"--output", "stream-json"})) ==
+        Strings{"skipped", "skipped", "denied"});
+}
+
+TEST_CASE("a path from the home folder means that folder, and makes none in the workspace") {
+  Cli cli;
+  const Strings flags{"--permission-mode", "acceptEdits", "--output", "stream-json"};
+  const std::string script =
+      script_of({write_call("~/a"), write_call("$HOME/b"), write_call("${HOME}/c"),
+                 write_call("~root/d"), write_call("$TMPDIR/e")});
+  const Finished run = cli.run_script(script, flags);
+  CHECK(outcomes_of(run) == Strings(5, "error"));
+  CHECK_THAT(run.out, has((cli.home / "a").string() + " is outside the workspace"));
+  CHECK(fs::is_empty(cli.workspace.root()));
+
+  cli.options.environment = {"HOME=" + cli.workspace.root().string(),
+                             "TENTER_STATE_DIR=" + cli.home.root().string()};
+  cli.run_script(script_of({write_call("~/a"), write_call("./~/b"), write_call("$id/c"),
+                            write_call("~$d.docx")}),
+                 flags);
+  for (const char* file : {"a", "~/b", "$id/c", "~$d.docx"}) CHECK(cli.workspace.contains(file));
 }
 
 TEST_CASE("a mistake in settings names the file and the key or line") {

@@ -112,7 +112,9 @@ void add_flags(Flags& flags, SessionRequest& request) {
 
 void add_flags(Flags& flags, RunRequest& request) {
   flags.text("prompt", request.prompt, "TEXT",
-             "The task; - reads it from stdin. Optional when going on with a session");
+             "The task, to which piped input is added. Optional when going on with a session");
+  flags.toggle("--wait-for-stdin", request.waits_for_stdin,
+               "Read piped input to its end, however long it is silent");
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       .one_of({"text", "json", "stream-json"})
       .shows_default();

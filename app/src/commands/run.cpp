@@ -6,6 +6,7 @@
 #include <tenter/llm/scripted_model.hpp>
 
 #include "commands/exit_code.hpp"
+#include "commands/piped_input.hpp"
 #include "settings/folders.hpp"
 #include "settings/json_file.hpp"
 #include "terminal/line_reader.hpp"
@@ -15,9 +16,22 @@
 namespace tenter::app {
 namespace {
 
-std::string read_prompt(std::string prompt) {
-  if (prompt == "-") prompt = read_text(stdin, "the prompt", max_prompt_bytes);
-  if (prompt.find_first_not_of(" \t\r\n") == std::string::npos) {
+bool is_blank(const std::string& text) {
+  return text.find_first_not_of(" \t\r\n") == std::string::npos;
+}
+
+/// The argument, and after it what is piped in.
+std::string read_prompt(const RunRequest& request) {
+  std::string prompt = request.prompt;
+  if (prompt == "-") {
+    prompt = read_text(stdin, "the prompt", max_prompt_bytes);
+  } else if (const std::string piped = read_piped_input(request.waits_for_stdin);
+             !is_blank(piped)) {
+    prompt = is_blank(prompt) ? piped
+                              : fmt::format("{}\n\n<stdin>\n{}{}</stdin>", prompt, piped,
+                                            piped.ends_with('\n') ? "" : "\n");
+  }
+  if (is_blank(prompt) && !(request.prompt.empty() && request.session.takes_up_a_session())) {
     throw UsageError{
         R"(there is no prompt. Give the task, as in: tenter run "Fix the failing test")"};
   }
@@ -59,7 +73,7 @@ int run_once(const RunRequest& request, const Agent& agent, StoredSessions& stor
 int start(const RunRequest& request) {
   const AgentChoice& choice = request.session.agent;
   const Agent agent{choice, Workspace{workspace_named(choice.settings.workspace)}};
-  std::string prompt = read_prompt(request.prompt);
+  std::string prompt = read_prompt(request);
   StoredSessions stored{{.state_dir = choice.settings.state_dir}, StoredSessions::Use::store};
   AgentState state{std::move(prompt), {.journal = stored.journal, .workspace = agent.workspace()}};
   return run_once(request, agent, stored, state);
@@ -74,7 +88,7 @@ int show_last_result(const RunRequest& request, StoredSessions& stored, AgentSta
 }
 
 int resume(const RunRequest& request) {
-  const std::string prompt = request.prompt.empty() ? "" : read_prompt(request.prompt);
+  const std::string prompt = read_prompt(request);
   StoredSessions stored{{.state_dir = request.session.agent.settings.state_dir}};
   AgentState state = request.session.take_up(stored);
   if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);

@@ -22,6 +22,7 @@ struct RunRequest {
   SessionRequest session;
   std::string prompt;
   std::string output = "text";
+  bool waits_for_stdin = false;
 };
 
 /// `tenter run`.

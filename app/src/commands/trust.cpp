@@ -13,6 +13,8 @@
 namespace tenter::app {
 namespace {
 
+using Folders = std::vector<std::filesystem::path>;
+
 void print_offer(const Settings& settings) {
   Screen& out = Screen::out();
   std::filesystem::path file;
@@ -27,30 +29,53 @@ void print_offer(const Settings& settings) {
     out.write(fmt::format("  {}  {}\n", printable_line(path), preview(digest, 12)));
 }
 
+/// Returns whether any was trusted.
+bool revoke(const Folders& folders, const std::filesystem::path& state) {
+  bool was_trusted = false;
+  for (const auto& folder : folders) {
+    if (!TrustRecord{state, folder}.remove()) continue;
+    was_trusted = true;
+    Screen::out().write(fmt::format("{} is no longer trusted.\n", printable_line(folder.string())));
+  }
+  return was_trusted;
+}
+
+/// Returns whether any has settings.
+bool trust(const Folders& folders, const std::filesystem::path& state) {
+  // A mistake in one folder leaves all as they were.
+  std::map<std::filesystem::path, FolderOffer> offers;
+  for (const auto& folder : folders) offers.emplace(folder, read_folder_offer(folder));
+  bool has_settings = false;
+  for (const auto& [folder, offer] : offers) {
+    const TrustRecord record{state, folder};
+    if (offer.files.empty()) {
+      std::ignore = record.remove();
+      continue;
+    }
+    has_settings = true;
+    log_warnings(offer.settings);
+    print_offer(offer.settings);
+    record.save(offer.files);
+    Screen::out().write(
+        fmt::format("Trusted {}, until these files change. To take it back, add --revoke.\n",
+                    printable_line(folder.string())));
+  }
+  return has_settings;
+}
+
 }  // namespace
 
 int trust_command(const TrustRequest& request) {
   if (std::getenv("TENTER_STEP"))
     throw UsageError{"an agent cannot change what is trusted. Ask the user to run tenter trust."};
   const Workspace workspace{workspace_named(request.settings.workspace)};
-  const TrustRecord record{state_folder(request.settings.state_dir), workspace.root()};
-  const std::string name = printable_line(workspace.root().string());
-  Screen& out = Screen::out();
-  if (request.revoke) {
-    out.write(fmt::format("{} {} trusted.\n", name, record.remove() ? "is no longer" : "was not"));
-    return exit_success;
+  const Folders folders = settings_folders(workspace.root());
+  const auto state = state_folder(request.settings.state_dir);
+  if (!(request.revoke ? revoke(folders, state) : trust(folders, state))) {
+    Screen::out().write(
+        fmt::format("{} {}.\n", printable_line(workspace.root().string()),
+                    request.revoke ? "was not trusted" : "has no settings to trust"));
   }
-  const WorkspaceOffer offer = read_workspace_offer(workspace);
-  if (offer.files.empty()) {
-    std::ignore = record.remove();
-    out.write(fmt::format("{} has no settings to trust.\n", name));
-    return exit_success;
-  }
-  log_warnings(offer.settings);
-  print_offer(offer.settings);
-  record.save(offer.files);
-  out.write(
-      fmt::format("Trusted {}, until these files change. To take it back, add --revoke.\n", name));
   return exit_success;
 }
 

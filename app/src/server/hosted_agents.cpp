@@ -17,26 +17,31 @@ struct Kit {
   Kit(std::shared_ptr<const Policy> operators, const std::filesystem::path& folder)
       : policy{std::move(operators)},
         workspace{Workspace{folder}.fenced()},
-        rules{workspace, {.workspace_only = true}},
         skills{workspace, {.workspace_only = true}} {
-    for (const auto* warnings : {&rules.warnings(), &skills.warnings()}) {
+    if (std::optional<Settings> own = load_restrictions(workspace)) restrict_by(*own);
+    rules.emplace(workspace, ProjectRuleOptions{.workspace_only = true,
+                                                .guard = guard ? &*guard : &policy->guard()});
+    for (const auto* warnings : {&rules->warnings(), &skills.warnings()}) {
       for (const std::string& warning : *warnings) spdlog::warn("{}", warning);
     }
-    std::optional<Settings> own = load_restrictions(workspace);
-    if (!own) return;
-    log_warnings(*own);
+  }
+
+  void restrict_by(Settings& own) {
+    log_warnings(own);
     PermissionRules all = policy->settings().rules;
-    all.ask.insert(all.ask.end(), own->rules.ask.begin(), own->rules.ask.end());
-    all.deny.insert(all.deny.end(), own->rules.deny.begin(), own->rules.deny.end());
-    guard.emplace(policy->settings().permission_mode, Approver{}, all);
-    if (own->protect.empty()) return;
-    own->state_folder = policy->settings().state_folder;
-    protection = protection_of(*own);
+    all.scoped.insert(all.scoped.end(), own.rules.scoped.begin(), own.rules.scoped.end());
+    PermissionMode mode = policy->settings().permission_mode;
+    if (mode == PermissionMode::bypass && !own.bypass_forbidden_by.empty())
+      mode = PermissionMode::standard;
+    guard.emplace(mode, Approver{}, all);
+    if (own.protect.empty()) return;
+    own.state_folder = policy->settings().state_folder;
+    protection = protection_of(own);
   }
 
   std::shared_ptr<const Policy> policy;
   Workspace workspace;
-  ProjectRules rules;
+  std::optional<ProjectRules> rules;
   SkillSet skills;
   ContextManager context;
   std::optional<PermissionGuard> guard;
@@ -95,7 +100,7 @@ Task<Equipment> HostedAgents::equip(std::filesystem::path workspace) {
   options.permission_guard = kit->guard ? &*kit->guard : &policy.guard();
   options.hook_manager = kit->hooks ? &*kit->hooks : &policy.hooks();
   options.context_manager = &kit->context;
-  options.project_rules = &kit->rules;
+  options.project_rules = &*kit->rules;
   options.skills = &kit->skills;
   options.snapshots = policy.settings().snapshots ? &snapshots_ : nullptr;
   kit->servers = servers;

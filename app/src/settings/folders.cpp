@@ -1,5 +1,8 @@
 #include "settings/folders.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cstdlib>
 
 #include "commands/exit_code.hpp"
@@ -19,6 +22,27 @@ fs::path repository_around(const fs::path& folder) {
     if (std::error_code hidden; exists(at / ".git", hidden)) return at;
   }
   return folder;
+}
+
+std::vector<fs::path> settings_folders(const fs::path& workspace) {
+  const auto owner_of = [](const fs::path& path) {
+    struct stat status{};
+    return ::lstat(path.c_str(), &status) == 0 ? status.st_uid : ::geteuid();
+  };
+  std::vector folders{workspace};
+  const fs::path top = repository_around(workspace);
+  if (top == workspace) return folders;
+  // Anyone can make /tmp/.git.
+  if (const uid_t owner = owner_of(top / ".git");
+      owner != ::geteuid() && owner != owner_of(workspace) && owner != owner_of(top))
+    return folders;
+  while (folders.front() != top) folders.insert(folders.begin(), folders.front().parent_path());
+  return folders;
+}
+
+fs::path claude_folder() {
+  if (const char* named = std::getenv("CLAUDE_CONFIG_DIR"); named && *named == '/') return named;
+  return home_folder().empty() ? fs::path{} : home_folder() / ".claude";
 }
 
 std::string with_home(const std::string& path) {

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <string>
+#include <vector>
 
 namespace tenter::app {
 
@@ -11,6 +12,13 @@ std::filesystem::path home_folder();
 /// The root of the git repository below the home folder that has `folder`; or else `folder`.
 /// Blocks.
 std::filesystem::path repository_around(const std::filesystem::path& folder);
+
+/// The folders whose settings apply in `workspace`: from the root of its repository down to it. As
+/// in git, a repository that belongs to a stranger does not count. Blocks.
+std::vector<std::filesystem::path> settings_folders(const std::filesystem::path& workspace);
+
+/// Where Claude Code keeps the user's own files; empty if nothing says where.
+std::filesystem::path claude_folder();
 
 /// `path` with a leading `~/` spelled out.
 std::string with_home(const std::string& path);

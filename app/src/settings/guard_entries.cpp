@@ -28,19 +28,57 @@ void require_plain(const Field& field) {
     field.reject("leave out the inner quotes");
 }
 
-/// Nothing for a rule that Claude Code may understand, and that could only have allowed more.
-std::optional<std::string> read_rule(const Field& field, bool may_drop, Settings& settings) {
-  if (!may_drop) require_plain(field);
-  std::string rule = field.text();
+/// What is wrong with a rule in that list; usually nothing.
+std::string problem_with(const std::string& rule, bool allows) {
   try {
-    std::ignore = PermissionGuard{PermissionMode::standard, {}, {.deny = {rule}}};
-    return rule;
+    PermissionRules rules;
+    (allows ? rules.allow : rules.deny).push_back(rule);
+    std::ignore = PermissionGuard{PermissionMode::standard, {}, rules};
+    return {};
   } catch (const std::invalid_argument& error) {
-    if (!may_drop) field.reject(error.what());
-    settings.warnings.push_back(
-        fmt::format("{}: {}. It allows nothing.", field.place(), error.what()));
-    return std::nullopt;
+    return error.what();
   }
+}
+
+/// For a rule whose path is no pattern: rules for that very path, and for what its writer meant if
+/// that is a Windows path or has `..` in it.
+Strings rules_for_exact_path(const std::string& rule) {
+  static const RE2 path_rule{R"((?s)\s*((?i:read|edit|write|multiedit|grep|glob))\s*\((.+)\)\s*)"};
+  static const RE2 syntax{R"([\\*?\[{])"};
+  std::string tool;
+  std::string path;
+  if (!RE2::FullMatch(rule, path_rule, &tool, &path)) return {};
+  std::string exact = path;
+  RE2::GlobalReplace(&exact, syntax, R"(\\\0)");
+  std::ranges::replace(path, '\\', '/');
+  // The second slash of `//x` counts.
+  const std::size_t start = path.starts_with("//") ? 1 : 0;
+  path =
+      path.substr(0, start) + std::filesystem::path{path.substr(start)}.lexically_normal().native();
+  Strings rules{fmt::format("{}({})", tool, exact), fmt::format("{}({})", tool, path)};
+  std::erase_if(rules, [](const std::string& one) { return !problem_with(one, false).empty(); });
+  return rules;
+}
+
+/// A rule that Claude Code would load does not stop Tenter either.
+Strings read_rule(const Field& field, Dialect dialect, bool allows, Settings& settings) {
+  const bool is_claudes = dialect == Dialect::claude;
+  if (!allows || !is_claudes) require_plain(field);
+  const std::string problem = problem_with(field.text(), allows);
+  if (problem.empty()) return {field.text()};
+  Strings instead = allows ? Strings{} : rules_for_exact_path(field.text());
+  if (!is_claudes || (!allows && instead.empty())) field.reject(problem);
+  settings.warnings.push_back(fmt::format(
+      "{}: {}. {}.", field.place(), problem,
+      allows ? "It allows nothing" : fmt::format("It is read as {}", fmt::join(instead, " and "))));
+  return instead;
+}
+
+void merge_bypass_ban(const Field& field, Settings& settings) {
+  if (field.value() == false) return;
+  if (field.value() != true && !iequals(field.text(), "disable"))
+    field.reject(R"(use "disable", or leave this out)");
+  settings.bypass_forbidden_by = field.place();
 }
 
 /// A slip in a tool's name would leave the rule guarding nothing.
@@ -55,14 +93,15 @@ void require_known_tool(const Field& rule) {
       "mcp__SERVER");
 }
 
-std::vector<std::filesystem::path> read_paths(const Field& list) {
+std::vector<std::filesystem::path> read_paths(const Field& list,
+                                              const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> paths;
   for (const Field& item : list.items()) {
     const std::string text = item.text();
     if (text.empty() || text.find_first_of(std::string{"*$"} + '\0') != std::string::npos ||
         with_home(text).starts_with('~'))
       item.reject("give one folder or file, absolute or from ~/ or the workspace, with no * or $");
-    paths.emplace_back(with_home(text));
+    paths.push_back(folder / with_home(text));
   }
   return paths;
 }
@@ -86,13 +125,14 @@ SandboxMode read_mode(const Field& field) {
 
 }  // namespace
 
-void merge_protect(const Field& list, const Admits& admits, Settings& settings) {
+void merge_protect(const Field& list, const std::filesystem::path& folder, const Admits& admits,
+                   Settings& settings) {
   for (const Field& entry : list.items()) {
     entry.allow_only({"path", "message", "exceptCommands"});
     const Field path = entry.at("path");
     require_plain(path);
     const auto message = entry.find("message");
-    ProtectedPath rule{path.text(), message ? message->text() : ""};
+    ProtectedPath rule{path.text(), message ? message->text() : "", {}, folder};
     path.checked([&] { return protect_paths_hook({rule}); });
     if (const auto commands = entry.find("exceptCommands");
         commands && !commands->texts().empty()) {
@@ -105,20 +145,23 @@ void merge_protect(const Field& list, const Admits& admits, Settings& settings) 
   }
 }
 
-void merge_rules(const Field& permissions, Dialect dialect, const Admits& admits,
+void merge_rules(const Field& permissions, const SettingsFile& file, const Admits& admits,
                  Settings& settings) {
-  permissions.reject_misspelt({"allow", "ask", "deny", "defaultMode"});
-  for (const auto& [key, list] : {std::pair{"allow", &settings.rules.allow},
-                                  {"ask", &settings.rules.ask},
-                                  {"deny", &settings.rules.deny}}) {
+  permissions.reject_misspelt(
+      {"allow", "ask", "deny", "defaultMode", "disableBypassPermissionsMode"});
+  if (const auto ban = permissions.find("disableBypassPermissionsMode"))
+    merge_bypass_ban(*ban, settings);
+  ScopedRules& scoped = settings.rules.scoped.emplace_back();
+  scoped.folder = file.folder;
+  for (const auto& [key, list] :
+       {std::pair{"allow", &scoped.allow}, {"ask", &scoped.ask}, {"deny", &scoped.deny}}) {
     const auto field = permissions.find(key);
     if (!field) continue;
-    const bool allows = list == &settings.rules.allow;
+    const bool allows = list == &scoped.allow;
     Strings rules;
     for (const Field& item : field->items()) {
-      if (auto rule = read_rule(item, allows && dialect == Dialect::claude, settings))
-        rules.push_back(std::move(*rule));
-      if (dialect == Dialect::tenter) require_known_tool(item);
+      append(rules, read_rule(item, file.dialect, allows, settings));
+      if (file.dialect == Dialect::tenter) require_known_tool(item);
     }
     if (!allows || rules.empty() || admits(*field)) append(*list, rules);
   }
@@ -138,7 +181,8 @@ void merge_risk_guard(const Field& field, const Admits& admits, Settings& settin
   if (!names.texts().empty() && admits(names)) append(settings.risk_options.disable, names.texts());
 }
 
-void merge_sandbox(const Field& field, const Admits& admits, Settings& settings) {
+void merge_sandbox(const Field& field, const std::filesystem::path& folder, const Admits& admits,
+                   Settings& settings) {
   if (!field.value().is_object())
     field.reject(R"(this must be an object, such as {"mode": "off"})");
   field.allow_only({"mode", "strict", "network", "readable", "writable", "env"});
@@ -152,8 +196,9 @@ void merge_sandbox(const Field& field, const Admits& admits, Settings& settings)
     sandbox.network = network->flag();
   for (const auto& [key, list] :
        {std::pair{"readable", &sandbox.readable}, {"writable", &sandbox.writable}}) {
-    if (const auto paths = field.find(key); paths && !read_paths(*paths).empty() && admits(*paths))
-      append(*list, read_paths(*paths));
+    if (const auto paths = field.find(key);
+        paths && !read_paths(*paths, folder).empty() && admits(*paths))
+      append(*list, read_paths(*paths, folder));
   }
   if (const auto names = field.find("env");
       names && !read_variable_names(*names).empty() && admits(*names))

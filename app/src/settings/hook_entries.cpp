@@ -14,14 +14,17 @@ using Type = ExternalHookSpec::Type;
 using boost::algorithm::iequals;
 
 /// `$NAME` and `${NAME}`. One that is not in `allowed` gives nothing.
-std::string expand_variables(const std::string& text, const std::vector<std::string>& allowed) {
+std::string expand_variables(const std::string& text, const std::vector<std::string>& allowed,
+                             const std::map<std::string, std::string>& variables) {
   static const RE2 reference{R"((?s)(.*?)\$(?:\{(\w+)\}|([A-Za-z_]\w*)))"};
   std::string expanded;
   re2::StringPiece rest{text};
   for (std::string before, braced, bare; RE2::Consume(&rest, reference, &before, &braced, &bare);) {
     expanded += before;
     const std::string name = braced + bare;
-    const char* value = std::ranges::count(allowed, name) > 0 ? std::getenv(name.c_str()) : nullptr;
+    if (std::ranges::count(allowed, name) == 0) continue;
+    const char* value =
+        variables.contains(name) ? variables.at(name).c_str() : std::getenv(name.c_str());
     if (value) expanded += value;
   }
   return expanded.append(rest.data(), rest.size());
@@ -131,6 +134,10 @@ class EntryReader {
     check_keys(handler, {"type", "command", "args", "shell", "url", "headers", "allowedEnvVars",
                          "timeout", "onFailure", "async", "asyncRewake", "if", "name",
                          "statusMessage", "once", "description"});
+    if (needs_powershell(handler)) {
+      warn(handler, "Tenter runs hooks in sh or bash, so this PowerShell hook never runs");
+      return;
+    }
     spec.type == Type::http ? read_request(handler, spec) : read_program(handler, spec);
     if (const auto field = handler.find("name")) spec.name = field->text();
     if (const auto field = handler.find("if")) spec.condition = field->text();
@@ -139,18 +146,27 @@ class EntryReader {
     if (const auto field = handler.find("async")) spec.async = field->flag();
     if (const auto field = handler.find("asyncRewake")) spec.async_rewake = field->flag();
     spec.async |= spec.async_rewake;
-    handler.checked([&] { return ExternalHooks{}.make_hook(spec); });
 
     const auto variables = handler.find("allowedEnvVars");
-    entries_.hooks.push_back(
-        {std::move(spec), handler.place(), variables ? variables->texts() : Strings{}});
+    ConfiguredHook hook{spec, handler.place(), variables ? variables->texts() : Strings{},
+                        spec.headers};
+    give_environment(hook, {});
+    handler.checked([&] { return ExternalHooks{}.make_hook(hook.spec); });
+    entries_.hooks.push_back(std::move(hook));
+  }
+
+  /// With `args`, no shell is used.
+  static bool needs_powershell(const Field& handler) {
+    const auto shell = handler.find("shell");
+    return shell && !handler.find("args") &&
+           (iequals(shell->text(), "powershell") || iequals(shell->text(), "pwsh"));
   }
 
   static void read_program(const Field& handler, ExternalHookSpec& spec) {
     spec.target = handler.at("command").text();
     if (const auto args = handler.find("args")) spec.args = args->texts();
     const auto shell = handler.find("shell");
-    if (!shell) return;
+    if (!shell || spec.args) return;
     if (!iequals(shell->text(), "bash") && !iequals(shell->text(), "sh"))
       shell->reject(R"(use "bash" or "sh", or name the shell in the command)");
     if (iequals(shell->text(), "bash")) spec.shell = "bash";
@@ -160,12 +176,8 @@ class EntryReader {
     spec.target = handler.at("url").text();
     const auto headers = handler.find("headers");
     if (!headers) return;
-    const auto allowed = handler.find("allowedEnvVars");
-    for (const auto& header : headers->object()) {
-      spec.headers.emplace_back(header.key(),
-                                expand_variables(headers->at(header.key()).text(),
-                                                 allowed ? allowed->texts() : Strings{}));
-    }
+    for (const auto& header : headers->object())
+      spec.headers.emplace_back(header.key(), headers->at(header.key()).text());
   }
 
   using Strings = std::vector<std::string>;
@@ -178,6 +190,13 @@ class EntryReader {
 
 HookEntries read_hook_entries(const Field& hooks, Dialect dialect) {
   return EntryReader{dialect}.read(hooks);
+}
+
+void give_environment(ConfiguredHook& hook, const std::map<std::string, std::string>& variables) {
+  hook.spec.environment = variables;
+  hook.spec.headers = hook.written_headers;
+  for (auto& [name, value] : hook.spec.headers)
+    value = expand_variables(value, hook.variables, variables);
 }
 
 std::string_view to_string(Type type) {

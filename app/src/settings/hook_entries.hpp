@@ -17,6 +17,9 @@ struct HookEntries {
 /// Reads the value of `hooks`. A malformed entry is a `UsageError` that names it.
 HookEntries read_hook_entries(const Field& hooks, Dialect dialect);
 
+/// For its program, or for its headers.
+void give_environment(ConfiguredHook& hook, const std::map<std::string, std::string>& variables);
+
 std::string_view to_string(ExternalHookSpec::Type type);
 
 }  // namespace tenter::app

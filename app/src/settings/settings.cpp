@@ -14,7 +14,9 @@
 #include <tenter/io/text.hpp>
 
 #include "commands/exit_code.hpp"
+#include "settings/claude_entries.hpp"
 #include "settings/folders.hpp"
+#include "settings/hook_entries.hpp"
 #include "settings/json_file.hpp"
 #include "settings/settings_file.hpp"
 #include "trust/named_scripts.hpp"
@@ -53,11 +55,25 @@ fs::path user_file() {
   return folder.empty() ? folder : folder / "settings.json";
 }
 
-Files read_workspace_files(const Workspace& workspace) {
+fs::path users_claude_file(const SettingsSources& sources) {
+  const bool is_wanted = !sources.hosting && !sources.only_own_files && !claude_folder().empty();
+  return is_wanted ? claude_folder() / "settings.json" : "";
+}
+
+bool are_same(const fs::path& one, const fs::path& other) {
+  std::error_code missing;
+  return fs::equivalent(one, other, missing);
+}
+
+std::vector<fs::path> folders_for(const SettingsSources& sources, const Workspace& workspace) {
+  return sources.hosting ? std::vector<fs::path>{} : settings_folders(workspace.root());
+}
+
+Files read_files_in(const fs::path& folder) {
   Files files;
   for (const auto& [name, dialect] : workspace_files) {
-    if (is_present(workspace.root() / name))
-      files.push_back(read_trusted(workspace.root() / name, dialect));
+    if (is_present(folder / name))
+      files.emplace_back(read_trusted(folder / name, dialect)).folder = folder;
   }
   return files;
 }
@@ -75,44 +91,38 @@ void warn_of_windows_scripts(const Workspace& workspace, Settings& settings) {
   }
 }
 
-/// Rules and skills are found up to the repository's root, so people expect that of settings too.
-void warn_of_files_above(const Workspace& workspace, Settings& settings) {
-  const fs::path top = repository_around(workspace.root());
-  for (fs::path folder = workspace.root(); folder != top;) {
-    folder = folder.parent_path();
-    for (const auto& [name, dialect] : workspace_files) {
-      std::error_code hidden;
-      const fs::path file = folder / name;
-      const auto is_same = [&](const fs::path& used) { return equivalent(used, file, hidden); };
-      if (!exists(file, hidden) || std::ranges::any_of(settings.files, is_same)) continue;
-      settings.warnings.push_back(
-          fmt::format("{} does not apply in a subfolder; start in {}, or pass that as --workspace",
-                      file.string(), folder.string()));
-    }
+void warn_of_missing_scripts(const Workspace& workspace, bool hosting, Settings& settings) {
+  for (const ConfiguredHook& hook : settings.hooks) {
+    const fs::path script = missing_script(hook.spec, workspace.root());
+    // A server's relative script is looked for in each tenant's workspace.
+    if (script.empty() || (hosting && ResolvedPath{workspace.root(), script}.inside_workspace()))
+      continue;
+    settings.warnings.push_back(
+        fmt::format("{}: {} does not exist, so this hook fails; put it back, or remove the hook",
+                    hook.source, script.string()));
   }
 }
 
-Settings merge(const Files& files, const Workspace& workspace) {
-  Settings settings;
-  for (const SettingsFile& file : files) apply_settings_file(file, settings);
+void find_scripts(const Workspace& workspace, Settings& settings) {
   settings.scripts = named_scripts(settings, workspace);
   warn_of_windows_scripts(workspace, settings);
-  return settings;
 }
 
 /// The digests are of the very bytes that are parsed, so no edit can slip in between.
-WorkspaceOffer offer_of(const Files& files, const Workspace& workspace) {
-  WorkspaceOffer offer{merge(files, workspace)};
+FolderOffer offer_of(const Files& files, const fs::path& folder) {
+  FolderOffer offer;
+  for (const SettingsFile& file : files) apply_settings_file(file, offer.settings);
+  find_scripts(Workspace{folder}, offer.settings);
   offer.files = offer.settings.scripts;
   for (const SettingsFile& file : files)
-    offer.files[file.path.lexically_relative(workspace.root())] = digest_of_text(file.text);
+    offer.files[file.path.lexically_relative(folder)] = digest_of_text(file.text);
   return offer;
 }
 
-std::optional<TrustRecord> record_for(const SettingsSources& sources, const Workspace& workspace) {
+std::optional<TrustRecord> record_for(const SettingsSources& sources, const fs::path& folder) {
   const fs::path state = find_state_folder(sources.state_dir);
-  if (state.empty() || sources.trust_workspace || sources.hosting) return std::nullopt;
-  return TrustRecord{state, workspace.root()};
+  if (state.empty() || sources.trust_workspace) return std::nullopt;
+  return TrustRecord{state, folder};
 }
 
 void confine_for_hosting(Settings& settings) {
@@ -147,41 +157,89 @@ std::optional<std::string> read_tenants_file(const Workspace& workspace, const c
   return read_text(file.get(), name, max_settings_bytes);
 }
 
-void require_unchanged(const Fingerprint& trusted, const Fingerprint& now) {
+void require_unchanged(const Fingerprint& trusted, Fingerprint now, const fs::path& folder) {
+  // A release may stop running a script that an earlier one ran, and that is no change.
+  for (const auto& [path, digest] : trusted) {
+    if (!now.contains(path)) now[path] = digest_of_file(folder / path);
+  }
   const auto changed = differences(trusted, now);
   if (changed.empty()) return;
-  throw TrustLapsed{fmt::format(
-      "{} changed since this workspace was trusted. Read {}, then run tenter trust again.",
-      fmt::join(changed, ", "), changed.size() == 1 ? "it" : "them")};
+  throw TrustLapsed{
+      fmt::format("{} changed since {} was trusted. Read {}, then run tenter trust again.",
+                  fmt::join(changed, ", "), folder.string(), changed.size() == 1 ? "it" : "them")};
+}
+
+/// Each folder is trusted by itself, so that its trust holds wherever below it one starts.
+Files read_project_files(const SettingsSources& sources, const Workspace& workspace) {
+  Files all;
+  for (const fs::path& folder : folders_for(sources, workspace)) {
+    Files files = read_files_in(folder);
+    const auto record = record_for(sources, folder);
+    const auto trusted = record ? record->load() : std::nullopt;
+    if (trusted) require_unchanged(*trusted, offer_of(files, folder).files, folder);
+    for (SettingsFile& file : files) {
+      file.trusted = trusted || sources.trust_workspace;
+      if (file.dialect == Dialect::tenter || !sources.only_own_files)
+        all.push_back(std::move(file));
+    }
+  }
+  return all;
+}
+
+Files read_files(const SettingsSources& sources, const Workspace& workspace) {
+  Files files = read_project_files(sources, workspace);
+  if (const fs::path own = user_file(); !own.empty() && is_present(own))
+    files.insert(files.begin(), read_trusted(own, Dialect::tenter));
+  const auto add_named = [&](const fs::path& path, Dialect dialect) {
+    // Named and found is one file, and naming it trusts it.
+    SettingsFile named = read_trusted(path, dialect);
+    std::erase_if(files, [&](const SettingsFile& found) {
+      if (!are_same(found.path, path)) return false;
+      named.folder = found.folder;
+      return true;
+    });
+    files.push_back(std::move(named));
+  };
+  for (const std::string& path : sources.claude_files) add_named(path, Dialect::claude);
+  for (const std::string& path : sources.files) add_named(path, Dialect::tenter);
+  return files;
+}
+
+void choose_mode(const std::string& flag, Settings& settings) {
+  if (!flag.empty()) settings.permission_mode = mode_named(flag);
+  if (settings.permission_mode != PermissionMode::bypass || settings.bypass_forbidden_by.empty())
+    return;
+  const std::string objection = settings.bypass_forbidden_by + " forbids bypassPermissions";
+  if (!flag.empty()) throw UsageError{objection + "; use another mode, such as acceptEdits"};
+  settings.permission_mode = PermissionMode::standard;
+  settings.warnings.push_back(objection + ", so the mode is default");
+}
+
+/// With what one file says of another's entries.
+Settings merge(const SettingsSources& sources, const Files& files) {
+  Settings settings;
+  const fs::path claudes = users_claude_file(sources);
+  const auto is_claudes = [&](const SettingsFile& file) { return are_same(file.path, claudes); };
+  if (!claudes.empty() && is_present(claudes) && std::ranges::none_of(files, is_claudes))
+    apply_users_claude_file(read_trusted(claudes, Dialect::claude), settings);
+  for (const SettingsFile& file : files) apply_settings_file(file, settings);
+
+  for (ConfiguredHook& hook : settings.hooks) give_environment(hook, settings.hook_environment);
+  std::erase_if(settings.servers, [&](const ConfiguredServer& server) {
+    return server.source.ends_with("/.mcp.json") &&
+           std::ranges::count(settings.disabled_servers, server.spec.name) > 0;
+  });
+  choose_mode(sources.permission_mode, settings);
+  return settings;
 }
 
 }  // namespace
 
 Settings load_settings(const SettingsSources& sources, const Workspace& workspace) {
-  Files files = sources.hosting ? Files{} : read_workspace_files(workspace);
-  const auto record = record_for(sources, workspace);
-  const auto trusted = record ? record->load() : std::nullopt;
-  if (trusted) require_unchanged(*trusted, offer_of(files, workspace).files);
-  for (SettingsFile& file : files) file.trusted = trusted || sources.trust_workspace;
-  if (sources.only_own_files)
-    std::erase_if(files, [](const SettingsFile& file) { return file.dialect != Dialect::tenter; });
-
-  if (const fs::path own = user_file(); !own.empty() && is_present(own))
-    files.insert(files.begin(), read_trusted(own, Dialect::tenter));
-  const auto add_named = [&](const fs::path& path, Dialect dialect) {
-    // Named and found is one file, and naming it trusts it.
-    std::erase_if(files, [&](const SettingsFile& found) {
-      std::error_code missing;
-      return fs::equivalent(found.path, path, missing);
-    });
-    files.push_back(read_trusted(path, dialect));
-  };
-  for (const std::string& path : sources.claude_files) add_named(path, Dialect::claude);
-  for (const std::string& path : sources.files) add_named(path, Dialect::tenter);
-
-  Settings settings = merge(files, workspace);
-  if (!sources.permission_mode.empty())
-    settings.permission_mode = mode_named(sources.permission_mode);
+  Settings settings = merge(sources, read_files(sources, workspace));
+  find_scripts(workspace, settings);
+  // `tenter hook` runs none, and has no time to spare.
+  if (!sources.only_own_files) warn_of_missing_scripts(workspace, sources.hosting, settings);
   for (const fs::path& file : settings_paths(sources, workspace)) {
     if (std::error_code missing; !is_other(file, missing)) settings.files.push_back(absolute(file));
   }
@@ -190,7 +248,7 @@ Settings load_settings(const SettingsSources& sources, const Workspace& workspac
   settings.sandbox.hidden = sources.hidden;
   if (!sources.launcher.empty() && !settings.servers.empty())
     settings.sandbox.readable.push_back(sources.launcher);
-  sources.hosting ? confine_for_hosting(settings) : warn_of_files_above(workspace, settings);
+  if (sources.hosting) confine_for_hosting(settings);
   return settings;
 }
 
@@ -209,18 +267,20 @@ void log_warnings(const Settings& settings) {
   for (const std::string& warning : settings.warnings) spdlog::warn("{}", printable_line(warning));
 }
 
-WorkspaceOffer read_workspace_offer(const Workspace& workspace) {
-  return offer_of(read_workspace_files(workspace), workspace);
+FolderOffer read_folder_offer(const fs::path& folder) {
+  FolderOffer offer = offer_of(read_files_in(folder), folder);
+  warn_of_missing_scripts(Workspace{folder}, false, offer.settings);
+  return offer;
 }
 
 std::vector<fs::path> settings_paths(const SettingsSources& sources, const Workspace& workspace) {
-  std::vector<fs::path> paths{user_file()};
-  for (const auto& [name, dialect] : workspace_files) {
-    if (!sources.hosting) paths.push_back(workspace.root() / name);
+  std::vector<fs::path> paths{user_file(), users_claude_file(sources)};
+  for (const fs::path& folder : folders_for(sources, workspace)) {
+    for (const auto& [name, dialect] : workspace_files) paths.push_back(folder / name);
+    if (const auto record = record_for(sources, folder)) paths.push_back(record->file());
   }
   paths.insert(paths.end(), sources.claude_files.begin(), sources.claude_files.end());
   paths.insert(paths.end(), sources.files.begin(), sources.files.end());
-  if (const auto record = record_for(sources, workspace)) paths.push_back(record->file());
   std::erase(paths, fs::path{});
   return paths;
 }

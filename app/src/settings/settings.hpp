@@ -43,6 +43,8 @@ struct ConfiguredHook {
   std::string source;
   /// The environment variables that its headers may send.
   std::vector<std::string> variables;
+  /// With those variables still in them.
+  std::vector<std::pair<std::string, std::string>> written_headers;
 };
 
 /// Stands in a `ConfiguredServer` for the folder that it is for.
@@ -56,6 +58,8 @@ struct ConfiguredServer {
   std::string problem;
   /// The environment variables that its entry takes values from.
   std::vector<std::string> variables;
+  /// Where it runs. Empty: in the workspace.
+  std::filesystem::path folder;
 };
 
 /// A setting that does more than restrict, and so needs trust.
@@ -79,10 +83,16 @@ struct Settings {
   std::vector<Formatter> formatters;
   bool default_formatters = false;
   std::vector<ConfiguredHook> hooks;
+  std::map<std::string, std::string> hook_environment;
+  /// Of those in `.mcp.json` files, by name.
+  std::vector<std::string> disabled_servers;
   /// A later file's replace those of the same name.
   std::vector<ConfiguredServer> servers;
   bool snapshots = true;
   PermissionMode permission_mode = PermissionMode::standard;
+  /// The file and key that forbid `bypassPermissions`; usually empty.
+  std::string bypass_forbidden_by;
+  /// All are among its `scoped` ones.
   PermissionRules rules;
   bool risk_guard = true;
   RiskGuardOptions risk_options;
@@ -94,7 +104,8 @@ struct Settings {
   std::vector<std::filesystem::path> files;
   std::filesystem::path state_folder;
 
-  /// The workspace's scripts that hooks, formatters and MCP servers run, as they were on loading.
+  /// The project's scripts that hooks, formatters and MCP servers run, as they were on loading, by
+  /// their paths from the workspace.
   Fingerprint scripts;
   /// Those of Tenter's own files that set each top-level key.
   std::map<std::string, std::vector<std::string>> origins;
@@ -116,12 +127,12 @@ void log_warnings(const Settings& settings);
 /// links out of it. Throws `UsageError`.
 std::optional<Settings> load_restrictions(const Workspace& workspace);
 
-/// The workspace's own files alone, as if they were trusted; and what that trust is bound to.
-struct WorkspaceOffer {
+/// One folder's own files alone, as if they were trusted; and what that trust is bound to.
+struct FolderOffer {
   Settings settings;
   Fingerprint files;
 };
-WorkspaceOffer read_workspace_offer(const Workspace& workspace);
+FolderOffer read_folder_offer(const std::filesystem::path& folder);
 
 /// Every file that `load_settings` reads or looks for, scripts aside.
 std::vector<std::filesystem::path> settings_paths(const SettingsSources& sources,

@@ -5,6 +5,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "settings/claude_entries.hpp"
 #include "settings/field.hpp"
 #include "settings/guard_entries.hpp"
 #include "settings/hook_entries.hpp"
@@ -35,6 +36,7 @@ class Merger {
     if (file_.dialect != Dialect::mcp) merge_shared_keys(root);
     if (file_.dialect != Dialect::claude) merge_servers(root);
     if (file_.dialect == Dialect::tenter) note_origins(root);
+    if (file_.dialect == Dialect::claude) merge_claude_keys(root, admits_, settings_);
     if (ignored_.empty()) return;
     settings_.warnings.push_back(
         fmt::format("{} is not trusted, so these do not apply: {}. Read it, then run tenter trust, "
@@ -64,13 +66,15 @@ class Merger {
                      "contextTokens", "systemPrompt", "appendSystemPrompt"});
     merge_model_keys(root);
     if (const auto field = root.find("auditLog")) merge_audit_log(*field);
-    if (const auto field = root.find("protect")) merge_protect(*field, admits_, settings_);
+    if (const auto field = root.find("protect"))
+      merge_protect(*field, file_.folder, admits_, settings_);
     if (const auto field = root.find("format")) merge_format(*field);
     if (const auto field = root.find("snapshots")) merge_safeguard(*field, settings_.snapshots);
     if (const auto field = root.find("riskGuard")) merge_risk_guard(*field, admits_, settings_);
     if (const auto field = root.find("redactSecrets"))
       merge_safeguard(*field, settings_.redact_secrets);
-    if (const auto field = root.find("sandbox")) merge_sandbox(*field, admits_, settings_);
+    if (const auto field = root.find("sandbox"))
+      merge_sandbox(*field, file_.folder, admits_, settings_);
   }
 
   void merge_safeguard(const Field& field, bool& is_on) {
@@ -92,6 +96,7 @@ class Merger {
   void merge_hooks(const Field& field) {
     HookEntries entries = read_hook_entries(field, file_.dialect);
     for (ConfiguredHook& hook : entries.hooks) {
+      hook.spec.directory = file_.folder;
       if (admits("hooks." + hook.spec.event, describe(hook)))
         settings_.hooks.push_back(std::move(hook));
     }
@@ -112,7 +117,9 @@ class Merger {
       if (!admits(*entry)) continue;
       std::erase_if(settings_.servers,
                     [&](const ConfiguredServer& other) { return other.spec.name == member.key(); });
-      if (server) add_server(*entry, std::move(*server), settings_);
+      if (!server) continue;
+      server->folder = file_.folder;
+      add_server(*entry, std::move(*server), settings_);
     }
   }
 
@@ -171,7 +178,8 @@ class Merger {
     std::vector<Formatter> formatters;
     for (const Field& entry : field.items()) {
       entry.allow_only({"glob", "command"});
-      formatters.push_back({entry.at("glob").text(), entry.at("command").texts()});
+      formatters.push_back(
+          {entry.at("glob").text(), entry.at("command").texts(), false, file_.folder});
       entry.checked([&] { return auto_format_hook({formatters.back()}); });
     }
     if (formatters.empty() || !admits(field)) return;
@@ -180,15 +188,28 @@ class Merger {
 
   void merge_permissions(const Field& permissions) {
     if (file_.dialect == Dialect::tenter)
-      permissions.allow_only({"defaultMode", "allow", "ask", "deny"});
-    merge_rules(permissions, file_.dialect, admits_, settings_);
+      permissions.allow_only(
+          {"defaultMode", "allow", "ask", "deny", "disableBypassPermissionsMode"});
+    merge_rules(permissions, file_, admits_, settings_);
     const auto field = permissions.find("defaultMode");
     if (!field) return;
-    std::string name = field->text();
-    // Claude Code's classifier has no counterpart here, and asking is the safe reading.
-    if (file_.dialect == Dialect::claude && name == "auto") name = "default";
-    const PermissionMode mode = field->checked([&] { return mode_named(name); });
+    const PermissionMode mode = read_mode(*field);
     if (admits(*field)) settings_.permission_mode = mode;
+  }
+
+  PermissionMode read_mode(const Field& field) {
+    const std::string name = field.text();
+    try {
+      return mode_named(name);
+    } catch (const UsageError& mistake) {
+      if (file_.dialect != Dialect::claude) field.reject(mistake.what());
+      // Claude Code has more modes, such as its classifier, and asking is the safe reading.
+      if (name != "auto") {
+        settings_.warnings.push_back(
+            fmt::format("{}: {}. It is read as default.", field.place(), mistake.what()));
+      }
+      return PermissionMode::standard;
+    }
   }
 
   const SettingsFile& file_;
@@ -211,6 +232,8 @@ void apply_settings_file(const SettingsFile& file, Settings& settings) {
 }
 
 PermissionMode mode_named(std::string_view name) {
+  if (boost::iequals(name, "manual"))
+    return PermissionMode::standard;  // Claude Code's label for it
   if (const auto mode = parse_permission_mode(name)) return *mode;
   throw UsageError{
       fmt::format("\"{}\" is not a permission mode; use default, acceptEdits, plan, "

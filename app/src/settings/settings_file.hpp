@@ -11,6 +11,9 @@ struct SettingsFile {
   Dialect dialect;
   bool trusted;
   std::string text;
+  /// The project's folder that it was found in, where its paths start and its programs run. Empty
+  /// for any other file, for which the workspace is that folder.
+  std::filesystem::path folder;
 };
 
 /// Checks the whole file, and merges it into `settings`. Of an untrusted file only what restricts

@@ -22,17 +22,20 @@ void add_under(Paths& paths, const std::filesystem::path& folder,
   for (const char* name : names) paths.push_back(folder / name);
 }
 
-ProjectRuleOptions users_rules() {
-  ProjectRuleOptions options;
+ProjectRuleOptions rule_options(const PermissionGuard& guard) {
+  ProjectRuleOptions options{.guard = &guard};
   add_under(options.user_files, xdg_folder("XDG_CONFIG_HOME", ".config"),
             {"AGENTS.md", "CLAUDE.md"});
-  add_under(options.user_files, home_folder(), {".agents/AGENTS.md", ".claude/CLAUDE.md"});
+  add_under(options.user_files, home_folder(), {".agents/AGENTS.md"});
+  add_under(options.user_files, claude_folder(), {"CLAUDE.md"});
+  add_under(options.user_folders, claude_folder(), {"rules"});
   return options;
 }
 
 SkillOptions users_skills() {
   SkillOptions options;
-  add_under(options.user_folders, home_folder(), {".agents/skills", ".claude/skills"});
+  add_under(options.user_folders, home_folder(), {".agents/skills"});
+  add_under(options.user_folders, claude_folder(), {"skills"});
   return options;
 }
 
@@ -83,7 +86,7 @@ Agent::Agent(AgentChoice choice, const Workspace& workspace)
 void Agent::read_instructions() {
   context_.context_tokens =
       choice_.context_tokens > 0 ? choice_.context_tokens : policy().settings().context_tokens;
-  rules_.emplace(workspace_, users_rules());
+  rules_.emplace(workspace_, rule_options(policy().guard()));
   skills_ = SkillSet{workspace_, users_skills()};
   for (const auto* warnings : {&rules_->warnings(), &skills_.warnings()}) {
     for (const std::string& warning : *warnings) {

@@ -31,6 +31,13 @@ std::vector<Formatter> formatters_of(const Settings& settings) {
   return formatters;
 }
 
+std::vector<std::string> secrets_of(const Settings& settings) {
+  std::vector<std::string> secrets = secrets_in(settings);
+  std::ranges::move(secrets_in(McpServerSpec{.env = settings.hook_environment}),
+                    std::back_inserter(secrets));
+  return secrets;
+}
+
 Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
   SandboxOptions options = settings.sandbox;
   for (auto* paths : {&options.readable, &options.writable}) {
@@ -49,8 +56,7 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
 
 Hook protection_of(const Settings& settings) {
   ProtectionOptions options{.settings_files = settings.files};
-  if (!home_folder().empty())
-    options.settings_files.push_back(home_folder() / ".claude/settings.json");
+  if (!claude_folder().empty()) options.settings_files.push_back(claude_folder() / "settings.json");
   if (!settings.state_folder.empty()) options.displaced = displaced_in(settings.state_folder);
   return protect_paths_hook(settings.protect, std::move(options));
 }
@@ -75,7 +81,7 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
     chain_.push_back({external_.make_hook(entry.spec), entry.source, entry.spec});
   for (const Hook& hook : options.extra_hooks) add_builtin(hook, {});
   if (settings_.redact_secrets)
-    add_builtin(redact_secrets_hook({.secrets = secrets_in(settings_)}), "redactSecrets");
+    add_builtin(redact_secrets_hook({.secrets = secrets_of(settings_)}), "redactSecrets");
   if (!settings_.audit_log.empty())
     add_builtin(open_audit_log(options.rehearsal ? "/dev/null" : settings_.audit_log), "auditLog");
   for (const Link& link : chain_) hooks_.register_hook(link.hook);
@@ -83,9 +89,10 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
   const auto objection = watch_scripts(workspace.root(), settings_.scripts);
   for (const ConfiguredServer& server : settings_.servers) {
     if (!server.problem.empty()) continue;
-    McpOptions in_workspace = options_for(server.spec, settings_, workspace.root());
-    in_workspace.objection = objection;
-    servers_.emplace_back(placed_in(server.spec, workspace.root()), std::move(in_workspace));
+    const std::filesystem::path& folder = server.folder.empty() ? workspace.root() : server.folder;
+    McpOptions in_folder = options_for(server.spec, settings_, folder);
+    in_folder.objection = objection;
+    servers_.emplace_back(placed_in(server.spec, folder), std::move(in_folder));
   }
 }
 

@@ -43,7 +43,7 @@ class Policy {
   /// The same for another workspace.
   [[nodiscard]] ToolSet tools_in(const Workspace& workspace) const;
   [[nodiscard]] const Sandbox& sandbox() const { return sandbox_; }
-  /// The usable ones of the settings, which run in the workspace.
+  /// The usable ones of the settings.
   [[nodiscard]] const std::vector<McpServer>& servers() const { return servers_; }
   /// Without those whose tools a rule denies as a whole, which must not be started.
   [[nodiscard]] std::vector<McpServer> allowed(std::vector<McpServer> servers) const;

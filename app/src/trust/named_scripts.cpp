@@ -27,10 +27,10 @@ std::vector<fs::path> expanded(const fs::path& pattern) {
   return paths;
 }
 
-/// Errs towards finding a script: any expansion may stand for the workspace.
+/// Errs towards finding a script: any expansion may stand for the folder that it runs in.
 class ScriptFinder {
  public:
-  explicit ScriptFinder(const Workspace& workspace) : root_{workspace.root()}, folders_{root_} {}
+  explicit ScriptFinder(fs::path root) : root_{std::move(root)}, folders_{root_} {}
 
   void add_shell_command(std::string command, int depth = 0) {
     static const RE2 home{R"(\$HOME\b|\$\{HOME\}|(^|\s)~)"};
@@ -182,10 +182,16 @@ class ScriptFinder {
 }  // namespace
 
 Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) {
-  ScriptFinder finder{workspace};
+  std::map<fs::path, ScriptFinder> finders;
+  const auto start_command_in = [&](const fs::path& folder) -> ScriptFinder& {
+    const fs::path& root = folder.empty() ? workspace.root() : folder;
+    ScriptFinder& finder = finders.try_emplace(root, root).first->second;
+    finder.start_command();
+    return finder;
+  };
   for (const ConfiguredHook& hook : settings.hooks) {
     const ExternalHookSpec& spec = hook.spec;
-    finder.start_command();
+    ScriptFinder& finder = start_command_in(spec.directory);
     if (spec.type == ExternalHookSpec::Type::http) continue;
     if (!spec.args) {
       finder.add_shell_command(spec.target);
@@ -197,19 +203,21 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
       boost::algorithm::replace_all(word, "${CLAUDE_PROJECT_DIR}", ".");
     finder.add_words(words);
   }
-  for (const Formatter& formatter : settings.formatters) {
-    finder.start_command();
-    finder.add_words(formatter.command);
-  }
+  for (const Formatter& formatter : settings.formatters)
+    start_command_in(formatter.folder).add_words(formatter.command);
   for (const ConfiguredServer& server : settings.servers) {
     if (server.spec.command.empty()) continue;
     Words words = server.spec.args;
     words.insert(words.begin(), server.spec.command);
     for (std::string& word : words) boost::algorithm::replace_all(word, workspace_placeholder, ".");
-    finder.start_command();
-    finder.add_words(words);
+    start_command_in(server.folder).add_words(words);
   }
-  return std::move(finder.found);
+  Fingerprint scripts;
+  for (const auto& [folder, finder] : finders) {
+    for (const auto& [path, digest] : finder.found)
+      scripts[(folder / path).lexically_relative(workspace.root())] = digest;
+  }
+  return scripts;
 }
 
 }  // namespace tenter::app

@@ -6,7 +6,7 @@
 
 namespace tenter::app {
 
-/// What `tenter trust` last saw of one workspace. It is kept in the state folder.
+/// What `tenter trust` last saw of one folder. It is kept in the state folder.
 class TrustRecord {
  public:
   TrustRecord(const std::filesystem::path& state_folder, std::filesystem::path workspace);
