@@ -32,6 +32,7 @@ tenter_layer(io SOURCES
   text/digest.cpp
   text/json_text.cpp
   text/json_view.cpp
+  text/portable_name.cpp
   text/text.cpp
   text/time_text.cpp)
 

@@ -1,17 +1,26 @@
 tenter_layer(llm USES io SOURCES
   api/api.cpp
   api/api_model.cpp
+  api/client.cpp
   api/encoding.cpp
+  api/offered_tools.cpp
   chat/call_assembler.cpp
   chat/chat_api.cpp
   chat/chat_decoder.cpp
   chat/delta_pattern.cpp
   messages/messages_api.cpp
   messages/messages_decoder.cpp
+  providers/quirks.cpp
+  providers/stop_reasons.cpp
   responses/responses_api.cpp
   responses/responses_decoder.cpp
   retry/api_error.cpp
   retry/retry.cpp
+  retry/size_errors.cpp
   scripted/scripted_model.cpp
   stream/decoding.cpp
+  stream/reply_decoder.cpp
+  stream/reply_meter.cpp
   stream/reply_reader.cpp)
+
+target_link_libraries(tenter_llm PRIVATE PkgConfig::TenterRe2)

@@ -176,7 +176,7 @@ TEST_CASE("each way that a Messages reply can stop is honoured") {
   for (const char* stop :
        {"refusal", "schema_enforcement_failed", "model_context_window_exceeded"}) {
     ApiRig rig{"anthropic", first(stop)};
-    CHECK((rig.go().status == RunStatus::completed) == (stop == "refusal"s));
+    CHECK(rig.go().status == RunStatus::failed);
     CHECK(rig.outcomes().empty());
   }
 

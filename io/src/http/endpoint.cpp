@@ -39,8 +39,10 @@ void append_header(std::string& head, std::string_view name, std::string_view va
 }
 
 /// What follows the method, as far as all requests have it in common.
-std::string request_head(const HttpEndpointOptions& options, const std::optional<Url>& proxy) {
-  const Url& url = options.url;
+std::string request_head(const HttpEndpointOptions& options, const std::optional<Url>& proxy,
+                         std::string_view path) {
+  Url url = options.url;
+  url.path = path;
   const bool forwarded = proxy && !url.secure;
   std::string head =
       fmt::format(" {}{} HTTP/1.1\r\n", forwarded ? "http://" + url.authority() : "", url.target());
@@ -122,16 +124,21 @@ class HttpEndpoint::Impl {
   explicit Impl(HttpEndpointOptions options)
       : options_{std::move(options)},
         proxy_{proxy_for(options_.url)},
-        head_{request_head(options_, proxy_)},
+        head_{request_head(options_, proxy_, options_.url.path)},
         addresses_{first_hop().host, first_hop().port},
         tls_{options_.url.secure ? make_tls_context(options_.ca_file) : nullptr} {}
 
   ConnectionPool& pool() { return *pool_; }
 
   Task<> send(HttpRequest request, ResponseReader& reader) {
-    const std::string rest = rest_of_head(request);
+    std::string rest = rest_of_head(request);
+    std::string_view head = head_;
+    if (!request.path.empty()) {
+      rest.insert(0, request_head(options_, proxy_, request.path));
+      head = {};
+    }
     boost::container::small_vector<asio::const_buffer, 8> parts{
-        asio::buffer(request.method), asio::buffer(head_), asio::buffer(rest)};
+        asio::buffer(request.method), asio::buffer(head), asio::buffer(rest)};
     for (const std::string_view part : request.body) parts.emplace_back(part.data(), part.size());
     const Bytes bytes{parts.data(), parts.size()};
 

@@ -40,6 +40,8 @@ struct HttpRequest {
   bool may_repeat = true;
   /// Set once a server may have seen it.
   bool* was_sent = nullptr;
+  /// In place of the URL's own.
+  std::string_view path;
 };
 
 /// One URL to send requests to, over pooled connections and through the environment's proxy.

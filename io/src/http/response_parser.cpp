@@ -16,6 +16,8 @@ using boost::system::error_code;
 
 constexpr std::uint32_t max_head_bytes = 65'536;
 
+constexpr int max_interim_answers = 1000;
+
 /// A Beast body that stores nothing: its bytes go straight to a `ResponseReader`.
 struct ForwardedBody {
   using value_type = ResponseReader*;
@@ -90,6 +92,9 @@ class ResponseParser::Impl final : public ResponseHead {
 
   void on_head() {
     if (http::to_status_class(status()) == http::status_class::informational) {
+      if (++interim_answers_ > max_interim_answers)
+        throw HttpError{HttpError::Kind::permanent,
+                        "the server sends interim answers without end; check the server"};
       start();
       return;
     }
@@ -99,6 +104,7 @@ class ResponseParser::Impl final : public ResponseHead {
 
   ResponseReader& reader_;
   std::string unparsed_;
+  int interim_answers_ = 0;
 };
 
 ResponseParser::ResponseParser(ResponseReader& reader) : impl_{std::make_unique<Impl>(reader)} {}

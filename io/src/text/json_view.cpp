@@ -45,7 +45,7 @@ class FlatJson::Builder {
  private:
   bool add(auto value) {
     target_.nodes_.push_back({key_, value});
-    return true;
+    return !target_.is_too_large();
   }
 
   bool open(auto kind) {
@@ -88,8 +88,8 @@ FlatJson::FlatJson(std::string_view text) {
   options.max_depth = max_json_depth;
   json::basic_parser<Builder> parser{options, *this, text};
   boost::system::error_code error;
-  if (parser.write_some(false, text.data(), text.size(), error) < text.size() || error)
-    nodes_.clear();
+  is_whole_ = parser.write_some(false, text.data(), text.size(), error) == text.size() && !error &&
+              !is_too_large();
 }
 
 std::optional<std::int64_t> JsonView::integer() const {

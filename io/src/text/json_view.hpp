@@ -88,21 +88,26 @@ class JsonView {
 /// refers to `text`, and a small one does not touch the heap unless a string has escapes.
 class FlatJson {
  public:
+  /// A value takes two bytes of text and 48 of memory, so the text's size is no bound.
+  static constexpr std::size_t max_values = std::size_t{1} << 18U;
+
   explicit FlatJson(std::string_view text);
   FlatJson(const FlatJson&) = delete;
   FlatJson& operator=(const FlatJson&) = delete;
   ~FlatJson() = default;
 
-  /// Absent unless `text` is exactly one value, within `max_json_depth`.
-  [[nodiscard]] JsonView root() const {
-    return nodes_.empty() ? JsonView{} : JsonView{nodes_.data()};
-  }
+  /// Absent unless `text` is exactly one value, within `max_json_depth` and `max_values`.
+  [[nodiscard]] JsonView root() const { return is_whole_ ? JsonView{nodes_.data()} : JsonView{}; }
+  /// How many were read, also of a text that has no `root`.
+  [[nodiscard]] std::size_t values() const { return nodes_.size(); }
+  [[nodiscard]] bool is_too_large() const { return values() > max_values; }
 
  private:
   class Builder;
 
   boost::container::small_vector<JsonNode, 32> nodes_;
   std::string unescaped_;
+  bool is_whole_ = false;
 };
 
 inline bool is_json_object(std::string_view text) {

@@ -22,10 +22,10 @@ Headers anthropic_headers() {
 
 }  // namespace
 
-constexpr Vendor openai{"OPENAI_BASE_URL", "https://api.openai.com/v1", openai_keys, openai_headers,
-                        true};
+constexpr Vendor openai{"OPENAI_BASE_URL", "https://api.openai.com/v1", openai_keys,
+                        openai_headers};
 constexpr Vendor anthropic{"ANTHROPIC_BASE_URL", "https://api.anthropic.com", anthropic_keys,
-                           anthropic_headers};
+                           anthropic_headers, 64'000};
 
 const json::object* HistoryEncoder::own(const json::object& provider_data) const {
   return object_in(provider_data, provider_);

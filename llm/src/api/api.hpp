@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -9,6 +10,7 @@
 
 #include <tenter/llm/api_models.hpp>
 
+#include "providers/quirks.hpp"
 #include "stream/reply_decoder.hpp"
 
 namespace tenter {
@@ -22,8 +24,8 @@ struct Vendor {
   /// The first that is set counts.
   std::span<const char* const> key_variables;
   Headers (*headers)();
-  /// Its own server takes a `prompt_cache_key`, which imitations may refuse.
-  bool takes_cache_key = false;
+  /// For an API that requires one.
+  std::optional<std::int64_t> default_output_cap;
 };
 
 extern const Vendor openai;
@@ -36,15 +38,16 @@ class HistoryEncoder {
   explicit HistoryEncoder(std::string_view provider) : provider_{provider} {}
   virtual ~HistoryEncoder() = default;
 
-  virtual void append(const Message& message) = 0;
+  /// A reply's opaque reasoning goes back only `with_reasoning`.
+  virtual void append(const Message& message, bool with_reasoning) = 0;
   [[nodiscard]] std::string_view text() const { return text_; }
   /// What completes the list after `text`.
   [[nodiscard]] virtual std::string_view closing() const { return "]"; }
 
   /// Files the opaque data of the reply that has just arrived under the provider's name.
   virtual void claim(Message& reply) = 0;
-  /// Whether the history, encoded anew, can get past this error. If so, `text` is empty again.
-  virtual bool starts_over_after(const ModelError& /*error*/) { return false; }
+  /// Whether `text` holds any such reasoning.
+  [[nodiscard]] bool has_reasoning() const { return has_reasoning_; }
 
  protected:
   [[nodiscard]] const json::object* own(const json::object& provider_data) const;
@@ -55,6 +58,7 @@ class HistoryEncoder {
   }
 
   std::string text_;
+  bool has_reasoning_ = false;
 
  private:
   std::string_view provider_;
@@ -70,17 +74,20 @@ class Api {
   [[nodiscard]] virtual std::string_view route(std::string_view base_path) const = 0;
 
   [[nodiscard]] virtual json::object fields(const ModelOptions& options,
-                                            bool is_vendors_server) const = 0;
+                                            const Quirks& quirks) const = 0;
   /// The tools and the system prompt, from a comma up to where the history's first element goes.
   virtual void append_preamble(std::string& out, const ConversationSetup& setup) const = 0;
 
-  /// The views outlive the encoder.
-  [[nodiscard]] virtual std::unique_ptr<HistoryEncoder> encoder(
-      std::string_view provider, std::string_view preamble) const = 0;
+  /// The arguments outlive the encoder.
+  [[nodiscard]] virtual std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
+                                                                std::string_view preamble,
+                                                                const Quirks& quirks) const = 0;
   [[nodiscard]] virtual std::unique_ptr<ReplyDecoder> decoder(ReplyListener& listener) const = 0;
 
  protected:
   ~Api() = default;
 };
+
+const Api& responses_api();
 
 }  // namespace tenter

@@ -50,8 +50,10 @@ void append_tools(std::string& out, std::span<const ToolSpec> tools, std::string
   if (!tools.empty()) out += ']';
 }
 
-std::string_view replayed_name(const ToolCall& call) {
-  return is_portable_name(call.name) ? std::string_view{call.name} : "unnamed";
+void append_replayed_name(std::string& out, std::string_view prefix, const ToolCall& call) {
+  const std::string shortened = has_short_form(call.name) ? short_form(call.name) : "";
+  const std::string_view name = shortened.empty() ? call.name : shortened;
+  append_field(out, prefix, is_portable_name(name) ? name : "unnamed");
 }
 
 std::string_view replayed_arguments(const ToolCall& call) {

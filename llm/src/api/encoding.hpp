@@ -26,7 +26,7 @@ void append_tools(std::string& out, std::span<const ToolSpec> tools, std::string
 
 // Servers check the history's calls, and refuse the whole request over a broken one.
 
-std::string_view replayed_name(const ToolCall& call);
+void append_replayed_name(std::string& out, std::string_view prefix, const ToolCall& call);
 std::string_view replayed_arguments(const ToolCall& call);
 
 /// Nine letters and digits, which every API takes as an id, and always the same for one `text`.

@@ -6,6 +6,7 @@
 
 #include <tenter/llm/message.hpp>
 
+#include "stream/reply_meter.hpp"
 #include "text/json_view.hpp"
 
 namespace tenter {
@@ -14,6 +15,8 @@ namespace tenter {
 /// indexes, ids, names and arguments, so no one field tells which call a fragment belongs to.
 class CallAssembler {
  public:
+  explicit CallAssembler(ReplyMeter& meter) : meter_{meter} {}
+
   void add(JsonView fragment);
 
   /// The calls in order of appearance, each with an id of its own.
@@ -28,6 +31,7 @@ class CallAssembler {
 
   ToolCall& call_for(const Fragment& fragment);
 
+  ReplyMeter& meter_;
   std::vector<Entry> entries_;
 };
 

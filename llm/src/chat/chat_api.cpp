@@ -1,27 +1,43 @@
 #include <algorithm>
+#include <cctype>
 #include <utility>
 
 #include "api/api.hpp"
 #include "api/encoding.hpp"
 #include "chat/chat_decoder.hpp"
+#include "stream/decoding.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
 
 constexpr std::size_t max_id_length = 40;
 
+bool is_short_id(std::string_view id) {
+  return id.size() == invented_id_length &&
+         std::ranges::all_of(id, [](unsigned char c) { return std::isalnum(c) != 0; });
+}
+
 class ChatEncoder final : public HistoryEncoder {
  public:
-  using HistoryEncoder::HistoryEncoder;
+  ChatEncoder(std::string_view provider, const Quirks& quirks)
+      : HistoryEncoder{provider}, quirks_{quirks} {}
 
-  void append(const Message& message) override {
+  void append(const Message& message, bool with_reasoning) override {
+    const bool follows_result = std::exchange(last_role_, message.role) == Role::tool;
+    if (quirks_.needs_reply_after_results && follows_result && message.role == Role::user) {
+      separate();
+      append_reply({.text = "I have the results."}, false);
+      text_ += '}';
+    }
     separate();
     switch (message.role) {
       case Role::user:
         append_field(text_, R"({"role":"user","content":)", message.text);
         break;
       case Role::assistant:
-        append_reply(message);
+        append_reply(message, with_reasoning);
         break;
       case Role::tool:
         append_id(R"({"role":"tool","tool_call_id":)", message.call_id);
@@ -42,37 +58,57 @@ class ChatEncoder final : public HistoryEncoder {
   }
 
  private:
-  void append_reply(const Message& message) {
-    if (message.text.empty() && !message.calls.empty()) {
-      text_ += R"({"role":"assistant","content":null)";
+  void append_reply(const Message& message, bool with_reasoning) {
+    text_ += R"({"role":"assistant","content":)";
+    if (!trimmed(message.text).empty()) {
+      append_json_string(text_, message.text);
     } else {
-      append_field(text_, R"({"role":"assistant","content":)", message.text);
+      // Some servers refuse an empty reply, and others the two user messages around a missing one.
+      text_ += message.calls.empty() ? R"json("(no reply)")json" : "null";
     }
-    const json::object* echo = own(message.provider_data);
+    const json::object* echo = with_reasoning ? own(message.provider_data) : nullptr;
     keeps_long_ids_ = echo != nullptr;
-    if (echo) append_members(text_, *echo);
+    if (echo) append_echo(*echo);
+    if (quirks_.needs_reasoning_content && !(echo && echo->contains("reasoning_content")))
+      text_ += R"json(,"reasoning_content":"(not recorded)")json";
     if (message.calls.empty()) return;
     for (std::string_view separator = R"(,"tool_calls":[)"; const ToolCall& call : message.calls) {
       text_ += std::exchange(separator, ",");
-      append_call(call);
+      append_call(call, with_reasoning, &call == message.calls.data());
     }
     text_ += ']';
   }
 
-  void append_call(const ToolCall& call) {
+  void append_call(const ToolCall& call, bool with_reasoning, bool is_first) {
     append_id(R"({"id":)", call.id);
-    append_field(text_, R"(,"type":"function","function":{"name":)", replayed_name(call));
+    append_replayed_name(text_, R"(,"type":"function","function":{"name":)", call);
     append_field(text_, R"(,"arguments":)", replayed_arguments(call));
     text_ += '}';
-    if (const json::object* echo = own(call.provider_data)) append_members(text_, *echo);
+    if (const json::object* echo = with_reasoning ? own(call.provider_data) : nullptr) {
+      append_echo(*echo);
+    } else if (quirks_.needs_thought_signatures && is_first) {
+      // Google's own stand-in for the signature of another model's call.
+      text_ +=
+          R"(,"extra_content":{"google":{"thought_signature":"skip_thought_signature_validator"}})";
+    }
     text_ += '}';
+  }
+
+  void append_echo(const json::object& echo) {
+    has_reasoning_ = true;
+    append_members(text_, echo);
   }
 
   void append_id(std::string_view prefix, const std::string& id) {
-    if (keeps_long_ids_ || id.size() <= max_id_length) return append_field(text_, prefix, id);
+    const bool will_do = quirks_.needs_short_call_ids
+                             ? is_short_id(id)
+                             : keeps_long_ids_ || id.size() <= max_id_length;
+    if (will_do) return append_field(text_, prefix, id);
     append_field(text_, prefix, derived_id(id));
   }
 
+  const Quirks& quirks_;
+  Role last_role_ = Role::user;
   bool keeps_long_ids_ = false;
 };
 
@@ -85,13 +121,13 @@ class ChatApi final : public Api {
   }
 
   [[nodiscard]] json::object fields(const ModelOptions& options,
-                                    bool is_vendors_server) const override {
+                                    const Quirks& quirks) const override {
     json::object fields{{"model", options.model}};
     fields["stream_options"].emplace_object()["include_usage"] = true;
-    // OpenAI's reasoning models refuse the old name, and other servers the new one.
-    if (options.max_output_tokens)
-      fields[is_vendors_server ? "max_completion_tokens" : "max_tokens"] =
-          *options.max_output_tokens;
+    if (quirks.output_cap)
+      fields[quirks.needs_max_completion_tokens ? "max_completion_tokens" : "max_tokens"] =
+          *quirks.output_cap;
+    if (quirks.takes_cache_control) fields["cache_control"].emplace_object()["type"] = "ephemeral";
     if (!options.reasoning_effort.empty()) fields["reasoning_effort"] = options.reasoning_effort;
     return fields;
   }
@@ -105,9 +141,10 @@ class ChatApi final : public Api {
     out += "},";
   }
 
-  [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(
-      std::string_view provider, std::string_view /*preamble*/) const override {
-    return std::make_unique<ChatEncoder>(provider);
+  [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
+                                                        std::string_view /*preamble*/,
+                                                        const Quirks& quirks) const override {
+    return std::make_unique<ChatEncoder>(provider, quirks);
   }
 
   [[nodiscard]] std::unique_ptr<ReplyDecoder> decoder(ReplyListener& listener) const override {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "providers/stop_reasons.hpp"
 #include "retry/api_error.hpp"
 #include "stream/decoding.hpp"
 #include "text/json_text.hpp"
@@ -16,21 +17,25 @@ constexpr std::array other_delta_fields{"tool_calls", "refusal", "reasoning", "r
                                         "reasoning_details"};
 
 /// OpenRouter streams one entry's text in pieces and its signature last, and wants it back whole.
-void merge_reasoning_detail(json::array& details, const json::object& piece) {
+void merge_reasoning_detail(json::array& details, const json::object& piece, ReplyMeter& meter) {
   const std::string_view type = string_in(piece, "type");
   json::object* last = details.empty() ? nullptr : &details.back().get_object();
   if (!last || type == "reasoning.encrypted" || type != string_in(*last, "type") ||
       integer_in(piece, "index") != integer_in(*last, "index") ||
       !string_in(*last, "signature").empty()) {
-    details.emplace_back(piece);
+    details.emplace_back(meter.counted(piece));
     return;
   }
   for (const auto& [key, value] : piece) {
-    json::value& merged = (*last)[key];
-    if ((key == "text" || key == "summary") && merged.is_string() && value.is_string()) {
-      merged.get_string().append(value.get_string());
-    } else if (!value.is_null()) {
-      merged = value;
+    const json::value* earlier = last->if_contains(key);
+    if ((key == "text" || key == "summary") && earlier && earlier->is_string() &&
+        value.is_string()) {
+      meter.count_text(value.get_string());
+      last->at(key).get_string().append(value.get_string());
+    } else if (!earlier || (!value.is_null() && value != *earlier)) {
+      meter.count_text(key);
+      meter.count_value(value);
+      (*last)[key] = value;
     }
   }
 }
@@ -58,7 +63,7 @@ void ChatDecoder::decode(const SseEvent& event) {
     ended_ = true;
     return;
   }
-  const ParsedEvent parsed{event};
+  const ParsedEvent parsed{event, meter_};
   const JsonView chunk = parsed.body();
   const JsonView usage = chunk["usage"];
   if (usage.is_object())
@@ -71,7 +76,7 @@ void ChatDecoder::decode(const SseEvent& event) {
   throw_any_error(choice);
   const JsonView delta = choice["delta"];
   read_delta(delta);
-  read_finish_reason(choice["finish_reason"].text());
+  read_finish_reason(choice);
   if (has_finish_reason_ || usage.is_object() || !has_only_text(delta)) return;
   usual_event_.learn(event.data, delta["content"].text(), chunk["obfuscation"].text());
 }
@@ -102,17 +107,19 @@ void ChatDecoder::read_reasoning(JsonView delta) {
   for (const JsonView piece : delta["reasoning_details"]) {
     if (!piece.is_object()) continue;
     json::value& details = echo.emplace("reasoning_details", json::array{}).first->value();
-    merge_reasoning_detail(details.get_array(), piece.to_object());
+    merge_reasoning_detail(details.get_array(), piece.to_object(), meter_);
   }
   add_reasoning(content.text().empty() ? delta["reasoning"].text() : content.text());
 }
 
-void ChatDecoder::read_finish_reason(std::string_view reason) {
+void ChatDecoder::read_finish_reason(JsonView choice) {
+  const std::string_view reason = choice["finish_reason"].text();
   if (reason.empty()) return;
-  if (reason == "error" || reason == "insufficient_system_resource") throw_incomplete();
   has_finish_reason_ = true;
-  if (reason == "length" || reason == "model_length") reply_.stop = StopReason::length;
-  if (reason == "content_filter") reply_.stop = StopReason::filtered;
+  // A gateway says `stop` for much that its provider called a failure.
+  const std::string_view native = choice["native_finish_reason"].text();
+  if (!native.empty() && kind_of_stop(native) != StopKind::unknown) read_stop_reason(native);
+  read_stop_reason(reason);
 }
 
 Reply ChatDecoder::finish() {

@@ -17,11 +17,11 @@ class ChatDecoder final : public ReplyDecoder {
  private:
   void read_delta(JsonView delta);
   void read_reasoning(JsonView delta);
-  void read_finish_reason(std::string_view reason);
+  void read_finish_reason(JsonView choice);
 
   void keep_runnable_calls();
 
-  CallAssembler calls_;
+  CallAssembler calls_{meter_};
   DeltaPattern usual_event_;
   bool has_finish_reason_ = false;
 };

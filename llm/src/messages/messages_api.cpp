@@ -10,8 +10,6 @@
 namespace tenter {
 namespace {
 
-constexpr std::int64_t default_output_tokens = 16'384;
-
 bool holds_thinking(const json::array& blocks) {
   return std::ranges::any_of(
       blocks, [](const json::value& block) { return is_thinking(block.as_object()); });
@@ -25,8 +23,8 @@ class MessagesEncoder final : public HistoryEncoder {
   MessagesEncoder(std::string_view provider, std::string_view preamble)
       : HistoryEncoder{provider}, preamble_{preamble} {}
 
-  void append(const Message& message) override {
-    if (message.role == Role::assistant) return append_reply(message);
+  void append(const Message& message, bool with_reasoning) override {
+    if (message.role == Role::assistant) return append_reply(message, with_reasoning);
     if (message.role == Role::user) return append_text(Role::user, message.text);
     begin_block(Role::user);
     append_field(text_, R"({"type":"tool_result","tool_use_id":)",
@@ -43,22 +41,6 @@ class MessagesEncoder final : public HistoryEncoder {
     file_as_own(reply.provider_data);
   }
 
-  /// A signature can be bound to more than the digest covers, such as the account.
-  bool starts_over_after(const ModelError& error) override {
-    const std::string_view complaint = error.what();
-    if (!sent_thinking_ || !digest_seed_.empty() ||
-        (complaint.find("bound to a different conversation") == std::string_view::npos &&
-         complaint.find("Invalid `signature`") == std::string_view::npos))
-      return false;
-    digest_seed_ = "refused";  // No digest of an earlier reply will match.
-    digest_.clear();
-    digested_ = 0;
-    text_.clear();
-    speaker_.reset();
-    ids_ = {};
-    return true;
-  }
-
  private:
   /// The API refuses blank text.
   static std::string_view or_placeholder(std::string_view text) {
@@ -66,7 +48,7 @@ class MessagesEncoder final : public HistoryEncoder {
   }
 
   const std::string& digest_so_far() {
-    if (digest_.empty()) digest_ = sha256({digest_seed_, preamble_});
+    if (digest_.empty()) digest_ = sha256({preamble_});
     if (digested_ < text_.size())
       digest_ = sha256({digest_, text().substr(std::exchange(digested_, text_.size()))});
     return digest_;
@@ -90,17 +72,18 @@ class MessagesEncoder final : public HistoryEncoder {
     text_ += '}';
   }
 
-  void append_reply(const Message& message) {
+  void append_reply(const Message& message, bool with_reasoning) {
     ids_.begin_reply();
-    if (const json::object* echo = own(message.provider_data)) return append_own(message, *echo);
+    if (const json::object* echo = own(message.provider_data))
+      return append_own(message, *echo, with_reasoning);
     if (!trimmed(message.text).empty()) append_text(Role::assistant, message.text);
     for (const ToolCall& call : message.calls) append_call(call, nullptr);
   }
 
-  void append_own(const Message& message, const json::object& echo) {
+  void append_own(const Message& message, const json::object& echo, bool with_reasoning) {
     const std::string_view follows = string_in(echo, "follows");
-    const bool thinking_holds = !follows.empty() && follows == digest_so_far();
-    sent_thinking_ |= thinking_holds;
+    const bool thinking_holds = !follows.empty() && follows == digest_so_far() && with_reasoning;
+    has_reasoning_ |= thinking_holds;
     std::size_t next_call = 0;
     for (const json::value& entry : echo.at("blocks").as_array()) {
       const json::object& block = entry.as_object();
@@ -116,7 +99,7 @@ class MessagesEncoder final : public HistoryEncoder {
   void append_call(const ToolCall& call, const json::object* own_block) {
     begin_block(Role::assistant);
     append_field(text_, R"({"id":)", ids_.for_call(call.id, own_block != nullptr));
-    append_field(text_, R"(,"name":)", replayed_name(call));
+    append_replayed_name(text_, R"(,"name":)", call);
     text_ += R"(,"input":)";
     text_ += replayed_arguments(call);
     append_members(text_, own_block ? *own_block : json::object{{"type", "tool_use"}});
@@ -126,10 +109,8 @@ class MessagesEncoder final : public HistoryEncoder {
   std::string_view preamble_;
   std::optional<Role> speaker_;
   CallIds ids_;
-  std::string_view digest_seed_;
   std::string digest_;
   std::size_t digested_ = 0;
-  bool sent_thinking_ = false;
 };
 
 class MessagesApi final : public Api {
@@ -142,11 +123,10 @@ class MessagesApi final : public Api {
   }
 
   [[nodiscard]] json::object fields(const ModelOptions& options,
-                                    bool /*is_vendors_server*/) const override {
-    json::object fields{{"model", options.model},
-                        {"max_tokens", options.max_output_tokens.value_or(default_output_tokens)}};
+                                    const Quirks& quirks) const override {
+    json::object fields{{"model", options.model}, {"max_tokens", quirks.output_cap.value()}};
     // At the top level, the mark moves on with the history and changes none of it.
-    fields["cache_control"].emplace_object()["type"] = "ephemeral";
+    if (quirks.takes_cache_control) fields["cache_control"].emplace_object()["type"] = "ephemeral";
     const std::string_view effort = options.reasoning_effort;
     if (effort.empty()) return fields;
     fields["thinking"].emplace_object()["type"] = effort == "none" ? "disabled" : "adaptive";
@@ -163,7 +143,8 @@ class MessagesApi final : public Api {
   }
 
   [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
-                                                        std::string_view preamble) const override {
+                                                        std::string_view preamble,
+                                                        const Quirks& /*quirks*/) const override {
     return std::make_unique<MessagesEncoder>(provider, preamble);
   }
 

@@ -8,8 +8,6 @@
 namespace tenter {
 namespace {
 
-using Kind = ModelError::Kind;
-
 void extend(json::object& block, std::string_view key, std::string_view piece) {
   json::value& text = block[key];
   (text.is_string() ? text.get_string() : text.emplace_string()).append(piece);
@@ -22,7 +20,7 @@ bool is_thinking(const json::object& block) {
 }
 
 void MessagesDecoder::decode(const SseEvent& event) {
-  const ParsedEvent parsed{event};
+  const ParsedEvent parsed{event, meter_};
   const JsonView body = parsed.body();
   if (!body.is_object()) return;
   const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
@@ -59,23 +57,9 @@ void MessagesDecoder::read_usage(JsonView usage) {
   counts.input_tokens = uncached_tokens_ + counts.cached_tokens + counts.cache_write_tokens;
 }
 
-void MessagesDecoder::read_stop_reason(std::string_view reason) {
-  if (reason == "max_tokens") reply_.stop = StopReason::length;
-  if (reason == "pause_turn") reply_.stop = StopReason::paused;
-  if (reason == "refusal")
-    reply_.stop = reply_.message.text.empty() ? StopReason::filtered : StopReason::refusal;
-  if (reason == "model_context_window_exceeded") {
-    throw ModelError{
-        Kind::context_overflow,
-        "the model's context filled up during its reply; split the task or use a larger context"};
-  }
-  if (reason == "schema_enforcement_failed")
-    throw ModelError{Kind::transient, "the model's reply did not fit a tool's schema; try again"};
-}
-
 void MessagesDecoder::open_block(std::int64_t index, JsonView content) {
   Block& block = blocks_[index] = {};
-  block.content = content.to_object();
+  block.content = meter_.counted(content.to_object());
   if (content["type"].text() == "text") add_text(content["text"].text());
   add_reasoning(content["thinking"].text());
 }
@@ -90,12 +74,15 @@ void MessagesDecoder::read_delta(Block& block, JsonView delta) {
     extend(block.content, "thinking", delta["thinking"].text());
     add_reasoning(delta["thinking"].text());
   } else if (type == "signature_delta") {
+    meter_.count_text(delta["signature"].text());
     block.content["signature"] = delta["signature"].text();
   } else if (type == "input_json_delta") {
+    meter_.count_text(delta["partial_json"].text());
     block.input += delta["partial_json"].text();
   } else if (const JsonView citation = delta["citation"]; citation.is_object()) {
     json::value& list = block.content["citations"];
-    (list.is_array() ? list.get_array() : list.emplace_array()).emplace_back(citation.to_object());
+    (list.is_array() ? list.get_array() : list.emplace_array())
+        .emplace_back(meter_.counted(citation.to_object()));
   }
 }
 
@@ -118,6 +105,7 @@ bool MessagesDecoder::complete(Block& block) {
   if (type == "text") return !trimmed(string_in(block.content, "text")).empty();
   if (type.empty() || (!block.closed && reply_.stop == StopReason::length)) return false;
   if (block.input.empty()) return true;
+  meter_.count_values_in(block.input);
   auto input = parse_object(block.input);  // of a tool that the server runs itself
   if (input) block.content["input"] = std::move(*input);
   return input.has_value();
@@ -134,9 +122,11 @@ bool MessagesDecoder::take_call(Block& block) {
     reply_.call_cut_off = true;
     return false;
   }
-  add_call(reply_.message.calls, {.id = std::string{string_in(block.content, "id")},
-                                  .name = std::string{string_in(block.content, "name")},
-                                  .arguments = is_blank ? "{}" : std::move(block.input)});
+  add_call(reply_.message.calls,
+           {.id = std::string{string_in(block.content, "id")},
+            .name = std::string{string_in(block.content, "name")},
+            .arguments = is_blank ? "{}" : std::move(block.input)},
+           meter_);
   for (const char* key : {"id", "name", "input"}) block.content.erase(key);
   return true;
 }

@@ -28,7 +28,6 @@ class MessagesDecoder final : public ReplyDecoder {
   };
 
   void read_usage(JsonView usage);
-  void read_stop_reason(std::string_view reason);
   void open_block(std::int64_t index, JsonView content);
   void read_delta(Block& block, JsonView delta);
   bool complete(Block& block);

@@ -2,6 +2,7 @@
 #include "api/encoding.hpp"
 #include "responses/responses_decoder.hpp"
 #include "text/json_text.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -10,8 +11,8 @@ class ResponsesEncoder final : public HistoryEncoder {
  public:
   using HistoryEncoder::HistoryEncoder;
 
-  void append(const Message& message) override {
-    if (message.role == Role::assistant) return append_reply(message);
+  void append(const Message& message, bool with_reasoning) override {
+    if (message.role == Role::assistant) return append_reply(message, with_reasoning);
     separate();
     if (message.role == Role::user) {
       append_field(text_, R"({"type":"message","role":"user","content":)", message.text);
@@ -26,10 +27,12 @@ class ResponsesEncoder final : public HistoryEncoder {
   void claim(Message& reply) override { file_as_own(reply.provider_data); }
 
  private:
-  void append_reply(const Message& message) {
+  void append_reply(const Message& message, bool with_reasoning) {
     ids_.begin_reply();
-    if (const json::object* echo = own(message.provider_data)) return append_own(message, *echo);
-    if (!message.text.empty()) {
+    // The ids of a reply's other items tie them to its reasoning, so they go with it.
+    const json::object* echo = with_reasoning ? own(message.provider_data) : nullptr;
+    if (echo) return append_own(message, *echo);
+    if (!trimmed(message.text).empty()) {
       separate();
       append_field(text_, R"({"type":"message","role":"assistant","content":)", message.text);
       text_ += '}';
@@ -40,7 +43,9 @@ class ResponsesEncoder final : public HistoryEncoder {
   void append_own(const Message& message, const json::object& echo) {
     std::size_t next_call = 0;
     for (const json::value& item : echo.at("items").as_array()) {
-      if (string_in(item.as_object(), "type") == "function_call") {
+      const std::string_view type = string_in(item.as_object(), "type");
+      has_reasoning_ |= type == "reasoning";
+      if (type == "function_call") {
         append_call(message.calls.at(next_call++), &item.get_object());
       } else {
         separate();
@@ -52,7 +57,7 @@ class ResponsesEncoder final : public HistoryEncoder {
   void append_call(const ToolCall& call, const json::object* own_item) {
     separate();
     append_field(text_, R"({"call_id":)", ids_.for_call(call.id, own_item != nullptr));
-    append_field(text_, R"(,"name":)", replayed_name(call));
+    append_replayed_name(text_, R"(,"name":)", call);
     append_field(text_, R"(,"arguments":)", replayed_arguments(call));
     append_members(text_, own_item ? *own_item : json::object{{"type", "function_call"}});
     text_ += '}';
@@ -70,10 +75,11 @@ class ResponsesApi final : public Api {
   }
 
   [[nodiscard]] json::object fields(const ModelOptions& options,
-                                    bool /*is_vendors_server*/) const override {
+                                    const Quirks& quirks) const override {
     json::object fields{{"model", options.model}, {"store", false}};
-    fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
-    if (options.max_output_tokens) fields["max_output_tokens"] = *options.max_output_tokens;
+    if (!quirks.refuses_encrypted_reasoning)
+      fields["include"].emplace_array().emplace_back("reasoning.encrypted_content");
+    if (quirks.output_cap) fields["max_output_tokens"] = *quirks.output_cap;
     if (!options.reasoning_effort.empty())
       fields["reasoning"].emplace_object()["effort"] = options.reasoning_effort;
     return fields;
@@ -87,8 +93,9 @@ class ResponsesApi final : public Api {
     out += R"(,"input":[)";
   }
 
-  [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(
-      std::string_view provider, std::string_view /*preamble*/) const override {
+  [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
+                                                        std::string_view /*preamble*/,
+                                                        const Quirks& /*quirks*/) const override {
     return std::make_unique<ResponsesEncoder>(provider);
   }
 
@@ -97,10 +104,13 @@ class ResponsesApi final : public Api {
   }
 };
 
-constexpr ResponsesApi responses_api;
-
 }  // namespace
 
-ResponsesModel::ResponsesModel(const ModelOptions& options) : ApiModel{responses_api, options} {}
+const Api& responses_api() {
+  static constexpr ResponsesApi api;
+  return api;
+}
+
+ResponsesModel::ResponsesModel(const ModelOptions& options) : ApiModel{responses_api(), options} {}
 
 }  // namespace tenter

@@ -11,6 +11,9 @@
 namespace tenter {
 namespace {
 
+/// In `ReplyMeter`'s units: holding an event against one item.
+constexpr std::size_t comparison_work = 16;
+
 bool is_reasoning(const json::object& item) {
   return string_in(item, "type") == "reasoning";
 }
@@ -21,10 +24,21 @@ bool carries_its_reasoning(const json::object& item) {
   return !string_in(item, "encrypted_content").empty() || (content && !content->empty());
 }
 
+/// Some servers refuse to get an empty message back.
+bool says_something(const json::object& message) {
+  const json::array* parts = array_in(message, "content");
+  if (!parts) return !trimmed(string_in(message, "content")).empty();
+  return std::ranges::any_of(*parts, [](const json::value& part) {
+    const json::object* fields = part.if_object();
+    return fields &&
+           (!trimmed(string_in(*fields, "text")).empty() || !string_in(*fields, "refusal").empty());
+  });
+}
+
 }  // namespace
 
 void ResponsesDecoder::decode(const SseEvent& event) {
-  const ParsedEvent parsed{event};
+  const ParsedEvent parsed{event, meter_};
   const JsonView body = parsed.body();
   if (!body.is_object()) return;
   const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
@@ -37,11 +51,12 @@ void ResponsesDecoder::decode(const SseEvent& event) {
     item_of(body, false).streamed += delta;
     add_text(delta);
   } else if (type == "response.function_call_arguments.delta") {
+    meter_.count_text(delta);
     item_of(body, false).streamed += delta;
   } else if (type.starts_with("response.reasoning")) {
     add_reasoning(delta);
   } else if (type == "response.output_item.added" && item.is_object()) {
-    item_of(body, true).content = item.to_object();
+    item_of(body, true).content = meter_.counted(item.to_object());
   } else if (type == "response.output_item.done" && item.is_object()) {
     finish_item(item_of(body, false), item);
   } else if (type == "response.completed" || type == "response.incomplete" ||
@@ -54,6 +69,7 @@ void ResponsesDecoder::decode(const SseEvent& event) {
 ResponsesDecoder::Item& ResponsesDecoder::item_of(JsonView event, bool is_new) {
   if (const auto index = event["output_index"].integer()) return items_[*index];
   // llama.cpp numbers nothing, and closes all items at the end.
+  meter_.count_work(comparison_work * items_.size());
   const JsonView whole = event["item"];
   const std::string_view id = (whole.is_object() ? whole["id"] : event["item_id"]).text();
   for (auto& [index, item] : items_) {
@@ -65,7 +81,7 @@ ResponsesDecoder::Item& ResponsesDecoder::item_of(JsonView event, bool is_new) {
 }
 
 void ResponsesDecoder::finish_item(Item& item, JsonView content) {
-  item.content = content.to_object();
+  item.content = meter_.counted(content.to_object());
   item.done = true;
   if (content["type"].text() != "message") return;
   for (const JsonView part : content["content"]) {
@@ -79,10 +95,12 @@ void ResponsesDecoder::read_ending(std::string_view type, JsonView response) {
   read_openai_usage(response["usage"], "input_tokens", "input_tokens_details", "output_tokens",
                     reply_.usage);
   if (response["error"].is_object()) throw error_from_event(response.to_object());
-  if (type == "response.failed") throw_incomplete();
-  if (type == "response.incomplete") {
-    const bool filtered = response["incomplete_details"]["reason"].text() == "content_filter";
-    reply_.stop = filtered ? StopReason::filtered : StopReason::length;
+  const std::string_view status = response["status"].text();
+  if (type == "response.failed" || status == "failed" || status == "cancelled") throw_incomplete();
+  if (type == "response.incomplete" || status == "incomplete") {
+    const std::string_view reason = response["incomplete_details"]["reason"].text();
+    read_stop_reason(reason.empty() ? "length" : reason);
+    if (reply_.stop == StopReason::end) throw_unknown_stop(reason);
   }
   ended_ = true;
 
@@ -129,8 +147,10 @@ Reply ResponsesDecoder::finish() {
 bool ResponsesDecoder::complete(Item& item) {
   const std::string_view type = string_in(item.content, "type");
   if (type == "function_call") return take_call(item);
-  if (item.done) return type != "reasoning" || carries_its_reasoning(item.content);
-  if (item.streamed.empty() || (!type.empty() && type != "message")) return false;
+  if (item.done && type != "message")
+    return type != "reasoning" || carries_its_reasoning(item.content);
+  if (item.done && says_something(item.content)) return true;
+  if (trimmed(item.streamed).empty() || (!type.empty() && type != "message")) return false;
   item.content = {{"type", "message"}, {"role", "assistant"}, {"content", item.streamed}};
   return true;
 }
@@ -146,9 +166,11 @@ bool ResponsesDecoder::take_call(Item& item) {
     reply_.call_cut_off = true;
     return false;
   }
-  add_call(reply_.message.calls, {.id = std::string{string_in(item.content, "call_id")},
-                                  .name = std::string{string_in(item.content, "name")},
-                                  .arguments = is_blank ? "{}" : std::move(arguments)});
+  add_call(reply_.message.calls,
+           {.id = std::string{string_in(item.content, "call_id")},
+            .name = std::string{string_in(item.content, "name")},
+            .arguments = is_blank ? "{}" : std::move(arguments)},
+           meter_);
   for (const char* key : {"call_id", "name", "arguments"}) item.content.erase(key);
   return true;
 }

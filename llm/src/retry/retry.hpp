@@ -10,6 +10,22 @@ class RetryListener : public ReplyListener {
   virtual void on_retry(int attempt, Duration delay, const ModelError& error) = 0;
 };
 
+/// Decides when one request is tried again.
+class RetrySchedule {
+ public:
+  /// As `Limits::max_retries`.
+  explicit RetrySchedule(int max_retries) : max_retries_{max_retries} {}
+
+  /// How long to wait after one more transient failure. Nothing: give up.
+  std::optional<Duration> delay_after(const ModelError& error);
+
+ private:
+  int max_retries_;
+  int failures_ = 0;
+  int overloads_ = 0;
+  Duration waited_{};
+};
+
 /// The same failure in other words.
 ModelError reworded(ModelError error, const std::string& message);
 

@@ -17,11 +17,15 @@ using Kind = ModelError::Kind;
 
 /// Far above any real count, and low enough that sums cannot overflow.
 constexpr std::int64_t max_reported_tokens = std::int64_t{1} << 40U;
+/// In `ReplyMeter`'s units: parsing one value.
+constexpr std::size_t value_work = 16;
 
 }  // namespace
 
-ParsedEvent::ParsedEvent(const SseEvent& event) : json_{event.data} {
+ParsedEvent::ParsedEvent(const SseEvent& event, ReplyMeter& meter) : json_{event.data} {
+  meter.count_work(value_work * json_.values());
   if (body().is_object()) return;
+  if (json_.is_too_large()) throw_too_large();
 
   const std::string_view data = trimmed(event.data);
   if (event.type == "error") throw error_from_event({{"message", preview(data, 500)}});
@@ -46,13 +50,20 @@ void read_openai_usage(JsonView reported, std::string_view input_key, std::strin
   Usage& counts = usage ? *usage : usage.emplace();
   read_count(reported[input_key], counts.input_tokens);
   read_count(reported[output_key], counts.output_tokens);
+  // xAI and Gemini count reasoning only in the total.
+  std::int64_t total = 0;
+  read_count(reported["total_tokens"], total);
+  if (counts.input_tokens > 0)
+    counts.output_tokens = std::max(counts.output_tokens, total - counts.input_tokens);
   read_count(reported["prompt_cache_hit_tokens"], counts.cached_tokens);  // DeepSeek's name
   read_count(reported[details_key]["cached_tokens"], counts.cached_tokens);
   read_count(reported[details_key]["cache_write_tokens"], counts.cache_write_tokens);
 }
 
-void add_call(std::vector<ToolCall>& calls, ToolCall call) {
+void add_call(std::vector<ToolCall>& calls, ToolCall call, ReplyMeter& meter) {
   if (calls.size() == max_calls_per_reply) throw_too_many_calls();
+  meter.count_values_in(call.arguments);
+  if (trimmed(call.arguments) == "null") call.arguments = "{}";
   if (call.id.empty() || std::ranges::count(calls, call.id, &ToolCall::id) > 0)
     call.id = random_id(invented_id_length);
   call.id = to_utf8(std::move(call.id));
@@ -63,6 +74,14 @@ void add_call(std::vector<ToolCall>& calls, ToolCall call) {
 void throw_incomplete() {
   throw ModelError{Kind::transient,
                    "the model's reply ended before it was complete; check the server's log"};
+}
+
+void throw_unknown_stop(std::string_view reason) {
+  throw ModelError{
+      Kind::permanent,
+      fmt::format("the model's server stopped the reply for the unknown reason \"{}\", "
+                  "so it may be incomplete; look that up in the provider's manual",
+                  preview(reason))};
 }
 
 void throw_too_many_calls() {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include <tenter/llm/model.hpp>
 
 #include "http/sse.hpp"
+#include "stream/reply_meter.hpp"
 
 namespace tenter {
 
@@ -30,30 +32,34 @@ class ReplyDecoder {
  protected:
   void add_text(std::string_view text) {
     if (text.empty()) return;
+    meter_.count_text(text);
     reply_.message.text += text;
     listener_.on_text(text);
   }
 
   void add_reasoning(std::string_view text) {
-    if (!text.empty()) listener_.on_reasoning(text);
+    if (text.empty()) return;
+    meter_.count_text(text);
+    listener_.on_reasoning(text);
   }
 
-  /// Calls are run because they are there, whatever the server called the ending.
-  Reply take_reply() {
-    if (reply_.stop == StopReason::end && !reply_.message.calls.empty())
-      reply_.stop = StopReason::tool_calls;
-    return std::move(reply_);
-  }
+  /// Throws for a reason that means failure.
+  void read_stop_reason(std::string_view reason);
+  /// Calls are run because they are there, whatever the server called the ending. An answer needs
+  /// an ending that is known to be good.
+  Reply take_reply();
 
   [[nodiscard]] bool may_run_calls() const {
     return reply_.stop != StopReason::refusal && reply_.stop != StopReason::filtered;
   }
 
   Reply reply_;
+  ReplyMeter meter_;
   bool ended_ = false;
 
  private:
   ReplyListener& listener_;
+  std::string unknown_stop_;
 };
 
 }  // namespace tenter

@@ -16,6 +16,10 @@ namespace {
 using Kind = ModelError::Kind;
 
 constexpr std::size_t max_stream_bytes = std::size_t{128} << 20U;
+/// What a piece counts beside its bytes, so that tiny chunks reach the limit as soon as large ones.
+constexpr std::size_t chunk_bytes = 32;
+/// An event has at least a token, and no model writes so many.
+constexpr std::size_t max_events = 500'000;
 constexpr std::size_t max_error_bytes = 16'384;
 /// Local servers take placeholders such as "none", which are words and not secrets.
 constexpr std::size_t min_secret_length = 8;
@@ -35,16 +39,19 @@ class ReplyReader final : public ResponseReader {
   }
 
   void on_body(std::string_view bytes) override {
-    received_ += bytes.size();
+    received_ += bytes.size() + chunk_bytes;
     if (received_ > max_stream_bytes) throw std::length_error{"the stream is larger than 128 MiB"};
+    if (received_ - received_at_event_ > 2 * SseParser::max_event_bytes)
+      throw std::length_error{"the stream has had no event for 32 MiB"};
     const std::string_view whole = bytes;
     while (!refused() && !decoder_.ended()) {
       const auto event = events_.next(bytes);
       if (!event) break;
-      saw_event_ = true;
+      if (++events_seen_ > max_events) throw_too_large();
+      received_at_event_ = received_;
       decoder_.decode(*event);
     }
-    if (!saw_event_) other_body_ += whole.substr(0, max_error_bytes - other_body_.size());
+    if (events_seen_ == 0) other_body_ += whole.substr(0, max_error_bytes - other_body_.size());
   }
 
   [[nodiscard]] bool satisfied() const override {
@@ -58,11 +65,11 @@ class ReplyReader final : public ResponseReader {
     if (refused()) throw error_from_response(status_, other_body_, advice_, key_.variable);
     if (!decoder_.ended()) {
       if (const auto event = events_.finish()) {
-        saw_event_ = true;
+        ++events_seen_;
         decoder_.decode(*event);
       }
     }
-    if (!saw_event_) reject_other_body();
+    if (events_seen_ == 0) reject_other_body();
     return decoder_.finish();
   }
 
@@ -85,14 +92,14 @@ class ReplyReader final : public ResponseReader {
   unsigned status_ = 0;
   RetryAdvice advice_;
   std::size_t received_ = 0;
-  bool saw_event_ = false;
+  std::size_t received_at_event_ = 0;
+  std::size_t events_seen_ = 0;
   std::string other_body_;
 };
 
-Task<Reply> read_reply(HttpEndpoint& endpoint, std::span<const std::string_view> request,
-                       ReplyReader& reader) {
+Task<Reply> read_reply(HttpEndpoint& endpoint, const HttpRequest& request, ReplyReader& reader) {
   try {
-    co_await endpoint.send({.body = request}, reader);
+    co_await endpoint.send(request, reader);
   } catch (const HttpError& error) {
     // A refusal stands even if its body broke off.
     if (!reader.refused()) {
@@ -106,17 +113,17 @@ Task<Reply> read_reply(HttpEndpoint& endpoint, std::span<const std::string_view>
 
 }  // namespace
 
-Task<Reply> stream_reply(HttpEndpoint& endpoint, std::span<const std::string_view> request,
-                         ReplyDecoder& decoder, const ApiKey& key) {
+Task<Reply> stream_reply(HttpEndpoint& endpoint, const HttpRequest& request, ReplyDecoder& decoder,
+                         const ApiKey& key) {
   ReplyReader reader{decoder, key};
   try {
     co_return co_await read_reply(endpoint, request, reader);
-  } catch (const ModelError& error) {
+  } catch (ModelError& error) {
     std::string message = error.what();
     mask(key, message);
-    ModelError complete = reworded(error, message);
-    complete.partial = std::make_shared<const Reply>(decoder.partial());
-    throw std::move(complete);
+    error = reworded(error, message);
+    error.partial = std::make_shared<const Reply>(decoder.partial());
+    throw;
   }
 }
 

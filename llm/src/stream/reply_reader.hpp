@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -17,7 +16,7 @@ struct ApiKey {
 
 /// Posts `request` and has `decoder` read the answer. Every failure becomes a `ModelError` that
 /// carries the partial reply and never quotes the key.
-Task<Reply> stream_reply(HttpEndpoint& endpoint, std::span<const std::string_view> request,
-                         ReplyDecoder& decoder, const ApiKey& key);
+Task<Reply> stream_reply(HttpEndpoint& endpoint, const HttpRequest& request, ReplyDecoder& decoder,
+                         const ApiKey& key);
 
 }  // namespace tenter

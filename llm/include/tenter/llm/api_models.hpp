@@ -20,7 +20,8 @@ struct ModelOptions {
   std::optional<std::string> api_key;
   /// Such as `none`, `low`, `medium` or `high`. Empty: the model's default.
   std::string reasoning_effort;
-  /// For one reply, reasoning included. Absent: the server's default, or 16,384 for Messages.
+  /// For one reply, reasoning included. Absent: the server's default, or 64,000 for Messages.
+  /// It falls to the model's own cap if the server names a lower one.
   std::optional<std::int64_t> max_output_tokens;
   /// Each replaces Tenter's own header of that name; an empty value removes it.
   std::map<std::string, std::string> headers;
@@ -55,7 +56,8 @@ class ApiModel : public Model {
   std::unique_ptr<Impl> impl_;
 };
 
-/// OpenAI's Chat Completions API, and the servers that imitate it.
+/// OpenAI's Chat Completions API, and the servers that imitate it. It uses Responses instead at
+/// OpenAI's own host, and wherever a refusal points there.
 class ChatCompletionsModel final : public ApiModel {
  public:
   explicit ChatCompletionsModel(const ModelOptions& options);

@@ -14,6 +14,7 @@ namespace tenter {
 
 /// A tool as a model is told of it.
 struct ToolSpec {
+  /// Up to 64 characters. A history's calls have the full name of an MCP tool that is longer.
   std::string_view name;
   std::string_view description;
   /// A JSON Schema, serialised.
@@ -55,6 +56,8 @@ class ModelError : public std::runtime_error {
   std::optional<std::int64_t> context_tokens;
   /// The text and usage that had arrived, if any. It holds no calls.
   std::shared_ptr<const Reply> partial;
+  /// The server is there, but overloaded or limiting us, which is worth a longer wait.
+  bool is_overload = false;
 };
 
 /// One run's line to a model, until its history is compacted. It must not outlive its `Model`.

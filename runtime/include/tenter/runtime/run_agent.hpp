@@ -28,8 +28,9 @@ struct Limits {
   int max_steps = 100;
   /// Input and output, summed over the run; estimated where the server reports none.
   std::int64_t token_budget = 10'000'000;
-  /// For each request to the model.
-  int max_retries = 4;
+  /// For each request to the model. Negative: 4, and for an overloaded server as many as fit in
+  /// two minutes.
+  int max_retries = -1;
   /// How many replies may make one and the same refused or failing call. A successful edit or
   /// command starts the count of a failing call anew.
   int max_repeats = 5;

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "retry/api_error.hpp"
+
+namespace tenter {
+
+/// What one server and model want of a request, beyond their API. The codecs obey these and know
+/// no provider; the table in `quirks.cpp` says who has which.
+struct Quirks {
+  bool needs_responses = false;
+  bool needs_max_completion_tokens = false;
+  bool takes_cache_key = false;
+  bool takes_cache_control = false;
+  bool refuses_encrypted_reasoning = false;
+  bool needs_reply_after_results = false;
+  bool needs_reasoning_content = false;
+  bool needs_thought_signatures = false;
+  bool needs_short_call_ids = false;
+  bool needs_plain_property_names = false;
+
+  std::size_t max_tools = SIZE_MAX;
+  std::optional<std::int64_t> output_cap;
+  /// The user did not choose it, so it may give way to the prompt.
+  bool output_cap_is_default = false;
+};
+
+/// What the names alone tell.
+Quirks known_quirks(std::string_view api, std::string_view host, std::string_view model);
+
+/// `quirks` with the one change that may get a request with so many `tools` past `refusal`.
+std::optional<Quirks> quirks_after(const ServerError& refusal, std::string_view api, Quirks quirks,
+                                   std::size_t tools);
+
+/// Whether it objects to opaque reasoning in the history, such as another account's.
+bool refuses_earlier_reasoning(const ServerError& refusal);
+
+}  // namespace tenter
