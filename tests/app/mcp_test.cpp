@@ -3,6 +3,7 @@
 #include "support/guard_rig.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/served.hpp"
+#include "support/strict_provider.hpp"
 
 namespace tenter::test {
 namespace {
@@ -63,14 +64,14 @@ TEST_CASE("another program's entries in .mcp.json cost only themselves") {
     "a": {{"serverUrl": "http://127.0.0.1:1"}},
     "b": {{"command": "x", "args": "y"}},
     "c": {{"command": "x", "env": {{"KEY": "${{input:key}}"}}}},
-    "d": {{"command": "{}", "args": ["${{workspaceFolder}}/server.py", 8080], "timeout": 60000}}}}}})",
+    "d": {{"command": "{}", "args": ["${{workspaceFolder}}/server.py", 8080], "timeout": 60}}}}}})",
                                                python));
   const Finished list = cli.tenter({"mcp", "list", "--json", "--trust"});
 
   CHECK(texts_at(json_lines(list.out), "state") == Strings{"failed", "failed", "failed", "ready"});
   CHECK_THAT(list.err, has("serverUrl has no effect") &&
                            has("b is left out: args: this must be a list") &&
-                           has("cannot ask for ${input:key}") && has("not milliseconds"));
+                           has("cannot ask for ${input:key}") && has("give milliseconds"));
   CHECK_THAT(cli.tenter({"trust"}).out, has("Scripts\n  server.py"));
 }
 
@@ -148,6 +149,80 @@ TEST_CASE("an external hook stops an MCP call and the audit says so") {
   CHECK_THAT(text_at(records.at(0), "result_preview"), has("Not that one."));
   CHECK_THAT(text_at(records.at(1), "result_preview"), !has("correct-horse"));
   CHECK_THAT(cli.workspace.read("log"), has("tools/call\nleft\n"));
+}
+
+TEST_CASE("only the model sees a long MCP name shortened, and rules hold by either name") {
+  // The short names are those that release 1.0.0 gave.
+  const auto [name, tool, full, shortened] =
+      GENERATE(table<std::string, std::string, std::string, std::string>({
+          {"github-enterprise-production", "delete_repository_environment_secret",
+           "mcp__github-enterprise-production__delete_repository_environment_secret",
+           "mcp__github-enterprise-production__delete_repository_en-cb17d545"},
+          {"the-github-enterprise-server-of-our-company", "drop",
+           "mcp__the-github-enterprise-server-of-our-company__drop",
+           "mcp__the-github-enterprise-s-14c39ccc__drop"},
+      }));
+  const Cli cli;
+  const std::string entry = fmt::format(
+      R"("mcpServers": {{"{}": {{"command": "{}", "args": ["{}"],
+                               "env": {{"LOG": "log", "MORE_TOOLS": "{}"}}}}}})",
+      name, python, mcp_server_script, tool);
+  const std::vector<ModelTurn> turns{{.tool = shortened}, {"Done."}};
+  const auto run_with = [&](const std::string& more, const char* model) {
+    cli.workspace.write("log", "");
+    cli.home.write("settings.json", '{' + entry + more + '}');
+    const StrictProvider server{{}, turns};
+    const Finished run =
+        cli.tenter({"run", "Go.", "--model", model, "--base-url", server.url(), "--settings",
+                    cli.home / "settings.json", "--output", "stream-json", bypass[0], bypass[1]});
+    CHECK(run.code == 0);
+    CHECK(server.refusals() == 0);
+    return run.out;
+  };
+
+  for (const char* model : {"openai:m", "anthropic:m", "responses:m"}) {
+    CHECK_THAT(run_with("", model), has(full) && !has(shortened));
+    CHECK_THAT(cli.workspace.read("log"), has("tools/call"));
+  }
+  CHECK(texts_at(json_lines(cli.tenter({"audit", "--json"}).out), "tool") == Strings{full});
+
+  for (const std::string& either : {full, shortened}) {
+    const std::string server = either.substr(0, either.rfind("__"));
+    for (const std::string& guard :
+         {R"(, "permissions": {"deny": [")" + either + "\"]}",
+          R"(, "permissions": {"deny": [")" + server + "\"]}",
+          R"(, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "exit 2"}],
+               "matcher": ")" +
+              either + "\"}]}"}) {
+      CAPTURE(guard);
+      run_with(guard, "openai:m");
+      CHECK_THAT(cli.workspace.read("log"), !has("tools/call"));
+    }
+  }
+}
+
+TEST_CASE("an entry of .mcp.json means what it does to other programs") {
+  Cli cli;
+  cli.options.environment.emplace_back("B=from-b");
+  cli.options.environment.emplace_back("https_proxy=http://me:correct-horse@127.0.0.1:1");
+  cli.workspace.write("server.py", read_bytes(mcp_server_script));
+  cli.workspace.write(".mcp.json", fmt::format(R"({{"mcpServers": {{
+    "off": {{"command": "touch", "args": ["ran"], "enabled": false}},
+    "open": {{"command": "touch", "args": ["ran", "${{A:-${{B}}"]}},
+    "s": {{"command": "{}", "args": ["server.py"], "enabled": true, "timeout": 1000,
+          "env": {{"V": "${{A:-<${{C:-${{B}}}}>}} ${{B:-${{UNSET}}}}"}}}}}}}})",
+                                               python));
+  const Finished run =
+      cli.run_script(script_of({python_call("os.environ['V'], os.environ['https_proxy']"),
+                                R"("tool": "mcp__s__hang", "args": {})"}),
+                     {"--trust", bypass[0], bypass[1]});
+  const Strings results =
+      texts_at(json_lines(cli.tenter({"audit", "--json"}).out), "result_preview");
+
+  CHECK_THAT(results.at(0), has("<from-b> from-b") && has("@127.0.0.1:1") && !has("correct-horse"));
+  CHECK_THAT(results.at(1), has(" 1 s"));
+  CHECK_THAT(run.err, has("no closing brace") && !has("has no effect"));
+  CHECK(!cli.workspace.contains("ran"));
 }
 
 TEST_CASE("each tenant has its own MCP server which sees its files alone") {

@@ -10,6 +10,7 @@ STATELESS = "stateless" in MODES
 TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 TOOLS = [{"name": "echo", "description": "Repeats.", "inputSchema": TEXT, "annotations": {"readOnlyHint": True}}]
 TOOLS += [{"name": name} for name in ("reply", "python", "hang", "die", "freeze", "offer")]
+TOOLS += [{"name": name} for name in os.environ.get("MORE_TOOLS", "").split()]
 state = {"subscribed": not STATELESS}
 
 
@@ -63,6 +64,10 @@ def answer(method, params):
         return None
     if method == "tools/list" and "lists-once" in MODES and state.get("called"):
         return None
+    if method == "tools/list" and "empty-cursor" in MODES:
+        return {"tools": TOOLS[3:], "nextCursor": None} if "cursor" in params else {"tools": TOOLS[:3], "nextCursor": ""}
+    if method == "tools/list" and "ends-with-empty-cursor" in MODES:
+        return {"tools": TOOLS, "nextCursor": ""}
     if method == "tools/list":
         start = 0 if "endless" in MODES else int(params.get("cursor", 0))
         more = {"nextCursor": str(start + 3)} if start + 3 < len(TOOLS) else {}

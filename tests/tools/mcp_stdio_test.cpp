@@ -100,7 +100,7 @@ TEST_CASE("the model hears of a changed list of tools at its next step") {
   CHECK_THAT(server.requests().at(1).body, has(R"("name":"mcp__s__new_one")") && has("Be brief."));
 }
 
-TEST_CASE("MCP names become ones that every model API takes") {
+TEST_CASE("MCP names become plain and distinct") {
   McpRig rig;
   rig.use(rig.test_server());
   const Strings names{
@@ -111,7 +111,7 @@ TEST_CASE("MCP names become ones that every model API takes") {
 
   std::set<std::string> seen;
   for (const McpTool& listed : rig.status().tools) {
-    CHECK_THAT(listed.tool.name(), Catch::Matchers::Matches("mcp__s__[A-Za-z0-9_-]{1,56}"));
+    CHECK_THAT(listed.tool.name(), Catch::Matchers::Matches("mcp__s__[A-Za-z0-9_-]+"));
     CHECK(seen.insert(listed.tool.name()).second);
   }
   CHECK(seen.contains("mcp__s__a_b"));
@@ -119,6 +119,39 @@ TEST_CASE("MCP names become ones that every model API takes") {
   CHECK(McpServer{{.name = "my db__prod.", .command = "x"}}.prefix() == "mcp__my_db_prod__");
   CHECK(McpServer{{.name = "数据", .command = "x"}}.prefix() !=
         McpServer{{.name = "文件", .command = "x"}}.prefix());
+}
+
+TEST_CASE(
+    "a stored call and a deny rule with a short name of release 1.0.0 still find their tool") {
+  McpRig rig;
+  const auto use = [&](const char* server, const char* tool) {
+    McpServerSpec spec = rig.test_server();
+    spec.name = server;
+    spec.env["MORE_TOOLS"] = tool;
+    rig.options.mcp_servers = {McpServer{std::move(spec)}};
+  };
+  SECTION("the call") {
+    use("github-enterprise-production", "delete_repository_environment_secret");
+    rig.model.calls("mcp__github-enterprise-production__delete_repository_en-cb17d545")
+        .says("Done.");
+    rig.run();
+    CHECK(rig.outcomes() == Strings{"ok"});
+  }
+  SECTION("the rule, whose digests are of names with dots") {
+    use("the.github.enterprise.server.of.our.company", "repository.environment.secret.delete");
+    rig.guard = PermissionGuard{
+        PermissionMode::bypass,
+        {},
+        {.deny = {"mcp__the_github_enterprise_s-8b7bb355__repository_envir-ae11ae02"}}};
+    rig.model
+        .calls(
+            "mcp__the_github_enterprise_server_of_our_company__repository_environment_secret_"
+            "delete")
+        .says("Done.");
+    rig.run();
+    CHECK(rig.logged("tools/list") > 0);
+    CHECK(rig.logged("tools/call") == 0);
+  }
 }
 
 TEST_CASE("any schema of an MCP server is safe to check against") {
@@ -318,14 +351,24 @@ TEST_CASE("sessions share an MCP server that starts lazily and ends with its own
   CHECK(process_ends(*pids.begin()));
 }
 
+TEST_CASE("an empty MCP cursor leads to the next page, if there is one") {
+  McpRig rig;
+  rig.use(rig.test_server({GENERATE("empty-cursor", "ends-with-empty-cursor")}));
+  CHECK(rig.status().tools.size() == 7);
+  CHECK(rig.log.text().empty());
+}
+
 TEST_CASE("an MCP server gets the basic variables and its own") {
   const ScopedVariable secret{"OPENAI_API_KEY", "sk-ours"};
+  const ScopedVariable proxy{"HTTPS_PROXY", "http://127.0.0.1:1"};
+  const ScopedVariable exempt{"no_proxy", "none.test"};
   McpRig rig;
   McpServerSpec spec = rig.test_server();
   spec.env["TERM"] = "own";
   rig.use(spec);
   CHECK_THAT(rig.ask("python", {{"code", "open('/proc/self/environ').read()"}}).text,
-             has("PATH=") && has("TERM=own") && !has("TERM=dumb") && !has("sk-ours"));
+             has("PATH=") && has("TERM=own") && !has("TERM=dumb") && !has("sk-ours") &&
+                 has("HTTPS_PROXY=http://127.0.0.1:1") && has("no_proxy=none.test"));
 }
 
 }  // namespace tenter::test

@@ -11,16 +11,47 @@ namespace tenter::app {
 namespace {
 
 constexpr std::size_t max_servers = 100;
+constexpr int max_nested_defaults = 16;
+/// Claude Code ignores a shorter one, which was most likely meant as seconds.
+constexpr Duration min_foreign_timeout = std::chrono::seconds{1};
 
 const std::initializer_list<std::string_view>& known_keys() {
   static const std::initializer_list<std::string_view> keys{
-      "type", "command", "args", "env", "url", "headers", "timeout", "startTimeout", "disabled"};
+      "type",    "command", "args",         "env",      "url",
+      "headers", "timeout", "startTimeout", "disabled", "enabled"};
   return keys;
+}
+
+bool is_turned_off(const Field& entry) {
+  const auto disabled = entry.find("disabled");
+  const auto enabled = entry.find("enabled");
+  return (disabled && disabled->flag()) || (enabled && !enabled->flag());
+}
+
+Duration milliseconds_in(const Field& field) {
+  constexpr double a_week = 7 * 24 * 3600e3;
+  if (!field.value().is_number())
+    field.reject("this must be a number of milliseconds, without quotes");
+  return std::chrono::ceil<Duration>(std::chrono::duration<double, std::milli>{
+      std::clamp(field.value().to_number<double>(), 0.0, a_week)});
+}
+
+/// Removes and gives a default, with the references in it, and its closing brace.
+std::optional<std::string> take_default(re2::StringPiece& rest) {
+  int depth = 0;
+  for (std::size_t at = 0; at < rest.size() && depth <= max_nested_defaults; ++at) {
+    if (rest[at] == '{' && at > 0 && rest[at - 1] == '$') ++depth;
+    if (rest[at] != '}' || depth-- > 0) continue;
+    std::string text{rest.data(), at};
+    rest.remove_prefix(at + 1);
+    return text;
+  }
+  return std::nullopt;
 }
 
 class EntryReader {
  public:
-  explicit EntryReader(ConfiguredServer& server) : server_{server} {}
+  EntryReader(ConfiguredServer& server, Dialect dialect) : server_{server}, dialect_{dialect} {}
 
   void read(const Field& entry) {
     McpServerSpec& spec = server_.spec;
@@ -32,33 +63,49 @@ class EntryReader {
     if (const auto field = entry.find("env")) spec.env = read_table(*field, braced());
     if (const auto field = entry.find("headers"))
       spec.headers = read_table(*field, braced_or_bare());
-    if (const auto field = entry.find("timeout")) spec.call_timeout = field->seconds();
+    if (const auto field = entry.find("timeout")) read_timeout(*field);
     if (const auto field = entry.find("startTimeout")) spec.start_timeout = field->seconds();
     if (const auto field = entry.find("type")) check_type(field->text());
   }
 
  private:
-  /// Both give the text before a reference, its name, `:-` with its default, and a bare name.
+  void read_timeout(const Field& field) {
+    if (dialect_ == Dialect::tenter) {
+      server_.spec.call_timeout = field.seconds();
+    } else if (const Duration timeout = milliseconds_in(field); timeout >= min_foreign_timeout) {
+      server_.spec.call_timeout = timeout;
+    }
+  }
+
+  /// Both give the text before a reference, its name, the `}` or `:-` after that, and a bare name.
   static const RE2& braced() {
-    static const RE2 reference{R"((?s)(.*?)\$\{(?:env:)?((?:input:)?[\w-]+)(:-[^}]*)?\}())"};
+    static const RE2 reference{R"((?s)(.*?)\$\{(?:env:)?((?:input:)?[\w-]+)(\}|:-)())"};
     return reference;
   }
   static const RE2& braced_or_bare() {
     static const RE2 reference{
-        R"((?s)(.*?)(?:\$\{(?:env:)?((?:input:)?[\w-]+)(:-[^}]*)?\}|\B\$([A-Z_][A-Z0-9_]*)\b))"};
+        R"((?s)(.*?)(?:\$\{(?:env:)?((?:input:)?[\w-]+)(\}|:-)|\B\$([A-Z_][A-Z0-9_]*)\b))"};
     return reference;
   }
 
   std::string expanded(const std::string& text, const RE2& reference = braced()) {
     std::string result;
     re2::StringPiece rest{text};
-    for (std::string before, name, fallback, bare;
-         RE2::Consume(&rest, reference, &before, &name, &fallback, &bare);)
-      result.append(before).append(value_of(name.empty() ? bare : name, fallback));
+    for (std::string before, name, after, bare;
+         RE2::Consume(&rest, reference, &before, &name, &after, &bare);) {
+      const auto fallback = after == ":-" ? take_default(rest) : std::nullopt;
+      if (after == ":-" && !fallback) {
+        server_.problem = fmt::format(
+            "the default of {} has no closing brace, or nests too deeply; correct it", name);
+        return result;
+      }
+      result.append(before).append(value_of(name.empty() ? bare : name, fallback, reference));
+    }
     return result.append(rest.data(), rest.size());
   }
 
-  std::string value_of(const std::string& name, const std::string& fallback) {
+  std::string value_of(const std::string& name, const std::optional<std::string>& fallback,
+                       const RE2& reference) {
     if (name == "workspaceFolder" || name == "CLAUDE_PROJECT_DIR")
       return std::string{workspace_placeholder};
     if (name.starts_with("input:")) {
@@ -67,7 +114,7 @@ class EntryReader {
     }
     server_.variables.push_back(name);
     const char* value = std::getenv(name.c_str());
-    if (!fallback.empty() && (!value || *value == '\0')) return fallback.substr(2);
+    if (fallback && (!value || *value == '\0')) return expanded(*fallback, reference);
     if (!value) server_.problem = fmt::format("it needs the variable {}; set that", name);
     return value ? value : "";
   }
@@ -96,6 +143,7 @@ class EntryReader {
   }
 
   ConfiguredServer& server_;
+  Dialect dialect_;
 };
 
 /// Other programs read .mcp.json too, and have keys and units of their own.
@@ -106,8 +154,8 @@ void warn_of_foreign_keys(const Field& entry, std::vector<std::string>& warnings
       warnings.push_back(fmt::format("{}: {} has no effect", entry.place(), key));
   }
   if (const auto timeout = entry.find("timeout");
-      timeout && timeout->seconds() > std::chrono::hours{1})
-    warnings.push_back(timeout->place() + " is taken as seconds, not milliseconds");
+      timeout && milliseconds_in(*timeout) < min_foreign_timeout)
+    warnings.push_back(timeout->place() + " has no effect; give milliseconds, from 1000");
 }
 
 /// Such as a URL's complaint, which quotes it.
@@ -129,9 +177,9 @@ std::optional<ConfiguredServer> read_server_entry(const Field& entry, std::strin
   ConfiguredServer server{.spec = {.name = std::move(name)}, .source = file.path};
   try {
     is_own ? entry.allow_only(known_keys()) : entry.reject_misspelt(known_keys());
-    if (const auto field = entry.find("disabled"); field && field->flag()) return std::nullopt;
+    if (is_turned_off(entry)) return std::nullopt;
     if (!is_own && file.trusted) warn_of_foreign_keys(entry, warnings);
-    EntryReader{server}.read(entry);
+    EntryReader{server, file.dialect}.read(entry);
     if (server.problem.empty()) entry.checked([&] { return McpServer{server.spec}; });
   } catch (const UsageError& mistake) {
     server.problem = with_variables_named(mistake.what(), server.variables);

@@ -33,6 +33,11 @@ void add_embedded(const std::string& text, Strings& secrets) {
 Strings secrets_in(const McpServerSpec& spec) {
   Strings secrets;
   add_embedded(spec.url, secrets);
+  // A server inherits these.
+  for (const char* name :
+       {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"}) {
+    if (const char* proxy = std::getenv(name)) add_embedded(proxy, secrets);
+  }
   for (const std::string& word : spec.args) add_embedded(word, secrets);
   for (const auto& [name, value] : spec.env) {
     add_if_key(name, value, secrets);

@@ -9,6 +9,7 @@
 #include <re2/re2.h>
 
 #include "core/standard_names.hpp"
+#include "text/portable_name.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -66,7 +67,9 @@ Matcher::Matcher(std::string_view text) {
 }
 
 bool Matcher::matches_either_name(std::string_view tool) const {
-  const std::array names{tool, external_name(tool)};
+  const std::string shortened = has_short_form(tool) ? short_form(tool) : "";
+  const std::array names{tool,
+                         shortened.empty() ? external_name(tool) : std::string_view{shortened}};
   const auto finds = [&](const RE2& expression) {
     return std::ranges::any_of(names, [&](std::string_view name) {
       return RE2::PartialMatch({name.data(), name.size()}, expression);

@@ -42,7 +42,7 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
                          std::string_view arguments) {
   CallOrigin origin{run.session.link(), request.id, run.session.step()};
   std::optional<json::object> args = parse_object(arguments);
-  const Tool* tool = run.tools.find(request.name);
+  const Tool* tool = tool_called(run.tools, request.name);
   if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));
 
   std::vector<std::string_view> names;

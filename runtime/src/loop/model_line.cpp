@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "async/cancellation.hpp"
+#include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
+#include "text/portable_name.hpp"
 
 namespace tenter {
 namespace {
@@ -30,14 +32,27 @@ void ModelLine::declare_tools() {
   open();
 }
 
-std::vector<ToolSpec> ModelLine::tool_specs() const {
+std::vector<ToolSpec> ModelLine::tool_specs() {
+  short_names_.clear();
   std::vector<ToolSpec> specs;
+  std::ptrdiff_t standard_tools = 0;
   for (const Tool& tool : run_.tools.all()) {
     if (run_.guard.hides(tool.name())) continue;
     const auto& definition = detail::ToolDefinition::of(tool);
-    specs.push_back({definition.name, definition.description, definition.schema_text});
+    ToolSpec spec{definition.name, definition.description, definition.schema_text};
+    if (has_short_form(spec.name)) spec.name = short_names_.emplace_front(short_form(spec.name));
+    // The standard ones come first, for a server that takes only so many.
+    const bool is_standard = external_name(spec.name) != spec.name;
+    specs.insert(is_standard ? specs.begin() + standard_tools++ : specs.end(), spec);
   }
   return specs;
+}
+
+void ModelLine::restore_full_names(Reply& reply) const {
+  if (short_names_.empty()) return;
+  for (ToolCall& call : reply.message.calls) {
+    if (const Tool* tool = tool_called(run_.tools, call.name)) call.name = tool->name();
+  }
 }
 
 void ModelLine::open() {
@@ -57,8 +72,10 @@ Task<std::optional<Reply>> ModelLine::ask() {
   for (int overflows = 0; !run_.halt; ++overflows) {
     std::unique_ptr<ModelError> overflow;
     try {
-      co_return co_await interruptible(reply_with_retries(
+      Reply reply = co_await interruptible(reply_with_retries(
           *conversation_, run_.session.window().messages(), *this, run_.limits.max_retries));
+      restore_full_names(reply);
+      co_return std::move(reply);
     } catch (const ModelError& error) {
       run_.count_failed_attempt(error);
       if (error.kind != ModelError::Kind::context_overflow || !compactor_ ||

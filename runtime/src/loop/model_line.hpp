@@ -1,5 +1,6 @@
 #pragma once
 
+#include <forward_list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,7 +27,9 @@ class ModelLine final : private RetryListener {
   void declare_tools();
 
  private:
-  [[nodiscard]] std::vector<ToolSpec> tool_specs() const;
+  /// They last until the next call.
+  [[nodiscard]] std::vector<ToolSpec> tool_specs();
+  void restore_full_names(Reply& reply) const;
   void open();
   Task<> reopen();
 
@@ -38,6 +41,7 @@ class ModelLine final : private RetryListener {
   Model& model_;
   const ContextManager* manager_;
   std::string system_prompt_;
+  std::forward_list<std::string> short_names_;
   std::unique_ptr<Compactor> compactor_;
   std::unique_ptr<Conversation> conversation_;
 };

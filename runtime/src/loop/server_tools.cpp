@@ -1,21 +1,33 @@
 #include "loop/server_tools.hpp"
 
+#include <algorithm>
 #include <unordered_set>
 
 #include <spdlog/spdlog.h>
 
 #include "core/tool_definition.hpp"
 #include "mcp/client.hpp"
+#include "text/portable_name.hpp"
 
 namespace tenter {
 
 using detail::McpClient;
 
+const Tool* tool_called(const ToolSet& tools, std::string_view name) {
+  if (const Tool* tool = tools.find(name)) return tool;
+  const auto found = std::ranges::find_if(tools.all(), [&](const Tool& tool) {
+    return has_short_form(tool.name()) && short_form(tool.name()) == name;
+  });
+  return found == tools.all().end() ? nullptr : &*found;
+}
+
 ServerTools::ServerTools(ToolSet own, std::span<const McpServer> servers,
                          const PermissionGuard& guard)
-    : own_{std::move(own)} {
+    : own_{std::move(own)}, guard_{guard} {
   for (const McpServer& server : servers) {
-    if (!guard.hides(server.prefix() + '*')) sources_.push_back({server});
+    const std::string every_tool = server.prefix() + '*';
+    if (!guard.hides(every_tool) && !guard.hides(short_form(every_tool, server.spec().name)))
+      sources_.push_back({server});
   }
 }
 
@@ -34,15 +46,20 @@ Task<std::optional<ToolSet>> ServerTools::refresh() {
 
 ToolSet ServerTools::all() const {
   std::vector<Tool> tools{own_.all().begin(), own_.all().end()};
-  std::unordered_set<std::string_view> names;
-  for (const Tool& tool : tools) names.insert(tool.name());
+  std::unordered_set<std::string> names;
+  for (const Tool& tool : tools) names.insert(short_form(tool.name()));
   for (const Source& source : sources_) {
     if (!source.tools) continue;
     for (const McpTool& listed : *source.tools) {
-      if (names.insert(listed.tool.name()).second) {
+      const std::string& name = listed.tool.name();
+      // A rule that denies it by a short form holds too.
+      if (has_short_form(name) && !guard_.hides(name) &&
+          guard_.hides(short_form(name, source.server.spec().name, listed.name)))
+        continue;
+      if (names.insert(short_form(name)).second) {
         tools.push_back(listed.tool);
       } else {
-        spdlog::warn("the second tool named {} is left out; rename its server", listed.tool.name());
+        spdlog::warn("the second tool named {} is left out; rename its server", name);
       }
     }
   }

@@ -8,10 +8,13 @@
 
 namespace tenter {
 
+/// The tool that a model means: by its name, or by the short form that models get. May be null.
+const Tool* tool_called(const ToolSet& tools, std::string_view name);
+
 /// Keeps one run's tools in step with its MCP servers.
 class ServerTools {
  public:
-  /// A server that `guard` denies as a whole is never started.
+  /// A server that `guard` denies as a whole is never started. `guard` outlives this.
   ServerTools(ToolSet own, std::span<const McpServer> servers, const PermissionGuard& guard);
 
   /// Gives the run's own tools and the servers', if those have changed. Must be awaited shielded.
@@ -26,6 +29,7 @@ class ServerTools {
   [[nodiscard]] ToolSet all() const;
 
   ToolSet own_;
+  const PermissionGuard& guard_;
   std::vector<Source> sources_;
 };
 

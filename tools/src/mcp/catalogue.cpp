@@ -51,15 +51,21 @@ McpTool tool_of(const json::object& listed, std::string name, const CatalogueOpt
 Task<Listing> list_tools(Link& link, Deadline deadline) {
   Listing listing;
   json::object params;
+  std::string first_page;
   for (std::size_t pages = 1, bytes = 0;; ++pages) {
+    // A cursor may be empty. But some servers mean the end by that, and refuse it or start over.
+    const bool may_be_past_end = pages > 1 && string_in(params, "cursor").empty();
     json::object page;
     try {
       page = co_await link.ask({"tools/list", params, deadline - Clock::now()});
     } catch (const RpcError& error) {
+      if (may_be_past_end) co_return listing;
       if (error.code != RpcError::method_not_found) throw;
     }
     if (const json::array* tools = array_in(page, "tools")) {
       const std::string text = json::serialize(*tools);
+      if (may_be_past_end && text == first_page) co_return listing;
+      if (pages == 1) first_page = text;
       bytes += text.size();
       listing.digest = sha256({listing.digest, text});
       listing.tools.insert(listing.tools.end(), tools->begin(), tools->end());
@@ -68,8 +74,9 @@ Task<Listing> list_tools(Link& link, Deadline deadline) {
       throw Failure{Failure::Kind::refused, "its list goes on past 1,000 tools, pages or 16 MiB"};
     listing.lifetime = std::chrono::milliseconds{
         std::clamp<std::int64_t>(integer_in(page, "ttlMs").value_or(0), 0, max_lifetime_ms)};
-    if (string_in(page, "nextCursor").empty()) co_return listing;
-    params["cursor"] = page.at("nextCursor");
+    const json::value& next = page["nextCursor"];
+    if (next.is_null() || (may_be_past_end && next == params.at("cursor"))) co_return listing;
+    params["cursor"] = next;
   }
 }
 

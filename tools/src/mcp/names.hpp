@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-// Names as every model API takes them: up to 64 letters, digits, `_` and `-`.
+// Names of letters, digits, `_` and `-`, as rules and hooks know them. Models get a `short_form`.
 namespace tenter::mcp {
 
 /// `mcp__NAME__`. The name has no `__`, so a rule for one server never covers another.

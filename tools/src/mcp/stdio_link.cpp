@@ -20,9 +20,14 @@ constexpr std::size_t max_unsent_bytes = std::size_t{64} << 20U;
 constexpr std::size_t max_junk_lines = 10'000;
 
 ProcessOptions process_of(const McpServerSpec& spec, const McpOptions& options) {
+  // A company's proxy, and the authority that it signs with.
+  static const std::vector<std::string> proxy_variables{
+      "HTTP_PROXY",         "HTTPS_PROXY",         "ALL_PROXY",          "NO_PROXY",
+      "http_proxy",         "https_proxy",         "all_proxy",          "no_proxy",
+      "NODE_USE_ENV_PROXY", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"};
   ProcessOptions process{.command = spec.args,
                          .directory = options.directory,
-                         .environment = allow_listed_environment(),
+                         .environment = allow_listed_environment(proxy_variables),
                          .timeout = Duration::max()};
   process.command.insert(process.command.begin(), spec.command);
   std::erase_if(process.environment, [&](std::string_view entry) {

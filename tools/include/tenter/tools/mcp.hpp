@@ -14,7 +14,8 @@ namespace tenter {
 
 /// Either a `command` or a `url`.
 struct McpServerSpec {
-  /// Its tools are called `mcp__NAME__TOOL`, with `_` for what a model API would refuse.
+  /// Its tools are called `mcp__NAME__TOOL`, with `_` for what a model API would refuse. Only
+  /// the model sees a long name shortened.
   std::string name;
 
   /// A program that speaks on stdin and stdout. No shell is involved.
