@@ -29,7 +29,8 @@ target_link_libraries(tenter-tests PRIVATE tenter_app tenter_fuzz_targets fmt::f
 add_dependencies(tenter-tests tenter tenter-crashing-run)
 
 tenter_program(tenter-crashing-run support/crashing_run.cpp)
-target_include_directories(tenter-crashing-run PRIVATE . ${PROJECT_SOURCE_DIR}/runtime/src)
+target_include_directories(tenter-crashing-run PRIVATE .
+  ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/runtime/src)
 
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(tenter-tests PRIVATE support/catch2_main.cpp)

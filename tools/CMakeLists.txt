@@ -8,12 +8,15 @@ tenter_layer(tools USES io SOURCES
   core/tool.cpp
   external/call_form.cpp
   external/result_form.cpp
+  files/change_tracking.cpp
   files/file_access.cpp
   files/line_diff.cpp
   files/patch.cpp
   files/patch_file.cpp
   files/proposed_diff.cpp
   files/read_file.cpp
+  files/replacement.cpp
+  files/seen_files.cpp
   files/write_file.cpp
   mcp/catalogue.cpp
   mcp/client.cpp

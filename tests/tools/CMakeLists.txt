@@ -3,6 +3,7 @@ target_sources(tenter-tests PRIVATE
   file_test.cpp
   mcp_http_test.cpp
   mcp_stdio_test.cpp
+  overwrite_test.cpp
   sandbox_test.cpp
   search_test.cpp
   shell_test.cpp

@@ -121,6 +121,16 @@ TEST_CASE("new text takes the line ends of its place") {
   CHECK(patched("x x", {"x", "xx", true}) == "xx xx");
 }
 
+TEST_CASE("a patch of line ends alone converts them or says that it cannot") {
+  CHECK(patched("a\r\nb\nc\r\n", {"\r\n", "\n", true}) == "a\nb\nc\n");
+  CHECK(patched("a\r\nb\r\n", {"\r", "", true}) == "a\nb\n");
+  CHECK(patched("a\r\nb\r\n", {"a\r\n", "a\n"}) == "a\nb\r\n");
+  CHECK(patched("a\r\nb\r\n", {"a\r", "a"}) == "a\nb\r\n");
+  CHECK(patched("a\r\nb\n", {"\n", "\r\n", true}) == "a\r\nb\r\n");
+  CHECK_THROWS_WITH(patched("a\n", {"\r\n", "\n", true}), has("nothing would change"));
+  CHECK_THROWS_WITH(patched("a\r\n", {"\n", "\r\n", true}), has("nothing would change"));
+}
+
 TEST_CASE("a patch of a CRLF file is the CRLF form of the same patch of the LF file") {
   std::minstd_rand random{1};
   const auto text_of = [&](std::size_t size) {

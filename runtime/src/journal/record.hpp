@@ -10,6 +10,7 @@
 #include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/run_result.hpp>
 
+#include "files/seen_files.hpp"
 #include "journal/packed_hooks.hpp"
 
 namespace tenter {
@@ -61,6 +62,7 @@ struct Asked {
   std::string args;
   std::string reason;
   std::string id;
+  std::vector<SeenFile> seen;
 };
 struct Answered {
   std::size_t index = 0;
@@ -80,6 +82,8 @@ struct Result {
   Outcome outcome = Outcome::ok;
   Duration duration{};
   CallTrace trace;
+  /// The files that the call read or changed.
+  std::vector<SeenFile> seen;
 };
 /// What the snapshots around a call showed, or why there are none.
 struct Changed {

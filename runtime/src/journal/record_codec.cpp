@@ -64,6 +64,10 @@ void fields(auto& io, Is<HookTrace> auto& x) {
 void fields(auto& io, Is<CallTrace> auto& x) {
   io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks);
 }
+void fields(auto& io, Is<SeenFile> auto& x) {
+  io("path", x.path)("digest", x.digest)("unread_from", x.unread_from)("reread_at", x.reread_at)
+    ("created", x.created);
+}
 void fields(auto& io, Is<record::Opened> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::Part> auto& x) {
   io("source", x.source)("start", x.start)("size", x.size);
@@ -75,7 +79,7 @@ void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off);
 }
 void fields(auto& io, Is<record::Asked> auto& x) {
-  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id);
+  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason);
@@ -85,7 +89,7 @@ void fields(auto& io, Is<record::Intent> auto& x) {
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
-    ("trace", x.trace);
+    ("trace", x.trace)("seen", x.seen);
 }
 void fields(auto& io, Is<record::Changed> auto& x) {
   io("index", x.index)("paths", x.paths)("error", x.error);

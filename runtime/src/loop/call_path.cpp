@@ -7,6 +7,7 @@
 #include "async/clock.hpp"
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
+#include "files/change_tracking.hpp"
 #include "files/proposed_diff.hpp"
 #include "loop/judgement.hpp"
 #include "paths/resolve.hpp"
@@ -86,6 +87,8 @@ class CallPath {
     if (result.ran) run_.folder_rules.visit(call_);
     const bool succeeded = result.outcome == Outcome::ok || substituted_;
     result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
+    if (files_before_)
+      co_await blocking([&] { track_after_call(call_, *files_before_, succeeded, result.text); });
 
     auto message = std::make_shared<const Message>(Message{.role = Role::tool,
                                                            .text = result.text,
@@ -93,7 +96,7 @@ class CallPath {
                                                            .is_error = !succeeded});
     run_.session.budget.count_call(call_, succeeded ? Outcome::ok : result.outcome);
     run_.session.add(record::Result{index_, std::move(message), result.outcome, result.duration,
-                                    take_trace(result.decided_by)});
+                                    take_trace(result.decided_by), take_seen_files()});
     co_await run_.session.commit();
     // First, because a listener may write into the workspace.
     if (snapshotted_) co_await snapshots_.after_call(index_);
@@ -144,6 +147,10 @@ class CallPath {
     return trace;
   }
 
+  std::vector<SeenFile> take_seen_files() {
+    return run_.session.link()->seen_files.take_updates(call_.call_id());
+  }
+
   [[nodiscard]] bool was_asked_about() const {
     const auto& question = open_call().question;
     return question && question->args == arguments_of(json::serialize(call_.args()));  // as stored
@@ -154,6 +161,7 @@ class CallPath {
     snapshots_.yield_turn();
     const bool is_new = !was_asked_about();
     if (is_new) {
+      if (!call_.effects().writes.empty()) co_await blocking([&] { track_approval(call_); });
       run_.emit({.type = EventType::approval_requested, .text = ruling.reason, .call = &call_});
       co_await run_.fire(Timing::notification, "permission_prompt",
                          fmt::format("Tenter needs your permission to use {}", call_.tool()));
@@ -163,8 +171,8 @@ class CallPath {
     if (approval.action() != Approval::Action::defer) {
       apply(approval, ruling);
     } else if (is_new) {
-      run_.session.add(
-          record::Asked{index_, json::serialize(call_.args()), ruling.reason, random_id(20)});
+      run_.session.add(record::Asked{index_, json::serialize(call_.args()), ruling.reason,
+                                     random_id(20), take_seen_files()});
     }
   }
 
@@ -210,6 +218,8 @@ class CallPath {
     co_await run_.session.commit();
     if (auto result = must_not_start()) co_return *result;
 
+    if (may_change_seen_files(call_))
+      co_await blocking([&] { files_before_ = track_before_call(call_); });
     const auto start = Clock::now();
     ToolResult output = co_await execute_call(call_);
     CallResult result{output.is_error ? Outcome::error : Outcome::ok, std::move(output.text),
@@ -229,6 +239,7 @@ class CallPath {
   PackedHooks hooks_;
   std::string context_;
   std::shared_ptr<void> process_permit_;
+  std::optional<std::vector<SeenFile>> files_before_;
   bool args_changed_;
   bool substituted_ = false;
   bool traced_ = false;

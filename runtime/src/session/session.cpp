@@ -157,6 +157,7 @@ void Session::apply(const record::Replied& reply) {
 }
 
 void Session::apply(const record::Asked& asked) {
+  link_->seen_files.restore(asked.seen);
   const ToolCall& request = requested_call(asked.index);
   open_calls_.at(asked.index) = {
       .question = {{request.id, request.name, arguments_of(asked.args), asked.reason, asked.id}}};
@@ -173,6 +174,7 @@ void Session::apply(const record::Intent& intent) {
 }
 
 void Session::apply(const record::Result& result) {
+  link_->seen_files.restore(result.seen);
   open_calls_.at(result.index) = {.result = result.message};
   if (std::ranges::any_of(open_calls_, [](const OpenCall& call) { return !call.result; })) return;
   const Message& reply = *history_.back();

@@ -7,6 +7,8 @@
 
 #include <tenter/io/task.hpp>
 
+#include "files/seen_files.hpp"
+
 namespace tenter {
 
 class PermissionRule;
@@ -29,6 +31,7 @@ class SessionLink {
   std::string_view permission_mode = "default";
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
+  SeenFiles seen_files;
   /// If a host sets it: waits for leave to start a hook's process, which lasts as long as the
   /// result.
   std::function<Task<std::shared_ptr<void>>()> hook_gate;

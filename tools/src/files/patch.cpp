@@ -137,15 +137,47 @@ void require_single_match(std::string_view text, std::string_view needle, std::s
       at == npos ? "" : "more than ", lines.size(), fmt::join(lines, ", "))};
 }
 
-}  // namespace
+std::size_t first_match(std::string_view text, std::string_view needle, bool replace_all) {
+  const std::size_t first = locate(text, needle);
+  if (first == npos) {
+    throw std::invalid_argument{"old_string was not found. " + hint_for_no_match(text, needle)};
+  }
+  if (!replace_all) require_single_match(text, needle, first);
+  return first;
+}
 
-PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_t max_bytes) {
-  if (patch.old_text.empty()) {
-    throw std::invalid_argument{"old_string is empty. To create a file, use write_file."};
+void require_room(const PatchedText& result, std::size_t max_bytes) {
+  if (result.content.size() > max_bytes)
+    throw std::invalid_argument{"The result would be too large. Edit the file with run_command."};
+}
+
+/// Whether the patch names carriage returns, and changes nothing else.
+bool converts_line_ends(const Patch& patch) {
+  const auto without_returns = [](std::string_view text) {
+    std::string result{text};
+    std::erase(result, '\r');
+    return result;
+  };
+  return locate(patch.old_text, "\r") != npos &&
+         without_returns(patch.old_text) == without_returns(patch.new_text);
+}
+
+PatchedText replace_bytes(std::string_view content, const Patch& patch, std::size_t max_bytes) {
+  if (locate(content, "\r") == npos)
+    throw std::invalid_argument{"The file has only LF line ends, so nothing would change."};
+  const std::size_t first = first_match(content, patch.old_text, patch.replace_all);
+  PatchedText result{.first_line = line_at(content, first)};
+  for (auto at = first; at != npos; at = locate(content, patch.old_text)) {
+    result.content.append(content.substr(0, at)).append(patch.new_text);
+    content.remove_prefix(at + patch.old_text.size());
+    ++result.replacements;
+    require_room(result, max_bytes);
   }
-  if (patch.old_text == patch.new_text) {
-    throw std::invalid_argument{"old_string and new_string are the same, so nothing would change."};
-  }
+  result.content += content;
+  return result;
+}
+
+PatchedText replace_text(std::string_view content, const Patch& patch, std::size_t max_bytes) {
   const std::string text = with_lf(content);
   // A line copied from a CRLF file may bring along half of its line end.
   const bool ends_in_half = patch.old_text.ends_with('\r') && locate(text, "\r") == npos;
@@ -156,12 +188,7 @@ PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_
   const std::string needle = with_lf(whole(patch.old_text));
   const std::string_view new_text = whole(patch.new_text);
 
-  const std::size_t first = locate(text, needle);
-  if (first == npos) {
-    throw std::invalid_argument{"old_string was not found. " + hint_for_no_match(text, needle)};
-  }
-  if (!patch.replace_all) require_single_match(text, needle, first);
-
+  const std::size_t first = first_match(text, needle, patch.replace_all);
   const std::string new_crlf_text = with_crlf(new_text);
   PatchedText result{.first_line = line_at(text, first)};
   Cursor cursor{content};
@@ -171,11 +198,25 @@ PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_
     result.content += cursor.on_crlf_line() ? new_crlf_text : new_text;
     cursor.advance_to(at + needle.size());
     ++result.replacements;
-    if (result.content.size() > max_bytes) {
-      throw std::invalid_argument{"The result would be too large. Edit the file with run_command."};
-    }
+    require_room(result, max_bytes);
   }
   result.content += cursor.advance_to(text.size());
+  return result;
+}
+
+}  // namespace
+
+PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_t max_bytes) {
+  if (patch.old_text.empty()) {
+    throw std::invalid_argument{"old_string is empty. To create a file, use write_file."};
+  }
+  if (patch.old_text == patch.new_text) {
+    throw std::invalid_argument{"old_string and new_string are the same, so nothing would change."};
+  }
+  PatchedText result = converts_line_ends(patch) ? replace_bytes(content, patch, max_bytes)
+                                                 : replace_text(content, patch, max_bytes);
+  if (result.content == content)
+    throw std::invalid_argument{"The file has those line ends already, so nothing would change."};
   return result;
 }
 

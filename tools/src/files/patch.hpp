@@ -19,8 +19,9 @@ struct PatchedText {
 };
 
 /// Changes no byte outside the matches. LF and CRLF match each other, and the new text takes the
-/// line ends of the place where it goes. Throws `std::invalid_argument`, worded for the model,
-/// for no match, an ambiguous one, or a result above `max_bytes`.
+/// line ends of the place where it goes, unless the patch changes nothing but line ends. Throws
+/// `std::invalid_argument`, worded for the model, for no match, an ambiguous one, no change, or a
+/// result above `max_bytes`.
 PatchedText apply_patch(std::string_view content, const Patch& patch, std::size_t max_bytes);
 
 }  // namespace tenter

@@ -9,6 +9,7 @@
 #include "files/file_access.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
+#include "files/replacement.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -21,7 +22,7 @@ FileEdit edit_proposed_by(const Invocation& call) {
   const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
                     flag_in(call.args(), "replace_all")};
   edit.after = call.tool() == "write_file"
-                   ? std::string{call.string_arg("content")}
+                   ? replacement_for(edit.before, call.string_arg("content")).content
                    : apply_patch(edit.before, patch, max_remembered_file_bytes).content;
   return edit;
 }

@@ -4,7 +4,7 @@
 
 namespace tenter {
 
-/// What a call of `write_file` or `patch_file` would do. Nothing for another tool, for a patch that
+/// What a call of `write_file` or `patch_file` would do. Nothing for another tool, for an edit that
 /// does not apply, and for a file above 1 MiB. Blocks.
 std::optional<FileEdit> proposed_edit(const Invocation& call);
 

@@ -5,6 +5,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "files/change_tracking.hpp"
 #include "files/file_access.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
@@ -58,13 +59,25 @@ class LineReader {
   bool is_binary_ = false;
 };
 
+/// That a file is missing is something seen too: the user may yet create it.
+Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
+  try {
+    return open_for_reading(path);
+  } catch (const std::runtime_error&) {
+    read.shows_rest();
+    throw;
+  }
+}
+
 std::string read_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().reads.front();
   const std::int64_t first =
       std::max<std::int64_t>(integer_in(call.args(), "offset").value_or(1), 1);
   const std::int64_t limit = integer_in(call.args(), "limit").value_or(default_line_limit);
 
-  LineReader lines{open_for_reading(path)};
+  const TrackedRead read{call, path};
+  LineReader lines{open_tracked(path, read)};
+  if (lines.is_binary() || lines.at_end()) read.shows_rest();
   if (lines.is_binary()) {
     return fmt::format(
         "[{} is a binary file of {} bytes. To see into it, use run_command with "
@@ -95,6 +108,9 @@ std::string read_file(const Invocation& call) {
   if (full || !lines.at_end()) {
     text += fmt::format("{}{} to {}. For more, use offset {}.]", partial_read_note, first,
                         number - 1, number);
+    read.shows_part(first, number);
+  } else {
+    read.shows_rest(first);
   }
   return to_utf8(std::move(text));
 }

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include "core/calls.hpp"
+#include "files/change_tracking.hpp"
 #include "files/file_access.hpp"
+#include "files/replacement.hpp"
 #include "standard/builtin_tools.hpp"
 
 namespace tenter {
@@ -12,7 +14,7 @@ namespace {
 std::optional<std::string> content_before(const ResolvedPath& path) {
   try {
     if (!is_regular_file(path.real)) return std::nullopt;
-    return open_for_reading(path).read_all(max_remembered_file_bytes);
+    return open_for_reading(path).read_all(max_edited_file_bytes);
   } catch (const std::runtime_error&) {
     return std::nullopt;  // Whether it can be written is another matter.
   }
@@ -23,14 +25,15 @@ std::string write_file(const Invocation& call) {
     throw std::runtime_error{"The path names a folder. Name a file; its folders will be created."};
   }
   const ResolvedPath& path = call.effects().writes.front();
-  const std::string_view content = call.string_arg("content");
   const auto lock = lock_for_editing(path);
+  require_no_unseen_change(call, path);
   auto before = content_before(path);
+  const auto [content, notes] =
+      replacement_for(before ? *before : std::string_view{}, call.string_arg("content"));
   const bool existed = write_atomically(path, content);
-  if (before || !existed)
-    remember_edit(call, {std::move(before).value_or(""), std::string{content}, !existed});
-  return fmt::format("{} {} ({} bytes).", existed ? "Replaced" : "Created",
-                     path.relative().string(), content.size());
+  if (before || !existed) remember_edit(call, {std::move(before).value_or(""), content, !existed});
+  return fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
+                     path.relative().string(), content.size(), notes);
 }
 
 }  // namespace
