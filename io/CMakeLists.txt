@@ -22,6 +22,7 @@ tenter_layer(io SOURCES
   posix/random.cpp
   process/child.cpp
   process/environment.cpp
+  process/group_killer.cpp
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp

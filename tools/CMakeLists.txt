@@ -39,7 +39,9 @@ tenter_layer(tools USES io SOURCES
   rules/permission_rule.cpp
   sandbox/advice.cpp
   sandbox/mounts.cpp
+  sandbox/repository.cpp
   sandbox/sandbox.cpp
+  sandbox/search_path.cpp
   sandbox/temp_folders.cpp
   search/ripgrep.cpp
   search/search_tools.cpp

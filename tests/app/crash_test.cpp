@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "support/program.hpp"
+#include "support/guard_rig.hpp"
 #include "support/test_server.hpp"
 
 namespace tenter::test {
@@ -114,6 +114,20 @@ TEST_CASE("what the user writes after a crash is not undone with the interrupted
   const Finished undo = cli.tenter({"undo", cli.latest()});
   CHECK_THAT(undo.out, has("removed     theirs") && has("mine: it was changed after"));
   CHECK(shell(cli.workspace.root(), "cat *") == "new\nnew\n");
+}
+
+TEST_CASE("nothing in the sandbox outlives a run that is killed") {
+  if (!sandbox_works()) return;
+  const Cli cli;
+  const std::string wrapper = GENERATE("timeout 60", "setsid -w", "trap '' TERM HUP IO; set -m;");
+  Program run{cli.scripted(script_of({command_call(
+                               wrapper + " flock lock sh -c 'echo 1 >started; sleep 60'; true")}),
+                           {"--permission-mode", "bypassPermissions"}),
+              cli.options};
+  await_file(cli.workspace / "started");
+  run.signal(SIGKILL);
+  run.finish();
+  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
 }
 
 TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {

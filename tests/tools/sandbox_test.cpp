@@ -17,6 +17,24 @@ struct SandboxRig : CallRig {
   Sandbox sandbox;
 };
 
+/// Works in `packages/web` of a repository, whose branch `topic` changes `packages/lib/a`.
+struct SubfolderRig : SandboxRig {
+  explicit SubfolderRig(bool is_linked = false) {
+    const fs::path first = is_linked ? main.root() : workspace.root();
+    shell(first, new_repository + R"(mkdir -p packages/{web,lib} .tenter
+      echo {} >.tenter/settings.json; echo 1 | tee packages/{web,lib}/a; git add .; git commit -qm a
+      git switch -qc topic; echo 2 >packages/lib/a; git commit -qam b; git switch -q main)");
+    if (is_linked) shell(first, "git worktree add -qb linked " + workspace.root().string());
+    enter(workspace / "packages/web");
+  }
+
+  void enter(const fs::path& folder, SandboxOptions chosen = {}) {
+    tools = standard_tools(Workspace{folder}, {.sandbox = Sandbox{std::move(chosen)}});
+  }
+
+  Scratch main;
+};
+
 }  // namespace
 
 TEST_CASE("a sandboxed command writes only where it may and is told the setting") {
@@ -115,6 +133,76 @@ TEST_CASE("git works in the sandbox but cannot change its hooks or config") {
   CHECK_THAT(rig.run_command("git config a.b c"), has("git -c"));
   CHECK_THAT(rig.run_command("touch $(git rev-parse --git-path hooks)/x"), has("Read-only"));
   CHECK_THAT(rig.run_command("mv .git moved"), has("Exit code 1"));
+}
+
+TEST_CASE("git works from a subfolder of a repository") {
+  if (!sandbox_works()) return;
+  SubfolderRig rig{GENERATE(false, true)};
+  CHECK(rig.run_command("git status --short; git log --format=%s") == "a\n");
+  CHECK(rig.run_command("echo 3 >a && git stash -q && git switch -q topic && git stash pop -q && "
+                        "git add a && git commit -qm c && cat a ../lib/a") == "3\n2\n");
+  rig.workspace.write("packages/web/save.sh", "git add . && git commit -qm d && echo saved");
+  CHECK(rig.run_command("sh save.sh") == "saved\n");
+}
+
+TEST_CASE("a subfolder gets no more of its repository than git needs") {
+  if (!sandbox_works()) return;
+  SubfolderRig rig{GENERATE(false, true)};
+  CHECK_THAT(rig.run_command("git status; touch ../lib/b"), has("Read-only"));
+  for (const std::string attempt : {"git config a.b c", "touch $(git rev-parse --git-path hooks)/x",
+                                    "mv ../../.git ../../b", "echo >../../.tenter/settings.json",
+                                    "mv ../../.tenter ../../b", "mv ../../packages ../../b"}) {
+    CAPTURE(attempt);
+    CHECK_THAT(rig.run_command("git add . && " + attempt),
+               has("Exit code") && (has("Read-only") || has("busy")));
+  }
+}
+
+TEST_CASE("a repository stays closed to the strict sandbox and if it is the home folder") {
+  if (!sandbox_works()) return;
+  SubfolderRig rig;
+  const bool strict = GENERATE(false, true);
+  const ScopedVariable home{"HOME", strict ? rig.home.root() : rig.workspace.root()};
+  rig.enter(rig.workspace / "packages/web", {.strict = strict});
+  rig.run_command("git add .; touch ../../made ../../.git/made");
+  CHECK_FALSE(rig.workspace.contains("made"));
+  CHECK_FALSE(rig.workspace.contains(".git/made"));
+}
+
+TEST_CASE("what is on PATH works through a hidden folder and the rest of that stays hidden") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  const Scratch temp;
+  for (const char* name :
+       {"versions/bin/one", "versions/other/two", "run/bin/three", "versions/old/four"})
+    rig.home.write_script(name, "basename $0");
+  rig.home.write("run/bin/token", "secret");
+  rig.home.write("run/token", "secret");
+  shell(rig.home.root(),
+        "ln -s ../versions run/shell; mkdir bin; ln -s ../run/shell/other/two bin; "
+        "ln -s $PWD/versions " +
+            (temp / "shell").string());
+  const ScopedVariable path{
+      "PATH", fmt::format("{0}/run/shell/bin:{0}/bin:{0}/run/bin:{1}/shell/old:/usr/bin",
+                          rig.home.root().string(), temp.root().string())};
+  rig.confine({.hidden = {rig.home / "run"}});
+  for (int round = 0; round < 2; ++round) {
+    CHECK(rig.run_command("one; two; three; four; find ~/run -name token") ==
+          "one\ntwo\nthree\nfour\n");
+  }
+}
+
+TEST_CASE("a link that a command could have made on PATH shows nothing hidden") {
+  if (!sandbox_works()) return;
+  SandboxRig rig;
+  rig.home.write_script(".ssh/connect", "echo secret");
+  fs::create_directory(rig.workspace / "bin");
+  fs::create_symlink(rig.home / ".ssh/connect", rig.workspace / "bin/connect");
+  fs::create_symlink(rig.home / ".ssh", rig.workspace / "more");
+  const ScopedVariable path{
+      "PATH", fmt::format("{0}/bin:{0}/more:/usr/bin", rig.workspace.root().string())};
+  rig.confine({});
+  CHECK(rig.run_command("ls -A ~/.ssh | wc -l") == "0\n");
 }
 
 TEST_CASE("git cannot prune a worktree that the sandbox hides") {

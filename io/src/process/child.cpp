@@ -41,8 +41,9 @@ Child::Child(const ProcessOptions& options) {
   Pipe err = options.on_stderr ? make_pipe() : Pipe{};
   const Descriptor& error_target = err.writer ? err.writer : out.writer;
   Pipe lifeline = make_pipe();
+  if (options.starts_namespace) killer_ = std::make_unique<GroupKiller>();
   leader_ = spawn(options, {in.reader.get(), out.writer.get(), error_target.get()},
-                  lifeline.reader.get());
+                  lifeline.reader.get(), killer_ ? killer_->input() : -1);
   lifeline_ = std::move(lifeline.writer);
   if (options.feed) stdin_reader_ = std::move(in.reader);
   stdin_pipe = std::move(in.writer);
@@ -63,6 +64,7 @@ Child::Child(Child&& other) noexcept
       stderr_pipe{std::move(other.stderr_pipe)},
       leader_{std::exchange(other.leader_, 0)},
       lifeline_{std::move(other.lifeline_)},
+      killer_{std::move(other.killer_)},
       stdin_reader_{std::move(other.stdin_reader_)},
       descendants_{std::move(other.descendants_)} {}
 
@@ -82,6 +84,7 @@ ProcessResult Child::kill_and_reap() {
   const pid_t leader = std::exchange(leader_, 0);
   kill_session(leader);
   for (const Descriptor& descendant : descendants_) send_signal(descendant, SIGKILL);
+  killer_.reset();
 
   const int status = reap(leader);
   if (WIFSIGNALED(status)) return {ProcessResult::Ending::signalled, WTERMSIG(status)};

@@ -2,9 +2,11 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <vector>
 
 #include "posix/descriptor.hpp"
+#include "process/group_killer.hpp"
 #include "process/process.hpp"
 
 namespace tenter {
@@ -37,6 +39,7 @@ class Child {
  private:
   pid_t leader_ = 0;
   Descriptor lifeline_;
+  std::unique_ptr<GroupKiller> killer_;
   /// While we hold the reading end too, a write cannot raise SIGPIPE.
   Descriptor stdin_reader_;
   std::vector<Descriptor> descendants_;

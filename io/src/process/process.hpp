@@ -30,6 +30,8 @@ struct ProcessOptions {
   OutputSink on_stdout;
   /// Left empty, stderr is merged into stdout, in order.
   OutputSink on_stderr;
+  /// It starts a PID namespace, which takes a `GroupKiller` to end with our process.
+  bool starts_namespace = false;
 };
 
 struct ProcessResult {

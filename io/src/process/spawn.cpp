@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <charconv>
 #include <csignal>
 
 #include <fmt/format.h>
@@ -34,6 +35,7 @@ struct Launch {
   std::vector<char*> environment;
   std::array<int, 3> standard_streams;
   int lifeline;
+  int id_pipe;
   volatile int error = 0;
 };
 
@@ -49,6 +51,13 @@ bool die_with(int lifeline) {
          inherit(lifeline, lifeline_number);
 }
 
+bool write_own_id(int pipe) {
+  std::array<char, 16> line{};
+  char* end = std::to_chars(line.data(), &line.back(), ::getpid()).ptr;
+  *end++ = '\n';
+  return ::syscall(SYS_write, pipe, line.data(), end - line.data()) > 0;
+}
+
 [[noreturn]] void become(Launch& launch) {
   for (int number = 1; number < NSIG; ++number) {
     constexpr std::array<std::uint64_t, 4> default_action{};
@@ -56,6 +65,7 @@ bool die_with(int lifeline) {
     ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(std::uint64_t));
   }
   bool ready = ::setsid() > 0 && ::chdir(launch.directory) == 0;
+  ready = ready && (launch.id_pipe < 0 || write_own_id(launch.id_pipe));
   for (int i = 0; i < 3; ++i) ready = ready && inherit(launch.standard_streams[i], i);
   if (ready && (launch.lifeline < 0 || die_with(launch.lifeline))) {
     // Asio's sockets lack CLOEXEC.
@@ -90,13 +100,18 @@ Pipe make_pipe() {
   return {Descriptor{ends[0]}, Descriptor{ends[1]}};
 }
 
-pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline) {
+pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline,
+            int id_pipe) {
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
-  Launch launch{program->c_str(),           options.directory.c_str(),
-                c_strings(options.command), c_strings(options.environment),
-                standard_streams,           lifeline};
+  Launch launch{program->c_str(),
+                options.directory.c_str(),
+                c_strings(options.command),
+                c_strings(options.environment),
+                standard_streams,
+                lifeline,
+                id_pipe};
   const pid_t pid = fork_into(launch);
   if (launch.error == 0) return pid;
   if (pid > 0) reap(pid);

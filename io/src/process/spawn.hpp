@@ -22,7 +22,9 @@ Pipe make_pipe();
 
 /// Starts `options.command` as the leader of a new session. It inherits only these descriptors.
 /// `lifeline` is the reading end of a pipe: when the other end closes, its group is killed.
-pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1);
+/// Before the program starts, the group's id is written to `id_pipe` as one line.
+pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1,
+            int id_pipe = -1);
 
 /// Waits for a child to end, and gives its status as `waitpid` does.
 int reap(pid_t pid) noexcept;

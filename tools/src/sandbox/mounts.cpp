@@ -1,12 +1,14 @@
 #include "sandbox/mounts.hpp"
 
+#include <algorithm>
 #include <fstream>
 #include <map>
 
 #include "paths/control_files.hpp"
 #include "paths/secret_files.hpp"
 #include "process/environment.hpp"
-#include "text/slices.hpp"
+#include "sandbox/repository.hpp"
+#include "sandbox/search_path.hpp"
 
 namespace tenter {
 namespace {
@@ -21,6 +23,12 @@ bool is_tokenless_npmrc(const fs::path& file) {
     if (line.find("_auth") != line.npos || line.find("_password") != line.npos) return false;
   }
   return true;
+}
+
+bool is_program(const fs::path& file) {
+  std::error_code missing;
+  const fs::file_status found = symlink_status(file, missing);
+  return is_regular_file(found) && (found.permissions() & fs::perms::owner_exec) != fs::perms::none;
 }
 
 /// A tree of mounts, in which the deepest one above a path decides.
@@ -43,6 +51,27 @@ class MountPlan {
       show(real, Kind::readable);
   }
 
+  /// Whether a command could have pointed one of its links at what it wants to see.
+  [[nodiscard]] bool is_open_to_change(const Route& route) const {
+    return std::ranges::any_of(
+        route.links, [&](const Symlink& link) { return kind_at(link.path) == Kind::writable; });
+  }
+
+  /// Makes the links on the way again where they are hidden, and shows a hidden program at its end.
+  void keep_reachable(const Route& route, const fs::path& temp_folder) {
+    for (const auto& [path, target] : route.links) {
+      const Kind kind = kind_at(path);
+      // One in the session's `/tmp` is still there from the last command.
+      std::error_code missing;
+      if (kind == Kind::hidden ||
+          (kind == Kind::scratch &&
+           !exists(symlink_status(temp_folder / path.lexically_relative("/tmp"), missing))))
+        add(path, Kind::special, {"--symlink", target, path});
+    }
+    if (is_program(route.end) && kind_at(route.end) == Kind::hidden)
+      show(route.end, Kind::readable);
+  }
+
   void hide(const fs::path& path, const fs::path& empty_file) {
     const fs::path real = real_path(path);
     if (real.empty() || mounts_.contains(real) || kind_at(real) > Kind::writable) return;
@@ -56,6 +85,19 @@ class MountPlan {
     if (real.empty() || kind_at(real) != Kind::writable) return;
     pin_folders_above(real);
     show(real, Kind::readable);
+  }
+
+  /// A mount point cannot be renamed, so the file cannot be moved out from under its own.
+  void pin_folders_above(const fs::path& file) {
+    if (kind_at(file) != Kind::writable) return;
+    for (fs::path folder = file.parent_path(); !mounts_.contains(folder);
+         folder = folder.parent_path())
+      show(folder, Kind::writable);
+  }
+
+  [[nodiscard]] Kind kind_at(fs::path path) const {
+    while (!mounts_.contains(path)) path = path.parent_path();
+    return mounts_.at(path).kind;
   }
 
   [[nodiscard]] std::vector<std::string> arguments() const {
@@ -78,19 +120,6 @@ class MountPlan {
   static fs::path real_path(const fs::path& path) {
     std::error_code missing;
     return path.is_absolute() && exists(path, missing) ? fs::canonical(path, missing) : fs::path{};
-  }
-
-  [[nodiscard]] Kind kind_at(fs::path path) const {
-    while (!mounts_.contains(path)) path = path.parent_path();
-    return mounts_.at(path).kind;
-  }
-
-  /// A mount point cannot be renamed, so the file cannot be moved out from under its own.
-  void pin_folders_above(const fs::path& file) {
-    if (kind_at(file) != Kind::writable) return;
-    for (fs::path folder = file.parent_path(); !mounts_.contains(folder);
-         folder = folder.parent_path())
-      show(folder, Kind::writable);
   }
 
   std::map<fs::path, Mount> mounts_;
@@ -118,6 +147,45 @@ void add_system(MountPlan& plan, const SandboxOptions& options) {
     plan.show(fs::weakly_canonical("/etc/resolv.conf"), Kind::readable);
 }
 
+void add_linked_worktree(MountPlan& plan, const fs::path& root) {
+  // Its own record stays writable even if all the records around it are frozen.
+  for (const auto& folder : {shared_git_folder(root), own_worktree(root)}) {
+    if (folder) plan.show(*folder, Kind::writable);
+  }
+}
+
+/// Git's own folder is always writable. The files beside the workspace are so only for git's sake,
+/// since undo does not cover them.
+void add_repository(MountPlan& plan, const fs::path& root, const Stage& stage) {
+  if (plan.kind_at(root) != Kind::writable)
+    plan.show(root, stage.changes_with_git ? Kind::writable : Kind::readable);
+  if (plan.kind_at(stage.workspace.parent_path()) == Kind::writable)
+    plan.pin_folders_above(stage.workspace);
+  if (is_directory(root / ".git")) plan.show(root / ".git", Kind::writable);
+  add_linked_worktree(plan, root);
+}
+
+/// Keeps the folders on `PATH` in sight, and gives the routes that must stay open.
+std::vector<Route> add_search_path(MountPlan& plan, const Stage& stage) {
+  std::vector<fs::path> paths = folders_on_path();
+  paths.insert(paths.end(), stage.concealed_programs.begin(), stage.concealed_programs.end());
+  std::vector<Route> routes;
+  for (const fs::path& path : paths) {
+    Route route = route_of(path);
+    if (route.end.empty() || plan.is_open_to_change(route)) continue;
+    plan.keep_in_sight(route.end);
+    routes.push_back(std::move(route));
+  }
+  return routes;
+}
+
+void freeze_control_files(MountPlan& plan, const fs::path& root) {
+  if (const auto modules = overfull_modules(root)) plan.freeze(*modules);
+  for (const fs::path& path : control_paths(root)) plan.freeze(path);
+  // Git would prune those that it cannot see from in here.
+  for (const fs::path& path : other_worktrees(root)) plan.freeze(path);
+}
+
 }  // namespace
 
 std::vector<fs::path> hidden_paths(const SandboxOptions& options) {
@@ -138,25 +206,25 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
   for (const fs::path& path : options.writable) plan.show(path, Kind::writable);
   plan.show(stage.workspace, Kind::writable);
 
+  const std::vector<fs::path> hidden = hidden_paths(options);
+  std::optional<fs::path> repository;
+  std::vector<Route> routes;
   if (!options.strict) {
-    // Its own record stays writable even if all the records around it are frozen.
-    for (const auto& folder : {shared_git_folder(stage.workspace), own_worktree(stage.workspace)}) {
-      if (folder) plan.show(*folder, Kind::writable);
-    }
+    add_linked_worktree(plan, stage.workspace);
+    repository = repository_above(stage.workspace);
+    if (repository && std::ranges::count(hidden, *repository) > 0) repository.reset();
+    if (repository) add_repository(plan, *repository, stage);
     plan.keep_in_sight(home_folder());
     plan.keep_in_sight(stage.program);
-    const std::string search_path = environment_variable("PATH");
-    for (std::string_view rest = search_path; !rest.empty();) {
-      if (const auto folder = take_field(rest, ":"); folder.starts_with("/tmp/"))
-        plan.keep_in_sight(folder);
-    }
+    routes = add_search_path(plan, stage);
   }
-  for (const fs::path& path : hidden_paths(options)) plan.hide(path, stage.empty_file);
+  for (const fs::path& path : hidden) plan.hide(path, stage.empty_file);
   plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
-  if (const auto modules = overfull_modules(stage.workspace)) plan.freeze(*modules);
-  for (const fs::path& path : control_paths(stage.workspace)) plan.freeze(path);
-  // Git would prune those that it cannot see from in here.
-  for (const fs::path& path : other_worktrees(stage.workspace)) plan.freeze(path);
+  for (const Route& route : routes) plan.keep_reachable(route, stage.temp_folder);
+  for (fs::path folder = stage.workspace;; folder = folder.parent_path()) {
+    freeze_control_files(plan, folder);
+    if (folder == repository.value_or(stage.workspace)) break;
+  }
   for (const fs::path& path : options.read_only) plan.freeze(path);
   return plan.arguments();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string>
 
 #include <tenter/tools/sandbox.hpp>
@@ -14,6 +15,10 @@ struct Stage {
   /// Stands in for each hidden file.
   std::filesystem::path empty_file;
   std::filesystem::path program;
+  /// The programs on `PATH` that would be out of sight.
+  std::span<const std::filesystem::path> concealed_programs;
+  /// Git has to change files beside the workspace, if that is a subfolder of its repository.
+  bool changes_with_git = false;
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.

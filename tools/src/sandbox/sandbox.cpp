@@ -7,11 +7,14 @@
 
 #include "async/blocking.hpp"
 #include "core/calls.hpp"
+#include "core/oversight.hpp"
 #include "process/environment.hpp"
 #include "process/spawn.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
+#include "sandbox/repository.hpp"
 #include "sandbox/sandbox_state.hpp"
+#include "sandbox/search_path.hpp"
 #include "shell/paths.hpp"
 #include "text/slices.hpp"
 
@@ -96,6 +99,28 @@ void adapt_environment(const SandboxOptions& options, Strings& environment) {
   set("GIT_CONFIG_PARAMETERS", "'branch.autoSetupMerge=false'", false);
 }
 
+Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const void> owner,
+                               ProcessOptions process, bool changes_with_git) {
+  if (co_await is_active(sandbox)) {
+    SandboxState& state = *SandboxState::of(sandbox);
+    co_await blocking([&] {
+      Strings words = isolation(state.program, state.options);
+      const Stage stage{
+          process.directory,       state.temp_folders.of(owner), state.temp_folders.empty_file(),
+          process.command.front(), state.concealed_programs,     changes_with_git};
+      if (state.options.strict) provide_identity(stage.temp_folder);
+      std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
+      // The sandbox's first process holds the lifeline, where the command cannot close it.
+      words.insert(words.end(), {"--sync-fd", std::to_string(lifeline_number), "--chdir",
+                                 process.directory, "--"});
+      process.command.insert(process.command.begin(), words.begin(), words.end());
+      process.starts_namespace = true;
+      adapt_environment(state.options, process.environment);
+    });
+  }
+  co_return co_await run_process(std::move(process));
+}
+
 }  // namespace
 
 SandboxState::SandboxState(SandboxOptions given) : options{with_real_paths(std::move(given))} {}
@@ -104,6 +129,11 @@ const std::string& SandboxState::obstacle() {
   std::call_once(tried_, [this] {
     program = find_program("bwrap").value_or("");
     obstacle_ = program.empty() ? "it is not installed" : try_out(program, options);
+    if (!options.strict) {
+      std::vector<fs::path> concealed = hidden_paths(options);
+      concealed.emplace_back("/tmp");
+      concealed_programs = programs_behind(std::move(concealed));
+    }
     works_ = obstacle_.empty();
     if (works_ || options.mode == SandboxMode::on) return;
     spdlog::warn(
@@ -137,27 +167,13 @@ bool is_strict(const Sandbox& sandbox) {
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
                                  ProcessOptions process) {
-  return run_confined(sandbox, session_of(call), std::move(process));
+  return run_inside(sandbox, session_of(call), std::move(process),
+                    changes_with_git(analysis_of(call)));
 }
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,
                                  ProcessOptions process) {
-  if (co_await is_active(sandbox)) {
-    SandboxState& state = *SandboxState::of(sandbox);
-    co_await blocking([&] {
-      Strings words = isolation(state.program, state.options);
-      const Stage stage{process.directory, state.temp_folders.of(owner),
-                        state.temp_folders.empty_file(), process.command.front()};
-      if (state.options.strict) provide_identity(stage.temp_folder);
-      std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
-      // The sandbox's first process holds the lifeline, where the command cannot close it.
-      words.insert(words.end(), {"--sync-fd", std::to_string(lifeline_number), "--chdir",
-                                 process.directory, "--"});
-      process.command.insert(process.command.begin(), words.begin(), words.end());
-      adapt_environment(state.options, process.environment);
-    });
-  }
-  co_return co_await run_process(std::move(process));
+  return run_inside(sandbox, std::move(owner), std::move(process), false);
 }
 
 }  // namespace tenter

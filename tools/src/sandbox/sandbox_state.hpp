@@ -24,6 +24,7 @@ class SandboxState {
   const SandboxOptions options;
   /// Set once `obstacle` has found nothing.
   std::filesystem::path program;
+  std::vector<std::filesystem::path> concealed_programs;
   TempFolders temp_folders;
 
  private:
