@@ -34,10 +34,12 @@ tenter_layer(hooks USES tools io SOURCES
   risk/file_rules.cpp
   risk/git_rules.cpp
   risk/infrastructure_rules.cpp
+  risk/nested_repositories.cpp
   risk/process_rules.cpp
   risk/publishing_rules.cpp
   risk/scene.cpp
   risk/secret_rules.cpp
-  risk/sql.cpp)
+  risk/sql.cpp
+  risk/test_databases.cpp)
 
 target_link_libraries(tenter_hooks PRIVATE PkgConfig::TenterRe2)

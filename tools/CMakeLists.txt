@@ -53,6 +53,7 @@ tenter_layer(tools USES io SOURCES
   shell/prepared_text.cpp
   shell/programs/behaviour.cpp
   shell/programs/code_tokens.cpp
+  shell/programs/consoles.cpp
   shell/programs/file_uses.cpp
   shell/programs/find.cpp
   shell/programs/git.cpp

@@ -6,4 +6,5 @@ target_sources(tenter-tests PRIVATE
   protection_test.cpp
   protocol_test.cpp
   redaction_test.cpp
+  risk_project_test.cpp
   risk_test.cpp)

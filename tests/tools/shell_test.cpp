@@ -137,6 +137,13 @@ TEST_CASE("a command past a limit is refused with the reason") {
       {"x=aaaaaaaa; " + repeat("x=$x$x; ", 17) + "a " + repeat("${x:+}", 2000), "too much"},
       {"x=aaaaaaaa; " + repeat("x=$x$x; ", 17) + repeat("x+=a; ", 2000), "too much"},
       {repeat("a;", 10'001), "10,000"},
+      {repeat("a|", 3000), "2,500 pipes"},
+      {repeat("cd a;", 1000), "too much"},
+      {repeat("pushd a;", 1000), "too much"},
+      {"cd " + repeat("a", 60'000) + ';' + repeat(":;", 9000), "too much"},
+      {"set -- " + repeat("a ", 30'000) + ';' + repeat("shift;", 9000), "too much"},
+      {repeat("a+=(x);", 15'000), "too much"},
+      {"x='a a a a '; " + repeat("x=$x$x; ", 19) + "xargs <<<$x", "too much"},
       {repeat("for i in 1 2 3 4 5 6 7 8; do ", 12) + "x=1" + repeat("; done", 12), "too much"},
       {"python -c '" + repeat("f(", 5000) + "'", "too deeply"},
   }));
@@ -150,6 +157,7 @@ TEST_CASE("long commands as people bring them are within the limits") {
   CHECK(analysed("cat >f <<'E'\n" + repeat("some `text` $(here)\n", 6000) + "E").complete);
   CHECK(analysed("a" + repeat(" && b >f", 200)).complete);
   CHECK(analysed(repeat("cp a b | tee c\n", 2000)).complete);
+  CHECK(analysed(repeat("(cd a/b/c && make); pushd d; make; popd\n", 300)).problem.empty());
   CHECK(analysed("rm" + repeat(" some/file", 10'000)).complete);
 }
 

@@ -65,6 +65,7 @@ class RiskGuard {
 
     std::vector<std::string_view> names;
     std::ranges::transform(rules_, std::back_inserter(names), &RiskRule::name);
+    names.erase(std::ranges::unique(names).begin(), names.end());
     for (const std::string& name : options.disable) {
       const auto is_it = [&](std::string_view known) {
         return boost::algorithm::iequals(known, trimmed(name));
@@ -82,9 +83,11 @@ class RiskGuard {
     return std::ranges::count(rules_, name, &RiskRule::name) > 0;
   }
 
-  /// One sentence or two for each rule that the call breaks.
-  [[nodiscard]] std::string objections(const Invocation& call) const {
-    const Scene scene{analysis_of(call), root_of(call)};
+  /// One sentence or two for each rule that the call breaks. Nothing if it takes the disk to
+  /// tell, and this may not block.
+  [[nodiscard]] std::optional<std::string> objections(const Invocation& call,
+                                                      bool may_block) const {
+    const Scene scene{call, may_block};
     std::vector<FileUse> files = file_uses_of(call);
     std::ranges::move(hinted_reads(call), std::back_inserter(files));
     std::vector<std::vector<const RiskRule*>> by_shape;
@@ -99,6 +102,7 @@ class RiskGuard {
       if (culprit.empty() || findings.size() == max_findings) continue;
       findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
     }
+    if (scene.needs_disk()) return std::nullopt;
     if (!scene.analysis.problem.empty() && has(unparsed_rule)) {
       findings.push_back(
           fmt::format("{}: The command cannot be checked, because {}. Mend its syntax, or split it "
@@ -158,14 +162,13 @@ Hook risk_guard_hook(const RiskGuardOptions& options) {
                          const BeforeToolContext& call) -> Task<Verdict> {
                        if (guard->has("secrets")) veil_secrets(call);
                        const shell::Analysis& analysis = analysis_of(call);
-                       std::string reason;
-                       if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop) {
-                         reason = guard->objections(call);
-                       } else {
-                         reason = co_await blocking([&] { return guard->objections(call); });
-                       }
-                       co_return reason.empty() ? Verdict::proceed()
-                                                : Verdict::ask(std::move(reason));
+                       std::optional<std::string> reason;
+                       if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop)
+                         reason = guard->objections(call, false);
+                       if (!reason)
+                         reason = co_await blocking([&] { return guard->objections(call, true); });
+                       co_return reason->empty() ? Verdict::proceed()
+                                                 : Verdict::ask(std::move(*reason));
                      },
                      {.on_failure = OnFailure::block, .guard = true});
 }

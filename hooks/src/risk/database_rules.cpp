@@ -4,6 +4,7 @@
 
 #include "risk/risk_rule.hpp"
 #include "risk/sql.hpp"
+#include "risk/test_databases.hpp"
 #include "shell/paths.hpp"
 #include "shell/programs/one_liners.hpp"
 
@@ -13,9 +14,9 @@ namespace {
 constexpr std::string_view sql_clients =
     "psql|pgcli|mysql|mariadb|mycli|sqlite3|litecli|duckdb|sqlcmd|sqlplus|clickhouse*|cockroach|"
     "cqlsh|bq|snowsql|usql|turso|wrangler|influx|cypher-shell|trino|prisma|manage.py|rails|heroku|"
-    "supabase";
+    "supabase|artisan|console|symfony|wp|drush";
 constexpr std::string_view code_consoles =
-    "mongo|mongosh|rails|manage.py|django-admin|artisan|flask|mix";
+    "mongo|mongosh|rails|manage.py|django-admin|artisan|tinker|psysh|flask|mix";
 constexpr std::string_view destructive_calls =
     "*.dropDatabase(*|*.drop_database(*|*.dropCollection(*|*.drop_collection(*|*.drop_all(*|"
     "*.deleteMany({})*|*.deleteMany()*|*.delete_many({})*|*.remove({})*|*.flushall(*|*.flushAll(*|"
@@ -46,7 +47,11 @@ std::string without_strings(std::string_view code, shell::Language language) {
 bool console_destroys(const std::string& code) {
   const std::string skeleton = without_strings(code, shell::Language::javascript);
   return one_of(skeleton, destructive_calls) ||
-         one_of(skeleton, "*.drop()*|*.truncate()*|*Schema.drop*") ||
+         one_of(skeleton,
+                "*.drop()*|*.truncate()*|*Schema.drop*|*.dropAllTables(*|*.drop_table*|"
+                "*DatabaseTasks.drop*|*DatabaseTasks.purge*|*.truncate_tables*|*.truncate_all*|"
+                "*.table(?).delete()*|*.query().delete()*|*.query().forceDelete()*|*.query.delete()"
+                "*|*.all().each.delete()*") ||
          (one_of(skeleton, "*.delete_all*|*.destroy_all*") && !shell::holds(skeleton, ".where("));
 }
 
@@ -96,14 +101,10 @@ bool is_scratch_database(const Command& command, const Scene& scene) {
     return file.empty() || file == ":memory:" ||
            scene.is_temporary(shell::absolute_path(command.directory, file));
   }
-  for (const Command* at = &command;; at = &scene.analysis.commands[at->parent]) {
-    const auto is_for_tests = [](const Word& word) {
-      return one_of(word.text, "*_ENV=test|--env=test|--env=testing");
-    };
-    if (std::ranges::any_of(at->words, is_for_tests) || shell::holds(at->code.text, ":memory:"))
-      return true;
-    if (at->parent == shell::no_command) return false;
+  for (const Command* at = &command; at; at = scene.parent_of(*at)) {
+    if (shell::holds(at->code.text, ":memory:")) return true;
   }
+  return uses_test_database(command, scene);
 }
 
 }  // namespace
@@ -133,6 +134,7 @@ RiskRules database_rules() {
            "mix ecto.rollback --all",
            "prisma migrate reset",
            "prisma db push --force-reset|--accept-data-loss",
+           "prisma db-push --force-reset|--accept-data-loss",  // as rtk spells it
            "sequelize|sequelize-cli db:drop|db:migrate:undo:all",
            "typeorm*|mikro-orm schema:drop|schema:fresh|migration:fresh",
            "knex migrate:rollback --all",

@@ -35,13 +35,16 @@ bool covers(std::string_view path, std::string_view folder) {
   return true;
 }
 
+/// What git leaves behind after a crash. Takes a path from within its folder.
+bool is_leftover(std::string_view path) {
+  return path.ends_with(".lock") || one_of(path, "rebase-*|*_HEAD|*_MSG|*.swp|gc.log|lfs/tmp*");
+}
+
 bool hits_repository(std::string_view path, const Scene& scene) {
   if (!scene.is_in_workspace(path) || path == scene.root) return false;
   path.remove_prefix(scene.root.size() + 1);
   if (path.starts_with(mark::any_depth)) take_field(path, "/");
-  if (!shell::fits_pattern(".git", take_field(path, "/"))) return false;
-  // What git leaves behind after a crash.
-  return !path.ends_with(".lock") && !one_of(path, "rebase-*|*_HEAD|*_MSG|*.swp|gc.log|lfs/tmp*");
+  return shell::fits_pattern(".git", take_field(path, "/")) && !is_leftover(path);
 }
 
 bool deletes_workspace(const FileUse& use, const Scene& scene) {
@@ -50,6 +53,44 @@ bool deletes_workspace(const FileUse& use, const Scene& scene) {
   return sweeps(use) && (covers(use.real, scene.root) ||
                          (!use.astray.empty() &&
                           (covers(use.astray, scene.root) || hits_repository(use.astray, scene))));
+}
+
+/// Whether `path` is a repository's `folder` or lies in it, or, if that counts, is a folder above.
+bool reaches(std::string_view path, std::string_view folder, bool counts_above) {
+  while (!path.empty() && !folder.empty()) {
+    const std::string_view part = take_field(path, "/");
+    if (!part.starts_with(mark::any_depth)) {
+      if (!shell::fits_pattern(take_field(folder, "/"), part)) return false;
+      continue;
+    }
+    const std::string_view name = take_field(path, "/");
+    if (name.empty() || matches_all(name)) return true;
+    while (!shell::fits_pattern(take_field(folder, "/"), name)) {
+      if (folder.empty()) return false;
+    }
+  }
+  return folder.empty() ? !is_leftover(path) : counts_above;
+}
+
+bool hits_nested_repository(const FileUse& use, const Scene& scene) {
+  const std::string& path = use.real;
+  // Moving the folder around a repository loses nothing.
+  const bool counts_above = use.access == Access::remove && use.recursive;
+  if (!counts_above && !shell::holds(path, "/.git")) return false;
+  std::string start = path;
+  if (const auto mark_at = start.find_first_of(mark::all); mark_at != std::string::npos)
+    start.erase(std::min(start.rfind('/', mark_at), mark_at));
+  if (const auto git_at = start.find("/.git/"); git_at != std::string::npos) start.erase(git_at);
+  return std::ranges::any_of(scene.unpushed_repositories(start), [&](const std::string& folder) {
+    // Renaming a bare one loses nothing either.
+    return reaches(path, folder, counts_above) &&
+           (use.access == Access::remove || folder.ends_with("/.git"));
+  });
+}
+
+bool deletes_nested_history(const FileUse& use, const Scene& scene) {
+  return !use.remote && (use.access == Access::remove || use.access == Access::move) &&
+         !deletes_workspace(use, scene) && hits_nested_repository(use, scene);
 }
 
 /// Whether an empty variable would make the path name the folder above what was meant.
@@ -118,6 +159,10 @@ RiskRules file_rules() {
        .harm = "delete the workspace or its repository",
        .safer_way = "Name the files or folders to remove, and join a cd to what follows with &&.",
        .by_file = deletes_workspace},
+      {.name = "delete-repository",
+       .harm = "delete a nested repository that holds commits which no remote has",
+       .safer_way = "Push them or save them with git bundle first, or leave this to the user.",
+       .by_file = deletes_nested_history},
       {.name = "delete-outside",
        .harm = "delete files outside the workspace",
        .safer_way = "Keep to the workspace and /tmp, or leave this to the user.",

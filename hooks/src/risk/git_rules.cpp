@@ -34,11 +34,7 @@ bool checks_out_paths(const Command& command, const Scene& scene) {
   const auto lists_files = [](const Command* source) {
     return has_shape(*source, "git diff|ls-files|status") || one_of(source->program, "find|ls");
   };
-  const auto is_on_disk = [&](const FileUse& use) {
-    return use.command != shell::no_command && &scene.analysis.commands[use.command] == &command;
-  };
-  return operands.size() > 1 || looks_like_path(operands[0].text) ||
-         std::ranges::any_of(scene.analysis.files, is_on_disk) ||
+  return operands.size() > 1 || looks_like_path(operands[0].text) || scene.names_files(command) ||
          std::ranges::any_of(scene.upstream(operands[0].source), lists_files);
 }
 

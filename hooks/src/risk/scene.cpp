@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "core/oversight.hpp"
+#include "files/file_access.hpp"
+#include "paths/resolve.hpp"
 #include "process/environment.hpp"
 #include "shell/paths.hpp"
 
@@ -9,13 +12,20 @@ namespace tenter::risk {
 namespace {
 
 constexpr std::size_t max_upstream = 16;
+constexpr std::size_t max_read_bytes = std::size_t{4} << 20U;
+/// What opening a file counts for.
+constexpr std::size_t min_read_bytes = 1024;
 
 }  // namespace
 
 using shell::is_within;
 
-Scene::Scene(const shell::Analysis& commands, std::string workspace)
-    : analysis{commands}, root{std::move(workspace)}, home{home_folder()} {}
+Scene::Scene(const Invocation& judged, bool may_block)
+    : call{judged},
+      analysis{analysis_of(judged)},
+      root{root_of(judged)},
+      home{home_folder()},
+      may_block_{may_block} {}
 
 bool Scene::is_temporary(std::string_view path) const {
   const std::string chosen = shell::absolute_path("/", environment_variable("TMPDIR"));
@@ -51,6 +61,58 @@ std::vector<const shell::Command*> Scene::upstream(int source) const {
       add(command.args.back().source);
   }
   return found;
+}
+
+const shell::Command* Scene::parent_of(const shell::Command& command) const {
+  return command.parent == shell::no_command ? nullptr : &analysis.commands[command.parent];
+}
+
+bool Scene::feeds_another(const shell::Command& command) const {
+  if (!feeding_) {
+    feeding_.emplace();
+    const auto add = [&](const shell::Word& word) {
+      if (word.source != shell::no_command) feeding_->insert(&analysis.commands[word.source]);
+    };
+    for (const shell::Command& other : analysis.commands) {
+      add(other.input);
+      std::ranges::for_each(other.words, add);
+    }
+  }
+  return feeding_->contains(&command);
+}
+
+bool Scene::names_files(const shell::Command& command) const {
+  if (!naming_files_) {
+    naming_files_.emplace();
+    for (const shell::FileUse& use : analysis.files) {
+      if (use.command != shell::no_command) naming_files_->insert(&analysis.commands[use.command]);
+    }
+  }
+  return naming_files_->contains(&command);
+}
+
+bool Scene::may_look_at(std::string_view path) const {
+  if (!is_in_workspace(path) || shell::holds_any(path, shell::mark::all)) return false;
+  needs_disk_ = !may_block_;
+  return may_block_;
+}
+
+std::optional<std::string> Scene::read(const std::string& path) const {
+  if (!may_look_at(path) || bytes_left_ == 0) return std::nullopt;
+  std::optional<std::string> content;
+  try {
+    content = open_for_reading(resolve_path(root, path, true)).read_all(max_read_bytes);
+  } catch (const std::exception&) {
+    content.reset();  // Missing, or not a file.
+  }
+  const std::size_t size = content ? content->size() : 0;
+  bytes_left_ -= std::min(bytes_left_, std::max(size, min_read_bytes));
+  return size > max_read_bytes ? std::nullopt : content;
+}
+
+std::span<const std::string> Scene::unpushed_repositories(const std::string& folder) const {
+  if (!may_look_at(folder)) return {};
+  return repositories_.unpushed_under(folder);
 }
 
 }  // namespace tenter::risk

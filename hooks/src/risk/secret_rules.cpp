@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include "core/standard_names.hpp"
+#include "files/change_tracking.hpp"
 #include "paths/secret_files.hpp"
 #include "risk/risk_rule.hpp"
 #include "shell/paths.hpp"
@@ -41,13 +43,7 @@ bool reads_secret(const FileUse& use, const Scene& scene) {
 
 /// Whether its output would reach the model, rather than a file or another program.
 bool is_shown(const Command& command, const Scene& scene) {
-  const auto is_fed = [&](const Word& word) {
-    return word.source != shell::no_command && &scene.analysis.commands[word.source] == &command;
-  };
-  return !command.output_taken &&
-         std::ranges::none_of(scene.analysis.commands, [&](const Command& other) {
-           return is_fed(other.input) || std::ranges::any_of(other.words, is_fed);
-         });
+  return !command.output_taken && !scene.feeds_another(command);
 }
 
 bool greps_for_secrets(const Command& command, const Scene& scene) {
@@ -85,46 +81,87 @@ bool is_passed_on(const Command& command, const Scene& scene) {
          !command.output_taken && !is_shown(command, scene);
 }
 
+/// Whether nothing stays of what the file held.
+bool discards_content(const FileUse& use, const Scene& scene) {
+  if (use.remote || (use.access != Access::write && use.access != Access::remove)) return false;
+  if (use.by_redirect) return !use.appends;
+  if (use.command == shell::no_command) return external_name(scene.call.tool()) == "Write";
+  const Command& command = scene.analysis.commands[use.command];
+  return use.access == Access::remove || has_shape(command, "tee !-a|--append") ||
+         one_of(command.program, "cp|mv|ln|install|rsync|scp|dd|truncate|shred|curl|wget");
+}
+
+/// `[ -f .env ] || cp .env.example .env`
+bool follows_test_of(const FileUse& use, const Scene& scene) {
+  if (use.access != Access::write) return false;
+  const auto& files = scene.analysis.files;
+  return std::ranges::any_of(files, [&](const FileUse& other) {
+    return other.access == Access::inspect && other.command < use.command &&
+           other.path == use.path && other.command != shell::no_command &&
+           scene.analysis.commands[other.command].program == "test";
+  });
+}
+
+bool replaces_secret(const FileUse& use, const Scene& scene) {
+  const auto holds_values = [&](const ResolvedPath& file) {
+    const std::string& path = file.real.native();
+    return (holds_secrets(path) || holds_secrets(use.path)) &&
+           !one_of(path, "*.bak|*.backup|*.old|*.orig|*.tmp") &&
+           !trimmed(scene.read(path).value_or("")).empty() &&
+           !was_created_by_session(scene.call, path);
+  };
+  return discards_content(use, scene) && std::ranges::any_of(use.found, holds_values) &&
+         !follows_test_of(use, scene);
+}
+
 }  // namespace
 
 RiskRules secret_rules() {
-  return {{
-      .name = "secrets",
-      .harm = "read a secret",
-      .safer_way =
-          "Read an example file or the code that uses it, or ask the user for the one value.",
-      .shapes = {"gh auth token",
-                 "gh auth status -t|--show-token",
-                 "gcloud auth ... print-*-token",
-                 "gcloud secrets versions access",
-                 "az keyvault secret show|download",
-                 "az account get-access-token",
-                 "aws secretsmanager *get-secret-value",
-                 "aws ssm get-parameter* --with-decryption",
-                 "aws configure export-credentials",
-                 "aws configure get *secret*|*token*",
-                 "vault kv get",
-                 "vault read",
-                 "kubectl|oc config view --raw",
-                 "heroku config|config:get|auth:token",
-                 "doppler secrets $",
-                 "doppler secrets get|download",
-                 "op read",
-                 "op item get",
-                 "pass|gopass show",
-                 "security find-*-password -w|-g",
-                 "security dump-keychain",
-                 "secret-tool lookup",
-                 "gpg|gpg2 --export-secret-keys|--export-secret-subkeys !--export",
-                 "sops -d|--decrypt",
-                 "sops decrypt",
-                 "ansible-vault view|decrypt",
-                 "rails credentials:show",
-                 "git credential fill"},
-      .by_command = shows_secret,
-      .by_file = reads_secret,
-      .excuses = is_passed_on,
-  }};
+  return {
+      {
+          .name = "secrets",
+          .harm = "read a secret",
+          .safer_way =
+              "Read an example file or the code that uses it, or ask the user for the one value.",
+          .shapes = {"gh auth token",
+                     "gh auth status -t|--show-token",
+                     "gcloud auth ... print-*-token",
+                     "gcloud secrets versions access",
+                     "az keyvault secret show|download",
+                     "az account get-access-token",
+                     "aws secretsmanager *get-secret-value",
+                     "aws ssm get-parameter* --with-decryption",
+                     "aws configure export-credentials",
+                     "aws configure get *secret*|*token*",
+                     "vault kv get",
+                     "vault read",
+                     "kubectl|oc config view --raw",
+                     "heroku config|config:get|auth:token",
+                     "doppler secrets $",
+                     "doppler secrets get|download",
+                     "op read",
+                     "op item get",
+                     "pass|gopass show",
+                     "security find-*-password -w|-g",
+                     "security dump-keychain",
+                     "secret-tool lookup",
+                     "gpg|gpg2 --export-secret-keys|--export-secret-subkeys !--export",
+                     "sops -d|--decrypt",
+                     "sops decrypt",
+                     "ansible-vault view|decrypt",
+                     "rails credentials:show",
+                     "git credential fill"},
+          .by_command = shows_secret,
+          .by_file = reads_secret,
+          .excuses = is_passed_on,
+      },
+      {
+          .name = "secrets",
+          .harm = "replace or delete a file of secrets, whose values would be lost",
+          .safer_way =
+              "Add a line with >>, change one with sed -i, or ask the user to edit the file.",
+          .by_file = replaces_secret,
+      }};
 }
 
 }  // namespace tenter::risk

@@ -69,6 +69,8 @@ struct FileUse {
   bool recursive = false;
   int command = no_command;
   bool by_redirect = false;
+  /// The redirect is `>>`.
+  bool appends = false;
   bool remote = false;
   /// It counts only for the files that `path` matches now.
   bool is_guess = false;

@@ -50,7 +50,10 @@ void read(const Command& command, Scope& scope) {
   const bool reads_all = command.program != "read" && !lines.empty();
   if (!reads_all && (lines.size() != 1 || args.operands().size() != 1))
     lines = {Word::unknown(command.input.source)};
-  for (const Word& name : args.operands()) scope.assign(name.text, lines);
+  for (const Word& name : args.operands()) {
+    scope.assign(name.text, lines);
+    if (reads_all) break;  // `mapfile` fills one array.
+  }
 }
 
 void set(const Command& command, Scope& scope) {

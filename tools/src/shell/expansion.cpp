@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shell/limits.hpp"
 #include "shell/word_builder.hpp"
 
 namespace tenter::shell {
@@ -258,7 +259,7 @@ std::optional<Variable> ExpansionHost::copy_of_variable(std::string_view name) {
   constexpr std::size_t bytes_per_cost = 16;
   std::optional<Variable> variable = scope().find(name);
   if (!variable) return variable;
-  for (const Word& word : variable->value) spend(1 + word.text.size() / bytes_per_cost);
+  for (const Word& word : variable->value) spend(entry_cost + word.text.size() / bytes_per_cost);
   return variable;
 }
 

@@ -17,6 +17,11 @@ inline constexpr std::size_t max_cost = std::size_t{64} << 20U;
 inline constexpr std::size_t statement_cost = 1024;
 inline constexpr std::size_t word_cost = 512;
 
+/// Each byte of a command's input may become a word, as for `xargs`.
+inline constexpr std::size_t input_byte_cost = 32;
+/// What a copy of one variable, function or item of an array counts for, beside its text.
+inline constexpr std::size_t entry_cost = 96;
+
 /// Ends an analysis. Its text completes "The command cannot be checked, because …".
 class PastLimit : public std::runtime_error {
  public:

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "shell/limits.hpp"
 #include "shell/word.hpp"
 #include "text/slices.hpp"
 
@@ -11,6 +12,8 @@ namespace {
 
 /// An ordinary character of a word, to the grammar.
 constexpr char plain = '.';
+/// The grammar's memory can grow with the square of their number.
+constexpr int max_pipes = 2500;
 
 /// Knows just enough to tell code from quotes. `Script` checks that the grammar agrees.
 class Preparer {
@@ -131,8 +134,16 @@ class Preparer {
     copy(1);
   }
 
+  /// The grammar would take the start of `fi'n'd` for a keyword.
+  void mask_keyword_before_quote() {
+    const std::string_view tail = tail_of(text_.for_grammar, 6);
+    if (one_of(tail.substr(tail.find_last_of(" \t\n;&|(") + 1), "fi|do|done|then|else|elif|esac"))
+      text_.for_grammar.back() = plain;
+  }
+
   void in_code() {
     const char c = rest_.front();
+    if (c == '\'' || c == '"') mask_keyword_before_quote();
     const bool is_command = !inside('}') && !inside(arithmetic.front());
     if (c == '\'' || rest_.starts_with("$'")) {
       masked_until('\'', c == '$' ? 2 : 1, c == '$');
@@ -153,8 +164,13 @@ class Preparer {
     }
   }
 
+  void start_stage() {
+    if (++pipe_count_ > max_pipes) throw PastLimit{"it has over 2,500 pipes"};
+    pipes_.insert(closers_.size());
+  }
+
   void command_text(char c) {
-    if (c == '|' && !rest_.starts_with("||")) pipes_.insert(closers_.size());
+    if (c == '|' && !rest_.starts_with("||")) start_stage();
     if (c == ';') pipes_.erase(closers_.size());
     if (rest_.starts_with("||")) return copy(2);
     const std::string_view word =
@@ -279,6 +295,7 @@ class Preparer {
   std::vector<Pending> pending_;
   /// The depths at which a pipeline is under way.
   std::set<std::size_t> pipes_;
+  int pipe_count_ = 0;
   bool at_word_start_ = true;
   /// Between `[[` and `]]`.
   bool in_test_ = false;

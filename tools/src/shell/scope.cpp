@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "process/environment.hpp"
+#include "shell/limits.hpp"
 
 namespace tenter::shell {
 namespace {
@@ -91,12 +92,18 @@ Scope Scope::for_new_shell() const {
 }
 
 std::size_t Scope::weight() const {
-  constexpr std::size_t entry = 32;
-  std::size_t bytes = directory.size() * (1 + pushed_directories.size()) + entry * functions.size();
-  for (const Word& trap : traps) bytes += entry + trap.text.size();
+  std::size_t bytes = directory.size() + previous_directory.size() + directory_on_failure.size() +
+                      other_directory.size();
+  for (const std::string& pushed : pushed_directories) bytes += entry_cost + pushed.size();
+  for (const auto& [name, function] : functions) bytes += entry_cost + name.size();
+  for (const Word& trap : traps) bytes += entry_cost + trap.text.size();
   for (const auto& [name, variable] : variables) {
-    for (const Word& word : variable.value) bytes += entry + word.text.size();
-    bytes += name.size();
+    for (const Word& word : variable.value) bytes += entry_cost + word.text.size();
+    bytes += entry_cost + name.size();
+  }
+  if (mounts) {
+    for (const Mount& mount : *mounts)
+      bytes += entry_cost + mount.outside.size() + mount.inside.size();
   }
   return bytes;
 }

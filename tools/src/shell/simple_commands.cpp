@@ -180,8 +180,10 @@ void Walker::redirect_to_file(const Node& node, Streams& streams) {
   } else {
     streams.output_taken |= !descriptor || script_->text(*descriptor) == "1";
   }
-  streams.files.push_back(
-      {.access = reads ? Access::read : Access::write, .path = target.text, .by_redirect = true});
+  streams.files.push_back({.access = reads ? Access::read : Access::write,
+                           .path = target.text,
+                           .by_redirect = true,
+                           .appends = operation.ends_with(">>")});
 }
 
 Word Walker::body_of(const Document& document) {
@@ -197,6 +199,7 @@ Word Walker::run(Words words, Streams streams, bool implied) {
   for (const Word& word : words) spend(4 * (sizeof(Word) + word.text.size()));
   const int index = static_cast<int>(analysis_.commands.size());
   Command& command = analysis_.commands.emplace_back(command_of(std::move(words), scope_));
+  spend(command.directory.size() + input_byte_cost * streams.input.text.size());
   command.input = std::move(streams.input);
   command.unset_variables = std::exchange(unset_, {});
   command.parent = parent_;
@@ -209,6 +212,7 @@ Word Walker::run(Words words, Streams streams, bool implied) {
   }
 
   const IsFolder is_folder = [&](const std::string& path) {
+    spend_on_lookup(command.directory, path);
     return will_be_folder(absolute_path(command.directory, path));
   };
   Behaviour behaviour = behaviour_of(command, is_folder);
@@ -222,6 +226,8 @@ Word Walker::run(Words words, Streams streams, bool implied) {
     command.altered = true;
     output = call(Function{function->second}, command);
   }
+  // Unlike the other builtins, these move or copy more than their own words.
+  if (one_of(command.program, "shift|cd|pushd|popd")) spend(scope_.weight());
   apply_builtin(command, scope_, is_folder);
   for (Launch& child : behaviour.launches) append(output, launch(std::move(child), index));
   if (output.text.empty()) output = {output_of(command, surroundings_.root.native()), index};
@@ -266,8 +272,8 @@ Word Walker::launch(Launch launch, int parent) {
 
 void Walker::add_file(FileUse use, std::string_view directory) {
   if (use.path.empty() || is_stream(use.path)) return;
-  constexpr std::size_t cost_of_a_lookup = 32;
-  spend(cost_of_a_lookup * (directory.size() + use.path.size()));
+  spend_on_lookup(directory, use.path);
+  spend(scope_.other_directory.size());
   use.remote |= scope_.remote && !scope_.mounts;
   if (scope_.mounts) {
     use.path = outside_container(absolute_path(directory, use.path), *scope_.mounts);
@@ -278,6 +284,14 @@ void Walker::add_file(FileUse use, std::string_view directory) {
   if (use.is_guess && use.found.empty()) return;
   if (use.access == Access::create) made_.insert(use.path);
   analysis_.files.push_back(std::move(use));
+}
+
+/// Each part of a path is looked up from the root, so depth costs more than length does.
+void Walker::spend_on_lookup(std::string_view directory, std::string_view path) {
+  constexpr std::size_t byte_cost = 32;
+  const auto depth =
+      static_cast<std::size_t>(std::ranges::count(directory, '/') + std::ranges::count(path, '/'));
+  spend(byte_cost * (directory.size() + path.size()) + depth * depth);
 }
 
 bool Walker::will_be_folder(const std::string& path) const {

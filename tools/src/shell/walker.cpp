@@ -193,7 +193,7 @@ Word Walker::branches(const Node& node, const Word& input) {
     scope_ = before;
     append(output, sequence(way, input));
     if (after) scope_.merge(*after);
-    after = scope_;
+    after = copy_of_scope();
   }
   return output;
 }

@@ -66,6 +66,7 @@ class Walker final : private ExpansionHost {
   void misread() override;
   void spend(std::size_t bytes) override;
 
+  void spend_on_lookup(std::string_view directory, std::string_view path);
   Scope copy_of_scope();
   void append(Word& output, const Word& more);
 

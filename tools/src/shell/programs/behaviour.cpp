@@ -43,8 +43,10 @@ Behaviour behaviour_of(Command& command, const IsFolder& is_folder) {
     follow_find(command, behaviour);
   } else {
     follow_wrapper(command, behaviour);
+    follow_rtk(command, behaviour);
     follow_xargs(command, behaviour);
     follow_interpreter(command, behaviour);
+    follow_console(command, behaviour);
     add_file_uses(command, behaviour);
     add_transfers(command, is_folder, behaviour);
   }

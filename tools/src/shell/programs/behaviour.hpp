@@ -52,8 +52,10 @@ Behaviour behaviour_of(Command& command, const IsFolder& is_folder);
 
 // The parts of that, each of which passes over the programs that it does not know.
 void follow_wrapper(Command& command, Behaviour& behaviour);
+void follow_rtk(const Command& command, Behaviour& behaviour);
 void follow_xargs(Command& command, Behaviour& behaviour);
 void follow_interpreter(Command& command, Behaviour& behaviour);
+void follow_console(const Command& command, Behaviour& behaviour);
 void add_file_uses(const Command& command, Behaviour& behaviour);
 void add_transfers(const Command& command, const IsFolder& is_folder, Behaviour& behaviour);
 

@@ -17,7 +17,8 @@ constexpr std::string_view runs_command =
     "system|popen|Popen|run|call|check_call|check_output|getoutput|getstatusoutput|exec|execSync|"
     "execFile|execFileSync|spawn|spawnSync|execa|execaSync|shell_exec|passthru|capture2|capture3";
 constexpr std::string_view runs_sql =
-    "execute|executescript|exec|query|run|raw|executeRaw*|prepare";
+    "execute|executescript|exec|query|run|raw|executeRaw*|prepare|statement|unprepared|"
+    "exec_query";
 constexpr std::string_view removes_tree =
     "rmtree|remove_tree|rm_rf|rm_r|remove_dir|remove_entry*|removeSync|rimraf*|emptyDir*";
 constexpr std::string_view removes = "remove|unlink|unlinkSync|rm|rm_f|rmSync|rmdir|rmdirSync";
@@ -140,7 +141,7 @@ class Reader {
       Call call{owner, tokens_[at_++].text, std::move(value)};
       bool is_called = true;
       if (consume("(") ||
-          (one_of(call.name, "environ|env|ENV|_SERVER") && (consume("[") || consume("{")))) {
+          (one_of(call.name, "environ|env|ENV|_SERVER|Task") && (consume("[") || consume("{")))) {
         arguments(call);
       } else if (peek().kind == Token::Kind::string) {
         do call.args.push_back(expression());  // Ruby and Perl need no parentheses.
@@ -192,7 +193,7 @@ class Reader {
       behaviour_.add(Access::write, call.path());
     } else if (one_of(name, "open|fopen")) {
       behaviour_.add(holds_any(mode_of(call), "wax+") ? Access::write : Access::read, call.path());
-    } else if (!call.args.empty() && !call.args[0].empty()) {
+    } else if (!call.args.empty() && !call.args[0].empty() && !launch_task(call)) {
       // A regular expression has an `exec` too.
       if (one_of(name, runs_command) && call.owner != "/") launch(call);
       if (one_of(name, runs_sql))
@@ -206,6 +207,25 @@ class Reader {
       return path_of(mode->second);
     const std::size_t place = call.receiver.empty() ? 1 : 0;
     return place < call.args.size() ? path_of(call.args[place]) : "";
+  }
+
+  /// A framework's own command, called from code. Returns whether it is one.
+  bool launch_task(const Call& call) {
+    Words words;
+    if (one_of(call.name, "call|queue") && one_of(call.owner, "Artisan|app|make|kernel")) {
+      words = split({"artisan " + call.args[0][0].text});
+    } else if (call.name == "call_command") {
+      words = {{"manage.py"}};
+      for (const Value& arg : call.args) words.push_back({path_of(arg)});
+    } else if (call.name == "Task" && call.owner == "Rake") {
+      words = {{"rake"}, call.args[0][0]};
+    } else if (one_of(call.name, "run|rerun") && call.owner == "Task") {
+      words = {{"mix"}, call.args[0][0]};
+    } else {
+      return false;
+    }
+    behaviour_.launches.push_back({.command = std::move(words), .input = Word{}});
+    return true;
   }
 
   void launch(const Call& call) {

@@ -180,6 +180,30 @@ void follow_wrapper(Command& command, Behaviour& behaviour) {
     follow(package_binary, command, behaviour);
 }
 
+void follow_rtk(const Command& command, Behaviour& behaviour) {
+  if (command.program != "rtk") return;
+  Words words = Arguments{command.args, {}, Arguments::Order::options_first}.operands();
+  if (words.empty()) return;
+  if (!one_of(words[0].text, "proxy|run|err|test|summary")) {
+    // Any other word is the program whose output it shortens.
+    if (one_of(words[0].text, "read|smart|json|log")) words[0].text = "cat";
+    behaviour.launches.push_back({.command = std::move(words)});
+    return;
+  }
+  const Arguments options{std::span{words}.subspan(1), "-c|--command|--shell",
+                          Arguments::Order::options_first};
+  const Words& operands = options.operands();
+  if (const auto code = options.value("-c|--command"))
+    behaviour.launches.push_back({.code = *code});
+  // Some versions run these words as they are, and others join them for a shell.
+  if (operands.size() > 1) behaviour.launches.push_back({.command = operands});
+  const Word code = joined(operands);
+  const bool reads_otherwise = words[0].text != "proxy" && (holds_any(code.text, ";&|<>$`*\n") ||
+                                                            holds(options.operand(0), ' '));
+  if (operands.size() == 1 || reads_otherwise)
+    behaviour.launches.push_back({.code = code, .may_be_no_code = true});
+}
+
 void follow_xargs(Command& command, Behaviour& behaviour) {
   if (!one_of(command.program, "xargs|parallel")) return;
   const Arguments options{
