@@ -179,13 +179,6 @@ std::vector<Route> add_search_path(MountPlan& plan, const Stage& stage) {
   return routes;
 }
 
-void freeze_control_files(MountPlan& plan, const fs::path& root) {
-  if (const auto modules = overfull_modules(root)) plan.freeze(*modules);
-  for (const fs::path& path : control_paths(root)) plan.freeze(path);
-  // Git would prune those that it cannot see from in here.
-  for (const fs::path& path : other_worktrees(root)) plan.freeze(path);
-}
-
 }  // namespace
 
 std::vector<fs::path> hidden_paths(const SandboxOptions& options) {
@@ -221,10 +214,11 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options, const St
   for (const fs::path& path : hidden) plan.hide(path, stage.empty_file);
   plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
   for (const Route& route : routes) plan.keep_reachable(route, stage.temp_folder);
-  for (fs::path folder = stage.workspace;; folder = folder.parent_path()) {
-    freeze_control_files(plan, folder);
-    if (folder == repository.value_or(stage.workspace)) break;
-  }
+  const fs::path root = repository.value_or(stage.workspace);
+  if (const auto modules = overfull_modules(root)) plan.freeze(*modules);
+  for (const fs::path& path : reachable_control_paths(stage.workspace)) plan.freeze(path);
+  // Git would prune those that it cannot see from in here.
+  for (const fs::path& path : other_worktrees(root)) plan.freeze(path);
   for (const fs::path& path : options.read_only) plan.freeze(path);
   return plan.arguments();
 }

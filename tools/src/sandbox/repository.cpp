@@ -26,6 +26,16 @@ std::optional<fs::path> repository_above(const fs::path& folder) {
   return std::nullopt;
 }
 
+std::vector<fs::path> reachable_control_paths(const fs::path& workspace) {
+  std::vector<fs::path> paths = control_paths(workspace);
+  const fs::path root = repository_above(workspace).value_or(workspace);
+  for (fs::path folder = workspace; folder != root;) {
+    folder = folder.parent_path();
+    std::ranges::move(control_paths(folder), std::back_inserter(paths));
+  }
+  return paths;
+}
+
 bool changes_with_git(const shell::Analysis& analysis) {
   return std::ranges::any_of(analysis.commands, [](const shell::Command& command) {
     return !command.remote && shell::one_of(command.program, "git|git-*|gh|glab|pre-commit") &&
