@@ -2,6 +2,7 @@
 
 #include "files/replacement.hpp"
 #include "support/guard_rig.hpp"
+#include "support/served.hpp"
 
 namespace tenter::test {
 namespace {
@@ -187,6 +188,24 @@ TEST_CASE("a save while an approval waits is not overwritten") {
   rig.run();
   CHECK_THAT(rig.results().back(), has("has changed since"));
   CHECK(rig.workspace.read(path) == "saved\n");
+}
+
+TEST_CASE("a server does not overwrite a save that is made while an approval waits") {
+  Served served;
+  served.key = served.add_key("a", "ann", "use,approve");
+  served.workspace.write("a/work/a.txt", "one\n");
+  served.start_scripted(script_of({write_call("a.txt")}));
+  const std::string id = served.create();
+  served.send(id);
+  served.await_status(id, "waiting");
+
+  served.workspace.write("a/work/a.txt", "saved\n");
+  const auto stream = served.watch(id);
+  served.ask("POST /v1/approvals/" + text_at(served.ask("GET /v1/approvals").data().at(0), "id"),
+             R"({"decision": "allow"})");
+  CHECK_THAT(text_at(stream->events_until("tool_finished").back(), "result"),
+             has("has changed since"));
+  CHECK(served.workspace.read("a/work/a.txt") == "saved\n");
 }
 
 }  // namespace tenter::test
