@@ -33,10 +33,10 @@ void add_embedded(const std::string& text, Strings& secrets) {
 Strings secrets_in(const McpServerSpec& spec) {
   Strings secrets;
   add_embedded(spec.url, secrets);
-  // A server inherits these.
+  // A server inherits these, which may lack a scheme.
   for (const char* name :
        {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"}) {
-    if (const char* proxy = std::getenv(name)) add_embedded(proxy, secrets);
+    if (const char* proxy = std::getenv(name)) add_embedded(std::string{"://"} + proxy, secrets);
   }
   for (const std::string& word : spec.args) add_embedded(word, secrets);
   for (const auto& [name, value] : spec.env) {

@@ -12,7 +12,7 @@ namespace tenter {
 namespace {
 
 /// In `ReplyMeter`'s units: holding an event against one item.
-constexpr std::size_t comparison_work = 16;
+constexpr std::size_t comparison_work = 64;
 
 bool is_reasoning(const json::object& item) {
   return string_in(item, "type") == "reasoning";

@@ -17,13 +17,16 @@ using Kind = ModelError::Kind;
 
 /// Far above any real count, and low enough that sums cannot overflow.
 constexpr std::int64_t max_reported_tokens = std::int64_t{1} << 40U;
-/// In `ReplyMeter`'s units: parsing one value.
+/// In `ReplyMeter`'s units: parsing one value. Those of a large event take fresh memory.
 constexpr std::size_t value_work = 16;
+constexpr std::size_t large_event_value_work = 64;
+constexpr std::size_t large_event_values = 1024;
 
 }  // namespace
 
 ParsedEvent::ParsedEvent(const SseEvent& event, ReplyMeter& meter) : json_{event.data} {
-  meter.count_work(value_work * json_.values());
+  const std::size_t values = json_.values();
+  meter.count_work(values * (values < large_event_values ? value_work : large_event_value_work));
   if (body().is_object()) return;
   if (json_.is_too_large()) throw_too_large();
 
