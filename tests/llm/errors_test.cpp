@@ -62,6 +62,7 @@ const std::vector<std::pair<std::string, std::int64_t>> overflows{
     {"prompt 超长", 0},
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long messages are split over lines
 const Strings other_refusals{
     "Rate limit reached for gpt-5 on tokens per min (TPM): Limit 30000, Used 29000, Requested "
     "2000.",
@@ -91,6 +92,7 @@ const Strings other_refusals{
     "Invalid prompt: your prompt was flagged as potentially violating our usage policy.",
     "temperature must be less than 2",
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 

@@ -8,8 +8,7 @@ const std::string check_command = "sh test.sh";
 
 /// Each step rests on what the request shows of the one before.
 ModelTurn fix_the_test(std::size_t number, const Request& request) {
-  const ModelTurn check{.tool = "run_command",
-                        .arguments = R"({"command":")" + check_command + "\"}"};
+  ModelTurn check{.tool = "run_command", .arguments = R"({"command":")" + check_command + "\"}"};
   const auto shows = [&](std::string_view text) {
     return request.body.find(text) != std::string::npos;
   };

@@ -46,6 +46,17 @@ McpTool tool_of(const json::object& listed, std::string name, const CatalogueOpt
           route.tool, description, std::move(schema)};
 }
 
+/// Empty if the server has no tools, or no such page.
+Task<json::object> ask_for_page(Link& link, const json::object& params, Deadline deadline,
+                                bool may_be_past_end) {
+  try {
+    co_return co_await link.ask({"tools/list", params, deadline - Clock::now()});
+  } catch (const RpcError& error) {
+    if (!may_be_past_end && error.code != RpcError::method_not_found) throw;
+  }
+  co_return json::object{};
+}
+
 }  // namespace
 
 Task<Listing> list_tools(Link& link, Deadline deadline) {
@@ -55,13 +66,7 @@ Task<Listing> list_tools(Link& link, Deadline deadline) {
   for (std::size_t pages = 1, bytes = 0;; ++pages) {
     // A cursor may be empty. But some servers mean the end by that, and refuse it or start over.
     const bool may_be_past_end = pages > 1 && string_in(params, "cursor").empty();
-    json::object page;
-    try {
-      page = co_await link.ask({"tools/list", params, deadline - Clock::now()});
-    } catch (const RpcError& error) {
-      if (may_be_past_end) co_return listing;
-      if (error.code != RpcError::method_not_found) throw;
-    }
+    json::object page = co_await ask_for_page(link, params, deadline, may_be_past_end);
     if (const json::array* tools = array_in(page, "tools")) {
       const std::string text = json::serialize(*tools);
       if (may_be_past_end && text == first_page) co_return listing;
