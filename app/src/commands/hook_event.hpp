@@ -18,9 +18,7 @@ class LimitedMemory final : public json::memory_resource {
  public:
   explicit LimitedMemory(std::size_t bytes) : left_{bytes} {}
 
- private:
-  static constexpr std::size_t overhead = 32;
-
+ protected:
   void* do_allocate(std::size_t bytes, std::size_t /*alignment*/) override {
     if (bytes + overhead > left_) throw std::bad_alloc{};
     left_ -= bytes + overhead;
@@ -33,6 +31,9 @@ class LimitedMemory final : public json::memory_resource {
   [[nodiscard]] bool do_is_equal(const memory_resource& other) const noexcept override {
     return this == &other;
   }
+
+ private:
+  static constexpr std::size_t overhead = 32;
 
   std::size_t left_;
 };

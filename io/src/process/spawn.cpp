@@ -54,8 +54,8 @@ bool die_with(int lifeline) {
 bool write_own_id(int pipe) {
   std::array<char, 16> line{};
   char* end = std::to_chars(line.data(), &line.back(), ::getpid()).ptr;
-  *end++ = '\n';
-  return ::syscall(SYS_write, pipe, line.data(), end - line.data()) > 0;
+  *end = '\n';
+  return ::syscall(SYS_write, pipe, line.data(), end + 1 - line.data()) > 0;
 }
 
 [[noreturn]] void become(Launch& launch) {
