@@ -110,6 +110,15 @@ TEST_CASE("a path from the home folder means that folder, and makes none in the 
   for (const char* file : {"a", "~/b", "$id/c", "~$d.docx"}) CHECK(cli.workspace.contains(file));
 }
 
+TEST_CASE("a hook is told where a path from the home folder leads") {
+  const Cli cli;
+  cli.home.write(".config/tenter/settings.json", R"({"hooks": {"PreToolUse": [{"hooks": [
+    {"type": "command", "command": "cat >seen"}]}]}})");
+  cli.run_script(script_of({write_call("~/a")}));
+  CHECK(json::parse(cli.workspace.read("seen")).at_pointer("/tool_input/file_path") ==
+        (cli.home / "a").c_str());
+}
+
 TEST_CASE("a mistake in settings names the file and the key or line") {
   const auto [text, place] = GENERATE(table<std::string, std::string>({
       {"{\n\"model\": \"a\"\n\"format\": true}", "line 3"},

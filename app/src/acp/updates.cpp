@@ -7,6 +7,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -102,10 +103,10 @@ json::object replay_of(int step, const ToolCall& request, const Message* result,
   json::array& content = update["content"].emplace_array();
   if (succeeded && kind_of(call.tool()) == "edit") {
     const bool writes = call.tool() == "write_file";
-    content.emplace_back(
-        diff_content((workspace / call.string_arg("path")).lexically_normal(),
-                     {std::string{call.string_arg("old_string")},
-                      std::string{call.string_arg(writes ? "content" : "new_string")}, writes}));
+    content.emplace_back(diff_content(
+        (workspace / with_home(std::string{call.string_arg("path")})).lexically_normal(),
+        {std::string{call.string_arg("old_string")},
+         std::string{call.string_arg(writes ? "content" : "new_string")}, writes}));
   }
   content.emplace_back(text_content(result ? result->text : "The call was interrupted."));
   return as("tool_call", std::move(update));

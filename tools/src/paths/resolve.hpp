@@ -8,6 +8,9 @@ namespace tenter {
 ResolvedPath resolve_path(const std::filesystem::path& root, std::string_view path,
                           bool fenced = false);
 
+/// With the home folder in place of a leading `~` or `$HOME`.
+std::string with_home_expanded(std::string_view path);
+
 /// Lets the tools that read reach `path`, which lies outside its workspace.
 inline void open_to_reading(ResolvedPath& path) {
   path.root = "/";

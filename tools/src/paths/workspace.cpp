@@ -17,16 +17,14 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_symlinks = 40;  // as in Linux
 
-/// Taken as it is written, a path for a shell would make a folder named `~` or `$HOME`.
-std::string with_home_spelled_out(const fs::path& root, std::string_view path, bool fenced) {
+/// Taken as it is written, a path for a shell would make a folder named `~bob` or `$TMPDIR`.
+void refuse_if_for_a_shell(const fs::path& root, std::string_view path) {
   static const RE2 for_a_shell{R"(~[a-z_][\w.-]*|\$[A-Z_]+|\$\{[A-Z_]+\}|%[A-Z]+%)"};
   const std::string first{path.substr(0, path.find('/'))};
-  if (first == "~" || first == "$HOME" || first == "${HOME}") {
-    if (!fenced) return home_folder().append(path.substr(first.size()));
-  } else if (std::error_code missing; first == path || !RE2::FullMatch(first, for_a_shell) ||
-                                      exists(root / first, missing)) {
-    return std::string{path};
-  }
+  if (std::error_code missing;
+      with_home_expanded(first) == first &&
+      (first == path || !RE2::FullMatch(first, for_a_shell) || exists(root / first, missing)))
+    return;
   throw std::invalid_argument{fmt::format(
       "{0} is not expanded here. Spell the path out, or write ./{0} for a folder of that name.",
       first)};
@@ -51,7 +49,16 @@ Workspace Workspace::fenced() const {
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
   if (path.find_first_of("~$%") != 0) return resolve_path(root_, path, fenced_);
-  return resolve_path(root_, with_home_spelled_out(root_, path, fenced_), fenced_);
+  // On a shared machine, the home folder is the operator's.
+  const std::string expanded = fenced_ ? std::string{path} : with_home_expanded(path);
+  refuse_if_for_a_shell(root_, expanded);
+  return resolve_path(root_, expanded, fenced_);
+}
+
+std::string with_home_expanded(std::string_view path) {
+  const std::string_view first = path.substr(0, path.find('/'));
+  const bool is_home = first == "~" || first == "$HOME" || first == "${HOME}";
+  return is_home ? home_folder().append(path.substr(first.size())) : std::string{path};
 }
 
 ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced) {
