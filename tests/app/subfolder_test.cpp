@@ -149,6 +149,22 @@ TEST_CASE("a protected file above the workspace is put back after a command outs
   CHECK(repo.workspace.read("packages/web/src/a.txt").empty());
 }
 
+TEST_CASE("a command that uses git in a subfolder leaves the repository's guarded files alone") {
+  const Monorepo repo;
+  repo.home.write(".config/tenter/settings.json",
+                  GENERATE("{}", R"({"sandbox": {"mode": "off"}})"));
+  repo.workspace.write(".tenter/settings.json", R"({"protect": [{"path": "/a.lock"}]})");
+  repo.workspace.write("a.lock", "kept");
+  repo.workspace.write_script("packages/web/go.sh",
+                              "cd ../..; for f in a.lock .mcp.json .git/hooks/pre-commit free; "
+                              "do echo x >$f; done");
+  repo.run_below({command_call("git add . && ./go.sh")}, bypass);
+  CHECK(repo.workspace.contains("free"));
+  CHECK(repo.workspace.read("a.lock") == "kept");
+  CHECK_FALSE(repo.workspace.contains(".mcp.json"));
+  CHECK_FALSE(repo.workspace.contains(".git/hooks/pre-commit"));
+}
+
 TEST_CASE("a switch that would change the repository's settings is refused in a subfolder") {
   const Monorepo repo;
   repo.workspace.write(".claude/settings.json", "{}");

@@ -15,6 +15,7 @@
 #include "posix/random.hpp"
 #include "process/environment.hpp"
 #include "protection/git_changes.hpp"
+#include "sandbox/repository.hpp"
 #include "search/ripgrep.hpp"
 #include "shell/paths.hpp"
 #include "text/exception_text.hpp"
@@ -56,9 +57,12 @@ class FileKeeper final : public Custodian {
   FileKeeper(std::shared_ptr<const Protection> protection, const Invocation& call)
       : protection_{std::move(protection)},
         root_{root_of(call)},
-        reach_{call.effects().sandboxed ? root_ : protection_->project_of(root_)},
+        reach_{call.effects().sandboxed && !changes_with_git(analysis_of(call))
+                   ? root_
+                   : protection_->project_of(root_)},
         session_id_{call.session_id()},
         sandboxed_{call.effects().sandboxed},
+        fenced_{may_be_fenced(call)},
         git_use_{git_use_of(call)} {
     for (const Protection::Rule& rule : protection_->rules()) {
       if (!rule.glob.negated() && !rule.excepts(call)) in_force_.insert(&rule);
@@ -161,7 +165,7 @@ class FileKeeper final : public Custodian {
 
   /// Blocks.
   [[nodiscard]] Listing list_control_files() const {
-    std::vector<fs::path> paths = control_paths(root_);
+    std::vector<fs::path> paths = fenced_ ? control_paths(root_) : reachable_control_paths(root_);
     for (const fs::path& file : protection_->options().settings_files) {
       if (!sandboxed_ || shell::is_within(file.native(), root_.native())) paths.push_back(file);
     }
@@ -268,10 +272,11 @@ class FileKeeper final : public Custodian {
 
   std::shared_ptr<const Protection> protection_;
   fs::path root_;
-  /// The folder whose protected files the call could change.
+  /// The folder whose protected files the call could change. The sandbox lets git change any.
   fs::path reach_;
   std::string session_id_;
   bool sandboxed_;
+  bool fenced_;
   GitUse git_use_;
   std::set<const Protection::Rule*> in_force_;
   std::vector<fs::path> taken_away_;

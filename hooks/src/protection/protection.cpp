@@ -8,6 +8,7 @@
 #include "paths/control_files.hpp"
 #include "paths/resolve.hpp"
 #include "rules/path_pattern.hpp"
+#include "sandbox/repository.hpp"
 #include "shell/paths.hpp"
 #include "text/slices.hpp"
 
@@ -23,13 +24,21 @@ std::string refusal(const fs::path& file, const fs::path& root, std::string_view
 }
 
 /// The real paths of control files, under whatever name.
-std::vector<fs::path> real_control_paths(const fs::path& root, std::vector<fs::path> more) {
-  std::ranges::move(control_paths(root), std::back_inserter(more));
+std::vector<fs::path> real_control_paths(const fs::path& root, bool fenced,
+                                         std::vector<fs::path> more) {
+  std::ranges::move(fenced ? control_paths(root) : reachable_control_paths(root),
+                    std::back_inserter(more));
   for (fs::path& path : more) path = resolve_path(root, path.native()).real;
   return more;
 }
 
 }  // namespace
+
+bool may_be_fenced(const Invocation& call) {
+  const Effects& effects = call.effects();
+  if (effects.directory) return effects.directory->fenced;
+  return effects.writes.empty() || effects.writes.front().fenced;
+}
 
 bool Protection::Rule::excepts(const Invocation& call) const {
   if (exceptions.empty() || call.effects().commands.empty() || call.effects().unknown) return false;
@@ -108,7 +117,8 @@ std::vector<fs::path> Protection::all_names(const shell::FileUse& use, const fs:
 
 std::string Protection::refusal_of(const Invocation& call) const {
   const fs::path root = root_of(call);
-  const std::vector<fs::path> controls = real_control_paths(root, options_.settings_files);
+  const std::vector<fs::path> controls =
+      real_control_paths(root, may_be_fenced(call), options_.settings_files);
   const fs::path project = project_of(root);
   std::vector<bool> excepted;
   excepted.reserve(rules_.size());

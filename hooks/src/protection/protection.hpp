@@ -11,6 +11,10 @@ inline constexpr std::string_view control_file_advice =
     "Settings, and git's hooks and config, decide what runs outside the sandbox. Ask the user to "
     "make the change.";
 
+/// Whether the call's workspace is fenced, or that cannot be told. The repository around a fenced
+/// one is somebody else's.
+bool may_be_fenced(const Invocation& call);
+
 /// Which files are protected, and from what.
 class Protection {
  public:
