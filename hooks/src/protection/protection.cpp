@@ -78,7 +78,7 @@ fs::path Protection::project_of(const fs::path& root) const {
 
 const Protection::Rule* Protection::rule_for(const fs::path& file, const fs::path& root) const {
   const auto rule = std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& candidate) {
-    return candidate.glob.matches(file, candidate.start_in(root));
+    return candidate.glob.matches(file, candidate.folder.empty() ? root : candidate.folder);
   });
   return rule == rules_.rend() || rule->glob.negated() ? nullptr : &*rule;
 }

@@ -27,7 +27,7 @@ class Protection {
     std::vector<CommandPattern> exceptions;
 
     /// Where its pattern starts, for a call in the workspace `root`.
-    [[nodiscard]] const std::filesystem::path& start_in(const std::filesystem::path& root) const {
+    [[nodiscard]] std::filesystem::path start_in(const std::filesystem::path& root) const {
       return folder.empty() ? root : folder;
     }
 

@@ -23,8 +23,6 @@ namespace fs = std::filesystem;
 
 constexpr int max_hops = 4;  // as in Claude Code
 constexpr std::size_t max_files = 200;
-/// Of imports, and of the entries of `.claude/rules`.
-constexpr std::size_t max_lookups = 10'000;
 constexpr std::size_t max_globs = 100;
 
 fs::path real_path(const fs::path& path) {
@@ -64,8 +62,7 @@ std::vector<std::string> take_paths(RuleFile& file) {
 RuleReader::RuleReader(fs::path workspace, fs::path project, const ProjectRuleOptions& options)
     : workspace_{std::move(workspace)},
       project_{std::move(project)},
-      max_bytes_{options.max_bytes},
-      lookups_left_{max_lookups} {
+      max_bytes_{options.max_bytes} {
   if (options.guard) guard_ = *options.guard;
 }
 

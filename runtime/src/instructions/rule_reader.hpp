@@ -62,7 +62,8 @@ class RuleReader {
   /// By their real paths.
   std::set<std::filesystem::path> added_;
   std::size_t opened_ = 0;
-  std::size_t lookups_left_;
+  /// Of imports, and of the entries of `rules` folders.
+  std::size_t lookups_left_ = 10'000;
   std::vector<ForPaths> waiting_;
   std::vector<RuleFile> files_;
   std::vector<std::string> warnings_;

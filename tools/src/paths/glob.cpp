@@ -54,7 +54,7 @@ class Translator {
     } else if (consume(rest_, "[")) {
       also_literal_ ? translate_class_or_text() : translate_class();
     } else if (rest_.starts_with('{') && (!also_literal_ || closes_its_brace())) {
-      open_groups_.push_back(rest_.data());
+      open_groups_.push_back(rest_.begin());
       rest_.remove_prefix(1);
       out_ += "(?:";
     } else if (!open_groups_.empty() && consume(rest_, ",")) {
@@ -79,7 +79,7 @@ class Translator {
 
   /// As one more alternative.
   void add_text_since(const char* start) {
-    out_ += '|' + RE2::QuoteMeta(std::string{start, rest_.data()});
+    out_ += '|' + RE2::QuoteMeta(std::string{start, rest_.begin()});
   }
 
   /// What is no valid class, such as `[my-id]` or a lone `[`, is only text.
@@ -95,7 +95,7 @@ class Translator {
       out_ += R"(\[)";
       return;
     }
-    const char* start = std::exchange(rest_, attempt.rest_).data() - 1;
+    const char* start = std::exchange(rest_, attempt.rest_).begin() - 1;
     out_ += "(?:" + attempt.out_;
     add_text_since(start);
     out_ += ')';
