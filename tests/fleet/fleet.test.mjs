@@ -27,6 +27,18 @@ function fleetTest(name, flags, body) {
   });
 }
 
+fleetTest('among several hosts, a node finds the primary', {}, async (fleet) => {
+  const standby = await Cluster.create({ fsync: 'off' });
+  try {
+    await standby.sql('postgres', `CREATE DATABASE ${fleet.database}`);
+    await standby.becomeStandby();
+    const node = await fleet.add({ database: cluster.url(fleet.database, `${standby.port},127.0.0.1:${cluster.port}`) });
+    assert.deepEqual(endings(await node.finish(await node.begin(prompt('a')))), ['completed']);
+  } finally {
+    await standby.remove();
+  }
+});
+
 fleetTest('every node streams a session\'s text live, whole and in its place', {}, async (fleet) => {
   const nodes = await fleet.addSeveral(3);
   const session = await nodes[0].begin();

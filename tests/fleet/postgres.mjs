@@ -64,6 +64,13 @@ export class Cluster {
     }
   }
 
+  /** It then answers, and refuses writes. */
+  async becomeStandby() {
+    await this.stop();
+    writeFileSync(`${this.#folder}/data/standby.signal`, '');
+    await this.start();
+  }
+
   /** A crash leaves the next start to replay the log. */
   async stop({ crash = false } = {}) {
     if (this.server.kill(crash ? 'SIGQUIT' : 'SIGINT')) await once(this.server, 'exit');

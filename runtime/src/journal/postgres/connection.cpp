@@ -72,6 +72,11 @@ Address::Address(std::string database_url, std::string application_name)
   for (const auto* option = options.get(); option && option->keyword; ++option) {
     if (option->val) given[option->keyword] = option->val;
   }
+  const char* variable_hosts = std::getenv("PGHOST");
+  has_several_hosts = std::ranges::any_of(
+      std::initializer_list<std::string_view>{given["host"], given["hostaddr"],
+                                              variable_hosts ? variable_hosts : ""},
+      [](std::string_view hosts) { return hosts.find(',') != std::string_view::npos; });
   // With an unescaped @ or / in it, a part of the password passes for the host or the name.
   description = fmt::format("{}{}{}/{}", given["host"], given["port"].empty() ? "" : ":",
                             given["port"], given["dbname"]);
@@ -108,10 +113,14 @@ bool Connection::open() {
 void Connection::connect() {
   const std::string seconds = std::to_string(std::clamp<std::int64_t>(patience_ / 1s, 2, 10));
   // What comes before the URL is a default, and what comes after it overrides it.
-  constexpr std::array<const char*, 5> keys{"connect_timeout", "dbname", "application_name",
-                                            "client_encoding"};
-  const std::array<const char*, 5> values{seconds.c_str(), address_.url.c_str(),
-                                          address_.application.c_str(), "UTF8"};
+  constexpr std::array<const char*, 6> keys{"connect_timeout", "target_session_attrs", "dbname",
+                                            "application_name", "client_encoding"};
+  // Left to itself, libpq takes the first host that answers, standby or not.
+  const bool seeks_primary =
+      (use_ == Use::write || address_.has_several_hosts) && !std::getenv("PGTARGETSESSIONATTRS");
+  const std::array<const char*, 6> values{seconds.c_str(), seeks_primary ? "read-write" : "",
+                                          address_.url.c_str(), address_.application.c_str(),
+                                          "UTF8"};
   names_.clear();
   connection_.reset(TENTER_PQ(connectdbParams)(keys.data(), values.data(), 1));
   check(TENTER_PQ(status)(connection_.get()) == CONNECTION_OK);

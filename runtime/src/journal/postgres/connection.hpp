@@ -27,6 +27,7 @@ struct Address {
   std::string description;
   /// Tells this store's connections from all others.
   std::string application;
+  bool has_several_hosts = false;
   /// While this holds, connections fail at once, and do not each wait out a silent server.
   std::function<bool()> is_given_up = [] { return false; };
 };
