@@ -74,6 +74,7 @@ add_library(tenter_app STATIC
   src/terminal/patch_view.cpp
   src/terminal/plain_reader.cpp
   src/terminal/progress.cpp
+  src/terminal/prompt_history.cpp
   src/terminal/screen.cpp
   src/terminal/spinner.cpp
   src/terminal/table.cpp

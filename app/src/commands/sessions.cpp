@@ -8,6 +8,7 @@
 #include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
 #include "commands/time_flag.hpp"
+#include "terminal/prompt_history.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -58,6 +59,24 @@ int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
   return exit_success;
 }
 
+std::vector<std::string> prompts_of(StoredSessions& stored, const std::string& session) {
+  std::vector<std::string> prompts;
+  for (AuditNote& note : stored.loop.run(stored.journal.audit(session, {.step = 0})).notes) {
+    if (note.kind == AuditNote::Kind::prompt) prompts.push_back(std::move(note.text));
+  }
+  return prompts;
+}
+
+void delete_session(StoredSessions& stored, const SessionSummary& session) {
+  const std::string& id = session.session_id;
+  const std::filesystem::path state = stored.folder_for(session.workspace);
+  const bool has_history = PromptHistory::exists_in(state);
+  const auto prompts = has_history ? prompts_of(stored, id) : std::vector<std::string>{};
+  stored.loop.run(stored.journal.remove(id));
+  remove_session_files(state, id);
+  if (has_history) PromptHistory{state}.forget(id, prompts);
+}
+
 int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   std::vector<SessionSummary> doomed;
   if (const auto cutoff = parse_time_flag("--delete-before", request.delete_before)) {
@@ -75,8 +94,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   std::map<std::string, std::vector<std::string>> by_workspace;
   for (const SessionSummary& session : doomed) {
     try {
-      stored.loop.run(stored.journal.remove(session.session_id));
-      remove_session_files(stored.folder_for(session.workspace), session.session_id);
+      delete_session(stored, session);
       by_workspace[session.workspace].push_back(session.session_id);
       Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
     } catch (const JournalError& error) {

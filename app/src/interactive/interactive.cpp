@@ -7,6 +7,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "async/scope_exit.hpp"
 #include "commands/exit_code.hpp"
 #include "interactive/slash_commands.hpp"
 #include "terminal/line_reader.hpp"
@@ -35,13 +36,18 @@ void greet(const Sitting& sitting) {
 /// Nothing that goes wrong with one line ends a person's session.
 void serve_person(Sitting& sitting) {
   greet(sitting);
-  const auto editor = line_editor(sitting.stored.loop, sitting.stored.folder / "history");
+  PromptHistory prompts{sitting.stored.folder};
+  const auto editor = line_editor(sitting.stored.loop, prompts);
   while (!sitting.is_over && !sitting.stored.loop.told_to_quit()) {
     std::optional<std::string> line;
     try {
       Screen::err().write("\n");
       line = editor->read();
       if (!line) return;
+      // Afterwards, since a first prompt is what starts a session.
+      const ScopeExit assign{[&] {
+        if (sitting.state) prompts.assign(*line, sitting.state->session_id());
+      }};
       obey(sitting, boost::trim_copy(*line));
     } catch (const Interrupted&) {
       sitting.stop_spinner();

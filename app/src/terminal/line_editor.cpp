@@ -21,8 +21,6 @@
 namespace tenter::app {
 namespace {
 
-constexpr int max_history_entries = 1000;
-constexpr std::size_t max_history_entry_bytes = 4096;
 /// libedit cannot show more than a screenful, so a larger paste appears as a label.
 constexpr std::size_t max_shown_paste_bytes = 600;
 constexpr std::ptrdiff_t max_shown_paste_lines = 10;
@@ -50,10 +48,8 @@ constexpr auto bindings = std::to_array<std::pair<const char*, const char*>>({
 
 class LineEditor final : public LineReader {
  public:
-  LineEditor(CommandLoop& loop, std::filesystem::path history_file)
-      : keyboard_{loop},
-        screen_signals_{loop.executor(), SIGWINCH, SIGCONT},
-        history_file_{std::move(history_file)} {
+  LineEditor(CommandLoop& loop, PromptHistory& prompts)
+      : keyboard_{loop}, screen_signals_{loop.executor(), SIGWINCH, SIGCONT}, prompts_{prompts} {
     std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");  // All text is UTF-8, whatever LANG says.
     editor_.reset(el_init("tenter", stdin, stderr, stderr));
     EditLine* editor = editor_.get();
@@ -74,13 +70,8 @@ class LineEditor final : public LineReader {
     for (const auto& [keys, action] : bindings) el_set(editor, EL_BIND, keys, action, nullptr);
     // With these, a pasted CRLF would arrive as two line breaks.
     el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
-    el_set(editor, EL_HIST, history, history_.get());
+    el_set(editor, EL_HIST, history, prompts_.list());
     el_source(editor, nullptr);
-
-    HistEvent event{};
-    history(history_.get(), &event, H_SETSIZE, max_history_entries);
-    history(history_.get(), &event, H_SETUNIQUE, 1);
-    history(history_.get(), &event, H_LOAD, history_file_.c_str());
     follow_screen();
   }
 
@@ -100,7 +91,7 @@ class LineEditor final : public LineReader {
     if (!line) return std::nullopt;
     line->insert(0, earlier_lines_);
     for (const auto& [label, text] : pastes_) boost::replace_first(*line, label, text);
-    remember(*line);
+    prompts_.add(*line);
     return line;
   }
 
@@ -203,23 +194,9 @@ class LineEditor final : public LineReader {
     return CC_REFRESH;
   }
 
-  /// Reads the file again first, so that sessions side by side keep each other's lines.
-  void remember(const std::string& line) {
-    if (line.size() > max_history_entry_bytes ||
-        line.find_first_not_of(" \t\n") == std::string::npos)
-      return;
-    HistEvent event{};
-    if (std::error_code missing; exists(history_file_, missing))
-      history(history_.get(), &event, H_CLEAR);
-    history(history_.get(), &event, H_LOAD, history_file_.c_str());
-    history(history_.get(), &event, H_ENTER, line.c_str());
-    history(history_.get(), &event, H_SAVE, history_file_.c_str());
-  }
-
   Keyboard keyboard_;
   asio::signal_set screen_signals_;
-  std::filesystem::path history_file_;
-  std::unique_ptr<::History, decltype(&history_end)> history_{history_init(), history_end};
+  PromptHistory& prompts_;
   std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
   /// Those that ended in a backslash.
   std::string earlier_lines_;
@@ -231,8 +208,8 @@ class LineEditor final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, std::filesystem::path history_file) {
-  return std::make_unique<LineEditor>(loop, std::move(history_file));
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts) {
+  return std::make_unique<LineEditor>(loop, prompts);
 }
 
 }  // namespace tenter::app

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
 #include "commands/command_loop.hpp"
+#include "terminal/prompt_history.hpp"
 
 namespace tenter::app {
 
@@ -26,6 +26,6 @@ class LineReader {
 std::unique_ptr<LineReader> plain_reader(CommandLoop& loop);
 
 /// libedit on stdin and stderr, which must be terminals. A paste is one line, whatever it holds.
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, std::filesystem::path history_file);
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts);
 
 }  // namespace tenter::app

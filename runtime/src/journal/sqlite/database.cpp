@@ -112,6 +112,14 @@ void Database::roll_back() noexcept {
   ::sqlite3_exec(connection_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
 }
 
+void Database::empty_log() noexcept {
+  constexpr int patience_ms = 200;  // All sessions wait meanwhile.
+  ::sqlite3_busy_timeout(connection_.get(), patience_ms);
+  ::sqlite3_wal_checkpoint_v2(connection_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr,
+                              nullptr);
+  ::sqlite3_busy_timeout(connection_.get(), busy_timeout_ms);
+}
+
 void Database::checkpoint_on_close(bool enabled) {
   ::sqlite3_db_config(connection_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, enabled ? 0 : 1,
                       nullptr);

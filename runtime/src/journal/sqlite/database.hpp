@@ -70,6 +70,9 @@ class Database {
   /// Ends the open transaction, if an error has not done so already.
   void roll_back() noexcept;
 
+  /// Moves the write-ahead log into the file and empties it, unless another process is using it.
+  void empty_log() noexcept;
+
   /// Whether closing moves the write-ahead log into the file.
   void checkpoint_on_close(bool enabled);
 

@@ -112,7 +112,7 @@ class SqliteStore final : public SqlStore {
   }
 
   Task<> erase(std::string session) override {
-    co_await worker_.write([&] {
+    co_await worker_.purge([&] {
       SessionRow row = find(session);
       // Whoever claims it after this check finds that its length has changed.
       if (claims_.is_held(session, row.key)) throw_busy(session);

@@ -24,6 +24,10 @@ Task<> DatabaseWorker::write(Work work, Work undo) {
   return await(Access::write, std::move(work), std::move(undo));
 }
 
+Task<> DatabaseWorker::purge(Work work) {
+  return await(Access::purge, std::move(work), {});
+}
+
 void DatabaseWorker::post(Work work) {
   thread_.push({Access::none, std::move(work)});
 }
@@ -42,7 +46,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
   std::size_t begun = 0;
   try {
     if (access != Access::none)
-      database_.run(access == Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
+      database_.run(access >= Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
     for (Job& job : jobs) {
       ++begun;
       try {
@@ -53,6 +57,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
       }
     }
     if (access != Access::none) database_.run("COMMIT");
+    if (access == Access::purge) database_.empty_log();
   } catch (...) {
     roll_back(jobs, std::current_exception());
     // Nobody would hear that posted work was lost, so what had no turn goes back in line.

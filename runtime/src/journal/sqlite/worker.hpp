@@ -26,12 +26,15 @@ class DatabaseWorker {
   /// the batch's `undo`s is called.
   Task<> write(Work work, Work undo = {});
 
+  /// Like `write`, for a deletion. It also empties the write-ahead log, which has the old pages.
+  Task<> purge(Work work);
+
   /// For work that needs no transaction. It runs even if its batch fails. Nobody waits for it or
   /// hears of its failure.
   void post(Work work);
 
  private:
-  enum class Access { none, read, write };
+  enum class Access { none, read, write, purge };
   struct Job {
     Access access;
     Work work;
