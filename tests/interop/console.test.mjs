@@ -108,6 +108,51 @@ test('an approval is answered, and a session steered, from the keyboard', async 
   await page.getByRole('heading', { name: /in checkout/ }).waitFor();
 });
 
+test('a click answers the approval that was read, with its diff, and no other', async () => {
+  const pending = async () => (await (await api('v1/approvals')).json()).data.map(({ id }) => id);
+  await page.keyboard.press('a');
+  const cards = page.locator('article');
+  await cards.nth(2).waitFor();
+  await see('const spare', cards.first().locator('.added'));
+  const [first, second, third] = await pending();
+  const centreOf = async (card) => {
+    await card.getByRole('button', { name: 'Allow' }).scrollIntoViewIfNeeded();
+    const { x, y, width, height } = await card.getByRole('button', { name: 'Allow' }).boundingBox();
+    return [x + width / 2, y + height / 2];
+  };
+
+  let place = await centreOf(cards.first());
+  await page.mouse.click(...place);
+  await see('has been answered', cards.first());
+  await page.mouse.click(...place);
+
+  place = await centreOf(cards.nth(1));
+  await fetch(`${url}v1/approvals/${second}`,
+    { method: 'POST', headers: { authorization: `Bearer ${key}` }, body: '{"decision": "deny"}' });
+  await see('has been answered', cards.nth(1));
+  await page.mouse.click(...place);
+  await shoot('answered');
+  await page.getByRole('button', { name: 'Clear answered' }).click();
+  assert.equal(await page.getByText('has been answered').count(), 0);
+  const left = await pending();
+  assert.deepEqual([first, second, third].map((id) => left.includes(id)), [false, false, true]);
+});
+
+test('Undo all does not take the place of Cancel run, and asks first', async () => {
+  const { id } = await sessionIn('tips');
+  await page.goto(`${url}#/sessions/${id}`);
+  const cancel = page.getByRole('button', { name: 'Cancel run' });
+  await cancel.waitFor();
+  const place = await cancel.boundingBox();
+  await cancel.dblclick();
+  const undoAll = page.getByRole('button', { name: 'Undo all' });
+  await undoAll.waitFor();
+  assert((await undoAll.boundingBox()).x >= place.x + place.width);
+  const asked = page.waitForEvent('dialog').then(async (dialog) => (await dialog.dismiss(), dialog.message()));
+  await undoAll.click();
+  assert.match(await asked, /every file/);
+});
+
 test('text from people and tools stays text', async () => {
   appendFileSync(`${(await sessionIn('billing')).workspace}/src/split.js`, `// ${MARKUP}\u202e\n`);
   await page.keyboard.press('n');

@@ -4,7 +4,7 @@
  * @typedef {{id: string, status: string, workspace: string, title: string, steps: number,
  *   created: string, last_run?: {status: string}}} Session
  * @typedef {{id: string, session_id: string, tool: string, args: Record<string, unknown>,
- *   reason: string, expires: string}} Approval
+ *   reason: string, diff?: string, expires: string}} Approval
  * @typedef {{type: string, [field: string]: any}} SessionEvent
  */
 

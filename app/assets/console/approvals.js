@@ -1,6 +1,7 @@
 // The inbox, and the form that answers one request.
 import { account, get, post } from './api.js';
-import { action, byId, el, fill, reconcile } from './dom.js';
+import { action, byId, el, fill, showInPlace } from './dom.js';
+import { patchView } from './patch.js';
 
 /** Whole, since this is what a person approves. @param {Record<string, unknown>} args */
 export function argumentList(args) {
@@ -10,8 +11,8 @@ export function argumentList(args) {
   ]));
 }
 
-/** @param {string} id @param {string} why */
-export function approvalForm(id, why) {
+/** @param {string} id @param {string} why @param {string} [diff] Of an edit. */
+export function approvalForm(id, why, diff) {
   const reason = el('input', { className: 'grow', placeholder: 'Reason, or what to do instead', ariaLabel: 'Reason' });
   const button = (/** @type {string} */ label, /** @type {string} */ className) => el('button', {
     className,
@@ -21,33 +22,62 @@ export function approvalForm(id, why) {
     }),
   }, label);
   return el('div', 'approval stack',
+    diff && patchView(diff),
     el('p', 'prose', `Needs approval: ${why}`),
     account.roles.includes('approve')
-      ? el('div', 'row', reason, button('Deny', ''), button('Allow', 'primary'))
+      ? el('div', 'row answer', reason, button('Deny', ''), button('Allow', 'primary'))
       : el('p', 'hint', 'This key cannot answer approvals.'));
 }
 
 /** @param {import('./api.js').Approval} approval */
-function card({ id, session_id: session, tool, args, reason, expires }) {
+function card({ id, session_id: session, tool, args, reason, diff, expires }) {
   const until = new Date(expires).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
   const link = el('a', { className: 'link clip grow', href: `#/sessions/${session}` }, session);
   get(`sessions/${session}`).then(({ title }) => fill(link, title), () => {});
   return el('article', 'card',
     el('div', 'row', el('strong', 'clip', tool), link, el('span', 'hint', `Expires ${until}`)),
-    argumentList(args), approvalForm(id, reason));
+    argumentList(args), approvalForm(id, reason, diff));
+}
+
+/** Keeps the card's size, or the next card's buttons would move under the pointer. @param {HTMLElement} card */
+function settle(card) {
+  card.style.height = `${card.getBoundingClientRect().height}px`;
+  card.classList.add('settled');
+  card.querySelector('.answer')?.replaceWith(el('p', 'hint', 'This has been answered, or has ended.'));
 }
 
 /** @returns {import('./main.js').Page} */
 export function approvalsPage() {
   const list = el('div', 'column');
   const empty = el('p', { className: 'empty', hidden: true }, 'Nothing is waiting for an answer.');
+  /** @type {Map<string, HTMLElement>} */
+  const cards = new Map();
+  const clear = el('button', 'quiet', 'Clear answered');
+  clear.onclick = () => {
+    for (const [id, shown] of cards) {
+      if (!shown.matches('.settled')) continue;
+      shown.remove();
+      cards.delete(id);
+    }
+    showInPlace(clear, false);
+  };
+  showInPlace(clear, false);
   return {
     parts: [
-      el('div', 'top', el('h1', {}, 'Approvals'), el('p', 'hint', 'The oldest first. An answer holds for exactly these arguments.')),
+      el('div', 'top', el('div', 'row', el('h1', 'grow', 'Approvals'), clear),
+        el('p', 'hint', 'The oldest first. An answer holds for exactly these arguments.')),
       el('div', 'scroll', list, empty),
     ],
     refresh(approvals) {
-      reconcile(list, approvals, card);
+      const pending = new Set(approvals.map(({ id }) => id));
+      for (const [id, shown] of cards) {
+        if (pending.has(id) || shown.matches('.settled')) continue;
+        settle(shown);
+        showInPlace(clear, true);
+      }
+      for (const approval of approvals) {
+        if (!cards.has(approval.id)) cards.set(approval.id, list.appendChild(card(approval)));
+      }
       empty.hidden = approvals.length > 0;
     },
   };

@@ -2,6 +2,7 @@
 import { account, get } from './api.js';
 import { approvalForm, argumentList } from './approvals.js';
 import { action, bar, duration, el, fill, pill } from './dom.js';
+import { patchView } from './patch.js';
 
 /**
  * @typedef {import('./api.js').SessionEvent} SessionEvent
@@ -10,20 +11,6 @@ import { action, bar, duration, el, fill, pill } from './dom.js';
 
 const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill'];
 const MAX_PATCH_LINES = 2000;
-
-/** @param {string} patch */
-function patchView(patch) {
-  const lines = patch.trimEnd().split('\n');
-  let isInHunk = false;
-  const rows = lines.slice(0, MAX_PATCH_LINES).map((line) => {
-    if (line.startsWith('diff ') || line.startsWith('@@')) isInHunk = line.startsWith('@@');
-    if (!isInHunk && /^(index |--- |\+\+\+ )/.test(line)) return null;
-    const kind = !isInHunk || line.startsWith('@@') ? 'place' : { '+': 'added', '-': 'removed' }[line[0]];
-    return el('span', kind ?? '', line || ' ');
-  });
-  const more = lines.length - MAX_PATCH_LINES;
-  return el('pre', { className: 'patch', tabIndex: 0 }, ...rows, more > 0 && el('span', 'place', `${more} more lines`));
-}
 
 /** @param {HookTurn[]} hooks */
 function hookBars(hooks) {
@@ -60,7 +47,7 @@ export class CallView {
     if (event.type === 'tool_started') {
       this.#show(event, 'running');
     } else if (event.type === 'approval_requested') {
-      this.#show(event, 'waiting', approvalForm(event.approval_id, event.reason));
+      this.#show(event, 'waiting', approvalForm(event.approval_id, event.reason, event.diff));
       this.element.open = true;
     } else if (event.type === 'approval_resolved') {
       if (event.reason) this.#remarks.push(`${event.decided_by}: ${event.reason}`);
@@ -104,7 +91,7 @@ export class CallView {
     const { patch, notes } = await get(`sessions/${this.session}/diff?step=${step}`);
     const undo = el('button', { className: 'quiet', onclick: action(this.undo), hidden: !account.roles.includes('use') },
       'Undo from here');
-    fill(changes, patch && el('div', 'row', el('h2', 'grow', `Changes of step ${step}`), undo), patch && patchView(patch),
+    fill(changes, patch && el('div', 'row', el('h2', 'grow', `Changes of step ${step}`), undo), patch && patchView(patch, MAX_PATCH_LINES),
       ...notes.map((/** @type {string} */ note) => el('p', 'hint', note)));
   }
 }

@@ -53,11 +53,28 @@ export function action(work) {
   let busy = false;
   return async (/** @type {Event} */ event) => {
     event.preventDefault();
-    if (busy) return;
+    // The second click of a double click may land on another button than the first did.
+    if (busy || (event instanceof MouseEvent && event.detail > 1)) return;
     busy = true;
     await work().catch((error) => toast(error.message));
     busy = false;
   };
+}
+
+/** Hides a button without giving its place to another. @param {HTMLElement} button @param {boolean} isShown */
+export function showInPlace(button, isShown) {
+  button.style.visibility = isShown ? '' : 'hidden';
+}
+
+const REACTION_MS = 1000;
+/** @type {WeakMap<HTMLElement, number>} */
+const pauses = new WeakMap();
+
+/** After a part has moved, a click that was already on its way must hit nothing. @param {HTMLElement} part */
+export function pauseClicks(part) {
+  part.classList.add('moved');
+  clearTimeout(pauses.get(part));
+  pauses.set(part, setTimeout(() => part.classList.remove('moved'), REACTION_MS));
 }
 
 /**

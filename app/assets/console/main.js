@@ -49,9 +49,16 @@ async function refreshLists() {
   return approvals.data;
 }
 
+let refreshesBegun = 0;
+let newestShown = 0;
+
 async function refresh() {
+  const number = ++refreshesBegun;
   try {
     const approvals = await refreshLists();
+    // An overtaken list would lack a new approval, which would then look answered.
+    if (number < newestShown) return;
+    newestShown = number;
     await page?.refresh?.(approvals);
     byId('offline').hidden = true;
   } catch (error) {

@@ -1,6 +1,6 @@
 // The page that starts a session, and the page of one.
 import { account, follow, get, post, remove } from './api.js';
-import { action, el, fill, pill, plural, toast } from './dom.js';
+import { action, el, fill, pauseClicks, pill, plural, showInPlace, toast } from './dom.js';
 import { Timeline } from './timeline.js';
 
 /** Enter sends, and Shift-Enter starts a line. @param {string} label */
@@ -59,10 +59,15 @@ export function sessionPage(id, signal) {
   const title = el('h1', 'clip');
   const status = el('span', 'status');
   const details = el('p', 'hint clip');
-  const button = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ work) =>
-    el('button', { onclick: action(work), hidden: true }, label);
+  const button = (/** @type {string} */ label, /** @type {() => Promise<unknown>} */ work) => {
+    const made = el('button', { onclick: action(work), hidden: !account.roles.includes('use') }, label);
+    showInPlace(made, false);
+    return made;
+  };
   const cancel = button('Cancel run', () => post(`sessions/${id}/cancel`));
-  const undoAll = button('Undo all', () => undo(id, { to_step: 1 }));
+  const undoAll = button('Undo all', async () => {
+    if (confirm('Put every file that this session changed back as it was?')) await undo(id, { to_step: 1 });
+  });
   const redo = button('Redo', () => undo(id, { redo: true }));
   const erase = button('Delete', async () => {
     if (!confirm('Delete this session, with its trail and its snapshots? Its workspace stays.')) return;
@@ -73,7 +78,10 @@ export function sessionPage(id, signal) {
   const timeline = new Timeline(id, (step) => undo(id, { to_step: step }));
   const scroller = el('div', 'scroll', timeline.element);
 
+  let hasHadButtons = false;
   follow(id, signal, (events) => {
+    hasHadButtons ||= timeline.element.querySelector('button') !== null;
+    if (hasHadButtons) pauseClicks(scroller);
     const wasAtEnd = scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight < 80;
     for (const event of events) timeline.add(event);
     if (wasAtEnd) scroller.scrollTop = scroller.scrollHeight;
@@ -84,18 +92,17 @@ export function sessionPage(id, signal) {
     /** @type {import('./api.js').Session} */
     const session = await get(`sessions/${id}`);
     const isIdle = session.status === 'idle';
-    const mayUse = account.roles.includes('use');
     const about = `${id} · ${session.workspace}`;
     fill(title, session.title || 'No message yet');
     fill(status, pill(session.status));
     if (details.textContent !== about) fill(details, about);
-    cancel.hidden = !mayUse || isIdle;
-    erase.hidden = !mayUse || !isIdle;
-    undoAll.hidden = erase.hidden || session.steps === 0;
-    redo.hidden = erase.hidden || !timeline.hasUndo;
+    showInPlace(cancel, !isIdle);
+    showInPlace(erase, isIdle);
+    showInPlace(undoAll, isIdle && session.steps > 0);
+    showInPlace(redo, isIdle && timeline.hasUndo);
     ifBusy.hidden = isIdle;
   }
 
-  const top = el('div', 'top', el('div', 'row', title, status, cancel, undoAll, redo, erase), details);
+  const top = el('div', 'top', el('div', 'row', title, status, cancel, redo, undoAll, erase), details);
   return { parts: [top, scroller, form], refresh };
 }
