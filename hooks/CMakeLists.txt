@@ -16,6 +16,7 @@ tenter_layer(hooks USES tools io SOURCES
   core/latency_histogram.cpp
   core/matcher.cpp
   external/command_transport.cpp
+  external/default_name.cpp
   external/external_hooks.cpp
   external/handler.cpp
   external/hook_program.cpp

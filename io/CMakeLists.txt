@@ -31,6 +31,7 @@ tenter_layer(io SOURCES
   rpc/json_rpc.cpp
   rpc/message_text.cpp
   text/digest.cpp
+  text/json_line.cpp
   text/json_text.cpp
   text/json_view.cpp
   text/portable_name.cpp

@@ -57,6 +57,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   loop/check_call.cpp
   loop/judgement.cpp
   loop/model_line.cpp
+  loop/question.cpp
   loop/run_agent.cpp
   loop/run_context.cpp
   loop/server_tools.cpp

@@ -2,6 +2,7 @@ tenter_layer(tools USES io SOURCES
   command/run_command.cpp
   core/invocation.cpp
   core/oversight.cpp
+  core/redacted_call.cpp
   core/redaction_marker.cpp
   core/schema.cpp
   core/standard_names.cpp
@@ -37,6 +38,7 @@ tenter_layer(tools USES io SOURCES
   rules/command_pattern.cpp
   rules/path_pattern.cpp
   rules/permission_rule.cpp
+  rules/surviving_commands.cpp
   sandbox/advice.cpp
   sandbox/mounts.cpp
   sandbox/repository.cpp

@@ -7,6 +7,7 @@ target_sources(tenter-tests PRIVATE
   interactive_test.cpp
   long_task_test.cpp
   mcp_test.cpp
+  privacy_test.cpp
   run_test.cpp
   serve_access_test.cpp
   serve_limits_test.cpp

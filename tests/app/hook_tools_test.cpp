@@ -144,7 +144,7 @@ TEST_CASE("check tells a denial from a supplied result and from a broken hook") 
   };
   CHECK(answer("exit 2").size() == 3);
   CHECK(answer(R"(echo '{"skip": true}')").at("substitute") == true);
-  CHECK(answer("exit 1").at("failed_hooks").at(0).at("name") == "exit 1");
+  CHECK(answer("exit 1").at("failed_hooks").at(0).at("name") == "exit");
 }
 
 TEST_CASE("check shows which past calls would be decided differently") {

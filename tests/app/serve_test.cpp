@@ -167,7 +167,8 @@ TEST_CASE("metrics count sessions, calls, hooks and tokens, and new settings tak
   Served served;
   served.start_with(model);
   served.home.write("settings.json", R"({"sandbox": {"mode": "off"}, "hooks": {"PreToolUse":
-    [{"hooks": [{"type": "command", "name": "a \"b\"", "command": "exit 1"}]}]}})");
+    [{"hooks": [{"type": "command", "name": "a \"b\"", "command": "exit 1",
+                 "onFailure": "continue"}]}]}})");
   while (served.ask("GET /v1/hooks").data().size() < 4) std::this_thread::sleep_for(20ms);
   CHECK(of_type(served.run(), "hook_failed").size() == 1);
   const std::string text = served.ask("GET /metrics").body;

@@ -3,6 +3,7 @@ target_sources(tenter-tests PRIVATE
   chain_test.cpp
   deadline_test.cpp
   hook_process_test.cpp
+  overload_test.cpp
   protection_test.cpp
   protocol_test.cpp
   redaction_test.cpp

@@ -54,7 +54,7 @@ TEST_CASE("a straggler keeps its context and its late answer is dropped") {
   CHECK(rig.hooks.stats()[1].calls == 1);
 }
 
-TEST_CASE("a hook with too many stragglers fails at once and recovers") {
+TEST_CASE("a hook with too many stragglers fails and recovers") {
   Rig rig;
   Gate gate;
   int entered = 0;

@@ -10,6 +10,42 @@ std::string specific(const std::string& event, const std::string& fields) {
 
 }  // namespace
 
+TEST_CASE("a handler without a name is named for its script, and for nothing secret") {
+  const auto [command, name] = GENERATE(table<std::string, std::string>({
+      {"POLICY_PASS=word policy-check --token word", "policy-check"},
+      {R"("$CLAUDE_PROJECT_DIR"/.claude/hooks/guard.sh word)", "guard.sh"},
+      {"cd /opt/word && env A=word python3 -u hooks/check.py word", "check.py"},
+      {"npx -y cc-safety-net --hook", "cc-safety-net"},
+      {"curl -H 'Authorization: word' https://example.org/word | jq .", "curl"},
+      {"$PROGRAM word", "command"},
+  }));
+  CHECK(ExternalHooks{}.make_hook({.event = "PreToolUse", .target = command}).name() == name);
+}
+
+TEST_CASE("programs of one name are told apart, and a URL gives only its host") {
+  ExternalHooks external;
+  const auto name_of = [&](const char* event, const char* command) {
+    return external.make_hook({.event = event, .target = command}).name();
+  };
+  CHECK(name_of("PreToolUse", "check a") == "check");
+  CHECK(name_of("PreToolUse", "check b") == "check (2)");
+  CHECK(name_of("Stop", "check b") == "check (2)");
+  CHECK(external
+            .make_hook({.event = "Stop",
+                        .type = ExternalHookSpec::Type::http,
+                        .target = "https://example.org/services/word?key=word"})
+            .name() == "example.org");
+}
+
+TEST_CASE("a hook's input is one line for any reader") {
+  HookRig rig;
+  rig.watch("PreToolUse");
+  const std::string command = ": a\u2028b\u2029c\xC2\x85—";
+  rig.run_call("run_command", {{"command", command}});
+  CHECK_THAT(rig.folder.read("seen"), has(R"(a\u2028b\u2029c\u0085—)"));
+  CHECK(text_at(rig.seen().at(0).at("tool_input").as_object(), "command") == command);
+}
+
 TEST_CASE("external hooks see the names and fields that they know") {
   HookRig rig;
   rig.watch("PreToolUse");

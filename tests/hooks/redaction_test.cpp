@@ -22,6 +22,25 @@ std::string redacted(const std::string& text) {
 
 }  // namespace
 
+TEST_CASE("arguments are redacted wherever the secret stands, and no command hides in a key") {
+  HookManager hooks;
+  hooks.register_hook(redact_secrets_hook());
+  const std::string key = pem_start + '\n' + pem_line + '\n' + pem_line + "\nAB12==\n" + pem_end;
+  const json::object args{{"deep", json::array{json::object{{token, "x " + token}}}},
+                          {"aws_secret_access_key", repeat("aB3/", 10)},
+                          {"content", key},
+                          {"count", 3}};
+  const json::object shown = hooks.redacted_args(args);
+  CHECK_THAT(json::serialize(shown), !has(body) && !has("aB3/") && has(R"("count":3)"));
+  CHECK(shown.at("content") == "[REDACTED-SECRET:private-key]");
+
+  const std::string decoy =
+      GENERATE_COPY(pem_start + "\nComment: x; touch planted\n" + pem_line + '\n' + pem_end,
+                    pem_start + '\n' + pem_line + "\ntouch planted\n" + pem_end,
+                    pem_line + "; touch planted; echo " + pem_end);
+  CHECK_THAT(hooks.redacted(decoy), has("touch planted") && !has(pem_line));
+}
+
 TEST_CASE("keys of well-known formats give way to a marker") {
   const std::string key = GENERATE_COPY(
       as<std::string>{}, token, "github_pat_" + body, "glpat-" + body, "sk-ant-api03-" + body,

@@ -1,5 +1,6 @@
 target_sources(tenter-tests PRIVATE
   agent_test.cpp
+  approval_test.cpp
   cancellation_test.cpp
   context_test.cpp
   fairness_test.cpp

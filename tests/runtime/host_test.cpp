@@ -165,6 +165,74 @@ TEST_CASE("a message to a busy session is queued, steers, interrupts or is rejec
   }
 }
 
+TEST_CASE("an interrupt cancels a message that waits for a place", "[store]") {
+  HostRig rig{{.max_running = 1}};
+  rig.send(rig.create(), "hold");
+  rig.until([&] { return rig.holding == 1; });
+  const SessionKey key = rig.create();
+  rig.send(key, "drop");
+  rig.send(key, "keep", IfBusy::interrupt);
+  rig.releases = 1;
+  CHECK(rig.finish(key).text == "keep");
+  CHECK(texts_at(rig.events(key, "run_finished"), "status") == Strings{"cancelled", "completed"});
+  CHECK(texts_at(rig.events(key, "message"), "text") == Strings{"keep"});
+}
+
+TEST_CASE("steering that its run did not take keeps its place among the messages", "[store]") {
+  HostRig rig;
+  const SessionKey key = rig.create();
+  rig.send(key, "act");
+  rig.approval(key);
+  Strings expected;
+  SECTION("before an interrupt, it is not acted on") {
+    rig.send(key, "also", IfBusy::steer);
+    rig.send(key, "stop", IfBusy::interrupt);
+    expected = {"act", "stop"};
+  }
+  SECTION("after a cancellation, it is queued") {
+    rig.send(key, "next");
+    rig.send(key, "also", IfBusy::steer);
+    rig.loop.run(rig.host->cancel(key));
+    expected = {"act", "next", "also"};
+  }
+  rig.finish(key);
+  CHECK(texts_at(rig.events(key, "message"), "text") == expected);
+  CHECK(rig.events(key, "steered").empty());
+}
+
+TEST_CASE("a hook that stamps arguments does not make an approval endless", "[store]") {
+  const bool expires = GENERATE(false, true);
+  HostRig rig{{.approval_lifetime = expires ? Duration{1ms} : Duration{1h}}};
+  rig.hooks.register_hook(before_tool("stamp", [stamp = 0](const Invocation&) mutable {
+    return Verdict::rewrite({{"trace", ++stamp}});
+  }));
+  const SessionKey key = rig.create();
+  rig.send(key, "act");
+  if (!expires) rig.loop.run(rig.host->answer("a", rig.approval(key).id, Approval::allow()));
+  rig.finish(key);
+  CHECK(rig.acts == (expires ? 0 : 1));
+  CHECK(rig.events(key, "approval_requested").size() == 1);
+  CHECK(rig.events(key, "tool_finished").at(0).at("args") == json::object{{"trace", 1}});
+}
+
+TEST_CASE("a tenant hears of a slow hook while the call waits, and once", "[store]") {
+  HostRig rig;
+  Gate gate;
+  rig.hooks = HookManager{{.slow_threshold = 1ms}};
+  rig.hooks.register_hook(before_tool("sluggish", [&](const Invocation&) -> Task<> {
+    co_await gate.pass();
+    co_await sleep_for(20ms);
+  }));
+  const SessionKey key = rig.create();
+  rig.send(key, "hold hold");
+  rig.until([&] { return !rig.events(key, "hook_message").empty(); });
+  gate.open();
+  rig.releases = 2;
+  CHECK(rig.finish(key).status == RunStatus::completed);
+  CHECK(texts_at(rig.events(key, "hook_message"), "hook") == Strings{"sluggish"});
+  CHECK_THAT(rig.log.text(), has("hook sluggish in the session " + key.id + " of the tenant a"));
+}
+
 TEST_CASE("an approval waits outside memory and across a restart, and the run counts as one",
           "[store]") {
   HostRig rig;
@@ -191,20 +259,6 @@ TEST_CASE("an approval waits outside memory and across a restart, and the run co
   CHECK(rig.events(key, "run_started").size() == 1);
   CHECK(rig.events(key, "run_finished").size() == 1);
   CHECK(rig.events(key, "approval_requested").at(0).at("approval_id") == first.id.c_str());
-}
-
-TEST_CASE("an approval holds only for the arguments that it showed", "[store]") {
-  HostRig rig;
-  int version = 1;
-  rig.hooks.register_hook(before_tool(
-      "stamp", [&](const BeforeToolContext&) { return Verdict::rewrite({{"version", version}}); }));
-  const SessionKey key = rig.create();
-  rig.send(key, "act");
-  const HostedApproval first = rig.approval(key);
-  version = 2;
-  rig.loop.run(rig.host->answer("a", first.id, Approval::allow()));
-  const HostedApproval second = rig.approval(key);
-  CHECK((second.id != first.id && second.args.at("version") == 2 && rig.acts == 0));
 }
 
 TEST_CASE("an approval expires, or goes with its run", "[store]") {

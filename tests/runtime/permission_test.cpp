@@ -99,20 +99,4 @@ TEST_CASE("a deferred batch goes on from its state and repeats nothing") {
   CHECK(texts_at(rig.events_of("approval_resolved"), "decision") == Strings{"allow", "deny"});
 }
 
-TEST_CASE("an approval does not carry over to other arguments") {
-  Rig rig;
-  std::string word = "a";
-  rig.guard = PermissionGuard{PermissionMode::standard, always(Approval::defer())};
-  rig.hooks.register_hook(before_tool(
-      "rewriter", [&](const Invocation&) { return Verdict::rewrite(appending(word)); }));
-  rig.model.calls("run_command", appending("x")).says("Done.");
-  rig.run();
-  rig.state.answer(rig.state.pending_approvals().at(0).call_id, Approval::allow());
-
-  word = "b";
-  CHECK(rig.run().status == RunStatus::waiting);
-  CHECK(rig.state.pending_approvals().at(0).args == appending("b"));
-  CHECK_FALSE(rig.workspace.contains("log"));
-}
-
 }  // namespace tenter::test

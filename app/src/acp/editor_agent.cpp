@@ -89,7 +89,9 @@ Task<json::object> EditorAgent::dispatch(const RpcCall& call, const Field& param
     co_return json::object{{"stopReason", reason}};
   }
   if (method == "session/load") {
-    (co_await take_up(params))->replay();
+    const Session session = co_await take_up(params);
+    const auto hold = co_await session->project->hold_settings();
+    session->replay();
   } else if (method == "session/resume") {
     co_await take_up(params);
   } else if (method == "session/close") {

@@ -59,7 +59,8 @@ void EditorSession::use_servers(std::vector<McpServerSpec> specs) {
 }
 
 void EditorSession::replay() {
-  for (json::object& update : updates_for(state_.messages(), state_.workspace()))
+  const HookManager& hooks = project->agent().policy().hooks();
+  for (json::object& update : updates_for(state_.messages(), state_.workspace(), hooks))
     show(std::move(update));
 }
 

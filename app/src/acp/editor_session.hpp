@@ -18,6 +18,7 @@ class EditorSession {
 
   /// For later prompts.
   void use_servers(std::vector<McpServerSpec> specs);
+  /// Hold the project's settings meanwhile.
   void replay();
   /// Gives the reason why the turn stopped.
   Task<std::string_view> prompt(std::string text, json::value request_id);

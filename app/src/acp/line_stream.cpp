@@ -9,6 +9,7 @@
 #include <boost/asio/write.hpp>
 
 #include "commands/exit_code.hpp"
+#include "text/json_line.hpp"
 
 namespace tenter::app {
 namespace {
@@ -56,7 +57,7 @@ void LineStream::write(std::string line) {
     output_.close();
     return;
   }
-  unwritten_ += line += '\n';
+  unwritten_ += as_one_line(std::move(line)) + '\n';
   if (writing_.empty()) write_more();
 }
 

@@ -93,10 +93,11 @@ json::object ending_of(const Invocation& call, const CallResult& result) {
 
 /// The journal has no file's content, so the diff is of the arguments.
 json::object replay_of(int step, const ToolCall& request, const Message* result,
-                       const fs::path& workspace) {
+                       const fs::path& workspace, const HookManager& hooks) {
   boost::system::error_code broken;
   const json::value parsed = json::parse(request.arguments, broken);
-  const Invocation call{request.name, parsed.is_object() ? parsed.get_object() : json::object{}};
+  const Invocation call{
+      request.name, parsed.is_object() ? hooks.redacted_args(parsed.get_object()) : json::object{}};
   json::object update = describe(step, request.id, call.tool(), call.args());
   const bool succeeded = result && !result->is_error;
   update["status"] = succeeded ? "completed" : "failed";
@@ -145,7 +146,8 @@ std::optional<json::object> update_for(const Event& event) {
   }
 }
 
-std::vector<json::object> updates_for(History history, const fs::path& workspace) {
+std::vector<json::object> updates_for(History history, const fs::path& workspace,
+                                      const HookManager& hooks) {
   std::vector<json::object> updates;
   int step = 0;
   for (std::size_t i = 0; i < history.size(); ++i) {
@@ -157,7 +159,7 @@ std::vector<json::object> updates_for(History history, const fs::path& workspace
     for (const ToolCall& call : message.calls) {
       const bool has_result = i + 1 < history.size() && history[i + 1]->role == Role::tool;
       updates.push_back(
-          replay_of(step, call, has_result ? history[++i].get() : nullptr, workspace));
+          replay_of(step, call, has_result ? history[++i].get() : nullptr, workspace, hooks));
     }
   }
   return updates;

@@ -14,7 +14,8 @@ json::object remark(std::string_view text);
 std::optional<json::object> update_for(const Event& event);
 
 /// A stored history, as it would have looked.
-std::vector<json::object> updates_for(History history, const std::filesystem::path& workspace);
+std::vector<json::object> updates_for(History history, const std::filesystem::path& workspace,
+                                      const HookManager& hooks);
 
 /// The `toolCall` and the `options` of a `session/request_permission`.
 json::object question_about(const ApprovalRequest& request);

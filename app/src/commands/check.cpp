@@ -109,6 +109,7 @@ int check_session(const CheckRequest& request) {
     json::object answer = answer_to(rehearsal, call.tool, requested);
     const bool is_changed = differs(answer, call, requested);
     changed += is_changed ? 1 : 0;
+    answer = rehearsal.policy().hooks().redacted_args(answer);
     answer.insert({{"changed", is_changed},
                    {"was", past_decision(call)},
                    {"outcome", to_string(call.outcome)},

@@ -46,7 +46,8 @@ void Rehearsal::finish(const Invocation& call, CallResult result, HookObserver o
 RecordedCalls read_recorded_calls(const SettingsSources& sources, const std::string& session) {
   StoredSessions stored{{.state_dir = sources.state_dir}};
   const SessionSummary summary = stored.find({.id = session});
-  AuditTrail trail = stored.loop.run(stored.journal.audit(summary.session_id));
+  AuditTrail trail =
+      stored.loop.run(stored.journal.audit(summary.session_id, {.exact_args = true}));
   if (!trail.damage.empty())
     throw std::runtime_error{"the session is damaged: " + trail.damage + "; see tenter audit"};
   return {

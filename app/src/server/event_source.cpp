@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "text/json_line.hpp"
+
 namespace tenter::app {
 namespace {
 
@@ -19,7 +21,7 @@ class EventSource final : public BodyStream {
     std::string text;
     for (const auto& [id, type, json] : events) {
       if (id > 0) text += fmt::format("id: {}\n", id);
-      text += fmt::format("event: {}\ndata: {}\n\n", type, json);
+      text += fmt::format("event: {}\ndata: {}\n\n", type, as_one_line(json));
     }
     co_return text;
   }

@@ -15,6 +15,7 @@
 #include <tenter/runtime/events.hpp>
 
 #include "terminal/screen.hpp"
+#include "text/json_line.hpp"
 
 namespace tenter::app {
 namespace {
@@ -36,8 +37,8 @@ std::string line_of(const spdlog::details::log_msg& entry) {
   return fmt::format(R"({{"time":"{:%FT%T}.{:03}Z","level":"{}",{}{})",
                      fmt::gmtime(std::chrono::system_clock::to_time_t(entry.time)),
                      entry.time.time_since_epoch() / 1ms % 1000,
-                     spdlog::level::to_string_view(entry.level),
-                     escape_high_controls(object.substr(1)), '\n');
+                     spdlog::level::to_string_view(entry.level), as_one_line(object.substr(1)),
+                     '\n');
 }
 
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {

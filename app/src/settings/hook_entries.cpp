@@ -149,7 +149,7 @@ class EntryReader {
 
     const auto variables = handler.find("allowedEnvVars");
     ConfiguredHook hook{spec, handler.place(), variables ? variables->texts() : Strings{},
-                        spec.headers};
+                        spec.headers, handler.find("onFailure").has_value()};
     give_environment(hook, {});
     handler.checked([&] { return ExternalHooks{}.make_hook(hook.spec); });
     entries_.hooks.push_back(std::move(hook));

@@ -126,6 +126,11 @@ std::optional<TrustRecord> record_for(const SettingsSources& sources, const fs::
 }
 
 void confine_for_hosting(Settings& settings) {
+  // All tenants share a guard, so one of them could make it fail for the others.
+  for (ConfiguredHook& hook : settings.hooks) {
+    if (hook.spec.event == "PreToolUse" && !hook.names_failure_mode)
+      hook.spec.on_failure = OnFailure::block;
+  }
   SandboxOptions& sandbox = settings.sandbox;
   if (sandbox.mode != SandboxMode::off) sandbox.mode = SandboxMode::on;
   sandbox.strict = true;

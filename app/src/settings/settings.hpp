@@ -45,6 +45,7 @@ struct ConfiguredHook {
   std::vector<std::string> variables;
   /// With those variables still in them.
   std::vector<std::pair<std::string, std::string>> written_headers;
+  bool names_failure_mode = false;
 };
 
 /// Stands in a `ConfiguredServer` for the folder that it is for.

@@ -1,5 +1,7 @@
 #include "terminal/hook_table.hpp"
 
+#include <boost/url/parse.hpp>
+#include <boost/url/url.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
@@ -22,6 +24,19 @@ std::ptrdiff_t rank_of(const Policy::Link& link) {
   return std::ranges::find(order, link.hook.timing()) - order.begin();
 }
 
+/// A name does not say this. A URL's password and query are left out.
+std::string target_of(const ExternalHookSpec& spec) {
+  if (spec.type == ExternalHookSpec::Type::http) {
+    auto url = boost::urls::parse_uri(spec.target);
+    if (!url) return {};
+    return boost::urls::url{*url}.remove_userinfo().remove_query().remove_fragment().buffer();
+  }
+  std::string words = spec.target;
+  for (const std::string& word : spec.args.value_or(std::vector<std::string>{}))
+    words += ' ' + word;
+  return words;
+}
+
 json::object to_json(const Policy::Link& link) {
   const HookOptions& options = link.hook.options();
   json::object row{{"timing", to_string(link.hook.timing())},
@@ -32,7 +47,10 @@ json::object to_json(const Policy::Link& link) {
                    {"on_failure", options.on_failure == OnFailure::block ? "block" : "continue"},
                    {"async", link.external && link.external->async},
                    {"source", to_utf8(link.source)}};
-  if (link.external) row["event"] = link.external->event;
+  if (link.external) {
+    row["event"] = link.external->event;
+    row["runs"] = target_of(*link.external);
+  }
   return row;
 }
 
@@ -45,7 +63,8 @@ Row to_row(const Policy::Link& link) {
           text("matcher"),
           short_duration(link.hook.options().timeout),
           text("on_failure"),
-          text("source")};
+          text("source"),
+          link.external ? preview(text("runs"), 200) : ""};
 }
 
 }  // namespace
@@ -53,7 +72,8 @@ Row to_row(const Policy::Link& link) {
 void print_hooks(const Policy& policy, bool as_json) {
   std::multimap<std::ptrdiff_t, Policy::Link> chain;
   for (const Policy::Link& link : policy.chain()) chain.emplace(rank_of(link), link);
-  std::vector<Row> rows{{"TIMING", "HOOK", "TYPE", "MATCHER", "TIMEOUT", "ON FAILURE", "SOURCE"}};
+  std::vector<Row> rows{
+      {"TIMING", "HOOK", "TYPE", "MATCHER", "TIMEOUT", "ON FAILURE", "SOURCE", "RUNS"}};
   for (const auto& [rank, link] : chain) {
     as_json ? Screen::out().write_json(to_json(link)) : rows.push_back(to_row(link));
   }

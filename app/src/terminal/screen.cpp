@@ -15,6 +15,8 @@
 
 #include <tenter/io/text.hpp>
 
+#include "text/json_line.hpp"
+
 namespace tenter::app {
 namespace {
 
@@ -114,28 +116,12 @@ void Screen::send(std::string_view bytes) {
 }
 
 void Screen::write_json(const json::value& value) {
-  write(escape_high_controls(to_utf8(json::serialize(value))) + '\n');
+  write(as_one_line(to_utf8(json::serialize(value))) + '\n');
 }
 
 std::string Screen::paint(Colour colour, std::string_view text) const {
   if (!has_colour_) return std::string{text};
   return fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(colour), text);
-}
-
-std::string escape_high_controls(std::string_view text) {
-  std::string escaped;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (text[i] == '\x7F') {
-      escaped += "\\u007f";
-    } else if (text[i] == '\xC2' && next >= 0x80 && next <= 0x9F) {
-      escaped += fmt::format("\\u{:04x}", next);
-      ++i;
-    } else {
-      escaped += text[i];
-    }
-  }
-  return escaped;
 }
 
 void send_logs_to_stderr() {

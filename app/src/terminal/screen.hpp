@@ -49,9 +49,6 @@ class Screen {
   bool broken_ = false;
 };
 
-/// For serialised JSON, which lets DEL and the C1 controls stand. Terminals obey the latter.
-std::string escape_high_controls(std::string_view text);
-
 void send_logs_to_stderr();
 void report_error(std::string_view message);
 

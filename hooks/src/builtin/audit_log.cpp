@@ -7,6 +7,8 @@
 #include <tenter/io/text.hpp>
 
 #include "builtin/line_appender.hpp"
+#include "core/redacted_call.hpp"
+#include "text/json_line.hpp"
 #include "text/slices.hpp"
 #include "text/time_text.hpp"
 
@@ -28,7 +30,7 @@ AuditRecord record_of(const AfterToolContext& call) {
           .session_id = call.session_id(),
           .step = call.step(),
           .tool = preview(call.tool(), preview_characters),
-          .args_preview = preview_of(call.args()),
+          .args_preview = preview_of(redacted(call).args()),
           .result_preview = preview(call.result(), preview_characters),
           .outcome = call.outcome()};
 }
@@ -64,7 +66,7 @@ Hook audit_log_hook(const std::filesystem::path& file) {
   return after_tool(
       "audit_log",
       [appender = std::make_shared<LineAppender>(file)](const AfterToolContext& call) {
-        return appender->append(json::serialize(to_json(record_of(call))));
+        return appender->append(as_one_line(json::serialize(to_json(record_of(call)))));
       },
       {.every_call = true});
 }

@@ -84,6 +84,23 @@ std::string rewritten(std::string_view text, const RE2& expression, auto replace
   return out += text;
 }
 
+/// Gives what stands in place of a stretch of text that holds a private key.
+using KeyMasker = std::string (*)(std::string_view);
+
+std::string mask_whole(std::string_view /*key*/) {
+  return redaction_marker("private-key");
+}
+
+std::string mask_key_lines(std::string_view key) {
+  static const RE2 lines{
+      fmt::format(
+          "(?:-----BEGIN {0}{1}*)?{2}{{20,}}(?:{1}+{2}{{20,}})*(?:(?:{1}+{2}+)?{1}*-----END {0})?",
+          key_label, R"((?:\\+[rn]|\n-?|[\r ]))", "[A-Za-z0-9+/=]"),
+      RE2::Latin1};
+  return rewritten(key, lines,
+                   [](std::string& out, std::string_view match) { out += mask_whole(match); });
+}
+
 /// One expression without groups finds them all, since groups would make RE2 a hundred times
 /// slower.
 class Tokens {
@@ -95,8 +112,8 @@ class Tokens {
     }
   }
 
-  [[nodiscard]] std::string redact(std::string_view text) const {
-    return rewritten(text, any_, [this](std::string& out, std::string_view match) {
+  [[nodiscard]] std::string redact(std::string_view text, KeyMasker mask) const {
+    return rewritten(text, any_, [this, mask](std::string& out, std::string_view match) {
       const auto found = std::ranges::find_if(
           each_, [&](const RE2& one) { return RE2::FullMatch(piece_of(match), one); });
       const auto index = static_cast<std::size_t>(found - each_.begin());
@@ -108,7 +125,7 @@ class Tokens {
       re2::StringPiece secret = piece_of(match);
       if (!format.context.empty()) RE2::Consume(&secret, contexts_[index]);
       out += match.substr(0, match.size() - secret.size());
-      out += redaction_marker(format.kind);
+      out += format.kind == "private-key" ? mask(match) : redaction_marker(format.kind);
     });
   }
 
@@ -149,25 +166,32 @@ std::size_t start_of_key_lines(std::string_view text) {
 }
 
 /// What `tail` or a cut leaves of a key: its last lines.
-std::string redact_key_endings(std::string_view text) {
+std::string redact_key_endings(std::string_view text, KeyMasker mask) {
   static const RE2 ending{fmt::format("-----END {}", key_label), RE2::Latin1};
   return rewritten(
-      text, ending, [searched = std::size_t{0}](std::string& out, std::string_view match) mutable {
+      text, ending,
+      [mask, searched = std::size_t{0}](std::string& out, std::string_view match) mutable {
         const std::size_t start = start_of_key_lines(std::string_view{out}.substr(searched));
-        if (start == std::string_view::npos) {
-          out += match;
-        } else {
-          out.replace(searched + start, std::string::npos, redaction_marker("private-key"));
-        }
+        out += match;
+        if (start != std::string_view::npos)
+          out.replace(searched + start, std::string::npos, mask(out.substr(searched + start)));
         searched = out.size();
       });
+}
+
+std::string redact_with(KeyMasker mask, std::string_view text) {
+  static const Tokens tokens;
+  return redact_key_endings(tokens.redact(text, mask), mask);
 }
 
 }  // namespace
 
 std::string redact_known_formats(std::string_view text) {
-  static const Tokens tokens;
-  return redact_key_endings(tokens.redact(text));
+  return redact_with(mask_whole, text);
+}
+
+std::string redact_known_formats_exactly(std::string_view text) {
+  return redact_with(mask_key_lines, text);
 }
 
 }  // namespace tenter

@@ -5,6 +5,7 @@
 #include "async/blocking.hpp"
 #include "builtin/key_formats.hpp"
 #include "core/hook_definition.hpp"
+#include "core/redacted_call.hpp"
 #include "core/redaction_marker.hpp"
 #include "process/environment.hpp"
 #include "text/slices.hpp"
@@ -12,15 +13,8 @@
 namespace tenter {
 namespace {
 
-/// A longer result is searched off the loop.
-constexpr std::size_t max_bytes_on_loop = 16'384;
-
 constexpr std::array own_key_variables{"OPENAI_API_KEY", "ANTHROPIC_API_KEY",
                                        "ANTHROPIC_AUTH_TOKEN", "TENTER_TOKEN"};
-
-std::string redact(std::span<const std::string> secrets, std::string text) {
-  return redact_known_formats(with_markers_for(secrets, std::move(text)));
-}
 
 }  // namespace
 
@@ -31,21 +25,26 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
   secrets = worth_redacting(std::move(secrets));
   std::ignore = redact_known_formats({});  // so that no call waits for them to be compiled
 
+  const Censor censor = [secrets](std::string_view text) {
+    return redact_known_formats_exactly(with_markers_for(secrets, std::string{text}));
+  };
   const HookHandler<AfterToolContext, Amendment> handler =
-      [secrets](const AfterToolContext& call) -> Task<Amendment> {
-    const auto work = [&] { return redact(secrets, call.result()); };
+      [secrets, censor](const AfterToolContext& call) -> Task<Amendment> {
+    co_await redact(call, std::cref(censor));  // for the audit log of a manager that is used alone
+    const auto work = [&] {
+      return redact_known_formats(with_markers_for(secrets, call.result()));
+    };
     std::string text;
-    if (call.result().size() <= max_bytes_on_loop) {
+    if (call.result().size() <= max_bytes_censored_on_loop) {
       text = work();
     } else {
       text = co_await blocking(work);
     }
     co_return text == call.result() ? Amendment::keep() : Amendment::replace(std::move(text));
   };
-  return detail::HookDefinition::make(
-      "redact_secrets", Timing::after_tool, handler,
-      {.on_failure = OnFailure::block, .every_call = true},
-      {.censor = [secrets](std::string_view text) { return redact(secrets, std::string{text}); }});
+  return detail::HookDefinition::make("redact_secrets", Timing::after_tool, handler,
+                                      {.on_failure = OnFailure::block, .every_call = true},
+                                      {.censor = censor});
 }
 
 }  // namespace tenter

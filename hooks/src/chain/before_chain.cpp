@@ -35,6 +35,12 @@ class BeforeChain {
   BeforeChain(const detail::HookRoster& roster, Timing timing, Invocation call)
       : hooks_{roster.hooks_of(timing)}, context_{std::move(call)} {}
 
+  /// For arguments that a person has approved, which no hook may change.
+  BeforeChain(const detail::HookRoster& roster, Invocation approved)
+      : BeforeChain{roster, Timing::before_tool, std::move(approved)} {
+    is_approved_ = true;
+  }
+
   /// Goes straight to the second pass, for all guards, on top of a decision to rewrite.
   BeforeChain(const detail::HookRoster& roster, Decision decided)
       : BeforeChain{roster, Timing::before_tool, decided.rewritten.value()} {
@@ -107,8 +113,8 @@ class BeforeChain {
         return "halt";
       }
     }
-    const bool rewrites =
-        action != Action::skip && verdict.args() && *verdict.args() != context_.args();
+    const bool rewrites = !is_approved_ && action != Action::skip && verdict.args() &&
+                          *verdict.args() != context_.args();
     // A guard that has a second look at approved arguments can object, and no more.
     if (only_objections_ && action == Action::allow) action = Action::proceed;
     // An allowance is for the arguments that its hook had in mind, and for no others.
@@ -140,6 +146,7 @@ class BeforeChain {
   std::size_t before_last_rewrite_ = 0;
   bool rechecking_ = false;
   bool only_objections_ = false;
+  bool is_approved_ = false;
 };
 
 }  // namespace
@@ -147,6 +154,10 @@ class BeforeChain {
 Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
   return HookRunner::run<BeforeChain>(std::move(roster), std::move(observer), Timing::before_tool,
                                       std::move(call));
+}
+
+Task<Decision> run_approved_chain(Roster roster, Invocation call, HookObserver observer) {
+  return HookRunner::run<BeforeChain>(std::move(roster), std::move(observer), std::move(call));
 }
 
 Task<Decision> run_permission_chain(Roster roster, Invocation call, HookObserver observer) {

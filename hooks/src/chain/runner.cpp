@@ -3,10 +3,20 @@
 #include <boost/asio/recycling_allocator.hpp>
 #include <spdlog/spdlog.h>
 
-#include "core/session_link.hpp"
+#include "core/session_label.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// A timer that is later than this shows that the loop is busy.
+constexpr Duration usual_lag = 10ms;
+/// About how many turns of the loop an answer that has arrived needs to reach the runner.
+constexpr int turns_for_an_answer = 16;
+
+}  // namespace
 
 HookRunner::Lease::Lease(const Roster& roster, const HookObserver& observer, bool hurried)
     : runner_{std::allocate_shared<HookRunner>(asio::recycling_allocator<HookRunner>{}, roster,
@@ -25,34 +35,51 @@ HookRunner::~HookRunner() {
   roster_->straggler_ended->notify_all();
 }
 
-Task<std::shared_ptr<void>> HookRunner::await_permit(RegisteredHook& hook,
-                                                     std::shared_ptr<SessionLink> session) {
-  if (!session || !session->hook_gate) co_return nullptr;
+Task<std::shared_ptr<void>> HookRunner::await_turn(RegisteredHook& hook,
+                                                   std::shared_ptr<SessionLink> session) {
   begin(hook);
+  const Deadline own_deadline = deadline_;
   if (!hurried_) deadline_ = never;
-  auto permit = co_await session->hook_gate();
+  while (is_backed_up(hook) && !abandoned()) {
+    if (Clock::now() >= own_deadline) {
+      throw std::runtime_error{
+          fmt::format("{} earlier calls are still running past their deadline; make the hook end "
+                      "when it is cancelled",
+                      hook.stragglers)};
+    }
+    co_await roster_->straggler_ended->wait(own_deadline);
+  }
+  std::shared_ptr<void> permit;
+  if (hook.definition->scope.starts_process && session && session->hook_gate)
+    permit = co_await session->hook_gate();
   started_ = Clock::now();
   co_return permit;
 }
 
 void HookRunner::begin(RegisteredHook& hook) {
-  hook_ = &hook;
+  if (std::exchange(hook_, &hook) != &hook) {
+    slow_at_ = deadline_after(roster_->options.slow_threshold, started_);
+    had_grace_ = false;
+  }
   Duration timeout = hook.options().timeout;
   if (hurried_) timeout = std::min(timeout, roster_->options.cancelled_timeout);
   deadline_ = deadline_after(timeout, started_);
-  if (deadline_ < alarm_) changed_.notify_one();
+  if (std::min(deadline_, slow_at_) < alarm_) changed_.notify_one();
+}
 
-  if (hook.stragglers > 0 && hook.stragglers >= roster_->options.max_stragglers) {
-    throw std::runtime_error{
-        fmt::format("{} earlier calls are still running past their deadline; make the hook end "
-                    "when it is cancelled",
-                    hook.stragglers)};
-  }
+Duration HookRunner::discount_queues(Clock::time_point now) {
+  const Duration queued = std::min(take_queue_time(), now - started_);
+  started_ += queued;
+  return queued;
 }
 
 bool HookRunner::stop_clock() {
   // One reading of the clock ends this hook's time and starts the next one's.
   const auto now = Clock::now();
+  if (has_queued()) {
+    discount_queues(now);
+    forget_queues();
+  }
   took_ = now - std::exchange(started_, now);
   hook_->latency.record(took_);
   const Duration held = checkpoint(now);
@@ -64,30 +91,35 @@ std::string HookRunner::miss_deadline() {
   return fmt::format("it missed its deadline of {}", duration_text(hook_->options().timeout));
 }
 
-void HookRunner::report(std::string_view verdict, std::string_view error,
-                        const detail::Remarks* remarks) {
+void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks) {
   if (!*observer_) return;
-  HookReport turn{hook_->name(), hook_->definition->timing, verdict, took_, error};
+  HookReport turn{hook_->name(), hook_->definition->timing, verdict, took_};
   detail::Remarks shown;
   if (remarks) {
     turn.notice = shown.notice = roster_->censored(remarks->notice);
     if (remarks->halt) turn.halt = shown.halt.emplace(roster_->censored(*remarks->halt));
     if (turn.halt) turn.verdict = "halt";
   }
+  tell_observer(turn);
+}
+
+void HookRunner::tell_observer(const HookReport& turn) const {
   try {
-    (*observer_)(turn);
+    if (*observer_) (*observer_)(turn);
   } catch (...) {
     spdlog::error("a hook observer threw: {}", printable_line(current_exception_text()));
   }
 }
 
-void HookRunner::report_failure(std::string_view raw_error) {
+void HookRunner::report_failure(std::string_view raw_error, bool timed_out,
+                                const SessionLink* session) {
   const std::string error =
       raw_error.empty() ? "an exception with no message" : roster_->censored(raw_error);
   ++hook_->failures;
-  report("failed", error);
-  spdlog::warn("hook {} ({}) failed: {}", printable_line(hook_->name()),
-               to_string(hook_->definition->timing), printable_line(preview(error, 1000)));
+  const Timing timing = hook_->definition->timing;
+  tell_observer({hook_->name(), timing, "failed", took_, error, {}, {}, timed_out});
+  spdlog::warn("hook {} ({}) failed{}: {}", printable_line(hook_->name()), to_string(timing),
+               in_hosted_session(session), printable_line(preview(error, 1000)));
   // Logging and listeners can be slow, and that is not the next hook's doing.
   started_ = Clock::now();
   excuse(started_);
@@ -99,23 +131,55 @@ void HookRunner::finish() {
   changed_.notify_one();
 }
 
-Task<> HookRunner::wait(bool survives_cancellation) {
+Task<> HookRunner::wait(bool survives_cancellation, const SessionLink* session) {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  while (hook_ && Clock::now() < deadline_) {
+  while (hook_ && !is_overdue()) {
     if (is_cancelled(caller)) {
       if (!survives_cancellation) break;
       hurried_ = true;
       deadline_ = std::min(deadline_, deadline_after(roster_->options.cancelled_timeout));
     }
-    alarm_ = deadline_;
+    alarm_ = std::min(deadline_, slow_at_);
     co_await changed_.wait(alarm_);
+    if (!hook_ || Clock::now() < slow_at_) continue;
+    slow_at_ = never;
+    if (session) co_await report_slow_hook(*session);
   }
 }
 
-void HookRunner::abandon() {
+bool HookRunner::is_overdue() {
+  const auto now = Clock::now();
+  if (now < deadline_) return false;
+  if (hurried_) return true;
+  if (const Duration queued = discount_queues(now); queued > Duration::zero()) {
+    deadline_ = std::max(deadline_after(queued, deadline_), now + usual_lag);
+    return false;
+  }
+  // The answer may be here, behind the other work of a busy loop.
+  const Duration lag = now - deadline_;
+  if (lag < usual_lag || std::exchange(had_grace_, true)) return true;
+  deadline_ = deadline_after(std::min(turns_for_an_answer * lag, hook_->options().timeout), now);
+  return false;
+}
+
+Task<> HookRunner::report_slow_hook(const SessionLink& session) {
+  const Timing timing = hook_->definition->timing;
+  if (!session.on_slow_hook || timing > Timing::permission_request) co_return;
+  const Duration waited = roster_->options.slow_threshold;
+  const std::string notice =
+      fmt::format("This hook has kept a call waiting for {}.", duration_text(waited));
+  const HookReport report{hook_->name(), timing, "proceed", waited, {}, notice};
+  co_await session.on_slow_hook(report);
+}
+
+void HookRunner::abandon(const SessionLink* session) {
   stop_clock();
   // Short of its own deadline, only a cancellation can have ended the wait.
-  took_ < hook_->options().timeout ? report("cancelled") : report_failure(miss_deadline());
+  if (took_ < hook_->options().timeout) {
+    report("cancelled");
+  } else {
+    report_failure(miss_deadline(), true, session);
+  }
   observer_ = nullptr;
   straggling_ = true;
   ++hook_->stragglers;

@@ -46,11 +46,12 @@ class HookRunner final : private StallWatch {
       const Lease runner{roster, observer, is_cancelled(caller)};
       runner->launch_watched(co_await asio::this_coro::executor, runner->signal_.slot(),
                              call_hooks(runner.share(), chain, first), runner->started_);
-      if (runner->hook_) co_await runner->wait(Chain::survives_cancellation);
+      if (runner->hook_)
+        co_await runner->wait(Chain::survives_cancellation, session_of(chain.context()).get());
       if (runner->hook_) {
         // A hook that blocks on failure also does so when cut short.
         if (runner->hook_->blocks_on_failure()) chain.block(*runner->hook_);
-        runner->abandon();
+        runner->abandon(session_of(chain.context()).get());
       } else if constexpr (requires { chain.apply_rewrite(); }) {
         if (chain.has_rewrite()) co_await chain.apply_rewrite();
       }
@@ -97,8 +98,8 @@ class HookRunner final : private StallWatch {
       bool must_block = false;
       try {
         std::shared_ptr<void> permit;
-        if (hook->definition->scope.starts_process) {
-          permit = co_await runner->await_permit(*hook, session_of(context));
+        if (hook->definition->scope.starts_process || runner->is_backed_up(*hook)) {
+          permit = co_await runner->await_turn(*hook, session_of(context));
           if (runner->abandoned()) co_return;
         }
         runner->begin(*hook);
@@ -132,31 +133,42 @@ class HookRunner final : private StallWatch {
   template <HookChain Chain>
   void conclude(Chain& chain, const Chain::Answer& answer, std::optional<std::string>& error,
                 bool must_block) {
-    if (stop_clock() && !error) error = miss_deadline();
-    if (!error) return report(chain.accept(*hook_, answer), {}, remarks_of(answer));
+    const bool timed_out = stop_clock() && !error;
+    if (timed_out) error = miss_deadline();
+    if (!error) return report(chain.accept(*hook_, answer), remarks_of(answer));
     if (must_block || hook_->blocks_on_failure()) chain.block(*hook_);
-    report_failure(*error);
+    report_failure(*error, timed_out, session_of(chain.context()).get());
   }
 
   [[nodiscard]] bool abandoned() const { return observer_ == nullptr; }
 
-  /// Outside the hook's deadline, or one tenant's load could make a guard lapse for another.
-  Task<std::shared_ptr<void>> await_permit(RegisteredHook& hook,
-                                           std::shared_ptr<SessionLink> session);
-  /// Throws if the hook has too many stragglers.
+  [[nodiscard]] bool is_backed_up(const RegisteredHook& hook) const {
+    return hook.stragglers > 0 && hook.stragglers >= roster_->options.max_stragglers;
+  }
+
+  /// Waits for the hook's stragglers, and for leave to start its process. That is outside its
+  /// deadline, or one tenant's load could make a guard lapse for another. Throws if no straggler
+  /// ends.
+  Task<std::shared_ptr<void>> await_turn(RegisteredHook& hook,
+                                         std::shared_ptr<SessionLink> session);
   void begin(RegisteredHook& hook);
+  /// Takes the time in Tenter's queues off the hook's, and gives it.
+  Duration discount_queues(Clock::time_point now);
   /// Returns whether the hook held the thread across its deadline, when no timer could fire.
   bool stop_clock();
   /// Counts a timeout, and words it.
   std::string miss_deadline();
-  void report(std::string_view verdict, std::string_view error = {},
-              const detail::Remarks* remarks = nullptr);
-  void report_failure(std::string_view raw_error);
+  void report(std::string_view verdict, const detail::Remarks* remarks = nullptr);
+  void report_failure(std::string_view raw_error, bool timed_out, const SessionLink* session);
+  void tell_observer(const HookReport& turn) const;
   void finish();
 
-  /// Until the runner finishes, its hook is overdue, or the caller gives up.
-  Task<> wait(bool survives_cancellation);
-  void abandon();
+  /// Until the runner finishes, its hook is overdue, or the caller gives up. `session` may be null.
+  Task<> wait(bool survives_cancellation, const SessionLink* session);
+  /// Moves the deadline for what was not the hook's doing.
+  bool is_overdue();
+  Task<> report_slow_hook(const SessionLink& session);
+  void abandon(const SessionLink* session);
 
   void on_stall(Duration held) override;
 
@@ -172,7 +184,10 @@ class HookRunner final : private StallWatch {
   /// The latest hook's time.
   Duration took_{};
   Deadline deadline_ = never;
+  /// When the hook counts as slow; `never` once that has been said.
+  Deadline slow_at_ = never;
   bool hurried_;
+  bool had_grace_ = false;
   bool straggling_ = false;
   /// When the waiting caller will next look, unless woken.
   Deadline alarm_ = Deadline::min();

@@ -40,7 +40,8 @@ struct HookScope {
   Results results = Results::any;
   /// Where an identical hook has run already.
   std::vector<Selector> except;
-  /// Takes secrets out of the errors and notices of all hooks in its manager.
+  /// Takes secrets out of the errors and notices of all hooks in its manager, and out of arguments
+  /// that are shown.
   std::function<std::string(std::string_view)> censor;
   /// It waits for its session's `hook_gate` first.
   bool starts_process = false;

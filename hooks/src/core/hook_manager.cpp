@@ -4,6 +4,7 @@
 
 #include "async/cancellation.hpp"
 #include "chain/chains.hpp"
+#include "core/redacted_call.hpp"
 
 namespace tenter {
 namespace {
@@ -27,6 +28,7 @@ void HookManager::register_hook(const Hook& hook) {
   auto registered = std::make_shared<RegisteredHook>();
   registered->definition = detail::HookDefinition::of(hook);
   next->by_timing[hook.timing()].push_back(registered.get());
+  if (registered->definition->scope.censor) next->redactors.push_back(registered->definition.get());
   next->all.push_back(std::move(registered));
   roster_ = std::move(next);
 }
@@ -37,6 +39,11 @@ Task<Decision> HookManager::execute_before_tool(Invocation call, HookObserver ob
 
 Task<Decision> HookManager::execute_before_tool(std::string tool, json::object args) const {
   return execute_before_tool(Invocation{std::move(tool), std::move(args)});
+}
+
+Task<Decision> HookManager::execute_before_approved_tool(Invocation call,
+                                                         HookObserver observer) const {
+  return run_approved_chain(roster_, std::move(call), std::move(observer));
 }
 
 Task<Decision> HookManager::execute_permission_request(Invocation call,
@@ -66,6 +73,19 @@ Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver 
 
 bool HookManager::has_hooks(Timing timing) const {
   return !roster_->hooks_of(timing).empty();
+}
+
+bool HookManager::redacts() const {
+  return !roster_->redactors.empty();
+}
+
+std::string HookManager::redacted(std::string_view text) const {
+  return roster_->censored(text);
+}
+
+json::object HookManager::redacted_args(const json::object& args) const {
+  return redacted_arguments(args, [this](std::string_view text) { return redacted(text); })
+      .value_or(args);
 }
 
 std::vector<HookStats> HookManager::stats() const {

@@ -33,14 +33,15 @@ struct detail::HookRoster {
   HookManagerOptions options;
   std::vector<std::shared_ptr<RegisteredHook>> all;
   std::map<Timing, std::vector<RegisteredHook*>> by_timing;
+  /// Those that have a `censor`.
+  std::vector<const HookDefinition*> redactors;
   std::shared_ptr<Condition> straggler_ended = std::make_shared<Condition>();
 
   /// `text` as it may be logged or shown.
   [[nodiscard]] std::string censored(std::string_view text) const {
     std::string shown{text};
-    for (const auto& hook : all) {
-      if (const auto& censor = hook->definition->scope.censor; censor && !shown.empty())
-        shown = censor(shown);
+    for (const HookDefinition* hook : redactors) {
+      if (!shown.empty()) shown = hook->scope.censor(shown);
     }
     return shown;
   }

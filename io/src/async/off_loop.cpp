@@ -1,3 +1,4 @@
+#include <atomic>
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -8,6 +9,7 @@
 
 #include "async/blocking.hpp"
 #include "async/handoff.hpp"
+#include "async/stall_watch.hpp"
 
 namespace tenter {
 namespace {
@@ -28,21 +30,34 @@ class Pool : public asio::execution_context::service {
   static Task<> run(std::function<void()> work) {
     auto& loop = asio::query(co_await asio::this_coro::executor, asio::execution::context);
     Pool& pool = asio::use_service<Pool>(loop);
-    pool.make_room();
+    Start start{never};
+    std::optional<QueueWait> in_line;
+    if (!pool.make_room()) in_line.emplace([&] { return pool.waited_until(start); });
     co_await hand_off(
-        [&](std::unique_ptr<Handoff> caller) { pool.submit({&work, std::move(caller)}); });
+        [&](std::unique_ptr<Handoff> caller) { pool.submit({&work, &start, std::move(caller)}); });
   }
 
  private:
+  using Start = std::atomic<Clock::time_point>;
+
   struct Job {
     const std::function<void()>* work;
+    Start* start;
     std::unique_ptr<Handoff> caller;
   };
 
-  void make_room() {
+  /// Returns whether a thread will take the next job at once.
+  bool make_room() {
     const std::scoped_lock lock{mutex_};
-    if (busy_ + jobs_.size() < threads_.size() || threads_.size() == MaxThreads) return;
+    if (busy_ + jobs_.size() < threads_.size()) return true;
+    if (threads_.size() == MaxThreads) return false;
     threads_.emplace_back([this] { serve(); });
+    return true;
+  }
+
+  /// Users' work may hang on every thread for good, so their queue counts only while it moves.
+  [[nodiscard]] Clock::time_point waited_until(const Start& start) const {
+    return std::min(start.load(), MaxThreads == user_threads ? last_start_.load() : Clock::now());
   }
 
   void submit(Job job) {
@@ -61,6 +76,7 @@ class Pool : public asio::execution_context::service {
       const Job job = std::move(jobs_.front());
       jobs_.pop_front();
       ++busy_;
+      *job.start = last_start_ = Clock::now();
       lock.unlock();
       std::exception_ptr failure;
       try {
@@ -87,6 +103,7 @@ class Pool : public asio::execution_context::service {
   std::condition_variable changed_;
   std::deque<Job> jobs_;
   std::vector<std::thread> threads_;
+  Start last_start_{Clock::time_point{}};
   std::size_t busy_ = 0;
   bool closing_ = false;
 };

@@ -1,12 +1,14 @@
 #include "async/semaphore.hpp"
 
 #include "async/cancellation.hpp"
+#include "async/stall_watch.hpp"
 
 namespace tenter {
 
 Task<Semaphore::Permit> Semaphore::acquire(Deadline deadline) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   while (free_ == 0) {
+    const QueueWait in_line;
     if (is_cancelled(caller)) throw_cancelled();
     if (Clock::now() >= deadline) co_return nullptr;
     co_await freed_.wait(deadline);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include <boost/asio/io_context.hpp>
-#include <boost/intrusive/list.hpp>
 
 namespace tenter {
 namespace {
@@ -84,6 +83,31 @@ class StallWatch::Executor {
   std::uint64_t id_;
   Duration threshold_;
 };
+
+QueueWait::QueueWait(std::function<Clock::time_point()> until) : until_{std::move(until)} {
+  if (holder.id == 0) return;
+  // The list is in the order of the ids, and ours is likely to be recent.
+  const auto watch = std::find_if(watches.rbegin(), watches.rend(),
+                                  [](const StallWatch& one) { return one.id_ <= holder.id; });
+  if (watch == watches.rend() || watch->id_ != holder.id) return;
+  watch_ = &*watch;
+  watch_->waits_.push_back(*this);
+  watch_->has_queued_ = true;
+}
+
+QueueWait::~QueueWait() {
+  if (is_linked()) report();
+}
+
+void QueueWait::report() {
+  const Clock::time_point until = std::max(since_, until_());
+  watch_->queue_time_ += until - std::exchange(since_, until);
+}
+
+Duration StallWatch::take_queue_time() {
+  for (QueueWait& wait : waits_) wait.report();
+  return std::exchange(queue_time_, {});
+}
 
 StallWatch::StallWatch(Duration threshold) : id_{++last_id}, threshold_{threshold} {
   watches.push_back(*this);

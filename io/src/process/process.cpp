@@ -118,11 +118,11 @@ class Monitor {
 };
 
 Task<ProcessResult> supervise(ProcessOptions options) {
-  const Deadline deadline = deadline_after(options.timeout);
   const auto caller = co_await asio::this_coro::cancellation_state;
   if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
 
   Child child = co_await blocking([&] { return Child{options}; });
+  const Deadline deadline = deadline_after(options.timeout);  // not before, when it is in a queue
   Monitor monitor{co_await asio::this_coro::executor, child, options};
   co_await monitor.wait_until(
       deadline, [&] { return monitor.exited() || monitor.sink_is_full() || is_cancelled(caller); });

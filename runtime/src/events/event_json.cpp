@@ -48,6 +48,7 @@ void add_details(json::object& out, const Event& event) {
     case EventType::approval_requested:
       out["args"] = event.call->args();
       out["reason"] = to_utf8(std::string{event.text});
+      if (!event.diff.empty()) out["diff"] = event.diff;
       break;
     case EventType::approval_resolved:
       out["decision"] = event.approval->action() == Approval::Action::allow ? "allow" : "deny";

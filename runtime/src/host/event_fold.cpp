@@ -86,6 +86,8 @@ void EventFold::on(const record::Prompt& prompt) {
 void EventFold::on(const record::Replied& reply) {
   reply_ = reply.message;
   calls_.assign(reply_->calls.size(), {});
+  for (std::size_t index = 0; index < calls_.size(); ++index)
+    calls_[index].args = reply.shown_args(index);
   emit("message", details_of({.type = EventType::message,
                               .step = ++step_,
                               .message = reply_.get(),
@@ -96,14 +98,17 @@ void EventFold::on(const record::Asked& asked) {
   Call& call = announce_call(asked.index);
   resolve(asked.index, false, "hook", "The call's arguments have changed.");
   call.approval = asked.id;
-  emit_for_call(asked.index, "approval_requested",
-                {{"approval_id", asked.id},
-                 {"args", arguments_of(asked.args)},
-                 {"reason", to_utf8(asked.reason)}});
+  call.asking_hooks = asked.hooks;
+  json::object details{{"approval_id", asked.id},
+                       {"args", arguments_of(asked.shown_args())},
+                       {"reason", to_utf8(asked.reason)}};
+  if (!asked.diff.empty()) details["diff"] = asked.diff;
+  emit_for_call(asked.index, "approval_requested", std::move(details));
 }
 
 void EventFold::on(const record::Answered& answered) {
   resolve(answered.index, answered.allowed, answered.by, answered.reason);
+  if (!answered.allowed) add_hooks(answered.index, calls_.at(answered.index).asking_hooks);
 }
 
 void EventFold::on(const record::Intent& intent) {
@@ -148,23 +153,25 @@ void EventFold::on(const record::Undone& undone) {
 
 EventFold::Call& EventFold::announce_call(std::size_t index) {
   Call& call = calls_.at(index);
-  if (!std::exchange(call.announced, true)) {
-    call.args = reply_->calls[index].arguments;
+  if (!std::exchange(call.announced, true))
     emit_for_call(index, "tool_started", {{"args", arguments_of(call.args)}});
-  }
   return call;
 }
 
 EventFold::Call& EventFold::advance(std::size_t index, const CallTrace& trace, bool runs) {
   Call& call = announce_call(index);
-  if (!trace.args.empty()) call.args = trace.args;
+  if (!trace.args.empty()) call.args = trace.shown_args();
   if (!trace.decided_by.empty()) call.decided_by = trace.decided_by;
   resolve(index, runs, call.decided_by, "");
-  for (const HookTrace& hook : trace.hooks.unpacked()) {
-    call.hooks.push_back(hook);
+  add_hooks(index, trace.hooks);
+  return call;
+}
+
+void EventFold::add_hooks(std::size_t index, const PackedHooks& hooks) {
+  for (const HookTrace& hook : hooks.unpacked()) {
+    calls_.at(index).hooks.push_back(hook);
     if (is_news(hook)) emit_for_call(index, type_of(hook), details_of(hook));
   }
-  return call;
 }
 
 void EventFold::resolve(std::size_t index, bool allowed, std::string_view by,

@@ -29,6 +29,8 @@ class EventFold {
     /// Of its approval, while that is pending.
     std::string approval;
     std::vector<HookTrace> hooks;
+    /// Those that ran before its question.
+    PackedHooks asking_hooks;
   };
 
   void on(const record::Took& took);
@@ -48,6 +50,7 @@ class EventFold {
   void announce_run(std::string_view prompt);
   Call& announce_call(std::size_t index);
   Call& advance(std::size_t index, const CallTrace& trace, bool runs);
+  void add_hooks(std::size_t index, const PackedHooks& hooks);
   void resolve(std::size_t index, bool allowed, std::string_view by, std::string_view reason);
   void emit_for_call(std::size_t index, std::string_view type, json::object details);
   void emit(std::string_view type, const json::object& details = {});

@@ -6,6 +6,7 @@
 
 #include "host/ledger.hpp"
 #include "journal/chain.hpp"
+#include "journal/record_codec.hpp"
 #include "session/session.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
@@ -18,6 +19,11 @@ using Kind = HostError::Kind;
 
 constexpr std::size_t max_page = 1000;
 constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "interrupt", "reject"};
+
+/// The message whose run is unfinished, or else the one that is next.
+constexpr std::string_view present_message = R"(coalesce(message, (
+  SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+  ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1)))";
 
 std::string select_hosted(std::string_view conditions) {
   return fmt::format(
@@ -181,12 +187,20 @@ Task<std::int64_t> Ledger::accept(SessionKey session, Submission message) {
       (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?11, ?12
     WHERE {} = '' RETURNING number)",
                                                 objection);
-  // It comes before the insertion, which changes the answer.
+  // These come before the insertion, which changes the answer. An earlier interrupt that has not
+  // started needs no cancelling: see `Orders::superseded`.
   static const std::string interrupt = fmt::format(R"(
-    UPDATE hosted SET cancelled = 1,
+    UPDATE hosted SET cancelled = 1, message = {},
       status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
-    WHERE id = ?1 AND message IS NOT NULL AND {} = '')",
-                                                   objection);
+    WHERE id = ?1 AND (status != 'idle') IS TRUE AND {} = ''
+      AND (message IS NOT NULL OR NOT EXISTS (SELECT 1 FROM messages
+        WHERE tenant = ?2 AND session = ?1 AND pending = 1 AND if_busy = 'interrupt')))",
+                                                   present_message, objection);
+  // Like an earlier interrupt, such a message then joins the history, and is not acted on.
+  static const std::string supersede_steering = fmt::format(R"(
+    UPDATE messages SET if_busy = 'interrupt'
+    WHERE tenant = ?2 AND session = ?1 AND pending = 1 AND if_busy = 'steer' AND {} = '')",
+                                                            objection);
   const auto given = [&](std::string_view sql, auto... more) {
     return Statement{sql,
                      session.id,
@@ -205,8 +219,10 @@ Task<std::int64_t> Ledger::accept(SessionKey session, Submission message) {
   Statements statements{given(ask), Statement{"SELECT number, digest FROM messages "
                                               "WHERE session = ?1 AND token = ?2 AND token != ''",
                                               session.id, message.idempotency_key}};
-  if (message.if_busy == Submission::IfBusy::interrupt)
-    statements.insert(statements.end(), {given(interrupt), withdraw_if_cancelled(session.id)});
+  if (message.if_busy == Submission::IfBusy::interrupt) {
+    statements.insert(statements.end(), {given(interrupt), given(supersede_steering),
+                                         withdraw_if_cancelled(session.id)});
+  }
   statements.push_back(given(insert, digest, std::move(message.text)));
   statements.emplace_back(R"(
     UPDATE hosted SET status = 'queued', since = clock()
@@ -247,15 +263,13 @@ void Ledger::refuse(std::string_view reason) const {
 }
 
 Task<bool> Ledger::cancel(SessionKey session) {
+  static const std::string cancel_run = fmt::format(R"(
+    UPDATE hosted SET cancelled = 1, message = {},
+      status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END
+    WHERE id = ?1 AND (tenant = ?2 AND status != 'idle') IS TRUE RETURNING message)",
+                                                    present_message);
   const auto results = co_await store_->execute(
-      {{session.id}}, {Statement{R"(
-         UPDATE hosted SET cancelled = 1,
-           status = CASE status WHEN 'waiting' THEN 'queued' ELSE status END,
-           message = coalesce(message, (
-             SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
-             ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
-         WHERE id = ?1 AND (tenant = ?2 AND status != 'idle') IS TRUE RETURNING message)",
-                                 session.id, session.tenant},
+      {{session.id}}, {Statement{cancel_run, session.id, session.tenant},
                        Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE",
                                  session.id, session.tenant},
                        withdraw_if_cancelled(session.id)});
@@ -265,20 +279,29 @@ Task<bool> Ledger::cancel(SessionKey session) {
 
 Task<Page<HostedApproval>> Ledger::approvals(std::string tenant, PageQuery page) {
   const Cursor after{page, 0};
+  // An edit's diff is in the record that asked, which is among its session's last.
   auto found = co_await store_->query({Statement{R"(
-    SELECT id, expires, session, call_id, tool, args, reason FROM approvals
+    SELECT id, expires, session, call_id, tool, args, reason,
+      CASE WHEN tool IN ('write_file', 'patch_file') THEN (
+        SELECT body FROM records
+        WHERE session = (SELECT key FROM sessions WHERE sessions.id = a.session)
+          AND body LIKE '{"type":"asked"%"id":"' || a.id || '"%'
+        ORDER BY sequence DESC LIMIT 1) END
+    FROM approvals a
     WHERE stage = 'pending' AND tenant = ?1 AND (expires, id) > (?2, ?3) AND expires > clock()
     ORDER BY expires, id LIMIT ?4)",
                                                  tenant, after.time, after.id, page.limit + 1}});
   co_return page_of<HostedApproval>(std::move(found[0]), page.limit, [](const Row& row) {
     const auto& text = row.texts;
-    return HostedApproval{text[0],
-                          text[2],
-                          text[3],
-                          text[4],
-                          parse_object(text[5]).value(),
-                          text[6],
-                          time_of(row.integer(1))};
+    return HostedApproval{
+        text[0],
+        text[2],
+        text[3],
+        text[4],
+        parse_object(text[5]).value(),
+        text[6],
+        time_of(row.integer(1)),
+        text[7].empty() ? "" : std::get<record::Asked>(decode(text[7]).body).diff};
   });
 }
 

@@ -30,6 +30,13 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
       "UPDATE approvals SET stage = 'closed', args = '' "
       "WHERE session = ?1 AND stage IN ('pending', 'decided')",
       session.id);
+  // Steering that this run has not taken gets a run of its own, unless it follows an interrupt.
+  statements.emplace_back(R"(
+    UPDATE messages SET if_busy = 'queue'
+    WHERE tenant = ?2 AND session = ?1 AND pending = 1 AND if_busy = 'steer' AND NOT EXISTS (
+      SELECT 1 FROM messages i WHERE i.tenant = ?2 AND i.session = ?1 AND i.pending = 1
+        AND i.if_busy = 'interrupt' AND i.number < messages.number))",
+                          session.id, session.tenant);
   statements.emplace_back(R"(
     UPDATE hosted SET message = NULL, cancelled = 0, crashes = 0, last_run = ?3,
       status = CASE WHEN EXISTS (

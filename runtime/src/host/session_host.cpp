@@ -203,13 +203,15 @@ json::object to_json(const HostedSession& session) {
 }
 
 json::object to_json(const HostedApproval& approval) {
-  return {{"id", approval.id},
-          {"session_id", approval.session_id},
-          {"call_id", approval.call_id},
-          {"tool", approval.tool},
-          {"args", approval.args},
-          {"reason", approval.reason},
-          {"expires", iso_timestamp(approval.expires)}};
+  json::object out{{"id", approval.id},
+                   {"session_id", approval.session_id},
+                   {"call_id", approval.call_id},
+                   {"tool", approval.tool},
+                   {"args", approval.args},
+                   {"reason", approval.reason},
+                   {"expires", iso_timestamp(approval.expires)}};
+  if (!approval.diff.empty()) out["diff"] = approval.diff;
+  return out;
 }
 
 }  // namespace tenter

@@ -13,6 +13,7 @@
 
 #include "async/cancellation.hpp"
 #include "async/uncancellable.hpp"
+#include "core/calls.hpp"
 #include "session/session.hpp"
 #include "text/exception_text.hpp"
 
@@ -103,6 +104,7 @@ Task<> Turn::carry_out(Orders orders) {
 
 void Turn::brief(Orders& orders) {
   session_->supervisor = this;
+  session_->link()->tenant = key_.tenant;
   session_->link()->hook_gate = [gate = premises_.hook_gate, tenant = key_.tenant] {
     return gate->enter(tenant);
   };
@@ -239,8 +241,10 @@ Posting Turn::posting_of(const std::vector<Record>& records) {
     if (has_questions_) posting.settled_calls.push_back(*call);
     // The call may have been cancelled since it asked.
     const auto open = session_->open_calls();
-    if (record.as<record::Asked>() && *call < open.size() && open[*call].question) {
-      posting.questions.emplace_back(*call, *open[*call].question);
+    const auto* asked = record.as<record::Asked>();
+    if (asked && *call < open.size() && open[*call].question) {
+      posting.questions.emplace_back(*call, *open[*call].question).second.args =
+          arguments_of(asked->shown_args());
       has_questions_ = true;
     }
   }

@@ -22,6 +22,12 @@ struct CallTrace {
   std::string decided_by;
   std::vector<std::string> paths;
   PackedHooks hooks;
+  /// `args` as they may be shown, if they hold secrets.
+  std::string redacted_args;
+
+  [[nodiscard]] const std::string& shown_args() const {
+    return redacted_args.empty() ? args : redacted_args;
+  }
 };
 
 // `index` is a call's place in the latest reply.
@@ -55,6 +61,13 @@ struct Replied {
   StopReason stop = StopReason::end;
   std::optional<Usage> usage;
   bool call_cut_off = false;
+  /// By index: the arguments as they may be shown, of the calls whose arguments hold secrets.
+  std::vector<std::string> redacted_args;
+
+  [[nodiscard]] const std::string& shown_args(std::size_t index) const {
+    const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
+    return has_secrets ? redacted_args[index] : message->calls.at(index).arguments;
+  }
 };
 /// The approver deferred.
 struct Asked {
@@ -63,6 +76,16 @@ struct Asked {
   std::string reason;
   std::string id;
   std::vector<SeenFile> seen;
+  /// `args` as they may be shown, if they hold secrets.
+  std::string redacted_args;
+  /// Of an edit, without secrets.
+  std::string diff;
+  /// They are the call's if it is denied. An approved call passes its hooks again.
+  PackedHooks hooks;
+
+  [[nodiscard]] const std::string& shown_args() const {
+    return redacted_args.empty() ? args : redacted_args;
+  }
 };
 struct Answered {
   std::size_t index = 0;
@@ -104,7 +127,7 @@ struct Undone {
 struct Deleted {
   std::string head;
 };
-/// A session hook failed, blocked, halted or had a notice.
+/// A session hook failed, blocked, halted or had a notice; or a call's hook was slow.
 struct Hooked {
   HookTrace hook;
 };

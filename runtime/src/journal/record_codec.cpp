@@ -62,7 +62,8 @@ void fields(auto& io, Is<HookTrace> auto& x) {
     ("notice", x.notice);
 }
 void fields(auto& io, Is<CallTrace> auto& x) {
-  io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks);
+  io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks)
+    ("redacted_args", x.redacted_args);
 }
 void fields(auto& io, Is<SeenFile> auto& x) {
   io("path", x.path)("digest", x.digest)("unread_from", x.unread_from)("reread_at", x.reread_at)
@@ -76,10 +77,12 @@ void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("pa
 void fields(auto& io, Is<record::Took> auto& x) { io("message", x.message); }
 void fields(auto& /*io*/, Is<record::RunStarted> auto& /*x*/) {}
 void fields(auto& io, Is<record::Replied> auto& x) {
-  io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off);
+  io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off)
+    ("redacted_args", x.redacted_args);
 }
 void fields(auto& io, Is<record::Asked> auto& x) {
-  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen);
+  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
+    ("redacted_args", x.redacted_args)("diff", x.diff)("hooks", x.hooks);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason);

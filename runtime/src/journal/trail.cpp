@@ -23,11 +23,14 @@ struct Call {
   AuditEntry entry;
   WallTime time;
   Stage stage = Stage::requested;
+  /// Those that ran before its question.
+  PackedHooks asking_hooks;
 };
 
 class TrailBuilder {
  public:
-  explicit TrailBuilder(std::string session) : session_{std::move(session)} {}
+  TrailBuilder(std::string session, bool exact_args)
+      : session_{std::move(session)}, exact_args_{exact_args} {}
 
   void add(const Record& record) {
     time_ = record.time;
@@ -41,24 +44,32 @@ class TrailBuilder {
   void on(const record::Opened& /*opened*/) {}
   void on(const record::Took& /*took*/) {}
   void on(const record::RunStarted& /*started*/) {}
-  void on(const record::Answered& /*answered*/) {}
   void on(const record::Prompt& prompt) { note(Kind::prompt, prompt.message->text); }
-  void on(const record::Asked& asked) { call_at(asked.index).stage = Call::Stage::waiting; }
   void on(const record::Intent& intent) {
     advance(intent.index, Call::Stage::started, intent.trace);
   }
   void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
 
+  void on(const record::Asked& asked) {
+    call_at(asked.index).stage = Call::Stage::waiting;
+    call_at(asked.index).asking_hooks = asked.hooks;
+  }
+
+  void on(const record::Answered& answered) {
+    Call& call = call_at(answered.index);
+    if (!answered.allowed) call.entry.hooks = call.asking_hooks.unpacked();
+  }
+
   void on(const record::Replied& reply) {
     ++step_;
     first_of_step_ = calls.size();
     note(Kind::reply, reply.message->text);
-    for (const ToolCall& request : reply.message->calls) {
+    for (std::size_t index = 0; const ToolCall& request : reply.message->calls) {
       calls.push_back(
           {.entry = {{.session_id = session_, .step = step_, .tool = preview(request.name)},
-                     request.id,
-                     arguments_of(request.arguments)},
+                     request.id},
            .time = time_});
+      set_args(calls.back(), request.arguments, reply.shown_args(index++));
     }
   }
 
@@ -104,12 +115,18 @@ class TrailBuilder {
     AuditEntry& entry = call.entry;
     if (!trace.args.empty()) {
       if (!entry.requested_args) entry.requested_args = std::move(entry.args);
-      entry.args = arguments_of(trace.args);
+      set_args(call, trace.args, trace.shown_args());
     }
     if (!trace.decided_by.empty()) entry.decided_by = trace.decided_by;
     if (!trace.paths.empty()) entry.paths = trace.paths;
     std::ranges::move(trace.hooks.unpacked(), std::back_inserter(entry.hooks));
     return entry;
+  }
+
+  void set_args(Call& call, std::string_view exact, std::string_view shown) const {
+    call.entry.args = arguments_of(shown);
+    call.entry.args_preview = preview(json::serialize(call.entry.args));
+    if (exact_args_) call.entry.args = arguments_of(exact);
   }
 
   Call& call_at(std::size_t index) { return calls.at(first_of_step_ + index); }
@@ -119,6 +136,7 @@ class TrailBuilder {
   }
 
   std::string session_;
+  bool exact_args_;
   WallTime time_;
   int step_ = 0;
   std::size_t first_of_step_ = 0;
@@ -163,7 +181,7 @@ void mark_abandoned(Call& call) {
 AuditTrail build_trail(const std::string& session, const StoredSession& stored,
                        const AuditFilter& filter) {
   const CallFilter wanted{filter};
-  TrailBuilder builder{session};
+  TrailBuilder builder{session, filter.exact_args};
   SessionSummary summary;
   for (const Record& record : stored.records) {
     builder.add(record);
@@ -183,7 +201,6 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     }
     if (!wanted.accepts(call, summary.workspace)) continue;
     call.entry.timestamp = iso_timestamp(call.time);
-    call.entry.args_preview = preview(json::serialize(call.entry.args));
     call.entry.result_preview = preview(call.entry.result);
     trail.calls.push_back(std::move(call.entry));
   }

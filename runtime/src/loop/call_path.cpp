@@ -1,21 +1,17 @@
 #include "loop/call_path.hpp"
 
-#include <fmt/format.h>
+#include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
+#include "core/redacted_call.hpp"
 #include "core/standard_names.hpp"
 #include "files/change_tracking.hpp"
-#include "files/proposed_diff.hpp"
-#include "loop/judgement.hpp"
+#include "loop/question.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
-#include "permission/unasked.hpp"
-#include "posix/random.hpp"
 #include "session/window.hpp"
-#include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
@@ -54,12 +50,20 @@ class CallPath {
 
   /// Gives nothing if the approver deferred.
   Task<std::optional<CallResult>> decide_and_execute() {
-    if (!open_call().question) run_.emit({.type = EventType::tool_started, .call = &call_});
+    const bool was_asked_about = open_call().question || open_call().answer;
+    if (run_.hooks.redacts()) co_await run_.redact(call_);
+    if (!was_asked_about) run_.emit({.type = EventType::tool_started, .call = &call_});
     if (open_call().started_with) co_return interrupted();
     if (auto result = must_not_start()) co_return result;
 
-    Judgement judgement = co_await judge(run_, call_, observer());
-    call_ = std::move(judgement.call);
+    Judgement judgement{call_};
+    if (was_asked_about) {
+      co_await take_up_question(judgement);
+    } else {
+      judgement = co_await judge(run_, call_, observer());
+    }
+    call_ = judgement.call;
+    if (judgement.rewritten && run_.hooks.redacts()) co_await run_.redact(call_);
     args_changed_ |= judgement.rewritten;
     substituted_ = judgement.substituted;
     context_ = std::move(judgement.context);
@@ -67,8 +71,11 @@ class CallPath {
 
     Ruling& ruling = judgement.ruling;
     if (ruling.action != Action::deny) {
-      if (open_call().answer && was_asked_about()) apply(*open_call().answer, ruling);
-      if (ruling.action == Action::ask) co_await ask_approver(ruling);
+      if (ruling.action == Action::ask && !was_asked_about) {
+        snapshots_.yield_turn();
+        Question question{run_, index_, judgement};
+        co_await question.ask(hooks_);
+      }
       if (auto result = must_not_start()) co_return result;
       if (ruling.action == Action::ask) co_return std::nullopt;
     }
@@ -76,7 +83,7 @@ class CallPath {
       if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
       co_return not_run(judgement.refusal, std::move(ruling.reason), std::move(ruling.decided_by));
     }
-    co_return co_await execute(std::move(ruling.decided_by));
+    co_return co_await execute(judgement);
   }
 
   Task<> record(CallResult result) {
@@ -96,7 +103,8 @@ class CallPath {
                                                            .is_error = !succeeded});
     run_.session.budget.count_call(call_, succeeded ? Outcome::ok : result.outcome);
     run_.session.add(record::Result{index_, std::move(message), result.outcome, result.duration,
-                                    take_trace(result.decided_by), take_seen_files()});
+                                    take_trace(result.decided_by),
+                                    run_.session.link()->seen_files.take_updates(call_.call_id())});
     co_await run_.session.commit();
     // First, because a listener may write into the workspace.
     if (snapshotted_) co_await snapshots_.after_call(index_);
@@ -112,6 +120,13 @@ class CallPath {
                    "The run was interrupted during this call, so its outcome is unknown: it may "
                    "have done all, part or none of its work. Check before you repeat it.",
                    {});
+  }
+
+  static CallResult outdated() {
+    return not_run(Outcome::error,
+                   "The file changed while this edit waited for approval, so the edit is no longer "
+                   "the one that was approved. Read the file again, and make the edit anew.",
+                   "workspace");
   }
 
   [[nodiscard]] std::optional<CallResult> must_not_start() const {
@@ -136,7 +151,10 @@ class CallPath {
     hooks_.shrink_to_fit();
     CallTrace trace{.hooks = std::exchange(hooks_, {})};
     if (std::exchange(traced_, true)) return trace;
-    if (args_changed_) trace.args = json::serialize(call_.args());
+    if (args_changed_) {
+      trace.args = json::serialize(call_.args());
+      trace.redacted_args = redacted_text(call_);
+    }
     trace.decided_by = decided_by;
     for (const auto* paths : {&call_.effects().reads, &call_.effects().writes}) {
       for (const ResolvedPath& path : *paths) {
@@ -147,72 +165,32 @@ class CallPath {
     return trace;
   }
 
-  std::vector<SeenFile> take_seen_files() {
-    return run_.session.link()->seen_files.take_updates(call_.call_id());
+  /// The call has the arguments that were shown, whatever its hooks would make of them now.
+  Task<> take_up_question(Judgement& judgement) {
+    if (const auto& asked = open_call().question; asked && asked->args != call_.args()) {
+      judgement.call = co_await rewrite_call(call_, asked->args);
+      judgement.rewritten = true;
+      if (run_.hooks.redacts()) co_await run_.redact(judgement.call);
+    }
+    if (!open_call().answer) snapshots_.yield_turn();
+    Question question{run_, index_, judgement};
+    co_await question.take_up();
+    if (judgement.ruling.action == Action::allow)
+      co_await judge_approved(run_, call_, judgement, observer());
   }
 
-  [[nodiscard]] bool was_asked_about() const {
-    const auto& question = open_call().question;
-    return question && question->args == arguments_of(json::serialize(call_.args()));  // as stored
-  }
-
-  Task<> ask_approver(Ruling& ruling) {
-    if (!run_.guard.approver() && !run_.session.supervisor) co_return deny_unasked(ruling);
-    snapshots_.yield_turn();
-    const bool is_new = !was_asked_about();
-    if (is_new) {
-      if (!call_.effects().writes.empty()) co_await blocking([&] { track_approval(call_); });
-      run_.emit({.type = EventType::approval_requested, .text = ruling.reason, .call = &call_});
-      co_await run_.fire(Timing::notification, "permission_prompt",
-                         fmt::format("Tenter needs your permission to use {}", call_.tool()));
-    }
-    Approval approval = Approval::defer();
-    if (run_.guard.approver()) approval = co_await consult(ruling);
-    if (approval.action() != Approval::Action::defer) {
-      apply(approval, ruling);
-    } else if (is_new) {
-      run_.session.add(record::Asked{index_, json::serialize(call_.args()), ruling.reason,
-                                     random_id(20), take_seen_files()});
-    }
-  }
-
-  Task<Approval> consult(const Ruling& ruling) {
-    ApprovalRequest request{call_, ruling.reason, ruling.rules};
-    if (!call_.effects().writes.empty()) {
-      co_await blocking([&] {
-        request.edit = proposed_edit(call_);
-        if (request.edit) request.diff = diff_of(*request.edit);
-      });
-    }
-    try {
-      co_return co_await interruptible(run_.guard.approver()(request));
-    } catch (...) {
-      co_return cancelled()
-          ? Approval::deny("The run was cancelled.", "cancellation")
-          : Approval::deny("Asking for approval failed: " + current_exception_text());
-    }
-  }
-
-  void apply(const Approval& approval, Ruling& ruling) const {
-    run_.emit({.type = EventType::approval_resolved, .call = &call_, .approval = &approval});
-    if (approval.always()) {
-      for (const std::string& rule : ruling.rules)
-        run_.session.link()->granted_rules.push_back(std::make_shared<const PermissionRule>(rule));
-    }
-    const bool allowed = approval.action() == Approval::Action::allow;
-    ruling = {allowed ? Action::allow : Action::deny, approval.by(),
-              approval.reason().empty()
-                  ? "The user declined this call. Try another way, or ask them."
-                  : approval.reason()};
-  }
-
-  Task<CallResult> execute(std::string decided_by) {
+  Task<CallResult> execute(Judgement& judgement) {
+    std::string decided_by = std::move(judgement.ruling.decided_by);
     veil_restricted_files(run_.guard, call_);
     const bool may_write = call_.effects().may_write();
     if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
     // After the workspace's turn, so that nobody waits for that while holding a permit.
     if (run_.session.supervisor && may_start_processes(call_))
       process_permit_ = co_await run_.session.supervisor->await_process_permit();
+    if (!judgement.approved_diff.empty()) {
+      Question question{run_, index_, judgement};
+      if (!co_await question.approved_diff_holds()) co_return outdated();
+    }
     if (auto result = must_not_start()) co_return *result;
     run_.session.add(record::Intent{index_, may_write, take_trace(decided_by)});
     co_await run_.session.commit();

@@ -6,6 +6,7 @@
 #include <tenter/io/text.hpp>
 
 #include "core/calls.hpp"
+#include "rules/surviving_commands.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 
@@ -36,6 +37,27 @@ bool absorb(Judgement& judgement, Decision& decision) {
   return !refusal;
 }
 
+/// Deny and ask rules hold for what a rewrite has kept of the requested commands, too.
+Ruling rule_on(const PermissionGuard& guard, const Invocation& requested,
+               const Judgement& judgement, const Decision& hooks) {
+  Ruling ruling = guard.judge(judgement.call, hooks);
+  if (!judgement.rewritten || ruling.action == Action::deny) return ruling;
+  const auto kept = surviving_commands(requested, judgement.call);
+  if (!kept) return ruling;
+  // With a hook's allowance, only those rules have a say.
+  Ruling by_rules = guard.judge(*kept, {.action = Verdict::Action::allow});
+  if (by_rules.action == Action::allow) return ruling;
+  if (by_rules.action == Action::deny || ruling.action == Action::allow) return by_rules;
+  ruling.rules.insert(ruling.rules.end(), by_rules.rules.begin(), by_rules.rules.end());
+  return ruling;
+}
+
+bool is_invalid(Judgement& judgement) {
+  const std::string& problem = problem_with(judgement.call);
+  if (!problem.empty()) refuse(judgement, Outcome::error, "validation", problem);
+  return !problem.empty();
+}
+
 }  // namespace
 
 Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
@@ -58,14 +80,11 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
 }
 
 Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver& observer) {
-  Judgement judgement{std::move(call)};
-  if (const std::string& problem = problem_with(judgement.call); !problem.empty()) {
-    refuse(judgement, Outcome::error, "validation", problem);
-    co_return judgement;
-  }
+  Judgement judgement{call};
+  if (is_invalid(judgement)) co_return judgement;
   Decision decision = co_await run.hooks.execute_before_tool(judgement.call, observer);
   if (!absorb(judgement, decision)) co_return judgement;
-  judgement.ruling = run.guard.judge(judgement.call, decision);
+  judgement.ruling = rule_on(run.guard, call, judgement, decision);
   if (judgement.ruling.action != Action::ask) co_return judgement;
 
   Decision answer = co_await run.hooks.execute_permission_request(judgement.call, observer);
@@ -73,13 +92,22 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
   if (!absorb(judgement, answer)) co_return judgement;
   const bool allows = answer.action == Verdict::Action::allow;
   if (!allows && !answer.rewritten) co_return judgement;
-  const Ruling second = run.guard.judge(judgement.call, answer);
+  const Ruling second = rule_on(run.guard, call, judgement, answer);
   if (allows && second.action != Action::deny) {
     judgement.ruling = {Action::allow, answer.decided_by};
   } else if (second.action != Action::allow && answer.rewritten) {
     judgement.ruling = second;
   }
   co_return judgement;
+}
+
+Task<> judge_approved(const RunContext& run, const Invocation& requested, Judgement& judgement,
+                      const HookObserver& observer) {
+  if (is_invalid(judgement)) co_return;
+  Decision decision = co_await run.hooks.execute_before_approved_tool(judgement.call, observer);
+  if (!absorb(judgement, decision)) co_return;
+  Ruling ruling = rule_on(run.guard, requested, judgement, decision);
+  if (ruling.action == Action::deny) judgement.ruling = std::move(ruling);
 }
 
 }  // namespace tenter

@@ -15,6 +15,8 @@ struct Judgement {
   bool substituted = false;
   /// What the hooks have for the model.
   std::string context;
+  /// The change that a person has approved, if the call is an edit.
+  std::string approved_diff;
 };
 
 /// Validates the arguments, which are JSON text, and has the tool declare their effects.
@@ -24,5 +26,10 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
 /// `before_tool`, the workspace's bounds, the guard and, if that asks, `permission_request`.
 /// Must be awaited shielded.
 Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver& observer);
+
+/// Lets hooks and deny rules stop a call that a person has approved since `judge` saw it. Its
+/// arguments stay as they were shown. Must be awaited shielded.
+Task<> judge_approved(const RunContext& run, const Invocation& requested, Judgement& judgement,
+                      const HookObserver& observer);
 
 }  // namespace tenter

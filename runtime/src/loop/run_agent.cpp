@@ -213,7 +213,9 @@ class Run {
     session_.budget.count_reply(reply, session_.window().bytes());
     reply.message.role = Role::assistant;
     const auto message = std::make_shared<const Message>(std::move(reply.message));
-    session_.add(record::Replied{message, reply.stop, reply.usage, reply.call_cut_off});
+    record::Replied replied{message, reply.stop, reply.usage, reply.call_cut_off};
+    if (run_.hooks.redacts()) replied.redacted_args = co_await run_.redact(*message);
+    session_.add(std::move(replied));
     co_await session_.commit();
     run_.emit({.type = EventType::message,
                .step = session_.step(),

@@ -1,8 +1,14 @@
 #include "loop/run_context.hpp"
 
+#include <spdlog/spdlog.h>
+
 #include <tenter/io/text.hpp>
 
+#include "async/blocking.hpp"
+#include "core/calls.hpp"
 #include "core/context_data.hpp"
+#include "core/redacted_call.hpp"
+#include "core/session_label.hpp"
 #include "instructions/skill_access.hpp"
 
 namespace tenter {
@@ -26,8 +32,63 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
       hook_observer{options.hook_observer},
       folder_rules{options.project_rules} {
   session.link()->permission_mode = to_string(guard.mode());
+  session.link()->on_slow_hook = [this](const HookReport& report) {
+    return report_slow_hook(report);
+  };
   if (!options.mcp_servers.empty())
     server_tools = std::make_unique<ServerTools>(tools, options.mcp_servers, guard);
+}
+
+void RunContext::emit_to_listeners(Event& event) const {
+  event.session_id = session.id();
+  std::optional<Invocation> shown;
+  if (event.call) {
+    event.step = event.call->step();
+    if (hooks.redacts()) event.call = &shown.emplace(redacted(*event.call));
+  }
+  emitter->emit(event);
+}
+
+Task<> RunContext::redact(const Invocation& call) const {
+  return tenter::redact(call, [this](std::string_view text) { return hooks.redacted(text); });
+}
+
+Task<std::vector<std::string>> RunContext::redact(const Message& reply) const {
+  std::vector<std::string> shown;
+  const auto search = [&] {
+    const Censor censor = [this](std::string_view text) { return hooks.redacted(text); };
+    for (std::size_t index = 0; index < reply.calls.size(); ++index) {
+      const auto args = redacted_arguments(arguments_of(reply.calls[index].arguments), censor);
+      if (!args) continue;
+      shown.resize(reply.calls.size());
+      shown[index] = json::serialize(*args);
+    }
+  };
+  std::size_t bytes = 0;
+  for (const ToolCall& call : reply.calls) bytes += call.arguments.size();
+  if (bytes <= max_bytes_censored_on_loop) {
+    search();
+  } else {
+    co_await blocking(search);
+  }
+  co_return shown;
+}
+
+Task<> RunContext::report_slow_hook(const HookReport& report) {
+  if (!slow_hooks_.emplace(report.name).second) co_return;
+  if (!emitter || session.supervisor) {
+    spdlog::warn("hook {}{}: {}", printable_line(report.name),
+                 in_hosted_session(session.link().get()), report.notice);
+  }
+  emit({.type = EventType::hook_message, .step = session.step(), .hook = &report});
+  // A host's events come from the journal, and this one is of use only while the call waits.
+  session.add(record::Hooked{{std::string{report.name},
+                              report.timing,
+                              std::string{report.verdict},
+                              report.duration,
+                              {},
+                              std::string{report.notice}}});
+  co_await session.commit();
 }
 
 Task<bool> RunContext::refresh_tools() {
@@ -51,9 +112,14 @@ HookTrace RunContext::observe(const HookReport& report, const Invocation* call) 
           .hook = &report});
   }
   if (report.halt && !halt) halt = {std::string{report.name}, to_utf8(std::string{*report.halt})};
-  return {std::string{report.name},    report.timing,
-          std::string{report.verdict}, report.duration,
-          preview(report.error, 1000), preview(report.notice, 1000)};
+  // Tenants read what is stored, and a hook's error may quote the operator's commands and secrets.
+  const bool is_private = session.supervisor && !report.error.empty() && !report.timed_out;
+  return {std::string{report.name},
+          report.timing,
+          std::string{report.verdict},
+          report.duration,
+          is_private ? "the operator's log has the cause" : preview(report.error, 1000),
+          preview(report.notice, 1000)};
 }
 
 Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/runtime/events.hpp>
@@ -21,13 +22,19 @@ struct RunContext {
   };
 
   RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options);
+  RunContext(const RunContext&) = delete;
+  RunContext& operator=(const RunContext&) = delete;
+  ~RunContext() { session.link()->on_slow_hook = nullptr; }
 
+  /// Its call is redacted first, if `redact` has seen it.
   void emit(Event event) const {
-    if (!emitter) return;
-    event.session_id = session.id();
-    if (event.call) event.step = event.call->step();
-    emitter->emit(event);
+    if (emitter) emit_to_listeners(event);
   }
+
+  /// Finds the secrets in the call's arguments. Needless unless `hooks.redacts()`.
+  [[nodiscard]] Task<> redact(const Invocation& call) const;
+  /// For `record::Replied::redacted_args`. Likewise.
+  [[nodiscard]] Task<std::vector<std::string>> redact(const Message& reply) const;
 
   /// Brings `tools` up to date with the MCP servers. Gives whether they changed.
   Task<bool> refresh_tools();
@@ -58,6 +65,12 @@ struct RunContext {
   std::unique_ptr<ServerTools> server_tools;
   bool announced = false;
   std::optional<Halt> halt;
+
+ private:
+  void emit_to_listeners(Event& event) const;
+  Task<> report_slow_hook(const HookReport& report);
+
+  std::set<std::string, std::less<>> slow_hooks_;
 };
 
 }  // namespace tenter

@@ -159,8 +159,8 @@ void Session::apply(const record::Replied& reply) {
 void Session::apply(const record::Asked& asked) {
   link_->seen_files.restore(asked.seen);
   const ToolCall& request = requested_call(asked.index);
-  open_calls_.at(asked.index) = {
-      .question = {{request.id, request.name, arguments_of(asked.args), asked.reason, asked.id}}};
+  open_calls_.at(asked.index) = {.question = {{request.id, request.name, arguments_of(asked.args),
+                                               asked.reason, asked.id, asked.diff}}};
 }
 
 void Session::apply(const record::Answered& answered) {

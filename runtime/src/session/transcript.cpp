@@ -8,6 +8,7 @@
 #include "core/standard_names.hpp"
 #include "external/call_form.hpp"
 #include "text/digest.hpp"
+#include "text/json_line.hpp"
 #include "text/time_text.hpp"
 
 namespace tenter {
@@ -56,7 +57,7 @@ std::string transcript_rows(const SessionLink& session, std::size_t first, Histo
         {"sessionId", session.id},
         {"cwd", to_utf8(session.workspace)},
         {"message", {{"role", role}, {"content", content_of(*message, session)}}}};
-    rows += json::serialize(row) + '\n';
+    rows += as_one_line(json::serialize(row)) + '\n';
     ++position;
   }
   return rows;

@@ -22,6 +22,8 @@ struct detail::InvocationData {
   mutable std::shared_ptr<const shell::Analysis> analysis;
   mutable std::vector<Veil> veils;
   mutable std::vector<std::unique_ptr<Custodian>> custodians;
+  /// Set once the arguments have been searched for secrets; to null if they hold none.
+  mutable std::optional<std::shared_ptr<const InvocationData>> redacted;
 
   static const InvocationData& of(const Invocation& call) { return *call.data_; }
 };

@@ -12,6 +12,7 @@
 namespace tenter {
 
 class PermissionRule;
+struct HookReport;
 
 /// What the layers below the runtime know of a session. A straggler may hold it after the session
 /// has gone.
@@ -26,6 +27,8 @@ class SessionLink {
   virtual void tell_model(std::string_view text) = 0;
 
   std::string id;
+  /// Empty unless a host runs the session.
+  std::string tenant;
   /// Empty if the session has none.
   std::filesystem::path workspace;
   std::string_view permission_mode = "default";
@@ -35,6 +38,8 @@ class SessionLink {
   /// If a host sets it: waits for leave to start a hook's process, which lasts as long as the
   /// result.
   std::function<Task<std::shared_ptr<void>>()> hook_gate;
+  /// During a run: tells the user of a hook that keeps a call waiting. Await it shielded.
+  std::function<Task<>(const HookReport&)> on_slow_hook;
   /// What a person has allowed for as long as the session is open.
   std::vector<std::shared_ptr<const PermissionRule>> granted_rules;
 };

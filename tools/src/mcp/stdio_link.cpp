@@ -9,6 +9,7 @@
 #include "process/output_capture.hpp"
 #include "sandbox/confinement.hpp"
 #include "text/exception_text.hpp"
+#include "text/json_line.hpp"
 #include "text/line_splitter.hpp"
 #include "text/slices.hpp"
 
@@ -104,10 +105,7 @@ class StdioLink final : public Link {
                  printable_line(preview(with_markers_for(secrets_, std::string{line}), 200)));
   }
 
-  void send(std::string message) override {
-    message += '\n';
-    input_.write(message);
-  }
+  void send(std::string message) override { input_.write(as_one_line(std::move(message)) + '\n'); }
 
   Task<bool> exchange(RpcPeer::Request& request, Question& question) override {
     if (input_.unsent.size() > max_unsent_bytes)

@@ -8,6 +8,8 @@
 
 #include <tenter/io/text.hpp>
 
+#include "text/json_line.hpp"
+
 namespace tenter::app {
 namespace {
 
@@ -44,7 +46,7 @@ const Status& status_of(int number) {
 }  // namespace
 
 Response json_response(const json::value& body, int status) {
-  return {status, "application/json", json::serialize(body) + '\n'};
+  return {status, "application/json", as_one_line(json::serialize(body)) + '\n'};
 }
 
 Response error_response(const HttpError& error) {

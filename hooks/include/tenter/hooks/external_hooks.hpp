@@ -40,7 +40,7 @@ struct ExternalHookSpec {
   bool async = false;
   /// With `async`: the reason for a block goes to the model too.
   bool async_rewake = false;
-  /// For logs and records. Empty: the command, or the URL without its secrets.
+  /// For logs and records. Empty: the file name of its script or program, or the URL's host.
   std::string name;
   /// Its `if`: see `HookOptions::condition`.
   std::string condition;
@@ -63,7 +63,7 @@ struct ExternalHookOptions {
   /// Where the files that `transcript_path` names are kept, as `SESSION_ID.jsonl`. Empty: a
   /// temporary folder that lasts as long as the hooks.
   std::filesystem::path transcripts;
-  /// Of one command handler, at a time. Further calls wait, within their deadline.
+  /// Of one command handler, at a time. Further calls wait, and their deadlines start later.
   std::size_t max_processes = 64;
   /// Called off the loop before each handler. If it gives a reason, the handler does not run, what
   /// it guards is blocked, and the run halts.

@@ -54,12 +54,15 @@ struct HookReport {
   /// What it gave `with_notice` and `and_halt`.
   std::string_view notice;
   std::optional<std::string_view> halt;
+  /// The `error` is Tenter's own word on a missed deadline, and holds nothing of the hook's.
+  bool timed_out = false;
 };
 
 /// Runs on the loop after each turn, and must not throw.
 using HookObserver = std::function<void(const HookReport&)>;
 
-/// One hook's record so far. Times run from its start to its answer, waiting included.
+/// One hook's record so far. Times run from its start to its answer, less the time that it
+/// waited in Tenter's own queues.
 struct HookStats {
   std::string name;
   Timing timing = Timing::before_tool;
@@ -84,8 +87,11 @@ struct HookManagerOptions {
   Duration stall_threshold = std::chrono::milliseconds{50};
   /// The deadline of each `after_tool` hook once its session is cancelled.
   Duration cancelled_timeout = std::chrono::milliseconds{500};
-  /// A hook with this many stragglers fails at once, until some of them end.
+  /// A call of a hook that has this many stragglers waits for one of them to end, and fails if none
+  /// does within the hook's timeout.
   std::size_t max_stragglers = 1024;
+  /// The user is told, once in a run, of a hook that has kept a call waiting this long.
+  Duration slow_threshold = std::chrono::seconds{5};
 };
 
 namespace detail {
@@ -112,6 +118,10 @@ class HookManager {
                                                    HookObserver observer = {}) const;
   [[nodiscard]] Task<Decision> execute_before_tool(std::string tool, json::object args) const;
 
+  /// Like `execute_before_tool`, for a call that a person has approved. Rewrites are ignored.
+  [[nodiscard]] Task<Decision> execute_before_approved_tool(Invocation call,
+                                                            HookObserver observer = {}) const;
+
   /// Like `execute_before_tool`. If a hook rewrites the arguments, the `before_tool` guards see
   /// them.
   [[nodiscard]] Task<Decision> execute_permission_request(Invocation call,
@@ -129,6 +139,13 @@ class HookManager {
 
   /// Whatever their matchers.
   [[nodiscard]] bool has_hooks(Timing timing) const;
+
+  /// Whether it has `redact_secrets_hook`.
+  [[nodiscard]] bool redacts() const;
+  /// A text or a call's arguments, without the secrets that that hook knows. Any thread may call
+  /// these.
+  [[nodiscard]] std::string redacted(std::string_view text) const;
+  [[nodiscard]] json::object redacted_args(const json::object& args) const;
 
   /// In the order of registration.
   [[nodiscard]] std::vector<HookStats> stats() const;

@@ -22,6 +22,8 @@ struct PendingApproval {
   std::string reason;
   /// Unguessable, and the same after a resume.
   std::string id;
+  /// As in `ApprovalRequest`, but redacted.
+  std::string diff;
 };
 
 struct SessionOptions {
@@ -69,9 +71,10 @@ class AgentState {
   /// What a `waiting` run has no answer for.
   [[nodiscard]] std::vector<PendingApproval> pending_approvals() const;
 
-  /// Settles a pending approval; call `run_agent` again to store that and go on. The call's hooks
-  /// then run anew, and the answer stands if its final arguments are the same. `allow_always`
-  /// counts as `allow`. Throws `std::invalid_argument` if no such approval is pending.
+  /// Settles a pending approval; call `run_agent` again to store that and go on. A denial is final.
+  /// An approved call runs with the arguments that were shown, unless a hook or a deny rule now
+  /// stops it. `allow_always` counts as `allow`. Throws `std::invalid_argument` if no such approval
+  /// is pending.
   void answer(std::string_view call_id, const Approval& approval);
 
  private:

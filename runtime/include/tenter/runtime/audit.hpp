@@ -24,7 +24,7 @@ struct HookTrace {
 /// The one record of one call.
 struct AuditEntry : AuditRecord {
   std::string call_id;
-  /// As run, or as they stood when the call was stopped.
+  /// As run, or as they stood when the call was stopped. Redacted, if the run redacted secrets.
   json::object args;
   /// As the model gave them, if they were changed.
   std::optional<json::object> requested_args;
@@ -53,7 +53,7 @@ struct AuditNote {
   std::string text;
 };
 
-/// Which calls to give. Each field that is set must match.
+/// Which calls to give, and how. Each condition that is set must match.
 struct AuditFilter {
   /// As in `HookOptions::matcher`.
   std::string tool;
@@ -63,6 +63,8 @@ struct AuditFilter {
   std::optional<int> step;
   std::optional<WallTime> since;
   std::optional<WallTime> until;
+  /// Leaves the secrets in `args` and `requested_args`, so that a call can be judged again.
+  bool exact_args = false;
 };
 
 struct AuditTrail {

@@ -27,7 +27,7 @@ enum class EventType {
   tool_started,
   /// `call`, with its final arguments, and `call_result`, as the hooks left it.
   tool_finished,
-  /// `call`, and the reason in `text`.
+  /// `call`, the reason in `text`, and the `diff` of an edit.
   approval_requested,
   /// `call` and `approval`.
   approval_resolved,
@@ -55,6 +55,7 @@ struct Event {
   std::string_view text;
   const Message* message = nullptr;
   const Usage* usage = nullptr;
+  /// With `redact_secrets_hook`, its arguments are redacted.
   const Invocation* call = nullptr;
   const CallResult* call_result = nullptr;
   const Approval* approval = nullptr;
@@ -63,6 +64,7 @@ struct Event {
   int attempt = 0;
   Duration delay{};
   const Compaction* compaction = nullptr;
+  std::string_view diff;
 };
 
 /// As `tenter run --output stream-json` prints it.

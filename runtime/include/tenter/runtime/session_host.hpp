@@ -72,7 +72,8 @@ struct Submission {
     queue,
     /// It joins the present run at its next step; or is queued, if that has none.
     steer,
-    /// It cancels the present run, and is next.
+    /// It cancels the present run, or else the next, with the steering that it has not taken; and
+    /// is next.
     interrupt,
     reject,
   };
@@ -89,9 +90,12 @@ struct HostedApproval {
   std::string session_id;
   std::string call_id;
   std::string tool;
+  /// With `redact_secrets_hook`, these, the reason and the diff are redacted.
   json::object args;
   std::string reason;
   WallTime expires;
+  /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff.
+  std::string diff;
 };
 
 struct PageQuery {

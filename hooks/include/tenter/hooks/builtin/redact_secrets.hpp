@@ -14,8 +14,9 @@ struct RedactionOptions {
 };
 
 /// `redact_secrets`: puts a marker in place of private keys and of tokens in well-known formats, in
-/// every result, and in what the manager's other hooks report. Register it after the hooks that add
-/// to a result. If it fails, the result is withheld.
+/// every result, in what the manager's other hooks report, and in arguments as events, logs and the
+/// audit show them. Register it after the hooks that add to a result. If it fails, the result is
+/// withheld.
 Hook redact_secrets_hook(const RedactionOptions& options = {});
 
 }  // namespace tenter

@@ -1,0 +1,135 @@
+#include <csignal>
+
+#include "support/served.hpp"
+
+namespace tenter::test {
+namespace {
+
+// Made up, and put together here so that no scanner takes this file for a leak.
+const std::string token = "ghp_" + repeat("aB3d", 9);
+
+std::string settings_with_hook(const json::object& handler, json::object settings = {}) {
+  settings["sandbox"] = {{"mode", "off"}};
+  settings["hooks"] = {{"PreToolUse", json::array{json::object{{"hooks", json::array{handler}}}}}};
+  return json::serialize(settings);
+}
+
+Strings files_with(const fs::path& folder, const std::string& text) {
+  Strings found;
+  for (const auto& entry : fs::recursive_directory_iterator{folder}) {
+    if (entry.is_regular_file() && read_bytes(entry).find(text) != std::string::npos)
+      found.push_back(entry.path().lexically_relative(folder));
+  }
+  return found;
+}
+
+}  // namespace
+
+TEST_CASE("a secret in a call's arguments reaches the tool, and no output or audit") {
+  Cli cli;
+  cli.options.environment.emplace_back("OPENAI_API_KEY=our-own-value");
+  const fs::path log = cli.home / "audit.jsonl";
+  cli.home.write("settings.json", json::serialize(json::object{{"auditLog", log.native()}}));
+  const std::string secrets = token + " our-own-value";
+  const std::string script =
+      script_of({write_call("a.txt", secrets), command_call("echo " + secrets)});
+  const Finished run = cli.run_script(
+      script, {"--permission-mode", "bypassPermissions", "--settings", cli.home / "settings.json",
+               "--output", GENERATE("text", "stream-json")});
+  CHECK(cli.workspace.read("a.txt") == secrets);
+
+  cli.options.environment.pop_back();
+  const std::string id = cli.latest();
+  const Finished replay =
+      cli.tenter({"check", "--session", id, "--permission-mode", "bypassPermissions"});
+  CHECK_THAT(replay.err, has("0 of 2 calls"));
+  for (const std::string& shown :
+       {run.out + run.err, read_bytes(log), cli.tenter({"audit", id, "--full"}).out,
+        cli.tenter({"audit", id, "--json"}).out, replay.out})
+    CHECK_THAT(shown, has("REDACTED-SECRET") && !has("aB3daB3d") && !has("our-own-value"));
+}
+
+TEST_CASE("a served edit is approved with its diff and without its secrets") {
+  Served served;
+  served.start_scripted(script_of({write_call("a.txt", "one\n" + token + '\n')}));
+  const std::string id = served.create();
+  served.workspace.write("default/work/a.txt", "one\ntwo\n");
+  const auto stream = served.watch(id);
+  served.send(id);
+  const json::object asked = stream->events_until("approval_requested").back();
+  const json::object listed = served.ask("GET /v1/approvals").data().at(0);
+  CHECK(listed.at("diff") == "@@ -1,2 +1,2 @@\n one\n-two\n+[REDACTED-SECRET:github-token]\n");
+  CHECK(listed.at("diff") == asked.at("diff"));
+  CHECK(listed.at("args") == asked.at("args"));
+  served.ask("POST /v1/approvals/" + text_at(listed, "id"), R"({"decision": "allow"})");
+  served.await_status(id, "idle");
+  CHECK(served.workspace.read("default/work/a.txt") == "one\n" + token + '\n');
+
+  for (const json::object& event : served.watch(id)->events_until("run_finished"))
+    CHECK_THAT(json::serialize(event), !has(token));
+  CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/audit").body, has("a.txt") && !has(token));
+}
+
+TEST_CASE("a server's broken guard blocks, and only its operator learns why") {
+  Served served;
+  json::object handler{{"type", "command"},
+                       {"command", "POLICY_PASS=word ls /no-such-policy >&2 || exit 1"}};
+  const bool is_lenient = GENERATE(false, true);
+  if (is_lenient) handler["onFailure"] = "continue";
+  served.home.write("settings.json", settings_with_hook(handler));
+  served.start_scripted(script_of({R"("tool": "list_files", "args": {})"}));
+  const auto events = served.run();
+  const std::string id = text_at(events.at(0), "session_id");
+  CHECK(of_type(events, "tool_finished").at(0).at("outcome") == (is_lenient ? "ok" : "skipped"));
+  CHECK(of_type(events, "hook_failed").at(0).at("hook") == "ls");
+
+  std::string seen = served.ask("GET /v1/sessions/" + id + "/audit").body;
+  seen += served.ask("GET /metrics").body;
+  for (const json::object& event : events) seen += json::serialize(event);
+  CHECK_THAT(seen, !has("POLICY_PASS") && !has("no-such-policy"));
+  served.program->signal(SIGTERM);
+  CHECK_THAT(served.program->finish().err,
+             has("failed in the session " + id + " of the tenant default: exit code 1") &&
+                 has("no-such-policy"));
+}
+
+TEST_CASE("a running server keeps nothing of a deleted session") {
+  Served served;
+  served.home.write("settings.json",
+                    settings_with_hook({{"type", "command"}, {"command", "true"}}));
+  served.start_scripted(script_of({write_call("a.txt")}), {"--permission-mode", "acceptEdits"});
+  const std::string id = served.create();
+  served.send(id, "A telltale prompt.");
+  served.await_status(id, "idle");
+  CHECK(files_with(served.state(), "telltale").size() >= 2);
+  CHECK(served.ask("DELETE /v1/sessions/" + id).status == 200);
+  CHECK(files_with(served.state(), "telltale") == Strings{});
+}
+
+TEST_CASE("deleting a session takes its lines out of the prompt history, and leaves the others") {
+  Cli cli;
+  cli.home.write("script.json", R"([{"text": "One."}, {"text": "Two."}])");
+  const auto converse = [&](const Strings& lines) {
+    ProgramOptions options = cli.options;
+    options.terminal = true;
+    options.environment.emplace_back("TERM=xterm");
+    Program program{{TENTER_PROGRAM, "--workspace", cli.workspace.root(), "--model",
+                     "script:" + (cli.home / "script.json").string()},
+                    options};
+    for (const std::string& line : lines) {
+      program.expect("\x1b[?2004h");
+      program.type(line);
+    }
+    program.finish();
+    return cli.latest();
+  };
+  converse({"keepsake 你好\r", "\x04"});
+  const std::string id = converse({"telltale 你好 \r", "/telltale\r", "a\x1b\rtelltale\r", "\x04"});
+  const std::string kept = read_bytes(cli.state() / "history");
+  REQUIRE_THAT(kept, has("/telltale"));
+  CHECK(cli.tenter({"sessions", "--delete", id}).code == 0);
+  CHECK(files_with(cli.state(), "telltale") == Strings{});
+  CHECK(read_bytes(cli.state() / "history") == kept.substr(0, kept.find("telltale")));
+}
+
+}  // namespace tenter::test
