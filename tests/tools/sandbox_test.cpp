@@ -158,6 +158,23 @@ TEST_CASE("a subfolder gets no more of its repository than git needs") {
   }
 }
 
+TEST_CASE("a repository's protected files are kept from a command in a subfolder") {
+  if (!sandbox_works()) return;
+  SubfolderRig rig;
+  const Scratch displaced;
+  rig.hooks.register_hook(
+      protect_paths_hook({{.pattern = "packages/lib/a", .folder = rig.workspace.root()}},
+                         {.displaced = displaced.root()}));
+  rig.workspace.write("packages/web/edit.sh",
+                      "cd ../..; echo 9 | tee .mcp.json .git/commondir packages/lib/a");
+  CHECK_THAT(rig.run_command("git add . && sh edit.sh"), has("removed again") && has("put back"));
+  CHECK_FALSE(rig.workspace.contains(".mcp.json"));
+  CHECK_FALSE(rig.workspace.contains(".git/commondir"));
+  CHECK(rig.workspace.read("packages/lib/a") == "1\n");
+  CHECK(rig.run_command("git switch -q topic && cat ../lib/a") == "2\n");
+  CHECK(rig.workspace.read("packages/lib/a") == "2\n");
+}
+
 TEST_CASE("a repository stays closed to the strict sandbox and if it is the home folder") {
   if (!sandbox_works()) return;
   SubfolderRig rig;
