@@ -185,12 +185,16 @@ TEST_CASE("only the model sees a long MCP name shortened, and rules hold by eith
     CHECK_THAT(cli.workspace.read("log"), has("tools/call"));
   }
   CHECK(texts_at(json_lines(cli.tenter({"audit", "--json"}).out), "tool") == Strings{full});
+  Cli checker;
+  checker.options.input = R"({"args": {}, "tool": ")" + full + "\"}\n";
+  CHECK_THAT(checker.tenter({"check"}).out, has("effects are unknown"));
 
   for (const std::string& either : {full, shortened}) {
     const std::string server = either.substr(0, either.rfind("__"));
     for (const std::string& guard :
          {R"(, "permissions": {"deny": [")" + either + "\"]}",
           R"(, "permissions": {"deny": [")" + server + "\"]}",
+          R"(, "permissions": {"ask": [")" + either + "\"]}",
           R"(, "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "exit 2"}],
                "matcher": ")" +
               either + "\"}]}"}) {

@@ -10,7 +10,7 @@ namespace {
 
 /// To judge a call of an MCP tool, its server need not run.
 ToolSet with_stand_in(ToolSet tools, const std::string& name) {
-  static const RE2 mcp_name{R"(mcp__[\w-]{1,59})"};
+  static const RE2 mcp_name{R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+))"};
   if (tools.find(name) || !RE2::FullMatch(name, mcp_name)) return tools;
   return tools.add({name, "", json::object{{"type", "object"}},
                     [](const Invocation& /*call*/) -> Task<ToolResult> {

@@ -24,7 +24,7 @@ Task<ToolResult> call_directly(Tool tool, json::object args) {
 Tool::Tool(std::string name, std::string description, const json::value& schema, Handler handler,
            ToolOptions options) {
   try {
-    if (!is_portable_name(name)) {
+    if (!is_portable_name(short_form(name))) {
       throw std::invalid_argument{"a name is 1 to 64 letters, digits, _ or -"};
     }
     if (!schema.is_object()) throw std::invalid_argument{"its schema must be a JSON object"};

@@ -10,6 +10,7 @@
 
 #include "core/oversight.hpp"
 #include "core/standard_names.hpp"
+#include "text/portable_name.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -24,6 +25,11 @@ bool is_tool_name(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, [](unsigned char c) {
     return std::isalnum(c) != 0 || shell::holds("_-*.", static_cast<char>(c));
   });
+}
+
+/// A long MCP name also goes by the short form that models see.
+bool names_tool(std::string_view pattern, std::string_view tool) {
+  return fits(tool, pattern) || (has_short_form(tool) && fits(short_form(tool), pattern));
 }
 
 }  // namespace
@@ -82,7 +88,7 @@ void PermissionRule::read_specifier(std::string_view specifier, const RuleContex
 bool PermissionRule::covers_tool(std::string_view tool) const {
   if (command_ || path_ || !argument_.empty()) return false;
   const std::string_view name = external_name(tool);
-  return fits(name, tool_) || fits(tool, tool_) || (tool_ == "Edit" && name == "Write") ||
+  return fits(name, tool_) || names_tool(tool_, tool) || (tool_ == "Edit" && name == "Write") ||
          (tool_ == "Read" && one_of(name, "Grep|Glob"));
 }
 
@@ -102,7 +108,7 @@ Match PermissionRule::catches_commands(const Invocation& call) const {
 }
 
 bool PermissionRule::catches_argument(const Invocation& call) const {
-  if (argument_.empty() || !fits(external_name(call.tool()), tool_)) return false;
+  if (argument_.empty() || !names_tool(tool_, external_name(call.tool()))) return false;
   return std::ranges::any_of(call.args(), [&](const json::key_value_pair& argument) {
     const json::value& value = argument.value();
     std::string text = value.is_string() ? std::string{value.get_string()} : json::serialize(value);
