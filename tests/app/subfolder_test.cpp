@@ -184,6 +184,26 @@ TEST_CASE("tenter hook applies the repository's settings when its workspace is a
   CHECK_THAT(Program({TENTER_PROGRAM, "hook"}, repo.options).finish().out, has("is protected"));
 }
 
+TEST_CASE("tenter hook applies the settings of each folder down to the agent's") {
+  Monorepo repo;
+  repo.workspace.write("packages/.tenter/settings.json", R"({"protect": [{"path": "web/a"}]})");
+  repo.options.input = json::serialize(json::object{
+      {"cwd", repo.web.c_str()}, {"tool_name", "Write"}, {"tool_input", {{"file_path", "a"}}}});
+  CHECK_THAT(Program({TENTER_PROGRAM, "hook"}, repo.options).finish().out, has("is protected"));
+}
+
+TEST_CASE("the repository's formatters match and run at its root") {
+  const Monorepo repo;
+  repo.workspace.write(".tenter/settings.json", R"({"format": [
+    {"glob": "packages/*/src/*", "command": ["tools/format.sh", "style"]}]})");
+  repo.workspace.write_script("tools/format.sh", R"(cat "$1" >"$2")");
+  repo.workspace.write("style", "formatted");
+  repo.run_below({write_call("src/a"), write_call("b")},
+                 {"--trust", "--permission-mode", "acceptEdits"});
+  CHECK(repo.workspace.read("packages/web/src/a") == "formatted");
+  CHECK(repo.workspace.read("packages/web/b") == "x");
+}
+
 TEST_CASE("a tenant's workspace takes nothing from the folders above it") {
   Served server;
   server.workspace.write(".git/HEAD", "");

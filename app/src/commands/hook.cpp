@@ -118,7 +118,10 @@ int answer(const HookRequest& request) {
   const Workspace workspace{request.settings.workspace.empty()
                                 ? project_around(folder)
                                 : workspace_named(request.settings.workspace)};
-  const Settings settings = load_settings(request.settings, workspace);
+  // Unless the workspace is named, the settings are those of a start where the agent works.
+  const bool is_named = !request.settings.workspace.empty() || std::getenv("CLAUDE_PROJECT_DIR");
+  const Settings settings = load_settings(
+      request.settings, is_named || !is_directory(folder) ? workspace : Workspace{folder});
   HookManager hooks;
   hooks.register_hook(protection_of(settings));
   if (settings.risk_guard) hooks.register_hook(risk_guard_hook(settings.risk_options));

@@ -58,9 +58,10 @@ std::optional<fs::path> locate(const std::string& program, const ResolvedPath& f
 std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file) {
   if (!file.inside_workspace()) return std::nullopt;
   for (const auto& [glob, formatter] : rules) {
-    if (!glob.matches(file.real, file.root)) continue;
+    const fs::path& folder = formatter.folder.empty() ? file.root : formatter.folder;
+    if (!glob.matches(file.real, folder)) continue;
     const std::string& name = formatter.command.front();
-    const auto program = locate(name, file);
+    const auto program = locate(name, {folder, file.real});
     if (!program && formatter.optional) continue;
     if (!program) {
       throw std::runtime_error{
@@ -72,6 +73,9 @@ std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file
             read_whole_file(file)};
     job.command.front() = *program;
     job.command.push_back(file.real);
+    // The sandbox makes the folder that a process starts in writable, so that stays the workspace.
+    if (folder != file.root)
+      job.command.insert(job.command.begin(), {"/bin/sh", "-c", R"(cd "$0" && exec "$@")", folder});
     return job;
   }
   return std::nullopt;
