@@ -33,6 +33,6 @@ if(TENTER_BUILD_COMMAND)
   install(FILES ${manual}/tenter.fish DESTINATION ${data}/fish/vendor_completions.d COMPONENT command)
   install(DIRECTORY docs examples DESTINATION ${data}/doc/tenter USE_SOURCE_PERMISSIONS COMPONENT command
     PATTERN .clang-tidy EXCLUDE)
-  install(FILES README.md README.zh-CN.md DESTINATION ${data}/doc/tenter COMPONENT command)
+  install(FILES CHANGELOG.md README.md README.zh-CN.md DESTINATION ${data}/doc/tenter COMPONENT command)
   tenter_install_licences(command tenter)
 endif()

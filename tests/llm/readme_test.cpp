@@ -1,3 +1,5 @@
+#include <iomanip>
+
 #include "support/program.hpp"
 #include "support/strict_provider.hpp"
 
@@ -20,6 +22,19 @@ ModelTurn fix_the_test(std::size_t number, const Request& request) {
             .arguments = R"({"path":"src/add.sh","old_string":"$1 - $2","new_string":"$1 + $2"})"};
   if (number == 3) return check;
   return {shows("PASSED") ? "The test passes." : "I am lost."};
+}
+
+/// The words of its `tenter run`, with the reader's own folder and model filled in.
+Strings readme_command(const fs::path& workspace, const std::string& model) {
+  const std::string readme = read_bytes(TENTER_SOURCE_DIR "/README.md");
+  const auto start = readme.find("build/release/bin/tenter run");
+  std::istringstream line{readme.substr(start, readme.find('\n', start) - start)};
+  Strings words;
+  for (std::string word; line >> std::quoted(word);) words.push_back(word);
+  words.at(0) = TENTER_PROGRAM;
+  std::ranges::replace(words, "~/my-project"s, workspace.native());
+  std::ranges::replace(words, "openai:NAME"s, model);
+  return words;
 }
 
 }  // namespace
@@ -49,18 +64,19 @@ echo PASSED
         " && ! " +
             check_command);
 
-  Strings command{TENTER_PROGRAM, "run", "--workspace",          cli.workspace.root(),
-                  "--model",      model, "Fix the failing test."};
+  Strings command = readme_command(cli.workspace.root(), model);
+  const bool is_asked = GENERATE(false, true);
+  if (is_asked) std::ranges::replace(command, "acceptEdits"s, "default"s);
   if (variable.empty()) {
     command.insert(command.end(), {"--base-url", server.url()});
   } else {
     cli.options.environment.push_back(variable + "_API_KEY=sk-for-this-test");
     cli.options.environment.push_back(variable + "_BASE_URL=" + server.url());
   }
-  cli.options.terminal = true;
+  cli.options.terminal = is_asked;
   Program program{command, cli.options};
   // By default the person is asked about the two commands and the edit.
-  for (int question = 0; question < 3; ++question) {
+  for (int question = 0; is_asked && question < 3; ++question) {
     program.expect("Allow?");
     program.type("y\n");
   }
