@@ -2,6 +2,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
