@@ -71,6 +71,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/git.cpp
   snapshots/ignore_rules.cpp
   snapshots/net_change.cpp
+  snapshots/redacted_diff.cpp
   snapshots/restore.cpp
   snapshots/scan.cpp
   snapshots/snapshots.cpp

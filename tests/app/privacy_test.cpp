@@ -68,6 +68,21 @@ TEST_CASE("a served edit is approved with its diff and without its secrets") {
   for (const json::object& event : served.watch(id)->events_until("run_finished"))
     CHECK_THAT(json::serialize(event), !has(token));
   CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/audit").body, has("a.txt") && !has(token));
+  CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/diff").body, has(token));
+  CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/diff?redact=1").body,
+             has("-two") && !has(token));
+}
+
+TEST_CASE("the console's diff of a file of secrets has no values") {
+  Served served;
+  served.start_scripted(script_of({command_call("echo NEW=$((6 * 7)) | tee -a .env >>notes")}),
+                        {"--permission-mode", "bypassPermissions"});
+  const std::string id = served.create();
+  served.workspace.write("default/work/.env", repeat("OLD=hunter2\n", 9));
+  served.send(id);
+  served.await_status(id, "idle");
+  CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/diff?redact=1").body,
+             has("+NEW=[REDACTED") && has("+NEW=42") && !has("hunter2"));
 }
 
 TEST_CASE("a server's broken guard blocks, and only its operator learns why") {
@@ -88,9 +103,10 @@ TEST_CASE("a server's broken guard blocks, and only its operator learns why") {
   for (const json::object& event : events) seen += json::serialize(event);
   CHECK_THAT(seen, !has("POLICY_PASS") && !has("no-such-policy"));
   served.program->signal(SIGTERM);
-  CHECK_THAT(served.program->finish().err,
-             has("failed in the session " + id + " of the tenant default: exit code 1") &&
-                 has("no-such-policy"));
+  const std::string log = served.program->finish().err;
+  CHECK_NOTHROW(json_lines(log));
+  CHECK_THAT(log, has("failed in the session " + id + " of the tenant default: exit code 1") &&
+                      has("no-such-policy"));
 }
 
 TEST_CASE("a running server keeps nothing of a deleted session") {

@@ -32,6 +32,12 @@ TEST_CASE("replacing a file of secrets is asked about") {
                                  "sed -i s/A=1/A=2/ .env", "echo A= >.env.example"}) == Strings{});
 }
 
+TEST_CASE("a reason quotes no part of a word that it cuts off") {
+  ProjectRig rig;
+  const std::string code = "cat .env " + repeat("a", 90) + " token" + repeat("b", 40);
+  CHECK_THAT(rig.check("run_command", {{"command", code}}).reason, has("aaa …") && !has("token"));
+}
+
 TEST_CASE("a session may replace a file of secrets that holds only its own work") {
   CallRig rig;
   rig.hooks.register_hook(risk_guard_hook());

@@ -166,7 +166,19 @@ TEST_CASE("an approved edit is made only while it changes the lines that were sh
   rig.workspace.write("a.conf", saved);
   rig.run();
   CHECK(rig.workspace.read("a.conf") == expected);
-  CHECK_THAT(rig.results().at(0), has(saved == expected ? "changed while" : "Patched"));
+  CHECK_THAT(rig.results().at(0), has(saved == expected ? "has changed since" : "Patched"));
+}
+
+TEST_CASE("an approval does not follow a symlink that was made meanwhile") {
+  Rig rig;
+  rig.guard = PermissionGuard{PermissionMode::standard, defer};
+  rig.model.calls("write_file", {{"path", "notes"}, {"content", "x"}}).says("Done.");
+  rig.run();
+  answer(rig, Approval::allow());
+  fs::create_symlink("other", rig.workspace / "notes");
+  rig.run();
+  CHECK(rig.outcomes() == Strings{"error"});
+  CHECK_FALSE(rig.workspace.contains("other"));
 }
 
 TEST_CASE("the diff of a file of secrets shows their names only") {

@@ -88,7 +88,7 @@ export class CallView {
   /** @param {number} step @param {HTMLElement} changes */
   async #loadChanges(step, changes) {
     if (!this.element.open) return;
-    const { patch, notes } = await get(`sessions/${this.session}/diff?step=${step}`);
+    const { patch, notes } = await get(`sessions/${this.session}/diff?step=${step}&redact=1`);
     const undo = el('button', { className: 'quiet', onclick: action(this.undo), hidden: !account.roles.includes('use') },
       'Undo from here');
     fill(changes, patch && el('div', 'row', el('h2', 'grow', `Changes of step ${step}`), undo), patch && patchView(patch, MAX_PATCH_LINES),

@@ -9,6 +9,7 @@
 #include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/runtime/redacted_diff.hpp>
 
 #include "server/assets.hpp"
 #include "server/event_source.hpp"
@@ -171,7 +172,10 @@ Task<Response> show_diff(const Call& call) {
   co_await find_within_reach(call);
   SessionDiff diff = co_await call.services.agents.snapshots().diff(
       call.services.journal, call.id, number_asked<int>(call, "step"));
+  const bool redacts = number_asked<int>(call, "redact").value_or(0) != 0;
+  const HookManager hooks = call.services.agents.policy().hooks();
   co_return co_await chore([&] {
+    if (redacts) diff.patch = redacted_patch(diff.patch, hooks);
     return json_response(
         {{"patch", to_utf8(std::move(diff.patch))}, {"notes", texts_of(diff.notes)}});
   });

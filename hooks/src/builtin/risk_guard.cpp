@@ -34,7 +34,9 @@ bool is_rehearsal(const Command& command) {
 
 std::string quoted(const Command& command) {
   const std::string text = shell::shown(joined(command.words).text);
-  const std::string start = preview(text, 120);
+  std::string start = preview(text, 120);
+  // Between words, since a part of a secret could not be redacted.
+  if (start.size() < text.size()) start.erase(start.rfind(' ') + 1);
   return fmt::format("`{}{}`", start, start.size() < text.size() ? "…" : "");
 }
 

@@ -80,6 +80,8 @@ struct Asked {
   std::string redacted_args;
   /// Of an edit, without secrets.
   std::string diff;
+  /// Where the paths that it names led.
+  std::vector<std::string> paths;
   /// They are the call's if it is denied. An approved call passes its hooks again.
   PackedHooks hooks;
 

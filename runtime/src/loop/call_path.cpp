@@ -124,10 +124,11 @@ class CallPath {
   }
 
   static CallResult outdated() {
-    return not_run(Outcome::error,
-                   "The file changed while this edit waited for approval, so the edit is no longer "
-                   "the one that was approved. Read the file again, and make the edit anew.",
-                   "workspace");
+    return not_run(
+        Outcome::error,
+        "The file has changed since this call was shown for approval, so it is no longer "
+        "the one that was approved. Read the file again, and make the call anew.",
+        "workspace");
   }
 
   [[nodiscard]] std::optional<CallResult> must_not_start() const {
@@ -188,9 +189,9 @@ class CallPath {
     // After the workspace's turn, so that nobody waits for that while holding a permit.
     if (run_.session.supervisor && may_start_processes(call_))
       process_permit_ = co_await run_.session.supervisor->await_process_permit();
-    if (!judgement.approved_diff.empty()) {
+    if (open_call().question || !judgement.approved_diff.empty()) {
       Question question{run_, index_, judgement};
-      if (!co_await question.approved_diff_holds()) co_return outdated();
+      if (!co_await question.approval_holds()) co_return outdated();
     }
     if (auto result = must_not_start()) co_return *result;
     run_.session.add(record::Intent{index_, may_write, take_trace(decided_by)});

@@ -72,7 +72,7 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
   std::string problem =
       tool ? fmt::format(
                  "The arguments are not one valid JSON object: {}\nCall {} again with valid JSON.",
-                 preview(arguments, 200), request.name)
+                 preview(run.hooks.redacted(head_of(arguments, 4096)), 200), request.name)
            : fmt::format("Unknown tool \"{}\". The tools are: {}.", preview(request.name),
                          fmt::join(names, ", "));
   co_return invalid_call(request.name, arguments_of(arguments), std::move(origin),

@@ -2,13 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <tenter/runtime/redacted_diff.hpp>
+
 #include "async/blocking.hpp"
 #include "async/cancellation.hpp"
 #include "core/redacted_call.hpp"
-#include "core/redaction_marker.hpp"
 #include "files/change_tracking.hpp"
 #include "files/proposed_diff.hpp"
-#include "paths/secret_files.hpp"
 #include "permission/unasked.hpp"
 #include "posix/random.hpp"
 #include "rules/permission_rule.hpp"
@@ -20,17 +20,12 @@ namespace {
 
 using Action = Ruling::Action;
 
-/// Of what a file of secrets holds now, only the names are shown.
-std::string without_old_values(std::string_view diff) {
-  std::string shown;
-  for (const std::string_view line : lines_of(diff)) {
-    const bool is_old = (line.starts_with('-') || line.starts_with(' ')) && line.size() > 1;
-    // In base64, the only equals signs are the last characters.
-    const auto equals = line.substr(0, line.find_last_not_of("=\r")).find('=');
-    shown += is_old ? line.substr(0, equals == std::string_view::npos ? 1 : equals + 1) : line;
-    shown += is_old ? redaction_marker("value") + '\n' : "\n";
+std::vector<std::string> real_paths_of(const Invocation& call) {
+  std::vector<std::string> real;
+  for (const auto* paths : {&call.effects().reads, &call.effects().writes}) {
+    for (const ResolvedPath& path : *paths) real.push_back(path.real);
   }
-  return shown;
+  return real;
 }
 
 std::vector<std::string_view> changed_lines(std::string_view diff) {
@@ -67,6 +62,7 @@ Task<> Question::ask(const PackedHooks& hooks) {
   asked.redacted_args = redacted_text(call);
   asked.id = random_id(20);
   asked.seen = run_.session.link()->seen_files.take_updates(call.call_id());
+  asked.paths = real_paths_of(call);
   asked.hooks = hooks;
   run_.session.add(std::move(asked));
 }
@@ -89,7 +85,10 @@ Task<> Question::take_up() {
   co_await consult(request);
 }
 
-Task<bool> Question::approved_diff_holds() {
+Task<bool> Question::approval_holds() {
+  const auto& shown_paths = run_.session.open_calls()[index_].asked_paths;
+  if (!shown_paths.empty() && shown_paths != real_paths_of(judgement_.call)) co_return false;
+  if (judgement_.approved_diff.empty()) co_return true;
   ApprovalRequest request{judgement_.call};
   const std::string diff = co_await prepare(request);
   co_return changed_lines(diff) == changed_lines(judgement_.approved_diff);
@@ -101,8 +100,7 @@ Task<std::string> Question::prepare(ApprovalRequest& request) {
   co_return co_await blocking([&] {
     request.edit = proposed_edit(request.call);
     if (request.edit) request.diff = diff_of(*request.edit);
-    const bool masks = run_.hooks.redacts() && holds_secrets(writes.front().real.native());
-    return run_.hooks.redacted(masks ? without_old_values(request.diff) : request.diff);
+    return redacted_hunks(request.diff, writes.front().real.native(), run_.hooks);
   });
 }
 

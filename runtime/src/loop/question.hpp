@@ -18,8 +18,8 @@ class Question {
   /// it, whatever its hooks would say by now.
   Task<> take_up();
 
-  /// Whether the call would still add and remove the lines that were approved.
-  Task<bool> approved_diff_holds();
+  /// Whether the call still reaches the files, and adds and removes the lines, that were approved.
+  Task<bool> approval_holds();
 
  private:
   /// Gives the diff as it may be stored and sent.

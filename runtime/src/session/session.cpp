@@ -160,7 +160,8 @@ void Session::apply(const record::Asked& asked) {
   link_->seen_files.restore(asked.seen);
   const ToolCall& request = requested_call(asked.index);
   open_calls_.at(asked.index) = {.question = {{request.id, request.name, arguments_of(asked.args),
-                                               asked.reason, asked.id, asked.diff}}};
+                                               asked.reason, asked.id, asked.diff}},
+                                 .asked_paths = asked.paths};
 }
 
 void Session::apply(const record::Answered& answered) {

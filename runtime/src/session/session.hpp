@@ -22,6 +22,8 @@ struct OpenCall {
   /// Its intent is on record, with these arguments if they differ from the request's.
   std::optional<std::string> started_with;
   MessagePtr result;
+  /// As in `record::Asked`.
+  std::vector<std::string> asked_paths;
 };
 
 class Model;
