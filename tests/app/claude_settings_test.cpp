@@ -129,6 +129,7 @@ TEST_CASE("a hook whose script is missing is named at the start, and fails witho
   const Cli cli;
   const auto [command, more] = GENERATE(table<std::string, std::string>({
       {"python3 .claude/hooks/gone.py", ""},
+      {R"(python3 ${NO_SUCH_PLUGIN_ROOT}.claude/hooks/gone.py)", ""},
       {R"(cd . && env A=1 python3 -u "$CLAUDE_PROJECT_DIR"/.claude/hooks/gone.py --x)", ""},
       {"python3 ~/gone.py", ""},
       {"python3", R"(, "args": ["${CLAUDE_PROJECT_DIR}/gone.py"])"},

@@ -41,6 +41,22 @@ for line in sys.stdin:
   CHECK(rig.hooks.stats().at(0).failures == 0);
 }
 
+TEST_CASE("calls behind one that hangs a worker go to its successor") {
+  HookRig rig;
+  rig.folder.write("worker.py", R"(import json, os, sys, time
+for line in sys.stdin:
+    if not os.path.exists("hung"):
+        open("hung", "w").close()
+        time.sleep(600)
+    print(json.dumps({"id": json.loads(line)["id"], "decision": "block", "reason": "No."}), flush=True))");
+  rig.add({.event = "PreToolUse",
+           .type = ExternalHookSpec::Type::worker,
+           .target = "python3 " + (rig.folder / "worker.py").string(),
+           .timeout = 2s});
+  CHECK(rig.loop.run(denials_among(rig.hooks, 5)) == 4);
+  CHECK(rig.hooks.stats().at(0).failures == 1);
+}
+
 TEST_CASE("a hook that waits for one of Tenter's threads does not lapse") {
   Rig rig;
   const auto work = [] {
