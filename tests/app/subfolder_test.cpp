@@ -175,6 +175,29 @@ TEST_CASE("a switch that would change the repository's settings is refused in a 
              has(".claude/settings.json differs"));
 }
 
+TEST_CASE("the root's rules hold for a command that asks git for the root") {
+  const Monorepo repo;
+  repo.workspace.write(".tenter/settings.json",
+                       R"j({"permissions": {"deny": ["Read(/private/**)"]}})j");
+  repo.workspace.write("private/a", "telltale");
+  CHECK_THAT(
+      repo.run_below({command_call("cd $(git rev-parse --show-toplevel) && cat private/a")}, bypass)
+          .at(0),
+      has("Read(/private/**) denies"));
+}
+
+TEST_CASE("a line that opens the repository to more than git is asked about") {
+  const Monorepo repo;
+  if (!sandbox_works()) return;
+  const Strings results = repo.run_below(
+      {command_call("git stash; node build.js"), command_call("git stash; echo a >../a"),
+       command_call("echo a >a; git stash; ls")},
+      {"--permission-mode", "acceptEdits"});
+  CHECK_THAT(results.at(0), has("open-repository"));
+  CHECK_THAT(results.at(1), has("open-repository"));
+  CHECK_THAT(results.at(2), !has("Permission denied"));
+}
+
 TEST_CASE("tenter hook applies the repository's settings when its workspace is a subfolder") {
   Monorepo repo;
   repo.workspace.write(".tenter/settings.json", R"({"protect": [{"path": "packages/web/a"}]})");

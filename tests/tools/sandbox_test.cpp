@@ -148,12 +148,15 @@ TEST_CASE("git works from a subfolder of a repository") {
 TEST_CASE("a subfolder gets no more of its repository than git needs") {
   if (!sandbox_works()) return;
   SubfolderRig rig{GENERATE(false, true)};
-  CHECK_THAT(rig.run_command("git status; touch ../lib/b"), has("Read-only"));
+  rig.workspace.write("packages/web/stray.sh", "touch ../lib/b");
+  for (const char* line : {"git status; touch ../lib/b", "git add . && touch ../lib/b",
+                           "git switch -qc new; sh stray.sh && git commit -qam a"})
+    CHECK_THAT(rig.run_command(line), has("Read-only"));
   for (const std::string attempt : {"git config a.b c", "touch $(git rev-parse --git-path hooks)/x",
                                     "mv ../../.git ../../b", "echo >../../.tenter/settings.json",
                                     "mv ../../.tenter ../../b", "mv ../../packages ../../b"}) {
     CAPTURE(attempt);
-    CHECK_THAT(rig.run_command("git add . && " + attempt),
+    CHECK_THAT(rig.run_command("git stash -q; " + attempt),
                has("Exit code") && (has("Read-only") || has("busy")));
   }
 }
@@ -167,12 +170,24 @@ TEST_CASE("a repository's protected files are kept from a command in a subfolder
                          {.displaced = displaced.root()}));
   rig.workspace.write("packages/web/edit.sh",
                       "cd ../..; echo 9 | tee .mcp.json .git/commondir packages/lib/a");
-  CHECK_THAT(rig.run_command("git add . && sh edit.sh"), has("removed again") && has("put back"));
+  CHECK_THAT(rig.run_command("git switch -q main && sh edit.sh"),
+             has("removed again") && has("put back"));
   CHECK_FALSE(rig.workspace.contains(".mcp.json"));
   CHECK_FALSE(rig.workspace.contains(".git/commondir"));
   CHECK(rig.workspace.read("packages/lib/a") == "1\n");
   CHECK(rig.run_command("git switch -q topic && cat ../lib/a") == "2\n");
   CHECK(rig.workspace.read("packages/lib/a") == "2\n");
+}
+
+TEST_CASE("git in a submodule opens nothing of the project around it") {
+  if (!sandbox_works()) return;
+  SubfolderRig rig;
+  shell(rig.main.root(), new_repository + "git commit -qm a --allow-empty");
+  shell(rig.workspace.root(), "git -c protocol.file.allow=always submodule add -q " +
+                                  rig.main.root().string() + " vendor");
+  rig.enter(rig.workspace / "vendor");
+  CHECK_THAT(rig.run_command("touch b; git add b; git stash -q && echo stashed; touch ../made"),
+             has("stashed") && has("Read-only"));
 }
 
 TEST_CASE("a repository stays closed to the strict sandbox and if it is the home folder") {

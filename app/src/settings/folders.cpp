@@ -17,7 +17,8 @@ fs::path home_folder() {
 }
 
 fs::path repository_around(const fs::path& folder) {
-  const fs::path home = home_folder();
+  std::error_code missing;
+  const fs::path home = weakly_canonical(home_folder(), missing);
   for (fs::path at = folder; at.has_relative_path() && at != home; at = at.parent_path()) {
     if (std::error_code hidden; exists(at / ".git", hidden)) return at;
   }

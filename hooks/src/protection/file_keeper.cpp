@@ -57,7 +57,7 @@ class FileKeeper final : public Custodian {
   FileKeeper(std::shared_ptr<const Protection> protection, const Invocation& call)
       : protection_{std::move(protection)},
         root_{root_of(call)},
-        reach_{call.effects().sandboxed && !changes_with_git(analysis_of(call))
+        reach_{call.effects().sandboxed && !opens_working_tree(analysis_of(call))
                    ? root_
                    : protection_->project_of(root_)},
         session_id_{call.session_id()},

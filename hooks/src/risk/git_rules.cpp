@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "risk/risk_rule.hpp"
+#include "sandbox/repository.hpp"
 #include "shell/paths.hpp"
 
 namespace tenter::risk {
@@ -65,6 +66,17 @@ bool is_in_scratch_repository(const Command& command, const Scene& scene) {
   return scene.is_temporary(command.directory) && !has_shape(command, "git push");
 }
 
+/// The sandbox opens the working tree to a whole command line, and undo covers only the workspace.
+bool opens_repository(const Command& command, const Scene& scene) {
+  const Effects& effects = scene.call.effects();
+  if (!effects.sandboxed || (effects.directory && effects.directory->fenced) ||
+      !rewrites_working_tree(command) || !scene.may_look_at(scene.root))
+    return false;
+  const auto repository = repository_above(scene.root);
+  return repository && working_tree_around(scene.root, *repository) != scene.root &&
+         may_stray(scene.analysis);
+}
+
 }  // namespace
 
 RiskRules git_rules() {
@@ -96,6 +108,13 @@ RiskRules git_rules() {
                   "git-filter-repo !--analyze", "git update-ref -d", "bfg",
                   "java -jar bfg*.jar|*/bfg*.jar"},
        .excuses = is_in_scratch_repository},
+      {
+          .name = "open-repository",
+          .harm = "let the rest of this command line change files outside the workspace, which "
+                  "cannot be undone",
+          .safer_way = "Run the git command in a call of its own.",
+          .by_command = opens_repository,
+      },
   };
 }
 

@@ -157,8 +157,9 @@ void add_linked_worktree(MountPlan& plan, const fs::path& root) {
 /// Git's own folder is always writable. The files beside the workspace are so only for git's sake,
 /// since undo does not cover them.
 void add_repository(MountPlan& plan, const fs::path& root, const Stage& stage) {
-  if (plan.kind_at(root) != Kind::writable)
-    plan.show(root, stage.changes_with_git ? Kind::writable : Kind::readable);
+  const fs::path tree = working_tree_around(stage.workspace, root);
+  if (plan.kind_at(root) != Kind::writable) plan.show(root, Kind::readable);
+  if (stage.opens_working_tree) plan.show(tree, Kind::writable);
   if (plan.kind_at(stage.workspace.parent_path()) == Kind::writable)
     plan.pin_folders_above(stage.workspace);
   if (is_directory(root / ".git")) plan.show(root / ".git", Kind::writable);

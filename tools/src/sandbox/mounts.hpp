@@ -18,7 +18,7 @@ struct Stage {
   /// The programs on `PATH` that would be out of sight.
   std::span<const std::filesystem::path> concealed_programs;
   /// Git has to change files beside the workspace, if that is a subfolder of its repository.
-  bool changes_with_git = false;
+  bool opens_working_tree = false;
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.

@@ -100,14 +100,14 @@ void adapt_environment(const SandboxOptions& options, Strings& environment) {
 }
 
 Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const void> owner,
-                               ProcessOptions process, bool changes_with_git) {
+                               ProcessOptions process, bool opens_working_tree) {
   if (co_await is_active(sandbox)) {
     SandboxState& state = *SandboxState::of(sandbox);
     co_await blocking([&] {
       Strings words = isolation(state.program, state.options);
       const Stage stage{
           process.directory,       state.temp_folders.of(owner), state.temp_folders.empty_file(),
-          process.command.front(), state.concealed_programs,     changes_with_git};
+          process.command.front(), state.concealed_programs,     opens_working_tree};
       if (state.options.strict) provide_identity(stage.temp_folder);
       std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
       // The sandbox's first process holds the lifeline, where the command cannot close it.
@@ -168,7 +168,7 @@ bool is_strict(const Sandbox& sandbox) {
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
                                  ProcessOptions process) {
   return run_inside(sandbox, session_of(call), std::move(process),
-                    changes_with_git(analysis_of(call)));
+                    opens_working_tree(analysis_of(call)));
 }
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,

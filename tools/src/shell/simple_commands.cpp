@@ -230,7 +230,7 @@ Word Walker::run(Words words, Streams streams, bool implied) {
   if (one_of(command.program, "shift|cd|pushd|popd")) spend(scope_.weight());
   apply_builtin(command, scope_, is_folder);
   for (Launch& child : behaviour.launches) append(output, launch(std::move(child), index));
-  if (output.text.empty()) output = {output_of(command, surroundings_.root.native()), index};
+  if (output.text.empty()) output = {output_of(command, surroundings_), index};
   append(command.output, output);
   command.output_taken = streams.output_taken;
   return streams.output_taken ? Word{} : output;

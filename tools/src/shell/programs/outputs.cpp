@@ -68,11 +68,26 @@ std::string listing(const Command& command) {
   return names_itself ? joined(args.operands(), "\n").text + '\n' : some_name();
 }
 
-std::string from_git(const Command& command, std::string_view root) {
+/// The root of the working tree that the command runs in; empty if that cannot be told.
+std::string working_tree_of(const Command& command, const Surroundings& surroundings) {
+  const std::string& root = surroundings.root.native();
+  if (!is_within(command.directory, root)) return {};
+  if (!surroundings.use_disk || surroundings.fenced) return root;
+  for (std::filesystem::path at = command.directory; at.has_relative_path();
+       at = at.parent_path()) {
+    if (std::error_code hidden; exists(at / ".git", hidden)) return at;
+  }
+  return root;
+}
+
+std::string from_git(const Command& command, const Surroundings& surroundings) {
   const Arguments args{command.args};
-  if (args.fit("rev-parse --show-toplevel") && is_within(command.directory, root))
-    return std::string{root} + '\n';
-  if (args.fit("rev-parse --*git*dir")) return ".git\n";
+  const bool wants_tree = args.fit("rev-parse --show-toplevel");
+  if (wants_tree || args.fit("rev-parse --*git*dir")) {
+    const std::string tree = working_tree_of(command, surroundings);
+    if (!tree.empty()) return tree + (wants_tree ? "\n" : "/.git\n");
+    if (!wants_tree) return ".git\n";
+  }
   if (args.fit("ls-files $ !-i|--ignored|-d|--deleted")) return {mark::star, '\n'};
   if (args.fit("ls-files|describe|merge-base") || args.fit("rev-parse ... *") ||
       args.fit("diff --name-only"))
@@ -113,7 +128,7 @@ std::string path_function(const Command& command) {
 
 }  // namespace
 
-std::string output_of(const Command& command, std::string_view root) {
+std::string output_of(const Command& command, const Surroundings& surroundings) {
   const std::string& program = command.program;
   if (one_of(program, ":|cd|export|false|local|mkdir|read|set|sleep|test|true")) return {};
   if (program == "echo") return echo(command.args);
@@ -121,7 +136,7 @@ std::string output_of(const Command& command, std::string_view root) {
   if (program == "pwd") return command.directory + '\n';
   if (program == "mktemp") return temporary_name(command);
   if (program == "ls") return listing(command);
-  if (program == "git") return from_git(command, root);
+  if (program == "git") return from_git(command, surroundings);
   if (one_of(program, "find|fd|fdfind")) return joined(found_by(command), "\n").text + '\n';
   if (one_of(program, "cat|tee|sort|uniq|head|tail|grep|egrep|rg")) return filtered(command);
   if (one_of(program, "basename|dirname|realpath|readlink")) return path_function(command);
