@@ -17,8 +17,15 @@ struct ProjectRig : CheckRig {
 
 TEST_CASE("replacing a file of secrets is asked about") {
   ProjectRig rig;
-  const Strings replacing{"echo A=1 >.env", "cp .env.example .env", "echo A=1 | tee .env",
-                          "mv new .env",    "rm -f .env",           "cat >.env <<E\nA=1\nE"};
+  const Strings replacing{"echo A=1 >.env",
+                          "cp .env.example .env",
+                          "echo A=1 | tee .env",
+                          "mv new .env",
+                          "rm -f .env",
+                          "cat >.env <<E\nA=1\nE",
+                          "[ -f .env ] && cp .env.example .env",
+                          "if [ -f .env ]; then echo A=1 >.env; fi",
+                          "python3 -c \"open('.env','w').write('A=1')\""};
   const json::object write{{"path", ".env"}, {"content", "A=1\n"}};
   CHECK(rig.other_than("allow", replacing) == Strings{});
   CHECK(rig.check("write_file", write).reason.empty());
@@ -27,9 +34,12 @@ TEST_CASE("replacing a file of secrets is asked about") {
   rig.write(".env.example", "KEY=\n");
   CHECK(rig.other_than("ask", replacing) == Strings{});
   CHECK_THAT(rig.check("write_file", write).reason, has("secrets: write_file would replace"));
-  CHECK(rig.other_than("allow", {"echo A=1 >>.env", "echo A=1 | tee -a .env", "touch .env",
-                                 "cp -n .env.example .env", "[ -f .env ] || cp .env.example .env",
-                                 "sed -i s/A=1/A=2/ .env", "echo A= >.env.example"}) == Strings{});
+  CHECK(rig.other_than("allow",
+                       {"echo A=1 >>.env", "echo A=1 | tee -a .env", "touch .env",
+                        "cp -n .env.example .env", "[ -f .env ] || cp .env.example .env",
+                        "sed -i s/A=1/A=2/ .env", "if [ ! -f .env ]; then echo A=1 >.env; fi",
+                        "git rm .env", "python3 -c \"open('.env','a').write('A=1')\"",
+                        "echo A= >.env.example"}) == Strings{});
 }
 
 TEST_CASE("a reason quotes no part of a word that it cuts off") {
@@ -62,6 +72,12 @@ TEST_CASE("Laravel's test environment excuses a wipe only with a database of its
   CHECK(rig.other_than("ask", wipes) == Strings{});
   rig.write(".env.testing", "APP_ENV=testing\r\nDB_DATABASE=\"shop\"\r\n");
   CHECK(rig.other_than("ask", wipes) == Strings{});
+
+  rig.write(".env", "DB_CONNECTION=mysql\nDB_HOST=db\nDB_DATABASE=shop\n");
+  for (const char* same : {"DB_CONNECTION=mysql\nDB_DATABASE=shop\n", "APP_ENV=testing\n"}) {
+    rig.write(".env.testing", same);
+    CHECK(rig.other_than("ask", wipes) == Strings{});
+  }
 
   rig.write(".env.testing", "DB_DATABASE=shop_test\n");
   CHECK(rig.other_than("allow", wipes) == Strings{});

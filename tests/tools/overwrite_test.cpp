@@ -104,6 +104,10 @@ TEST_CASE("a write is refused until the model has read what the user saved") {
   SECTION("after a command") {
     rig.use("run_command", command("sh -c 'make --version'; sed -i s/one/1/ a.txt"));
   }
+  SECTION("after one command has put it aside and another has brought it back") {
+    rig.use("run_command", command("cp a.txt aside; printf 'one\\ntwo\\n' >a.txt"));
+    rig.use("run_command", command("cp aside a.txt"));
+  }
   SECTION("after a patch of another line") {
     CHECK_THAT(
         rig.use("patch_file", {{"path", "a.txt"}, {"old_string", "one"}, {"new_string", "1"}}),
@@ -120,6 +124,15 @@ TEST_CASE("a write is refused until the model has read what the user saved") {
   rig.use("read_file", {{"path", "a.txt"}, {"limit", 1}});
   rig.use("read_file", {{"path", "./a.txt"}, {"offset", 2}});
   CHECK_THAT(rig.overwrite(), has("Replaced"));
+}
+
+TEST_CASE("an unseen save follows its file to a new name, until that is shown in full") {
+  OverwriteRig rig;
+  rig.user_saves();
+  rig.use("run_command", command("mv a.txt b.txt"));
+  CHECK_THAT(rig.overwrite("b.txt"), has("has changed since"));
+  rig.use("run_command", command("cat -n b.txt"));
+  CHECK_THAT(rig.overwrite("b.txt"), has("Replaced"));
 }
 
 TEST_CASE("a read does not excuse a write of the same reply") {

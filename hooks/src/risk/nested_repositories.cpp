@@ -68,7 +68,7 @@ bool NestedRepositories::has_unpushed_commits(const std::string& git_folder) {
     if (one_of(name, "HEAD|refs/heads/*") && !commit.starts_with("ref:")) local.insert(commit);
     if (name.starts_with("refs/remotes/")) remote.insert(commit);
   }
-  return remote.empty() || !std::ranges::includes(remote, local);
+  return !std::ranges::includes(remote, local);
 }
 
 std::map<std::string, std::string> NestedRepositories::references_of(

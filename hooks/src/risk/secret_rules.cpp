@@ -1,5 +1,7 @@
 #include <algorithm>
 
+#include <re2/re2.h>
+
 #include "core/standard_names.hpp"
 #include "files/change_tracking.hpp"
 #include "paths/secret_files.hpp"
@@ -81,24 +83,38 @@ bool is_passed_on(const Command& command, const Scene& scene) {
          !command.output_taken && !is_shown(command, scene);
 }
 
+/// A one-liner that neither appends to the file nor reads it first.
+bool truncates_in_code(const FileUse& use, const Command& command, const Scene& scene) {
+  static const RE2 keeps{R"((?i)append|>>|["'](a|r\+)[bt+]*["'])"};
+  const auto reads_it = [&](const FileUse& other) {
+    return other.command == use.command && other.access == Access::read && other.path == use.path;
+  };
+  return !command.code.text.empty() && !RE2::PartialMatch(command.code.text, keeps) &&
+         std::ranges::none_of(scene.analysis.files, reads_it);
+}
+
 /// Whether nothing stays of what the file held.
 bool discards_content(const FileUse& use, const Scene& scene) {
   if (use.remote || (use.access != Access::write && use.access != Access::remove)) return false;
   if (use.by_redirect) return !use.appends;
   if (use.command == shell::no_command) return external_name(scene.call.tool()) == "Write";
   const Command& command = scene.analysis.commands[use.command];
+  if (has_shape(command, "git rm !-f|--force")) return false;  // It removes only what git has.
   return use.access == Access::remove || has_shape(command, "tee !-a|--append") ||
+         truncates_in_code(use, command, scene) ||
          one_of(command.program, "cp|mv|ln|install|rsync|scp|dd|truncate|shred|curl|wget");
 }
 
-/// `[ -f .env ] || cp .env.example .env`
-bool follows_test_of(const FileUse& use, const Scene& scene) {
+/// `[ -f .env ] || cp .env.example .env`, and `if [ ! -f .env ]; then …`
+bool is_only_if_missing(const FileUse& use, const Scene& scene) {
   if (use.access != Access::write) return false;
-  const auto& files = scene.analysis.files;
-  return std::ranges::any_of(files, [&](const FileUse& other) {
-    return other.access == Access::inspect && other.command < use.command &&
-           other.path == use.path && other.command != shell::no_command &&
-           scene.analysis.commands[other.command].program == "test";
+  const std::string test = R"(-[efs] +["']?(\S*/)?)" +
+                           RE2::QuoteMeta(use.path.substr(use.path.rfind('/') + 1)) +
+                           R"(["']?( +\]\]?)? *)";
+  const RE2 guard{R"((^|[^!\s]\s*|^\s+)(\[\[?|test) +)" + test + R"(\|\||! +((\[\[?|test) +)?)" +
+                  test + "(&&|[;\\n]\\s*then)"};
+  return std::ranges::any_of(scene.call.effects().commands, [&](const std::string& code) {
+    return RE2::PartialMatch(code, guard);
   });
 }
 
@@ -111,7 +127,7 @@ bool replaces_secret(const FileUse& use, const Scene& scene) {
            !was_created_by_session(scene.call, path);
   };
   return discards_content(use, scene) && std::ranges::any_of(use.found, holds_values) &&
-         !follows_test_of(use, scene);
+         !is_only_if_missing(use, scene);
 }
 
 }  // namespace

@@ -11,8 +11,7 @@ namespace {
 
 using shell::holds;
 
-constexpr std::string_view database_variables =
-    "DATABASE_URL|DB_URL|DB_CONNECTION|DB_HOST|DB_PORT|DB_DATABASE";
+constexpr std::string_view database_variables = "DATABASE_URL|DB_URL|DB_CONNECTION|DB_DATABASE";
 
 /// An application, in one of its environments.
 struct Project {
@@ -46,22 +45,26 @@ struct Project {
     return settings;
   }
 
+  /// Whether the file names a database, and another one than `.env` does.
+  [[nodiscard]] bool names_other_database(const std::string& file) const {
+    auto usual = database_in(".env");
+    return std::ranges::any_of(database_in(file), [&](const auto& setting) {
+      const auto& [name, value] = setting;
+      const bool has_default = name == "DB_CONNECTION" && usual[name].empty();
+      return !value.empty() && !has_default && value != usual[name];
+    });
+  }
+
   [[nodiscard]] bool overrides_database() const {
-    const auto usual = database_in(".env");
-    const auto differs = [&](const std::string& file) {
-      const auto own = database_in(file);
-      return !own.empty() && own != usual;
-    };
-    return differs(".env." + environment) || differs(".env." + environment + ".local");
+    return names_other_database(".env." + environment) ||
+           names_other_database(".env." + environment + ".local");
   }
 };
 
 /// Laravel takes `.env` if the environment has no file, and neither if its configuration is cached.
 bool laravel_separates(const Project& project) {
-  const std::string file = ".env." + project.environment;
-  const auto own = project.database_in(file);
-  return project.read(file) && !project.read("bootstrap/cache/config.php") &&
-         (own.empty() || own != project.database_in(".env"));
+  return project.names_other_database(".env." + project.environment) &&
+         !project.read("bootstrap/cache/config.php");
 }
 
 bool symfony_separates(const Project& project) {

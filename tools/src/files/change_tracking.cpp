@@ -22,7 +22,7 @@ using shell::FileUse;
 /// Of the files that one command names, and that the session has not seen before.
 constexpr std::size_t max_named_files = 100;
 
-constexpr std::string_view viewers = "cat|nl|head|tail|sed|bat|batcat|less|more";
+constexpr std::string_view viewers = "cat|nl|awk|gawk|head|tail|sed|bat|batcat|less|more";
 constexpr std::string_view changes_only_operands = "touch|mkdir|rm|cp|mv|tee|chmod";
 
 SeenFiles* seen_files_of(const Invocation& call) {
@@ -53,6 +53,10 @@ std::set<std::string> named_by_commands(const Invocation& call, const auto& want
   return paths;
 }
 
+bool moves_files(const Invocation& call) {
+  return std::ranges::count(analysis_of(call).files, shell::Access::move, &FileUse::access) > 0;
+}
+
 bool lies_under_any(std::string_view path, const std::set<std::string>& folders) {
   for (; !path.empty(); path = path.substr(0, path.rfind('/'))) {
     if (folders.contains(std::string{path})) return true;
@@ -63,7 +67,16 @@ bool lies_under_any(std::string_view path, const std::set<std::string>& folders)
 bool is_quoted_in(std::string_view result, const ResolvedPath& path) {
   try {
     const std::string content = open_for_reading(path).read_all(result.size());
-    return content.size() <= result.size() && shell::holds(result, to_utf8(content));
+    if (content.size() > result.size()) return false;
+    // Line by line, since `cat -n` and the like put something before each.
+    const std::string text = to_utf8(content);
+    std::size_t place = 0;
+    return std::ranges::all_of(lines_of(text), [&](std::string_view line) {
+      place = result.find(line, place);
+      if (place == std::string_view::npos) return false;
+      place += line.size();
+      return true;
+    });
   } catch (const std::runtime_error&) {
     return false;
   }
@@ -155,16 +168,23 @@ std::vector<SeenFile> track_before_call(const Invocation& call) {
     if (files.size() < max_named_files && !seen->find(path))
       files.push_back({path, seen->digest_of(path)});
   }
+  const std::size_t new_files = files.size();
   const bool reaches_all = may_change_unnamed_files(call);
   for (SeenFile& file : seen->all()) {
-    if (!reaches_all && !lies_under_any(file.path, named)) continue;
-    const std::string digest = seen->digest_of(file.path);
-    // One that someone else has changed is left out, and so stays behind whatever the call does.
+    const bool is_named = lies_under_any(file.path, named);
+    if (!reaches_all && !is_named) continue;
+    std::string digest = seen->digest_of(file.path);
     if (digest.empty()) {
-      files.push_back({std::move(file.path)});
-    } else if (digest == file.digest) {
-      files.push_back(std::move(file));
+      file = {std::move(file.path), {}, file.unread_from};
+    } else if (digest != file.digest) {
+      // Someone else's change stays unread whatever the call does, even if it stashes it.
+      file = {std::move(file.path), std::move(digest), 1};
+      seen->update(call.call_id(), file);
     }
+    if (is_named && file.unread_from > 0 && moves_files(call)) {
+      for (SeenFile& target : std::span{files}.first(new_files)) target.unread_from = 1;
+    }
+    files.push_back(std::move(file));
   }
   return files;
 }
@@ -175,14 +195,14 @@ void track_after_call(const Invocation& call, const std::vector<SeenFile>& befor
   if (!seen) return;
   const auto& writes = call.effects().writes;
   // A file that was moved is new in name only.
-  const bool moves =
-      std::ranges::count(analysis_of(call).files, shell::Access::move, &FileUse::access) > 0;
+  const bool moves = moves_files(call);
   for (SeenFile file : before) {
     std::string digest = seen->digest_of(file.path);
     const bool was_written =
         succeeded &&
         std::ranges::count(writes, std::filesystem::path{file.path}, &ResolvedPath::real) > 0;
     if (digest == file.digest && !was_written) continue;
+    if (was_written && call.tool() == "write_file") file.unread_from = 0;
     file.created = !moves && (file.created || file.digest.empty());
     file.digest = std::move(digest);
     seen->update(call.call_id(), std::move(file));
