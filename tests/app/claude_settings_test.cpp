@@ -76,6 +76,39 @@ TEST_CASE("any file can forbid bypassPermissions") {
   CHECK(decisions(cli, {write_call("a")}).each == Strings{"ask"});
 }
 
+TEST_CASE(
+    "code that a project's env loads is bound to its trust, and stays out of one's own hooks") {
+  Cli cli;
+  const auto with_hook = [](const std::string& file, const std::string& more) {
+    return R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "shell": "bash",
+      "command": "echo $LOADED >)" +
+           file + "\"}]}]}" + more + '}';
+  };
+  const std::string variable =
+      GENERATE(R"("BASH_ENV": "./start.sh")",
+               R"("BASH_ENV": "./other.sh", "NODE_OPTIONS": "--require ./start.sh")");
+  cli.home.write(".config/tenter/settings.json", with_hook("own", ""));
+  cli.workspace.write(".claude/settings.json",
+                      with_hook("projects", R"(, "env": {)" + variable + '}'));
+  for (const char* script : {"start.sh", "other.sh"}) cli.workspace.write(script, "LOADED=yes");
+  cli.tenter({"trust"});
+  decisions(cli, {write_call("a")});
+  CHECK(cli.workspace.read("projects") == "yes\n");
+  CHECK(cli.workspace.read("own") == "\n");
+  cli.workspace.write("start.sh", "LOADED=other");
+  CHECK_THAT(cli.tenter({"hooks", "list"}).err, has("start.sh changed"));
+}
+
+TEST_CASE("a flaw in the user's own settings of Claude Code costs only that entry") {
+  Cli cli;
+  cli.home.write(".claude/settings.json", R"j({"env": {"A": ["x"]},
+    "permissions": {"deny": ["rm -rf *", "Bash()", "Edit(a)", "mcp__db__drop.table"]}})j");
+  cli.options.input = '{' + write_call("a") + "}\n" + R"({"tool": "mcp__db__drop_table"})";
+  const Finished checked = cli.tenter({"check"});
+  CHECK(texts_at(json_lines(checked.out), "decision") == Strings{"deny", "deny"});
+  CHECK_THAT(checked.err, has("rm -rf *") && has("Bash()") && has("env.A"));
+}
+
 TEST_CASE("env reaches hooks, and a project's only once it is trusted") {
   const TestServer server{[](const Request&, Peer& peer) { peer.respond(200, ""); }};
   const Cli cli;

@@ -79,6 +79,7 @@ const Strings other_refusals{
     "than the `context_window` for this model",
     "The maximum tokens you requested exceeds the model limit of 8192.",
     "Range of max_tokens should be [1, 8192]",
+    "invalid params, model[m] does not support max tokens > 8192",
     "max_tokens: Input should be less than or equal to 8192",
     "Input validation error: `max_new_tokens` must be <= 8192. Given: 64000",
     "Invalid 'tools[6].function.name': string too long. Expected a string with maximum length 64.",
@@ -124,6 +125,8 @@ TEST_CASE("a rate limit, an output cap or a long field is no overflow") {
     CHECK(quirks.has_value() == (message.find("8192") != std::string::npos));
     if (quirks) CHECK(quirks->output_cap == 8192);
   }
+  CHECK(refusal(body_of(other_refusals[0]), 429).kind == Kind::transient);
+  CHECK(refusal(body_of(other_refusals[1]), 429).context_tokens == 6000);
   CHECK(refusal(body_of(other_refusals[1]), 413).kind == Kind::permanent);
 }
 

@@ -134,6 +134,8 @@ TEST_CASE("the default output cap gives way in a small context") {
   MessagesModel model{{.model = "m", .base_url = server.url()}};
   CHECK(Rig{}.run(model).text == "Done.");
   CHECK(server.requests().at(1).parsed().at("max_tokens") == 32'768 / 5);
+  CHECK(Rig{}.run(model).text == "Done.");
+  CHECK(server.requests().at(2).parsed().at("max_tokens") == 64'000);
 }
 
 TEST_CASE("only Claude behind a router is asked to cache, and only while that is taken") {

@@ -10,22 +10,37 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-void merge_environment(const Field& table, const Admits& admits, Settings& settings) {
+/// Nothing if it is no variable that a program could get.
+std::optional<std::string> value_of(const std::string& name, const json::value& given) {
+  if (given.is_structured()) return std::nullopt;
+  std::string value = given.is_string() ? std::string{given.get_string()} : json::serialize(given);
+  const bool is_valid = !name.empty() && name.find('=') == std::string::npos &&
+                        (name + value).find('\0') == std::string::npos;
+  return is_valid ? std::optional{std::move(value)} : std::nullopt;
+}
+
+void merge_environment(const Field& table, const SettingsFile& file, const Admits& admits,
+                       Settings& settings) {
+  // With these, what the agent writes in the workspace would run inside the user's own hooks.
+  static const RE2 loads_code{
+      R"((BASH_)?ENV|\w*PATH|LD_\w+|NODE_OPTIONS|PYTHON(HOME|STARTUP|USERBASE)|(PERL5?|RUBY)(LIB|OPT))"};
   std::map<std::string, std::string> variables;
   for (const auto& member : table.object()) {
-    const auto field = table.find(member.key());
-    if (!field) continue;
-    const std::string name = member.key();
-    const bool is_bare = field->value().is_number() || field->value().is_bool();
-    const std::string value = is_bare ? json::serialize(field->value()) : field->text();
-    if (name.empty() || name.find('=') != std::string::npos ||
-        (name + value).find('\0') != std::string::npos)
-      field->reject("give a variable's name, with no =, and a value with no NUL");
-    variables[name] = value;
+    if (member.value().is_null()) continue;
+    if (auto value = value_of(member.key(), member.value())) {
+      variables[member.key()] = std::move(*value);
+    } else {
+      settings.warnings.push_back(
+          table.at(member.key()).place() +
+          ": this is left out; give a variable's name, with no =, and a text");
+    }
   }
   if (variables.empty() || !admits(table)) return;
-  variables.merge(settings.hook_environment);
-  settings.hook_environment = std::move(variables);
+  for (const auto& [name, value] : variables) {
+    settings.hook_environment[name] = value;
+    if (file.folder.empty() || !RE2::FullMatch(name, loads_code))
+      settings.own_hook_environment[name] = value;
+  }
 }
 
 bool says_nothing(const json::key_value_pair& member) {
@@ -35,9 +50,10 @@ bool says_nothing(const json::key_value_pair& member) {
          RE2::FullMatch(std::string{member.key()}, comment);
 }
 
-void merge_known_keys(const Field& root, const Admits& admits, Settings& settings) {
+void merge_known_keys(const Field& root, const SettingsFile& file, const Admits& admits,
+                      Settings& settings) {
   root.reject_misspelt({"disabledMcpjsonServers"});
-  if (const auto table = root.find("env")) merge_environment(*table, admits, settings);
+  if (const auto table = root.find("env")) merge_environment(*table, file, admits, settings);
   if (const auto names = root.find("disabledMcpjsonServers"))
     std::ranges::move(names->texts(), std::back_inserter(settings.disabled_servers));
 }
@@ -98,8 +114,9 @@ void start_slashes_at(const std::filesystem::path& folder, PermissionRules& rule
 
 }  // namespace
 
-void merge_claude_keys(const Field& root, const Admits& admits, Settings& settings) {
-  merge_known_keys(root, admits, settings);
+void merge_claude_keys(const Field& root, const SettingsFile& file, const Admits& admits,
+                       Settings& settings) {
+  merge_known_keys(root, file, admits, settings);
   warn_of_unapplied(root, {}, settings);
 }
 
@@ -109,7 +126,7 @@ void apply_users_claude_file(const SettingsFile& file, Settings& settings) {
   const Field root{document, file.path.native()};
   root.reject_misspelt({"permissions"});
   const Admits everything = [](const Field& /*field*/) { return true; };
-  merge_known_keys(root, everything, settings);
+  merge_known_keys(root, file, everything, settings);
 
   Strings grants;
   if (const auto hooks = root.find("hooks"); hooks && hooks->value() != json::object{})

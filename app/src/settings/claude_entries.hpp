@@ -8,7 +8,8 @@ namespace tenter::app {
 
 /// Merges `disabledMcpjsonServers`, and `env`, which needs trust because it can make a hook run any
 /// code. One warning names the keys that Tenter does not apply.
-void merge_claude_keys(const Field& root, const Admits& admits, Settings& settings);
+void merge_claude_keys(const Field& root, const SettingsFile& file, const Admits& admits,
+                       Settings& settings);
 
 /// For the user's own settings of Claude Code, which were not written with Tenter in mind: merges
 /// `env` and what restricts, and names the rest in one warning.

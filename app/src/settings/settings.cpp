@@ -225,11 +225,17 @@ Settings merge(const SettingsSources& sources, const Files& files) {
   Settings settings;
   const fs::path claudes = users_claude_file(sources);
   const auto is_claudes = [&](const SettingsFile& file) { return are_same(file.path, claudes); };
-  if (!claudes.empty() && is_present(claudes) && std::ranges::none_of(files, is_claudes))
-    apply_users_claude_file(read_trusted(claudes, Dialect::claude), settings);
+  if (!claudes.empty() && is_present(claudes) && std::ranges::none_of(files, is_claudes)) {
+    SettingsFile file = read_trusted(claudes, Dialect::claude);
+    file.skips_bad_rules = true;
+    apply_users_claude_file(file, settings);
+  }
   for (const SettingsFile& file : files) apply_settings_file(file, settings);
 
-  for (ConfiguredHook& hook : settings.hooks) give_environment(hook, settings.hook_environment);
+  for (ConfiguredHook& hook : settings.hooks) {
+    const bool is_projects = !hook.spec.directory.empty();
+    give_environment(hook, is_projects ? settings.hook_environment : settings.own_hook_environment);
+  }
   std::erase_if(settings.servers, [&](const ConfiguredServer& server) {
     return server.source.ends_with("/.mcp.json") &&
            std::ranges::count(settings.disabled_servers, server.spec.name) > 0;

@@ -85,6 +85,8 @@ struct Settings {
   bool default_formatters = false;
   std::vector<ConfiguredHook> hooks;
   std::map<std::string, std::string> hook_environment;
+  /// For hooks that are not a project's: the same, without a project's variables that load code.
+  std::map<std::string, std::string> own_hook_environment;
   /// Of those in `.mcp.json` files, by name.
   std::vector<std::string> disabled_servers;
   /// A later file's replace those of the same name.

@@ -14,6 +14,8 @@ struct SettingsFile {
   /// The project's folder that it was found in, where its paths start and its programs run. Empty
   /// for any other file, for which the workspace is that folder.
   std::filesystem::path folder;
+  /// With a warning, for a file that the user did not give to Tenter and that all projects share.
+  bool skips_bad_rules = false;
 };
 
 /// Checks the whole file, and merges it into `settings`. Of an untrusted file only what restricts

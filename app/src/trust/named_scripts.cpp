@@ -179,6 +179,10 @@ class ScriptFinder {
   std::vector<fs::path> assigned_folders_;
 };
 
+/// Variables that name code for a hook's interpreter to load, each with a command that runs that.
+constexpr auto code_variables = std::to_array<std::pair<const char*, const char*>>(
+    {{"BASH_ENV", "sh "}, {"LD_PRELOAD", "sh "}, {"NODE_OPTIONS", "node "}, {"RUBYOPT", "ruby "}});
+
 }  // namespace
 
 Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) {
@@ -193,6 +197,11 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
     const ExternalHookSpec& spec = hook.spec;
     ScriptFinder& finder = start_command_in(spec.directory);
     if (spec.type == ExternalHookSpec::Type::http) continue;
+    for (const auto& [name, program] : code_variables) {
+      const auto value = settings.hook_environment.find(name);
+      if (value != settings.hook_environment.end())
+        finder.add_shell_command(program + value->second);
+    }
     if (!spec.args) {
       finder.add_shell_command(spec.target);
       continue;

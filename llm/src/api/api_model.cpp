@@ -85,6 +85,8 @@ class ApiConversation final : public Conversation {
     encoder_ = nullptr;
     opening_ = client_.opening_for(client_.format_for(quirks),
                                    {opening_->system_prompt, opening_->tools->given()});
+    // A cap that made room for one long prompt is of no use to other sessions.
+    has_own_cap_ |= refusal.kind == ModelError::Kind::context_overflow;
     has_new_format_ = true;
   }
 
@@ -102,7 +104,7 @@ class ApiConversation final : public Conversation {
     if (std::exchange(has_dropped_reasoning_, false))
       reply.provider_data[refused_reasoning_key] = format().provider;
     if (std::exchange(has_new_format_, false)) {
-      client_.remember(opening_->format);
+      if (!has_own_cap_) client_.remember(opening_->format);
       moved_after_.clear();
     }
   }
@@ -114,6 +116,8 @@ class ApiConversation final : public Conversation {
   std::size_t encoded_ = 0;
   /// The first message whose reasoning goes back.
   std::size_t reasoning_from_ = 0;
+
+  bool has_own_cap_ = false;
 
   // What refusals have changed since the last reply.
   std::string moved_after_;

@@ -117,6 +117,10 @@ ErrorBody read_error(std::string_view body) {
 }
 
 bool overflows(const ErrorBody& error) {
+  // One request is above the tokens of a whole minute, so no wait would help.
+  if (error.status == 429 && error.words.find("request too large") != std::string::npos &&
+      stated_context_size(error.words))
+    return true;
   if (error.status == 401 || error.status == 402 || error.status == 429) return false;
   return says_context_overflow(error.status == 413 ? "request_too_large " + error.words
                                                    : error.words);

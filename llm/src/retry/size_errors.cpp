@@ -38,7 +38,7 @@ std::vector<std::int64_t> numbers_in(const std::string& words) {
 
 bool names_output_cap(const std::string& words) {
   static const RE2 cap{
-      R"(max(imum)?.?(completion|output|new)?.?tokens?\b.?(:|=|is|must|should|value|cannot|exceed|you|\())"
+      R"(max(imum)?.?(completion|output|new)?.?tokens?\b.?(:|=|>|is|must|should|value|cannot|exceed|you|\())"
       R"(|max_(\w+_)?tokens|(output|completion).?(tokens?|length|limit)|in the (completion|output))"};
   return says(words, cap);
 }

@@ -52,6 +52,8 @@ PermissionRule::PermissionRule(std::string_view text, const RuleContext& context
     if (one_of(tool_, "Read|Grep|Glob")) family_ = Family::read;
     if (one_of(tool_, "Edit|Write|MultiEdit|NotebookEdit")) family_ = Family::edit;
     if (fits(tool_, "mcp__*") && !fits(tool_, "mcp__*__*") && !tool_.ends_with('*')) tool_ += "__*";
+    // A server's own name for a tool may have dots, which models do not take.
+    if (fits(tool_, "mcp__*")) std::ranges::replace(tool_, '.', '_');
     if (has_specifier) read_specifier(trimmed(specifier.substr(0, specifier.size() - 1)), context);
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{
