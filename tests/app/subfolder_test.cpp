@@ -1,4 +1,5 @@
 #include "app/decisions.hpp"
+#include "support/guard_rig.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/served.hpp"
 

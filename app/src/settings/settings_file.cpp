@@ -36,7 +36,7 @@ class Merger {
     if (file_.dialect != Dialect::mcp) merge_shared_keys(root);
     if (file_.dialect != Dialect::claude) merge_servers(root);
     if (file_.dialect == Dialect::tenter) note_origins(root);
-    if (file_.dialect == Dialect::claude) merge_claude_keys(root, file, admits_, settings_);
+    if (file_.dialect == Dialect::claude) merge_claude_keys(root, file_, admits_, settings_);
     if (ignored_.empty()) return;
     settings_.warnings.push_back(
         fmt::format("{} is not trusted, so these do not apply: {}. Read it, then run tenter trust, "
