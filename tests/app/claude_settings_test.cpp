@@ -78,7 +78,7 @@ TEST_CASE("any file can forbid bypassPermissions") {
 
 TEST_CASE(
     "code that a project's env loads is bound to its trust, and stays out of one's own hooks") {
-  Cli cli;
+  const Cli cli;
   const auto with_hook = [](const std::string& file, const std::string& more) {
     return R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "shell": "bash",
       "command": "echo $LOADED >)" +

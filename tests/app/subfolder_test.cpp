@@ -153,13 +153,14 @@ TEST_CASE("a protected file above the workspace is put back after a command outs
 TEST_CASE("a command that uses git in a subfolder leaves the repository's guarded files alone") {
   const Monorepo repo;
   repo.home.write(".config/tenter/settings.json",
-                  GENERATE("{}", R"({"sandbox": {"mode": "off"}})"));
+                  GENERATE(R"({"riskGuard": {"disable": ["open-repository"]}})",
+                           R"({"sandbox": {"mode": "off"}})"));
   repo.workspace.write(".tenter/settings.json", R"({"protect": [{"path": "/a.lock"}]})");
   repo.workspace.write("a.lock", "kept");
   repo.workspace.write_script("packages/web/go.sh",
                               "cd ../..; for f in a.lock .mcp.json .git/hooks/pre-commit free; "
                               "do echo x >$f; done");
-  repo.run_below({command_call("git add . && ./go.sh")}, bypass);
+  repo.run_below({command_call("git stash; ./go.sh")}, bypass);
   CHECK(repo.workspace.contains("free"));
   CHECK(repo.workspace.read("a.lock") == "kept");
   CHECK_FALSE(repo.workspace.contains(".mcp.json"));

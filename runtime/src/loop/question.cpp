@@ -94,7 +94,7 @@ Task<bool> Question::approval_holds() {
   co_return changed_lines(diff) == changed_lines(judgement_.approved_diff);
 }
 
-Task<std::string> Question::prepare(ApprovalRequest& request) {
+Task<std::string> Question::prepare(ApprovalRequest& request) const {
   const auto& writes = request.call.effects().writes;
   if (writes.empty()) co_return "";
   co_return co_await blocking([&] {

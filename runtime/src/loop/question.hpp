@@ -23,7 +23,7 @@ class Question {
 
  private:
   /// Gives the diff as it may be stored and sent.
-  Task<std::string> prepare(ApprovalRequest& request);
+  Task<std::string> prepare(ApprovalRequest& request) const;
   Task<> consult(const ApprovalRequest& request);
   void apply(const Approval& approval);
 
