@@ -41,9 +41,8 @@ async function call(path, body) {
   return (await fetch(`${url}/v1/${path}`, options)).json();
 }
 
-/** @param {string} project @param {boolean} approves */
-async function startSession(project, approves) {
-  const { id, workspace } = await call('sessions', { workspace: project });
+/** @param {string} project @param {{id: string, workspace: string}} session @param {boolean} approves */
+async function runSession(project, { id, workspace }, approves) {
   cpSync(here('project'), workspace, { recursive: true });
   await call(`sessions/${id}/messages`, { text: `Fix the failing test in ${project}.` });
   while (approves && (await call(`sessions/${id}`)).status !== 'idle') {
@@ -61,6 +60,8 @@ console.log('Ctrl-C stops the server and removes its files.');
 if (process.stdout.isTTY) spawn('xdg-open', [link], { stdio: 'ignore', detached: true }).on('error', () => {}).unref();
 
 for (const [index, project] of PROJECTS.entries()) {
-  startSession(project, index < ANSWERED_BY_THE_DEMO).catch(() => server.kill());
+  // One after another, so that the console always lists them in the same order.
+  const session = await call('sessions', { workspace: project }).catch(() => server.kill());
+  runSession(project, session, index < ANSWERED_BY_THE_DEMO).catch(() => server.kill());
   await sleep(1000 * index);
 }
