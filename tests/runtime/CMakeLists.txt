@@ -4,6 +4,9 @@ target_sources(tenter-tests PRIVATE
   cancellation_test.cpp
   context_test.cpp
   fairness_test.cpp
+  host_approval_test.cpp
+  host_limits_test.cpp
+  host_message_test.cpp
   host_test.cpp
   instructions_test.cpp
   journal_test.cpp
