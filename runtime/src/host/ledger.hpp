@@ -15,6 +15,12 @@
 
 namespace tenter {
 
+/// SQL for the message whose run is unfinished, or else the one that is next. `?1` is the session,
+/// and `?2` its tenant.
+inline constexpr std::string_view present_message = R"(coalesce(message, (
+  SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+  ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1)))";
+
 /// What a session's next turn has to do.
 struct Orders {
   std::string workspace;

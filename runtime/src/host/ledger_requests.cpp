@@ -20,11 +20,6 @@ using Kind = HostError::Kind;
 constexpr std::size_t max_page = 1000;
 constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "interrupt", "reject"};
 
-/// The message whose run is unfinished, or else the one that is next.
-constexpr std::string_view present_message = R"(coalesce(message, (
-  SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
-  ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1)))";
-
 std::string select_hosted(std::string_view conditions) {
   return fmt::format(
       "SELECT h.id, h.created, h.status, workspace, title, steps, last_run, volume "

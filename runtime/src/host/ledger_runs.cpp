@@ -49,17 +49,16 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
 }  // namespace
 
 Task<std::optional<Orders>> Ledger::begin_turn(SessionKey session, std::string node) {
+  static const std::string take_message = fmt::format(R"(
+    UPDATE hosted SET message = {}
+    WHERE id = ?1 AND (status = 'running' AND node = ?3) IS TRUE
+    RETURNING message, cancelled, crashes, (SELECT workspace FROM sessions WHERE id = ?1),
+      (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+        AND if_busy = 'interrupt' AND number > hosted.message))",
+                                                      present_message);
   auto results = co_await store_->execute(
       {{session.id}},
-      {Statement{R"(
-         UPDATE hosted SET message = coalesce(message, (
-           SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
-           ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1))
-         WHERE id = ?1 AND (status = 'running' AND node = ?3) IS TRUE
-         RETURNING message, cancelled, crashes, (SELECT workspace FROM sessions WHERE id = ?1),
-           (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
-             AND if_busy = 'interrupt' AND number > hosted.message))",
-                 session.id, session.tenant, node},
+      {Statement{take_message, session.id, session.tenant, node},
        Statement{R"(
          SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
            AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
