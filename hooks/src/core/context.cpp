@@ -1,3 +1,5 @@
+#include <array>
+
 #include <boost/asio/recycling_allocator.hpp>
 
 #include <tenter/io/text.hpp>
@@ -23,6 +25,13 @@ std::string_view to_string(Outcome outcome) {
       break;
   }
   return "unknown";
+}
+
+std::string_view to_string(Decider decider) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"none", "hook", "rule", "mode", "approver", "validation",
+                                       "workspace", "cancellation", "journal"});
+  return names.at(static_cast<std::size_t>(decider));
 }
 
 AfterToolContext::AfterToolContext(Invocation call, CallResult result)

@@ -14,6 +14,9 @@ struct SessionContextData {
   int step = 0;
   /// Null outside a session.
   std::shared_ptr<SessionLink> session;
+  /// Of a `notification`: the call that waits, redacted, and the id of its approval.
+  std::optional<Invocation> call;
+  std::string approval_id;
 
   static const SessionContextData& of(const SessionContext& context) { return *context.data_; }
   static SessionContext context_of(SessionContextData data) {

@@ -74,6 +74,12 @@ const std::string& Invocation::tool() const {
   return data_->name;
 }
 
+ToolKind Invocation::kind() const {
+  const ToolKind declared =
+      data_->tool ? detail::ToolDefinition::of(*data_->tool).options.kind : ToolKind::other;
+  return declared == ToolKind::other ? standard_kind(tool()) : declared;
+}
+
 const json::object& Invocation::args() const {
   return data_->args;
 }

@@ -26,9 +26,18 @@ class SessionLink {
   /// Has the model told `text` at its next step.
   virtual void tell_model(std::string_view text) = 0;
 
+  /// Stores what a hook keeps for this session under `key`. Null removes it.
+  virtual void set_value(std::string_view key, json::value value) = 0;
+  [[nodiscard]] virtual const json::object& values() const = 0;
+
+  /// Records the failure or notice of a hook that no chain waited for.
+  virtual void report_hook(const HookReport& report) = 0;
+
   std::string id;
   /// Empty unless a host runs the session.
   std::string tenant;
+  /// What the session's creator said of it.
+  std::map<std::string, std::string> metadata;
   /// Empty if the session has none.
   std::filesystem::path workspace;
   std::string_view permission_mode = "default";

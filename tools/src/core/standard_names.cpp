@@ -16,16 +16,17 @@ struct StandardName {
   std::string_view name;
   std::string_view external;
   Access access;
+  ToolKind kind;
 };
 
 constexpr std::array<StandardName, 7> standard_names{{
-    {"read_file", "Read", Access::reads},
-    {"write_file", "Write", Access::writes},
-    {"patch_file", "Edit", Access::writes},
-    {"search", "Grep", Access::reads},
-    {"list_files", "Glob", Access::reads},
-    {"run_command", "Bash", Access::runs},
-    {skill_tool, "Skill", Access::none},
+    {"read_file", "Read", Access::reads, ToolKind::read},
+    {"write_file", "Write", Access::writes, ToolKind::edit},
+    {"patch_file", "Edit", Access::writes, ToolKind::edit},
+    {"search", "Grep", Access::reads, ToolKind::search},
+    {"list_files", "Glob", Access::reads, ToolKind::search},
+    {"run_command", "Bash", Access::runs, ToolKind::execute},
+    {skill_tool, "Skill", Access::none, ToolKind::read},
 }};
 
 const StandardName* find_standard(std::string_view tool) {
@@ -34,6 +35,17 @@ const StandardName* find_standard(std::string_view tool) {
 }
 
 }  // namespace
+
+std::string_view to_string(ToolKind kind) {
+  static constexpr auto names =
+      std::to_array<std::string_view>({"other", "read", "search", "edit", "execute"});
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+ToolKind standard_kind(std::string_view tool) {
+  const StandardName* standard = find_standard(tool);
+  return standard ? standard->kind : ToolKind::other;
+}
 
 std::string_view external_name(std::string_view tool) {
   const StandardName* standard = find_standard(tool);

@@ -4,6 +4,7 @@
 
 #include <tenter/io/json.hpp>
 #include <tenter/tools/effects.hpp>
+#include <tenter/tools/tool_kind.hpp>
 
 namespace tenter {
 
@@ -16,6 +17,9 @@ std::string_view external_name(std::string_view tool);
 /// The external name of the standard tool that `name` is either name of, in any letter case; or
 /// else `name`.
 std::string_view standard_spelling(std::string_view name);
+
+/// `other` for a tool that is not standard.
+ToolKind standard_kind(std::string_view tool);
 
 /// What a standard tool of this name would do in the current directory. It follows no symlink,
 /// because it must not block.

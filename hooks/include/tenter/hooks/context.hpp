@@ -6,7 +6,7 @@
 
 #include <tenter/hooks/timing.hpp>
 #include <tenter/io/task.hpp>
-#include <tenter/tools/invocation.hpp>
+#include <tenter/tools/tool.hpp>
 
 namespace tenter {
 
@@ -28,6 +28,28 @@ enum class Outcome {
 /// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(Outcome outcome);
 
+/// What let a call run, or stopped it.
+enum class Decider {
+  /// Nothing did, as when a crash interrupted the call.
+  none,
+  hook,
+  /// A permission rule; and the permission mode.
+  rule,
+  mode,
+  /// Whoever answered the request for approval.
+  approver,
+  /// The tool is unknown, or the arguments do not fit it.
+  validation,
+  /// A path leads outside the workspace, or a file has changed since the call was approved.
+  workspace,
+  cancellation,
+  /// The call could not be recorded.
+  journal,
+};
+
+/// The enumerator's name, as records and JSON spell it.
+std::string_view to_string(Decider decider);
+
 /// How a call ended, as the `after_tool` chain gets it.
 struct CallResult {
   Outcome outcome = Outcome::ok;
@@ -42,6 +64,9 @@ struct CallResult {
   Duration duration{};
   /// What earlier hooks have for the model. The `after_tool` chain starts by adding it to `text`.
   std::string context;
+  /// What `decided_by` names.
+  Decider decider = Decider::none;
+  ResultDetails details;
 };
 
 namespace detail {

@@ -28,6 +28,8 @@ struct Decision {
   bool substituted = false;
   /// What the hooks gave `with_context`.
   std::string context;
+  /// The skip may not hold for the next try, so it is not counted towards `Limits::max_repeats`.
+  bool temporary = false;
 
   [[nodiscard]] bool skipped() const { return action == Verdict::Action::skip; }
 };

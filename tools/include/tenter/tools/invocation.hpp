@@ -6,6 +6,7 @@
 
 #include <tenter/io/json.hpp>
 #include <tenter/tools/effects.hpp>
+#include <tenter/tools/tool_kind.hpp>
 
 namespace tenter {
 
@@ -28,6 +29,7 @@ class Invocation {
       : data_{std::move(data)} {}
 
   [[nodiscard]] const std::string& tool() const;
+  [[nodiscard]] ToolKind kind() const;
   [[nodiscard]] const json::object& args() const;
   /// One argument; empty if it is absent or not a string.
   [[nodiscard]] std::string_view string_arg(std::string_view name) const;

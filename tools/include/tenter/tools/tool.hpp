@@ -3,6 +3,7 @@
 #include <functional>
 #include <initializer_list>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,10 +14,17 @@
 
 namespace tenter {
 
+/// What programs may want to know of a result, so that none has to read its text.
+struct ResultDetails {
+  /// Of a command that exited.
+  std::optional<int> exit_code;
+};
+
 /// What the model is told. A failure that it can act on is a result, not an exception.
 struct ToolResult {
   std::string text;
   bool is_error = false;
+  ResultDetails details;
 
   static ToolResult ok(std::string text) { return {std::move(text), false}; }
   static ToolResult error(std::string text) { return {std::move(text), true}; }
@@ -29,6 +37,7 @@ struct ToolOptions {
   /// no effects and any other has unknown ones. A call that declares a path outside its
   /// workspace is refused.
   std::function<Task<Effects>(const json::object& args)> effects;
+  ToolKind kind = ToolKind::other;
 };
 
 namespace detail {
