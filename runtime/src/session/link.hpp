@@ -14,6 +14,11 @@ class Link final : public SessionLink {
  public:
   Task<> write_transcript(std::filesystem::path file) override;
   void tell_model(std::string_view text) override;
+  void set_value(std::string_view key, json::value value) override {
+    values_[key] = std::move(value);
+  }
+  [[nodiscard]] const json::object& values() const override { return values_; }
+  void report_hook(const HookReport& /*report*/) override {}
 
   /// Null once the session has gone.
   const std::vector<MessagePtr>* history = nullptr;
@@ -21,6 +26,7 @@ class Link final : public SessionLink {
   std::string notes;
 
  private:
+  json::object values_;
   Semaphore writing_{1};
   std::filesystem::path file_;
   std::size_t written_ = 0;

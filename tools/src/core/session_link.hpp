@@ -2,9 +2,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <map>
 #include <string>
 #include <string_view>
 
+#include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>
 
 #include "files/seen_files.hpp"
