@@ -13,4 +13,3 @@
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>

@@ -23,6 +23,7 @@ function(tenter_layer name)
   list(TRANSFORM layer_SOURCES PREPEND src/)
   add_library(tenter_${name} STATIC ${layer_SOURCES})
   tenter_configure(tenter_${name})
+  target_precompile_headers(tenter_${name} PRIVATE ${PROJECT_SOURCE_DIR}/io/internal/async/frame_cache.hpp)
   tenter_precompile(tenter_${name})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)
   target_include_directories(tenter_${name}

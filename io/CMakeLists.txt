@@ -1,15 +1,20 @@
 tenter_layer(io SOURCES
   async/background.cpp
   async/condition.cpp
+  async/detached_task.cpp
+  async/frame_cache.cpp
   async/handoff.cpp
   async/launch.cpp
   async/off_loop.cpp
   async/semaphore.cpp
+  async/single_flight.cpp
   async/sleep.cpp
   async/stall_watch.cpp
   async/task_group.cpp
+  async/virtual_time.cpp
   async/watchdog.cpp
   http/address_book.cpp
+  http/client.cpp
   http/connection.cpp
   http/connection_pool.cpp
   http/endpoint.cpp
@@ -18,18 +23,21 @@ tenter_layer(io SOURCES
   http/sse.cpp
   http/tls.cpp
   http/url.cpp
-  posix/descriptor.cpp
+  log/log.cpp
+  posix/files.cpp
+  posix/path.cpp
   posix/random.cpp
   process/child.cpp
   process/environment.cpp
+  process/exit_stamp.cpp
   process/group_killer.cpp
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp
   process/spawn.cpp
-  process/witness.cpp
   rpc/json_rpc.cpp
   rpc/message_text.cpp
+  testing/test_loop.cpp
   text/digest.cpp
   text/json_line.cpp
   text/json_text.cpp
@@ -45,10 +53,6 @@ set_source_files_properties(src/rpc/json_rpc.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
 find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 target_include_directories(tenter_io SYSTEM PRIVATE ${UTF8CPP_INCLUDE_DIR})
-
-# Asio keeps two spare coroutine frames by default, too few for a hook chain to run without
-# allocating. The size is part of Asio's layout, so users must compile with it too.
-target_compile_definitions(tenter_io PUBLIC BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8)
 
 if(TENTER_SANITIZE)
   # The vptr check opens a pipe, and so fails falsely in a server that is out of descriptors.

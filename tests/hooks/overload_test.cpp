@@ -1,4 +1,5 @@
-#include "async/blocking.hpp"
+#include <tenter/io/blocking.hpp>
+
 #include "async/task_group.hpp"
 #include "support/hook_rig.hpp"
 

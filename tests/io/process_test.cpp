@@ -1,12 +1,12 @@
-#include "process/process.hpp"
-
 #include <thread>
 
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/udp.hpp>
 
-#include "process/environment.hpp"
-#include "process/output_capture.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/process.hpp>
+
 #include "support/support.hpp"
 
 namespace tenter::test {

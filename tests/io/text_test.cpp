@@ -1,8 +1,9 @@
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/time_text.hpp>
+
 #include "http/proxy.hpp"
 #include "http/sse.hpp"
-#include "process/output_capture.hpp"
 #include "support/support.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter::test {
 

@@ -4,13 +4,13 @@
 #include <boost/json/serializer.hpp>
 
 #include <tenter/hooks/builtin/audit_log.hpp>
+#include <tenter/io/json_line.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
 
 #include "builtin/line_appender.hpp"
 #include "core/redacted_call.hpp"
-#include "text/json_line.hpp"
 #include "text/slices.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter {
 namespace {

@@ -4,20 +4,20 @@
 #include <stdexcept>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/hooks/builtin/auto_format.hpp>
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/log.hpp>
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/strings.hpp>
 
-#include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "core/calls.hpp"
 #include "files/file_access.hpp"
 #include "paths/glob.hpp"
-#include "process/environment.hpp"
-#include "process/output_capture.hpp"
 #include "sandbox/confinement.hpp"
 #include "text/exception_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -121,8 +121,9 @@ Task<std::string> format_file(const Invocation& call, const ResolvedPath& file, 
                           job.name);
   }
   if (changed) co_await blocking([&] { put_back(file, job); });
-  spdlog::warn("hook auto_format left {} as written: {} failed ({})", printable_line(name),
-               printable_line(job.name), printable_line(failure));
+  write_log(LogLevel::warning,
+            fmt::format("hook auto_format left {} as written: {} failed ({})", printable_line(name),
+                        printable_line(job.name), printable_line(failure)));
   const std::string said{trimmed(output.text())};
   std::string note = fmt::format("[{} failed ({}), so {} stays as written.{}{}]", job.name, failure,
                                  name, said.empty() ? "" : " It said: ", said);

@@ -7,11 +7,10 @@
 #include <system_error>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/log.hpp>
 #include <tenter/io/text.hpp>
-
-#include "async/blocking.hpp"
 
 namespace tenter {
 namespace {
@@ -49,8 +48,9 @@ void LineAppender::reopen_if_replaced() {
       held.st_ino == named.st_ino && held.st_dev == named.st_dev) {
     return;
   }
-  spdlog::warn("{} was removed or replaced, so it lacks the earlier lines",
-               printable_line(path_.string()));
+  write_log(LogLevel::warning,
+            fmt::format("{} was removed or replaced, so it lacks the earlier lines",
+                        printable_line(path_.string())));
   open();
 }
 

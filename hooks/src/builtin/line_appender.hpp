@@ -4,9 +4,8 @@
 #include <mutex>
 #include <string>
 
+#include <tenter/io/files.hpp>
 #include <tenter/io/task.hpp>
-
-#include "posix/descriptor.hpp"
 
 namespace tenter {
 

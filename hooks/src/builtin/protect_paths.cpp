@@ -1,8 +1,8 @@
 #include <fmt/format.h>
 
 #include <tenter/hooks/builtin/protect_paths.hpp>
+#include <tenter/io/blocking.hpp>
 
-#include "async/blocking.hpp"
 #include "protection/file_keeper.hpp"
 
 namespace tenter {

@@ -1,14 +1,14 @@
 #include <array>
 
 #include <tenter/hooks/builtin/redact_secrets.hpp>
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 
-#include "async/blocking.hpp"
 #include "builtin/key_formats.hpp"
 #include "core/hook_definition.hpp"
 #include "core/redacted_call.hpp"
 #include "core/redaction_marker.hpp"
-#include "process/environment.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -5,14 +5,14 @@
 #include <fmt/ranges.h>
 
 #include <tenter/hooks/builtin/risk_guard.hpp>
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
 #include "core/oversight.hpp"
 #include "paths/secret_files.hpp"
 #include "risk/shape_index.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 

@@ -1,9 +1,10 @@
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "chain/chains.hpp"
 #include "chain/runner.hpp"
 #include "core/context_data.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 

@@ -1,10 +1,10 @@
 #include "chain/runner.hpp"
 
-#include <boost/asio/recycling_allocator.hpp>
-#include <spdlog/spdlog.h>
+#include <tenter/io/time_text.hpp>
 
+#include "async/frame_cache.hpp"
 #include "core/session_label.hpp"
-#include "text/time_text.hpp"
+#include "log/log.hpp"
 
 namespace tenter {
 namespace {
@@ -19,8 +19,8 @@ constexpr int turns_for_an_answer = 16;
 }  // namespace
 
 HookRunner::Lease::Lease(const Roster& roster, const HookObserver& observer, bool hurried)
-    : runner_{std::allocate_shared<HookRunner>(asio::recycling_allocator<HookRunner>{}, roster,
-                                               observer, hurried)} {}
+    : runner_{std::allocate_shared<HookRunner>(FrameAllocator<HookRunner>{}, roster, observer,
+                                               hurried)} {}
 
 HookRunner::HookRunner(Roster roster, const HookObserver& observer, bool hurried)
     : StallWatch{roster->options.stall_threshold},
@@ -107,7 +107,7 @@ void HookRunner::tell_observer(const HookReport& turn) const {
   try {
     if (*observer_) (*observer_)(turn);
   } catch (...) {
-    spdlog::error("a hook observer threw: {}", printable_line(current_exception_text()));
+    log_error("a hook observer threw: {}", printable_line(current_exception_text()));
   }
 }
 
@@ -118,8 +118,8 @@ void HookRunner::report_failure(std::string_view raw_error, bool timed_out,
   ++hook_->failures;
   const Timing timing = hook_->definition->timing;
   tell_observer({hook_->name(), timing, "failed", took_, error, {}, {}, timed_out});
-  spdlog::warn("hook {} ({}) failed{}: {}", printable_line(hook_->name()), to_string(timing),
-               in_hosted_session(session), printable_line(preview(error, 1000)));
+  log_warning("hook {} ({}) failed{}: {}", printable_line(hook_->name()), to_string(timing),
+              in_hosted_session(session), printable_line(preview(error, 1000)));
   // Logging and listeners can be slow, and that is not the next hook's doing.
   started_ = Clock::now();
   excuse(started_);
@@ -188,7 +188,7 @@ void HookRunner::abandon(const SessionLink* session) {
 
 void HookRunner::on_stall(Duration held) {
   ++hook_->stalls;
-  spdlog::warn(
+  log_warning(
       "hook {} blocked the thread for {}, and every session with it; move its slow work "
       "into off_loop",
       printable_line(hook_->name()), duration_text(held));

@@ -2,7 +2,8 @@
 
 #include <boost/asio/cancellation_signal.hpp>
 
-#include "async/cancellation.hpp"
+#include <tenter/io/cancellation.hpp>
+
 #include "async/stall_watch.hpp"
 #include "core/calls.hpp"
 #include "core/context_data.hpp"

@@ -1,8 +1,9 @@
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "chain/chains.hpp"
 #include "chain/runner.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

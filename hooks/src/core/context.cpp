@@ -1,11 +1,10 @@
 #include <array>
 
-#include <boost/asio/recycling_allocator.hpp>
-
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
+#include "async/frame_cache.hpp"
 #include "core/context_data.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 
@@ -36,8 +35,8 @@ std::string_view to_string(Decider decider) {
 
 AfterToolContext::AfterToolContext(Invocation call, CallResult result)
     : Invocation{std::move(call)},
-      result_{std::allocate_shared<detail::ResultData>(
-          asio::recycling_allocator<detail::ResultData>{}, std::move(result))} {
+      result_{std::allocate_shared<detail::ResultData>(FrameAllocator<detail::ResultData>{},
+                                                       std::move(result))} {
   result_->output_size = result_->text.size();
   if (!result_->context.empty()) append_line(result_->text, to_utf8(std::move(result_->context)));
 }

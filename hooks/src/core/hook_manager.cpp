@@ -1,8 +1,8 @@
 #include <algorithm>
 
 #include <tenter/hooks/hook_manager.hpp>
+#include <tenter/io/cancellation.hpp>
 
-#include "async/cancellation.hpp"
 #include "chain/chains.hpp"
 #include "core/redacted_call.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 Task<bool> await_stragglers(Roster roster, Duration patience) {
   const Deadline deadline = deadline_after(patience);
   while (std::ranges::any_of(roster->all, [](const auto& hook) { return hook->stragglers > 0; })) {
-    if (Clock::now() >= deadline) co_return false;
+    if (LoopClock::now() >= deadline) co_return false;
     co_await roster->straggler_ended->wait(deadline);
   }
   co_return true;

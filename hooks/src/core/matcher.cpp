@@ -8,9 +8,10 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "core/standard_names.hpp"
 #include "text/portable_name.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

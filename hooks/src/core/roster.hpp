@@ -6,8 +6,8 @@
 #include <vector>
 
 #include <tenter/hooks/hook_manager.hpp>
+#include <tenter/io/condition.hpp>
 
-#include "async/condition.hpp"
 #include "core/hook_definition.hpp"
 #include "core/latency_histogram.hpp"
 

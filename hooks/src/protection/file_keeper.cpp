@@ -6,20 +6,20 @@
 #include <set>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/log.hpp>
+#include <tenter/io/random.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
 #include "paths/control_files.hpp"
-#include "posix/random.hpp"
-#include "process/environment.hpp"
 #include "protection/git_changes.hpp"
 #include "sandbox/repository.hpp"
 #include "search/ripgrep.hpp"
 #include "shell/paths.hpp"
 #include "text/exception_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -266,7 +266,7 @@ class FileKeeper final : public Custodian {
   }
 
   void note(const std::string& text) {
-    spdlog::warn("{}", printable_line(text));
+    write_log(LogLevel::warning, printable_line(text));
     append_line(notes_, '[' + text + ']');
   }
 

@@ -8,13 +8,14 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
-#include "async/blocking.hpp"
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/process.hpp>
+#include <tenter/io/strings.hpp>
+
 #include "core/oversight.hpp"
 #include "paths/control_files.hpp"
-#include "process/environment.hpp"
-#include "process/process.hpp"
 #include "shell/arguments.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <tenter/io/files.hpp>
 #include <tenter/io/task.hpp>
 #include <tenter/tools/invocation.hpp>
 
-#include "posix/file_time.hpp"
 #include "protection/kept_file.hpp"
 
 // Tells what git did in the course of its work from what a command did to a protected file.

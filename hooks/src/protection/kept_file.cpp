@@ -5,8 +5,9 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/files.hpp>
+
 #include "files/file_access.hpp"
-#include "posix/folders.hpp"
 
 namespace tenter {
 namespace {

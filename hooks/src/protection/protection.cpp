@@ -4,13 +4,14 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "core/oversight.hpp"
 #include "paths/control_files.hpp"
 #include "paths/resolve.hpp"
 #include "rules/path_pattern.hpp"
 #include "sandbox/repository.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -1,8 +1,9 @@
 #include <algorithm>
 
+#include <tenter/io/strings.hpp>
+
 #include "risk/risk_rule.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::risk {
 namespace {

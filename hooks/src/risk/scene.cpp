@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
+#include <tenter/io/environment.hpp>
+
 #include "core/oversight.hpp"
 #include "files/file_access.hpp"
 #include "paths/resolve.hpp"
-#include "process/environment.hpp"
 #include "shell/paths.hpp"
 
 namespace tenter::risk {

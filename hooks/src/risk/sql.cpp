@@ -4,8 +4,9 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
+#include <tenter/io/strings.hpp>
+
 #include "shell/word.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::risk {
 namespace {

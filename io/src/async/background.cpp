@@ -2,7 +2,7 @@
 
 #include <boost/asio/execution_context.hpp>
 
-#include "async/cancellation.hpp"
+#include <tenter/io/cancellation.hpp>
 
 namespace tenter {
 namespace {

@@ -5,9 +5,10 @@
 
 #include <boost/asio/cancellation_signal.hpp>
 
+#include <tenter/io/condition.hpp>
 #include <tenter/io/task.hpp>
 
-#include "async/condition.hpp"
+#include "async/clock.hpp"
 #include "async/launch.hpp"
 
 namespace tenter {

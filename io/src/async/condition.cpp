@@ -1,15 +1,16 @@
-#include "async/condition.hpp"
-
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/deferred.hpp>
-#include <boost/asio/steady_timer.hpp>
+
+#include <tenter/io/condition.hpp>
+
+#include "async/timer.hpp"
 
 namespace tenter {
 
 struct Condition::Waiter : Link {
   Waiter(const asio::any_io_executor& executor, Deadline deadline) : timer{executor, deadline} {}
 
-  asio::steady_timer timer;
+  Timer timer;
 };
 
 Task<> Condition::wait(Deadline deadline) {

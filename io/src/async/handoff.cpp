@@ -7,6 +7,8 @@
 #include <boost/asio/post.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "async/virtual_time.hpp"
+
 namespace tenter {
 namespace {
 
@@ -61,6 +63,7 @@ class HandlerHandoff final : public Handoff {
 
  private:
   Outstanding::Entry entry_;  // First, so that it ends last.
+  OutsideWork outside_work_;
   asio::any_io_executor loop_;
   Handler handler_;
 };

@@ -6,7 +6,7 @@
 
 // `co_spawn` would do, but it always completes through the loop's queue: over a microsecond and
 // an allocation, more than ten hooks cost. These are the two internals that it is made of, the
-// same from Boost 1.81 to 1.91. Nothing but this header and its source names `asio::detail`.
+// same from Boost 1.81 to 1.91. Only this and the frame cache name `asio::detail`.
 
 namespace tenter {
 

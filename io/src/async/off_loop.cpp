@@ -51,7 +51,13 @@ class Pool : public asio::execution_context::service {
     const std::scoped_lock lock{mutex_};
     if (busy_ + jobs_.size() < threads_.size()) return true;
     if (threads_.size() == MaxThreads) return false;
-    threads_.emplace_back([this] { serve(); });
+    try {
+      threads_.emplace_back([this] { serve(); });
+    } catch (const std::system_error&) {
+      // No job is queued yet, and none may be unless a thread will come to it.
+      if (threads_.empty()) throw;
+      return false;
+    }
     return true;
   }
 
@@ -114,7 +120,7 @@ Task<> detail::run_on_user_thread(std::function<void()> job) {
   return Pool<user_threads>::run(std::move(job));
 }
 
-Task<> run_on_own_thread(std::function<void()> job) {
+Task<> detail::run_on_own_thread(std::function<void()> job) {
   return Pool<own_threads>::run(std::move(job));
 }
 

@@ -1,6 +1,6 @@
-#include "async/semaphore.hpp"
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/semaphore.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/stall_watch.hpp"
 
 namespace tenter {
@@ -8,7 +8,8 @@ namespace tenter {
 Task<Semaphore::Permit> Semaphore::acquire(Deadline deadline) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   while (free_ == 0) {
-    const QueueWait in_line;
+    std::optional<QueueWait> in_line;
+    if (clock_ == HookClock::pauses) in_line.emplace();
     if (is_cancelled(caller)) throw_cancelled();
     if (Clock::now() >= deadline) co_return nullptr;
     co_await freed_.wait(deadline);

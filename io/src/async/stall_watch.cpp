@@ -1,44 +1,89 @@
 #include "async/stall_watch.hpp"
 
 #include <algorithm>
+#include <atomic>
+#include <cstdint>
+#include <deque>
+#include <mutex>
 
 #include <boost/asio/io_context.hpp>
 
 namespace tenter {
+
+/// How an executor finds its watch. It can outlive the watch, since a hook may open a socket with
+/// it and keep the socket, and it is copied too often to count references. So a slot is never
+/// freed, and its generation tells when it has been given up.
+struct StallWatch::Slot {
+  std::atomic<std::uint64_t> generation = 0;
+  StallWatch* watch = nullptr;
+  Slot* next_free = nullptr;
+};
+
 namespace {
 
-/// Who has the thread, and since when.
+using Slot = StallWatch::Slot;
+
+/// Of the process and not of a thread, because a strand moves between threads.
+class Slots {
+ public:
+  static Slots& all() {
+    static auto* const slots = new Slots;
+    return *slots;
+  }
+
+  Slot* take(StallWatch* watch) {
+    const std::scoped_lock lock{mutex_};
+    Slot* slot = free_ ? std::exchange(free_, free_->next_free) : &slots_.emplace_back();
+    slot->watch = watch;
+    return slot;
+  }
+
+  void give_up(Slot* slot) {
+    ++slot->generation;
+    const std::scoped_lock lock{mutex_};
+    slot->next_free = std::exchange(free_, slot);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::deque<Slot> slots_;
+  Slot* free_ = nullptr;
+};
+
+struct WatchRef {
+  Slot* slot = nullptr;
+  std::uint64_t generation = 0;
+
+  [[nodiscard]] StallWatch* get() const {
+    return slot && slot->generation == generation ? slot->watch : nullptr;
+  }
+};
+
+/// Whose code this thread is running, and since when.
 struct Holder {
-  std::uint64_t id = 0;
+  WatchRef watch;
   Clock::time_point since;
-  Duration threshold = Duration::max();
 };
 
 thread_local Holder holder;
-thread_local std::uint64_t last_id = 0;
-thread_local boost::intrusive::list<StallWatch, boost::intrusive::constant_time_size<false>>
-    watches;
 
 }  // namespace
 
-/// One uninterrupted turn on the thread. It knows its watch by id only, because an executor can
-/// outlive the watch: a hook may open a socket with it and keep the socket.
-class StallWatch::Turn {
+/// One uninterrupted stretch of a watched task on a thread.
+class StallWatch::Slice {
  public:
-  explicit Turn(const Holder& next) : outer_{std::exchange(holder, next)} {}
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  explicit Slice(const Holder& next) : outer_{std::exchange(holder, next)} {}
+  Slice(const Slice&) = delete;
+  Slice& operator=(const Slice&) = delete;
 
-  ~Turn() {
+  ~Slice() {
     holder = outer_;
-    if (holder.id != 0) holder.since = Clock::now();  // A nested turn is not the outer one's work.
+    if (holder.watch.slot)
+      holder.since = Clock::now();  // A nested one is not the outer one's work.
   }
 
   static void judge() {
-    const auto now = Clock::now();
-    if (now - holder.since < holder.threshold) return;
-    const auto watch = std::ranges::find(watches, holder.id, &StallWatch::id_);
-    if (watch != watches.end()) watch->checkpoint(now);
+    if (StallWatch* watch = holder.watch.get()) watch->checkpoint(Clock::now());
   }
 
  private:
@@ -48,8 +93,7 @@ class StallWatch::Turn {
 template <class Inner>
 class StallWatch::Executor {
  public:
-  Executor(Inner inner, std::uint64_t id, Duration threshold) noexcept
-      : inner_{std::move(inner)}, id_{id}, threshold_{threshold} {}
+  Executor(Inner inner, WatchRef watch) noexcept : inner_{std::move(inner)}, watch_{watch} {}
 
   template <class Property>
   auto query(const Property& property) const noexcept
@@ -60,17 +104,26 @@ class StallWatch::Executor {
   template <class Property>
   auto require(const Property& property) const
       -> Executor<std::decay_t<decltype(asio::require(std::declval<const Inner&>(), property))>> {
-    return {asio::require(inner_, property), id_, threshold_};
+    return {asio::require(inner_, property), watch_};
+  }
+
+  /// For what a type-erased executor cannot be required to do, such as to keep its loop running.
+  template <class Property>
+    requires std::same_as<Inner, asio::any_io_executor> &&
+             asio::can_prefer_v<const Inner&, Property>
+  Executor prefer(const Property& property) const {
+    return {asio::prefer(inner_, property), watch_};
   }
 
   template <class Function>
   void execute(Function function) const {
-    inner_.execute([id = id_, threshold = threshold_, function = std::move(function)]() mutable {
-      // A `post` passes through its executor twice, and reading the clock is most of a turn's cost.
-      if (holder.id == id) return std::move(function)();
-      const Turn turn{{id, Clock::now(), threshold}};
+    inner_.execute([watch = watch_, function = std::move(function)]() mutable {
+      // A `post` passes through its executor twice, and reading the clock is most of a slice's
+      // cost.
+      if (watch.get() == holder.watch.get()) return std::move(function)();
+      const Slice slice{{watch, Clock::now()}};
       std::move(function)();
-      Turn::judge();
+      Slice::judge();
     });
   }
 
@@ -80,17 +133,12 @@ class StallWatch::Executor {
 
  private:
   Inner inner_;
-  std::uint64_t id_;
-  Duration threshold_;
+  WatchRef watch_;
 };
 
-QueueWait::QueueWait(std::function<Clock::time_point()> until) : until_{std::move(until)} {
-  if (holder.id == 0) return;
-  // The list is in the order of the ids, and ours is likely to be recent.
-  const auto watch = std::find_if(watches.rbegin(), watches.rend(),
-                                  [](const StallWatch& one) { return one.id_ <= holder.id; });
-  if (watch == watches.rend() || watch->id_ != holder.id) return;
-  watch_ = &*watch;
+QueueWait::QueueWait(std::function<Clock::time_point()> until)
+    : until_{std::move(until)}, watch_{holder.watch.get()} {
+  if (!watch_) return;
   watch_->waits_.push_back(*this);
   watch_->has_queued_ = true;
 }
@@ -109,28 +157,32 @@ Duration StallWatch::take_queue_time() {
   return std::exchange(queue_time_, {});
 }
 
-StallWatch::StallWatch(Duration threshold) : id_{++last_id}, threshold_{threshold} {
-  watches.push_back(*this);
+StallWatch::StallWatch(Duration threshold)
+    : slot_{Slots::all().take(this)}, threshold_{threshold} {}
+
+void StallWatch::dismiss() {
+  if (slot_) Slots::all().give_up(std::exchange(slot_, nullptr));
 }
 
 void StallWatch::launch_watched(const asio::any_io_executor& executor, asio::cancellation_slot slot,
                                 RootTask task, Clock::time_point now) {
   using Loop = asio::io_context::executor_type;
-  const Turn turn{{id_, now, threshold_}};
+  const WatchRef self{slot_, slot_->generation};
+  const Slice slice{{self, now}};
   if (executor.target_type() == typeid(Loop)) {
-    launch(Executor<Loop>{*executor.target<Loop>(), id_, threshold_}, slot, std::move(task));
+    launch(Executor<Loop>{*executor.target<Loop>(), self}, slot, std::move(task));
   } else {
-    launch(executor, slot, std::move(task));  // A strand, say: only this first turn is timed.
+    launch(Executor<asio::any_io_executor>{executor, self}, slot, std::move(task));
   }
-  if (is_linked()) checkpoint(Clock::now());
+  Slice::judge();
 }
 
 void StallWatch::excuse(Clock::time_point now) const {
-  if (holder.id == id_) holder.since = now;
+  if (holder.watch.get() == this) holder.since = now;
 }
 
 Duration StallWatch::checkpoint(Clock::time_point now) {
-  if (holder.id != id_) return {};
+  if (holder.watch.get() != this) return {};
   const Duration held = now - std::exchange(holder.since, now);
   if (held >= threshold_) on_stall(held);
   return held;

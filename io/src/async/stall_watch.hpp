@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
 
 #include <boost/intrusive/list.hpp>
@@ -40,12 +39,12 @@ class QueueWait : public SelfUnlinking {
 
 /// Notices when one coroutine keeps the loop's thread to itself for too long, whether before its
 /// first suspension or after a later one; and how long it waits in Tenter's queues.
-class StallWatch : public SelfUnlinking {
+class StallWatch {
  public:
   explicit StallWatch(Duration threshold);
   StallWatch(const StallWatch&) = delete;
   StallWatch& operator=(const StallWatch&) = delete;
-  virtual ~StallWatch() = default;
+  virtual ~StallWatch() { dismiss(); }
 
   /// Like `launch`, with an executor that times every resumption of `task`.
   void launch_watched(const asio::any_io_executor& executor, asio::cancellation_slot slot,
@@ -69,17 +68,20 @@ class StallWatch : public SelfUnlinking {
   }
 
   /// Stops watching. Executors that the task handed out keep working.
-  void dismiss() { unlink(); }
+  void dismiss();
+
+  struct Slot;
 
  private:
   friend class QueueWait;
   template <class Inner>
   class Executor;
-  class Turn;
+  class Slice;
 
   virtual void on_stall(Duration held) = 0;
 
-  std::uint64_t id_;
+  /// Null once dismissed.
+  Slot* slot_;
   Duration threshold_;
   boost::intrusive::list<QueueWait, boost::intrusive::constant_time_size<false>> waits_;
   Duration queue_time_{};

@@ -1,6 +1,6 @@
 #include "async/task_group.hpp"
 
-#include "async/cancellation.hpp"
+#include <tenter/io/cancellation.hpp>
 
 namespace tenter {
 

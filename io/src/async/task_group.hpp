@@ -5,9 +5,9 @@
 
 #include <boost/asio/cancellation_signal.hpp>
 
+#include <tenter/io/condition.hpp>
 #include <tenter/io/task.hpp>
 
-#include "async/condition.hpp"
 #include "async/launch.hpp"
 
 namespace tenter {

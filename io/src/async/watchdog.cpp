@@ -1,6 +1,6 @@
 #include "async/watchdog.hpp"
 
-#include <boost/asio/steady_timer.hpp>
+#include "async/timer.hpp"
 
 namespace tenter {
 
@@ -25,7 +25,7 @@ struct Watchdog::State : std::enable_shared_from_this<State> {
     }
   }
 
-  asio::steady_timer timer;
+  Timer timer;
   Deadline deadline;
   std::function<void()> on_expiry;
   bool expired = false;

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "async/condition.hpp"
-#include "http/http_error.hpp"
+#include <tenter/io/condition.hpp>
+#include <tenter/io/http.hpp>
 
 namespace tenter {
 namespace {

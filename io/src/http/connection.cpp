@@ -7,8 +7,9 @@
 #include <boost/beast/core/buffers_suffix.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/http.hpp>
+
 #include "async/blocking.hpp"
-#include "http/http_error.hpp"
 #include "http/tls.hpp"
 
 namespace tenter {
@@ -18,7 +19,7 @@ using Error = Connection::Error;
 using Kind = HttpError::Kind;
 
 constexpr auto as_values = asio::as_tuple(asio::use_awaitable);
-/// How much is encrypted ahead of the socket, and how much is read before others have their turn.
+/// How much is encrypted ahead of the socket, and how much is read before other work may run.
 constexpr std::size_t batch_bytes = 32'768;
 
 class Collector final : public Receiver {

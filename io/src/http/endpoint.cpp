@@ -6,14 +6,16 @@
 #include <boost/container/small_vector.hpp>
 #include <fmt/format.h>
 
-#include "async/semaphore.hpp"
+#include <tenter/io/semaphore.hpp>
+#include <tenter/io/time_text.hpp>
+
+#include "async/virtual_time.hpp"
 #include "async/watchdog.hpp"
 #include "http/address_book.hpp"
 #include "http/connection_pool.hpp"
 #include "http/proxy.hpp"
 #include "http/response_parser.hpp"
 #include "http/tls.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter {
 namespace {
@@ -61,7 +63,7 @@ std::string request_head(const HttpEndpointOptions& options, const std::optional
 std::string rest_of_head(const HttpRequest& request) {
   std::string rest;
   for (const auto& [name, value] : request.headers) append_header(rest, name, value);
-  if (request.method != "POST") return rest + "\r\n";
+  if (request.method != "POST" && request.body.empty()) return rest + "\r\n";
   std::size_t size = 0;
   for (const std::string_view part : request.body) size += part.size();
   return rest + "Content-Length: " + std::to_string(size) + "\r\n\r\n";
@@ -131,6 +133,7 @@ class HttpEndpoint::Impl {
   ConnectionPool& pool() { return *pool_; }
 
   Task<> send(HttpRequest request, ResponseReader& reader) {
+    const OutsideWork outside_work;
     std::string rest = rest_of_head(request);
     std::string_view head = head_;
     if (!request.path.empty()) {
@@ -259,7 +262,8 @@ class HttpEndpoint::Impl {
   std::string head_;
   AddressBook addresses_;
   std::shared_ptr<TlsContext> tls_;
-  std::shared_ptr<Semaphore> handshakes_ = std::make_shared<Semaphore>(max_handshakes);
+  std::shared_ptr<Semaphore> handshakes_ =
+      std::make_shared<Semaphore>(max_handshakes, Semaphore::HookClock::pauses);
   std::shared_ptr<ConnectionPool> pool_ = std::make_shared<ConnectionPool>();
 };
 

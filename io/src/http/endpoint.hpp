@@ -7,15 +7,13 @@
 #include <utility>
 #include <vector>
 
+#include <tenter/io/http.hpp>
 #include <tenter/io/task.hpp>
 
-#include "http/http_error.hpp"
 #include "http/response.hpp"
 #include "http/url.hpp"
 
 namespace tenter {
-
-using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
 struct HttpEndpointOptions {
   Url url;

@@ -7,8 +7,8 @@
 #include <boost/asio/ip/network_v4.hpp>
 #include <fmt/format.h>
 
-#include "process/environment.hpp"
-#include "text/slices.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

@@ -6,7 +6,7 @@
 #include <boost/beast/core/buffers_range.hpp>
 #include <boost/beast/http/parser.hpp>
 
-#include "http/http_error.hpp"
+#include <tenter/io/http.hpp>
 
 namespace tenter {
 namespace {

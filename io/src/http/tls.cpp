@@ -8,7 +8,7 @@
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
-#include "http/http_error.hpp"
+#include <tenter/io/http.hpp>
 
 namespace tenter {
 namespace {

@@ -7,10 +7,10 @@
 #include <boost/url/url_view.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "text/digest.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

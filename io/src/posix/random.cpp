@@ -1,8 +1,7 @@
-#include "posix/random.hpp"
-
 #include <unistd.h>
 
-#include "posix/descriptor.hpp"
+#include <tenter/io/files.hpp>
+#include <tenter/io/random.hpp>
 
 namespace tenter {
 

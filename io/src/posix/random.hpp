@@ -1,11 +1,4 @@
 #pragma once
 
-#include <cstddef>
-#include <string>
-
-namespace tenter {
-
-/// Unguessable lower-case letters and digits, five bits each.
-std::string random_id(std::size_t length);
-
-}  // namespace tenter
+// TRANSITIONAL: include what this does instead.
+#include <tenter/io/random.hpp>

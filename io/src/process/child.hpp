@@ -5,9 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "posix/descriptor.hpp"
+#include <tenter/io/files.hpp>
+#include <tenter/io/process.hpp>
+
 #include "process/group_killer.hpp"
-#include "process/process.hpp"
 
 namespace tenter {
 

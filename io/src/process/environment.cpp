@@ -1,12 +1,11 @@
-#include "process/environment.hpp"
-
 #include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 
-#include "text/slices.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-#include "posix/descriptor.hpp"
+#include <tenter/io/files.hpp>
 
 namespace tenter {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "async/condition.hpp"
+#include <tenter/io/condition.hpp>
 
 namespace tenter {
 

@@ -1,7 +1,6 @@
-#include "process/output_capture.hpp"
-
 #include <fmt/format.h>
 
+#include <tenter/io/output_capture.hpp>
 #include <tenter/io/text.hpp>
 
 #include "text/slices.hpp"

@@ -1,5 +1,3 @@
-#include "process/process.hpp"
-
 #include <poll.h>
 
 #include <csignal>
@@ -10,10 +8,14 @@
 #include <boost/asio/write.hpp>
 #include <fmt/format.h>
 
-#include "async/blocking.hpp"
-#include "async/cancellation.hpp"
-#include "async/condition.hpp"
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/condition.hpp>
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/process.hpp>
+
 #include "async/task_group.hpp"
+#include "async/virtual_time.hpp"
 #include "process/child.hpp"
 #include "process/input_feed.hpp"
 
@@ -121,6 +123,7 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
 
+  const OutsideWork outside_work;
   Child child = co_await blocking([&] { return Child{options}; });
   const Deadline deadline = deadline_after(options.timeout);  // not before, when it is in a queue
   Monitor monitor{co_await asio::this_coro::executor, child, options};
@@ -166,6 +169,15 @@ std::string describe(const ProcessResult& result) {
 
 Task<ProcessResult> run_process(ProcessOptions options) {
   return shielded(supervise(std::move(options)));
+}
+
+Task<ProcessOutput> capture_process(ProcessOptions options, std::size_t max_bytes) {
+  OutputCapture out{max_bytes};
+  OutputCapture err{max_bytes};
+  options.on_stdout = capture_into(out, max_bytes);
+  options.on_stderr = capture_into(err, max_bytes);
+  const ProcessResult result = co_await run_process(std::move(options));
+  co_return ProcessOutput{result, out.text(), err.text()};
 }
 
 }  // namespace tenter

@@ -13,8 +13,8 @@
 
 #include <fmt/format.h>
 
-#include "posix/descriptor.hpp"
-#include "text/slices.hpp"
+#include <tenter/io/files.hpp>
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

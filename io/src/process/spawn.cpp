@@ -10,7 +10,7 @@
 
 #include <fmt/format.h>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
 
 namespace tenter {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "posix/descriptor.hpp"
-#include "process/process.hpp"
+#include <tenter/io/files.hpp>
+#include <tenter/io/process.hpp>
 
 // These block, and throw `std::system_error`.
 namespace tenter {

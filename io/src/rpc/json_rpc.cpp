@@ -4,10 +4,11 @@
 #include <optional>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
+
+#include <tenter/io/cancellation.hpp>
 
 #include "async/background.hpp"
-#include "async/cancellation.hpp"
+#include "log/log.hpp"
 #include "rpc/message_text.hpp"
 #include "text/exception_text.hpp"
 #include "text/json_text.hpp"
@@ -59,8 +60,8 @@ struct RpcPeer::State {
 
   void settle(json::object response) {
     if (response["id"].is_null() && !std::exchange(has_warned, true)) {
-      spdlog::warn("the other side of a JSON-RPC connection could not read a message: {}",
-                   printable_line(preview(json::serialize(response["error"]), 200)));
+      log_warning("the other side of a JSON-RPC connection could not read a message: {}",
+                  printable_line(preview(json::serialize(response["error"]), 200)));
     }
     const auto found = awaited.find(integer_in(response, "id").value_or(0));
     if (found == awaited.end() || found->second->response) return;

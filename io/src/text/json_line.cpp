@@ -1,10 +1,10 @@
-#include "text/json_line.hpp"
-
 #include <algorithm>
 #include <array>
 #include <string_view>
 
 #include <fmt/format.h>
+
+#include <tenter/io/json_line.hpp>
 
 namespace tenter {
 namespace {

@@ -1,6 +1,6 @@
-#include "text/time_text.hpp"
-
 #include <fmt/format.h>
+
+#include <tenter/io/time_text.hpp>
 
 namespace tenter {
 

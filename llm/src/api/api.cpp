@@ -2,7 +2,8 @@
 
 #include <array>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+
 #include "text/json_text.hpp"
 
 namespace tenter {

@@ -1,9 +1,8 @@
 #include <array>
 
-#include <spdlog/spdlog.h>
-
 #include "api/client.hpp"
 #include "api/encoding.hpp"
+#include "log/log.hpp"
 #include "retry/retry.hpp"
 #include "text/json_text.hpp"
 
@@ -80,8 +79,8 @@ class ApiConversation final : public Conversation {
   void take_on(const Quirks& quirks, const ServerError& refusal) {
     if (quirks.needs_responses != format().quirks.needs_responses) moved_after_ = refusal.what();
     if (quirks.output_cap != format().quirks.output_cap && !quirks.output_cap_is_default)
-      spdlog::warn("the output limit falls to {} tokens, the most that this model writes",
-                   quirks.output_cap.value());
+      log_warning("the output limit falls to {} tokens, the most that this model writes",
+                  quirks.output_cap.value());
     encoder_ = nullptr;
     opening_ = client_.opening_for(client_.format_for(quirks),
                                    {opening_->system_prompt, opening_->tools->given()});

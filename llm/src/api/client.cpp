@@ -6,10 +6,9 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
-
-#include "process/environment.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

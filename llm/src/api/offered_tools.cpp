@@ -4,10 +4,10 @@
 #include <array>
 
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
+#include "log/log.hpp"
 #include "text/json_text.hpp"
 #include "text/portable_name.hpp"
 
@@ -109,7 +109,7 @@ bool rename_members(json::value& node, const Names& names) {
 void warn_of_surplus(std::span<const ToolSpec> left_out, std::size_t max_tools) {
   std::vector<std::string_view> names;
   for (const ToolSpec& tool : left_out) names.push_back(tool.name);
-  spdlog::warn(
+  log_warning(
       "the model's server takes at most {} tools, so {} are left out; deny those that you do not "
       "need. Left out: {}",
       max_tools, names.size(), preview(fmt::to_string(fmt::join(names, ", ")), 1000));

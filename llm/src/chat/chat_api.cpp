@@ -2,12 +2,13 @@
 #include <cctype>
 #include <utility>
 
+#include <tenter/io/strings.hpp>
+
 #include "api/api.hpp"
 #include "api/encoding.hpp"
 #include "chat/chat_decoder.hpp"
 #include "stream/decoding.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

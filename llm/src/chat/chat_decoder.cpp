@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <array>
 
+#include <tenter/io/strings.hpp>
+
 #include "providers/stop_reasons.hpp"
 #include "retry/api_error.hpp"
 #include "stream/decoding.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

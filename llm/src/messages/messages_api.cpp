@@ -1,11 +1,12 @@
 #include <utility>
 
+#include <tenter/io/strings.hpp>
+
 #include "api/api.hpp"
 #include "api/encoding.hpp"
 #include "messages/messages_decoder.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

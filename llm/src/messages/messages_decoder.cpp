@@ -1,9 +1,10 @@
 #include "messages/messages_decoder.hpp"
 
+#include <tenter/io/strings.hpp>
+
 #include "retry/api_error.hpp"
 #include "stream/decoding.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "text/slices.hpp"
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

@@ -1,8 +1,9 @@
+#include <tenter/io/strings.hpp>
+
 #include "api/api.hpp"
 #include "api/encoding.hpp"
 #include "responses/responses_decoder.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <utility>
 
+#include <tenter/io/strings.hpp>
+
 #include "retry/api_error.hpp"
 #include "stream/decoding.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

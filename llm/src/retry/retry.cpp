@@ -5,8 +5,8 @@
 
 #include <fmt/format.h>
 
-#include "async/cancellation.hpp"
-#include "text/time_text.hpp"
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/time_text.hpp>
 
 namespace tenter {
 namespace {

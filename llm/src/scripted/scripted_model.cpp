@@ -16,7 +16,7 @@ class Recital final : public Conversation {
       : replies_{replies}, step_{static_cast<std::size_t>(first_step)} {}
 
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
-    // Like a real model, it gives the other sessions their turn.
+    // Like a real model, it lets the other sessions run.
     co_await asio::post(co_await asio::this_coro::executor, asio::use_awaitable);
     step_ += std::ranges::count(history.subspan(seen_), Role::assistant, &Message::role);
     seen_ = history.size();

@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/random.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "posix/random.hpp"
 #include "retry/api_error.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

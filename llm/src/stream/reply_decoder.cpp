@@ -1,9 +1,8 @@
 #include "stream/reply_decoder.hpp"
 
-#include <spdlog/spdlog.h>
-
 #include <tenter/io/text.hpp>
 
+#include "log/log.hpp"
 #include "providers/stop_reasons.hpp"
 #include "stream/decoding.hpp"
 
@@ -40,8 +39,8 @@ void ReplyDecoder::read_stop_reason(std::string_view reason) {
 Reply ReplyDecoder::take_reply() {
   if (reply_.stop == StopReason::end && !unknown_stop_.empty()) {
     if (reply_.message.calls.empty()) throw_unknown_stop(unknown_stop_);
-    spdlog::warn("the model's server ended a reply with calls for the unknown reason \"{}\"",
-                 printable_line(unknown_stop_));
+    log_warning("the model's server ended a reply with calls for the unknown reason \"{}\"",
+                printable_line(unknown_stop_));
   }
   if (reply_.stop == StopReason::end && !reply_.message.calls.empty())
     reply_.stop = StopReason::tool_calls;

@@ -3,12 +3,12 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "retry/api_error.hpp"
 #include "retry/retry.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -27,7 +27,7 @@ class Link final : public SessionLink {
 
  private:
   json::object values_;
-  Semaphore writing_{1};
+  Semaphore writing_{1, Semaphore::HookClock::pauses};
   std::filesystem::path file_;
   std::size_t written_ = 0;
 };

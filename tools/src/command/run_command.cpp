@@ -2,15 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/process.hpp>
+#include <tenter/io/strings.hpp>
+#include <tenter/io/time_text.hpp>
+
 #include "core/calls.hpp"
-#include "process/output_capture.hpp"
-#include "process/process.hpp"
 #include "sandbox/confinement.hpp"
 #include "shell/analysis.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter {
 namespace {

@@ -1,19 +1,19 @@
-#include <boost/asio/recycling_allocator.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/tools/invocation.hpp>
 
-#include "async/blocking.hpp"
-#include "async/cancellation.hpp"
+#include "async/frame_cache.hpp"
 #include "async/uncancellable.hpp"
 #include "core/invocation_data.hpp"
 #include "core/redaction_marker.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
-#include "process/environment.hpp"
 #include "text/exception_text.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 
@@ -23,7 +23,7 @@ using Data = detail::InvocationData;
 using detail::ToolDefinition;
 
 Invocation make_invocation(Data data) {
-  return Invocation{std::allocate_shared<Data>(asio::recycling_allocator<Data>{}, std::move(data))};
+  return Invocation{std::allocate_shared<Data>(FrameAllocator<Data>{}, std::move(data))};
 }
 
 /// Completes a valid call. What is wrong with it after all makes it invalid.

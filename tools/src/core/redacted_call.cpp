@@ -1,6 +1,7 @@
 #include "core/redacted_call.hpp"
 
-#include "async/blocking.hpp"
+#include <tenter/io/blocking.hpp>
+
 #include "core/invocation_data.hpp"
 
 namespace tenter {

@@ -6,13 +6,13 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "core/calls.hpp"
 #include "core/oversight.hpp"
 #include "files/file_access.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -12,7 +12,7 @@
 
 #include <fmt/format.h>
 
-#include "posix/random.hpp"
+#include <tenter/io/random.hpp>
 
 namespace tenter {
 namespace {

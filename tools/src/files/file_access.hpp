@@ -6,9 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include <tenter/io/files.hpp>
 #include <tenter/tools/workspace.hpp>
-
-#include "posix/descriptor.hpp"
 
 // These block, and throw exceptions worded for the model. They follow no symlink, so they reach
 // the very file that the guards judged even if the tree has changed since.

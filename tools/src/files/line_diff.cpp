@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <span>
 
-#include "text/slices.hpp"
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

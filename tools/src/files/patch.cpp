@@ -8,7 +8,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "text/slices.hpp"
+#include <tenter/io/strings.hpp>
+
 #include "text/utf8.hpp"
 
 namespace tenter {

@@ -6,8 +6,9 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/files.hpp>
+
 #include "files/file_access.hpp"
-#include "posix/file_time.hpp"
 #include "text/digest.hpp"
 
 namespace tenter {

@@ -3,11 +3,10 @@
 #include <algorithm>
 #include <set>
 
-#include <spdlog/spdlog.h>
-
 #include <tenter/io/text.hpp>
 
 #include "core/tool_definition.hpp"
+#include "log/log.hpp"
 #include "mcp/input_schema.hpp"
 #include "mcp/names.hpp"
 #include "text/digest.hpp"
@@ -87,8 +86,8 @@ Task<Listing> list_tools(Link& link, Deadline deadline) {
 
 Catalogue make_catalogue(const json::array& tools, const CatalogueOptions& options) {
   const auto leave_out = [&](std::string_view tool, std::string_view reason) {
-    spdlog::warn("the tool \"{}\" of the MCP server {} is left out: {}",
-                 printable_line(preview(tool)), printable_line(options.server), reason);
+    log_warning("the tool \"{}\" of the MCP server {} is left out: {}",
+                printable_line(preview(tool)), printable_line(options.server), reason);
   };
   std::vector<const json::object*> entries;
   std::vector<std::string> listed_names;

@@ -2,14 +2,15 @@
 #include "mcp/client.hpp"
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
-#include "async/blocking.hpp"
-#include "async/cancellation.hpp"
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/time_text.hpp>
+
 #include "core/redaction_marker.hpp"
+#include "log/log.hpp"
 #include "mcp/names.hpp"
 #include "text/exception_text.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter::detail {
 namespace {
@@ -107,8 +108,8 @@ void McpClient::note_failure(std::string error) {
   error = preview(with_markers_for(options_.secrets, std::move(error)), 1000);
   if (error.empty()) error = "it gave an error with no message";
   if (error != error_ && !is_closed_) {
-    spdlog::warn("the MCP server {} failed{}: {}", printable_line(spec.name),
-                 catalogue_ ? "" : ", so its tools are missing", printable_line(error));
+    log_warning("the MCP server {} failed{}: {}", printable_line(spec.name),
+                catalogue_ ? "" : ", so its tools are missing", printable_line(error));
   }
   error_ = std::move(error);
   next_look_ = deadline_after(retry_pause);

@@ -1,16 +1,16 @@
 // Takes one call to a server, and its result back.
 #include <fmt/format.h>
 
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/scope_exit.hpp"
 #include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
 #include "mcp/result_text.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter::detail {
 namespace {

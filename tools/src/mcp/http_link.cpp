@@ -3,15 +3,15 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "core/redaction_marker.hpp"
 #include "http/sse.hpp"
 #include "mcp/link.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::mcp {
 namespace {

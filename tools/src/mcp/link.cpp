@@ -1,8 +1,8 @@
 #include "mcp/link.hpp"
 
-#include <spdlog/spdlog.h>
+#include <tenter/io/cancellation.hpp>
 
-#include "async/cancellation.hpp"
+#include "log/log.hpp"
 
 namespace tenter::mcp {
 namespace {
@@ -71,7 +71,7 @@ Task<> Link::keep_listening(std::shared_ptr<Link> self) {
       co_await self->await_notifications(listening_time);
     }
   } catch (const std::exception& error) {
-    spdlog::debug("an MCP server's tools will be polled: {}", error.what());
+    log_debug("an MCP server's tools will be polled: {}", error.what());
   }
   self->is_listening_ = false;
 }

@@ -1,12 +1,12 @@
 #include <algorithm>
 
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/tools/mcp.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/task_group.hpp"
 #include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -4,8 +4,9 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "text/portable_name.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::mcp {
 namespace {

@@ -6,11 +6,11 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::mcp {
 namespace {

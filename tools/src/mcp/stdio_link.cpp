@@ -1,15 +1,16 @@
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
-#include "async/blocking.hpp"
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/json_line.hpp>
+#include <tenter/io/output_capture.hpp>
+
 #include "core/redaction_marker.hpp"
+#include "log/log.hpp"
 #include "mcp/link.hpp"
-#include "process/environment.hpp"
 #include "process/input_feed.hpp"
-#include "process/output_capture.hpp"
 #include "sandbox/confinement.hpp"
 #include "text/exception_text.hpp"
-#include "text/json_line.hpp"
 #include "text/line_splitter.hpp"
 #include "text/slices.hpp"
 
@@ -100,9 +101,9 @@ class StdioLink final : public Link {
     }
     ++junk_lines_;
     if (trimmed(line).empty() || std::exchange(has_warned_, true)) return;
-    spdlog::warn("the MCP server {} prints what is not MCP on stdout, which is ignored: {}",
-                 printable_line(name_),
-                 printable_line(preview(with_markers_for(secrets_, std::string{line}), 200)));
+    log_warning("the MCP server {} prints what is not MCP on stdout, which is ignored: {}",
+                printable_line(name_),
+                printable_line(preview(with_markers_for(secrets_, std::string{line}), 200)));
   }
 
   void send(std::string message) override { input_.write(as_one_line(std::move(message)) + '\n'); }

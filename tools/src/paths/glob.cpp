@@ -9,9 +9,8 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
-
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

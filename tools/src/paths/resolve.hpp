@@ -4,10 +4,6 @@
 
 namespace tenter {
 
-/// `Workspace::resolve`, for a `root` that is known to be a workspace's. A `~` is only a name.
-ResolvedPath resolve_path(const std::filesystem::path& root, std::string_view path,
-                          bool fenced = false);
-
 /// With the home folder in place of a leading `~` or `$HOME`.
 std::string with_home_expanded(std::string_view path);
 

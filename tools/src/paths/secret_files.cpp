@@ -4,7 +4,8 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+
 #include "shell/paths.hpp"
 
 namespace tenter {

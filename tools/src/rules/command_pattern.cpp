@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <tenter/io/strings.hpp>
+
 #include "shell/arguments.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -2,9 +2,10 @@
 
 #include <algorithm>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
+
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 

@@ -6,12 +6,12 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "core/oversight.hpp"
 #include "core/standard_names.hpp"
 #include "text/portable_name.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

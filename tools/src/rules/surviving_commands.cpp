@@ -3,8 +3,9 @@
 #include <map>
 #include <span>
 
+#include <tenter/io/strings.hpp>
+
 #include "core/invocation_data.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

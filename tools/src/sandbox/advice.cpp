@@ -2,12 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "core/oversight.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/sandbox_state.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -1,9 +1,8 @@
 #pragma once
 
+#include <tenter/io/process.hpp>
 #include <tenter/tools/invocation.hpp>
 #include <tenter/tools/sandbox.hpp>
-
-#include "process/process.hpp"
 
 namespace tenter {
 

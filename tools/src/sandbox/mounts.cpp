@@ -4,9 +4,10 @@
 #include <fstream>
 #include <map>
 
+#include <tenter/io/environment.hpp>
+
 #include "paths/control_files.hpp"
 #include "paths/secret_files.hpp"
-#include "process/environment.hpp"
 #include "sandbox/repository.hpp"
 #include "sandbox/search_path.hpp"
 

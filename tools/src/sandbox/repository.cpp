@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include <tenter/io/environment.hpp>
+
 #include "paths/control_files.hpp"
-#include "process/environment.hpp"
 #include "shell/arguments.hpp"
 #include "shell/paths.hpp"
 #include "shell/programs/read_only.hpp"

@@ -1,14 +1,15 @@
 #include <fcntl.h>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
 #include "core/calls.hpp"
 #include "core/oversight.hpp"
-#include "process/environment.hpp"
+#include "log/log.hpp"
 #include "process/spawn.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
@@ -16,7 +17,6 @@
 #include "sandbox/sandbox_state.hpp"
 #include "sandbox/search_path.hpp"
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
@@ -136,7 +136,7 @@ const std::string& SandboxState::obstacle() {
     }
     works_ = obstacle_.empty();
     if (works_ || options.mode == SandboxMode::on) return;
-    spdlog::warn(
+    log_warning(
         "commands run without a sandbox, because bubblewrap cannot run here ({}). Install it and "
         "allow user namespaces, or set sandbox.mode to \"off\".",
         obstacle_);

@@ -5,9 +5,10 @@
 #include <algorithm>
 #include <deque>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
+
 #include "shell/paths.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -1,14 +1,16 @@
 #include "sandbox/temp_folders.hpp"
 
+#include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <vector>
 
 #include <fmt/format.h>
 
-#include "posix/folders.hpp"
-#include "posix/random.hpp"
+#include <tenter/io/files.hpp>
+#include <tenter/io/random.hpp>
 
 namespace tenter {
 namespace {

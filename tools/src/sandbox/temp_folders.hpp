@@ -5,7 +5,7 @@
 #include <memory>
 #include <mutex>
 
-#include "posix/descriptor.hpp"
+#include <tenter/io/files.hpp>
 
 namespace tenter {
 

@@ -4,11 +4,11 @@
 
 #include <fmt/format.h>
 
-#include "async/blocking.hpp"
-#include "process/environment.hpp"
-#include "process/output_capture.hpp"
-#include "process/process.hpp"
-#include "text/slices.hpp"
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/process.hpp>
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {

@@ -5,10 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include <tenter/io/process.hpp>
 #include <tenter/io/task.hpp>
 #include <tenter/tools/workspace.hpp>
-
-#include "process/process.hpp"
 
 namespace tenter {
 

@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "core/oversight.hpp"
@@ -12,7 +13,6 @@
 #include "search/ripgrep.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
-#include "text/slices.hpp"
 
 namespace tenter {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "text/slices.hpp"
+#include <tenter/io/strings.hpp>
 
 namespace tenter::shell {
 

@@ -3,8 +3,9 @@
 #include <climits>
 #include <utility>
 
+#include <tenter/io/strings.hpp>
+
 #include "paths/resolve.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::shell {
 

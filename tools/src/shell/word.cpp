@@ -6,7 +6,7 @@
 #include <cctype>
 #include <charconv>
 
-#include "text/slices.hpp"
+#include <tenter/io/strings.hpp>
 
 namespace tenter::shell {
 namespace {

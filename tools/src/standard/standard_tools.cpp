@@ -1,8 +1,8 @@
 #include <boost/json/parse.hpp>
 
+#include <tenter/io/blocking.hpp>
 #include <tenter/tools/standard_tools.hpp>
 
-#include "async/blocking.hpp"
 #include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <optional>
 #include <type_traits>
@@ -9,9 +8,7 @@
 #include <boost/asio/awaitable.hpp>
 #include <boost/asio/this_coro.hpp>
 
-static_assert(BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE == 8,
-              "Tenter sets Asio's layout. Link the CMake target tenter::tenter, or compile every "
-              "file that uses Asio with -DBOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8.");
+#include <tenter/io/clock.hpp>
 
 namespace tenter {
 
@@ -22,12 +19,18 @@ namespace asio = boost::asio;
 template <class T = void>
 using Task = asio::awaitable<T>;
 
-using Duration = std::chrono::steady_clock::duration;
-
 /// Waits without blocking the loop. Throws `boost::system::system_error` when cancelled.
 Task<> sleep_for(Duration duration);
 
 namespace detail {
+
+/// `BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE` changes Asio's layout. A program that sets it
+/// otherwise than Tenter's build did fails to link here, and does not corrupt memory later.
+template <int Size>
+void asio_recycling_allocator_cache_size_must_match_tenters_build();
+[[gnu::used]] inline constexpr auto* asio_layout_check =
+    &asio_recycling_allocator_cache_size_must_match_tenters_build<
+        BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE>;
 
 using RunOnThread = Task<> (*)(std::function<void()> job);
 Task<> run_on_user_thread(std::function<void()> job);
@@ -48,6 +51,7 @@ Task<Result> run_on(RunOnThread run, Work work) {
 /// Runs blocking `work` on another thread, and gives its result or rethrows its exception on the
 /// loop. It is awaited even after a cancellation, so it may refer to the caller's locals, and the
 /// loop's destructor waits for it. Tenter's own work has other threads, so `work` cannot starve it.
+/// Throws `std::system_error`, without running `work`, if there is no thread and none can start.
 template <class Work>
 Task<std::invoke_result_t<Work&>> off_loop(Work work) {
   return detail::run_on(detail::run_on_user_thread, std::move(work));

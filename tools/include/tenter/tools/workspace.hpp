@@ -2,25 +2,10 @@
 
 #include <filesystem>
 #include <string_view>
-#include <vector>
+
+#include <tenter/io/path.hpp>
 
 namespace tenter {
-
-/// Where a path that a model wrote really leads. All of its paths are absolute.
-struct ResolvedPath {
-  /// The workspace that it was resolved in.
-  std::filesystem::path root;
-  /// Free of `.`, `..` and symlinks. It need not exist.
-  std::filesystem::path real;
-  /// The other names that it went by on the way: one for each symlink followed.
-  std::vector<std::filesystem::path> aliases;
-  /// See `Workspace::fenced`.
-  bool fenced = false;
-
-  /// `real` as seen from `root`.
-  [[nodiscard]] std::filesystem::path relative() const { return real.lexically_relative(root); }
-  [[nodiscard]] bool inside_workspace() const { return *relative().begin() != ".."; }
-};
 
 /// The folder that an agent works in. It is a plain value and holds no descriptor.
 class Workspace {

@@ -2,7 +2,8 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+
 #include "shell/arguments.hpp"
 #include "shell/paths.hpp"
 

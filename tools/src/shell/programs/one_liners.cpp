@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <map>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+
 #include "shell/limits.hpp"
 
 namespace tenter::shell {

@@ -1,4 +1,5 @@
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+
 #include "shell/arguments.hpp"
 #include "shell/paths.hpp"
 #include "shell/programs/behaviour.hpp"

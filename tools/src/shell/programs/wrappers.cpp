@@ -1,11 +1,12 @@
 #include <algorithm>
 #include <array>
 
-#include "process/environment.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/io/strings.hpp>
+
 #include "shell/arguments.hpp"
 #include "shell/paths.hpp"
 #include "shell/programs/behaviour.hpp"
-#include "text/slices.hpp"
 
 namespace tenter::shell {
 namespace {

@@ -1,4 +1,4 @@
-#include "process/witness.hpp"
+#include "process/exit_stamp.hpp"
 
 #include <sys/stat.h>
 
@@ -8,7 +8,7 @@
 
 namespace tenter {
 
-Witness::Witness(const Descriptor& file) : file_{file} {
+ExitStamp::ExitStamp(const Descriptor& file) : file_{file} {
   constexpr std::array<timespec, 2> never{};
   ::futimens(file.get(), never.data());
   Pipe line = make_pipe();
@@ -18,7 +18,7 @@ Witness::Witness(const Descriptor& file) : file_{file} {
   lifeline_ = std::move(line.writer);
 }
 
-Witness::~Witness() {
+ExitStamp::~ExitStamp() {
   ::futimens(file_.get(), nullptr);
   ::kill(pid_, SIGKILL);
   reap(pid_);

@@ -1,9 +1,11 @@
-#include "posix/descriptor.hpp"
-
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
 #include <system_error>
+
+#include <tenter/io/files.hpp>
 
 namespace tenter {
 
@@ -43,6 +45,20 @@ void Descriptor::write_all(std::string_view& bytes) const {
       throw_errno("cannot write");
     }
   }
+}
+
+void create_private_folders(const std::filesystem::path& folder) {
+  if (is_directory(folder)) return;
+  create_private_folders(folder.parent_path());
+  if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw_errno(folder.string());
+}
+
+Descriptor open_private_file(const std::filesystem::path& file, int flags) {
+  create_private_folders(file.parent_path());
+  Descriptor opened{
+      ::open(file.c_str(), O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC | flags, 0600)};
+  if (!opened) throw_errno(file.string());
+  return opened;
 }
 
 }  // namespace tenter

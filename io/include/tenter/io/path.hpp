@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string_view>
+#include <vector>
+
+namespace tenter {
+
+/// Where a path that a model wrote really leads. All of its paths are absolute.
+struct ResolvedPath {
+  /// The workspace that it was resolved in.
+  std::filesystem::path root;
+  /// Free of `.`, `..` and symlinks. It need not exist.
+  std::filesystem::path real;
+  /// The other names that it went by on the way: one for each symlink followed.
+  std::vector<std::filesystem::path> aliases;
+  /// See `Workspace::fenced`.
+  bool fenced = false;
+
+  /// `real` as seen from `root`.
+  [[nodiscard]] std::filesystem::path relative() const { return real.lexically_relative(root); }
+  [[nodiscard]] bool inside_workspace() const { return *relative().begin() != ".."; }
+};
+
+/// Follows `path` from `root`, which must be free of symlinks, as the kernel would. A `~` is only a
+/// name. Blocks. Throws `std::invalid_argument` for what cannot be a path, and for a loop.
+ResolvedPath resolve_path(const std::filesystem::path& root, std::string_view path,
+                          bool fenced = false);
+
+}  // namespace tenter
