@@ -8,7 +8,7 @@ function(tenter_install_licences component package)
     COMPONENT ${component})
 endfunction()
 
-set(layers io llm tools hooks runtime)
+set(layers io llm shell tools hooks runtime)
 list(TRANSFORM layers PREPEND tenter_ OUTPUT_VARIABLE libraries)
 list(TRANSFORM layers APPEND /include/ OUTPUT_VARIABLE headers)
 set_target_properties(tenter_runtime PROPERTIES EXPORT_NAME tenter)

@@ -1,4 +1,5 @@
-foreach(example audit_hook package_json_guard awaiting_hook thousand_sessions session_host)
+foreach(example audit_hook package_json_guard awaiting_hook thousand_sessions session_host
+    policy_cache tenant_rate_limit batched_audit)
   tenter_program(example-${example} ${example}.cpp)
 endforeach()
 

@@ -1,46 +1,28 @@
-tenter_layer(hooks USES tools io SOURCES
-  builtin/audit_log.cpp
-  builtin/auto_format.cpp
-  builtin/key_formats.cpp
-  builtin/line_appender.cpp
-  builtin/protect_paths.cpp
-  builtin/redact_secrets.cpp
-  builtin/risk_guard.cpp
+tenter_layer(hooks USES tools shell io SOURCES
   chain/after_chain.cpp
   chain/before_chain.cpp
   chain/runner.cpp
   chain/session_chain.cpp
   core/context.cpp
   core/hook.cpp
-  core/hook_manager.cpp
   core/latency_histogram.cpp
   core/matcher.cpp
+  core/running_hook.cpp
   external/command_transport.cpp
   external/default_name.cpp
   external/external_hooks.cpp
   external/handler.cpp
+  external/hook_environment.cpp
   external/hook_program.cpp
-  external/hook_site.cpp
   external/http_transport.cpp
   external/reply.cpp
   external/translation.cpp
   external/worker_process.cpp
   external/worker_transport.cpp
-  protection/file_keeper.cpp
-  protection/git_changes.cpp
-  protection/kept_file.cpp
-  protection/protection.cpp
-  risk/database_rules.cpp
-  risk/download_rules.cpp
-  risk/file_rules.cpp
-  risk/git_rules.cpp
-  risk/infrastructure_rules.cpp
-  risk/nested_repositories.cpp
-  risk/process_rules.cpp
-  risk/publishing_rules.cpp
-  risk/scene.cpp
-  risk/secret_rules.cpp
-  risk/sql.cpp
-  risk/test_databases.cpp)
+  manager/hook_manager.cpp
+  testing/test_session.cpp)
 
 target_link_libraries(tenter_hooks PRIVATE PkgConfig::TenterRe2)
+
+add_subdirectory(builtin)
+target_sources(tenter_hooks PRIVATE $<TARGET_OBJECTS:tenter_builtin_hooks>)

@@ -12,7 +12,7 @@ add_executable(tenter-tests
   support/served.cpp
   support/support.cpp
   support/test_server.cpp)
-foreach(layer IN ITEMS io llm tools hooks runtime app)
+foreach(layer IN ITEMS io llm shell tools hooks runtime app)
   add_subdirectory(${layer})
 endforeach()
 tenter_configure(tenter-tests)
@@ -21,7 +21,7 @@ target_compile_options(tenter-tests PRIVATE -O0)
 target_precompile_headers(tenter-tests PRIVATE support/third_party.hpp)
 target_include_directories(tenter-tests PRIVATE .
   ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src
-  ${PROJECT_SOURCE_DIR}/runtime/src)
+  ${PROJECT_SOURCE_DIR}/hooks/src ${PROJECT_SOURCE_DIR}/runtime/src)
 target_compile_definitions(tenter-tests PRIVATE
   TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
   TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
@@ -47,6 +47,12 @@ add_test(NAME "an editor works with tenter acp"
 set_tests_properties("an editor works with tenter acp" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
+add_test(NAME "no two folders include each other"
+  COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/include_cycles.mjs ${PROJECT_SOURCE_DIR})
+add_test(NAME "the built-in hooks see only public headers"
+  COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/public_only.mjs ${PROJECT_SOURCE_DIR} hooks/builtin
+    "$<TARGET_PROPERTY:tenter_builtin_hooks,INCLUDE_DIRECTORIES>")
+
 tenter_program(tenter-mcp-conformance interop/conformance_client.cpp)
 
 if(TENTER_BUILD_EXAMPLES)
@@ -60,6 +66,9 @@ if(TENTER_BUILD_EXAMPLES)
   test_example(awaiting_hook "test: runs.*deploy: Policy.*docs: The call did not run")
   test_example(thousand_sessions "1000 sessions completed.* 1000 audit records")
   test_example(session_host "approval_requested.*on-call.*run_finished.*Written")
+  test_example(policy_cache "102 sessions asked, and the service got 2 requests.*make deploy: Policy.*outage: asks a person")
+  test_example(tenant_rate_limit "acme: 3 of 5 calls ran.*globex: 2 of 2 calls ran.*a minute later: 3 of 5")
+  test_example(batched_audit "batch of 10.*batch of 10.*draining.*batch of 5.*25 records arrived")
   add_test(NAME "the demo fixes its project"
     COMMAND ${PROJECT_SOURCE_DIR}/examples/demo/run.sh $<TARGET_FILE_DIR:tenter>)
 endif()

@@ -1,12 +1,16 @@
-tenter_layer(tools USES io SOURCES
+tenter_layer(tools USES shell io SOURCES
   command/run_command.cpp
+  core/guard.cpp
   core/invocation.cpp
-  core/oversight.cpp
+  core/key_formats.cpp
   core/redacted_call.cpp
   core/redaction_marker.cpp
   core/schema.cpp
+  core/seen_files.cpp
+  core/session_values.cpp
   core/standard_names.cpp
   core/tool.cpp
+  core/tool_parts.cpp
   external/call_form.cpp
   external/result_form.cpp
   files/change_tracking.cpp
@@ -17,7 +21,6 @@ tenter_layer(tools USES io SOURCES
   files/proposed_diff.cpp
   files/read_file.cpp
   files/replacement.cpp
-  files/seen_files.cpp
   files/write_file.cpp
   mcp/catalogue.cpp
   mcp/client.cpp
@@ -33,47 +36,19 @@ tenter_layer(tools USES io SOURCES
   mcp/stdio_link.cpp
   paths/control_files.cpp
   paths/glob.cpp
-  paths/secret_files.cpp
   paths/workspace.cpp
-  rules/command_pattern.cpp
   rules/path_pattern.cpp
   rules/permission_rule.cpp
   rules/surviving_commands.cpp
   sandbox/advice.cpp
   sandbox/mounts.cpp
-  sandbox/repository.cpp
   sandbox/sandbox.cpp
   sandbox/search_path.cpp
   sandbox/temp_folders.cpp
   search/ripgrep.cpp
   search/search_tools.cpp
-  shell/analysis.cpp
-  shell/arguments.cpp
-  shell/builtins.cpp
-  shell/expansion.cpp
-  shell/paths.cpp
-  shell/prepared_text.cpp
-  shell/programs/behaviour.cpp
-  shell/programs/code_tokens.cpp
-  shell/programs/consoles.cpp
-  shell/programs/file_uses.cpp
-  shell/programs/find.cpp
-  shell/programs/git.cpp
-  shell/programs/interpreters.cpp
-  shell/programs/one_liners.cpp
-  shell/programs/outputs.cpp
-  shell/programs/read_only.cpp
-  shell/programs/transfers.cpp
-  shell/programs/wrappers.cpp
-  shell/scope.cpp
-  shell/simple_commands.cpp
-  shell/syntax.cpp
-  shell/walker.cpp
-  shell/word.cpp
-  shell/word_builder.cpp
   standard/standard_tools.cpp)
 
-find_path(VALIJSON_INCLUDE_DIR valijson/validator.hpp REQUIRED)
-target_include_directories(tenter_tools SYSTEM PRIVATE ${VALIJSON_INCLUDE_DIR})
+target_include_directories(tenter_tools SYSTEM PRIVATE ${valijson_include})
 target_compile_definitions(tenter_tools PRIVATE VALIJSON_USE_EXCEPTIONS=1)
-target_link_libraries(tenter_tools PRIVATE PkgConfig::TenterRe2 tenter_bash_grammar)
+target_link_libraries(tenter_tools PRIVATE PkgConfig::TenterRe2)

@@ -63,7 +63,7 @@ std::vector<HookCase> hook_cases(const CaseSetup& setup) {
        Effect::times_out},
       {"risk_guard", risk_guard_hook(), command},
       {"protect_paths", protect_paths_hook({{"package.json"}}), write},
-      {"auto_format", auto_format_hook({{"*.txt", {"true"}}}), write},
+      {"auto_format", auto_format_hook({{"*.txt", {"true"}}}, {.sandbox = Sandbox::none()}), write},
       {"redact_secrets", redact_secrets_hook()},
       {"audit_log, memory", audit_log_hook(std::make_shared<AuditLog>())},
       {"audit_log, file", audit_log_hook(setup.folder / "audit.jsonl")},

@@ -68,7 +68,7 @@ Task<> time_snapshot(const Workspace& workspace, const Snapshots& snapshots, int
     if (event.type == EventType::text_delta) took = Milliseconds{Clock::now() - start}.count();
   });
   AgentState state{"Edit.", {.workspace = workspace}};
-  co_await run_agent(state, model, standard_tools(workspace),
+  co_await run_agent(state, model, standard_tools(workspace, {.sandbox = Sandbox::none()}),
                      {.emitter = &events, .snapshots = &snapshots});
   const AuditTrail trail = co_await state.journal().audit(state.session_id());
   require(trail.calls.at(0).changed == std::vector<std::string>{"d7/f7.txt"},

@@ -11,6 +11,7 @@
 #include <boost/json/parse.hpp>
 
 #include <tenter/tenter.hpp>
+#include <tenter/tools/glob.hpp>
 
 #include "chat/chat_decoder.hpp"
 #include "external/reply.hpp"
@@ -21,7 +22,6 @@
 #include "journal/record_codec.hpp"
 #include "mcp/result_text.hpp"
 #include "messages/messages_decoder.hpp"
-#include "paths/glob.hpp"
 #include "responses/responses_decoder.hpp"
 #include "rpc/json_rpc.hpp"
 #include "rules/permission_rule.hpp"

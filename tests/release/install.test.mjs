@@ -27,7 +27,7 @@ async function buildAndRun(folder, getTenter, flags = '') {
   const commands = JSON.parse(readFileSync(`${folder}/build/compile_commands.json`));
   const commandOf = (name) => commands.find(({ file }) => file === `${folder}/${name}`).command;
   assert.match(commandOf('plain.cpp'), /^\S+ +-o /);
-  assert.match(commandOf('main.cpp'), /BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8/);
+  assert.doesNotMatch(commandOf('main.cpp'), /BOOST_ASIO/);
   assert.doesNotMatch(commandOf('main.cpp'), / -[WO]|\/src |\/internal /);
   assert.deepEqual(commands.filter(({ file }) => /\/(tests|bench|examples|app)\//.test(file)), []);
 }

@@ -66,6 +66,8 @@ test('the manual\'s fragments of C++ compile', async () => {
   assert(fragments.length > 10);
   write(`${scratch}/fragments.cpp`, `#include <boost/json/parse.hpp>
     #include <tenter/tenter.hpp>
+    #include <tenter/testing/test_loop.hpp>
+    #include <tenter/testing/test_session.hpp>
     using namespace tenter;
     using namespace std::chrono_literals;
     struct Service {
@@ -75,7 +77,7 @@ test('the manual\'s fragments of C++ compile', async () => {
     Task<> fragments(AgentState& state, Model& model, ToolSet tools, HookManager hooks, Workspace workspace,
         PermissionGuard guard, EventEmitter events, RunOptions options, RunResult result, std::string id,
         std::filesystem::path state_folder, Service* calendar, Service* tracker) {\n${fragments.join('')}}`);
-  await bash(`clang++-19 -std=c++20 -DBOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8 -I ${prefix}/include -Werror -fsyntax-only fragments.cpp`);
+  await bash(`clang++-19 -std=c++20 -I ${prefix}/include -Werror -fsyntax-only fragments.cpp`);
 });
 
 test('the manual\'s links lead somewhere', () => {

@@ -13,7 +13,7 @@ struct CheckRig {
   CheckRig() {
     folder.write("app/.git/HEAD", "");
     folder.write("home/.profile", "");
-    tools = standard_tools(Workspace{root});
+    tools = standard_tools(Workspace{root}, {.sandbox = Sandbox::none()});
   }
 
   CheckedCall check(const std::string& tool, json::object args) {

@@ -140,7 +140,7 @@ struct ToolRig {
   }
 
   Scratch workspace;
-  ToolSet tools = standard_tools(Workspace{workspace.root()});
+  ToolSet tools = standard_tools(Workspace{workspace.root()}, {.sandbox = Sandbox::none()});
   Loop loop;
 };
 

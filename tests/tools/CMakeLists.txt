@@ -7,5 +7,4 @@ target_sources(tenter-tests PRIVATE
   overwrite_test.cpp
   sandbox_test.cpp
   search_test.cpp
-  shell_test.cpp
   tool_test.cpp)

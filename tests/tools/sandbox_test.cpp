@@ -318,4 +318,24 @@ TEST_CASE("CMake and pytest and npm work in the sandbox", "[.interop]") {
              has("sandbox.network"));
 }
 
+TEST_CASE("commands and formatters are confined unless told otherwise") {
+  if (!sandbox_works()) return;
+  Rig rig;
+  const Scratch outside;
+  const std::string escape = "touch " + (outside / "made").string();
+  const bool confined = GENERATE(true, false);
+  const Workspace workspace{rig.workspace.root()};
+  const std::vector<Formatter> formatters{{"a", {"sh", "-c", escape + "-too"}}};
+  rig.tools = confined ? standard_tools(workspace)
+                       : standard_tools(workspace, {.sandbox = Sandbox::none()});
+  rig.hooks.register_hook(confined ? auto_format_hook(formatters)
+                                   : auto_format_hook(formatters, {.sandbox = Sandbox::none()}));
+  rig.model.calls("run_command", {{"command", escape}})
+      .calls("write_file", {{"path", "a"}, {"content", ""}})
+      .says("Done.");
+  rig.run();
+  CHECK(outside.contains("made") != confined);
+  CHECK(outside.contains("made-too") != confined);
+}
+
 }  // namespace tenter::test

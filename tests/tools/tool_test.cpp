@@ -1,4 +1,5 @@
-#include "paths/glob.hpp"
+#include <tenter/tools/glob.hpp>
+
 #include "support/support.hpp"
 
 namespace tenter::test {

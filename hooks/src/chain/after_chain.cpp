@@ -16,8 +16,8 @@ class AfterChain {
   using Result = std::string;
   static constexpr bool survives_cancellation = true;
 
-  AfterChain(const detail::HookRoster& roster, Context context)
-      : ahead_{roster.hooks_of(Timing::after_tool)}, context_{std::move(context)} {}
+  AfterChain(const detail::HookRegistry& registry, Context context)
+      : ahead_{registry.hooks_of(Timing::after_tool)}, context_{std::move(context)} {}
 
   RegisteredHook* next() {
     while (!ahead_.empty()) {
@@ -29,6 +29,7 @@ class AfterChain {
   }
 
   [[nodiscard]] const Context& context() const { return context_; }
+  void refresh(Context& copy) const { copy.result_ = context_.result_; }
 
   std::string_view accept(const RegisteredHook& /*hook*/, const Amendment& amendment) {
     std::string_view verdict = "keep";
@@ -50,7 +51,8 @@ class AfterChain {
     return verdict;
   }
 
-  void block(const RegisteredHook& hook) {
+  void apply(const RegisteredHook& hook, OnFailure mode) {
+    if (mode != OnFailure::block) return;
     replace_text(
         fmt::format("[The result is withheld, because the hook \"{}\" that checks it "
                     "failed. The call's outcome was: {}.]",
@@ -84,15 +86,16 @@ class AfterChain {
     const CallResult& old = *context_.result_;
     context_ = Context{context_,
                        {old.outcome, to_utf8(std::move(text)), old.decided_by, old.ran,
-                        old.duration, std::string{added}}};
+                        old.duration, std::string{added}, old.decider, old.details}};
   }
 
   std::span<RegisteredHook* const> ahead_;
   Context context_;
 };
 
-Task<std::string> run_after_chain(Roster roster, AfterToolContext context, HookObserver observer) {
-  return HookRunner::run<AfterChain>(std::move(roster), std::move(observer), std::move(context));
+Task<std::string> run_after_chain(Registry registry, AfterToolContext context,
+                                  HookObserver observer) {
+  return HookRunner::run<AfterChain>(std::move(registry), std::move(observer), std::move(context));
 }
 
 }  // namespace tenter

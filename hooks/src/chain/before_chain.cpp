@@ -25,6 +25,8 @@ std::string_view name_of(Action action) {
   return "skip";
 }
 
+}  // namespace
+
 /// Every hook once, in order; then, after a rewrite, the guards that came before it once more.
 class BeforeChain {
  public:
@@ -33,18 +35,18 @@ class BeforeChain {
   using Result = Decision;
   static constexpr bool survives_cancellation = false;
 
-  BeforeChain(const detail::HookRoster& roster, Timing timing, Invocation call)
-      : hooks_{roster.hooks_of(timing)}, context_{std::move(call)} {}
+  BeforeChain(const detail::HookRegistry& registry, Timing timing, Invocation call)
+      : hooks_{registry.hooks_of(timing)}, context_{std::move(call)} {}
 
   /// For arguments that a person has approved, which no hook may change.
-  BeforeChain(const detail::HookRoster& roster, Invocation approved)
-      : BeforeChain{roster, Timing::before_tool, std::move(approved)} {
+  BeforeChain(const detail::HookRegistry& registry, Invocation approved)
+      : BeforeChain{registry, Timing::before_tool, std::move(approved)} {
     is_approved_ = true;
   }
 
   /// Goes straight to the second pass, for all guards, on top of a decision to rewrite.
-  BeforeChain(const detail::HookRoster& roster, Decision decided)
-      : BeforeChain{roster, Timing::before_tool, decided.rewritten.value()} {
+  BeforeChain(const detail::HookRegistry& registry, Decision decided)
+      : BeforeChain{registry, Timing::before_tool, decided.rewritten.value()} {
     position_ = before_last_rewrite_ = hooks_.size();
     decision_ = std::move(decided);
     only_objections_ = true;
@@ -58,12 +60,16 @@ class BeforeChain {
       RegisteredHook* hook = hooks_[rechecking_ ? position_ - hooks_.size() : position_];
       ++position_;
       if (rechecking_ && !hook->options().guard) continue;
+      context_.is_repeat_ = rechecking_ || is_approved_;
       if (hook->definition->selects(context_)) return hook;
     }
     return nullptr;
   }
 
   [[nodiscard]] const Context& context() const { return context_; }
+  /// A rewrite ends the runner, so the call itself is still the same.
+  void refresh(Context& copy) const { copy.is_repeat_ = context_.is_repeat_; }
+  std::vector<HookFailure>& failures() { return decision_.failures; }
 
   std::string_view accept(RegisteredHook& hook, const Verdict& verdict) {
     const bool says_nothing =
@@ -71,11 +77,16 @@ class BeforeChain {
     return says_nothing ? name_of(Action::proceed) : weigh(hook, verdict);
   }
 
-  void block(const RegisteredHook& hook) {
-    decide(Action::skip, hook.name(),
-           fmt::format("The call did not run, because the hook \"{}\" that checks it failed. Try "
-                       "another way, or tell the user.",
-                       hook.name()));
+  void apply(const RegisteredHook& hook, OnFailure mode) {
+    if (mode == OnFailure::block) {
+      decide(Action::skip, hook.name(),
+             fmt::format("The call did not run, because the hook \"{}\" that checks it failed. Try "
+                         "another way, or tell the user.",
+                         hook.name()));
+    } else if (mode == OnFailure::ask && decision_.action < Action::ask) {
+      decide(Action::ask, hook.name(),
+             fmt::format("The hook \"{}\" that checks this call failed.", hook.name()));
+    }
   }
 
   [[nodiscard]] bool has_rewrite() const { return rewrite_.has_value(); }
@@ -128,6 +139,7 @@ class BeforeChain {
     if (action == Action::skip) ++hook.skips;
     if (action > decision_.action) decide(action, hook.name(), verdict.text());
     decision_.substituted = verdict.substitutes();
+    decision_.temporary = verdict.is_temporary();
     if (verdict.substitutes()) return "substitute";
     return rewrite_ && action == Action::proceed ? "rewrite" : name_of(action);
   }
@@ -150,22 +162,20 @@ class BeforeChain {
   bool is_approved_ = false;
 };
 
-}  // namespace
-
-Task<Decision> run_before_chain(Roster roster, Invocation call, HookObserver observer) {
-  return HookRunner::run<BeforeChain>(std::move(roster), std::move(observer), Timing::before_tool,
+Task<Decision> run_before_chain(Registry registry, Invocation call, HookObserver observer) {
+  return HookRunner::run<BeforeChain>(std::move(registry), std::move(observer), Timing::before_tool,
                                       std::move(call));
 }
 
-Task<Decision> run_approved_chain(Roster roster, Invocation call, HookObserver observer) {
-  return HookRunner::run<BeforeChain>(std::move(roster), std::move(observer), std::move(call));
+Task<Decision> run_approved_chain(Registry registry, Invocation call, HookObserver observer) {
+  return HookRunner::run<BeforeChain>(std::move(registry), std::move(observer), std::move(call));
 }
 
-Task<Decision> run_permission_chain(Roster roster, Invocation call, HookObserver observer) {
+Task<Decision> run_permission_chain(Registry registry, Invocation call, HookObserver observer) {
   Decision decision =
-      co_await HookRunner::run<BeforeChain>(roster, observer, Timing::permission_request, call);
+      co_await HookRunner::run<BeforeChain>(registry, observer, Timing::permission_request, call);
   if (!decision.rewritten || decision.skipped()) co_return decision;
-  co_return co_await HookRunner::run<BeforeChain>(roster, observer, std::move(decision));
+  co_return co_await HookRunner::run<BeforeChain>(registry, observer, std::move(decision));
 }
 
 }  // namespace tenter

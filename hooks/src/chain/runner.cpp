@@ -3,7 +3,7 @@
 #include <tenter/io/time_text.hpp>
 
 #include "async/frame_cache.hpp"
-#include "core/session_label.hpp"
+#include "core/running_hook.hpp"
 #include "log/log.hpp"
 
 namespace tenter {
@@ -13,18 +13,18 @@ using namespace std::chrono_literals;
 
 /// A timer that is later than this shows that the loop is busy.
 constexpr Duration usual_lag = 10ms;
-/// About how many turns of the loop an answer that has arrived needs to reach the runner.
-constexpr int turns_for_an_answer = 16;
+/// About how many passes of the loop an answer that has arrived needs to reach the runner.
+constexpr int passes_for_an_answer = 16;
 
 }  // namespace
 
-HookRunner::Lease::Lease(const Roster& roster, const HookObserver& observer, bool hurried)
-    : runner_{std::allocate_shared<HookRunner>(FrameAllocator<HookRunner>{}, roster, observer,
+HookRunner::Lease::Lease(const Registry& registry, const HookObserver& observer, bool hurried)
+    : runner_{std::allocate_shared<HookRunner>(FrameAllocator<HookRunner>{}, registry, observer,
                                                hurried)} {}
 
-HookRunner::HookRunner(Roster roster, const HookObserver& observer, bool hurried)
-    : StallWatch{roster->options.stall_threshold},
-      roster_{std::move(roster)},
+HookRunner::HookRunner(Registry registry, const HookObserver& observer, bool hurried)
+    : StallWatch{registry->options.stall_threshold},
+      registry_{std::move(registry)},
       observer_{&observer},
       hurried_{hurried} {}
 
@@ -32,12 +32,13 @@ HookRunner::~HookRunner() {
   if (!straggling_) return;
   checkpoint(Clock::now());
   --hook_->stragglers;
-  roster_->straggler_ended->notify_all();
+  registry_->work_ended->notify_all();
 }
 
-Task<std::shared_ptr<void>> HookRunner::await_turn(RegisteredHook& hook,
-                                                   std::shared_ptr<SessionLink> session) {
+Task<std::shared_ptr<void>> HookRunner::await_admission(RegisteredHook& hook,
+                                                        std::shared_ptr<SessionLink> session) {
   begin(hook);
+  awaits_admission_ = true;
   const Deadline own_deadline = deadline_;
   if (!hurried_) deadline_ = never;
   while (is_backed_up(hook) && !abandoned()) {
@@ -47,7 +48,7 @@ Task<std::shared_ptr<void>> HookRunner::await_turn(RegisteredHook& hook,
                       "when it is cancelled",
                       hook.stragglers)};
     }
-    co_await roster_->straggler_ended->wait(own_deadline);
+    co_await registry_->work_ended->wait(own_deadline);
   }
   std::shared_ptr<void> permit;
   if (hook.definition->scope.starts_process && session && session->hook_gate)
@@ -58,11 +59,12 @@ Task<std::shared_ptr<void>> HookRunner::await_turn(RegisteredHook& hook,
 
 void HookRunner::begin(RegisteredHook& hook) {
   if (std::exchange(hook_, &hook) != &hook) {
-    slow_at_ = deadline_after(roster_->options.slow_threshold, started_);
+    slow_at_ = deadline_after(registry_->options.slow_threshold, started_);
     had_grace_ = false;
   }
+  awaits_admission_ = false;
   Duration timeout = hook.options().timeout;
-  if (hurried_) timeout = std::min(timeout, roster_->options.cancelled_timeout);
+  if (hurried_) timeout = std::min(timeout, registry_->options.cancelled_timeout);
   deadline_ = deadline_after(timeout, started_);
   if (std::min(deadline_, slow_at_) < alarm_) changed_.notify_one();
 }
@@ -81,46 +83,53 @@ bool HookRunner::stop_clock() {
     forget_queues();
   }
   took_ = now - std::exchange(started_, now);
-  hook_->latency.record(took_);
+  ++hook_->calls;
+  if (!std::exchange(hook_->has_detached, false)) hook_->latency.record(took_);
   const Duration held = checkpoint(now);
   return took_ > hook_->options().timeout && took_ - held < hook_->options().timeout;
 }
 
-std::string HookRunner::miss_deadline() {
-  ++hook_->timeouts;
+std::string HookRunner::missed_deadline() const {
   return fmt::format("it missed its deadline of {}", duration_text(hook_->options().timeout));
 }
 
 void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks) {
   if (!*observer_) return;
-  HookReport turn{hook_->name(), hook_->definition->timing, verdict, took_};
+  HookReport told{hook_->name(), hook_->definition->timing, verdict, took_};
   detail::Remarks shown;
   if (remarks) {
-    turn.notice = shown.notice = roster_->censored(remarks->notice);
-    if (remarks->halt) turn.halt = shown.halt.emplace(roster_->censored(*remarks->halt));
-    if (turn.halt) turn.verdict = "halt";
+    told.notice = shown.notice = registry_->redacted(remarks->notice);
+    if (remarks->halt) told.halt = shown.halt.emplace(registry_->redacted(*remarks->halt));
+    if (told.halt) told.verdict = "halt";
   }
-  tell_observer(turn);
+  tell_observer(told);
+  restart_clock();
 }
 
-void HookRunner::tell_observer(const HookReport& turn) const {
+void HookRunner::tell_observer(const HookReport& report) const {
   try {
-    if (*observer_) (*observer_)(turn);
+    if (*observer_) (*observer_)(report);
   } catch (...) {
     log_error("a hook observer threw: {}", printable_line(current_exception_text()));
   }
 }
 
-void HookRunner::report_failure(std::string_view raw_error, bool timed_out,
-                                const SessionLink* session) {
-  const std::string error =
-      raw_error.empty() ? "an exception with no message" : roster_->censored(raw_error);
-  ++hook_->failures;
-  const Timing timing = hook_->definition->timing;
-  tell_observer({hook_->name(), timing, "failed", took_, error, {}, {}, timed_out});
-  log_warning("hook {} ({}) failed{}: {}", printable_line(hook_->name()), to_string(timing),
-              in_hosted_session(session), printable_line(preview(error, 1000)));
-  // Logging and listeners can be slow, and that is not the next hook's doing.
+HookFailure HookRunner::report_failure(std::string_view error, bool timed_out,
+                                       const SessionLink* session) {
+  HookFailure failure = RunningHook{registry_, hook_}.record_failure(error, timed_out, session);
+  tell_observer({hook_->name(),
+                 hook_->definition->timing,
+                 "failed",
+                 took_,
+                 failure.error,
+                 {},
+                 {},
+                 timed_out});
+  restart_clock();
+  return failure;
+}
+
+void HookRunner::restart_clock() {
   started_ = Clock::now();
   excuse(started_);
 }
@@ -137,7 +146,7 @@ Task<> HookRunner::wait(bool survives_cancellation, const SessionLink* session) 
     if (is_cancelled(caller)) {
       if (!survives_cancellation) break;
       hurried_ = true;
-      deadline_ = std::min(deadline_, deadline_after(roster_->options.cancelled_timeout));
+      deadline_ = std::min(deadline_, deadline_after(registry_->options.cancelled_timeout));
     }
     alarm_ = std::min(deadline_, slow_at_);
     co_await changed_.wait(alarm_);
@@ -158,28 +167,22 @@ bool HookRunner::is_overdue() {
   // The answer may be here, behind the other work of a busy loop.
   const Duration lag = now - deadline_;
   if (lag < usual_lag || std::exchange(had_grace_, true)) return true;
-  deadline_ = deadline_after(std::min(turns_for_an_answer * lag, hook_->options().timeout), now);
+  deadline_ =
+      deadline_after(std::min<Duration>(passes_for_an_answer * lag, hook_->options().timeout), now);
   return false;
 }
 
 Task<> HookRunner::report_slow_hook(const SessionLink& session) {
   const Timing timing = hook_->definition->timing;
   if (!session.on_slow_hook || timing > Timing::permission_request) co_return;
-  const Duration waited = roster_->options.slow_threshold;
+  const Duration waited = registry_->options.slow_threshold;
   const std::string notice =
       fmt::format("This hook has kept a call waiting for {}.", duration_text(waited));
   const HookReport report{hook_->name(), timing, "proceed", waited, {}, notice};
   co_await session.on_slow_hook(report);
 }
 
-void HookRunner::abandon(const SessionLink* session) {
-  stop_clock();
-  // Short of its own deadline, only a cancellation can have ended the wait.
-  if (took_ < hook_->options().timeout) {
-    report("cancelled");
-  } else {
-    report_failure(miss_deadline(), true, session);
-  }
+void HookRunner::leave_as_straggler() {
   observer_ = nullptr;
   straggling_ = true;
   ++hook_->stragglers;
@@ -191,7 +194,7 @@ void HookRunner::on_stall(Duration held) {
   log_warning(
       "hook {} blocked the thread for {}, and every session with it; move its slow work "
       "into off_loop",
-      printable_line(hook_->name()), duration_text(held));
+      printable_line(hook_->label), duration_text(held));
 }
 
 }  // namespace tenter

@@ -7,21 +7,23 @@
 #include "async/stall_watch.hpp"
 #include "core/calls.hpp"
 #include "core/context_data.hpp"
-#include "core/roster.hpp"
+#include "core/registry.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
 
 /// The rules of one timing: which hook is next, and what its answer or its failure means.
 template <class T>
-concept HookChain = requires(T chain, RegisteredHook& hook, typename T::Answer answer) {
-  { chain.next() } -> std::same_as<RegisteredHook*>;
-  { chain.context() } -> std::same_as<const typename T::Context&>;
-  { chain.accept(hook, answer) } -> std::same_as<std::string_view>;  // names the verdict
-  chain.block(hook);                                                 // for a failure that blocks
-  { chain.take_result(false) } -> std::same_as<typename T::Result>;  // unless cancelled
-  { T::survives_cancellation } -> std::convertible_to<bool>;
-};
+concept HookChain =
+    requires(T chain, RegisteredHook& hook, typename T::Answer answer, typename T::Context copy) {
+      { chain.next() } -> std::same_as<RegisteredHook*>;
+      { chain.context() } -> std::same_as<const typename T::Context&>;
+      chain.refresh(copy);  // of its context, for the next hook
+      { chain.accept(hook, answer) } -> std::same_as<std::string_view>;  // names the verdict
+      chain.apply(hook, OnFailure::block);  // after a failure, or a cancellation
+      { chain.take_result(false) } -> std::same_as<typename T::Result>;  // unless cancelled
+      { T::survives_cancellation } -> std::convertible_to<bool>;
+    };
 
 /// Runs a chain's hooks on a coroutine of their own, which the caller can walk away from.
 ///
@@ -30,29 +32,28 @@ concept HookChain = requires(T chain, RegisteredHook& hook, typename T::Answer a
 /// An abandoned runner owns all that its hook refers to, and never touches the chain again.
 class HookRunner final : private StallWatch {
  public:
-  HookRunner(Roster roster, const HookObserver& observer, bool hurried);
+  HookRunner(Registry registry, const HookObserver& observer, bool hurried);
   ~HookRunner() override;
 
   /// Makes a chain of `start`, and gives its result when it has no next hook, or on a cancellation
   /// that it does not survive. It shields itself, since every frame adds to a short chain's cost.
   template <HookChain Chain, class... Start>
-  static Task<typename Chain::Result> run(Roster roster, HookObserver observer, Start... start) {
+  static Task<typename Chain::Result> run(Registry registry, HookObserver observer,
+                                          Start... start) {
     const auto caller = co_await asio::this_coro::cancellation_state;
     const bool caller_throws = co_await asio::this_coro::throw_if_cancelled();
     co_await asio::this_coro::throw_if_cancelled(false);
-    Chain chain{*roster, std::move(start)...};
+    Chain chain{*registry, std::move(start)...};
     while (Chain::survives_cancellation || !is_cancelled(caller)) {
       RegisteredHook* first = chain.next();
       if (!first) break;
-      const Lease runner{roster, observer, is_cancelled(caller)};
+      const Lease runner{registry, observer, is_cancelled(caller)};
       runner->launch_watched(co_await asio::this_coro::executor, runner->signal_.slot(),
                              call_hooks(runner.share(), chain, first), runner->started_);
       if (runner->hook_)
         co_await runner->wait(Chain::survives_cancellation, session_of(chain.context()).get());
       if (runner->hook_) {
-        // A hook that blocks on failure also does so when cut short.
-        if (runner->hook_->blocks_on_failure()) chain.block(*runner->hook_);
-        runner->abandon(session_of(chain.context()).get());
+        runner->abandon(chain, is_cancelled(caller));
       } else if constexpr (requires { chain.apply_rewrite(); }) {
         if (chain.has_rewrite()) co_await chain.apply_rewrite();
       }
@@ -65,7 +66,7 @@ class HookRunner final : private StallWatch {
   /// The caller's hold on a runner. However the caller leaves, the runner learns of it.
   class Lease {
    public:
-    Lease(const Roster& roster, const HookObserver& observer, bool hurried);
+    Lease(const Registry& registry, const HookObserver& observer, bool hurried);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
     ~Lease() { runner_->observer_ = nullptr; }
@@ -78,10 +79,10 @@ class HookRunner final : private StallWatch {
   };
 
   /// Asio's usual cancellation filter, which also tells when a hook has replaced it.
-  struct Tripwire {
+  struct CancellationFilter {
     bool* is_in_place;
 
-    ~Tripwire() { *is_in_place = false; }
+    ~CancellationFilter() { *is_in_place = false; }
     asio::cancellation_type operator()(asio::cancellation_type type) const {
       return type & asio::cancellation_type::terminal;
     }
@@ -93,17 +94,17 @@ class HookRunner final : private StallWatch {
     using Handler = HookHandler<typename Chain::Context, typename Chain::Answer>;
     typename Chain::Context context = chain.context();
     while (true) {
-      context = chain.context();
       typename Chain::Answer answer;
       std::optional<std::string> error;
       bool must_block = false;
       try {
         std::shared_ptr<void> permit;
         if (hook->definition->scope.starts_process || runner->is_backed_up(*hook)) {
-          permit = co_await runner->await_turn(*hook, session_of(context));
+          permit = co_await runner->await_admission(*hook, session_of(context));
           if (runner->abandoned()) co_return;
         }
         runner->begin(*hook);
+        runner->introduce(context);
         const auto& handler = std::get<Handler>(hook->definition->handler);
         if (handler.plain_) {
           answer = handler.plain_(context);
@@ -121,9 +122,11 @@ class HookRunner final : private StallWatch {
       if (runner->abandoned()) co_return;
       runner->conclude(chain, answer, error, must_block);
       if (hook = chain.next(); !hook) break;
+      chain.refresh(context);
       // A hook that made itself deaf to cancellation must not pass that on.
       if (!runner->has_own_state_) {
-        co_await asio::this_coro::reset_cancellation_state(Tripwire{&runner->has_own_state_});
+        co_await asio::this_coro::reset_cancellation_state(
+            CancellationFilter{&runner->has_own_state_});
         runner->has_own_state_ = true;
       }
       co_await asio::this_coro::throw_if_cancelled(true);
@@ -135,33 +138,63 @@ class HookRunner final : private StallWatch {
   void conclude(Chain& chain, const Chain::Answer& answer, std::optional<std::string>& error,
                 bool must_block) {
     const bool timed_out = stop_clock() && !error;
-    if (timed_out) error = miss_deadline();
+    if (timed_out) error = missed_deadline();
     if (!error) return report(chain.accept(*hook_, answer), remarks_of(answer));
-    if (must_block || hook_->blocks_on_failure()) chain.block(*hook_);
-    report_failure(*error, timed_out, session_of(chain.context()).get());
+    chain.apply(*hook_, must_block ? OnFailure::block : hook_->options().on_failure);
+    fail(chain, *error, timed_out);
+  }
+
+  template <HookChain Chain>
+  void fail(Chain& chain, std::string_view error, bool timed_out) {
+    HookFailure failure = report_failure(error, timed_out, session_of(chain.context()).get());
+    if constexpr (requires { chain.failures(); }) chain.failures().push_back(std::move(failure));
+  }
+
+  /// Leaves the hook behind, because it is overdue or the caller is `cancelled`.
+  template <HookChain Chain>
+  void abandon(Chain& chain, bool cancelled) {
+    // A hook that blocks on failure also does so when cut short.
+    chain.apply(*hook_, hook_->options().on_failure);
+    stop_clock();
+    // A cancellation is never the hook's fault, unless the hook still had all of its time.
+    const bool had_its_time =
+        Chain::survives_cancellation && !awaits_admission_ && took_ >= hook_->options().timeout;
+    if (cancelled && !had_its_time) {
+      report("cancelled");
+    } else {
+      fail(chain, missed_deadline(), true);
+    }
+    leave_as_straggler();
+  }
+
+  void introduce(HookContext& context) const {
+    context.deadline_ = deadline_;
+    context.hook_ = hook_;
+    if (context.registry_.expired()) context.registry_ = registry_;
   }
 
   [[nodiscard]] bool abandoned() const { return observer_ == nullptr; }
 
   [[nodiscard]] bool is_backed_up(const RegisteredHook& hook) const {
-    return hook.stragglers > 0 && hook.stragglers >= roster_->options.max_stragglers;
+    return hook.stragglers > 0 && hook.stragglers >= registry_->options.max_stragglers;
   }
 
   /// Waits for the hook's stragglers, and for leave to start its process. That is outside its
   /// deadline, or one tenant's load could make a guard lapse for another. Throws if no straggler
   /// ends.
-  Task<std::shared_ptr<void>> await_turn(RegisteredHook& hook,
-                                         std::shared_ptr<SessionLink> session);
+  Task<std::shared_ptr<void>> await_admission(RegisteredHook& hook,
+                                              std::shared_ptr<SessionLink> session);
   void begin(RegisteredHook& hook);
   /// Takes the time in Tenter's queues off the hook's, and gives it.
   Duration discount_queues(Clock::time_point now);
   /// Returns whether the hook held the thread across its deadline, when no timer could fire.
   bool stop_clock();
-  /// Counts a timeout, and words it.
-  std::string miss_deadline();
+  [[nodiscard]] std::string missed_deadline() const;
   void report(std::string_view verdict, const detail::Remarks* remarks = nullptr);
-  void report_failure(std::string_view raw_error, bool timed_out, const SessionLink* session);
-  void tell_observer(const HookReport& turn) const;
+  HookFailure report_failure(std::string_view error, bool timed_out, const SessionLink* session);
+  void tell_observer(const HookReport& report) const;
+  /// Logging and listeners can be slow, and that is not the next hook's doing.
+  void restart_clock();
   void finish();
 
   /// Until the runner finishes, its hook is overdue, or the caller gives up. `session` may be null.
@@ -169,13 +202,13 @@ class HookRunner final : private StallWatch {
   /// Moves the deadline for what was not the hook's doing.
   bool is_overdue();
   Task<> report_slow_hook(const SessionLink& session);
-  void abandon(const SessionLink* session);
+  void leave_as_straggler();
 
   void on_stall(Duration held) override;
 
-  Roster roster_;
+  Registry registry_;
   const HookObserver* observer_;
-  /// Ahead of `signal_`, which holds the tripwire.
+  /// Ahead of `signal_`, which holds the filter.
   bool has_own_state_ = false;
   asio::cancellation_signal signal_;
   Condition changed_;
@@ -189,6 +222,7 @@ class HookRunner final : private StallWatch {
   Deadline slow_at_ = never;
   bool hurried_;
   bool had_grace_ = false;
+  bool awaits_admission_ = false;
   bool straggling_ = false;
   /// When the waiting caller will next look, unless woken.
   Deadline alarm_ = Deadline::min();

@@ -53,6 +53,14 @@ const std::string& AfterToolContext::decided_by() const {
   return result_->decided_by;
 }
 
+Decider AfterToolContext::decider() const {
+  return result_->decider;
+}
+
+const ResultDetails& AfterToolContext::details() const {
+  return result_->details;
+}
+
 Duration AfterToolContext::duration() const {
   return result_->duration;
 }
@@ -83,6 +91,31 @@ std::string_view SessionContext::session_id() const {
 
 int SessionContext::step() const {
   return data_->step;
+}
+
+const Invocation* SessionContext::call() const {
+  return data_->call ? &*data_->call : nullptr;
+}
+
+const std::string& SessionContext::approval_id() const {
+  return data_->approval_id;
+}
+
+const std::string& SessionContext::tenant() const {
+  return tenant_of(data_->session.get());
+}
+
+const std::map<std::string, std::string>& SessionContext::metadata() const {
+  return metadata_of(data_->session.get());
+}
+
+std::filesystem::path SessionContext::workspace() const {
+  const bool has_one = data_->session && !data_->session->workspace.empty();
+  return has_one ? data_->session->workspace : std::filesystem::current_path();
+}
+
+SessionValues SessionContext::session_values() const {
+  return SessionValues{data_->session};
 }
 
 }  // namespace tenter

@@ -42,6 +42,10 @@ Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handl
     if (options.timeout <= Duration::zero()) {
       throw std::invalid_argument{"its timeout must be positive; Duration::max() means none"};
     }
+    if (options.on_failure == OnFailure::ask && timing != Timing::before_tool &&
+        timing != Timing::permission_request)
+      throw std::invalid_argument{
+          "it runs when nobody can be asked; let a failure block or proceed"};
     Selector selector{options.matcher, options.condition, scope.folder};
     return Hook{std::make_shared<const HookDefinition>(
         HookDefinition{name, timing, std::move(selector), std::move(options), std::move(handler),

@@ -33,18 +33,17 @@ struct Selector {
   std::shared_ptr<const PermissionRule> condition;
 };
 
-/// What built-in and external hooks have beyond the public options.
+/// What external hooks have beyond the public options.
 struct HookScope {
   enum class Results { any, succeeded, failed };
 
   Results results = Results::any;
   /// Where an identical hook has run already.
   std::vector<Selector> except;
-  /// Takes secrets out of the errors and notices of all hooks in its manager, and out of arguments
-  /// that are shown.
-  std::function<std::string(std::string_view)> censor;
   /// It waits for its session's `hook_gate` first.
   bool starts_process = false;
+  /// No chain waits for its work.
+  bool is_async = false;
   /// Where the path in its condition starts. Empty: at the call's workspace.
   std::filesystem::path folder;
 };

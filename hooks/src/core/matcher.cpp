@@ -9,12 +9,20 @@
 #include <re2/re2.h>
 
 #include <tenter/io/strings.hpp>
+#include <tenter/shell/word.hpp>
+#include <tenter/tools/tool.hpp>
 
 #include "core/standard_names.hpp"
 #include "text/portable_name.hpp"
 
 namespace tenter {
 namespace {
+
+/// Claude Code's tools, whose hooks Tenter loads too; and MCP's, which appear during a run.
+constexpr std::string_view known_elsewhere =
+    "Agent|AskUserQuestion|Bash|BashOutput|Edit|EnterPlanMode|ExitPlanMode|Glob|Grep|KillBash|"
+    "KillShell|LS|LSP|MultiEdit|NotebookEdit|NotebookRead|PowerShell|Read|Skill|SlashCommand|Task*|"
+    "TodoRead|TodoWrite|ToolSearch|WebFetch|WebSearch|Write|mcp__*";
 
 bool is_list_of_names(std::string_view text) {
   return std::ranges::all_of(text, [](char c) {
@@ -65,6 +73,14 @@ Matcher::Matcher(std::string_view text) {
   }
   exception_ = compile(fmt::format("^(?:{})", text.substr(0, end).substr(lookahead.size())));
   expression_ = compile(fmt::format("^{}", rest));
+}
+
+bool Matcher::could_match_any(const ToolSet& tools) const {
+  const auto is_known = [](const std::string& name) {
+    return standard_kind(name) != ToolKind::other || shell::one_of(name, known_elsewhere);
+  };
+  return names_.empty() || std::ranges::any_of(names_, is_known) ||
+         std::ranges::any_of(tools.all(), [&](const Tool& tool) { return matches(tool.name()); });
 }
 
 bool Matcher::matches_either_name(std::string_view tool) const {

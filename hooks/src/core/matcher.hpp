@@ -11,6 +11,8 @@ class RE2;
 
 namespace tenter {
 
+class ToolSet;
+
 /// A compiled `HookOptions::matcher`.
 class Matcher {
  public:
@@ -20,6 +22,10 @@ class Matcher {
   [[nodiscard]] bool matches(std::string_view tool) const {
     return (names_.empty() && !expression_) || matches_either_name(tool);
   }
+
+  /// False only for a list of names that fits none of `tools`, and no tool that may come later or
+  /// that another agent has.
+  [[nodiscard]] bool could_match_any(const ToolSet& tools) const;
 
  private:
   [[nodiscard]] bool matches_either_name(std::string_view tool) const;

@@ -9,7 +9,6 @@
 
 namespace tenter {
 
-inline constexpr std::string_view utf8_bom = "\xEF\xBB\xBF";
 inline constexpr std::size_t max_character_bytes = 4;
 
 constexpr bool continues_character(char byte) {
@@ -39,10 +38,6 @@ constexpr std::string_view tail_of(std::string_view text, std::size_t bytes) {
     if (continues_character(text.front())) text.remove_prefix(1);
   }
   return text;
-}
-
-constexpr std::string_view without_bom(std::string_view text) {
-  return text.starts_with(utf8_bom) ? text.substr(utf8_bom.size()) : text;
 }
 
 /// Adds `paragraph`, unless it is empty, after a blank line.

@@ -7,6 +7,14 @@
 #include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/hooks/hook_manager.hpp>
+#include <tenter/io/condition.hpp>
+#include <tenter/io/deadline.hpp>
+#include <tenter/io/environment.hpp>
+#include <tenter/io/http.hpp>
+#include <tenter/io/log.hpp>
+#include <tenter/io/process.hpp>
+#include <tenter/io/semaphore.hpp>
+#include <tenter/io/single_flight.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>

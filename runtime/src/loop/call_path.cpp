@@ -204,6 +204,7 @@ class CallPath {
     ToolResult output = co_await execute_call(call_);
     CallResult result{output.is_error ? Outcome::error : Outcome::ok, std::move(output.text),
                       std::move(decided_by), true, Clock::now() - start};
+    result.details = std::move(output.details);
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
       result.text = "The call was cancelled while it ran, and may have done part of its work.";

@@ -1,3 +1,5 @@
+#include "command/run_command.hpp"
+
 #include <algorithm>
 
 #include <fmt/format.h>
@@ -6,11 +8,10 @@
 #include <tenter/io/process.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/io/time_text.hpp>
+#include <tenter/shell/analysis.hpp>
 
 #include "core/calls.hpp"
 #include "sandbox/confinement.hpp"
-#include "shell/analysis.hpp"
-#include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -62,11 +63,18 @@ Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
   }
   const ProcessResult result = co_await run_confined(options.sandbox, call, std::move(process));
 
-  std::string text = output.text("To see more, send the output to a file and search or read that.");
-  append_line(text, sandbox_advice(options.sandbox, call, text, !result.succeeded()));
-  if (result.succeeded())
-    co_return ToolResult::ok(text.empty() ? std::string{no_output_note} : std::move(text));
-  co_return ToolResult::error(headline(result, timeout) + (text.empty() ? "" : "\n") + text);
+  ToolResult answer{output.text("To see more, send the output to a file and search or read that."),
+                    !result.succeeded()};
+  answer.details.timed_out = result.ending == ProcessResult::Ending::timed_out;
+  answer.details.truncated = output.total() > max_kept_output;
+  if (result.ending == ProcessResult::Ending::exited) answer.details.exit_code = result.code;
+  add_note(answer, sandbox_advice(options.sandbox, call, answer.text, answer.is_error));
+  if (answer.is_error) {
+    answer.text.insert(0, headline(result, timeout) + (answer.text.empty() ? "" : "\n"));
+  } else if (answer.text.empty()) {
+    add_note(answer, no_output_note);
+  }
+  co_return answer;
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include <tenter/tools/guard.hpp>
 #include <tenter/tools/tool.hpp>
 
 #include "core/session_link.hpp"
@@ -33,6 +34,9 @@ const std::string& problem_with(const Invocation& call);
 /// Null for a call outside a session.
 const std::shared_ptr<SessionLink>& session_of(const Invocation& call);
 
+/// What guards have hidden from the call.
+std::span<const HiddenFiles> hidden_files_of(const Invocation& call);
+
 /// The most of a file that is kept in a `FileEdit`.
 inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;
 
@@ -48,10 +52,6 @@ json::object arguments_of(std::string_view text);
 /// The start of the variable that marks a session's processes, so that they can be found after a
 /// crash. The step's number follows.
 std::string process_marker(std::string_view session_id);
-
-/// The allow-listed environment, with the marker of the call's step.
-std::vector<std::string> environment_for(const Invocation& call,
-                                         std::span<const std::string> extra = {});
 
 /// The refusal for a call that declares a path outside its workspace.
 std::optional<std::string> leaves_workspace(const Invocation& call);

@@ -5,6 +5,7 @@
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/tools/invocation.hpp>
+#include <tenter/tools/sandbox.hpp>
 
 #include "async/frame_cache.hpp"
 #include "async/uncancellable.hpp"
@@ -36,14 +37,14 @@ Task<> inspect(const Invocation& call) {
     data.problem = fmt::format("{} failed: {}", call.tool(), current_exception_text());
     co_return;
   }
-  if (!call.effects().writes.empty() || !analysis_of(call).only_reads())
+  if (!call.effects().writes.empty() || !call.parsed_command().only_reads())
     data.problem = redaction_marker_problem(call.args());
 }
 
 Task<ToolResult> run_handler(const Invocation& call) {
   try {
-    for (const auto& custodian : Data::of(call).custodians)
-      co_await interruptible(custodian->before_tool());
+    for (const auto& wrapper : Data::of(call).wrappers)
+      co_await interruptible(wrapper->before_tool());
     const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
     co_return co_await interruptible(handler(call));
   } catch (...) {
@@ -52,10 +53,10 @@ Task<ToolResult> run_handler(const Invocation& call) {
   }
 }
 
-Task<ToolResult> run_in_custody(const Invocation& call) {
+Task<ToolResult> run_wrapped(const Invocation& call) {
   ToolResult result = co_await run_handler(call);
-  for (const auto& custodian : std::exchange(Data::of(call).custodians, {}))
-    append_line(result.text, co_await uncancellable(custodian->after_tool()));
+  for (const auto& wrapper : std::exchange(Data::of(call).wrappers, {}))
+    append_line(result.text, co_await uncancellable(wrapper->after_tool()));
   co_return result;
 }
 
@@ -89,7 +90,10 @@ std::string_view Invocation::string_arg(std::string_view name) const {
 }
 
 const Effects& Invocation::effects() const {
-  if (!data_->effects) data_->effects = assumed_effects(data_->name, data_->args);
+  if (!data_->effects) {
+    const auto& session = data_->origin.session;
+    data_->effects = assumed_effects(data_->name, data_->args, session ? session->workspace : "");
+  }
   return *data_->effects;
 }
 
@@ -104,6 +108,18 @@ const std::string& Invocation::call_id() const {
 
 int Invocation::step() const {
   return data_->origin.step;
+}
+
+const std::string& Invocation::tenant() const {
+  return tenant_of(data_->origin.session.get());
+}
+
+const std::map<std::string, std::string>& Invocation::metadata() const {
+  return metadata_of(data_->origin.session.get());
+}
+
+SessionValues Invocation::session_values() const {
+  return SessionValues{data_->origin.session};
 }
 
 Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
@@ -190,7 +206,7 @@ std::optional<std::string> leaves_workspace(const Invocation& call) {
 }
 
 Task<ToolResult> execute_call(const Invocation& call) {
-  return Data::of(call).custodians.empty() ? run_handler(call) : run_in_custody(call);
+  return Data::of(call).wrappers.empty() ? run_handler(call) : run_wrapped(call);
 }
 
 }  // namespace tenter

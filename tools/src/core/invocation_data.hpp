@@ -3,7 +3,6 @@
 #include <optional>
 
 #include "core/calls.hpp"
-#include "core/oversight.hpp"
 
 namespace tenter {
 
@@ -20,15 +19,15 @@ struct detail::InvocationData {
   mutable std::unique_ptr<const FileEdit> edit;
   /// Without a tool, this too.
   mutable std::shared_ptr<const shell::Analysis> analysis;
-  mutable std::vector<Veil> veils;
-  mutable std::vector<std::unique_ptr<Custodian>> custodians;
+  mutable std::vector<HiddenFiles> hidden_files;
+  mutable std::vector<std::unique_ptr<ToolWrapper>> wrappers;
   /// Set once the arguments have been searched for secrets; to null if they hold none.
   mutable std::optional<std::shared_ptr<const InvocationData>> redacted;
 
   static const InvocationData& of(const Invocation& call) { return *call.data_; }
 };
 
-/// Makes the analysis that `analysis_of` then gives. With `use_disk` it blocks.
+/// Makes the analysis that `parsed_command` then gives. With `use_disk` it blocks.
 void analyse_commands(const Invocation& call, bool use_disk);
 
 }  // namespace tenter

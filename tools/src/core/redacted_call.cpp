@@ -27,54 +27,56 @@ std::size_t text_bytes(const json::value& value) {
   return bytes;
 }
 
-json::object censored(const json::object& object, const Censor& censor);
+json::object without_secrets(const json::object& object, const Redactor& redactor);
 
 /// Some secrets are known only by the name before them, so `name` is searched with the value.
-json::value censored(std::string_view name, const json::value& value, const Censor& censor) {
-  if (value.is_object()) return censored(value.get_object(), censor);
+json::value without_secrets(std::string_view name, const json::value& value,
+                            const Redactor& redactor) {
+  if (value.is_object()) return without_secrets(value.get_object(), redactor);
   if (value.is_array()) {
     json::array items;
-    for (const json::value& item : value.get_array()) items.push_back(censored({}, item, censor));
+    for (const json::value& item : value.get_array())
+      items.push_back(without_secrets({}, item, redactor));
     return items;
   }
   if (!value.is_string()) return value;
   const std::string lead = std::string{name} + '=';
-  const std::string both = censor(lead + std::string{value.get_string()});
+  const std::string both = redactor(lead + std::string{value.get_string()});
   return json::string{both.starts_with(lead) ? both.substr(lead.size())
-                                             : censor(value.get_string())};
+                                             : redactor(value.get_string())};
 }
 
-json::object censored(const json::object& object, const Censor& censor) {
+json::object without_secrets(const json::object& object, const Redactor& redactor) {
   json::object shown;
   for (const auto& member : object) {
-    std::string name = censor(member.key());
+    std::string name = redactor(member.key());
     if (shown.contains(name)) name += std::to_string(shown.size());
-    shown.emplace(name, censored(name, member.value(), censor));
+    shown.emplace(name, without_secrets(name, member.value(), redactor));
   }
   return shown;
 }
 
 }  // namespace
 
-std::optional<json::object> redacted_arguments(const json::object& args, const Censor& censor) {
-  json::object shown = censored(args, censor);
+std::optional<json::object> redacted_arguments(const json::object& args, const Redactor& redactor) {
+  json::object shown = without_secrets(args, redactor);
   if (shown == args) return std::nullopt;
   return shown;
 }
 
-Task<> redact(Invocation call, Censor censor) {
+Task<> redact(Invocation call, Redactor redactor) {
   const Data& data = Data::of(call);
   if (data.redacted) co_return;
   const Effects& effects = call.effects();
   std::shared_ptr<Data> shown;
   const auto search = [&] {
-    auto args = redacted_arguments(data.args, censor);
+    auto args = redacted_arguments(data.args, redactor);
     if (!args) return;
     shown = std::make_shared<Data>(Data{
         .name = data.name, .args = std::move(*args), .origin = data.origin, .effects = effects});
-    for (std::string& command : shown->effects->commands) command = censor(command);
+    for (std::string& command : shown->effects->commands) command = redactor(command);
   };
-  if (text_bytes(data.args) <= max_bytes_censored_on_loop) {
+  if (text_bytes(data.args) <= max_bytes_redacted_on_loop) {
     search();
   } else {
     co_await blocking(search);

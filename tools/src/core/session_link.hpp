@@ -9,7 +9,7 @@
 #include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>
 
-#include "files/seen_files.hpp"
+#include "core/seen_files.hpp"
 
 namespace tenter {
 
@@ -54,5 +54,16 @@ class SessionLink {
   /// What a person has allowed for as long as the session is open.
   std::vector<std::shared_ptr<const PermissionRule>> granted_rules;
 };
+
+/// These take null for no session.
+inline const std::string& tenant_of(const SessionLink* session) {
+  static const std::string none;
+  return session ? session->tenant : none;
+}
+
+inline const std::map<std::string, std::string>& metadata_of(const SessionLink* session) {
+  static const std::map<std::string, std::string> none;
+  return session ? session->metadata : none;
+}
 
 }  // namespace tenter

@@ -60,14 +60,15 @@ std::string_view standard_spelling(std::string_view name) {
   return name;
 }
 
-Effects assumed_effects(std::string_view tool, const json::object& args) {
+Effects assumed_effects(std::string_view tool, const json::object& args,
+                        const std::filesystem::path& workspace) {
   const StandardName* standard = find_standard(tool);
   if (!standard) return {.unknown = true};
   if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};
 
-  const auto root = std::filesystem::current_path();
+  const auto root = workspace.empty() ? std::filesystem::current_path() : workspace;
   const ResolvedPath path{root, (root / string_in(args, "path")).lexically_normal()};
   return standard->access == Access::reads ? Effects{.reads = {path}} : Effects{.writes = {path}};
 }

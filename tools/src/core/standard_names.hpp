@@ -21,8 +21,9 @@ std::string_view standard_spelling(std::string_view name);
 /// `other` for a tool that is not standard.
 ToolKind standard_kind(std::string_view tool);
 
-/// What a standard tool of this name would do in the current directory. It follows no symlink,
-/// because it must not block.
-Effects assumed_effects(std::string_view tool, const json::object& args);
+/// What a standard tool of this name would do in `workspace`, or else the current directory. It
+/// follows no symlink, because it must not block.
+Effects assumed_effects(std::string_view tool, const json::object& args,
+                        const std::filesystem::path& workspace);
 
 }  // namespace tenter

@@ -8,11 +8,11 @@
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/files.hpp>
+#include <tenter/tools/guard.hpp>
 
 #include "core/calls.hpp"
-#include "core/oversight.hpp"
-#include "files/file_access.hpp"
-#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -31,7 +31,7 @@ SeenFiles* seen_files_of(const Invocation& call) {
 }
 
 bool may_change_unnamed_files(const Invocation& call) {
-  const shell::Analysis& analysis = analysis_of(call);
+  const shell::Analysis& analysis = call.parsed_command();
   const auto is_evident = [](const shell::Command& command) {
     return command.only_reads || shell::one_of(command.program, changes_only_operands);
   };
@@ -44,7 +44,7 @@ bool may_change_unnamed_files(const Invocation& call) {
 /// The paths in the workspace that the call's commands name, in the uses that `wanted` picks.
 std::set<std::string> named_by_commands(const Invocation& call, const auto& wanted) {
   std::set<std::string> paths;
-  for (const FileUse& use : analysis_of(call).files) {
+  for (const FileUse& use : call.parsed_command().files) {
     if (use.remote || !wanted(use)) continue;
     for (const ResolvedPath& path : use.found) {
       if (path.inside_workspace()) paths.insert(path.real);
@@ -54,7 +54,7 @@ std::set<std::string> named_by_commands(const Invocation& call, const auto& want
 }
 
 bool moves_files(const Invocation& call) {
-  return std::ranges::count(analysis_of(call).files, shell::Access::move, &FileUse::access) > 0;
+  return std::ranges::count(call.parsed_command().files, shell::Access::move, &FileUse::access) > 0;
 }
 
 bool lies_under_any(std::string_view path, const std::set<std::string>& folders) {
@@ -86,12 +86,12 @@ bool is_quoted_in(std::string_view result, const ResolvedPath& path) {
 void track_viewed_files(const Invocation& call, const SeenFiles& seen, std::string_view result) {
   const auto is_viewed = [&](const FileUse& use) {
     return use.access == shell::Access::read && use.command != shell::no_command &&
-           shell::one_of(analysis_of(call).commands[use.command].program, viewers);
+           shell::one_of(call.parsed_command().commands[use.command].program, viewers);
   };
   std::size_t count = 0;
   for (const std::string& name : named_by_commands(call, is_viewed)) {
     if (++count > max_named_files) return;
-    const ResolvedPath path{root_of(call), name};
+    const ResolvedPath path{call.workspace(), name};
     const TrackedRead read{call, path};
     if (!seen.find(name) || is_quoted_in(result, path)) read.shows_rest();
   }
@@ -152,7 +152,7 @@ bool was_created_by_session(const Invocation& call, const std::string& path) {
 bool may_change_seen_files(const Invocation& call) {
   const Effects& effects = call.effects();
   const SeenFiles* seen = seen_files_of(call);
-  return seen && (!effects.writes.empty() || !analysis_of(call).files.empty() ||
+  return seen && (!effects.writes.empty() || !call.parsed_command().files.empty() ||
                   (effects.may_write() && !seen->empty()));
 }
 

@@ -2,7 +2,7 @@
 
 #include <tenter/tools/invocation.hpp>
 
-#include "files/seen_files.hpp"
+#include "core/seen_files.hpp"
 
 // Tells a session's own changes to files from those of others, so that `write_file` never replaces
 // a change that the model has not seen. These do nothing for a call outside a session, and all but
@@ -30,9 +30,6 @@ void track_approval(const Invocation& call);
 
 /// Throws, with advice for the model, if someone else has changed the file since it was seen.
 void require_no_unseen_change(const Invocation& call, const ResolvedPath& path);
-
-/// Whether all that the file holds comes from the session's own calls.
-bool was_created_by_session(const Invocation& call, const std::string& path);
 
 bool may_change_seen_files(const Invocation& call);
 

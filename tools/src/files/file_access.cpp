@@ -1,5 +1,3 @@
-#include "files/file_access.hpp"
-
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,6 +11,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/random.hpp>
+#include <tenter/tools/files.hpp>
 
 namespace tenter {
 namespace {

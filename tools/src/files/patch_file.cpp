@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <tenter/tools/files.hpp>
+
 #include "core/calls.hpp"
 #include "core/redaction_marker.hpp"
-#include "files/file_access.hpp"
+#include "files/file_tools.hpp"
 #include "files/patch.hpp"
-#include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 #include "text/utf8.hpp"
 
@@ -18,7 +19,7 @@ bool mixes_encodings(std::string_view content, std::string_view new_text) {
          !is_utf8(content);
 }
 
-std::string patch_file(const Invocation& call) {
+ToolResult patch_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().writes.front();
   const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
                     flag_in(call.args(), "replace_all")};
@@ -41,7 +42,7 @@ std::string patch_file(const Invocation& call) {
     report += " The file is not UTF-8 but the new text is, so check the encoding with iconv.";
   }
   remember_edit(call, {std::move(content), std::move(patched.content)});
-  return report;
+  return ToolResult::ok(std::move(report));
 }
 
 }  // namespace

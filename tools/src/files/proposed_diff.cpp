@@ -4,9 +4,9 @@
 #include <fmt/ranges.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/tools/files.hpp>
 
 #include "core/calls.hpp"
-#include "files/file_access.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
 #include "files/replacement.hpp"

@@ -4,10 +4,10 @@
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/tools/files.hpp>
 
 #include "files/change_tracking.hpp"
-#include "files/file_access.hpp"
-#include "standard/builtin_tools.hpp"
+#include "files/file_tools.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 
@@ -69,7 +69,7 @@ Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
   }
 }
 
-std::string read_file(const Invocation& call) {
+ToolResult read_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().reads.front();
   const std::int64_t first =
       std::max<std::int64_t>(integer_in(call.args(), "offset").value_or(1), 1);
@@ -79,12 +79,12 @@ std::string read_file(const Invocation& call) {
   LineReader lines{open_tracked(path, read)};
   if (lines.is_binary() || lines.at_end()) read.shows_rest();
   if (lines.is_binary()) {
-    return fmt::format(
-        "[{} is a binary file of {} bytes. To see into it, use run_command with "
-        "file, od or iconv.]",
-        path.relative().string(), file_size(path.real));
+    return ToolResult::ok(
+        fmt::format("[{} is a binary file of {} bytes. To see into it, use run_command with "
+                    "file, od or iconv.]",
+                    path.relative().string(), file_size(path.real)));
   }
-  if (lines.at_end()) return std::string{empty_file_note};
+  if (lines.at_end()) return only_note("[The file is empty.]");
 
   std::int64_t number = 1;
   for (; number < first && !lines.at_end(); ++number) lines.next(0);
@@ -105,14 +105,17 @@ std::string read_file(const Invocation& call) {
           "\n[Line {} is cut here. To see more of it, use run_command with cut -b.]\n", number);
     }
   }
+  ToolResult result = ToolResult::ok(to_utf8(std::move(text)));
   if (full || !lines.at_end()) {
-    text += fmt::format("{}{} to {}. For more, use offset {}.]", partial_read_note, first,
-                        number - 1, number);
+    result.details.truncated = true;
+    result.details.note = fmt::format("\n[Shown: lines {} to {}. For more, use offset {}.]", first,
+                                      number - 1, number);
+    result.text += result.details.note;
     read.shows_part(first, number);
   } else {
     read.shows_rest(first);
   }
-  return to_utf8(std::move(text));
+  return result;
 }
 
 }  // namespace

@@ -2,11 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <tenter/tools/files.hpp>
+
 #include "core/calls.hpp"
 #include "files/change_tracking.hpp"
-#include "files/file_access.hpp"
+#include "files/file_tools.hpp"
 #include "files/replacement.hpp"
-#include "standard/builtin_tools.hpp"
 
 namespace tenter {
 namespace {
@@ -20,7 +21,7 @@ std::optional<std::string> content_before(const ResolvedPath& path) {
   }
 }
 
-std::string write_file(const Invocation& call) {
+ToolResult write_file(const Invocation& call) {
   if (call.string_arg("path").ends_with('/')) {
     throw std::runtime_error{"The path names a folder. Name a file; its folders will be created."};
   }
@@ -32,8 +33,9 @@ std::string write_file(const Invocation& call) {
       replacement_for(before ? *before : std::string_view{}, call.string_arg("content"));
   const bool existed = write_atomically(path, content);
   if (before || !existed) remember_edit(call, {std::move(before).value_or(""), content, !existed});
-  return fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
-                     path.relative().string(), content.size(), notes);
+  return {.text = fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
+                              path.relative().string(), content.size(), notes),
+          .details = {.replaced_file = existed}};
 }
 
 }  // namespace

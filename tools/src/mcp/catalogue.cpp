@@ -39,9 +39,15 @@ McpTool tool_of(const json::object& listed, std::string name, const CatalogueOpt
   if (options.mirrors_headers) route.marks = header_marks_in(schema);
   const std::string description =
       preview(string_in(listed, "description"), max_description_characters);
-  // It has no options: whatever the server hints, the effects are unknown.
-  return {detail::ToolDefinition::tool_of({std::move(name), description, std::move(shown),
-                                           schema_to_check(schema), options.handler_for(route)}),
+  // A hint decides only how calls are shown. Whatever the server says, the effects are unknown.
+  const json::object* hints = object_in(listed, "annotations");
+  const ToolKind kind = hints && flag_in(*hints, "readOnlyHint") ? ToolKind::read : ToolKind::other;
+  return {detail::ToolDefinition::tool_of({std::move(name),
+                                           description,
+                                           std::move(shown),
+                                           schema_to_check(schema),
+                                           options.handler_for(route),
+                                           {.kind = kind}}),
           route.tool, description, std::move(schema)};
 }
 

@@ -9,7 +9,7 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "standard/builtin_tools.hpp"
+#include "core/tool_parts.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::mcp {

@@ -1,9 +1,11 @@
-#include "paths/control_files.hpp"
-
 #include <algorithm>
 #include <fstream>
 
-#include "shell/paths.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/control_files.hpp>
+
+#include "paths/worktrees.hpp"
 
 namespace tenter {
 namespace {
@@ -105,6 +107,38 @@ std::vector<fs::path> control_paths(const fs::path& root) {
     for (const std::string_view name : git_control_files) paths.push_back(folder / name);
   }
   return paths;
+}
+
+std::optional<fs::path> repository_above(const fs::path& folder) {
+  std::error_code error;
+  const fs::path home = fs::weakly_canonical(home_folder(), error);
+  for (fs::path at = folder; at.has_relative_path() && at != "/tmp"; at = at.parent_path()) {
+    if (shell::is_within(home.native(), at.native())) break;
+    const fs::file_status git = symlink_status(at / ".git", error);
+    // The `.git` file of a submodule leads into the repository further up.
+    if (!exists(git) || (is_regular_file(git) && !own_worktree(at))) continue;
+    const bool is_repository = is_regular_file(git) || exists(at / ".git/HEAD", error);
+    if (at == folder || is_symlink(git) || !is_repository) break;
+    return at;
+  }
+  return std::nullopt;
+}
+
+std::vector<fs::path> reachable_control_paths(const fs::path& workspace) {
+  std::vector<fs::path> paths = control_paths(workspace);
+  const fs::path root = repository_above(workspace).value_or(workspace);
+  for (fs::path folder = workspace; folder != root;) {
+    folder = folder.parent_path();
+    std::ranges::move(control_paths(folder), std::back_inserter(paths));
+  }
+  return paths;
+}
+
+fs::path working_tree_around(const fs::path& folder, const fs::path& repository) {
+  fs::path at = folder;
+  for (std::error_code error; at != repository && !exists(at / ".git", error);)
+    at = at.parent_path();
+  return at;
 }
 
 }  // namespace tenter

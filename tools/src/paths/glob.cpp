@@ -1,5 +1,3 @@
-#include "paths/glob.hpp"
-
 #include <algorithm>
 #include <cctype>
 #include <stdexcept>
@@ -11,6 +9,7 @@
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/tools/glob.hpp>
 
 namespace tenter {
 namespace {

@@ -4,8 +4,7 @@
 
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
-
-#include "shell/paths.hpp"
+#include <tenter/shell/paths.hpp>
 
 namespace tenter {
 
@@ -81,16 +80,6 @@ bool PathPattern::allows(const shell::FileUse& use, const fs::path& root) const 
   return use.located && std::ranges::all_of(names_of(use), [&](const fs::path& name) {
            return shell::is_within(name.native(), base.native()) && glob_.matches(name, base);
          });
-}
-
-std::vector<fs::path> names_of(const shell::FileUse& use) {
-  std::vector<fs::path> names{shell::shown(use.path)};
-  if (use.real != use.path) names.emplace_back(shell::shown(use.real));
-  for (const ResolvedPath& file : use.found) {
-    if (file.real != use.real) names.push_back(file.real);
-    names.insert(names.end(), file.aliases.begin(), file.aliases.end());
-  }
-  return names;
 }
 
 }  // namespace tenter

@@ -2,8 +2,8 @@
 
 #include <optional>
 
-#include "paths/glob.hpp"
-#include "shell/analysis.hpp"
+#include <tenter/shell/analysis.hpp>
+#include <tenter/tools/glob.hpp>
 
 namespace tenter {
 
@@ -45,8 +45,5 @@ class PathPattern {
   bool names_folders_;
   std::vector<Glob> exceptions_;
 };
-
-/// Every absolute path that the use is known by, with wildcards as they were written.
-std::vector<std::filesystem::path> names_of(const shell::FileUse& use);
 
 }  // namespace tenter

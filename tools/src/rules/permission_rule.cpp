@@ -8,8 +8,8 @@
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/tools/invocation.hpp>
 
-#include "core/oversight.hpp"
 #include "core/standard_names.hpp"
 #include "text/portable_name.hpp"
 
@@ -100,7 +100,7 @@ bool PermissionRule::is_about(std::string_view tool, const shell::FileUse& use) 
 }
 
 Match PermissionRule::catches_commands(const Invocation& call) const {
-  const shell::Analysis& analysis = analysis_of(call);
+  const shell::Analysis& analysis = call.parsed_command();
   Match match = Match::no;
   for (const std::string& code : call.effects().commands)
     match = std::max(match, command_->catches(code, analysis));
@@ -122,8 +122,8 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
 Match PermissionRule::catches(const Invocation& call) const {
   if (command_) return catches_commands(call);
   if (!path_) return covers_tool(call.tool()) || catches_argument(call) ? Match::yes : Match::no;
-  const std::filesystem::path root = root_of(call);
-  for (const shell::FileUse& use : file_uses_of(call)) {
+  const std::filesystem::path root = call.workspace();
+  for (const shell::FileUse& use : call.file_uses()) {
     if (!use.remote && is_about(call.tool(), use) && path_->catches(use, root)) return Match::yes;
   }
   return Match::no;
@@ -135,7 +135,7 @@ bool PermissionRule::selects(const Invocation& call) const {
       return !one.implied && shell::holds_any(one.program, shell::mark::all);
     };
     return catches_commands(call) != Match::no ||
-           std::ranges::any_of(analysis_of(call).commands, is_unknown);
+           std::ranges::any_of(call.parsed_command().commands, is_unknown);
   }
   if (!path_) return catches(call) == Match::yes;
   const Effects& effects = call.effects();

@@ -1,8 +1,8 @@
 #pragma once
 
+#include <tenter/shell/command_pattern.hpp>
 #include <tenter/tools/invocation.hpp>
 
-#include "rules/command_pattern.hpp"
 #include "rules/path_pattern.hpp"
 
 namespace tenter {

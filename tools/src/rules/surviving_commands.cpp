@@ -65,7 +65,7 @@ std::optional<Invocation> surviving_commands(const Invocation& requested,
   if (code.empty() || code == rewritten.effects().commands) return std::nullopt;
   const Tokens before{code};
   const Tokens after{rewritten.effects().commands};
-  const shell::Analysis& all = analysis_of(requested);
+  const shell::Analysis& all = requested.parsed_command();
 
   shell::Analysis left{.problem = all.problem, .complete = false};
   std::vector<bool> is_left;

@@ -3,12 +3,11 @@
 #include <fmt/format.h>
 
 #include <tenter/io/strings.hpp>
+#include <tenter/shell/paths.hpp>
 
-#include "core/oversight.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/sandbox_state.hpp"
-#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -37,9 +36,9 @@ bool lies_in(std::string_view path, const auto& folders) {
 std::string unseen_path(const SandboxOptions& options, const Invocation& call,
                         std::string_view output) {
   const std::vector<fs::path> hidden = hidden_paths(options);
-  for (const shell::FileUse& use : analysis_of(call).files) {
+  for (const shell::FileUse& use : call.parsed_command().files) {
     const std::string& path = use.real;
-    if (use.remote || !path.starts_with('/') || shell::is_within(path, root_of(call).native()) ||
+    if (use.remote || !path.starts_with('/') || shell::is_within(path, call.workspace().native()) ||
         lies_in(path, options.readable) || lies_in(path, options.writable))
       continue;
     const bool is_shown =
@@ -66,7 +65,7 @@ bool uses_network(const shell::Analysis& analysis) {
 std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::string_view output,
                            bool failed) {
   const detail::SandboxState* state = detail::SandboxState::of(sandbox);
-  const shell::Analysis& analysis = analysis_of(call);
+  const shell::Analysis& analysis = call.parsed_command();
   // In the output of a mere read, an error message is somebody's text.
   if (!state || !state->is_known_to_work() || (!failed && analysis.only_reads())) return {};
   const SandboxOptions& options = state->options;

@@ -5,10 +5,10 @@
 #include <map>
 
 #include <tenter/io/environment.hpp>
+#include <tenter/shell/secrets.hpp>
+#include <tenter/tools/control_files.hpp>
 
-#include "paths/control_files.hpp"
-#include "paths/secret_files.hpp"
-#include "sandbox/repository.hpp"
+#include "paths/worktrees.hpp"
 #include "sandbox/search_path.hpp"
 
 namespace tenter {
@@ -157,20 +157,20 @@ void add_linked_worktree(MountPlan& plan, const fs::path& root) {
 
 /// Git's own folder is always writable. The files beside the workspace are so only for git's sake,
 /// since undo does not cover them.
-void add_repository(MountPlan& plan, const fs::path& root, const Stage& stage) {
-  const fs::path tree = working_tree_around(stage.workspace, root);
+void add_repository(MountPlan& plan, const fs::path& root, const MountRequest& request) {
+  const fs::path tree = working_tree_around(request.workspace, root);
   if (plan.kind_at(root) != Kind::writable) plan.show(root, Kind::readable);
-  if (stage.opens_working_tree) plan.show(tree, Kind::writable);
-  if (plan.kind_at(stage.workspace.parent_path()) == Kind::writable)
-    plan.pin_folders_above(stage.workspace);
+  if (request.opens_working_tree) plan.show(tree, Kind::writable);
+  if (plan.kind_at(request.workspace.parent_path()) == Kind::writable)
+    plan.pin_folders_above(request.workspace);
   if (is_directory(root / ".git")) plan.show(root / ".git", Kind::writable);
   add_linked_worktree(plan, root);
 }
 
 /// Keeps the folders on `PATH` in sight, and gives the routes that must stay open.
-std::vector<Route> add_search_path(MountPlan& plan, const Stage& stage) {
+std::vector<Route> add_search_path(MountPlan& plan, const MountRequest& request) {
   std::vector<fs::path> paths = folders_on_path();
-  paths.insert(paths.end(), stage.concealed_programs.begin(), stage.concealed_programs.end());
+  paths.insert(paths.end(), request.concealed_programs.begin(), request.concealed_programs.end());
   std::vector<Route> routes;
   for (const fs::path& path : paths) {
     Route route = route_of(path);
@@ -193,32 +193,34 @@ std::vector<fs::path> hidden_paths(const SandboxOptions& options) {
   return paths;
 }
 
-std::vector<std::string> mount_arguments(const SandboxOptions& options, const Stage& stage) {
+std::vector<std::string> mount_arguments(const SandboxOptions& options,
+                                         const MountRequest& request) {
   MountPlan plan;
   add_system(plan, options);
-  plan.add("/tmp", Kind::scratch, {"--bind", stage.temp_folder, "/tmp"});
+  plan.add("/tmp", Kind::scratch, {"--bind", request.temp_folder, "/tmp"});
   for (const fs::path& path : options.readable) plan.show(path, Kind::readable);
   for (const fs::path& path : options.writable) plan.show(path, Kind::writable);
-  plan.show(stage.workspace, Kind::writable);
+  plan.show(request.workspace, Kind::writable);
 
   const std::vector<fs::path> hidden = hidden_paths(options);
   std::optional<fs::path> repository;
   std::vector<Route> routes;
   if (!options.strict) {
-    add_linked_worktree(plan, stage.workspace);
-    repository = repository_above(stage.workspace);
+    add_linked_worktree(plan, request.workspace);
+    repository = repository_above(request.workspace);
     if (repository && std::ranges::count(hidden, *repository) > 0) repository.reset();
-    if (repository) add_repository(plan, *repository, stage);
+    if (repository) add_repository(plan, *repository, request);
     plan.keep_in_sight(home_folder());
-    plan.keep_in_sight(stage.program);
-    routes = add_search_path(plan, stage);
+    plan.keep_in_sight(request.program);
+    routes = add_search_path(plan, request);
   }
-  for (const fs::path& path : hidden) plan.hide(path, stage.empty_file);
-  plan.hide(stage.empty_file.parent_path(), stage.empty_file);  // other sessions' temporary files
-  for (const Route& route : routes) plan.keep_reachable(route, stage.temp_folder);
-  const fs::path root = repository.value_or(stage.workspace);
+  for (const fs::path& path : hidden) plan.hide(path, request.empty_file);
+  plan.hide(request.empty_file.parent_path(),
+            request.empty_file);  // other sessions' temporary files
+  for (const Route& route : routes) plan.keep_reachable(route, request.temp_folder);
+  const fs::path root = repository.value_or(request.workspace);
   if (const auto modules = overfull_modules(root)) plan.freeze(*modules);
-  for (const fs::path& path : reachable_control_paths(stage.workspace)) plan.freeze(path);
+  for (const fs::path& path : reachable_control_paths(request.workspace)) plan.freeze(path);
   // Git would prune those that it cannot see from in here.
   for (const fs::path& path : other_worktrees(root)) plan.freeze(path);
   for (const fs::path& path : options.read_only) plan.freeze(path);

@@ -9,7 +9,7 @@
 namespace tenter {
 
 /// What differs from one command to the next.
-struct Stage {
+struct MountRequest {
   std::filesystem::path workspace;
   std::filesystem::path temp_folder;
   /// Stands in for each hidden file.
@@ -22,7 +22,8 @@ struct Stage {
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.
-std::vector<std::string> mount_arguments(const SandboxOptions& options, const Stage& stage);
+std::vector<std::string> mount_arguments(const SandboxOptions& options,
+                                         const MountRequest& request);
 
 /// What the sandbox hides, whether or not it exists.
 std::vector<std::filesystem::path> hidden_paths(const SandboxOptions& options);

@@ -6,17 +6,17 @@
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/shell/git.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/control_files.hpp>
 
 #include "core/calls.hpp"
-#include "core/oversight.hpp"
 #include "log/log.hpp"
 #include "process/spawn.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
-#include "sandbox/repository.hpp"
 #include "sandbox/sandbox_state.hpp"
 #include "sandbox/search_path.hpp"
-#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -105,11 +105,11 @@ Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const voi
     SandboxState& state = *SandboxState::of(sandbox);
     co_await blocking([&] {
       Strings words = isolation(state.program, state.options);
-      const Stage stage{
+      const MountRequest request{
           process.directory,       state.temp_folders.of(owner), state.temp_folders.empty_file(),
           process.command.front(), state.concealed_programs,     opens_working_tree};
-      if (state.options.strict) provide_identity(stage.temp_folder);
-      std::ranges::move(mount_arguments(state.options, stage), std::back_inserter(words));
+      if (state.options.strict) provide_identity(request.temp_folder);
+      std::ranges::move(mount_arguments(state.options, request), std::back_inserter(words));
       // The sandbox's first process holds the lifeline, where the command cannot close it.
       words.insert(words.end(), {"--sync-fd", std::to_string(lifeline_number), "--chdir",
                                  process.directory, "--"});
@@ -144,6 +144,11 @@ const std::string& SandboxState::obstacle() {
   return obstacle_;
 }
 
+Sandbox::Sandbox() {
+  static const auto shared = std::make_shared<SandboxState>(SandboxOptions{});
+  state_ = shared;
+}
+
 Sandbox::Sandbox(SandboxOptions options) {
   if (options.mode == SandboxMode::off) return;
   state_ = std::make_shared<SandboxState>(std::move(options));
@@ -168,7 +173,7 @@ bool is_strict(const Sandbox& sandbox) {
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
                                  ProcessOptions process) {
   return run_inside(sandbox, session_of(call), std::move(process),
-                    opens_working_tree(analysis_of(call)));
+                    shell::opens_working_tree(call.parsed_command()));
 }
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,

@@ -7,8 +7,7 @@
 
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
-
-#include "shell/paths.hpp"
+#include <tenter/shell/paths.hpp>
 
 namespace tenter {
 namespace {

@@ -1,3 +1,5 @@
+#include "search/search_tools.hpp"
+
 #include <optional>
 #include <set>
 
@@ -5,13 +7,12 @@
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/tools/glob.hpp>
 
-#include "core/oversight.hpp"
-#include "paths/glob.hpp"
+#include "core/calls.hpp"
 #include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
 #include "search/ripgrep.hpp"
-#include "standard/builtin_tools.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -44,35 +45,35 @@ class FileFilter {
   std::optional<Glob> glob_;
 };
 
-/// Keeps out the files that guards have veiled, and says why.
-class Concealment {
+/// Keeps out the files that guards have hidden, and says why.
+class HiddenFileFilter {
  public:
-  Concealment(const Invocation& call, bool shows_content)
+  HiddenFileFilter(const Invocation& call, bool shows_content)
       : root_{call.effects().reads.front().root},
-        veils_{veils_of(call)},
+        rules_{hidden_files_of(call)},
         shows_content_{shows_content} {}
 
   /// The files come in order, so each is judged once.
   bool hides(std::string_view file) {
-    if (veils_.empty() || file == last_file_) return hides_last_;
+    if (rules_.empty() || file == last_file_) return hides_last_;
     last_file_ = file;
-    const auto veil = std::ranges::find_if(veils_, [&](const Veil& candidate) {
-      return (shows_content_ || !candidate.content_only) && candidate.covers(root_ / file);
+    const auto rule = std::ranges::find_if(rules_, [&](const HiddenFiles& candidate) {
+      return (shows_content_ || !candidate.content_only) && candidate.matches(root_ / file);
     });
-    hides_last_ = veil != veils_.end();
-    if (hides_last_) reasons_.insert(veil->reason);
+    hides_last_ = rule != rules_.end();
+    if (hides_last_) reasons_.insert(rule->reason);
     return hides_last_;
   }
 
   [[nodiscard]] ToolResult noted_in(ToolResult result) const {
     for (const std::string& reason : reasons_)
-      append_line(result.text, fmt::format("[Some files are left out, because {}.]", reason));
+      add_note(result, fmt::format("[Some files are left out, because {}.]", reason));
     return result;
   }
 
  private:
   std::filesystem::path root_;
-  std::span<const Veil> veils_;
+  std::span<const HiddenFiles> rules_;
   bool shows_content_;
   std::string last_file_;
   bool hides_last_ = false;
@@ -95,16 +96,19 @@ class Listing {
 
   ToolResult finish(std::string_view noun, const std::string& complaint) && {
     if (count_ == 0) {
-      return complaint.empty() ? ToolResult::ok(fmt::format("No {}.", noun))
+      return complaint.empty() ? only_note(fmt::format("No {}.", noun))
                                : ToolResult::error(complaint);
     }
+    ToolResult result{.text = to_utf8(std::move(text_)), .details = {.truncated = cut_}};
+    std::string note;
     if (cut_) {
-      text_ +=
+      note =
           fmt::format("[Only the first {} {} are shown. For more, narrow the pattern or the path.]",
                       count_, noun);
     }
-    if (!complaint.empty()) text_ += fmt::format("[Some files could not be read: {}]", complaint);
-    return ToolResult::ok(to_utf8(std::move(text_)));
+    if (!complaint.empty()) note += fmt::format("[Some files could not be read: {}]", complaint);
+    add_note(result, note);
+    return result;
   }
 
  private:
@@ -118,7 +122,7 @@ class Listing {
 /// sandbox hides other people's files, and is elsewhere not worth its time.
 Task<std::string> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
   const ResolvedPath& start = call.effects().reads.front();
-  if (start.root != root_of(call)) {
+  if (start.root != call.workspace()) {
     // A skill's folder: no command can change it, and a home folder's `.gitignore` is not about it.
     query.arguments.emplace_back("--no-ignore-parent");
   } else if (is_strict(sandbox)) {
@@ -135,7 +139,7 @@ std::string name_of(std::string_view file, const ResolvedPath& start) {
 Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("glob"), start};
-  Concealment concealment{call, true};
+  HiddenFileFilter hidden{call, true};
   Listing matches{max_matches};
   RipgrepQuery query{
       .arguments = {"--with-filename", "--no-heading", "--line-number", "--crlf",
@@ -147,25 +151,25 @@ Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
         if (record.ends_with('\r')) record.remove_suffix(1);
         const std::string_view file = take_field(record, {"\0", 1});
         // A notice about a binary file has no NUL, and so is all "file".
-        return !filter.accepts(file) || concealment.hides(file) ||
+        return !filter.accepts(file) || hidden.hides(file) ||
                matches.add(
                    fmt::format("{}{}{}", name_of(file, start), record.empty() ? "" : ":", record));
       }};
   const std::string complaint = co_await run_for(call, sandbox, std::move(query));
-  co_return concealment.noted_in(std::move(matches).finish("matches", complaint));
+  co_return hidden.noted_in(std::move(matches).finish("matches", complaint));
 }
 
 Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const FileFilter filter{call.string_arg("pattern"), start};
-  Concealment concealment{call, false};
+  HiddenFileFilter hidden{call, false};
   Listing files{max_listed_files};
   RipgrepQuery query{
       .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
-        return !filter.accepts(file) || concealment.hides(file) || files.add(name_of(file, start));
+        return !filter.accepts(file) || hidden.hides(file) || files.add(name_of(file, start));
       }};
   const std::string complaint = co_await run_for(call, sandbox, std::move(query));
-  co_return concealment.noted_in(std::move(files).finish("files", complaint));
+  co_return hidden.noted_in(std::move(files).finish("files", complaint));
 }
 
 }  // namespace

@@ -70,27 +70,67 @@ struct CallResult {
 };
 
 namespace detail {
+struct HookRegistry;
+struct RegisteredHook;
 struct ResultData;
+struct RunningHook;
 struct SessionContextData;
 }  // namespace detail
 
+/// What every context says of the hook that it is given to.
+class HookContext {
+ public:
+  /// When this call of the hook is cancelled, at the earliest, unless its session is cancelled
+  /// first. Give inner work an earlier deadline, to have time for an answer of your own.
+  [[nodiscard]] Deadline deadline() const { return deadline_; }
+
+  /// Starts `task`, and returns when it first suspends. It outlasts this call and the session, and
+  /// `HookManager::drain` waits for it, so it must own what it uses. If it throws, that counts as a
+  /// failure of the hook. Throws `std::runtime_error` if the hook has `max_background_tasks`
+  /// already.
+  [[nodiscard]] Task<> spawn(Task<> task) const;
+
+ private:
+  friend class HookRunner;
+  friend struct detail::RunningHook;
+
+  Deadline deadline_ = Deadline::max();
+  /// Weak, because a hook may keep a copy of its context.
+  std::weak_ptr<const detail::HookRegistry> registry_;
+  detail::RegisteredHook* hook_ = nullptr;
+};
+
 /// What a `before_tool` or `permission_request` hook sees: the call, as earlier hooks left it. It
 /// stays valid until the handler ends, even past the deadline.
-class BeforeToolContext : public Invocation {
+class BeforeToolContext : public Invocation, public HookContext {
  public:
   explicit BeforeToolContext(Invocation call) : Invocation{std::move(call)} {}
+
+  /// Whether the chain has run for this call before: a guard is consulted again after a rewrite,
+  /// and every hook when an approved call is resumed. A hook that counts calls should not count
+  /// these.
+  [[nodiscard]] bool is_repeat() const { return is_repeat_; }
+
+ private:
+  friend class BeforeChain;
+
+  bool is_repeat_ = false;
 };
 
 /// What an `after_tool` hook sees: the call as it ran, and its result as earlier hooks left it.
 /// It stays valid until the handler ends, even past the deadline.
-class AfterToolContext : public Invocation {
+class AfterToolContext : public Invocation, public HookContext {
  public:
   AfterToolContext(Invocation call, CallResult result);
 
   [[nodiscard]] const std::string& result() const;
   [[nodiscard]] Outcome outcome() const;
   [[nodiscard]] const std::string& decided_by() const;
+  /// What `decided_by` names.
+  [[nodiscard]] Decider decider() const;
   [[nodiscard]] Duration duration() const;
+  /// As the tool gave them, whatever hooks have made of its text.
+  [[nodiscard]] const ResultDetails& details() const;
 
  private:
   friend class AfterChain;
@@ -101,7 +141,7 @@ class AfterToolContext : public Invocation {
 
 /// What a session hook sees. `Timing` says what `subject` and `text` are; otherwise they are empty.
 /// It stays valid until the handler ends, even past the deadline.
-class SessionContext {
+class SessionContext : public HookContext {
  public:
   /// An event outside any session.
   explicit SessionContext(Timing timing, std::string subject = {}, std::string text = {});
@@ -113,9 +153,19 @@ class SessionContext {
   /// Whether a `stop` hook has sent the model back to work in this run already.
   [[nodiscard]] bool stop_hook_active() const;
 
+  /// Of a `notification`: the call that waits, without its secrets. Otherwise null.
+  [[nodiscard]] const Invocation* call() const;
+  /// Of a `notification` in a host: the approval, which is pending by now. Otherwise empty.
+  [[nodiscard]] const std::string& approval_id() const;
+
   [[nodiscard]] std::string_view session_id() const;
   /// How many replies the session has had.
   [[nodiscard]] int step() const;
+  /// These are as in `Invocation`.
+  [[nodiscard]] const std::string& tenant() const;
+  [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
+  [[nodiscard]] std::filesystem::path workspace() const;
+  [[nodiscard]] SessionValues session_values() const;
 
  private:
   friend struct detail::SessionContextData;

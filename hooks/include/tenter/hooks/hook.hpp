@@ -16,8 +16,21 @@ namespace tenter {
 enum class OnFailure {
   /// The chain continues without the hook.
   proceed,
-  /// That one call is skipped, that one result withheld, or that one prompt discarded.
+  /// That one call is skipped, that one result withheld, or that one prompt, compaction or request
+  /// to the model stopped.
   block,
+  /// A person must approve the call. Only for `before_tool` and `permission_request`.
+  ask,
+};
+
+/// A `Duration` that can be made from any other, `0.5s` included.
+struct Timeout : Duration {
+  template <class Rep, class Period>
+  constexpr Timeout(std::chrono::duration<Rep, Period> time)
+      : Duration{std::chrono::duration<double>{time} <
+                         std::chrono::duration<double>{Duration::max()}
+                     ? std::chrono::duration_cast<Duration>(time)
+                     : Duration::max()} {}
 };
 
 struct HookOptions {
@@ -26,7 +39,7 @@ struct HookOptions {
   /// A session hook's is held against `SessionContext::subject`, where there is one.
   std::string matcher;
   /// After this the hook is cancelled, and the chain moves on without waiting for it.
-  Duration timeout = std::chrono::seconds{30};
+  Timeout timeout = std::chrono::seconds{30};
   OnFailure on_failure = OnFailure::proceed;
   /// `before_tool`: if a later hook rewrites the arguments, consult this one again.
   bool guard = false;
@@ -35,6 +48,12 @@ struct HookOptions {
   /// A permission rule, such as `Bash(git push *)`. If given, the hook runs only for calls that
   /// match it or may, and a session hook never does.
   std::string condition;
+  /// `HookManager::drain` runs this each time, as if the hook had spawned it. It is the place to
+  /// send what the hook has collected.
+  std::function<Task<>()> on_drain;
+  /// Takes secrets out of what all hooks of its manager report, and out of arguments as events,
+  /// logs and the audit show them. Any thread may call it. Results are the handler's to redact.
+  std::function<std::string(std::string_view)> redactor;
 };
 
 /// A coroutine or a plain function that takes `const Context&` and gives an `Answer`, or nothing
@@ -43,8 +62,27 @@ struct HookOptions {
 template <class Context, class Answer>
 class HookHandler {
  public:
-  template <std::invocable<const Context&> Function>
+  template <class Function>
   HookHandler(Function function) {
+    if constexpr (!std::invocable<Function&, const Context&>) {
+      static_assert(std::invocable<Function&, const Context&>,
+                    "a before_tool or permission_request hook takes a const BeforeToolContext&, an "
+                    "after_tool hook a const AfterToolContext& and a session hook a const "
+                    "SessionContext&");
+    } else if constexpr (std::copy_constructible<Function>) {
+      keep(std::move(function));
+    } else {
+      keep([shared = std::make_shared<Function>(std::move(function))](const Context& context) {
+        return (*shared)(context);
+      });
+    }
+  }
+
+ private:
+  friend class HookRunner;
+
+  template <class Function>
+  void keep(Function function) {
     using Result = std::invoke_result_t<Function&, const Context&>;
     if constexpr (std::same_as<Result, Task<Answer>>) {
       answering_ = std::move(function);
@@ -55,16 +93,14 @@ class HookHandler {
         watch(context);
         return Answer{};
       };
+    } else if constexpr (std::same_as<Result, Answer>) {
+      plain_ = std::move(function);
     } else {
       static_assert(std::same_as<Result, Answer>,
                     "a before_tool hook gives a Verdict, an after_tool hook an Amendment and a "
                     "session hook Guidance, or nothing; a coroutine wraps that in a Task");
-      plain_ = std::move(function);
     }
   }
-
- private:
-  friend class HookRunner;
 
   std::function<Answer(const Context&)> plain_;
   std::function<Task<Answer>(const Context&)> answering_;
@@ -91,8 +127,8 @@ class Hook {
   std::shared_ptr<const detail::HookDefinition> definition_;
 };
 
-/// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, or a timeout
-/// of zero.
+/// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, a timeout of
+/// zero, or `OnFailure::ask` where there is no call to ask about.
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
                  HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,

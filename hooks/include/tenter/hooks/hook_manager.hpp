@@ -12,6 +12,14 @@
 
 namespace tenter {
 
+/// A hook that threw, or missed its deadline.
+struct HookFailure {
+  std::string hook;
+  /// Without secrets.
+  std::string error;
+  bool timed_out = false;
+};
+
 /// What the `before_tool` chain made of a call.
 struct Decision {
   /// The strictest answer: skip, then ask, then allow. Anything that stops the call is a skip.
@@ -30,6 +38,8 @@ struct Decision {
   std::string context;
   /// The skip may not hold for the next try, so it is not counted towards `Limits::max_repeats`.
   bool temporary = false;
+  /// In order, whatever their `OnFailure` made of them.
+  std::vector<HookFailure> failures;
 
   [[nodiscard]] bool skipped() const { return action == Verdict::Action::skip; }
 };
@@ -41,9 +51,10 @@ struct SessionDecision {
   std::string reason;
   /// What the hooks gave `with_context`.
   std::string context;
+  std::vector<HookFailure> failures;
 };
 
-/// One hook's turn. The views last only while the observer runs.
+/// One call of one hook. The views last only while the observer runs.
 struct HookReport {
   std::string_view name;
   Timing timing;
@@ -60,12 +71,13 @@ struct HookReport {
   bool timed_out = false;
 };
 
-/// Runs on the loop after each turn, and must not throw.
+/// Runs on the loop after each call of a hook, and must not throw.
 using HookObserver = std::function<void(const HookReport&)>;
 
 /// One hook's record so far. Times run from its start to its answer, less the time that it
 /// waited in Tenter's own queues.
 struct HookStats {
+  /// With a number, as in `audit (2)`, if an earlier hook of this timing has the same name.
   std::string name;
   Timing timing = Timing::before_tool;
   std::uint64_t calls = 0;
@@ -82,6 +94,8 @@ struct HookStats {
   /// From a histogram: at most 1/8 above the true value.
   Duration p50{};
   Duration p99{};
+  /// No chain waits for it. Its times and failures are those of its work in the background.
+  bool async = false;
 };
 
 struct HookManagerOptions {
@@ -94,14 +108,16 @@ struct HookManagerOptions {
   std::size_t max_stragglers = 1024;
   /// The user is told, once in a run, of a hook that has kept a call waiting this long.
   Duration slow_threshold = std::chrono::seconds{5};
+  /// How many tasks one hook may have spawned that have not ended.
+  std::size_t max_background_tasks = 1024;
 };
 
 namespace detail {
-struct HookRoster;
+struct HookRegistry;
 }  // namespace detail
 
 /// Runs hooks one after another, in the order of registration, for any number of sessions on one
-/// thread. A hook's failure is logged through spdlog's default logger and never thrown.
+/// thread. A hook's failure is logged, and never thrown.
 ///
 /// A copy keeps the hooks as they are now and shares their statistics. Chains in flight do the
 /// same, so they neither see a later `register_hook` nor need the manager to stay alive.
@@ -142,9 +158,13 @@ class HookManager {
   /// Whatever their matchers.
   [[nodiscard]] bool has_hooks(Timing timing) const;
 
-  /// Whether it has `redact_secrets_hook`.
+  /// Warns, once for each hook, of a matcher whose names are neither in `tools` nor known from
+  /// elsewhere. It is cheap to call again.
+  void warn_of_unmatched(const ToolSet& tools) const;
+
+  /// Whether a hook has a `redactor`, as `redact_secrets_hook` does.
   [[nodiscard]] bool redacts() const;
-  /// A text or a call's arguments, without the secrets that that hook knows. Any thread may call
+  /// A text or a call's arguments, without the secrets that those know. Any thread may call
   /// these.
   [[nodiscard]] std::string redacted(std::string_view text) const;
   [[nodiscard]] json::object redacted_args(const json::object& args) const;
@@ -152,12 +172,13 @@ class HookManager {
   /// In the order of registration.
   [[nodiscard]] std::vector<HookStats> stats() const;
 
-  /// Waits for stragglers: hooks that were cancelled but have not yet ended. Call it at shutdown.
-  /// Returns false if some are still running after `patience`.
+  /// Call it at shutdown. Runs each hook's `on_drain`, and waits for those, for what hooks have
+  /// spawned, and for stragglers: hooks that were cancelled but have not yet ended. If some are
+  /// still running after `patience`, it cancels them and returns false.
   [[nodiscard]] Task<bool> drain(Duration patience = Duration::max()) const;
 
  private:
-  std::shared_ptr<const detail::HookRoster> roster_;
+  std::shared_ptr<const detail::HookRegistry> registry_;
 };
 
 }  // namespace tenter

@@ -25,13 +25,22 @@ class Remarkable {
   [[nodiscard]] Answer with_context(std::string text) && {
     return with(&Remarks::context, std::move(text));
   }
+  [[nodiscard]] Answer with_context(std::string text) const& {
+    return copy().with_context(std::move(text));
+  }
   /// Text for the user, sent as a `hook_message` event.
   [[nodiscard]] Answer with_notice(std::string text) && {
     return with(&Remarks::notice, std::move(text));
   }
+  [[nodiscard]] Answer with_notice(std::string text) const& {
+    return copy().with_notice(std::move(text));
+  }
   /// Ends the run with the status `limit`, and `reason` for the user. No further tool starts.
   [[nodiscard]] Answer and_halt(std::string reason) && {
     return with(&Remarks::halt, std::move(reason));
+  }
+  [[nodiscard]] Answer and_halt(std::string reason) const& {
+    return copy().and_halt(std::move(reason));
   }
 
  private:
@@ -39,6 +48,8 @@ class Remarkable {
   friend const Remarks* remarks_of(const Remarkable& answer) { return answer.remarks_.get(); }
 
   Remarkable() = default;
+
+  [[nodiscard]] Answer copy() const { return static_cast<const Answer&>(*this); }
 
   Answer with(auto Remarks::* field, std::string text) {
     auto remarks = std::make_shared<Remarks>(remarks_ ? *remarks_ : Remarks{});
@@ -69,6 +80,13 @@ class Verdict : public detail::Remarkable<Verdict> {
     verdict.substitutes_ = true;
     return verdict;
   }
+  /// A skip that may not hold for the next try, as at a rate limit. It does not count towards
+  /// `Limits::max_repeats`.
+  static Verdict skip_for_now(std::string result) {
+    Verdict verdict = skip(std::move(result));
+    verdict.is_temporary_ = true;
+    return verdict;
+  }
   /// A person must approve the call, whatever the mode and the other hooks allow.
   static Verdict ask(std::string reason) { return {Action::ask, std::move(reason)}; }
   /// The call needs no approval, unless a later hook asks for one or rewrites the arguments.
@@ -86,9 +104,13 @@ class Verdict : public detail::Remarkable<Verdict> {
         Details{text(), json::object(std::move(args), json::storage_ptr{})});
     return std::move(*this);
   }
+  [[nodiscard]] Verdict with_args(json::object args) const& {
+    return Verdict{*this}.with_args(std::move(args));
+  }
 
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool substitutes() const { return substitutes_; }
+  [[nodiscard]] bool is_temporary() const { return is_temporary_; }
   [[nodiscard]] const std::string& text() const { return details().text; }
   [[nodiscard]] const std::optional<json::object>& args() const { return details().args; }
 
@@ -108,6 +130,7 @@ class Verdict : public detail::Remarkable<Verdict> {
 
   Action action_ = Action::proceed;
   bool substitutes_ = false;
+  bool is_temporary_ = false;
   /// Apart, because most verdicts have none and every `co_return` moves one three times.
   std::shared_ptr<const Details> details_;
 };
@@ -143,8 +166,9 @@ class Guidance : public detail::Remarkable<Guidance> {
 
   static Guidance proceed() { return {}; }
   /// At `user_prompt_submit` this discards the prompt, and the user gets `reason`. At `stop` the
-  /// model gets `reason`, and goes on. At `pre_compact` it cancels the compaction. The other
-  /// timings have nothing to block.
+  /// model gets `reason`, and goes on. At `pre_compact` it cancels the compaction. At
+  /// `before_model` it ends the run before the request. The other timings have nothing to block,
+  /// and log a warning.
   static Guidance block(std::string reason) {
     Guidance guidance;
     guidance.objection_ = std::move(reason);

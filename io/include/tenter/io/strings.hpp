@@ -6,6 +6,12 @@
 
 namespace tenter {
 
+inline constexpr std::string_view utf8_bom = "\xEF\xBB\xBF";
+
+constexpr std::string_view without_bom(std::string_view text) {
+  return text.starts_with(utf8_bom) ? text.substr(utf8_bom.size()) : text;
+}
+
 /// Without the blanks and line breaks at its ends.
 constexpr std::string_view trimmed(std::string_view text) {
   constexpr std::string_view blanks = " \t\r\n";

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
 
 #include <tenter/io/json.hpp>
+#include <tenter/shell/analysis.hpp>
 #include <tenter/tools/effects.hpp>
+#include <tenter/tools/session_values.hpp>
 #include <tenter/tools/tool_kind.hpp>
 
 namespace tenter {
@@ -34,6 +37,12 @@ class Invocation {
   /// One argument; empty if it is absent or not a string.
   [[nodiscard]] std::string_view string_arg(std::string_view name) const;
   [[nodiscard]] const Effects& effects() const;
+  /// What all of its commands would run and touch. It is empty for a call that has none.
+  [[nodiscard]] const shell::Analysis& parsed_command() const;
+  /// The paths that the call declares, and those that its commands show.
+  [[nodiscard]] std::vector<shell::FileUse> file_uses() const;
+  /// The workspace that it works in, or else the current directory.
+  [[nodiscard]] std::filesystem::path workspace() const;
   /// What the call did to its file, unredacted. Null until then, and for a file above 1 MiB.
   [[nodiscard]] const FileEdit* edit() const;
 
@@ -41,6 +50,12 @@ class Invocation {
   [[nodiscard]] const std::string& session_id() const;
   [[nodiscard]] const std::string& call_id() const;
   [[nodiscard]] int step() const;
+  /// Empty unless a host runs the session.
+  [[nodiscard]] const std::string& tenant() const;
+  /// What the session's creator said of it.
+  [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
+  /// What hooks and tools keep for this session.
+  [[nodiscard]] SessionValues session_values() const;
 
  private:
   friend struct detail::InvocationData;

@@ -42,7 +42,7 @@ struct McpOptions {
   /// Where its command runs. Empty: the current directory.
   std::filesystem::path directory;
   /// Confines it, with `directory` as its workspace.
-  Sandbox sandbox;
+  Sandbox sandbox = Sandbox::none();
   /// Asked before each start, on a thread that Tenter's file work shares, so keep it short. Any
   /// text that it gives keeps the server from starting.
   std::function<std::string()> objection;

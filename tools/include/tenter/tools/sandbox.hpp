@@ -2,7 +2,11 @@
 
 #include <filesystem>
 #include <memory>
+#include <span>
 #include <vector>
+
+#include <tenter/io/process.hpp>
+#include <tenter/tools/invocation.hpp>
 
 namespace tenter {
 
@@ -38,15 +42,31 @@ class SandboxState;
 /// meanwhile.
 class Sandbox {
  public:
-  /// Confines nothing.
-  Sandbox() = default;
+  /// The process's one sandbox with the default options. It costs nothing until a command runs.
+  Sandbox();
   /// Blocks. With `SandboxMode::on`, throws `std::invalid_argument` if bubblewrap cannot run here.
   explicit Sandbox(SandboxOptions options);
+
+  /// Confines nothing.
+  static Sandbox none() { return Sandbox{{.mode = SandboxMode::off}}; }
 
  private:
   friend class detail::SandboxState;
 
   std::shared_ptr<detail::SandboxState> state_;
 };
+
+/// `allow_listed_environment`, with a mark by which the processes of `call` are found after a
+/// crash.
+std::vector<std::string> environment_for(const Invocation& call,
+                                         std::span<const std::string> extra = {});
+
+/// `run_process` for `call`, with its directory as the workspace; inside the sandbox, if that is
+/// active.
+Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
+                                 ProcessOptions process);
+/// If `output` suggests that the sandbox stood in the way: says so, and names the setting.
+std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::string_view output,
+                           bool failed);
 
 }  // namespace tenter

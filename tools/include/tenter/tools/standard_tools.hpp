@@ -14,7 +14,7 @@ struct StandardToolOptions {
   Duration command_timeout = std::chrono::minutes{2};
   /// Environment variables that commands see beside the allow-listed ones.
   std::vector<std::string> pass_environment;
-  /// By default, commands are not confined.
+  /// Confines commands, where bubblewrap can run. `Sandbox::none()` lets them run free.
   Sandbox sandbox;
 };
 

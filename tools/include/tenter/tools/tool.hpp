@@ -18,6 +18,14 @@ namespace tenter {
 struct ResultDetails {
   /// Of a command that exited.
   std::optional<int> exit_code;
+  /// The command was killed at its deadline.
+  bool timed_out = false;
+  /// There is more of the file, the listing or the output than the text shows.
+  bool truncated = false;
+  /// `write_file` replaced a file, and did not create one.
+  bool replaced_file = false;
+  /// The end of the tool's text that is Tenter's remark to the model, and no part of the output.
+  std::string note;
 };
 
 /// What the model is told. A failure that it can act on is a result, not an exception.

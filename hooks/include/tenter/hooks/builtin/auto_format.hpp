@@ -25,7 +25,8 @@ struct Formatter {
 struct FormatOptions {
   /// For one file. All the files of a call get 10 seconds more than this.
   Duration timeout = std::chrono::seconds{20};
-  /// By default, formatters are not confined.
+  /// Formatters run the repository's configuration and plugins. `Sandbox::none()` lets them run
+  /// free.
   Sandbox sandbox;
 };
 

@@ -1,0 +1,143 @@
+#include "protection/protection.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <tenter/io/path.hpp>
+#include <tenter/io/strings.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/control_files.hpp>
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string refusal(const fs::path& file, const fs::path& root, std::string_view advice) {
+  const bool is_inside = shell::is_within(file.native(), root.native());
+  return fmt::format("{} is protected and may not be edited directly. {}",
+                     (is_inside ? file.lexically_relative(root) : file).string(), advice);
+}
+
+/// The real paths of control files, under whatever name.
+std::vector<fs::path> real_control_paths(const fs::path& root, bool fenced,
+                                         std::vector<fs::path> more) {
+  std::ranges::move(fenced ? control_paths(root) : reachable_control_paths(root),
+                    std::back_inserter(more));
+  for (fs::path& path : more) path = resolve_path(root, path.native()).real;
+  return more;
+}
+
+}  // namespace
+
+bool may_be_fenced(const Invocation& call) {
+  const Effects& effects = call.effects();
+  if (effects.directory) return effects.directory->fenced;
+  return effects.writes.empty() || effects.writes.front().fenced;
+}
+
+bool Protection::Rule::excepts(const Invocation& call) const {
+  if (exceptions.empty() || call.effects().commands.empty() || call.effects().unknown) return false;
+  std::vector<const CommandPattern*> patterns;
+  patterns.reserve(exceptions.size());
+  for (const CommandPattern& pattern : exceptions) patterns.push_back(&pattern);
+  const auto needed = patterns_allowing(patterns, call.parsed_command(), call.workspace().native());
+  return needed && !needed->empty() && !call.parsed_command().redirects_blindly();
+}
+
+Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOptions options)
+    : options_{std::move(options)} {
+  for (const ProtectedPath& path : paths) {
+    std::string_view literal = trimmed(path.pattern);
+    if (literal.find_first_of("!*?[{\\") != std::string_view::npos) literal = {};
+    Rule& rule = rules_.emplace_back(Glob{path.pattern, Glob::Brackets::also_literal},
+                                     fs::path{literal}.relative_path(), path.advice, path.folder);
+    if (rule.advice.empty()) rule.advice = "Leave it as it is, or ask the user.";
+    for (std::string_view command : path.except_commands) {
+      command = trimmed(command);
+      if (shell::fits(command, "Bash(*)")) command = command.substr(5, command.size() - 6);
+      if (command.empty())
+        throw std::invalid_argument{"an exception is empty; write one such as \"npm install *\""};
+      rule.exceptions.emplace_back(command);
+    }
+  }
+}
+
+fs::path Protection::project_of(const fs::path& root) const {
+  fs::path project = root;
+  for (const Rule& rule : rules_) {
+    if (shell::is_within(project.native(), rule.start_in(root).native()))
+      project = rule.start_in(root);
+  }
+  return project;
+}
+
+const Protection::Rule* Protection::rule_for(const fs::path& file, const fs::path& root) const {
+  const auto rule = std::find_if(rules_.rbegin(), rules_.rend(), [&](const Rule& candidate) {
+    return candidate.glob.matches(file, candidate.folder.empty() ? root : candidate.folder);
+  });
+  return rule == rules_.rend() || rule->glob.negated() ? nullptr : &*rule;
+}
+
+std::vector<fs::path> Protection::links_to(const fs::path& file, const fs::path& root) const {
+  std::vector<fs::path> names;
+  for (const Rule& rule : rules_) {
+    if (rule.literal.empty()) continue;
+    for (const fs::path& link :
+         {rule.start_in(root) / rule.literal, file.parent_path() / rule.literal}) {
+      std::error_code broken;
+      const fs::path destination = fs::canonical(link, broken);
+      const fs::path rest = file.lexically_relative(destination);
+      if (broken || rest.empty() || *rest.begin() == "..") continue;
+      names.push_back((rest == "." ? link : link / rest).lexically_normal());
+    }
+  }
+  return names;
+}
+
+std::vector<fs::path> Protection::all_names(const shell::FileUse& use, const fs::path& root) const {
+  std::vector<fs::path> names = names_of(use);
+  for (const ResolvedPath& file : use.found) {
+    // Again, because a call outside a session comes with its symlinks unresolved.
+    const bool is_declared = use.command == shell::no_command;
+    const ResolvedPath now =
+        is_declared ? resolve_path(root, file.real.native(), file.fenced) : file;
+    names.insert(names.end(), now.aliases.begin(), now.aliases.end());
+    names.push_back(now.real);
+    std::ranges::move(links_to(now.real, root), std::back_inserter(names));
+  }
+  // A folder that goes as a whole matches a pattern for what it holds.
+  if (use.recursive) names.push_back(names.front() / "");
+  return names;
+}
+
+std::string Protection::refusal_of(const Invocation& call) const {
+  const fs::path root = call.workspace();
+  const std::vector<fs::path> controls =
+      real_control_paths(root, may_be_fenced(call), options_.settings_files);
+  const fs::path project = project_of(root);
+  std::vector<bool> excepted;
+  excepted.reserve(rules_.size());
+  for (const Rule& rule : rules_) excepted.push_back(rule.excepts(call));
+
+  for (const shell::FileUse& use : call.file_uses()) {
+    if (!use.changes() || use.remote) continue;
+    const bool is_declared = use.command == shell::no_command && !use.by_redirect;
+    for (const fs::path& name : all_names(use, root)) {
+      const auto holds_it = [&](const fs::path& control) {
+        return shell::is_within(name.native(), control.native());
+      };
+      const bool is_inside = shell::is_within(name.native(), project.native());
+      if ((is_control_file(name.native()) && (is_inside || !name.native().starts_with("/tmp/"))) ||
+          std::ranges::any_of(controls, holds_it))
+        return refusal(name, root, control_file_advice);
+      const Rule* rule = is_declared || is_inside ? rule_for(name, root) : nullptr;
+      if (rule && (use.by_redirect || !excepted[rule - rules_.data()]))
+        return refusal(name, root, rule->advice);
+    }
+  }
+  return {};
+}
+
+}  // namespace tenter

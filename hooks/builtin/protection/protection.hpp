@@ -1,0 +1,63 @@
+#pragma once
+
+#include <tenter/hooks/builtin/protect_paths.hpp>
+#include <tenter/shell/command_pattern.hpp>
+#include <tenter/tools/glob.hpp>
+
+namespace tenter {
+
+inline constexpr std::string_view control_file_advice =
+    "Settings, and git's hooks and config, decide what runs outside the sandbox. Ask the user to "
+    "make the change.";
+
+/// Whether the call's workspace is fenced, or that cannot be told. The repository around a fenced
+/// one is somebody else's.
+bool may_be_fenced(const Invocation& call);
+
+/// Which files are protected, and from what.
+class Protection {
+ public:
+  struct Rule {
+    Glob glob;
+    /// The pattern as a path, if it has no wildcard.
+    std::filesystem::path literal;
+    std::string advice;
+    std::filesystem::path folder;
+    std::vector<CommandPattern> exceptions;
+
+    /// Where its pattern starts, for a call in the workspace `root`.
+    [[nodiscard]] std::filesystem::path start_in(const std::filesystem::path& root) const {
+      return folder.empty() ? root : folder;
+    }
+
+    /// Whether the call's commands are all among the exceptions, or only read.
+    [[nodiscard]] bool excepts(const Invocation& call) const;
+  };
+
+  Protection(const std::vector<ProtectedPath>& paths, ProtectionOptions options);
+
+  [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
+  [[nodiscard]] const ProtectionOptions& options() const { return options_; }
+
+  /// The outermost folder that a rule starts at: `root`, or one above it.
+  [[nodiscard]] std::filesystem::path project_of(const std::filesystem::path& root) const;
+
+  /// Null if none of the user's rules protects the file.
+  [[nodiscard]] const Rule* rule_for(const std::filesystem::path& file,
+                                     const std::filesystem::path& root) const;
+
+  /// For the model, if the call shows a change to a protected file; else empty. Blocks.
+  [[nodiscard]] std::string refusal_of(const Invocation& call) const;
+
+ private:
+  /// The protected names that are symlinks to `file`, or to a folder above it.
+  [[nodiscard]] std::vector<std::filesystem::path> links_to(
+      const std::filesystem::path& file, const std::filesystem::path& root) const;
+  [[nodiscard]] std::vector<std::filesystem::path> all_names(
+      const shell::FileUse& use, const std::filesystem::path& root) const;
+
+  std::vector<Rule> rules_;
+  ProtectionOptions options_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,178 @@
+#include <algorithm>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <tenter/hooks/builtin/risk_guard.hpp>
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/strings.hpp>
+#include <tenter/io/text.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/shell/secrets.hpp>
+#include <tenter/tools/guard.hpp>
+
+#include "risk/shape_index.hpp"
+
+namespace tenter {
+
+namespace {
+
+using namespace risk;
+
+constexpr std::string_view unparsed_rule = "unparsed";
+constexpr std::size_t max_findings = 4;
+/// A longer command is judged off the loop.
+constexpr std::size_t max_steps_on_loop = 200;
+
+/// Whether the command only says what it would do.
+bool is_dry_run(const Command& command) {
+  return Arguments{command.args}.has_exactly(
+             "--help|-help|--dry-run|--dryrun|--dry_run|--what-if|--pretend") ||
+         (!command.args.empty() && one_of(command.args.back().text, "-h|help"));
+}
+
+std::string quoted(const Command& command) {
+  const std::string text = shell::shown(joined(command.words).text);
+  std::string start = preview(text, 120);
+  // Between words, since a part of a secret could not be redacted.
+  if (start.size() < text.size()) start.erase(start.rfind(' ') + 1);
+  return fmt::format("`{}{}`", start, start.size() < text.size() ? "…" : "");
+}
+
+/// What the arguments suggest beyond the effects: the files that a search is limited to, and the
+/// paths given to a tool that declares nothing.
+std::vector<FileUse> hinted_reads(const Invocation& call) {
+  std::vector<FileUse> reads;
+  const Effects& effects = call.effects();
+  for (const auto& argument : call.args()) {
+    const std::string_view path = call.string_arg(argument.key());
+    const bool is_hint = effects.unknown
+                             ? one_of(argument.key(), "path|file|filename|file_path|filePath")
+                             : argument.key() == "glob" && !effects.reads.empty();
+    if (is_hint && !path.empty() && !path.starts_with('!'))
+      reads.push_back(
+          {Access::read, shell::absolute_path(call.workspace().native(), shell::as_pattern(path))});
+  }
+  return reads;
+}
+
+class RiskGuard {
+ public:
+  explicit RiskGuard(const RiskGuardOptions& options) {
+    for (const auto topic : {git_rules, file_rules, database_rules, infrastructure_rules,
+                             publishing_rules, download_rules, process_rules, secret_rules})
+      std::ranges::move(topic(), std::back_inserter(rules_));
+    rules_.push_back({unparsed_rule});
+
+    std::vector<std::string_view> names;
+    std::ranges::transform(rules_, std::back_inserter(names), &RiskRule::name);
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    for (const std::string& name : options.disable) {
+      const auto is_it = [&](std::string_view known) {
+        return boost::algorithm::iequals(known, trimmed(name));
+      };
+      if (std::ranges::none_of(names, is_it)) {
+        throw std::invalid_argument{fmt::format("risk_guard has no rule \"{}\"; its rules are {}",
+                                                preview(name), fmt::join(names, ", "))};
+      }
+      std::erase_if(rules_, [&](const RiskRule& rule) { return is_it(rule.name); });
+    }
+    for (const RiskRule& rule : rules_) shapes_.add(rule);
+  }
+
+  [[nodiscard]] bool has(std::string_view name) const {
+    return std::ranges::count(rules_, name, &RiskRule::name) > 0;
+  }
+
+  /// One sentence or two for each rule that the call breaks. Nothing if it takes the disk to
+  /// tell, and this may not block.
+  [[nodiscard]] std::optional<std::string> objections(const Invocation& call,
+                                                      bool may_block) const {
+    const CallFacts facts{call, may_block};
+    std::vector<FileUse> files = call.file_uses();
+    std::ranges::move(hinted_reads(call), std::back_inserter(files));
+    std::vector<std::vector<const RiskRule*>> by_shape;
+    by_shape.reserve(facts.analysis.commands.size());
+    for (const Command& command : facts.analysis.commands)
+      by_shape.push_back(shapes_.rules_for(command));
+
+    std::vector<std::string> findings;
+    for (const RiskRule& rule : rules_) {
+      std::string culprit = command_breaking(rule, facts, by_shape);
+      if (culprit.empty()) culprit = file_breaking(rule, facts, files, call.tool());
+      if (culprit.empty() || findings.size() == max_findings) continue;
+      findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
+    }
+    if (facts.needs_disk()) return std::nullopt;
+    if (!facts.analysis.problem.empty() && has(unparsed_rule)) {
+      findings.push_back(
+          fmt::format("{}: The command cannot be checked, because {}. Mend its syntax, or split it "
+                      "into simpler commands.",
+                      unparsed_rule, facts.analysis.problem));
+    }
+    return fmt::format("{}", fmt::join(findings, " "));
+  }
+
+ private:
+  static std::string command_breaking(const RiskRule& rule, const CallFacts& facts,
+                                      std::span<const std::vector<const RiskRule*>> by_shape) {
+    for (std::size_t i = 0; i < by_shape.size(); ++i) {
+      const Command& command = facts.analysis.commands[i];
+      const bool breaks = std::ranges::count(by_shape[i], &rule) > 0 ||
+                          (rule.by_command && rule.by_command(command, facts));
+      if (breaks && !is_dry_run(command) && !(rule.excuses && rule.excuses(command, facts)))
+        return fmt::format("{} would {}", quoted(command), rule.harm);
+    }
+    return {};
+  }
+
+  static std::string file_breaking(const RiskRule& rule, const CallFacts& facts,
+                                   std::span<const FileUse> files, const std::string& tool) {
+    for (const FileUse& use : rule.by_file ? files : std::span<const FileUse>{}) {
+      if (!rule.by_file(use, facts)) continue;
+      const bool has_command = use.command != shell::no_command;
+      return fmt::format("{} would {} ({})",
+                         has_command ? quoted(facts.analysis.commands[use.command]) : tool,
+                         rule.harm, preview(shell::shown(use.path), 200));
+    }
+    return {};
+  }
+
+  RiskRules rules_;
+  ShapeIndex shapes_;
+};
+
+bool is_secret_file(const std::filesystem::path& file) {
+  return holds_secrets(file.native());
+}
+
+/// A search of a folder names no secret file, and yet could show its lines.
+void hide_secrets(const Invocation& call) {
+  const auto& reads = call.effects().reads;
+  if (reads.empty() || std::ranges::any_of(reads, is_secret_file, &ResolvedPath::real) ||
+      std::ranges::any_of(hinted_reads(call), holds_secrets, &FileUse::path))
+    return;
+  hide_files(call, {is_secret_file, "they hold secrets; name one as the path to ask for it", true});
+}
+
+}  // namespace
+
+Hook risk_guard_hook(const RiskGuardOptions& options) {
+  return before_tool("risk_guard",
+                     [guard = std::make_shared<const RiskGuard>(options)](
+                         const BeforeToolContext& call) -> Task<Verdict> {
+                       if (guard->has("secrets")) hide_secrets(call);
+                       const shell::Analysis& analysis = call.parsed_command();
+                       std::optional<std::string> reason;
+                       if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop)
+                         reason = guard->objections(call, false);
+                       if (!reason)
+                         reason = co_await blocking([&] { return guard->objections(call, true); });
+                       co_return reason->empty() ? Verdict::proceed()
+                                                 : Verdict::ask(std::move(*reason));
+                     },
+                     {.on_failure = OnFailure::block, .guard = true});
+}
+
+}  // namespace tenter

@@ -1,0 +1,2 @@
+target_sources(tenter-tests PRIVATE
+  analysis_test.cpp)

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <tenter/tools/standard_tools.hpp>
+
+#include "core/tool_parts.hpp"
+
+namespace tenter {
+
+Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& options);
+
+}  // namespace tenter

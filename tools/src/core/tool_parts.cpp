@@ -1,0 +1,56 @@
+#include "core/tool_parts.hpp"
+
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/strings.hpp>
+
+#include "text/json_text.hpp"
+
+namespace tenter {
+
+namespace {
+
+auto declares_path(const Workspace& workspace, std::vector<ResolvedPath> Effects::* list) {
+  return [workspace, list](const json::object& args) {
+    return blocking([&workspace, &args, list] {
+      Effects effects;
+      (effects.*list).push_back(workspace.resolve(string_in(args, "path")));
+      return effects;
+    });
+  };
+}
+
+}  // namespace
+
+json::value arguments_schema(std::string_view properties,
+                             std::initializer_list<const char*> required) {
+  return {{"type", "object"},
+          {"properties", json::parse(properties)},
+          {"required", json::array(required.begin(), required.end())},
+          {"additionalProperties", false}};
+}
+
+ToolOptions reads_path(const Workspace& workspace) {
+  return {.read_only = true, .effects = declares_path(workspace, &Effects::reads)};
+}
+
+ToolOptions writes_path(const Workspace& workspace) {
+  return {.effects = declares_path(workspace, &Effects::writes)};
+}
+
+Tool::Handler blocking_handler(ToolResult (*work)(const Invocation&)) {
+  return [work](const Invocation& call) { return blocking([work, &call] { return work(call); }); };
+}
+
+void add_note(ToolResult& result, std::string_view note) {
+  const std::size_t before = result.text.size();
+  append_line(result.text, note);
+  result.details.note += result.text.substr(before);
+}
+
+ToolResult only_note(std::string_view note) {
+  ToolResult result;
+  add_note(result, note);
+  return result;
+}
+
+}  // namespace tenter
