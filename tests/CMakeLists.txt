@@ -52,6 +52,11 @@ add_test(NAME "no two folders include each other"
 add_test(NAME "the built-in hooks see only public headers"
   COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/public_only.mjs ${PROJECT_SOURCE_DIR} hooks/builtin
     "$<TARGET_PROPERTY:tenter_builtin_hooks,INCLUDE_DIRECTORIES>")
+add_test(NAME "a hook with the wrong context gets a clear compile error"
+  COMMAND ${CMAKE_CXX_COMPILER} -std=c++20 -fsyntax-only -x c++ ${CMAKE_CURRENT_SOURCE_DIR}/hooks/wrong_context.txt
+    "-I$<JOIN:$<TARGET_PROPERTY:tenter_builtin_hooks,INCLUDE_DIRECTORIES>,;-I>" COMMAND_EXPAND_LISTS)
+set_tests_properties("a hook with the wrong context gets a clear compile error" PROPERTIES
+  PASS_REGULAR_EXPRESSION "hook takes a const BeforeToolContext")
 
 tenter_program(tenter-mcp-conformance interop/conformance_client.cpp)
 

@@ -8,7 +8,7 @@ json::object writing(const std::string& path, const std::string& content = "new"
 }
 
 void write_formatted(Rig& rig, const Formatter& formatter, Duration timeout = 1min) {
-  rig.hooks.register_hook(auto_format_hook({formatter}, {timeout}));
+  rig.hooks.register_hook(auto_format_hook({formatter}, {timeout, Sandbox::none()}));
   rig.model.calls("write_file", writing("a b.txt", "text")).says("Done.");
 }
 

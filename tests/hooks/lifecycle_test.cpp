@@ -5,6 +5,7 @@
 #include <tenter/testing/test_loop.hpp>
 
 #include "async/virtual_time.hpp"
+#include "core/context_data.hpp"
 #include "support/hook_rig.hpp"
 
 namespace tenter::test {
@@ -25,6 +26,21 @@ Task<> count_after(Duration wait, int& count) {
   co_await sleep_for(wait);
   if (++count == 2) throw std::runtime_error{"the second broke"};
 }
+
+/// Keeps what it is told of hooks that no chain waited for.
+struct ReportedSession final : SessionLink {
+  Task<> write_transcript(fs::path /*file*/) override { co_return; }
+  void tell_model(std::string_view /*text*/) override {}
+  void set_value(std::string_view /*key*/, json::value /*value*/) override {}
+  [[nodiscard]] const json::object& values() const override { return no_values; }
+  void report_hook(const HookReport& report) override {
+    reports.push_back(
+        fmt::format("{} {}: {}{}", report.name, report.verdict, report.error, report.notice));
+  }
+
+  json::object no_values;
+  Strings reports;
+};
 
 }  // namespace
 
@@ -124,6 +140,23 @@ TEST_CASE("an async hook's failures and true times are counted") {
   CHECK(stats.calls == 1);
   CHECK(stats.failures == 1);
   CHECK(stats.p50 >= 300ms);
+}
+
+TEST_CASE("an async hook's timeout and notice reach its session") {
+  HookRig rig;
+  rig.add({.event = "Stop", .target = "sleep 60", .timeout = 50ms, .async = true, .name = "slow"});
+  rig.add({.event = "Stop",
+           .target = R"(echo '{"systemMessage": "Sent."}')",
+           .async = true,
+           .name = "chatty"});
+  const auto session = std::make_shared<ReportedSession>();
+  rig.loop.run(rig.hooks.execute(
+      detail::SessionContextData::context_of({.timing = Timing::stop, .session = session})));
+  rig.loop.run(rig.external.close(60s));
+  std::ranges::sort(session->reports);
+  CHECK(session->reports ==
+        Strings{"chatty proceed: Sent.", "slow failed: it missed its deadline of 50 ms"});
+  CHECK(rig.hooks.stats()[0].timeouts == 1);
 }
 
 TEST_CASE("a listener's time is not the next hook's") {

@@ -41,7 +41,7 @@ TEST_CASE("a request to a silent server times out or is cancelled") {
   const TestServer server{[](const Request&, Peer&) {}};
   testing::TestLoop loop{{.patience = 50ms}};
   const HttpClient client{server.url(), {.timeout = 2h}};
-  CHECK_THROWS_AS(loop.run(client.get()), HttpError);
+  CHECK_THROWS_WITH(loop.run(client.get()), has("did not finish"));
   loop.cancel_after(1h);
   CHECK_THROWS_AS(loop.run(client.get()), boost::system::system_error);
 }

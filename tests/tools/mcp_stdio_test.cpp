@@ -47,6 +47,18 @@ TEST_CASE("each kind of MCP server is met in its own generation") {
   CHECK(rig.logged("left") == 1);
 }
 
+TEST_CASE("an MCP tool's hint gives it a kind and no trust") {
+  McpRig rig;
+  rig.use(rig.test_server());
+  std::optional<Invocation> seen;
+  rig.hooks.register_hook(before_tool("watch", [&](const Invocation& call) { seen = call; }));
+  rig.model.calls("mcp__s__echo", {{"text", "a"}}).says("Done.");
+  rig.run();
+  CHECK(seen.value().kind() == ToolKind::read);
+  CHECK(seen.value().effects().unknown);
+  rig.close();
+}
+
 TEST_CASE("an MCP server's pings are answered and its other requests refused") {
   McpRig rig;
   rig.use(rig.test_server());

@@ -58,7 +58,13 @@ struct HttpClient::Service {
                               .may_repeat = is_get,
                               .path = target};
     WholeResponse response{service->max_response_bytes};
-    co_await service->endpoint.send(request, response);
+    const auto caller = co_await asio::this_coro::cancellation_state;
+    try {
+      co_await service->endpoint.send(request, response);
+    } catch (const HttpError&) {
+      if (is_cancelled(caller)) throw_cancelled();  // The connection broke because of that.
+      throw;
+    }
     if (response.satisfied()) {
       throw HttpError{Kind::permanent,
                       fmt::format("the response is longer than {} bytes; raise max_response_bytes",
