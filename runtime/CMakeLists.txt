@@ -1,4 +1,4 @@
-tenter_layer(runtime USES hooks tools llm io SOURCES
+tenter_layer(runtime USES journal hooks tools llm io SOURCES
   context/compactor.cpp
   context/plan.cpp
   context/recap.cpp
@@ -6,18 +6,6 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   context/token_gauge.cpp
   events/event_emitter.cpp
   events/event_json.cpp
-  host/dispatcher.cpp
-  host/event_fold.cpp
-  host/feeds.cpp
-  host/fleet.cpp
-  host/ledger_requests.cpp
-  host/ledger_runs.cpp
-  host/process_gate.cpp
-  host/seating.cpp
-  host/session_host.cpp
-  host/shares.cpp
-  host/steward.cpp
-  host/turn.cpp
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
   instructions/front_matter.cpp
@@ -30,42 +18,22 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   instructions/skill_access.cpp
   instructions/skill_files.cpp
   instructions/skills.cpp
-  journal/chain.cpp
-  journal/import.cpp
-  journal/journal.cpp
-  journal/memory_store.cpp
-  journal/packed_hooks.cpp
-  journal/postgres/commit_lane.cpp
-  journal/postgres/connection.cpp
-  journal/postgres/encoding.cpp
-  journal/postgres/format.cpp
-  journal/postgres/lane.cpp
-  journal/postgres/lease.cpp
-  journal/postgres/libpq.cpp
-  journal/postgres/notices.cpp
-  journal/postgres/postgres_store.cpp
-  journal/record_codec.cpp
-  journal/sqlite/claims.cpp
-  journal/sqlite/database.cpp
-  journal/sqlite/format.cpp
-  journal/sqlite/sqlite_store.cpp
-  journal/sqlite/worker.cpp
-  journal/trail.cpp
+  loop/approval_flow.cpp
   loop/batch.cpp
-  loop/budget.cpp
   loop/call_path.cpp
   loop/check_call.cpp
   loop/judgement.cpp
-  loop/model_line.cpp
-  loop/question.cpp
+  loop/model_requests.cpp
   loop/run_agent.cpp
-  loop/run_context.cpp
-  loop/server_tools.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp
+  run/run_context.cpp
+  run/server_tools.cpp
   session/agent_state.cpp
-  session/link.cpp
+  session/budget.cpp
   session/session.cpp
+  session/session_resources.cpp
+  session/session_state.cpp
   session/transcript.cpp
   session/window.cpp
   snapshots/git.cpp
@@ -78,9 +46,7 @@ tenter_layer(runtime USES hooks tools llm io SOURCES
   snapshots/step_snapshots.cpp
   snapshots/store_files.cpp
   snapshots/undo.cpp
-  snapshots/workspace_turn.cpp)
+  snapshots/workspace_lock.cpp
+  testing/scripted_run.cpp)
 
-target_link_libraries(tenter_runtime PRIVATE PkgConfig::TenterRe2 PkgConfig::TenterYaml SQLite::SQLite3
-  ${CMAKE_DL_LIBS})
-find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql pgsql REQUIRED) # loaded at run time
-target_include_directories(tenter_runtime SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})
+target_link_libraries(tenter_runtime PRIVATE PkgConfig::TenterRe2 PkgConfig::TenterYaml)

@@ -9,10 +9,11 @@ add_executable(tenter-tests
   interop/sdk_types_test.cpp
   real_model/real_model_test.cpp
   support/program.cpp
+  support/scenario.cpp
   support/served.cpp
   support/support.cpp
   support/test_server.cpp)
-foreach(layer IN ITEMS io llm shell tools hooks runtime app)
+foreach(layer IN ITEMS io llm shell tools hooks journal runtime agent host app)
   add_subdirectory(${layer})
 endforeach()
 tenter_configure(tenter-tests)
@@ -21,7 +22,10 @@ target_compile_options(tenter-tests PRIVATE -O0)
 target_precompile_headers(tenter-tests PRIVATE support/third_party.hpp)
 target_include_directories(tenter-tests PRIVATE .
   ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src
-  ${PROJECT_SOURCE_DIR}/hooks/src ${PROJECT_SOURCE_DIR}/runtime/src)
+  ${PROJECT_SOURCE_DIR}/runtime/src)
+foreach(folder io/internal hooks/src journal/src agent/src host/src app/src)
+  target_include_directories(tenter-tests PRIVATE ${PROJECT_SOURCE_DIR}/${folder})
+endforeach()
 target_compile_definitions(tenter-tests PRIVATE
   TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
   TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
@@ -30,7 +34,7 @@ add_dependencies(tenter-tests tenter tenter-crashing-run)
 
 tenter_program(tenter-crashing-run support/crashing_run.cpp)
 target_include_directories(tenter-crashing-run PRIVATE .
-  ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/runtime/src)
+  ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/journal/src)
 
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(tenter-tests PRIVATE support/catch2_main.cpp)
@@ -66,6 +70,7 @@ if(TENTER_BUILD_EXAMPLES)
     set_tests_properties("example ${name}" PROPERTIES
       PASS_REGULAR_EXPRESSION "${expected}" FAIL_REGULAR_EXPRESSION "Sanitizer|runtime error")
   endfunction()
+  test_example(agent "schema.sql.*Add a migration.*answered; undo removed 002.sql")
   test_example(audit_hook "\"ok\",\"result\":\"你好.*no_such_tool\",\"outcome\":\"error")
   test_example(package_json_guard "index.js: runs.*package.json: Use npm")
   test_example(awaiting_hook "test: runs.*deploy: Policy.*docs: The call did not run")

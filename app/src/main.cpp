@@ -1,5 +1,5 @@
-#include "command_line/command_line.hpp"
+#include <tenter/command.hpp>
 
 int main(int argc, char** argv) {
-  return tenter::app::run_program(argc, argv);
+  return tenter::run_command_line(argc, argv);
 }

@@ -1,7 +1,7 @@
 // The tenter command with one more hook, which is broken on purpose.
 #include <stdexcept>
 
-#include "command_line/command_line.hpp"
+#include <tenter/command.hpp>
 
 int main(int argc, char** argv) {
   using namespace tenter;
@@ -9,5 +9,5 @@ int main(int argc, char** argv) {
       "broken_on_purpose",
       [](const BeforeToolContext&) { throw std::runtime_error{"the metrics server is down"}; },
       {.matcher = "search"});
-  return app::run_program(argc, argv, {broken});
+  return run_command_line(argc, argv, {.hooks = {broken}});
 }

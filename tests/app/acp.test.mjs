@@ -139,7 +139,8 @@ test('an editor\'s MCP server has its keys redacted, and ends with its last sess
 test('a session that is loaded by another process is replayed first', async (t) => {
   const place = folders(t);
   const script = [{ text: 'Writing.', ...step('write_file', { path: 'a.txt', content: 'x' }) }, { text: 'Done.' }, { text: 'Again.' }];
-  const first = start(t, place, script, ...BYPASS);
+  const context = place.save('hooks.json', { hooks: { UserPromptSubmit: [{ hooks: [{ type: 'command', command: 'echo From a hook.' }] }] } });
+  const first = start(t, place, script, ...BYPASS, '--settings', context);
   const sessionId = await first.open(place.cwd);
   await first.prompt(sessionId, { type: 'text', text: 'See ' }, { type: 'resource_link', name: 'b', uri: `${pathToFileURL(`${place.cwd}/b c.txt`)}#L1:2` },
     { type: 'resource', resource: { uri: 'zed:note', text: 'A note.' } });
@@ -153,6 +154,7 @@ test('a session that is loaded by another process is replayed first', async (t) 
   assert.deepEqual(await second.ask('session/load', params), {});
   assert.deepEqual(second.updates().map(({ sessionUpdate }) => sessionUpdate), ['user_message_chunk', 'agent_message_chunk', 'tool_call', 'agent_message_chunk']);
   assert.match(second.text('user_message_chunk'), /^See \[b c.txt#L1:2\]\n.*zed:note.*\nA note.\n/);
+  assert.doesNotMatch(second.text('user_message_chunk'), /From a hook/);
   assert.equal(second.updates('tool_call')[0].toolCallId, first.updates('tool_call')[0].toolCallId);
   assert.deepEqual(await second.ask('session/resume', params), {});
   await second.prompt(sessionId);
@@ -188,6 +190,7 @@ test('limits and failures have their stop reasons', async (t) => {
   const busy = [step('list_files', {}), step('list_files', {})];
   assert.equal(await outcome(busy, '--max-steps', '1'), 'max_turn_requests');
   assert.equal(await outcome(busy, '--token-budget', '1'), 'max_tokens');
+  assert.equal(await outcome(Array(6).fill(step('count_tokens', {}))), 'max_turn_requests');
   assert.equal(await outcome(null, ...await model(t, (response) => response.end(delta({ content: 'a' }, 'length')))), 'max_tokens');
   assert.equal(await outcome(busy, ...hooked('UserPromptSubmit', 'exit 2')), 'refusal');
   assert.equal(await outcome(busy, ...hooked('PreToolUse', 'echo \'{"continue": false}\'')), 'end_turn');

@@ -1,6 +1,6 @@
 #include <list>
 
-#include "journal/sqlite/database.hpp"
+#include "sqlite/database.hpp"
 #include "support/program.hpp"
 #include "support/test_server.hpp"
 

@@ -235,4 +235,31 @@ TEST_CASE(
   check("DELETE /v1/sessions/{id}", id);
 }
 
+TEST_CASE("hooks are told the tenant and metadata and check sees no change in approved calls") {
+  Served served;
+  served.home.write("hooks.json", R"({"hooks": {"PreToolUse": [{"hooks": [{"type": "command",
+    "command": "cat >>~/heard; echo >>~/heard"}]}]}})");
+  const Strings settings{"--settings", served.home / "hooks.json"};
+  served.start_scripted(script_of({write_call("a"), write_call("b")}), settings);
+  CHECK(served.ask("POST /v1/sessions", R"({"metadata": {"plan": 1}})").status == 400);
+  const std::string id =
+      text_at(served.ask("POST /v1/sessions", R"({"metadata": {"plan": "gold"}})").object(), "id");
+  served.send(id);
+  const auto stream = served.watch(id);
+  for (const std::string decision : {"allow", "deny"}) {
+    const json::object asked = stream->events_until("approval_requested").back();
+    served.ask("POST /v1/approvals/" + text_at(asked, "approval_id"),
+               R"({"decision": ")" + decision + "\"}");
+  }
+  CHECK(stream->events_until("run_finished").back().at("reason") == "answered");
+
+  const Finished checked = served.tenter({"check", "--session", id, settings[0], settings[1]});
+  CHECK_THAT(checked.err, has("0 of 2 calls"));
+  CHECK(texts_at(json_lines(checked.out), "was") == Strings{"ask", "ask"});
+  const std::string heard = served.home.read("heard");
+  const json::value last = json::parse(heard.substr(heard.rfind("\n{")));
+  CHECK(last.at("tenant") == "default");
+  CHECK(last.at("metadata").at("plan") == "gold");
+}
+
 }  // namespace tenter::test

@@ -1,7 +1,7 @@
 add_library(tenter_fuzz_targets STATIC targets.cpp)
 tenter_configure(tenter_fuzz_targets)
 target_include_directories(tenter_fuzz_targets PUBLIC ..)
-foreach(folder io/internal io/src llm/src tools/src hooks/src runtime/src)
+foreach(folder io/internal io/src llm/src tools/src hooks/src journal/src runtime/src)
   target_include_directories(tenter_fuzz_targets PRIVATE ${PROJECT_SOURCE_DIR}/${folder})
 endforeach()
 target_link_libraries(tenter_fuzz_targets PUBLIC tenter::tenter fmt::fmt spdlog::spdlog)

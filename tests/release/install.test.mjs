@@ -72,6 +72,26 @@ test('a program is refused if it lacks the flag for Asio\'s layout', async () =>
   assert.match(output, /Link the CMake target tenter::tenter/);
 });
 
+test('a command of one\'s own builds against the installed package, and has its hook everywhere', async () => {
+  const script = [{ calls: [{ tool: 'run_command', args: { command: 'make deploy' } }] }, { text: 'Done.' }];
+  write(`${scratch}/own/script.json`, JSON.stringify(script));
+  const output = await bash(`cmake -S ${prefix}/share/doc/tenter/examples/own_command -B build -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 \\
+      -DCMAKE_PREFIX_PATH=${prefix} >/dev/null
+    ninja -C build >/dev/null
+    build/our-tenter run Go. --model script:script.json
+    echo '${JSON.stringify(script[0].calls[0])}' | build/our-tenter check
+    build/our-tenter hooks bench --session "$(build/our-tenter sessions --json | jq -r .session_id)"
+    TENTER_TOKEN=the-key-of-this-test build/our-tenter serve --listen 127.0.0.1:0 --workspace-root agents --model script:script.json >served &
+    trap 'kill $!; wait' EXIT
+    until grep -q Listening served; do kill -0 $!; sleep 0.05; done
+    api() { curl -sS -H 'Authorization: Bearer the-key-of-this-test' "$(cut -d' ' -f3 served)/v1/$1" "\${@:2}"; }
+    id=$(api sessions --json {} | jq -r .id)
+    api "sessions/$id/messages" --json '{"text": "Go."}'
+    until api "sessions/$id" | grep -q last_run; do sleep 0.05; done
+    api "sessions/$id/audit"`, { cwd: `${scratch}/own`, env: { HOME: `${scratch}/own` } });
+  assert.match(output, /skipped by no_deploys.*"decision":"skip","decided_by":"no_deploys".*before_tool +no_deploys +100 .*"data".*"decided_by":"no_deploys"/s);
+});
+
 test('the man page has every command, and no warning', async () => {
   const page = await bash(`MANWIDTH=200 man --warnings -M ${prefix}/share/man tenter`);
   assert.match(page, /^TENTER\(1\).*tenter keys create\n.*--tenant NAME\n\s+Whose sessions/s);

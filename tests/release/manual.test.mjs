@@ -76,7 +76,7 @@ test('the manual\'s fragments of C++ compile', async () => {
     };
     Task<> fragments(AgentState& state, Model& model, ToolSet tools, HookManager hooks, Workspace workspace,
         PermissionGuard guard, EventEmitter events, RunOptions options, RunResult result, std::string id,
-        std::filesystem::path state_folder, Service* calendar, Service* tracker) {\n${fragments.join('')}}`);
+        std::filesystem::path state_folder, Agent& agent, Hook my_hook, Service* calendar, Service* tracker) {\n${fragments.join('')}}`);
   await bash(`clang++-19 -std=c++20 -I ${prefix}/include -Werror -fsyntax-only fragments.cpp`);
 });
 

@@ -37,13 +37,12 @@ TEST_CASE("a store appends in order and shuts out a second writer", "[store]") {
     CHECK_THROWS_AS(rig.loop.run(store.append("s", stale, {note("lost")})), JournalError);
   rig.loop.run(store.append("s", 2, {note("3")}));
 
-  const StoredSession rest = rig.loop.run(store.read("s", 1));
-  CHECK(rest.damage.empty());
-  CHECK(rest.length == 3);
-  REQUIRE(rest.records.size() == 2);
-  CHECK(rest.records[1].as<record::Undone>()->summary == "3");
-  CHECK(rig.loop.run(store.read("s", 3)).records.empty());
-  CHECK_THROWS_WITH(rig.loop.run(store.read("other", 0)), has("no session other"));
+  const StoredSession stored = rig.loop.run(store.read("s"));
+  CHECK(stored.damage.empty());
+  CHECK(stored.length == 3);
+  REQUIRE(stored.records.size() == 3);
+  CHECK(stored.records[2].as<record::Undone>()->summary == "3");
+  CHECK_THROWS_WITH(rig.loop.run(store.read("other")), has("no session other"));
 }
 
 TEST_CASE("a history comes back whole", "[store]") {
@@ -85,7 +84,7 @@ TEST_CASE("any bytes come back as they were stored", "[store]") {
   const auto message = std::make_shared<const Message>(Message{.text = bytes});
   rig.loop.run(store.append(
       bytes, 0, {Record{record::Opened{"/" + bytes}}, Record{record::Prompt{message}}}));
-  const StoredSession stored = rig.loop.run(store.read(bytes, 0));
+  const StoredSession stored = rig.loop.run(store.read(bytes));
   CHECK(stored.damage.empty());
   CHECK(stored.records.at(1).as<record::Prompt>()->message->text == bytes);
   CHECK(rig.loop.run(rig.journal.sessions({.session_id = bytes})).at(0).workspace == "/" + bytes);
@@ -242,7 +241,7 @@ TEST_CASE("the default journal holds no second copy of the history") {
   rig.model.says("Done.");
   rig.run();
   const StoredSession stored =
-      rig.loop.run(JournalStore::of(rig.state.journal())->read(rig.state.session_id(), 0));
+      rig.loop.run(JournalStore::of(rig.state.journal())->read(rig.state.session_id()));
   CHECK(stored.records.at(3).as<record::Replied>()->message == rig.state.messages()[1]);
 }
 

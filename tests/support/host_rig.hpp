@@ -55,9 +55,15 @@ struct HostRig {
       if (key.tenant == "broken") throw std::runtime_error{"no model for you"};
       if (std::exchange(lacks_descriptors, false))
         throw std::system_error{EMFILE, std::generic_category()};
-      co_return Equipment{&model, tools, {.permission_guard = &guard, .hook_manager = &hooks}};
+      co_return Equipment{other_model ? other_model : &model,
+                          tools,
+                          {.permission_guard = &guard, .hook_manager = &hooks}};
     };
-    host.emplace(journal, HostOptions{.equip = equip, .limits = limits});
+    const auto count_failure = [this](const HookReport& hook) {
+      failures += hook.error.empty() ? 0 : 1;
+    };
+    host.emplace(journal,
+                 HostOptions{.equip = equip, .limits = limits, .hook_observer = count_failure});
     loop.run(host->start());
   }
 
@@ -113,6 +119,7 @@ struct HostRig {
   Loop loop;
   Journal journal = each_journal(folder, false);
   ObedientModel model;
+  Model* other_model = nullptr;
   ToolSet tools;
   HookManager hooks;
   PermissionGuard guard{PermissionMode::bypass, {}, {.ask = {"act"}}};
@@ -121,6 +128,7 @@ struct HostRig {
   int holding = 0;
   int releases = 0;
   int acts = 0;
+  int failures = 0;
   bool lacks_descriptors = false;
 };
 

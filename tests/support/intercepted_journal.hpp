@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "journal/store.hpp"
+#include "store/store.hpp"
 
 namespace tenter::test {
 
@@ -18,19 +18,20 @@ class InterceptedStore final : public JournalStore {
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     at_each_edge_();
+    if (on_records) on_records(records);
     co_await inner_->append(session, expected, std::move(records));
     at_each_edge_();
   }
 
-  Task<StoredSession> read(std::string session, std::int64_t after) override {
-    return inner_->read(session, after);
-  }
+  Task<StoredSession> read(std::string session) override { return inner_->read(session); }
   Task<std::vector<SessionSummary>> list(SessionQuery query) override {
     return inner_->list(query);
   }
   Task<> claim(std::string session) override { return inner_->claim(session); }
   void release(const std::string& session) override { inner_->release(session); }
   Task<> erase(std::string session) override { return inner_->erase(session); }
+
+  std::function<void(std::span<const Record>)> on_records;
 
  private:
   std::shared_ptr<JournalStore> inner_;

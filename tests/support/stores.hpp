@@ -1,6 +1,6 @@
 #pragma once
 
-#include "journal/postgres/connection.hpp"
+#include "postgres/connection.hpp"
 #include "support/support.hpp"
 
 namespace tenter::test {

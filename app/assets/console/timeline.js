@@ -27,6 +27,7 @@ export class Timeline {
       case 'retry': return fill(this.#stepOf(event).text, el('span', 'hint', `Trying again: ${event.error}\n`));
       case 'message': return fill(this.#stepOf(event).text, event.text);
       case 'hook_failed': return this.#note(`The hook ${event.hook} failed: ${event.error}`);
+      case 'message_discarded': return this.#note(`The hook ${event.hook} discarded a message: ${event.reason}`);
       case 'hook_message': return this.#note(`${event.hook}: ${event.text}`);
       case 'compacted': return this.#note(`Compacted from about ${event.tokens_before} to ${event.tokens_after} tokens.`);
       case 'run_finished': return this.#finish(event);

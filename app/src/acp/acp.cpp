@@ -2,8 +2,8 @@
 
 #include "acp/editor_agent.hpp"
 #include "acp/line_stream.hpp"
-#include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 namespace {
@@ -11,7 +11,9 @@ namespace {
 Task<> serve_editor(const AcpRequest& request, const StoredSessions& stored) {
   const auto executor = co_await asio::this_coro::executor;
   LineStream stream{executor};
-  EditorAgent agent{executor, request.agent, stored.journal,
+  AgentOptions options = request.agent.options_in({});
+  options.journal = stored.journal;
+  EditorAgent agent{executor, std::move(options),
                     [&](std::string message) { stream.write(std::move(message)); }};
   std::exception_ptr failure;
   try {

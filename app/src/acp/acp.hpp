@@ -1,11 +1,11 @@
 #pragma once
 
-#include "setup/agent.hpp"
+#include "flags/agent_flags.hpp"
 
 namespace tenter::app {
 
 struct AcpRequest {
-  AgentChoice agent;
+  AgentFlags agent;
 };
 
 /// `tenter acp`: an agent of the Agent Client Protocol, version 1, on stdin and stdout.

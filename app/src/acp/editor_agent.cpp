@@ -34,15 +34,14 @@ json::object introduction() {
 
 }  // namespace
 
-EditorAgent::EditorAgent(const asio::any_io_executor& executor, AgentChoice choice, Journal journal,
+EditorAgent::EditorAgent(const asio::any_io_executor& executor, AgentOptions options,
                          std::function<void(std::string)> send)
-    : choice_{std::move(choice)},
-      journal_{std::move(journal)},
+    : options_{std::move(options)},
       editor_{executor,
               {.send = std::move(send),
                .on_request = [this](const RpcCall& call) { return on_request(call); },
                .on_notification = [this](const RpcCall& call) { on_notification(call); }}} {
-  choice_.approver = [this](const ApprovalRequest& request) {
+  options_.approver = [this](const ApprovalRequest& request) {
     return sessions_.at(request.call.session_id())->ask(request);
   };
 }
@@ -90,7 +89,6 @@ Task<json::object> EditorAgent::dispatch(const RpcCall& call, const Field& param
   }
   if (method == "session/load") {
     const Session session = co_await take_up(params);
-    const auto hold = co_await session->project->hold_settings();
     session->replay();
   } else if (method == "session/resume") {
     co_await take_up(params);
@@ -108,7 +106,9 @@ Task<std::shared_ptr<Project>> EditorAgent::project_in(fs::path folder) {
     throw std::runtime_error{"1,024 sessions are open; close some"};
   const Workspace workspace = co_await off_loop([&] { return Workspace{folder}; });
   if (auto known = projects_[workspace.root()].lock()) co_return known;
-  auto made = co_await off_loop([&] { return std::make_shared<Project>(choice_, workspace); });
+  AgentOptions options = options_;
+  options.workspace = workspace.root();
+  auto made = co_await off_loop([&] { return std::make_shared<Project>(std::move(options)); });
   if (auto known = projects_[workspace.root()].lock()) co_return known;
   projects_[workspace.root()] = made;
   co_return made;
@@ -117,9 +117,8 @@ Task<std::shared_ptr<Project>> EditorAgent::project_in(fs::path folder) {
 Task<json::object> EditorAgent::new_session(const Field& params) {
   std::vector<McpServerSpec> servers = servers_in(params);
   const auto project = co_await project_in(folder_in(params));
-  const auto session = std::make_shared<EditorSession>(
-      editor_, project,
-      AgentState{"", {.journal = journal_, .workspace = project->agent().workspace()}});
+  const auto session =
+      std::make_shared<EditorSession>(editor_, project, project->agent.new_session(""));
   session->use_servers(std::move(servers));
   sessions_.emplace(session->id(), session);
   co_return json::object{{"sessionId", session->id()}};
@@ -132,9 +131,8 @@ Task<EditorAgent::Session> EditorAgent::take_up(const Field& params) {
   const auto open = sessions_.find(id);
   Session session = open != sessions_.end() ? open->second : nullptr;
   if (!session)
-    session = std::make_shared<EditorSession>(editor_, project,
-                                              co_await AgentState::resume(journal_, id));
-  if (session->workspace() != project->agent().workspace().root()) {
+    session = std::make_shared<EditorSession>(editor_, project, co_await project->agent.resume(id));
+  if (session->workspace() != project->agent.workspace().root()) {
     params.at("cwd").reject(
         fmt::format("the session belongs to {}; open that folder", session->workspace().string()));
   }
@@ -149,7 +147,7 @@ Task<json::object> EditorAgent::list_sessions(const Field& params) {
     query.workspace =
         co_await off_loop([folder = folder_in(params)] { return workspace_named(folder); });
   json::array list;
-  for (const SessionSummary& session : co_await journal_.sessions(query)) {
+  for (const SessionSummary& session : co_await options_.journal->sessions(query)) {
     if (session.workspace.empty()) continue;
     list.push_back({{"sessionId", session.session_id},
                     {"cwd", to_utf8(session.workspace)},
@@ -166,8 +164,8 @@ Task<> EditorAgent::close_session(Session session) {
   const std::shared_ptr<Project> project = session->project;
   session = nullptr;
   if (project.use_count() > 1) co_return;
-  projects_.erase(project->agent().workspace().root());
-  co_await project->close();
+  projects_.erase(project->agent.workspace().root());
+  co_await project->agent.close();
 }
 
 EditorAgent::Session EditorAgent::session_in(const Field& params) const {

@@ -3,18 +3,19 @@
 #include <map>
 
 #include "acp/editor_session.hpp"
-#include "settings/field.hpp"
+#include "input/field.hpp"
 
 namespace tenter::app {
 
 /// The agent's side of ACP: it answers an editor's requests, and keeps its sessions.
 class EditorAgent {
  public:
-  EditorAgent(const asio::any_io_executor& executor, AgentChoice choice, Journal journal,
+  /// `options` have a journal.
+  EditorAgent(const asio::any_io_executor& executor, AgentOptions options,
               std::function<void(std::string)> send);
 
   void receive(std::string_view line);
-  /// The editor has gone. Cancels the turns, and ends the sessions. Await it before this goes.
+  /// The editor has gone. Cancels the prompts, and ends the sessions. Await it before this goes.
   Task<> close();
 
  private:
@@ -32,8 +33,8 @@ class EditorAgent {
   Task<std::shared_ptr<Project>> project_in(std::filesystem::path folder);
   [[nodiscard]] Session session_in(const Field& params) const;
 
-  AgentChoice choice_;
-  Journal journal_;
+  /// For each project, in its own workspace.
+  AgentOptions options_;
   detail::RpcPeer editor_;
   /// Each lasts as long as its sessions.
   std::map<std::filesystem::path, std::weak_ptr<Project>> projects_;

@@ -8,6 +8,7 @@
 #include <tenter/runtime/check_call.hpp>
 
 #include "acp/updates.hpp"
+#include "assembly/assembly.hpp"
 #include "async/scope_exit.hpp"
 
 namespace tenter::app {
@@ -59,52 +60,50 @@ void EditorSession::use_servers(std::vector<McpServerSpec> specs) {
 }
 
 void EditorSession::replay() {
-  const HookManager& hooks = project->agent().policy().hooks();
-  for (json::object& update : updates_for(state_.messages(), state_.workspace(), hooks))
-    show(std::move(update));
+  const HookManager& hooks = policy_of(project->agent).hooks();
+  for (json::object& update : updates_for(state_, hooks)) show(std::move(update));
 }
 
 Task<std::string_view> EditorSession::prompt(std::string text, json::value request_id) {
-  if (!turns_.empty() && !turns_.back().is_cancelled)
+  if (!prompts_.empty() && !prompts_.back().is_cancelled)
     throw RpcError{RpcError::invalid_request, "a prompt is under way; wait for it, or cancel it"};
-  const auto turn = turns_.emplace(turns_.end());
-  turn->request_id = std::move(request_id);
-  const ScopeExit listed{[&] { turns_.erase(turn); }};
+  const auto entry = prompts_.emplace(prompts_.end());
+  entry->request_id = std::move(request_id);
+  const ScopeExit listed{[&] { prompts_.erase(entry); }};
   const auto caller = co_await asio::this_coro::cancellation_state;
   try {
-    while (turn != turns_.begin()) co_await sleep_for(poll_pause);
-    const auto settings_in_use = co_await project->begin_run();
-    RunOptions options = co_await equip();
-    const std::size_t messages_before = state_.messages().size();
+    while (entry != prompts_.begin()) co_await sleep_for(poll_pause);
+    co_await project->agent.refresh();
+    Equipment equipment = co_await equip();
     state_.add_prompt(std::move(text));
-    const Agent& agent = project->agent();
-    const RunResult result =
-        co_await run_agent(state_, agent.model(), agent.policy().tools(), std::move(options));
-    if (!is_cancelled(caller))
-      co_return conclude(result, state_.messages().size() > messages_before);
+    const RunResult result = co_await run_agent(
+        state_, *equipment.model, std::move(equipment.tools), std::move(equipment.options));
+    if (!is_cancelled(caller)) co_return conclude(result);
   } catch (...) {
     if (!is_cancelled(caller)) throw;
   }
   co_return "cancelled";
 }
 
-Task<RunOptions> EditorSession::equip() {
-  const Agent& agent = project->agent();
-  for (const std::string& warning : agent.policy().settings().warnings) warn_once(warning);
+Task<Equipment> EditorSession::equip() {
+  for (const std::string& warning : policy_of(project->agent).settings().warnings)
+    warn_once(warning);
   co_await admit_servers();
 
-  RunOptions options = agent.run_options(events_);
-  std::vector<McpServer>& servers = options.mcp_servers;
+  Equipment equipment = project->agent.equipment();
+  equipment.options.emitter = &events_;
+  std::vector<McpServer>& servers = equipment.options.mcp_servers;
   for (const auto& server : servers_) {
     std::erase_if(servers,
                   [&](const McpServer& other) { return other.prefix() == server->prefix(); });
     servers.push_back(*server);
   }
-  for (const McpStatus& status : co_await start_servers(agent.policy().allowed(servers))) {
+  for (const McpStatus& status :
+       co_await start_servers(policy_of(project->agent).allowed(servers))) {
     if (!status.error.empty())
       warn_once(fmt::format("the MCP server {} failed: {}", status.name, status.error));
   }
-  co_return options;
+  co_return equipment;
 }
 
 Task<> EditorSession::admit_servers() {
@@ -128,11 +127,9 @@ Task<> EditorSession::admit_servers() {
 Task<std::string> EditorSession::objection_to(const McpServerSpec& spec) {
   if (spec.command.empty())
     co_return spec.url.empty() ? "Tenter has only stdio and Streamable HTTP" : "";
-  const Policy& policy = project->agent().policy();
   json::object args{{"command", command_line_of(spec)}};
-  const CheckedCall checked = co_await check_call(state_, policy.tools(), "run_command",
-                                                  std::move(args), policy.run_options());
-  if (checked.action == CheckedCall::Action::allow || checked.decided_by.starts_with("mode:"))
+  const CheckedCall checked = co_await project->agent.check(state_, "run_command", std::move(args));
+  if (checked.action == CheckedCall::Action::allow || checked.decider == Decider::mode)
     co_return "";
   if (checked.action != CheckedCall::Action::ask) co_return checked.reason;
   const ApprovalRequest request{
@@ -145,26 +142,35 @@ Task<std::string> EditorSession::objection_to(const McpServerSpec& spec) {
   co_return is_allowed ? "" : "the user declined it";
 }
 
-std::string_view EditorSession::conclude(const RunResult& result, bool was_heard) {
+std::string_view EditorSession::conclude(const RunResult& result) {
   if (result.status == RunStatus::failed) throw RpcError{RpcError::internal_error, result.error};
   if (result.status != RunStatus::limit) return "end_turn";
   show(remark("Stopped: " + result.error));
-  if (!was_heard) return "refusal";
-  if (result.error.starts_with("the hook")) return "end_turn";
-  static const RE2 is_about_tokens{"^[^;]*(output limit|tokens)"};
-  return RE2::PartialMatch(result.error, is_about_tokens) ? "max_tokens" : "max_turn_requests";
+  switch (result.reason) {
+    case EndReason::prompt_blocked:
+      return "refusal";
+    case EndReason::token_budget:
+    case EndReason::output_limit:
+      return "max_tokens";
+    case EndReason::max_steps:
+    case EndReason::repeats:
+      return "max_turn_requests";
+    default:
+      return "end_turn";
+  }
 }
 
 void EditorSession::cancel() {
-  if (turns_.empty() || std::exchange(turns_.back().is_cancelled, true)) return;
-  editor_.cancel(turns_.back().request_id);
+  if (prompts_.empty() || std::exchange(prompts_.back().is_cancelled, true)) return;
+  editor_.cancel(prompts_.back().request_id);
 }
 
 Task<> EditorSession::end() {
   cancel();
-  while (!turns_.empty()) co_await sleep_for(poll_pause);
-  const auto settings_in_use = co_await project->hold_settings();
-  co_await end_session(state_, project->agent().run_options(events_));
+  while (!prompts_.empty()) co_await sleep_for(poll_pause);
+  Equipment equipment = project->agent.equipment();
+  equipment.options.emitter = &events_;
+  co_await end_session(state_, std::move(equipment.options));
 
   std::vector<McpServer> ours_alone;
   for (const auto& server : std::exchange(servers_, {})) {

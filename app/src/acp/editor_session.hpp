@@ -18,12 +18,11 @@ class EditorSession {
 
   /// For later prompts.
   void use_servers(std::vector<McpServerSpec> specs);
-  /// Hold the project's settings meanwhile.
   void replay();
-  /// Gives the reason why the turn stopped.
+  /// Gives the reason why the run stopped.
   Task<std::string_view> prompt(std::string text, json::value request_id);
   void cancel();
-  /// Cancels the turn, and runs the `session_end` hooks.
+  /// Cancels the prompt, and runs the `session_end` hooks.
   Task<> end();
 
   Task<Approval> ask(const ApprovalRequest& request);
@@ -34,7 +33,7 @@ class EditorSession {
   const std::shared_ptr<Project> project;
 
  private:
-  struct Turn {
+  struct Prompt {
     json::value request_id;
     bool is_cancelled = false;
   };
@@ -43,8 +42,8 @@ class EditorSession {
   void warn_once(const std::string& warning);
   Task<> admit_servers();
   Task<std::string> objection_to(const McpServerSpec& spec);
-  Task<RunOptions> equip();
-  std::string_view conclude(const RunResult& result, bool was_heard);
+  Task<Equipment> equip();
+  std::string_view conclude(const RunResult& result);
 
   detail::RpcPeer& editor_;
   AgentState state_;
@@ -54,7 +53,7 @@ class EditorSession {
   std::vector<std::shared_ptr<const McpServer>> servers_;
   std::set<std::string> shown_warnings_;
   /// The first is under way. All but the last have been cancelled.
-  std::list<Turn> turns_;
+  std::list<Prompt> prompts_;
 };
 
 }  // namespace tenter::app

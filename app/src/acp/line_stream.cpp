@@ -8,8 +8,9 @@
 #include <boost/asio/use_awaitable.hpp>
 #include <boost/asio/write.hpp>
 
-#include "commands/exit_code.hpp"
-#include "text/json_line.hpp"
+#include <tenter/io/json_line.hpp>
+
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 namespace {

@@ -6,7 +6,7 @@
 
 #include <tenter/tools/mcp.hpp>
 
-#include "settings/field.hpp"
+#include "input/field.hpp"
 
 // Readers of an editor's requests. They throw `UsageError`.
 namespace tenter::app {

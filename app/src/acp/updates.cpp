@@ -48,26 +48,17 @@ std::string id_of(int step, std::string_view call_id) {
   return fmt::format("{}.{}", step, call_id);
 }
 
-std::string_view kind_of(std::string_view tool) {
-  static const std::map<std::string_view, std::string_view> kinds{
-      {"read_file", "read"},     {"load_skill", "read"}, {"write_file", "edit"},
-      {"patch_file", "edit"},    {"search", "search"},   {"list_files", "search"},
-      {"run_command", "execute"}};
-  const auto found = kinds.find(tool);
-  return found == kinds.end() ? "other" : found->second;
-}
-
-json::object describe(int step, std::string_view call_id, std::string_view tool,
-                      const json::object& args) {
-  return {
-      {"toolCallId", id_of(step, call_id)},
-      {"title", fmt::format("{}{}{}", excerpt(tool), args.empty() ? "" : " ", subject_of(args))},
-      {"kind", kind_of(tool)},
-      {"rawInput", args}};
+json::object describe(int step, std::string_view call_id, const Invocation& call) {
+  const json::object& args = call.args();
+  return {{"toolCallId", id_of(step, call_id)},
+          {"title",
+           fmt::format("{}{}{}", excerpt(call.tool()), args.empty() ? "" : " ", subject_of(args))},
+          {"kind", to_string(call.kind())},
+          {"rawInput", args}};
 }
 
 json::object describe(const Invocation& call, std::string_view status) {
-  json::object about = describe(call.step(), call.call_id(), call.tool(), call.args());
+  json::object about = describe(call.step(), call.call_id(), call);
   about["status"] = status;
   json::array& locations = about["locations"].emplace_array();
   for (const auto* paths : {&call.effects().writes, &call.effects().reads}) {
@@ -98,11 +89,11 @@ json::object replay_of(int step, const ToolCall& request, const Message* result,
   const json::value parsed = json::parse(request.arguments, broken);
   const Invocation call{
       request.name, parsed.is_object() ? hooks.redacted_args(parsed.get_object()) : json::object{}};
-  json::object update = describe(step, request.id, call.tool(), call.args());
+  json::object update = describe(step, request.id, call);
   const bool succeeded = result && !result->is_error;
   update["status"] = succeeded ? "completed" : "failed";
   json::array& content = update["content"].emplace_array();
-  if (succeeded && kind_of(call.tool()) == "edit") {
+  if (succeeded && call.kind() == ToolKind::edit) {
     const bool writes = call.tool() == "write_file";
     content.emplace_back(diff_content(
         (workspace / with_home(std::string{call.string_arg("path")})).lexically_normal(),
@@ -146,20 +137,21 @@ std::optional<json::object> update_for(const Event& event) {
   }
 }
 
-std::vector<json::object> updates_for(History history, const fs::path& workspace,
-                                      const HookManager& hooks) {
+std::vector<json::object> updates_for(const AgentState& state, const HookManager& hooks) {
+  const History history = state.messages();
   std::vector<json::object> updates;
   int step = 0;
   for (std::size_t i = 0; i < history.size(); ++i) {
     const Message& message = *history[i];
-    if (message.role == Role::user) updates.push_back(chunk("user_message_chunk", message.text));
+    if (const std::string_view words = state.users_words(i); !words.empty())
+      updates.push_back(chunk("user_message_chunk", words));
     if (message.role != Role::assistant) continue;
     ++step;
     if (!message.text.empty()) updates.push_back(chunk("agent_message_chunk", message.text));
     for (const ToolCall& call : message.calls) {
       const bool has_result = i + 1 < history.size() && history[i + 1]->role == Role::tool;
-      updates.push_back(
-          replay_of(step, call, has_result ? history[++i].get() : nullptr, workspace, hooks));
+      updates.push_back(replay_of(step, call, has_result ? history[++i].get() : nullptr,
+                                  state.workspace(), hooks));
     }
   }
   return updates;

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include <tenter/runtime/agent_state.hpp>
 #include <tenter/runtime/events.hpp>
 
 // What an editor is shown, as the `update` of a `session/update`.
@@ -14,8 +15,7 @@ json::object remark(std::string_view text);
 std::optional<json::object> update_for(const Event& event);
 
 /// A stored history, as it would have looked.
-std::vector<json::object> updates_for(History history, const std::filesystem::path& workspace,
-                                      const HookManager& hooks);
+std::vector<json::object> updates_for(const AgentState& state, const HookManager& hooks);
 
 /// The `toolCall` and the `options` of a `session/request_permission`.
 json::object question_about(const ApprovalRequest& request);

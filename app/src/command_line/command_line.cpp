@@ -2,11 +2,12 @@
 
 #include <csignal>
 
+#include "assembly/no_links.hpp"
 #include "command_line/request_flags.hpp"
-#include "commands/command_loop.hpp"
-#include "commands/exit_code.hpp"
 #include "interactive/interactive.hpp"
-#include "server/no_links.hpp"
+#include "program/command_loop.hpp"
+#include "program/exit_code.hpp"
+#include "program/secret_variables.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -15,10 +16,10 @@ namespace {
 /// Every command, with the request that its flags fill.
 class CommandLine {
  public:
-  explicit CommandLine(const std::vector<Hook>& extra_hooks) {
-    const SessionRequest session{.agent = {.extra_hooks = extra_hooks}};
+  explicit CommandLine(const CommandOptions& program) {
+    const SettingsFlags settings{program};
+    const SessionRequest session{.agent = {settings}};
     interactive_ = session;
-    interactive_.agent.is_interactive = true;
     Flags flags = parser.own_flags();
     add_flags(flags, interactive_);
     add("run", "Give an agent one task, or resume a session", run_command, {.session = session});
@@ -28,8 +29,9 @@ class CommandLine {
     add("undo", "Put back the files that a session changed", undo_command);
     add("import", "Move the state folder's sessions into PostgreSQL", import_command);
     add("trust", "Trust this workspace's settings as they now are", trust_command);
-    add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command);
-    add("hook", "Guard another agent, as its PreToolUse command hook", hook_command);
+    add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command,
+        {settings});
+    add("hook", "Guard another agent, as its PreToolUse command hook", hook_command, {settings});
     add("serve", "Host sessions over HTTP, with a console", serve_command,
         {.agent = session.agent});
     add("acp", "Be an editor's agent, over ACP on stdio", acp_command, {.agent = session.agent});
@@ -40,8 +42,8 @@ class CommandLine {
     add("list", "Show the keys' names, tenants and roles", keys_list_command);
     add("revoke", "Remove a key", keys_revoke_command);
     parser.start_group("hooks", "List the hooks, or measure them");
-    add("list", "Show the chain in order, with sources", hooks_list_command);
-    add("bench", "Show what each hook costs a call", hooks_bench_command);
+    add("list", "Show the chain in order, with sources", hooks_list_command, {settings});
+    add("bench", "Show what each hook costs a call", hooks_bench_command, {settings});
   }
 
   Parser parser{
@@ -67,14 +69,19 @@ std::vector<CommandHelp> help_of_commands() {
   return CommandLine{{}}.parser.help();
 }
 
-int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
+}  // namespace tenter::app
+
+int tenter::run_command_line(int argc, char** argv, const CommandOptions& options) {
+  using namespace app;
   send_logs_to_stderr();
   try {
     if (argc > 2 && argv[1] == no_links_flag) launch_without_links(argv + 2);
     // A closed pipe or a limit on file size must end the run in order, not the process at once.
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-    return CommandLine{extra_hooks}.parser.run(argc, argv);
+    for (const char* key : {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"})
+      hide_from_proc(key);
+    return CommandLine{options}.parser.run(argc, argv);
   } catch (const Interrupted&) {
     return exit_cancelled;
   } catch (const UsageError& error) {
@@ -85,5 +92,3 @@ int run_program(int argc, char** argv, const std::vector<Hook>& extra_hooks) {
     return exit_failure;
   }
 }
-
-}  // namespace tenter::app

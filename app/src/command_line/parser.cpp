@@ -2,7 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 namespace {

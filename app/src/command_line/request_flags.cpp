@@ -13,24 +13,24 @@ Flag add_database_flag(Flags& flags, std::string& url) {
                     "postgresql://USER@HOST/NAME, in place of the state folder's journal");
 }
 
-void add_mode_flag(Flags& flags, SettingsSources& sources) {
+void add_mode_flag(Flags& flags, SettingsFlags& sources) {
   flags.text("--permission-mode", sources.permission_mode, "MODE",
              "default, acceptEdits, plan, dontAsk or bypassPermissions");
 }
 
-void add_named_file_flags(Flags& flags, SettingsSources& sources) {
+void add_named_file_flags(Flags& flags, SettingsFlags& sources) {
   flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
   flags.texts("--claude-settings", sources.claude_files, "FILE",
               "The same, in Claude Code's format");
   add_state_flag(flags, sources.state_dir);
 }
 
-void add_file_flags(Flags& flags, SettingsSources& sources) {
+void add_file_flags(Flags& flags, SettingsFlags& sources) {
   add_named_file_flags(flags, sources);
   flags.toggle("--trust", sources.trust_workspace, "Trust the workspace's settings, this once");
 }
 
-void add_settings_flags(Flags& flags, SettingsSources& sources) {
+void add_settings_flags(Flags& flags, SettingsFlags& sources) {
   flags.text("--workspace", sources.workspace, "DIR", "The folder to work in (default: this one)");
   add_mode_flag(flags, sources);
   add_file_flags(flags, sources);
@@ -44,8 +44,8 @@ void add_session_flags(Flags& flags, SessionChoice& choice) {
   add_database_flag(flags, choice.database);
 }
 
-void add_model_flags(Flags& flags, ModelChoice& model) {
-  flags.text("--model", model.spec, "PROVIDER:NAME",
+void add_model_flags(Flags& flags, ModelFlags& model) {
+  flags.text("--model", model.name, "PROVIDER:NAME",
              "openai:, anthropic: or responses:NAME, or script:FILE (default: TENTER_MODEL, then "
              "settings)");
   flags.text("--base-url", model.base_url, "URL", "The model's server, with its /v1");
@@ -59,7 +59,7 @@ void add_model_flags(Flags& flags, ModelChoice& model) {
   flags.number("--idle-timeout", model.idle_seconds, 1, "Seconds that the model may be silent");
 }
 
-void add_run_flags(Flags& flags, AgentChoice& agent) {
+void add_run_flags(Flags& flags, AgentFlags& agent) {
   flags.text("--system-prompt", agent.system_prompt, "TEXT",
              "In place of the usual one; rules and skills still follow");
   flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT", "After it; repeatable");
@@ -103,7 +103,7 @@ void add_flags(Flags& flags, SessionRequest& request) {
   const Flag resume = flags.text("--resume", request.resume, "ID", "Go on with this session");
   flags.toggle("--continue", request.continues, "Go on with the workspace's last session")
       .excludes(resume);
-  AgentChoice& agent = request.agent;
+  AgentFlags& agent = request.agent;
   add_model_flags(flags, agent.model);
   add_settings_flags(flags, agent.settings);
   flags.text("--skill", agent.skill, "NAME", "Give the model this skill with its prompt");

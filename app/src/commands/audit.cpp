@@ -4,9 +4,9 @@
 #include <tenter/hooks/hook.hpp>
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
 #include "commands/time_flag.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 #include "terminal/timeline.hpp"
 

@@ -4,11 +4,11 @@
 
 #include <tenter/io/text.hpp>
 
+#include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
-#include "commands/rehearsal.hpp"
-#include "settings/field.hpp"
-#include "settings/folders.hpp"
-#include "settings/json_file.hpp"
+#include "input/field.hpp"
+#include "input/json_file.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -29,11 +29,14 @@ bool read_line(std::string& line) {
   return true;
 }
 
-json::object answer_to(Rehearsal& rehearsal, const std::string& tool, const json::object& args) {
+struct Answer {
+  CheckedCall checked;
+  json::object json;
+};
+
+Answer answer_to(DryRun& dry_run, const std::string& tool, const json::object& args) {
   json::array failures;
-  bool is_substituted = false;
-  const CheckedCall checked = rehearsal.check(tool, args, [&](const HookReport& hook) {
-    is_substituted = hook.verdict == "substitute";
+  const CheckedCall checked = dry_run.check(tool, args, [&](const HookReport& hook) {
     if (hook.error.empty()) return;
     failures.push_back({{"name", hook.name}, {"error", to_utf8(std::string{hook.error})}});
   });
@@ -41,21 +44,21 @@ json::object answer_to(Rehearsal& rehearsal, const std::string& tool, const json
                       {"decided_by", checked.decided_by},
                       {"reason", to_utf8(checked.reason)}};
   if (checked.call.args() != args) answer["args"] = checked.call.args();
-  if (is_substituted) answer["substitute"] = true;
+  if (checked.substituted) answer["substitute"] = true;
   if (!failures.empty()) answer["failed_hooks"] = std::move(failures);
-  return answer;
+  return {checked, std::move(answer)};
 }
 
-json::object answer_to_line(Rehearsal& rehearsal, std::string_view line, const std::string& place) {
+json::object answer_to_line(DryRun& dry_run, std::string_view line, const std::string& place) {
   const json::value document = parse_json(line, place);
   const Field call{document, place};
   call.reject_misspelt({"tool", "args"});
   const auto args = call.find("args");
-  return answer_to(rehearsal, call.at("tool").text(), args ? args->object() : json::object{});
+  return answer_to(dry_run, call.at("tool").text(), args ? args->object() : json::object{}).json;
 }
 
 int check_stdin(const CheckRequest& request) {
-  Rehearsal rehearsal{request.settings, Workspace{workspace_named(request.settings.workspace)}};
+  DryRun dry_run{request.settings};
   int exit_code = exit_success;
   std::string line;
   for (std::size_t number = 1; !Screen::out().broken() && read_line(line); ++number) {
@@ -63,7 +66,7 @@ int check_stdin(const CheckRequest& request) {
     if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
     try {
       Screen::out().write_json(
-          answer_to_line(rehearsal, line, fmt::format("call on line {}", number)));
+          answer_to_line(dry_run, line, fmt::format("call on line {}", number)));
     } catch (const UsageError& error) {
       // It gets its line too, so that the answers stay in step with the calls.
       const std::string reason = to_utf8(
@@ -78,38 +81,36 @@ int check_stdin(const CheckRequest& request) {
 
 /// What `check` would have said of the call at the time; empty if it was never judged.
 std::string_view past_decision(const AuditEntry& call) {
-  const std::string& by = call.decided_by;
-  if (by.empty() || by == "cancellation" || by == "journal") return {};
+  using enum Decider;
+  if (call.needed_approval) return "ask";
+  if (call.decider == none || call.decider == cancellation || call.decider == journal) return {};
+  if (call.decider == hook && call.outcome == Outcome::cancelled) return {};
   if (call.outcome == Outcome::skipped) return "skip";
-  if (by == "user" || by == "editor" || by == "expiry" ||
-      call.result.starts_with("Permission denied. The call needs approval"))
-    return "ask";
-  return call.outcome == Outcome::denied || by == "validation" || by == "workspace" ? "deny"
-                                                                                    : "allow";
+  const bool was_refused = call.decider == validation || call.decider == workspace;
+  return was_refused || call.outcome == Outcome::denied ? "deny" : "allow";
 }
 
-bool differs(const json::object& answer, const AuditEntry& call, const json::object& requested) {
+bool differs(const CheckedCall& checked, const AuditEntry& call) {
   const std::string_view was = past_decision(call);
-  const std::string_view reason = answer.at("reason").get_string();
-  // `dontAsk` denies in the words of a question that found nobody.
-  const bool same_denial =
-      answer.at("decision") == "deny" && was == "ask" && call.result.ends_with(reason);
+  // `dontAsk` denies what would otherwise be asked, and so does a run with nobody to ask.
+  const bool same_denial = checked.action == CheckedCall::Action::deny && checked.needed_approval &&
+                           call.needed_approval && call.outcome == Outcome::denied &&
+                           call.decider != Decider::approver;
   if (was.empty() || same_denial) return false;
-  const json::value* args = answer.if_contains("args");
-  return answer.at("decision").get_string() != was ||
-         (args ? args->get_object() : requested) != call.args;
+  return to_string(checked.action) != was || checked.call.args() != call.args;
 }
 
 int check_session(const CheckRequest& request) {
   const RecordedCalls recorded = read_recorded_calls(request.settings, request.session);
-  Rehearsal rehearsal{request.settings, recorded.workspace};
+  DryRun dry_run{request.settings, recorded};
   std::size_t changed = 0;
-  for (const AuditEntry& call : recorded.calls) {
+  for (const AuditEntry& call : recorded.trail.calls) {
     const json::object& requested = call.requested_args ? *call.requested_args : call.args;
-    json::object answer = answer_to(rehearsal, call.tool, requested);
-    const bool is_changed = differs(answer, call, requested);
+    auto [checked, answer] = answer_to(dry_run, call.tool, requested);
+    const bool is_changed = differs(checked, call);
+    dry_run.grant(call.granted);
     changed += is_changed ? 1 : 0;
-    answer = rehearsal.policy().hooks().redacted_args(answer);
+    answer = dry_run.policy().hooks().redacted_args(answer);
     answer.insert({{"changed", is_changed},
                    {"was", past_decision(call)},
                    {"outcome", to_string(call.outcome)},
@@ -120,7 +121,7 @@ int check_session(const CheckRequest& request) {
     if (is_changed || !request.only_changed) Screen::out().write_json(answer);
   }
   Screen::err().write(fmt::format("{} of {} calls would be decided differently.\n", changed,
-                                  recorded.calls.size()));
+                                  recorded.trail.calls.size()));
   return exit_success;
 }
 

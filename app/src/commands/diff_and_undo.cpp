@@ -1,5 +1,5 @@
-#include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/patch_view.hpp"
 
 namespace tenter::app {

@@ -5,13 +5,13 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/command_loop.hpp"
-#include "commands/exit_code.hpp"
 #include "commands/hook_event.hpp"
 #include "commands/policy_commands.hpp"
-#include "settings/field.hpp"
+#include "input/field.hpp"
+#include "policy/policy.hpp"
+#include "program/command_loop.hpp"
+#include "program/exit_code.hpp"
 #include "settings/folders.hpp"
-#include "setup/policy.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -120,11 +120,15 @@ int answer(const HookRequest& request) {
                                 : workspace_named(request.settings.workspace)};
   // Unless the workspace is named, the settings are those of a start where the agent works.
   const bool is_named = !request.settings.workspace.empty() || std::getenv("CLAUDE_PROJECT_DIR");
-  const Settings settings = load_settings(
-      request.settings, is_named || !is_directory(folder) ? workspace : Workspace{folder});
+  const AgentOptions options = request.settings.options_in(workspace.root());
+  const Settings settings =
+      load_settings({SettingsScope::own_files, options.state_folder, options.settings_files,
+                     options.claude_settings_files, options.trust_workspace},
+                    is_named || !is_directory(folder) ? workspace : Workspace{folder});
+  // No `Agent`: the other agent has the tools and the sandbox, and waits for each answer.
   HookManager hooks;
-  hooks.register_hook(protection_of(settings));
-  if (settings.risk_guard) hooks.register_hook(risk_guard_hook(settings.risk_options));
+  for (const Hook& guard : guards_of(settings)) hooks.register_hook(guard);
+  for (const Hook& hook : options.hooks) hooks.register_hook(hook);
 
   const Invocation call = call_in(document, workspace, folder);
   const Ruling ruling = PermissionGuard{PermissionMode::bypass, {}, settings.rules}.judge(

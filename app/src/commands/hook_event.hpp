@@ -9,7 +9,7 @@
 
 #include <tenter/io/json.hpp>
 
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 

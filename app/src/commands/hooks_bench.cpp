@@ -6,10 +6,9 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
+#include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
-#include "commands/rehearsal.hpp"
-#include "settings/folders.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 #include "terminal/table.hpp"
 
@@ -41,25 +40,29 @@ std::vector<AuditEntry> sample_calls() {
 struct Timings {
   std::string name;
   Timing timing;
-  std::vector<Duration> turns;
+  std::vector<Duration> times;
   std::size_t failures = 0;
+  /// Of a hook that no call waits for. `times` are then those of starting it, and its counts
+  /// include the warm-up.
+  std::optional<HookStats> background;
 
-  [[nodiscard]] Duration total() const { return std::reduce(turns.begin(), turns.end()); }
+  [[nodiscard]] std::size_t calls() const { return background ? background->calls : times.size(); }
+  [[nodiscard]] Duration total() const { return std::reduce(times.begin(), times.end()); }
 
-  /// By nearest rank. `turns` is sorted.
+  /// The 50th or the 99th, by nearest rank. `times` is sorted.
   [[nodiscard]] Duration percentile(std::size_t percent) const {
-    return turns.empty() ? Duration{} : turns[((turns.size() * percent) + 99) / 100 - 1];
+    if (background) return percent == 50 ? background->p50 : background->p99;
+    return times.empty() ? Duration{} : times[((times.size() * percent) + 99) / 100 - 1];
   }
 };
 
 class Bench {
  public:
-  Bench(const SettingsSources& sources, const Workspace& workspace)
-      : rehearsal_{sources, workspace} {
+  Bench(const SettingsFlags& flags, const RecordedCalls& calls) : dry_run_{flags, calls} {
     for (const Timing timing :
          {Timing::before_tool, Timing::permission_request, Timing::after_tool}) {
-      for (const Policy::Link& link : rehearsal_.policy().chain()) {
-        if (link.hook.timing() == timing) timings_of(link.hook.name(), timing);
+      for (const Policy::Entry& entry : dry_run_.policy().chain()) {
+        if (entry.hook.timing() == timing) timings_of(entry.hook.name(), timing);
       }
     }
   }
@@ -68,18 +71,25 @@ class Bench {
     // Workers start, and caches fill, on one call of each tool.
     std::set<std::string_view> warm;
     for (const AuditEntry& call : calls) {
-      if (warm.insert(call.tool).second) rehearse(call, {});
+      if (warm.insert(call.tool).second) try_call(call, {});
     }
     // A broken hook has said why by now, and the table counts the rest.
     spdlog::set_level(spdlog::level::err);
     for (std::size_t i = 0; i < count; ++i) {
-      rehearse(calls[i % calls.size()], [this](const HookReport& report) {
+      try_call(calls[i % calls.size()], [this](const HookReport& report) {
         Timings& hook = timings_of(report.name, report.timing);
-        hook.turns.push_back(report.duration);
+        hook.times.push_back(report.duration);
         hook.failures += report.error.empty() ? 0 : 1;
       });
     }
-    for (Timings& hook : hooks_) std::ranges::sort(hook.turns);
+    for (std::size_t i = 0; const HookStats& stats : dry_run_.final_stats()) {
+      const Hook& hook = dry_run_.policy().chain().at(i++).hook;
+      if (!stats.async || stats.calls == 0) continue;
+      Timings& timings = timings_of(hook.name(), hook.timing());
+      timings.background = stats;
+      timings.failures = stats.failures;
+    }
+    for (Timings& hook : hooks_) std::ranges::sort(hook.times);
     return std::move(hooks_);
   }
 
@@ -90,16 +100,16 @@ class Bench {
     return found != hooks_.end() ? *found : hooks_.emplace_back(std::string{name}, timing);
   }
 
-  void rehearse(const AuditEntry& call, const HookObserver& observer) {
+  void try_call(const AuditEntry& call, const HookObserver& observer) {
     const CheckedCall checked =
-        rehearsal_.check(call.tool, call.requested_args.value_or(call.args), observer);
+        dry_run_.check(call.tool, call.requested_args.value_or(call.args), observer);
     CallResult result{call.outcome == Outcome::error ? Outcome::error : Outcome::ok, call.result};
     if (checked.action == CheckedCall::Action::skip || checked.action == CheckedCall::Action::deny)
       result = {Outcome::skipped, checked.reason, checked.decided_by, false};
-    rehearsal_.finish(checked.call, std::move(result), observer);
+    dry_run_.finish(checked.call, std::move(result), observer);
   }
 
-  Rehearsal rehearsal_;
+  DryRun dry_run_;
   std::vector<Timings> hooks_;
 };
 
@@ -114,16 +124,18 @@ void print(const std::vector<Timings>& hooks, std::size_t calls, bool as_json) {
   for (const Timings& hook : hooks) {
     const double share = 1.0 * hook.total() / std::max<Duration>(all, 1ns);
     const auto shown = [&](std::size_t percent) {
-      return hook.turns.empty() ? "-" : fine_duration(hook.percentile(percent));
+      return hook.times.empty() ? "-" : fine_duration(hook.percentile(percent));
     };
-    rows.push_back({std::string{to_string(hook.timing)}, excerpt(hook.name, 60),
-                    std::to_string(hook.turns.size()), std::to_string(hook.failures), shown(50),
+    rows.push_back({std::string{to_string(hook.timing)},
+                    excerpt(hook.name, 60) + (hook.background ? " (async)" : ""),
+                    std::to_string(hook.calls()), std::to_string(hook.failures), shown(50),
                     shown(99), fmt::format("{:.1f}%", 100 * share)});
     if (!as_json) continue;
     Screen::out().write_json({{"timing", to_string(hook.timing)},
                               {"name", hook.name},
-                              {"calls", hook.turns.size()},
+                              {"calls", hook.calls()},
                               {"failures", hook.failures},
+                              {"async", hook.background.has_value()},
                               {"p50_us", microseconds(hook.percentile(50))},
                               {"p99_us", microseconds(hook.percentile(99))},
                               {"share", share}});
@@ -137,15 +149,14 @@ void print(const std::vector<Timings>& hooks, std::size_t calls, bool as_json) {
 }  // namespace
 
 int hooks_bench_command(const HooksBenchRequest& request) {
-  const RecordedCalls source =
-      request.session.empty()
-          ? RecordedCalls{Workspace{workspace_named(request.settings.workspace)}, sample_calls()}
-          : read_recorded_calls(request.settings, request.session);
-  if (source.calls.empty())
+  const RecordedCalls source = request.session.empty()
+                                   ? RecordedCalls{.trail = {.calls = sample_calls()}}
+                                   : read_recorded_calls(request.settings, request.session);
+  if (source.trail.calls.empty())
     throw UsageError{"that session made no calls. Choose another, or leave out --session."};
   const std::size_t count =
-      request.calls > 0 ? request.calls : std::max<std::size_t>(100, source.calls.size());
-  const auto hooks = Bench{request.settings, source.workspace}.run(source.calls, count);
+      request.calls > 0 ? request.calls : std::max<std::size_t>(100, source.trail.calls.size());
+  const auto hooks = Bench{request.settings, source}.run(source.trail.calls, count);
   if (hooks.empty()) {
     Screen::err().write("No hooks are set for tool calls.\n");
   } else {

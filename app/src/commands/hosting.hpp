@@ -3,15 +3,15 @@
 #include <string>
 #include <vector>
 
-#include <tenter/runtime/session_host.hpp>
+#include <tenter/host/session_host.hpp>
 
+#include "flags/agent_flags.hpp"
 #include "server/http/options.hpp"
-#include "setup/agent.hpp"
 
 namespace tenter::app {
 
 struct ServeRequest {
-  AgentChoice agent;
+  AgentFlags agent;
   ListenOptions listen;
   std::string workspace_root;
   std::string keys;

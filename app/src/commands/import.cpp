@@ -1,10 +1,10 @@
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/tools/workspace.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
+#include "log/log.hpp"
+#include "program/exit_code.hpp"
 #include "server/volume.hpp"
 #include "terminal/screen.hpp"
 
@@ -51,7 +51,7 @@ int import_command(const ImportRequest& request) {
     copy_missing(source.folder / "snapshots", state / "snapshots");
     copy_missing(displaced_in(source.folder), displaced_in(state));
   } else if (exists(source.folder / "snapshots")) {
-    spdlog::warn("the snapshots stay in {}", source.folder.string());
+    log_warning("the snapshots stay in {}", source.folder.string());
   }
   for (const std::string& refusal : report.refusals) report_error(refusal);
   Screen::out().write(fmt::format(

@@ -9,8 +9,8 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/hosting.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {

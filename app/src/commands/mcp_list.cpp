@@ -4,11 +4,10 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/command_loop.hpp"
-#include "commands/exit_code.hpp"
+#include "assembly/assembly.hpp"
 #include "commands/policy_commands.hpp"
-#include "settings/folders.hpp"
-#include "setup/policy.hpp"
+#include "program/command_loop.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -87,9 +86,8 @@ void print_text(const Report& report, const PermissionGuard& guard) {
 }  // namespace
 
 int mcp_list_command(const McpListRequest& request) {
-  const Workspace workspace{workspace_named(request.settings.workspace)};
-  const Policy policy{load_settings(request.settings, workspace), workspace, {.rehearsal = true}};
-  log_warnings(policy.settings());
+  const Agent agent = Agent::from_settings(request.settings.dry_run_options());
+  const Policy& policy = policy_of(agent);
   const std::vector<Report> reports = reports_on(policy);
   if (reports.empty() && !request.json)
     Screen::out().write(

@@ -8,11 +8,10 @@
 #include <cerrno>
 #include <chrono>
 
-#include <spdlog/spdlog.h>
-
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
+#include "log/log.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/line_reader.hpp"
 
 namespace tenter::app {
@@ -40,7 +39,7 @@ bool await_input(bool waits, bool has_begun) {
   if (waits) return input_comes_within(-1ms);
   const std::chrono::seconds patience = has_begun ? patience_once_begun : patience_at_first;
   if (input_comes_within(patience)) return true;
-  spdlog::warn(
+  log_warning(
       "stdin has been silent for {} s, so the model gets {}. To wait for its end, pass "
       "--wait-for-stdin; to skip it, add </dev/null.",
       patience.count(), has_begun ? "only what came before" : "none of it");

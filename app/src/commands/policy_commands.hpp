@@ -2,41 +2,41 @@
 
 #include <string>
 
-#include "settings/settings.hpp"
+#include "flags/agent_flags.hpp"
 
 // The commands for those who write hooks and settings. Each gives its exit code.
 namespace tenter::app {
 
 struct TrustRequest {
-  SettingsSources settings;
+  SettingsFlags settings;
   bool revoke = false;
 };
 
 struct CheckRequest {
-  SettingsSources settings;
+  SettingsFlags settings;
   /// Empty: the calls come from stdin.
   std::string session;
   bool only_changed = false;
 };
 
 struct HookRequest {
-  SettingsSources settings{.only_own_files = true};
+  SettingsFlags settings;
   /// Deny where the guards would ask.
   bool deny = false;
 };
 
 struct HooksListRequest {
-  SettingsSources settings;
+  SettingsFlags settings;
   bool json = false;
 };
 
 struct McpListRequest {
-  SettingsSources settings;
+  SettingsFlags settings;
   bool json = false;
 };
 
 struct HooksBenchRequest {
-  SettingsSources settings;
+  SettingsFlags settings;
   /// Empty: sample calls.
   std::string session;
   /// 0: 100, or all of a longer session's.

@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
+#include <tenter/agent/agent.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/llm/scripted_model.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/piped_input.hpp"
+#include "input/json_file.hpp"
+#include "program/exit_code.hpp"
 #include "settings/folders.hpp"
-#include "settings/json_file.hpp"
+#include "terminal/approval_prompt.hpp"
 #include "terminal/line_reader.hpp"
 #include "terminal/progress.hpp"
 #include "terminal/screen.hpp"
@@ -50,33 +52,32 @@ EventEmitter::Listener printer_for(std::string_view output) {
   };
 }
 
-int run_once(const RunRequest& request, const Agent& agent, StoredSessions& stored,
-             AgentState& state) {
-  const Policy& policy = agent.policy();
-  EventEmitter messages;
-  messages.subscribe(show_hook_message);
-  EventEmitter events = messages;
-  events.subscribe(printer_for(request.output));
-  if (!policy.guard().approver()) events.subscribe(explain_first_denial(policy.guard().mode()));
-  events.subscribe([&](const Event& /*event*/) {
-    if (Screen::out().broken()) stored.loop.cancel();
+int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentState& state) {
+  EventEmitter& events = agent.events();
+  events.subscribe(show_hook_message);
+  const auto printer = events.subscribe(printer_for(request.output));
+  const auto watcher = events.subscribe([&](const Event& /*event*/) {
+    if (Screen::out().broken()) loop.cancel();
   });
 
-  const RunResult result =
-      stored.loop.run(run_agent(state, agent.model(), policy.tools(), agent.run_options(events)));
-  // With `messages` alone, `run_finished` stays the last event on stdout.
-  stored.loop.run(end_session(state, agent.run_options(messages)));
-  stored.loop.run(policy.close());
+  const RunResult result = loop.run(agent.run(state));
+  // `run_finished` stays the last event on stdout.
+  events.unsubscribe(printer);
+  events.unsubscribe(watcher);
+  loop.run(agent.end_session(state));
+  loop.run(agent.close());
   return conclude(result);
 }
 
 int start(const RunRequest& request) {
-  const AgentChoice& choice = request.session.agent;
-  const Agent agent{choice, Workspace{workspace_named(choice.settings.workspace)}};
+  const AgentFlags& flags = request.session.agent;
+  AgentOptions options = flags.options_in(workspace_named(flags.settings.workspace));
+  options.approver = terminal_approver(false);
   std::string prompt = read_prompt(request);
-  StoredSessions stored{{.state_dir = choice.settings.state_dir}, StoredSessions::Use::store};
-  AgentState state{std::move(prompt), {.journal = stored.journal, .workspace = agent.workspace()}};
-  return run_once(request, agent, stored, state);
+  CommandLoop loop;
+  Agent agent = Agent::from_settings(std::move(options));
+  AgentState state = agent.new_session(std::move(prompt));
+  return run_once(request, loop, agent, state);
 }
 
 /// It needs no model, settings or workspace.
@@ -92,9 +93,12 @@ int resume(const RunRequest& request) {
   StoredSessions stored{{.state_dir = request.session.agent.settings.state_dir}};
   AgentState state = request.session.take_up(stored);
   if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);
-  const Agent agent{request.session.agent, Workspace{state.workspace()}};
+  AgentOptions options = request.session.agent.options_in(state.workspace());
+  options.approver = terminal_approver(false);
+  options.journal = stored.journal;
+  Agent agent = Agent::from_settings(std::move(options));
   if (!prompt.empty()) state.add_prompt(prompt);
-  return run_once(request, agent, stored, state);
+  return run_once(request, stored.loop, agent, state);
 }
 
 }  // namespace
@@ -124,7 +128,9 @@ int run_command(const RunRequest& request) {
     return request.session.takes_up_a_session() ? resume(request) : start(request);
   } catch (const JournalError& error) {
     // A script that asked for JSON gets its object even so.
-    const RunResult failure{.session_id = request.session.resume, .error = to_utf8(error.what())};
+    const RunResult failure{.session_id = request.session.resume,
+                            .error = to_utf8(error.what()),
+                            .reason = EndReason::journal_error};
     if (request.output != "text") {
       printer_for(request.output)(
           {.type = EventType::run_finished, .session_id = failure.session_id, .result = &failure});

@@ -3,13 +3,13 @@
 #include <string>
 
 #include "commands/stored_sessions.hpp"
-#include "setup/agent.hpp"
+#include "flags/agent_flags.hpp"
 
 namespace tenter::app {
 
 /// The flags of `tenter` alone.
 struct SessionRequest {
-  AgentChoice agent;
+  AgentFlags agent;
   std::string resume;
   bool continues = false;
 

@@ -10,15 +10,16 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
-#include "commands/command_loop.hpp"
-#include "commands/exit_code.hpp"
+#include "assembly/small_pools.hpp"
 #include "commands/hosting.hpp"
+#include "log/log.hpp"
+#include "program/command_loop.hpp"
+#include "program/exit_code.hpp"
+#include "program/secret_variables.hpp"
 #include "server/api.hpp"
 #include "server/http/listener.hpp"
 #include "server/json_log.hpp"
-#include "server/no_links.hpp"
 #include "server/spawn.hpp"
 #include "settings/folders.hpp"
 #include "terminal/screen.hpp"
@@ -50,7 +51,7 @@ ServeRequest fitted_to_descriptors(ServeRequest request) {
   const std::size_t processes =
       std::clamp<std::size_t>(descriptors / descriptors_per_process, 1, limits.max_processes);
   if (running < limits.max_running || processes < limits.max_processes) {
-    spdlog::warn(
+    log_warning(
         "with {} descriptors, at most {} sessions and {} commands run at a time; for more, raise "
         "the hard limit (ulimit -Hn, or LimitNOFILE)",
         descriptors, running, processes);
@@ -66,9 +67,7 @@ Workspace root_of(const ServeRequest& request) {
   return Workspace{request.workspace_root};
 }
 
-Journal journal_of(const ServeRequest& request) {
-  if (request.database.empty())
-    return Journal::sqlite(state_folder(request.agent.settings.state_dir) / "journal.db");
+Journal database_of(const ServeRequest& request) {
   hide_from_proc("PGPASSWORD");
   return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}});
 }
@@ -78,7 +77,7 @@ std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& ro
   if (request.database.empty()) return std::nullopt;
   const fs::path marker = Volume::marker_in(root.root());
   if (exists(marker)) return Volume{root.root()};
-  const Journal journal = journal_of(request);
+  const Journal journal = database_of(request);
   for (const SessionSummary& session : CommandLoop{}.run(journal.sessions({.limit = 1000}))) {
     if (Volume::root_of(session.workspace) != root.root() || exists(marker)) continue;
     throw UsageError{fmt::format(
@@ -89,16 +88,17 @@ std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& ro
   return Volume{root.root()};
 }
 
-AgentChoice choice_of(const ServeRequest& request, const Workspace& root,
-                      const std::optional<Volume>& volume) {
-  AgentChoice choice = request.agent;
-  if (volume) choice.settings.state_dir = volume->state();
-  choice.settings.hosting = true;
-  choice.settings.launcher = own_program();
-  for (const std::string& path : {root.root().native(), request.keys, request.listen.tls_key}) {
-    if (!path.empty()) choice.settings.hidden.push_back(fs::absolute(path));
+Agent agent_of(const ServeRequest& request, const Workspace& root,
+               const std::optional<Volume>& volume) {
+  AgentOptions options = request.agent.options_in(root.root());
+  if (volume) options.state_folder = volume->state();
+  if (!request.database.empty()) options.journal = database_of(request);
+  TenantOptions tenants{.launcher = fs::read_symlink("/proc/self/exe"),
+                        .max_hook_processes = request.limits.max_processes};
+  for (const std::string& path : {request.keys, request.listen.tls_key}) {
+    if (!path.empty()) tenants.hidden.emplace_back(path);
   }
-  return choice;
+  return Agent::for_tenants(std::move(options), std::move(tenants));
 }
 
 std::string configured_token() {
@@ -113,10 +113,8 @@ class Server {
   Server(asio::io_context& loop, const ServeRequest& request)
       : request_{fitted_to_descriptors(request)},
         listener_{loop, request_.listen},
-        agents_{choice_of(request, root_, volume_), root_, request_.limits,
-                metrics_.hook_observer()},
-        journal_{journal_of(request)},
-        host_{journal_, host_options()},
+        agent_{agent_of(request_, root_, volume_)},
+        host_{agent_.journal(), host_options()},
         signals_{loop, SIGINT, SIGTERM} {
     host_.events().subscribe([this](const Event& event) { metrics_.count(event); });
     host_.events().subscribe(log_event);
@@ -129,9 +127,9 @@ class Server {
         fmt::format("Listening on {}{}\n", listener_.url(),
                     generated_key_.empty() ? "" : " with the key " + generated_key_));
     if (volume_ && !generated_key_.empty())
-      spdlog::warn("only this node knows that key; give all nodes one --keys file or TENTER_TOKEN");
+      log_warning("only this node knows that key; give all nodes one --keys file or TENTER_TOKEN");
     if (listener_.is_exposed())
-      spdlog::warn("keys cross the network unencrypted; use --tls-cert, or a proxy that has TLS");
+      log_warning("keys cross the network unencrypted; use --tls-cert, or a proxy that has TLS");
     await_signal();
     for (int ticks = 1; !told_to_stop_; ++ticks) {
       const auto due = std::chrono::steady_clock::now() + tick;
@@ -139,26 +137,27 @@ class Server {
       metrics_.count_lag(std::chrono::steady_clock::now() - due);
       metrics_.set_connections(listener_.connections());
       if (volume_watch_) report_volume(volume_watch_->is_mounted());
-      if (ticks % ticks_between_rereads == 0 && !std::exchange(tending_, true))
-        spawn(signals_.get_executor(), tend());
+      if (ticks % ticks_between_rereads == 0 && !std::exchange(is_rereading_, true))
+        spawn(signals_.get_executor(), reread());
     }
 
-    spdlog::info("draining for at most {} s", request_.drain_seconds);
+    log_info("draining for at most {} s", request_.drain_seconds);
     api_.report_draining();
     co_await asio::co_spawn(signals_.get_executor(), host_.drain(seconds{request_.drain_seconds}),
                             asio::bind_cancellation_slot(impatience_.slot(), asio::use_awaitable));
     co_await listener_.stop();
-    while (tending_) co_await sleep_for(tick);
-    co_await agents_.close();
+    while (is_rereading_) co_await sleep_for(tick);
+    co_await agent_.close();
   }
 
  private:
   HostOptions host_options() {
     HostOptions options{.equip = [this](const SessionKey& /*session*/,
                                         const fs::path& workspace) { return equip(workspace); },
-                        .snapshots = agents_.snapshots(),
+                        .snapshots = agent_.snapshots(),
                         .limits = request_.limits,
-                        .volume = volume_ ? volume_->name() : ""};
+                        .volume = volume_ ? volume_->name() : "",
+                        .hook_observer = metrics_.hook_observer()};
     options.limits.token_window = seconds{request_.token_window_seconds};
     options.limits.approval_lifetime = seconds{request_.approval_seconds};
     return options;
@@ -166,7 +165,11 @@ class Server {
 
   Task<Equipment> equip(fs::path workspace) {
     co_await require_mounted(volume_watch_);
-    co_return co_await agents_.equip(std::move(workspace));
+    Equipment equipment = co_await agent_.equipment_for(std::move(workspace));
+    has_run_ = true;
+    equipment.owner = std::make_shared<const std::array<std::shared_ptr<const void>, 2>>(
+        std::array{std::move(equipment.owner), runs_});
+    co_return equipment;
   }
 
   /// A second signal cuts the drain short.
@@ -179,25 +182,26 @@ class Server {
   }
 
   /// Follows the operator's files, and gives back the memory of a burst that is over.
-  Task<> tend() {
+  Task<> reread() {
     try {
-      if (auto keys = co_await chore([this] { return keys_.reread(); }))
+      if (auto keys = co_await in_small_pool([this] { return keys_.reread(); }))
         keys_.replace(std::move(*keys));
     } catch (const std::exception& error) {
-      spdlog::error("the last good keys stay in force: {}", error.what());
+      log_error("the last good keys stay in force: {}", error.what());
     }
     try {
-      co_await agents_.refresh();
+      co_await agent_.refresh();
     } catch (const std::exception& error) {
-      spdlog::error("the last good settings stay in force: {}", error.what());
+      log_error("the last good settings stay in force: {}", error.what());
     }
-    if (agents_.has_just_gone_quiet()) co_await chore([] { ::malloc_trim(0); });
-    tending_ = false;
+    if (runs_.use_count() == 1 && std::exchange(has_run_, false))
+      co_await in_small_pool([] { ::malloc_trim(0); });
+    is_rereading_ = false;
   }
 
   void report_volume(bool is_mounted) {
     if (std::exchange(was_mounted_, is_mounted) && !is_mounted)
-      spdlog::error("this node has lost sight of the workspace root, and takes no runs");
+      log_error("this node has lost sight of the workspace root, and takes no runs");
     host_.report_volume(is_mounted);
   }
 
@@ -210,17 +214,19 @@ class Server {
   KeyRing keys_{request_.keys, token_ + generated_key_};
   Listener listener_;
   Metrics metrics_;
-  HostedAgents agents_;
-  Journal journal_;
+  Agent agent_;
   SessionHost host_;
-  Api api_{{host_, journal_, agents_, keys_, metrics_, root_.root(), volume_watch_,
+  Api api_{{host_, agent_, keys_, metrics_, root_.root(), volume_watch_,
             seconds{request_.heartbeat_seconds}},
            listener_.host(),
            request_.allowed_hosts};
   asio::signal_set signals_;
   asio::cancellation_signal impatience_;
+  /// Each run holds a copy.
+  std::shared_ptr<const void> runs_ = std::make_shared<bool>();
+  bool has_run_ = false;
   bool told_to_stop_ = false;
-  bool tending_ = false;
+  bool is_rereading_ = false;
   bool was_mounted_ = true;
 };
 

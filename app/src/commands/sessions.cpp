@@ -1,13 +1,13 @@
 #include <map>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/stored_sessions.hpp"
 #include "commands/time_flag.hpp"
+#include "log/log.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/prompt_history.hpp"
 #include "terminal/screen.hpp"
 
@@ -55,7 +55,7 @@ int list_sessions(StoredSessions& stored, const SessionsRequest& request) {
     print_table(sessions);
   }
   if (has_more)
-    spdlog::warn("only the latest {} sessions are shown; raise --limit for more", request.limit);
+    log_warning("only the latest {} sessions are shown; raise --limit for more", request.limit);
   return exit_success;
 }
 

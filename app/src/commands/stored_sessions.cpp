@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 #include "server/volume.hpp"
 
 namespace tenter::app {
@@ -10,7 +10,7 @@ namespace tenter::app {
 namespace {
 
 Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use) {
-  const auto file = folder / "journal.db";
+  const auto file = journal_in(folder);
   return use == StoredSessions::Use::store || exists(file) ? Journal::sqlite(file)
                                                            : Journal::in_memory();
 }

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <tenter/runtime/journal.hpp>
+#include <tenter/journal/journal.hpp>
 
-#include "commands/command_loop.hpp"
 #include "commands/history.hpp"
+#include "program/command_loop.hpp"
 #include "settings/folders.hpp"
 
 namespace tenter::app {

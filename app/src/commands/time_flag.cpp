@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 namespace {

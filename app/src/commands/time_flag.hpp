@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include <tenter/runtime/audit.hpp>
+#include <tenter/journal/audit.hpp>
 
 namespace tenter::app {
 

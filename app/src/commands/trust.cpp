@@ -4,9 +4,10 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
 #include "commands/policy_commands.hpp"
+#include "program/exit_code.hpp"
 #include "settings/folders.hpp"
+#include "settings/settings.hpp"
 #include "terminal/screen.hpp"
 #include "trust/trust_record.hpp"
 

@@ -11,7 +11,8 @@
 
 #include <tenter/io/text.hpp>
 
-#include "commands/exit_code.hpp"
+#include "assembly/assembly.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/hook_table.hpp"
 #include "terminal/patch_view.hpp"
 #include "terminal/table.hpp"
@@ -36,26 +37,26 @@ std::optional<int> step_in(const std::string& argument) {
 }
 
 /// Null, with a word to the user, before the first prompt.
-AgentState* session_of(Sitting& sitting) {
-  if (!sitting.state) Screen::err().write("Nothing has happened in this session yet.\n");
-  return sitting.state ? &*sitting.state : nullptr;
+AgentState* session_of(InteractiveSession& session) {
+  if (!session.state) Screen::err().write("Nothing has happened in this session yet.\n");
+  return session.state ? &*session.state : nullptr;
 }
 
-void audit(Sitting& sitting, const std::string& argument) {
+void audit(InteractiveSession& session, const std::string& argument) {
   const auto step = step_in(argument);
-  const AgentState* state = session_of(sitting);
+  const AgentState* state = session_of(session);
   if (!state) return;
-  StoredSessions& stored = sitting.stored;
+  StoredSessions& stored = session.stored;
   AuditTrail trail = stored.loop.run(stored.journal.audit(state->session_id(), {.step = step}));
   if (step) trail.notes.clear();
   print_timeline(stored.find({.id = state->session_id()}), trail, step.has_value());
 }
 
-void diff(Sitting& sitting, const std::string& argument) {
+void diff(InteractiveSession& session, const std::string& argument) {
   const auto step = step_in(argument);
-  if (const AgentState* state = session_of(sitting))
-    print_diff(sitting.stored.loop.run(
-        sitting.agent.snapshots().diff(state->journal(), state->session_id(), step)));
+  if (const AgentState* state = session_of(session))
+    print_diff(session.stored.loop.run(
+        session.agent.snapshots().diff(state->journal(), state->session_id(), step)));
 }
 
 /// The first step of each run that changed files, the latest first.
@@ -76,13 +77,13 @@ bool has_news(const UndoReport& report) {
          !report.failed.empty() || !report.not_undoable.empty();
 }
 
-void undo(Sitting& sitting, const std::string& argument) {
+void undo(InteractiveSession& session, const std::string& argument) {
   const bool redo = boost::iequals(argument, "redo");
   const auto step = redo ? std::nullopt : step_in(argument);
-  AgentState* state = session_of(sitting);
+  AgentState* state = session_of(session);
   if (!state) return;
-  CommandLoop& loop = sitting.stored.loop;
-  const Snapshots& snapshots = sitting.agent.snapshots();
+  CommandLoop& loop = session.stored.loop;
+  const Snapshots snapshots = session.agent.snapshots();
   UndoReport report;
   if (redo || step) {
     report = loop.run(snapshots.undo(*state, {.to_step = step.value_or(1), .redo = redo}));
@@ -96,54 +97,55 @@ void undo(Sitting& sitting, const std::string& argument) {
   print_undo(report, "/undo redo");
 }
 
-void compact(Sitting& sitting, const std::string& instructions) {
-  sitting.refresh();
-  if (!sitting.compact(instructions)) Screen::err().write("There is nothing to compact yet.\n");
+void compact(InteractiveSession& session, const std::string& instructions) {
+  session.refresh();
+  if (!session.compact(instructions)) Screen::err().write("There is nothing to compact yet.\n");
 }
 
-void hooks(Sitting& sitting, const std::string& /*argument*/) {
-  sitting.refresh();
-  print_hooks(sitting.agent.policy(), false);
+void hooks(InteractiveSession& session, const std::string& /*argument*/) {
+  session.refresh();
+  print_hooks(policy_of(session.agent), false);
 }
 
-void model(Sitting& sitting, const std::string& argument) {
+void model(InteractiveSession& session, const std::string& argument) {
   if (!argument.empty()) {
-    sitting.refresh();
-    const auto [spec, base_url] = split(argument);
-    sitting.agent.switch_model(spec, base_url);
+    session.refresh();
+    const auto [name, base_url] = split(argument);
+    session.agent.switch_model(name, base_url);
   }
   Screen::out().write(
-      fmt::format("The model is {}.\n", printable_line(sitting.agent.model_spec())));
+      fmt::format("The model is {}.\n", printable_line(session.agent.model_name())));
 }
 
 bool is_command(std::string_view word);
 
-void skills(Sitting& sitting, const std::string& /*argument*/) {
-  sitting.refresh();
+void skills(InteractiveSession& session, const std::string& /*argument*/) {
+  session.refresh();
   std::vector<Row> rows{{"SKILL", "USE"}};
-  for (const Skill& skill : sitting.agent.skills().all())
+  const SkillSet skills = session.agent.skills();
+  for (const Skill& skill : skills.all())
     rows.push_back({(is_command('/' + skill.name) ? "--skill " : "/") + skill.name,
                     excerpt(skill.description)});
   if (rows.size() > 1) return print_table(rows);
   Screen::err().write("There are no skills. Put one in .agents/skills/NAME/SKILL.md.\n");
 }
 
-void start_anew(Sitting& sitting, const std::string& /*argument*/) {
-  sitting.end_session("clear");
+void start_anew(InteractiveSession& session, const std::string& /*argument*/) {
+  session.end_session("clear");
 }
 
-void leave(Sitting& sitting, const std::string& /*argument*/) {
-  sitting.is_over = true;
+void leave(InteractiveSession& session, const std::string& /*argument*/) {
+  session.is_over = true;
 }
 
-void help(Sitting& sitting, const std::string& argument);
+void help(InteractiveSession& session, const std::string& argument);
 
 struct SlashCommand {
   std::string_view name;
   std::string_view arguments;
   /// Empty for another name of the command before it.
   std::string_view purpose;
-  void (*run)(Sitting& sitting, const std::string& argument);
+  void (*run)(InteractiveSession& session, const std::string& argument);
 };
 
 constexpr auto commands = std::to_array<SlashCommand>({
@@ -165,7 +167,7 @@ bool is_command(std::string_view word) {
   return std::ranges::count(commands, word, &SlashCommand::name) > 0;
 }
 
-void help(Sitting& /*sitting*/, const std::string& /*argument*/) {
+void help(InteractiveSession& /*session*/, const std::string& /*argument*/) {
   std::vector<Row> rows{{"COMMAND", "DOES"}};
   for (const SlashCommand& command : commands) {
     if (!command.purpose.empty())
@@ -187,19 +189,19 @@ bool looks_like_command(const std::string& word) {
 
 }  // namespace
 
-int obey(Sitting& sitting, const std::string& line) {
+int obey(InteractiveSession& session, const std::string& line) {
   if (line.empty()) return exit_success;
   const auto [word, argument] = split(line);
   for (const SlashCommand& command : commands) {
     if (!boost::iequals(word, command.name)) continue;
-    command.run(sitting, argument);
+    command.run(session, argument);
     return exit_success;
   }
-  sitting.refresh();
-  if (looks_like_command(word) && !match_skill(line, sitting.agent.skills()))
+  session.refresh();
+  if (looks_like_command(word) && !match_skill(line, session.agent.skills()))
     throw UsageError{
         fmt::format("{} is neither a command nor a skill; see /help and /skills", preview(word))};
-  return sitting.send(line);
+  return session.send(line);
 }
 
 }  // namespace tenter::app

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "interactive/sitting.hpp"
+#include "interactive/interactive_session.hpp"
 
 namespace tenter::app {
 
 /// Carries out one line, which is a command or else a prompt, and gives its exit code.
-int obey(Sitting& sitting, const std::string& line);
+int obey(InteractiveSession& session, const std::string& line);
 
 }  // namespace tenter::app

@@ -10,11 +10,11 @@
 #include <boost/url/parse.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
+#include "assembly/small_pools.hpp"
+#include "input/json_file.hpp"
+#include "log/log.hpp"
 #include "server/json_log.hpp"
-#include "server/spawn.hpp"
-#include "settings/json_file.hpp"
 
 namespace tenter::app {
 namespace {
@@ -62,13 +62,13 @@ HttpError current_failure() {
   } catch (const JournalError& error) {
     if (error.kind != JournalError::Kind::unusable)
       return {error.kind == JournalError::Kind::busy ? 409 : 404, error.what()};
-    spdlog::error("{}", error.what());
+    log_error("{}", error.what());
     return {503, "the journal cannot be used just now; the server's log says why", 5s};
   } catch (const std::system_error& error) {
-    spdlog::error("{}", error.what());
+    log_error("{}", error.what());
     return {503, error.code().message() + " on the server; its log says more", 5s};
   } catch (const std::exception& error) {
-    spdlog::error("{}", error.what());
+    log_error("{}", error.what());
     return {500, "the request failed; the server's log says why"};
   }
 }
@@ -143,7 +143,7 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
     if (text.size() <= max_body_parsed_on_loop) {
       call.body = parse();
     } else {
-      call.body = co_await chore(parse);
+      call.body = co_await in_small_pool(parse);
     }
   }
   co_return co_await route->handler(call);

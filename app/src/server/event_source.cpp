@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "text/json_line.hpp"
+#include <tenter/io/json_line.hpp>
 
 namespace tenter::app {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <tenter/runtime/session_host.hpp>
+#include <tenter/host/session_host.hpp>
 
 #include "server/http/message.hpp"
 

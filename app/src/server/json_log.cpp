@@ -11,11 +11,11 @@
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 
+#include <tenter/io/json_line.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/runtime/events.hpp>
 
 #include "terminal/screen.hpp"
-#include "text/json_line.hpp"
 
 namespace tenter::app {
 namespace {

@@ -17,8 +17,8 @@
 #include <openssl/rand.h>
 #include <re2/re2.h>
 
-#include "settings/field.hpp"
-#include "settings/json_file.hpp"
+#include "input/field.hpp"
+#include "input/json_file.hpp"
 
 namespace tenter::app {
 namespace {

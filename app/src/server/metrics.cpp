@@ -124,6 +124,7 @@ void Metrics::set_connections(std::size_t connections) {
 HookObserver Metrics::hook_observer() {
   return [series = series_.get()](const HookReport& report) {
     const Series::OfHook& hook = series->of(report);
+    if (report.detached) return;
     hook.latency->Observe(seconds_of(report.duration));
     if (!report.error.empty()) hook.failures->Increment();
   };

@@ -5,7 +5,7 @@
 #include <string>
 
 #include <tenter/hooks/hook_manager.hpp>
-#include <tenter/runtime/session_host.hpp>
+#include <tenter/host/session_host.hpp>
 
 namespace tenter {
 struct Event;

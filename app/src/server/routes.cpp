@@ -6,16 +6,17 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 #include <tenter/runtime/redacted_diff.hpp>
 
+#include "assembly/assembly.hpp"
+#include "assembly/small_pools.hpp"
+#include "input/field.hpp"
+#include "log/log.hpp"
 #include "server/assets.hpp"
 #include "server/event_source.hpp"
-#include "server/spawn.hpp"
 #include "server/tenant_folders.hpp"
-#include "settings/field.hpp"
 #include "settings/folders.hpp"
 
 namespace tenter::app {
@@ -103,14 +104,22 @@ Task<HostedSession> find_within_reach(const Call& call) {
 }
 
 Task<Response> create_session(const Call& call) {
-  const auto named = body_of(call, {"workspace"}).find("workspace");
+  const Field body = body_of(call, {"workspace", "metadata"});
+  const auto named = body.find("workspace");
+  Metadata metadata;
+  if (const auto given = body.find("metadata")) {
+    for (const auto& member : given->object()) {
+      if (const auto value = given->find(member.key())) metadata[member.key()] = value->text();
+    }
+  }
   const std::string name = named ? named->text() : random_hex(8);
   require_connected(call);
   co_await require_mounted(call.services.volume);
-  Workspace workspace = co_await workspace_chore(
+  Workspace workspace = co_await in_workspace_pool(
       [&] { return tenants_workspace(call.services.workspace_root, call.key->tenant, name); });
-  co_return json_response(
-      to_json(co_await call.services.host.create(call.key->tenant, std::move(workspace))), 201);
+  co_return json_response(to_json(co_await call.services.host.create(
+                              call.key->tenant, std::move(workspace), std::move(metadata))),
+                          201);
 }
 
 Task<Response> list_sessions(const Call& call) {
@@ -121,7 +130,7 @@ Task<Response> list_sessions(const Call& call) {
   }
   const auto page =
       co_await call.services.host.sessions(call.key->tenant, page_asked(call), status);
-  co_return co_await chore([&] { return list_of(page.items, page.next); });
+  co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 
 Task<Response> show_session(const Call& call) {
@@ -131,8 +140,8 @@ Task<Response> show_session(const Call& call) {
 Task<Response> delete_session(const Call& call) {
   const HostedSession session = co_await find_within_reach(call);
   co_await call.services.host.remove(call.session());
-  const auto state = call.services.agents.policy().settings().state_folder;
-  co_await workspace_chore([&] { remove_session_files(state, session.key.id); });
+  const auto state = policy_of(call.services.agent).settings().state_folder;
+  co_await in_workspace_pool([&] { remove_session_files(state, session.key.id); });
   co_return json_response(to_json(session));
 }
 
@@ -161,20 +170,20 @@ Task<Response> stream_events(const Call& call) {
 
 Task<Response> show_audit(const Call& call) {
   co_await call.services.host.find(call.session());
-  const AuditTrail trail =
-      co_await call.services.journal.audit(call.id, {.step = number_asked<int>(call, "step")});
+  const AuditTrail trail = co_await call.services.agent.journal().audit(
+      call.id, {.step = number_asked<int>(call, "step")});
   if (!trail.damage.empty())
     throw HttpError{500, "the trail is damaged: " + trail.damage + "; compare it with a backup"};
-  co_return co_await chore([&] { return list_of(trail.calls); });
+  co_return co_await in_small_pool([&] { return list_of(trail.calls); });
 }
 
 Task<Response> show_diff(const Call& call) {
   co_await find_within_reach(call);
-  SessionDiff diff = co_await call.services.agents.snapshots().diff(
-      call.services.journal, call.id, number_asked<int>(call, "step"));
+  SessionDiff diff = co_await call.services.agent.snapshots().diff(
+      call.services.agent.journal(), call.id, number_asked<int>(call, "step"));
   const bool redacts = number_asked<int>(call, "redact").value_or(0) != 0;
-  const HookManager hooks = call.services.agents.policy().hooks();
-  co_return co_await chore([&] {
+  const HookManager hooks = policy_of(call.services.agent).hooks();
+  co_return co_await in_small_pool([&] {
     if (redacts) diff.patch = redacted_patch(diff.patch, hooks);
     return json_response(
         {{"patch", to_utf8(std::move(diff.patch))}, {"notes", texts_of(diff.notes)}});
@@ -207,7 +216,7 @@ Task<Response> undo_steps(const Call& call) {
 
 Task<Response> list_approvals(const Call& call) {
   const auto page = co_await call.services.host.approvals(call.key->tenant, page_asked(call));
-  co_return co_await chore([&] { return list_of(page.items, page.next); });
+  co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 
 Task<Response> answer_approval(const Call& call) {
@@ -229,12 +238,13 @@ Task<Response> show_key(const Call& call) {
 
 Task<Response> list_hooks(const Call& call) {
   json::array hooks;
-  for (const HookStats& hook : call.services.agents.policy().hooks().stats()) {
+  for (const HookStats& hook : policy_of(call.services.agent).hooks().stats()) {
     const auto micros = [](Duration time) { return static_cast<double>(time / 1ns) / 1000; };
     hooks.push_back({{"name", hook.name},
                      {"timing", to_string(hook.timing)},
                      {"calls", hook.calls},
                      {"failures", hook.failures},
+                     {"async", hook.async},
                      {"p50_us", micros(hook.p50)},
                      {"p99_us", micros(hook.p99)},
                      {"max_us", micros(hook.max)}});
@@ -245,9 +255,9 @@ Task<Response> list_hooks(const Call& call) {
 Task<Response> show_metrics(const Call& call) {
   std::map<SessionStatus, std::int64_t> census;
   try {
-    if (call.services.host.is_connected()) census = co_await call.services.host.census();
+    if (call.services.host.is_connected()) census = co_await call.services.host.count_by_status();
   } catch (const JournalError& error) {
-    spdlog::warn("the sessions were not counted anew: {}", error.what());
+    log_warning("the sessions were not counted anew: {}", error.what());
   }
   co_return Response{200, "text/plain; version=0.0.4; charset=utf-8",
                      call.services.metrics.text(census)};

@@ -8,9 +8,9 @@
 #include <string>
 #include <string_view>
 
-#include <tenter/runtime/session_host.hpp>
+#include <tenter/agent/agent.hpp>
+#include <tenter/host/session_host.hpp>
 
-#include "server/hosted_agents.hpp"
 #include "server/http/message.hpp"
 #include "server/keys.hpp"
 #include "server/metrics.hpp"
@@ -21,8 +21,7 @@ namespace tenter::app {
 /// What the routes work with.
 struct Services {
   SessionHost& host;
-  const Journal& journal;
-  const HostedAgents& agents;
+  const Agent& agent;
   const KeyRing& keys;
   Metrics& metrics;
   std::filesystem::path workspace_root;

@@ -7,11 +7,11 @@
 
 #include <fmt/format.h>
 
-#include <tenter/runtime/session_host.hpp>
+#include <tenter/host/session_host.hpp>
 
-#include "commands/exit_code.hpp"
+#include "assembly/small_pools.hpp"
+#include "program/exit_code.hpp"
 #include "server/keys.hpp"
-#include "server/spawn.hpp"
 
 namespace tenter::app {
 namespace {
@@ -87,7 +87,7 @@ Task<> require_mounted(const std::optional<VolumeWatch>& watch) {
   if (!watch) co_return;
   watch->require_seen();
   const Volume& volume = watch->volume();
-  if (!co_await workspace_chore([&] { return volume.is_mounted(); })) throw_unmounted();
+  if (!co_await in_workspace_pool([&] { return volume.is_mounted(); })) throw_unmounted();
 }
 
 }  // namespace tenter::app

@@ -16,12 +16,12 @@ namespace {
 using namespace std::chrono_literals;
 
 /// The order in which a run meets them.
-std::ptrdiff_t rank_of(const Policy::Link& link) {
+std::ptrdiff_t rank_of(const Policy::Entry& entry) {
   using enum Timing;
   static constexpr std::array order{
       session_start, user_prompt_submit, before_model, pre_compact, post_compact, after_model,
       before_tool,   permission_request, notification, after_tool,  stop,         session_end};
-  return std::ranges::find(order, link.hook.timing()) - order.begin();
+  return std::ranges::find(order, entry.hook.timing()) - order.begin();
 }
 
 /// A name does not say this. A URL's password and query are left out.
@@ -37,45 +37,51 @@ std::string target_of(const ExternalHookSpec& spec) {
   return words;
 }
 
-json::object to_json(const Policy::Link& link) {
-  const HookOptions& options = link.hook.options();
-  json::object row{{"timing", to_string(link.hook.timing())},
-                   {"name", link.hook.name()},
-                   {"type", link.external ? to_string(link.external->type) : "builtin"},
+std::string_view type_of(const Policy::Entry& entry) {
+  if (entry.external) return to_string(entry.external->type);
+  return entry.is_builtin ? "builtin" : "c++";
+}
+
+json::object to_json(const Policy::Entry& entry) {
+  const HookOptions& options = entry.hook.options();
+  json::object row{{"timing", to_string(entry.hook.timing())},
+                   {"name", entry.hook.name()},
+                   {"type", type_of(entry)},
                    {"matcher", options.matcher.empty() ? "*" : options.matcher},
                    {"timeout_ms", options.timeout / 1ms},
-                   {"on_failure", options.on_failure == OnFailure::block ? "block" : "continue"},
-                   {"async", link.external && link.external->async},
-                   {"source", to_utf8(link.source)}};
-  if (link.external) {
-    row["event"] = link.external->event;
-    row["runs"] = target_of(*link.external);
+                   {"on_failure", std::array{"continue", "block", "ask"}.at(
+                                      static_cast<std::size_t>(options.on_failure))},
+                   {"async", entry.external && entry.external->async},
+                   {"source", to_utf8(entry.source)}};
+  if (entry.external) {
+    row["event"] = entry.external->event;
+    row["runs"] = target_of(*entry.external);
   }
   return row;
 }
 
-Row to_row(const Policy::Link& link) {
-  const json::object fields = to_json(link);
+Row to_row(const Policy::Entry& entry) {
+  const json::object fields = to_json(entry);
   const auto text = [&](const char* key) { return std::string{fields.at(key).get_string()}; };
-  return {text("timing") + (link.external ? fmt::format(" ({})", text("event")) : ""),
+  return {text("timing") + (entry.external ? fmt::format(" ({})", text("event")) : ""),
           text("name"),
           text("type") + (fields.at("async") == true ? ", async" : ""),
           text("matcher"),
-          short_duration(link.hook.options().timeout),
+          short_duration(entry.hook.options().timeout),
           text("on_failure"),
           text("source"),
-          link.external ? preview(text("runs"), 200) : ""};
+          entry.external ? preview(text("runs"), 200) : ""};
 }
 
 }  // namespace
 
 void print_hooks(const Policy& policy, bool as_json) {
-  std::multimap<std::ptrdiff_t, Policy::Link> chain;
-  for (const Policy::Link& link : policy.chain()) chain.emplace(rank_of(link), link);
+  std::multimap<std::ptrdiff_t, Policy::Entry> chain;
+  for (const Policy::Entry& entry : policy.chain()) chain.emplace(rank_of(entry), entry);
   std::vector<Row> rows{
       {"TIMING", "HOOK", "TYPE", "MATCHER", "TIMEOUT", "ON FAILURE", "SOURCE", "RUNS"}};
-  for (const auto& [rank, link] : chain) {
-    as_json ? Screen::out().write_json(to_json(link)) : rows.push_back(to_row(link));
+  for (const auto& [rank, entry] : chain) {
+    as_json ? Screen::out().write_json(to_json(entry)) : rows.push_back(to_row(entry));
   }
   if (rows.size() > 1) print_table(rows);
   if (chain.empty()) Screen::err().write("No hooks are set.\n");

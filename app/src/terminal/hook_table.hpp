@@ -1,6 +1,6 @@
 #pragma once
 
-#include "setup/policy.hpp"
+#include "policy/policy.hpp"
 
 namespace tenter::app {
 

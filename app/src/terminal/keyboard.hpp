@@ -4,7 +4,7 @@
 
 #include <boost/asio/posix/stream_descriptor.hpp>
 
-#include "commands/command_loop.hpp"
+#include "program/command_loop.hpp"
 
 namespace tenter::app {
 

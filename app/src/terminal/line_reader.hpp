@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "commands/command_loop.hpp"
+#include "program/command_loop.hpp"
 #include "terminal/prompt_history.hpp"
 
 namespace tenter::app {

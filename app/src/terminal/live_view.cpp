@@ -37,7 +37,7 @@ void LiveView::show(const Event& event) {
       spinner_.show(excerpt(event.call->tool()) + ' ' + subject_of(event.call->args()));
       break;
     case EventType::tool_finished:
-      show_call(*event.call, *event.call_result);
+      show_call(event);
       if (--running_calls_ <= 0) spinner_.show(waiting);
       break;
     case EventType::run_finished:
@@ -48,12 +48,14 @@ void LiveView::show(const Event& event) {
   }
 }
 
-void LiveView::show_call(const Invocation& call, const CallResult& result) {
+void LiveView::show_call(const Event& event) {
+  const Invocation& call = *event.call;
+  const CallResult& result = *event.call_result;
   Screen& err = Screen::err();
   std::string text =
       fmt::format("{} {}  {}", err.paint(Colour::cyan, "● " + excerpt(call.tool())),
                   subject_of(call.args()), describe_outcome(result, result.duration));
-  text += remark_on(call, result) + '\n';
+  text += remark_on(event) + '\n';
   if (asked_.erase(call.call_id()) == 0 && result.outcome == Outcome::ok)
     text += coloured_patch(err, edit_excerpt(call), "    ");
   err.write(text);

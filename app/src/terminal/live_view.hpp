@@ -23,7 +23,7 @@ class LiveView {
   std::int64_t context_tokens = 1;
 
  private:
-  void show_call(const Invocation& call, const CallResult& result);
+  void show_call(const Event& event);
   void show_ending(const RunResult& result);
 
   Progress progress_;

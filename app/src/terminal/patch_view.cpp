@@ -5,9 +5,10 @@
 #include <vector>
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
+
+#include "log/log.hpp"
 
 namespace tenter::app {
 namespace {
@@ -63,7 +64,7 @@ std::string edit_excerpt(const Invocation& call) {
 void print_diff(const SessionDiff& diff) {
   Screen& out = Screen::out();
   out.write(out.is_terminal() ? coloured_patch(out, diff.patch) : diff.patch);
-  for (const std::string& note : diff.notes) spdlog::warn("{}", printable_line(note));
+  for (const std::string& note : diff.notes) log_warning("{}", printable_line(note));
   if (diff.patch.empty() && diff.notes.empty()) Screen::err().write("No file was changed.\n");
 }
 

@@ -1,4 +1,4 @@
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 #include "terminal/keyboard.hpp"
 #include "terminal/line_reader.hpp"
 

@@ -1,7 +1,6 @@
 #include "terminal/progress.hpp"
 
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include <tenter/io/text.hpp>
 
@@ -32,12 +31,11 @@ std::string describe_outcome(const CallResult& result, Duration took) {
          err.paint(Colour::dim, short_duration(took));
 }
 
-std::string remark_on(const Invocation& call, const CallResult& result) {
-  std::string_view text = result.text;
-  if (result.outcome == Outcome::ok) {
-    const auto note = text.find("\n[");
-    text = call.effects().writes.empty() || note == std::string_view::npos ? ""
-                                                                           : text.substr(note + 1);
+std::string remark_on(const Event& event) {
+  std::string_view text = event.call_result->text;
+  if (event.call_result->outcome == Outcome::ok) {
+    const bool was_added_to = !event.call->effects().writes.empty() && event.text.starts_with('\n');
+    text = was_added_to ? event.text.substr(1) : "";
   }
   return first_line(text).empty() ? "" : "  " + excerpt(first_line(text), 160);
 }
@@ -59,15 +57,6 @@ void show_hook_message(const Event& event) {
                         printable(event.hook->notice)));
 }
 
-EventEmitter::Listener explain_first_denial(PermissionMode mode) {
-  return [is_clear = mode > PermissionMode::accept_edits](const Event& event) mutable {
-    const CallResult* call = event.call_result;
-    if (!call || call->outcome != Outcome::denied || !call->decided_by.starts_with("mode:")) return;
-    if (std::exchange(is_clear, true)) return;
-    spdlog::warn("there is no terminal to ask on; to allow such calls, see --permission-mode");
-  };
-}
-
 void Progress::show(const Event& event) {
   Screen& err = Screen::err();
   switch (event.type) {
@@ -87,7 +76,7 @@ void Progress::show(const Event& event) {
       show_start(*event.call);
       break;
     case EventType::tool_finished:
-      show_finish(*event.call, *event.call_result);
+      show_finish(event);
       break;
     case EventType::retry:
       end_streamed_line();
@@ -133,7 +122,9 @@ void Progress::show_start(const Invocation& call) {
                         subject_of(call.args())));
 }
 
-void Progress::show_finish(const Invocation& call, const CallResult& result) {
+void Progress::show_finish(const Event& event) {
+  const Invocation& call = *event.call;
+  const CallResult& result = *event.call_result;
   Screen& err = Screen::err();
   const auto start = started_.extract(call.call_id());
   // A call that never ran took as long as its hooks did.
@@ -144,7 +135,7 @@ void Progress::show_finish(const Invocation& call, const CallResult& result) {
   if (std::exchange(last_started_, {}) != call.call_id()) {
     line += fmt::format("  ({} {})", excerpt(call.tool()), subject_of(call.args()));
   }
-  err.write(line + remark_on(call, result) + '\n');
+  err.write(line + remark_on(event) + '\n');
 }
 
 void Progress::show_ending(const RunResult& result) {

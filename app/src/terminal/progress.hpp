@@ -5,7 +5,6 @@
 #include <string>
 
 #include <tenter/runtime/events.hpp>
-#include <tenter/runtime/permission_guard.hpp>
 
 #include "terminal/screen.hpp"
 
@@ -22,7 +21,7 @@ class Progress {
  private:
   void show_message(const Message& message);
   void show_start(const Invocation& call);
-  void show_finish(const Invocation& call, const CallResult& result);
+  void show_finish(const Event& event);
   void show_ending(const RunResult& result);
 
   std::map<std::string, std::chrono::steady_clock::time_point> started_;
@@ -36,12 +35,10 @@ Colour colour_of(Outcome outcome);
 std::string describe_outcome(const CallResult& result, Duration took);
 /// What a person wants to see of a result, after two spaces: why it failed, or a hook's closing
 /// note.
-std::string remark_on(const Invocation& call, const CallResult& result);
+std::string remark_on(const Event& event);
 /// `completed after 3 steps, 900 tokens (600 cached)`.
 std::string describe_ending(const RunResult& result);
 
 void show_hook_message(const Event& event);
-/// For a run with nobody to ask.
-EventEmitter::Listener explain_first_denial(PermissionMode mode);
 
 }  // namespace tenter::app

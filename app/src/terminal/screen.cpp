@@ -13,9 +13,8 @@
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/spdlog.h>
 
+#include <tenter/io/json_line.hpp>
 #include <tenter/io/text.hpp>
-
-#include "text/json_line.hpp"
 
 namespace tenter::app {
 namespace {

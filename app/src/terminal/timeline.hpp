@@ -1,6 +1,6 @@
 #pragma once
 
-#include <tenter/runtime/journal.hpp>
+#include <tenter/journal/journal.hpp>
 
 namespace tenter::app {
 

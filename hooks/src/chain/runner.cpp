@@ -84,7 +84,8 @@ bool HookRunner::stop_clock() {
   }
   took_ = now - std::exchange(started_, now);
   ++hook_->calls;
-  if (!std::exchange(hook_->has_detached, false)) hook_->latency.record(took_);
+  has_detached_ = std::exchange(hook_->has_detached, false);
+  if (!has_detached_) hook_->latency.record(took_);
   const Duration held = checkpoint(now);
   return took_ > hook_->options().timeout && took_ - held < hook_->options().timeout;
 }
@@ -96,6 +97,7 @@ std::string HookRunner::missed_deadline() const {
 void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks) {
   if (!*observer_) return;
   HookReport told{hook_->name(), hook_->definition->timing, verdict, took_};
+  told.detached = has_detached_;
   detail::Remarks shown;
   if (remarks) {
     told.notice = shown.notice = registry_->redacted(remarks->notice);

@@ -217,6 +217,7 @@ class HookRunner final : private StallWatch {
   Clock::time_point started_ = Clock::now();
   /// The latest hook's time.
   Duration took_{};
+  bool has_detached_ = false;
   Deadline deadline_ = never;
   /// When the hook counts as slow; `never` once that has been said.
   Deadline slow_at_ = never;

@@ -41,6 +41,10 @@ Task<bool> drain_hooks(Registry registry, Duration patience) {
   co_return true;
 }
 
+Task<> pass_on(Task<SessionDecision> chain, std::function<void(const SessionDecision&)> on_end) {
+  on_end(co_await std::move(chain));
+}
+
 std::string label_for(const Hook& hook, const detail::HookRegistry& registry) {
   std::string label = hook.name();
   for (int number = 2;
@@ -106,6 +110,15 @@ Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver 
     throw std::invalid_argument{"execute is for session hooks; see execute_before_tool"};
   }
   return run_session_chain(registry_, std::move(context), std::move(observer));
+}
+
+void HookManager::start(const asio::any_io_executor& executor, SessionContext context,
+                        HookObserver observer,
+                        std::function<void(const SessionDecision&)> on_end) const {
+  const auto hooks = registry_->hooks_of(context.timing());
+  if (hooks.empty()) return on_end({});
+  RunningHook{registry_, hooks.front()}.spawn(
+      executor, pass_on(execute(std::move(context), std::move(observer)), std::move(on_end)));
 }
 
 bool HookManager::has_hooks(Timing timing) const {

@@ -4,13 +4,12 @@
 #include <stdexcept>
 #include <utility>
 
-#include <spdlog/spdlog.h>
-
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/cancellation.hpp"
 #include "context/recap.hpp"
 #include "context/summary.hpp"
+#include "log/log.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -31,11 +30,14 @@ Compactor::Compactor(RunContext& run, Model& model, const ContextManager& manage
     : run_{run},
       model_{model},
       manager_{manager},
-      window_{run.session.window()},
+      window_{run.state.window},
       gauge_{window_, weight_of(setup)},
       limit_{static_cast<double>(manager.context_tokens)} {
-  if (const auto& [learnt_from, tokens] = run.session.learnt_context; learnt_from == &model)
+  if (const auto& [learnt_from, tokens] = run.session.resources()->learnt_context;
+      learnt_from == &model)
     limit_ = std::min(limit_, tokens);
+  if (const std::int64_t left = run.state.run.tokens_after_compaction)
+    patience_ = (static_cast<double>(left) + limit_) / 2;
 }
 
 bool Compactor::is_nearly_full() {
@@ -52,10 +54,10 @@ Task<bool> Compactor::make_room() {
           fmt::format("the conversation no longer fits in {:.0f} tokens, and {}; nothing is lost, "
                       "so resume the session to try again",
                       limit_, obstacle_)};
-    spdlog::warn("the conversation is at about {:.0f} of {:.0f} tokens, and {}", tokens, limit_,
-                 printable_line(obstacle_));
+    log_warning("the conversation is at about {:.0f} of {:.0f} tokens, and {}", tokens, limit_,
+                printable_line(obstacle_));
   } else if (tokens > limit_ && !std::exchange(has_warned_, true)) {
-    spdlog::warn(
+    log_warning(
         "the task, rules, skills and tools need about {:.0f} tokens, and the context has {:.0f}; "
         "shorten them, or use a larger context",
         tokens, limit_);
@@ -70,7 +72,7 @@ Task<bool> Compactor::recover_from(const ModelError& overflow) {
       std::min(limit_, setup + std::max((refused - setup) * share_after_overflow, min_learnt_room));
   if (overflow.context_tokens)
     limit_ = std::min(limit_, static_cast<double>(*overflow.context_tokens));
-  run_.session.learnt_context = {&model_, limit_};
+  run_.session.resources()->learnt_context = {&model_, limit_};
   return compact(Occasion::overflow, {});
 }
 
@@ -126,7 +128,7 @@ Task<> Compactor::add_summary(record::Compacted& record, const Plan& plan, Occas
     co_return;
   }
   record.kept_from = window_.position_of(plan.kept_from);
-  record.recap = recap_text(plan.lasting, record.kept_from, record.outcome.summary);
+  record.recap = recap_text(plan.pinned, record.kept_from, record.outcome.summary);
 }
 
 Task<> Compactor::carry_out(record::Compacted record) {

@@ -5,7 +5,7 @@
 #include <tenter/runtime/context_manager.hpp>
 
 #include "context/plan.hpp"
-#include "loop/run_context.hpp"
+#include "run/run_context.hpp"
 
 namespace tenter {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
-#include "context/fair_share.hpp"
 #include "context/recap.hpp"
+#include "instructions/fair_share.hpp"
 
 namespace tenter {
 namespace {
@@ -31,13 +31,13 @@ class Planner {
         messages_{window.messages()},
         hidden_{gauge.hidden_tokens() / gauge.scale()} {
     const double space = (limit - gauge.setup_tokens()) / gauge.scale();
-    plan_.lasting = choose_lasting(window, std::max(space, min_room) / 4);
+    plan_.pinned = choose_lasting(window, std::max(space, min_room) / 4);
     for (const MessagePtr& message : messages_) weights_.push_back(weight_of(*message));
     is_cuttable_.resize(messages_.size(), true);
 
     room_ = space;
 
-    for (const Lasting& kept : plan_.lasting) {
+    for (const PinnedText& kept : plan_.pinned) {
       const std::size_t index = window.index_of(kept.position);
       const double weight = weight_of(kept.text);
       weights_[index] = std::max(0.0, weights_[index] - weight);

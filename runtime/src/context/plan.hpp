@@ -11,7 +11,7 @@ enum class Occasion { nearly_full, overflow, manual };
 
 /// What a compaction will do to a window.
 struct Plan {
-  std::vector<Lasting> lasting;
+  std::vector<PinnedText> pinned;
   std::vector<record::Cut> cuts;
   /// The index of the first message that stays; 0 if no summary is needed. It is a reply or the
   /// window's end, so no call is parted from its result.

@@ -6,9 +6,9 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/cancellation.hpp"
 #include "context/token_gauge.hpp"
 #include "retry/retry.hpp"
 #include "text/slices.hpp"
@@ -102,7 +102,8 @@ class Summariser final : private RetryListener {
         model_.open({.system_prompt = system_prompt, .asks_for_summary = true});
     Reply reply = co_await interruptible(
         reply_with_retries(*conversation, history, *this, run_.limits.max_retries));
-    run_.session.budget.count_tokens(reply, history.front()->text.size());
+    run_.session.add(
+        tokens_of(reply.usage, history.front()->text.size() + reply.message.text.size()));
     co_return reply;
   }
 

@@ -5,7 +5,7 @@
 
 #include <tenter/llm/model.hpp>
 
-#include "loop/run_context.hpp"
+#include "run/run_context.hpp"
 
 namespace tenter {
 

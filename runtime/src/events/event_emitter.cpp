@@ -1,7 +1,7 @@
-#include <spdlog/spdlog.h>
 
 #include <tenter/runtime/events.hpp>
 
+#include "log/log.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -26,8 +26,8 @@ void EventEmitter::emit(const Event& event) const {
     try {
       (*listener)(event);
     } catch (...) {
-      spdlog::error("a listener for {} threw: {}", to_string(event.type),
-                    printable_line(current_exception_text()));
+      log_error("a listener for {} threw: {}", to_string(event.type),
+                printable_line(current_exception_text()));
     }
   }
 }

@@ -1,17 +1,13 @@
+#include <array>
+
 #include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
 #include <tenter/runtime/events.hpp>
 
 namespace tenter {
 namespace {
 
 using namespace std::chrono_literals;
-
-json::object to_json(const Usage& usage) {
-  json::object out{{"input_tokens", usage.input_tokens}, {"output_tokens", usage.output_tokens}};
-  if (usage.cached_tokens > 0) out["cached_tokens"] = usage.cached_tokens;
-  if (usage.cache_write_tokens > 0) out["cache_write_tokens"] = usage.cache_write_tokens;
-  return out;
-}
 
 json::array calls_of(const Message& message) {
   json::array calls;
@@ -21,9 +17,37 @@ json::array calls_of(const Message& message) {
   return calls;
 }
 
+void add_result(json::object& out, const Event& event) {
+  const CallResult& result = *event.call_result;
+  out["args"] = event.call->args();
+  out["outcome"] = to_string(result.outcome);
+  out["result"] = result.text;
+  out["decided_by"] = result.decided_by;
+  out["decider"] = to_string(result.decider);
+  out["duration_ms"] = result.duration / 1ms;
+  if (result.details.exit_code) out["exit_code"] = *result.details.exit_code;
+  if (event.id == 0) return;
+  json::array& hooks = out["hooks"].emplace_array();
+  for (const HookTrace& hook : event.hooks) hooks.emplace_back(to_json(hook));
+}
+
 void add_details(json::object& out, const Event& event) {
   switch (event.type) {
     case EventType::run_started:
+      if (event.id > 0) out["prompt"] = event.text;
+      if (!event.message_ids.empty()) out["message_id"] = event.message_ids.back();
+      break;
+    case EventType::steered:
+      out["text"] = event.text;
+      out["message_ids"] = json::array(event.message_ids.begin(), event.message_ids.end());
+      break;
+    case EventType::message_discarded:
+      out["message_id"] = event.message_ids.front();
+      out["hook"] = event.hook->name;
+      out["reason"] = event.text;
+      break;
+    case EventType::undone:
+      out["text"] = to_utf8(std::string{event.text});
       break;
     case EventType::text_delta:
     case EventType::reasoning_delta:
@@ -39,11 +63,7 @@ void add_details(json::object& out, const Event& event) {
       out["args"] = event.call->args();
       break;
     case EventType::tool_finished:
-      out["args"] = event.call->args();
-      out["outcome"] = to_string(event.call_result->outcome);
-      out["result"] = event.call_result->text;
-      out["decided_by"] = event.call_result->decided_by;
-      out["duration_ms"] = event.call_result->duration / 1ms;
+      add_result(out, event);
       break;
     case EventType::approval_requested:
       out["args"] = event.call->args();
@@ -84,71 +104,24 @@ void add_details(json::object& out, const Event& event) {
 
 }  // namespace
 
-std::string_view to_string(RunStatus status) {
-  switch (status) {
-    case RunStatus::completed:
-      return "completed";
-    case RunStatus::failed:
-      return "failed";
-    case RunStatus::limit:
-      return "limit";
-    case RunStatus::cancelled:
-      return "cancelled";
-    case RunStatus::waiting:
-      break;
-  }
-  return "waiting";
-}
-
 std::string_view to_string(EventType type) {
-  switch (type) {
-    case EventType::run_started:
-      return "run_started";
-    case EventType::text_delta:
-      return "text_delta";
-    case EventType::reasoning_delta:
-      return "reasoning_delta";
-    case EventType::message:
-      return "message";
-    case EventType::tool_started:
-      return "tool_started";
-    case EventType::tool_finished:
-      return "tool_finished";
-    case EventType::approval_requested:
-      return "approval_requested";
-    case EventType::approval_resolved:
-      return "approval_resolved";
-    case EventType::hook_failed:
-      return "hook_failed";
-    case EventType::hook_message:
-      return "hook_message";
-    case EventType::retry:
-      return "retry";
-    case EventType::compacted:
-      return "compacted";
-    case EventType::run_finished:
-      break;
-  }
-  return "run_finished";
-}
-
-json::object to_json(const RunResult& result) {
-  json::object out{{"session_id", result.session_id},
-                   {"status", to_string(result.status)},
-                   {"text", result.text},
-                   {"steps", result.steps},
-                   {"usage", to_json(result.usage)}};
-  if (!result.error.empty()) out["error"] = result.error;
-  return out;
+  static constexpr auto names = std::to_array<std::string_view>(
+      {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
+       "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
+       "compacted", "run_finished", "steered", "message_discarded", "undone"});
+  return names.at(static_cast<std::size_t>(type));
 }
 
 json::object to_json(const Event& event) {
   json::object out{{"type", to_string(event.type)}, {"session_id", event.session_id}};
+  if (event.id > 0) out["id"] = event.id;
+  out["time"] = iso_timestamp(event.time);
   if (event.step > 0) out["step"] = event.step;
   if (event.call) {
     out["call_id"] = event.call->call_id();
     out["tool"] = event.call->tool();
   }
+  if (!event.approval_id.empty()) out["approval_id"] = event.approval_id;
   add_details(out, event);
   return out;
 }

@@ -1,14 +1,14 @@
 #include "instructions/folder_rules.hpp"
 
+#include <set>
 #include <utility>
 
-#include <spdlog/spdlog.h>
-
 #include <tenter/io/text.hpp>
+#include <tenter/tools/guard.hpp>
 
 #include "async/blocking.hpp"
-#include "core/oversight.hpp"
 #include "instructions/rule_reader.hpp"
+#include "log/log.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
@@ -19,7 +19,7 @@ constexpr std::string_view source_prefix = "rules ";
 /// Of the subfolders' rules that the model has, those from `except` aside.
 std::size_t briefed_bytes(const Session& session, std::string_view except) {
   std::size_t bytes = 0;
-  for (const Lasting& briefing : session.briefings()) {
+  for (const PinnedText& briefing : session.briefings()) {
     if (briefing.source.starts_with(source_prefix) && briefing.source != except)
       bytes += briefing.text.size();
   }
@@ -28,24 +28,34 @@ std::size_t briefed_bytes(const Session& session, std::string_view except) {
 
 }  // namespace
 
-void FolderRules::visit(const Invocation& call) {
-  if (!rules_) return;
-  for (const shell::FileUse& use : file_uses_of(call)) {
-    for (const ResolvedPath& path : use.found) visit(path.real);
+std::vector<std::string> FolderRules::new_places_of(const Invocation& call) const {
+  if (!rules_) return {};
+  std::set<std::string> places;
+  const auto add = [&](const std::filesystem::path& path) {
+    const ResolvedPath place{rules_->workspace_, path};
+    if (path.is_absolute() && path != place.root && !visited_.contains(path) &&
+        place.inside_workspace())
+      places.insert(place.relative());
+  };
+  for (const shell::FileUse& use : call.file_uses()) {
+    for (const ResolvedPath& path : use.found) add(path.real);
   }
-  for (const shell::Command& command : analysis_of(call).commands) visit(command.directory);
-}
-
-/// Whether `path` is itself a folder shows only on reading it.
-void FolderRules::visit(const std::filesystem::path& path) {
-  if (!path.is_absolute() || !ResolvedPath{rules_->workspace_, path}.inside_workspace()) return;
-  for (auto folder = path; folder != rules_->workspace_ && visited_.insert(folder).second;
-       folder = folder.parent_path())
-    unread_.insert(folder);
+  for (const shell::Command& command : call.parsed_command().commands) add(command.directory);
+  return {places.begin(), places.end()};
 }
 
 Task<> FolderRules::brief(Session& session) {
-  const auto paths = std::exchange(unread_, {});
+  if (!rules_) co_return;
+  // In this order, a folder precedes those inside it. Whether a place is itself a folder shows only
+  // on reading it.
+  std::set<std::filesystem::path> paths;
+  for (const std::string& place : session.state().places) {
+    for (std::filesystem::path path = place;
+         path.has_relative_path() && visited_.insert(rules_->workspace_ / path).second;
+         path = path.parent_path())
+      paths.insert(rules_->workspace_ / path);
+  }
+  if (paths.empty()) co_return;
   if (!reader_) reader_ = std::make_shared<RuleReader>(*rules_->reader_);
   co_await blocking([&] {
     for (const auto& path : paths) {
@@ -64,7 +74,7 @@ Task<> FolderRules::brief(Session& session) {
     if (left > 0 && !session.was_briefed(source, text))
       session.brief(std::move(source), std::move(text));
   }
-  for (const std::string& warning : warnings) spdlog::warn("{}", printable_line(warning));
+  for (const std::string& warning : warnings) log_warning("{}", printable_line(warning));
 }
 
 }  // namespace tenter

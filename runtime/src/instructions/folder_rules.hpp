@@ -2,7 +2,6 @@
 
 #include <filesystem>
 #include <memory>
-#include <set>
 #include <string>
 #include <unordered_set>
 
@@ -20,21 +19,17 @@ class FolderRules {
   /// With no `rules`, it does nothing.
   explicit FolderRules(const ProjectRules* rules) : rules_{rules} {}
 
-  /// Notes where a call that ran has worked.
-  void visit(const Invocation& call);
-  [[nodiscard]] bool has_unread() const { return !unread_.empty(); }
-  /// Reads the rules of the folders that are new, for the session's next message.
+  /// For `record::Intent::places`.
+  [[nodiscard]] std::vector<std::string> new_places_of(const Invocation& call) const;
+  /// Reads the rules for the session's `places`, and adds the new ones to its next message.
   Task<> brief(Session& session);
 
  private:
-  void visit(const std::filesystem::path& path);
-
   const ProjectRules* rules_;
   /// Null until there is something to read.
   std::shared_ptr<RuleReader> reader_;
+  /// The files and folders whose rules it has read.
   std::unordered_set<std::string> visited_;
-  /// In this order, a folder precedes those inside it.
-  std::set<std::filesystem::path> unread_;
 };
 
 }  // namespace tenter

@@ -4,7 +4,7 @@
 #include <tenter/io/text.hpp>
 #include <tenter/runtime/project_rules.hpp>
 
-#include "context/fair_share.hpp"
+#include "instructions/fair_share.hpp"
 #include "instructions/rule_reader.hpp"
 
 namespace tenter {

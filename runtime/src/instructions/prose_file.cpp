@@ -8,9 +8,9 @@
 #include <boost/algorithm/string/predicate.hpp>
 
 #include <tenter/io/text.hpp>
+#include <tenter/shell/secrets.hpp>
+#include <tenter/tools/files.hpp>
 
-#include "files/file_access.hpp"
-#include "paths/secret_files.hpp"
 #include "text/slices.hpp"
 #include "text/utf8.hpp"
 

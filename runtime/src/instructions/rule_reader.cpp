@@ -8,12 +8,13 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
-#include "builtin/key_formats.hpp"
+#include <tenter/io/environment.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/redaction.hpp>
+
 #include "instructions/front_matter.hpp"
 #include "instructions/imports.hpp"
 #include "permission/rule_book.hpp"
-#include "process/environment.hpp"
-#include "shell/paths.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {

@@ -6,9 +6,9 @@
 
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/runtime/project_rules.hpp>
+#include <tenter/tools/glob.hpp>
 
 #include "instructions/rule_file.hpp"
-#include "paths/glob.hpp"
 
 namespace tenter {
 

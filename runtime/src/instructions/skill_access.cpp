@@ -4,12 +4,12 @@
 #include <map>
 
 #include <tenter/runtime/skills.hpp>
+#include <tenter/shell/paths.hpp>
 
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "paths/resolve.hpp"
 #include "session/session.hpp"
-#include "shell/paths.hpp"
 
 namespace tenter {
 namespace {
@@ -18,20 +18,22 @@ namespace fs = std::filesystem;
 using detail::ToolDefinition;
 
 struct SkillFolders {
-  const Session* session;
-  /// Tells whether `session` is still there, which a hook that was left behind may outlive.
-  std::shared_ptr<const Link> link;
+  /// A hook that was left behind may outlive the session.
+  std::shared_ptr<const SessionResources> resources;
   /// Those outside the workspace, by `skill_source`.
   std::map<std::string, fs::path> folders;
 
   /// The history says which skills the model has, so this holds after a resume too.
   [[nodiscard]] bool hold(const fs::path& file) const {
-    if (!link->history) return false;
-    return std::ranges::any_of(session->window().briefings(), [&](const Lasting& briefing) {
-      const auto found = folders.find(briefing.source);
-      return found != folders.end() && shell::is_within(file.native(), found->second.native()) &&
-             std::ranges::count(file.lexically_relative(found->second), ".git") == 0;
-    });
+    const Session* session = resources->session();
+    if (!session) return false;
+    return std::ranges::any_of(
+        session->state().window.briefings(), [&](const PinnedText& briefing) {
+          const auto found = folders.find(briefing.source);
+          return found != folders.end() &&
+                 shell::is_within(file.native(), found->second.native()) &&
+                 std::ranges::count(file.lexically_relative(found->second), ".git") == 0;
+        });
   }
 };
 
@@ -58,8 +60,7 @@ ToolSet with_skill_access(ToolSet tools, const Session& session, const RunOption
   if (options.skills) std::ranges::for_each(options.skills->all(), note);
   if (folders.empty()) return tools;
 
-  const auto skills =
-      std::make_shared<const SkillFolders>(&session, session.link(), std::move(folders));
+  const auto skills = std::make_shared<const SkillFolders>(session.resources(), std::move(folders));
   std::vector<Tool> all{tools.all().begin(), tools.all().end()};
   for (Tool& tool : all) {
     if (!shell::one_of(external_name(tool.name()), "Read|Grep|Glob")) continue;

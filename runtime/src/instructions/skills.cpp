@@ -9,8 +9,8 @@
 
 #include <tenter/io/text.hpp>
 
-#include "context/fair_share.hpp"
 #include "core/standard_names.hpp"
+#include "instructions/fair_share.hpp"
 #include "instructions/skill_catalogue.hpp"
 #include "instructions/skill_files.hpp"
 #include "text/slices.hpp"

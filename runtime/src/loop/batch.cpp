@@ -25,9 +25,9 @@ Task<> settle_open_calls(RunContext& run) {
   TaskGroup group{co_await asio::this_coro::executor};
   bool deferred = false;
   bool only_reads_running = true;
-  for (std::size_t index = 0; index < run.session.open_calls().size(); ++index) {
-    if (run.session.open_calls()[index].result) continue;
-    const bool reads = is_read_only(run, run.session.requested_call(index));
+  for (std::size_t index = 0; index < run.state.open_calls.size(); ++index) {
+    if (run.state.open_calls[index].result) continue;
+    const bool reads = is_read_only(run, run.state.requested_call(index));
     co_await group.join(reads && only_reads_running ? max_overlapping_calls - 1 : 0);
     if (deferred) break;
     group.spawn(settle(run, snapshots, index, deferred));

@@ -1,26 +1,37 @@
 #include "loop/call_path.hpp"
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
 #include "core/redacted_call.hpp"
 #include "core/standard_names.hpp"
 #include "files/change_tracking.hpp"
-#include "loop/question.hpp"
+#include "loop/approval_flow.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
 #include "session/window.hpp"
+#include "text/slices.hpp"
 
 namespace tenter {
 namespace {
 
 using Action = Ruling::Action;
 
-CallResult not_run(Outcome outcome, std::string text, std::string decided_by) {
-  return {outcome, std::move(text), std::move(decided_by), false};
+CallResult not_run(Outcome outcome, std::string text, Decider decider, std::string name = {}) {
+  if (name.empty() && decider != Decider::none) name = to_string(decider);
+  return {outcome, std::move(text), std::move(name), false, {}, {}, decider};
+}
+
+/// Whether a hook that sees an approved call again has anything to add to what it said before.
+bool is_news(const HookTrace& hook, std::span<const HookTrace> earlier) {
+  if (hook.verdict == "skip" || hook.verdict == "substitute" || hook.verdict == "halt") return true;
+  if (hook.error.empty() && hook.notice.empty()) return false;
+  return std::ranges::none_of(earlier, [&](const HookTrace& before) {
+    return before.name == hook.name && before.error == hook.error && before.notice == hook.notice;
+  });
 }
 
 std::string name_of(const ResolvedPath& path) {
@@ -59,7 +70,7 @@ class CallPath {
 
     Judgement judgement{call_};
     if (was_asked_about) {
-      co_await take_up_question(judgement);
+      co_await resume_approval(judgement);
     } else {
       judgement = co_await judge(run_, call_, observer());
     }
@@ -67,22 +78,25 @@ class CallPath {
     if (judgement.rewritten && run_.hooks.redacts()) co_await run_.redact(call_);
     args_changed_ |= judgement.rewritten;
     substituted_ = judgement.substituted;
-    context_ = std::move(judgement.context);
+    temporary_ = judgement.temporary;
+    context_ = judgement.context;
     if (cancelled()) co_return must_not_start();
 
     Ruling& ruling = judgement.ruling;
     if (ruling.action != Action::deny) {
       if (ruling.action == Action::ask && !was_asked_about) {
-        snapshots_.yield_turn();
-        Question question{run_, index_, judgement};
-        co_await question.ask(hooks_);
+        snapshots_.unlock();
+        ApprovalFlow approval{run_, index_, judgement};
+        co_await approval.ask(hooks_);
       }
       if (auto result = must_not_start()) co_return result;
       if (ruling.action == Action::ask) co_return std::nullopt;
     }
+    needed_approval_ = ruling.needed_approval;
     if (ruling.action == Action::deny) {
       if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
-      co_return not_run(judgement.refusal, std::move(ruling.reason), std::move(ruling.decided_by));
+      co_return not_run(judgement.refusal, std::move(ruling.reason), ruling.decider,
+                        std::move(ruling.decided_by));
     }
     co_return co_await execute(judgement);
   }
@@ -92,7 +106,7 @@ class CallPath {
     CallResult unchecked = result;
     unchecked.text = std::move(raw);
     unchecked.context = std::move(context_);
-    if (result.ran) run_.folder_rules.visit(call_);
+    const std::size_t output_size = unchecked.text.size();
     const bool succeeded = result.outcome == Outcome::ok || substituted_;
     result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
     if (files_before_)
@@ -102,25 +116,30 @@ class CallPath {
                                                            .text = result.text,
                                                            .call_id = call_.call_id(),
                                                            .is_error = !succeeded});
-    run_.session.budget.count_call(call_, succeeded ? Outcome::ok : result.outcome);
-    run_.session.add(record::Result{index_, std::move(message), result.outcome, result.duration,
-                                    take_trace(result.decided_by),
-                                    run_.session.link()->seen_files.take_updates(call_.call_id())});
+    run_.session.add(
+        record::Result{index_, std::move(message), result.outcome, result.duration,
+                       take_trace(result.decided_by, result.decider),
+                       run_.session.resources()->seen_files.take_updates(call_.call_id()),
+                       temporary_, result.details.exit_code});
     co_await run_.session.commit();
     // First, because a listener may write into the workspace.
     if (snapshotted_) co_await snapshots_.after_call(index_);
-    run_.emit({.type = EventType::tool_finished, .call = &call_, .call_result = &result});
+    run_.emit(
+        {.type = EventType::tool_finished,
+         .text = std::string_view{result.text}.substr(std::min(output_size, result.text.size())),
+         .call = &call_,
+         .call_result = &result});
   }
 
  private:
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
-  [[nodiscard]] const OpenCall& open_call() const { return run_.session.open_calls()[index_]; }
+  [[nodiscard]] const OpenCall& open_call() const { return run_.state.open_calls[index_]; }
 
   static CallResult interrupted() {
     return not_run(Outcome::unknown,
                    "The run was interrupted during this call, so its outcome is unknown: it may "
                    "have done all, part or none of its work. Check before you repeat it.",
-                   {});
+                   Decider::none);
   }
 
   static CallResult outdated() {
@@ -128,28 +147,31 @@ class CallPath {
         Outcome::error,
         "The file has changed since this call was shown for approval, so it is no longer "
         "the one that was approved. Read the file again, and make the call anew.",
-        "workspace");
+        Decider::workspace);
   }
 
   [[nodiscard]] std::optional<CallResult> must_not_start() const {
     if (!run_.session.failure().empty()) {
       return not_run(Outcome::cancelled, "The call did not run, because it could not be recorded.",
-                     "journal");
+                     Decider::journal);
     }
-    if (run_.halt) {
+    if (const auto& halt = run_.state.run.halt) {
       return not_run(Outcome::cancelled, "The call did not run, because a hook ended the run.",
-                     run_.halt->hook);
+                     Decider::hook, halt->hook);
     }
-    if (!cancelled() && !run_.session.open_calls_are_stale()) return std::nullopt;
-    return not_run(Outcome::cancelled, "The call was cancelled before it started.", "cancellation");
+    const RunControl* control = run_.session.control;
+    if (!cancelled() && !run_.session.has_moved_on() && !(control && control->ends_at_once))
+      return std::nullopt;
+    return not_run(Outcome::cancelled, "The call was cancelled before it started.",
+                   Decider::cancellation);
   }
 
   [[nodiscard]] HookObserver observer() {
-    return [this](const HookReport& report) { hooks_.push_back(run_.observe(report, &call_)); };
+    return [this](const HookReport& report) { hooks_.push_back(run_.observe(report, call_)); };
   }
 
   /// What no record of this call holds yet.
-  CallTrace take_trace(const std::string& decided_by) {
+  CallTrace take_trace(const std::string& decided_by, Decider decider) {
     hooks_.shrink_to_fit();
     CallTrace trace{.hooks = std::exchange(hooks_, {})};
     if (std::exchange(traced_, true)) return trace;
@@ -158,6 +180,8 @@ class CallPath {
       trace.redacted_args = redacted_text(call_);
     }
     trace.decided_by = decided_by;
+    trace.decider = decider;
+    trace.needed_approval = needed_approval_;
     for (const auto* paths : {&call_.effects().reads, &call_.effects().writes}) {
       for (const ResolvedPath& path : *paths) {
         trace.paths.push_back(name_of(path));
@@ -168,33 +192,46 @@ class CallPath {
   }
 
   /// The call has the arguments that were shown, whatever its hooks would make of them now.
-  Task<> take_up_question(Judgement& judgement) {
-    if (const auto& asked = open_call().question; asked && asked->args != call_.args()) {
-      judgement.call = co_await rewrite_call(call_, asked->args);
+  Task<> resume_approval(Judgement& judgement) {
+    const record::Asked asked = open_call().question.value_or(record::Asked{});
+    if (!asked.args.empty() && arguments_of(asked.args) != call_.args()) {
+      judgement.call = co_await rewrite_call(call_, arguments_of(asked.args));
       judgement.rewritten = true;
       if (run_.hooks.redacts()) co_await run_.redact(judgement.call);
     }
-    if (!open_call().answer) snapshots_.yield_turn();
-    Question question{run_, index_, judgement};
-    co_await question.take_up();
-    if (judgement.ruling.action == Action::allow)
-      co_await judge_approved(run_, call_, judgement, observer());
+    if (!open_call().answer) snapshots_.unlock();
+    ApprovalFlow approval{run_, index_, judgement};
+    co_await approval.resume();
+    if (judgement.ruling.action != Action::allow) co_return;
+
+    // The trail and the model get what the hooks say once, as if the answer had come at once.
+    const std::vector<HookTrace> earlier = asked.hooks.unpacked();
+    const HookObserver keep_news = [&](const HookReport& report) {
+      const HookTrace hook = run_.observe(report, call_);
+      if (is_news(hook, earlier)) hooks_.push_back(hook);
+    };
+    judgement.context.clear();
+    co_await judge_approved(run_, call_, judgement, keep_news);
+    const std::string again = std::exchange(judgement.context, asked.context);
+    if (asked.context.find(again) == std::string::npos) append_line(judgement.context, again);
   }
 
   Task<CallResult> execute(Judgement& judgement) {
     std::string decided_by = std::move(judgement.ruling.decided_by);
-    veil_restricted_files(run_.guard, call_);
+    const Decider decider = judgement.ruling.decider;
+    hide_restricted_files(run_.guard, call_);
     const bool may_write = call_.effects().may_write();
     if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
-    // After the workspace's turn, so that nobody waits for that while holding a permit.
-    if (run_.session.supervisor && may_start_processes(call_))
-      process_permit_ = co_await run_.session.supervisor->await_process_permit();
-    if (open_call().question || !judgement.approved_diff.empty()) {
-      Question question{run_, index_, judgement};
-      if (!co_await question.approval_holds()) co_return outdated();
+    // After the workspace's lock, so that nobody waits for that while holding a permit.
+    if (run_.session.control && may_start_processes(call_))
+      process_permit_ = co_await run_.session.control->await_process_permit();
+    if (open_call().question) {
+      ApprovalFlow approval{run_, index_, judgement};
+      if (!co_await approval.approval_holds()) co_return outdated();
     }
     if (auto result = must_not_start()) co_return *result;
-    run_.session.add(record::Intent{index_, may_write, take_trace(decided_by)});
+    run_.session.add(record::Intent{index_, may_write, take_trace(decided_by, decider),
+                                    run_.folder_rules.new_places_of(call_)});
     co_await run_.session.commit();
     if (auto result = must_not_start()) co_return *result;
 
@@ -202,9 +239,14 @@ class CallPath {
       co_await blocking([&] { files_before_ = track_before_call(call_); });
     const auto start = Clock::now();
     ToolResult output = co_await execute_call(call_);
-    CallResult result{output.is_error ? Outcome::error : Outcome::ok, std::move(output.text),
-                      std::move(decided_by), true, Clock::now() - start};
-    result.details = std::move(output.details);
+    CallResult result{output.is_error ? Outcome::error : Outcome::ok,
+                      std::move(output.text),
+                      std::move(decided_by),
+                      true,
+                      Clock::now() - start,
+                      {},
+                      decider,
+                      std::move(output.details)};
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
       result.text = "The call was cancelled while it ran, and may have done part of its work.";
@@ -223,6 +265,8 @@ class CallPath {
   std::optional<std::vector<SeenFile>> files_before_;
   bool args_changed_;
   bool substituted_ = false;
+  bool temporary_ = false;
+  bool needed_approval_ = false;
   bool traced_ = false;
   bool snapshotted_ = false;
 };
@@ -230,8 +274,8 @@ class CallPath {
 }  // namespace
 
 Task<bool> settle_call(RunContext& run, StepSnapshots& snapshots, std::size_t index) {
-  const ToolCall& request = run.session.requested_call(index);
-  const std::string started_with = run.session.open_calls()[index].started_with.value_or("");
+  const ToolCall& request = run.state.requested_call(index);
+  const std::string started_with = run.state.open_calls[index].started_with.value_or("");
   Invocation call =
       co_await prepare(run, request, started_with.empty() ? request.arguments : started_with);
   CallPath path{run, snapshots, index, std::move(call),

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loop/run_context.hpp"
+#include "run/run_context.hpp"
 #include "snapshots/step_snapshots.hpp"
 
 namespace tenter {

@@ -1,10 +1,11 @@
 #include <array>
 
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/random.hpp>
 #include <tenter/runtime/check_call.hpp>
 
-#include "async/cancellation.hpp"
+#include "instructions/instructions.hpp"
 #include "loop/judgement.hpp"
-#include "posix/random.hpp"
 
 namespace tenter {
 namespace {
@@ -26,13 +27,23 @@ std::string_view to_string(CheckedCall::Action action) {
 
 Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool, json::object args,
                              RunOptions options, HookObserver observer) {
-  const RunContext run{Session::of(state), std::move(tools), options};
+  const Session::Use use{Session::of(state)};
+  std::erase_if(options.mcp_servers,
+                [&](const McpServer& server) { return !tool.starts_with(server.prefix()); });
+  RunContext run{Session::of(state), with_skill_tool(std::move(tools), options), options};
+  run.announced = true;
+  co_await shielded(run.refresh_tools());
   const ToolCall request{"call_" + random_id(12), std::move(tool), json::serialize(args)};
   Invocation call = co_await prepare(run, request, request.arguments);
   Judgement judgement = co_await shielded(judge(run, std::move(call), observer));
   if (judgement.refusal == Outcome::cancelled) throw_cancelled();
-  co_return CheckedCall{action_of(judgement), std::move(judgement.ruling.decided_by),
-                        std::move(judgement.ruling.reason), std::move(judgement.call)};
+  co_return CheckedCall{action_of(judgement),
+                        std::move(judgement.ruling.decided_by),
+                        std::move(judgement.ruling.reason),
+                        std::move(judgement.call),
+                        judgement.ruling.decider,
+                        judgement.ruling.needed_approval,
+                        judgement.substituted};
 }
 
 }  // namespace tenter

@@ -15,9 +15,10 @@ namespace {
 
 using Action = Ruling::Action;
 
-void refuse(Judgement& judgement, Outcome outcome, std::string decided_by, std::string reason) {
-  judgement.ruling = {Action::deny, std::move(decided_by), std::move(reason)};
-  judgement.refusal = outcome;
+void refuse(Judgement& judgement, Decider decider, std::string reason) {
+  judgement.ruling = {
+      Action::deny, std::string{to_string(decider)}, std::move(reason), {}, decider};
+  judgement.refusal = Outcome::error;
 }
 
 /// Returns whether the call is still in the running.
@@ -29,11 +30,18 @@ bool absorb(Judgement& judgement, Decision& decision) {
   }
   if (decision.skipped()) {
     judgement.substituted = decision.substituted;
-    refuse(judgement, decision.outcome, std::move(decision.decided_by), std::move(decision.text));
+    judgement.temporary = decision.temporary;
+    judgement.refusal = decision.outcome;
+    const bool is_cancelled = decision.outcome == Outcome::cancelled;
+    judgement.ruling = {Action::deny,
+                        std::move(decision.decided_by),
+                        std::move(decision.text),
+                        {},
+                        is_cancelled ? Decider::cancellation : Decider::hook};
     return false;
   }
   auto refusal = leaves_workspace(judgement.call);
-  if (refusal) refuse(judgement, Outcome::error, "workspace", std::move(*refusal));
+  if (refusal) refuse(judgement, Decider::workspace, std::move(*refusal));
   return !refusal;
 }
 
@@ -54,7 +62,7 @@ Ruling rule_on(const PermissionGuard& guard, const Invocation& requested,
 
 bool is_invalid(Judgement& judgement) {
   const std::string& problem = problem_with(judgement.call);
-  if (!problem.empty()) refuse(judgement, Outcome::error, "validation", problem);
+  if (!problem.empty()) refuse(judgement, Decider::validation, problem);
   return !problem.empty();
 }
 
@@ -62,7 +70,7 @@ bool is_invalid(Judgement& judgement) {
 
 Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
                          std::string_view arguments) {
-  CallOrigin origin{run.session.link(), request.id, run.session.step()};
+  CallOrigin origin{run.session.resources(), request.id, run.session.step()};
   std::optional<json::object> args = parse_object(arguments);
   const Tool* tool = tool_called(run.tools, request.name);
   if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));
@@ -94,7 +102,7 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
   if (!allows && !answer.rewritten) co_return judgement;
   const Ruling second = rule_on(run.guard, call, judgement, answer);
   if (allows && second.action != Action::deny) {
-    judgement.ruling = {Action::allow, answer.decided_by};
+    judgement.ruling = {Action::allow, answer.decided_by, {}, {}, Decider::hook};
   } else if (second.action != Action::allow && answer.rewritten) {
     judgement.ruling = second;
   }

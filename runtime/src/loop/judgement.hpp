@@ -1,6 +1,6 @@
 #pragma once
 
-#include "loop/run_context.hpp"
+#include "run/run_context.hpp"
 
 namespace tenter {
 
@@ -13,10 +13,10 @@ struct Judgement {
   Outcome refusal = Outcome::denied;
   bool rewritten = false;
   bool substituted = false;
+  /// As in `Decision`.
+  bool temporary = false;
   /// What the hooks have for the model.
   std::string context;
-  /// The change that a person has approved, if the call is an edit.
-  std::string approved_diff;
 };
 
 /// Validates the arguments, which are JSON text, and has the tool declare their effects.

@@ -1,14 +1,13 @@
 #include <stdexcept>
 
-#include <spdlog/spdlog.h>
-
+#include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/run_agent.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/clock.hpp"
 #include "instructions/instructions.hpp"
+#include "log/log.hpp"
 #include "loop/batch.hpp"
-#include "loop/model_line.hpp"
+#include "loop/model_requests.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -17,212 +16,224 @@ namespace {
 
 Ending ending_of_answer(StopReason stop) {
   if (stop == StopReason::length) {
-    return {RunStatus::limit,
+    return {EndReason::output_limit,
             "the model's output limit cut off its answer; raise that limit, or ask "
             "for less at once"};
   }
   if (stop == StopReason::filtered) {
-    return {RunStatus::failed, "the provider's content filter stopped the reply; reword the task"};
+    return {EndReason::content_filter,
+            "the provider's content filter stopped the reply; reword the task"};
   }
-  return {RunStatus::completed};
+  return {stop == StopReason::refusal ? EndReason::refused : EndReason::answered};
 }
 
-/// Marks a session as in use while it lives.
-class Occupation {
- public:
-  explicit Occupation(Session& session) : session_{session} {
-    if (std::exchange(session.running, true))
-      throw std::logic_error{"another run is using this AgentState; wait for it to end"};
-  }
-  Occupation(const Occupation&) = delete;
-  Occupation& operator=(const Occupation&) = delete;
-  ~Occupation() { session_.running = false; }
-
- private:
-  Session& session_;
-};
+Ending blocked(EndReason reason, std::string_view what, const SessionDecision& decision) {
+  return {reason, to_utf8(fmt::format("the hook \"{}\" {}: {}", decision.blocked_by, what,
+                                      decision.reason))};
+}
 
 class Run {
  public:
   Run(Session& session, ToolSet tools, RunOptions& options, asio::cancellation_state cancellation)
-      : occupation_{std::in_place, session},
-        run_{session, with_skill_tool(std::move(tools), options), options},
+      : use_{std::in_place, session},
+        run_{std::in_place, session, with_skill_tool(std::move(tools), options), options},
         session_{session},
+        state_{session.state()},
         options_{options},
-        cancellation_{cancellation} {
-    const bool goes_on = !session_.open_calls().empty() && !session_.open_calls_are_stale();
-    if (!goes_on && !session_.supervisor) session_.budget = {};
-  }
+        cancellation_{cancellation} {}
 
   Task<RunResult> execute(Model& model) {
     const bool has_work = !session_.is_settled();
+    const bool owes_reply_hooks = state_.has_just_replied && !session_.has_moved_on();
     std::optional<Ending> refusal;
     if (has_work) {
-      session_.add(record::RunStarted{});
+      if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->slow_hooks.clear();
+      session_.add(record::RunStarted{state_.is_in_run && session_.has_moved_on()});
       refusal = co_await admit();
     }
     co_await session_.commit();
-    run_.announce();
+    run_->announce();
     if (has_work) {
       Ending ending = refusal.value_or(Ending{});
+      if (!refusal && owes_reply_hooks) co_await fire_after_model();
       if (!refusal) ending = co_await guarded_loop(model);
-      session_.add(record::RunFinished{ending.status, session_.budget.steps(),
-                                       session_.budget.usage(), std::move(ending.error)});
-      co_await session_.commit();
+      const Budget& budget = state_.run.budget;
+      session_.add(record::RunFinished{status_of(ending.reason), budget.steps, budget.usage,
+                                       std::move(ending.error), ending.reason});
+      if (co_await session_.commit() && ending.reason == EndReason::approval)
+        co_await run_->send_notifications();
     }
-    occupation_.reset();
-    RunResult result = stored_result();
-    run_.emit({.type = EventType::run_finished, .result = &result});
-    co_return result;
+    co_return finish();
   }
 
  private:
+  /// A listener to `run_finished` may use the session again.
+  RunResult finish() {
+    RunResult result = stored_result();
+    const EventEmitter* emitter = run_->emitter;
+    run_.reset();
+    use_.reset();
+    if (emitter) {
+      emitter->emit(
+          {.type = EventType::run_finished, .session_id = result.session_id, .result = &result});
+    }
+    return result;
+  }
+
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
 
-  [[nodiscard]] bool listens(Timing timing) const { return run_.hooks.has_hooks(timing); }
+  [[nodiscard]] bool is_halted() const { return state_.run.halt.has_value(); }
 
-  [[nodiscard]] std::optional<Ending> halted() const {
-    if (!run_.halt) return std::nullopt;
-    const auto& [hook, reason] = *run_.halt;
-    return Ending{RunStatus::limit, fmt::format("the hook \"{}\" ended the run{}{}", hook,
-                                                reason.empty() ? "" : ": ", reason)};
+  [[nodiscard]] bool listens(Timing timing) const { return run_->hooks.has_hooks(timing); }
+
+  [[nodiscard]] Ending halted() const {
+    const auto& [hook, reason] = state_.run.halt.value();
+    return Ending{EndReason::hook, fmt::format("the hook \"{}\" ended the run{}{}", hook,
+                                               reason.empty() ? "" : ": ", reason)};
   }
 
   /// Puts the prompt past the hooks, before anything has stored it.
   Task<std::optional<Ending>> admit() {
-    if (const Supervisor* host = session_.supervisor; host && host->ends_at_once) {
+    if (const RunControl* host = session_.control; host && host->ends_at_once) {
       const bool is_new = session_.queued_prompt().has_value();
       session_.discard_prompt();
       co_return is_new ? host->ending : std::nullopt;
     }
-    if (!std::exchange(session_.started, true) && listens(Timing::session_start))
-      co_await run_.fire(Timing::session_start, session_.history().empty() ? "startup" : "resume");
-    if (run_.halt) co_return halted();
+    if (!std::exchange(session_.resources()->has_started, true) && listens(Timing::session_start))
+      co_await run_->fire(Timing::session_start, state_.history.empty() ? "startup" : "resume");
+    // Open calls must first get their results.
+    if (is_halted() && state_.open_calls.empty()) co_return halted();
 
     if (session_.queued_prompt() && listens(Timing::user_prompt_submit)) {
       const SessionDecision decision =
-          co_await run_.fire(Timing::user_prompt_submit, {}, *session_.queued_prompt());
-      if (cancelled()) co_return Ending{RunStatus::cancelled};
+          co_await run_->fire(Timing::user_prompt_submit, {}, *session_.queued_prompt());
+      if (cancelled()) co_return Ending{EndReason::cancelled};
       if (!decision.blocked_by.empty()) {
         session_.discard_prompt();
-        co_return Ending{RunStatus::limit,
-                         to_utf8(fmt::format("the hook \"{}\" discarded the prompt: {}",
-                                             decision.blocked_by, decision.reason))};
+        co_return blocked(EndReason::prompt_blocked, "discarded the prompt", decision);
       }
     }
-    if (!session_.queued_prompt() && session_.history().empty())
-      co_return Ending{RunStatus::failed, "the session has no prompt; give it one"};
+    if (!session_.queued_prompt() && state_.history.empty())
+      co_return Ending{EndReason::error, "the session has no prompt; give it one"};
     brief_on_skills(session_, options_);
-    if (session_.queued_prompt() && session_.open_calls().empty()) session_.deliver_prompts();
+    if (session_.queued_prompt() && state_.open_calls.empty()) session_.deliver_prompts();
     co_return std::nullopt;
   }
 
   Task<Ending> guarded_loop(Model& model) {
-    std::string failure;
+    Ending failure;
     try {
-      co_await run_.refresh_tools();
-      ModelLine line{run_, model, options_.context_manager,
-                     take_system_prompt(options_, run_.guard)};
-      co_return co_await loop(line);
+      co_await run_->refresh_tools();
+      run_->hooks.warn_of_unmatched(run_->tools);
+      ModelRequests requests{*run_, model, options_.context_manager,
+                             take_system_prompt(options_, run_->guard)};
+      co_return co_await loop(requests);
     } catch (const ModelError& error) {
       if (error.partial) partial_text_ = error.partial->message.text;
-      failure = to_utf8(error.what());
+      failure = {EndReason::model_error, to_utf8(error.what())};
     } catch (...) {
-      failure = current_exception_text();
+      failure = {EndReason::error, current_exception_text()};
     }
-    if (cancelled()) co_return Ending{RunStatus::cancelled};
-    co_return Ending{RunStatus::failed, std::move(failure)};
+    if (cancelled()) co_return Ending{EndReason::cancelled};
+    co_return failure;
   }
 
-  Task<Ending> loop(ModelLine& line) {
+  Task<Ending> loop(ModelRequests& requests) {
     while (true) {
-      if (!session_.open_calls().empty()) {
-        co_await settle_open_calls(run_);
-        if (!session_.open_calls().empty() && !cancelled() && !run_.halt)
-          co_return Ending{RunStatus::waiting};
+      if (!state_.open_calls.empty()) {
+        co_await settle_open_calls(*run_);
+        if (!state_.open_calls.empty() && !cancelled() && !is_halted())
+          co_return Ending{EndReason::approval};
         continue;
       }
       if (has_steering()) co_await take_steering();
-      if (run_.halt) co_return *halted();
-      if (session_.is_answered() && !session_.queued_prompt()) {
+      if (is_halted()) co_return halted();
+      if (state_.is_answered && !session_.queued_prompt()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
-      if (run_.server_tools && co_await run_.refresh_tools()) line.declare_tools();
+      if (run_->server_tools && co_await run_->refresh_tools()) requests.declare_tools();
       if (auto ending = co_await prepare_request()) co_return *ending;
       const auto asked = Clock::now();
-      if (auto reply = co_await line.ask())
+      if (auto reply = co_await requests.ask())
         co_await accept_reply(std::move(*reply), Clock::now() - asked);
     }
   }
 
   /// What a run that is about to end leaves alone gets a run of its own.
   [[nodiscard]] bool has_steering() const {
-    const Supervisor* host = session_.supervisor;
-    return host && !host->steering.empty() && !host->ending && !cancelled() && !run_.halt &&
-           !session_.budget.exhausted(run_.limits);
+    const RunControl* host = session_.control;
+    return host && !host->steering.empty() && !host->ending && !cancelled() && !is_halted() &&
+           !state_.run.budget.exhausted(run_->limits);
   }
 
   Task<> take_steering() {
-    auto& letters = session_.supervisor->steering;
-    for (; has_steering(); letters.pop_front()) {
+    auto& messages = session_.control->steering;
+    for (; has_steering(); messages.pop_front()) {
       const SessionDecision decision =
-          co_await run_.fire(Timing::user_prompt_submit, {}, letters.front().text);
-      if (cancelled() || run_.halt) break;
-      session_.add(record::Took{letters.front().number});
-      if (decision.blocked_by.empty()) session_.add_prompt(std::move(letters.front().text));
+          co_await run_->fire(Timing::user_prompt_submit, {}, messages.front().text);
+      if (cancelled() || is_halted()) break;
+      session_.add(record::Took{messages.front().number, decision.blocked_by,
+                                run_->hooks.redacted(to_utf8(decision.reason))});
+      if (decision.blocked_by.empty()) session_.add_prompt(std::move(messages.front().text));
     }
     brief_on_skills(session_, options_);
-    if (run_.halt) session_.deliver_prompts();
+    if (is_halted()) session_.deliver_prompts();
   }
 
   /// Stores what the model is about to be told. Gives nothing if it may be asked.
   Task<std::optional<Ending>> prepare_request() {
-    if (run_.folder_rules.has_unread()) co_await run_.folder_rules.brief(session_);
-    auto limit = session_.budget.exhausted(run_.limits);
-    if (!limit && listens(Timing::before_model)) co_await run_.fire(Timing::before_model);
+    if (!state_.places.empty()) co_await run_->folder_rules.brief(session_);
+    std::optional<Ending> ending = state_.run.budget.exhausted(run_->limits);
+    if (!ending && listens(Timing::before_model)) {
+      const SessionDecision decision = co_await run_->fire(Timing::before_model);
+      if (!decision.blocked_by.empty() && !is_halted())
+        ending = blocked(EndReason::hook, "stopped the request to the model", decision);
+    }
     session_.deliver_prompts();
-    if (!co_await session_.commit()) co_return Ending{RunStatus::failed};
-    if (cancelled()) co_return Ending{RunStatus::cancelled};
-    if (session_.supervisor && session_.supervisor->ending) co_return session_.supervisor->ending;
-    if (limit) co_return Ending{RunStatus::limit, std::move(*limit)};
-    co_return std::nullopt;
+    if (!co_await session_.commit()) co_return Ending{EndReason::journal_error};
+    if (cancelled()) co_return Ending{EndReason::cancelled};
+    if (session_.control && session_.control->ending) co_return session_.control->ending;
+    co_return ending;
   }
 
   /// Gives nothing if a hook sends the model back to work.
   Task<std::optional<Ending>> accept_answer() {
-    Ending ending = ending_of_answer(session_.stop());
-    if (ending.status != RunStatus::completed || !listens(Timing::stop)) co_return ending;
+    Ending ending = ending_of_answer(state_.stop);
+    if (status_of(ending.reason) != RunStatus::completed || !listens(Timing::stop))
+      co_return ending;
 
     const SessionDecision decision =
-        co_await run_.fire(Timing::stop, {}, session_.history().back()->text);
-    if (cancelled()) co_return Ending{RunStatus::cancelled};
-    if (run_.halt) co_return halted();
+        co_await run_->fire(Timing::stop, {}, state_.history.back()->text);
+    if (cancelled()) co_return Ending{EndReason::cancelled};
+    if (is_halted()) co_return halted();
     if (decision.blocked_by.empty()) co_return ending;
-    if (session_.budget.continuations++ >= run_.limits.max_continuations) {
-      spdlog::warn("hook {} still objects, but the model has been sent back {} times: {}",
-                   printable_line(decision.blocked_by), run_.limits.max_continuations,
-                   printable_line(preview(decision.reason, 200)));
+    if (state_.run.budget.continuations >= run_->limits.max_continuations) {
+      log_warning("hook {} still objects, but the model has been sent back {} times: {}",
+                  printable_line(decision.blocked_by), run_->limits.max_continuations,
+                  printable_line(preview(decision.reason, 200)));
       co_return ending;
     }
-    append_line(session_.link()->notes,
-                to_utf8("A check that runs when you finish says:\n" + decision.reason));
+    session_.add(record::Continued{to_utf8(decision.reason)});
     co_return std::nullopt;
   }
 
   Task<> accept_reply(Reply reply, Duration latency) {
-    session_.budget.count_reply(reply, session_.window().bytes());
     reply.message.role = Role::assistant;
     const auto message = std::make_shared<const Message>(std::move(reply.message));
     record::Replied replied{message, reply.stop, reply.usage, reply.call_cut_off};
-    if (run_.hooks.redacts()) replied.redacted_args = co_await run_.redact(*message);
+    if (run_->hooks.redacts()) replied.redacted_args = co_await run_->redact(*message);
     session_.add(std::move(replied));
     co_await session_.commit();
-    run_.emit({.type = EventType::message,
-               .step = session_.step(),
-               .message = message.get(),
-               .usage = reply.usage ? &*reply.usage : nullptr,
-               .delay = latency});
-    if (listens(Timing::after_model)) co_await run_.fire(Timing::after_model, {}, message->text);
+    run_->emit({.type = EventType::message,
+                .step = session_.step(),
+                .message = message.get(),
+                .usage = reply.usage ? &*reply.usage : nullptr,
+                .delay = latency});
+    if (listens(Timing::after_model)) co_await fire_after_model();
+  }
+
+  [[nodiscard]] Task<SessionDecision> fire_after_model() const {
+    return run_->fire(Timing::after_model, {}, state_.history.back()->text);
   }
 
   [[nodiscard]] RunResult stored_result() const {
@@ -230,14 +241,16 @@ class Run {
     if (!partial_text_.empty()) result.text = partial_text_;
     if (!session_.failure().empty()) {
       result.status = RunStatus::failed;
+      result.reason = EndReason::journal_error;
       result.error = "the run stopped, because it could not be recorded: " + session_.failure();
     }
     return result;
   }
 
-  std::optional<Occupation> occupation_;
-  RunContext run_;
+  std::optional<Session::Use> use_;
+  std::optional<RunContext> run_;
   Session& session_;
+  const SessionState& state_;
   RunOptions& options_;
   asio::cancellation_state cancellation_;
   std::string partial_text_;
@@ -250,20 +263,20 @@ Task<RunResult> start_run(Session& session, Model& model, ToolSet tools, RunOpti
 
 Task<bool> compact_on_request(Session& session, Model& model, ToolSet tools, RunOptions options,
                               std::string instructions) {
-  const Occupation occupation{session};
-  if (!session.open_calls().empty()) co_return false;
+  const Session::Use use{session};
+  if (!session.state().open_calls.empty()) co_return false;
   RunContext run{session, with_skill_tool(std::move(tools), options), options};
   run.announced = true;
   co_await run.refresh_tools();
   const ContextManager usual;
-  ModelLine line{run, model, options.context_manager ? options.context_manager : &usual,
-                 take_system_prompt(options, run.guard)};
-  co_return co_await line.compact(to_utf8(std::move(instructions)));
+  ModelRequests requests{run, model, options.context_manager ? options.context_manager : &usual,
+                         take_system_prompt(options, run.guard)};
+  co_return co_await requests.compact(to_utf8(std::move(instructions)));
 }
 
 Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
-  const Occupation occupation{session};
-  if (std::exchange(session.started, false)) {
+  const Session::Use use{session};
+  if (std::exchange(session.resources()->has_started, false)) {
     RunContext run{session, {}, options};
     run.announced = true;
     co_await run.fire(Timing::session_end, std::move(reason));

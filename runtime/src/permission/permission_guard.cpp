@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include <tenter/runtime/permission_guard.hpp>
+#include <tenter/tools/guard.hpp>
 
 #include "core/calls.hpp"
-#include "core/oversight.hpp"
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 
@@ -29,7 +29,7 @@ constexpr std::array<ModeName, 5> mode_names{{{PermissionMode::standard, "defaul
 
 /// Whether the commands only read in the workspace, and nothing that a rule could be about.
 bool commands_only_read(const Invocation& call, const detail::RuleBook& book) {
-  const shell::Analysis& analysis = analysis_of(call);
+  const shell::Analysis& analysis = call.parsed_command();
   return analysis.only_reads() &&
          !(book.restricts_reading() &&
            std::ranges::any_of(analysis.files, &shell::FileUse::recursive));
@@ -46,7 +46,7 @@ std::string_view concern(PermissionMode mode, const Invocation& call,
     return "it reaches outside the workspace";
   }
   if (!commands_only_read(call, book) && !(accepts_edits && effects.sandboxed)) {
-    if (analysis_of(call).only_reads())
+    if (call.parsed_command().only_reads())
       return "it could read files that a rule covers, which search and list_files leave out";
     return accepts_edits ? "it runs a command outside a sandbox" : "it runs a command";
   }
@@ -68,7 +68,15 @@ bool is_granted(const Invocation& call, const std::string& rule) {
 }
 
 Ruling by_rule(Action action, const PermissionRule& rule, std::string reason = {}) {
-  return {action, "rule:" + rule.text(), std::move(reason)};
+  return {action, "rule:" + rule.text(), std::move(reason), {}, Decider::rule};
+}
+
+Ruling by_hook(Action action, const Decision& hooks, std::vector<std::string> rules = {}) {
+  return {action, hooks.decided_by, hooks.text, std::move(rules), Decider::hook};
+}
+
+Ruling by_mode(Action action, PermissionMode mode, std::string_view reason = {}) {
+  return {action, "mode:" + std::string{to_string(mode)}, std::string{reason}, {}, Decider::mode};
 }
 
 /// `doubtful` is a deny rule that may catch the call, or null.
@@ -77,7 +85,7 @@ std::optional<Ruling> question_about(const Invocation& call, const Decision& hoo
   if (hooks.action == Verdict::Action::ask) {
     std::vector<std::string> exact = exact_rule_for(call);
     if (exact.empty() || !is_granted(call, exact.front()))
-      return Ruling{Action::ask, hooks.decided_by, hooks.text, std::move(exact)};
+      return by_hook(Action::ask, hooks, std::move(exact));
   }
   if (doubtful) {
     return by_rule(
@@ -130,7 +138,7 @@ bool PermissionGuard::hides(std::string_view tool) const {
 }
 
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
-  if (hooks.skipped()) return {Action::deny, hooks.decided_by, hooks.text};
+  if (hooks.skipped()) return by_hook(Action::deny, hooks);
   const PermissionRule* doubtful = nullptr;
   for (const PermissionRule& rule : rules_->deny) {
     const Match match = rule.catches(call);
@@ -141,15 +149,16 @@ Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) con
         fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
   }
   std::optional<Ruling> ruling = question_about(call, hooks, *rules_, doubtful);
-  if (!ruling && hooks.action == Verdict::Action::allow) return {Action::allow, hooks.decided_by};
+  if (!ruling && hooks.action == Verdict::Action::allow) return by_hook(Action::allow, hooks);
 
-  const std::string mode = "mode:" + std::string{to_string(mode_)};
   const std::string_view reason = concern(mode_, call, *rules_);
   if (mode_ == PermissionMode::plan && !reason.empty()) {
-    return {Action::deny, mode, "Plan mode allows reading only. Describe the change instead."};
+    return by_mode(Action::deny, mode_,
+                   "Plan mode allows reading only. Describe the change instead.");
   }
-  if (!ruling && reason.empty()) return {Action::allow, mode};
-  if (!ruling) ruling = by_allow_rules(call, *rules_, {Action::ask, mode, std::string{reason}});
+  if (!ruling && reason.empty()) return by_mode(Action::allow, mode_);
+  if (!ruling) ruling = by_allow_rules(call, *rules_, by_mode(Action::ask, mode_, reason));
+  ruling->needed_approval = ruling->action == Action::ask;
   if (ruling->action == Action::ask && mode_ == PermissionMode::dont_ask) deny_unasked(*ruling);
   return std::move(*ruling);
 }

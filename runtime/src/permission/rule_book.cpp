@@ -4,7 +4,7 @@
 
 #include <fmt/format.h>
 
-#include "core/oversight.hpp"
+#include <tenter/tools/guard.hpp>
 
 namespace tenter {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t max_suggested_bytes = 4096;
 
 /// The changes that no rule for a command covers.
 std::vector<shell::FileUse> edits_of(const Invocation& call) {
-  std::vector<shell::FileUse> uses = file_uses_of(call);
+  std::vector<shell::FileUse> uses = call.file_uses();
   std::erase_if(uses, [](const shell::FileUse& use) {
     return !use.changes() || use.remote || (!use.by_redirect && use.command != shell::no_command);
   });
@@ -30,12 +30,13 @@ const PermissionRule* rule_for_commands(const Invocation& call, Rules rules) {
   const auto& commands = call.effects().commands;
   for (const PermissionRule* rule : rules) {
     if (!rule->command()) continue;
-    if (commands.size() == 1 && analysis_of(call).complete && rule->command()->spells(commands[0]))
+    if (commands.size() == 1 && call.parsed_command().complete &&
+        rule->command()->spells(commands[0]))
       return rule;
     owners.push_back(rule);
     patterns.push_back(rule->command());
   }
-  const auto needed = patterns_allowing(patterns, analysis_of(call), root_of(call).native());
+  const auto needed = patterns_allowing(patterns, call.parsed_command(), call.workspace().native());
   return needed && !needed->empty() ? owners[needed->front()] : nullptr;
 }
 
@@ -88,17 +89,16 @@ bool detail::RuleBook::restricts_reading() const {
   return std::ranges::any_of(deny, is_for_reading) || std::ranges::any_of(ask, is_for_reading);
 }
 
-void veil_restricted_files(const PermissionGuard& guard, const Invocation& call) {
+void hide_restricted_files(const PermissionGuard& guard, const Invocation& call) {
   if (call.effects().reads.empty()) return;
   const auto& book = detail::RuleBook::of(guard);
   for (const RuleList* list : {&book.deny, &book.ask}) {
     for (const PermissionRule& rule : *list) {
       // What the call names itself has been asked about.
       if (!rule.read_path() || rule.catches(call) == Match::yes) continue;
-      add_veil(call, {[pattern = *rule.read_path(), root = root_of(call)](const fs::path& file) {
-                        return pattern.catches(file, root);
-                      },
-                      "a permission rule covers them", list == &book.ask});
+      hide_files(call, {[pattern = *rule.read_path(), root = call.workspace()](
+                            const fs::path& file) { return pattern.catches(file, root); },
+                        "a permission rule covers them", list == &book.ask});
     }
   }
 }
@@ -115,9 +115,9 @@ const PermissionRule* rule_allowing(const Invocation& call, Rules rules) {
   if (!effects.commands.empty()) {
     found = rule_for_commands(call, rules);
     if (found && found->command()->spells(effects.commands[0])) return found;
-    if (!found && !patterns_allowing({}, analysis_of(call), {})) return nullptr;
+    if (!found && !patterns_allowing({}, call.parsed_command(), {})) return nullptr;
   }
-  const fs::path root = root_of(call);
+  const fs::path root = call.workspace();
   for (const shell::FileUse& use : edits_of(call)) {
     const auto rule = std::ranges::find_if(rules, [&](const PermissionRule* candidate) {
       return candidate->allows_change(call.tool(), use, root);
@@ -135,20 +135,21 @@ std::vector<std::string> exact_rule_for(const Invocation& call) {
     return {};
   if (!effects.reads.empty()) return {path_rule("Read", effects.reads[0])};
   if (!effects.writes.empty()) return {path_rule("Edit", effects.writes[0])};
-  if (!analysis_of(call).complete || effects.commands[0].size() > max_suggested_bytes) return {};
+  if (!call.parsed_command().complete || effects.commands[0].size() > max_suggested_bytes)
+    return {};
   return {fmt::format("Bash({})", exact_pattern(effects.commands[0]))};
 }
 
 std::vector<std::string> rules_for(const Invocation& call, Rules given) {
   if (call.effects().unknown) return {call.tool()};
   std::vector<std::string> texts;
-  const std::string root = root_of(call);
-  for (const shell::Command& command : analysis_of(call).commands) {
+  const std::string root = call.workspace();
+  for (const shell::Command& command : call.parsed_command().commands) {
     const auto allows_it = [&](const PermissionRule* rule) {
       return rule->command() && rule->command()->allows(command, root);
     };
     if (command.only_reads ||
-        (command.implied && !analysis_of(call).commands[command.parent].transparent) ||
+        (command.implied && !call.parsed_command().commands[command.parent].transparent) ||
         std::ranges::any_of(given, allows_it))
       continue;
     const std::string pattern = pattern_for(command);

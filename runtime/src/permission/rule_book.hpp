@@ -26,7 +26,7 @@ struct detail::RuleBook {
 };
 
 /// Has a search or a listing leave out the files that `Read` rules deny or ask about.
-void veil_restricted_files(const PermissionGuard& guard, const Invocation& call);
+void hide_restricted_files(const PermissionGuard& guard, const Invocation& call);
 
 /// A rule among these that, with the others, allows all of the call; or null.
 const PermissionRule* rule_allowing(const Invocation& call,

@@ -3,10 +3,10 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/agent_state.hpp>
 
 #include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "core/calls.hpp"
 #include "process/process_table.hpp"
 #include "session/session.hpp"
@@ -14,20 +14,28 @@
 namespace tenter {
 namespace {
 
+std::unique_ptr<SessionState> fold(const std::string& id, StoredSession& stored) {
+  require_intact(id, stored);
+  auto state = std::make_unique<SessionState>();
+  for (const Record& record : std::exchange(stored.records, {})) state->apply(record);
+  if (!state->is_deleted) return state;
+  throw JournalError{JournalError::Kind::not_found,
+                     fmt::format("the session {} was deleted; start a new one", id)};
+}
+
 Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::string id) {
   co_await store->claim(id);
-  StoredSession stored;
+  std::unique_ptr<Session> session;
   try {
-    stored = co_await store->read(id, 0);
-    require_intact(id, stored);
+    StoredSession stored = co_await store->read(id);
+    auto state = co_await computing([&] { return fold(id, stored); });
+    session = std::make_unique<Session>(id, store, stored.length, std::move(state));
   } catch (...) {
     store->release(id);
     throw;
   }
-  auto session = std::make_unique<Session>(id, std::move(store), stored.length);
-  for (const Record& record : stored.records) session->replay(record);
 
-  const bool was_interrupted = !session->ending() && session->step() > 0;
+  const bool was_interrupted = !session->state().ending && session->step() > 0;
   if (was_interrupted && !co_await blocking([&] { return kill_marked(process_marker(id)); })) {
     throw JournalError{
         JournalError::Kind::busy,
@@ -41,9 +49,9 @@ Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::st
 
 AgentState::AgentState(std::string prompt, const SessionOptions& options)
     : session_{std::make_unique<Session>(
-          new_session_id(),
-          JournalStore::of(options.journal ? *options.journal : Journal::in_memory()), 0)} {
-  session_->add(record::Opened{options.workspace ? options.workspace->root() : ""});
+          JournalStore::of(options.journal ? *options.journal : Journal::in_memory()),
+          opening_of(options.workspace ? options.workspace->root() : "", options.tenant,
+                     options.metadata))} {
   add_prompt(std::move(prompt));
 }
 
@@ -69,7 +77,13 @@ const std::filesystem::path& AgentState::workspace() const {
 }
 
 History AgentState::messages() const {
-  return session_->history();
+  return session_->state().history;
+}
+
+std::string_view AgentState::users_words(std::size_t position) const {
+  const auto prompts = session_->state().window.prompts();
+  const auto found = std::ranges::lower_bound(prompts, position, {}, &PinnedText::position);
+  return found != prompts.end() && found->position == position ? found->text : "";
 }
 
 bool AgentState::is_answered() const {
@@ -77,23 +91,29 @@ bool AgentState::is_answered() const {
 }
 
 void AgentState::add_prompt(std::string prompt) {
-  if (session_->running)
-    throw std::logic_error{"cannot add a prompt during a run; let it end first"};
+  const Session::Use use{*session_};
   session_->add_prompt(std::move(prompt));
 }
 
 std::vector<PendingApproval> AgentState::pending_approvals() const {
   std::vector<PendingApproval> pending;
-  for (const OpenCall& call : session_->open_calls()) {
-    if (call.question && !call.answer) pending.push_back(*call.question);
+  const SessionState& state = session_->state();
+  for (const OpenCall& call : state.open_calls) {
+    if (!call.question || call.answer) continue;
+    const record::Asked& asked = *call.question;
+    const ToolCall& request = state.requested_call(asked.index);
+    pending.push_back({request.id, request.name, arguments_of(asked.args), asked.reason, asked.id,
+                       asked.diff, asked.rules});
   }
   return pending;
 }
 
 void AgentState::answer(std::string_view call_id, const Approval& approval) {
-  const auto calls = session_->open_calls();
+  const SessionState& state = session_->state();
+  const auto& calls = state.open_calls;
   const auto asked = std::ranges::find_if(calls, [&](const OpenCall& call) {
-    return call.question && !call.answer && call.question->call_id == call_id;
+    return call.question && !call.answer &&
+           state.requested_call(call.question->index).id == call_id;
   });
   if (asked == calls.end()) {
     throw std::invalid_argument{
@@ -101,6 +121,10 @@ void AgentState::answer(std::string_view call_id, const Approval& approval) {
   }
   if (approval.action() == Approval::Action::defer) return;
   session_->answer(static_cast<std::size_t>(asked - calls.begin()), approval);
+}
+
+void AgentState::grant(std::vector<std::string> rules) {
+  session_->grant(std::move(rules));
 }
 
 }  // namespace tenter

@@ -2,22 +2,24 @@
 
 #include <algorithm>
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <fmt/format.h>
+#include <tenter/io/random.hpp>
+#include <tenter/io/text.hpp>
 
-#include "core/calls.hpp"
-#include "core/standard_names.hpp"
-#include "posix/random.hpp"
 #include "text/exception_text.hpp"
-#include "text/json_text.hpp"
 #include "text/slices.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
 
-constexpr std::string_view cut_off_advice =
-    "Your reply reached the output limit in the middle of a tool call, so that call did not run. "
-    "Make smaller calls, for example by writing a file in parts.";
+constexpr std::size_t max_metadata_keys = 64;
+constexpr std::size_t max_metadata_bytes = 4096;
+
+std::unique_ptr<SessionState> state_after(const Record& record) {
+  auto state = std::make_unique<SessionState>();
+  state->apply(record);
+  return state;
+}
 
 }  // namespace
 
@@ -25,27 +27,47 @@ std::string new_session_id() {
   return random_id(20);
 }
 
-std::string skill_source(std::string_view name) {
-  return boost::to_lower_copy(fmt::format("skill {}", name));
+record::Opened opening_of(std::string workspace, std::string tenant, Metadata metadata) {
+  const auto fits = [](const auto& entry) {
+    const auto& [key, value] = entry;
+    return key.size() + value.size() <= max_metadata_bytes && is_utf8(key) && is_utf8(value);
+  };
+  if (metadata.size() > max_metadata_keys || !std::ranges::all_of(metadata, fits)) {
+    throw std::invalid_argument{
+        "a session's metadata has at most 64 keys, each with its value at most 4,096 bytes of "
+        "UTF-8; keep the rest elsewhere, under an id"};
+  }
+  return {std::move(workspace), std::move(tenant), std::move(metadata)};
 }
 
-Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored)
-    : store_{std::move(store)}, stored_{stored} {
-  link_->id = std::move(id);
-  link_->history = &history_;
+Session::Session(std::shared_ptr<JournalStore> store, record::Opened opened)
+    : Session{new_session_id(), std::move(store), 0, state_after({opened})} {
+  unsaved_.push_back({std::move(opened)});
+}
+
+Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored,
+                 std::unique_ptr<SessionState> state)
+    : state_{std::move(state)}, store_{std::move(store)}, stored_{stored} {
+  resources_->id = std::move(id);
+  resources_->workspace = state_->opened.workspace;
+  resources_->tenant = state_->opened.tenant;
+  resources_->metadata = state_->opened.metadata;
+  resources_->attach(*this);
 }
 
 Session::~Session() {
-  link_->history = nullptr;
   if (stored_ > 0) store_->release(id());
+  if (!failure_.empty()) unsaved_.clear();
+  resources_->detach(std::move(unsaved_));
 }
 
-void Session::replay(const Record& record) {
-  std::visit([this](const auto& body) { apply(body); }, record.body);
+Session::Use::Use(Session& session) : session_{session} {
+  if (std::exchange(session.is_in_use_, true))
+    throw std::logic_error{"this AgentState is in use during a run; let that end first"};
 }
 
 void Session::add(Record::Body body) {
-  replay(unsaved_.emplace_back(Record{std::move(body)}));
+  state_->apply(unsaved_.emplace_back(Record{std::move(body)}));
 }
 
 Task<bool> Session::commit() {
@@ -54,8 +76,8 @@ Task<bool> Session::commit() {
     const std::int64_t expected = std::exchange(stored_, stored_ + std::ssize(unsaved_));
     try {
       std::vector<Record> records = std::exchange(unsaved_, {});
-      Task<> storing = supervisor ? supervisor->commit(expected, std::move(records))
-                                  : store_->append(id(), expected, std::move(records));
+      Task<> storing = control ? control->commit(expected, std::move(records))
+                               : store_->append(id(), expected, std::move(records));
       co_await std::move(storing);
     } catch (...) {
       if (failure_.empty()) failure_ = current_exception_text();
@@ -68,12 +90,19 @@ Task<> Session::commit_or_throw() {
   if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure_};
 }
 
+void Session::adopt(std::shared_ptr<SessionResources> resources) {
+  resources_ = std::move(resources);
+  resources_->attach(*this);
+}
+
 RunResult Session::last_result() const {
-  const record::RunFinished& ending = ending_.value();
-  RunResult result{id(), ending.status, {}, ending.steps, ending.usage, ending.error};
-  if (ending.steps > 0 || (answered_ && ending.status == RunStatus::completed)) {
+  const record::RunFinished& ending = state_->ending.value();
+  RunResult result{id(),         ending.status, {},           ending.steps,
+                   ending.usage, ending.error,  ending.reason};
+  if (ending.steps > 0 || (state_->is_answered && ending.status == RunStatus::completed)) {
+    const auto& history = state_->history;
     result.text =
-        (*std::ranges::find(history_.rbegin(), history_.rend(), Role::assistant, &Message::role))
+        (*std::ranges::find(history.rbegin(), history.rend(), Role::assistant, &Message::role))
             ->text;
   }
   return result;
@@ -82,6 +111,13 @@ RunResult Session::last_result() const {
 void Session::answer(std::size_t index, const Approval& approval) {
   add(record::Answered{index, approval.action() == Approval::Action::allow, approval.by(),
                        approval.reason()});
+  if (approval.always()) grant(state_->open_calls.at(index).question.value().rules);
+}
+
+void Session::grant(std::vector<std::string> rules) {
+  if (rules.empty()) return;
+  resources_->grant(rules);
+  add(record::Granted{std::move(rules)});
 }
 
 void Session::add_prompt(std::string text) {
@@ -94,123 +130,38 @@ void Session::brief(std::string source, std::string text) {
   queued_briefings_.emplace_back(std::move(source), std::move(text));
 }
 
-std::vector<Lasting> Session::briefings() const {
-  std::vector<Lasting> all{window_.briefings().begin(), window_.briefings().end()};
+std::vector<PinnedText> Session::briefings() const {
+  const auto given = state_->window.briefings();
+  std::vector<PinnedText> all{given.begin(), given.end()};
   for (const auto& [source, text] : queued_briefings_) all.push_back({source, text});
   return all;
 }
 
 bool Session::was_briefed(std::string_view source, std::string_view text) const {
-  return std::ranges::any_of(briefings(), [&](const Lasting& briefing) {
+  return std::ranges::any_of(briefings(), [&](const PinnedText& briefing) {
     return briefing.source == source && briefing.text == text;
   });
 }
 
 void Session::deliver_prompts() {
-  if (!queued_prompt_ && notices_.empty() && link_->notes.empty() && queued_briefings_.empty())
+  if (!queued_prompt_ && state_->notices.empty() && state_->notes.empty() &&
+      queued_briefings_.empty())
     return;
   // One message, because some chat templates refuse two from the user in a row.
-  std::string text = notices_;
+  std::string text = state_->notices;
   std::vector<record::Part> parts;
-  const auto add_lasting = [&](std::string_view source, std::string_view paragraph) {
+  const auto add_pinned = [&](std::string_view source, std::string_view paragraph) {
     append_paragraph(text, paragraph);
     parts.push_back({std::string{source}, text.size() - paragraph.size(), paragraph.size()});
   };
   if (const auto prompt = std::exchange(queued_prompt_, std::nullopt))
-    add_lasting(record::Part::from_user, *prompt);
-  for (const auto& [source, briefing] : queued_briefings_) add_lasting(source, briefing);
+    add_pinned(record::Part::from_user, *prompt);
+  for (const auto& [source, briefing] : queued_briefings_) add_pinned(source, briefing);
   queued_briefings_.clear();
-  append_paragraph(text, std::exchange(link_->notes, {}));
+  append_paragraph(text, state_->notes);
   add(record::Prompt{
       std::make_shared<const Message>(Message{.role = Role::user, .text = std::move(text)}),
       std::move(parts)});
-}
-
-void Session::apply(const record::Opened& opened) {
-  link_->workspace = opened.workspace;
-}
-
-void Session::apply(const record::Prompt& prompt) {
-  remember(prompt.message);
-  for (const auto& [source, start, size] : prompt.parts)
-    window_.keep(source, std::string_view{prompt.message->text}.substr(start, size));
-  notices_.clear();
-  ending_.reset();
-  answered_ = false;
-  undone_ = false;
-}
-
-void Session::apply(const record::RunStarted& /*started*/) {
-  ending_.reset();
-}
-
-void Session::apply(const record::Replied& reply) {
-  if (reply.usage) window_.report(*reply.usage);
-  remember(reply.message);
-  open_calls_.resize(reply.message->calls.size());
-  ++step_;
-  ++unfinished_steps_;
-  unfinished_usage_ += reply.usage.value_or(Usage{});
-  stop_ = reply.stop;
-  answered_ = open_calls_.empty() && !reply.call_cut_off && reply.stop != StopReason::paused;
-  if (reply.call_cut_off) append_paragraph(notices_, cut_off_advice);
-}
-
-void Session::apply(const record::Asked& asked) {
-  link_->seen_files.restore(asked.seen);
-  const ToolCall& request = requested_call(asked.index);
-  open_calls_.at(asked.index) = {.question = {{request.id, request.name, arguments_of(asked.args),
-                                               asked.reason, asked.id, asked.diff}},
-                                 .asked_paths = asked.paths};
-}
-
-void Session::apply(const record::Answered& answered) {
-  open_calls_.at(answered.index).answer = answered.allowed
-                                              ? Approval::allow(answered.by, answered.reason)
-                                              : Approval::deny(answered.reason, answered.by);
-}
-
-void Session::apply(const record::Intent& intent) {
-  open_calls_.at(intent.index) = {.started_with = intent.trace.args};
-}
-
-void Session::apply(const record::Result& result) {
-  link_->seen_files.restore(result.seen);
-  open_calls_.at(result.index) = {.result = result.message};
-  if (std::ranges::any_of(open_calls_, [](const OpenCall& call) { return !call.result; })) return;
-  const Message& reply = *history_.back();
-  for (std::size_t i = 0; i < open_calls_.size(); ++i) {
-    const Message& answer = *open_calls_[i].result;
-    remember(std::move(open_calls_[i].result));
-    if (reply.calls[i].name == skill_tool && !answer.is_error)
-      window_.keep(skill_source(string_in(arguments_of(reply.calls[i].arguments), "name")),
-                   answer.text);
-  }
-  open_calls_.clear();
-}
-
-void Session::apply(const record::RunFinished& finished) {
-  ending_ = finished;
-  const bool goes_on = finished.status == RunStatus::waiting;
-  unfinished_steps_ = goes_on ? finished.steps : 0;
-  unfinished_usage_ = goes_on ? finished.usage : Usage{};
-}
-
-void Session::apply(const record::Undone& undone) {
-  append_paragraph(notices_,
-                   fmt::format("[The user {}. Read those files again before you rely on them.]",
-                               undone.summary));
-  undone_ = true;
-}
-
-void Session::apply(const record::Deleted& /*deleted*/) const {
-  throw JournalError{JournalError::Kind::not_found,
-                     fmt::format("the session {} was deleted; start a new one", id())};
-}
-
-void Session::remember(MessagePtr message) {
-  history_.push_back(std::move(message));
-  window_.extend();
 }
 
 }  // namespace tenter

@@ -2,14 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/json_line.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
 
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
 #include "external/call_form.hpp"
 #include "text/digest.hpp"
-#include "text/json_line.hpp"
-#include "text/time_text.hpp"
 
 namespace tenter {
 namespace {

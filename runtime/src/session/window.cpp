@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "process/output_capture.hpp"
+#include <tenter/io/output_capture.hpp>
 
 namespace tenter {
 namespace {
@@ -35,7 +35,7 @@ void Window::extend() {
 }
 
 void Window::keep(std::string source, std::string_view text) {
-  std::erase_if(briefings_, [&](const Lasting& earlier) { return earlier.source == source; });
+  std::erase_if(briefings_, [&](const PinnedText& earlier) { return earlier.source == source; });
   auto& list = source == record::Part::from_user ? prompts_ : briefings_;
   list.push_back({std::move(source), text, history_.size() - 1});
 }

@@ -7,12 +7,12 @@
 #include <string_view>
 #include <vector>
 
-#include "journal/record.hpp"
+#include "records/record.hpp"
 
 namespace tenter {
 
 /// Text in the history that no summary may replace.
-struct Lasting {
+struct PinnedText {
   /// As in `record::Part`.
   std::string source;
   std::string_view text;
@@ -59,9 +59,9 @@ class Window {
   [[nodiscard]] const std::optional<Report>& latest_report() const { return report_; }
 
   /// The user's own words, oldest first.
-  [[nodiscard]] std::span<const Lasting> prompts() const { return prompts_; }
+  [[nodiscard]] std::span<const PinnedText> prompts() const { return prompts_; }
   /// Skills and rules: the latest from each source.
-  [[nodiscard]] std::span<const Lasting> briefings() const { return briefings_; }
+  [[nodiscard]] std::span<const PinnedText> briefings() const { return briefings_; }
 
  private:
   const std::vector<MessagePtr>& history_;
@@ -71,8 +71,8 @@ class Window {
   int summarised_steps_ = 0;
   std::size_t bytes_ = 0;
   std::optional<Report> report_;
-  std::vector<Lasting> prompts_;
-  std::vector<Lasting> briefings_;
+  std::vector<PinnedText> prompts_;
+  std::vector<PinnedText> briefings_;
 };
 
 /// At most `bytes` of the start and the end of `text`, around a note of what is missing.

@@ -7,12 +7,13 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <tenter/io/environment.hpp>
+#include <tenter/io/files.hpp>
+#include <tenter/io/output_capture.hpp>
+#include <tenter/io/process.hpp>
+#include <tenter/io/random.hpp>
+
 #include "async/blocking.hpp"
-#include "posix/folders.hpp"
-#include "posix/random.hpp"
-#include "process/environment.hpp"
-#include "process/output_capture.hpp"
-#include "process/process.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {

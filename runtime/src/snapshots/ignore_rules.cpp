@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include <tenter/tools/glob.hpp>
+
 #include "async/blocking.hpp"
-#include "paths/glob.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {

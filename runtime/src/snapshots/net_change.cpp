@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-#include <tenter/runtime/journal.hpp>
+#include <tenter/journal/journal.hpp>
 
 namespace tenter {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "journal/record.hpp"
+#include "records/record.hpp"
 #include "snapshots/store_files.hpp"
 
 namespace tenter {

@@ -1,8 +1,8 @@
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/runtime/redacted_diff.hpp>
+#include <tenter/shell/secrets.hpp>
 
 #include "core/redaction_marker.hpp"
-#include "paths/secret_files.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {

@@ -5,8 +5,9 @@
 
 #include <ranges>
 
+#include <tenter/tools/files.hpp>
+
 #include "async/blocking.hpp"
-#include "files/file_access.hpp"
 
 namespace tenter {
 namespace {

@@ -9,8 +9,8 @@
 
 #include <fmt/format.h>
 
-#include "files/file_access.hpp"
-#include "shell/paths.hpp"
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/files.hpp>
 
 namespace tenter {
 namespace {

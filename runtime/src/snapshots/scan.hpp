@@ -2,7 +2,8 @@
 
 #include <span>
 
-#include "posix/file_time.hpp"
+#include <tenter/io/files.hpp>
+
 #include "snapshots/store_files.hpp"
 
 namespace tenter {

@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/snapshots.hpp>
 
 #include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "snapshots/net_change.hpp"
 #include "snapshots/undo.hpp"
-#include "snapshots/workspace_turn.hpp"
+#include "snapshots/workspace_lock.hpp"
 
 namespace tenter {
 namespace {
@@ -35,22 +35,22 @@ std::optional<std::string> note_on(const FileChange& change) {
 
 Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string session,
                           std::optional<int> step) {
-  const StoredSession stored = co_await JournalStore::of(journal)->read(session, 0);
+  const StoredSession stored = co_await JournalStore::of(journal)->read(session);
   require_intact(session, stored);
   const WritingHistory history{stored.records};
   if (step) history.require_step(*step);
   if (history.writing_calls.empty()) co_return SessionDiff{};
 
-  WorkspaceTurn turn{snapshots, history.workspace};
+  WorkspaceLock lock{snapshots, history.workspace};
   const bool left_open = !stored.claimed && co_await blocking([&] {
-    const auto open = load_manifest(turn.store()).open;
+    const auto open = load_manifest(lock.store()).open;
     return open && open->author.session == session && is_directory(history.workspace);
   });
   if (left_open) {
-    co_await turn.take();
-    co_await turn.recover();
+    co_await lock.take();
+    co_await lock.recover();
   }
-  auto sets = co_await blocking([&] { return load_change_sets(turn.store(), session); });
+  auto sets = co_await blocking([&] { return load_change_sets(lock.store(), session); });
   // An undo that calls followed is part of the way to their result.
   const auto is_undo = [](const ChangeSet& set) { return set.author.call == Author::undo; };
   while (!sets.empty() && is_undo(sets.back())) sets.pop_back();
@@ -75,16 +75,16 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
                            " was also changed between the calls, and that is shown too");
   }
   const std::vector<FileChange> changes{net.begin(), net.end()};
-  if (!changes.empty()) diff.patch = co_await shielded(turn.git().diff(changes));
+  if (!changes.empty()) diff.patch = co_await shielded(lock.git().diff(changes));
   co_return diff;
 }
 
 Task<> forget_in(Snapshots snapshots, fs::path workspace, std::vector<std::string> sessions) {
   if (workspace.empty()) co_return;
-  WorkspaceTurn turn{snapshots, std::move(workspace)};
-  if (!co_await blocking([&] { return exists(turn.store() / "objects"); })) co_return;
-  co_await turn.take();
-  co_await blocking([&] { drop_sessions(turn.store(), sessions); });
+  WorkspaceLock lock{snapshots, std::move(workspace)};
+  if (!co_await blocking([&] { return exists(lock.store() / "objects"); })) co_return;
+  co_await lock.take();
+  co_await blocking([&] { drop_sessions(lock.store(), sessions); });
 }
 
 }  // namespace

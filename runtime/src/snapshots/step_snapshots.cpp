@@ -1,10 +1,10 @@
 #include "snapshots/step_snapshots.hpp"
 
-#include <spdlog/spdlog.h>
+#include <tenter/io/cancellation.hpp>
 
-#include "async/cancellation.hpp"
 #include "async/uncancellable.hpp"
-#include "snapshots/workspace_turn.hpp"
+#include "log/log.hpp"
+#include "snapshots/workspace_lock.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -32,7 +32,7 @@ Task<bool> StepSnapshots::before_call(std::size_t index, const Effects& effects)
   }
   busy_ = false;
   // Left open, an older snapshot would later be blamed for what this call does.
-  if (failed_ && turn_) co_await turn_->discard();
+  if (failed_ && lock_) co_await lock_->discard();
   co_return false;
 }
 
@@ -42,34 +42,34 @@ Task<> StepSnapshots::after_call(std::size_t index) {
   } catch (...) {
     give_up(index, current_exception_text());
   }
-  if (failed_) co_await turn_->discard();
+  if (failed_) co_await lock_->discard();
   busy_ = false;
 }
 
-void StepSnapshots::yield_turn() {
-  if (!busy_) turn_.reset();
+void StepSnapshots::unlock() {
+  if (!busy_) lock_.reset();
 }
 
 Task<> StepSnapshots::open(std::size_t index, const Effects& effects) {
-  if (!turn_) {
-    auto turn = std::make_unique<WorkspaceTurn>(*snapshots_, session_.workspace());
-    co_await turn->take();
-    turn_ = std::move(turn);
-    co_await turn_->recover();
+  if (!lock_) {
+    auto lock = std::make_unique<WorkspaceLock>(*snapshots_, session_.workspace());
+    co_await lock->take();
+    lock_ = std::move(lock);
+    co_await lock_->recover();
   }
   std::vector<std::string> pins;
   for (const ResolvedPath& written : effects.writes) {
     const ResolvedPath path{session_.workspace(), written.real};
     if (path.inside_workspace() && path.real != path.root) pins.push_back(path.relative());
   }
-  session_.last_change_set =
-      co_await turn_->open({session_.id(), session_.step(), static_cast<int>(index)},
-                           std::move(pins), session_.last_change_set);
+  session_.resources()->last_change_set =
+      co_await lock_->open({session_.id(), session_.step(), static_cast<int>(index)},
+                           std::move(pins), session_.resources()->last_change_set);
 }
 
 Task<> StepSnapshots::close(std::size_t index) {
   record::Changed changed{index};
-  for (FileChange& change : co_await turn_->close()) {
+  for (FileChange& change : co_await lock_->close()) {
     if (changed.paths.size() < max_recorded_paths && !is_only_folder(change))
       changed.paths.push_back(std::move(change.path));
   }
@@ -77,8 +77,8 @@ Task<> StepSnapshots::close(std::size_t index) {
 }
 
 void StepSnapshots::give_up(std::size_t index, std::string why) {
-  spdlog::warn("step {} cannot be undone, because its snapshot failed: {}", session_.step(),
-               printable_line(why));
+  log_warning("step {} cannot be undone, because its snapshot failed: {}", session_.step(),
+              printable_line(why));
   session_.add(record::Changed{index, {}, std::move(why)});
   failed_ = true;
 }

@@ -9,9 +9,9 @@
 namespace tenter {
 
 class Snapshots;
-class WorkspaceTurn;
+class WorkspaceLock;
 
-/// The snapshots around one step's writing calls. It takes the workspace's turn at the first of
+/// The snapshots around one step's writing calls. It takes the workspace's lock at the first of
 /// them, and keeps it to the step's end. A failure never stops a call: it is a warning, and a
 /// record that the step cannot be undone. Must be awaited shielded.
 class StepSnapshots {
@@ -25,7 +25,7 @@ class StepSnapshots {
   Task<> after_call(std::size_t index);
 
   /// Lets other sessions write while this one waits for a person.
-  void yield_turn();
+  void unlock();
 
  private:
   Task<> open(std::size_t index, const Effects& effects);
@@ -34,7 +34,7 @@ class StepSnapshots {
 
   const Snapshots* snapshots_;
   Session& session_;
-  std::unique_ptr<WorkspaceTurn> turn_;
+  std::unique_ptr<WorkspaceLock> lock_;
   bool busy_ = false;
   bool failed_ = false;
 };

@@ -9,8 +9,7 @@
 
 #include <fmt/format.h>
 
-#include "posix/descriptor.hpp"
-#include "posix/folders.hpp"
+#include <tenter/io/files.hpp>
 
 // Both kinds of file are fields that each end in a NUL, the one byte that no path holds. The first
 // field names the format, and the last is "end".

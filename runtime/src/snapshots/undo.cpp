@@ -5,14 +5,14 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
-#include "async/cancellation.hpp"
 #include "async/uncancellable.hpp"
 #include "snapshots/net_change.hpp"
 #include "snapshots/restore.hpp"
-#include "snapshots/workspace_turn.hpp"
+#include "snapshots/workspace_lock.hpp"
 
 namespace tenter {
 namespace {
@@ -77,25 +77,24 @@ std::string summary_of(std::span<const FileChange> changes, const UndoOptions& o
 class Undo {
  public:
   Undo(const Snapshots& snapshots, Session& session, const UndoOptions& options)
-      : turn_{snapshots, session.workspace()}, session_{session}, options_{options} {
-    if (std::exchange(session_.running, true))
-      throw std::logic_error{"cannot undo during a run; let it end first"};
-  }
-  ~Undo() { session_.running = false; }
+      : use_{session},
+        lock_{snapshots, session.workspace()},
+        session_{session},
+        options_{options} {}
 
   /// Changes no file.
   Task<> plan() {
     co_await session_.commit_or_throw();
-    const WritingHistory history{(co_await session_.store()->read(session_.id(), 0)).records};
+    const WritingHistory history{(co_await session_.store()->read(session_.id())).records};
     history.require_step(options_.to_step);
     if (history.writing_calls.empty() && !options_.redo) co_return;
 
     std::ignore =
         co_await blocking([&] { return Workspace{history.workspace}; });  // It must still be there.
-    co_await turn_.take();
-    co_await turn_.recover();
+    co_await lock_.take();
+    co_await lock_.recover();
     const auto all =
-        co_await blocking([&] { return load_change_sets(turn_.store(), session_.id()); });
+        co_await blocking([&] { return load_change_sets(lock_.store(), session_.id()); });
     const auto sets = sets_to_reverse(all, options_);
     changes_ = net_changes(sets);
     if (!options_.redo)
@@ -107,7 +106,7 @@ class Undo {
     std::vector<std::string> paths;
     paths.reserve(changes_.size());
     for (const NetChange& change : changes_) paths.push_back(change.path);
-    co_await turn_.open({session_.id(), session_.step(), Author::undo}, std::move(paths));
+    co_await lock_.open({session_.id(), session_.step(), Author::undo}, std::move(paths));
 
     std::exception_ptr failure;
     try {
@@ -116,7 +115,7 @@ class Undo {
       if (auto summary = summary_of(safe, options_); !summary.empty())
         session_.add(record::Undone{std::move(summary)});
       co_await session_.commit_or_throw();
-      co_await restore(turn_.git(), session_.workspace(), safe, report);
+      co_await restore(lock_.git(), session_.workspace(), safe, report);
     } catch (...) {
       failure = std::current_exception();  // What was done so far must still go on record.
     }
@@ -125,7 +124,7 @@ class Undo {
     failed.reserve(report.failed.size());
     for (const auto& file : report.failed) failed.emplace_back(file.path);
     if (!failed.empty()) session_.add(record::Undone{"could not undo " + names_of(failed)});
-    co_await turn_.close();
+    co_await lock_.close();
     co_await session_.commit_or_throw();
     if (failure) std::rethrow_exception(failure);
   }
@@ -136,15 +135,15 @@ class Undo {
   std::vector<FileChange> safe_changes() {
     std::vector<FileChange> safe;
     for (const NetChange& change : changes_) {
-      FileState now = turn_.state_of(change.path);
+      FileState now = lock_.state_of(change.path);
       if (now == change.before) continue;
       if (const auto objection = objection_to(change, now, options_.force); !objection.empty()) {
         report.left_alone.push_back({change.path, std::string{objection}});
       } else if (is_behind_non_folder(change.path, safe)) {
         report.left_alone.push_back({change.path, "someone else has replaced its folder"});
-      } else if (change.before.has_object() && !turn_.git().has(change.before.content)) {
+      } else if (change.before.has_object() && !lock_.git().has(change.before.content)) {
         report.failed.push_back(
-            {change.path, "its saved content is missing from " + turn_.store().string()});
+            {change.path, "its saved content is missing from " + lock_.store().string()});
       } else {
         safe.push_back({change.path, change.before, std::move(now)});
       }
@@ -158,14 +157,15 @@ class Undo {
     for (auto slash = path.find('/'); slash != std::string::npos;
          slash = path.find('/', slash + 1)) {
       const std::string above = path.substr(0, slash);
-      const FileState state = turn_.state_of(above);
+      const FileState state = lock_.state_of(above);
       if (state.exists() && !state.is_folder())
         return !std::ranges::binary_search(safe, above, {}, &FileChange::path);
     }
     return false;
   }
 
-  WorkspaceTurn turn_;
+  Session::Use use_;
+  WorkspaceLock lock_;
   Session& session_;
   UndoOptions options_;
   std::vector<NetChange> changes_;

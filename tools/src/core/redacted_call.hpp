@@ -16,8 +16,4 @@ std::optional<json::object> redacted_arguments(const json::object& args, const R
 /// The call's arguments as JSON text if `redact` has found secrets, and else nothing.
 std::string redacted_text(const Invocation& call);
 
-// Until the runtime uses the new names.
-using Censor = Redactor;
-inline constexpr auto max_bytes_censored_on_loop = max_bytes_redacted_on_loop;
-
 }  // namespace tenter

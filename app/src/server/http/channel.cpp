@@ -8,7 +8,7 @@
 #include <boost/asio/ssl.hpp>
 #include <fmt/format.h>
 
-#include "commands/exit_code.hpp"
+#include "program/exit_code.hpp"
 
 namespace tenter::app {
 namespace {

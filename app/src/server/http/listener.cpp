@@ -6,10 +6,10 @@
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/deferred.hpp>
 #include <fmt/format.h>
-#include <spdlog/spdlog.h>
 
 #include "async/scope_exit.hpp"
-#include "commands/exit_code.hpp"
+#include "log/log.hpp"
+#include "program/exit_code.hpp"
 #include "server/spawn.hpp"
 
 namespace tenter::app {
@@ -95,7 +95,7 @@ Task<> Listener::accept_all() {
     if (error) {
       // Out of descriptors, most likely. The kernel keeps the client waiting meanwhile.
       if (!std::exchange(was_failing, true))
-        spdlog::error("cannot accept a connection ({}); trying again", error.message());
+        log_error("cannot accept a connection ({}); trying again", error.message());
       co_await sleep_for(accept_pause);
       continue;
     }

@@ -6,9 +6,8 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/json_line.hpp>
 #include <tenter/io/text.hpp>
-
-#include "text/json_line.hpp"
 
 namespace tenter::app {
 namespace {

@@ -155,7 +155,7 @@ class SessionContext : public HookContext {
 
   /// Of a `notification`: the call that waits, without its secrets. Otherwise null.
   [[nodiscard]] const Invocation* call() const;
-  /// Of a `notification` in a host: the approval, which is pending by now. Otherwise empty.
+  /// Of a `notification`: the approval. In a host it is pending by now. Otherwise empty.
   [[nodiscard]] const std::string& approval_id() const;
 
   [[nodiscard]] std::string_view session_id() const;

@@ -69,6 +69,8 @@ struct HookReport {
   std::optional<std::string_view> halt;
   /// The `error` is Tenter's own word on a missed deadline, and holds nothing of the hook's.
   bool timed_out = false;
+  /// The hook goes on in the background, and a second report will have its time and its outcome.
+  bool detached = false;
 };
 
 /// Runs on the loop after each call of a hook, and must not throw.
@@ -154,6 +156,11 @@ class HookManager {
   /// Runs the session hooks of `context`'s timing. A cancellation ends the chain at once.
   [[nodiscard]] Task<SessionDecision> execute(SessionContext context,
                                               HookObserver observer = {}) const;
+
+  /// Like `execute`, but returns when the chain first suspends, and gives the decision to `on_end`.
+  /// The rest is background work, which `drain` waits for.
+  void start(const asio::any_io_executor& executor, SessionContext context, HookObserver observer,
+             std::function<void(const SessionDecision&)> on_end) const;
 
   /// Whatever their matchers.
   [[nodiscard]] bool has_hooks(Timing timing) const;

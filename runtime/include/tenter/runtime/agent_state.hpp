@@ -7,9 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include <tenter/journal/journal.hpp>
 #include <tenter/llm/message.hpp>
 #include <tenter/runtime/approval.hpp>
-#include <tenter/runtime/journal.hpp>
 #include <tenter/tools/workspace.hpp>
 
 namespace tenter {
@@ -24,6 +24,8 @@ struct PendingApproval {
   std::string id;
   /// As in `ApprovalRequest`, but redacted.
   std::string diff;
+  /// What `Approval::allow_always` would grant.
+  std::vector<std::string> rules;
 };
 
 struct SessionOptions {
@@ -31,6 +33,9 @@ struct SessionOptions {
   std::optional<Journal> journal;
   /// Recorded with the session. Snapshots need it.
   std::optional<Workspace> workspace;
+  /// Recorded too, for the hooks. The metadata has at most 64 keys, and 4,096 bytes for each.
+  std::string tenant;
+  Metadata metadata;
 };
 
 class Session;
@@ -40,7 +45,8 @@ class Session;
 /// resume its session.
 class AgentState {
  public:
-  /// Starts a session with a random id. It is stored when its first run starts.
+  /// Starts a session with a random id. It is stored when its first run starts. Throws
+  /// `std::invalid_argument` for too much metadata.
   explicit AgentState(std::string prompt, const SessionOptions& options = {});
 
   /// Takes up a stored session, and kills what is left of any command that a crash interrupted.
@@ -60,6 +66,9 @@ class AgentState {
   /// The history so far. A prompt joins it once a run's hooks have passed it. A reply's results
   /// follow it, in the order of its calls, once all exist.
   [[nodiscard]] History messages() const;
+  /// The part of the message at `position` that the user wrote, without the rules and the hooks'
+  /// context that came with it. Empty for any other message.
+  [[nodiscard]] std::string_view users_words(std::size_t position) const;
 
   /// Whether the model has answered, so that a run would only give the last result again.
   [[nodiscard]] bool is_answered() const;
@@ -73,9 +82,12 @@ class AgentState {
 
   /// Settles a pending approval; call `run_agent` again to store that and go on. A denial is final.
   /// An approved call runs with the arguments that were shown, unless a hook or a deny rule now
-  /// stops it. `allow_always` counts as `allow`. Throws `std::invalid_argument` if no such approval
-  /// is pending.
+  /// stops it. Throws `std::invalid_argument` if no such approval is pending.
   void answer(std::string_view call_id, const Approval& approval);
+
+  /// Allows what these permission rules match for the rest of the session, as
+  /// `Approval::allow_always` does. Throws `std::invalid_argument` for a bad rule.
+  void grant(std::vector<std::string> rules);
 
  private:
   friend class Session;

@@ -19,6 +19,8 @@ struct ApprovalRequest {
   /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff, and whole.
   std::string diff;
   std::optional<FileEdit> edit;
+  /// As in `PendingApproval`, events and the `notification` hook.
+  std::string id;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.
@@ -30,7 +32,7 @@ class Approval {
   static Approval allow(std::string by = "approver", std::string reason = {}) {
     return {Action::allow, std::move(reason), std::move(by)};
   }
-  /// Also grants the request's `rules`, for as long as the `AgentState` lives.
+  /// Also grants the request's `rules`, for the rest of the session.
   static Approval allow_always(std::string by = "approver") {
     Approval approval = allow(std::move(by));
     approval.always_ = true;

@@ -23,6 +23,11 @@ struct CheckedCall {
   std::string reason;
   /// With its final arguments.
   Invocation call;
+  /// As in `Ruling`.
+  Decider decider = Decider::none;
+  bool needed_approval = false;
+  /// The skip is a `Verdict::substitute`.
+  bool substituted = false;
 };
 
 /// The enumerator's name, as records and JSON spell it.
@@ -30,7 +35,8 @@ std::string_view to_string(CheckedCall::Action action);
 
 /// What a run of `state` with these tools and options would do about a call. It runs the
 /// `before_tool` and `permission_request` hooks, but asks nobody, stores nothing and never runs the
-/// tool. `state` must not be running.
+/// tool. For a tool of one of the MCP servers, it starts that server. Throws `std::logic_error`
+/// during a run.
 Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool, json::object args,
                              RunOptions options, HookObserver observer = {});
 

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include <tenter/journal/compaction.hpp>
+
 namespace tenter {
 
 /// Keeps a session's requests inside the model's context. Near the limit, or when the server
@@ -14,17 +16,6 @@ struct ContextManager {
   std::int64_t context_tokens = 128'000;
   /// What a summary must keep, beside the usual.
   std::string summary_instructions;
-};
-
-/// What one compaction did.
-struct Compaction {
-  /// `auto`, or `manual` for a call of `compact`.
-  std::string trigger;
-  /// Estimates of the next request's size.
-  std::int64_t tokens_before = 0;
-  std::int64_t tokens_after = 0;
-  /// Empty if shortening tool output was enough.
-  std::string summary;
 };
 
 }  // namespace tenter

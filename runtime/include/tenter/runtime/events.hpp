@@ -7,14 +7,16 @@
 #include <vector>
 
 #include <tenter/hooks/hook_manager.hpp>
+#include <tenter/journal/audit.hpp>
+#include <tenter/journal/run_result.hpp>
 #include <tenter/runtime/approval.hpp>
 #include <tenter/runtime/context_manager.hpp>
-#include <tenter/runtime/run_result.hpp>
 
 namespace tenter {
 
 /// Later releases add types, so ignore those that you do not know.
 enum class EventType {
+  /// From a host's journal: the prompt in `text`, and its number in `message_ids`.
   run_started,
   /// `text`.
   text_delta,
@@ -25,11 +27,12 @@ enum class EventType {
   message,
   /// `call`, as requested. Every call gets this and `tool_finished`, whether or not it runs.
   tool_started,
-  /// `call`, with its final arguments, and `call_result`, as the hooks left it.
+  /// `call`, with its final arguments, and `call_result`, as the hooks left it. `text` is the end
+  /// of the result: what hooks have added to the output. From a host's journal: `hooks` instead.
   tool_finished,
-  /// `call`, the reason in `text`, and the `diff` of an edit.
+  /// `call`, `approval_id`, the reason in `text`, and the `diff` of an edit.
   approval_requested,
-  /// `call` and `approval`.
+  /// `call`, `approval_id` and `approval`.
   approval_resolved,
   /// `hook`; and `call`, unless it is a session hook.
   hook_failed,
@@ -41,6 +44,15 @@ enum class EventType {
   compacted,
   /// `result`.
   run_finished,
+
+  // These come only from a host's journal.
+
+  /// The messages `message_ids`, with this `text`, have joined the run.
+  steered,
+  /// `hook` has discarded the steering message in `message_ids`, and `text` is its reason.
+  message_discarded,
+  /// `text`.
+  undone,
 };
 
 /// The enumerator's name, as records and JSON spell it.
@@ -65,6 +77,12 @@ struct Event {
   Duration delay{};
   const Compaction* compaction = nullptr;
   std::string_view diff;
+  std::string_view approval_id;
+  std::span<const std::int64_t> message_ids;
+  std::span<const HookTrace> hooks;
+  /// In a host's journal, a session's events count from 1, without gaps. Any other has 0.
+  std::int64_t id = 0;
+  WallTime time = std::chrono::system_clock::now();
 };
 
 /// As `tenter run --output stream-json` prints it.

@@ -59,6 +59,10 @@ struct Ruling {
   std::string reason;
   /// If it asks: what `Approval::allow_always` would grant.
   std::vector<std::string> rules;
+  /// What `decided_by` names.
+  Decider decider = Decider::none;
+  /// It is, or has settled, a request for approval; or it denies because nobody can be asked.
+  bool needed_approval = false;
 };
 
 namespace detail {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
+#include <tenter/journal/run_result.hpp>
 #include <tenter/llm/model.hpp>
 #include <tenter/runtime/agent_state.hpp>
-#include <tenter/runtime/run_result.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/tool.hpp>
 
@@ -61,7 +61,7 @@ struct RunOptions {
   /// Such as `coding_prompt`. The rules and the list of skills follow it.
   std::string system_prompt;
   Limits limits;
-  /// Hears of each hook's turn in this run. It must not throw.
+  /// Hears of each hook that runs in this run. It must not throw.
   std::function<void(const HookReport&)> hook_observer;
 };
 

@@ -71,7 +71,7 @@ class Snapshots {
                               std::vector<std::string> session_ids) const;
 
  private:
-  friend class WorkspaceTurn;
+  friend class WorkspaceLock;
   struct Shared;
 
   std::shared_ptr<Shared> shared_;

@@ -50,7 +50,7 @@ class Invocation {
   [[nodiscard]] const std::string& session_id() const;
   [[nodiscard]] const std::string& call_id() const;
   [[nodiscard]] int step() const;
-  /// Empty unless a host runs the session.
+  /// As its host or its `SessionOptions` name it; else empty.
   [[nodiscard]] const std::string& tenant() const;
   /// What the session's creator said of it.
   [[nodiscard]] const std::map<std::string, std::string>& metadata() const;

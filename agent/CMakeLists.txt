@@ -1,0 +1,26 @@
+tenter_layer(agent USES runtime io SOURCES
+  agent.cpp
+  assembly/assembly.cpp
+  assembly/model_setup.cpp
+  assembly/no_links.cpp
+  assembly/small_pools.cpp
+  assembly/tenant_servers.cpp
+  assembly/workspace_setup.cpp
+  input/json_file.cpp
+  policy/live_policy.cpp
+  policy/policy.cpp
+  policy/server_setup.cpp
+  settings/claude_entries.cpp
+  settings/folders.cpp
+  settings/guard_entries.cpp
+  settings/hook_entries.cpp
+  settings/model_entries.cpp
+  settings/named_scripts.cpp
+  settings/server_entries.cpp
+  settings/settings.cpp
+  settings/settings_file.cpp
+  trust/fingerprint.cpp
+  trust/script_watch.cpp
+  trust/trust_record.cpp)
+
+target_link_libraries(tenter_agent PRIVATE Boost::url OpenSSL::SSL PkgConfig::TenterRe2)

@@ -1,0 +1,232 @@
+#include "assembly/assembly.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "assembly/model_setup.hpp"
+#include "assembly/small_pools.hpp"
+#include "input/usage_error.hpp"
+#include "log/log.hpp"
+#include "settings/folders.hpp"
+
+namespace tenter {
+namespace {
+
+SettingsSources sources_of(const AgentOptions& options, SettingsScope scope,
+                           const TenantOptions& tenants, const Workspace& workspace) {
+  SettingsSources sources{.scope = scope,
+                          .state_dir = options.state_folder,
+                          .files = options.settings_files,
+                          .claude_files = options.claude_settings_files,
+                          .trust_workspace = options.trust_workspace,
+                          .permission_mode = options.permission_mode,
+                          .rules = options.rules,
+                          .protect = options.protect,
+                          .sandbox = options.sandbox,
+                          .launcher = tenants.launcher};
+  for (const auto& path : tenants.hidden) sources.hidden.push_back(absolute(path));
+  if (scope == SettingsScope::tenants) sources.hidden.push_back(workspace.root());
+  return sources;
+}
+
+PolicyOptions policy_options_of(const AgentOptions& options, SettingsScope scope,
+                                const TenantOptions& tenants) {
+  PolicyOptions chosen{
+      .tools = options.tools, .approver = options.approver, .dry_run = options.dry_run};
+  if (!options.dry_run) chosen.transcripts = transcripts_in(state_folder(options.state_folder));
+  if (scope == SettingsScope::tenants) chosen.max_hook_processes = tenants.max_hook_processes;
+  return chosen;
+}
+
+void warn_of_shared_risks(const Settings& settings) {
+  for (const auto& [script, digest] : settings.scripts) {
+    log_warning(
+        "the settings name {} relative to each workspace, where a tenant can write it; give its "
+        "absolute path",
+        script);
+  }
+  if (settings.sandbox.mode == SandboxMode::off)
+    log_warning("sandbox.mode is \"off\", so commands can reach every tenant's files");
+}
+
+EventEmitter::Listener explain_first_denial(const Assembly& assembly) {
+  return [&assembly, is_explained = false](const Event& event) mutable {
+    const CallResult* call = event.call_result;
+    if (!call || call->outcome != Outcome::denied || call->decider != Decider::mode) return;
+    if (assembly.policy().guard().mode() > PermissionMode::accept_edits) return;
+    if (std::exchange(is_explained, true)) return;
+    log_warning(
+        "there is nobody to ask, so such calls are denied; to allow them, see --permission-mode, "
+        "or AgentOptions::permission_mode in a program");
+  };
+}
+
+[[noreturn]] void reject_skill(std::string_view name, const SkillSet& skills) {
+  std::vector<std::string_view> names;
+  for (const Skill& skill : skills.all()) names.emplace_back(skill.name);
+  throw UsageError{fmt::format("there is no skill \"{}\". {}", name,
+                               names.empty()
+                                   ? "Put one in .agents/skills/NAME/SKILL.md."
+                                   : fmt::format("The skills are: {}.", fmt::join(names, ", ")))};
+}
+
+}  // namespace
+
+Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tenants)
+    : options_{std::move(options)},
+      scope_{scope},
+      workspace_{options_.workspace},
+      files_{sources_of(options_, scope, tenants, workspace_), workspace_,
+             policy_options_of(options_, scope, tenants)},
+      tenant_servers_{std::move(tenants.launcher)} {
+  adopt(files_.current());
+  if (const auto* own = std::get_if<std::shared_ptr<Model>>(&options_.model)) {
+    if (!*own) throw UsageError{"the model is a null pointer; give one, or its name"};
+    model_ = *own;
+  } else if (!options_.dry_run) {
+    model_name_ = name_or_default(std::get<std::string>(options_.model), policy_->settings());
+    model_ = make_model(model_name_, options_.model_options, policy_->settings());
+  }
+  adopt(set_up(policy_));
+  if (setup_ && !options_.skill.empty() && !setup_->skills.find(options_.skill))
+    reject_skill(options_.skill, setup_->skills);
+  if (!options_.approver) events.subscribe(explain_first_denial(*this));
+  // Last, so that a mistake leaves no file behind.
+  if (options_.journal) return;
+  options_.journal = options_.dry_run
+                         ? Journal::in_memory()
+                         : Journal::sqlite(journal_in(state_folder(options_.state_folder)));
+}
+
+std::shared_ptr<const WorkspaceSetup> Assembly::set_up(std::shared_ptr<const Policy> policy) const {
+  if (scope_ == SettingsScope::tenants) return nullptr;
+  return std::make_shared<const WorkspaceSetup>(std::move(policy), workspace_, scope_, options_);
+}
+
+void Assembly::adopt(std::shared_ptr<Policy> policy) {
+  const Settings& settings = policy->settings();
+  for (const Hook& hook : options_.hooks) policy->add_hook(hook);
+  // A host goes on with the snapshots that it was given.
+  if (!options_.dry_run && (!snapshots_ || scope_ != SettingsScope::tenants)) {
+    SnapshotOptions options;
+    if (!settings.audit_log.empty()) options.exclude.push_back(settings.audit_log);
+    snapshots_.emplace(settings.state_folder, options);
+  }
+  if (scope_ == SettingsScope::tenants) warn_of_shared_risks(settings);
+  if (policy_) replaced_.push_back(std::move(policy_));
+  policy_ = std::move(policy);
+  tenant_servers_.retire_all();
+}
+
+void Assembly::adopt(std::shared_ptr<const WorkspaceSetup> setup) {
+  setup_ = std::move(setup);
+  if (!setup_) return;
+  for (const std::string& warning : setup_->warnings()) {
+    if (shown_warnings_.insert(warning).second) log_warning("{}", printable_line(warning));
+  }
+}
+
+void Assembly::add_hook(const Hook& hook) {
+  policy_->add_hook(hook);
+  options_.hooks.push_back(hook);
+}
+
+void Assembly::switch_model(const std::string& name, const std::string& base_url) {
+  earlier_model_options_[provider_in(model_name_)] = options_.model_options;
+  const auto earlier = earlier_model_options_.find(provider_in(name));
+  const bool is_known = earlier != earlier_model_options_.end();
+  ModelOptions options = is_known ? earlier->second : options_.model_options;
+  if (!is_known || (!base_url.empty() && base_url != options.base_url))
+    options = moved_to(std::move(options), base_url);
+  model_ = make_model(name, options, policy_->settings());
+  model_name_ = name;
+  options_.model_options = std::move(options);
+}
+
+Task<> Assembly::refresh() {
+  const Semaphore::Permit permit = co_await refreshing_.acquire();
+  if (model_) model_->trim();
+  auto setup = co_await in_small_pool([this] {
+    files_.refresh();
+    if (!files_.lapse().empty()) throw TrustLapsed{files_.lapse()};
+    // A dry run is refreshed for each call, and has no use for the latest rules.
+    return options_.dry_run && files_.current() == policy_ ? setup_ : set_up(files_.current());
+  });
+  if (files_.current() != policy_) {
+    adopt(files_.current());
+    if (scope_ == SettingsScope::tenants)
+      log_info("new settings are in force for the runs that start from now on");
+  }
+  adopt(std::move(setup));
+  co_await close_unused();
+}
+
+Task<> Assembly::close_unused() {
+  co_await tenant_servers_.sweep();
+  const auto is_unused = [](const auto& policy) { return policy.use_count() == 1; };
+  for (auto unused = std::ranges::find_if(replaced_, is_unused); unused != replaced_.end();
+       unused = std::ranges::find_if(replaced_, is_unused)) {
+    const std::shared_ptr<const Policy> policy = std::move(*unused);
+    replaced_.erase(unused);
+    co_await policy->close();
+  }
+}
+
+Task<> Assembly::close() {
+  co_await tenant_servers_.close();
+  const auto replaced = std::exchange(replaced_, {});
+  for (const auto& policy : replaced) co_await policy->close();
+  co_await policy_->close();
+}
+
+Equipment Assembly::equipment() {
+  if (!setup_) throw std::logic_error{"an agent for tenants has no workspace; use equipment_for"};
+  Equipment equipment = equipment_of(setup_, nullptr);
+  equipment.options.emitter = &events;
+  if (!options_.dry_run) equipment.options.mcp_servers = policy_->servers();
+  return equipment;
+}
+
+Task<Equipment> Assembly::equipment_for(std::filesystem::path workspace) {
+  if (scope_ != SettingsScope::tenants)
+    throw std::logic_error{"only Agent::for_tenants keeps tenants apart; use that, or equipment"};
+  auto servers = tenant_servers_.lease(*policy_, workspace.parent_path());
+  auto setup = co_await in_workspace_pool([&, policy = policy_] {
+    return std::make_shared<const WorkspaceSetup>(policy, Workspace{workspace}.fenced(), scope_,
+                                                  options_);
+  });
+  for (const std::string& warning : setup->warnings()) log_warning("{}", printable_line(warning));
+  co_return equipment_of(std::move(setup), std::move(servers));
+}
+
+Equipment Assembly::equipment_of(std::shared_ptr<const WorkspaceSetup> setup,
+                                 std::shared_ptr<const TenantServers::Servers> servers) const {
+  struct Parts {
+    std::shared_ptr<const WorkspaceSetup> setup;
+    std::shared_ptr<Model> model;
+    std::optional<Snapshots> snapshots;
+    HookManager hooks;
+    std::shared_ptr<const TenantServers::Servers> servers;
+  };
+  const Policy& policy = *setup->policy;
+  const auto parts =
+      std::make_shared<Parts>(Parts{setup, model_, snapshots_, policy.hooks(), std::move(servers)});
+  if (setup->protection) parts->hooks.register_hook(*setup->protection);
+
+  RunOptions options{.permission_guard = &setup->guard(),
+                     .context_manager = &setup->context,
+                     .project_rules = setup->rules ? &*setup->rules : nullptr,
+                     .skill = setup->skills.find(options_.skill),
+                     .skills = &setup->skills,
+                     .hook_manager = &parts->hooks,
+                     .system_prompt = setup->system_prompt,
+                     .limits = options_.limits};
+  if (policy.settings().snapshots && parts->snapshots) options.snapshots = &*parts->snapshots;
+  if (parts->servers) options.mcp_servers = *parts->servers;
+  return {model_.get(), setup->tools, std::move(options), parts};
+}
+
+}  // namespace tenter

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <set>
+#include <vector>
+
+#include <tenter/agent/agent.hpp>
+#include <tenter/io/semaphore.hpp>
+
+#include "assembly/tenant_servers.hpp"
+#include "assembly/workspace_setup.hpp"
+#include "policy/live_policy.hpp"
+
+namespace tenter {
+
+/// What stands behind an `Agent`: the policy, the model and the stores, and how they are replaced
+/// while runs go on with the earlier ones.
+class Assembly {
+ public:
+  Assembly(AgentOptions options, SettingsScope scope, TenantOptions tenants = {});
+
+  static const Assembly& of(const Agent& agent) { return *agent.assembly_; }
+
+  void add_hook(const Hook& hook);
+  void switch_model(const std::string& name, const std::string& base_url);
+  Task<> refresh();
+  Task<> close();
+
+  [[nodiscard]] Equipment equipment();
+  Task<Equipment> equipment_for(std::filesystem::path workspace);
+
+  [[nodiscard]] const AgentOptions& options() const { return options_; }
+  [[nodiscard]] const Workspace& workspace() const { return workspace_; }
+  [[nodiscard]] const Policy& policy() const { return *policy_; }
+  /// Null for an agent that has tenants.
+  [[nodiscard]] const WorkspaceSetup* setup() const { return setup_.get(); }
+  [[nodiscard]] const std::optional<Snapshots>& snapshots() const { return snapshots_; }
+  [[nodiscard]] const Journal& journal() const { return *options_.journal; }
+  [[nodiscard]] const std::string& model_name() const { return model_name_; }
+
+  EventEmitter events;
+
+ private:
+  /// Blocks.
+  [[nodiscard]] std::shared_ptr<const WorkspaceSetup> set_up(
+      std::shared_ptr<const Policy> policy) const;
+  void adopt(std::shared_ptr<Policy> policy);
+  void adopt(std::shared_ptr<const WorkspaceSetup> setup);
+  Task<> close_unused();
+  [[nodiscard]] Equipment equipment_of(std::shared_ptr<const WorkspaceSetup> setup,
+                                       std::shared_ptr<const TenantServers::Servers> servers) const;
+
+  AgentOptions options_;
+  SettingsScope scope_;
+  Workspace workspace_;
+  /// Used off the loop, by one `refresh` at a time.
+  LivePolicy files_;
+  Semaphore refreshing_{1};
+  std::shared_ptr<Policy> policy_;
+  /// Until their last runs have ended.
+  std::vector<std::shared_ptr<const Policy>> replaced_;
+  std::shared_ptr<const WorkspaceSetup> setup_;
+  std::set<std::string> shown_warnings_;
+  std::optional<Snapshots> snapshots_;
+  TenantServers tenant_servers_;
+
+  std::shared_ptr<Model> model_;
+  std::string model_name_;
+  /// The last for each provider.
+  std::map<std::string, ModelOptions> earlier_model_options_;
+};
+
+/// For the front ends, which show where hooks and servers come from. It lasts until a refresh.
+inline const Policy& policy_of(const Agent& agent) {
+  return Assembly::of(agent).policy();
+}
+
+}  // namespace tenter

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include <tenter/llm/api_models.hpp>
+
+#include "settings/settings.hpp"
+
+// A model's name is `PROVIDER:NAME`. These functions throw `UsageError`.
+namespace tenter {
+
+/// `name`; or, if that is empty, the one that the environment or the settings give.
+std::string name_or_default(std::string name, const Settings& settings);
+
+std::string provider_in(const std::string& name);
+
+/// `options` for another server. A URL, key, header or body field was meant for one server, so
+/// another gets none of them.
+ModelOptions moved_to(ModelOptions options, const std::string& base_url);
+
+/// `given` win over the settings.
+std::unique_ptr<Model> make_model(const std::string& name, const ModelOptions& given,
+                                  const Settings& settings);
+
+}  // namespace tenter

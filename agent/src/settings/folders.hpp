@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace tenter {
+
+/// Empty if `HOME` does not name one.
+std::filesystem::path home_path();
+
+/// The root of the git repository below the home folder that has `folder`; or else `folder`.
+/// Blocks.
+std::filesystem::path repository_around(const std::filesystem::path& folder);
+
+/// The folders whose settings apply in `workspace`: from the root of its repository down to it. As
+/// in git, a repository that belongs to a stranger does not count. Blocks.
+std::vector<std::filesystem::path> settings_folders(const std::filesystem::path& workspace);
+
+/// Where Claude Code keeps the user's own files; empty if nothing says where.
+std::filesystem::path claude_folder();
+
+/// `path` with a leading `~/` spelled out.
+std::string with_home(const std::string& path);
+
+/// `tenter/` under an XDG base directory; empty if neither `variable` nor `HOME` says where.
+std::filesystem::path xdg_folder(const char* variable, const char* under_home);
+
+/// `given`, then `TENTER_STATE_DIR`, then `tenter/` under the XDG state directory; or empty.
+std::filesystem::path find_state_folder(const std::filesystem::path& given);
+
+/// The same, or a `UsageError`.
+std::filesystem::path state_folder(const std::filesystem::path& given);
+
+inline std::filesystem::path journal_in(const std::filesystem::path& state) {
+  return state / "journal.db";
+}
+
+inline std::filesystem::path transcripts_in(const std::filesystem::path& state) {
+  return state / "transcripts";
+}
+
+inline std::filesystem::path displaced_in(const std::filesystem::path& state) {
+  return state / "displaced";
+}
+
+/// What hooks have kept of a session beside the journal. Blocks.
+inline void remove_session_files(const std::filesystem::path& state, const std::string& session) {
+  remove(transcripts_in(state) / (session + ".jsonl"));
+  remove(transcripts_in(state) / (session + ".env"));  // if a crash cut a SessionStart hook short
+  remove_all(displaced_in(state) / session);
+}
+
+/// As sessions record it, even if the folder has since gone.
+std::filesystem::path workspace_named(const std::string& flag);
+
+}  // namespace tenter

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <tenter/llm/api_models.hpp>
+
+#include "input/field.hpp"
+
+namespace tenter {
+
+/// In lower case. Throws `UsageError`.
+std::string effort_named(std::string_view name);
+
+/// Reads one entry of `providers`.
+ModelOptions read_provider(const Field& entry);
+
+/// What `later` sets of the keys of such an entry wins.
+void overlay(ModelOptions& options, const ModelOptions& later);
+
+}  // namespace tenter

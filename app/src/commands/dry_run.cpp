@@ -1,0 +1,49 @@
+#include "commands/dry_run.hpp"
+
+#include "commands/stored_sessions.hpp"
+#include "terminal/screen.hpp"
+
+namespace tenter::app {
+
+DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls)
+    : agent_{Agent::from_settings(flags.dry_run_options(calls.workspace))},
+      state_{agent_.new_session("", calls.trail.tenant, calls.trail.metadata)} {}
+
+DryRun::~DryRun() {
+  try {
+    loop_.run(agent_.close());
+  } catch (const std::exception& error) {
+    report_error(error.what());
+  }
+}
+
+CheckedCall DryRun::check(const std::string& tool, json::object args, HookObserver observer) {
+  try {
+    loop_.run(agent_.refresh());
+  } catch (const TrustLapsed& lapse) {
+    return {CheckedCall::Action::deny, "trust", lapse.what(), {tool, std::move(args)}};
+  }
+  return loop_.run(agent_.check(state_, tool, std::move(args), std::move(observer)));
+}
+
+void DryRun::finish(const Invocation& call, CallResult result, HookObserver observer) {
+  loop_.run(policy().hooks().execute_after_tool(call, std::move(result), std::move(observer)));
+}
+
+std::vector<HookStats> DryRun::final_stats() {
+  loop_.run(policy().close(std::chrono::minutes{10}));
+  return agent_.hooks().stats();
+}
+
+RecordedCalls read_recorded_calls(const SettingsFlags& flags, const std::string& session) {
+  StoredSessions stored{{.state_dir = flags.state_dir}};
+  const SessionSummary summary = stored.find({.id = session});
+  AuditTrail trail =
+      stored.loop.run(stored.journal.audit(summary.session_id, {.exact_args = true}));
+  if (!trail.damage.empty())
+    throw std::runtime_error{"the session is damaged: " + trail.damage + "; see tenter audit"};
+  return {workspace_named(flags.workspace.empty() ? summary.workspace : flags.workspace),
+          std::move(trail)};
+}
+
+}  // namespace tenter::app

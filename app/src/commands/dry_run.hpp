@@ -1,0 +1,45 @@
+#pragma once
+
+#include "assembly/assembly.hpp"
+#include "flags/agent_flags.hpp"
+#include "program/command_loop.hpp"
+
+namespace tenter::app {
+
+/// Calls, and where they are to be judged. By default, in the workspace of the flags.
+struct RecordedCalls {
+  std::filesystem::path workspace;
+  AuditTrail trail;
+};
+
+/// A stored session's. They are judged in its workspace, unless the flags name another.
+RecordedCalls read_recorded_calls(const SettingsFlags& flags, const std::string& session);
+
+/// Puts calls to a policy, with no model, and runs no tool.
+class DryRun {
+ public:
+  /// Its session has the tenant and the metadata of `calls`. Throws `UsageError`.
+  explicit DryRun(const SettingsFlags& flags, const RecordedCalls& calls = {});
+  DryRun(const DryRun&) = delete;
+  DryRun& operator=(const DryRun&) = delete;
+  ~DryRun();
+
+  /// By the settings as they are now.
+  CheckedCall check(const std::string& tool, json::object args, HookObserver observer = {});
+  void grant(std::vector<std::string> rules) { state_.grant(std::move(rules)); }
+
+  /// Runs the `after_tool` hooks, as if the call had ended so.
+  void finish(const Invocation& call, CallResult result, HookObserver observer);
+
+  /// In the order of the chain, once the work that hooks do in the background has ended.
+  std::vector<HookStats> final_stats();
+
+  [[nodiscard]] const Policy& policy() const { return policy_of(agent_); }
+
+ private:
+  CommandLoop loop_;
+  Agent agent_;
+  AgentState state_;
+};
+
+}  // namespace tenter::app

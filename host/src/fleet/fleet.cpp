@@ -1,0 +1,140 @@
+#include "fleet/fleet.hpp"
+
+#include <set>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <tenter/io/random.hpp>
+
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+// A notice is one of these words and its fields, with spaces between. Nodes of two releases may
+// hear each other, so a word keeps its fields, and an unknown one is passed over.
+constexpr std::string_view work = "work";
+constexpr std::string_view news = "news";        // SESSION
+constexpr std::string_view reader = "reader";    // SESSION NODE
+constexpr std::string_view changed = "changed";  // SESSION
+constexpr std::string_view stored = "stored";    // SESSION LENGTH
+constexpr std::string_view live = "live";        // SESSION LENGTH TYPE JSON
+
+Statement add_watchers(Statement::List sessions, const std::string& node) {
+  return Statement{R"(
+    INSERT INTO watchers SELECT session, id FROM unnest(?1) session, nodes WHERE id = ?2
+    ON CONFLICT DO NOTHING)",
+                   std::move(sessions), node};
+}
+
+std::int64_t take_number(std::string_view& fields) {
+  return Row::integer_of(take_field(fields, " "));
+}
+
+}  // namespace
+
+Fleet::Fleet(std::shared_ptr<SqlStore> store, Feeds& feeds)
+    : store_{std::move(store)}, feeds_{feeds}, alone_{random_id(24)} {}
+
+Task<> Fleet::join() {
+  network_ = co_await store_->start_hosting();
+}
+
+void Fleet::leave() {
+  network_ = nullptr;
+  store_->stop_hosting();
+}
+
+void Fleet::announce_work() {
+  if (network_) network_->tell_others(work);
+}
+
+void Fleet::announce_updates(std::string_view session) {
+  if (network_) network_->tell_others(fmt::format("{} {}", news, session));
+}
+
+void Fleet::refresh(std::string_view session) {
+  feeds_.refresh(session);
+  if (network_) network_->tell_others(fmt::format("{} {}", changed, session));
+}
+
+void Fleet::advance(std::string_view node, std::string_view session, std::int64_t length) {
+  if (network_) network_->tell(node, fmt::format("{} {} {}", stored, session, length));
+}
+
+void Fleet::relay(std::string_view node, std::string_view session, std::int64_t length,
+                  const StreamedEvent& delta) {
+  if (network_)
+    network_->tell(node,
+                   fmt::format("{} {} {} {} {}", live, session, length, delta.type, delta.json));
+}
+
+/// A run that begins later finds the row.
+Task<> Fleet::watch(std::string session) {
+  if (!network_) co_return;
+  const std::string node = status().node;
+  const auto results = co_await store_->execute(
+      {{session}},
+      {add_watchers({session}, node),
+       Statement{"SELECT node FROM hosted WHERE id = ?1 AND node != ?2", session, node}});
+  if (network_ && !results[1].empty())
+    network_->tell(results[1][0].text("node"), fmt::format("{} {} {}", reader, session, node));
+}
+
+Task<std::vector<Hint>> Fleet::listen() {
+  std::vector<Hint> hints;
+  for (const std::string& notice : co_await network_->listen()) {
+    std::string_view fields = notice;
+    const std::string_view word = take_field(fields, " ");
+    const std::string session{take_field(fields, " ")};
+    if (word == work) hints.push_back({Hint::Kind::work});
+    if (word == news) hints.push_back({Hint::Kind::updates, session});
+    if (word == reader) hints.push_back({Hint::Kind::reader, session, std::string{fields}});
+    if (word == changed) feeds_.refresh(session);
+    if (word == stored) feeds_.advance(session, take_number(fields));
+    if (word != live) continue;
+    const std::int64_t length = take_number(fields);
+    const std::string_view type = take_field(fields, " ");
+    feeds_.relay(session, length, {0, std::string{type}, std::string{fields}});
+  }
+  co_return hints;
+}
+
+Task<std::vector<Hint>> Fleet::review_readers() {
+  std::vector<Hint> hints;
+  if (!network_) co_return hints;
+  const std::string node = status().node;
+  const auto found = co_await store_->query(
+      {Statement{"SELECT session, length, status FROM watchers JOIN sessions ON id = session "
+                 "WHERE node = ?1",
+                 node},
+       Statement{R"(
+         SELECT session, node FROM watchers
+         WHERE session = ANY (ARRAY (SELECT id FROM hosted WHERE node = ?1)) AND node != ?1)",
+                 node}});
+  for (const Row& row : found[1])
+    hints.push_back({Hint::Kind::reader, row.text("session"), row.text("node")});
+
+  std::set<std::string_view> known;
+  Statement::List gone;
+  for (const Row& row : found[0]) {
+    const std::string& session = row.text("session");
+    known.insert(session);
+    if (!feeds_.has_reader(session)) gone.push_back(session);
+    row.text("status") == deleted_status ? feeds_.refresh(session)
+                                         : feeds_.advance(session, row.integer("length"));
+  }
+  // The rows go with a lease.
+  Statement::List missing = feeds_.sessions();
+  std::erase_if(missing, [&](const std::string& session) { return known.contains(session); });
+  if (gone.empty() && missing.empty()) co_return hints;
+  for (const std::string& session : missing) feeds_.refresh(session);
+  co_await store_->execute(
+      {}, {Statement{"DELETE FROM watchers WHERE session = ANY (?1) AND node = ?2", std::move(gone),
+                     node},
+           add_watchers(std::move(missing), node)});
+  co_return hints;
+}
+
+}  // namespace tenter

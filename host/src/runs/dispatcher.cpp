@@ -1,0 +1,227 @@
+#include "runs/dispatcher.hpp"
+
+#include <utility>
+
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/text.hpp>
+
+#include "async/scope_exit.hpp"
+#include "log/log.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration retry_pause = 2s;
+/// For a session that is idle already, and whose `session_end` hooks still run.
+constexpr Duration leaving_patience = 10s;
+/// For a session that another node is running.
+constexpr Duration late_record_patience = 1h;
+
+/// For what the host loop's next review makes up for.
+void note_missed(const JournalError& error) {
+  log_debug("{}", printable_line(error.what()));
+}
+
+}  // namespace
+
+Task<bool> Dispatcher::fill_places() {
+  const NodeStatus status = context_.fleet.status();
+  if (!is_open_ || !status.is_sure) co_return false;
+  const auto leased = co_await context_.leases.take(status.node, load());
+  const auto executor = co_await asio::this_coro::executor;
+  for (const SessionKey& session : leased) {
+    if (!is_open_) {
+      co_await release(session.id, status.node, false);
+      continue;
+    }
+    // A run under an earlier lease may still be stopping. The host loop then frees the lease.
+    const auto [entry, is_new] = active_.try_emplace(session.id);
+    if (!is_new) continue;
+    entry->second.number = ++runs_so_far_;
+    // A run waits for the tables at once, so the entry outlasts this call.
+    entry->second.job = jobs_.spawn(executor, run_session(session, status.node));
+  }
+  co_return !leased.empty();
+}
+
+Load Dispatcher::load() const {
+  return {is_open_ ? static_cast<std::int64_t>(context_.options.limits.max_running) : 0, taken_};
+}
+
+Task<> Dispatcher::run_session(SessionKey session, std::string node) {
+  ++taken_;
+  HostedRun run{context_, session, node};
+  active_.at(session.id).run = &run;
+  const HostedRun::Outcome outcome = co_await run.execute();
+  if (outcome != HostedRun::Outcome::done && !run.is_abandoned() && is_open_)
+    co_await closed_.wait(deadline_after(retry_pause));
+  // First, because the session can be leased again before the answer is here.
+  active_.erase(session.id);
+  co_await release(session.id, node, outcome == HostedRun::Outcome::failed);
+  --taken_;
+  on_work();
+  run_ended_.notify_all();
+}
+
+Task<> Dispatcher::release(std::string session, std::string node, bool crashed) {
+  try {
+    const auto statuses =
+        co_await context_.leases.release({{std::move(session), std::move(node)}}, crashed);
+    if (statuses.at(0) == "queued") announce_work();
+  } catch (const JournalError& error) {
+    note_missed(error);
+  }
+}
+
+void Dispatcher::announce_work() {
+  on_work();
+  context_.fleet.announce_work();
+}
+
+Task<> Dispatcher::announce_updates(std::string session) {
+  context_.fleet.announce_updates(session);
+  return read_updates(std::move(session));
+}
+
+Task<> Dispatcher::read_updates(std::string session) {
+  const auto before = active_.find(session);
+  if (before == active_.end()) co_return;
+  const std::uint64_t number = before->second.number;
+  try {
+    RunUpdates updates = co_await context_.tables.updates(before->second.run->key());
+    // To a later run, the steering may be what an earlier one has taken.
+    const auto after = active_.find(session);
+    if (after == active_.end() || after->second.number != number) co_return;
+    if (after->second.run->update(std::move(updates)))
+      Background::Job{after->second.job}.cancel();  // A copy, as the entry may go meanwhile.
+  } catch (const JournalError& error) {
+    note_missed(error);
+  }
+}
+
+Task<> Dispatcher::while_idle(SessionKey session,
+                              std::function<Task<>(const HostedSession&)> work) {
+  for (const Deadline deadline = deadline_after(leaving_patience);; co_await sleep_for(10ms)) {
+    const HostedSession found = co_await context_.tables.find(session);
+    if (!found.is_within_reach) {
+      throw HostError{HostError::Kind::unavailable,
+                      "this node cannot see the session's workspace; ask another", 5s};
+    }
+    if (found.status != SessionStatus::idle || Clock::now() >= deadline) {
+      throw HostError{HostError::Kind::conflict,
+                      "the session is busy; cancel its run, or wait until it is idle"};
+    }
+    if (co_await under_lease(session.id, SessionStatus::idle, [&] { return work(found); })) break;
+  }
+}
+
+Task<bool> Dispatcher::under_lease(std::string session, SessionStatus also,
+                                   std::function<Task<>()> work) {
+  const std::string node = context_.fleet.status().node;
+  const auto reservation = reserved_.insert(session);
+  bool is_leased = false;
+  std::exception_ptr failure;
+  try {
+    is_leased = co_await context_.leases.reserve(session, node, also);
+    if (is_leased) co_await work();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  reserved_.erase(reservation);
+  if (is_leased) {
+    context_.fleet.refresh(session);
+    co_await release(session, node, false);
+  }
+  if (failure) std::rethrow_exception(failure);
+  co_return is_leased;
+}
+
+Task<> Dispatcher::store_late_records(std::string session) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  LateRecords& late = *context_.late_records;
+  const Deadline deadline = deadline_after(late_record_patience);
+  for (Duration pause = 5ms;; pause = std::min(2 * pause, retry_pause)) {
+    const bool is_last_try = is_cancelled(caller) || Clock::now() >= deadline;
+    try {
+      if (HostedRun* run = run_of(session)) {
+        run->take_late_records();
+      } else if (co_await under_lease(session, SessionStatus::waiting,
+                                      [&] { return append_late_records(session); })) {
+        co_return;
+      } else if (!co_await context_.tables.length_of(session)) {
+        break;  // It was deleted.
+      }
+    } catch (const JournalError& error) {
+      note_missed(error);
+    }
+    if (!late.has(session) || is_last_try) break;
+    co_await closed_.wait(deadline_after(pause));
+    if (!late.has(session)) break;
+  }
+  late.take(session);
+}
+
+Task<> Dispatcher::append_late_records(std::string session) {
+  co_await context_.store->claim(session);
+  const ScopeExit claim{[&] { context_.store->release(session); }};
+  const auto length = co_await context_.tables.length_of(session);
+  std::vector<Record> records = context_.late_records->take(session);
+  if (length && !records.empty())
+    co_await context_.store->append(session, *length, std::move(records));
+}
+
+bool Dispatcher::uses(const SessionLease& lease) const {
+  const HostedRun* run = run_of(lease.session);
+  return (run && run->node() == lease.node) || reserved_.contains(lease.session);
+}
+
+HostedRun* Dispatcher::run_of(std::string_view session) const {
+  const auto found = active_.find(session);
+  return found == active_.end() ? nullptr : found->second.run;
+}
+
+void Dispatcher::fence(const NodeStatus& status) {
+  abandon([&](const HostedRun& run) {
+    return run.node() != status.node || (!status.is_sure && run.runs_a_tool());
+  });
+}
+
+void Dispatcher::abandon(const std::function<bool(const HostedRun&)>& is_chosen) {
+  std::vector<Background::Job> jobs;
+  for (const auto& [session, active] : active_) {
+    if (active.run->is_abandoned() || !is_chosen(*active.run)) continue;
+    active.run->abandon();
+    jobs.push_back(active.job);
+  }
+  for (const Background::Job& job : jobs) job.cancel();
+}
+
+void Dispatcher::open(const asio::any_io_executor& executor) {
+  is_open_ = true;
+  context_.late_records->on_first = [this, executor](const std::string& session) {
+    jobs_.spawn(executor, store_late_records(session));
+  };
+}
+
+void Dispatcher::close() {
+  is_open_ = false;
+  closed_.notify_all();
+}
+
+void Dispatcher::hand_over() {
+  for (const auto& [session, active] : active_) active.run->hand_over();
+}
+
+Task<> Dispatcher::finish(Deadline deadline) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  while (taken_ > 0 && Clock::now() < deadline && !is_cancelled(caller))
+    co_await run_ended_.wait(deadline);
+  context_.store->stop_waiting();
+  abandon([](const HostedRun& /*run*/) { return true; });
+  context_.late_records->on_first = nullptr;
+  co_await jobs_.finish(Clock::now());
+}
+
+}  // namespace tenter

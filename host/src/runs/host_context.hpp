@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+
+#include <tenter/host/session_host.hpp>
+#include <tenter/runtime/events.hpp>
+
+#include "fleet/fleet.hpp"
+#include "runs/late_records.hpp"
+#include "runs/paused_resources.hpp"
+#include "runs/process_gate.hpp"
+#include "streams/feeds.hpp"
+#include "tables/host_tables.hpp"
+#include "tables/leases.hpp"
+
+namespace tenter {
+
+/// What all the parts of a host share.
+struct HostContext {
+  HostContext(std::shared_ptr<SqlStore> sql_store, HostOptions host_options)
+      : store{std::move(sql_store)}, options{std::move(host_options)} {}
+
+  [[nodiscard]] std::shared_ptr<ProcessGate> new_gate() const {
+    return std::make_shared<ProcessGate>(options.limits.max_processes,
+                                         options.limits.max_processes_per_tenant);
+  }
+
+  std::shared_ptr<SqlStore> store;
+  HostOptions options;
+  /// As in `options`; or, while that is lost, one that no session has.
+  std::string volume = options.volume;
+  HostTables tables{store, options.limits, volume};
+  Leases leases{store, options.limits, volume};
+  /// Two, because a call keeps its permit while its hooks run.
+  std::shared_ptr<ProcessGate> tool_gate = new_gate();
+  std::shared_ptr<ProcessGate> hook_gate = new_gate();
+  PausedResources paused{options.limits.max_running};
+  /// Hooks can outlast the host, so they hold this weakly.
+  std::shared_ptr<LateRecords> late_records = std::make_shared<LateRecords>();
+  Feeds feeds;
+  Fleet fleet{store, feeds};
+  EventEmitter events;
+};
+
+}  // namespace tenter

@@ -1,0 +1,170 @@
+#include "runs/host_loop.hpp"
+
+#include <utility>
+
+#include <tenter/io/text.hpp>
+
+#include "log/log.hpp"
+#include "snapshots/workspace_lock.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration round_interval = 250ms;
+/// A review reads a row for each lease and each reader.
+constexpr Duration review_interval = 2s;
+/// Within the tenth of the shortest lease that is left for stopping tools.
+constexpr Duration lease_watch_interval = 50ms;
+
+Task<> revoke_lock(const Snapshots& snapshots, const SessionLease& lease) {
+  try {
+    WorkspaceLock lock{snapshots, lease.workspace};
+    co_await lock.revoke(lease.node);
+  } catch (const std::exception& error) {
+    log_error("session {}: {}", lease.session, printable_line(error.what()));
+  }
+}
+
+}  // namespace
+
+HostLoop::HostLoop(HostContext& context, Dispatcher& dispatcher)
+    : context_{context}, dispatcher_{dispatcher} {
+  dispatcher.on_work = [this] { wake(); };
+}
+
+Task<> HostLoop::start() {
+  if (stage_ != Stage::unstarted) throw std::logic_error{"a host starts once; make another"};
+  const auto executor = co_await asio::this_coro::executor;
+  co_await context_.fleet.join();
+  stage_ = Stage::open;
+  dispatcher_.open(executor);
+  co_await take_over();
+  co_await review();
+  if (context_.fleet.is_shared()) {
+    background_.spawn(executor, listen());
+    background_.spawn(executor, watch_lease());
+  }
+  background_.spawn(executor, run_rounds());
+}
+
+Task<> HostLoop::drain(Deadline deadline) {
+  if (stage_ != Stage::open) co_return;
+  stage_ = Stage::draining;
+  dispatcher_.close();
+  if (const NodeStatus status = context_.fleet.status(); status.is_connected) {
+    try {
+      co_await context_.leases.publish(status.node, dispatcher_.load());
+      if (!(co_await context_.leases.others(status.node)).empty()) dispatcher_.hand_over();
+    } catch (const JournalError& error) {
+      log_error("no run is handed over: {}", printable_line(error.what()));
+    }
+  }
+  co_await dispatcher_.finish(deadline);
+  stage_ = Stage::stopped;
+  co_await background_.finish(Clock::now());
+  context_.feeds.end_all();
+  context_.fleet.leave();
+}
+
+/// One coroutine takes leases and reviews them, so a review never meets a lease that is on its way.
+Task<> HostLoop::run_rounds() {
+  Deadline next_round = deadline_after(round_interval);
+  for (bool was_failing = false; stage_ != Stage::stopped;) {
+    try {
+      if (Clock::now() >= next_round) {
+        next_round = deadline_after(round_interval);
+        may_have_work_ = true;
+        context_.paused.drop_idle();
+        co_await take_over();
+        if (co_await context_.tables.expire_approvals()) dispatcher_.announce_work();
+        if (Clock::now() >= next_review_) co_await review();
+      }
+      if (std::exchange(may_have_work_, false) && co_await dispatcher_.fill_places()) wake();
+      was_failing = false;
+    } catch (const JournalError& error) {
+      next_review_ = {};
+      // The lease logs an outage that it shares.
+      if (context_.fleet.status().is_connected && !std::exchange(was_failing, true))
+        log_error("{}", printable_line(error.what()));
+    }
+    if (!may_have_work_ && stage_ != Stage::stopped) co_await woken_.wait(next_round);
+  }
+}
+
+Task<> HostLoop::take_over() {
+  while (stage_ == Stage::open) {
+    const auto leases = co_await context_.leases.orphaned(context_.fleet.status().node);
+    if (leases.empty()) co_return;
+    const auto statuses = co_await context_.leases.release(leases, true);
+    dispatcher_.announce_work();
+    // Only one node frees a lease, so only one revokes its workspace lock.
+    std::size_t freed = 0;
+    for (std::size_t i = 0; i < leases.size(); ++i) {
+      if (statuses[i].empty()) continue;
+      ++freed;
+      if (context_.options.snapshots && context_.fleet.is_shared())
+        co_await revoke_lock(*context_.options.snapshots, leases[i]);
+    }
+    if (freed > 0) log_warning("taking over {} sessions from a host that has gone", freed);
+  }
+}
+
+Task<> HostLoop::review() {
+  next_review_ = deadline_after(review_interval);
+  const std::string node = context_.fleet.status().node;
+  if (context_.fleet.is_shared()) co_await context_.leases.publish(node, dispatcher_.load());
+  std::vector<SessionLease> unused;
+  std::vector<Hint> hints = co_await context_.fleet.review_readers();
+  for (const SessionLease& lease : co_await context_.leases.held_by(node)) {
+    if (!dispatcher_.uses(lease)) unused.push_back(lease);
+    if (lease.has_updates) hints.push_back({Hint::Kind::updates, lease.session});
+  }
+  co_await context_.leases.release(std::move(unused), false);
+  co_await follow(hints);
+}
+
+Task<> HostLoop::listen() {
+  while (stage_ != Stage::stopped) co_await follow(co_await context_.fleet.listen());
+}
+
+Task<> HostLoop::follow(std::span<const Hint> hints) {
+  const auto executor = co_await asio::this_coro::executor;
+  for (const auto& [kind, session, node] : hints) {
+    if (kind == Hint::Kind::work) wake();
+    HostedRun* run = dispatcher_.run_of(session);
+    if (run && kind == Hint::Kind::reader) run->add_reader_node(node);
+    if (run && kind == Hint::Kind::updates)
+      background_.spawn(executor, dispatcher_.read_updates(session));
+  }
+}
+
+Task<> HostLoop::watch_lease() {
+  NodeStatus last = context_.fleet.status();
+  name_lease(last.node);
+  while (stage_ != Stage::stopped) {
+    const NodeStatus now = context_.fleet.status();
+    if (now.node != last.node) {
+      log_error("another node has ended this one's lease, and takes over its sessions");
+      name_lease(now.node);
+      next_review_ = {};
+    } else if (last.is_sure && !now.is_sure) {
+      log_error("the lease has run out, so the tools that are running are stopped");
+    }
+    if (now.node != last.node || !now.is_sure) dispatcher_.fence(now);
+    last = now;
+    co_await stopped_.wait(deadline_after(lease_watch_interval));
+  }
+}
+
+void HostLoop::name_lease(const std::string& node) const {
+  if (context_.options.snapshots) WorkspaceLock::name_holder(*context_.options.snapshots, node);
+}
+
+void HostLoop::wake() {
+  may_have_work_ = true;
+  woken_.notify_all();
+}
+
+}  // namespace tenter

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <set>
+#include <string>
+
+#include <tenter/host/session_host.hpp>
+#include <tenter/runtime/events.hpp>
+
+#include "runs/host_context.hpp"
+#include "session/run_control.hpp"
+
+namespace tenter {
+
+class Session;
+
+/// A session while it is in memory: it is read from the journal, runs until it finishes or waits
+/// for an approval, and is let go.
+class HostedRun final : public RunControl {
+ public:
+  enum class Outcome {
+    done,
+    /// The session was left as running, and has to be queued again: because something is short or
+    /// out of reach for now, because the host stopped it, or because the journal failed.
+    postponed,
+    abandoned,
+    failed,
+  };
+
+  /// `node` has given the session a lease.
+  HostedRun(HostContext& context, SessionKey key, std::string node)
+      : context_{context}, key_{std::move(key)}, node_{std::move(node)} {}
+
+  /// Await it shielded. Cancel it when `update` says so, or after `abandon`.
+  Task<Outcome> execute();
+
+  /// Takes what was read after the run began. Returns whether that cancels it.
+  bool update(RunUpdates updates);
+  /// Has the session take its late records, if it is in memory by now.
+  void take_late_records();
+  /// The run stops at the end of its step, for another node to go on with.
+  void hand_over();
+  /// Nothing more is stored, so the journal is left as by a crash.
+  void abandon() { abandoned_ = true; }
+  /// Passes a delta on to the session's readers, on any node.
+  void relay(const Event& event);
+  void add_reader_node(std::string node) { reader_nodes_.insert(std::move(node)); }
+
+  [[nodiscard]] const SessionKey& key() const { return key_; }
+  [[nodiscard]] const std::string& node() const { return node_; }
+  [[nodiscard]] bool is_abandoned() const { return abandoned_; }
+  [[nodiscard]] bool runs_a_tool() const { return !running_calls_.empty(); }
+
+  Task<> commit(std::int64_t expected, std::vector<Record> records) override;
+  Task<std::shared_ptr<void>> await_process_permit() override;
+
+ private:
+  Task<> carry_out(Assignment assignment);
+  void prepare(Assignment& assignment);
+  Task<Equipment> equip(const Assignment& assignment);
+  Task<> close_unrecorded(RunResult result);
+  TableChanges changes_for(const std::vector<Record>& records);
+  void end_at_once(Ending how);
+  void steer(QueuedMessage message);
+  void note_tokens(bool are_used_up);
+  void require_lease(bool starts_a_tool);
+
+  HostContext& context_;
+  SessionKey key_;
+  std::string node_;
+  /// The other nodes that have readers.
+  std::set<std::string> reader_nodes_;
+  /// How many records are stored.
+  std::int64_t length_ = 0;
+  /// By index: those whose intent is stored, and that have no result yet.
+  std::set<std::size_t> running_calls_;
+  /// Set while the session is in memory.
+  Session* session_ = nullptr;
+  std::int64_t message_ = 0;
+  /// A cancellation that overtook the assignment.
+  std::int64_t cancelled_message_ = 0;
+  std::set<std::int64_t> heard_of_;
+  std::int64_t charged_tokens_ = 0;
+  bool has_questions_ = false;
+  bool abandoned_ = false;
+  bool met_outage_ = false;
+  Outcome outcome_ = Outcome::failed;
+};
+
+}  // namespace tenter

@@ -1,0 +1,41 @@
+#include "runs/paused_resources.hpp"
+
+#include "session/session.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr Duration max_idle_time = std::chrono::hours{1};
+
+}  // namespace
+
+void PausedResources::keep(const Session& session) {
+  drop(session.id());
+  entries_.push_back(
+      {session.resources(), session.state().history.size(), deadline_after(max_idle_time)});
+  by_session_.emplace(session.id(), std::prev(entries_.end()));
+  drop_idle();
+}
+
+void PausedResources::restore(Session& session) {
+  const auto found = by_session_.find(session.id());
+  if (found == by_session_.end()) return;
+  if (found->second->messages == session.state().history.size())
+    session.adopt(found->second->resources);
+  drop(session.id());
+}
+
+void PausedResources::drop(std::string_view session) {
+  const auto found = by_session_.find(session);
+  if (found == by_session_.end()) return;
+  entries_.erase(found->second);
+  by_session_.erase(found);
+}
+
+void PausedResources::drop_idle() {
+  while (!entries_.empty() &&
+         (entries_.size() > capacity_ || entries_.front().expiry <= Clock::now()))
+    drop(entries_.front().resources->id);
+}
+
+}  // namespace tenter

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "async/clock.hpp"
+
+namespace tenter {
+
+class Session;
+class SessionResources;
+
+/// The resources of the sessions that have left this node's memory to wait for an approval.
+class PausedResources {
+ public:
+  /// Past `capacity`, the oldest make way.
+  explicit PausedResources(std::size_t capacity) : capacity_{capacity} {}
+
+  void keep(const Session& session);
+  /// Gives them back, unless another node has taken the session further meanwhile.
+  void restore(Session& session);
+  void drop(std::string_view session);
+  void drop_idle();
+
+ private:
+  struct Entry {
+    std::shared_ptr<SessionResources> resources;
+    std::size_t messages = 0;
+    Deadline expiry;
+  };
+
+  std::size_t capacity_;
+  /// The oldest first.
+  std::list<Entry> entries_;
+  std::map<std::string, std::list<Entry>::iterator, std::less<>> by_session_;
+};
+
+}  // namespace tenter

@@ -1,0 +1,221 @@
+#include <array>
+#include <utility>
+
+#include <tenter/host/session_host.hpp>
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
+#include <tenter/runtime/agent_state.hpp>
+
+#include "runs/host_loop.hpp"
+#include "session/session.hpp"
+
+namespace tenter {
+namespace {
+
+std::shared_ptr<SqlStore> sql_store_of(const Journal& journal) {
+  auto store = std::dynamic_pointer_cast<SqlStore>(JournalStore::of(journal));
+  if (!store)
+    throw std::invalid_argument{
+        "a host needs a pinned journal; use Journal::sqlite or Journal::postgres"};
+  return store;
+}
+
+HostOptions checked(HostOptions options) {
+  const HostLimits& limits = options.limits;
+  if (!options.equip) throw std::invalid_argument{"a host needs HostOptions::equip"};
+  if (std::min({limits.max_running, limits.max_running_per_tenant, limits.max_processes,
+                limits.max_processes_per_tenant}) == 0 ||
+      limits.token_window.count() <= 0)
+    throw std::invalid_argument{"with a limit of 0, nothing would ever run; raise it"};
+  return options;
+}
+
+}  // namespace
+
+/// Whatever changes the tables is shielded, so that the dispatcher is sure to hear of it.
+struct SessionHost::Parts {
+  HostContext context;
+  Dispatcher dispatcher{context};
+  HostLoop loop{context, dispatcher};
+
+  void require_open() const {
+    if (dispatcher.is_open() && context.fleet.status().is_connected) return;
+    throw HostError{HostError::Kind::unavailable,
+                    dispatcher.is_open() ? "the database is out of reach; try again shortly"
+                                         : "the host is not taking work; try again shortly",
+                    std::chrono::seconds{5}};
+  }
+
+  Task<HostedSession> create(std::string tenant, Workspace workspace, Metadata metadata) {
+    require_open();
+    if (context.volume != context.options.volume) {
+      throw HostError{HostError::Kind::unavailable,
+                      "this node has lost sight of the workspaces; ask another",
+                      std::chrono::seconds{5}};
+    }
+    co_return co_await context.tables.create(
+        opening_of(workspace.root(), std::move(tenant), std::move(metadata)));
+  }
+
+  Task<std::int64_t> send(SessionKey session, Submission message) {
+    require_open();
+    message.text = to_utf8(std::move(message.text));
+    if (message.text.find_first_not_of(" \t\r\n") == std::string::npos)
+      throw std::invalid_argument{"the message is empty; give it a text"};
+    using enum Submission::IfBusy;
+    const bool affects_run = message.if_busy == steer || message.if_busy == interrupt;
+    const std::int64_t number = co_await context.tables.accept(session, std::move(message));
+    dispatcher.announce_work();
+    if (affects_run) co_await dispatcher.announce_updates(session.id);
+    co_return number;
+  }
+
+  Task<bool> cancel(SessionKey session) {
+    if (!co_await context.tables.cancel(session)) co_return false;
+    dispatcher.announce_work();
+    co_await dispatcher.announce_updates(session.id);
+    co_return true;
+  }
+
+  Task<> answer(std::string tenant, std::string id, Approval approval) {
+    if (approval.action() == Approval::Action::defer || approval.always())
+      throw std::invalid_argument{"answer with Approval::allow or Approval::deny"};
+    co_await context.tables.answer(std::move(tenant), std::move(id), std::move(approval));
+    dispatcher.announce_work();
+  }
+
+  Task<UndoReport> undo(SessionKey session, UndoOptions options) {
+    UndoReport report;
+    co_await dispatcher.while_idle(session, [&](const HostedSession& /*found*/) -> Task<> {
+      if (!context.options.snapshots)
+        throw std::invalid_argument{"this host takes no snapshots, so nothing can be undone"};
+      AgentState state =
+          co_await AgentState::resume(JournalStore::as_journal(context.store), session.id);
+      report = co_await context.options.snapshots->undo(state, options);
+    });
+    co_return report;
+  }
+
+  Task<> remove(SessionKey session) {
+    co_await dispatcher.while_idle(session, [&](const HostedSession& found) -> Task<> {
+      co_await context.store->erase(session.id);
+      context.paused.drop(session.id);
+      if (context.options.snapshots)
+        co_await context.options.snapshots->forget(found.workspace, {session.id});
+    });
+  }
+};
+
+SessionHost::SessionHost(const Journal& journal, HostOptions options)
+    : parts_{new Parts{{sql_store_of(journal), checked(std::move(options))}}} {
+  events().subscribe([&dispatcher = parts_->dispatcher](const Event& event) {
+    using enum EventType;
+    if (event.type != text_delta && event.type != reasoning_delta && event.type != retry) return;
+    if (HostedRun* run = dispatcher.run_of(event.session_id)) run->relay(event);
+  });
+}
+
+SessionHost::~SessionHost() = default;
+
+Task<> SessionHost::start() {
+  return shielded(parts_->loop.start());
+}
+
+Task<> SessionHost::drain(Duration patience) {
+  return shielded(parts_->loop.drain(deadline_after(patience)));
+}
+
+bool SessionHost::is_connected() const {
+  return parts_->context.fleet.status().is_connected;
+}
+
+void SessionHost::report_volume(bool is_mounted) {
+  HostContext& context = parts_->context;
+  context.volume = (is_mounted ? "" : "lost: ") + context.options.volume;
+}
+
+Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace,
+                                        Metadata metadata) {
+  return shielded(parts_->create(std::move(tenant), std::move(workspace), std::move(metadata)));
+}
+
+Task<HostedSession> SessionHost::find(SessionKey session) {
+  return parts_->context.tables.find(std::move(session));
+}
+
+Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
+                                                std::optional<SessionStatus> status) {
+  return parts_->context.tables.sessions(std::move(tenant), std::move(page), status);
+}
+
+Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
+  return shielded(parts_->send(std::move(session), std::move(message)));
+}
+
+Task<bool> SessionHost::cancel(SessionKey session) {
+  return shielded(parts_->cancel(std::move(session)));
+}
+
+Task<UndoReport> SessionHost::undo(SessionKey session, UndoOptions options) {
+  return shielded(parts_->undo(std::move(session), options));
+}
+
+Task<> SessionHost::remove(SessionKey session) {
+  return shielded(parts_->remove(std::move(session)));
+}
+
+Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page) {
+  return parts_->context.tables.approvals(std::move(tenant), std::move(page));
+}
+
+Task<> SessionHost::answer(std::string tenant, std::string approval_id, Approval approval) {
+  return shielded(parts_->answer(std::move(tenant), std::move(approval_id), std::move(approval)));
+}
+
+Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after) {
+  HostContext& context = parts_->context;
+  co_await context.tables.find(session);
+  auto feed = std::make_shared<Feed>(context.feeds, context.tables, session.id, after);
+  co_await context.fleet.watch(session.id);
+  co_await feed->catch_up();  // so that a message sent after this has its deltas seen
+  co_return EventStream{std::move(feed)};
+}
+
+EventEmitter& SessionHost::events() {
+  return parts_->context.events;
+}
+
+Task<std::map<SessionStatus, std::int64_t>> SessionHost::count_by_status() {
+  return parts_->context.tables.count_by_status();
+}
+
+std::string_view to_string(SessionStatus status) {
+  constexpr std::array names{"idle", "queued", "running", "waiting"};
+  return names.at(static_cast<std::size_t>(status));
+}
+
+json::object to_json(const HostedSession& session) {
+  json::object out{{"id", session.key.id},
+                   {"status", to_string(session.status)},
+                   {"workspace", to_utf8(session.workspace)},
+                   {"title", session.title},
+                   {"steps", session.steps},
+                   {"created", iso_timestamp(session.created)}};
+  if (session.last_run) out["last_run"] = to_json(*session.last_run);
+  return out;
+}
+
+json::object to_json(const HostedApproval& approval) {
+  json::object out{{"id", approval.id},
+                   {"session_id", approval.session_id},
+                   {"call_id", approval.call_id},
+                   {"tool", approval.tool},
+                   {"args", approval.args},
+                   {"reason", approval.reason},
+                   {"expires", iso_timestamp(approval.expires)}};
+  if (!approval.diff.empty()) out["diff"] = approval.diff;
+  return out;
+}
+
+}  // namespace tenter

@@ -1,0 +1,192 @@
+#include "streams/event_fold.hpp"
+
+#include <algorithm>
+
+#include <boost/json/serialize.hpp>
+
+#include "core/calls.hpp"
+
+namespace tenter {
+namespace {
+
+std::string_view users_words(const record::Prompt& prompt) {
+  const auto part = std::ranges::find(prompt.parts, record::Part::from_user, &record::Part::source);
+  if (part == prompt.parts.end()) return {};
+  return std::string_view{prompt.message->text}.substr(part->start, part->size);
+}
+
+Approval approval_of(bool allowed, const std::string& by, const std::string& reason = {}) {
+  return allowed ? Approval::allow(by, reason) : Approval::deny(reason, by);
+}
+
+}  // namespace
+
+StreamedEvent streamed(const Event& event) {
+  return {event.id, std::string{to_string(event.type)}, json::serialize(to_json(event))};
+}
+
+void EventFold::add(const Record& record, std::vector<StreamedEvent>& events) {
+  events_ = &events;
+  time_ = record.time;
+  if (stage_ == Stage::starting && !record.is_from_hook()) {
+    const auto* prompt = record.as<record::Prompt>();
+    announce_run(prompt ? users_words(*prompt) : "");
+    if (prompt) return;
+  }
+  std::visit([this](const auto& body) { on(body); }, record.body);
+}
+
+void EventFold::on(const record::Took& took) {
+  if (took.discarded_by.empty()) return messages_.push_back(took.message);
+  const HookReport hook{took.discarded_by, Timing::user_prompt_submit};
+  emit({.type = EventType::message_discarded,
+        .text = took.reason,
+        .hook = &hook,
+        .message_ids = {&took.message, 1}});
+}
+
+void EventFold::on(const record::RunStarted& /*started*/) {
+  if (stage_ == Stage::between_runs) stage_ = Stage::starting;
+}
+
+void EventFold::announce_run(std::string_view prompt) {
+  stage_ = Stage::running;
+  emit({.type = EventType::run_started, .text = prompt, .message_ids = messages_});
+  messages_.clear();
+  for (const HookTrace& hook : std::exchange(early_hooks_, {})) emit_for_hook(hook, {});
+}
+
+void EventFold::on(const record::Prompt& prompt) {
+  if (const std::string_view words = users_words(prompt); !words.empty())
+    emit({.type = EventType::steered, .text = words, .message_ids = messages_});
+  messages_.clear();
+}
+
+void EventFold::on(const record::Replied& reply) {
+  reply_ = reply.message;
+  calls_.assign(reply_->calls.size(), {});
+  for (std::size_t index = 0; index < calls_.size(); ++index)
+    calls_[index].args = reply.shown_args(index);
+  emit({.type = EventType::message,
+        .step = ++step_,
+        .message = reply_.get(),
+        .usage = reply.usage ? &*reply.usage : nullptr});
+}
+
+void EventFold::on(const record::Asked& asked) {
+  Call& call = announce_call(asked.index);
+  resolve(asked.index, Approval::deny("The call's arguments have changed.", "hook"));
+  add_hooks(asked.index, asked.hooks);
+  call.approval = asked.id;
+  emit_for_call(asked.index, asked.shown_args(),
+                {.type = EventType::approval_requested,
+                 .text = asked.reason,
+                 .diff = asked.diff,
+                 .approval_id = asked.id});
+}
+
+void EventFold::on(const record::Answered& answered) {
+  resolve(answered.index, approval_of(answered.allowed, answered.by, answered.reason));
+}
+
+void EventFold::on(const record::Intent& intent) {
+  advance(intent.index, intent.trace, true);
+}
+
+void EventFold::on(const record::Result& result) {
+  Call& call = advance(result.index, result.trace, false);
+  const CallResult ending{.outcome = result.outcome,
+                          .text = result.message->text,
+                          .decided_by = call.decided_by,
+                          .duration = result.duration,
+                          .decider = call.decider,
+                          .details = {.exit_code = result.exit_code}};
+  emit_for_call(result.index, call.args,
+                {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks});
+  call = {.announced = true};
+}
+
+void EventFold::on(const record::Hooked& hooked) {
+  if (stage_ == Stage::starting) return early_hooks_.push_back(hooked.hook);
+  emit_for_hook(hooked.hook, {});
+}
+
+void EventFold::on(const record::Compacted& compacted) {
+  emit({.type = EventType::compacted, .step = step_, .compaction = &compacted.outcome});
+}
+
+void EventFold::on(const record::RunFinished& finished) {
+  if (finished.status == RunStatus::waiting) return;
+  stage_ = Stage::between_runs;
+  messages_.clear();
+  const RunResult result{session_,       finished.status, finished.steps > 0 ? reply_->text : "",
+                         finished.steps, finished.usage,  finished.error,
+                         finished.reason};
+  emit({.type = EventType::run_finished, .result = &result});
+}
+
+void EventFold::on(const record::Undone& undone) {
+  emit({.type = EventType::undone, .text = undone.summary});
+}
+
+EventFold::Call& EventFold::announce_call(std::size_t index) {
+  Call& call = calls_.at(index);
+  if (!std::exchange(call.announced, true))
+    emit_for_call(index, call.args, {.type = EventType::tool_started});
+  return call;
+}
+
+EventFold::Call& EventFold::advance(std::size_t index, const CallTrace& trace, bool runs) {
+  Call& call = announce_call(index);
+  if (!trace.args.empty()) call.args = trace.shown_args();
+  if (!trace.decided_by.empty()) {
+    call.decided_by = trace.decided_by;
+    call.decider = trace.decider;
+  }
+  resolve(index, approval_of(runs, call.decided_by));
+  add_hooks(index, trace.hooks);
+  return call;
+}
+
+void EventFold::add_hooks(std::size_t index, const PackedHooks& hooks) {
+  for (const HookTrace& hook : hooks.unpacked()) {
+    calls_.at(index).hooks.push_back(hook);
+    emit_for_hook(hook, index);
+  }
+}
+
+void EventFold::resolve(std::size_t index, const Approval& approval) {
+  const std::string id = std::exchange(calls_.at(index).approval, {});
+  if (id.empty()) return;
+  emit_for_call(index, "{}",
+                {.type = EventType::approval_resolved, .approval = &approval, .approval_id = id});
+}
+
+void EventFold::emit_for_hook(const HookTrace& hook, std::optional<std::size_t> index) {
+  if (hook.error.empty() && hook.notice.empty()) return;
+  const HookReport report{hook.name,     hook.timing, hook.verdict,
+                          hook.duration, hook.error,  hook.notice};
+  const Event event{.type = hook.error.empty() ? EventType::hook_message : EventType::hook_failed,
+                    .hook = &report};
+  index ? emit_for_call(*index, "{}", event) : emit(event);
+}
+
+void EventFold::emit_for_call(std::size_t index, std::string_view args, Event event) {
+  if (last_id_ < after_) return emit(event);
+  const ToolCall& request = reply_->calls[index];
+  const Invocation call =
+      invalid_call(request.name, arguments_of(args), {nullptr, request.id, step_}, "It is over.");
+  event.step = step_;
+  event.call = &call;
+  emit(event);
+}
+
+void EventFold::emit(Event event) {
+  if (++last_id_ <= after_) return;
+  event.session_id = session_;
+  event.id = last_id_;
+  event.time = time_;
+  events_->push_back(streamed(event));
+}
+
+}  // namespace tenter

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/host/session_host.hpp>
+
+#include "records/record.hpp"
+
+namespace tenter {
+
+StreamedEvent streamed(const Event& event);
+
+/// Turns a session's records, from its first, into its stored events. The same records always give
+/// the same events and ids, so the ids need no storing. A run that waited or crashed, and went on,
+/// starts and finishes once.
+class EventFold {
+ public:
+  /// Events up to the id `after` are counted, and not given.
+  EventFold(std::string session, std::int64_t after)
+      : session_{std::move(session)}, after_{after} {}
+
+  void add(const Record& record, std::vector<StreamedEvent>& events);
+
+ private:
+  struct Call {
+    bool announced = false;
+    std::string args;
+    std::string decided_by;
+    Decider decider = Decider::none;
+    /// Of its approval, while that is pending.
+    std::string approval;
+    std::vector<HookTrace> hooks;
+  };
+
+  void on(const record::Took& took);
+  void on(const record::RunStarted& started);
+  void on(const record::Prompt& prompt);
+  void on(const record::Replied& reply);
+  void on(const record::Asked& asked);
+  void on(const record::Answered& answered);
+  void on(const record::Intent& intent);
+  void on(const record::Result& result);
+  void on(const record::Hooked& hooked);
+  void on(const record::Compacted& compacted);
+  void on(const record::RunFinished& finished);
+  void on(const record::Undone& undone);
+  void on(const auto& /*other*/) {}
+
+  void announce_run(std::string_view prompt);
+  Call& announce_call(std::size_t index);
+  Call& advance(std::size_t index, const CallTrace& trace, bool runs);
+  void add_hooks(std::size_t index, const PackedHooks& hooks);
+  void resolve(std::size_t index, const Approval& approval);
+  void emit_for_hook(const HookTrace& hook, std::optional<std::size_t> index);
+  void emit_for_call(std::size_t index, std::string_view args, Event event);
+  void emit(Event event);
+
+  std::string session_;
+  std::int64_t after_;
+  std::int64_t last_id_ = 0;
+  std::vector<StreamedEvent>* events_ = nullptr;
+  WallTime time_;
+
+  enum class Stage { between_runs, starting, running };
+  Stage stage_ = Stage::between_runs;
+  /// What hooks did before `run_started`, which waits for its prompt.
+  std::vector<HookTrace> early_hooks_;
+  std::vector<std::int64_t> messages_;
+  int step_ = 0;
+  MessagePtr reply_;
+  std::vector<Call> calls_;
+};
+
+}  // namespace tenter

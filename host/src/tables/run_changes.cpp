@@ -1,0 +1,201 @@
+#include <utility>
+
+#include <boost/json/serialize.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "tables/host_tables.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::string_view select_tokens =
+    "SELECT sum(tokens) AS tokens FROM spending WHERE tenant = ?1 AND period = clock() / ?2";
+
+void add_ending(Statements& statements, const SessionKey& session, const RunResult& result) {
+  if (result.status == RunStatus::waiting) {
+    // An answer or a cancellation may have come while the run was on its way here.
+    statements.emplace_back(R"(
+      UPDATE hosted SET status = CASE WHEN cancelled = 1 OR EXISTS (
+        SELECT 1 FROM approvals WHERE session = ?1 AND stage = 'decided')
+        THEN 'queued' ELSE 'waiting' END
+      WHERE id = ?1)",
+                            session.id);
+    return;
+  }
+  statements.emplace_back(
+      "UPDATE approvals SET stage = 'closed', args = '' "
+      "WHERE session = ?1 AND stage IN ('pending', 'decided')",
+      session.id);
+  // Steering that this run has not taken gets a run of its own, unless it follows an interrupt.
+  statements.emplace_back(R"(
+    UPDATE messages SET if_busy = 'queue'
+    WHERE tenant = ?2 AND session = ?1 AND pending = 1 AND if_busy = 'steer' AND NOT EXISTS (
+      SELECT 1 FROM messages i WHERE i.tenant = ?2 AND i.session = ?1 AND i.pending = 1
+        AND i.if_busy = 'interrupt' AND i.number < messages.number))",
+                          session.id, session.tenant);
+  statements.emplace_back(R"(
+    UPDATE hosted SET message = NULL, cancelled = 0, crashes = 0, last_run = ?3,
+      status = CASE WHEN EXISTS (
+        SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1)
+        THEN 'queued' ELSE 'idle' END
+    WHERE id = ?1)",
+                          session.id, session.tenant, json::serialize(to_json(result)));
+}
+
+}  // namespace
+
+Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::string node) {
+  static const std::string take_message = fmt::format(R"(
+    UPDATE hosted SET message = {}
+    WHERE id = ?1 AND (status = 'running' AND node = ?3) IS TRUE
+    RETURNING message, cancelled, crashes,
+      (SELECT workspace FROM sessions WHERE id = ?1) AS workspace,
+      (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+        AND if_busy = 'interrupt' AND number > hosted.message) AS interrupts)",
+                                                      present_message);
+  const auto results = co_await store_->execute(
+      {{session.id}},
+      {Statement{take_message, session.id, session.tenant, node},
+       Statement{R"(
+         SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+           AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
+         ORDER BY number)",
+                 session.id, session.tenant},
+       Statement{"SELECT id, allowed, decided_by, remark FROM approvals "
+                 "WHERE session = ?1 AND stage = 'decided'",
+                 session.id},
+       Statement{select_tokens, session.tenant, token_window()},
+       Statement{"/*pg SELECT node FROM watchers WHERE session = ?1 AND node != ?2 */", session.id,
+                 node}});
+  if (results[0].empty()) co_return std::nullopt;
+
+  const Row& state = results[0][0];
+  Assignment assignment{.workspace = state.text("workspace"),
+                        .current = state.integer("message"),
+                        .cancelled = state.integer("cancelled") != 0,
+                        .superseded = state.integer("interrupts") > 0,
+                        .crashes = static_cast<int>(state.integer("crashes")),
+                        .tokens = results[3].at(0).integer("tokens")};
+  for (const Row& row : results[4]) assignment.reader_nodes.push_back(row.text("node"));
+  for (const Row& row : results[1]) {
+    if (row.integer("number") == assignment.current) {
+      assignment.prompt = row.text("body");
+    } else {
+      assignment.steering.push_back({row.integer("number"), row.text("body")});
+    }
+  }
+  for (const Row& row : results[2]) {
+    const std::string& by = row.text("decided_by");
+    const std::string& remark = row.text("remark");
+    assignment.answers.emplace(row.text("id"), row.integer("allowed") != 0
+                                                   ? Approval::allow(by, remark)
+                                                   : Approval::deny(remark, by));
+  }
+  co_return assignment;
+}
+
+Task<RunUpdates> HostTables::updates(SessionKey session) {
+  const auto found = co_await store_->query(
+      {Statement{"SELECT message FROM hosted WHERE id = ?1 AND cancelled = 1", session.id},
+       Statement{"SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 "
+                 "AND pending = 1 AND if_busy = 'steer' ORDER BY number",
+                 session.id, session.tenant}});
+  RunUpdates updates{.cancelled = found[0].empty() ? 0 : found[0][0].integer("message")};
+  for (const Row& row : found[1])
+    updates.steering.push_back({row.integer("number"), row.text("body")});
+  co_return updates;
+}
+
+Task<bool> HostTables::commit(const SessionKey& session, const std::string& node,
+                              std::int64_t expected, std::span<const Record> records,
+                              TableChanges changes) {
+  Statements statements = statements_of(session, node, changes);
+  const bool may_run_out = changes.tokens > 0 && limits_.tokens_per_tenant > 0;
+  if (may_run_out) statements.emplace_back(select_tokens, session.tenant, token_window());
+  const auto results =
+      co_await store_->append_with(session.id, expected, records, std::move(statements));
+  co_return may_run_out && !results.empty() &&
+      is_out_of_tokens(results.back().at(0).integer("tokens"));
+}
+
+Task<> HostTables::post(const SessionKey& session, const std::string& node, TableChanges changes) {
+  co_await store_->execute({{session.id}}, statements_of(session, node, changes));
+}
+
+Statements HostTables::statements_of(const SessionKey& session, const std::string& node,
+                                     const TableChanges& changes) const {
+  Statements statements;
+  // The next node to get a lease reads its assignment before it claims the session.
+  if (changes.result || !changes.taken_messages.empty()) {
+    statements.emplace_back("SELECT /*pg insist */ (node = ?2) FROM hosted WHERE id = ?1",
+                            session.id, node);
+  }
+  if (changes.tokens > 0) {
+    statements.emplace_back(R"(
+      INSERT INTO spending (tenant, period, tokens) VALUES (?1, clock() / ?2, ?3)
+      ON CONFLICT (tenant /*pg , writer */) DO UPDATE SET period = excluded.period,
+        tokens = ?3 + CASE spending.period WHEN excluded.period THEN spending.tokens ELSE 0 END)",
+                            session.tenant, token_window(), changes.tokens);
+  }
+  // The row stays, for its number and its key.
+  for (const std::int64_t number : changes.taken_messages) {
+    statements.emplace_back(
+        "UPDATE messages SET pending = 0, body = '' WHERE session = ?1 AND number = ?2", session.id,
+        number);
+  }
+  for (const std::size_t call : changes.settled_calls) {
+    statements.emplace_back(
+        "UPDATE approvals SET stage = 'closed', args = '' "
+        "WHERE session = ?1 AND stage IN ('pending', 'decided') AND place = ?2",
+        session.id, call);
+  }
+  for (const auto& [call, question] : changes.questions) {
+    statements.emplace_back(R"(
+      INSERT INTO approvals (id, session, tenant, place, call_id, tool, args, reason, expires)
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9))",
+                            question.id, session.id, session.tenant, call, question.call_id,
+                            question.tool, json::serialize(question.args), to_utf8(question.reason),
+                            limits_.approval_lifetime / 1us);
+  }
+  if (changes.result) add_ending(statements, session, *changes.result);
+  return statements;
+}
+
+Task<std::optional<std::int64_t>> HostTables::length_of(std::string session) {
+  const auto found = co_await store_->query({Statement{
+      "SELECT length FROM sessions WHERE id = ?1 AND status != 'deleted'", std::move(session)}});
+  if (found[0].empty()) co_return std::nullopt;
+  co_return found[0][0].integer("length");
+}
+
+Task<std::vector<std::pair<std::int64_t, std::string>>> HostTables::records_after(
+    std::string session, std::int64_t sequence, std::int64_t last) {
+  const auto found =
+      co_await store_->query({Statement{R"(
+    SELECT sequence, body FROM records
+    WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2 AND sequence <= ?3
+    ORDER BY sequence LIMIT ?4)",
+                                        std::move(session), sequence, last, records_per_page}});
+  std::vector<std::pair<std::int64_t, std::string>> records;
+  for (const Row& row : found[0]) records.emplace_back(row.integer("sequence"), row.text("body"));
+  co_return records;
+}
+
+std::int64_t HostTables::token_window() const {
+  return limits_.token_window / 1us;
+}
+
+HostError HostTables::out_of_tokens() const {
+  const auto elapsed = std::chrono::system_clock::now().time_since_epoch() % limits_.token_window;
+  const auto wait = std::chrono::ceil<std::chrono::seconds>(limits_.token_window - elapsed);
+  return {HostError::Kind::over_limit,
+          fmt::format("the tenant has used its {} tokens; it gets more in {} s",
+                      limits_.tokens_per_tenant, wait.count()),
+          wait};
+}
+
+}  // namespace tenter

@@ -1,4 +1,0 @@
-#pragma once
-
-// TRANSITIONAL: include what this does instead.
-#include <tenter/io/time_text.hpp>

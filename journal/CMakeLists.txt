@@ -1,0 +1,29 @@
+tenter_layer(journal USES hooks tools llm io SOURCES
+  audit/trail.cpp
+  import.cpp
+  journal.cpp
+  postgres/commit_lane.cpp
+  postgres/connection.cpp
+  postgres/encoding.cpp
+  postgres/format.cpp
+  postgres/lane.cpp
+  postgres/lease.cpp
+  postgres/libpq.cpp
+  postgres/notices.cpp
+  postgres/postgres_store.cpp
+  records/packed_hooks.cpp
+  records/record_codec.cpp
+  records/release_1.cpp
+  records/run_result.cpp
+  sqlite/claims.cpp
+  sqlite/database.cpp
+  sqlite/format.cpp
+  sqlite/sqlite_store.cpp
+  sqlite/worker.cpp
+  store/chain.cpp
+  store/memory_store.cpp
+  store/store.cpp)
+
+target_link_libraries(tenter_journal PRIVATE PkgConfig::TenterRe2 SQLite::SQLite3 ${CMAKE_DL_LIBS})
+find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql pgsql REQUIRED) # loaded at run time
+target_include_directories(tenter_journal SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <tenter/hooks/builtin/audit_log.hpp>
+
+namespace tenter {
+
+using WallTime = std::chrono::system_clock::time_point;
+
+/// What the creator of a session says of it, for its hooks.
+using Metadata = std::map<std::string, std::string>;
+
+/// One run of one hook, as `HookReport` gave it.
+struct HookTrace {
+  std::string name;
+  Timing timing = Timing::before_tool;
+  std::string verdict;
+  Duration duration{};
+  std::string error;
+  std::string notice;
+};
+
+/// The one record of one call.
+struct AuditEntry : AuditRecord {
+  std::string call_id;
+  /// As run, or as they stood when the call was stopped. Redacted, if the run redacted secrets.
+  json::object args;
+  /// As the model gave them, if they were changed.
+  std::optional<json::object> requested_args;
+  std::string decided_by;
+  Duration duration{};
+  std::vector<HookTrace> hooks;
+  /// All of what the model was told.
+  std::string result;
+  /// The files that it named, and those that a snapshot saw it change, relative to the workspace.
+  /// Of the latter, the first 1,000.
+  std::vector<std::string> paths;
+  std::vector<std::string> changed;
+  /// What `decided_by` names.
+  Decider decider = Decider::none;
+  /// The policy asked about the call, whether or not there was anybody to answer.
+  bool needed_approval = false;
+  /// The rules that its approver granted for the rest of the session.
+  std::vector<std::string> granted;
+  /// Of a command that exited.
+  std::optional<int> exit_code;
+};
+
+/// As `tenter audit --json` prints them.
+json::object to_json(const HookTrace& hook);
+json::object to_json(const AuditEntry& entry);
+
+/// What happened between the calls.
+struct AuditNote {
+  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted, hook, compacted };
+
+  Kind kind = Kind::prompt;
+  std::string timestamp;
+  /// The latest step at the time. A `reply` precedes that step's calls, and the others follow them.
+  int step = 0;
+  std::string text;
+};
+
+/// Which calls to give, and how. Each condition that is set must match.
+struct AuditFilter {
+  /// As in `HookOptions::matcher`.
+  std::string tool;
+  std::optional<Outcome> outcome;
+  /// A gitignore pattern, for the files that a call named or changed.
+  std::string path;
+  std::optional<int> step;
+  std::optional<WallTime> since;
+  std::optional<WallTime> until;
+  /// Leaves the secrets in `args` and `requested_args`, so that a call can be judged again.
+  bool exact_args = false;
+};
+
+struct AuditTrail {
+  /// In the order that the model asked. Calls that are still under way, or wait for an approval,
+  /// are left out.
+  std::vector<AuditEntry> calls;
+  std::vector<AuditNote> notes;
+  /// How many records verified, and the digest of the last. The memory store has no digests.
+  std::int64_t records = 0;
+  std::string head;
+  /// Names the first record that was changed or removed. The trail stops short of it.
+  std::string damage;
+  /// As the session was started.
+  std::string tenant;
+  Metadata metadata;
+};
+
+}  // namespace tenter

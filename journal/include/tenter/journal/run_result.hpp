@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include <tenter/llm/message.hpp>
+
+namespace tenter {
+
+enum class RunStatus {
+  completed,
+  failed,
+  /// Stopped by a limit on steps or tokens, for repeating itself, or by a hook.
+  limit,
+  cancelled,
+  /// An approver deferred its answer.
+  waiting,
+};
+
+/// The enumerator's name, as records and JSON spell it.
+std::string_view to_string(RunStatus status);
+
+/// Why a run ended. Later releases add reasons.
+enum class EndReason {
+  // The status is `completed`.
+  answered,
+  /// The model declined the task.
+  refused,
+
+  // `failed`.
+  model_error,
+  content_filter,
+  journal_error,
+  /// Any other failure.
+  error,
+
+  // `limit`.
+  max_steps,
+  token_budget,
+  /// The model kept making one refused or failing call.
+  repeats,
+  /// The model's own limit on a reply.
+  output_limit,
+  /// A host's limit on the tenant's tokens.
+  tenant_tokens,
+  /// A hook ended the run, or stopped a request to the model.
+  hook,
+  /// A hook discarded the prompt.
+  prompt_blocked,
+  /// Release 1.0.0 stored the run, and did not record which limit it was.
+  unrecorded,
+
+  cancelled,
+
+  // `waiting`.
+  approval,
+  /// A host that is draining has left the run to another.
+  handover,
+};
+
+/// The enumerator's name, as records and JSON spell it; and the reverse.
+std::string_view to_string(EndReason reason);
+std::optional<EndReason> parse_end_reason(std::string_view name);
+
+RunStatus status_of(EndReason reason);
+
+/// How a run ended. A run that waited and was entered again counts as one.
+struct RunResult {
+  std::string session_id;
+  RunStatus status = RunStatus::failed;
+  /// The last reply's text, or as much of it as arrived before a failure.
+  std::string text;
+  int steps = 0;
+  /// As the server reported it.
+  Usage usage;
+  /// For `failed` and `limit`: the cause and the remedy.
+  std::string error;
+  EndReason reason = EndReason::error;
+};
+
+/// As `tenter run --output json` prints them.
+json::object to_json(const Usage& usage);
+json::object to_json(const RunResult& result);
+
+}  // namespace tenter

@@ -1,0 +1,249 @@
+#include "audit/trail.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
+#include <tenter/tools/glob.hpp>
+
+#include "core/calls.hpp"
+#include "core/matcher.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = AuditNote::Kind;
+
+struct Call {
+  enum class Stage { requested, waiting, started, finished };
+
+  AuditEntry entry;
+  WallTime time;
+  Stage stage = Stage::requested;
+};
+
+class TrailBuilder {
+ public:
+  TrailBuilder(std::string session, bool exact_args)
+      : session_{std::move(session)}, exact_args_{exact_args} {}
+
+  void add(const Record& record) {
+    time_ = record.time;
+    std::visit([this](const auto& body) { on(body); }, record.body);
+  }
+
+  std::vector<Call> calls;
+  std::vector<AuditNote> notes;
+
+ private:
+  void on(const auto& /*other*/) {}
+  void on(const record::Prompt& prompt) { note(Kind::prompt, prompt.message->text); }
+  void on(const record::Intent& intent) {
+    advance(intent.index, Call::Stage::started, intent.trace);
+  }
+  void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
+
+  void on(const record::Asked& asked) {
+    call_at(asked.index).stage = Call::Stage::waiting;
+    std::ranges::move(asked.hooks.unpacked(), std::back_inserter(call_at(asked.index).entry.hooks));
+  }
+
+  void on(const record::Answered& answered) { last_answered_ = first_of_step_ + answered.index; }
+
+  void on(const record::Granted& granted) {
+    if (const auto call = std::exchange(last_answered_, std::nullopt))
+      calls.at(*call).entry.granted = granted.rules;
+  }
+
+  void on(const record::Replied& reply) {
+    ++step_;
+    last_answered_.reset();
+    first_of_step_ = calls.size();
+    note(Kind::reply, reply.message->text);
+    for (std::size_t index = 0; const ToolCall& request : reply.message->calls) {
+      calls.push_back(
+          {.entry = {{.session_id = session_, .step = step_, .tool = preview(request.name)},
+                     request.id},
+           .time = time_});
+      set_args(calls.back(), request.arguments, reply.shown_args(index++));
+    }
+  }
+
+  void on(const record::Result& result) {
+    AuditEntry& entry = advance(result.index, Call::Stage::finished, result.trace);
+    entry.outcome = result.outcome;
+    entry.duration = result.duration;
+    entry.result = result.message->text;
+    entry.exit_code = result.exit_code;
+  }
+
+  void on(const record::Changed& changed) {
+    call_at(changed.index).entry.changed = changed.paths;
+    if (!changed.error.empty()) note(Kind::not_undoable, changed.error);
+  }
+
+  void on(const record::RunFinished& finished) {
+    if (finished.reason == EndReason::handover) return;
+    note(Kind::run_finished, fmt::format("{}{}{}", to_string(finished.status),
+                                         finished.error.empty() ? "" : ": ", finished.error));
+  }
+
+  void on(const record::Hooked& hooked) {
+    const HookTrace& hook = hooked.hook;
+    if (hook.verdict == "proceed") return;
+    note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
+                                 hook.error.empty() ? "" : ": ", hook.error));
+  }
+
+  void on(const record::Compacted& compacted) {
+    const Compaction& outcome = compacted.outcome;
+    note(Kind::compacted,
+         fmt::format("from about {} to {} tokens{}{}", outcome.tokens_before, outcome.tokens_after,
+                     outcome.summary.empty() ? "" : ": ", outcome.summary));
+  }
+
+  void on(const record::Deleted& deleted) {
+    note(Kind::deleted, deleted.head.empty() ? "" : "its head was " + deleted.head);
+  }
+
+  AuditEntry& advance(std::size_t index, Call::Stage stage, const CallTrace& trace) {
+    Call& call = call_at(index);
+    call.stage = stage;
+    call.time = time_;
+    AuditEntry& entry = call.entry;
+    if (!trace.args.empty()) {
+      if (!entry.requested_args) entry.requested_args = std::move(entry.args);
+      set_args(call, trace.args, trace.shown_args());
+    }
+    if (!trace.decided_by.empty()) {
+      entry.decided_by = trace.decided_by;
+      entry.decider = trace.decider;
+      entry.needed_approval = trace.needed_approval;
+    }
+    if (!trace.paths.empty()) entry.paths = trace.paths;
+    std::ranges::move(trace.hooks.unpacked(), std::back_inserter(entry.hooks));
+    return entry;
+  }
+
+  void set_args(Call& call, std::string_view exact, std::string_view shown) const {
+    call.entry.args = arguments_of(shown);
+    call.entry.args_preview = preview(json::serialize(call.entry.args));
+    if (exact_args_) call.entry.args = arguments_of(exact);
+  }
+
+  Call& call_at(std::size_t index) { return calls.at(first_of_step_ + index); }
+
+  void note(Kind kind, std::string text) {
+    notes.push_back({kind, iso_timestamp(time_), step_, std::move(text)});
+  }
+
+  std::string session_;
+  bool exact_args_;
+  WallTime time_;
+  int step_ = 0;
+  std::size_t first_of_step_ = 0;
+  std::optional<std::size_t> last_answered_;
+};
+
+class CallFilter {
+ public:
+  explicit CallFilter(const AuditFilter& filter) : filter_{filter}, tool_{filter.tool} {
+    if (!filter.path.empty()) path_.emplace(filter.path);
+  }
+
+  bool accepts(const Call& call, const std::filesystem::path& workspace) const {
+    const AuditEntry& entry = call.entry;
+    const auto matches = [&](const std::string& path) {
+      return path_->matches(workspace / path, workspace);
+    };
+    return tool_.matches(entry.tool) && filter_.outcome.value_or(entry.outcome) == entry.outcome &&
+           filter_.step.value_or(entry.step) == entry.step &&
+           filter_.since.value_or(call.time) <= call.time &&
+           std::chrono::floor<std::chrono::milliseconds>(call.time) <=
+               filter_.until.value_or(call.time) &&
+           (!path_ || std::ranges::any_of(entry.paths, matches) ||
+            std::ranges::any_of(entry.changed, matches));
+  }
+
+ private:
+  const AuditFilter& filter_;
+  Matcher tool_;
+  std::optional<Glob> path_;
+};
+
+/// For a call whose run has died without a word on it.
+void mark_abandoned(Call& call) {
+  const bool started = call.stage == Call::Stage::started;
+  call.entry.outcome = started ? Outcome::unknown : Outcome::cancelled;
+  call.entry.result = started ? "The run was interrupted during this call."
+                              : "The run was interrupted before this call.";
+}
+
+}  // namespace
+
+AuditTrail build_trail(const std::string& session, const StoredSession& stored,
+                       const AuditFilter& filter) {
+  const CallFilter wanted{filter};
+  TrailBuilder builder{session, filter.exact_args};
+  SessionSummary summary;
+  for (const Record& record : stored.records) {
+    builder.add(record);
+    summarise(record, summary);
+  }
+  const bool abandoned =
+      summary.status == running_status && !stored.claimed && stored.damage.empty();
+
+  AuditTrail trail{.notes = std::move(builder.notes),
+                   .records = stored.length,
+                   .head = stored.head,
+                   .damage = stored.damage};
+  if (const auto* opened =
+          stored.records.empty() ? nullptr : stored.records[0].as<record::Opened>()) {
+    trail.tenant = opened->tenant;
+    trail.metadata = opened->metadata;
+  }
+  for (Call& call : builder.calls) {
+    if (call.stage != Call::Stage::finished) {
+      if (!abandoned) continue;
+      mark_abandoned(call);
+    }
+    if (!wanted.accepts(call, summary.workspace)) continue;
+    call.entry.timestamp = iso_timestamp(call.time);
+    call.entry.result_preview = preview(call.entry.result);
+    trail.calls.push_back(std::move(call.entry));
+  }
+  return trail;
+}
+
+json::object to_json(const HookTrace& hook) {
+  json::object out{{"name", hook.name},
+                   {"timing", to_string(hook.timing)},
+                   {"verdict", hook.verdict},
+                   {"duration_us", hook.duration / 1us}};
+  if (!hook.error.empty()) out["error"] = hook.error;
+  return out;
+}
+
+json::object to_json(const AuditEntry& entry) {
+  json::object out = to_json(static_cast<const AuditRecord&>(entry));
+  out["call_id"] = entry.call_id;
+  out["args"] = entry.args;
+  if (entry.requested_args) out["requested_args"] = *entry.requested_args;
+  out["decided_by"] = entry.decided_by;
+  out["decider"] = to_string(entry.decider);
+  if (entry.exit_code) out["exit_code"] = *entry.exit_code;
+  if (!entry.granted.empty())
+    out["granted"] = json::array(entry.granted.begin(), entry.granted.end());
+  out["duration_ms"] = entry.duration / 1ms;
+  json::array& hooks = out["hooks"].emplace_array();
+  for (const HookTrace& hook : entry.hooks) hooks.emplace_back(to_json(hook));
+  for (const std::string& path : entry.changed) {
+    out.emplace("changed", json::array{}).first->value().get_array().emplace_back(to_utf8(path));
+  }
+  return out;
+}
+
+}  // namespace tenter

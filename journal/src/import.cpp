@@ -1,0 +1,169 @@
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include <tenter/io/cancellation.hpp>
+
+#include "async/scope_exit.hpp"
+#include "async/task_group.hpp"
+#include "store/sql_store.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::size_t sessions_at_a_time = 16;
+
+/// How one table's rows of a session are read and written. The session's id is `?1` in both.
+struct Table {
+  std::string_view select;
+  std::string_view insert;
+};
+
+// Every value travels as text.
+constexpr std::array<Table, 5> tables{{
+    {"SELECT workspace, title, status, steps, created, updated, length, head "
+     "FROM sessions WHERE id = ?1",
+     "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head) "
+     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9::bigint, ?10)"},
+    {"SELECT sequence, body, digest FROM records "
+     "WHERE session = (SELECT key FROM sessions WHERE id = ?1)",
+     "INSERT INTO records SELECT key, ?3::bigint, ?4, ?5 FROM sessions WHERE id = ?1"},
+    {"SELECT tenant, created, iif(status = 'running', 'queued', status), message, cancelled, "
+     "crashes, last_run FROM hosted WHERE id = ?1",
+     "INSERT INTO hosted (id, volume, tenant, created, status, message, cancelled, crashes, "
+     "last_run) VALUES (?1, ?2, ?3, ?4::bigint, ?5, nullif(?6, '')::bigint, ?7::bigint, "
+     "?8::bigint, ?9)"},
+    {"SELECT number, tenant, pending, if_busy, token, digest, body "
+     "FROM messages WHERE session = ?1",
+     "INSERT INTO messages (session, number, tenant, pending, if_busy, token, digest, body) "
+     "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9)"},
+    {"SELECT id, tenant, stage, expires, place, allowed, decided_by, remark, call_id, tool, "
+     "reason, args FROM approvals WHERE session = ?1",
+     "INSERT INTO approvals (session, id, tenant, stage, expires, place, allowed, decided_by, "
+     "remark, call_id, tool, reason, args) "
+     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14)"},
+}};
+
+/// Each session is one transaction, so an import that is cut short can be run again.
+class Import {
+ public:
+  Import(std::shared_ptr<SqlStore> source, std::shared_ptr<SqlStore> target, VolumeFinder volume_of)
+      : source_{std::move(source)}, target_{std::move(target)}, volume_of_{std::move(volume_of)} {}
+
+  Task<ImportReport> run() {
+    const auto caller = co_await asio::this_coro::cancellation_state;
+    TaskGroup group{co_await asio::this_coro::executor};
+    for (std::string after; !is_cancelled(caller);) {
+      const auto page = co_await source_->query(
+          {Statement{"SELECT id FROM sessions WHERE id > ?1 ORDER BY id LIMIT 1000", after}});
+      if (page[0].empty()) break;
+      for (const Row& row : page[0]) {
+        co_await group.join(sessions_at_a_time - 1);
+        group.spawn(copy_claimed(row.text("id")));
+      }
+      co_await group.join();
+      after = page[0].back().text("id");
+    }
+    if (is_cancelled(caller)) throw_cancelled();
+    co_await copy_spending();
+    co_return report_;
+  }
+
+ private:
+  Task<> copy_claimed(std::string session) {
+    try {
+      co_await source_->claim(session);
+    } catch (const JournalError& error) {
+      if (error.kind != JournalError::Kind::busy) throw;
+      report_.refusals.emplace_back(error.what());
+      co_return;
+    }
+    const ScopeExit claim{[&] { source_->release(session); }};
+    co_await copy(session);
+  }
+
+  Task<> copy(const std::string& session) {
+    Statements selects;
+    for (const Table& table : tables) selects.emplace_back(table.select, session);
+    const auto found = co_await source_->query(std::move(selects));
+    const Row& summary = found[0].at(0);
+    // It may have gone on, or been deleted, since an earlier import.
+    const auto there = co_await target_->query(
+        {Statement{R"(
+      SELECT 1 WHERE EXISTS (SELECT 1 FROM sessions WHERE id = ?1 AND (status = 'deleted' OR head = ?3
+        OR (SELECT digest FROM records WHERE session = key AND sequence = ?2) = ?3)))",
+                   session, summary.integer("length"), summary.text("head")},
+         Statement{"SELECT 1 FROM sessions WHERE id = ?1", session}});
+    if (!there[0].empty()) {
+      ++report_.present;
+    } else if (!there[1].empty()) {
+      report_.refusals.push_back(fmt::format(
+          "the session {} has gone on since it was imported; use one copy of it only", session));
+    } else if (const auto volume = volume_for(summary.text("workspace"), !found[2].empty())) {
+      co_await target_->execute({}, inserts_for(session, *volume, found));
+      ++report_.copied;
+    }
+  }
+
+  /// Nothing for a session that is to be left.
+  std::optional<std::string> volume_for(const std::string& workspace, bool is_hosted) {
+    try {
+      return is_hosted && volume_of_ ? volume_of_(workspace) : "";
+    } catch (const std::invalid_argument& error) {
+      if (std::ranges::count(report_.refusals, std::string_view{error.what()}) == 0)
+        report_.refusals.emplace_back(error.what());
+      return std::nullopt;
+    }
+  }
+
+  static Statements inserts_for(const std::string& session, const std::string& volume,
+                                const std::vector<Rows>& found) {
+    Statements inserts;
+    for (std::size_t i = 0; i < tables.size(); ++i) {
+      for (const Row& row : found[i]) {
+        Statement& insert = inserts.emplace_back(tables.at(i).insert, session, volume);
+        std::ranges::copy(row.texts(), std::back_inserter(insert.values));
+      }
+    }
+    return inserts;
+  }
+
+  /// No connection is the writer 0.
+  Task<> copy_spending() {
+    const auto found =
+        co_await source_->query({Statement{"SELECT tenant, period, tokens FROM spending"}});
+    Statements inserts;
+    for (const Row& row : found[0]) {
+      inserts.emplace_back(R"(
+        INSERT INTO spending VALUES (?1, 0, ?2, ?3)
+        ON CONFLICT (tenant, writer) DO UPDATE SET period = ?2, tokens = ?3)",
+                           row.text("tenant"), row.integer("period"), row.integer("tokens"));
+    }
+    co_await target_->execute({}, std::move(inserts));
+  }
+
+  std::shared_ptr<SqlStore> source_;
+  std::shared_ptr<SqlStore> target_;
+  VolumeFinder volume_of_;
+  ImportReport report_;
+};
+
+Task<ImportReport> import_all(std::shared_ptr<SqlStore> source, std::shared_ptr<SqlStore> target,
+                              VolumeFinder volume_of) {
+  if (!source || !target || source->is_shared() || !target->is_shared())
+    throw std::invalid_argument{"import from a Journal::sqlite, into a Journal::postgres"};
+  co_await source->start_hosting();
+  const ScopeExit hosting{[&] { source->stop_hosting(); }};
+  Import copier{source, std::move(target), std::move(volume_of)};
+  co_return co_await copier.run();
+}
+
+}  // namespace
+
+Task<ImportReport> Journal::import_from(Journal source, VolumeFinder volume_of) const {
+  return shielded(import_all(std::dynamic_pointer_cast<SqlStore>(std::move(source.store_)),
+                             std::dynamic_pointer_cast<SqlStore>(store_), std::move(volume_of)));
+}
+
+}  // namespace tenter

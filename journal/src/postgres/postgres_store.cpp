@@ -1,0 +1,218 @@
+#include <array>
+#include <atomic>
+#include <unordered_map>
+
+#include <fmt/format.h>
+
+#include <tenter/io/random.hpp>
+
+#include "async/blocking.hpp"
+#include "postgres/commit_lane.hpp"
+#include "postgres/format.hpp"
+#include "postgres/lane.hpp"
+#include "postgres/notices.hpp"
+#include "store/chain.hpp"
+
+namespace tenter::postgres {
+namespace {
+
+using Use = Connection::Use;
+
+/// The node that has claimed a session, if its lease lasts.
+constexpr std::string_view live_holder =
+    "(SELECT id FROM nodes WHERE id = holder AND expires >= clock())";
+
+/// The coroutines run on the loop. Each lane is a connection, and has a thread to itself.
+class PostgresStore final : public SqlStore {
+ public:
+  PostgresStore(std::string url, const PostgresOptions& options)
+      : address_{std::move(url), "tenter " + random_id(12)},
+        common_channel_{options.may_set_up ? set_up(address_, migrations())
+                                           : require_set_up(address_)},
+        lease_{address_, process_, options.lease} {
+    address_.is_given_up = [this] { return is_leaving_ && !lease_.status().is_connected; };
+  }
+
+  Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
+    if (expected > 0) {
+      co_await append_with(std::move(session), expected, records, {});
+      co_return;
+    }
+    // A later commit may be queued before this one has ended, and must not overtake it.
+    if (!lease_.status().is_sure) co_await lease_.node();
+    const std::string node = lease_.status().node;
+    if (!claims_.emplace(session, node).second) throw_busy(session);
+    try {
+      co_await commits_.append({session, 0, records, {}, node});
+    } catch (...) {
+      release(session);
+      throw;
+    }
+  }
+
+  Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
+                                      std::span<const Record> records,
+                                      Statements statements) override {
+    const auto claim = claims_.find(session);
+    if (expected > 0 && claim == claims_.end()) throw_busy(session);
+    const std::string holder = expected > 0 ? claim->second : "";
+    co_return co_await commits_.append(
+        {std::move(session), expected, records, std::move(statements), holder});
+  }
+
+  Task<std::vector<Rows>> query(Statements statements) override {
+    return reads_.run({}, std::move(statements));
+  }
+
+  /// Whoever checks a tenant's limits waits for all others who do, so that has a lane apart.
+  Task<std::vector<Rows>> execute(Scope scope, Statements statements) override {
+    Lane& lane = scope.tenants.empty() ? changes_ : admissions_;
+    return lane.run(std::move(scope), std::move(statements));
+  }
+
+  [[nodiscard]] bool is_shared() const override { return true; }
+
+  Task<Network*> start_hosting() override {
+    if (notices_) {
+      throw JournalError{JournalError::Kind::busy,
+                         "another host is using this Journal; open one for each host"};
+    }
+    co_await lease_.node();
+    is_leaving_ = false;
+    commits_.set_patient(true);
+    // A database that is short of connections must stop the start, and not stall the work.
+    co_await commits_.connect();
+    for (Lane* lane : {&admissions_, &changes_, &reads_}) co_await lane->run({}, {});
+    auto notices = std::make_unique<Notices>(address_, lease_, common_channel_, process_);
+    co_await blocking([&] { notices->start(); });
+    notices_ = std::move(notices);
+    co_return notices_.get();
+  }
+
+  void stop_waiting() override {
+    is_leaving_ = true;
+    commits_.set_patient(false);
+  }
+
+  void stop_hosting() override { notices_.reset(); }
+
+  Task<StoredSession> read(std::string session) override {
+    const auto found = co_await query({find(session), Statement{R"(
+      SELECT sequence, body, digest FROM records
+      WHERE session = (SELECT key FROM sessions WHERE id = ?1) ORDER BY sequence)",
+                                                                session}});
+    if (found[0].empty()) throw_not_found(session);
+    const bool claimed = is_claimed(found[0][0]);
+    co_return co_await computing([&] {
+      const SessionRow row = SessionRow::of(found[0][0]);
+      ChainReader chain{session};
+      chain.take(found[1], row);
+      return chain.finish(row, claimed);
+    });
+  }
+
+  Task<std::vector<SessionSummary>> list(SessionQuery wanted) override {
+    const std::string sql = select_sessions(wanted, live_holder);
+    const auto found = co_await query({bind_session_query(sql, wanted)});
+    std::vector<SessionSummary> sessions;
+    for (const Row& row : found[0]) {
+      SessionSummary& session = sessions.emplace_back(SessionRow::of(row).summary);
+      if (session.status == running_status && !is_claimed(row)) session.status = interrupted_status;
+    }
+    co_return sessions;
+  }
+
+  Task<> claim(std::string session) override {
+    static const std::string sql = fmt::format(
+        "UPDATE sessions SET holder = ?2 WHERE id = ?1 AND coalesce({}, ?2) = ?2 RETURNING 1",
+        live_holder);
+    const std::string node = co_await lease_.node();
+    if (!claims_.emplace(session, node).second) throw_busy(session);
+    try {
+      const auto results = co_await execute(
+          {{session}}, {Statement{sql, session, node},
+                        Statement{"SELECT 1 FROM sessions WHERE id = ?1", session}});
+      if (results[1].empty()) throw_not_found(session);
+      if (results[0].empty()) throw_busy(session);
+    } catch (...) {
+      release(session);
+      throw;
+    }
+  }
+
+  void release(const std::string& session) override {
+    const auto claim = claims_.extract(session);
+    if (!claim) return;
+    changes_.post({{session}},
+                  {Statement{"UPDATE sessions SET holder = NULL WHERE id = ?1 AND holder = ?2",
+                             session, claim.mapped()}});
+  }
+
+  Task<> erase(std::string session) override {
+    co_await claim(session);
+    std::exception_ptr failure;
+    try {
+      co_await erase_claimed(session);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    release(session);
+    if (failure) std::rethrow_exception(failure);
+  }
+
+ private:
+  static Statement find(const std::string& session) {
+    static const std::string sql = fmt::format(
+        "SELECT {}, {} AS holder FROM sessions WHERE id = ?1", SessionRow::columns, live_holder);
+    return Statement{sql, session};
+  }
+
+  /// Our own release may still be on its way.
+  [[nodiscard]] bool is_claimed(const Row& row) const {
+    const std::string& holder = row.text("holder");
+    if (!holder.starts_with(process_)) return !holder.empty();
+    return claims_.contains(SessionRow::of(row).summary.session_id);
+  }
+
+  Task<> erase_claimed(const std::string& session) {
+    const SessionRow row = SessionRow::of((co_await query({find(session)}))[0].at(0));
+    if (row.summary.status == deleted_status) co_return;
+    const std::array last{Record{record::Deleted{row.head}}};
+    co_await append_with(session, row.length, last,
+                         {Statement{"SELECT insist(NOT EXISTS ("
+                                    "SELECT 1 FROM hosted WHERE id = ?1 AND status != 'idle'))",
+                                    session},
+                          Statement{"DELETE FROM hosted WHERE id = ?1", session},
+                          Statement{"DELETE FROM messages WHERE session = ?1", session},
+                          Statement{"DELETE FROM approvals WHERE session = ?1", session},
+                          Statement{"DELETE FROM records WHERE session = ?1 AND sequence != ?2",
+                                    row.key, row.length + 1}});
+  }
+
+  /// Also the name of its channel.
+  std::string process_ = random_id(24);
+  Address address_;
+  std::string common_channel_;
+  Lease lease_;
+  std::atomic<bool> is_leaving_ = false;
+  /// The lease under which each was taken.
+  std::unordered_map<std::string, std::string> claims_;
+  CommitLane commits_{address_, lease_};
+  Lane admissions_{address_, Use::write};
+  Lane changes_{address_, Use::write};
+  Lane reads_{address_, Use::read};
+  std::unique_ptr<Notices> notices_;
+};
+
+}  // namespace
+}  // namespace tenter::postgres
+
+namespace tenter {
+
+Journal Journal::postgres(std::string url, const PostgresOptions& options) {
+  if (options.lease < std::chrono::seconds{1} || options.lease > std::chrono::hours{24})
+    throw std::invalid_argument{"a lease lasts from a second to a day; choose one in between"};
+  return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options)};
+}
+
+}  // namespace tenter

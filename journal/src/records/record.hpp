@@ -1,0 +1,227 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include <tenter/journal/audit.hpp>
+#include <tenter/journal/compaction.hpp>
+#include <tenter/journal/run_result.hpp>
+#include <tenter/llm/message.hpp>
+
+#include "core/seen_files.hpp"
+#include "records/packed_hooks.hpp"
+
+namespace tenter {
+
+/// What has been learnt about a call since its previous record.
+struct CallTrace {
+  /// JSON text, if they differ from what the model asked for.
+  std::string args;
+  std::string decided_by;
+  std::vector<std::string> paths;
+  PackedHooks hooks;
+  /// `args` as they may be shown, if they hold secrets.
+  std::string redacted_args;
+  Decider decider = Decider::none;
+  /// The policy asked about the call, whether or not there was anybody to answer.
+  bool needed_approval = false;
+
+  [[nodiscard]] const std::string& shown_args() const {
+    return redacted_args.empty() ? args : redacted_args;
+  }
+};
+
+// `index` is a call's place in the latest reply.
+namespace record {
+
+struct Opened {
+  std::string workspace;
+  std::string tenant;
+  Metadata metadata;
+};
+/// Bytes of a message that outlast compaction.
+struct Part {
+  static constexpr std::string_view from_user = "user";
+
+  /// `user`, `skill NAME` or `rules FILE`.
+  std::string source;
+  std::size_t start = 0;
+  std::size_t size = 0;
+};
+
+struct Prompt {
+  MessagePtr message;
+  std::vector<Part> parts;
+};
+/// The next prompt holds this message from a host's queue, unless it was discarded.
+struct Took {
+  std::int64_t message = 0;
+  /// For steering that was discarded: the hook, and its reason.
+  std::string discarded_by;
+  std::string reason;
+};
+
+struct RunStarted {
+  /// A run that was waiting or interrupted does not go on, so its counts start anew.
+  bool restarts = false;
+};
+struct Replied {
+  MessagePtr message;
+  StopReason stop = StopReason::end;
+  std::optional<Usage> usage;
+  bool call_cut_off = false;
+  /// By index: the arguments as they may be shown, of the calls whose arguments hold secrets.
+  std::vector<std::string> redacted_args;
+
+  [[nodiscard]] const std::string& shown_args(std::size_t index) const {
+    const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
+    return has_secrets ? redacted_args[index] : message->calls.at(index).arguments;
+  }
+};
+/// The call needs an approval.
+struct Asked {
+  std::size_t index = 0;
+  std::string args;
+  std::string reason;
+  std::string id;
+  std::vector<SeenFile> seen;
+  /// `args` as they may be shown, if they hold secrets.
+  std::string redacted_args;
+  /// Of an edit, without secrets.
+  std::string diff;
+  /// Where the paths that it names led.
+  std::vector<std::string> paths;
+  /// The hooks that have run, and what they have for the model.
+  PackedHooks hooks;
+  std::string context;
+  /// What `Approval::allow_always` grants.
+  std::vector<std::string> rules;
+
+  [[nodiscard]] const std::string& shown_args() const {
+    return redacted_args.empty() ? args : redacted_args;
+  }
+};
+struct Answered {
+  std::size_t index = 0;
+  bool allowed = false;
+  std::string by;
+  std::string reason;
+  /// Nobody answered, because the run was cancelled.
+  bool cancelled = false;
+};
+/// These permission rules allow calls for the rest of the session.
+struct Granted {
+  std::vector<std::string> rules;
+};
+/// The tool is about to run.
+struct Intent {
+  std::size_t index = 0;
+  bool may_write = false;
+  CallTrace trace;
+  /// Where it works, in the workspace, if the rules for those places have yet to be read.
+  std::vector<std::string> places;
+};
+struct Result {
+  std::size_t index = 0;
+  MessagePtr message;
+  Outcome outcome = Outcome::ok;
+  Duration duration{};
+  CallTrace trace;
+  /// The files that the call read or changed.
+  std::vector<SeenFile> seen;
+  /// As in `Decision` and `ResultDetails`.
+  bool temporary = false;
+  std::optional<int> exit_code;
+};
+/// What the snapshots around a call showed, or why there are none.
+struct Changed {
+  std::size_t index = 0;
+  std::vector<std::string> paths;
+  std::string error;
+};
+struct RunFinished {
+  RunStatus status = RunStatus::completed;
+  int steps = 0;
+  Usage usage;
+  std::string error;
+  EndReason reason = EndReason::unrecorded;
+};
+/// The tokens of a request that was no step: a summary, or an attempt that failed.
+struct Spent {
+  Usage usage;
+  /// Where the server reported no usage.
+  std::int64_t estimated_tokens = 0;
+};
+struct Undone {
+  std::string summary;
+};
+/// All that is left of a deleted session. `head` was the digest of the record before it.
+struct Deleted {
+  std::string head;
+};
+/// A hook failed, blocked, halted or had a notice, outside any call's chain; or it was slow.
+struct Hooked {
+  HookTrace hook;
+};
+/// A hook has this for the model, which gets it with the next prompt.
+struct Noted {
+  std::string text;
+};
+/// A `stop` hook has sent the model back to work.
+struct Continued {
+  std::string reason;
+};
+/// A hook has ended the run.
+struct Halted {
+  std::string hook;
+  std::string reason;
+};
+/// A hook keeps this for the session. Null removes it.
+struct Stored {
+  std::string key;
+  json::value value;
+};
+
+/// The model is shown only so much of the result at this position of the history.
+struct Cut {
+  std::size_t position = 0;
+  std::size_t bytes = 0;
+};
+
+/// Changes what the model is shown from now on, and nothing that is stored.
+struct Compacted {
+  Compaction outcome;
+  std::vector<Cut> cuts;
+  /// Unless it is empty, this stands for the history before the position `kept_from`.
+  std::string recap;
+  std::size_t kept_from = 0;
+};
+
+}  // namespace record
+
+struct Record {
+  using Body =
+      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
+                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
+                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
+                   record::Continued, record::Halted, record::Stored>;
+
+  Body body;
+  WallTime time = std::chrono::system_clock::now();
+
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return std::get_if<Kind>(&body);
+  }
+
+  /// Such a record can come at any time, since a hook can run in the background.
+  [[nodiscard]] bool is_from_hook() const {
+    return as<record::Hooked>() || as<record::Noted>() || as<record::Stored>() ||
+           as<record::Halted>();
+  }
+};
+
+}  // namespace tenter

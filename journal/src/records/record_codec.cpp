@@ -1,0 +1,284 @@
+#include "records/record_codec.hpp"
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+
+#include <boost/json/parse.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/text.hpp>
+
+#include "records/names.hpp"
+#include "records/release_1.hpp"
+#include "text/json_text.hpp"
+
+// The names in this file are the stored format. Add to them; never change or reorder them.
+
+namespace tenter {
+namespace {
+
+using namespace std::string_view_literals;
+using std::chrono::microseconds;
+
+constexpr std::array record_names{
+    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,  "answered"sv,
+    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv, "deleted"sv,
+    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,  "noted"sv,
+    "continued"sv, "halted"sv,    "stored"sv};
+static_assert(record_names.size() == std::variant_size_v<Record::Body>);
+
+template <class T, class Kind>
+concept Is = std::same_as<std::remove_const_t<T>, Kind>;
+
+// Each of these serves for writing and for reading.
+// clang-format off
+void fields(auto& io, Is<ToolCall> auto& x) {
+  io("id", x.id)("name", x.name)("arguments", x.arguments)("provider_data", x.provider_data);
+}
+void fields(auto& io, Is<Message> auto& x) {
+  io("role", x.role)("text", x.text)("calls", x.calls)("provider_data", x.provider_data)
+    ("call_id", x.call_id)("is_error", x.is_error);
+}
+void fields(auto& io, Is<Usage> auto& x) {
+  io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens)
+    ("cached_tokens", x.cached_tokens)("cache_write_tokens", x.cache_write_tokens);
+}
+void fields(auto& io, Is<HookTrace> auto& x) {
+  io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error)
+    ("notice", x.notice);
+}
+void fields(auto& io, Is<CallTrace> auto& x) {
+  io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks)
+    ("redacted_args", x.redacted_args)("decider", x.decider)("needed_approval", x.needed_approval);
+}
+void fields(auto& io, Is<SeenFile> auto& x) {
+  io("path", x.path)("digest", x.digest)("unread_from", x.unread_from)("reread_at", x.reread_at)
+    ("created", x.created);
+}
+void fields(auto& io, Is<record::Opened> auto& x) {
+  io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata);
+}
+void fields(auto& io, Is<record::Part> auto& x) {
+  io("source", x.source)("start", x.start)("size", x.size);
+}
+void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("parts", x.parts); }
+void fields(auto& io, Is<record::Took> auto& x) {
+  io("message", x.message)("discarded_by", x.discarded_by)("reason", x.reason);
+}
+void fields(auto& io, Is<record::RunStarted> auto& x) { io("restarts", x.restarts); }
+void fields(auto& io, Is<record::Replied> auto& x) {
+  io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off)
+    ("redacted_args", x.redacted_args);
+}
+void fields(auto& io, Is<record::Asked> auto& x) {
+  io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
+    ("redacted_args", x.redacted_args)("diff", x.diff)("paths", x.paths)("hooks", x.hooks)
+    ("context", x.context)("rules", x.rules);
+}
+void fields(auto& io, Is<record::Answered> auto& x) {
+  io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)
+    ("cancelled", x.cancelled);
+}
+void fields(auto& io, Is<record::Intent> auto& x) {
+  io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places);
+}
+void fields(auto& io, Is<record::Result> auto& x) {
+  io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
+    ("trace", x.trace)("seen", x.seen)("temporary", x.temporary)("exit_code", x.exit_code);
+}
+void fields(auto& io, Is<record::Changed> auto& x) {
+  io("index", x.index)("paths", x.paths)("error", x.error);
+}
+void fields(auto& io, Is<record::RunFinished> auto& x) {
+  io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason);
+}
+void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
+void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
+void fields(auto& io, Is<record::Hooked> auto& x) { io("hook", x.hook); }
+void fields(auto& io, Is<record::Cut> auto& x) { io("position", x.position)("bytes", x.bytes); }
+void fields(auto& io, Is<record::Compacted> auto& x) {
+  io("trigger", x.outcome.trigger)("tokens_before", x.outcome.tokens_before)
+    ("tokens_after", x.outcome.tokens_after)("summary", x.outcome.summary)("cuts", x.cuts)
+    ("recap", x.recap)("kept_from", x.kept_from);
+}
+void fields(auto& io, Is<record::Granted> auto& x) { io("rules", x.rules); }
+void fields(auto& io, Is<record::Spent> auto& x) {
+  io("usage", x.usage)("estimated_tokens", x.estimated_tokens);
+}
+void fields(auto& io, Is<record::Noted> auto& x) { io("text", x.text); }
+void fields(auto& io, Is<record::Continued> auto& x) { io("reason", x.reason); }
+void fields(auto& io, Is<record::Halted> auto& x) { io("hook", x.hook)("reason", x.reason); }
+void fields(auto& io, Is<record::Stored> auto& x) { io("key", x.key)("json", x.value); }
+// clang-format on
+
+/// Leaves out what is empty.
+class Writer {
+ public:
+  explicit Writer(std::string& out) : out_{out} {}
+
+  template <class T>
+  Writer& operator()(std::string_view name, const T& value) {
+    if constexpr (requires { value.empty(); }) {
+      if (value.empty()) return *this;
+    } else if constexpr (std::same_as<T, bool> || requires { value.has_value(); }) {
+      if (!value) return *this;
+    } else if constexpr (std::same_as<T, Decider>) {
+      if (value == Decider::none) return *this;
+    }
+    out_ += out_.ends_with('{') ? "\"" : ",\"";
+    out_ += name;
+    out_ += "\":";
+    write(value);
+    return *this;
+  }
+
+ private:
+  void write(std::string_view text) { append_json_string(out_, text); }
+  void write(const std::string& text) { append_json_string(out_, text); }
+  void write(const json::object& object) { out_ += json::serialize(object); }
+  void write(bool flag) { out_ += flag ? "true" : "false"; }
+  void write(Duration duration) { write(duration / microseconds{1}); }
+  void write(const MessagePtr& message) { write(*message); }
+  void write(const PackedHooks& hooks) { write(hooks.unpacked()); }
+  void write(const json::value& value) { out_ += json::serialize(value); }
+  void write(const Metadata& metadata) {
+    json::object object;
+    for (const auto& [key, value] : metadata) object[key] = value;
+    write(object);
+  }
+
+  template <class T>
+  void write(const std::optional<T>& value) {
+    write(*value);
+  }
+
+  template <class T>
+  void write(const std::vector<T>& items) {
+    for (char separator = '['; const T& item : items) {
+      out_ += std::exchange(separator, ',');
+      write(item);
+    }
+    out_ += ']';
+  }
+
+  template <class T>
+  void write(const T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      write(names_of(value).at(static_cast<std::size_t>(value)));
+    } else if constexpr (std::is_integral_v<T>) {
+      out_ += std::to_string(value);
+    } else {
+      out_ += '{';
+      fields(*this, value);
+      out_ += '}';
+    }
+  }
+
+  std::string& out_;
+};
+
+std::size_t position_of(const json::value& name, const auto& names) {
+  const auto found = std::ranges::find(names, std::string_view{name.as_string()});
+  if (found == names.end()) throw UnknownRecord{json::serialize(name)};
+  return static_cast<std::size_t>(found - names.begin());
+}
+
+class Reader {
+ public:
+  explicit Reader(const json::object& object) : object_{object} {}
+
+  template <class T>
+  Reader& operator()(std::string_view name, T& value) {
+    if (std::same_as<T, MessagePtr> || object_.contains(name)) read(object_.at(name), value);
+    return *this;
+  }
+
+ private:
+  static void read(const json::value& from, std::string& text) { text = from.as_string(); }
+  static void read(const json::value& from, json::object& object) { object = from.as_object(); }
+  static void read(const json::value& from, bool& flag) { flag = from.as_bool(); }
+  static void read(const json::value& from, Duration& duration) {
+    duration = microseconds{from.as_int64()};
+  }
+  static void read(const json::value& from, json::value& value) { value = from; }
+  static void read(const json::value& from, Metadata& metadata) {
+    for (const auto& [key, value] : from.as_object()) metadata.emplace(key, value.as_string());
+  }
+
+  template <class T>
+  static void read(const json::value& from, std::optional<T>& value) {
+    read(from, value.emplace());
+  }
+
+  static void read(const json::value& from, MessagePtr& message) {
+    auto fresh = std::make_shared<Message>();
+    read(from, *fresh);
+    message = std::move(fresh);
+  }
+
+  static void read(const json::value& from, PackedHooks& hooks) {
+    std::vector<HookTrace> each;
+    read(from, each);
+    for (const HookTrace& hook : each) hooks.push_back(hook);
+  }
+
+  template <class T>
+  static void read(const json::value& from, std::vector<T>& items) {
+    for (const json::value& item : from.as_array()) read(item, items.emplace_back());
+  }
+
+  template <class T>
+  static void read(const json::value& from, T& value) {
+    if constexpr (std::is_enum_v<T>) {
+      value = static_cast<T>(position_of(from, names_of(value)));
+    } else if constexpr (std::is_integral_v<T>) {
+      value = from.to_number<T>();
+    } else {
+      Reader reader{from.as_object()};
+      fields(reader, value);
+    }
+  }
+
+  const json::object& object_;
+};
+
+template <std::size_t... Indexes>
+Record::Body empty_body(std::size_t index, std::index_sequence<Indexes...> /*all*/) {
+  Record::Body body;
+  ((Indexes == index ? void(body.emplace<Indexes>()) : void()), ...);
+  return body;
+}
+
+}  // namespace
+
+UnknownRecord::UnknownRecord(std::string_view name)
+    : JournalError{Kind::unusable,
+                   fmt::format("the session was written by a newer release of Tenter, and this one "
+                               "does not know {}; upgrade Tenter",
+                               preview(name))} {}
+
+std::string encode(const Record& record) {
+  std::string text = "{";
+  Writer writer{text};
+  writer("type", record_names.at(record.body.index()))("time", record.time.time_since_epoch());
+  std::visit([&](const auto& body) { fields(writer, body); }, record.body);
+  return text + '}';
+}
+
+Record decode(std::string_view text) {
+  json::parse_options options;
+  options.max_depth = 2 * max_json_depth;
+  options.allow_invalid_utf8 = true;  // A path is any bytes.
+  const json::value parsed = json::parse(text, {}, options);
+
+  Record record{empty_body(position_of(parsed.at("type"), record_names),
+                           std::make_index_sequence<record_names.size()>{}),
+                WallTime{microseconds{parsed.at("time").as_int64()}}};
+  Reader reader{parsed.as_object()};
+  std::visit([&](auto& body) { fields(reader, body); }, record.body);
+  add_missing_facts(record);
+  return record;
+}
+
+}  // namespace tenter

@@ -1,0 +1,176 @@
+#include "sqlite/format.hpp"
+
+#include <fcntl.h>
+
+#include <array>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <tenter/io/files.hpp>
+#include <tenter/journal/journal.hpp>
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::int64_t application_id = 0x546E7472;  // "Tntr"
+/// Checking every page of a larger file would slow each start. There, damage shows when it is read.
+constexpr std::uintmax_t max_checked_bytes = std::uintmax_t{2} << 20U;
+
+// Never edit an entry that has been released. Add one.
+constexpr std::array<std::string_view, 1> migrations{R"(
+  CREATE TABLE sessions (
+    key       INTEGER PRIMARY KEY,
+    id        TEXT    NOT NULL UNIQUE,
+    workspace TEXT    NOT NULL DEFAULT '',
+    title     TEXT    NOT NULL DEFAULT '',
+    status    TEXT    NOT NULL DEFAULT '',
+    steps     INTEGER NOT NULL DEFAULT 0,
+    created   INTEGER NOT NULL DEFAULT 0,
+    updated   INTEGER NOT NULL DEFAULT 0,
+    length    INTEGER NOT NULL DEFAULT 0,
+    head      TEXT    NOT NULL DEFAULT '');
+  CREATE INDEX sessions_by_time ON sessions (updated);
+  CREATE INDEX sessions_by_workspace ON sessions (workspace, updated);
+  CREATE TABLE records (
+    session  INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    body     TEXT    NOT NULL,
+    digest   TEXT    NOT NULL,
+    UNIQUE (session, sequence));
+
+  CREATE TABLE hosted (
+    id        TEXT    NOT NULL PRIMARY KEY,
+    tenant    TEXT    NOT NULL,
+    created   INTEGER NOT NULL,
+    volume    TEXT    NOT NULL DEFAULT '', -- that has its workspace; '' is any
+    status    TEXT    NOT NULL DEFAULT 'idle',
+    since     INTEGER NOT NULL DEFAULT 0, -- when it was queued
+    node      TEXT, -- that has given it a seat
+    message   INTEGER, -- whose run is unfinished
+    cancelled INTEGER NOT NULL DEFAULT 0,
+    crashes   INTEGER NOT NULL DEFAULT 0,
+    last_run  TEXT    NOT NULL DEFAULT '');
+  CREATE INDEX hosted_by_tenant ON hosted (tenant, created, id);
+  CREATE INDEX hosted_by_status ON hosted (status, tenant, created, id);
+  CREATE INDEX hosted_by_node ON hosted (node) WHERE node IS NOT NULL;
+  CREATE INDEX hosted_ready ON hosted (tenant, (message IS NULL), since)
+    WHERE status = 'queued' AND node IS NULL AND cancelled = 0;
+  CREATE INDEX hosted_cancelled ON hosted (since)
+    WHERE status = 'queued' AND node IS NULL AND cancelled = 1;
+
+  CREATE TABLE messages (
+    session TEXT    NOT NULL,
+    number  INTEGER NOT NULL,
+    tenant  TEXT    NOT NULL,
+    pending INTEGER NOT NULL DEFAULT 1,
+    if_busy TEXT    NOT NULL,
+    token   TEXT    NOT NULL, -- the idempotency key
+    digest  TEXT    NOT NULL,
+    body    TEXT    NOT NULL,
+    UNIQUE (session, number));
+  CREATE INDEX messages_pending ON messages (tenant, session, number) WHERE pending = 1;
+  CREATE UNIQUE INDEX messages_by_token ON messages (session, token) WHERE token != '';
+
+  CREATE TABLE tallies (
+    kind   TEXT    NOT NULL, -- messages that are 'queued' or 'all queued'; sessions 'running'
+    tenant TEXT    NOT NULL,
+    count  INTEGER NOT NULL,
+    PRIMARY KEY (kind, tenant));
+  CREATE TRIGGER message_queued AFTER INSERT ON messages WHEN new.pending = 1 BEGIN
+    INSERT INTO tallies VALUES ('queued', new.tenant, 1), ('all queued', '', 1)
+    ON CONFLICT DO UPDATE SET count = count + 1;
+  END;
+  CREATE TRIGGER message_taken AFTER UPDATE OF pending ON messages BEGIN
+    UPDATE tallies SET count = count + new.pending - old.pending
+    WHERE (kind = 'queued' AND tenant = new.tenant) OR (kind = 'all queued' AND tenant = '');
+  END;
+  CREATE TRIGGER run_counted AFTER UPDATE OF status ON hosted
+  WHEN (old.status = 'running') != (new.status = 'running') BEGIN
+    INSERT INTO tallies VALUES ('running', new.tenant, iif(new.status = 'running', 1, -1))
+    ON CONFLICT DO UPDATE SET count = count + excluded.count;
+  END;
+
+  CREATE TABLE approvals (
+    id         TEXT    NOT NULL PRIMARY KEY,
+    session    TEXT    NOT NULL,
+    tenant     TEXT    NOT NULL,
+    stage      TEXT    NOT NULL DEFAULT 'pending', -- then decided, and closed once in the records
+    expires    INTEGER NOT NULL,
+    place      INTEGER NOT NULL, -- of the call in its reply
+    allowed    INTEGER NOT NULL DEFAULT 0,
+    decided_by TEXT    NOT NULL DEFAULT '',
+    remark     TEXT    NOT NULL DEFAULT '',
+    call_id    TEXT    NOT NULL,
+    tool       TEXT    NOT NULL,
+    reason     TEXT    NOT NULL,
+    args       TEXT    NOT NULL);
+  CREATE INDEX approvals_by_session ON approvals (session, stage);
+  CREATE INDEX approvals_pending ON approvals (tenant, expires, id) WHERE stage = 'pending';
+  CREATE INDEX approvals_by_expiry ON approvals (expires) WHERE stage = 'pending';
+
+  CREATE TABLE spending (
+    tenant TEXT    NOT NULL PRIMARY KEY,
+    period INTEGER NOT NULL,
+    tokens INTEGER NOT NULL);
+)"};
+
+/// SQLite gives its other files the mode of this one. `O_EXCL` matters: closing any descriptor of
+/// a file drops the locks that this process's SQLite holds on it.
+void create_for_owner(const fs::path& file) {
+  const Descriptor created{::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  if (!created && errno != EEXIST) throw_errno(file.string());
+}
+
+/// Gives the file's format, which is 0 for a new one.
+std::int64_t inspect(Database& database, std::int64_t newest) {
+  const std::int64_t format = database.integer("PRAGMA user_version");
+  const bool is_ours = database.integer("PRAGMA application_id") == application_id;
+  if (is_ours && format > newest) {
+    throw JournalError{
+        JournalError::Kind::unusable,
+        fmt::format(
+            "the journal {} has format {}, newer than this Tenter's {}, and was left as it is; "
+            "upgrade Tenter",
+            database.file().string(), format, newest)};
+  }
+  // SQLite takes a file of one byte for an empty database.
+  const bool is_new = format == 0 && file_size(database.file()) != 1 &&
+                      database.integer("SELECT count(*) FROM sqlite_master") == 0;
+  if (!is_new && (!is_ours || format < 1)) database.fail_as_damaged("it is not a Tenter journal");
+
+  if (file_size(database.file()) <= max_checked_bytes) {
+    Query check = database.query("PRAGMA quick_check(1)");
+    if (check.next() && check.text(0) != "ok") database.fail_as_damaged("a page is malformed");
+  }
+  return format;
+}
+
+}  // namespace
+
+std::span<const std::string_view> journal_migrations() {
+  return migrations;
+}
+
+Database open_journal(const fs::path& file, std::span<const std::string_view> steps) {
+  create_for_owner(file);
+  Database database{file};
+  database.checkpoint_on_close(!exists(fs::path{file} += "-wal"));
+  const std::int64_t format = inspect(database, std::ssize(steps));
+
+  // FULL, because an intent that a power cut took back would let a call run twice.
+  database.run_script(
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
+      "PRAGMA journal_size_limit = 16777216;");
+  if (format < std::ssize(steps)) {
+    database.run_script(fmt::format(
+        "BEGIN IMMEDIATE; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
+        fmt::join(steps.subspan(format), ";"), application_id, steps.size()));
+  }
+  database.checkpoint_on_close(true);
+  return database;
+}
+
+}  // namespace tenter

@@ -1,0 +1,289 @@
+#include <array>
+
+#include <fmt/format.h>
+
+#include <tenter/io/files.hpp>
+
+#include "async/blocking.hpp"
+#include "async/uncancellable.hpp"
+#include "records/record_codec.hpp"
+#include "sqlite/claims.hpp"
+#include "sqlite/format.hpp"
+#include "sqlite/worker.hpp"
+#include "store/chain.hpp"
+#include "store/sql_store.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+// No session has this id or this key.
+constexpr const char* hosting_claim = "";
+constexpr std::int64_t hosting_key = INT64_MAX - 1;
+/// So much of a session is read at a time. Other sessions' work goes on between the pages.
+constexpr std::size_t page_bytes = std::size_t{1} << 20U;
+
+Database open_exclusively(const fs::path& file, Claims& claims) {
+  claims.begin_setup();
+  Database database = open_journal(file, journal_migrations());
+  claims.end_setup();
+  return database;
+}
+
+/// The coroutines run on the loop, and all that they hand to the worker runs on its thread.
+class SqliteStore final : public SqlStore {
+ public:
+  explicit SqliteStore(const fs::path& file)
+      : claims_{fs::path{file} += ".lock"},
+        database_{open_exclusively(file, claims_)},
+        worker_{database_} {}
+
+  Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
+    bool created = false;
+    co_await worker_.write(
+        [&] {
+          const std::int64_t key = append_now(session, expected, records);
+          if (expected == 0) created = claims_.take(session, key);
+        },
+        // A rollback frees the key for another session.
+        [&] {
+          if (std::exchange(created, false)) claims_.release(session);
+        });
+  }
+
+  Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
+                                      std::span<const Record> records,
+                                      Statements statements) override {
+    std::vector<Rows> results;
+    co_await worker_.write([&] {
+      append_now(session, expected, records);
+      results = run(statements);
+    });
+    co_return results;
+  }
+
+  Task<std::vector<Rows>> query(Statements statements) override {
+    std::vector<Rows> results;
+    co_await worker_.read([&] { results = run(statements); });
+    co_return results;
+  }
+
+  Task<std::vector<Rows>> execute(Scope /*scope*/, Statements statements) override {
+    std::vector<Rows> results;
+    co_await worker_.write([&] { results = run(statements); });
+    co_return results;
+  }
+
+  Task<Network*> start_hosting() override {
+    bool taken = false;
+    co_await worker_.read(
+        [&] {
+          taken = claims_.take(hosting_claim, hosting_key);
+          if (taken) return;
+          throw JournalError{
+              JournalError::Kind::busy,
+              fmt::format("another host is using the journal {}; stop it, or let both "
+                          "use PostgreSQL",
+                          database_.file().string())};
+        },
+        [&] {
+          if (std::exchange(taken, false)) claims_.release(hosting_claim);
+        });
+    co_return nullptr;
+  }
+
+  void stop_hosting() override { release(hosting_claim); }
+
+  Task<StoredSession> read(std::string session) override {
+    return uncancellable(read_pages(std::move(session)));
+  }
+
+  Task<std::vector<SessionSummary>> list(SessionQuery query) override {
+    std::vector<SessionSummary> found;
+    co_await worker_.read([&] { found = select(query); });
+    co_return found;
+  }
+
+  Task<> claim(std::string session) override {
+    bool taken = false;
+    co_await worker_.read(
+        [&] {
+          taken = claims_.take(session, find(session).key);
+          if (!taken) throw_busy(session);
+        },
+        [&] {
+          if (std::exchange(taken, false)) claims_.release(session);
+        });
+  }
+
+  void release(const std::string& session) override {
+    worker_.post([this, session] { claims_.release(session); });
+  }
+
+  Task<> erase(std::string session) override {
+    co_await worker_.purge([&] {
+      SessionRow row = find(session);
+      // Whoever claims it after this check finds that its length has changed.
+      if (claims_.is_held(session, row.key)) throw_busy(session);
+      if (database_.query("SELECT 1 FROM hosted WHERE id = ? AND status != 'idle'")
+              .with(session)
+              .next())
+        throw_busy(session);
+      if (row.summary.status == deleted_status) return;
+      database_.run("DELETE FROM hosted WHERE id = ?", session);
+      database_.run("DELETE FROM messages WHERE session = ?", session);
+      database_.run("DELETE FROM approvals WHERE session = ?", session);
+      database_.run("DELETE FROM records WHERE session = ?", row.key);
+      add(row, std::array{Record{record::Deleted{row.head}}});
+    });
+  }
+
+ private:
+  struct Page {
+    SessionRow session;
+    bool claimed = false;
+    Rows records;
+    bool is_last = false;
+  };
+
+  /// Hashing and decoding, which take most of the time, are left to another thread.
+  Task<StoredSession> read_pages(std::string session) {
+    ChainReader chain{session};
+    for (std::int64_t after = 0;;) {
+      Page page;
+      co_await worker_.read([&] { page = load_page(session, after); });
+      if (after > 0 && page.session.summary.status == deleted_status) {
+        chain = ChainReader{session};  // The earlier pages have gone meanwhile.
+        after = 0;
+        continue;
+      }
+      auto stored = co_await computing([&]() -> std::optional<StoredSession> {
+        if (chain.take(page.records, page.session) && !page.is_last) return std::nullopt;
+        return chain.finish(page.session, page.claimed);
+      });
+      if (stored) co_return std::move(*stored);
+      after = page.records.back().integer("sequence");
+    }
+  }
+
+  Page load_page(const std::string& session, std::int64_t after) {
+    Page page{find(session)};
+    page.claimed = claims_.is_held(session, page.session.key);
+    Query query = database_.query(
+        "SELECT sequence, body, digest FROM records WHERE session = ? AND sequence > ? "
+        "ORDER BY sequence");
+    query.with(page.session.key, after);
+    const std::size_t limit = page.session.summary.status == deleted_status ? SIZE_MAX : page_bytes;
+    page.is_last = read_rows(query, page.records, limit);
+    return page;
+  }
+
+  /// Stops once it has `max_bytes`. Returns whether it got to the end.
+  static bool read_rows(Query& query, Rows& rows, std::size_t max_bytes) {
+    std::shared_ptr<std::vector<std::string>> names;
+    for (std::size_t bytes = 0; bytes < max_bytes;) {
+      if (!query.next()) return true;
+      std::vector<std::string> texts(query.columns());
+      if (!names) {
+        names = std::make_shared<std::vector<std::string>>(texts.size());
+        for (int column = 0; std::string & name : *names) name = query.name_of(column++);
+      }
+      for (int column = 0; std::string & text : texts)
+        bytes += (text = query.text(column++)).size();
+      rows.emplace_back(names, std::move(texts));
+    }
+    return false;
+  }
+
+  Rows run(const Statement& statement) {
+    Query query = database_.query(statement.sql);
+    // The last values may be for PostgreSQL alone.
+    for (int position = 1; position <= query.parameters(); ++position) {
+      const Statement::Value& value = statement.values.at(position - 1);
+      const auto* number = std::get_if<std::int64_t>(&value);
+      number ? query.bind(position, *number) : query.bind(position, std::get<std::string>(value));
+    }
+    Rows rows;
+    read_rows(query, rows, SIZE_MAX);
+    return rows;
+  }
+
+  std::vector<Rows> run(const Statements& statements) {
+    std::vector<Rows> results;
+    for (const Statement& statement : statements) results.push_back(run(statement));
+    return results;
+  }
+
+  SessionRow find(const std::string& session) {
+    static const std::string sql =
+        fmt::format("SELECT {} FROM sessions WHERE id = ?1", SessionRow::columns);
+    Query found = database_.query(sql);
+    if (!found.with(session).next()) throw_not_found(session);
+    return SessionRow::of(found);
+  }
+
+  /// Gives the session's key.
+  std::int64_t append_now(const std::string& session, std::int64_t expected,
+                          std::span<const Record> records) {
+    if (expected == 0) database_.run("INSERT OR IGNORE INTO sessions (id) VALUES (?)", session);
+    SessionRow row = find(session);
+    if (row.length != expected) throw_busy(session);
+    add(row, records);
+    return row.key;
+  }
+
+  void add(SessionRow& row, std::span<const Record> records) {
+    const SessionSummary& summary = row.summary;
+    bool summary_changed = false;
+    for (const Record& record : records) {
+      const std::string body = encode(record);
+      summary_changed |= row.extend(record, body);
+      database_.run("INSERT INTO records VALUES (?, ?, ?, ?)", row.key, row.length, body, row.head);
+    }
+    database_.run("UPDATE sessions SET length = ?, head = ?, steps = ? WHERE key = ?", row.length,
+                  row.head, summary.steps, row.key);
+    if (!summary_changed) return;  // Most commits so leave the indexes alone.
+    database_.run(
+        "UPDATE sessions SET workspace = ?, title = ?, status = ?, created = ?, updated = ? WHERE "
+        "key = ?",
+        summary.workspace, summary.title, summary.status, ticks_of(summary.created),
+        ticks_of(summary.updated), row.key);
+  }
+
+  std::vector<SessionSummary> select(const SessionQuery& query) {
+    const std::string sql = select_sessions(query, "NULL");
+    std::vector<SessionSummary> found;
+    for (const Row& row : run(bind_session_query(sql, query))) {
+      SessionRow session = SessionRow::of(row);
+      if (session.summary.status == running_status &&
+          !claims_.is_held(session.summary.session_id, session.key)) {
+        session.summary.status = interrupted_status;
+      }
+      found.push_back(std::move(session.summary));
+    }
+    return found;
+  }
+
+  Claims claims_;
+  Database database_;
+  DatabaseWorker worker_;
+};
+
+}  // namespace
+
+Journal Journal::sqlite(const fs::path& file) {
+  try {
+    // Resolved, so that every name for the file leads to the same claims.
+    const fs::path real = weakly_canonical(absolute(file));
+    create_private_folders(real.parent_path());
+    return Journal{std::make_shared<SqliteStore>(real)};
+  } catch (const std::system_error& error) {
+    throw JournalError{
+        JournalError::Kind::unusable,
+        fmt::format("cannot open the journal ({}); choose a folder that you can write to",
+                    error.what())};
+  }
+}
+
+}  // namespace tenter

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "store/network.hpp"
+#include "store/statement.hpp"
+#include "store/store.hpp"
+
+namespace tenter {
+
+/// The database is out of reach for now. A change that fails so may or may not have been made.
+class Outage : public JournalError {
+ public:
+  explicit Outage(const std::string& message) : JournalError{Kind::unusable, message} {}
+};
+
+/// What a transaction has to itself. It changes nothing of another session, unless by a statement
+/// that takes its own locks and waits for none.
+struct Scope {
+  std::vector<std::string> sessions;
+  /// Those whose limits it checks.
+  std::vector<std::string> tenants;
+};
+
+/// A store in a database, where a host can keep tables of its own and change them together with
+/// the records. Each function is one transaction, and gives the rows of each statement.
+class SqlStore : public JournalStore {
+ public:
+  virtual Task<std::vector<Rows>> query(Statements statements) = 0;
+  /// Those whose scopes have no tenants keep their order, with `claim` and `release` too.
+  virtual Task<std::vector<Rows>> execute(Scope scope, Statements statements) = 0;
+  /// `append`, which here claims no new session, and then `statements` in the session's scope.
+  /// Gives nothing if the answer was lost, and the commit was then found to have been made.
+  virtual Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
+                                              std::span<const Record> records,
+                                              Statements statements) = 0;
+
+  /// Whether several hosts can use it at a time.
+  [[nodiscard]] virtual bool is_shared() const { return false; }
+  /// Gives the way to the other hosts, until `stop_hosting`. A store that is not shared gives
+  /// null, and refuses a second host.
+  virtual Task<Network*> start_hosting() = 0;
+  /// From now on, no commit waits for the database to come back.
+  virtual void stop_waiting() {}
+  virtual void stop_hosting() = 0;
+};
+
+}  // namespace tenter

@@ -1,0 +1,120 @@
+#include "loop/model_requests.hpp"
+
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <tenter/io/cancellation.hpp>
+
+#include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
+#include "text/portable_name.hpp"
+
+namespace tenter {
+namespace {
+
+/// Each at least halves the request, which takes the largest context down to the smallest.
+constexpr int max_overflows = 8;
+
+}  // namespace
+
+ModelRequests::ModelRequests(RunContext& run, Model& model, const ContextManager* manager,
+                             std::string system_prompt)
+    : run_{run}, model_{model}, manager_{manager}, system_prompt_{std::move(system_prompt)} {
+  declare_tools();
+  if (!manager && !run.server_tools)
+    std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
+}
+
+void ModelRequests::declare_tools() {
+  if (manager_)
+    compactor_ = std::make_unique<Compactor>(run_, model_, *manager_,
+                                             ConversationSetup{system_prompt_, tool_specs()});
+  open();
+}
+
+std::vector<ToolSpec> ModelRequests::tool_specs() {
+  short_names_.clear();
+  std::vector<ToolSpec> specs;
+  std::ptrdiff_t standard_tools = 0;
+  for (const Tool& tool : run_.tools.all()) {
+    if (run_.guard.hides(tool.name())) continue;
+    const auto& definition = detail::ToolDefinition::of(tool);
+    ToolSpec spec{definition.name, definition.description, definition.schema_text};
+    if (has_short_form(spec.name)) spec.name = short_names_.emplace_front(short_form(spec.name));
+    // The standard ones come first, for a server that takes only so many.
+    const bool is_standard = external_name(spec.name) != spec.name;
+    specs.insert(is_standard ? specs.begin() + standard_tools++ : specs.end(), spec);
+  }
+  return specs;
+}
+
+void ModelRequests::restore_full_names(Reply& reply) const {
+  if (short_names_.empty()) return;
+  for (ToolCall& call : reply.message.calls) {
+    if (const Tool* tool = tool_called(run_.tools, call.name)) call.name = tool->name();
+  }
+}
+
+void ModelRequests::open() {
+  conversation_ = model_.open(
+      {system_prompt_, tool_specs(), run_.session.id(), run_.state.window.summarised_steps()});
+}
+
+Task<> ModelRequests::reopen() {
+  open();
+  run_.session.deliver_prompts();
+  co_await run_.session.commit_or_throw();
+}
+
+Task<std::optional<Reply>> ModelRequests::ask() {
+  if (compactor_ && compactor_->is_nearly_full() && co_await compactor_->make_room())
+    co_await reopen();
+  for (int overflows = 0; !run_.state.run.halt; ++overflows) {
+    std::unique_ptr<ModelError> overflow;
+    try {
+      Reply reply = co_await interruptible(reply_with_retries(
+          *conversation_, run_.state.window.messages(), *this, run_.limits.max_retries));
+      restore_full_names(reply);
+      co_return std::move(reply);
+    } catch (const ModelError& error) {
+      run_.count_failed_attempt(error);
+      if (error.kind != ModelError::Kind::context_overflow || !compactor_ ||
+          overflows == max_overflows)
+        throw;
+      overflow = std::make_unique<ModelError>(error);
+    }
+    if (!co_await compactor_->recover_from(*overflow)) {
+      if (run_.state.run.halt) break;
+      const std::string& obstacle = compactor_->obstacle();
+      throw reworded(*overflow,
+                     fmt::format("{} ({})", overflow->what(),
+                                 obstacle.empty() ? "nothing is left to compact" : obstacle));
+    }
+    if (overflow->partial && !overflow->partial->message.text.empty())
+      run_.emit({.type = EventType::retry,
+                 .step = run_.session.step() + 1,
+                 .text = overflow->what(),
+                 .attempt = overflows + 1});
+    co_await reopen();
+  }
+  co_return std::nullopt;
+}
+
+Task<bool> ModelRequests::compact(std::string instructions) {
+  return compactor_->compact_now(std::move(instructions));
+}
+
+void ModelRequests::on_text(std::string_view delta) {
+  run_.emit({.type = EventType::text_delta, .step = run_.session.step() + 1, .text = delta});
+}
+
+void ModelRequests::on_reasoning(std::string_view delta) {
+  run_.emit({.type = EventType::reasoning_delta, .step = run_.session.step() + 1, .text = delta});
+}
+
+void ModelRequests::on_retry(int attempt, Duration delay, const ModelError& error) {
+  run_.report_retry(attempt, delay, error);
+}
+
+}  // namespace tenter

@@ -1,0 +1,165 @@
+#include "run/run_context.hpp"
+
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "core/calls.hpp"
+#include "core/context_data.hpp"
+#include "core/redacted_call.hpp"
+#include "core/session_label.hpp"
+#include "instructions/skill_access.hpp"
+#include "log/log.hpp"
+
+namespace tenter {
+namespace {
+
+const PermissionGuard& unrestricted() {
+  static const PermissionGuard guard{PermissionMode::bypass};
+  return guard;
+}
+
+}  // namespace
+
+RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options)
+    : session{run_session},
+      state{session.state()},
+      tools{with_skill_access(std::move(run_tools), session, options)},
+      hooks{options.hook_manager ? *options.hook_manager : HookManager{}},
+      guard{options.permission_guard ? *options.permission_guard : unrestricted()},
+      emitter{options.emitter},
+      snapshots{options.snapshots},
+      limits{options.limits},
+      hook_observer{options.hook_observer},
+      folder_rules{options.project_rules} {
+  session.resources()->permission_mode = to_string(guard.mode());
+  session.resources()->on_slow_hook = [this](const HookReport& report) {
+    return report_slow_hook(report);
+  };
+  session.resources()->run_listener = std::bind_front(&RunContext::hear, this);
+  if (!options.mcp_servers.empty())
+    server_tools = std::make_unique<ServerTools>(tools, options.mcp_servers, guard);
+}
+
+RunContext::~RunContext() {
+  session.resources()->on_slow_hook = nullptr;
+  session.resources()->run_listener = nullptr;
+}
+
+void RunContext::emit_to_listeners(Event& event) const {
+  event.session_id = session.id();
+  std::optional<Invocation> shown;
+  if (event.call) {
+    event.step = event.call->step();
+    if (hooks.redacts()) event.call = &shown.emplace(redacted(*event.call));
+  }
+  emitter->emit(event);
+}
+
+Task<> RunContext::redact(const Invocation& call) const {
+  return tenter::redact(call, [this](std::string_view text) { return hooks.redacted(text); });
+}
+
+Task<std::vector<std::string>> RunContext::redact(const Message& reply) const {
+  std::vector<std::string> shown;
+  const auto search = [&] {
+    const Redactor redactor = [this](std::string_view text) { return hooks.redacted(text); };
+    for (std::size_t index = 0; index < reply.calls.size(); ++index) {
+      const auto args = redacted_arguments(arguments_of(reply.calls[index].arguments), redactor);
+      if (!args) continue;
+      shown.resize(reply.calls.size());
+      shown[index] = json::serialize(*args);
+    }
+  };
+  std::size_t bytes = 0;
+  for (const ToolCall& call : reply.calls) bytes += call.arguments.size();
+  if (bytes <= max_bytes_redacted_on_loop) {
+    search();
+  } else {
+    co_await blocking(search);
+  }
+  co_return shown;
+}
+
+Task<> RunContext::report_slow_hook(const HookReport& report) const {
+  if (!session.resources()->slow_hooks.emplace(report.name).second) co_return;
+  if (!emitter || session.control) {
+    log_warning("hook {}{}: {}", printable_line(report.name),
+                in_hosted_session(session.resources().get()), report.notice);
+  }
+  emit({.type = EventType::hook_message, .step = session.step(), .hook = &report});
+  // A host's events come from the journal, and this one is of use only while the call waits.
+  session.add(record::Hooked{session.resources()->trace_of(report)});
+  co_await session.commit();
+}
+
+Task<bool> RunContext::refresh_tools() {
+  if (!server_tools) co_return false;
+  std::optional<ToolSet> changed = co_await server_tools->refresh();
+  if (changed) tools = std::move(*changed);
+  co_return changed.has_value();
+}
+
+void RunContext::announce() {
+  if (!std::exchange(announced, true)) emit({.type = EventType::run_started});
+}
+
+void RunContext::hear(const HookReport& report, const Invocation* call) {
+  if (hook_observer) hook_observer(report);
+  if (report.error.empty() && report.notice.empty()) return;
+  announce();
+  emit({.type = report.error.empty() ? EventType::hook_message : EventType::hook_failed,
+        .step = session.step(),
+        .call = call,
+        .hook = &report});
+}
+
+HookTrace RunContext::observe(const HookReport& report, const Invocation& call) const {
+  session.resources()->publish(report, &call);
+  return session.resources()->trace_of(report);
+}
+
+Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text) const {
+  SessionResources& resources = *session.resources();
+  SessionDecision decision = co_await hooks.execute(
+      detail::SessionContextData::context_of({timing, std::move(subject), std::move(text),
+                                              state.run.budget.continuations > 0, session.step(),
+                                              session.resources()}),
+      [&](const HookReport& report) { resources.report_hook(report); });
+  if (timing != Timing::pre_compact && (timing == Timing::stop || decision.blocked_by.empty()))
+    resources.tell_model(decision.context);
+  co_return decision;
+}
+
+void RunContext::queue_notification(const Invocation& call, std::string approval_id) {
+  if (!hooks.has_hooks(Timing::notification)) return;
+  notifications_.push_back(detail::SessionContextData::context_of(
+      {Timing::notification, "permission_prompt",
+       fmt::format("Tenter needs your permission to use {}", call.tool()), false, session.step(),
+       session.resources(), redacted(call), std::move(approval_id)}));
+}
+
+Task<> RunContext::send_notifications() {
+  const auto executor = co_await asio::this_coro::executor;
+  const std::shared_ptr<SessionResources>& resources = session.resources();
+  for (SessionContext& context : std::exchange(notifications_, {})) {
+    hooks.start(
+        executor, std::move(context),
+        [resources](const HookReport& report) { resources->report_hook(report); },
+        [resources](const SessionDecision& decision) { resources->tell_model(decision.context); });
+  }
+}
+
+void RunContext::count_failed_attempt(const ModelError& error) const {
+  if (error.partial && error.partial->usage) session.add(record::Spent{*error.partial->usage});
+}
+
+void RunContext::report_retry(int attempt, Duration delay, const ModelError& error) const {
+  count_failed_attempt(error);
+  emit({.type = EventType::retry,
+        .step = session.step() + 1,
+        .text = error.what(),
+        .attempt = attempt,
+        .delay = delay});
+}
+
+}  // namespace tenter

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include <tenter/hooks/hook_manager.hpp>
+#include <tenter/runtime/events.hpp>
+#include <tenter/runtime/permission_guard.hpp>
+#include <tenter/runtime/run_agent.hpp>
+
+#include "instructions/folder_rules.hpp"
+#include "run/server_tools.hpp"
+#include "session/session.hpp"
+
+namespace tenter {
+
+/// What one run works with, with a default in place of each option that was left out.
+struct RunContext {
+  RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options);
+  RunContext(const RunContext&) = delete;
+  RunContext& operator=(const RunContext&) = delete;
+  ~RunContext();
+
+  /// Its call is redacted first, if `redact` has seen it.
+  void emit(Event event) const {
+    if (emitter) emit_to_listeners(event);
+  }
+
+  /// Finds the secrets in the call's arguments. Needless unless `hooks.redacts()`.
+  [[nodiscard]] Task<> redact(const Invocation& call) const;
+  /// For `record::Replied::redacted_args`. Likewise.
+  [[nodiscard]] Task<std::vector<std::string>> redact(const Message& reply) const;
+
+  /// Brings `tools` up to date with the MCP servers. Gives whether they changed.
+  Task<bool> refresh_tools();
+
+  /// Emits `run_started`, once.
+  void announce();
+
+  /// Acts on the report of a hook in a call's chain, and gives it in the form that is stored.
+  [[nodiscard]] HookTrace observe(const HookReport& report, const Invocation& call) const;
+
+  /// Runs the session hooks of `timing`, and keeps their context for the model.
+  Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {}) const;
+
+  /// The `notification` hooks are to hear that this call needs an approval.
+  void queue_notification(const Invocation& call, std::string approval_id);
+  /// Starts them, once the approvals can be answered. Nothing waits for their end.
+  Task<> send_notifications();
+
+  /// It is billed too.
+  void count_failed_attempt(const ModelError& error) const;
+  void report_retry(int attempt, Duration delay, const ModelError& error) const;
+
+  Session& session;
+  const SessionState& state;
+  ToolSet tools;
+  HookManager hooks;
+  const PermissionGuard& guard;
+  const EventEmitter* emitter;
+  const Snapshots* snapshots;
+  Limits limits;
+  HookObserver hook_observer;
+  FolderRules folder_rules;
+  /// Null without MCP servers.
+  std::unique_ptr<ServerTools> server_tools;
+  bool announced = false;
+
+ private:
+  void emit_to_listeners(Event& event) const;
+  void hear(const HookReport& report, const Invocation* call);
+  Task<> report_slow_hook(const HookReport& report) const;
+
+  std::vector<SessionContext> notifications_;
+};
+
+}  // namespace tenter

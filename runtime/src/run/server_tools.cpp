@@ -1,0 +1,68 @@
+#include "run/server_tools.hpp"
+
+#include <algorithm>
+#include <unordered_set>
+
+#include "core/tool_definition.hpp"
+#include "log/log.hpp"
+#include "mcp/client.hpp"
+#include "text/portable_name.hpp"
+
+namespace tenter {
+
+using detail::McpClient;
+
+const Tool* tool_called(const ToolSet& tools, std::string_view name) {
+  if (const Tool* tool = tools.find(name)) return tool;
+  const auto found = std::ranges::find_if(tools.all(), [&](const Tool& tool) {
+    return has_short_form(tool.name()) && short_form(tool.name()) == name;
+  });
+  return found == tools.all().end() ? nullptr : &*found;
+}
+
+ServerTools::ServerTools(ToolSet own, std::span<const McpServer> servers,
+                         const PermissionGuard& guard)
+    : own_{std::move(own)}, guard_{guard} {
+  for (const McpServer& server : servers) {
+    const std::string every_tool = server.prefix() + '*';
+    if (!guard.hides(every_tool) && !guard.hides(short_form(every_tool, server.spec().name)))
+      sources_.push_back({server});
+  }
+}
+
+Task<std::optional<ToolSet>> ServerTools::refresh() {
+  const auto executor = co_await asio::this_coro::executor;
+  for (const Source& source : sources_) McpClient::of(source.server).wake(executor);
+  bool has_changed = false;
+  for (Source& source : sources_) {
+    McpClient& client = McpClient::of(source.server);
+    co_await client.settle();
+    has_changed |= std::exchange(source.tools, client.catalogue()) != client.catalogue();
+  }
+  if (!has_changed) co_return std::nullopt;
+  co_return all();
+}
+
+ToolSet ServerTools::all() const {
+  std::vector<Tool> tools{own_.all().begin(), own_.all().end()};
+  std::unordered_set<std::string> names;
+  for (const Tool& tool : tools) names.insert(short_form(tool.name()));
+  for (const Source& source : sources_) {
+    if (!source.tools) continue;
+    for (const McpTool& listed : *source.tools) {
+      const std::string& name = listed.tool.name();
+      // A rule that denies it by a short form holds too.
+      if (has_short_form(name) && !guard_.hides(name) &&
+          guard_.hides(short_form(name, source.server.spec().name, listed.name)))
+        continue;
+      if (names.insert(short_form(name)).second) {
+        tools.push_back(listed.tool);
+      } else {
+        log_warning("the second tool named {} is left out; rename its server", name);
+      }
+    }
+  }
+  return detail::ToolDefinition::set_of(std::move(tools));
+}
+
+}  // namespace tenter

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "session/budget.hpp"
+
+namespace tenter {
+
+/// A message from a host's queue.
+struct QueuedMessage {
+  std::int64_t number = 0;
+  std::string text;
+};
+
+/// How a host steers and ends one run, and stores its records.
+class RunControl {
+ public:
+  virtual ~RunControl() = default;
+
+  /// Stands in for `JournalStore::append`.
+  virtual Task<> commit(std::int64_t expected, std::vector<Record> records) = 0;
+  /// A permit to start processes, for as long as the result lives. Null if cancelled.
+  virtual Task<std::shared_ptr<void>> await_process_permit() = 0;
+
+  /// They join the run at its next step.
+  std::deque<QueuedMessage> steering;
+  /// How the run ends, in place of its next request to the model.
+  std::optional<Ending> ending;
+  /// With `ending`: no further call starts, and a new prompt is dropped.
+  bool ends_at_once = false;
+};
+
+}  // namespace tenter

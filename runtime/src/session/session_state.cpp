@@ -1,0 +1,163 @@
+#include "session/session_state.hpp"
+
+#include <algorithm>
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <fmt/format.h>
+
+#include "core/calls.hpp"
+#include "core/standard_names.hpp"
+#include "text/json_text.hpp"
+#include "text/slices.hpp"
+
+namespace tenter {
+namespace {
+
+constexpr std::string_view cut_off_advice =
+    "Your reply reached the output limit in the middle of a tool call, so that call did not run. "
+    "Make smaller calls, for example by writing a file in parts.";
+
+}  // namespace
+
+std::string skill_source(std::string_view name) {
+  return boost::to_lower_copy(fmt::format("skill {}", name));
+}
+
+void SessionState::apply(const Record& record) {
+  if (!record.as<record::RunStarted>()) has_just_replied = record.as<record::Replied>() != nullptr;
+  std::visit([this](const auto& body) { on(body); }, record.body);
+}
+
+void SessionState::on(const record::Prompt& prompt) {
+  remember(prompt.message);
+  for (const auto& [source, start, size] : prompt.parts)
+    window.keep(source, std::string_view{prompt.message->text}.substr(start, size));
+  notices.clear();
+  notes.clear();
+  given_notes_.merge(std::exchange(pending_notes_, {}));
+  ending.reset();
+  is_answered = false;
+  was_undone = false;
+}
+
+void SessionState::on(const record::RunStarted& started) {
+  if (started.restarts) run = {};
+  is_in_run = true;
+  ending.reset();
+}
+
+void SessionState::on(const record::Replied& reply) {
+  on(tokens_of(reply.usage, window.bytes() + reply.message->text.size()));
+  run.budget.count_reply(reply);
+  if (reply.usage) window.report(*reply.usage);
+  remember(reply.message);
+  open_calls.resize(reply.message->calls.size());
+  ++step;
+  stop = reply.stop;
+  is_answered = open_calls.empty() && !reply.call_cut_off && reply.stop != StopReason::paused;
+  if (reply.call_cut_off) append_paragraph(notices, cut_off_advice);
+  places.clear();
+  given_notes_.clear();
+}
+
+void SessionState::on(const record::Asked& asked) {
+  remember(asked.seen);
+  open_calls.at(asked.index) = {.question = asked};
+}
+
+void SessionState::on(const record::Granted& granted) {
+  granted_rules.insert(granted_rules.end(), granted.rules.begin(), granted.rules.end());
+}
+
+void SessionState::on(const record::Intent& intent) {
+  open_calls.at(intent.index) = {.started_with = intent.trace.args, .may_write = intent.may_write};
+  places.insert(places.end(), intent.places.begin(), intent.places.end());
+}
+
+void SessionState::on(const record::Result& result) {
+  remember(result.seen);
+  const Message& reply = *history.back();
+  OpenCall& call = open_calls.at(result.index);
+  if (!result.temporary) {
+    std::string_view args = reply.calls[result.index].arguments;
+    if (call.started_with && !call.started_with->empty()) args = *call.started_with;
+    if (!result.trace.args.empty()) args = result.trace.args;
+    run.budget.count_call({reply.calls[result.index].name, args, step,
+                           result.message->is_error ? result.outcome : Outcome::ok,
+                           call.may_write});
+  }
+  call = {.result = result.message};
+  if (std::ranges::any_of(open_calls, [](const OpenCall& open) { return !open.result; })) return;
+  for (std::size_t i = 0; i < open_calls.size(); ++i) {
+    const Message& answer = *open_calls[i].result;
+    remember(std::move(open_calls[i].result));
+    if (reply.calls[i].name == skill_tool && !answer.is_error)
+      window.keep(skill_source(string_in(arguments_of(reply.calls[i].arguments), "name")),
+                  answer.text);
+  }
+  open_calls.clear();
+}
+
+void SessionState::on(const record::Spent& spent) {
+  total_tokens += spent.usage.input_tokens + spent.usage.output_tokens + spent.estimated_tokens;
+  if (!is_in_run) return;
+  run.budget.usage += spent.usage;
+  run.budget.estimated_tokens += spent.estimated_tokens;
+}
+
+void SessionState::on(const record::Compacted& compacted) {
+  window.apply(compacted);
+  if (is_in_run) run.tokens_after_compaction = compacted.outcome.tokens_after;
+  given_notes_.clear();
+}
+
+/// A request that is made again after a crash has its hooks run again, and they say the same.
+void SessionState::on(const record::Noted& noted) {
+  if (given_notes_.contains(noted.text) || notes.size() + noted.text.size() > max_note_bytes)
+    return;
+  append_line(notes, noted.text);
+  pending_notes_.insert(noted.text);
+}
+
+void SessionState::on(const record::Continued& continued) {
+  ++run.budget.continuations;
+  append_line(notes, "A check that runs when you finish says:\n" + continued.reason);
+}
+
+void SessionState::on(const record::Halted& halted) {
+  if (is_in_run && !run.halt) run.halt = halted;
+}
+
+void SessionState::on(const record::Stored& stored) {
+  if (stored.value.is_null()) {
+    values.erase(stored.key);
+  } else {
+    values[stored.key] = stored.value;
+  }
+}
+
+void SessionState::on(const record::RunFinished& finished) {
+  ending = finished;
+  if (finished.status == RunStatus::waiting) return;
+  is_in_run = false;
+  run = {};
+  given_notes_.clear();
+}
+
+void SessionState::on(const record::Undone& undone) {
+  append_paragraph(notices,
+                   fmt::format("[The user {}. Read those files again before you rely on them.]",
+                               undone.summary));
+  was_undone = true;
+}
+
+void SessionState::remember(MessagePtr message) {
+  history.push_back(std::move(message));
+  window.extend();
+}
+
+void SessionState::remember(const std::vector<SeenFile>& files) {
+  for (const SeenFile& file : files) seen_files.insert_or_assign(file.path, file);
+}
+
+}  // namespace tenter

@@ -1,0 +1,2 @@
+target_sources(tenter-tests PRIVATE
+  agent_test.cpp)

@@ -1,0 +1,3 @@
+target_sources(tenter-tests PRIVATE
+  postgres_test.cpp
+  sqlite_test.cpp)
