@@ -36,6 +36,7 @@ tenter_layer(app USES host agent SOURCES
   interactive/slash_commands.cpp
   program/command_loop.cpp
   program/secret_variables.cpp
+  program/spawn.cpp
   server/api.cpp
   server/assets.cpp
   server/event_source.cpp
@@ -48,7 +49,6 @@ tenter_layer(app USES host agent SOURCES
   server/keys.cpp
   server/metrics.cpp
   server/routes.cpp
-  server/spawn.cpp
   server/tenant_folders.cpp
   server/volume.cpp
   terminal/approval_prompt.cpp

@@ -17,7 +17,7 @@ std::shared_ptr<SqlStore> sql_store_of(const Journal& journal) {
   auto store = std::dynamic_pointer_cast<SqlStore>(JournalStore::of(journal));
   if (!store)
     throw std::invalid_argument{
-        "a host needs a pinned journal; use Journal::sqlite or Journal::postgres"};
+        "a host needs a lasting journal; use Journal::sqlite or Journal::postgres"};
   return store;
 }
 

@@ -94,7 +94,7 @@ TEST_CASE("an agent from settings does what tenter run does") {
   AgentRig rig;
   rig.home.write(".config/tenter/AGENTS.md", "Be brief.");
   rig.workspace.write(".tenter/settings.json", R"j({"model": "script:../script.json",
-    "protect": [{"pattern": "package.json", "advice": "Use npm."}],
+    "protect": [{"path": "package.json", "message": "Use npm."}],
     "permissions": {"allow": ["Edit(b)"]},
     "hooks": {"PostToolUse": [{"hooks": [{"type": "command", "command": "echo no >&2; exit 2"}]}]}})j");
   rig.workspace.write("script.json",

@@ -46,7 +46,7 @@ TEST_CASE("the command talks to a server with the key and hides it from commands
   CHECK(
       result ==
       json::parse(
-          R"({"status":"completed","text":"Done.","steps":2,"usage":{"input_tokens":200,"output_tokens":20}})"));
+          R"({"status":"completed","reason":"answered","text":"Done.","steps":2,"usage":{"input_tokens":200,"output_tokens":20}})"));
   CHECK_THAT(run.err, has("the context has 50"));
   const Request last = server.requests().at(1);
   CHECK_THAT(last.head, has("Bearer sk-secret"));

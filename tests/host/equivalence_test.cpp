@@ -116,7 +116,7 @@ TEST_CASE("a session is the same straight through, deferred at every call, and s
   CHECK_THAT(expected.result, has(fmt::format(R"("reason":"{}")", to_string(ending))));
   CHECK(count_with(expected.transcript, "Use tabs here.") == 1);
   CHECK(count_with(expected.transcript, "session_start at") == 1);
-  CHECK(count_with(expected.transcript, "Call 5 of acme, gold.") == 1);
+  CHECK(count_with(expected.transcript, "Call 3 of acme, gold.") == 1);
   CHECK(count_with(expected.transcript, "A check that runs") ==
         (ending == EndReason::answered ? 2 : 0));
   CHECK(count_with(expected.transcript, "Not that.") == (ending == EndReason::repeats ? 3 : 0));
@@ -137,7 +137,7 @@ TEST_CASE("a session is the same when it is killed at any commit") {
     if (count_with(killed->audit, R"("outcome":"unknown")") > 0) {
       CHECK(count_with(killed->transcript, "Use tabs here.") == 1);
       CHECK(count_with(killed->transcript, "after_model at step 1") == 1);
-      CHECK(count_with(killed->transcript, "Call 3 of") <= 1);
+      CHECK(count_with(killed->transcript, "Call 2 of") == 1);
       continue;
     }
     check_same(*killed, expected);

@@ -230,9 +230,9 @@ TEST_CASE("a record from a newer release is reported as that and not as tamperin
     database.run("INSERT INTO records VALUES (?, ?, ?, ?)", row.key, row.length, body, row.head);
     database.run("UPDATE sessions SET length = ?, head = ?", row.length, row.head);
   }
-  const auto is_clear = has("newer release") && has("upgrade Tenter") && !has("damaged");
-  CHECK_THROWS_WITH(rig.audit(), is_clear);
-  CHECK_THROWS_WITH(rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id)), is_clear);
+  CHECK_THROWS_WITH(rig.audit(), has("newer release") && has("upgrade Tenter") && !has("damaged"));
+  CHECK_THROWS_WITH(rig.loop.run(AgentState::resume(Journal::sqlite(rig.file), rig.id)),
+                    has("newer release") && !has("damaged"));
 }
 
 TEST_CASE("what 1.0.0 stored gets its deciders and reasons as it is read") {

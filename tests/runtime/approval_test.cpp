@@ -128,7 +128,8 @@ TEST_CASE("the audit of a denied call has the person, the hooks and the argument
   CHECK(call.outcome == (allowed ? Outcome::ok : Outcome::denied));
   CHECK(call.decided_by == "ann");
   CHECK(call.args.at("command") == "touch staging");
-  CHECK(call.hooks.at(0).verdict == (allowed ? "failed" : "ask"));
+  CHECK(call.hooks.at(0).verdict == "ask");
+  CHECK(call.hooks.back().verdict == (allowed ? "failed" : "ask"));
 }
 
 TEST_CASE("a hook or a new deny rule can still stop an approved call") {

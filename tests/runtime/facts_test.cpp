@@ -127,6 +127,7 @@ TEST_CASE("a scripted run meets a hook's deadline in virtual time") {
 
 TEST_CASE("check_call knows the tools of MCP servers and load_skill") {
   McpRig rig;
+  rig.use(rig.test_server());
   const SkillSet skills{{{.name = "tidy", .description = "Tidies.", .body = "Tidy up."}}};
   rig.options.skills = &skills;
   const auto check = [&](const char* tool, json::object args) {
@@ -135,6 +136,7 @@ TEST_CASE("check_call knows the tools of MCP servers and load_skill") {
   CHECK(check("load_skill", {{"name", "tidy"}}).action == CheckedCall::Action::allow);
   CHECK(check("mcp__s__echo", {{"text", "x"}}).action == CheckedCall::Action::allow);
   CHECK(check("mcp__s__absent", {}).decider == Decider::validation);
+  rig.close();
 }
 
 }  // namespace tenter::test

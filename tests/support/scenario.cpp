@@ -14,7 +14,8 @@ std::shared_ptr<Model> script_for(EndReason ending) {
   for (int round = 0; round < 6; ++round) {
     if (ending == EndReason::answered) model->calls("search", {{"pattern", "one"}}).says("Done.");
     if (ending == EndReason::repeats) model->calls("write_file", {{"path", "no"}, {"content", ""}});
-    if (ending == EndReason::hook) model->calls("list_files").and_calls("list_files");
+    if (ending == EndReason::hook)
+      model->calls("list_files").and_calls("write_file", {{"path", "late"}, {"content", ""}});
   }
   return model;
 }
@@ -39,7 +40,8 @@ Verdict count(const BeforeToolContext& call) {
 }
 
 Verdict steer(const BeforeToolContext& call) {
-  if (call.string_arg("path") == "old.txt") return Verdict::rewrite({{"path", "new.txt"}});
+  if (call.string_arg("path") == "old.txt")
+    return Verdict::rewrite({{"path", "new.txt"}}).with_context("It has moved.");
   return call.string_arg("path") == "locked" ? Verdict::skip("Locked.") : Verdict::proceed();
 }
 
@@ -49,13 +51,11 @@ std::vector<Hook> all_hooks() {
   const auto object = [](const SessionContext& event) {
     return Guidance::block(event.stop_hook_active() ? "Again." : "Once more.");
   };
-  return {teller(Timing::session_start, {.matcher = "startup"}),
-          teller(Timing::user_prompt_submit),
-          teller(Timing::before_model),
-          teller(Timing::after_model),
-          before_tool("count", count),
-          before_tool("steer", steer),
-          before_tool("fail", fail, {.matcher = "write_file"}),
+  return {teller(Timing::session_start, {.matcher = "startup"}), teller(Timing::user_prompt_submit),
+          teller(Timing::before_model), teller(Timing::after_model),
+          // Reads overlap, so they have no order to count in.
+          before_tool("count", count, {.matcher = "write_file|search|list_files"}),
+          before_tool("steer", steer), before_tool("fail", fail, {.matcher = "write_file"}),
           after_tool("halt", halt, {.matcher = "list_files"}),
           session_hook(Timing::stop, "object", object)};
 }
@@ -67,7 +67,7 @@ Scenario::Scenario(EndReason its_ending) : ending{its_ending} {
 }
 
 void Scenario::reset_workspace() const {
-  fs::remove(workspace / "b");
+  for (const char* written : {"b", "late"}) fs::remove(workspace / written);
   workspace.write("sub/AGENTS.md", "Use tabs here.");
   workspace.write("sub/a.txt", "one\n");
   workspace.write("new.txt", "two\n");

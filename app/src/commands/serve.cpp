@@ -17,10 +17,10 @@
 #include "program/command_loop.hpp"
 #include "program/exit_code.hpp"
 #include "program/secret_variables.hpp"
+#include "program/spawn.hpp"
 #include "server/api.hpp"
 #include "server/http/listener.hpp"
 #include "server/json_log.hpp"
-#include "server/spawn.hpp"
 #include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 

@@ -10,7 +10,7 @@
 
 namespace tenter {
 
-/// Runs the runs of the sessions that this node has leased.
+/// Runs the sessions that this node has leased.
 class Dispatcher {
  public:
   explicit Dispatcher(HostContext& context) : context_{context} {}

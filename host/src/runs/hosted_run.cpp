@@ -211,7 +211,7 @@ void HostedRun::note_tokens(bool are_used_up) {
     ending = {EndReason::tenant_tokens, context_.tables.out_of_tokens().what()};
 }
 
-/// The claim was taken under the same lease as the lease, or else this throws.
+/// Throws unless this node is still the one that leased the session.
 void HostedRun::require_lease(bool starts_a_tool) {
   const NodeStatus status = context_.fleet.status();
   if (status.node != node_ || (starts_a_tool && !status.is_sure)) abandon();
@@ -250,7 +250,8 @@ TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
     if (const auto* took = record.as<record::Took>())
       changes.taken_messages.push_back(took->message);
     if (const auto* finished = record.as<record::RunFinished>()) {
-      // A run that is handed over waits for no call, and is queued again when it leaves its lease.
+      // A run that is handed over waits for no call, and is queued again when it gives up its
+      // lease.
       if (finished->reason != EndReason::handover) changes.result = session_->last_result();
     }
     const auto call = call_settled_by(record);

@@ -31,7 +31,7 @@ class Planner {
         messages_{window.messages()},
         hidden_{gauge.hidden_tokens() / gauge.scale()} {
     const double space = (limit - gauge.setup_tokens()) / gauge.scale();
-    plan_.pinned = choose_lasting(window, std::max(space, min_room) / 4);
+    plan_.pinned = choose_pinned(window, std::max(space, min_room) / 4);
     for (const MessagePtr& message : messages_) weights_.push_back(weight_of(*message));
     is_cuttable_.resize(messages_.size(), true);
 

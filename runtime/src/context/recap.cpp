@@ -17,7 +17,7 @@ constexpr double min_quoted_weight = 50;
 
 }  // namespace
 
-std::vector<PinnedText> choose_lasting(const Window& window, double allowance) {
+std::vector<PinnedText> choose_pinned(const Window& window, double allowance) {
   std::vector<PinnedText> pinned{window.briefings().begin(), window.briefings().end()};
   const std::span<const PinnedText> prompts = window.prompts();
   if (!prompts.empty()) pinned.push_back(prompts.back());

@@ -12,7 +12,7 @@ namespace tenter {
 
 /// What a compaction keeps word for word, in the history's order: all skills and rules, the latest
 /// prompt, and, as far as `allowance` goes, the first and then the more recent of the others.
-std::vector<PinnedText> choose_lasting(const Window& window, double allowance);
+std::vector<PinnedText> choose_pinned(const Window& window, double allowance);
 
 /// The message that stands for the history before `kept_from`.
 std::string recap_text(std::span<const PinnedText> pinned, std::size_t kept_from,

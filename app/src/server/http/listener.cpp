@@ -10,7 +10,7 @@
 #include "async/scope_exit.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
-#include "server/spawn.hpp"
+#include "program/spawn.hpp"
 
 namespace tenter::app {
 namespace {
@@ -104,7 +104,7 @@ Task<> Listener::accept_all() {
     if (!has_room && connections_.size() >= limits_.max_connections + max_turned_away) continue;
     auto connection = std::make_shared<Connection>(channels_.make(std::move(socket)), limits_);
     connections_.insert(connection.get());
-    spawn(acceptor_.get_executor(), attend(std::move(connection), has_room));
+    spawn(acceptor_.get_executor(), serve(std::move(connection), has_room));
   }
   accepting_ = false;
 }
@@ -116,7 +116,7 @@ bool Listener::close_longest_idle() {
   return true;
 }
 
-Task<> Listener::attend(std::shared_ptr<Connection> connection, bool has_room) {
+Task<> Listener::serve(std::shared_ptr<Connection> connection, bool has_room) {
   const ScopeExit listed{[&] { connections_.erase(connection.get()); }};
   if (has_room) {
     co_await connection->serve(handler_);

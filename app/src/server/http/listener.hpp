@@ -30,7 +30,7 @@ class Listener {
  private:
   Task<> accept_all();
   bool close_longest_idle();
-  Task<> attend(std::shared_ptr<Connection> connection, bool has_room);
+  Task<> serve(std::shared_ptr<Connection> connection, bool has_room);
 
   HttpLimits limits_;
   ChannelMaker channels_;

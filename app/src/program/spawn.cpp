@@ -1,4 +1,4 @@
-#include "server/spawn.hpp"
+#include "program/spawn.hpp"
 
 #include <utility>
 
