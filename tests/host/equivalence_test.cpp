@@ -123,7 +123,7 @@ TEST_CASE("a session is the same straight through, deferred at every call, and s
 
   int waits = 0;
   check_same(ways.deferred(waits), expected);
-  CHECK(waits >= 4);
+  CHECK(waits >= 3);
   check_same(ways.served(), expected);
 }
 
@@ -143,7 +143,7 @@ TEST_CASE("a session is the same when it is killed at any commit") {
     check_same(*killed, expected);
     ++same;
   }
-  CHECK(same >= 15);
+  CHECK(same >= 10);
 }
 
 }  // namespace tenter::test

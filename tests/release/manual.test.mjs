@@ -66,6 +66,7 @@ test('the manual\'s fragments of C++ compile', async () => {
   assert(fragments.length > 10);
   write(`${scratch}/fragments.cpp`, `#include <boost/json/parse.hpp>
     #include <tenter/tenter.hpp>
+    #include <tenter/testing/scripted_run.hpp>
     #include <tenter/testing/test_loop.hpp>
     #include <tenter/testing/test_session.hpp>
     using namespace tenter;

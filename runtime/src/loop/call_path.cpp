@@ -112,6 +112,9 @@ class CallPath {
     if (files_before_)
       co_await blocking([&] { track_after_call(call_, *files_before_, succeeded, result.text); });
 
+    // First, so that the result and the list of changed files are committed together.
+    if (snapshotted_) co_await snapshots_.after_call(index_);
+
     auto message = std::make_shared<const Message>(Message{.role = Role::tool,
                                                            .text = result.text,
                                                            .call_id = call_.call_id(),
@@ -122,8 +125,6 @@ class CallPath {
                        run_.session.resources()->seen_files.take_updates(call_.call_id()),
                        temporary_, result.details.exit_code});
     co_await run_.session.commit();
-    // First, because a listener may write into the workspace.
-    if (snapshotted_) co_await snapshots_.after_call(index_);
     run_.emit(
         {.type = EventType::tool_finished,
          .text = std::string_view{result.text}.substr(std::min(output_size, result.text.size())),
