@@ -26,8 +26,8 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
   };
   const HookHandler<AfterToolContext, Amendment> handler =
       [secrets, redactor](const AfterToolContext& call) -> Task<Amendment> {
-    co_await redact(call,
-                    std::cref(redactor));  // for the audit log of a manager that is used alone
+    // For the audit log of a manager that is used alone.
+    co_await redact(call, [&](std::string_view text) { return redactor(text); });
     const auto work = [&] {
       return redact_known_formats(with_markers_for(secrets, call.result()));
     };

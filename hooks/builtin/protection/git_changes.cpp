@@ -179,8 +179,9 @@ Task<std::vector<fs::path>> tracked_files(fs::path root) {
   const fs::path repository =
       co_await blocking([&] { return find_program("git") ? repository_of(root / ".git") : ""; });
   if (repository.empty()) co_return std::vector<fs::path>{};
-  const Lines names =
-      co_await ask_git(repository, {"--literal-pathspecs", "ls-files", "-z", "--", root}, "");
+  // Named, because GCC 13 crashes on this list inside a `co_await`.
+  const Lines arguments{"--literal-pathspecs", "ls-files", "-z", "--", root};
+  const Lines names = co_await ask_git(repository, arguments, "");
   co_return co_await blocking([&] {
     std::vector<fs::path> files;
     files.reserve(names.size());

@@ -139,7 +139,11 @@ class HookRunner final : private StallWatch {
                 bool must_block) {
     const bool timed_out = stop_clock() && !error;
     if (timed_out) error = missed_deadline();
-    if (!error) return report(chain.accept(*hook_, answer), remarks_of(answer));
+    if (!error) {
+      const std::string_view verdict = chain.accept(*hook_, answer);
+      if (*observer_) report(verdict, remarks_of(answer));
+      return;
+    }
     chain.apply(*hook_, must_block ? OnFailure::block : hook_->options().on_failure);
     fail(chain, *error, timed_out);
   }

@@ -14,46 +14,44 @@ using Blocks = asio::detail::thread_info_base;
 constexpr std::size_t size_step = 8;
 constexpr std::size_t max_cached_size = 4096;
 #ifdef BOOST_ASIO_DISABLE_AWAITABLE_FRAME_RECYCLING
-constexpr std::size_t max_cached_bytes = 0;
+constexpr std::size_t spares_of_a_size = 0;
 #else
-constexpr std::size_t max_cached_bytes = std::size_t{128} << 10U;
+constexpr std::size_t spares_of_a_size = 4;
 #endif
 
 struct Spare {
   Spare* next;
+  /// The length of the list that it starts.
+  std::size_t count;
 };
 
 /// It has no destructor, so a frame can still be freed while its thread ends.
 struct Cache {
   std::array<Spare*, max_cached_size / size_step + 1> by_size;
-  /// How many more bytes it takes; none before it is opened, and after it is closed.
-  std::size_t room;
+  /// How many of one size it takes; none before it is opened, and after it is closed.
+  std::size_t capacity;
   bool was_opened;
 };
 
 constinit thread_local Cache cache{};
 
 bool is_cacheable(std::size_t size) {
-  return size <= max_cached_size && size % size_step == 0;
+  return size >= sizeof(Spare) && size <= max_cached_size && size % size_step == 0;
 }
 
 void release(void* block, std::size_t size) {
   Blocks::deallocate(Blocks::awaitable_frame_tag{}, nullptr, block, size);
 }
 
-void empty_cache() {
-  for (std::size_t i = 0; i < cache.by_size.size(); ++i) {
-    while (Spare* spare = cache.by_size[i]) {
-      cache.by_size[i] = spare->next;
-      release(spare, i * size_step);
-    }
-  }
-}
-
 struct CacheCloser {
   ~CacheCloser() {
-    empty_cache();
-    cache.room = 0;
+    cache.capacity = 0;
+    for (std::size_t i = 0; i < cache.by_size.size(); ++i) {
+      while (Spare* spare = cache.by_size[i]) {
+        cache.by_size[i] = spare->next;
+        release(spare, i * size_step);
+      }
+    }
   }
 };
 
@@ -67,26 +65,21 @@ template void detail::asio_recycling_allocator_cache_size_must_match_tenters_bui
 void* allocate_frame(std::size_t size) {
   if (Spare* spare = is_cacheable(size) ? cache.by_size[size / size_step] : nullptr) {
     cache.by_size[size / size_step] = spare->next;
-    cache.room += size;
     return spare;
   }
   if (!std::exchange(cache.was_opened, true)) {
     thread_local const CacheCloser closer;
-    cache.room = max_cached_bytes;
+    cache.capacity = spares_of_a_size;
   }
   return Blocks::allocate(Blocks::awaitable_frame_tag{}, nullptr, size);
 }
 
 void free_frame(void* frame, std::size_t size) noexcept {
-  if (!is_cacheable(size) || cache.room == 0) return release(frame, size);
-  // A burst of one size must not keep the others out for good.
-  if (size >= cache.room) {
-    empty_cache();
-    cache.room = max_cached_bytes;
-  }
-  cache.room -= size;
+  if (!is_cacheable(size)) return release(frame, size);
   Spare*& first = cache.by_size[size / size_step];
-  first = new (frame) Spare{first};
+  const std::size_t count = first ? first->count : 0;
+  if (count >= cache.capacity) return release(frame, size);
+  first = new (frame) Spare{first, count + 1};
 }
 
 }  // namespace tenter

@@ -31,15 +31,12 @@ class Slots {
     return *slots;
   }
 
-  Slot* take(StallWatch* watch) {
+  Slot* take() {
     const std::scoped_lock lock{mutex_};
-    Slot* slot = free_ ? std::exchange(free_, free_->next_free) : &slots_.emplace_back();
-    slot->watch = watch;
-    return slot;
+    return free_ ? std::exchange(free_, free_->next_free) : &slots_.emplace_back();
   }
 
-  void give_up(Slot* slot) {
-    ++slot->generation;
+  void put_back(Slot* slot) {
     const std::scoped_lock lock{mutex_};
     slot->next_free = std::exchange(free_, slot);
   }
@@ -49,6 +46,17 @@ class Slots {
   std::deque<Slot> slots_;
   Slot* free_ = nullptr;
 };
+
+/// Saves most chains the lock.
+struct SpareSlot {
+  ~SpareSlot() {
+    if (slot) Slots::all().put_back(std::exchange(slot, nullptr));
+  }
+
+  Slot* slot = nullptr;
+};
+
+thread_local SpareSlot spare;
 
 struct WatchRef {
   Slot* slot = nullptr;
@@ -158,10 +166,16 @@ Duration StallWatch::take_queue_time() {
 }
 
 StallWatch::StallWatch(Duration threshold)
-    : slot_{Slots::all().take(this)}, threshold_{threshold} {}
+    : slot_{spare.slot ? std::exchange(spare.slot, nullptr) : Slots::all().take()},
+      threshold_{threshold} {
+  slot_->watch = this;
+}
 
 void StallWatch::dismiss() {
-  if (slot_) Slots::all().give_up(std::exchange(slot_, nullptr));
+  if (!slot_) return;
+  ++slot_->generation;
+  if (Slot* other = std::exchange(spare.slot, std::exchange(slot_, nullptr)))
+    Slots::all().put_back(other);
 }
 
 void StallWatch::launch_watched(const asio::any_io_executor& executor, asio::cancellation_slot slot,
