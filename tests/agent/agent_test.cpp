@@ -1,3 +1,5 @@
+#include <tenter/testing/test_loop.hpp>
+
 #include "support/program.hpp"
 
 namespace tenter::test {
@@ -169,6 +171,27 @@ TEST_CASE("a dry run checks calls with no model and stores nothing") {
   CHECK(checked.decider == Decider::hook);
   CHECK_THROWS_AS(rig.loop.run(agent.run(state)), std::logic_error);
   CHECK_FALSE(fs::exists(rig.state()));
+}
+
+TEST_CASE("new settings neither wait for a hook's background work nor cut it short") {
+  AgentRig rig;
+  testing::TestLoop loop;
+  rig.model->says("Done.");
+  bool is_sent = false;
+  const auto send = [&]() -> Task<> {
+    co_await sleep_for(1h);
+    is_sent = true;
+  };
+  Agent agent{rig.agent_options()};
+  agent.hooks().register_hook(session_hook(
+      Timing::stop, "sender", [&](const SessionContext& event) { return event.spawn(send()); }));
+  loop.run(agent.run("Go."));
+  rig.workspace.write(".tenter/settings.json", "{}");
+  loop.run(agent.refresh());
+  CHECK_FALSE(is_sent);
+  loop.run(sleep_for(2h));
+  CHECK(is_sent);
+  loop.run(agent.close());
 }
 
 }  // namespace tenter::test

@@ -222,4 +222,20 @@ TEST_CASE("hooks list gives the chain in order and hooks bench its costs") {
   CHECK_FALSE(cli.home.contains(".config/tenter/audit.jsonl"));
 }
 
+TEST_CASE("hooks bench marks an async hook, and counts its failures and its own time") {
+  const Cli cli;
+  cli.home.write("s.json", R"({"hooks": {"PostToolUse": [{"matcher": "Grep", "hooks": [
+    {"type": "command", "name": "ship", "command": "sleep 0.2; exit 1", "async": true}]}]}})");
+  const auto rows = json_lines(
+      cli.tenter({"hooks", "bench", "--json", "--calls", "14", "--settings", cli.home / "s.json"})
+          .out);
+  const auto ship =
+      std::ranges::find_if(rows, [](const json::object& row) { return row.at("name") == "ship"; });
+  REQUIRE(ship != rows.end());
+  CHECK(ship->at("async") == true);
+  CHECK(ship->at("calls") == 3);
+  CHECK(ship->at("failures") == 3);
+  CHECK(ship->at("p50_us").to_number<double>() >= 200'000);
+}
+
 }  // namespace tenter::test

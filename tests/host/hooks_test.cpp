@@ -122,4 +122,25 @@ TEST_CASE("a session keeps its tmp folder and starts once across an approval", "
   CHECK(starts == 1);
 }
 
+TEST_CASE("what a hook records while the host drains is stored", "[store]") {
+  HostRig rig;
+  Gate gate;
+  json::value seen;
+  const auto open_gate = [gate]() mutable -> Task<> { co_return gate.open(); };
+  rig.hooks.register_hook(session_hook(Timing::user_prompt_submit, "keeper",
+                                       [&](const SessionContext& prompt) {
+                                         seen = prompt.session_values().get("late");
+                                         return prompt.spawn(
+                                             tell_later(gate, prompt.session_values()));
+                                       },
+                                       {.on_drain = open_gate}));
+  const SessionKey key = rig.create();
+  rig.send(key, "One.");
+  rig.finish(key);
+  rig.restart();
+  rig.send(key, "Two.");
+  rig.finish(key);
+  CHECK(seen == true);
+}
+
 }  // namespace tenter::test

@@ -1,6 +1,7 @@
 // Why a run ended and who decided a call are data.
 #include <tenter/testing/scripted_run.hpp>
 
+#include "store/store.hpp"
 #include "support/mcp_rig.hpp"
 #include "support/support.hpp"
 
@@ -137,6 +138,51 @@ TEST_CASE("check_call knows the tools of MCP servers and load_skill") {
   CHECK(check("mcp__s__echo", {{"text", "x"}}).action == CheckedCall::Action::allow);
   CHECK(check("mcp__s__absent", {}).decider == Decider::validation);
   rig.close();
+}
+
+TEST_CASE("check_call leaves the session's values as they were") {
+  ScriptedRun test;
+  test.hooks.register_hook(before_tool("count", [](const BeforeToolContext& call) {
+    const json::value before = call.session_values().get("n");
+    call.session_values().set("n", before.is_null() ? 1 : before.as_int64() + 1);
+    return Verdict::skip(json::serialize(call.session_values().get("n")));
+  }));
+  const CheckedCall checked = test.loop.run(
+      check_call(test.state, test.tools, "list_files", {}, {.hook_manager = &test.hooks}));
+  CHECK(checked.reason == "1");
+  CHECK(checked.values == json::object{{"n", 1}});
+  test.model.calls("list_files").says("Done.");
+  test.run();
+  CHECK(test.calls.at(0).result == "1");
+}
+
+TEST_CASE("an approval's granted rules and its hooks' context are shown without secrets") {
+  const std::string token = "ghp_" + repeat("aB3x", 9);
+  ScriptedRun test;
+  const PermissionGuard guard{PermissionMode::bypass, [](const ApprovalRequest&) -> Task<Approval> {
+                                co_return Approval::defer();
+                              }};
+  test.options.permission_guard = &guard;
+  test.hooks.register_hook(before_tool("careful", [token](const BeforeToolContext&) {
+    return Verdict::ask("Sure?").with_context("Known as " + token);
+  }));
+  test.hooks.register_hook(redact_secrets_hook());
+  test.model.calls("run_command", {{"command", "GH_TOKEN=" + token + " touch a"}}).says("Done.");
+  test.run();
+  test.state.answer(test.state.pending_approvals().at(0).call_id, Approval::allow_always());
+  test.run("");
+
+  const AuditEntry& call = test.calls.at(0);
+  CHECK_THAT(call.granted.at(0), has("touch a") && !has(token));
+  CHECK(call.result.find("Known as") == call.result.rfind("Known as"));
+  CHECK_THAT(call.result, has("Known as") && !has(token));
+  const Journal journal = test.state.journal();
+  const std::string& id = test.state.session_id();
+  CHECK_THAT(test.loop.run(journal.audit(id, {.exact_args = true})).calls.at(0).granted.at(0),
+             has(token));
+  for (const Record& record : test.loop.run(JournalStore::of(journal)->read(id)).records) {
+    if (const auto* asked = record.as<record::Asked>()) CHECK_THAT(asked->context, !has(token));
+  }
 }
 
 }  // namespace tenter::test

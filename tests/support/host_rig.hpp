@@ -62,8 +62,12 @@ struct HostRig {
     const auto count_failure = [this](const HookReport& hook) {
       failures += hook.error.empty() ? 0 : 1;
     };
-    host.emplace(journal,
-                 HostOptions{.equip = equip, .limits = limits, .hook_observer = count_failure});
+    host.emplace(journal, HostOptions{.equip = equip,
+                                      .limits = limits,
+                                      .hook_observer = count_failure,
+                                      .close = [this]() -> Task<> {
+                                        std::ignore = co_await hooks.drain(10s);
+                                      }});
     loop.run(host->start());
   }
 

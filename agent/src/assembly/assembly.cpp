@@ -4,13 +4,16 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
 #include "assembly/model_setup.hpp"
 #include "assembly/small_pools.hpp"
+#include "async/background.hpp"
 #include "input/usage_error.hpp"
 #include "log/log.hpp"
 #include "settings/folders.hpp"
+#include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
@@ -64,6 +67,16 @@ EventEmitter::Listener explain_first_denial(const Assembly& assembly) {
   };
 }
 
+/// New settings are no reason to cut short what a hook is doing.
+Task<> close_when_idle(std::shared_ptr<const Policy> policy) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  try {
+    co_await interruptible(policy->close(Duration::max()));
+  } catch (...) {
+    if (!is_cancelled(caller)) log_error("{}", printable_line(current_exception_text()));
+  }
+}
+
 [[noreturn]] void reject_skill(std::string_view name, const SkillSet& skills) {
   std::vector<std::string_view> names;
   for (const Skill& skill : skills.all()) names.emplace_back(skill.name);
@@ -81,6 +94,7 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
       workspace_{options_.workspace},
       files_{sources_of(options_, scope, tenants, workspace_), workspace_,
              policy_options_of(options_, scope, tenants)},
+      background_{std::make_shared<Background>()},
       tenant_servers_{std::move(tenants.launcher)} {
   adopt(files_.current());
   if (const auto* own = std::get_if<std::shared_ptr<Model>>(&options_.model)) {
@@ -166,18 +180,25 @@ Task<> Assembly::refresh() {
 
 Task<> Assembly::close_unused() {
   co_await tenant_servers_.sweep();
-  const auto is_unused = [](const auto& policy) { return policy.use_count() == 1; };
-  for (auto unused = std::ranges::find_if(replaced_, is_unused); unused != replaced_.end();
-       unused = std::ranges::find_if(replaced_, is_unused)) {
-    const std::shared_ptr<const Policy> policy = std::move(*unused);
-    replaced_.erase(unused);
-    co_await policy->close();
+  const auto executor = co_await asio::this_coro::executor;
+  std::erase_if(closing_, [](const auto& policy) { return policy.expired(); });
+  for (auto& policy : std::exchange(replaced_, {})) {
+    if (policy.use_count() > 1) {
+      replaced_.push_back(std::move(policy));
+    } else {
+      closing_.emplace_back(policy);
+      background_->spawn(executor, close_when_idle(std::move(policy)));
+    }
   }
 }
 
 Task<> Assembly::close() {
   co_await tenant_servers_.close();
-  const auto replaced = std::exchange(replaced_, {});
+  auto replaced = std::exchange(replaced_, {});
+  for (const auto& closing : std::exchange(closing_, {})) {
+    if (auto policy = closing.lock()) replaced.push_back(std::move(policy));
+  }
+  co_await background_->finish(LoopClock::now());
   for (const auto& policy : replaced) co_await policy->close();
   co_await policy_->close();
 }

@@ -14,6 +14,8 @@
 
 namespace tenter {
 
+class Background;
+
 /// What stands behind an `Agent`: the policy, the model and the stores, and how they are replaced
 /// while runs go on with the earlier ones.
 class Assembly {
@@ -60,6 +62,9 @@ class Assembly {
   std::shared_ptr<Policy> policy_;
   /// Until their last runs have ended.
   std::vector<std::shared_ptr<const Policy>> replaced_;
+  /// Then, until their hooks' background work has ended.
+  std::vector<std::weak_ptr<const Policy>> closing_;
+  std::shared_ptr<Background> background_;
   std::shared_ptr<const WorkspaceSetup> setup_;
   std::set<std::string> shown_warnings_;
   std::optional<Snapshots> snapshots_;

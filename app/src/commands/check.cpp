@@ -109,6 +109,7 @@ int check_session(const CheckRequest& request) {
     auto [checked, answer] = answer_to(dry_run, call.tool, requested);
     const bool is_changed = differs(checked, call);
     dry_run.grant(call.granted);
+    for (const auto& [key, value] : checked.values) checked.call.session_values().set(key, value);
     changed += is_changed ? 1 : 0;
     answer = dry_run.policy().hooks().redacted_args(answer);
     answer.insert({{"changed", is_changed},

@@ -146,18 +146,22 @@ class Server {
     co_await asio::co_spawn(signals_.get_executor(), host_.drain(seconds{request_.drain_seconds}),
                             asio::bind_cancellation_slot(impatience_.slot(), asio::use_awaitable));
     co_await listener_.stop();
+  }
+
+ private:
+  Task<> close() {
     while (is_rereading_) co_await sleep_for(tick);
     co_await agent_.close();
   }
 
- private:
   HostOptions host_options() {
     HostOptions options{.equip = [this](const SessionKey& /*session*/,
                                         const fs::path& workspace) { return equip(workspace); },
                         .snapshots = agent_.snapshots(),
                         .limits = request_.limits,
                         .volume = volume_ ? volume_->name() : "",
-                        .hook_observer = metrics_.hook_observer()};
+                        .hook_observer = metrics_.hook_observer(),
+                        .close = [this] { return close(); }};
     options.limits.token_window = seconds{request_.token_window_seconds};
     options.limits.approval_lifetime = seconds{request_.approval_seconds};
     return options;

@@ -6,7 +6,9 @@
 #include <tenter/io/text.hpp>
 
 #include "async/scope_exit.hpp"
+#include "async/uncancellable.hpp"
 #include "log/log.hpp"
+#include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
@@ -167,9 +169,14 @@ Task<> Dispatcher::append_late_records(std::string session) {
   co_await context_.store->claim(session);
   const ScopeExit claim{[&] { context_.store->release(session); }};
   const auto length = co_await context_.tables.length_of(session);
-  std::vector<Record> records = context_.late_records->take(session);
-  if (length && !records.empty())
-    co_await context_.store->append(session, *length, std::move(records));
+  const std::vector<Record> records = context_.late_records->take(session);
+  if (!length || records.empty()) co_return;
+  try {
+    co_await context_.store->append(session, *length, records);
+  } catch (const JournalError&) {
+    context_.late_records->put_back(session, records);
+    throw;
+  }
 }
 
 bool Dispatcher::uses(const SessionLease& lease) const {
@@ -220,6 +227,12 @@ Task<> Dispatcher::finish(Deadline deadline) {
     co_await run_ended_.wait(deadline);
   context_.store->stop_waiting();
   abandon([](const HostedRun& /*run*/) { return true; });
+  while (taken_ > 0) co_await run_ended_.wait();
+  try {
+    if (context_.options.close) co_await uncancellable(context_.options.close());
+  } catch (...) {
+    log_error("{}", printable_line(current_exception_text()));
+  }
   context_.late_records->on_first = nullptr;
   co_await jobs_.finish(Clock::now());
 }

@@ -28,6 +28,12 @@ class LateRecords {
     return found ? std::move(found.mapped()) : std::vector<Record>{};
   }
 
+  /// For records that could not be stored. They come before any that were added since.
+  void put_back(const std::string& session, const std::vector<Record>& taken) {
+    std::vector<Record>& records = records_[session];
+    records.insert(records.begin(), taken.begin(), taken.end());
+  }
+
   /// Called when a session that had none gets one.
   std::function<void(const std::string& session)> on_first;
 

@@ -23,6 +23,7 @@ struct Call {
   AuditEntry entry;
   WallTime time;
   Stage stage = Stage::requested;
+  std::vector<std::string> redacted_rules;
 };
 
 class TrailBuilder {
@@ -48,14 +49,16 @@ class TrailBuilder {
 
   void on(const record::Asked& asked) {
     call_at(asked.index).stage = Call::Stage::waiting;
+    if (!exact_args_) call_at(asked.index).redacted_rules = asked.redacted_rules;
     std::ranges::move(asked.hooks.unpacked(), std::back_inserter(call_at(asked.index).entry.hooks));
   }
 
   void on(const record::Answered& answered) { last_answered_ = first_of_step_ + answered.index; }
 
   void on(const record::Granted& granted) {
-    if (const auto call = std::exchange(last_answered_, std::nullopt))
-      calls.at(*call).entry.granted = granted.rules;
+    if (!last_answered_) return;
+    Call& call = calls.at(*std::exchange(last_answered_, std::nullopt));
+    call.entry.granted = call.redacted_rules.empty() ? granted.rules : call.redacted_rules;
   }
 
   void on(const record::Replied& reply) {

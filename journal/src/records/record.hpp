@@ -96,8 +96,9 @@ struct Asked {
   /// The hooks that have run, and what they have for the model.
   PackedHooks hooks;
   std::string context;
-  /// What `Approval::allow_always` grants.
+  /// What `Approval::allow_always` grants; and the same as it may be shown, if it holds secrets.
   std::vector<std::string> rules;
+  std::vector<std::string> redacted_rules;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;

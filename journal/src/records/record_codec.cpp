@@ -74,7 +74,7 @@ void fields(auto& io, Is<record::Replied> auto& x) {
 void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
     ("redacted_args", x.redacted_args)("diff", x.diff)("paths", x.paths)("hooks", x.hooks)
-    ("context", x.context)("rules", x.rules);
+    ("context", x.context)("rules", x.rules)("redacted_rules", x.redacted_rules);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)

@@ -27,6 +27,15 @@ std::vector<std::string> real_paths_of(const Invocation& call) {
   return real;
 }
 
+/// Empty if they hold no secret.
+std::vector<std::string> redacted_rules(const std::vector<std::string>& rules,
+                                        const HookManager& hooks) {
+  std::vector<std::string> shown = rules;
+  for (std::string& rule : shown) rule = hooks.redacted(rule);
+  if (shown == rules) shown.clear();
+  return shown;
+}
+
 std::vector<std::string_view> changed_lines(std::string_view diff) {
   std::vector<std::string_view> lines = lines_of(diff);
   std::erase_if(lines, [](std::string_view line) {
@@ -52,7 +61,8 @@ Task<> ApprovalFlow::ask(PackedHooks& hooks) {
   run_.session.add(record::Asked{index_, json::serialize(call.args()), reason, request.id,
                                  run_.session.resources()->seen_files.take_updates(call.call_id()),
                                  redacted_text(call), diff, real_paths_of(call),
-                                 std::exchange(hooks, {}), judgement_.context, ruling.rules});
+                                 std::exchange(hooks, {}), run_.hooks.redacted(judgement_.context),
+                                 ruling.rules, redacted_rules(ruling.rules, run_.hooks)});
   run_.emit({.type = EventType::approval_requested,
              .text = reason,
              .call = &call,

@@ -213,7 +213,7 @@ class CallPath {
     };
     judgement.context.clear();
     co_await judge_approved(run_, call_, judgement, keep_news);
-    const std::string again = std::exchange(judgement.context, asked.context);
+    const std::string again = run_.hooks.redacted(std::exchange(judgement.context, asked.context));
     if (asked.context.find(again) == std::string::npos) append_line(judgement.context, again);
   }
 

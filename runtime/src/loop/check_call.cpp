@@ -4,6 +4,7 @@
 #include <tenter/io/random.hpp>
 #include <tenter/runtime/check_call.hpp>
 
+#include "async/scope_exit.hpp"
 #include "instructions/instructions.hpp"
 #include "loop/judgement.hpp"
 
@@ -30,6 +31,9 @@ Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool,
   const Session::Use use{Session::of(state)};
   std::erase_if(options.mcp_servers,
                 [&](const McpServer& server) { return !tool.starts_with(server.prefix()); });
+  SessionResources& resources = *Session::of(state).resources();
+  resources.begin_dry_run();
+  const ScopeExit dry_run{[&] { resources.end_dry_run(); }};
   RunContext run{Session::of(state), with_skill_tool(std::move(tools), options), options};
   run.announced = true;
   co_await shielded(run.refresh_tools());
@@ -43,7 +47,8 @@ Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool,
                         std::move(judgement.call),
                         judgement.ruling.decider,
                         judgement.ruling.needed_approval,
-                        judgement.substituted};
+                        judgement.substituted,
+                        resources.end_dry_run()};
 }
 
 }  // namespace tenter

@@ -10,6 +10,7 @@
 #include "rules/permission_rule.hpp"
 #include "session/session.hpp"
 #include "session/transcript.hpp"
+#include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
@@ -56,13 +57,26 @@ void SessionResources::set_value(std::string_view key, json::value value) {
   }
   const json::value* present = values().if_contains(key);
   if (present ? *present == value : value.is_null()) return;
-  if (!session_) values_.erase(key);
-  if (!session_ && !value.is_null()) values_[key] = value;
+  if (dry_run_changes_) (*dry_run_changes_)[key] = value;
+  if (&values() == &values_) {
+    values_.erase(key);
+    if (!value.is_null()) values_[key] = value;
+  }
   add(record::Stored{std::string{key}, std::move(value)});
 }
 
 const json::object& SessionResources::values() const {
-  return session_ ? session_->state().values : values_;
+  return session_ && !dry_run_changes_ ? session_->state().values : values_;
+}
+
+void SessionResources::begin_dry_run() {
+  values_ = values();
+  dry_run_changes_.emplace();
+}
+
+json::object SessionResources::end_dry_run() {
+  values_ = {};
+  return std::exchange(dry_run_changes_, std::nullopt).value_or(json::object{});
 }
 
 void SessionResources::report_hook(const HookReport& report) {
@@ -106,13 +120,18 @@ HookTrace SessionResources::trace_of(const HookReport& report) const {
 }
 
 void SessionResources::publish(const HookReport& report, const Invocation* call) {
-  if (host_listener) host_listener(report);
-  if (run_listener) run_listener(report, call);
+  try {
+    if (host_listener) host_listener(report);
+    if (run_listener) run_listener(report, call);
+  } catch (...) {
+    log_error("a hook observer threw: {}", printable_line(current_exception_text()));
+  }
   if (report.halt)
     add(record::Halted{std::string{report.name}, to_utf8(std::string{*report.halt})});
 }
 
 void SessionResources::add(Record::Body body) {
+  if (dry_run_changes_) return;
   if (session_) {
     session_->add(std::move(body));
   } else if (take_late_record) {

@@ -33,6 +33,11 @@ class SessionResources final : public SessionLink {
   /// Null while the session is not in memory.
   [[nodiscard]] const Session* session() const { return session_; }
 
+  /// Until `end_dry_run`, hooks work on a copy of the values, and record nothing. That gives the
+  /// values that they have set, with null for one that they have removed.
+  void begin_dry_run();
+  json::object end_dry_run();
+
   void grant(std::span<const std::string> rules);
   /// A hook's report, as it is stored.
   [[nodiscard]] HookTrace trace_of(const HookReport& report) const;
@@ -59,8 +64,9 @@ class SessionResources final : public SessionLink {
   void add(Record::Body body);
 
   Session* session_ = nullptr;
-  /// While there is no session.
+  /// While there is no session, and in a dry run.
   json::object values_;
+  std::optional<json::object> dry_run_changes_;
   Semaphore writing_{1, Semaphore::HookClock::pauses};
   std::filesystem::path transcript_;
   std::size_t written_ = 0;

@@ -183,6 +183,9 @@ struct HostOptions {
   std::string volume;
   /// Hears of each hook that runs for any session, also of one that outlasts its run.
   HookObserver hook_observer;
+  /// `drain` awaits this after the last run, and still stores what hooks record meanwhile. It is
+  /// the place for `Agent::close`.
+  std::function<Task<>()> close;
 };
 
 /// Runs sessions for tenants on one loop. Whatever it accepts is in the journal first, and a

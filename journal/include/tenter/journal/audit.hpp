@@ -76,7 +76,8 @@ struct AuditFilter {
   std::optional<int> step;
   std::optional<WallTime> since;
   std::optional<WallTime> until;
-  /// Leaves the secrets in `args` and `requested_args`, so that a call can be judged again.
+  /// Leaves the secrets in `args`, `requested_args` and `granted`, so that a call can be judged
+  /// again.
   bool exact_args = false;
 };
 

@@ -28,6 +28,8 @@ struct CheckedCall {
   bool needed_approval = false;
   /// The skip is a `Verdict::substitute`.
   bool substituted = false;
+  /// The `SessionValues` that the hooks would have set, with null for one to be removed.
+  json::object values;
 };
 
 /// The enumerator's name, as records and JSON spell it.
