@@ -1,4 +1,4 @@
-tenter_layer(agent USES runtime io SOURCES
+tenter_layer(agent USES runtime journal tools io SOURCES
   agent.cpp
   assembly/assembly.cpp
   assembly/model_setup.cpp

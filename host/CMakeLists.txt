@@ -3,7 +3,6 @@ tenter_layer(host USES agent runtime journal tools io SOURCES
   runs/dispatcher.cpp
   runs/host_loop.cpp
   runs/hosted_run.cpp
-  runs/paused_resources.cpp
   runs/process_gate.cpp
   session_host.cpp
   streams/event_fold.cpp

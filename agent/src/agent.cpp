@@ -7,6 +7,8 @@
 #include "assembly/assembly.hpp"
 #include "async/uncancellable.hpp"
 #include "input/usage_error.hpp"
+#include "session/paused_resources.hpp"
+#include "session/session.hpp"
 
 namespace tenter {
 namespace {
@@ -78,14 +80,19 @@ AgentState Agent::new_session(std::string prompt, std::string tenant, Metadata m
 }
 
 Task<AgentState> Agent::resume(std::string session_id) const {
-  return AgentState::resume(journal(), std::move(session_id));
+  AgentState state = co_await AgentState::resume(journal(), std::move(session_id));
+  assembly_->paused->restore(Session::of(state));
+  co_return state;
 }
 
 Task<RunResult> Agent::run(AgentState& state) {
   Equipment equipment = equip(*assembly_, state);
   Model& model = model_of(*assembly_, equipment);
-  co_return co_await run_agent(state, model, std::move(equipment.tools),
-                               std::move(equipment.options));
+  RunResult result =
+      co_await run_agent(state, model, std::move(equipment.tools), std::move(equipment.options));
+  assembly_->paused->drop(result.session_id);
+  if (result.reason == EndReason::approval) assembly_->paused->keep(Session::of(state));
+  co_return result;
 }
 
 Task<bool> Agent::compact(AgentState& state, std::string instructions) {

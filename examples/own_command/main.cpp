@@ -5,6 +5,6 @@ int main(int argc, char** argv) {
   using namespace tenter;
   const Hook no_deploys = before_tool(
       "no_deploys", [](const BeforeToolContext&) { return Verdict::skip("Only CI deploys."); },
-      {.condition = "Bash(make deploy *)"});
+      {.on_failure = OnFailure::block, .condition = "Bash(make deploy *)"});
   return run_command_line(argc, argv, {.hooks = {no_deploys}});
 }

@@ -194,4 +194,29 @@ TEST_CASE("new settings neither wait for a hook's background work nor cut it sho
   loop.run(agent.close());
 }
 
+TEST_CASE("a waiting session keeps its tmp folder through a resume and new settings") {
+  AgentRig rig;
+  const std::string file = "/tmp/" + rig.workspace.root().filename().string() + ".kept";
+  rig.model->calls("run_command", command("echo kept >" + file))
+      .calls("run_command", command(fmt::format("cat {0}; rm {0}", file)))
+      .says("Done.");
+  int starts = 0;
+  AgentOptions options = rig.agent_options();
+  options.approver = [](const ApprovalRequest& request) -> Task<Approval> {
+    co_return request.call.step() == 1 ? Approval::allow() : Approval::defer();
+  };
+  options.hooks = {
+      session_hook(Timing::session_start, "count", [&](const SessionContext&) { ++starts; })};
+  Agent agent{std::move(options)};
+  const std::string id = rig.loop.run(agent.run("Go.")).session_id;
+  rig.workspace.write(".tenter/settings.json", "{}");
+  rig.loop.run(agent.refresh());
+
+  AgentState state = rig.loop.run(agent.resume(id));
+  state.answer(state.pending_approvals().at(0).call_id, Approval::allow());
+  rig.loop.run(agent.run(state));
+  CHECK(rig.loop.run(agent.journal().audit(id)).calls.at(1).result == "kept\n");
+  CHECK(starts == 1);
+}
+
 }  // namespace tenter::test

@@ -238,4 +238,13 @@ TEST_CASE("hooks bench marks an async hook, and counts its failures and its own 
   CHECK(ship->at("p50_us").to_number<double>() >= 200'000);
 }
 
+TEST_CASE("the audit has an async hook that fails after the run's end") {
+  const Cli cli;
+  cli.home.write("s.json", R"({"hooks": {"PostToolUse": [{"hooks": [
+    {"type": "command", "name": "ship", "command": "sleep 0.3; exit 1", "async": true}]}]}})");
+  cli.run_script(script_of({command_call("ls")}), {"--settings", cli.home / "s.json"});
+  const json::object call = cli.tenter({"audit", "--json"}).object();
+  CHECK(call.at("hooks").as_array().back().at("verdict") == "failed");
+}
+
 }  // namespace tenter::test

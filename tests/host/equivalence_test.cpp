@@ -89,7 +89,7 @@ struct Ways {
   }
 
   LogCapture log;
-  Scenario scenario{GENERATE(EndReason::answered, EndReason::repeats, EndReason::hook)};
+  Scenario scenario{GENERATE(EndReason::max_continuations, EndReason::repeats, EndReason::hook)};
   ScopedVariable home{"HOME", scenario.state_folder.root()};
   Loop loop;
   Journal journal = Journal::in_memory();
@@ -118,7 +118,7 @@ TEST_CASE("a session is the same straight through, deferred at every call, and s
   CHECK(count_with(expected.transcript, "session_start at") == 1);
   CHECK(count_with(expected.transcript, "Call 3 of acme, gold.") == 1);
   CHECK(count_with(expected.transcript, "A check that runs") ==
-        (ending == EndReason::answered ? 2 : 0));
+        (ending == EndReason::max_continuations ? 2 : 0));
   CHECK(count_with(expected.transcript, "Not that.") == (ending == EndReason::repeats ? 3 : 0));
 
   int waits = 0;

@@ -76,6 +76,8 @@ TEST_CASE("an async hook that fails after its run is counted and reported", "[st
   rig.finish(key);
   rig.folder.write("go", "");
   rig.until([&] { return !rig.events(key, "hook_failed").empty(); });
+  CHECK(rig.events(key, "hook_failed").at(0).at("tool") == "hold");
+  CHECK(rig.loop.run(rig.journal.audit(key.id)).calls.at(0).hooks.back().verdict == "failed");
   CHECK(rig.failures == 1);
   CHECK(rig.hooks.stats().at(0).failures == 1);
   rig.loop.run(external.close());
@@ -141,6 +143,24 @@ TEST_CASE("what a hook records while the host drains is stored", "[store]") {
   rig.send(key, "Two.");
   rig.finish(key);
   CHECK(seen == true);
+}
+
+TEST_CASE("a call that a drain cuts short has one outcome and its run does not fail", "[store]") {
+  HostRig rig;
+  const auto log = std::make_shared<AuditLog>();
+  rig.hooks.register_hook(audit_log_hook(log));
+  Strings endings;
+  rig.host->events().subscribe([&](const Event& event) {
+    if (event.result) endings.emplace_back(to_string(event.result->reason));
+  });
+  const SessionKey key = rig.create();
+  rig.send(key, "hold");
+  rig.until([&] { return rig.holding == 1; });
+  rig.restart();
+  CHECK(rig.finish(key).status == RunStatus::completed);
+  CHECK(endings == Strings{"handover"});
+  REQUIRE(log->records().size() == 1);
+  CHECK(log->records().front().outcome == Outcome::unknown);
 }
 
 }  // namespace tenter::test

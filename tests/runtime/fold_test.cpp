@@ -50,7 +50,8 @@ void require_same(const SessionState& one, const SessionState& other) {
 
 TEST_CASE("the fold of the stored records is the live state after every record") {
   const LogCapture log;
-  const Scenario scenario{GENERATE(EndReason::answered, EndReason::repeats, EndReason::hook)};
+  const Scenario scenario{
+      GENERATE(EndReason::max_continuations, EndReason::repeats, EndReason::hook)};
   const ScopedVariable home{"HOME", scenario.state_folder.root()};
   std::optional<AgentState> live;
   // One gets each record as the live session does, and the other as a database would give it back.

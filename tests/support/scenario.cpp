@@ -12,7 +12,8 @@ std::shared_ptr<Model> script_for(EndReason ending) {
                   .usage = Usage{70, 7}});
   model->calls("write_file", {{"path", "locked"}, {"content", ""}});
   for (int round = 0; round < 6; ++round) {
-    if (ending == EndReason::answered) model->calls("search", {{"pattern", "one"}}).says("Done.");
+    if (ending == EndReason::max_continuations)
+      model->calls("search", {{"pattern", "one"}}).says("Done.");
     if (ending == EndReason::repeats) model->calls("write_file", {{"path", "no"}, {"content", ""}});
     if (ending == EndReason::hook)
       model->calls("list_files").and_calls("write_file", {{"path", "late"}, {"content", ""}});

@@ -24,7 +24,7 @@ struct Scenario {
   };
   static Account account_of(const AgentState& state, const AuditTrail& trail, RunResult result);
 
-  /// `answered`, after the `stop` hook has used up its limit; `repeats`; or `hook`.
+  /// `max_continuations`, `repeats` or `hook`.
   EndReason ending;
   Scratch workspace;
   Scratch state_folder;

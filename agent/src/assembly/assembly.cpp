@@ -12,11 +12,14 @@
 #include "async/background.hpp"
 #include "input/usage_error.hpp"
 #include "log/log.hpp"
+#include "session/paused_resources.hpp"
 #include "settings/folders.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
+
+constexpr std::size_t max_paused_sessions = 10'000;
 
 SettingsSources sources_of(const AgentOptions& options, SettingsScope scope,
                            const TenantOptions& tenants, const Workspace& workspace) {
@@ -89,7 +92,8 @@ Task<> close_when_idle(std::shared_ptr<const Policy> policy) {
 }  // namespace
 
 Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tenants)
-    : options_{std::move(options)},
+    : paused{std::make_shared<PausedResources>(max_paused_sessions)},
+      options_{std::move(options)},
       scope_{scope},
       workspace_{options_.workspace},
       files_{sources_of(options_, scope, tenants, workspace_), workspace_,

@@ -15,6 +15,7 @@
 namespace tenter {
 
 class Background;
+class PausedResources;
 
 /// What stands behind an `Agent`: the policy, the model and the stores, and how they are replaced
 /// while runs go on with the earlier ones.
@@ -42,6 +43,7 @@ class Assembly {
   [[nodiscard]] const std::string& model_name() const { return model_name_; }
 
   EventEmitter events;
+  const std::shared_ptr<PausedResources> paused;
 
  private:
   /// Blocks.

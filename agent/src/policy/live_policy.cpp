@@ -31,7 +31,7 @@ void LivePolicy::load() {
   for (const auto& [script, digest] : settings.scripts)
     watched.emplace_back(workspace_.root() / script, digest);
   if (!current_ || settings.warnings != current_->settings().warnings) log_warnings(settings);
-  current_ = std::make_shared<Policy>(std::move(settings), workspace_, options_);
+  current_ = std::make_shared<Policy>(std::move(settings), workspace_, options_, current_.get());
   if (can_reload) watched_ = std::move(watched);
   filled_ = std::move(filled);
   lapse_.clear();

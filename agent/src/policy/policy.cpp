@@ -37,7 +37,7 @@ std::vector<std::string> secrets_of(const Settings& settings) {
   return secrets;
 }
 
-Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
+Sandbox sandbox_of(const Settings& settings, const Workspace& workspace, const Policy* earlier) {
   SandboxOptions options = settings.sandbox;
   for (auto* paths : {&options.readable, &options.writable}) {
     for (std::filesystem::path& path : *paths) path = workspace.root() / path;
@@ -48,7 +48,7 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace) {
                                                xdg_folder("XDG_STATE_HOME", ".local/state"),
                                                xdg_folder("XDG_CONFIG_HOME", ".config")});
   std::erase(options.hidden, std::filesystem::path{});
-  return Sandbox{std::move(options)};
+  return Sandbox{std::move(options), earlier ? earlier->sandbox() : Sandbox::none()};
 }
 
 }  // namespace
@@ -66,14 +66,15 @@ std::vector<Hook> guards_of(const Settings& settings) {
   return guards;
 }
 
-Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options)
+Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options,
+               const Policy* earlier)
     : settings_{std::move(settings)},
       external_{{.directory = workspace.root(),
                  .transcripts = options.transcripts,
                  .max_processes = options.max_hook_processes,
                  .objection = watch_scripts(workspace.root(), settings_.scripts)}},
       guard_{settings_.permission_mode, options.approver, settings_.rules},
-      sandbox_{sandbox_of(settings_, workspace)},
+      sandbox_{sandbox_of(settings_, workspace, earlier)},
       more_tools_{options.tools} {
   for (const Hook& guard : guards_of(settings_))
     chain_.push_back(builtin(guard, chain_.empty() ? "protect" : "riskGuard"));

@@ -36,7 +36,9 @@ class Policy {
   };
 
   /// Throws `UsageError` if the audit log cannot be opened, or a sandbox that must run cannot.
-  Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options);
+  /// `earlier` is the one that it replaces, or null.
+  Policy(Settings settings, const Workspace& workspace, const PolicyOptions& options,
+         const Policy* earlier);
 
   /// After the settings' hooks, and before those that must see the final result.
   void add_hook(const Hook& hook);

@@ -19,7 +19,9 @@ export class Timeline {
 
   /** @param {SessionEvent} event */
   add(event) {
-    if (event.call_id !== undefined) return this.#callOf(event).add(event);
+    // An async hook can report on a call that has finished.
+    const isLate = event.type.startsWith('hook_') && !this.#runningCall(event);
+    if (event.call_id !== undefined && !isLate) return this.#callOf(event).add(event);
     switch (event.type) {
       case 'run_started': return event.prompt && this.element.append(el('p', 'prose prompt', event.prompt));
       case 'steered': return this.element.append(el('p', 'prose prompt', event.text));
@@ -65,11 +67,17 @@ export class Timeline {
   /** @param {SessionEvent} event */
   #callOf(event) {
     const step = this.#stepOf(event);
-    const known = event.type !== 'tool_started' && step.calls.find((call) => call.id === event.call_id && !call.isFinished);
+    const known = event.type !== 'tool_started' && this.#runningCall(event);
     if (known) return known;
     const call = new CallView(this.session, event, () => this.undo(step.number));
     step.calls.push(call);
     step.element.append(call.element);
     return call;
+  }
+
+  /** @param {SessionEvent} event */
+  #runningCall(event) {
+    if (event.call_id === undefined) return undefined;
+    return this.#stepOf(event).calls.find((call) => call.id === event.call_id && !call.isFinished);
   }
 }

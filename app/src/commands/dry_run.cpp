@@ -5,9 +5,18 @@
 
 namespace tenter::app {
 
+namespace {
+
+Metadata with_dry_run_mark(Metadata metadata) {
+  if (metadata.size() < SessionOptions::max_metadata_keys) metadata["tenter.dry_run"] = "true";
+  return metadata;
+}
+
+}  // namespace
+
 DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls)
     : agent_{Agent::from_settings(flags.dry_run_options(calls.workspace))},
-      state_{agent_.new_session("", calls.trail.tenant, calls.trail.metadata)} {}
+      state_{agent_.new_session("", calls.trail.tenant, with_dry_run_mark(calls.trail.metadata))} {}
 
 DryRun::~DryRun() {
   try {

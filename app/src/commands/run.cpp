@@ -66,6 +66,7 @@ int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentSt
   events.unsubscribe(watcher);
   loop.run(agent.end_session(state));
   loop.run(agent.close());
+  loop.run(agent.end_session(state));  // For what async hooks have reported meanwhile.
   return conclude(result);
 }
 

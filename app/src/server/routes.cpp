@@ -109,6 +109,8 @@ Task<Response> create_session(const Call& call) {
   Metadata metadata;
   if (const auto given = body.find("metadata")) {
     for (const auto& member : given->object()) {
+      if (member.key().starts_with("tenter."))
+        given->reject("keys that start with tenter. are reserved");
       if (const auto value = given->find(member.key())) metadata[member.key()] = value->text();
     }
   }

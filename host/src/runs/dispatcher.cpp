@@ -57,7 +57,7 @@ Task<> Dispatcher::run_session(SessionKey session, std::string node) {
   HostedRun run{context_, session, node};
   active_.at(session.id).run = &run;
   const HostedRun::Outcome outcome = co_await run.execute();
-  if (outcome != HostedRun::Outcome::done && !run.is_abandoned() && is_open_)
+  if (outcome != HostedRun::Outcome::done && !run.is_abandoned && is_open_)
     co_await closed_.wait(deadline_after(retry_pause));
   // First, because the session can be leased again before the answer is here.
   active_.erase(session.id);
@@ -198,8 +198,8 @@ void Dispatcher::fence(const NodeStatus& status) {
 void Dispatcher::abandon(const std::function<bool(const HostedRun&)>& is_chosen) {
   std::vector<Background::Job> jobs;
   for (const auto& [session, active] : active_) {
-    if (active.run->is_abandoned() || !is_chosen(*active.run)) continue;
-    active.run->abandon();
+    if (active.run->is_abandoned || !is_chosen(*active.run)) continue;
+    active.run->is_abandoned = true;
     jobs.push_back(active.job);
   }
   for (const Background::Job& job : jobs) job.cancel();

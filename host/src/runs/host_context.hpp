@@ -7,8 +7,8 @@
 
 #include "fleet/fleet.hpp"
 #include "runs/late_records.hpp"
-#include "runs/paused_resources.hpp"
 #include "runs/process_gate.hpp"
+#include "session/paused_resources.hpp"
 #include "streams/feeds.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/leases.hpp"

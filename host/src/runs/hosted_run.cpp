@@ -54,14 +54,14 @@ Task<HostedRun::Outcome> HostedRun::execute() {
     co_return Outcome::postponed;
   } catch (const JournalError& error) {
     if (error.kind == JournalError::Kind::busy || met_outage_) co_return Outcome::postponed;
-    if (!abandoned_) log_error("session {}: {}", key_.id, printable_line(error.what()));
+    if (!is_abandoned) log_error("session {}: {}", key_.id, printable_line(error.what()));
   } catch (const std::system_error& error) {
     log_error("session {}: {}", key_.id, printable_line(error.what()));
     if (is_shortage(error)) co_return Outcome::postponed;
   } catch (...) {
     log_error("session {}: {}", key_.id, printable_line(current_exception_text()));
   }
-  co_return abandoned_&& outcome_ == Outcome::failed ? Outcome::abandoned : outcome_;
+  co_return is_abandoned&& outcome_ == Outcome::failed ? Outcome::abandoned : outcome_;
 }
 
 Task<> HostedRun::carry_out(Assignment assignment) {
@@ -214,8 +214,9 @@ void HostedRun::note_tokens(bool are_used_up) {
 /// Throws unless this node is still the one that leased the session.
 void HostedRun::require_lease(bool starts_a_tool) {
   const NodeStatus status = context_.fleet.status();
-  if (status.node != node_ || (starts_a_tool && !status.is_sure)) abandon();
-  if (abandoned_) throw JournalError{JournalError::Kind::unusable, "the host has stopped the run"};
+  if (status.node != node_ || (starts_a_tool && !status.is_sure)) is_abandoned = true;
+  if (is_abandoned)
+    throw JournalError{JournalError::Kind::unusable, "the host has stopped the run"};
 }
 
 Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {

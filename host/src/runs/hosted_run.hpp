@@ -32,7 +32,7 @@ class HostedRun final : public RunControl {
   HostedRun(HostContext& context, SessionKey key, std::string node)
       : context_{context}, key_{std::move(key)}, node_{std::move(node)} {}
 
-  /// Await it shielded. Cancel it when `update` says so, or after `abandon`.
+  /// Await it shielded. Cancel it when `update` says so, or once it `is_abandoned`.
   Task<Outcome> execute();
 
   /// Takes what was read after the run began. Returns whether that cancels it.
@@ -41,15 +41,12 @@ class HostedRun final : public RunControl {
   void take_late_records();
   /// The run stops at the end of its step, for another node to go on with.
   void hand_over();
-  /// Nothing more is stored, so the journal is left as by a crash.
-  void abandon() { abandoned_ = true; }
   /// Passes a delta on to the session's readers, on any node.
   void relay(const Event& event);
   void add_reader_node(std::string node) { reader_nodes_.insert(std::move(node)); }
 
   [[nodiscard]] const SessionKey& key() const { return key_; }
   [[nodiscard]] const std::string& node() const { return node_; }
-  [[nodiscard]] bool is_abandoned() const { return abandoned_; }
   [[nodiscard]] bool runs_a_tool() const { return !running_calls_.empty(); }
 
   Task<> commit(std::int64_t expected, std::vector<Record> records) override;
@@ -83,7 +80,6 @@ class HostedRun final : public RunControl {
   std::set<std::int64_t> heard_of_;
   std::int64_t charged_tokens_ = 0;
   bool has_questions_ = false;
-  bool abandoned_ = false;
   bool met_outage_ = false;
   Outcome outcome_ = Outcome::failed;
 };

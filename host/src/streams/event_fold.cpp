@@ -15,6 +15,10 @@ std::string_view users_words(const record::Prompt& prompt) {
   return std::string_view{prompt.message->text}.substr(part->start, part->size);
 }
 
+Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step) {
+  return invalid_call(tool, std::move(args), {nullptr, id, step}, "It is over.");
+}
+
 Approval approval_of(bool allowed, const std::string& by, const std::string& reason = {}) {
   return allowed ? Approval::allow(by, reason) : Approval::deny(reason, by);
 }
@@ -53,7 +57,7 @@ void EventFold::announce_run(std::string_view prompt) {
   stage_ = Stage::running;
   emit({.type = EventType::run_started, .text = prompt, .message_ids = messages_});
   messages_.clear();
-  for (const HookTrace& hook : std::exchange(early_hooks_, {})) emit_for_hook(hook, {});
+  for (const record::Hooked& hooked : std::exchange(early_hooks_, {})) emit_for_hook(hooked);
 }
 
 void EventFold::on(const record::Prompt& prompt) {
@@ -107,8 +111,8 @@ void EventFold::on(const record::Result& result) {
 }
 
 void EventFold::on(const record::Hooked& hooked) {
-  if (stage_ == Stage::starting) return early_hooks_.push_back(hooked.hook);
-  emit_for_hook(hooked.hook, {});
+  if (stage_ == Stage::starting) return early_hooks_.push_back(hooked);
+  emit_for_hook(hooked);
 }
 
 void EventFold::on(const record::Compacted& compacted) {
@@ -151,7 +155,7 @@ EventFold::Call& EventFold::advance(std::size_t index, const CallTrace& trace, b
 void EventFold::add_hooks(std::size_t index, const PackedHooks& hooks) {
   for (const HookTrace& hook : hooks.unpacked()) {
     calls_.at(index).hooks.push_back(hook);
-    emit_for_hook(hook, index);
+    emit_for_hook({hook, step_, reply_->calls[index].id, reply_->calls[index].name});
   }
 }
 
@@ -162,20 +166,22 @@ void EventFold::resolve(std::size_t index, const Approval& approval) {
                 {.type = EventType::approval_resolved, .approval = &approval, .approval_id = id});
 }
 
-void EventFold::emit_for_hook(const HookTrace& hook, std::optional<std::size_t> index) {
+void EventFold::emit_for_hook(const record::Hooked& hooked) {
+  const HookTrace& hook = hooked.hook;
   if (hook.error.empty() && hook.notice.empty()) return;
   const HookReport report{hook.name,     hook.timing, hook.verdict,
                           hook.duration, hook.error,  hook.notice};
-  const Event event{.type = hook.error.empty() ? EventType::hook_message : EventType::hook_failed,
-                    .hook = &report};
-  index ? emit_for_call(*index, "{}", event) : emit(event);
+  const Invocation call = past_call(hooked.tool, {}, hooked.call_id, hooked.step);
+  emit({.type = hook.error.empty() ? EventType::hook_message : EventType::hook_failed,
+        .step = hooked.step,
+        .call = hooked.step > 0 ? &call : nullptr,
+        .hook = &report});
 }
 
 void EventFold::emit_for_call(std::size_t index, std::string_view args, Event event) {
   if (last_id_ < after_) return emit(event);
   const ToolCall& request = reply_->calls[index];
-  const Invocation call =
-      invalid_call(request.name, arguments_of(args), {nullptr, request.id, step_}, "It is over.");
+  const Invocation call = past_call(request.name, arguments_of(args), request.id, step_);
   event.step = step_;
   event.call = &call;
   emit(event);

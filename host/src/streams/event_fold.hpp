@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -54,7 +53,7 @@ class EventFold {
   Call& advance(std::size_t index, const CallTrace& trace, bool runs);
   void add_hooks(std::size_t index, const PackedHooks& hooks);
   void resolve(std::size_t index, const Approval& approval);
-  void emit_for_hook(const HookTrace& hook, std::optional<std::size_t> index);
+  void emit_for_hook(const record::Hooked& hooked);
   void emit_for_call(std::size_t index, std::string_view args, Event event);
   void emit(Event event);
 
@@ -67,7 +66,7 @@ class EventFold {
   enum class Stage { between_runs, starting, running };
   Stage stage_ = Stage::between_runs;
   /// What hooks did before `run_started`, which waits for its prompt.
-  std::vector<HookTrace> early_hooks_;
+  std::vector<record::Hooked> early_hooks_;
   std::vector<std::int64_t> messages_;
   int step_ = 0;
   MessagePtr reply_;

@@ -1,6 +1,7 @@
 #include "audit/trail.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -96,6 +97,11 @@ class TrailBuilder {
 
   void on(const record::Hooked& hooked) {
     const HookTrace& hook = hooked.hook;
+    for (Call& call : calls | std::views::reverse) {
+      if (hooked.call_id.empty() || call.entry.step < hooked.step) break;
+      if (call.entry.step == hooked.step && call.entry.call_id == hooked.call_id)
+        return call.entry.hooks.push_back(hook);
+    }
     if (hook.verdict == "proceed") return;
     note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
                                  hook.error.empty() ? "" : ": ", hook.error));

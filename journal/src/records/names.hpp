@@ -29,11 +29,12 @@ constexpr Names<9> names_of(Decider /*kind*/) {
 constexpr Names<5> names_of(RunStatus /*kind*/) {
   return {"completed", "failed", "limit", "cancelled", "waiting"};
 }
-constexpr Names<17> names_of(EndReason /*kind*/) {
-  return {"answered",      "refused",   "model_error",    "content_filter", "journal_error",
-          "error",         "max_steps", "token_budget",   "repeats",        "output_limit",
-          "tenant_tokens", "hook",      "prompt_blocked", "unrecorded",     "cancelled",
-          "approval",      "handover"};
+constexpr Names<18> names_of(EndReason /*kind*/) {
+  return {"answered",       "max_continuations", "refused",      "model_error",
+          "content_filter", "journal_error",     "error",        "max_steps",
+          "token_budget",   "repeats",           "output_limit", "tenant_tokens",
+          "hook",           "prompt_blocked",    "unrecorded",   "cancelled",
+          "approval",       "handover"};
 }
 constexpr Names<12> names_of(Timing /*kind*/) {
   return {"before_tool",        "after_tool",  "permission_request", "before_model", "after_model",

@@ -165,6 +165,10 @@ struct Deleted {
 /// A hook failed, blocked, halted or had a notice, outside any call's chain; or it was slow.
 struct Hooked {
   HookTrace hook;
+  /// Of the call that an `async` hook was for.
+  int step = 0;
+  std::string call_id;
+  std::string tool;
 };
 /// A hook has this for the model, which gets it with the next prompt.
 struct Noted {

@@ -95,7 +95,9 @@ void fields(auto& io, Is<record::RunFinished> auto& x) {
 }
 void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
 void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
-void fields(auto& io, Is<record::Hooked> auto& x) { io("hook", x.hook); }
+void fields(auto& io, Is<record::Hooked> auto& x) {
+  io("hook", x.hook)("step", x.step)("call_id", x.call_id)("tool", x.tool);
+}
 void fields(auto& io, Is<record::Cut> auto& x) { io("position", x.position)("bytes", x.bytes); }
 void fields(auto& io, Is<record::Compacted> auto& x) {
   io("trigger", x.outcome.trigger)("tokens_before", x.outcome.tokens_before)

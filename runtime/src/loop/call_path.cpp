@@ -101,6 +101,13 @@ class CallPath {
     co_return co_await execute(judgement);
   }
 
+  /// The run that takes over gives the call its outcome, so no hook or listener hears of this one.
+  Task<> abandon() {
+    if (snapshotted_) co_await snapshots_.after_call(index_);
+    run_.session.add(record::Result{
+        index_, std::make_shared<const Message>(Message{.role = Role::tool}), Outcome::unknown});
+  }
+
   Task<> record(CallResult result) {
     std::string raw = fit_for_model(std::exchange(result.text, {}), run_.limits.max_result_bytes);
     CallResult unchecked = result;
@@ -282,7 +289,11 @@ Task<bool> settle_call(RunContext& run, StepSnapshots& snapshots, std::size_t in
   CallPath path{run, snapshots, index, std::move(call),
                 co_await asio::this_coro::cancellation_state};
   auto result = co_await path.decide_and_execute();
-  if (result) co_await path.record(std::move(*result));
+  if (result && run.session.control && run.session.control->is_abandoned) {
+    co_await path.abandon();
+  } else if (result) {
+    co_await path.record(std::move(*result));
+  }
   co_return result.has_value();
 }
 

@@ -4,6 +4,7 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/clock.hpp"
+#include "core/session_label.hpp"
 #include "instructions/instructions.hpp"
 #include "log/log.hpp"
 #include "loop/batch.hpp"
@@ -208,10 +209,11 @@ class Run {
     if (is_halted()) co_return halted();
     if (decision.blocked_by.empty()) co_return ending;
     if (state_.run.budget.continuations >= run_->limits.max_continuations) {
-      log_warning("hook {} still objects, but the model has been sent back {} times: {}",
-                  printable_line(decision.blocked_by), run_->limits.max_continuations,
+      log_warning("hook {} still objects{}, but the model has been sent back {} times: {}",
+                  printable_line(decision.blocked_by),
+                  in_hosted_session(session_.resources().get()), run_->limits.max_continuations,
                   printable_line(preview(decision.reason, 200)));
-      co_return ending;
+      co_return Ending{EndReason::max_continuations};
     }
     session_.add(record::Continued{to_utf8(decision.reason)});
     co_return std::nullopt;
@@ -239,7 +241,12 @@ class Run {
   [[nodiscard]] RunResult stored_result() const {
     RunResult result = session_.last_result();
     if (!partial_text_.empty()) result.text = partial_text_;
-    if (!session_.failure().empty()) {
+    if (session_.failure().empty()) return result;
+    if (session_.control && session_.control->is_abandoned) {
+      result.status = RunStatus::waiting;
+      result.reason = EndReason::handover;
+      result.error.clear();
+    } else {
       result.status = RunStatus::failed;
       result.reason = EndReason::journal_error;
       result.error = "the run stopped, because it could not be recorded: " + session_.failure();
@@ -280,8 +287,8 @@ Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
     RunContext run{session, {}, options};
     run.announced = true;
     co_await run.fire(Timing::session_end, std::move(reason));
-    co_await session.commit();
   }
+  if (!session.state().history.empty() || session.state().ending) co_await session.commit();
 }
 
 }  // namespace

@@ -33,6 +33,8 @@ class RunControl {
   std::optional<Ending> ending;
   /// With `ending`: no further call starts, and a new prompt is dropped.
   bool ends_at_once = false;
+  /// Nothing more is stored, so the journal is left as by a crash, for another run to go on from.
+  bool is_abandoned = false;
 };
 
 }  // namespace tenter

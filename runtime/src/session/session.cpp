@@ -12,7 +12,6 @@
 namespace tenter {
 namespace {
 
-constexpr std::size_t max_metadata_keys = 64;
 constexpr std::size_t max_metadata_bytes = 4096;
 
 std::unique_ptr<SessionState> state_after(const Record& record) {
@@ -32,7 +31,7 @@ record::Opened opening_of(std::string workspace, std::string tenant, Metadata me
     const auto& [key, value] = entry;
     return key.size() + value.size() <= max_metadata_bytes && is_utf8(key) && is_utf8(value);
   };
-  if (metadata.size() > max_metadata_keys || !std::ranges::all_of(metadata, fits)) {
+  if (metadata.size() > SessionOptions::max_metadata_keys || !std::ranges::all_of(metadata, fits)) {
     throw std::invalid_argument{
         "a session's metadata has at most 64 keys, each with its value at most 4,096 bytes of "
         "UTF-8; keep the rest elsewhere, under an id"};

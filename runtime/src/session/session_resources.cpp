@@ -81,8 +81,12 @@ json::object SessionResources::end_dry_run() {
 
 void SessionResources::report_hook(const HookReport& report) {
   const bool is_silent = report.verdict == "proceed" || report.verdict == "keep";
-  if (!is_silent || !report.notice.empty()) add(record::Hooked{trace_of(report)});
-  publish(report, nullptr);
+  const Invocation* call = report.call;
+  if (!is_silent || !report.notice.empty()) {
+    add(call ? record::Hooked{trace_of(report), call->step(), call->call_id(), call->tool()}
+             : record::Hooked{trace_of(report)});
+  }
+  publish(report, call);
 }
 
 void SessionResources::attach(Session& session) {

@@ -97,6 +97,11 @@ std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::
       append_line(advice, fmt::format("[The sandbox does not show this machine's {}. If that is "
                                       "needed, ask the user to add it to sandbox.readable.]",
                                       path));
+      if (path.starts_with("/tmp/")) {
+        append_line(advice,
+                    "[If an earlier command made that file, make it again: the sandbox's own /tmp "
+                    "is emptied when Tenter restarts.]");
+      }
     }
   }
   if (options.strict && mentions(output, "command not found")) {

@@ -106,8 +106,8 @@ Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const voi
     co_await blocking([&] {
       Strings words = isolation(state.program, state.options);
       const MountRequest request{
-          process.directory,       state.temp_folders.of(owner), state.temp_folders.empty_file(),
-          process.command.front(), state.concealed_programs,     opens_working_tree};
+          process.directory,       state.temp_folders->of(owner), state.temp_folders->empty_file(),
+          process.command.front(), state.concealed_programs,      opens_working_tree};
       if (state.options.strict) provide_identity(request.temp_folder);
       std::ranges::move(mount_arguments(state.options, request), std::back_inserter(words));
       // The sandbox's first process holds the lifeline, where the command cannot close it.
@@ -157,6 +157,10 @@ Sandbox::Sandbox(SandboxOptions options) {
       "commands must run in a sandbox, but bubblewrap cannot run here ({}). Install it and "
       "allow user namespaces, or set sandbox.mode to \"off\".",
       state_->obstacle())};
+}
+
+Sandbox::Sandbox(SandboxOptions options, const Sandbox& earlier) : Sandbox{std::move(options)} {
+  if (state_ && earlier.state_) state_->temp_folders = earlier.state_->temp_folders;
 }
 
 Task<bool> is_active(const Sandbox& sandbox) {

@@ -25,7 +25,7 @@ class SandboxState {
   /// Set once `obstacle` has found nothing.
   std::filesystem::path program;
   std::vector<std::filesystem::path> concealed_programs;
-  TempFolders temp_folders;
+  std::shared_ptr<TempFolders> temp_folders = std::make_shared<TempFolders>();
 
  private:
   std::once_flag tried_;

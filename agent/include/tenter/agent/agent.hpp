@@ -60,7 +60,8 @@ class Agent {
   /// For a session of several runs. Throws like `AgentState`'s constructor.
   [[nodiscard]] AgentState new_session(std::string prompt, std::string tenant = {},
                                        Metadata metadata = {}) const;
-  /// As `AgentState::resume`.
+  /// As `AgentState::resume`. A session that this agent left waiting within the hour keeps its
+  /// `/tmp`, and its `session_start` hooks do not run again.
   [[nodiscard]] Task<AgentState> resume(std::string session_id) const;
 
   /// As the functions `run_agent`, `compact`, `end_session` and `check_call`. They throw

@@ -71,6 +71,8 @@ struct HookReport {
   bool timed_out = false;
   /// The hook goes on in the background, and a second report will have its time and its outcome.
   bool detached = false;
+  /// In that second report: the call that the hook was for, if any.
+  const Invocation* call = nullptr;
 };
 
 /// Runs on the loop after each call of a hook, and must not throw.

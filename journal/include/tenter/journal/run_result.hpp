@@ -25,6 +25,8 @@ std::string_view to_string(RunStatus status);
 enum class EndReason {
   // The status is `completed`.
   answered,
+  /// A `stop` hook still objects to the answer, but has used up `Limits::max_continuations`.
+  max_continuations,
   /// The model declined the task.
   refused,
 
@@ -55,7 +57,7 @@ enum class EndReason {
 
   // `waiting`.
   approval,
-  /// A host that is draining has left the run to another.
+  /// The host has left the run to another, or to its own next start.
   handover,
 };
 

@@ -29,6 +29,8 @@ struct PendingApproval {
 };
 
 struct SessionOptions {
+  static constexpr std::size_t max_metadata_keys = 64;
+
   /// Absent: one in memory, for this session alone.
   std::optional<Journal> journal;
   /// Recorded with the session. Snapshots need it.

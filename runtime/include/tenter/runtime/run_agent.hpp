@@ -80,9 +80,9 @@ Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOpt
 Task<bool> compact(AgentState& state, Model& model, ToolSet tools, RunOptions options = {},
                    std::string instructions = {});
 
-/// Runs the `session_end` hooks, if `state` has had a run since they last ran. The session can
-/// still be continued. `reason` is one of `clear`, `logout`, `prompt_input_exit` and `other`.
-/// Throws like `run_agent`.
+/// Runs the `session_end` hooks, if `state` has had a run since they last ran, and stores what
+/// hooks have recorded since that run. The session can still be continued. `reason` is one of
+/// `clear`, `logout`, `prompt_input_exit` and `other`. Throws like `run_agent`.
 Task<> end_session(AgentState& state, RunOptions options, std::string reason = "other");
 
 }  // namespace tenter

@@ -36,7 +36,8 @@ class ScriptedRun {
   std::shared_ptr<const Folder> folder_;
 
  public:
-  TestLoop loop;
+  /// It waits in real time for a command or a request, so that a slow one is not taken for hung.
+  TestLoop loop{{.patience = std::chrono::hours{24}}};
   ScriptedModel model;
   HookManager hooks;
   ToolSet tools;

@@ -46,6 +46,8 @@ class Sandbox {
   Sandbox();
   /// Blocks. With `SandboxMode::on`, throws `std::invalid_argument` if bubblewrap cannot run here.
   explicit Sandbox(SandboxOptions options);
+  /// The same, but each session keeps the `/tmp` that it has in `earlier`.
+  Sandbox(SandboxOptions options, const Sandbox& earlier);
 
   /// Confines nothing.
   static Sandbox none() { return Sandbox{{.mode = SandboxMode::off}}; }

@@ -1,4 +1,4 @@
-#include "runs/paused_resources.hpp"
+#include "session/paused_resources.hpp"
 
 #include "session/session.hpp"
 

@@ -13,14 +13,14 @@ namespace tenter {
 class Session;
 class SessionResources;
 
-/// The resources of the sessions that have left this node's memory to wait for an approval.
+/// The resources of the sessions that have left memory to wait for an approval.
 class PausedResources {
  public:
   /// Past `capacity`, the oldest make way.
   explicit PausedResources(std::size_t capacity) : capacity_{capacity} {}
 
   void keep(const Session& session);
-  /// Gives them back, unless another node has taken the session further meanwhile.
+  /// Gives them back, unless another process has taken the session further meanwhile.
   void restore(Session& session);
   void drop(std::string_view session);
   void drop_idle();
