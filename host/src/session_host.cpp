@@ -101,8 +101,9 @@ struct SessionHost::Parts {
     co_await dispatcher.while_idle(session, [&](const HostedSession& found) -> Task<> {
       co_await context.store->erase(session.id);
       context.paused.drop(session.id);
-      if (context.options.snapshots)
-        co_await context.options.snapshots->forget(found.workspace, {session.id});
+      if (!context.options.snapshots) co_return;
+      const std::vector ids{session.id};
+      co_await context.options.snapshots->forget(found.workspace, ids);
     });
   }
 };

@@ -1,50 +1,8 @@
-// Each way to get Tenter, used from outside the checkout. The manual's test covers find_package.
+// The installed Tenter and its packages, used from outside the checkout. The manual's test covers find_package.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
-import { bash, blocksOf, build, prefix, scratch, source, write } from './rig.mjs';
-
-const program = blocksOf('docs/getting-started.md').find(({ file }) => file === 'host/main.cpp').code;
-
-async function buildAndRun(folder, getTenter, flags = '') {
-  write(`${folder}/main.cpp`, program);
-  write(`${folder}/plain.cpp`, 'int main() {}');
-  write(`${folder}/CMakeLists.txt`, `cmake_minimum_required(VERSION 3.22)
-    project(host CXX)
-    enable_testing()
-    ${getTenter}
-    add_executable(host main.cpp)
-    target_link_libraries(host PRIVATE tenter::tenter)
-    add_executable(plain plain.cpp)`);
-  const output = await bash(`cmake -B build -G Ninja -DCMAKE_CXX_COMPILER=clang++-19 -DCMAKE_EXPORT_COMPILE_COMMANDS=ON ${flags}
-    ninja -C build -j "$(nproc)"
-    build/host
-    ctest --test-dir build -N
-    cmake --install build --prefix "$PWD/installed"
-    test ! -e installed`, { cwd: folder });
-  assert.match(output, /completed: 1 of 2 calls skipped.*Total Tests: 0/s);
-
-  const commands = JSON.parse(readFileSync(`${folder}/build/compile_commands.json`));
-  const commandOf = (name) => commands.find(({ file }) => file === `${folder}/${name}`).command;
-  assert.match(commandOf('plain.cpp'), /^\S+ +-o /);
-  assert.doesNotMatch(commandOf('main.cpp'), /BOOST_ASIO/);
-  assert.doesNotMatch(commandOf('main.cpp'), / -[WO]|\/src |\/internal /);
-  assert.deepEqual(commands.filter(({ file }) => /\/(tests|bench|examples|app)\//.test(file)), []);
-}
-
-test('FetchContent and add_subdirectory build the library alone, and leave the parent\'s flags', async () => {
-  await bash(`git init -q -b main origin
-    git -C '${source}' ls-files -z --cached --others --exclude-standard | tar -C '${source}' --null --ignore-failed-read -cT - | tar -xC origin
-    git -C origin add .
-    git -C origin -c user.name=test -c user.email=test@example.com commit -qm 'The working tree'`);
-  const folder = `${scratch}/parent`;
-  await buildAndRun(folder, `include(FetchContent)
-    FetchContent_Declare(tenter GIT_REPOSITORY file://${scratch}/origin GIT_TAG main)
-    FetchContent_MakeAvailable(tenter)`);
-  // With the same folders, the library's objects need not be compiled again.
-  await bash('rm build/CMakeCache.txt build/host', { cwd: folder });
-  await buildAndRun(folder, 'add_subdirectory(build/_deps/tenter-src _deps/tenter-build)');
-});
+import { bash, build, prefix, scratch, write } from './rig.mjs';
+import { buildAndRun } from './user_project.mjs';
 
 test('the packages name their dependencies, and hold a command and a library that work', async () => {
   await bash(`cpack --config '${build}/CPackConfig.cmake' -B packages

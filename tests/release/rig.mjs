@@ -1,4 +1,4 @@
-// A scratch folder outside the checkout, with the build in TENTER_BUILD installed in it.
+// A scratch folder outside the checkout, with the build in TENTER_BUILD, if any, installed in it.
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -40,4 +40,4 @@ export function blocksOf(page) {
     { language, code, file: code.match(/^(?:#|\/\/) (\S+\.\w+)\n/)?.[1] }));
 }
 
-await bash(`cmake --install '${build}' --prefix '${prefix}'`);
+if (build) await bash(`cmake --install '${build}' --prefix '${prefix}'`);

@@ -219,15 +219,15 @@ Task<Equipment> Assembly::equipment_for(std::filesystem::path workspace) {
   if (scope_ != SettingsScope::tenants)
     throw std::logic_error{"only Agent::for_tenants keeps tenants apart; use that, or equipment"};
   auto servers = tenant_servers_.lease(*policy_, workspace.parent_path());
-  auto setup = co_await in_workspace_pool([&, policy = policy_] {
+  const auto setup = co_await in_workspace_pool([&, policy = policy_] {
     return std::make_shared<const WorkspaceSetup>(policy, Workspace{workspace}.fenced(), scope_,
                                                   options_);
   });
   for (const std::string& warning : setup->warnings()) log_warning("{}", printable_line(warning));
-  co_return equipment_of(std::move(setup), std::move(servers));
+  co_return equipment_of(setup, std::move(servers));
 }
 
-Equipment Assembly::equipment_of(std::shared_ptr<const WorkspaceSetup> setup,
+Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& setup,
                                  std::shared_ptr<const TenantServers::Servers> servers) const {
   struct Parts {
     std::shared_ptr<const WorkspaceSetup> setup;

@@ -52,7 +52,7 @@ class Assembly {
   void adopt(std::shared_ptr<Policy> policy);
   void adopt(std::shared_ptr<const WorkspaceSetup> setup);
   Task<> close_unused();
-  [[nodiscard]] Equipment equipment_of(std::shared_ptr<const WorkspaceSetup> setup,
+  [[nodiscard]] Equipment equipment_of(const std::shared_ptr<const WorkspaceSetup>& setup,
                                        std::shared_ptr<const TenantServers::Servers> servers) const;
 
   AgentOptions options_;

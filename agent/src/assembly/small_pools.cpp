@@ -5,6 +5,8 @@
 #include <boost/asio/thread_pool.hpp>
 #include <boost/asio/use_awaitable.hpp>
 
+#include "async/virtual_time.hpp"
+
 namespace tenter {
 namespace {
 
@@ -16,7 +18,8 @@ Task<> perform(std::function<void()> job) {
 }
 
 Task<> perform_on(asio::thread_pool& pool, std::function<void()> job) {
-  return asio::co_spawn(
+  const OutsideWork outside_work;
+  co_await asio::co_spawn(
       asio::any_io_executor{pool.get_executor()}, perform(std::move(job)),
       asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::use_awaitable));
 }

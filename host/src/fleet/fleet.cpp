@@ -75,8 +75,8 @@ Task<> Fleet::watch(std::string session) {
   if (!network_) co_return;
   const std::string node = status().node;
   const auto results = co_await store_->execute(
-      {{session}},
-      {add_watchers({session}, node),
+      {session},
+      {add_watchers(Statement::List(1, session), node),
        Statement{"SELECT node FROM hosted WHERE id = ?1 AND node != ?2", session, node}});
   if (network_ && !results[1].empty())
     network_->tell(results[1][0].text("node"), fmt::format("{} {} {}", reader, session, node));

@@ -69,8 +69,8 @@ Task<> Dispatcher::run_session(SessionKey session, std::string node) {
 
 Task<> Dispatcher::release(std::string session, std::string node, bool crashed) {
   try {
-    const auto statuses =
-        co_await context_.leases.release({{std::move(session), std::move(node)}}, crashed);
+    std::vector<SessionLease> leases{{std::move(session), std::move(node)}};
+    const auto statuses = co_await context_.leases.release(std::move(leases), crashed);
     if (statuses.at(0) == "queued") announce_work();
   } catch (const JournalError& error) {
     note_missed(error);

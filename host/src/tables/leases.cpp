@@ -112,9 +112,9 @@ Task<std::vector<SessionKey>> Leases::take(std::string node, Load load) {
 
 Task<bool> Leases::reserve(std::string session, std::string node, SessionStatus also) {
   const auto results = co_await store_->execute(
-      {{session}}, {Statement{"UPDATE hosted SET node = ?2 WHERE id = ?1 "
-                              "AND (status IN ('idle', ?3) AND node IS NULL) IS TRUE RETURNING 1",
-                              session, std::move(node), to_string(also)}});
+      {session}, {Statement{"UPDATE hosted SET node = ?2 WHERE id = ?1 "
+                            "AND (status IN ('idle', ?3) AND node IS NULL) IS TRUE RETURNING 1",
+                            session, std::move(node), to_string(also)}});
   co_return !results[0].empty();
 }
 

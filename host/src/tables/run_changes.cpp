@@ -58,7 +58,7 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
         AND if_busy = 'interrupt' AND number > hosted.message) AS interrupts)",
                                                       present_message);
   const auto results = co_await store_->execute(
-      {{session.id}},
+      {session.id},
       {Statement{take_message, session.id, session.tenant, node},
        Statement{R"(
          SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
@@ -123,7 +123,7 @@ Task<bool> HostTables::commit(const SessionKey& session, const std::string& node
 }
 
 Task<> HostTables::post(const SessionKey& session, const std::string& node, TableChanges changes) {
-  co_await store_->execute({{session.id}}, statements_of(session, node, changes));
+  co_await store_->execute({session.id}, statements_of(session, node, changes));
 }
 
 Statements HostTables::statements_of(const SessionKey& session, const std::string& node,

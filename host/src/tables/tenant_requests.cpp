@@ -226,7 +226,7 @@ Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
       AND EXISTS (SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1))",
                           session.id, session.tenant);
   const auto results =
-      co_await store_->execute({{session.id}, {session.tenant}}, std::move(statements));
+      co_await store_->execute({session.id, session.tenant}, std::move(statements));
 
   const std::string& reason = results[0].at(0).text("objection");
   if (reason.empty()) co_return results[results.size() - 2].at(0).integer("number");
@@ -265,10 +265,10 @@ Task<bool> HostTables::cancel(SessionKey session) {
     WHERE id = ?1 AND (tenant = ?2 AND status != 'idle') IS TRUE RETURNING message)",
                                                     present_message);
   const auto results = co_await store_->execute(
-      {{session.id}}, {Statement{cancel_run, session.id, session.tenant},
-                       Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE",
-                                 session.id, session.tenant},
-                       withdraw_if_cancelled(session.id)});
+      {session.id}, {Statement{cancel_run, session.id, session.tenant},
+                     Statement{"SELECT 1 FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE",
+                               session.id, session.tenant},
+                     withdraw_if_cancelled(session.id)});
   if (results[1].empty()) throw_no_session();
   co_return !results[0].empty();
 }
@@ -307,12 +307,12 @@ Task<> HostTables::answer(std::string tenant, std::string id, Approval approval)
   if (asked[0].empty()) throw_no_approval();
   const std::string& session = asked[0][0].text("session");
   const auto results = co_await store_->execute(
-      {{session}}, {Statement{R"(
+      {session}, {Statement{R"(
          UPDATE approvals SET stage = 'decided', allowed = ?2, decided_by = ?3, remark = ?4
          WHERE id = ?1 AND (stage = 'pending' AND expires > clock()) IS TRUE RETURNING 1)",
-                              id, approval.action() == Approval::Action::allow, approval.by(),
-                              approval.reason()},
-                    find, queue_if_answered(session)});
+                            id, approval.action() == Approval::Action::allow, approval.by(),
+                            approval.reason()},
+                  find, queue_if_answered(session)});
   if (!results[0].empty()) co_return;
   if (results[1].empty()) throw_no_approval();
   const Row& found = results[1][0];

@@ -129,9 +129,9 @@ class PostgresStore final : public SqlStore {
     const std::string node = co_await lease_.node();
     if (!claims_.emplace(session, node).second) throw_busy(session);
     try {
-      const auto results = co_await execute(
-          {{session}}, {Statement{sql, session, node},
-                        Statement{"SELECT 1 FROM sessions WHERE id = ?1", session}});
+      const auto results =
+          co_await execute({session}, {Statement{sql, session, node},
+                                       Statement{"SELECT 1 FROM sessions WHERE id = ?1", session}});
       if (results[1].empty()) throw_not_found(session);
       if (results[0].empty()) throw_busy(session);
     } catch (...) {
@@ -143,7 +143,7 @@ class PostgresStore final : public SqlStore {
   void release(const std::string& session) override {
     const auto claim = claims_.extract(session);
     if (!claim) return;
-    changes_.post({{session}},
+    changes_.post({session},
                   {Statement{"UPDATE sessions SET holder = NULL WHERE id = ?1 AND holder = ?2",
                              session, claim.mapped()}});
   }

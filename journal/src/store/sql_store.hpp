@@ -19,6 +19,11 @@ class Outage : public JournalError {
 /// What a transaction has to itself. It changes nothing of another session, unless by a statement
 /// that takes its own locks and waits for none.
 struct Scope {
+  Scope() = default;
+  Scope(std::string session) : sessions{std::move(session)} {}
+  Scope(std::string session, std::string tenant)
+      : sessions{std::move(session)}, tenants{std::move(tenant)} {}
+
   std::vector<std::string> sessions;
   /// Those whose limits it checks.
   std::vector<std::string> tenants;

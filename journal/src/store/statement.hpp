@@ -72,6 +72,13 @@ class Row {
 };
 
 using Rows = std::vector<Row>;
-using Statements = std::vector<Statement>;
+
+/// A braced list of these makes no `std::initializer_list`, which would copy them, and on which
+/// GCC 13 crashes inside a `co_await`.
+struct Statements : std::vector<Statement> {
+  Statements(std::same_as<Statement> auto... statements) {
+    (push_back(std::move(statements)), ...);
+  }
+};
 
 }  // namespace tenter
