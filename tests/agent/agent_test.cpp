@@ -174,7 +174,7 @@ TEST_CASE("a dry run checks calls with no model and stores nothing") {
 }
 
 TEST_CASE("new settings neither wait for a hook's background work nor cut it short") {
-  AgentRig rig;
+  const AgentRig rig;
   testing::TestLoop loop;
   rig.model->says("Done.");
   bool is_sent = false;

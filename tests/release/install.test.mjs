@@ -25,9 +25,11 @@ test('the packages name their dependencies, and hold a command and a library tha
   await buildAndRun(`${scratch}/packaged`, 'find_package(tenter 1.0 REQUIRED)', `-DCMAKE_PREFIX_PATH=${scratch}/root/usr`);
 });
 
-test('a program is refused if it lacks the flag for Asio\'s layout', async () => {
-  const output = await bash(`! echo '#include <tenter/io/task.hpp>' | clang++-19 -std=c++20 -I ${prefix}/include -fsyntax-only -x c++ -`);
-  assert.match(output, /Link the CMake target tenter::tenter/);
+test('a program that gives Asio another layout than the library has fails to link', async () => {
+  write(`${scratch}/layout.cpp`, '#include <tenter/io/task.hpp>\nint main() {}');
+  const output = await bash(`! clang++-19 -std=c++20 -DBOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE=8 -I ${prefix}/include \\
+    layout.cpp ${prefix}/lib/libtenter_io.a`);
+  assert.match(output, /undefined.*cache_size_must_match_tenters_build<8>/);
 });
 
 test('a command of one\'s own builds against the installed package, and has its hook everywhere', async () => {

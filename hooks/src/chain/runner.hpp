@@ -150,8 +150,8 @@ class HookRunner final : private StallWatch {
 
   template <HookChain Chain>
   void fail(Chain& chain, std::string_view error, bool timed_out) {
-    HookFailure failure = report_failure(error, timed_out, session_of(chain.context()).get());
-    if constexpr (requires { chain.failures(); }) chain.failures().push_back(std::move(failure));
+    const HookFailure failure = report_failure(error, timed_out, session_of(chain.context()).get());
+    if constexpr (requires { chain.failures(); }) chain.failures().push_back(failure);
   }
 
   /// Leaves the hook behind, because it is overdue or the caller is `cancelled`.

@@ -63,9 +63,8 @@ template void detail::asio_recycling_allocator_cache_size_must_match_tenters_bui
     BOOST_ASIO_RECYCLING_ALLOCATOR_CACHE_SIZE>();
 
 void* allocate_frame(std::size_t size) {
-  if (Spare* spare = is_cacheable(size) ? cache.by_size[size / size_step] : nullptr) {
-    cache.by_size[size / size_step] = spare->next;
-    return spare;
+  if (is_cacheable(size)) {
+    if (Spare*& first = cache.by_size[size / size_step]) return std::exchange(first, first->next);
   }
   if (!std::exchange(cache.was_opened, true)) {
     thread_local const CacheCloser closer;

@@ -57,7 +57,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
     jobs.push_back(std::move(queue.front()));
   limit_ = max_batch;
   const Access access = std::ranges::max_element(jobs, {}, &Job::access)->access;
-  Job* running = nullptr;
+  const Job* running = nullptr;
   try {
     if (access != Access::none)
       database_.run(access >= Access::write ? "BEGIN IMMEDIATE" : "BEGIN");
