@@ -9,9 +9,25 @@ function(tenter_configure target)
     $<$<BOOL:${TENTER_WERROR}>:-Werror>)
 endfunction()
 
-# Parsing these is most of a file's compile time.
+# tenter_precompile(TARGET [lower layers...])
+#
+# Parsing the libraries' headers, and the public ones of all layers below, is most of a file's
+# compile time.
 function(tenter_precompile target)
-  target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp)
+  set(headers)
+  foreach(lower IN LISTS ARGN)
+    get_target_property(more tenter_${lower} TENTER_HEADERS)
+    list(PREPEND headers ${more})
+  endforeach()
+  list(REMOVE_DUPLICATES headers)
+  # In a file of its own, because CMake does not precompile again when only its list changes.
+  list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE lines)
+  list(JOIN lines "" text)
+  file(CONFIGURE OUTPUT lower_layers.hpp CONTENT "@text@" @ONLY)
+  target_precompile_headers(${target} PRIVATE
+    ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${CMAKE_CURRENT_BINARY_DIR}/lower_layers.hpp)
+  file(GLOB_RECURSE own CONFIGURE_DEPENDS include/*.hpp)
+  set_property(TARGET ${target} PROPERTY TENTER_HEADERS ${headers} ${own})
 endfunction()
 
 # tenter_layer(NAME [USES lower layers...] SOURCES files...)
@@ -24,7 +40,7 @@ function(tenter_layer name)
   add_library(tenter_${name} STATIC ${layer_SOURCES})
   tenter_configure(tenter_${name})
   target_precompile_headers(tenter_${name} PRIVATE ${PROJECT_SOURCE_DIR}/io/internal/async/frame_cache.hpp)
-  tenter_precompile(tenter_${name})
+  tenter_precompile(tenter_${name} ${layer_USES})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)
   target_include_directories(tenter_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

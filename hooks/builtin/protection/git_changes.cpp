@@ -149,7 +149,7 @@ Lines notable_lines(std::string_view config, bool is_new) {
 
 bool changed_since(const fs::path& path, FileTime time) {
   struct stat status{};
-  return ::lstat(path.c_str(), &status) == 0 && nanoseconds(status.st_ctim) >= time;
+  return ::lstat(path.c_str(), &status) == 0 && nanoseconds_of(status.st_ctim) >= time;
 }
 
 GitUse git_use_of(const Invocation& call) {

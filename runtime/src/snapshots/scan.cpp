@@ -118,13 +118,13 @@ class Scanner {
       unsaved_bytes_ += entry.state.size;
     }
     scan_.times.push_back(
-        {nanoseconds((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime),
-         nanoseconds(status.stx_ctime)});
+        {nanoseconds_of((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime),
+         nanoseconds_of(status.stx_ctime)});
     scan_.entries.push_back(std::move(entry));
   }
 
   void describe(Entry& entry, const Status& status, const Entry* known) const {
-    const std::int64_t changed = nanoseconds(status.stx_ctime);
+    const std::int64_t changed = nanoseconds_of(status.stx_ctime);
     // A write in the same tick as our look would leave the same stamp. Some disks tick in seconds.
     const std::int64_t tick = status.stx_ctime.tv_nsec == 0 ? 2 * nanoseconds_per_second : 0;
     entry.changed = changed + tick < started_ ? changed : 0;
@@ -142,7 +142,7 @@ class Scanner {
       entry.state.size = status.stx_size;
     } else {
       entry.state = FileState::not_saved(
-          status.stx_mode, fmt::format("{} {}", status.stx_size, nanoseconds(status.stx_mtime)));
+          status.stx_mode, fmt::format("{} {}", status.stx_size, nanoseconds_of(status.stx_mtime)));
     }
   }
 

@@ -44,7 +44,7 @@ Descriptor open_lock(const fs::path& store) {
 std::int64_t time_of_crash(const Descriptor& lock, std::int64_t since) {
   struct stat status{};
   ::fstat(lock.get(), &status);
-  const std::int64_t stamped = nanoseconds(status.st_mtim);
+  const std::int64_t stamped = nanoseconds_of(status.st_mtim);
   return stamped >= since ? stamped : since + unstamped_call.count();
 }
 

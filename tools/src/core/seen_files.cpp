@@ -24,7 +24,7 @@ std::string digest_from_disk(const std::string& path, const struct stat& status)
   try {
     const Descriptor file = open_for_reading({.root = "/", .real = path});
     if (status.st_size > max_hashed_bytes)
-      return fmt::format("{} {}", status.st_size, nanoseconds(status.st_mtim));
+      return fmt::format("{} {}", status.st_size, nanoseconds_of(status.st_mtim));
     return sha256({file.read_all(max_hashed_bytes)}).substr(0, digest_digits);
   } catch (const std::runtime_error&) {
     return {};
@@ -80,7 +80,7 @@ void SeenFiles::restore(const std::vector<SeenFile>& files) {
 std::string SeenFiles::digest_of(const std::string& path) {
   struct stat status{};
   if (::lstat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  const std::int64_t changed = nanoseconds(status.st_ctim);
+  const std::int64_t changed = nanoseconds_of(status.st_ctim);
   std::string summary = fmt::format("{} {} {}", status.st_ino, status.st_size, changed);
   std::unique_lock lock{mutex_};
   if (const auto cached = digests_.find(path);

@@ -50,7 +50,7 @@ void create_private_folders(const std::filesystem::path& folder);
 Descriptor open_private_file(const std::filesystem::path& file, int flags);
 
 /// Of a `timespec` or a `statx_timestamp`.
-std::int64_t nanoseconds(const auto& time) {
+std::int64_t nanoseconds_of(const auto& time) {
   return std::int64_t{time.tv_sec} * 1'000'000'000 + time.tv_nsec;
 }
 
@@ -58,7 +58,7 @@ std::int64_t nanoseconds(const auto& time) {
 inline std::int64_t file_clock_now() {
   timespec now{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &now);
-  return nanoseconds(now);
+  return nanoseconds_of(now);
 }
 
 }  // namespace tenter
