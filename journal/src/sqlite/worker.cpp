@@ -8,9 +8,6 @@
 namespace tenter {
 namespace {
 
-/// Keeps one transaction from shutting out other processes for long.
-constexpr std::size_t max_batch = 1024;
-
 /// Gives a failure that leaves the transaction usable, and throws any other.
 std::exception_ptr failure_of(const DatabaseWorker::Work& work) {
   try {
@@ -26,7 +23,7 @@ std::exception_ptr failure_of(const DatabaseWorker::Work& work) {
 
 DatabaseWorker::DatabaseWorker(Database& database)
     : database_{database},
-      limit_{max_batch},
+
       thread_{[this](std::deque<Job>& queue) { run_together(queue); }} {}
 
 Task<> DatabaseWorker::read(Work work, Work undo) {

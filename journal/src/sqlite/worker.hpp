@@ -34,6 +34,9 @@ class DatabaseWorker {
   void post(Work work);
 
  private:
+  /// Keeps one transaction from shutting out other processes for long.
+  static constexpr std::size_t max_batch = 1024;
+
   enum class Access { none, read, write, purge };
   struct Job {
     Access access;
@@ -49,7 +52,7 @@ class DatabaseWorker {
 
   Database& database_;
   /// How many jobs the next batch may have.
-  std::size_t limit_;
+  std::size_t limit_ = max_batch;
   BatchThread<Job> thread_;
 };
 
