@@ -225,8 +225,12 @@ TEST_CASE("the session's events fire in order and their text reaches the model")
     rig.watch(event);
   rig.on("SessionStart", R"(echo on branch main; echo export COLOUR=teal >>"$CLAUDE_ENV_FILE")");
   rig.guard = PermissionGuard{
-      PermissionMode::standard,
-      [](const ApprovalRequest&) -> Task<Approval> { co_return Approval::allow(); }};
+      PermissionMode::standard, [&rig](const ApprovalRequest&) -> Task<Approval> {
+        // A notification holds nothing back, so an instant answer could overtake it.
+        while (rig.folder.read("seen").find("\"Notification\"") == std::string::npos)
+          co_await sleep_for(1ms);
+        co_return Approval::allow();
+      }};
   rig.run_call("run_command", {{"command", "printenv COLOUR"}});
   rig.loop.run(end_session(rig.state, {.hook_manager = &rig.hooks}));
   CHECK(texts_at(rig.seen(), "hook_event_name") ==
