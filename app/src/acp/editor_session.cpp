@@ -5,6 +5,7 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <re2/re2.h>
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/check_call.hpp>
 
 #include "acp/updates.hpp"
@@ -18,10 +19,6 @@ using detail::RpcError;
 using detail::RpcPeer;
 
 constexpr Duration poll_pause = std::chrono::milliseconds{5};
-
-bool is_cancelled(const asio::cancellation_state& state) {
-  return state.cancelled() != asio::cancellation_type::none;
-}
 
 std::string command_line_of(const McpServerSpec& spec) {
   const auto quoted = [](const std::string& word) {

@@ -49,12 +49,6 @@ void SessionResources::tell_model(std::string_view text) {
 }
 
 void SessionResources::set_value(std::string_view key, json::value value) {
-  boost::system::error_code unreadable;
-  value = json::parse(json::serialize(value), unreadable);
-  if (unreadable) {
-    throw std::invalid_argument{
-        "a session's value must be JSON: valid UTF-8, finite numbers, and at most 32 levels"};
-  }
   const json::value* present = values().if_contains(key);
   if (present ? *present == value : value.is_null()) return;
   if (dry_run_changes_) (*dry_run_changes_)[key] = value;
