@@ -27,6 +27,7 @@ tenter_layer(io SOURCES
   posix/files.cpp
   posix/path.cpp
   posix/random.cpp
+  posix/regular_file.cpp
   process/child.cpp
   process/environment.cpp
   process/exit_stamp.cpp
@@ -34,6 +35,7 @@ tenter_layer(io SOURCES
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp
+  process/rename_trap.cpp
   process/spawn.cpp
   rpc/json_rpc.cpp
   rpc/message_text.cpp

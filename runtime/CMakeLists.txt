@@ -1,4 +1,10 @@
 tenter_layer(runtime USES journal hooks tools llm io SOURCES
+  changes/call_changes.cpp
+  changes/description.cpp
+  changes/held_result.cpp
+  changes/overlay_changes.cpp
+  changes/pending_changes.cpp
+  changes/step_changes.cpp
   context/compactor.cpp
   context/plan.cpp
   context/recap.cpp
@@ -21,6 +27,7 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/approval_flow.cpp
   loop/batch.cpp
   loop/call_path.cpp
+  loop/change_review.cpp
   loop/check_call.cpp
   loop/judgement.cpp
   loop/model_requests.cpp
@@ -38,15 +45,18 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   session/transcript.cpp
   session/window.cpp
   snapshots/git.cpp
-  snapshots/ignore_rules.cpp
   snapshots/net_change.cpp
+  snapshots/path_kinds.cpp
+  snapshots/placement.cpp
   snapshots/redacted_diff.cpp
-  snapshots/restore.cpp
+  snapshots/retention.cpp
   snapshots/scan.cpp
   snapshots/snapshots.cpp
-  snapshots/step_snapshots.cpp
+  snapshots/store.cpp
   snapshots/store_files.cpp
+  snapshots/transaction.cpp
   snapshots/undo.cpp
+  snapshots/undo_plan.cpp
   snapshots/workspace_lock.cpp
   testing/scripted_run.cpp)
 

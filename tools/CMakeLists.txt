@@ -1,4 +1,5 @@
 tenter_layer(tools USES shell io SOURCES
+  changes/change.cpp
   command/run_command.cpp
   core/guard.cpp
   core/invocation.cpp
@@ -22,6 +23,9 @@ tenter_layer(tools USES shell io SOURCES
   files/read_file.cpp
   files/replacement.cpp
   files/write_file.cpp
+  git/checkouts.cpp
+  git/index.cpp
+  git/repository.cpp
   mcp/catalogue.cpp
   mcp/client.cpp
   mcp/client_calls.cpp
@@ -42,6 +46,7 @@ tenter_layer(tools USES shell io SOURCES
   rules/surviving_commands.cpp
   sandbox/advice.cpp
   sandbox/mounts.cpp
+  sandbox/overlay.cpp
   sandbox/sandbox.cpp
   sandbox/search_path.cpp
   sandbox/temp_folders.cpp

@@ -2,11 +2,16 @@
 add_library(tenter_builtin_hooks OBJECT
   audit_log.cpp
   auto_format.cpp
+  changes/file_kinds.cpp
+  changes/git_control.cpp
+  changes/lost_files.cpp
+  changes/lost_history.cpp
+  changes/planted_files.cpp
+  changes/references.cpp
+  changes/repository.cpp
   line_appender.cpp
   protect_paths.cpp
-  protection/file_keeper.cpp
-  protection/git_changes.cpp
-  protection/kept_file.cpp
+  protection/protected_changes.cpp
   protection/protection.cpp
   redact_secrets.cpp
   risk/call_facts.cpp
@@ -21,6 +26,7 @@ add_library(tenter_builtin_hooks OBJECT
   risk/secret_rules.cpp
   risk/sql.cpp
   risk/test_databases.cpp
+  risk/work_at_stake.cpp
   risk_guard.cpp)
 tenter_configure(tenter_builtin_hooks)
 tenter_precompile(tenter_builtin_hooks tools)

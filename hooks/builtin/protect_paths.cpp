@@ -1,29 +1,39 @@
-#include <fmt/format.h>
-
 #include <tenter/hooks/builtin/protect_paths.hpp>
 #include <tenter/io/blocking.hpp>
+#include <tenter/tools/guard.hpp>
 
-#include "protection/file_keeper.hpp"
+#include "protection/protected_changes.hpp"
 
 namespace tenter {
+namespace {
+
+Task<Verdict> judge_call(const Protection& protection, const BeforeToolContext& call) {
+  const Effects& effects = call.effects();
+  const shell::Analysis& analysis = call.parsed_command();
+  if (!effects.writes.empty() || std::ranges::any_of(analysis.files, &shell::FileUse::changes)) {
+    std::string refusal = co_await blocking([&] { return protection.refusal_of(call); });
+    if (!refusal.empty()) co_return Verdict::skip(std::move(refusal));
+  }
+  if (effects.sandboxed) {
+    open_control_files(call);
+  } else if (!call.session_id().empty() && (effects.unknown || !analysis.only_reads())) {
+    also_scan(call, co_await blocking([&] { return protection.paths_outside(call); }));
+  }
+  co_return Verdict::proceed();
+}
+
+}  // namespace
 
 Hook protect_paths_hook(const std::vector<ProtectedPath>& paths, ProtectionOptions options) {
-  return before_tool("protect_paths",
-                     [protection = std::make_shared<const Protection>(paths, std::move(options))](
-                         const BeforeToolContext& call) -> Task<Verdict> {
-                       const Effects& effects = call.effects();
-                       const shell::Analysis& analysis = call.parsed_command();
-                       if (!effects.writes.empty() ||
-                           std::ranges::any_of(analysis.files, &shell::FileUse::changes)) {
-                         std::string refusal =
-                             co_await blocking([&] { return protection->refusal_of(call); });
-                         if (!refusal.empty()) co_return Verdict::skip(std::move(refusal));
-                       }
-                       if (effects.unknown || !analysis.only_reads())
-                         wrap_tool(call, keep_files(protection, call));
-                       co_return Verdict::proceed();
-                     },
-                     {.on_failure = OnFailure::block, .guard = true});
+  const auto protection = std::make_shared<const Protection>(paths, std::move(options));
+  return before_tool(
+             "protect_paths",
+             [protection](const BeforeToolContext& call) { return judge_call(*protection, call); },
+             {.on_failure = OnFailure::block, .guard = true})
+      .with(before_apply(
+          "protect_paths",
+          [protection](const ApplyContext& call) { return judge_changes(*protection, call); },
+          {.on_failure = OnFailure::block}));
 }
 
 }  // namespace tenter

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
@@ -12,7 +13,9 @@
 #include <tenter/shell/secrets.hpp>
 #include <tenter/tools/guard.hpp>
 
+#include "changes/finding.hpp"
 #include "risk/shape_index.hpp"
+#include "risk/work_at_stake.hpp"
 
 namespace tenter {
 
@@ -22,6 +25,8 @@ using namespace risk;
 
 constexpr std::string_view unparsed_rule = "unparsed";
 constexpr std::size_t max_findings = 4;
+constexpr std::size_t max_named_files = 5;
+constexpr std::size_t max_commands_put_to_git = 8;
 /// A longer command is judged off the loop.
 constexpr std::size_t max_steps_on_loop = 200;
 
@@ -57,12 +62,15 @@ std::vector<FileUse> hinted_reads(const Invocation& call) {
   return reads;
 }
 
+using Commands = std::set<const Command*>;
+
 class RiskGuard {
  public:
   explicit RiskGuard(const RiskGuardOptions& options) {
     for (const auto topic : {git_rules, file_rules, database_rules, infrastructure_rules,
                              publishing_rules, download_rules, process_rules, secret_rules})
       std::ranges::move(topic(), std::back_inserter(rules_));
+    for (const std::string_view name : {"delete-untracked", "autorun"}) rules_.push_back({name});
     rules_.push_back({unparsed_rule});
 
     std::vector<std::string_view> names;
@@ -87,8 +95,8 @@ class RiskGuard {
 
   /// One sentence or two for each rule that the call breaks. Nothing if it takes the disk to
   /// tell, and this may not block.
-  [[nodiscard]] std::optional<std::string> objections(const Invocation& call,
-                                                      bool may_block) const {
+  [[nodiscard]] std::optional<std::string> objections(const Invocation& call, bool may_block,
+                                                      const Commands& harmless = {}) const {
     const CallFacts facts{call, may_block};
     std::vector<FileUse> files = call.file_uses();
     std::ranges::move(hinted_reads(call), std::back_inserter(files));
@@ -99,7 +107,7 @@ class RiskGuard {
 
     std::vector<std::string> findings;
     for (const RiskRule& rule : rules_) {
-      std::string culprit = command_breaking(rule, facts, by_shape);
+      std::string culprit = command_breaking(rule, facts, by_shape, harmless);
       if (culprit.empty()) culprit = file_breaking(rule, facts, files, call.tool());
       if (culprit.empty() || findings.size() == max_findings) continue;
       findings.push_back(fmt::format("{}: {}. {}", rule.name, culprit, rule.safer_way));
@@ -114,14 +122,84 @@ class RiskGuard {
     return fmt::format("{}", fmt::join(findings, " "));
   }
 
+  Task<Verdict> judge(const BeforeToolContext& call) const {
+    const shell::Analysis& analysis = call.parsed_command();
+    std::optional<std::string> reason;
+    if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop)
+      reason = objections(call, false);
+    if (!reason) reason = co_await blocking([&] { return objections(call, true); });
+    if (one_of(*reason, "*git-discard: *|*git-history: *")) {
+      const Commands harmless = co_await harmless_git_commands(call);
+      if (!harmless.empty())
+        reason = co_await blocking([&] { return objections(call, true, harmless); });
+    }
+    if (reason->empty()) co_return Verdict::proceed();
+    co_return Verdict::ask(std::move(*reason));
+  }
+
+  Task<Verdict> judge(const ApplyContext& call) const {
+    Findings findings;
+    for (const auto find : {lost_files, lost_history, planted_files})
+      std::ranges::move(co_await find(call), std::back_inserter(findings));
+    std::string reason;
+    while (!findings.empty()) {
+      const ChangeRule& rule = *findings.front().rule;
+      std::vector<std::string> named;
+      const std::size_t count = std::erase_if(findings, [&](const Finding& finding) {
+        if (finding.rule == &rule && named.size() < max_named_files)
+          named.push_back(printable_line(finding.what));
+        return finding.rule == &rule;
+      });
+      if (!has(rule.name) || was_approved(rule, call.approved_question())) continue;
+      if (count > named.size()) named.push_back(fmt::format("and {} more", count - named.size()));
+      reason += fmt::format("{}{}: The call {}, {}. {}", reason.empty() ? "" : " ", rule.name,
+                            fmt::join(named, ", "), rule.harm, rule.safer_way);
+    }
+    if (reason.empty()) co_return Verdict::proceed();
+    co_return Verdict::ask(to_utf8(std::move(reason)));
+  }
+
  private:
+  /// Nobody is asked twice about one harm.
+  static bool was_approved(const ChangeRule& rule, std::string_view question) {
+    // The rule for secrets also asks about reading them.
+    if (rule.name == "secrets") return shell::holds(question, rule.harm);
+    const auto was_about = [&](std::string_view name) {
+      return question.starts_with(fmt::format("{}: ", name)) ||
+             shell::holds(question, fmt::format(". {}: ", name));
+    };
+    const bool is_gits = one_of(rule.name, "git-*|delete-*");
+    return was_about(rule.name) || (is_gits && was_about("delete-workspace")) ||
+           (one_of(rule.name, "delete-untracked|git-history") && was_about("git-discard"));
+  }
+
+  static Task<Commands> harmless_git_commands(const Invocation& call) {
+    Commands harmless;
+    std::size_t asked = 0;
+    for (const Command& command : call.parsed_command().commands) {
+      if (!has_shape(command, "git reset|checkout|switch|restore|rm|clean|branch")) continue;
+      if (++asked > max_commands_put_to_git) break;
+      if (co_await has_nothing_to_lose(call, command)) harmless.insert(&command);
+    }
+    co_return harmless;
+  }
+
+  static bool is_left_to_changes(const RiskRule& rule, const CallFacts& facts,
+                                 std::string_view place) {
+    return rule.shows_in_changes && facts.is_in_workspace(place) && runs_on_overlay(facts.call);
+  }
+
   static std::string command_breaking(const RiskRule& rule, const CallFacts& facts,
-                                      std::span<const std::vector<const RiskRule*>> by_shape) {
+                                      std::span<const std::vector<const RiskRule*>> by_shape,
+                                      const Commands& harmless) {
     for (std::size_t i = 0; i < by_shape.size(); ++i) {
       const Command& command = facts.analysis.commands[i];
       const bool breaks = std::ranges::count(by_shape[i], &rule) > 0 ||
                           (rule.by_command && rule.by_command(command, facts));
-      if (breaks && !is_dry_run(command) && !(rule.excuses && rule.excuses(command, facts)))
+      if (!breaks || is_left_to_changes(rule, facts, command.directory) ||
+          (rule.shows_in_changes && rule.name.starts_with("git-") && harmless.contains(&command)))
+        continue;
+      if (!is_dry_run(command) && !(rule.excuses && rule.excuses(command, facts)))
         return fmt::format("{} would {}", quoted(command), rule.harm);
     }
     return {};
@@ -130,7 +208,7 @@ class RiskGuard {
   static std::string file_breaking(const RiskRule& rule, const CallFacts& facts,
                                    std::span<const FileUse> files, const std::string& tool) {
     for (const FileUse& use : rule.by_file ? files : std::span<const FileUse>{}) {
-      if (!rule.by_file(use, facts)) continue;
+      if (is_left_to_changes(rule, facts, use.real) || !rule.by_file(use, facts)) continue;
       const bool has_command = use.command != shell::no_command;
       return fmt::format("{} would {} ({})",
                          has_command ? quoted(facts.analysis.commands[use.command]) : tool,
@@ -159,20 +237,16 @@ void hide_secrets(const Invocation& call) {
 }  // namespace
 
 Hook risk_guard_hook(const RiskGuardOptions& options) {
+  const auto guard = std::make_shared<const RiskGuard>(options);
   return before_tool("risk_guard",
-                     [guard = std::make_shared<const RiskGuard>(options)](
-                         const BeforeToolContext& call) -> Task<Verdict> {
+                     [guard](const BeforeToolContext& call) {
                        if (guard->has("secrets")) hide_secrets(call);
-                       const shell::Analysis& analysis = call.parsed_command();
-                       std::optional<std::string> reason;
-                       if (analysis.commands.size() + analysis.files.size() <= max_steps_on_loop)
-                         reason = guard->objections(call, false);
-                       if (!reason)
-                         reason = co_await blocking([&] { return guard->objections(call, true); });
-                       co_return reason->empty() ? Verdict::proceed()
-                                                 : Verdict::ask(std::move(*reason));
+                       return guard->judge(call);
                      },
-                     {.on_failure = OnFailure::block, .guard = true});
+                     {.on_failure = OnFailure::block, .guard = true})
+      .with(before_apply("risk_guard",
+                         [guard](const ApplyContext& call) { return guard->judge(call); },
+                         {.on_failure = OnFailure::ask}));
 }
 
 }  // namespace tenter

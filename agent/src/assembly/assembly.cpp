@@ -131,7 +131,10 @@ void Assembly::adopt(std::shared_ptr<Policy> policy) {
   if (!options_.dry_run && (!snapshots_ || scope_ != SettingsScope::tenants)) {
     SnapshotOptions options;
     if (!settings.audit_log.empty()) options.exclude.push_back(settings.audit_log);
+    if (settings.snapshot_bytes > 0) options.max_bytes = settings.snapshot_bytes;
     snapshots_.emplace(settings.state_folder, options);
+    options.max_bytes = 0;
+    without_history_.emplace(settings.state_folder, options);
   }
   if (scope_ == SettingsScope::tenants) warn_of_shared_risks(settings);
   if (policy_) replaced_.push_back(std::move(policy_));
@@ -237,8 +240,9 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
     std::shared_ptr<const TenantServers::Servers> servers;
   };
   const Policy& policy = *setup->policy;
-  const auto parts =
-      std::make_shared<Parts>(Parts{setup, model_, snapshots_, policy.hooks(), std::move(servers)});
+  const auto parts = std::make_shared<Parts>(
+      Parts{setup, model_, policy.settings().snapshot_bytes > 0 ? snapshots_ : without_history_,
+            policy.hooks(), std::move(servers)});
   if (setup->protection) parts->hooks.register_hook(*setup->protection);
 
   RunOptions options{.permission_guard = &setup->guard(),
@@ -249,7 +253,7 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .hook_manager = &parts->hooks,
                      .system_prompt = setup->system_prompt,
                      .limits = options_.limits};
-  if (policy.settings().snapshots && parts->snapshots) options.snapshots = &*parts->snapshots;
+  if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
   return {model_.get(), setup->tools, std::move(options), parts};
 }

@@ -70,6 +70,8 @@ class Assembly {
   std::shared_ptr<const WorkspaceSetup> setup_;
   std::set<std::string> shown_warnings_;
   std::optional<Snapshots> snapshots_;
+  /// For settings that turn snapshots off. Changes still have to wait somewhere.
+  std::optional<Snapshots> without_history_;
   TenantServers tenant_servers_;
 
   std::shared_ptr<Model> model_;

@@ -68,9 +68,7 @@ void WorkspaceSetup::restrict_by(Settings own) {
   if (mode == PermissionMode::bypass && !own.bypass_forbidden_by.empty())
     mode = PermissionMode::standard;
   own_guard.emplace(mode, policy->guard().approver(), all);
-  if (own.protect.empty()) return;
-  own.state_folder = operators.state_folder;
-  protection = protection_of(own);
+  if (!own.protect.empty()) protection = protection_of(own);
 }
 
 std::vector<std::string> WorkspaceSetup::warnings() const {

@@ -56,7 +56,6 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace, const P
 Hook protection_of(const Settings& settings) {
   ProtectionOptions options{.settings_files = settings.files};
   if (!claude_folder().empty()) options.settings_files.push_back(claude_folder() / "settings.json");
-  if (!settings.state_folder.empty()) options.displaced = displaced_in(settings.state_folder);
   return protect_paths_hook(settings.protect, std::move(options));
 }
 
@@ -76,8 +75,10 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
       guard_{settings_.permission_mode, options.approver, settings_.rules},
       sandbox_{sandbox_of(settings_, workspace, earlier)},
       more_tools_{options.tools} {
-  for (const Hook& guard : guards_of(settings_))
-    chain_.push_back(builtin(guard, chain_.empty() ? "protect" : "riskGuard"));
+  for (const Hook& guard : guards_of(settings_)) {
+    const std::string key = chain_.empty() ? "protect" : "riskGuard";
+    for (const Hook& part : guard.parts()) chain_.push_back(builtin(part, key));
+  }
   if (const auto formatters = formatters_of(settings_); !formatters.empty()) {
     chain_.push_back(
         builtin(auto_format_hook(options.dry_run ? std::vector<Formatter>{} : formatters,
@@ -120,7 +121,8 @@ Policy::Entry Policy::builtin(const Hook& hook, const std::string& key) const {
 
 void Policy::add_hook(const Hook& hook) {
   first_hooks_.register_hook(hook);
-  chain_.insert(chain_.end() - static_cast<std::ptrdiff_t>(last_hooks_), {hook, "program"});
+  for (const Hook& part : hook.parts())
+    chain_.insert(chain_.end() - static_cast<std::ptrdiff_t>(last_hooks_), {part, "program"});
   add_last_hooks();
 }
 

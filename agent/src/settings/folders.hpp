@@ -40,6 +40,7 @@ inline std::filesystem::path transcripts_in(const std::filesystem::path& state) 
   return state / "transcripts";
 }
 
+/// Where release 1.0.0 kept what it had taken out of protected files.
 inline std::filesystem::path displaced_in(const std::filesystem::path& state) {
   return state / "displaced";
 }

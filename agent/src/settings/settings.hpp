@@ -12,6 +12,7 @@
 #include <tenter/llm/api_models.hpp>
 #include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/permission_guard.hpp>
+#include <tenter/runtime/snapshots.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/workspace.hpp>
 
@@ -101,7 +102,8 @@ struct Settings {
   std::vector<std::string> disabled_servers;
   /// A later file's replace those of the same name.
   std::vector<ConfiguredServer> servers;
-  bool snapshots = true;
+  /// 0 if snapshots are off.
+  std::uint64_t snapshot_bytes = SnapshotOptions{}.max_bytes;
   PermissionMode permission_mode = PermissionMode::standard;
   /// The file and key that forbid `bypassPermissions`; usually empty.
   std::string bypass_forbidden_by;

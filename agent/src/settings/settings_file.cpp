@@ -73,12 +73,26 @@ class Merger {
     if (const auto field = root.find("protect"))
       merge_protect(*field, file_.folder, admits_, settings_);
     if (const auto field = root.find("format")) merge_format(*field);
-    if (const auto field = root.find("snapshots")) merge_safeguard(*field, settings_.snapshots);
+    if (const auto field = root.find("snapshots")) merge_snapshots(*field);
     if (const auto field = root.find("riskGuard")) merge_risk_guard(*field, admits_, settings_);
     if (const auto field = root.find("redactSecrets"))
       merge_safeguard(*field, settings_.redact_secrets);
     if (const auto field = root.find("sandbox"))
       merge_sandbox(*field, file_.folder, admits_, settings_);
+  }
+
+  void merge_snapshots(const Field& field) {
+    constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20U;
+    std::uint64_t& bytes = settings_.snapshot_bytes;
+    if (field.value().is_object()) {
+      field.allow_only({"maxMegabytes"});
+      const auto count = static_cast<std::uint64_t>(field.at("maxMegabytes").count());
+      merge_value(field, std::min(count, UINT64_MAX / mebibyte) * mebibyte, bytes);
+    } else if (!field.flag()) {
+      merge_value(field, std::uint64_t{0}, bytes);
+    } else if (bytes == 0) {
+      bytes = SnapshotOptions{}.max_bytes;
+    }
   }
 
   void merge_safeguard(const Field& field, bool& is_on) {

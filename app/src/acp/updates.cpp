@@ -168,6 +168,7 @@ json::object question_about(const ApprovalRequest& request) {
       request.edit
           ? diff_content(call.effects().writes.at(0).real, *request.edit)
           : text_content(printable(command.empty() ? json::serialize(call.args()) : command)));
+  if (request.has_run) content.emplace_back(text_content(printable(request.diff)));
 
   json::array options;
   options.emplace_back(option("allow_once", "Allow"));

@@ -155,11 +155,7 @@ void add_flags(Flags& flags, DiffRequest& request) {
 }
 
 void add_flags(Flags& flags, UndoRequest& request) {
-  flags.text("id", request.session.id, "ID", "The session").required();
-  flags.text("--workspace", request.session.workspace, "DIR",
-             "Ignored: a session is undone in its own");
-  add_state_flag(flags, request.session.state_dir);
-  add_database_flag(flags, request.session.database);
+  add_session_flags(flags, request.session);
   const Flag step =
       flags.number("--to-step", request.options.to_step, 1, "Go back to just before this step");
   flags.toggle("--redo", request.options.redo, "Take back the latest undo").excludes(step);

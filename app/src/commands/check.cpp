@@ -82,6 +82,11 @@ int check_stdin(const CheckRequest& request) {
 /// What `check` would have said of the call at the time; empty if it was never judged.
 std::string_view past_decision(const AuditEntry& call) {
   using enum Decider;
+  // What was made of its changes is not judged again, so it says nothing of the call itself.
+  const auto objected = [](const HookTrace& hook) {
+    return hook.timing == Timing::before_apply && hook.verdict != "proceed";
+  };
+  if (!call.rejected.empty() || std::ranges::any_of(call.hooks, objected)) return {};
   if (call.needed_approval) return "ask";
   if (call.decider == none || call.decider == cancellation || call.decider == journal) return {};
   if (call.decider == hook && call.outcome == Outcome::cancelled) return {};

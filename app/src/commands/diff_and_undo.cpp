@@ -15,8 +15,13 @@ int diff_command(const DiffRequest& request) {
 
 int undo_command(const UndoRequest& request) {
   StoredSessions stored{request.session};
+  const SessionSummary session = stored.find(request.session);
+  // A session is undone in its own workspace, as long as that is there.
+  std::error_code missing;
   AgentState state =
-      stored.loop.run(AgentState::resume(stored.journal, stored.find(request.session).session_id));
+      stored.resume(session, is_directory(std::filesystem::path{session.workspace}, missing)
+                                 ? ""
+                                 : request.session.workspace);
   const UndoReport report =
       stored.loop.run(Snapshots{stored.folder_for(state.workspace())}.undo(state, request.options));
   print_undo(report, "tenter undo " + state.session_id() + " --redo" +

@@ -94,6 +94,12 @@ int resume(const RunRequest& request) {
   StoredSessions stored{{.state_dir = request.session.agent.settings.state_dir}};
   AgentState state = request.session.take_up(stored);
   if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);
+  if (std::error_code missing; !is_directory(state.workspace(), missing)) {
+    throw UsageError{
+        fmt::format("the session's workspace {} is gone. If it was renamed, name the new folder "
+                    "with --workspace.",
+                    state.workspace().string())};
+  }
   AgentOptions options = request.session.agent.options_in(state.workspace());
   options.approver = terminal_approver(false);
   options.journal = stored.journal;
@@ -106,13 +112,7 @@ int resume(const RunRequest& request) {
 
 AgentState SessionRequest::take_up(StoredSessions& stored) const {
   const std::string& workspace = agent.settings.workspace;
-  const SessionSummary session = stored.find({.id = resume, .workspace = workspace});
-  if (!workspace.empty() && workspace_named(workspace) != session.workspace) {
-    throw UsageError{
-        fmt::format("the session {} belongs to the workspace {}. Leave out --workspace.",
-                    session.session_id, session.workspace)};
-  }
-  return stored.loop.run(AgentState::resume(stored.journal, session.session_id));
+  return stored.resume(stored.find({.id = resume, .workspace = workspace}), workspace);
 }
 
 int conclude(const RunResult& result) {

@@ -77,6 +77,14 @@ void delete_session(StoredSessions& stored, const SessionSummary& session) {
   if (has_history) PromptHistory{state}.forget(id, prompts);
 }
 
+/// On a full disk the journal cannot even be opened, so the snapshots have to go first.
+void make_room(const SessionsRequest& request) {
+  constexpr std::uintmax_t needed_bytes = std::uintmax_t{1} << 20U;
+  const std::filesystem::path state = state_folder(request.where.state_dir);
+  if (std::error_code missing; space(state, missing).available < needed_bytes)
+    Snapshots{state}.free_space(request.delete_ids);
+}
+
 int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   std::vector<SessionSummary> doomed;
   if (const auto cutoff = parse_time_flag("--delete-before", request.delete_before)) {
@@ -111,6 +119,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
 }  // namespace
 
 int sessions_command(const SessionsRequest& request) {
+  if (!request.delete_ids.empty() && request.where.database.empty()) make_room(request);
   StoredSessions stored{request.where};
   const bool deletes = !request.delete_ids.empty() || !request.delete_before.empty();
   return deletes ? delete_sessions(stored, request) : list_sessions(stored, request);

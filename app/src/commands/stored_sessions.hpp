@@ -15,8 +15,13 @@ struct StoredSessions {
 
   explicit StoredSessions(const SessionChoice& where, Use use = Use::look);
 
-  /// Throws `UsageError` if there is no such session.
+  /// Throws `UsageError` if there is no such session. The start of an id will do, if only one has
+  /// it.
   SessionSummary find(const SessionChoice& choice);
+  /// Resumes it. If its workspace has been renamed to `workspace`, which is a flag's value, the
+  /// session follows. Throws `UsageError` for any other workspace but its own.
+  AgentState resume(const SessionSummary& session, const std::string& workspace);
+
   /// The state folder that has the snapshots of a workspace's sessions.
   [[nodiscard]] std::filesystem::path folder_for(const std::filesystem::path& workspace) const;
   /// For messages.

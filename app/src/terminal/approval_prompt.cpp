@@ -49,9 +49,11 @@ std::string describe(const ApprovalRequest& request) {
   const Invocation& call = request.call;
   std::string text = fmt::format("  {} needs approval: {}\n", excerpt(call.tool()),
                                  printable_line(request.reason));
-  text += request.diff.empty() ? describe_arguments(call.args())
-                               : describe_arguments({{"path", call.string_arg("path")}}) +
-                                     describe_diff(request.diff);
+  const bool is_edit = !request.diff.empty() && !call.effects().writes.empty();
+  text +=
+      describe_arguments(is_edit ? json::object{{"path", call.string_arg("path")}} : call.args());
+  if (request.has_run) text += "  It has run, and these changes have not been applied:\n";
+  text += describe_diff(request.diff);
   for (const ResolvedPath& file : call.effects().writes) {
     if (file.aliases.empty()) continue;
     text +=

@@ -40,6 +40,7 @@ std::string_view label_of(Kind kind) {
 
 std::string_view label_of(Timing timing) {
   if (timing == Timing::before_tool) return "before";
+  if (timing == Timing::before_apply) return "apply";
   return timing == Timing::after_tool ? "after" : "approval";
 }
 
@@ -69,11 +70,8 @@ class Timeline {
                                                 hook.error.empty() ? "" : " ", shown(hook.error)));
     }
     detail("result", shown(call.result));
-    if (call.changed.empty()) return;
-    const auto listed = std::span{call.changed}.first(
-        full_ ? call.changed.size() : std::min(call.changed.size(), max_listed_changes));
-    detail("changed", printable_line(fmt::to_string(fmt::join(listed, ", "))) +
-                          (listed.size() < call.changed.size() ? ", …" : ""));
+    list("changed", call.changed, call.changed_total.value_or(call.changed.size()));
+    list("rejected", call.rejected, call.rejected.size());
   }
 
  private:
@@ -91,6 +89,14 @@ class Timeline {
     }
     out_.write(fmt::format("{}  {:<9}{}\n", out_.paint(Colour::dim, timestamp.substr(11, 8)),
                            step > 0 ? fmt::format("step {}", step) : "", text));
+  }
+
+  void list(std::string_view label, std::span<const std::string> paths, std::size_t total) {
+    if (paths.empty()) return;
+    if (!full_) paths = paths.first(std::min(paths.size(), max_listed_changes));
+    detail(label,
+           printable_line(fmt::to_string(fmt::join(paths, ", "))) +
+               (paths.size() < total ? fmt::format(" and {} more", total - paths.size()) : ""));
   }
 
   void detail(std::string_view label, std::string_view text) {

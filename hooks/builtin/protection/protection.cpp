@@ -14,34 +14,31 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view control_file_advice =
+    "Settings, and git's hooks and config, decide what runs outside the sandbox. Ask the user to "
+    "make the change.";
+
 std::string refusal(const fs::path& file, const fs::path& root, std::string_view advice) {
   const bool is_inside = shell::is_within(file.native(), root.native());
   return fmt::format("{} is protected and may not be edited directly. {}",
                      (is_inside ? file.lexically_relative(root) : file).string(), advice);
 }
 
-/// The real paths of control files, under whatever name.
-std::vector<fs::path> real_control_paths(const fs::path& root, bool fenced,
-                                         std::vector<fs::path> more) {
-  std::ranges::move(fenced ? control_paths(root) : reachable_control_paths(root),
-                    std::back_inserter(more));
-  for (fs::path& path : more) path = resolve_path(root, path.native()).real;
-  return more;
-}
-
-}  // namespace
-
+/// Whether the call's workspace is fenced, or that cannot be told. The repository around a fenced
+/// one is somebody else's.
 bool may_be_fenced(const Invocation& call) {
   const Effects& effects = call.effects();
   if (effects.directory) return effects.directory->fenced;
   return effects.writes.empty() || effects.writes.front().fenced;
 }
 
+}  // namespace
+
 bool Protection::Rule::excepts(const Invocation& call) const {
   if (exceptions.empty() || call.effects().commands.empty() || call.effects().unknown) return false;
   std::vector<const CommandPattern*> patterns;
   patterns.reserve(exceptions.size());
-  for (const CommandPattern& pattern : exceptions) patterns.push_back(&pattern);
+  for (const CommandPattern& command : exceptions) patterns.push_back(&command);
   const auto needed = patterns_allowing(patterns, call.parsed_command(), call.workspace().native());
   return needed && !needed->empty() && !call.parsed_command().redirects_blindly();
 }
@@ -51,7 +48,7 @@ Protection::Protection(const std::vector<ProtectedPath>& paths, ProtectionOption
   for (const ProtectedPath& path : paths) {
     std::string_view literal = trimmed(path.pattern);
     if (literal.find_first_of("!*?[{\\") != std::string_view::npos) literal = {};
-    Rule& rule = rules_.emplace_back(Glob{path.pattern, Glob::Brackets::also_literal},
+    Rule& rule = rules_.emplace_back(path.pattern, Glob{path.pattern, Glob::Brackets::also_literal},
                                      fs::path{literal}.relative_path(), path.advice, path.folder);
     if (rule.advice.empty()) rule.advice = "Leave it as it is, or ask the user.";
     for (std::string_view command : path.except_commands) {
@@ -112,10 +109,33 @@ std::vector<fs::path> Protection::all_names(const shell::FileUse& use, const fs:
   return names;
 }
 
+std::vector<fs::path> Protection::control_files(const Invocation& call) const {
+  const fs::path root = call.workspace();
+  std::vector<fs::path> paths =
+      may_be_fenced(call) ? control_paths(root) : reachable_control_paths(root);
+  paths.insert(paths.end(), options_.settings_files.begin(), options_.settings_files.end());
+  for (const fs::path& path : std::vector{paths}) {
+    if (fs::path real = resolve_path(root, path.native()).real; real != path)
+      paths.push_back(std::move(real));
+  }
+  return paths;
+}
+
+std::vector<fs::path> Protection::paths_outside(const Invocation& call) const {
+  const fs::path root = call.workspace();
+  std::vector<fs::path> paths = control_files(call);
+  if (!may_be_fenced(call)) paths.push_back(project_of(root));
+  std::erase_if(paths, [&](const fs::path& path) {
+    std::error_code missing;
+    return shell::is_within(path.native(), root.native()) ||
+           weakly_canonical(path, missing) != path;
+  });
+  return paths;
+}
+
 std::string Protection::refusal_of(const Invocation& call) const {
   const fs::path root = call.workspace();
-  const std::vector<fs::path> controls =
-      real_control_paths(root, may_be_fenced(call), options_.settings_files);
+  const std::vector<fs::path> controls = control_files(call);
   const fs::path project = project_of(root);
   std::vector<bool> excepted;
   excepted.reserve(rules_.size());

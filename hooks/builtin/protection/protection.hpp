@@ -6,18 +6,11 @@
 
 namespace tenter {
 
-inline constexpr std::string_view control_file_advice =
-    "Settings, and git's hooks and config, decide what runs outside the sandbox. Ask the user to "
-    "make the change.";
-
-/// Whether the call's workspace is fenced, or that cannot be told. The repository around a fenced
-/// one is somebody else's.
-bool may_be_fenced(const Invocation& call);
-
 /// Which files are protected, and from what.
 class Protection {
  public:
   struct Rule {
+    std::string pattern;
     Glob glob;
     /// The pattern as a path, if it has no wildcard.
     std::filesystem::path literal;
@@ -37,7 +30,6 @@ class Protection {
   Protection(const std::vector<ProtectedPath>& paths, ProtectionOptions options);
 
   [[nodiscard]] const std::vector<Rule>& rules() const { return rules_; }
-  [[nodiscard]] const ProtectionOptions& options() const { return options_; }
 
   /// The outermost folder that a rule starts at: `root`, or one above it.
   [[nodiscard]] std::filesystem::path project_of(const std::filesystem::path& root) const;
@@ -49,10 +41,15 @@ class Protection {
   /// For the model, if the call shows a change to a protected file; else empty. Blocks.
   [[nodiscard]] std::string refusal_of(const Invocation& call) const;
 
- private:
+  /// The settings, and git's hooks and config, under all of their names. Blocks.
+  [[nodiscard]] std::vector<std::filesystem::path> control_files(const Invocation& call) const;
+  /// What it protects outside the workspace, where a call without a sandbox could write. Blocks.
+  [[nodiscard]] std::vector<std::filesystem::path> paths_outside(const Invocation& call) const;
   /// The protected names that are symlinks to `file`, or to a folder above it.
   [[nodiscard]] std::vector<std::filesystem::path> links_to(
       const std::filesystem::path& file, const std::filesystem::path& root) const;
+
+ private:
   [[nodiscard]] std::vector<std::filesystem::path> all_names(
       const shell::FileUse& use, const std::filesystem::path& root) const;
 

@@ -94,7 +94,8 @@ RiskRules git_rules() {
                   "git worktree remove -f|--force", "git submodule deinit|update -f|--force",
                   "git checkout-index -f|--force", "git read-tree --reset -u"},
        .by_command = discards_work,
-       .excuses = is_in_scratch_repository},
+       .excuses = is_in_scratch_repository,
+       .shows_in_changes = true},
       {.name = "git-history",
        .harm = "rewrite or delete history",
        .safer_way =
@@ -102,7 +103,6 @@ RiskRules git_rules() {
            "branch check before they act.",
        .shapes = {"git push -f|--force|--mirror|-d|--delete|--prune !-n", "git push ... +*|:* !-n",
                   "git push --force-with-lease ... main|master|trunk|*:main|*:master !-n",
-                  "git branch -D", "git branch -d|--delete -f|--force",
                   "git branch -f|--force main|master",
                   "git checkout|switch -B|-C main|master ... *",
                   "git reflog expire|delete|drop !-n", "git gc --prune !--no-prune",
@@ -110,12 +110,19 @@ RiskRules git_rules() {
                   "git-filter-repo !--analyze", "git update-ref -d", "bfg",
                   "java -jar bfg*.jar|*/bfg*.jar"},
        .excuses = is_in_scratch_repository},
+      {.name = "git-history",
+       .harm = "delete a branch that is not merged",
+       .safer_way = "Use git branch -d, which checks before it acts.",
+       .shapes = {"git branch -D", "git branch -d|--delete -f|--force"},
+       .excuses = is_in_scratch_repository,
+       .shows_in_changes = true},
       {
           .name = "open-repository",
           .harm = "let the rest of this command line change files outside the workspace, which "
                   "cannot be undone",
           .safer_way = "Run the git command in a call of its own.",
           .by_command = opens_repository,
+          .shows_in_changes = true,
       },
   };
 }

@@ -2,7 +2,6 @@
 
 #include <deque>
 #include <filesystem>
-#include <set>
 
 #include "risk/risk_rule.hpp"
 
@@ -18,14 +17,6 @@ bool is_git_folder(const fs::path& path) {
   std::error_code missing;
   return path.native().ends_with(".git") && is_directory(symlink_status(path, missing)) &&
          exists(symlink_status(path / "HEAD", missing));
-}
-
-/// Whether a reflog shows only what came from elsewhere, as that of a build's dependency does.
-bool only_followed(std::string_view reflog) {
-  return !reflog.empty() && std::ranges::all_of(lines_of(reflog), [](std::string_view line) {
-    take_field(line, "\t");
-    return line.empty() || one_of(line, "clone: *|checkout: *|reset: *|*: Fast-forward");
-  });
 }
 
 }  // namespace
@@ -59,26 +50,12 @@ std::vector<std::string> NestedRepositories::search(const std::string& start) {
 }
 
 bool NestedRepositories::has_unpushed_commits(const std::string& git_folder) {
-  if (facts_.read(git_folder + "/logs/refs/stash")) return true;
-  if (only_followed(facts_.read(git_folder + "/logs/HEAD").value_or(""))) return false;
-
-  std::set<std::string> local;
-  std::set<std::string> remote;
-  for (const auto& [name, commit] : references_of(git_folder)) {
-    if (one_of(name, "HEAD|refs/heads/*") && !commit.starts_with("ref:")) local.insert(commit);
-    if (name.starts_with("refs/remotes/")) remote.insert(commit);
-  }
-  return !std::ranges::includes(remote, local);
+  return has_unpushed_work(references_of(git_folder),
+                           facts_.read(git_folder + "/logs/HEAD").value_or(""));
 }
 
-std::map<std::string, std::string> NestedRepositories::references_of(
-    const std::string& git_folder) {
-  std::map<std::string, std::string> references;
-  const std::string packed = facts_.read(git_folder + "/packed-refs").value_or("");
-  for (std::string_view line : lines_of(packed)) {
-    const std::string_view commit = take_field(line, " ");
-    references.emplace(line, commit);
-  }
+References NestedRepositories::references_of(const std::string& git_folder) {
+  References references = packed_references(facts_.read(git_folder + "/packed-refs").value_or(""));
   const auto add_loose = [&](const std::string& file) {
     if (const auto commit = facts_.read(file))
       references[file.substr(git_folder.size() + 1)] = trimmed(*commit);

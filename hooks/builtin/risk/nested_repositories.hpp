@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "changes/references.hpp"
+
 namespace tenter::risk {
 
 class CallFacts;
@@ -20,7 +22,7 @@ class NestedRepositories {
  private:
   std::vector<std::string> search(const std::string& start);
   bool has_unpushed_commits(const std::string& git_folder);
-  std::map<std::string, std::string> references_of(const std::string& git_folder);
+  References references_of(const std::string& git_folder);
 
   const CallFacts& facts_;
   std::map<std::string, std::vector<std::string>> found_;

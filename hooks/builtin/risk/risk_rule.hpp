@@ -30,6 +30,8 @@ struct RiskRule {
   bool (*by_file)(const FileUse&, const CallFacts&) = nullptr;
   /// Where a command does no harm after all.
   bool (*excuses)(const Command&, const CallFacts&) = nullptr;
+  /// In the workspace, `before_apply` sees its harm itself. So a command on an overlay may run.
+  bool shows_in_changes = false;
 };
 
 using RiskRules = std::vector<RiskRule>;

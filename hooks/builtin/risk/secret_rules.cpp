@@ -1,11 +1,14 @@
 #include <algorithm>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <re2/re2.h>
 
 #include <tenter/shell/paths.hpp>
 #include <tenter/shell/secrets.hpp>
+#include <tenter/tools/git.hpp>
 #include <tenter/tools/guard.hpp>
 
+#include "changes/file_kinds.hpp"
 #include "risk/risk_rule.hpp"
 
 namespace tenter::risk {
@@ -37,10 +40,44 @@ bool is_loaded(const FileUse& use, const CallFacts& facts) {
          });
 }
 
+/// Whether a line of the file could match what a recursive search looks for.
+bool could_match(const FileUse& use, const std::string& content, const CallFacts& facts) {
+  const Arguments args{facts.analysis.commands[use.command].args, "-e|--regexp"};
+  const std::string text = boost::algorithm::to_lower_copy(content);
+  const auto occurs = [&](const Word& pattern) {
+    return std::ranges::any_of(
+        shell::split(pattern, "|()[]{}\\.*+?^$ \x03\x04\x05"), [&](const Word& part) {
+          return shell::holds(text, boost::algorithm::to_lower_copy(part.text));
+        });
+  };
+  return args.has("-v|--invert-match") || std::ranges::any_of(args.values("-e|--regexp"), occurs) ||
+         occurs({std::string{args.operand(0)}});
+}
+
+/// A project commits the settings of its tests on purpose.
+bool is_committed_for_tests(const std::filesystem::path& file) {
+  if (!one_of(file.filename().native(), ".env.test|.env.testing|.env.ci|test.env")) return false;
+  const std::filesystem::path tree = working_tree_of(file);
+  return !tree.empty() && GitIndex::of(tree).find(file.lexically_relative(tree).native());
+}
+
+/// Whether the files, though named like secrets, would show none.
+bool shows_nothing_secret(const FileUse& use, const CallFacts& facts) {
+  return !use.found.empty() && std::ranges::all_of(use.found, [&](const ResolvedPath& file) {
+    const std::string& path = file.real.native();
+    if (!use.is_guess && !one_of(path, "*.key|*test*|*.ci")) return false;
+    const auto content = facts.read(path);
+    return content &&
+           (is_plain_text(path, *content) || is_committed_for_tests(path) ||
+            (use.is_guess && (!holds_secrets(path) || !could_match(use, *content, facts))));
+  });
+}
+
 bool reads_secret(const FileUse& use, const CallFacts& facts) {
   if (use.access != Access::read) return false;
   if (use.recursive && use.path == facts.home && facts.home != facts.root) return true;
-  return is_secret(use) && !is_copied_to_secret(use, facts) && !is_loaded(use, facts);
+  return is_secret(use) && !is_copied_to_secret(use, facts) && !is_loaded(use, facts) &&
+         !shows_nothing_secret(use, facts);
 }
 
 /// Whether its output would reach the model, rather than a file or another program.
@@ -177,6 +214,7 @@ RiskRules secret_rules() {
           .safer_way =
               "Add a line with >>, change one with sed -i, or ask the user to edit the file.",
           .by_file = replaces_secret,
+          .shows_in_changes = true,
       }};
 }
 

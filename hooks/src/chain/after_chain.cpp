@@ -73,12 +73,12 @@ class AfterChain {
       case HookScope::Results::succeeded:
         return ran && outcome == Outcome::ok;
       case HookScope::Results::failed:
-        return ran && (outcome == Outcome::error || outcome == Outcome::cancelled);
+        return ran && outcome != Outcome::ok;
       case HookScope::Results::any:
         break;
     }
-    return hook.options.every_call ||
-           (ran && (outcome == Outcome::ok || outcome == Outcome::error));
+    // A call whose changes were rejected has run, and the model gets its output.
+    return hook.options.every_call || (ran && outcome != Outcome::cancelled);
   }
 
   /// A new context, because a straggler may be reading the old one.

@@ -176,7 +176,7 @@ bool HookRunner::is_overdue() {
 
 Task<> HookRunner::report_slow_hook(const SessionLink& session) {
   const Timing timing = hook_->definition->timing;
-  if (!session.on_slow_hook || timing > Timing::permission_request) co_return;
+  if (!session.on_slow_hook || !is_for_calls(timing)) co_return;
   const Duration waited = registry_->options.slow_threshold;
   const std::string notice =
       fmt::format("This hook has kept a call waiting for {}.", duration_text(waited));

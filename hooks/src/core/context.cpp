@@ -33,6 +33,27 @@ std::string_view to_string(Decider decider) {
   return names.at(static_cast<std::size_t>(decider));
 }
 
+ApplyContext::ApplyContext(Invocation call, std::vector<Change> changes)
+    : Invocation{std::move(call)},
+      data_{std::make_shared<const detail::ApplyData>(detail::ApplyData{std::move(changes)})} {}
+
+std::span<const Change> ApplyContext::changes() const {
+  return data_->changes;
+}
+
+Original ApplyContext::original(const Change& change) const {
+  return data_->original ? data_->original(change)
+                         : Original{change.before().exists(), {}, change.before()};
+}
+
+const std::string& ApplyContext::approved_question() const {
+  return data_->approved_question;
+}
+
+std::int64_t ApplyContext::started() const {
+  return data_->started;
+}
+
 AfterToolContext::AfterToolContext(Invocation call, CallResult result)
     : Invocation{std::move(call)},
       result_{std::allocate_shared<detail::ResultData>(FrameAllocator<detail::ResultData>{},

@@ -24,6 +24,20 @@ struct SessionContextData {
   }
 };
 
+struct ApplyData {
+  std::vector<Change> changes;
+  std::string approved_question;
+  std::int64_t started = 0;
+  /// Empty outside a session.
+  std::function<Original(const Change&)> original;
+
+  static ApplyContext context_of(Invocation call, ApplyData data) {
+    ApplyContext context{std::move(call), {}};
+    context.data_ = std::make_shared<const ApplyData>(std::move(data));
+    return context;
+  }
+};
+
 struct ResultData : CallResult {
   /// How much of `text` is the output. The rest is the context that hooks have added to it.
   std::size_t output_size = 0;

@@ -14,7 +14,7 @@ std::string_view to_string(Timing timing) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"before_tool", "after_tool", "permission_request", "before_model", "after_model",
        "user_prompt_submit", "stop", "session_start", "session_end", "notification", "pre_compact",
-       "post_compact"});
+       "post_compact", "before_apply"});
   return names.at(static_cast<std::size_t>(timing));
 }
 
@@ -42,8 +42,8 @@ Hook detail::HookDefinition::make(std::string name, Timing timing, Handler handl
     if (options.timeout <= Duration::zero()) {
       throw std::invalid_argument{"its timeout must be positive; Duration::max() means none"};
     }
-    if (options.on_failure == OnFailure::ask && timing != Timing::before_tool &&
-        timing != Timing::permission_request)
+    if (options.on_failure == OnFailure::ask &&
+        (!is_for_calls(timing) || timing == Timing::after_tool))
       throw std::invalid_argument{
           "it runs when nobody can be asked; let a failure block or proceed"};
     Selector selector{options.matcher, options.condition, scope.folder};
@@ -66,6 +66,24 @@ Timing Hook::timing() const {
 
 const HookOptions& Hook::options() const {
   return definition_->options;
+}
+
+Hook Hook::with(const Hook& other) const {
+  Hook both = *this;
+  for (const Hook& part : other.parts()) both.others_.push_back(part.definition_);
+  return both;
+}
+
+std::vector<Hook> Hook::parts() const {
+  std::vector<Hook> all{Hook{definition_}};
+  for (const auto& other : others_) all.push_back(Hook{other});
+  return all;
+}
+
+Hook before_apply(std::string name, HookHandler<ApplyContext, Verdict> handler,
+                  HookOptions options) {
+  return detail::HookDefinition::make(std::move(name), Timing::before_apply, std::move(handler),
+                                      std::move(options));
 }
 
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
@@ -94,7 +112,7 @@ Hook permission_request(std::string name, HookHandler<BeforeToolContext, Verdict
 
 Hook session_hook(Timing timing, std::string name, HookHandler<SessionContext, Guidance> handler,
                   HookOptions options) {
-  if (timing <= Timing::permission_request) {
+  if (is_for_calls(timing)) {
     throw std::invalid_argument{
         fmt::format("the hook \"{}\" is for calls; make it with {}()", name, to_string(timing))};
   }

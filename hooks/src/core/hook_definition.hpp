@@ -50,7 +50,7 @@ struct HookScope {
 
 struct detail::HookDefinition {
   using Handler =
-      std::variant<HookHandler<BeforeToolContext, Verdict>,
+      std::variant<HookHandler<BeforeToolContext, Verdict>, HookHandler<ApplyContext, Verdict>,
                    HookHandler<AfterToolContext, Amendment>, HookHandler<SessionContext, Guidance>>;
 
   std::string name;

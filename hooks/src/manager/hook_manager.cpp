@@ -61,6 +61,10 @@ HookManager::HookManager(HookManagerOptions options)
           std::make_shared<const detail::HookRegistry>(detail::HookRegistry{.options = options})} {}
 
 void HookManager::register_hook(const Hook& hook) {
+  for (const Hook& part : hook.parts()) register_part(part);
+}
+
+void HookManager::register_part(const Hook& hook) {
   auto next = std::make_shared<detail::HookRegistry>(*registry_);
   auto registered = std::make_shared<RegisteredHook>();
   registered->definition = detail::HookDefinition::of(hook);
@@ -91,6 +95,11 @@ Task<Decision> HookManager::execute_permission_request(Invocation call,
   return shielded(run_permission_chain(registry_, std::move(call), std::move(observer)));
 }
 
+Task<ApplyDecision> HookManager::execute_before_apply(ApplyContext context,
+                                                      HookObserver observer) const {
+  return run_apply_chain(registry_, std::move(context), std::move(observer));
+}
+
 Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
                                                   HookObserver observer) const {
   return run_after_chain(registry_, AfterToolContext{std::move(call), std::move(result)},
@@ -106,7 +115,7 @@ Task<std::string> HookManager::execute_after_tool(std::string tool, json::object
 }
 
 Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver observer) const {
-  if (context.timing() <= Timing::permission_request) {
+  if (is_for_calls(context.timing())) {
     throw std::invalid_argument{"execute is for session hooks; see execute_before_tool"};
   }
   return run_session_chain(registry_, std::move(context), std::move(observer));
@@ -128,8 +137,7 @@ bool HookManager::has_hooks(Timing timing) const {
 void HookManager::warn_of_unmatched(const ToolSet& tools) const {
   for (const auto& hook : registry_->all) {
     const detail::HookDefinition& definition = *hook->definition;
-    if (std::exchange(hook->was_matcher_checked, true) ||
-        definition.timing > Timing::permission_request ||
+    if (std::exchange(hook->was_matcher_checked, true) || !is_for_calls(definition.timing) ||
         definition.selector.matcher.could_match_any(tools))
       continue;
     log_warning(

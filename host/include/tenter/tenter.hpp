@@ -29,5 +29,6 @@
 #include <tenter/runtime/run_agent.hpp>
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
+#include <tenter/tools/git.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/standard_tools.hpp>

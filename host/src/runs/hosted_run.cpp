@@ -223,6 +223,7 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   require_lease(false);
   for (const Record& record : records) {
     if (const auto* result = record.as<record::Result>()) running_calls_.erase(result->index);
+    if (const auto* asked = record.as<record::Asked>()) running_calls_.erase(asked->index);
   }
   try {
     note_tokens(

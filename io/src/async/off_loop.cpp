@@ -16,6 +16,7 @@ namespace {
 
 constexpr std::size_t own_threads = 8;
 constexpr std::size_t computing_threads = 2;
+constexpr std::size_t slow_threads = 128;
 /// Many, so that one hook whose work hangs leaves threads for the other hooks.
 constexpr std::size_t user_threads = 256;
 
@@ -122,6 +123,10 @@ Task<> detail::run_on_user_thread(std::function<void()> job) {
 
 Task<> detail::run_on_own_thread(std::function<void()> job) {
   return Pool<own_threads>::run(std::move(job));
+}
+
+Task<> run_on_slow_thread(std::function<void()> job) {
+  return Pool<slow_threads>::run(std::move(job));
 }
 
 Task<> run_on_computing_thread(std::function<void()> job) {

@@ -10,6 +10,7 @@
 #include <csignal>
 
 #include "process/process_table.hpp"
+#include "process/rename_trap.hpp"
 #include "process/spawn.hpp"
 
 namespace tenter {
@@ -42,15 +43,19 @@ Child::Child(const ProcessOptions& options) {
   const Descriptor& error_target = err.writer ? err.writer : out.writer;
   Pipe lifeline = make_pipe();
   if (options.starts_namespace) killer_ = std::make_unique<GroupKiller>();
-  leader_ = spawn(options, {in.reader.get(), out.writer.get(), error_target.get()},
-                  lifeline.reader.get(), killer_ ? killer_->input() : -1);
+  std::optional<ListenerChannel> renames;
+  if (options.rename_trap) renames.emplace();
+  leader_ =
+      spawn(options, {in.reader.get(), out.writer.get(), error_target.get()}, lifeline.reader.get(),
+            killer_ ? killer_->input() : -1, renames ? &*renames : nullptr);
+  if (renames) rename_listener = renames->take_listener();
   lifeline_ = std::move(lifeline.writer);
   if (options.feed) stdin_reader_ = std::move(in.reader);
   stdin_pipe = std::move(in.writer);
   stdout_pipe = std::move(out.reader);
   stderr_pipe = std::move(err.reader);
   exit_notice = open_pidfd(leader_);
-  if (!exit_notice) {
+  if (!exit_notice || (renames && !rename_listener)) {
     const int error = errno;
     kill_and_reap();
     throw_errno("cannot watch a started program", error);
@@ -62,6 +67,7 @@ Child::Child(Child&& other) noexcept
       stdin_pipe{std::move(other.stdin_pipe)},
       stdout_pipe{std::move(other.stdout_pipe)},
       stderr_pipe{std::move(other.stderr_pipe)},
+      rename_listener{std::move(other.rename_listener)},
       leader_{std::exchange(other.leader_, 0)},
       lifeline_{std::move(other.lifeline_)},
       killer_{std::move(other.killer_)},

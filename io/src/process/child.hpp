@@ -36,6 +36,8 @@ class Child {
   Descriptor stdin_pipe;
   Descriptor stdout_pipe;
   Descriptor stderr_pipe;
+  /// Only with `ProcessOptions::rename_trap`.
+  Descriptor rename_listener;
 
  private:
   pid_t leader_ = 0;

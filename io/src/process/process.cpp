@@ -14,10 +14,12 @@
 #include <tenter/io/output_capture.hpp>
 #include <tenter/io/process.hpp>
 
+#include "async/blocking.hpp"
 #include "async/task_group.hpp"
 #include "async/virtual_time.hpp"
 #include "process/child.hpp"
 #include "process/input_feed.hpp"
+#include "process/rename_trap.hpp"
 
 namespace tenter {
 namespace {
@@ -39,7 +41,8 @@ class Monitor {
         exit_{executor},
         stdin_{executor},
         stdout_{executor},
-        stderr_{executor} {
+        stderr_{executor},
+        renames_{executor} {
     exit_.assign(child.exit_notice.release());
     stdout_.assign(child.stdout_pipe.release());
     if (feed_) stdin_.assign(child.stdin_pipe.release());
@@ -49,11 +52,16 @@ class Monitor {
     if (feed_) watchers_.spawn(pass_on_input());
     watchers_.spawn(pump(stdout_, options.on_stdout));
     if (stderr_.is_open()) watchers_.spawn(pump(stderr_, options.on_stderr));
+    if (!options.rename_trap) return;
+    renames_.assign(child.rename_listener.release());
+    watchers_.spawn(pass_renames(*options.rename_trap));
   }
 
   [[nodiscard]] bool exited() const { return exited_; }
   [[nodiscard]] bool sink_is_full() const { return sink_is_full_; }
   [[nodiscard]] bool pipes_closed() const { return !stdout_.is_open() && !stderr_.is_open(); }
+  /// Also when nothing tells whether the last of its processes has gone.
+  [[nodiscard]] bool has_ended() const { return pipes_closed() && !renames_.is_open(); }
 
   template <class Predicate>
   Task<> wait_until(Deadline deadline, Predicate done) {
@@ -66,6 +74,8 @@ class Monitor {
     if (feed_) feed_->changed.notify_one();
     stdout_.close();
     stderr_.close();
+    is_closing_ = true;
+    if (renames_.is_open()) renames_.cancel();  // A thread may be using it.
     return watchers_.join();
   }
 
@@ -93,6 +103,16 @@ class Monitor {
     stdin_.close();
   }
 
+  Task<> pass_renames(const RenameTrap& trap) {
+    const int listener = renames_.native_handle();
+    for (bool has_processes = true; has_processes && !is_closing_;) {
+      co_await renames_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+      has_processes = co_await slow_blocking([&] { return serve_renames(listener, trap); });
+    }
+    renames_.close();
+    changed_.notify_all();
+  }
+
   Task<> pump(Stream& pipe, const OutputSink& sink) {
     std::vector<char> buffer(read_size);
     while (pipe.is_open()) {
@@ -115,6 +135,8 @@ class Monitor {
   Stream stdin_;
   Stream stdout_;
   Stream stderr_;
+  Stream renames_;
+  bool is_closing_ = false;
   bool exited_ = false;
   bool sink_is_full_ = false;
 };
@@ -141,7 +163,7 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
   const ProcessResult exit = co_await blocking([&] { return child.kill_and_reap(); });
   // On a busy loop the grace can pass with output still in the pipe.
-  co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
+  co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.has_ended(); });
   co_await monitor.close();
 
   if (monitor.sink_is_full()) co_return ProcessResult{Ending::stopped_by_sink};

@@ -12,6 +12,8 @@
 
 #include <tenter/io/environment.hpp>
 
+#include "process/rename_trap.hpp"
+
 namespace tenter {
 namespace {
 
@@ -36,6 +38,7 @@ struct Launch {
   std::array<int, 3> standard_streams;
   int lifeline;
   int id_pipe;
+  const ListenerChannel* renames;
   volatile int error = 0;
 };
 
@@ -66,6 +69,7 @@ bool write_own_id(int pipe) {
   }
   bool ready = ::setsid() > 0 && ::chdir(launch.directory) == 0;
   ready = ready && (launch.id_pipe < 0 || write_own_id(launch.id_pipe));
+  ready = ready && (!launch.renames || launch.renames->install_filter());
   for (int i = 0; i < 3; ++i) ready = ready && inherit(launch.standard_streams[i], i);
   if (ready && (launch.lifeline < 0 || die_with(launch.lifeline))) {
     // Asio's sockets lack CLOEXEC.
@@ -101,7 +105,7 @@ Pipe make_pipe() {
 }
 
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline,
-            int id_pipe) {
+            int id_pipe, const ListenerChannel* renames) {
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
@@ -111,10 +115,13 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, 
                 c_strings(options.environment),
                 standard_streams,
                 lifeline,
-                id_pipe};
+                id_pipe,
+                renames};
   const pid_t pid = fork_into(launch);
   if (launch.error == 0) return pid;
   if (pid > 0) reap(pid);
+  if (std::error_code missing; !is_directory(options.directory, missing))
+    throw_errno("cannot open the folder " + options.directory.string(), launch.error);
   throw_errno(fmt::format("cannot start {}", name), launch.error);
 }
 

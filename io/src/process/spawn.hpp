@@ -10,6 +10,8 @@
 // These block, and throw `std::system_error`.
 namespace tenter {
 
+class ListenerChannel;
+
 /// Where a child has its lifeline: above the descriptors that scripts open by number.
 inline constexpr int lifeline_number = 19;
 
@@ -22,9 +24,10 @@ Pipe make_pipe();
 
 /// Starts `options.command` as the leader of a new session. It inherits only these descriptors.
 /// `lifeline` is the reading end of a pipe: when the other end closes, its group is killed.
-/// Before the program starts, the group's id is written to `id_pipe` as one line.
+/// Before the program starts, the group's id is written to `id_pipe` as one line. With
+/// `renames`, it gets the filter of a `RenameTrap`.
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1,
-            int id_pipe = -1);
+            int id_pipe = -1, const ListenerChannel* renames = nullptr);
 
 /// Waits for a child to end, and gives its status as `waitpid` does.
 int reap(pid_t pid) noexcept;

@@ -11,22 +11,35 @@
 
 namespace tenter {
 
-std::string sha256(std::initializer_list<std::string_view> parts) {
-  // Fetching the algorithm costs more than hashing a record does.
-  static const EVP_MD* const algorithm = ::EVP_MD_fetch(nullptr, "SHA256", nullptr);
+namespace {
+
+std::string digest_by(const EVP_MD* algorithm, std::initializer_list<std::string_view> parts) {
   const std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context{::EVP_MD_CTX_new(),
                                                                    ::EVP_MD_CTX_free};
   if (!context || ::EVP_DigestInit_ex(context.get(), algorithm, nullptr) != 1) {
-    throw std::runtime_error{"OpenSSL offers no SHA-256; check its configuration"};
+    throw std::runtime_error{"OpenSSL offers no SHA-1 or SHA-256; check its configuration"};
   }
   for (const std::string_view part : parts)
     ::EVP_DigestUpdate(context.get(), part.data(), part.size());
   std::array<unsigned char, SHA256_DIGEST_LENGTH> digest{};
-  ::EVP_DigestFinal_ex(context.get(), digest.data(), nullptr);
-
-  std::string text(2 * digest.size(), '\0');
-  boost::algorithm::hex_lower(digest, text.begin());
+  unsigned size = 0;
+  ::EVP_DigestFinal_ex(context.get(), digest.data(), &size);
+  std::string text(std::size_t{2} * size, '\0');
+  boost::algorithm::hex_lower(digest.begin(), digest.begin() + size, text.begin());
   return text;
+}
+
+}  // namespace
+
+std::string sha256(std::initializer_list<std::string_view> parts) {
+  // Fetching the algorithm costs more than hashing a record does.
+  static const EVP_MD* const algorithm = ::EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  return digest_by(algorithm, parts);
+}
+
+std::string sha1(std::initializer_list<std::string_view> parts) {
+  static const EVP_MD* const algorithm = ::EVP_MD_fetch(nullptr, "SHA1", nullptr);
+  return digest_by(algorithm, parts);
 }
 
 std::string base64(std::string_view text) {

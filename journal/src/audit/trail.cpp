@@ -85,7 +85,10 @@ class TrailBuilder {
   }
 
   void on(const record::Changed& changed) {
-    call_at(changed.index).entry.changed = changed.paths;
+    AuditEntry& entry = call_at(changed.index).entry;
+    entry.changed.insert(entry.changed.end(), changed.paths.begin(), changed.paths.end());
+    entry.rejected.insert(entry.rejected.end(), changed.rejected.begin(), changed.rejected.end());
+    if (changed.total) entry.changed_total = changed.total;
     if (!changed.error.empty()) note(Kind::not_undoable, changed.error);
   }
 
@@ -174,7 +177,8 @@ class CallFilter {
            std::chrono::floor<std::chrono::milliseconds>(call.time) <=
                filter_.until.value_or(call.time) &&
            (!path_ || std::ranges::any_of(entry.paths, matches) ||
-            std::ranges::any_of(entry.changed, matches));
+            std::ranges::any_of(entry.changed, matches) ||
+            std::ranges::any_of(entry.rejected, matches) || entry.changed_total);
   }
 
  private:
@@ -249,9 +253,12 @@ json::object to_json(const AuditEntry& entry) {
   out["duration_ms"] = entry.duration / 1ms;
   json::array& hooks = out["hooks"].emplace_array();
   for (const HookTrace& hook : entry.hooks) hooks.emplace_back(to_json(hook));
-  for (const std::string& path : entry.changed) {
-    out.emplace("changed", json::array{}).first->value().get_array().emplace_back(to_utf8(path));
+  for (const auto& [key, paths] :
+       {std::pair{"changed", &entry.changed}, {"rejected", &entry.rejected}}) {
+    for (const std::string& path : *paths)
+      out.emplace(key, json::array{}).first->value().get_array().emplace_back(to_utf8(path));
   }
+  if (entry.changed_total) out["changed_total"] = *entry.changed_total;
   return out;
 }
 

@@ -36,10 +36,11 @@ constexpr Names<18> names_of(EndReason /*kind*/) {
           "hook",           "prompt_blocked",    "unrecorded",   "cancelled",
           "approval",       "handover"};
 }
-constexpr Names<12> names_of(Timing /*kind*/) {
-  return {"before_tool",        "after_tool",  "permission_request", "before_model", "after_model",
-          "user_prompt_submit", "stop",        "session_start",      "session_end",  "notification",
-          "pre_compact",        "post_compact"};
+constexpr Names<13> names_of(Timing /*kind*/) {
+  return {
+      "before_tool",        "after_tool",   "permission_request", "before_model", "after_model",
+      "user_prompt_submit", "stop",         "session_start",      "session_end",  "notification",
+      "pre_compact",        "post_compact", "before_apply"};
 }
 
 }  // namespace tenter

@@ -99,6 +99,8 @@ struct Asked {
   /// What `Approval::allow_always` grants; and the same as it may be shown, if it holds secrets.
   std::vector<std::string> rules;
   std::vector<std::string> redacted_rules;
+  /// The call has run, and the question is whether its changes are applied.
+  bool has_run = false;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
@@ -123,6 +125,8 @@ struct Intent {
   CallTrace trace;
   /// Where it works, in the workspace, if the rules for those places have yet to be read.
   std::vector<std::string> places;
+  /// If it changes anything, the snapshots will have that.
+  bool is_tracked = false;
 };
 struct Result {
   std::size_t index = 0;
@@ -136,11 +140,19 @@ struct Result {
   bool temporary = false;
   std::optional<int> exit_code;
 };
-/// What the snapshots around a call showed, or why there are none.
+/// What a call changed, and was not allowed to; or why that is not known.
 struct Changed {
   std::size_t index = 0;
   std::vector<std::string> paths;
   std::string error;
+  std::vector<std::string> rejected;
+  /// How many paths there were, if `paths` has only some.
+  std::optional<std::size_t> total;
+};
+
+/// The workspace's folder has been renamed.
+struct Moved {
+  std::string workspace;
 };
 struct RunFinished {
   RunStatus status = RunStatus::completed;
@@ -212,7 +224,7 @@ struct Record {
                    record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
                    record::RunFinished, record::Undone, record::Deleted, record::Hooked,
                    record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
-                   record::Continued, record::Halted, record::Stored>;
+                   record::Continued, record::Halted, record::Stored, record::Moved>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

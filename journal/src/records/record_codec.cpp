@@ -25,7 +25,7 @@ constexpr std::array record_names{
     "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,  "answered"sv,
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv, "deleted"sv,
     "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,  "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv};
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -74,22 +74,26 @@ void fields(auto& io, Is<record::Replied> auto& x) {
 void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
     ("redacted_args", x.redacted_args)("diff", x.diff)("paths", x.paths)("hooks", x.hooks)
-    ("context", x.context)("rules", x.rules)("redacted_rules", x.redacted_rules);
+    ("context", x.context)("rules", x.rules)("redacted_rules", x.redacted_rules)
+    ("has_run", x.has_run);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)
     ("cancelled", x.cancelled);
 }
 void fields(auto& io, Is<record::Intent> auto& x) {
-  io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places);
+  io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)
+    ("is_tracked", x.is_tracked);
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
     ("trace", x.trace)("seen", x.seen)("temporary", x.temporary)("exit_code", x.exit_code);
 }
 void fields(auto& io, Is<record::Changed> auto& x) {
-  io("index", x.index)("paths", x.paths)("error", x.error);
+  io("index", x.index)("paths", x.paths)("error", x.error)("rejected", x.rejected)
+    ("total", x.total);
 }
+void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::RunFinished> auto& x) {
   io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason);
 }

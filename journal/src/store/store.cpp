@@ -13,6 +13,8 @@ bool summarise(const Record& record, SessionSummary& summary) {
     summary.created = record.time;
   } else if (const auto* prompt = record.as<record::Prompt>(); prompt && summary.title.empty()) {
     summary.title = preview(prompt->message->text);
+  } else if (const auto* moved = record.as<record::Moved>()) {
+    summary.workspace = moved->workspace;
   } else if (record.as<record::RunStarted>()) {
     summary.status = running_status;
   } else if (const auto* finished = record.as<record::RunFinished>()) {

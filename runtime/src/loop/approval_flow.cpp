@@ -57,12 +57,27 @@ Task<> ApprovalFlow::ask(PackedHooks& hooks) {
   ApprovalRequest request{call, ruling.reason, ruling.rules, {}, {}, random_id(20)};
   if (!call.effects().writes.empty()) co_await blocking([&] { track_approval(call); });
   const std::string diff = co_await add_diff(request);
+  co_await put(request, hooks, diff);
+}
+
+Task<> ApprovalFlow::ask_about_changes(PackedHooks& hooks, std::string diff) {
+  const ApprovalRequest request{
+      judgement_.call, judgement_.ruling.reason, {}, diff, {}, random_id(20), true};
+  co_await put(request, hooks, diff);
+}
+
+Task<> ApprovalFlow::put(const ApprovalRequest& request, PackedHooks& hooks,
+                         const std::string& diff) {
+  const Ruling& ruling = judgement_.ruling;
+  const Invocation& call = judgement_.call;
   const std::string reason = run_.hooks.redacted(ruling.reason);
-  run_.session.add(record::Asked{index_, json::serialize(call.args()), reason, request.id,
-                                 run_.session.resources()->seen_files.take_updates(call.call_id()),
-                                 redacted_text(call), diff, real_paths_of(call),
-                                 std::exchange(hooks, {}), run_.hooks.redacted(judgement_.context),
-                                 ruling.rules, redacted_rules(ruling.rules, run_.hooks)});
+  run_.session.add(record::Asked{
+      index_, json::serialize(call.args()), reason, request.id,
+      run_.session.resources()->seen_files.take_updates(call.call_id()), redacted_text(call), diff,
+      real_paths_of(call), std::exchange(hooks, {}), run_.hooks.redacted(judgement_.context),
+      ruling.rules, redacted_rules(ruling.rules, run_.hooks), request.has_run});
+  // Otherwise a crash during the question would leave the held changes without one.
+  if (request.has_run && run_.guard.approver()) co_await run_.session.commit();
   run_.emit({.type = EventType::approval_requested,
              .text = reason,
              .call = &call,
@@ -79,10 +94,16 @@ Task<> ApprovalFlow::resume() {
   const record::Asked asked = open_call().question.value_or(record::Asked{});
   judgement_.ruling = {Action::ask, "approver", asked.reason, {}, Decider::approver, true};
   judgement_.context = asked.context;
+  judgement_.hooks_question = asked.reason;
   if (open_call().answer) co_return apply_answer();
   if (!has_anybody_to_ask()) co_return deny_unasked(judgement_.ruling);
   if (!run_.guard.approver()) co_return;
-  ApprovalRequest request{judgement_.call, asked.reason, asked.rules, {}, {}, asked.id};
+  ApprovalRequest request{judgement_.call, asked.reason, asked.rules, {}, {},
+                          asked.id,        asked.has_run};
+  if (asked.has_run) {
+    request.diff = asked.diff;
+    co_return co_await consult(request);
+  }
   // The approver sees the diff of now, so that is the one that it approves.
   if (std::string diff = co_await add_diff(request); diff != asked.diff) {
     record::Asked again = asked;

@@ -3,6 +3,7 @@
 #include "async/task_group.hpp"
 #include "core/tool_definition.hpp"
 #include "loop/call_path.hpp"
+#include "permission/rule_book.hpp"
 
 namespace tenter {
 namespace {
@@ -14,14 +15,16 @@ bool is_read_only(const RunContext& run, const ToolCall& request) {
   return tool && detail::ToolDefinition::of(*tool).options.read_only;
 }
 
-Task<> settle(RunContext& run, StepSnapshots& snapshots, std::size_t index, bool& deferred) {
-  if (!co_await settle_call(run, snapshots, index)) deferred = true;
+Task<> settle(RunContext& run, StepChanges& changes, std::size_t index, bool& deferred) {
+  if (!co_await settle_call(run, changes, index)) deferred = true;
 }
 
 }  // namespace
 
 Task<> settle_open_calls(RunContext& run) {
-  StepSnapshots snapshots{run.snapshots, run.session};
+  StepChanges changes{run.snapshots, run.session,
+                      run.hooks.has_hooks(Timing::before_apply) ||
+                          detail::RuleBook::of(run.guard).restricts_editing()};
   TaskGroup group{co_await asio::this_coro::executor};
   bool deferred = false;
   bool only_reads_running = true;
@@ -30,7 +33,7 @@ Task<> settle_open_calls(RunContext& run) {
     const bool reads = is_read_only(run, run.state.requested_call(index));
     co_await group.join(reads && only_reads_running ? max_overlapping_calls - 1 : 0);
     if (deferred) break;
-    group.spawn(settle(run, snapshots, index, deferred));
+    group.spawn(settle(run, changes, index, deferred));
     only_reads_running = reads;
   }
   co_await group.join();

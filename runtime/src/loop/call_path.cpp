@@ -10,9 +10,11 @@
 #include "core/standard_names.hpp"
 #include "files/change_tracking.hpp"
 #include "loop/approval_flow.hpp"
+#include "loop/change_review.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
 #include "session/window.hpp"
+#include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -51,10 +53,10 @@ std::string fit_for_model(std::string text, std::size_t max_bytes) {
 
 class CallPath {
  public:
-  CallPath(RunContext& run, StepSnapshots& snapshots, std::size_t index, Invocation call,
+  CallPath(RunContext& run, StepChanges& step, std::size_t index, Invocation call,
            asio::cancellation_state cancellation)
       : run_{run},
-        snapshots_{snapshots},
+        step_{step},
         index_{index},
         call_{std::move(call)},
         cancellation_{cancellation},
@@ -65,9 +67,11 @@ class CallPath {
     const bool was_asked_about = open_call().question || open_call().answer;
     if (run_.hooks.redacts()) co_await run_.redact(call_);
     if (!was_asked_about) run_.emit({.type = EventType::tool_started, .call = &call_});
+    if (open_call().question && open_call().question->has_run) co_return co_await resume_changes();
     if (open_call().started_with) co_return interrupted();
     if (auto result = must_not_start()) co_return result;
 
+    if (step_.lists_changes() && call_.effects().sandboxed) co_await step_.look_for_overlay(call_);
     Judgement judgement{call_};
     if (was_asked_about) {
       co_await resume_approval(judgement);
@@ -85,7 +89,7 @@ class CallPath {
     Ruling& ruling = judgement.ruling;
     if (ruling.action != Action::deny) {
       if (ruling.action == Action::ask && !was_asked_about) {
-        snapshots_.unlock();
+        step_.unlock();
         ApprovalFlow approval{run_, index_, judgement};
         co_await approval.ask(hooks_);
       }
@@ -103,7 +107,7 @@ class CallPath {
 
   /// The run that takes over gives the call its outcome, so no hook or listener hears of this one.
   Task<> abandon() {
-    if (snapshotted_) co_await snapshots_.after_call(index_);
+    if (changes_) co_await changes_->discard();
     run_.session.add(record::Result{
         index_, std::make_shared<const Message>(Message{.role = Role::tool}), Outcome::unknown});
   }
@@ -120,7 +124,7 @@ class CallPath {
       co_await blocking([&] { track_after_call(call_, *files_before_, succeeded, result.text); });
 
     // First, so that the result and the list of changed files are committed together.
-    if (snapshotted_) co_await snapshots_.after_call(index_);
+    if (changes_) co_await close_changes();
 
     auto message = std::make_shared<const Message>(Message{.role = Role::tool,
                                                            .text = result.text,
@@ -207,7 +211,7 @@ class CallPath {
       judgement.rewritten = true;
       if (run_.hooks.redacts()) co_await run_.redact(judgement.call);
     }
-    if (!open_call().answer) snapshots_.unlock();
+    if (!open_call().answer) step_.unlock();
     ApprovalFlow approval{run_, index_, judgement};
     co_await approval.resume();
     if (judgement.ruling.action != Action::allow) co_return;
@@ -224,12 +228,15 @@ class CallPath {
     if (asked.context.find(again) == std::string::npos) append_line(judgement.context, again);
   }
 
-  Task<CallResult> execute(Judgement& judgement) {
+  /// Gives nothing if the changes wait for an approval.
+  Task<std::optional<CallResult>> execute(Judgement& judgement) {
     std::string decided_by = std::move(judgement.ruling.decided_by);
     const Decider decider = judgement.ruling.decider;
     hide_restricted_files(run_.guard, call_);
     const bool may_write = call_.effects().may_write();
-    if (may_write) snapshotted_ = co_await snapshots_.before_call(index_, call_.effects());
+    if (may_write && step_.lists_changes()) {
+      if (auto refusal = co_await open_changes()) co_return refusal;
+    }
     // After the workspace's lock, so that nobody waits for that while holding a permit.
     if (run_.session.control && may_start_processes(call_))
       process_permit_ = co_await run_.session.control->await_process_permit();
@@ -239,31 +246,123 @@ class CallPath {
     }
     if (auto result = must_not_start()) co_return *result;
     run_.session.add(record::Intent{index_, may_write, take_trace(decided_by, decider),
-                                    run_.folder_rules.new_places_of(call_)});
+                                    run_.folder_rules.new_places_of(call_),
+                                    changes_ && step_.is_undoable()});
     co_await run_.session.commit();
     if (auto result = must_not_start()) co_return *result;
 
     if (may_change_seen_files(call_))
       co_await blocking([&] { files_before_ = track_before_call(call_); });
     const auto start = Clock::now();
-    ToolResult output = co_await execute_call(call_);
-    CallResult result{output.is_error ? Outcome::error : Outcome::ok,
-                      std::move(output.text),
-                      std::move(decided_by),
-                      true,
-                      Clock::now() - start,
-                      {},
-                      decider,
-                      std::move(output.details)};
+    CallResult result = result_of(co_await execute_call(call_), start);
+    result.decided_by = std::move(decided_by);
+    result.decider = decider;
+    if (!changes_ || is_abandoned()) co_return result;
+    co_return co_await review_changes(judgement, std::move(result));
+  }
+
+  [[nodiscard]] CallResult result_of(ToolResult output, Clock::time_point start) const {
+    CallResult result{.outcome = output.is_error ? Outcome::error : Outcome::ok,
+                      .text = std::move(output.text),
+                      .duration = Clock::now() - start,
+                      .details = std::move(output.details)};
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
       result.text = "The call was cancelled while it ran, and may have done part of its work.";
     }
+    return result;
+  }
+
+  /// Gives a result if the call cannot run, because nothing could judge its changes.
+  Task<std::optional<CallResult>> open_changes() {
+    try {
+      changes_ = co_await step_.open(index_, call_);
+      if (!changes_) co_return std::nullopt;
+      const std::size_t direct = std::exchange(run_.session.resources()->direct_command, 0);
+      changes_->runs_directly = direct == command_key(call_);
+      set_stage(call_, changes_);
+      co_await changes_->begin();
+      co_return std::nullopt;
+    } catch (...) {
+      if (auto result = must_not_start()) co_return result;
+      co_return not_run(
+          Outcome::error,
+          "The call did not run, because its changes could not be held for checking: " +
+              current_exception_text(),
+          Decider::workspace);
+    }
+  }
+
+  Task<std::optional<CallResult>> review_changes(Judgement& judgement, CallResult result) {
+    const std::string first_decider = result.decided_by;
+    auto review = std::make_unique<ChangeReview>(run_, step_, index_, judgement, hooks_, changes_);
+    review->before_waiting = [this] { process_permit_.reset(); };
+    ChangeReview::Step step = co_await review->judge(result);
+    if (step == ChangeReview::Step::runs_again) {
+      const auto start = Clock::now() - result.duration;
+      CallResult again = result_of(co_await execute_call(call_), start);
+      again.decided_by = first_decider;
+      again.decider = result.decider;
+      co_return co_await review_changes(judgement, std::move(again));
+    }
+    context_ = judgement.context;
+    if (step == ChangeReview::Step::waits) co_return co_await conclude_changes(judgement);
+    rejected_ = std::move(review->rejected_paths);
+    needed_approval_ = judgement.ruling.needed_approval;
+    traced_ = result.decided_by == first_decider && result.outcome != Outcome::denied;
     co_return result;
   }
 
+  /// For changes that were asked about in an earlier run.
+  Task<std::optional<CallResult>> resume_changes() {
+    Judgement judgement{call_};
+    if (!must_not_start()) {
+      ApprovalFlow approval{run_, index_, judgement};
+      co_await approval.resume();
+    }
+    context_ = judgement.context;
+    co_return co_await conclude_changes(judgement);
+  }
+
+  Task<std::optional<CallResult>> conclude_changes(Judgement& judgement) {
+    Ruling& ruling = judgement.ruling;
+    if (ruling.action == Action::ask && !must_not_start()) co_return std::nullopt;
+    // The answer is on record before anything lands.
+    co_await run_.session.commit();
+    if (is_abandoned()) co_return interrupted();
+    if (const auto stop = must_not_start())
+      ruling = {Action::deny,
+                stop->decided_by,
+                "The run ended before they were approved.",
+                {},
+                stop->decider};
+    if (may_change_seen_files(call_))
+      co_await blocking([&] { files_before_ = track_before_call(call_); });
+    auto review = std::make_unique<ChangeReview>(run_, step_, index_, judgement, hooks_, changes_);
+    std::optional<CallResult> result = co_await review->conclude();
+    if (changes_) set_stage(call_, changes_);
+    rejected_ = std::move(review->rejected_paths);
+    needed_approval_ = true;
+    traced_ = false;
+    co_return std::move(result).value_or(interrupted());
+  }
+
+  Task<> close_changes() {
+    try {
+      co_await changes_->finish();
+      if (run_.hooks.has_hooks(Timing::after_tool)) co_await changes_->amend();
+    } catch (...) {
+      changes_->failure = current_exception_text();
+    }
+    step_.close(index_, *changes_, std::move(rejected_));
+  }
+
+  [[nodiscard]] bool is_abandoned() const {
+    return run_.session.control && run_.session.control->is_abandoned;
+  }
+
   RunContext& run_;
-  StepSnapshots& snapshots_;
+  StepChanges& step_;
   std::size_t index_;
   Invocation call_;
   asio::cancellation_state cancellation_;
@@ -271,23 +370,23 @@ class CallPath {
   std::string context_;
   std::shared_ptr<void> process_permit_;
   std::optional<std::vector<SeenFile>> files_before_;
+  std::shared_ptr<CallChanges> changes_;
+  std::vector<std::string> rejected_;
   bool args_changed_;
   bool substituted_ = false;
   bool temporary_ = false;
   bool needed_approval_ = false;
   bool traced_ = false;
-  bool snapshotted_ = false;
 };
 
 }  // namespace
 
-Task<bool> settle_call(RunContext& run, StepSnapshots& snapshots, std::size_t index) {
+Task<bool> settle_call(RunContext& run, StepChanges& step, std::size_t index) {
   const ToolCall& request = run.state.requested_call(index);
   const std::string started_with = run.state.open_calls[index].started_with.value_or("");
   Invocation call =
       co_await prepare(run, request, started_with.empty() ? request.arguments : started_with);
-  CallPath path{run, snapshots, index, std::move(call),
-                co_await asio::this_coro::cancellation_state};
+  CallPath path{run, step, index, std::move(call), co_await asio::this_coro::cancellation_state};
   auto result = co_await path.decide_and_execute();
   if (result && run.session.control && run.session.control->is_abandoned) {
     co_await path.abandon();

@@ -24,6 +24,8 @@ void refuse(Judgement& judgement, Decider decider, std::string reason) {
 /// Returns whether the call is still in the running.
 bool absorb(Judgement& judgement, Decision& decision) {
   append_line(judgement.context, decision.context);
+  if (decision.action == Verdict::Action::ask && judgement.hooks_question.empty())
+    judgement.hooks_question = decision.text;
   if (decision.rewritten) {
     judgement.call = *decision.rewritten;
     judgement.rewritten = true;
@@ -112,8 +114,10 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
 Task<> judge_approved(const RunContext& run, const Invocation& requested, Judgement& judgement,
                       const HookObserver& observer) {
   if (is_invalid(judgement)) co_return;
+  std::string approved = judgement.hooks_question;
   Decision decision = co_await run.hooks.execute_before_approved_tool(judgement.call, observer);
   if (!absorb(judgement, decision)) co_return;
+  judgement.hooks_question = std::move(approved);  // What a hook asks only now, nobody has seen.
   Ruling ruling = rule_on(run.guard, requested, judgement, decision);
   if (ruling.action == Action::deny) judgement.ruling = std::move(ruling);
 }

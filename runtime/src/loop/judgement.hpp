@@ -17,6 +17,8 @@ struct Judgement {
   bool temporary = false;
   /// What the hooks have for the model.
   std::string context;
+  /// Why a `before_tool` hook asked about the call, if one did.
+  std::string hooks_question;
 };
 
 /// Validates the arguments, which are JSON text, and has the tool declare their effects.

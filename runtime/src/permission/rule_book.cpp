@@ -89,6 +89,19 @@ bool detail::RuleBook::restricts_reading() const {
   return std::ranges::any_of(deny, is_for_reading) || std::ranges::any_of(ask, is_for_reading);
 }
 
+bool detail::RuleBook::restricts_editing() const {
+  return std::ranges::any_of(deny, [](const PermissionRule& rule) { return rule.edit_path(); });
+}
+
+const PermissionRule* detail::RuleBook::rule_denying(const Change& change,
+                                                     const fs::path& workspace) const {
+  const auto found = std::ranges::find_if(deny, [&](const PermissionRule& rule) {
+    return rule.edit_path() && !change.is_generated_beyond(rule.text()) &&
+           rule.edit_path()->catches((workspace / change.path()).lexically_normal(), workspace);
+  });
+  return found == deny.end() ? nullptr : &*found;
+}
+
 void hide_restricted_files(const PermissionGuard& guard, const Invocation& call) {
   if (call.effects().reads.empty()) return;
   const auto& book = detail::RuleBook::of(guard);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <tenter/runtime/permission_guard.hpp>
+#include <tenter/tools/change.hpp>
 
 #include "rules/permission_rule.hpp"
 
@@ -17,6 +18,12 @@ struct detail::RuleBook {
   RuleList deny;
 
   static const RuleBook& of(const PermissionGuard& guard) { return *guard.rules_; }
+
+  /// Whether a deny rule keeps some file from being changed.
+  [[nodiscard]] bool restricts_editing() const;
+  /// Null if there is none.
+  [[nodiscard]] const PermissionRule* rule_denying(const Change& change,
+                                                   const std::filesystem::path& workspace) const;
 
   /// Whether a rule keeps some file from being read.
   [[nodiscard]] bool restricts_reading() const;

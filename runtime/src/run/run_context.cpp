@@ -43,6 +43,7 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
 RunContext::~RunContext() {
   session.resources()->on_slow_hook = nullptr;
   session.resources()->run_listener = nullptr;
+  session.resources()->has_overlay = false;
 }
 
 void RunContext::emit_to_listeners(Event& event) const {

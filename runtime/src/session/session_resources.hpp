@@ -59,6 +59,8 @@ class SessionResources final : public SessionLink {
   std::pair<const Model*, double> learnt_context;
   /// The number of the latest that a call made; 0 if that is not known.
   int last_change_set = 0;
+  /// The hash of a command that an overlay has failed, and that runs directly if it is repeated.
+  std::size_t direct_command = 0;
 
  private:
   void add(Record::Body body);

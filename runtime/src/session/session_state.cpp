@@ -62,7 +62,10 @@ void SessionState::on(const record::Replied& reply) {
 
 void SessionState::on(const record::Asked& asked) {
   remember(asked.seen);
-  open_calls.at(asked.index) = {.question = asked};
+  OpenCall& call = open_calls.at(asked.index);
+  if (!asked.has_run) call = {};
+  call.question = asked;
+  call.answer.reset();
 }
 
 void SessionState::on(const record::Granted& granted) {

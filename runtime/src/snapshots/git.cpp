@@ -2,10 +2,7 @@
 
 #include <fcntl.h>
 
-#include <charconv>
-
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <tenter/io/environment.hpp>
 #include <tenter/io/files.hpp>
@@ -14,6 +11,7 @@
 #include <tenter/io/random.hpp>
 
 #include "async/blocking.hpp"
+#include "posix/regular_file.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -23,6 +21,8 @@ namespace fs = std::filesystem;
 
 constexpr Duration git_timeout = std::chrono::minutes{2};
 constexpr std::size_t max_output_bytes = std::size_t{256} << 20U;
+/// How much is read from git at a time.
+constexpr std::uint64_t batch_bytes = std::uint64_t{32} << 20U;
 
 struct Command {
   fs::path repository;
@@ -82,20 +82,12 @@ std::string c_quoted(std::string_view path) {
   return text + '"';
 }
 
-fs::path enclosing_repository(const fs::path& workspace) {
-  for (fs::path folder = workspace; folder.has_relative_path(); folder = folder.parent_path()) {
-    if (std::error_code hidden; exists(folder / ".git", hidden)) return folder;
-  }
-  return workspace;
-}
-
 /// A commit, in `git fast-import`'s language, of one side of the changes.
 std::string commit_of(std::string_view name, std::span<const FileChange> changes,
                       FileState FileChange::* side) {
   std::string text = fmt::format("commit refs/heads/{}\ncommitter <> 0 +0000\ndata 0\n", name);
   for (const FileChange& change : changes) {
     const FileState& state = change.*side;
-    if (!change.before.is_saved() || !change.after.is_saved()) continue;
     if (state.is_symlink()) {
       text += fmt::format("M 120000 inline {}\ndata {}\n{}\n", c_quoted(change.path),
                           state.content.size(), state.content);
@@ -107,108 +99,80 @@ std::string commit_of(std::string_view name, std::span<const FileChange> changes
   return text;
 }
 
-}  // namespace
-
-void Git::create() const {
-  create_repository(store_);
+bool is_packed(const Store& store, const FileState& state) {
+  // All of the objects are loose.
+  return state.is_blob() && !store.has(state) &&
+         exists(store.folder() / "objects" / state.content.substr(0, 2) / state.content.substr(2));
 }
 
-bool Git::has(const std::string& id) const {
-  // All of its objects are loose.
-  return id.size() > 2 && exists(store_ / "objects" / id.substr(0, 2) / id.substr(2));
-}
-
-Task<std::vector<std::string>> Git::list_files() const {
-  // A workspace deep in a repository obeys the rules above it, unless they ignore all of it.
-  const fs::path top = co_await blocking([this] { return enclosing_repository(workspace_); });
-  auto files = co_await list_under(top);
-  if (files.empty() && top != workspace_) files = co_await list_under(workspace_);
-  co_return files;
-}
-
-Task<std::vector<std::string>> Git::list_under(fs::path top) const {
-  // The store has no index, so every file is one of the "others".
-  Command command{store_,
-                  workspace_,
-                  {"ls-files", "-z", "--others", "--exclude-per-directory=.gitignore"},
-                  {},
-                  {"GIT_WORK_TREE=" + top.string()}};
-  const fs::path private_rules = top / ".git/info/exclude";
-  std::error_code missing;
-  if (co_await blocking([&] { return is_regular_file(private_rules, missing); })) {
-    command.arguments.push_back("--exclude-from=" + private_rules.string());
-  }
+Task<> unpack_batch(Store& store, std::span<const FileState> states) {
+  Command command{store.folder(), store.folder(), {"cat-file", "--batch=%(objectsize)"}};
+  for (const FileState& state : states) command.input += state.content + '\n';
   const std::string output = co_await run_git(std::move(command));
-  co_return co_await blocking([&] {
-    std::vector<std::string> files;
-    for (std::size_t at = 0, end = 0; (end = output.find('\0', at)) != std::string::npos;
-         at = end + 1) {
-      if (output[end - 1] != '/')
-        files.emplace_back(output, at, end - at);  // not a nested repository
-      if (files.size() > max_files) {
-        throw std::runtime_error{
-            fmt::format("the workspace has more than {} files; add some to .gitignore", max_files)};
-      }
+  co_await slow_blocking([&] {
+    std::string_view rest = output;
+    for (const FileState& state : states) {
+      if (take_field(rest, "\n") != std::to_string(state.size)) return;
+      store.add(state, rest.substr(0, state.size));
+      rest.remove_prefix(std::min(state.size + 1, rest.size()));
     }
-    return files;
   });
 }
 
-Task<std::vector<std::string>> Git::save(std::span<const std::string> paths) const {
-  Command command{store_, workspace_, {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
-  for (const std::string& path : paths) command.input += c_quoted(path) + '\n';
-  const std::string output = co_await run_git(std::move(command));
-  std::vector<std::string> ids;
-  for (std::string_view rest = output; !rest.empty();) ids.emplace_back(take_field(rest, "\n"));
-  co_return ids;
+}  // namespace
+
+bool can_show(const Store& store, const FileState& state) {
+  return state.is_saved() &&
+         (!state.is_file() || (state.is_blob() && store.has(state)) || is_packed(store, state));
 }
 
-Task<std::vector<std::string>> Git::load(std::span<const std::string> ids) const {
-  Command command{store_,
-                  store_,
-                  {"cat-file", "--batch=%(objectsize)"},
-                  fmt::format("{}\n", fmt::join(ids, "\n"))};
-  const std::string output = co_await run_git(std::move(command));
-  std::vector<std::string> contents;
-  for (std::string_view rest = output; contents.size() < ids.size();) {
-    const std::string_view header = take_field(rest, "\n");
-    std::size_t size = 0;
-    const auto [end, error] = std::from_chars(header.data(), header.data() + header.size(), size);
-    if (error != std::errc{} || end != header.data() + header.size() || size >= rest.size()) {
-      throw std::runtime_error{
-          fmt::format("the store {} has lost the object {}; restore it from a backup",
-                      store_.string(), ids[contents.size()])};
-    }
-    contents.emplace_back(rest.substr(0, size));
-    rest.remove_prefix(size + 1);
+Task<> unpack(Store& store, std::vector<FileState> states) {
+  co_await slow_blocking([&] {
+    std::erase_if(states, [&](const FileState& state) { return !is_packed(store, state); });
+  });
+  for (std::span rest{states}; !rest.empty();) {
+    std::size_t count = 0;
+    for (std::uint64_t bytes = 0; count < rest.size() && bytes < batch_bytes; ++count)
+      bytes += rest[count].size;
+    co_await unpack_batch(store, rest.first(count));
+    rest = rest.subspan(count);
   }
-  co_return contents;
 }
 
-Task<std::string> Git::diff(std::span<const FileChange> changes) const {
-  // The two trees go into a scratch repository that borrows the store's objects.
-  const fs::path scratch = store_ / ("diff-" + random_id(12));
+Task<std::string> patch_of(const Store& store, std::span<const FileChange> changes) {
+  // The two trees go into a scratch repository.
+  const fs::path scratch = store.folder() / ("diff-" + random_id(12));
+  Command add{scratch, store.folder(), {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
   Command import{scratch,
-                 store_,
+                 store.folder(),
                  {"fast-import", "--quiet"},
                  commit_of("before", changes, &FileChange::before) +
-                     commit_of("after", changes, &FileChange::after),
-                 {"GIT_ALTERNATE_OBJECT_DIRECTORIES=objects"}};
-  Command compare{scratch,
-                  store_,
-                  {"diff-tree", "-p", "--no-renames", "before", "after", "--"},
-                  {},
-                  import.environment};
+                     commit_of("after", changes, &FileChange::after)};
+  Command compare{
+      scratch, store.folder(), {"diff-tree", "-p", "--no-renames", "before", "after", "--"}};
   std::string patch;
   std::exception_ptr failure;
   try {
-    co_await blocking([&] { create_repository(scratch); });
+    co_await slow_blocking([&] {
+      create_repository(scratch);
+      for (const FileChange& change : changes) {
+        for (const FileState* state : {&change.before, &change.after}) {
+          if (state->is_blob() && store.has(*state))
+            add.input += c_quoted(store.file_of(*state)) + '\n';
+        }
+      }
+      if (!exists(store.folder() / "objects")) return;
+      import.environment = compare.environment = {"GIT_ALTERNATE_OBJECT_DIRECTORIES=objects"};
+    });
+    co_await run_git(std::move(add));
     co_await run_git(std::move(import));
     patch = co_await run_git(std::move(compare));
-  } catch (...) {
-    failure = std::current_exception();
+  } catch (const std::runtime_error& error) {
+    failure = std::make_exception_ptr(std::runtime_error{
+        fmt::format("cannot make the diff in {}: {}; check that its disk has free space",
+                    store.folder().string(), error.what())});
   }
-  co_await blocking([&] { fs::remove_all(scratch); });
+  co_await slow_blocking([&] { remove_tree(scratch); });
   if (failure) std::rethrow_exception(failure);
   co_return patch;
 }

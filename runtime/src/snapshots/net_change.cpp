@@ -7,6 +7,8 @@
 
 #include <tenter/journal/journal.hpp>
 
+#include "snapshots/git_paths.hpp"
+
 namespace tenter {
 
 std::vector<NetChange> net_changes(std::span<const ChangeSet> sets) {
@@ -18,6 +20,7 @@ std::vector<NetChange> net_changes(std::span<const ChangeSet> sets) {
       NetChange& net = found->second;
       net.interleaved |= net.after != change.before;
       net.late |= change.late;
+      net.generated = std::max(net.generated, change.generated);
       net.after = change.after;
     }
   }
@@ -28,13 +31,47 @@ std::vector<NetChange> net_changes(std::span<const ChangeSet> sets) {
   return changes;
 }
 
+Originals originals_in(const Store& store, std::span<const ChangeSet> sets) {
+  Originals originals;
+  for (const ChangeSet& set : sets) {
+    // A file that was moved is new in name only.
+    std::set<std::string_view> gone;
+    for (const FileChange& change : set.changes) {
+      if (change.generated > 0 || !change.before.has_object()) continue;
+      const auto known = originals.find(change.path);
+      if (known == originals.end() || known->second.original.existed)
+        gone.insert(change.before.identity());
+    }
+    for (const FileChange& change : set.changes) {
+      if (change.generated > 0 || is_git_object(change.path)) continue;
+      const auto [entry, is_first] = originals.try_emplace(change.path);
+      const bool was_moved = change.after.has_object() && change.after.size > 0 &&
+                             !change.before.exists() && gone.contains(change.after.identity());
+      if (is_first || was_moved || entry->second.latest != change.before)
+        entry->second.original = original_of(store, was_moved ? change.after : change.before);
+      entry->second.latest = change.after;
+    }
+  }
+  return originals;
+}
+
+Original original_of(const Store& store, const FileState& state) {
+  return {state.exists(),
+          state.is_blob() ? state.content : "",
+          {state.mode, state.size, state.has_object() ? store.file_of(state) : ""}};
+}
+
 WritingHistory::WritingHistory(std::span<const Record> records) {
   for (const Record& record : records) {
     if (const auto* opened = record.as<record::Opened>()) workspace = opened->workspace;
+    if (const auto* moved = record.as<record::Moved>()) workspace = moved->workspace;
     if (record.as<record::Replied>()) ++steps;
     if (const auto* intent = record.as<record::Intent>(); intent && intent->may_write) {
-      writing_calls.emplace_back(steps, static_cast<int>(intent->index));
+      has_written = true;
+      if (!intent->is_tracked) doubtful_calls.emplace_back(steps, static_cast<int>(intent->index));
     }
+    if (const auto* changed = record.as<record::Changed>(); changed && !changed->error.empty())
+      doubtful_calls.emplace_back(steps, static_cast<int>(changed->index));
     if (record.as<record::Deleted>()) {
       throw JournalError{JournalError::Kind::not_found,
                          "the session was deleted, and its snapshots with it"};
@@ -47,7 +84,7 @@ std::vector<int> WritingHistory::uncovered_steps(std::span<const ChangeSet> sets
   std::set<std::pair<int, int>> covered;
   for (const ChangeSet& set : sets) covered.emplace(set.author.step, set.author.call);
   std::set<int> uncovered;
-  for (const auto& call : writing_calls) {
+  for (const auto& call : doubtful_calls) {
     if (call.first >= first && call.first <= last && !covered.contains(call))
       uncovered.insert(call.first);
   }

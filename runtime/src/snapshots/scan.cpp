@@ -1,194 +1,184 @@
 #include "snapshots/scan.hpp"
 
 #include <fcntl.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <ctime>
-#include <unordered_set>
+#include <unordered_map>
 
 #include <fmt/format.h>
 
-#include <tenter/shell/paths.hpp>
-#include <tenter/tools/files.hpp>
+#include "async/blocking.hpp"
+#include "snapshots/git_paths.hpp"
+#include "snapshots/path_kinds.hpp"
 
 namespace tenter {
 namespace {
 
+namespace fs = std::filesystem;
 using Entry = Manifest::Entry;
-using Paths = std::vector<std::string_view>;
-using Status = struct statx;
 
 constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
-constexpr std::uint64_t max_unsaved_bytes = std::uint64_t{2} << 30U;
+constexpr std::size_t max_paths = 1'000'000;
+/// Of the files that one scan copies.
+constexpr std::uint64_t max_copied_bytes = std::uint64_t{2} << 30U;
+/// A cancellation is noticed between two batches.
+constexpr std::uint64_t batch_bytes = std::uint64_t{32} << 20U;
+constexpr std::uint64_t min_file_cost = 16'384;
 
-std::string_view parent_of(std::string_view path) {
-  const auto slash = path.rfind('/');
-  return path.substr(0, slash == std::string_view::npos ? 0 : slash);
+bool is_skipped_folder(const FileState& state) {
+  return state.is_folder() && !state.is_saved();
 }
 
-bool is_in_git_folder(std::string_view path) {
-  return fmt::format("/{}/", path).find("/.git/") != std::string::npos;
-}
-
-/// The long lists come sorted, and merging them is much quicker than sorting them together.
-Paths united(Paths left, Paths right) {
-  for (Paths* paths : {&left, &right}) {
-    if (!std::ranges::is_sorted(*paths)) std::ranges::sort(*paths);
-  }
-  Paths all;
-  std::ranges::set_union(left, right, std::back_inserter(all));
-  return all;
-}
-
-/// Walks a sorted manifest in step with sorted paths.
-class Lookup {
- public:
-  explicit Lookup(const std::vector<Entry>& entries) : at_{entries.begin()}, end_{entries.end()} {}
-
-  const Entry* find(std::string_view path) {
-    while (at_ != end_ && at_->path < path) ++at_;
-    return at_ != end_ && at_->path == path ? &*at_ : nullptr;
-  }
-
- private:
-  std::vector<Entry>::const_iterator at_;
-  std::vector<Entry>::const_iterator end_;
-};
-
+/// Its functions block.
 class Scanner {
  public:
-  Scanner(const ScanRequest& request, const Manifest& previous)
-      : request_{request},
-        previous_{previous},
-        pins_{request.pins.begin(), request.pins.end()},
-        root_{::open(request.workspace.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)} {
-    if (!root_) throw_errno(request.workspace.string());
-    std::erase_if(pins_, is_in_git_folder);
+  Scanner(Store& store, const Manifest::Open& open, const Manifest& previous)
+      : store_{store}, open_{open}, previous_{previous}, kinds_{store.workspace()} {}
+
+  void walk() {
+    for (const Entry& entry : previous_.entries) known_.emplace(entry.path, &entry);
+    for (const std::string& root : open_.roots) {
+      const fs::path folder = (store_.workspace() / root / "").lexically_normal().parent_path();
+      if (root == "." && !is_directory(folder)) throw_errno("cannot open the workspace", ENOENT);
+      if (visit(folder)) walk(folder);
+    }
+    std::ranges::sort(found.entries, {}, &Entry::path);
+    for (Entry& entry : found.entries) {
+      if (entry.state.is_file() && entry.state.content.empty()) unsaved_.push_back(&entry);
+    }
+    // What is left out for lack of room is ignored, or large.
+    std::ranges::sort(unsaved_, std::greater{}, [](const Entry* entry) {
+      return std::pair{entry->ignored, entry->state.size};
+    });
   }
 
-  Scan run() && {
-    Lookup known{previous_.entries};
-    const Paths paths = covered_paths();
-    scan_.entries.reserve(paths.size());
-    for (const std::string_view path : paths) visit(path, known.find(path));
-    if (unsaved_bytes_ > max_unsaved_bytes) {
-      throw std::runtime_error{
-          "more than 2 GiB of files are new or changed; add some to .gitignore"};
+  [[nodiscard]] bool is_done() const { return unsaved_.empty(); }
+
+  void save_batch() {
+    for (std::uint64_t cost = 0; !unsaved_.empty() && cost < batch_bytes; unsaved_.pop_back()) {
+      cost += std::max(unsaved_.back()->state.size, min_file_cost);
+      save(*unsaved_.back());
     }
-    return std::move(scan_);
   }
+
+  Manifest found;
 
  private:
-  /// Sorted, and with the folders above each.
-  Paths covered_paths() {
-    Paths kept;
-    for (const Entry& entry : previous_.entries) {
-      if (previous_.open || entry.pinned) kept.emplace_back(entry.path);
+  void walk(const fs::path& folder) {
+    std::error_code error;
+    for (fs::directory_iterator at{folder, error}, end; !error && at != end; at.increment(error)) {
+      if (visit(at->path())) walk(at->path());
     }
-    Paths paths = united({request_.listed.begin(), request_.listed.end()},
-                         united(std::move(kept), {pins_.begin(), pins_.end()}));
-    for (const std::string& excluded : request_.excluded) {
-      std::erase_if(paths, [&](std::string_view path) { return shell::is_within(path, excluded); });
-    }
-    for (const std::string_view path : paths) {
-      for (auto up = parent_of(path); !up.empty() && folders_.insert(up).second;)
-        up = parent_of(up);
-    }
-    return united(std::move(paths), {folders_.begin(), folders_.end()});
   }
 
-  void visit(std::string_view path, const Entry* known) {
-    const bool is_pin = pins_.contains(path);
-    Entry entry{.path = std::string{path}, .pinned = is_pin || (known && known->pinned)};
-    Status status{};
-    // Behind a symlink, the same name would lead somewhere else.
-    const bool reachable = gone_folders_.empty() || !gone_folders_.contains(parent_of(path));
-    if (reachable && ::statx(root_.get(), entry.path.c_str(), AT_SYMLINK_NOFOLLOW,
-                             STATX_BASIC_STATS | STATX_BTIME, &status) == 0) {
-      describe(entry, status, known);
-    } else if (reachable && errno != ENOENT && errno != ENOTDIR) {
-      entry.state = FileState::not_saved(S_IFREG, "unreadable");
+  /// Returns whether to look inside.
+  bool visit(const std::string& real) {
+    Entry entry{.path = store_.relative_path(real)};
+    const struct stat status = lstat_of(real);
+    if (status.st_mode == 0 || std::ranges::count(open_.excluded, entry.path) > 0) return false;
+    if (entry.path == "." || entry.path.ends_with("..")) return true;
+    if (found.entries.size() == max_paths) {
+      throw std::runtime_error{
+          "the workspace has over a million files; work in a smaller folder, or in the sandbox"};
     }
-    if (!entry.state.is_folder() && folders_.contains(path)) gone_folders_.insert(path);
-    if (!entry.state.exists() && !is_pin && !(known && known->state.exists())) return;
-
-    if (entry.state.has_object() && entry.state.content.empty()) {
-      scan_.unsaved.push_back(scan_.entries.size());
-      unsaved_bytes_ += entry.state.size;
-    }
-    scan_.times.push_back(
-        {nanoseconds_of((status.stx_mask & STATX_BTIME) != 0 ? status.stx_btime : status.stx_ctime),
-         nanoseconds_of(status.stx_ctime)});
-    scan_.entries.push_back(std::move(entry));
+    const auto listed = known_.find(entry.path);
+    const Entry* known = listed == known_.end() ? nullptr : listed->second;
+    const PathKinds::Kind kind = kinds_.of(real, S_ISDIR(status.st_mode));
+    entry.ignored = kind.ignored;
+    describe(entry, status, known);
+    if (entry.state.is_symlink()) entry.state = store_.save(real, {}, Store::Keep::nothing);
+    // Both scans of a call must look into the same folders, whatever it did to the ignore rules.
+    const bool is_settled = previous_.open && known && known->state.is_folder();
+    if (entry.state.is_folder() &&
+        (is_settled ? is_skipped_folder(known->state) : kind.generated == real.size()))
+      entry.state = FileState::not_saved(S_IFDIR, "generated");
+    const FileState& state = found.entries.emplace_back(std::move(entry)).state;
+    return state.is_folder() && state.is_saved();
   }
 
-  void describe(Entry& entry, const Status& status, const Entry* known) const {
-    const std::int64_t changed = nanoseconds_of(status.stx_ctime);
+  void describe(Entry& entry, const struct stat& status, const Entry* known) const {
+    const std::int64_t changed = nanoseconds_of(status.st_ctim);
     // A write in the same tick as our look would leave the same stamp. Some disks tick in seconds.
-    const std::int64_t tick = status.stx_ctime.tv_nsec == 0 ? 2 * nanoseconds_per_second : 0;
+    const std::int64_t tick = status.st_ctim.tv_nsec == 0 ? 2 * nanoseconds_per_second : 0;
     entry.changed = changed + tick < started_ ? changed : 0;
-    entry.inode = status.stx_ino;
-    entry.state.mode = status.stx_mode;
-
-    if (entry.state.is_folder()) return;
-    if (known && known->changed == changed && known->inode == entry.inode &&
-        known->state.mode == status.stx_mode) {
-      entry.state = known->state;
-    } else if (entry.state.is_symlink()) {
-      entry.state.content = read_symlink(request_.workspace / entry.path);
-    } else if (S_ISREG(status.stx_mode) && status.stx_size <= max_edited_file_bytes &&
-               ::faccessat(root_.get(), entry.path.c_str(), R_OK, AT_EACCESS) == 0) {
-      entry.state.size = status.stx_size;
-    } else {
-      entry.state = FileState::not_saved(
-          status.stx_mode, fmt::format("{} {}", status.stx_size, nanoseconds_of(status.stx_mtime)));
-    }
+    entry.inode = status.st_ino;
+    entry.state.mode = status.st_mode;
+    if (!entry.state.is_file()) return;
+    entry.state.size = static_cast<std::uint64_t>(status.st_size);
+    // The files of a manifest in format 1 are git objects, which no hook could read.
+    const bool is_same = known && (previous_.is_complete || previous_.open) &&
+                         known->inode == entry.inode && known->state.mode == status.st_mode &&
+                         (known->changed == changed || is_git_object(entry.path));
+    if (is_same) entry.state = known->state;
   }
 
-  const ScanRequest& request_;
+  void save(Entry& entry) {
+    const Naming naming =
+        naming_of({.path = entry.path, .ignored = entry.ignored}, entry.state.size);
+    Store::Keep keep = naming == Naming::by_size ? Store::Keep::link : Store::Keep::copy;
+    if (keep == Store::Keep::copy) copied_bytes_ += entry.state.size;
+    if (copied_bytes_ > max_copied_bytes && keep == Store::Keep::copy) keep = Store::Keep::nothing;
+    const std::string real = store_.real_path(entry.path);
+    entry.state = store_.save(real, keep == Store::Keep::nothing ? Naming::by_stamp : naming, keep);
+  }
+
+  Store& store_;
+  const Manifest::Open& open_;
   const Manifest& previous_;
-  std::unordered_set<std::string_view> pins_;
-  Descriptor root_;
+  PathKinds kinds_;
   std::int64_t started_ = file_clock_now();
-  std::unordered_set<std::string_view> folders_;
-  std::unordered_set<std::string_view> gone_folders_;
-  std::uint64_t unsaved_bytes_ = 0;
-  Scan scan_;
+  std::unordered_map<std::string_view, const Entry*> known_;
+  /// The next one is last.
+  std::vector<Entry*> unsaved_;
+  std::uint64_t copied_bytes_ = 0;
 };
+
+/// A manifest in format 1 leaves many files out, so one that it lacks need not be new.
+bool is_new(const std::string& real, const Entry& entry, const Manifest& before) {
+  if (before.is_complete) return true;
+  struct statx status{};
+  ::statx(AT_FDCWD, real.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status);
+  return !entry.ignored && !is_git_path(entry.path + '/') && entry.state.is_saved() &&
+         nanoseconds_of(status.stx_btime) >= before.open.value().since;
+}
 
 }  // namespace
 
-Scan scan_workspace(const ScanRequest& request, const Manifest& previous) {
-  return Scanner{request, previous}.run();
+Task<Manifest> scan(Store& store, const Manifest::Open& open, const Manifest& previous) {
+  Scanner scanner{store, open, previous};
+  co_await slow_blocking([&] {
+    scanner.walk();
+    scanner.save_batch();
+  });
+  while (!scanner.is_done()) co_await slow_blocking([&] { scanner.save_batch(); });
+  co_return std::move(scanner.found);
 }
 
-std::vector<FileChange> changes_between(const Manifest& before, const Scan& after,
-                                        std::int64_t until) {
-  const std::int64_t since = before.open.value().since;
-  std::unordered_set<std::uint64_t> old_inodes;
-  const auto was_moved = [&](const Entry& entry) {
-    if (old_inodes.empty()) {
-      for (const Entry& old : before.entries) old_inodes.insert(old.inode);
-    }
-    return old_inodes.contains(entry.inode);
+FileChanges changes_between(const Store& store, const Manifest& before, const Manifest& after,
+                            std::int64_t until) {
+  FileChanges changes;
+  const auto add = [&](const Entry* old, const Entry* now) {
+    const Entry& entry = old ? *old : *now;
+    FileChange change{.path = entry.path, .ignored = entry.ignored};
+    if (old) change.before = old->state;
+    if (now) change.after = now->state;
+    if (change.before == change.after) return;
+    const std::string real = store.real_path(entry.path);
+    if (!old && !is_new(real, entry, before)) return;
+    const struct stat status = now ? lstat_of(real) : decltype(lstat_of(real)){};
+    change.late = !change.after.is_folder() && nanoseconds_of(status.st_ctim) > until;
+    change.modified = nanoseconds_of(status.st_mtim);
+    if (is_skipped_folder(change.before) || is_skipped_folder(change.after))
+      change.generated = change.path.size();
+    changes.push_back(std::move(change));
   };
-
-  std::vector<FileChange> changes;
-  Lookup known{before.entries};
-  for (std::size_t i = 0; i < after.entries.size(); ++i) {
-    const Entry& entry = after.entries[i];
-    const auto [born, changed] = after.times[i];
-    const bool late = changed > until && !entry.state.is_folder();
-    if (const Entry* old = known.find(entry.path)) {
-      if (old->state != entry.state) changes.push_back({entry.path, old->state, entry.state, late});
-    } else if (born >= since || was_moved(entry)) {
-      changes.push_back({entry.path, {}, entry.state, late});
-    } else if (!entry.state.is_folder() && changed >= since) {
-      // It is older than the call, so an undo must not delete it.
-      changes.push_back({entry.path, FileState::uncovered(), entry.state, late});
-    }
+  auto old = before.entries.begin();
+  for (const Entry& now : after.entries) {
+    for (; old != before.entries.end() && old->path < now.path; ++old) add(&*old, nullptr);
+    const bool is_known = old != before.entries.end() && old->path == now.path;
+    add(is_known ? &*old++ : nullptr, &now);
   }
+  for (; old != before.entries.end(); ++old) add(&*old, nullptr);
   return changes;
 }
 

@@ -1,10 +1,17 @@
+#include <sys/file.h>
+
 #include <fmt/format.h>
 
 #include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/snapshots.hpp>
 
 #include "async/blocking.hpp"
+#include "posix/regular_file.hpp"
+#include "snapshots/git.hpp"
+#include "snapshots/git_paths.hpp"
 #include "snapshots/net_change.hpp"
+#include "snapshots/retention.hpp"
+#include "snapshots/transaction.hpp"
 #include "snapshots/undo.hpp"
 #include "snapshots/workspace_lock.hpp"
 
@@ -18,19 +25,43 @@ fs::path resolved(const fs::path& path) {
   return real.has_filename() ? real : real.parent_path();
 }
 
-std::optional<std::string> note_on(const FileChange& change) {
+void add_notes(const NetChange& change, std::vector<std::string>& notes) {
   const FileState& before = change.before;
   const FileState& after = change.after;
-  if (!before.is_saved() || !after.is_saved()) {
-    return fmt::format(
-        "{} changed, but was not saved: it is very large, unreadable, or was ignored", change.path);
-  }
   const bool same_kind = before.exists() && (before.mode & S_IFMT) == (after.mode & S_IFMT);
   if (same_kind && before.mode != after.mode) {
-    return fmt::format("{} changed its mode from {:04o} to {:04o}", change.path,
-                       before.mode & ALLPERMS, after.mode & ALLPERMS);
+    notes.push_back(fmt::format("{} changed its mode from {:04o} to {:04o}", change.path,
+                                before.mode & ALLPERMS, after.mode & ALLPERMS));
   }
-  return std::nullopt;
+  if (change.late) notes.push_back(change.path + " was changed after the session had crashed");
+  if (change.interleaved)
+    notes.push_back(change.path + " was also changed between the calls, and that is shown too");
+}
+
+/// Those that a patch can show. The notes say what became of the others. Blocks.
+FileChanges shown_changes(const Store& store, std::span<const ChangeSet> sets,
+                          std::vector<std::string>& notes) {
+  FileChanges shown;
+  std::set<std::string> generated;
+  for (const NetChange& change : net_changes(sets)) {
+    if (change.generated > 0) {
+      generated.emplace(change.generated_folder());
+    } else if (is_git_path(change.path + '/')) {
+      continue;
+    } else if (change.path.starts_with("../")) {
+      if (!change.is_only_folder())
+        notes.push_back(change.path + " changed, outside the workspace");
+    } else if (can_show(store, change.before) && can_show(store, change.after)) {
+      add_notes(change, notes);
+      shown.push_back(change);
+    } else {
+      notes.push_back(change.path +
+                      " changed, but is not shown: it is large, unreadable, or no longer kept");
+    }
+  }
+  for (const std::string& folder : generated)
+    notes.push_back(folder + "/ changed, but is not shown: it is a dependency or build folder");
+  return shown;
 }
 
 Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string session,
@@ -39,23 +70,22 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
   require_intact(session, stored);
   const WritingHistory history{stored.records};
   if (step) history.require_step(*step);
-  if (history.writing_calls.empty()) co_return SessionDiff{};
+  if (!history.has_written) co_return SessionDiff{};
 
   WorkspaceLock lock{snapshots, history.workspace};
   const bool left_open = !stored.claimed && co_await blocking([&] {
-    const auto open = load_manifest(lock.store()).open;
-    return open && open->author.session == session && is_directory(history.workspace);
+    const Store& store = lock.store();
+    return (has_unfinished_set(store) || is_manifest_open(store.folder())) &&
+           is_directory(history.workspace);
   });
   if (left_open) {
     co_await lock.take();
     co_await lock.recover();
   }
-  auto sets = co_await blocking([&] { return load_change_sets(lock.store(), session); });
-  // An undo that calls followed is part of the way to their result.
-  const auto is_undo = [](const ChangeSet& set) { return set.author.call == Author::undo; };
-  while (!sets.empty() && is_undo(sets.back())) sets.pop_back();
+  auto sets =
+      co_await slow_blocking([&] { return load_change_sets(lock.store().folder(), session); });
   std::erase_if(sets, [&](const ChangeSet& set) {
-    return step && (is_undo(set) || set.author.step != *step);
+    return step && (set.author.call < 0 || set.author.step != *step);
   });
 
   SessionDiff diff;
@@ -65,33 +95,64 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
         "step {} {}, so what it changed is not shown", uncovered,
         stored.claimed && uncovered == history.steps ? "is still running" : "has no snapshot"));
   }
-  const std::vector<NetChange> net = net_changes(sets);
-  for (const NetChange& change : net) {
-    if (auto note = note_on(change)) diff.notes.push_back(std::move(*note));
-    if (change.late)
-      diff.notes.push_back(change.path + " was changed after the session had crashed");
-    if (change.interleaved)
-      diff.notes.push_back(change.path +
-                           " was also changed between the calls, and that is shown too");
-  }
-  const std::vector<FileChange> changes{net.begin(), net.end()};
-  if (!changes.empty()) diff.patch = co_await shielded(lock.git().diff(changes));
+  const FileChanges changes =
+      co_await slow_blocking([&] { return shown_changes(lock.store(), sets, diff.notes); });
+  if (!changes.empty()) diff.patch = co_await shielded(patch_of(lock.store(), changes));
   co_return diff;
 }
 
-Task<> forget_in(Snapshots snapshots, fs::path workspace, std::vector<std::string> sessions) {
-  if (workspace.empty()) co_return;
-  WorkspaceLock lock{snapshots, std::move(workspace)};
-  if (!co_await blocking([&] { return exists(lock.store() / "objects"); })) co_return;
-  co_await lock.take();
-  co_await blocking([&] { drop_sessions(lock.store(), sessions); });
+Task<> forget_in(std::vector<Snapshots> all, fs::path workspace,
+                 std::vector<std::string> sessions) {
+  for (const Snapshots& snapshots : all) {
+    if (workspace.empty()) co_return;
+    WorkspaceLock lock{snapshots, workspace};
+    if (!co_await blocking([&] { return exists(lock.store().folder()); })) continue;
+    co_await lock.take();
+    co_await slow_blocking([&] {
+      take_back_unfinished_set(lock.store());
+      drop_sessions(lock.store(), sessions);
+    });
+  }
+}
+
+/// Other sessions keep the old store, so its files are linked and not moved.
+void move_session(const fs::path& from, const fs::path& to, const std::string& session) {
+  using enum fs::copy_options;
+  for (const char* part : {"files", "objects", "refs", "HEAD"}) {
+    if (exists(from / part))
+      fs::copy(from / part, to / part, recursive | skip_existing | create_hard_links);
+  }
+  for (const char* kind : {"changes", "held", "rolled-back"}) {
+    if (!exists(session_folder(from, kind, session))) continue;
+    create_private_folders(to / kind);
+    fs::rename(session_folder(from, kind, session), session_folder(to, kind, session));
+  }
+  fs::remove(to / "size");
+}
+
+Task<> follow_move(Snapshots snapshots, Session& session, fs::path workspace) {
+  const Session::Use use{session};
+  if (workspace == session.workspace()) co_return;
+  WorkspaceLock old_lock{snapshots, session.workspace()};
+  WorkspaceLock new_lock{snapshots, workspace};
+  co_await old_lock.take();
+  co_await new_lock.take();
+  co_await new_lock.recover();
+  co_await slow_blocking([&] {
+    move_session(old_lock.store().folder(), new_lock.store().folder(), session.id());
+    if (exists(old_lock.store().folder())) drop_sessions(old_lock.store(), {session.id()});
+  });
+  session.add(record::Moved{workspace});
+  session.resources()->workspace = workspace;
+  co_await session.commit_or_throw();
 }
 
 }  // namespace
 
 Snapshots::Snapshots(const fs::path& state_folder, const SnapshotOptions& options)
     : shared_{std::make_shared<Shared>()} {
-  shared_->folder = resolved(state_folder) / "snapshots";
+  shared_->folder = resolved(state_folder) / (options.max_bytes > 0 ? "snapshots" : "pending");
+  shared_->max_bytes = options.max_bytes;
   shared_->excluded.push_back(resolved(state_folder));
   for (const fs::path& path : options.exclude) shared_->excluded.push_back(resolved(path));
 }
@@ -106,7 +167,28 @@ Task<UndoReport> Snapshots::undo(AgentState& state, UndoOptions options) const {
 }
 
 Task<> Snapshots::forget(fs::path workspace, std::vector<std::string> session_ids) const {
-  return forget_in(*this, std::move(workspace), std::move(session_ids));
+  // A session may have run both with a history and without.
+  const fs::path state = shared_->folder.parent_path();
+  std::vector all{*this, Snapshots{state, {.max_bytes = shared_->max_bytes > 0 ? 0U : 1U}}};
+  return forget_in(std::move(all), std::move(workspace), std::move(session_ids));
+}
+
+Task<> Snapshots::follow(AgentState& state, const Workspace& workspace) const {
+  return follow_move(*this, Session::of(state), workspace.root());
+}
+
+void Snapshots::free_space(const std::vector<std::string>& session_ids) const {
+  std::error_code missing;
+  for (const fs::path& folder : fs::directory_iterator{shared_->folder, missing}) {
+    const auto is_there = [&](const std::string& id) {
+      return exists(session_folder(folder, "changes", id), missing);
+    };
+    if (std::ranges::none_of(session_ids, is_there)) continue;
+    const Descriptor lock = open_regular_file(folder.native() + ".lock");
+    const Store store{folder, {}};
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0 && !has_unfinished_set(store))
+      drop_sessions(store, session_ids);
+  }
 }
 
 }  // namespace tenter

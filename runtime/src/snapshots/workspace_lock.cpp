@@ -10,7 +10,10 @@
 
 #include "async/blocking.hpp"
 #include "log/log.hpp"
-#include "snapshots/ignore_rules.hpp"
+#include "posix/regular_file.hpp"
+#include "snapshots/retention.hpp"
+#include "snapshots/scan.hpp"
+#include "snapshots/transaction.hpp"
 #include "text/digest.hpp"
 
 namespace tenter {
@@ -40,7 +43,7 @@ Descriptor open_lock(const fs::path& store) {
   return lock;
 }
 
-/// When the process that left a snapshot open died, as its witness has it.
+/// When the process that left a scan open died, as its witness has it.
 std::int64_t time_of_crash(const Descriptor& lock, std::int64_t since) {
   struct stat status{};
   ::fstat(lock.get(), &status);
@@ -56,21 +59,19 @@ bool try_lock(const Descriptor& lock) {
 
 }  // namespace
 
-WorkspaceLock::WorkspaceLock(const Snapshots& snapshots, fs::path workspace)
+WorkspaceLock::WorkspaceLock(const Snapshots& snapshots, const fs::path& workspace)
     : shared_{snapshots.shared_},
-      workspace_{std::move(workspace)},
-      store_{shared_->folder / (sha256({workspace_.native()}).substr(0, 32) + ".git")},
-      git_{store_, workspace_} {
-  if (workspace_.empty()) {
+      store_{shared_->folder / (sha256({workspace.native()}).substr(0, 32) + ".git"), workspace} {
+  if (workspace.empty()) {
     throw std::invalid_argument{"the session has no workspace; give its AgentState one"};
   }
-  std::weak_ptr<Semaphore>& shared_queue = shared_->queues[workspace_];
+  std::weak_ptr<Semaphore>& shared_queue = shared_->queues[workspace];
   queue_ = shared_queue.lock();
   if (!queue_) shared_queue = queue_ = std::make_shared<Semaphore>(1);
 }
 
 WorkspaceLock::~WorkspaceLock() {
-  if (queue_.use_count() == 1) shared_->queues.erase(workspace_);
+  if (queue_.use_count() == 1) shared_->queues.erase(store_.workspace());
 }
 
 void WorkspaceLock::name_holder(const Snapshots& snapshots, std::string holder) {
@@ -80,35 +81,32 @@ void WorkspaceLock::name_holder(const Snapshots& snapshots, std::string holder) 
 /// Nobody can take a lock from a live process, so the next holder gets another file.
 Task<> WorkspaceLock::revoke(std::string holder) {
   co_await blocking([&] {
-    const Descriptor name{::open(holder_of(store_).c_str(), O_RDONLY | O_CLOEXEC)};
-    if (name && name.read_all(holder.size()) == holder && !try_lock(open_lock(store_)))
-      remove(lock_of(store_));
+    const Descriptor name{::open(holder_of(store_.folder()).c_str(), O_RDONLY | O_CLOEXEC)};
+    if (name && name.read_all(holder.size()) == holder && !try_lock(open_lock(store_.folder())))
+      remove(lock_of(store_.folder()));
   });
 }
 
 bool WorkspaceLock::try_to_take() {
-  file_ = open_lock(store_);
+  file_ = open_lock(store_.folder());
   if (!try_lock(file_) || is_revoked()) return false;
   if (std::string_view name = holder_; !name.empty())
-    open_private_file(holder_of(store_), O_TRUNC).write_all(name);
+    open_private_file(holder_of(store_.folder()), O_TRUNC).write_all(name);
+  const fs::path& folder = store_.folder();
+  needs_recovery_ = !exists(folder / "files") || exists(folder / "drafts") ||
+                    has_unfinished_set(store_) || is_manifest_open(folder);
   return true;
 }
 
 bool WorkspaceLock::is_revoked() const {
   struct stat ours{};
   struct stat named{};
-  return ::fstat(file_.get(), &ours) != 0 || ::stat(lock_of(store_).c_str(), &named) != 0 ||
-         ours.st_ino != named.st_ino;
+  return ::fstat(file_.get(), &ours) != 0 ||
+         ::stat(lock_of(store_.folder()).c_str(), &named) != 0 || ours.st_ino != named.st_ino;
 }
 
 void WorkspaceLock::require_lock() const {
   if (is_revoked()) throw std::runtime_error{"another node has taken over the workspace"};
-}
-
-Task<> WorkspaceLock::discard() {
-  co_await blocking([this] {
-    if (!is_revoked()) discard_manifest(store_);
-  });
 }
 
 Task<> WorkspaceLock::take() {
@@ -117,93 +115,86 @@ Task<> WorkspaceLock::take() {
   for (int polls = 1; !co_await blocking([this] { return try_to_take(); }); ++polls) {
     if (polls == polls_before_notice) {
       log_info("waiting for another process to finish its step in {}",
-               printable_line(workspace_.string()));
+               printable_line(store_.workspace().string()));
     }
     co_await sleep_for(lock_poll_interval);
   }
 }
 
 Task<> WorkspaceLock::recover() {
-  manifest_ = co_await blocking([this] {
-    git_.create();
-    return load_manifest(store_);
+  if (!std::exchange(needs_recovery_, false)) co_return;
+  co_await slow_blocking([this] {
+    create_private_folders(store_.folder() / "files");
+    take_back_unfinished_set(store_);
+    remove_tree(store_.folder() / "drafts");
+    if (is_manifest_open(store_.folder())) first_scan_ = load_manifest(store_.folder());
   });
-  if (manifest_.open) co_await close(true);
+  if (!first_scan_.open) co_return;
+  const Manifest::Open& open = *first_scan_.open;
+  second_scan_ = co_await scan(store_, open, first_scan_);
+  co_await slow_blocking([&] {
+    // A crash may have come between the record and the end of the scan.
+    const bool is_recorded =
+        next_change_set_number(store_.folder(), open.author.session) != open.number;
+    const bool is_cache_usable = first_scan_.is_complete;
+    finish_scan(is_recorded ? FileChanges{}
+                            : changes_between(store_, first_scan_, second_scan_,
+                                              time_of_crash(file_, open.since)));
+    if (!is_cache_usable) discard_manifest(store_.folder());
+  });
 }
 
-Task<int> WorkspaceLock::open(Author author, std::vector<std::string> pins, int last) {
-  std::vector<std::string> excluded = excluded_paths();
-  Scan first = co_await scan(pins, excluded);
-  listing_.reset();
-  co_return co_await blocking([&] {
+Task<> WorkspaceLock::begin_scan(Author author, std::vector<fs::path> roots) {
+  Manifest::Open open{.author = std::move(author), .excluded = excluded_paths()};
+  for (const fs::path& root : roots) open.roots.push_back(store_.relative_path(root));
+  const Manifest last = co_await slow_blocking([this] { return load_manifest(store_.folder()); });
+  first_scan_ = co_await scan(store_, open, last);
+  co_await slow_blocking([&] {
     require_lock();
-    const int number = next_change_set_number(store_, author.session, last);
-    manifest_ = {std::move(first.entries),
-                 {{std::move(author), number, file_clock_now(), std::move(excluded)}}};
+    flush();
+    open.number = next_change_set_number(store_.folder(), open.author.session);
+    open.since = file_clock_now();
+    first_scan_.open = std::move(open);
     exit_stamp_.emplace(file_);
-    save_manifest(store_, manifest_);
-    return number;
+    save_manifest(store_.folder(), first_scan_);
   });
 }
 
-Task<std::vector<FileChange>> WorkspaceLock::close() {
-  return close(false);
+Task<FileChanges> WorkspaceLock::scanned_changes() {
+  second_scan_ = co_await scan(store_, first_scan_.open.value(), first_scan_);
+  co_return co_await slow_blocking(
+      [this] { return changes_between(store_, first_scan_, second_scan_); });
 }
 
-Task<std::vector<FileChange>> WorkspaceLock::close(bool interrupted) {
-  const Manifest::Open open = manifest_.open.value();
-  Scan second = co_await scan({}, open.excluded);
-  ChangeSet set{open.author, co_await blocking([&] {
-                  return changes_between(
-                      manifest_, second,
-                      interrupted ? time_of_crash(file_, open.since) : INT64_MAX);
-                })};
-  co_await spare_formerly_ignored(git_, manifest_, set.changes);
-  co_return co_await blocking([&] {
-    require_lock();
-    // A crash between these two writes leaves the manifest open on a set that is complete.
-    if (!interrupted || next_change_set_number(store_, open.author.session) == open.number) {
-      save_change_set(store_, open.number, set);
-    }
-    manifest_ = {std::move(second.entries)};
-    save_manifest(store_, manifest_);
-    exit_stamp_.reset();
-    return std::move(set.changes);
-  });
+void WorkspaceLock::finish_scan(FileChanges changes) {
+  require_lock();
+  flush();
+  const Manifest::Open open = std::exchange(first_scan_, {}).open.value();
+  const fs::path record = change_set_file(store_.folder(), open.author.session, open.number);
+  if (!exists(record)) save_change_set(record, {open.author, std::move(changes)});
+  save_manifest(store_.folder(), std::exchange(second_scan_, {}));
+  exit_stamp_.reset();
 }
 
-Task<Scan> WorkspaceLock::scan(std::span<const std::string> pins,
-                               std::span<const std::string> excluded) {
-  const auto permit = co_await shared_->scans.acquire();
-  if (!listing_) listing_ = co_await git_.list_files();
-  Scan found = co_await blocking(
-      [&] { return scan_workspace({workspace_, *listing_, pins, excluded}, manifest_); });
-  if (found.unsaved.empty()) co_return found;
-
-  std::vector<std::string> paths;
-  paths.reserve(found.unsaved.size());
-  for (const std::size_t index : found.unsaved) paths.push_back(found.entries[index].path);
-  std::vector<std::string> ids = co_await git_.save(paths);
-  for (std::size_t i = 0; i < paths.size(); ++i)
-    found.entries[found.unsaved[i]].state.content = std::move(ids.at(i));
-  co_return found;
+void WorkspaceLock::discard_scan() {
+  if (!is_revoked()) discard_manifest(store_.folder());
+  first_scan_ = second_scan_ = {};
+  exit_stamp_.reset();
 }
 
-FileState WorkspaceLock::state_of(std::string_view path) const {
-  const auto found =
-      std::ranges::lower_bound(manifest_.entries, path, std::less{}, &Manifest::Entry::path);
-  return found != manifest_.entries.end() && found->path == path ? found->state : FileState{};
+void WorkspaceLock::enforce_limit() {
+  flush();
+  count_kept_bytes(store_, std::exchange(added_bytes_, 0), shared_->max_bytes);
 }
 
 std::vector<std::string> WorkspaceLock::excluded_paths() const {
   std::vector<std::string> paths;
   for (const fs::path& excluded : shared_->excluded) {
-    const ResolvedPath path{workspace_, excluded};
-    if (excluded == workspace_) {
+    if (excluded == store_.workspace()) {
       throw std::runtime_error{
           "the workspace is the state folder; keep the state in a folder of its own"};
     }
-    if (path.inside_workspace()) paths.push_back(path.relative());
+    paths.push_back(store_.relative_path(excluded));
   }
   return paths;
 }

@@ -9,28 +9,25 @@
 
 #include "async/clock.hpp"
 #include "process/exit_stamp.hpp"
-#include "snapshots/git.hpp"
-#include "snapshots/scan.hpp"
+#include "snapshots/store.hpp"
+#include "snapshots/store_files.hpp"
 
 namespace tenter {
 
 struct Snapshots::Shared {
-  static constexpr std::size_t max_scans = 4;
-
   std::filesystem::path folder;
   std::vector<std::filesystem::path> excluded;
+  std::uint64_t max_bytes = 0;
   /// Who takes the locks, where others may `revoke` them.
   std::string holder;
-  Semaphore scans{max_scans};
   /// Those who wait for a workspace, in this process.
   std::map<std::filesystem::path, std::weak_ptr<Semaphore>> queues;
 };
 
 /// The sole right, among sessions and processes, to write in a workspace and to use its store.
-/// What changes between `open` and `close` is therefore one author's doing.
 class WorkspaceLock {
  public:
-  WorkspaceLock(const Snapshots& snapshots, std::filesystem::path workspace);
+  WorkspaceLock(const Snapshots& snapshots, const std::filesystem::path& workspace);
   WorkspaceLock(const WorkspaceLock&) = delete;
   WorkspaceLock& operator=(const WorkspaceLock&) = delete;
   ~WorkspaceLock();
@@ -42,48 +39,49 @@ class WorkspaceLock {
 
   /// Waits for the lock. Throws if cancelled.
   Task<> take();
-
-  /// Closes a snapshot that a crash left open. Comes after `take` and before `open`.
+  /// Takes back a set that a crash left half applied, and closes a scan that it left open. Comes
+  /// after `take`, and before anything else.
   Task<> recover();
-
-  /// Takes the first snapshot, and gives the number of its change set, for the session's next call
-  /// to pass as `last`. `pins` are relative to the workspace.
-  Task<int> open(Author author, std::vector<std::string> pins, int last = 0);
-
-  /// Takes the second, and stores and gives the difference.
-  Task<std::vector<FileChange>> close();
-
-  /// Forgets the latest snapshot, and one that is open.
-  Task<> discard();
-
-  /// As of the latest snapshot.
-  [[nodiscard]] FileState state_of(std::string_view path) const;
-
-  // These need no lock.
-  [[nodiscard]] const std::filesystem::path& store() const { return store_; }
-  [[nodiscard]] const Git& git() const { return git_; }
-
- private:
-  Task<Scan> scan(std::span<const std::string> pins, std::span<const std::string> excluded);
-  Task<std::vector<FileChange>> close(bool interrupted);
-  [[nodiscard]] std::vector<std::string> excluded_paths() const;
-  bool try_to_take();
-  [[nodiscard]] bool is_revoked() const;
+  /// Throws if it has been revoked. Blocks.
   void require_lock() const;
 
+  /// Scans these folders. What changes until `finish_scan` is the author's doing.
+  Task<> begin_scan(Author author, std::vector<std::filesystem::path> roots);
+  /// Scans them again.
+  Task<FileChanges> scanned_changes();
+  /// Records the changes that stay. Blocks.
+  void finish_scan(FileChanges changes);
+  /// Forgets the latest scan, and one that is open. Blocks.
+  void discard_scan();
+
+  /// Counts what the store has gained against its limit. Blocks.
+  void enforce_limit();
+  /// Flushes the store, for what is about to depend on it. Blocks.
+  void flush() { added_bytes_ += store_.flush(); }
+
+  // These need no lock.
+  [[nodiscard]] Store& store() { return store_; }
+  [[nodiscard]] bool keeps_history() const { return shared_->max_bytes > 0; }
+  /// Relative to the workspace.
+  [[nodiscard]] std::vector<std::string> excluded_paths() const;
+
+ private:
+  bool try_to_take();
+  [[nodiscard]] bool is_revoked() const;
+
   std::shared_ptr<Snapshots::Shared> shared_;
-  std::filesystem::path workspace_;
-  std::filesystem::path store_;
-  Git git_;
+  Store store_;
   std::shared_ptr<Semaphore> queue_;
   Semaphore::Permit permit_;
   std::string holder_;
   Descriptor file_;
-  /// While a snapshot is open.
+  bool needs_recovery_ = false;
+  std::uint64_t added_bytes_ = 0;
+
+  // While a scan is open.
   std::optional<ExitStamp> exit_stamp_;
-  Manifest manifest_;
-  /// From the last `close` of this lock, for the next `open`.
-  std::optional<std::vector<std::string>> listing_;
+  Manifest first_scan_;
+  Manifest second_scan_;
 };
 
 }  // namespace tenter

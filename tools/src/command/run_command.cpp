@@ -98,7 +98,9 @@ Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& opt
             const bool sandboxed = co_await is_active(sandbox);
             co_return Effects{.commands = {std::string{string_in(args, "command")}},
                               .sandboxed = sandboxed,
-                              .directory = workspace.resolve("")};
+                              .directory = workspace.resolve(""),
+                              .isolated = sandboxed && !reaches_outside(sandbox),
+                              .strict = sandboxed && is_strict(sandbox)};
           }}};
 }
 

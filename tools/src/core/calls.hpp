@@ -10,6 +10,8 @@
 
 namespace tenter {
 
+class ChangeStage;
+
 /// A call's place in a session.
 struct CallOrigin {
   std::shared_ptr<SessionLink> session;
@@ -36,6 +38,13 @@ const std::shared_ptr<SessionLink>& session_of(const Invocation& call);
 
 /// What guards have hidden from the call.
 std::span<const HiddenFiles> hidden_files_of(const Invocation& call);
+
+/// What guards have given `also_scan`.
+std::span<const std::filesystem::path> scanned_paths_of(const Invocation& call);
+
+/// Whether its tool makes all of its changes through a `ChangeStage`, if it is given one.
+bool stages_changes(const Invocation& call);
+void set_stage(const Invocation& call, std::weak_ptr<ChangeStage> stage);
 
 /// The most of a file that is kept in a `FileEdit`.
 inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;

@@ -3,6 +3,7 @@
 #include "core/calls.hpp"
 #include "core/invocation_data.hpp"
 #include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
 #include "paths/resolve.hpp"
 
 namespace tenter {
@@ -61,8 +62,30 @@ std::span<const HiddenFiles> hidden_files_of(const Invocation& call) {
   return Data::of(call).hidden_files;
 }
 
-void wrap_tool(const Invocation& call, std::unique_ptr<ToolWrapper> wrapper) {
-  Data::of(call).wrappers.push_back(std::move(wrapper));
+void open_control_files(const Invocation& call) {
+  Data::of(call).opens_control_files = true;
+}
+
+void also_scan(const Invocation& call, std::vector<std::filesystem::path> paths) {
+  std::ranges::move(paths, std::back_inserter(Data::of(call).scanned_paths));
+}
+
+std::span<const std::filesystem::path> scanned_paths_of(const Invocation& call) {
+  return Data::of(call).scanned_paths;
+}
+
+bool runs_on_overlay(const Invocation& call) {
+  const auto& session = session_of(call);
+  return session && session->has_overlay && call.effects().sandboxed && stages_changes(call);
+}
+
+bool stages_changes(const Invocation& call) {
+  const auto& tool = Data::of(call).tool;
+  return tool && detail::ToolDefinition::of(*tool).stages_changes;
+}
+
+void set_stage(const Invocation& call, std::weak_ptr<ChangeStage> stage) {
+  Data::of(call).stage = std::move(stage);
 }
 
 }  // namespace tenter

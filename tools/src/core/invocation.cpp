@@ -8,7 +8,6 @@
 #include <tenter/tools/sandbox.hpp>
 
 #include "async/frame_cache.hpp"
-#include "async/uncancellable.hpp"
 #include "core/invocation_data.hpp"
 #include "core/redaction_marker.hpp"
 #include "core/standard_names.hpp"
@@ -39,25 +38,6 @@ Task<> inspect(const Invocation& call) {
   }
   if (!call.effects().writes.empty() || !call.parsed_command().only_reads())
     data.problem = redaction_marker_problem(call.args());
-}
-
-Task<ToolResult> run_handler(const Invocation& call) {
-  try {
-    for (const auto& wrapper : Data::of(call).wrappers)
-      co_await interruptible(wrapper->before_tool());
-    const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
-    co_return co_await interruptible(handler(call));
-  } catch (...) {
-    co_return ToolResult::error(
-        fmt::format("{} failed: {}", call.tool(), current_exception_text()));
-  }
-}
-
-Task<ToolResult> run_wrapped(const Invocation& call) {
-  ToolResult result = co_await run_handler(call);
-  for (const auto& wrapper : std::exchange(Data::of(call).wrappers, {}))
-    append_line(result.text, co_await uncancellable(wrapper->after_tool()));
-  co_return result;
 }
 
 }  // namespace
@@ -206,7 +186,13 @@ std::optional<std::string> leaves_workspace(const Invocation& call) {
 }
 
 Task<ToolResult> execute_call(const Invocation& call) {
-  return Data::of(call).wrappers.empty() ? run_handler(call) : run_wrapped(call);
+  try {
+    const Tool::Handler& handler = ToolDefinition::of(Data::of(call).tool.value()).handler;
+    co_return co_await interruptible(handler(call));
+  } catch (...) {
+    co_return ToolResult::error(
+        fmt::format("{} failed: {}", call.tool(), current_exception_text()));
+  }
 }
 
 }  // namespace tenter

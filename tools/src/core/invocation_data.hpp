@@ -20,7 +20,9 @@ struct detail::InvocationData {
   /// Without a tool, this too.
   mutable std::shared_ptr<const shell::Analysis> analysis;
   mutable std::vector<HiddenFiles> hidden_files;
-  mutable std::vector<std::unique_ptr<ToolWrapper>> wrappers;
+  mutable bool opens_control_files = false;
+  mutable std::vector<std::filesystem::path> scanned_paths;
+  mutable std::weak_ptr<ChangeStage> stage;
   /// Set once the arguments have been searched for secrets; to null if they hold none.
   mutable std::optional<std::shared_ptr<const InvocationData>> redacted;
 

@@ -43,6 +43,8 @@ class SessionLink {
   /// Empty if the session has none.
   std::filesystem::path workspace;
   std::string_view permission_mode = "default";
+  /// During a run: its sandboxed commands get an overlay.
+  bool has_overlay = false;
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
   SeenFiles seen_files;

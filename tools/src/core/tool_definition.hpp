@@ -13,6 +13,8 @@ struct ToolDefinition {
   Schema schema;
   Tool::Handler handler;
   ToolOptions options;
+  /// See `tenter::stages_changes`.
+  bool stages_changes = false;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {

@@ -3,6 +3,7 @@
 #include <tenter/io/blocking.hpp>
 #include <tenter/io/strings.hpp>
 
+#include "core/tool_definition.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -35,6 +36,12 @@ ToolOptions reads_path(const Workspace& workspace) {
 
 ToolOptions writes_path(const Workspace& workspace) {
   return {.effects = declares_path(workspace, &Effects::writes)};
+}
+
+Tool staging(const Tool& tool) {
+  detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+  definition.stages_changes = true;
+  return detail::ToolDefinition::tool_of(std::move(definition));
 }
 
 Tool::Handler blocking_handler(ToolResult (*work)(const Invocation&)) {

@@ -23,6 +23,9 @@ json::value arguments_schema(std::string_view properties,
 ToolOptions reads_path(const Workspace& workspace);
 ToolOptions writes_path(const Workspace& workspace);
 
+/// Marks a tool that changes files only with `write_for` or `run_confined`.
+Tool staging(const Tool& tool);
+
 /// A handler that runs blocking `work` off the loop.
 Tool::Handler blocking_handler(ToolResult (*work)(const Invocation&));
 

@@ -143,6 +143,11 @@ void require_no_unseen_change(const Invocation& call, const ResolvedPath& path) 
       path.relative().string(), advice)};
 }
 
+bool was_seen_by_session(const Invocation& call, const std::string& path) {
+  const SeenFiles* seen = seen_files_of(call);
+  return seen && seen->find(path);
+}
+
 bool was_created_by_session(const Invocation& call, const std::string& path) {
   SeenFiles* seen = seen_files_of(call);
   const auto file = seen ? seen->find(path) : std::nullopt;

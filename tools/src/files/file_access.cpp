@@ -13,6 +13,10 @@
 #include <tenter/io/random.hpp>
 #include <tenter/tools/files.hpp>
 
+#include "core/change_stage.hpp"
+#include "core/invocation_data.hpp"
+#include "files/file_tools.hpp"
+
 namespace tenter {
 namespace {
 
@@ -50,6 +54,25 @@ std::optional<FileStatus> existing_file(const ResolvedPath& path, const Descript
   }
   require_regular(path, status);
   return status;
+}
+
+/// A rename needs no permission on the file, but a read-only one should stay as it is.
+void require_writable(const ResolvedPath& path) {
+  if (::faccessat(AT_FDCWD, path.real.c_str(), W_OK, AT_EACCESS) != 0) fail(path);
+}
+
+/// Creates the file `name` in `folder`, to take the place of `existing`.
+Descriptor create_like(const ResolvedPath& path, const std::optional<FileStatus>& existing,
+                       int folder, const char* name, std::string_view content) {
+  Descriptor file{
+      ::openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, existing ? 0600 : 0666)};
+  if (!file) fail(path);
+  file.write_all(content);
+  if (!existing) return file;
+  // Only root may give a file away; for others it is right to become its owner.
+  std::ignore = ::fchown(file.get(), existing->st_uid, existing->st_gid);
+  if (::fchmod(file.get(), existing->st_mode & ALLPERMS) != 0) fail(path);
+  return file;
 }
 
 }  // namespace
@@ -90,30 +113,45 @@ std::string read_whole_file(const ResolvedPath& path) {
   return bytes;
 }
 
-bool write_atomically(const ResolvedPath& path, std::string_view content,
-                      std::optional<unsigned> mode) {
+bool write_atomically(const ResolvedPath& path, std::string_view content) {
   const Descriptor folder = open_parent(path, Missing::create);
   const std::string name = path.relative().filename();
   const auto existing = existing_file(path, folder, name.c_str());
-  if (existing && !mode) {
-    // A rename needs no permission on the file, but a read-only one should stay as it is.
-    if (::faccessat(folder.get(), name.c_str(), W_OK, AT_EACCESS) != 0) fail(path);
-    mode = existing->st_mode & ALLPERMS;
-  }
+  if (existing) require_writable(path);
 
   const std::string draft = ".tenter-" + random_id(12);
-  const Descriptor file{::openat(folder.get(), draft.c_str(),
-                                 O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode ? 0600 : 0666)};
-  if (!file) fail(path);
   try {
-    file.write_all(content);
-    // Only root may give a file away; for others it is right to become its owner.
-    if (existing) std::ignore = ::fchown(file.get(), existing->st_uid, existing->st_gid);
-    if (mode && ::fchmod(file.get(), *mode) != 0) fail(path);
+    const Descriptor file = create_like(path, existing, folder.get(), draft.c_str(), content);
     if (::fsync(file.get()) != 0) fail(path);
     if (::renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) != 0) fail(path);
   } catch (...) {
     ::unlinkat(folder.get(), draft.c_str(), 0);
+    throw;
+  }
+  tell_watches(path);
+  return existing.has_value();
+}
+
+bool write_for(const Invocation& call, const ResolvedPath& path, std::string_view content) {
+  const auto stage = detail::InvocationData::of(call).stage.lock();
+  const std::filesystem::path draft = stage ? stage->draft_of(path) : "";
+  if (draft.empty()) return write_atomically(path, content);
+  FileStatus status{};
+  std::optional<FileStatus> existing;
+  if (::lstat(path.real.c_str(), &status) == 0) {
+    existing = existing_file(path, open_parent(path, Missing::fail), path.real.filename().c_str());
+    require_writable(path);
+  } else if (errno != ENOENT) {
+    fail(path);
+  }
+  ResolvedPath folder = path;
+  while (folder.real != path.root && !is_directory(folder.real))
+    folder.real = folder.real.parent_path();
+  require_writable(folder);
+  try {
+    create_like(path, existing, AT_FDCWD, draft.c_str(), content);
+  } catch (...) {
+    ::unlink(draft.c_str());
     throw;
   }
   tell_watches(path);

@@ -32,7 +32,7 @@ ToolResult patch_file(const Invocation& call) {
         "around it, and leave the secret as it is."};
   }
   PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
-  write_atomically(path, patched.content);
+  write_for(call, path, patched.content);
 
   const std::string name = path.relative();
   std::string report = patched.replacements == 1

@@ -31,7 +31,7 @@ ToolResult write_file(const Invocation& call) {
   auto before = content_before(path);
   const auto [content, notes] =
       replacement_for(before ? *before : std::string_view{}, call.string_arg("content"));
-  const bool existed = write_atomically(path, content);
+  const bool existed = write_for(call, path, content);
   if (before || !existed) remember_edit(call, {std::move(before).value_or(""), content, !existed});
   return {.text = fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
                               path.relative().string(), content.size(), notes),

@@ -147,6 +147,10 @@ const PathPattern* PermissionRule::read_path() const {
   return path_ && family_ == Family::read ? &*path_ : nullptr;
 }
 
+const PathPattern* PermissionRule::edit_path() const {
+  return path_ && family_ == Family::edit ? &*path_ : nullptr;
+}
+
 bool PermissionRule::allows_change(std::string_view tool, const shell::FileUse& use,
                                    const std::filesystem::path& root) const {
   if (family_ != Family::edit || (tool_ != "Edit" && tool_ != external_name(tool))) return false;

@@ -40,6 +40,7 @@ class PermissionRule {
   /// Null for a rule of another kind.
   [[nodiscard]] const CommandPattern* command() const { return command_ ? &*command_ : nullptr; }
   [[nodiscard]] const PathPattern* read_path() const;
+  [[nodiscard]] const PathPattern* edit_path() const;
   /// As `allow`: whether `tool` may change this file.
   [[nodiscard]] bool allows_change(std::string_view tool, const shell::FileUse& use,
                                    const std::filesystem::path& root) const;

@@ -10,6 +10,8 @@ namespace tenter {
 Task<bool> is_active(const Sandbox& sandbox);
 
 bool is_strict(const Sandbox& sandbox);
+/// Whether a command can change anything but its workspace and its own `/tmp`.
+bool reaches_outside(const Sandbox& sandbox);
 
 /// `run_confined` for a process that serves many calls. Its `/tmp` is `owner`'s, and goes with
 /// that.

@@ -5,6 +5,7 @@
 #include <map>
 
 #include <tenter/io/environment.hpp>
+#include <tenter/shell/paths.hpp>
 #include <tenter/shell/secrets.hpp>
 #include <tenter/tools/control_files.hpp>
 
@@ -43,6 +44,26 @@ class MountPlan {
 
   void show(const fs::path& path, Kind kind) {
     add(path, kind, {kind == Kind::writable ? "--bind-try" : "--ro-bind-try", path, path});
+  }
+
+  /// Takes the place of the writable mounts at and under its folder. Where that is not writable,
+  /// there is nothing to do.
+  void lay_over(const Overlay& overlay) {
+    const fs::path& folder = overlay.folder;
+    if (kind_at(folder) != Kind::writable) return;
+    std::erase_if(mounts_, [&](const auto& mount) {
+      return mount.second.kind == Kind::writable &&
+             shell::is_within(mount.first.native(), folder.native());
+    });
+    add(folder, Kind::writable,
+        {"--overlay-src", folder, "--overlay", overlay.upper, overlay.work, folder});
+    overlays_.push_back(folder);
+  }
+
+  [[nodiscard]] bool is_overlaid(const fs::path& path) const {
+    return std::ranges::any_of(overlays_, [&](const fs::path& folder) {
+      return shell::is_within(path.native(), folder.native());
+    });
   }
 
   /// If only the private `/tmp` is in the way.
@@ -88,9 +109,10 @@ class MountPlan {
     show(real, Kind::readable);
   }
 
-  /// A mount point cannot be renamed, so the file cannot be moved out from under its own.
+  /// A mount point cannot be renamed, so the file cannot be moved out from under its own. On an
+  /// overlay, no folder with a mount in it can be renamed.
   void pin_folders_above(const fs::path& file) {
-    if (kind_at(file) != Kind::writable) return;
+    if (kind_at(file) != Kind::writable || is_overlaid(file)) return;
     for (fs::path folder = file.parent_path(); !mounts_.contains(folder);
          folder = folder.parent_path())
       show(folder, Kind::writable);
@@ -124,6 +146,7 @@ class MountPlan {
   }
 
   std::map<fs::path, Mount> mounts_;
+  std::vector<fs::path> overlays_;
 };
 
 using Kind = MountPlan::Kind;
@@ -214,16 +237,32 @@ std::vector<std::string> mount_arguments(const SandboxOptions& options,
     plan.keep_in_sight(request.program);
     routes = add_search_path(plan, request);
   }
+  for (const Overlay& overlay : request.overlays) plan.lay_over(overlay);
+  if (!request.overlays.empty() && !plan.is_overlaid(request.workspace))
+    throw std::runtime_error{"the sandbox hides the repository that this git command needs"};
   for (const fs::path& path : hidden) plan.hide(path, request.empty_file);
   plan.hide(request.empty_file.parent_path(),
             request.empty_file);  // other sessions' temporary files
   for (const Route& route : routes) plan.keep_reachable(route, request.temp_folder);
   const fs::path root = repository.value_or(request.workspace);
-  if (const auto modules = overfull_modules(root)) plan.freeze(*modules);
-  for (const fs::path& path : reachable_control_paths(request.workspace)) plan.freeze(path);
+  const auto freeze_control = [&](const fs::path& path) {
+    // A guard knows such a file by its name, and so would not know the one behind a symlink.
+    std::error_code missing;
+    if (!request.opens_control_files || !plan.is_overlaid(path) ||
+        weakly_canonical(path, missing) != path)
+      plan.freeze(path);
+  };
+  if (const auto modules = overfull_modules(root)) freeze_control(*modules);
+  for (const fs::path& path : reachable_control_paths(request.workspace)) freeze_control(path);
   // Git would prune those that it cannot see from in here.
   for (const fs::path& path : other_worktrees(root)) plan.freeze(path);
-  for (const fs::path& path : options.read_only) plan.freeze(path);
+  for (const fs::path& path : options.read_only) {
+    if (is_control_file(path.native())) {
+      freeze_control(path);
+    } else {
+      plan.freeze(path);
+    }
+  }
   return plan.arguments();
 }
 

@@ -6,6 +6,8 @@
 
 #include <tenter/tools/sandbox.hpp>
 
+#include "core/change_stage.hpp"
+
 namespace tenter {
 
 /// What differs from one command to the next.
@@ -19,6 +21,9 @@ struct MountRequest {
   std::span<const std::filesystem::path> concealed_programs;
   /// Git has to change files beside the workspace, if that is a subfolder of its repository.
   bool opens_working_tree = false;
+  std::span<const Overlay> overlays;
+  /// A guard judges what is written to control files on an overlay.
+  bool opens_control_files = false;
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/blocking.hpp>
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
@@ -10,11 +11,13 @@
 #include <tenter/shell/paths.hpp>
 #include <tenter/tools/control_files.hpp>
 
-#include "core/calls.hpp"
+#include "core/invocation_data.hpp"
 #include "log/log.hpp"
+#include "process/rename_trap.hpp"
 #include "process/spawn.hpp"
 #include "sandbox/confinement.hpp"
 #include "sandbox/mounts.hpp"
+#include "sandbox/overlay.hpp"
 #include "sandbox/sandbox_state.hpp"
 #include "sandbox/search_path.hpp"
 
@@ -68,7 +71,8 @@ void provide_identity(const fs::path& home) {
 
 /// Tools that fail without a writable cache get one under /tmp, and those that would retry for
 /// minutes without a network give up at once.
-void adapt_environment(const SandboxOptions& options, Strings& environment) {
+void adapt_environment(const SandboxOptions& options, const MountRequest& request,
+                       Strings& environment) {
   const auto set = [&](std::string_view name, std::string_view value, bool overrides) {
     const std::string start = std::string{name} + '=';
     const auto is_it = [&](const std::string& entry) { return entry.starts_with(start); };
@@ -96,18 +100,24 @@ void adapt_environment(const SandboxOptions& options, Strings& environment) {
       set(variable, "0", false);
   }
   // To note a branch's upstream, git would have to write its config.
-  set("GIT_CONFIG_PARAMETERS", "'branch.autoSetupMerge=false'", false);
+  if (!request.opens_control_files || request.overlays.empty())
+    set("GIT_CONFIG_PARAMETERS", "'branch.autoSetupMerge=false'", false);
 }
 
+/// `request` says what the call needs beyond any other process.
 Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const void> owner,
-                               ProcessOptions process, bool opens_working_tree) {
+                               ProcessOptions process, MountRequest request) {
+  const RenameTrap trap{
+      [&](pid_t pid, const std::string& path) { make_renamable(pid, path, request.overlays); }};
   if (co_await is_active(sandbox)) {
     SandboxState& state = *SandboxState::of(sandbox);
     co_await blocking([&] {
       Strings words = isolation(state.program, state.options);
-      const MountRequest request{
-          process.directory,       state.temp_folders->of(owner), state.temp_folders->empty_file(),
-          process.command.front(), state.concealed_programs,      opens_working_tree};
+      request.workspace = process.directory;
+      request.temp_folder = state.temp_folders->of(owner);
+      request.empty_file = state.temp_folders->empty_file();
+      request.program = process.command.front();
+      request.concealed_programs = state.concealed_programs;
       if (state.options.strict) provide_identity(request.temp_folder);
       std::ranges::move(mount_arguments(state.options, request), std::back_inserter(words));
       // The sandbox's first process holds the lifeline, where the command cannot close it.
@@ -115,10 +125,30 @@ Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const voi
                                  process.directory, "--"});
       process.command.insert(process.command.begin(), words.begin(), words.end());
       process.starts_namespace = true;
-      adapt_environment(state.options, process.environment);
+      if (!request.overlays.empty()) process.rename_trap = &trap;
+      adapt_environment(state.options, request, process.environment);
     });
   }
   co_return co_await run_process(std::move(process));
+}
+
+/// Must be awaited shielded.
+Task<ProcessResult> run_for_call(const Sandbox& sandbox, const Invocation& call,
+                                 ProcessOptions process) {
+  const auto& data = detail::InvocationData::of(call);
+  const auto stage = data.stage.lock();
+  std::vector<Overlay> overlays;
+  if (stage) {
+    const bool is_sandboxed = co_await is_active(sandbox);
+    overlays = co_await stage->before_process(is_sandboxed);
+  }
+  MountRequest request{.opens_working_tree = shell::opens_working_tree(call.parsed_command()),
+                       .overlays = overlays,
+                       .opens_control_files = data.opens_control_files};
+  const ProcessResult result =
+      co_await run_inside(sandbox, session_of(call), std::move(process), std::move(request));
+  if (stage) co_await stage->after_process();
+  co_return result;
 }
 
 }  // namespace
@@ -174,15 +204,19 @@ bool is_strict(const Sandbox& sandbox) {
   return state && state->options.strict;
 }
 
+bool reaches_outside(const Sandbox& sandbox) {
+  const SandboxState* state = SandboxState::of(sandbox);
+  return !state || state->options.network || !state->options.writable.empty();
+}
+
 Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
                                  ProcessOptions process) {
-  return run_inside(sandbox, session_of(call), std::move(process),
-                    shell::opens_working_tree(call.parsed_command()));
+  return shielded(run_for_call(sandbox, call, std::move(process)));
 }
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,
                                  ProcessOptions process) {
-  return run_inside(sandbox, std::move(owner), std::move(process), false);
+  return run_inside(sandbox, std::move(owner), std::move(process), {});
 }
 
 }  // namespace tenter

@@ -12,6 +12,8 @@
 #include <tenter/io/files.hpp>
 #include <tenter/io/random.hpp>
 
+#include "posix/regular_file.hpp"
+
 namespace tenter {
 namespace {
 
@@ -20,20 +22,6 @@ namespace fs = std::filesystem;
 /// Under /tmp whatever TMPDIR says, because that is the folder that no sandbox can see.
 std::string name_prefix() {
   return fmt::format("tenter-sandbox-{}-", ::geteuid());
-}
-
-/// Commands leave folders that even their owner may not change, as Go's module cache does.
-void remove_for_good(const fs::path& folder) {
-  std::error_code error;
-  fs::remove_all(folder, error);
-  if (!error) return;
-  for (fs::recursive_directory_iterator at{folder, error}, end; !error && at != end;
-       at.increment(error)) {
-    std::error_code ignored;
-    if (is_directory(at->symlink_status(ignored)))
-      fs::permissions(at->path(), fs::perms::owner_all, ignored);
-  }
-  fs::remove_all(folder, error);
 }
 
 Descriptor try_to_lock(const fs::path& folder) {
@@ -54,14 +42,14 @@ void remove_abandoned() {
     if (!at->path().filename().native().starts_with(prefix) ||
         !exists(at->path() / "empty", missing))
       continue;
-    if (const Descriptor lock = try_to_lock(at->path())) remove_for_good(at->path());
+    if (const Descriptor lock = try_to_lock(at->path())) remove_tree(at->path());
   }
 }
 
 }  // namespace
 
 TempFolders::~TempFolders() {  // NOLINT(bugprone-exception-escape): only if memory runs out
-  if (lock_) remove_for_good(root_);
+  if (lock_) remove_tree(root_);
 }
 
 void TempFolders::open() {
@@ -93,9 +81,14 @@ fs::path TempFolders::of(const std::shared_ptr<const void>& session) {
   if (session) folder = folders_.at(session);
   lock.unlock();
 
-  for (const fs::path& gone : unused) remove_for_good(gone);
+  for (const fs::path& gone : unused) remove_tree(gone);
   create_private_folders(folder);
   return folder;
+}
+
+TempFolders& process_temp_folders() {
+  static TempFolders folders;
+  return folders;
 }
 
 }  // namespace tenter

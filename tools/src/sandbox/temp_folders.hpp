@@ -34,4 +34,7 @@ class TempFolders {
   std::map<std::weak_ptr<const void>, std::filesystem::path, std::owner_less<>> folders_;
 };
 
+/// For what else Tenter keeps under `/tmp`, out of the sight of commands, until it exits.
+TempFolders& process_temp_folders();
+
 }  // namespace tenter

@@ -9,7 +9,6 @@
 #include <tenter/io/output_capture.hpp>
 #include <tenter/io/process.hpp>
 #include <tenter/io/strings.hpp>
-#include <tenter/tools/files.hpp>
 
 namespace tenter {
 namespace {
@@ -70,19 +69,6 @@ Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
         fmt::format("The search ended early ({}). Narrow the path.", describe(result))};
   }
   co_return result.code > 1 ? std::string{trimmed(complaint.text())} : "";  // 1 means no match
-}
-
-Task<std::vector<fs::path>> unignored_files(fs::path folder) {
-  std::vector<fs::path> files;
-  RipgrepQuery query{.arguments = {"--files", "--no-ignore-dot", "--no-messages"},
-                     .separator = '\0',
-                     .on_record = [&](std::string_view file) {
-                       files.push_back(folder / file);
-                       return true;
-                     }};
-  const ResolvedPath everything{folder, folder};
-  co_await run_ripgrep(everything, std::move(query));
-  co_return files;
 }
 
 }  // namespace tenter

@@ -8,11 +8,11 @@ namespace tenter {
 
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options) {
   return {read_file_tool(workspace),
-          write_file_tool(workspace),
-          patch_file_tool(workspace),
+          staging(write_file_tool(workspace)),
+          staging(patch_file_tool(workspace)),
           search_tool(workspace, options.sandbox),
           list_files_tool(workspace, options.sandbox),
-          run_command_tool(workspace, options)};
+          staging(run_command_tool(workspace, options))};
 }
 
 }  // namespace tenter

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
 #include <tenter/hooks/timing.hpp>
 #include <tenter/io/task.hpp>
+#include <tenter/tools/change.hpp>
 #include <tenter/tools/tool.hpp>
 
 namespace tenter {
@@ -15,7 +17,7 @@ enum class Outcome {
   ok,
   /// The tool failed, or the call named an unknown tool or had invalid arguments.
   error,
-  /// By a hook.
+  /// By a hook: the call, or all of its changes.
   skipped,
   /// By permission.
   denied,
@@ -70,6 +72,7 @@ struct CallResult {
 };
 
 namespace detail {
+struct ApplyData;
 struct HookRegistry;
 struct RegisteredHook;
 struct ResultData;
@@ -115,6 +118,29 @@ class BeforeToolContext : public Invocation, public HookContext {
   friend class BeforeChain;
 
   bool is_repeat_ = false;
+};
+
+/// What a `before_apply` hook sees: the call as it ran, and what it would change. It stays valid
+/// until the handler ends, even past the deadline.
+class ApplyContext : public Invocation, public HookContext {
+ public:
+  /// For a test of a hook.
+  ApplyContext(Invocation call, std::vector<Change> changes);
+
+  /// All that earlier hooks have not rejected, sorted by path. It is never empty.
+  [[nodiscard]] std::span<const Change> changes() const;
+  /// Blocks.
+  [[nodiscard]] Original original(const Change& change) const;
+  /// If a `before_tool` hook asked about the call, and it was approved: that hook's reason.
+  [[nodiscard]] const std::string& approved_question() const;
+  /// When the call started, on the clock of `file_clock_now`.
+  [[nodiscard]] std::int64_t started() const;
+
+ private:
+  friend class ApplyChain;
+  friend struct detail::ApplyData;
+
+  std::shared_ptr<const detail::ApplyData> data_;
 };
 
 /// What an `after_tool` hook sees: the call as it ran, and its result as earlier hooks left it.

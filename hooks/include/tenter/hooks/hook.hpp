@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <tenter/hooks/context.hpp>
 #include <tenter/hooks/verdict.hpp>
@@ -16,10 +17,12 @@ namespace tenter {
 enum class OnFailure {
   /// The chain continues without the hook.
   proceed,
-  /// That one call is skipped, that one result withheld, or that one prompt, compaction or request
+  /// That one call is skipped, its changes rejected, its result withheld, or that one prompt,
+  /// compaction or request
   /// to the model stopped.
   block,
-  /// A person must approve the call. Only for `before_tool` and `permission_request`.
+  /// A person must approve the call. Only for `before_tool`, `permission_request` and
+  /// `before_apply`.
   ask,
 };
 
@@ -66,7 +69,8 @@ class HookHandler {
   HookHandler(Function function) {
     if constexpr (!std::invocable<Function&, const Context&>) {
       static_assert(std::invocable<Function&, const Context&>,
-                    "a before_tool or permission_request hook takes a const BeforeToolContext&, an "
+                    "a before_tool or permission_request hook takes a const BeforeToolContext&, a "
+                    "before_apply hook a const ApplyContext&, an "
                     "after_tool hook a const AfterToolContext& and a session hook a const "
                     "SessionContext&");
     } else if constexpr (std::copy_constructible<Function>) {
@@ -97,7 +101,8 @@ class HookHandler {
       plain_ = std::move(function);
     } else {
       static_assert(std::same_as<Result, Answer>,
-                    "a before_tool hook gives a Verdict, an after_tool hook an Amendment and a "
+                    "a before_tool or before_apply hook gives a Verdict, an after_tool hook an "
+                    "Amendment and a "
                     "session hook Guidance, or nothing; a coroutine wraps that in a Task");
     }
   }
@@ -119,22 +124,32 @@ class Hook {
   [[nodiscard]] Timing timing() const;
   [[nodiscard]] const HookOptions& options() const;
 
+  /// One hook that registers this and then `other`, for a guard that works at two timings.
+  [[nodiscard]] Hook with(const Hook& other) const;
+  /// The single hooks that it registers.
+  [[nodiscard]] std::vector<Hook> parts() const;
+
  private:
   friend struct detail::HookDefinition;
   explicit Hook(std::shared_ptr<const detail::HookDefinition> definition)
       : definition_{std::move(definition)} {}
 
   std::shared_ptr<const detail::HookDefinition> definition_;
+  std::vector<std::shared_ptr<const detail::HookDefinition>> others_;
 };
 
 /// These throw `std::invalid_argument` for an empty name, a bad matcher or condition, a timeout of
 /// zero, or `OnFailure::ask` where there is no call to ask about.
 Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handler,
                  HookOptions options = {});
+/// Runs for a call that has changed something in the workspace, before that is applied.
+Hook before_apply(std::string name, HookHandler<ApplyContext, Verdict> handler,
+                  HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,
                 HookOptions options = {});
 
-/// An `after_tool` hook that runs only for calls that started, and then failed or were cancelled.
+/// An `after_tool` hook that runs only for calls that started, and then failed, were cancelled, or
+/// had all of their changes rejected.
 Hook after_tool_failure(std::string name, HookHandler<AfterToolContext, Amendment> handler,
                         HookOptions options = {});
 /// Answers in a person's place: `allow` approves the call, and `skip` denies it.

@@ -44,6 +44,27 @@ struct Decision {
   [[nodiscard]] bool skipped() const { return action == Verdict::Action::skip; }
 };
 
+/// Changes that are not to be applied.
+struct Rejection {
+  /// The hook.
+  std::string by;
+  std::string reason;
+  std::vector<std::string> paths;
+};
+
+/// What the `before_apply` chain made of a call's changes.
+struct ApplyDecision {
+  /// The strictest answer: `skip` rejects them all, and `ask` is about those that are left.
+  Verdict::Action action = Verdict::Action::proceed;
+  /// The reason for `action`, and the hook that gave it.
+  std::string text;
+  std::string decided_by;
+  std::vector<Rejection> rejections;
+  /// What the hooks gave `with_context`.
+  std::string context;
+  std::vector<HookFailure> failures;
+};
+
 /// What the hooks of a session timing said.
 struct SessionDecision {
   /// The first hook that blocked, if any did; and the reasons of all that did.
@@ -105,7 +126,7 @@ struct HookStats {
 struct HookManagerOptions {
   /// A hook that keeps the thread this long without suspending is named in a warning.
   Duration stall_threshold = std::chrono::milliseconds{50};
-  /// The deadline of each `after_tool` hook once its session is cancelled.
+  /// The deadline of each `before_apply` and `after_tool` hook once its session is cancelled.
   Duration cancelled_timeout = std::chrono::milliseconds{500};
   /// A call of a hook that has this many stragglers waits for one of them to end, and fails if none
   /// does within the hook's timeout.
@@ -149,6 +170,10 @@ class HookManager {
   [[nodiscard]] Task<Decision> execute_permission_request(Invocation call,
                                                           HookObserver observer = {}) const;
 
+  /// A cancellation shortens the hooks' deadlines. If one then misses its own, that is a `skip`.
+  [[nodiscard]] Task<ApplyDecision> execute_before_apply(ApplyContext context,
+                                                         HookObserver observer = {}) const;
+
   /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
   [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,
                                                      HookObserver observer = {}) const;
@@ -187,6 +212,8 @@ class HookManager {
   [[nodiscard]] Task<bool> drain(Duration patience = Duration::max()) const;
 
  private:
+  void register_part(const Hook& hook);
+
   std::shared_ptr<const detail::HookRegistry> registry_;
 };
 

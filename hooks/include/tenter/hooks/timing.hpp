@@ -33,7 +33,15 @@ enum class Timing {
   pre_compact,
   /// `subject`: likewise; `text`: the summary, if one was needed.
   post_compact,
+
+  /// A call has run, and its changes to the workspace have yet to be applied.
+  before_apply,
 };
+
+/// Whether its hooks are given a call, and not a `SessionContext`.
+constexpr bool is_for_calls(Timing timing) {
+  return timing <= Timing::permission_request || timing == Timing::before_apply;
+}
 
 /// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(Timing timing);

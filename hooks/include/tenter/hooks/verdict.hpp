@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <tenter/io/json.hpp>
 
@@ -63,7 +64,8 @@ class Remarkable {
 
 }  // namespace detail
 
-/// A `before_tool` or `permission_request` hook's answer.
+/// A `before_tool`, `permission_request` or `before_apply` hook's answer. For the last, `skip`
+/// rejects all changes, `allow` is the same as `proceed`, and a rewrite is ignored.
 class Verdict : public detail::Remarkable<Verdict> {
  public:
   enum class Action { proceed, allow, ask, skip };
@@ -98,6 +100,19 @@ class Verdict : public detail::Remarkable<Verdict> {
   /// Replaces all of the arguments.
   static Verdict rewrite(json::object args) { return proceed().with_args(std::move(args)); }
 
+  /// For `before_apply`: the changes to these files, or in these folders, are left out, and the
+  /// others go on. The model is told `reason`.
+  static Verdict reject(std::vector<std::string> paths, std::string reason) {
+    return proceed().and_reject(std::move(paths), std::move(reason));
+  }
+  /// Adds that to `ask`, which is then about the other changes.
+  [[nodiscard]] Verdict and_reject(std::vector<std::string> paths, std::string reason) const {
+    Verdict verdict = *this;
+    verdict.details_ = std::make_shared<const Details>(
+        Details{text(), args(), std::move(paths), std::move(reason)});
+    return verdict;
+  }
+
   /// Adds a rewrite to `ask` or `allow`.
   [[nodiscard]] Verdict with_args(json::object args) && {
     details_ = std::make_shared<const Details>(
@@ -113,11 +128,15 @@ class Verdict : public detail::Remarkable<Verdict> {
   [[nodiscard]] bool is_temporary() const { return is_temporary_; }
   [[nodiscard]] const std::string& text() const { return details().text; }
   [[nodiscard]] const std::optional<json::object>& args() const { return details().args; }
+  [[nodiscard]] const std::vector<std::string>& rejected() const { return details().rejected; }
+  [[nodiscard]] const std::string& rejection_reason() const { return details().rejection_reason; }
 
  private:
   struct Details {
     std::string text;
     std::optional<json::object> args;
+    std::vector<std::string> rejected;
+    std::string rejection_reason;
   };
 
   Verdict(Action action, std::string text)

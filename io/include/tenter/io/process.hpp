@@ -11,6 +11,7 @@
 namespace tenter {
 
 struct InputFeed;
+struct RenameTrap;
 
 /// Receives output as it arrives. Returning false ends the process.
 using OutputSink = std::function<bool(std::string_view)>;
@@ -32,6 +33,8 @@ struct ProcessOptions {
   OutputSink on_stderr;
   /// It starts a PID namespace, as bubblewrap does, which takes more to end with our process.
   bool starts_namespace = false;
+  /// For a program on an overlay. The result then also waits until all of its processes have ended.
+  const RenameTrap* rename_trap = nullptr;
 };
 
 struct ProcessResult {

@@ -37,8 +37,7 @@ struct AuditEntry : AuditRecord {
   std::vector<HookTrace> hooks;
   /// All of what the model was told.
   std::string result;
-  /// The files that it named, and those that a snapshot saw it change, relative to the workspace.
-  /// Of the latter, the first 1,000.
+  /// The files that it named, and those that it changed, relative to the workspace.
   std::vector<std::string> paths;
   std::vector<std::string> changed;
   /// What `decided_by` names.
@@ -49,6 +48,11 @@ struct AuditEntry : AuditRecord {
   std::vector<std::string> granted;
   /// Of a command that exited.
   std::optional<int> exit_code;
+  /// The files whose changes were not applied.
+  std::vector<std::string> rejected;
+  /// How many files it changed, if those are more than `changed` lists. Any filter by path then
+  /// takes the call.
+  std::optional<std::size_t> changed_total;
 };
 
 /// As `tenter audit --json` prints them.

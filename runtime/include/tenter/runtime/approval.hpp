@@ -21,6 +21,9 @@ struct ApprovalRequest {
   std::optional<FileEdit> edit;
   /// As in `PendingApproval`, events and the `notification` hook.
   std::string id;
+  /// The call has run, and the question is whether its changes are applied. `diff` is then a patch
+  /// of them all, without secrets.
+  bool has_run = false;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.

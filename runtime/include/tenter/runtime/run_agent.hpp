@@ -54,7 +54,7 @@ struct RunOptions {
   const SkillSet* skills = nullptr;
   /// The run keeps the hooks that are registered when it starts.
   const HookManager* hook_manager = nullptr;
-  /// Without them, no step can be undone.
+  /// Without them, no step can be undone, and changes wait in a temporary folder.
   const Snapshots* snapshots = nullptr;
   /// Their tools follow the run's own, and are brought up to date before each request.
   std::vector<McpServer> mcp_servers;

@@ -13,6 +13,9 @@ namespace tenter {
 struct SnapshotOptions {
   /// Files and folders that are never snapshotted, and so never undone, even inside a workspace.
   std::vector<std::filesystem::path> exclude;
+  /// The most that is kept for undo in one workspace. Past it, the files of dependency and build
+  /// folders go first, and then the oldest. With 0, nothing can be undone.
+  std::uint64_t max_bytes = std::uint64_t{5} << 30U;
 };
 
 struct SessionDiff {
@@ -25,7 +28,7 @@ struct SessionDiff {
 struct UndoOptions {
   /// Restore the files to how they were just before this step.
   int to_step = 1;
-  /// Take back the latest undo instead.
+  /// Take back the latest undo that has not been taken back, instead.
   bool redo = false;
   /// Restore even the files that someone else has changed since.
   bool force = false;
@@ -37,7 +40,7 @@ struct UndoReport {
     std::string reason;
   };
 
-  /// Relative to the workspace.
+  /// Relative to the workspace. A dependency or build folder, and `.git/`, stand for all in them.
   std::vector<std::string> restored;
   std::vector<std::string> removed;
   /// On purpose, as when someone else has changed them; and because restoring them failed.
@@ -47,9 +50,9 @@ struct UndoReport {
   std::vector<int> not_undoable;
 };
 
-/// Keeps what each call changed in its workspace, in a git object store of Tenter's own, and never
-/// touches the workspace's `.git`. Pass it to `run_agent` for a session that has a workspace.
-/// Copies share their limits, for use on one thread; several processes can share the folder.
+/// Holds each call's changes until they have been judged, applies them, and keeps what they
+/// replace. Pass it to `run_agent` for a session that has a workspace. Copies share their limits,
+/// for use on one thread; several processes can share the folder.
 class Snapshots {
  public:
   /// Works in `snapshots/` under `state_folder`, from the first write on. Nothing under
@@ -69,6 +72,13 @@ class Snapshots {
   /// Drops these sessions' snapshots, and the objects that no other session needs.
   [[nodiscard]] Task<> forget(std::filesystem::path workspace,
                               std::vector<std::string> session_ids) const;
+
+  /// The same for a full disk, on which the journal cannot say which workspace a session has. It
+  /// passes over a workspace that is in use. Blocks.
+  void free_space(const std::vector<std::string>& session_ids) const;
+
+  /// Records that the session's workspace has been renamed to this, and takes its history along.
+  [[nodiscard]] Task<> follow(AgentState& state, const Workspace& workspace) const;
 
  private:
   friend class WorkspaceLock;

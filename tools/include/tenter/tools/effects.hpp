@@ -21,6 +21,10 @@ struct Effects {
   bool sandboxed = false;
   /// Where they start. Absent: in the session's workspace, or else the current directory.
   std::optional<ResolvedPath> directory;
+  /// They can change nothing but the workspace and `/tmp`, so a run that is discarded does no harm.
+  bool isolated = false;
+  /// They cannot reach the repository around the workspace.
+  bool strict = false;
 
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };

@@ -7,7 +7,6 @@
 #include <string_view>
 
 #include <tenter/io/files.hpp>
-#include <tenter/io/task.hpp>
 #include <tenter/tools/workspace.hpp>
 
 // These block, and throw exceptions worded for the model. They follow no symlink, so they reach
@@ -29,10 +28,9 @@ Descriptor open_for_reading(const ResolvedPath& path);
 std::string read_whole_file(const ResolvedPath& path);
 
 /// Replaces or creates the file in one step, with any missing folders. An existing file keeps its
-/// owner, where we may set that. It also keeps its mode, and is refused if read-only, unless `mode`
-/// is given. Returns whether it existed.
-bool write_atomically(const ResolvedPath& path, std::string_view content,
-                      std::optional<unsigned> mode = {});
+/// mode, and its owner where we may set that. It is refused if read-only. Returns whether it
+/// existed.
+bool write_atomically(const ResolvedPath& path, std::string_view content);
 
 /// Notices whether `write_atomically` writes a file, for any session, while it lives.
 class WriteWatch {
@@ -51,9 +49,5 @@ class WriteWatch {
 
 /// Keeps this process's other sessions from editing the file meanwhile.
 [[nodiscard]] std::unique_lock<std::mutex> lock_for_editing(const ResolvedPath& path);
-
-/// The files under `folder` that `.gitignore` leaves: hidden ones too, but no symlink and nothing
-/// in `.git`. It does not block. Throws if ripgrep is missing, fails or is cancelled.
-Task<std::vector<std::filesystem::path>> unignored_files(std::filesystem::path folder);
 
 }  // namespace tenter

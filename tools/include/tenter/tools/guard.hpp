@@ -21,19 +21,20 @@ struct HiddenFiles {
 /// For a `before_tool` hook. A rewritten call starts without any, so mark the hook as a `guard`.
 void hide_files(const Invocation& call, HiddenFiles files);
 
-/// Work that belongs right around the tool's own, after any wait for approval.
-class ToolWrapper {
- public:
-  virtual ~ToolWrapper() = default;
+/// For a `before_tool` guard that also judges, in `before_apply`, the settings and git's hooks and
+/// config. On an overlay the call may then write them. Otherwise the sandbox keeps them read-only.
+void open_control_files(const Invocation& call);
 
-  /// If it throws, the tool does not run.
-  virtual Task<> before_tool() = 0;
-  /// Runs however the tool ended, and is never cancelled. Gives a note for the model, or nothing.
-  virtual Task<std::string> after_tool() = 0;
-};
+/// For a `before_tool` guard: if the call's changes come from a scan, that also covers these files
+/// and folders outside the workspace. They are absolute, and free of symlinks.
+void also_scan(const Invocation& call, std::vector<std::filesystem::path> paths);
 
-/// For a `before_tool` hook that is a `guard`, as `hide_files` is.
-void wrap_tool(const Invocation& call, std::unique_ptr<ToolWrapper> wrapper);
+/// Whether the call's commands will run on an overlay, so that `before_apply` sees all that they do
+/// to the workspace before any of it is real.
+bool runs_on_overlay(const Invocation& call);
+
+/// Whether the model has read or written the file at this real path.
+bool was_seen_by_session(const Invocation& call, const std::string& path);
 
 /// Whether all that the file at this real path holds comes from the session's own calls. Blocks.
 bool was_created_by_session(const Invocation& call, const std::string& path);

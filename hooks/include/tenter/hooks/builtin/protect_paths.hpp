@@ -23,15 +23,12 @@ struct ProtectedPath {
 struct ProtectionOptions {
   /// More files to protect like a workspace's settings, by their absolute paths.
   std::vector<std::filesystem::path> settings_files;
-  /// Where a version that had to make way is kept. Empty: the system's temporary folder.
-  std::filesystem::path displaced;
 };
 
 /// `protect_paths`: skips any call that shows a change to a protected file, however the path is
-/// spelled. After a command, or a tool of unknown effects, it puts back those that changed anyway,
-/// unless they are ignored or git checked them out. Tenter's and Claude Code's settings, and git's
-/// hooks and config, are always protected. It is a guard, and blocks the call if it fails. Throws
-/// `std::invalid_argument` for a bad pattern.
+/// spelled. In `before_apply` it rejects the changes that were made anyway, unless git checked them
+/// out, and asks about those to Tenter's and Claude Code's settings and to git's hooks and config.
+/// If it fails, it blocks. Throws `std::invalid_argument` for a bad pattern.
 Hook protect_paths_hook(const std::vector<ProtectedPath>& paths = {},
                         ProtectionOptions options = {});
 

@@ -13,8 +13,9 @@ struct RiskGuardOptions {
 };
 
 /// `risk_guard`: asks before a call that could destroy work or data, or show a secret, and before
-/// a command that does not parse. It catches accidents, and is no boundary. It is a guard, and
-/// blocks the call if it fails. Throws `std::invalid_argument`, listing the rules, for an unknown
+/// a command that does not parse. In `before_apply` it asks before the user's only copy of
+/// something is lost, and before a file is planted that would run outside the sandbox. It catches
+/// accidents, and is no boundary. Throws `std::invalid_argument`, listing the rules, for an unknown
 /// one.
 Hook risk_guard_hook(const RiskGuardOptions& options = {});
 

@@ -1,0 +1,257 @@
+#include <sys/stat.h>
+
+#include <set>
+
+#include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
+
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/files.hpp>
+#include <tenter/shell/arguments.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/shell/secrets.hpp>
+#include <tenter/tools/guard.hpp>
+
+#include "changes/file_kinds.hpp"
+#include "changes/repository.hpp"
+
+namespace tenter::risk {
+namespace {
+
+namespace fs = std::filesystem;
+using shell::one_of;
+using Strings = std::vector<std::string>;
+
+constexpr ChangeRule secrets{"secrets", "whose values would be lost",
+                             "Leave it, add a line with >>, or change one with sed -i."};
+constexpr ChangeRule database{"database", "a database of which there is no other copy",
+                              "Work on a copy, or on a database for tests."};
+constexpr ChangeRule uncommitted{"git-discard", "with edits that are not committed",
+                                 "Set them aside with git stash -u first."};
+constexpr ChangeRule untracked{"delete-untracked", "which git does not have",
+                               "Leave the user's files, or name each one that is to go."};
+
+/// A file of the user's that is lost, unless git has it.
+struct Loss {
+  const Change* change;
+  const ChangeRule* rule;
+  /// In its repository.
+  std::string name;
+  /// The forms in which git may have it.
+  std::set<std::string> blobs;
+  /// What the user had, if the session has changed it since.
+  std::string original;
+  /// It looks like an edit, and is a loss only if git has checked out another version.
+  bool is_if_checked_out = false;
+};
+
+std::string_view verb_for(const Change& change) {
+  if (!change.after().exists()) return "deleted";
+  return S_ISREG(change.after().mode) && change.after().size == 0 ? "emptied" : "replaced";
+}
+
+/// Git may have converted line ends. Its filters are not asked, as they can be any program.
+std::set<std::string> blobs_of(const Change::Version& version, const GitIndex::Entry* entry) {
+  struct stat status{};
+  if (entry && ::stat(version.file.c_str(), &status) == 0 && version.size == entry->size &&
+      nanoseconds_of(status.st_mtim) == entry->modified)
+    return {entry->blob};
+  const std::string bytes = version.read();
+  const std::size_t digits = entry ? entry->blob.size() : 40;
+  return {blob_id(bytes, digits),
+          blob_id(boost::algorithm::replace_all_copy(bytes, "\r\n", "\n"), digits)};
+}
+
+/// Finds the losses that the disk alone cannot rule out. Its functions block.
+class Survey {
+ public:
+  explicit Survey(const ApplyContext& call) : call_{call}, root_{call.workspace()} {
+    for (const shell::FileUse& use : call.file_uses()) {
+      if (!use.changes() || shell::holds_any(use.path, shell::mark::all)) continue;
+      named_.insert(use.real);
+      if (is_edit(use)) edited_.insert(use.real);
+    }
+    for (const Change& change : call.changes()) {
+      if (change.after().size > 0 && !split_git_path(change.path()))
+        arrivals_.emplace(change.after().size, &change);
+    }
+  }
+
+  void run() {
+    for (const Change& change : call_.changes()) {
+      if (S_ISREG(change.before().mode) && change.before().size > 0 &&
+          change.generated_folder().empty() && !split_git_path(change.path()))
+        consider(change);
+    }
+  }
+
+  /// By working tree, which is empty outside any.
+  std::map<fs::path, std::vector<Loss>> losses;
+  std::map<fs::path, Repository> repositories;
+
+ private:
+  [[nodiscard]] bool is_edit(const shell::FileUse& use) const {
+    if (use.command == shell::no_command) return call_.tool() == "patch_file";
+    return !use.by_redirect &&
+           one_of(call_.parsed_command().commands[use.command].program, "sed|perl");
+  }
+
+  void consider(const Change& change) {
+    const fs::path file = (root_ / change.path()).lexically_normal();
+    const bool has_content = S_ISREG(change.after().mode) && change.after().size > 0;
+    if (has_content && edited_.contains(file)) return;
+    if (holds_secrets(file.native()) &&
+        !one_of(file.native(), "*.bak|*.backup|*.old|*.orig|*.tmp") &&
+        !is_plain_text(file.native(), change.before().read(65'536))) {
+      if (!has_content || loses_values(change)) add(change, file, secrets);
+    } else if (is_database(change) && !is_disposable(change)) {
+      if (!has_content || loses_rows(change)) add(change, file, database);
+    } else if (!change.ignored() || (!has_content && is_document(change.path()))) {
+      consider_work(change, file, has_content);
+    }
+  }
+
+  void consider_work(const Change& change, const fs::path& file, bool has_content) {
+    const bool is_file_tool = !call_.effects().writes.empty();
+    // The model has read it, so what it writes is an edit of that.
+    if (is_file_tool && has_content && was_seen_by_session(call_, file)) return;
+    const bool is_lost = !has_content || loses_text(change);
+    if (!is_lost && is_file_tool) return;
+    const Repository* repository = repository_of(file);
+    const std::string name = repository ? file.lexically_relative(repository->tree()) : "";
+    const GitIndex::Entry* tracked = repository ? repository->index_before().find(name) : nullptr;
+    if (!tracked) {
+      if (is_lost && !is_disposable(change) && !is_named(file, repository))
+        add(change, file, untracked);
+      return;
+    }
+    if (is_lost) return add(change, file, uncommitted);
+    const GitIndex::Entry* staged = repository->index_after().find(name);
+    if (!staged || !blobs_of(change.after(), staged).contains(staged->blob)) return;
+    add(change, file, uncommitted, staged->blob != tracked->blob);
+  }
+
+  /// To name a folder of which git has nothing is to name what it holds.
+  [[nodiscard]] bool is_named(const fs::path& file, const Repository* repository) const {
+    for (fs::path path = file; path != root_ && path.has_relative_path();
+         path = path.parent_path()) {
+      if (!named_.contains(path)) continue;
+      return !repository || path == file ||
+             (path.native().size() > repository->tree().native().size() &&
+              !repository->index_before().tracks_in(
+                  path.lexically_relative(repository->tree()).native()));
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool has_moved(const Change& change) const {
+    const auto [first, last] = arrivals_.equal_range(change.before().size);
+    const auto has_it = [&](const auto& arrival) {
+      return arrival.second->after().has_bytes_of(change.before());
+    };
+    // Those of the same name first, since a moved folder can have many files of one size.
+    const std::string_view name = shell::base_name(change.path());
+    return std::any_of(first, last,
+                       [&](const auto& arrival) {
+                         return shell::base_name(arrival.second->path()) == name && has_it(arrival);
+                       }) ||
+           std::any_of(first, last, has_it);
+  }
+
+  void add(const Change& change, const fs::path& file, const ChangeRule& rule,
+           bool is_if_checked_out = false) {
+    if (has_moved(change)) return;
+    const Original original = call_.original(change);
+    if (!original.existed) return;
+    Loss loss{&change, &rule, {}, {}, original.blob, is_if_checked_out};
+    const Repository* repository = repository_of(file);
+    if (repository) {
+      loss.name = file.lexically_relative(repository->tree());
+      const GitIndex::Entry* tracked = repository->index_before().find(loss.name);
+      const GitIndex::Entry* staged = repository->index_after().find(loss.name);
+      loss.blobs = blobs_of(change.before(), tracked);
+      // If it is only staged, the repository has it and may be about to forget it.
+      if (tracked && tracked->blob == loss.original)
+        loss.blobs.insert(std::exchange(loss.original, {}));
+      if (staged && loss.blobs.contains(staged->blob)) return;
+    }
+    losses[repository ? repository->tree() : ""].push_back(std::move(loss));
+  }
+
+  const Repository* repository_of(const fs::path& file) {
+    const auto [known, is_new] = trees_.try_emplace(file.parent_path());
+    if (is_new) known->second = working_tree_of(file.parent_path());
+    const fs::path& tree = known->second;
+    return tree.empty() ? nullptr : &repositories.try_emplace(tree, call_, tree).first->second;
+  }
+
+  const ApplyContext& call_;
+  fs::path root_;
+  std::set<fs::path> named_;
+  std::set<fs::path> edited_;
+  std::multimap<std::uint64_t, const Change*> arrivals_;
+  std::map<fs::path, fs::path> trees_;
+};
+
+/// Leaves the losses for which git's answer to `question` is none of their blobs.
+Task<> drop_if_git_has(const Repository& repository, std::vector<Loss>& losses,
+                       std::function<std::string(const Loss&)> question) {
+  std::string questions;
+  for (const Loss& loss : losses)
+    questions += (shell::holds(loss.name, '\n') ? "" : question(loss)) + '\n';
+  if (losses.empty()) co_return;
+  const Strings look_up{"cat-file", "--batch-check=%(objectname)"};
+  const auto answers = co_await repository.ask(look_up, questions);
+  if (!answers || answers->size() != losses.size()) co_return;
+  std::vector<Loss> left;
+  for (std::size_t i = 0; i < losses.size(); ++i) {
+    const std::string& blob = (*answers)[i];
+    if (!losses[i].blobs.contains(blob) && blob != losses[i].original)
+      left.push_back(std::move(losses[i]));
+  }
+  losses = std::move(left);
+}
+
+Task<> drop_what_git_has(const Repository& repository, std::vector<Loss>& losses) {
+  Strings commits{"HEAD"};
+  for (const std::string& commit : repository.commits_visited()) commits.push_back(commit);
+  commits.emplace_back("refs/stash");
+  for (const std::string& commit : commits) {
+    co_await drop_if_git_has(repository, losses, [&](const Loss& loss) {
+      // A stash keeps untracked files in its third parent.
+      const bool is_tracked = repository.index_before().find(loss.name) != nullptr;
+      return fmt::format("{}{}:{}", commit, is_tracked ? "" : "^3", loss.name);
+    });
+    if (std::ranges::all_of(
+            losses, [&](const Loss& loss) { return repository.index_before().find(loss.name); }))
+      continue;
+    co_await drop_if_git_has(repository, losses,
+                             [&](const Loss& loss) { return commit + ':' + loss.name; });
+  }
+  co_await drop_if_git_has(repository, losses, [](const Loss& loss) { return loss.original; });
+}
+
+}  // namespace
+
+Task<Findings> lost_files(const ApplyContext& call) {
+  std::optional<Survey> survey;
+  co_await blocking([&] { survey.emplace(call).run(); });
+  Findings findings;
+  for (auto& [tree, losses] : survey->losses) {
+    if (!tree.empty()) co_await drop_what_git_has(survey->repositories.at(tree), losses);
+    std::vector<const Change*> doubtful;
+    for (const Loss& loss : losses) {
+      if (loss.is_if_checked_out) doubtful.push_back(loss.change);
+    }
+    const Strings gits = co_await checked_out(call, call.changes(), doubtful, call.started());
+    for (const Loss& loss : losses) {
+      if (loss.is_if_checked_out && !std::ranges::binary_search(gits, loss.change->path()))
+        continue;
+      findings.push_back(
+          {loss.rule, fmt::format("{} {}", verb_for(*loss.change), loss.change->path())});
+    }
+  }
+  co_return findings;
+}
+
+}  // namespace tenter::risk

@@ -1,0 +1,78 @@
+#include <tenter/io/blocking.hpp>
+#include <tenter/io/strings.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/tools/git.hpp>
+
+#include "changes/finding.hpp"
+#include "changes/git_control.hpp"
+
+namespace tenter::risk {
+namespace {
+
+using shell::one_of;
+
+constexpr ChangeRule autorun{"autorun", "which would later run outside the sandbox",
+                             "Show the user what to put there."};
+
+/// Run by git, an editor or a shell as soon as the user works in the folder. Each starts with a
+/// slash.
+constexpr std::string_view run_unasked =
+    "*/.husky|*/.husky/*|*/.githooks|*/.githooks/*|*/.envrc|*/.vscode|*/.vscode/tasks.json|"
+    "*/.zed/tasks.json|*/.idea/startup.xml|*/.idea/watcherTasks.xml|*.code-workspace";
+/// An editor's settings can name the programs that it starts.
+constexpr std::string_view editor_programs =
+    "*.path\"*|*Path\"*|*xecutable*|*ommand\"*|*allowAutomaticTasks*";
+
+/// Git takes any folder with a `HEAD` for a repository, whatever its name.
+std::optional<std::string_view> path_in_repository(const ApplyContext& call,
+                                                   const std::string& path) {
+  if (const auto git = split_git_path(path)) return git->rest;
+  const std::string slashed = '/' + path;
+  const std::size_t start =
+      slashed.ends_with("/config") ? path.size() - 6 : slashed.rfind("/hooks/");
+  if (start == std::string::npos) return std::nullopt;
+  const std::string head = path.substr(0, start) + "HEAD";
+  std::error_code missing;
+  if (!change_to(call, head) && !exists(call.workspace() / head, missing)) return std::nullopt;
+  return std::string_view{path}.substr(start);
+}
+
+bool names_new_program(const Change& change) {
+  const std::string before = change.before().read(std::size_t{1} << 20U);
+  const std::string after = change.after().read(std::size_t{1} << 20U);
+  return std::ranges::any_of(lines_of(after), [&](std::string_view line) {
+    return one_of(line, editor_programs) && !shell::holds(before, trimmed(line));
+  });
+}
+
+bool is_planted(const ApplyContext& call, const Change& change) {
+  if (!change.after().exists() || !change.generated_folder().empty()) return false;
+  const std::string path = '/' + change.path();
+  const auto rest = path_in_repository(call, change.path());
+  const bool would_run =
+      rest ? changes_what_git_runs(change, *rest)
+           : (one_of(path, run_unasked) && !path.ends_with("/.gitignore")) ||
+                 (path.ends_with("/.vscode/settings.json") && names_new_program(change));
+  return would_run && !has_moved_with_folder(change, call.changes());
+}
+
+}  // namespace
+
+Task<Findings> planted_files(const ApplyContext& call) {
+  std::vector<const Change*> planted;
+  co_await blocking([&] {
+    for (const Change& change : call.changes()) {
+      if (is_planted(call, change)) planted.push_back(&change);
+    }
+  });
+  Findings findings;
+  if (planted.empty()) co_return findings;
+  const auto gits = co_await checked_out(call, call.changes(), planted, call.started());
+  for (const Change* change : planted) {
+    if (!std::ranges::binary_search(gits, change->path()))
+      findings.push_back({&autorun, "wrote " + change->path()});
+  }
+  co_return findings;
+}
+
+}  // namespace tenter::risk

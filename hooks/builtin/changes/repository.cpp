@@ -1,0 +1,58 @@
+#include "changes/repository.hpp"
+
+#include <tenter/io/strings.hpp>
+
+#include "changes/references.hpp"
+
+namespace tenter::risk {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t max_index_bytes = std::size_t{512} << 20U;
+constexpr std::size_t max_visited_commits = 32;
+
+}  // namespace
+
+Repository::Repository(const ApplyContext& call, fs::path working_tree)
+    : tree_{std::move(working_tree)} {
+  const fs::path own = git_folder_of(tree_);
+  const std::string folder = own.lexically_relative(call.workspace());
+  // A linked worktree has its own HEAD and index, and shares the rest.
+  const bool is_linked = own.parent_path().filename() == "worktrees";
+  const std::string shared =
+      is_linked ? fs::path{folder}.parent_path().parent_path().native() : folder;
+
+  if (const Change* index = change_to(call, folder + "/index")) {
+    before_ = GitIndex{index->before().read(max_index_bytes)};
+    after_.emplace(index->after().read(max_index_bytes));
+  } else {
+    before_ = GitIndex::of(tree_);
+  }
+  for (const std::string& log : {shared + "/logs/refs/stash", folder + "/logs/HEAD"}) {
+    const Change* change = change_to(call, log);
+    if (!change || change->after().size <= change->before().size) continue;
+    const std::string moves = change->after().read();
+    for (const std::string_view line :
+         lines_of(std::string_view{moves}.substr(std::min(change->before().size, moves.size()))))
+      visit(line);
+  }
+  for (const Change& branch : changes_in(call, shared + "/refs/heads")) {
+    visit(branch.before().read(100));
+    visit(branch.after().read(100));
+  }
+  for (const Change& object : changes_in(call, shared + "/objects")) {
+    const std::string& file = object.after().file;
+    if (!file.empty()) new_objects_ = file.substr(0, file.rfind("/objects/") + 8);
+  }
+}
+
+/// Takes the one or two ids that `text` starts with.
+void Repository::visit(std::string_view text) {
+  for (int field = 0; field < 2 && visited_.size() < max_visited_commits; ++field) {
+    const std::string_view id = take_field(text, " \n");
+    if (is_commit_id(id) && std::ranges::count(visited_, id) == 0) visited_.emplace_back(id);
+  }
+}
+
+}  // namespace tenter::risk

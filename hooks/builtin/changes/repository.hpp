@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+
+#include <tenter/tools/git.hpp>
+
+#include "changes/finding.hpp"
+
+namespace tenter::risk {
+
+/// One repository, as it was before a call and as the call would leave it. It works whether or not
+/// the changes have been applied. All but `ask` block.
+class Repository {
+ public:
+  Repository(const ApplyContext& call, std::filesystem::path working_tree);
+
+  [[nodiscard]] const std::filesystem::path& tree() const { return tree_; }
+  [[nodiscard]] const GitIndex& index_before() const { return before_; }
+  [[nodiscard]] const GitIndex& index_after() const { return after_ ? *after_ : before_; }
+  /// The commits that the call made, left or went to.
+  [[nodiscard]] const std::vector<std::string>& commits_visited() const { return visited_; }
+
+  /// As `ask_git`, with the call's new objects in sight.
+  [[nodiscard]] Task<std::optional<std::vector<std::string>>> ask(
+      std::vector<std::string> arguments, std::string input = {}) const {
+    return ask_git(tree_, std::move(arguments), std::move(input), new_objects_);
+  }
+
+ private:
+  void visit(std::string_view text);
+
+  std::filesystem::path tree_;
+  GitIndex before_;
+  std::optional<GitIndex> after_;
+  std::vector<std::string> visited_;
+  std::filesystem::path new_objects_;
+};
+
+}  // namespace tenter::risk

@@ -1,0 +1,121 @@
+#include "changes/step_changes.hpp"
+
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/text.hpp>
+
+#include "async/blocking.hpp"
+#include "core/calls.hpp"
+#include "log/log.hpp"
+#include "sandbox/temp_folders.hpp"
+#include "snapshots/git_paths.hpp"
+#include "snapshots/transaction.hpp"
+#include "text/exception_text.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// The journal names this many for the audit. The store knows them all.
+constexpr std::size_t max_recorded_paths = 20'000;
+
+}  // namespace
+
+fs::path StepChanges::workspace_of(const Invocation& call) const {
+  const Effects& effects = call.effects();
+  const bool names_one = effects.directory || !effects.writes.empty();
+  return names_one ? call.workspace() : session_.workspace();
+}
+
+Snapshots StepChanges::temporary_snapshots() const {
+  return Snapshots{process_temp_folders().of(session_.resources()), {.max_bytes = 0}};
+}
+
+Task<> StepChanges::look_for_overlay(const Invocation& call) {
+  std::optional<Snapshots> temporary;
+  bool works = false;
+  try {
+    if (!snapshots_) temporary = co_await blocking([this] { return temporary_snapshots(); });
+    WorkspaceLock unlocked{snapshots_ ? *snapshots_ : *temporary, workspace_of(call)};
+    works = co_await blocking([&] { return !overlay_place(unlocked.store(), call).empty(); });
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): `open` reports it
+  }
+  session_.resources()->has_overlay = works;
+}
+
+Task<> StepChanges::lock(const Invocation& call) {
+  const fs::path workspace = workspace_of(call);
+  if (lock_ && lock_->store().workspace() == workspace) co_return;
+  lock_.reset();
+  std::optional<Snapshots> temporary;
+  if (!snapshots_) temporary = co_await blocking([this] { return temporary_snapshots(); });
+  if (snapshots_ && workspace != session_.workspace())
+    throw std::invalid_argument{"the session has no workspace, or another than its tools have"};
+  auto fresh = std::make_shared<WorkspaceLock>(snapshots_ ? *snapshots_ : *temporary, workspace);
+  std::ignore = fresh->excluded_paths();
+  co_await fresh->take();
+  co_await fresh->recover();
+  lock_ = std::move(fresh);
+}
+
+Task<std::shared_ptr<CallChanges>> StepChanges::open(std::size_t index, const Invocation& call) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  // Only a tool that is read-only and yet declares a write can find another call open.
+  while (lists_changes() && open_.expired() && (snapshots_ || !workspace_of(call).empty())) {
+    try {
+      co_await interruptible(lock(call));
+      auto changes = std::make_shared<CallChanges>(
+          lock_, call, Author{session_.id(), session_.step(), static_cast<int>(index)},
+          session_.resources()->last_change_set);
+      open_ = changes;
+      co_return changes;
+    } catch (...) {
+      if (is_cancelled(caller) || !snapshots_) throw;
+      give_up(index, current_exception_text());
+      snapshots_ = nullptr;
+    }
+  }
+  co_return nullptr;
+}
+
+void StepChanges::close(std::size_t index, const CallChanges& changes,
+                        std::vector<std::string> rejected) {
+  open_.reset();
+  session_.resources()->last_change_set = changes.last_set;
+  std::set<std::string_view> own;
+  std::set<std::string_view> generated;
+  for (const FileChange& change : changes.landed) {
+    if (!change.is_only_folder() && !is_git_bookkeeping(change.path))
+      (change.generated > 0 ? generated : own).insert(change.path);
+  }
+  record::Changed changed{.index = index, .rejected = std::move(rejected)};
+  for (const auto* paths : {&own, &generated}) {
+    for (const std::string_view path : *paths) {
+      if (changed.paths.size() < max_recorded_paths) changed.paths.emplace_back(path);
+    }
+  }
+  if (const std::size_t all = own.size() + generated.size(); all > max_recorded_paths)
+    changed.total = all;
+  if (changed.rejected.size() > max_recorded_paths) changed.rejected.resize(max_recorded_paths);
+  if (!changed.paths.empty() || !changed.rejected.empty()) session_.add(std::move(changed));
+  if (!changes.failure.empty()) give_up(index, changes.failure);
+}
+
+void StepChanges::unlock() {
+  if (open_.expired()) lock_.reset();
+}
+
+void StepChanges::give_up(std::size_t index, std::string why) {
+  log_warning("step {} cannot be undone, because its snapshot failed: {}", session_.step(),
+              printable_line(why));
+  session_.add(record::Changed{index, {}, std::move(why)});
+}
+
+Task<> recover_workspace(const Snapshots& snapshots, fs::path workspace) {
+  WorkspaceLock lock{snapshots, workspace};
+  if (!co_await blocking([&] { return has_unfinished_set(lock.store()); })) co_return;
+  co_await lock.take();
+  co_await lock.recover();
+}
+
+}  // namespace tenter

@@ -1,0 +1,360 @@
+#include "loop/change_review.hpp"
+
+#include <fmt/format.h>
+
+#include <tenter/io/cancellation.hpp>
+#include <tenter/io/text.hpp>
+#include <tenter/runtime/redacted_diff.hpp>
+#include <tenter/shell/paths.hpp>
+
+#include "async/blocking.hpp"
+#include "async/uncancellable.hpp"
+#include "changes/description.hpp"
+#include "changes/held_result.hpp"
+#include "core/context_data.hpp"
+#include "log/log.hpp"
+#include "loop/approval_flow.hpp"
+#include "permission/rule_book.hpp"
+#include "permission/unasked.hpp"
+#include "snapshots/git_paths.hpp"
+#include "snapshots/net_change.hpp"
+#include "text/exception_text.hpp"
+
+namespace tenter {
+namespace {
+
+using Action = Ruling::Action;
+
+void add_note(CallResult& result, std::string_view note) {
+  const std::size_t before = result.text.size();
+  append_line(result.text, fmt::format("[{}]", note));
+  result.details.note += result.text.substr(before);
+}
+
+/// Reads the session's history when it is first asked. Any thread may call it.
+std::function<Original(const Change&)> originals_for(const Store& locked, std::string session) {
+  struct History {
+    Store store;
+    std::string session;
+    std::once_flag is_read;
+    Originals originals;
+  };
+  return [history = std::make_shared<History>(Store{locked.folder(), locked.workspace()},
+                                              std::move(session))](const Change& change) {
+    Store& store = history->store;
+    std::call_once(history->is_read, [&] {
+      history->originals = originals_in(store, load_change_sets(store.folder(), history->session));
+    });
+    const auto known = history->originals.find(change.path());
+    const Change::Version& now = change.before();
+    const bool is_sessions =
+        known != history->originals.end() && known->second.latest.exists() == now.exists() &&
+        (now.file.empty() || store.has_bytes_of(now.file, known->second.latest));
+    if (!is_sessions) return Original{now.exists(), {}, now};
+    Original original = known->second.original;
+    if (lstat_of(original.version.file).st_mode == 0) original.version.file.clear();
+    return original;
+  };
+}
+
+}  // namespace
+
+Task<ChangeReview::Step> ChangeReview::judge(CallResult& result) {
+  std::string failure;
+  try {
+    pending_ = co_await changes_->collect();
+    if (!pending_) co_return Step::done;
+    if (!pending_->all().empty())
+      visible_ = co_await slow_blocking([&] { return pending_->visible(); });
+    co_await reject_by_rules();
+    ApplyDecision decision = co_await consult_hooks();
+    append_line(judgement_.context, decision.context);
+    for (Rejection& rejection : decision.rejections)
+      add_rejection(std::move(rejection), Decider::hook);
+    if (decision.action == Verdict::Action::skip) {
+      Ruling ruling{Action::deny, decision.decided_by, decision.text, {}, Decider::hook};
+      co_await reject_all(result, std::move(ruling), Outcome::skipped);
+      co_return Step::done;
+    }
+    const bool asks = decision.action == Verdict::Action::ask;
+    if (!asks && rejected_.empty() && needs_direct_run(result)) {
+      changes_->runs_directly = true;
+      co_await changes_->discard();
+      co_return Step::runs_again;
+    }
+    if (co_await settle_rejections() && asks) co_return co_await ask(result, std::move(decision));
+    co_await apply(result);
+    co_return Step::done;
+  } catch (...) {
+    failure = current_exception_text();
+  }
+  co_await fail(result, std::move(failure));
+  co_return Step::done;
+}
+
+Task<std::optional<CallResult>> ChangeReview::conclude() {
+  CallResult result;
+  std::string failure;
+  try {
+    changes_ = co_await uncancellable(step_.open(index_, judgement_.call));
+    if (!changes_) co_return std::nullopt;
+    co_await slow_blocking([&] {
+      auto held = PendingChanges::take_held(changes_->lock(), changes_->author());
+      if (!held) return;
+      pending_ = std::move(held->first);
+      visible_ = pending_->visible();
+      HeldResult kept = decode_held(held->second);
+      result = std::move(kept.result);
+      reasons_ = std::move(kept.reasons);
+      rejected_paths = std::move(kept.rejected);
+    });
+    if (!pending_) co_return std::nullopt;
+    const Ruling& answer = judgement_.ruling;
+    result.decided_by = answer.decided_by;
+    result.decider = answer.decider;
+    if (answer.action != Action::allow) {
+      const bool is_denial = answer.decider == Decider::approver;
+      co_await reject_all(result, answer, is_denial ? Outcome::denied : Outcome::cancelled);
+      co_return result;
+    }
+    co_await reject_by_rules();  // They may be new.
+    co_await settle_rejections();
+    co_await apply(result);
+    co_return result;
+  } catch (...) {
+    failure = current_exception_text();
+  }
+  co_await fail(result, std::move(failure));
+  co_return result;
+}
+
+Task<> ChangeReview::reject_by_rules() {
+  const auto& book = detail::RuleBook::of(run_.guard);
+  if (visible_.empty() || !book.restricts_editing()) co_return;
+  std::map<const PermissionRule*, std::vector<const Change*>> caught;
+  co_await slow_blocking([&] {
+    const std::filesystem::path root = judgement_.call.workspace();
+    for (const Change& change : visible_) {
+      if (const PermissionRule* rule = book.rule_denying(change, root))
+        caught[rule].push_back(&change);
+    }
+  });
+  for (const auto& [rule, changes] : caught) {
+    const auto gits = co_await uncancellable(
+        checked_out(judgement_.call, visible_, changes, changes_->started()));
+    Rejection rejection{
+        "rule:" + rule->text(),
+        fmt::format("The rule {} denies this. Do without it, or ask the user.", rule->text())};
+    for (const Change* change : changes) {
+      if (!std::ranges::binary_search(gits, change->path()))
+        rejection.paths.push_back(change->path());
+    }
+    add_rejection(std::move(rejection), Decider::rule);
+  }
+}
+
+Task<ApplyDecision> ChangeReview::consult_hooks() {
+  if (!run_.hooks.has_hooks(Timing::before_apply)) co_return ApplyDecision{};
+  std::vector<Change> changes = remaining();
+  if (changes.empty()) co_return ApplyDecision{};
+  detail::ApplyData data{std::move(changes), judgement_.hooks_question, changes_->started(),
+                         originals_for(changes_->lock()->store(), run_.session.id())};
+  co_return co_await run_.hooks.execute_before_apply(
+      detail::ApplyData::context_of(judgement_.call, std::move(data)), observer());
+}
+
+bool ChangeReview::needs_direct_run(const CallResult& result) const {
+  if (!changes_->used_overlay() || result.outcome == Outcome::cancelled || result.details.timed_out)
+    return false;
+  const OverlayChanges& found = pending_->found();
+  // This is how an overlay refuses to copy up a file of another user or group.
+  const bool met_foreign_file = shell::holds(result.text, "alue too large for defined data type") &&
+                                !judgement_.call.parsed_command().only_reads();
+  const bool is_needed = met_foreign_file || !found.live_databases.empty();
+  if (judgement_.call.effects().isolated) return is_needed || !found.hard_links.empty();
+  // It may have done something elsewhere, so only the model can choose to repeat it.
+  if (is_needed) run_.session.resources()->direct_command = command_key(judgement_.call);
+  return false;
+}
+
+void ChangeReview::add_rejection(Rejection rejection, Decider decider) {
+  const PathSet paths{rejection.paths.begin(), rejection.paths.end()};
+  std::vector<Change> changes;
+  for (const Change& change : visible_) {
+    if (paths.contains(change.path()) && rejected_.insert(change.path()).second)
+      changes.push_back(change);
+  }
+  if (changes.empty()) return;
+  append_line(reasons_, fmt::format("Not applied: {}. {}", listed(changes), rejection.reason));
+  if (rejecter_.decided_by.empty())
+    rejecter_ = {Action::deny, std::move(rejection.by), {}, {}, decider};
+}
+
+std::vector<Change> ChangeReview::remaining() const {
+  std::vector<Change> changes;
+  std::ranges::copy_if(visible_, std::back_inserter(changes),
+                       [&](const Change& change) { return !rejected_.contains(change.path()); });
+  return changes;
+}
+
+Task<bool> ChangeReview::settle_rejections() {
+  if (visible_.empty()) co_return false;
+  const bool was_judged = !rejected_.empty();
+  for (Rejection& conflict : co_await slow_blocking([&] { return pending_->conflicts(); }))
+    add_rejection(std::move(conflict), Decider::workspace);
+  if (rejected_.empty()) co_return true;
+
+  PathSet widened = rejected_;
+  Rejection moves{{}, "It was moved to a path that was rejected."};
+  moves.paths = co_await slow_blocking([&] { return pending_->widen(widened); });
+  add_rejection(std::move(moves), Decider::none);
+  const auto is_left_out = [&](const Change& change) { return widened.contains(change.path()); };
+  const bool may_be_committed =
+      was_judged || std::ranges::any_of(visible_, [&](const Change& change) {
+        return is_left_out(change) && !change.ignored();
+      });
+  const bool changes_git = std::ranges::any_of(visible_, [](const Change& change) {
+    return is_git_path(change.path()) && change.generated_folder().empty();
+  });
+  const bool takes_all = may_be_committed && changes_git;
+  Rejection rest{{},
+                 takes_all ? "The call also changed a git repository, which might hold what was "
+                             "rejected. Run the git commands in a call of their own."
+                           : "It depends on a change that was rejected."};
+  for (const Change& change : visible_) {
+    if (takes_all || is_left_out(change)) rest.paths.push_back(change.path());
+  }
+  add_rejection(std::move(rest), Decider::none);
+  rejected_.merge(widened);
+  co_return !remaining().empty();
+}
+
+Task<ChangeReview::Step> ChangeReview::ask(CallResult& result, ApplyDecision decision) {
+  Ruling ruling{Action::ask, decision.decided_by, decision.text, {}, Decider::hook, true};
+  ApprovalFlow approval{run_, index_, judgement_};
+  const bool can_ask = run_.guard.mode() != PermissionMode::dont_ask &&
+                       !is_cancelled(co_await asio::this_coro::cancellation_state);
+  Decision answer;
+  if (can_ask) answer = co_await run_.hooks.execute_permission_request(judgement_.call, observer());
+  append_line(judgement_.context, answer.context);
+  judgement_.ruling.needed_approval = true;
+  // The call has run, so an allowance for other arguments is none.
+  if (answer.action == Verdict::Action::allow && !answer.rewritten) {
+    result.decided_by = answer.decided_by;
+    result.decider = Decider::hook;
+    co_await apply(result);
+    co_return Step::done;
+  }
+  if (answer.skipped()) {
+    ruling = {Action::deny, answer.decided_by, answer.text, {}, Decider::hook, true};
+  } else if (!can_ask || !approval.has_anybody_to_ask()) {
+    deny_unasked(ruling);
+  }
+  if (ruling.action == Action::deny) {
+    co_await reject_all(result, std::move(ruling), Outcome::denied);
+    co_return Step::done;
+  }
+
+  list_rejected();
+  const std::string diff = co_await slow_blocking([&] {
+    std::string patch = redacted_patch(patch_for_approval(remaining(), ruling.reason), run_.hooks);
+    pending_->hold(rejected_, encode_held({result, reasons_, rejected_paths}));
+    return patch;
+  });
+  co_await changes_->discard();
+  pending_.reset();
+  step_.close(index_, *changes_, {});
+  changes_.reset();
+  step_.unlock();
+  before_waiting();
+  judgement_.ruling = std::move(ruling);
+  co_await approval.ask_about_changes(hooks_, diff);
+  co_return Step::waits;
+}
+
+Task<> ChangeReview::apply(CallResult& result) {
+  if (!rejected_.empty() && remaining().empty()) {
+    const bool is_conflict = rejecter_.decider == Decider::workspace;
+    Outcome outcome = rejecter_.decider == Decider::rule ? Outcome::denied : Outcome::skipped;
+    if (is_conflict) outcome = Outcome::error;
+    co_return co_await reject_all(result, rejecter_, outcome);
+  }
+  const std::vector<std::string> unlinked = pending_->found().hard_links;
+  co_await changes_->apply(*pending_, rejected_);
+  list_rejected();
+  if (!reasons_.empty()) add_note(result, reasons_ + "\nThe call's other changes were applied.");
+  if (!unlinked.empty())
+    add_note(result,
+             fmt::format("The other hard links to {} keep the old content.", unlinked.front()));
+  report_warnings(result);
+}
+
+Task<> ChangeReview::reject_all(CallResult& result, Ruling ruling, Outcome outcome) {
+  Rejection rest{ruling.decided_by, ruling.reason};
+  for (const Change& change : visible_) rest.paths.push_back(change.path());
+  add_rejection(std::move(rest), ruling.decider);
+  for (const FileChange& change : pending_->all()) rejected_.insert(change.path);
+  co_await changes_->apply(*pending_, rejected_);
+  list_rejected();
+  mark_unapplied(result,
+                 fmt::format("{}None of this call's changes were applied.\n{}",
+                             outcome == Outcome::denied ? "Permission denied. " : "", reasons_));
+  if (result.outcome != Outcome::cancelled) result.outcome = outcome;
+  result.decided_by = std::move(ruling.decided_by);
+  result.decider = ruling.decider;
+  report_warnings(result);
+}
+
+Task<> ChangeReview::fail(CallResult& result, std::string why) {
+  log_warning("the changes of step {} could not be applied: {}", run_.session.step(),
+              printable_line(why));
+  const bool has_landed = pending_ && pending_->has_landed();
+  if (changes_) {
+    if (has_landed) changes_->failure = why;
+    co_await changes_->discard();
+  }
+  if (has_landed) co_return add_note(result, "Its changes could not be checked: " + why);
+  mark_unapplied(
+      result,
+      fmt::format("None of this call's changes were applied, because of an error: {}", why));
+  result.outcome = Outcome::error;
+}
+
+void ChangeReview::mark_unapplied(CallResult& result, std::string_view why) const {
+  // A file tool's own text would say that it has written.
+  const bool has_output = judgement_.call.effects().writes.empty() && !result.text.empty() &&
+                          result.text != result.details.note;
+  result.text =
+      has_output ? fmt::format("{}\nIts output was:\n{}", why, result.text) : std::string{why};
+  if (!has_output) result.details.note.clear();
+}
+
+void ChangeReview::list_rejected() {
+  for (const Change& change : visible_) {
+    if (rejected_.contains(change.path()) && !is_git_bookkeeping(change.path()))
+      rejected_paths.push_back(change.path());
+  }
+}
+
+void ChangeReview::report_warnings(CallResult& result) {
+  constexpr std::size_t max_warnings = 10;
+  const std::vector<std::string>& warnings = pending_->warnings;
+  for (const std::string& warning :
+       std::span{warnings}.last(std::min(warnings.size(), max_warnings))) {
+    log_warning("{}", printable_line(warning));
+    add_note(result, warning);
+  }
+  if (warnings.size() > max_warnings)
+    add_note(result, fmt::format("There are {} more such files.", warnings.size() - max_warnings));
+}
+
+HookObserver ChangeReview::observer() {
+  return
+      [this](const HookReport& report) { hooks_.push_back(run_.observe(report, judgement_.call)); };
+}
+
+std::size_t command_key(const Invocation& call) {
+  return std::hash<std::string_view>{}(call.string_arg("command"));
+}
+
+}  // namespace tenter

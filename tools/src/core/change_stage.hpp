@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <vector>
+
+#include <tenter/io/path.hpp>
+#include <tenter/io/task.hpp>
+
+namespace tenter {
+
+/// A real folder that a command sees as usual, while all that it writes there goes to `upper`.
+struct Overlay {
+  std::filesystem::path folder;
+  std::filesystem::path upper;
+  /// For the kernel. It is empty, and on the file system of `upper`.
+  std::filesystem::path work;
+};
+
+/// Where the changes of one call wait until they have been judged. The runtime provides it.
+class ChangeStage {
+ public:
+  virtual ~ChangeStage() = default;
+
+  /// The file to create in place of writing to `path`; empty to write there directly. Blocks.
+  virtual std::filesystem::path draft_of(const ResolvedPath& path) = 0;
+
+  /// These two stand around each process of the call, and are awaited shielded. A process that is
+  /// given no overlay writes directly.
+  virtual Task<std::vector<Overlay>> before_process(bool is_sandboxed) = 0;
+  virtual Task<> after_process() = 0;
+};
+
+}  // namespace tenter

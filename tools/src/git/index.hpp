@@ -1,0 +1,19 @@
+#pragma once
+
+#include <span>
+
+#include <tenter/tools/git.hpp>
+
+namespace tenter {
+
+inline constexpr std::size_t max_index_bytes = std::size_t{512} << 20U;
+
+/// The same for two indexes that stage the same, however often `git status` has refreshed them.
+std::string staged_digest(std::string_view index_bytes);
+
+/// Git notes each file's inode and time of change, and both differ once a file has left an overlay.
+/// `git merge --abort` and `git apply --index` would take such a file for modified, so this notes
+/// them anew in the index `file`. `moved` are absolute paths. Blocks.
+void note_moved_files(const std::string& file, std::span<const std::string> moved);
+
+}  // namespace tenter
