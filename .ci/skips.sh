@@ -9,6 +9,7 @@ is_expected() {
     *'start PostgreSQL') [[ $stage == test ]] ;; # The stages sanitize and interop run these.
     *'../shared/data/guard is absent') [[ ! -d ../shared/data/guard ]] ;;
     *'the recorded streams are not beside the checkout') [[ ! -d ../shared/data/streams ]] ;;
+    *'bubblewrap has no overlay') echo "warning: $1" >&2 ;; # A kernel or a disk may lack it.
     *) false ;;
   esac
 }

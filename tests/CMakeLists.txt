@@ -6,6 +6,7 @@ add_subdirectory(fuzz)
 add_executable(tenter-tests
   fuzz/replay_test.cpp
   interop/real_hooks_test.cpp
+  interop/real_programs_test.cpp
   interop/sdk_types_test.cpp
   real_model/real_model_test.cpp
   support/program.cpp

@@ -1,7 +1,5 @@
-// What the durable trail costs: a snapshot beside git status, and a journal with many sessions
-// beside one with few. Works in a temporary folder.
+// What the journal costs with many sessions, beside one with few. Works in a temporary folder.
 #include <algorithm>
-#include <fstream>
 
 #include <boost/asio/co_spawn.hpp>
 #include <boost/asio/io_context.hpp>
@@ -19,7 +17,6 @@ namespace fs = std::filesystem;
 using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 
-constexpr int tree_files = 10'000;
 constexpr int other_sessions = 100'000;
 constexpr int rounds = 21;
 
@@ -47,59 +44,6 @@ void run(Task<> task) {
   std::vector<Task<>> one;
   one.push_back(std::move(task));
   run_all(std::move(one));
-}
-
-void shell(const fs::path& folder, const std::string& command) {
-  fs::current_path(folder);
-  // NOLINTNEXTLINE(bugprone-command-processor): the commands are constants
-  require(std::system(command.c_str()) == 0, "git failed");
-}
-
-/// From a call's `tool_finished`, when the snapshot after it starts, to the next reply.
-Task<> time_snapshot(const Workspace& workspace, const Snapshots& snapshots, int round,
-                     double& took) {
-  ScriptedModel model;
-  model.calls("write_file", {{"path", "d7/f7.txt"}, {"content", std::to_string(round)}})
-      .says("Done.");
-  Clock::time_point start;
-  EventEmitter events;
-  events.subscribe([&](const Event& event) {
-    if (event.type == EventType::tool_finished) start = Clock::now();
-    if (event.type == EventType::text_delta) took = Milliseconds{Clock::now() - start}.count();
-  });
-  AgentState state{"Edit.", {.workspace = workspace}};
-  co_await run_agent(state, model, standard_tools(workspace, {.sandbox = Sandbox::none()}),
-                     {.emitter = &events, .snapshots = &snapshots});
-  const AuditTrail trail = co_await state.journal().audit(state.session_id());
-  require(trail.calls.at(0).changed == std::vector<std::string>{"d7/f7.txt"},
-          "the edit was not seen");
-}
-
-void measure_snapshot(const fs::path& scratch) {
-  const fs::path tree = scratch / "tree";
-  for (int i = 0; i < tree_files; ++i) {
-    const fs::path folder = tree / fmt::format("d{}", i / 50);
-    fs::create_directories(folder);
-    std::ofstream{folder / fmt::format("f{}.txt", i % 50)} << std::string(1000, 'x') << i;
-  }
-  shell(tree,
-        "git init -q && git add -A && git -c user.name=b -c user.email=b@b.invalid -c gc.auto=0 "
-        "commit -qm all && "
-        "sleep 1 && git status >/dev/null");
-  const Workspace workspace{tree};
-  const Snapshots snapshots{scratch / "state"};
-  std::vector<double> ours(rounds);
-  std::vector<double> status;
-  const double first =
-      milliseconds_of([&] { run(time_snapshot(workspace, snapshots, -1, ours[0])); });
-  for (int round = 0; round < rounds; ++round) {
-    run(time_snapshot(workspace, snapshots, round, ours[round]));
-    status.push_back(milliseconds_of([&] { shell(tree, "exec git status >/dev/null"); }));
-  }
-  fmt::print(
-      "One edit among {} files: snapshot {:.1f} ms, git status {:.1f} ms, ratio {:.2f}; the first "
-      "write {:.0f} ms\n",
-      tree_files, median(ours), median(status), median(ours) / median(status), first);
 }
 
 Task<> store_sessions(Journal journal, Workspace workspace, int count, std::string* id = nullptr) {
@@ -153,7 +97,7 @@ void measure_journal(const fs::path& scratch, int others) {
 int main() {
   return bench::run_main([] {
     const bench::Scratch scratch;
-    measure_snapshot(scratch.path());
+    fs::create_directory(scratch.path() / "tree");
     for (const int others : {100, other_sessions}) measure_journal(scratch.path(), others);
   });
 }

@@ -7,6 +7,8 @@ demo=$(cd "$(dirname "$0")" && pwd)
 scratch=$(mktemp -d -t tenter-demo.XXXXXX)
 trap 'rm -rf "$scratch"' EXIT
 cp -r "$demo/project" "$demo/settings.json" "$scratch"
+echo 'PAYMENT_KEY=the-only-copy' >"$scratch/project/.env"
+cp -r "$scratch/project" "$scratch/before"
 # The user's own settings and sessions stay out of it.
 export XDG_CONFIG_HOME=$scratch/config TENTER_STATE_DIR=$scratch/state
 
@@ -15,11 +17,12 @@ heading() { printf '\n== %s\n\n' "$*"; }
 heading "A SCRIPTED model fixes a failing test. The tools, hooks and files are real."
 "$bin/tenter-demo" run "Fix the failing test." --model "script:$demo/script.json" \
   --workspace "$scratch/project" --settings "$scratch/settings.json" \
-  --permission-mode bypassPermissions 2>&1
+  --permission-mode bypassPermissions 2>&1 </dev/null
 
 cmp "$demo/project/package.json" "$scratch/project/package.json"
+cmp "$scratch/before/.env" "$scratch/project/.env"
 (cd "$scratch/project" && node --test >/dev/null)
-printf '\nChecked: the tests pass, and package.json is unchanged.\n'
+printf '\nChecked: the tests pass, package.json is unchanged, and the .env that the script deleted is still there.\n'
 
 session=$("$bin/tenter" sessions | awk 'NR == 2 { print $1 }')
 show() {
@@ -31,7 +34,7 @@ heading "The audit_log hook's line for the skipped call"
 grep '"skipped"' "$scratch/audit.jsonl"
 show diff "$session" --step 5
 show undo "$session" --to-step 5
-diff -r "$demo/project" "$scratch/project"
+diff -r "$scratch/before" "$scratch/project"
 printf '\nChecked: the project is as it was before the run.\n'
 
 heading "Now with a real model, in your own repository"

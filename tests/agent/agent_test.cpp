@@ -142,7 +142,8 @@ TEST_CASE("a program's hooks follow the guards, precede redaction and outlast a 
   CHECK_THAT(rig.calls_of(agent).at(0).result, has("Key:") && !has(token));
   Strings chain;
   for (const HookStats& hook : agent.hooks().stats()) chain.push_back(hook.name);
-  CHECK(chain == Strings{"protect_paths", "risk_guard", "first", "second", "redact_secrets"});
+  CHECK(chain == Strings{"protect_paths", "protect_paths", "risk_guard", "risk_guard", "first",
+                         "second", "redact_secrets"});
 }
 
 TEST_CASE("an agent refuses a mistake before it leaves a file, and another workspace's session") {

@@ -1,4 +1,5 @@
 target_sources(tenter-tests PRIVATE
+  changes_test.cpp
   claude_settings_test.cpp
   crash_test.cpp
   guards_test.cpp

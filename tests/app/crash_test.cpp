@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "support/guard_rig.hpp"
+#include "support/change_rig.hpp"
 #include "support/test_server.hpp"
 
 namespace tenter::test {
@@ -98,6 +98,7 @@ struct Crash : Cli {
 
 TEST_CASE("what the user writes after a crash is not undone with the interrupted call") {
   const Cli cli;
+  cli.home.write(".config/tenter/settings.json", R"({"sandbox": {"mode": "off"}})");
   cli.workspace.write("mine", "old\n");
   Program run{cli.scripted(script_of({command_call("echo 1 >theirs; sleep 600")}),
                            {"--permission-mode", "bypassPermissions"}),
@@ -120,14 +121,14 @@ TEST_CASE("nothing in the sandbox outlives a run that is killed") {
   if (!sandbox_works()) return;
   const Cli cli;
   const std::string wrapper = GENERATE("timeout 60", "setsid -w", "trap '' TERM HUP IO; set -m;");
-  Program run{cli.scripted(script_of({command_call(
-                               wrapper + " flock lock sh -c 'echo 1 >started; sleep 60'; true")}),
-                           {"--permission-mode", "bypassPermissions"}),
+  const std::string command = wrapper + " flock lock sh -c 'echo 1 >started; sleep 60'; true";
+  Program run{cli.scripted(script_of({command_call(cli.in_shared(command))}),
+                           cli.sharing({"--permission-mode", "bypassPermissions"})),
               cli.options};
-  await_file(cli.workspace / "started");
+  await_file(cli.shared / "started");
   run.signal(SIGKILL);
   run.finish();
-  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
+  CHECK(shell(cli.shared.root(), "flock -w 20 lock echo free") == "free\n");
 }
 
 TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {
@@ -147,6 +148,45 @@ TEST_CASE("a run that is killed at any commit resumes and repeats nothing") {
   // Two edges for each of: the start, three replies, five intents, five results, and the end.
   CHECK(edge > 2 * 15);
   CHECK(unknown >= std::size_t{2} * 5);
+}
+
+TEST_CASE("a run that is killed while it applies changes leaves all of them or none") {
+  if (!overlay_works()) return;
+  const std::string setup =
+      "mkdir -p d/e gone; echo 1 | tee a d/e/f gone/g becomes-folder; ln -s a link";
+  const std::string command =
+      "echo 2 >a; mv d moved; rm -r gone becomes-folder; mkdir -p becomes-folder new/x; "
+      "echo 3 | tee becomes-folder/b new/x/y; ln -sf moved link; ln -s a gone";
+  const TestServer server{[&](const Request& request, Peer& peer) {
+    const bool has_run = request.body.find("tool_call_id") != std::string::npos;
+    const json::object args{{"command", command}};
+    peer.stream(has_run ? text_reply("Done.") : call_reply("run_command", json::serialize(args)));
+  }};
+  const auto tree = [](const Scratch& folder) {
+    return shell(folder.root(), R"(find . -printf '%p %y %m %l\n' | sort; grep -r . | sort)");
+  };
+  const Scratch model;
+  shell(model.root(), setup);
+  const std::string none = tree(model);
+  shell(model.root(), command);
+  const std::string all = tree(model);
+
+  int half_applied = 0;
+  for (int point = 1, code = 1; code != 0; ++point) {
+    CAPTURE(point);
+    const Cli cli;
+    shell(cli.workspace.root(), setup);
+    code = Program{{TENTER_CRASHING_RUN, cli.state(), cli.workspace.root(), server.url(), "0",
+                    std::to_string(point)}}
+               .finish()
+               .code;
+    REQUIRE((code == 0 || code == 128 + SIGKILL));
+    if (const std::string left = tree(cli.workspace); left != none && left != all) ++half_applied;
+    REQUIRE(cli.run_script(script_of({})).code == 0);
+    const std::string left = tree(cli.workspace);
+    CHECK(left == (code == 0 || left == all ? all : none));
+  }
+  CHECK(half_applied > 5);
 }
 
 TEST_CASE("a run that is killed at seeded random moments resumes and repeats nothing") {

@@ -208,14 +208,15 @@ TEST_CASE("hooks list gives the chain in order and hooks bench its costs") {
                  R"({"auditLog": "audit.jsonl", "protect": [{"path": "a"}]})");
   cli.workspace.write(".claude/settings.json", guarded_by("cat"));
   const auto chain = json_lines(cli.tenter({"hooks", "list", "--json", "--trust"}).out);
-  REQUIRE(texts_at(chain, "name") ==
-          Strings{"protect_paths", "risk_guard", "cat", "redact_secrets", "audit_log"});
+  REQUIRE(texts_at(chain, "name") == Strings{"protect_paths", "risk_guard", "cat", "protect_paths",
+                                             "risk_guard", "redact_secrets", "audit_log"});
   CHECK_THAT(text_at(chain[2], "source"),
              has(".claude/settings.json: hooks.PreToolUse[0].hooks[0]"));
 
   const auto costs =
       json_lines(cli.tenter({"hooks", "bench", "--json", "--trust", "--calls", "14"}).out);
-  REQUIRE(texts_at(costs, "name") == texts_at(chain, "name"));
+  REQUIRE(texts_at(costs, "name") ==
+          Strings{"protect_paths", "risk_guard", "cat", "redact_secrets", "audit_log"});
   CHECK(costs[0].at("calls") == 14);
   CHECK(costs[2].at("calls") == 4);
   CHECK(costs[2].at("p99_us").as_double() >= costs[2].at("p50_us").as_double());

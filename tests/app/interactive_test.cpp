@@ -72,16 +72,18 @@ TEST_CASE("the editor takes Chinese, edits, pastes and history") {
 }
 
 TEST_CASE("Ctrl-C stops a reply, a command, a question or a line, but not the session") {
-  Desk desk{[](const Request& request, Peer& peer) {
+  std::string waits;
+  Desk desk{[&](const Request& request, Peer& peer) {
     if (request.number == 0) {
       peer.begin_stream();
       return peer.send_chunk(delta_event({{"content", "Half\x1b[2J\n"}}));
     }
     peer.stream(request.number < 3
-                    ? call_reply("run_command", R"({"command":"echo >ready; sleep 600"})")
+                    ? call_reply("run_command", json::serialize(json::object{{"command", waits}}))
                     : text_reply("Fine."));
   }};
-  desk.start();
+  waits = desk.in_shared("echo >ready; sleep 600");
+  desk.start(desk.sharing());
   desk.enter("One.\r", "Half\\x1b[2J");
   desk.program->expect("Waiting for the model");
   desk.program->type("\x03");
@@ -93,7 +95,7 @@ TEST_CASE("Ctrl-C stops a reply, a command, a question or a line, but not the se
 
   desk.enter("Three.\r", "Allow?");
   desk.program->type("y\r");
-  await_file(desk.workspace / "ready");
+  await_file(desk.shared / "ready");
   desk.program->type("\x03");
   desk.program->expect("cancelled after");
 

@@ -163,14 +163,16 @@ TEST_CASE("wrong usage exits 2 and says what to do") {
 TEST_CASE("a signal cancels the run and leaves no process and a full audit log") {
   const Cli cli;
   cli.home.write(".config/tenter/settings.json", R"({"auditLog": "audit.jsonl"})");
-  Program program{cli.scripted(script_of({command_call(holds_lock)}), bypass_json), cli.options};
-  await_file(cli.workspace / "ready");
+  Program program{
+      cli.scripted(script_of({command_call(cli.in_shared(holds_lock))}), cli.sharing(bypass_json)),
+      cli.options};
+  await_file(cli.shared / "ready");
   program.signal(GENERATE(SIGINT, SIGTERM));
 
   const Finished run = program.finish();
   CHECK(run.code == 130);
   CHECK(run.object().at("status") == "cancelled");
-  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
+  CHECK(shell(cli.shared.root(), "flock -w 20 lock echo free") == "free\n");
   CHECK(texts_at(json_lines(cli.home.read(".config/tenter/audit.jsonl")), "outcome") ==
         Strings{"cancelled"});
 }
@@ -178,11 +180,12 @@ TEST_CASE("a signal cancels the run and leaves no process and a full audit log")
 TEST_CASE("a command does not outlive a killed tenter") {
   const Cli cli;
   cli.home.write(".config/tenter/settings.json", GENERATE("{}", R"({"sandbox": {"mode": "off"}})"));
-  const Program program{cli.scripted(script_of({command_call(holds_lock)}), bypass_json),
-                        cli.options};
-  await_file(cli.workspace / "ready");
+  const Program program{
+      cli.scripted(script_of({command_call(cli.in_shared(holds_lock))}), cli.sharing(bypass_json)),
+      cli.options};
+  await_file(cli.shared / "ready");
   program.signal(SIGKILL);
-  CHECK(shell(cli.workspace.root(), "flock -w 20 lock echo free") == "free\n");
+  CHECK(shell(cli.shared.root(), "flock -w 20 lock echo free") == "free\n");
 }
 
 }  // namespace tenter::test

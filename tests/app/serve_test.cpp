@@ -57,17 +57,17 @@ TEST_CASE("a served session runs, streams, and can be audited, undone and delete
 
 TEST_CASE("after kill -9, accepted work goes on by itself and nothing runs twice") {
   Served served;
-  served.start_scripted(
-      R"([{"calls": [{"tool": "run_command", "args": {"command": "echo x >>log; sleep 600"}}]},
-          {"text": "One."}, {"text": "Two."}])",
-      bypass);
+  served.start_scripted(R"([{"calls": [{)" +
+                            command_call(served.in_shared("echo x >>log; sleep 600")) +
+                            R"(}]}, {"text": "One."}, {"text": "Two."}])",
+                        served.sharing(bypass));
   const std::string id = served.create();
   const auto post = [&] {
     return served.ask("POST /v1/sessions/" + id + "/messages", R"({"text": "Go."})",
                       "Idempotency-Key: k");
   };
   const Answer first = post();
-  await_file(served.workspace / "default/work/log");
+  await_file(served.shared / "log");
   auto events = served.watch(id)->events_until("tool_started");
   served.send(id, "Next.");
   served.start();
@@ -81,7 +81,7 @@ TEST_CASE("after kill -9, accepted work goes on by itself and nothing runs twice
   CHECK(texts_at(of_type(events, "tool_finished"), "outcome") == Strings{"unknown"});
   CHECK(texts_at(of_type(events, "run_finished"), "text") == Strings{"One.", "Two."});
   CHECK(served.ask("GET /v1/sessions/" + id).object().at("status") == "idle");
-  CHECK(served.workspace.read("default/work/log") == "x\n");
+  CHECK(served.shared.read("log") == "x\n");
 }
 
 TEST_CASE("a run that keeps crashing is given up") {
@@ -124,20 +124,49 @@ TEST_CASE("an approval stays answerable after kill -9, and records who answered"
   CHECK(served.workspace.contains("default/work/a.txt"));
 }
 
+TEST_CASE("changes wait for their approval through kill -9, and the command runs once") {
+  const std::string decision = GENERATE("allow", "deny");
+  Served served;
+  served.workspace.write("default/work/.env", "KEY=hunter2\n");
+  served.workspace.write(
+      "default/work/clean.sh",
+      "rm .env; echo 1 >made; " + served.in_shared("echo x >>log; echo cleaned"));
+  served.start_scripted(script_of({command_call("sh clean.sh")}), served.sharing(bypass));
+  const std::string id = served.create();
+  served.send(id);
+  const json::object asked = served.watch(id)->events_until("approval_requested").back();
+  CHECK_THAT(text_at(asked, "diff"), has("--- a/.env") && has("-KEY=") && !has("hunter2"));
+  served.start();
+  CHECK(shell(served.workspace / "default/work", "ls -A") == ".env\nclean.sh\n");
+
+  served.ask("POST /v1/approvals/" + text_at(asked, "approval_id"),
+             R"({"decision": ")" + decision + "\"}");
+  served.await_status(id, "idle");
+  const json::object call = served.ask("GET /v1/sessions/" + id + "/audit").data().at(0);
+  const bool is_allowed = decision == "allow";
+  CHECK(call.at("outcome") == (is_allowed ? "ok" : "denied"));
+  CHECK(call.at(is_allowed ? "changed" : "rejected") == json::array{".env", "made"});
+  CHECK(served.workspace.contains("default/work/made") == is_allowed);
+  CHECK(served.workspace.contains("default/work/.env") != is_allowed);
+  CHECK(served.shared.read("log") == "x\n");
+}
+
 TEST_CASE("SIGTERM refuses new work, lets runs finish, and exits") {
   Served served;
   served.start_scripted(
-      script_of({command_call("echo >ready; while [ ! -e go ]; do sleep 0.01; done")}), bypass);
+      script_of(
+          {command_call(served.in_shared("echo >ready; while [ ! -e go ]; do sleep 0.01; done"))}),
+      served.sharing(bypass));
   const std::string id = served.create();
   const auto stream = served.watch(id);
   const Client idle{served.port};
   served.send(id);
-  await_file(served.workspace / "default/work/ready");
+  await_file(served.shared / "ready");
   served.program->signal(SIGTERM);
   while (served.ask("GET /healthz").status == 200) std::this_thread::sleep_for(5ms);
   CHECK_THAT(served.send(id).head, has(" 503 ") && has("Retry-After: "));
 
-  served.workspace.write("default/work/go", "");
+  served.shared.write("go", "");
   CHECK(stream->events_until("run_finished").back().at("status") == "completed");
   CHECK(stream->chunk().empty());
   const Finished ended = served.program->finish();
@@ -169,7 +198,7 @@ TEST_CASE("metrics count sessions, calls, hooks and tokens, and new settings tak
   served.home.write("settings.json", R"({"sandbox": {"mode": "off"}, "hooks": {"PreToolUse":
     [{"hooks": [{"type": "command", "name": "a \"b\"", "command": "exit 1",
                  "onFailure": "continue"}]}]}})");
-  while (served.ask("GET /v1/hooks").data().size() < 4) std::this_thread::sleep_for(20ms);
+  while (served.ask("GET /v1/hooks").data().size() < 6) std::this_thread::sleep_for(20ms);
   CHECK(of_type(served.run(), "hook_failed").size() == 1);
   const std::string text = served.ask("GET /metrics").body;
   for (const char* line :

@@ -145,7 +145,7 @@ TEST_CASE("a protected file above the workspace is put back after a command outs
                        R"({"protect": [{"path": "/a.lock"}, {"path": "packages/web/src/"}]})");
   repo.workspace.write("a.lock", "kept");
   repo.workspace.write_script("packages/web/go.sh", "echo x >../../a.lock; echo x >src/a.txt");
-  CHECK_THAT(repo.run_below({command_call("./go.sh")}, bypass).at(0), has("put back"));
+  CHECK_THAT(repo.run_below({command_call("./go.sh")}, bypass).at(0), has("are protected"));
   CHECK(repo.workspace.read("a.lock") == "kept");
   CHECK(repo.workspace.read("packages/web/src/a.txt").empty());
 }
@@ -160,8 +160,8 @@ TEST_CASE("a command that uses git in a subfolder leaves the repository's guarde
   repo.workspace.write_script("packages/web/go.sh",
                               "cd ../..; for f in a.lock .mcp.json .git/hooks/pre-commit free; "
                               "do echo x >$f; done");
-  repo.run_below({command_call("git stash; ./go.sh")}, bypass);
-  CHECK(repo.workspace.contains("free"));
+  const std::string result = repo.run_below({command_call("git stash; ./go.sh")}, bypass).at(0);
+  CHECK_THAT(result, has("added ../../free") && has("a.lock is protected"));
   CHECK(repo.workspace.read("a.lock") == "kept");
   CHECK_FALSE(repo.workspace.contains(".mcp.json"));
   CHECK_FALSE(repo.workspace.contains(".git/hooks/pre-commit"));
@@ -174,7 +174,7 @@ TEST_CASE("a switch that would change the repository's settings is refused in a 
     commit() { git add -A; git -c user.name=a -c user.email=a@b commit -qm a; }
     commit; git switch -qc other; echo >>.claude/settings.json; commit; git switch -q main)");
   CHECK_THAT(repo.run_below({command_call("git switch other")}, bypass).at(0),
-             has(".claude/settings.json differs"));
+             has("needs approval (The call changes ../../.claude/settings.json"));
 }
 
 TEST_CASE("the root's rules hold for a command that asks git for the root") {

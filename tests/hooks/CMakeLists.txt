@@ -9,5 +9,6 @@ target_sources(tenter-tests PRIVATE
   protection_test.cpp
   protocol_test.cpp
   redaction_test.cpp
+  risk_changes_test.cpp
   risk_project_test.cpp
   risk_test.cpp)

@@ -35,7 +35,7 @@ TEST_CASE("the audit log has one record for every call whatever became of it") {
   const auto records = json_lines(logs.read("audit.jsonl"));
   CHECK(texts_at(records, "outcome") ==
         Strings{"torn", "ok", "error", "error", "error", "skipped", "denied"});
-  CHECK(rig.hooks.stats()[1].calls == 2);
+  CHECK(rig.hooks.stats()[2].calls == 2);
   CHECK(records[1].size() == 7);
   CHECK(text_at(records[1], "session_id") == rig.state.session_id());
   CHECK(text_at(records[1], "result_preview") == repeat("汉", 100));

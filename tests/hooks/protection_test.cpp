@@ -7,13 +7,12 @@ namespace {
 struct ProtectionRig : CallRig {
   explicit ProtectionRig(bool sandboxed = false) {
     if (sandboxed) tools = standard_tools(Workspace{workspace.root()}, {.sandbox = Sandbox{{}}});
-    hooks.register_hook(protect_paths_hook({{"package.json", "Use npm.", {"sh npm.sh *"}}},
-                                           {.displaced = kept.root()}));
+    hooks.register_hook(protect_paths_hook({{"package.json", "Use npm.", {"sh npm.sh *"}}}));
     workspace.write("npm.sh", "echo $1 >package.json");
     shell(workspace.root(),
           new_repository +
-              "echo ignored >.gitignore; mkdir lib ignored; echo one | tee "
-              "{.,lib,ignored}/package.json; "
+              "echo node_modules >.gitignore; mkdir lib node_modules; echo one | tee "
+              "{.,lib,node_modules}/package.json; "
               "git add .; git commit -qm one; git switch -qc other; echo two >package.json; "
               "git rm -qr lib; git commit -qam two; git switch -q main; sleep 0.02");
   }
@@ -22,8 +21,6 @@ struct ProtectionRig : CallRig {
     workspace.write("script.sh", script);
     return run_command(before + "bash script.sh");
   }
-
-  Scratch kept;
 };
 
 }  // namespace
@@ -49,24 +46,25 @@ TEST_CASE("a command that shows a change to a protected file is skipped") {
     CHECK(rig.check("write_file", {{"path", path}, {"content", ""}}).decided_by == "protect_paths");
 }
 
-TEST_CASE("what a script does to a protected file is undone and kept aside") {
+TEST_CASE("what a script does to a protected file does not land") {
   const std::string script = GENERATE(
       "echo new >package.json", "rm package.json", "chmod 777 package.json",
       "rm package.json; mkdir package.json", "ln -sf npm.sh package.json",
-      "mv lib moved; ln -s ignored lib", "echo new >package.json; exit 1",
+      "mv lib moved; ln -s node_modules lib", "echo new >package.json; exit 1",
       "echo package.json >>.gitignore; echo new >package.json",
       "echo new >package.json; git commit -qam x", "git show other:package.json >package.json",
       "git rm -q package.json; git commit -qm x", "mkdir a; echo new >a/package.json");
-  INFO(script);
-  ProtectionRig rig;
+  const bool sandboxed = GENERATE(false, true);
+  if (sandboxed && !sandbox_works()) return;
+  CAPTURE(script, sandboxed);
+  ProtectionRig rig{sandboxed};
   const std::string before =
       shell(rig.workspace.root(), "stat -c %A package.json lib lib/package.json");
-  CHECK_THAT(rig.run_script(script), has("package.json is protected") && has("Use npm."));
+  CHECK_THAT(rig.run_script(script), has(" protected.") && has("Use npm."));
   CHECK(shell(rig.workspace.root(), "stat -c %A package.json lib lib/package.json") == before);
-  CHECK(shell(rig.workspace.root(), "cat {.,lib,ignored}/package.json") == "one\none\none\n");
+  CHECK(shell(rig.workspace.root(), "cat {.,lib,node_modules}/package.json") == "one\none\none\n");
   CHECK_FALSE(rig.workspace.contains("a/package.json"));
-  if (script.find("echo new") != std::string::npos)
-    CHECK(shell(rig.kept.root(), "grep -rh .") == "new\n");
+  CHECK(shell(rig.workspace.root(), "git log --format=%s") == "one\n");
 }
 
 TEST_CASE("only a command made of exceptions may change a protected file") {
@@ -77,12 +75,12 @@ TEST_CASE("only a command made of exceptions may change a protected file") {
   CHECK(rig.workspace.read("package.json") == "new\n");
 }
 
-TEST_CASE("ignored files and what git checks out stay as they are") {
+TEST_CASE("dependencies and what git checks out stay as they are") {
   const bool sandboxed = GENERATE(false, true);
   if (sandboxed && !sandbox_works()) return;
   ProtectionRig rig{sandboxed};
   const auto [text, script, content] = GENERATE(table<std::string, std::string, std::string>({
-      {"", "echo new >ignored/package.json", "one\n"},
+      {"", "echo new >node_modules/package.json", "one\n"},
       {"", ": >.gitignore", "one\n"},
       {"git switch -q other; exit; ", "", "two\n"},
       {"git switch -q other && ", "true", "two\n"},
@@ -93,7 +91,7 @@ TEST_CASE("ignored files and what git checks out stay as they are") {
   INFO(text << script);
   CHECK_THAT(rig.run_script(script, text), !has("protected"));
   CHECK(rig.workspace.read("package.json") == content);
-  CHECK(rig.workspace.contains("ignored/package.json"));
+  CHECK(rig.workspace.contains("node_modules/package.json"));
 }
 
 TEST_CASE("a checkout stays when git converts its line ends") {
@@ -103,13 +101,13 @@ TEST_CASE("a checkout stays when git converts its line ends") {
   CHECK(rig.workspace.read("package.json") == "two\r\n");
 }
 
-TEST_CASE("what would leave a wreck does not start") {
+TEST_CASE("what would leave a wreck does not land") {
   ProtectionRig rig;
   shell(rig.workspace.root(),
         "touch lib/a; git switch -qc odd; mkdir .claude; touch .claude/settings.json; "
         "git add .claude; git commit -qm x; git switch -q main");
   CHECK_THAT(rig.run_command(GENERATE("rm -r lib", "mv lib moved", "git switch odd")),
-             has("did not run"));
+             has("None of this call's changes were applied"));
   CHECK(rig.workspace.contains("lib/a"));
   CHECK(shell(rig.workspace.root(), "git branch --show-current") == "main\n");
 }
@@ -162,7 +160,7 @@ TEST_CASE("a protected file holds against a custom tool and a cancelled command"
                    rig.workspace.write("package.json", "new");
                    co_return ToolResult{};
                  }});
-  CHECK_THAT(rig.call("custom", {}), has("put back"));
+  CHECK_THAT(rig.call("custom", {}), has("package.json is protected"));
   rig.loop.cancel_when_written(rig.workspace / "ready");
   rig.run_script("echo new >package.json; echo >ready; sleep 600");
   CHECK(rig.outcomes().back() == "cancelled");

@@ -178,7 +178,7 @@ TEST_CASE("the guard reads the code that a framework's console runs") {
 
 TEST_CASE("the guard follows symlinks as the command would") {
   RiskRig rig;
-  rig.folder.write("app/.env", "");
+  rig.folder.write("app/.env", "API_KEY=1\n");
   fs::create_symlink("/srv", rig.root / "out");
   fs::create_symlink(".env", rig.root / "notes");
   CHECK(rig.other_than("ask", {"rm -rf out/", "rm -rf out/x", "cd out && rm -rf *", "cat notes",

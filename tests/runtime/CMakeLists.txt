@@ -1,4 +1,5 @@
 target_sources(tenter-tests PRIVATE
+  apply_test.cpp
   approval_test.cpp
   cancellation_test.cpp
   context_test.cpp
@@ -7,6 +8,7 @@ target_sources(tenter-tests PRIVATE
   instructions_test.cpp
   journal_test.cpp
   loop_test.cpp
+  overlay_test.cpp
   permission_test.cpp
   rules_test.cpp
   undo_test.cpp)

@@ -123,8 +123,8 @@ TEST_CASE("the trail has one entry for each call with its deciders and hooks", "
     turns.push_back(text_at(hook.as_object(), "name") + ':' + text_at(hook.as_object(), "verdict"));
   }
   CHECK(turns == Strings{"protect_paths:proceed", "rename:rewrite", "protect_paths:proceed",
-                         "broken:failed"});
-  CHECK(calls[0].at("hooks").at(3).at("error") == "boom");
+                         "protect_paths:proceed", "broken:failed"});
+  CHECK(calls[0].at("hooks").at(4).at("error") == "boom");
 }
 
 TEST_CASE("a pending approval is answerable after a resume", "[store]") {

@@ -1,16 +1,13 @@
 #include <fmt/ranges.h>
 
-#include "support/program.hpp"
+#include "support/change_rig.hpp"
 
 namespace tenter::test {
 namespace {
 
-struct UndoRig : Rig {
-  explicit UndoRig(const std::string& setup = "true") {
-    shell(workspace.root(), setup);
-    snapshots.emplace(folder.root());
-    start();
-  }
+struct UndoRig : ChangeRig {
+  explicit UndoRig(const std::string& setup = "true", Lister lister = Lister::scan)
+      : ChangeRig{lister, setup} {}
 
   void start() {
     state = AgentState{"Go.", {.journal = journal, .workspace = Workspace{workspace.root()}}};
@@ -21,7 +18,6 @@ struct UndoRig : Rig {
     for (const std::string& command : commands) model.calls("run_command", {{"command", command}});
     finish();
   }
-
   void finish() {
     model.says("Done.");
     REQUIRE(run().status == RunStatus::completed);
@@ -29,23 +25,14 @@ struct UndoRig : Rig {
     REQUIRE(outcomes() == Strings(outcomes().size(), "ok"));
   }
 
-  UndoReport undo(const UndoOptions& chosen = {}) {
-    return loop.run(snapshots->undo(state, chosen));
-  }
   SessionDiff diff(std::optional<int> step = {}) {
     return loop.run(snapshots->diff(journal, state.session_id(), step));
   }
-
-  /// Every name, kind, mode, link and byte.
-  [[nodiscard]] std::string tree() const {
-    return shell(
-        workspace.root(),
-        R"(find . -printf '%p %y %m %l\n' | sort; find . -type f -exec md5sum {} + | sort)");
-  }
-
-  Scratch folder;
-  Journal journal = Journal::in_memory();
 };
+
+Lister each_lister() {
+  return GENERATE(Lister::scan, Lister::overlay);
+}
 
 Strings paths_left_alone(const UndoReport& report) {
   Strings paths;
@@ -55,16 +42,90 @@ Strings paths_left_alone(const UndoReport& report) {
 
 }  // namespace
 
-TEST_CASE("undo never deletes a file that was only ignored before") {
-  UndoRig rig{"printf '.env\\n*.o\\n' >.gitignore; echo KEY=1 >.env"};
-  rig.steps({"echo '*.o' >.gitignore; sed -i s/1/2/ .env; echo new >new"});
-  CHECK(paths_left_alone(rig.undo()) == Strings{".env"});
-  CHECK(rig.workspace.read(".env") == "KEY=2\n");
-  CHECK_FALSE(rig.workspace.contains("new"));
+TEST_CASE("undo brings back ignored files, nested repositories, large files and empty folders") {
+  UndoRig rig{R"(printf '.env\n*.o\n' >.gitignore; echo KEY=1 >.env; echo 1 >a.o; mkdir empty
+                 truncate -s 65M large; git init -q nested; echo 1 >nested/f; git -C nested add f)",
+              each_lister()};
+  const std::string before = rig.tree();
+  rig.steps({"echo new >.gitignore; sed -i s/1/2/ .env; echo new >new; echo x >>large",
+             "rm -rf a.o nested empty large; mkdir made; truncate -s 65M larger"});
+  const std::string after = rig.tree();
+  const UndoReport report = rig.undo();
+  CHECK(report.restored ==
+        Strings{".env", ".gitignore", "a.o", "empty/", "large", "nested/.git/", "nested/f"});
+  CHECK(report.removed == Strings{"larger", "made/", "new"});
+  CHECK(rig.tree() == before);
+  CHECK(rig.sh("git -C nested status --short") == "A  f\n");
+  rig.undo({.redo = true});
+  CHECK(rig.tree() == after);
+}
+
+TEST_CASE("undo takes back commits, the index and a switch of branches") {
+  UndoRig rig{new_repository + R"(echo 1 >f; git add f; git commit -qm one; git switch -qc feat
+                echo 1 >g; git add g; git commit -qm feat; git switch -q main; echo 2 >staged; git add staged)",
+              each_lister()};
+  const auto state = [&] {
+    return rig.sh(
+               "git status --short --branch; git log --all --format='%s%d'; git fsck 2>/dev/null "
+               ">&2") +
+           rig.tree();
+  };
+  const std::string before = state();
+  rig.steps(
+      {"git commit -qm two", "git switch -q feat; git gc -q", "echo 3 >g; git commit -qam three"});
+  const std::string after = state();
+  CHECK(rig.undo().left_alone.empty());
+  CHECK(state() == before);
+  CHECK(rig.diff().patch.empty());
+  rig.undo({.redo = true});
+  CHECK(state() == after);
+
+  rig.sh("git commit -qm mine --allow-empty");
+  const std::string with_users_commit = state();
+  CHECK_THAT(paths_left_alone(rig.undo()), Catch::Matchers::VectorContains(".git/"s));
+  CHECK(state() == with_users_commit);
+}
+
+TEST_CASE("each redo takes back one more undo") {
+  UndoRig rig;
+  rig.steps({"echo 1 >a", "echo 2 >a"});
+  rig.undo({.to_step = 2});
+  CHECK_THAT(rig.diff().patch, has("+1") && !has("+2"));
+  rig.undo();
+  rig.undo({.redo = true});
+  CHECK(rig.workspace.read("a") == "1\n");
+  rig.undo({.redo = true});
+  CHECK(rig.workspace.read("a") == "2\n");
+  CHECK_THROWS_WITH(rig.undo({.redo = true}), has("no undo to take back"));
+}
+
+TEST_CASE("past the size limit, dependency folders go first and undo says so") {
+  if (!overlay_works()) return;
+  UndoRig rig{"mkdir node_modules; seq 20000 >old; seq 30000 | tee node_modules/{a,b} >/dev/null",
+              Lister::overlay};
+  rig.snapshots.emplace(rig.folder.root(), SnapshotOptions{.max_bytes = 300'000});
+  rig.steps({"rm old", "rm -r node_modules"});
+  const UndoReport report = rig.undo();
+  CHECK(report.restored == Strings{"old"});
+  REQUIRE(paths_left_alone(report) == Strings{"node_modules/"});
+  CHECK_THAT(report.left_alone[0].reason, has("size limit"));
+  CHECK_FALSE(rig.workspace.contains("node_modules"));
+}
+
+TEST_CASE("undo brings back a dependency folder with its times") {
+  if (!overlay_works()) return;
+  UndoRig rig{
+      "mkdir -p node_modules/a; echo 1 >node_modules/a/x; touch -d 2020-01-01 node_modules/a/x",
+      Lister::overlay};
+  const std::string before = rig.tree();
+  rig.steps({"rm -r node_modules; mkdir -p node_modules/b; echo 2 >node_modules/b/y"});
+  CHECK(rig.undo().restored == Strings{"node_modules/"});
+  CHECK(rig.tree() == before);
+  CHECK(rig.sh("date -r node_modules/a/x +%Y") == "2020\n");
 }
 
 TEST_CASE("undo gets into folders that a call made read-only") {
-  UndoRig rig{"mkdir old; echo 1 >old/a"};
+  UndoRig rig{"mkdir old; echo 1 >old/a", each_lister()};
   const std::string before = rig.tree();
   rig.steps({"echo 2 >old/a; mkdir new; echo 3 >new/b; chmod 500 old new"});
   CHECK(rig.undo().failed.empty());
@@ -74,8 +135,7 @@ TEST_CASE("undo gets into folders that a call made read-only") {
 TEST_CASE("a lost object fails its own file and no other") {
   UndoRig rig{"echo lost >a; echo kept >b"};
   rig.steps({"rm a; ln -s b a; echo new >b"});
-  shell(rig.folder.root(),
-        "rm snapshots/*/objects/$(echo lost | git hash-object --stdin | sed 's|..|&/|')");
+  shell(rig.folder.root(), "rm snapshots/*/files/$(echo lost | git hash-object --stdin)");
   const UndoReport report = rig.undo();
   REQUIRE(report.failed.size() == 1);
   CHECK(report.failed[0].path == "a");
@@ -89,7 +149,8 @@ TEST_CASE("undo restores exact bytes and modes and symlinks and redo takes it ba
     printf 'a\r\n$Id: 1 $\r\n' >crlf; printf '\0\377' >odd.u16; echo x >$'new\nline "\xe9'; echo x >./-n
     mkdir -m 700 private; echo key >private/key; chmod 400 private/key
     echo x >run.sh; chmod 750 run.sh; echo x >mode; ln -s crlf link; ln -s /nowhere dangling
-    echo x >becomes-folder; mkdir becomes-file moved; echo x >becomes-file/x; echo x >moved/x; : >empty)"};
+    echo x >becomes-folder; mkdir becomes-file moved; echo x >becomes-file/x; echo x >moved/x; : >empty)",
+              each_lister()};
   const std::string before = rig.tree();
   rig.steps(
       {R"(rm -rf crlf odd.u16 new* ./-n private dangling empty; echo y >run.sh; chmod 644 run.sh; chmod 600 mode)",
@@ -108,7 +169,7 @@ TEST_CASE("undo restores exact bytes and modes and symlinks and redo takes it ba
 
 TEST_CASE("going to any step gives the tree as it was then") {
   std::minstd_rand random{GENERATE(1U, 2U, 3U)};
-  UndoRig rig{"mkdir a b; echo 1 >a/a; echo 2 >b/b"};
+  UndoRig rig{"mkdir a b; echo 1 >a/a; echo 2 >b/b", each_lister()};
   const auto path = [&] {
     return Strings{"a", "b", "a/a", "a/b", "b/b", "c/a/a", "c"}[random() % 7];
   };
@@ -122,7 +183,7 @@ TEST_CASE("going to any step gives the tree as it was then") {
     const Strings moves{fmt::format("mkdir -p $(dirname {0}); echo {1} >{0}", p, i), "rm -rf " + p,
                         "chmod -f 710 " + p, fmt::format("ln -sfT {} {}", i, p),
                         fmt::format("mv -T {} {}", p, path())};
-    commands.push_back(moves[random() % 5] + "; find . -mindepth 1 -type d -empty -delete");
+    commands.push_back(moves[random() % 5] + "; true");
   }
   rig.steps(commands);
   CAPTURE(commands);
@@ -145,7 +206,7 @@ TEST_CASE("a step after an undo does not take the place of that undo's record") 
 }
 
 TEST_CASE("undo leaves alone what someone else changed") {
-  UndoRig rig{"echo 0 | tee after between ours theirs"};
+  UndoRig rig{"echo 0 | tee after between ours theirs", each_lister()};
   rig.emitter.subscribe([&](const Event& event) {
     if (event.type == EventType::message && event.step == 2)
       shell(rig.workspace.root(), "echo user | tee -a between theirs");
@@ -166,7 +227,7 @@ TEST_CASE("undo leaves alone what someone else changed") {
   CHECK(rig.workspace.read("created") == "1\nuser\n");
 }
 
-TEST_CASE("the user's repository is never touched") {
+TEST_CASE("a repository that the call left alone is never touched") {
   UndoRig rig{
       R"(git init -q; git config user.name a; git config user.email a@a.invalid; git config core.autocrlf true
                  echo 1 >f; git add f; git commit -qm one; echo 2 >f; git stash -q; echo 3 >f; git add f; echo 4 >f
@@ -182,26 +243,6 @@ TEST_CASE("the user's repository is never touched") {
   CHECK(repository() == before);
 }
 
-TEST_CASE("an ignored file is covered only if a file tool wrote it") {
-  UndoRig rig{"echo '*.env' >.gitignore; echo old | tee tool.env shell.env"};
-  rig.model.calls("run_command", {{"command", "echo new >shell.env; echo 1 >plain"}})
-      .and_calls("write_file", {{"path", "tool.env"}, {"content", "new"}})
-      .and_calls("write_file", {{"path", "deep/new.env"}, {"content", "new"}})
-      .and_calls("write_file", {{"path", "plain"}, {"content", "2"}});
-  rig.steps({"echo later >>tool.env"});
-  rig.undo();
-  CHECK(shell(rig.workspace.root(), "ls; cat tool.env shell.env") ==
-        "shell.env\ntool.env\nold\nnew\n");
-}
-
-TEST_CASE("a change of the ignore rules neither deletes nor loses a file") {
-  UndoRig rig{
-      "echo '*.env' >.gitignore; echo secret | tee a.env b.env; echo 1 >source; sleep 0.03"};
-  rig.steps({"echo source >.gitignore; echo 2 >source; echo more >>b.env"});
-  CHECK(paths_left_alone(rig.undo()) == Strings{"b.env"});
-  CHECK(shell(rig.workspace.root(), "cat a.env b.env source") == "secret\nsecret\nmore\n1\n");
-}
-
 TEST_CASE("a workspace inside a repository obeys the rules above it unless they hide it all") {
   Rig outer;
   const std::string rule = GENERATE("build/", "sub/");
@@ -209,7 +250,7 @@ TEST_CASE("a workspace inside a repository obeys the rules above it unless they 
         "git init -q; mkdir sub; echo 1 >sub/f; echo " + rule + " >.gitignore");
   const Scratch folder;
   const Workspace sub{outer.workspace / "sub"};
-  outer.tools = standard_tools(sub);
+  outer.tools = standard_tools(sub, {.sandbox = Sandbox::none()});
   outer.state = AgentState{"Go.", {.workspace = sub}};
   outer.snapshots.emplace(folder.root());
   outer.model.calls("run_command", {{"command", "echo 2 >f; mkdir build; echo x >build/x"}})
@@ -218,14 +259,6 @@ TEST_CASE("a workspace inside a repository obeys the rules above it unless they 
   outer.loop.run(outer.snapshots->undo(outer.state));
   CHECK(outer.workspace.read("sub/f") == "1\n");
   CHECK(outer.workspace.contains("sub/build") == (rule == "build/"));
-}
-
-TEST_CASE("a very large file is reported and never deleted") {
-  UndoRig rig{"truncate -s 65M old"};
-  rig.steps({"echo x >>old; truncate -s 65M new"});
-  CHECK(rig.diff().notes.size() == 2);
-  CHECK(paths_left_alone(rig.undo({.force = true})) == Strings{"new", "old"});
-  CHECK(rig.workspace.contains("new"));
 }
 
 TEST_CASE("undo writes through no symlink that someone planted") {
@@ -247,6 +280,21 @@ TEST_CASE("what a formatter or a cancelled command changed is undone too") {
   rig.loop.cancel_when_written(rig.workspace / "started");
   CHECK(rig.run().status == RunStatus::cancelled);
   CHECK_THAT(rig.diff(1).patch, has("-1\n+formatted") && !has("raw"));
+  rig.undo();
+  CHECK(rig.tree() == before);
+}
+
+TEST_CASE("what a sandboxed formatter or a later hook does to a call's files is undone too") {
+  if (!overlay_works()) return;
+  UndoRig rig{"echo 1 >other", Lister::overlay};
+  const std::string before = rig.tree();
+  rig.hooks.register_hook(
+      auto_format_hook({{"a", {"sh", "-c", "echo formatted | tee other \"$0\""}}}));
+  rig.hooks.register_hook(
+      after_tool("sign", [&](const AfterToolContext&) { rig.sh("echo signed >>a"); }));
+  rig.model.calls("write_file", {{"path", "a"}, {"content", "raw"}});
+  rig.finish();
+  CHECK_THAT(rig.diff().patch, has("-1\n+formatted") && has("+formatted\n+signed"));
   rig.undo();
   CHECK(rig.tree() == before);
 }
@@ -301,7 +349,7 @@ TEST_CASE("forgetting a session frees its objects and keeps another's") {
   rig.start();
   rig.run();
   const auto objects = [&] {
-    return std::stoi(shell(rig.folder.root(), "find . -path '*/objects/*' -type f | wc -l"));
+    return std::stoi(shell(rig.folder.root(), "find . -path '*/files/*' -type f | wc -l"));
   };
   CHECK(objects() == 5);
 

@@ -1,5 +1,10 @@
-// Usage: tenter-crashing-run STATE WORKSPACE URL N. Runs an agent as the command does, and is
-// killed at the Nth edge of a commit.
+// Usage: tenter-crashing-run STATE WORKSPACE URL N [M]. Runs an agent as the command does, and is
+// killed at the Nth edge of a commit, or just before the Mth time that it renames or removes a
+// file.
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <csignal>
 
 #include <boost/asio/co_spawn.hpp>
@@ -10,8 +15,30 @@
 
 #include "support/intercepted_journal.hpp"
 
-int main(int /*argc*/, char** argv) {  // NOLINT(bugprone-exception-escape)
+namespace {
+
+std::atomic<int> file_changes_left;
+
+int change_file(long number, auto... arguments) {
+  if (--file_changes_left == 0) std::ignore = std::raise(SIGKILL);
+  return static_cast<int>(::syscall(number, arguments...));
+}
+
+}  // namespace
+
+// These take the place of the C library's.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" int renameat(int from_folder, const char* from, int to_folder, const char* to) noexcept {
+  return change_file(SYS_renameat, from_folder, from, to_folder, to);
+}
+extern "C" int unlinkat(int folder, const char* name, int flags) noexcept {
+  return change_file(SYS_unlinkat, folder, name, flags);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape)
   using namespace tenter;
+  if (argc > 5) file_changes_left = std::stoi(argv[5]);
   const std::filesystem::path state_folder = argv[1];
   const Workspace workspace{argv[2]};
   const Journal journal = test::InterceptedStore::around(

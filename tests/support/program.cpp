@@ -130,6 +130,13 @@ Finished Cli::tenter(Strings arguments) const {
   return Program{arguments, options}.finish();
 }
 
+Strings Cli::sharing(Strings flags) const {
+  const json::object sandbox{{"writable", json::array(1, json::value(shared.root().native()))}};
+  home.write("sharing.json", json::serialize(json::object{{"sandbox", sandbox}}));
+  flags.insert(flags.end(), {"--settings", home / "sharing.json"});
+  return flags;
+}
+
 std::string Cli::latest() const {
   return text_at(json_lines(tenter({"sessions", "--json"}).out).at(0), "session_id");
 }

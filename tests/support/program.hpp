@@ -58,12 +58,21 @@ struct Cli {
   /// Any subcommand, in the workspace.
   Finished tenter(Strings arguments) const;
 
+  /// `flags`, and one that lets commands write in `shared`. What they write in the workspace is out
+  /// of sight until they end.
+  [[nodiscard]] Strings sharing(Strings flags = {}) const;
+  /// A command that goes to that folder first.
+  [[nodiscard]] std::string in_shared(const std::string& command) const {
+    return "cd " + shared.root().string() + "; " + command;
+  }
+
   /// The id of the workspace's latest session.
   [[nodiscard]] std::string latest() const;
   [[nodiscard]] fs::path state() const { return home / ".local/state/tenter"; }
 
   Scratch home;
   Scratch workspace;
+  Scratch shared;
   ProgramOptions options{.environment = {"HOME=" + home.root().string()}};
 };
 

@@ -164,14 +164,12 @@ TEST_CASE("a subfolder gets no more of its repository than git needs") {
 TEST_CASE("a repository's protected files are kept from a command in a subfolder") {
   if (!sandbox_works()) return;
   SubfolderRig rig;
-  const Scratch displaced;
   rig.hooks.register_hook(
-      protect_paths_hook({{.pattern = "packages/lib/a", .folder = rig.workspace.root()}},
-                         {.displaced = displaced.root()}));
+      protect_paths_hook({{.pattern = "packages/lib/a", .folder = rig.workspace.root()}}));
   rig.workspace.write("packages/web/edit.sh",
                       "cd ../..; echo 9 | tee .mcp.json .git/commondir packages/lib/a");
   CHECK_THAT(rig.run_command("git switch -q main && sh edit.sh"),
-             has("removed again") && has("put back"));
+             has("None of this call's changes were applied"));
   CHECK_FALSE(rig.workspace.contains(".mcp.json"));
   CHECK_FALSE(rig.workspace.contains(".git/commondir"));
   CHECK(rig.workspace.read("packages/lib/a") == "1\n");

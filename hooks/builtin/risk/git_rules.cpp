@@ -68,7 +68,7 @@ bool is_in_scratch_repository(const Command& command, const CallFacts& facts) {
   return facts.is_temporary(command.directory) && !has_shape(command, "git push");
 }
 
-/// The sandbox opens the working tree to a whole command line, and undo covers only the workspace.
+/// The sandbox opens the working tree to a whole command line.
 bool opens_repository(const Command& command, const CallFacts& facts) {
   const Effects& effects = facts.call.effects();
   if (!effects.sandboxed || (effects.directory && effects.directory->fenced) ||
@@ -118,11 +118,9 @@ RiskRules git_rules() {
        .shows_in_changes = true},
       {
           .name = "open-repository",
-          .harm = "let the rest of this command line change files outside the workspace, which "
-                  "cannot be undone",
+          .harm = "let the rest of this command line change files outside the workspace",
           .safer_way = "Run the git command in a call of its own.",
           .by_command = opens_repository,
-          .shows_in_changes = true,
       },
   };
 }
