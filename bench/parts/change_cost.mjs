@@ -88,7 +88,7 @@ function compare(name, root, clean, work, settings) {
 
 function measureNpm() {
   const [root, cache] = ['npm', 'cache'].map((name) => mkdtempSync(`${scratch}/${name}-`));
-  const flags = `--silent --ignore-scripts --no-audit --no-fund --cache ${cache}`;
+  const flags = `--silent --ignore-scripts --no-audit --no-fund --omit-lockfile-registry-resolved=false --cache ${cache}`;
   bash(root, `git init -q; echo node_modules >.gitignore; echo {} >package.json
     npm install ${flags} eslint@9.39.1 typescript@5.9.3 jest@29.7.0 webpack@5.97.1 lodash@4.17.21 rxjs@7.8.1`);
   const files = String(bash(root, 'find node_modules -type f | wc -l')).trim();

@@ -88,7 +88,11 @@ void Child::ask_to_end() {
 
 ProcessResult Child::kill_and_reap() {
   const pid_t leader = std::exchange(leader_, 0);
-  kill_session(leader);
+  if (killer_) {
+    ::kill(-leader, SIGKILL);  // A namespace ends with its first process, which is in the group.
+  } else {
+    kill_session(leader);
+  }
   for (const Descriptor& descendant : descendants_) send_signal(descendant, SIGKILL);
   killer_.reset();
 
