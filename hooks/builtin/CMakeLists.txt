@@ -6,9 +6,11 @@ add_library(tenter_builtin_hooks OBJECT
   changes/git_control.cpp
   changes/lost_files.cpp
   changes/lost_history.cpp
+  changes/lost_stashes.cpp
   changes/planted_files.cpp
   changes/references.cpp
   changes/repository.cpp
+  changes/users_edits.cpp
   line_appender.cpp
   protect_paths.cpp
   protection/protected_changes.cpp

@@ -139,7 +139,7 @@ class RiskGuard {
 
   Task<Verdict> judge(const ApplyContext& call) const {
     Findings findings;
-    for (const auto find : {lost_files, lost_history, planted_files})
+    for (const auto find : {lost_files, lost_history, lost_stashes, planted_files})
       std::ranges::move(co_await find(call), std::back_inserter(findings));
     std::string reason;
     while (!findings.empty()) {

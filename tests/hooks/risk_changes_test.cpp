@@ -54,6 +54,8 @@ TEST_CASE("risk_guard asks before a script loses the user's only copy or plants 
            {"rm .env", "secrets: The call deleted .env"},
            {": >.env", "emptied .env"},
            {"cp .env.example .env", "replaced .env"},
+           {"sed -i 's/=.*/=/' .env", "replaced .env"},
+           {"git reset -q --hard; echo more >>src/edited", "replaced src/edited"},
            {"rm app.db", "database: The call deleted app.db"},
            {sql("delete from t"), "replaced app.db"},
            {"rm app.db; " + sql("create table t (x)"), "replaced app.db"},
@@ -63,6 +65,12 @@ TEST_CASE("risk_guard asks before a script loses the user's only copy or plants 
            {"git checkout HEAD src/staged", "replaced src/staged"},
            {"echo other >src/staged; git add -u", "replaced src/staged"},
            {"git stash drop", "dropped a stash"},
+           {"git stash clear; echo 1 >unrelated", "dropped a stash"},
+           {"mv .env build/e", "deleted .env"},
+           {"git init -q build/r; git -C build/r config core.fsmonitor id",
+            "wrote build/r/.git/config"},
+           {"mkdir .husky; touch .husky/pyvenv.cfg .husky/pre-push", "wrote .husky/pre-push"},
+           {"git mv second .envrc", "wrote .envrc"},
            {"git clean -fd data", "delete-untracked: The call deleted data/raw"},
            {"echo data >>.gitignore; rm -r data", "deleted data/raw"},
            {"rm mine.md", "deleted mine.md"},
@@ -98,6 +106,11 @@ TEST_CASE("risk_guard lets ordinary work through") {
               "mv src lib; mv .env app.db nested data"},
       Strings{"git stash -qu; git switch -q topic", "git switch -q main; git stash pop -q",
               "git branch -d merged; git branch -m topic t"},
+      Strings{"git stash -qu", "git stash apply -q", "git stash drop -q"},
+      Strings{"git switch -qc wip; echo 2 >>second; echo 1 >new; git add new; git commit -qm wip "
+              "new second",
+              "git switch -q main", "git branch -D wip",
+              "echo 3 >>second; git commit -qm try second", "git reset -q --keep HEAD~"},
       Strings{"git add src; git commit -qm all; git rm -rq src", "git commit -qm gone",
               "git commit -q --amend -m x; git gc -q", "git reset -q --soft HEAD~"},
       Strings{"echo KEY=1 >new.env; echo text >made; echo mine >>src/clean; git clone -q . copy; "
@@ -118,6 +131,88 @@ TEST_CASE("risk_guard knows the user's file through the session's own moves and 
   rig.run_script("mv src/notes elsewhere; echo more >>.env");
   rig.run_script("rm elsewhere .env");
   CHECK_THAT(rig.questions(), has("deleted elsewhere") && has("deleted .env"));
+}
+
+TEST_CASE("risk_guard follows the user's work through a stash and a commit") {
+  const Lister lister = GENERATE(Lister::scan, Lister::overlay);
+  if (!can_list(lister)) return;
+  const auto [commands, question] = GENERATE(table<Strings, std::string>({
+      {{"git stash -qu", "git stash pop -q", "git checkout src/edited"}, "replaced src/edited"},
+      {{"git stash -qu", "git stash pop -q", "git clean -fdq"}, "deleted src/notes"},
+      {{"git add src; git commit -qm wip", "git reset -q --hard HEAD~"}, "rewound the branch main"},
+      {{"git switch -qc wip; git commit -qam wip", "git switch -q main", "git branch -D wip"},
+       "git-history"},
+      {{"git checkout src/edited && sed -i s/7/seven/ src/edited"}, "git-discard"},
+      {{"sed -i 's/=.*/=/' .env"}, "secrets"},
+  }));
+  CAPTURE(commands, lister);
+  RiskRig rig{lister};
+  for (const std::string& command : commands) {
+    CHECK(rig.requests.empty());
+    // Only a command's text shows an edit by sed.
+    INFO((command.find("sed ") == std::string::npos ? rig.run_script(command)
+                                                    : rig.run_command(command)));
+  }
+  CHECK_THAT(rig.questions(), has(question));
+}
+
+TEST_CASE("a database's log may go only once its rows are in the database") {
+  RiskRig rig{Lister::scan};
+  rig.sh(R"sh(python3 -c "
+import os, sqlite3
+db = sqlite3.connect('app.db')
+db.executescript('pragma journal_mode=wal; insert into t values (3)')
+os._exit(0)")sh");
+  rig.run_script("rm app.db-wal");
+  CHECK_THAT(rig.questions(), has("database: The call deleted app.db-wal"));
+  rig.requests.clear();
+  rig.run_script(sql("select * from t"));
+  CHECK(rig.requests.empty());
+}
+
+TEST_CASE("a new commit does not excuse a reset that drops the user's") {
+  RiskRig rig{Lister::scan};
+  rig.sh("git commit -qam mine");
+  rig.run_script("git reset -q --hard HEAD~; git commit -qm other --allow-empty");
+  CHECK_THAT(rig.questions(), has("rewound the branch main"));
+}
+
+TEST_CASE("git's objects are not emptied unasked") {
+  if (!overlay_works()) return;
+  RiskRig rig{Lister::overlay};
+  rig.run_script("chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0");
+  CHECK_THAT(rig.questions(), has("deleted objects"));
+  CHECK_THAT(rig.sh("git log --format=%s"), has("second"));
+}
+
+TEST_CASE("a tool's marker does not make a build folder of the user's own") {
+  RiskRig rig{Lister::scan};
+  rig.run_script("touch data/CACHEDIR.TAG");
+  rig.run_script("rm -r data");
+  CHECK_THAT(rig.questions(), has("deleted data/raw"));
+}
+
+TEST_CASE("a hook in the folder that core.hooksPath names is asked about") {
+  RiskRig rig{Lister::scan};
+  rig.sh("git config core.hooksPath tools/");
+  rig.run_script("echo id >src/pre-commit");
+  CHECK(rig.requests.empty());
+  rig.run_script("mkdir tools; echo id >tools/pre-commit");
+  CHECK_THAT(rig.questions(), has("wrote tools/pre-commit"));
+}
+
+TEST_CASE("a copy of another tracked file does not pass for a checkout") {
+  const Lister lister = GENERATE(Lister::scan, Lister::overlay);
+  if (!can_list(lister)) return;
+  RiskRig rig{lister};
+  rig.outside.write("copy.sh", "cp second .envrc");
+  const std::string copy = "sh " + (rig.outside / "copy.sh").string();
+  rig.run_command(copy + "; git switch -qc new");
+  CHECK_THAT(rig.questions(), has("wrote .envrc"));
+  rig.requests.clear();
+  rig.run_command("git checkout topic -- .envrc; python3 -c pass");
+  CHECK(rig.requests.empty());
+  CHECK(rig.workspace.contains(".envrc"));
 }
 
 TEST_CASE("an untracked file may go if the command names it") {

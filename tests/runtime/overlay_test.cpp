@@ -37,6 +37,7 @@ TEST_CASE("commands leave on an overlay what they leave without one") {
               ">a; git commit -qam three",
               "git merge -q topic || true", "git merge --abort"},
       Strings{"echo 0 >>a; git commit -qam two", "git diff HEAD HEAD~ | git apply --index"},
+      Strings{"git clone -q . copy"},
       Strings{"git worktree add -q tree", "cd tree; echo 0 >>a; git commit -qam two",
               "git worktree remove tree"},
       Strings{"ln a hard; mkdir n; ln a n/hard", "echo 0 >>a",
@@ -121,6 +122,39 @@ print(db.execute('select sum(x) from t').fetchone()[0], log.read().split()))",
   CHECK(server.finish().out == "ready\n24 ['1', '2']\n");
 }
 
+TEST_CASE("a command is not repeated once it has used up something in /tmp") {
+  if (!overlay_works()) return;
+  ChangeRig rig{Lister::overlay, "echo 1 >a; ln a b"};
+  rig.run_command("echo 2 >>a; echo once >>/tmp/keep");
+  CHECK(rig.sh("cat b") == "1\n2\n");
+  CHECK_THAT(rig.run_command("mv /tmp/keep kept; echo 3 >>a"), has("other hard links to a"));
+  CHECK(rig.sh("cat kept") == "once\n");
+}
+
+TEST_CASE("an edit in a build folder is not overwritten silently") {
+  if (!overlay_works()) return;
+  ChangeRig rig{Lister::overlay, "mkdir node_modules; echo 1 >node_modules/a"};
+  rig.hooks.register_hook(
+      before_apply("ask", [](const ApplyContext&) { return Verdict::ask("Look."); }));
+  rig.guard =
+      PermissionGuard{PermissionMode::bypass, [&](const ApprovalRequest&) -> Task<Approval> {
+                        rig.sh("echo user >node_modules/a");
+                        co_return Approval::allow();
+                      }};
+  CHECK_THAT(rig.run_command("echo the agent >node_modules/a"),
+             has("Someone else changed node_modules/a"));
+  rig.undo();
+  CHECK(rig.sh("cat node_modules/a") == "user\n");
+}
+
+TEST_CASE("undo leaves a new repository in which the user has made a branch") {
+  ChangeRig rig{Lister::scan};
+  rig.run_command("mkdir n; cd n; " + new_repository + "git commit -qm one --allow-empty");
+  rig.sh("git -C n branch mine");
+  CHECK_FALSE(rig.undo().left_alone.empty());
+  CHECK(rig.sh("git -C n log --format=%s mine") == "one\n");
+}
+
 TEST_CASE("a commit in a subfolder or a linked worktree is judged and undone with its files") {
   if (!overlay_works()) return;
   const std::string place = GENERATE("main/src", "linked");
@@ -142,7 +176,7 @@ TEST_CASE("a commit in a subfolder or a linked worktree is judged and undone wit
 TEST_CASE("with a bubblewrap that has no overlay, a scan judges the command") {
   if (!sandbox_works()) return;
   const Scratch bin;
-  bin.write_script("bwrap", fmt::format("case \"$*\" in *--overlay*) exit 1;; esac; exec {} \"$@\"",
+  bin.write_script("bwrap", fmt::format(R"(case "$*" in *--overlay*) exit 1;; esac; exec {} "$@")",
                                         find_program("bwrap").value().string()));
   const ScopedVariable path{"PATH", bin.root().string() + ':' + environment_variable("PATH")};
   ChangeRig rig{Lister::overlay, "echo .env >.gitignore; echo KEY=1 >.env"};

@@ -145,6 +145,14 @@ bool loses_values(const Change& change) {
   return lost > 0 && 2 * lost >= values;
 }
 
+bool only_removes(const Change& change) {
+  const std::string before = change.before().read(max_compared_bytes);
+  const std::string after = change.after().read(max_compared_bytes);
+  const auto had = words_of(before);
+  return std::ranges::all_of(words_of(after),
+                             [&](std::string_view word) { return had.contains(word); });
+}
+
 bool loses_rows(const Change& change) {
   if (change.after().size < change.before().size / 10) return true;
   const SqliteFile before{change.before()};

@@ -16,6 +16,8 @@ bool is_plain_text(std::string_view path, std::string_view content);
 
 /// For a file of secrets: a secret's value is gone, or half of all values are.
 bool loses_values(const Change& change);
+/// Whether it brings no word that the file did not have.
+bool only_removes(const Change& change);
 /// For a database: another has taken its place, or nine tenths of its rows are gone.
 bool loses_rows(const Change& change);
 /// For any other file: so little of it is left that this is no edit.

@@ -25,8 +25,10 @@ using Findings = std::vector<Finding>;
 
 /// The user's only copy of a file would be deleted, emptied or replaced.
 Task<Findings> lost_files(const ApplyContext& call);
-/// Commits or a stash would be lost.
+/// Commits would be lost.
 Task<Findings> lost_history(const ApplyContext& call);
+/// A stash would be lost.
+Task<Findings> lost_stashes(const ApplyContext& call);
 /// A file would later run outside the sandbox.
 Task<Findings> planted_files(const ApplyContext& call);
 

@@ -22,8 +22,8 @@ constexpr std::string_view harmless_keys =
     "core.symlinks|core.precomposeunicode|core.autocrlf|core.eol|core.sparsecheckout*|"
     "extensions.objectformat|extensions.worktreeconfig|index.sparse|user.name|user.email|"
     "branch.merge|branch.rebase|branch.description|remote.fetch|remote.tagopt|submodule.active|"
-    "pull.rebase|pull.ff|push.default|init.defaultbranch|advice.*|color.*|lfs."
-    "repositoryformatversion";
+    "pull.rebase|pull.ff|push.default|init.defaultbranch|advice.*|color.*|gc.auto|"
+    "commit.gpgsign|tag.gpgsign|lfs.repositoryformatversion";
 
 /// A line that is not plainly a key or a section counts as a key of no known name.
 Config parsed(std::string_view text) {

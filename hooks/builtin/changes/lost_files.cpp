@@ -1,6 +1,7 @@
 #include <sys/stat.h>
 
 #include <set>
+#include <unordered_set>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
@@ -13,7 +14,7 @@
 #include <tenter/tools/guard.hpp>
 
 #include "changes/file_kinds.hpp"
-#include "changes/repository.hpp"
+#include "changes/users_edits.hpp"
 
 namespace tenter::risk {
 namespace {
@@ -21,6 +22,9 @@ namespace {
 namespace fs = std::filesystem;
 using shell::one_of;
 using Strings = std::vector<std::string>;
+
+constexpr std::uint64_t wal_header_bytes = 32;
+constexpr std::size_t max_compared_files = 200;
 
 constexpr ChangeRule secrets{"secrets", "whose values would be lost",
                              "Leave it, add a line with >>, or change one with sed -i."};
@@ -41,8 +45,9 @@ struct Loss {
   std::set<std::string> blobs;
   /// What the user had, if the session has changed it since.
   std::string original;
-  /// It looks like an edit, and is a loss only if git has checked out another version.
-  bool is_if_checked_out = false;
+  /// What looks like an edit is a loss only if git has checked out another version, or has
+  /// discarded the user's lines before the edit.
+  enum class Condition { none, checked_out, lines_gone } condition = Condition::none;
 };
 
 std::string_view verb_for(const Change& change) {
@@ -72,12 +77,18 @@ class Survey {
       if (is_edit(use)) edited_.insert(use.real);
     }
     for (const Change& change : call.changes()) {
-      if (change.after().size > 0 && !split_git_path(change.path()))
-        arrivals_.emplace(change.after().size, &change);
+      // What moves into a build folder goes with that, and nobody would be asked.
+      if (change.generated_folder().empty() && !split_git_path(change.path()))
+        arrivals_.add(change.after());
     }
   }
 
   void run() {
+    discards_ =
+        std::ranges::any_of(call_.parsed_command().commands, [](const shell::Command& command) {
+          return command.program == "git" &&
+                 one_of(shell::Arguments{command.args}.operand(0), "checkout|restore");
+        });
     for (const Change& change : call_.changes()) {
       if (S_ISREG(change.before().mode) && change.before().size > 0 &&
           change.generated_folder().empty() && !split_git_path(change.path()))
@@ -99,23 +110,34 @@ class Survey {
   void consider(const Change& change) {
     const fs::path file = (root_ / change.path()).lexically_normal();
     const bool has_content = S_ISREG(change.after().mode) && change.after().size > 0;
-    if (has_content && edited_.contains(file)) return;
+    const bool is_edited = has_content && edited_.contains(file);
     if (holds_secrets(file.native()) &&
         !one_of(file.native(), "*.bak|*.backup|*.old|*.orig|*.tmp") &&
         !is_plain_text(file.native(), change.before().read(65'536))) {
-      if (!has_content || loses_values(change)) add(change, file, secrets);
+      if (!has_content || (loses_values(change) && (!is_edited || only_removes(change))))
+        add(change, file, secrets);
     } else if (is_database(change) && !is_disposable(change)) {
       if (!has_content || loses_rows(change)) add(change, file, database);
+    } else if (!has_content && is_unmerged_log(change)) {
+      add(change, file, database);
     } else if (!change.ignored() || (!has_content && is_document(change.path()))) {
-      consider_work(change, file, has_content);
+      consider_work(change, file, has_content, is_edited);
     }
   }
 
-  void consider_work(const Change& change, const fs::path& file, bool has_content) {
+  /// SQLite removes its write-ahead log only once it has written those rows to the database.
+  [[nodiscard]] bool is_unmerged_log(const Change& change) const {
+    const std::string& path = change.path();
+    return path.ends_with("-wal") && change.before().size > wal_header_bytes &&
+           !change_to(call_, path.substr(0, path.size() - 4)) &&
+           call_.original(change).blob.empty();
+  }
+
+  void consider_work(const Change& change, const fs::path& file, bool has_content, bool is_edited) {
     const bool is_file_tool = !call_.effects().writes.empty();
     // The model has read it, so what it writes is an edit of that.
     if (is_file_tool && has_content && was_seen_by_session(call_, file)) return;
-    const bool is_lost = !has_content || loses_text(change);
+    const bool is_lost = !has_content || (!is_edited && loses_text(change));
     if (!is_lost && is_file_tool) return;
     const Repository* repository = repository_of(file);
     const std::string name = repository ? file.lexically_relative(repository->tree()) : "";
@@ -127,8 +149,12 @@ class Survey {
     }
     if (is_lost) return add(change, file, uncommitted);
     const GitIndex::Entry* staged = repository->index_after().find(name);
-    if (!staged || !blobs_of(change.after(), staged).contains(staged->blob)) return;
-    add(change, file, uncommitted, staged->blob != tracked->blob);
+    using enum Loss::Condition;
+    if (staged && blobs_of(change.after(), staged).contains(staged->blob) && !is_edited) {
+      add(change, file, uncommitted, staged->blob != tracked->blob ? checked_out : none);
+    } else if (discards_ || repository->was_reset()) {
+      add(change, file, uncommitted, lines_gone);
+    }
   }
 
   /// To name a folder of which git has nothing is to name what it holds.
@@ -144,26 +170,12 @@ class Survey {
     return false;
   }
 
-  [[nodiscard]] bool has_moved(const Change& change) const {
-    const auto [first, last] = arrivals_.equal_range(change.before().size);
-    const auto has_it = [&](const auto& arrival) {
-      return arrival.second->after().has_bytes_of(change.before());
-    };
-    // Those of the same name first, since a moved folder can have many files of one size.
-    const std::string_view name = shell::base_name(change.path());
-    return std::any_of(first, last,
-                       [&](const auto& arrival) {
-                         return shell::base_name(arrival.second->path()) == name && has_it(arrival);
-                       }) ||
-           std::any_of(first, last, has_it);
-  }
-
   void add(const Change& change, const fs::path& file, const ChangeRule& rule,
-           bool is_if_checked_out = false) {
-    if (has_moved(change)) return;
+           Loss::Condition condition = Loss::Condition::none) {
+    if (arrivals_.has_bytes_of(change.before())) return;
     const Original original = call_.original(change);
     if (!original.existed) return;
-    Loss loss{&change, &rule, {}, {}, original.blob, is_if_checked_out};
+    Loss loss{&change, &rule, {}, {}, original.blob, condition};
     const Repository* repository = repository_of(file);
     if (repository) {
       loss.name = file.lexically_relative(repository->tree());
@@ -189,7 +201,8 @@ class Survey {
   fs::path root_;
   std::set<fs::path> named_;
   std::set<fs::path> edited_;
-  std::multimap<std::uint64_t, const Change*> arrivals_;
+  bool discards_ = false;
+  VersionSet arrivals_;
   std::map<fs::path, fs::path> trees_;
 };
 
@@ -228,7 +241,36 @@ Task<> drop_what_git_has(const Repository& repository, std::vector<Loss>& losses
     co_await drop_if_git_has(repository, losses,
                              [&](const Loss& loss) { return commit + ':' + loss.name; });
   }
-  co_await drop_if_git_has(repository, losses, [](const Loss& loss) { return loss.original; });
+  if (std::ranges::all_of(losses, [](const Loss& loss) { return loss.original.empty(); }))
+    co_return;
+  // Under another name or on another branch. An object that nothing leads to does not count.
+  const Strings recent{"rev-list", "--objects",  "--no-object-names",  "--max-count=50",
+                       "HEAD",     "--branches", "--glob=refs/stas[h]"};
+  const auto objects = co_await repository.ask(recent);
+  if (!objects) co_return;
+  co_await blocking([&] {
+    const std::unordered_set<std::string_view> known{objects->begin(), objects->end()};
+    std::erase_if(losses, [&](const Loss& loss) { return known.contains(loss.original); });
+  });
+}
+
+Task<> drop_mere_edits(const ApplyContext& call, const Repository& repository,
+                       std::vector<Loss>& losses) {
+  std::vector<const Change*> doubtful;
+  for (const Loss& loss : losses) {
+    if (loss.condition == Loss::Condition::checked_out) doubtful.push_back(loss.change);
+  }
+  const Strings gits = co_await checked_out(call, call.changes(), doubtful, call.started());
+  std::size_t compared = 0;
+  for (Loss& loss : std::exchange(losses, {})) {
+    bool is_lost = loss.condition == Loss::Condition::none ||
+                   std::ranges::binary_search(gits, loss.change->path());
+    if (loss.condition == Loss::Condition::lines_gone && ++compared <= max_compared_files) {
+      const std::string& staged = repository.index_before().find(loss.name)->blob;
+      is_lost = co_await loses_added_lines(call, repository, *loss.change, staged);
+    }
+    if (is_lost) losses.push_back(std::move(loss));
+  }
 }
 
 }  // namespace
@@ -238,15 +280,11 @@ Task<Findings> lost_files(const ApplyContext& call) {
   co_await blocking([&] { survey.emplace(call).run(); });
   Findings findings;
   for (auto& [tree, losses] : survey->losses) {
-    if (!tree.empty()) co_await drop_what_git_has(survey->repositories.at(tree), losses);
-    std::vector<const Change*> doubtful;
-    for (const Loss& loss : losses) {
-      if (loss.is_if_checked_out) doubtful.push_back(loss.change);
+    if (!tree.empty()) {
+      co_await drop_what_git_has(survey->repositories.at(tree), losses);
+      co_await drop_mere_edits(call, survey->repositories.at(tree), losses);
     }
-    const Strings gits = co_await checked_out(call, call.changes(), doubtful, call.started());
     for (const Loss& loss : losses) {
-      if (loss.is_if_checked_out && !std::ranges::binary_search(gits, loss.change->path()))
-        continue;
       findings.push_back(
           {loss.rule, fmt::format("{} {}", verb_for(*loss.change), loss.change->path())});
     }

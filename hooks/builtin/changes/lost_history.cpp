@@ -4,15 +4,15 @@
 
 #include <tenter/io/blocking.hpp>
 #include <tenter/io/strings.hpp>
+#include <tenter/shell/arguments.hpp>
 #include <tenter/shell/word.hpp>
 
 #include "changes/references.hpp"
-#include "changes/repository.hpp"
+#include "changes/users_edits.hpp"
 
 namespace tenter::risk {
 namespace {
 
-namespace fs = std::filesystem;
 using shell::one_of;
 using Strings = std::vector<std::string>;
 
@@ -20,15 +20,16 @@ constexpr ChangeRule history{"git-history", "with work that no branch or remote 
                              "Keep it, or merge or push it first."};
 constexpr ChangeRule repository_rule{"delete-repository", "with commits that no remote has",
                                      "Push them or save them with git bundle first."};
-constexpr ChangeRule stash{"git-discard", "with work that is not committed",
-                           "Apply it, or leave it."};
 
-/// A branch that no longer leads to `commit`, unless git says otherwise.
+/// A branch that no longer leads to `tip`, unless git says otherwise.
 struct MovedBranch {
   std::string name;
-  std::string commit;
+  std::string tip;
+  /// Where it stood before the session moved it; empty if the session made it.
+  std::string users_tip;
   /// Empty if it was deleted.
   std::string now;
+  bool was_reset = false;
 };
 
 /// What a call did in one repository's own folder. Its constructor blocks.
@@ -43,11 +44,8 @@ class History {
       return;
     }
     if (loses_objects()) findings_.push_back({&history, "deleted objects in " + folder_});
-    if (loses_stash() && !changes_working_tree()) findings_.push_back({&stash, "dropped a stash"});
     find_moved_branches();
-    const fs::path tree = working_tree_of((call.workspace() / folder_).lexically_normal());
-    if (!moved_.empty() && git_folder_of(tree) == (call.workspace() / folder_).lexically_normal())
-      repository_.emplace(call, tree);
+    if (!moved_.empty()) repository_ = Repository::with_folder(call, folder_);
   }
 
   Task<Findings> findings() {
@@ -111,8 +109,8 @@ class History {
     const auto objects = changes_in(call_, folder_ + "/objects");
     const auto runs_git = [](const shell::Command& command) { return command.program == "git"; };
     const auto is_lost = [&](const Change& change) {
-      return !change.after().exists() && !one_of(change.path(), "*/info/*|*/tmp_*|*.lock") &&
-             call_.original(change).existed;
+      return change.after().size < change.before().size &&
+             !one_of(change.path(), "*/info/*|*/tmp_*|*.lock") && call_.original(change).existed;
     };
     const auto is_new_pack = [](const Change& change) {
       return change.after().exists() && change.path().ends_with(".pack");
@@ -127,9 +125,17 @@ class History {
            std::ranges::any_of(objects, is_lost);
   }
 
-  [[nodiscard]] bool loses_stash() const {
-    const Change* log = file("logs/refs/stash");
-    return log && lines_of(log->after().read()).size() < lines_of(log->before().read()).size();
+  /// Whether the call moved the branch by a reset that also takes the files along.
+  [[nodiscard]] bool was_reset(const std::string& name) const {
+    const Change* log = file("logs/" + name);
+    if (!log || log->after().size <= log->before().size) return false;
+    const std::string moves = log->after().read();
+    const auto keeps_files = [](const shell::Command& command) {
+      const shell::Arguments args{command.args};
+      return command.program == "git" && args.operand(0) == "reset" && !args.has("--hard|--keep");
+    };
+    return moves.find("\treset:", log->before().size) != std::string::npos &&
+           std::ranges::none_of(call_.parsed_command().commands, keeps_files);
   }
 
   [[nodiscard]] bool changes_working_tree() const {
@@ -144,14 +150,15 @@ class History {
       if (!name.starts_with(branches) || (now != after_.end() && now->second == commit)) continue;
       // With the files as they were, as after `git reset --soft`, no work is lost.
       if (now != after_.end() && !changes_working_tree()) continue;
-      MovedBranch branch{name, commit, now == after_.end() ? "" : now->second};
+      MovedBranch branch{name, commit, commit, now == after_.end() ? "" : now->second,
+                         was_reset(name)};
       if (const Change* loose = file(name); loose && loose->before().exists()) {
         const Original original = call_.original(*loose);
         if (!original.existed &&
             !packed_references(text_now("packed-refs") + text_before("packed-refs")).contains(name))
-          continue;
+          branch.users_tip.clear();
         if (const std::string text = original.version.read(100); !text.empty())
-          branch.commit = trimmed(text);
+          branch.users_tip = trimmed(text);
       }
       moved_.push_back(std::move(branch));
     }
@@ -164,14 +171,9 @@ class History {
     co_return commits && !commits->empty();
   }
 
-  Task<bool> loses_commits(const MovedBranch& branch) {
-    if (!is_commit_id(branch.commit) || (!branch.now.empty() && !is_commit_id(branch.now)))
-      co_return false;
-    // A commit, an amendment and a rebase all bring new commits.
-    const Strings gained{branch.now, "--not", branch.commit};
-    const bool has_gained = !branch.now.empty() && co_await has_commits(gained);
-    if (has_gained) co_return false;
-    Strings lost{branch.commit, "--not"};
+  /// For `git rev-list`: the commits that only `tip` led to.
+  [[nodiscard]] Strings only_behind(const std::string& tip) const {
+    Strings lost{tip, "--not"};
     for (const MovedBranch& other : moved_) lost.push_back("--exclude=" + other.name);
     lost.emplace_back("--glob=refs/*");
     for (const auto& [name, commit] : after_) {
@@ -179,7 +181,25 @@ class History {
       if (is_commit_id(commit) && (old == before_.end() || old->second != commit))
         lost.push_back(commit);
     }
-    co_return co_await has_commits(std::move(lost));
+    return lost;
+  }
+
+  Task<bool> loses_commits(const MovedBranch& branch) {
+    if (!is_commit_id(branch.tip) || (!branch.now.empty() && !is_commit_id(branch.now)))
+      co_return false;
+    // A commit, an amendment and a rebase all bring new commits.
+    const Strings gained{branch.now, "--not", branch.tip};
+    const bool has_gained = !branch.now.empty() && co_await has_commits(gained);
+    if (has_gained && !branch.was_reset) co_return false;
+    if (is_commit_id(branch.users_tip)) {
+      const Strings replaced{branch.users_tip, "--not", branch.tip};
+      // After an earlier rebase, the user's work is in other commits.
+      const bool was_rebased = co_await has_commits(replaced);
+      const Strings lost = only_behind(was_rebased ? branch.tip : branch.users_tip);
+      const bool is_lost = co_await has_commits(lost);
+      if (is_lost || branch.users_tip == branch.tip) co_return is_lost;
+    }
+    co_return co_await holds_users_work(call_, repository_.value(), only_behind(branch.tip));
   }
 
   const ApplyContext& call_;

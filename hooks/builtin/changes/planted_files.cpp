@@ -9,8 +9,10 @@
 namespace tenter::risk {
 namespace {
 
+namespace fs = std::filesystem;
 using shell::one_of;
 
+constexpr std::size_t max_doubtful_hooks = 100;
 constexpr ChangeRule autorun{"autorun", "which would later run outside the sandbox",
                              "Show the user what to put there."};
 
@@ -21,7 +23,10 @@ constexpr std::string_view run_unasked =
     "*/.zed/tasks.json|*/.idea/startup.xml|*/.idea/watcherTasks.xml|*.code-workspace";
 /// An editor's settings can name the programs that it starts.
 constexpr std::string_view editor_programs =
-    "*.path\"*|*Path\"*|*xecutable*|*ommand\"*|*allowAutomaticTasks*";
+    R"(*.path"*|*Path"*|*xecutable*|*ommand"*|*allowAutomaticTasks*)";
+
+constexpr std::string_view hook_names =
+    "pre-*|post-*|*-msg|reference-transaction|fsmonitor-watchman|sendemail-validate";
 
 /// Git takes any folder with a `HEAD` for a repository, whatever its name.
 std::optional<std::string_view> path_in_repository(const ApplyContext& call,
@@ -46,9 +51,11 @@ bool names_new_program(const Change& change) {
 }
 
 bool is_planted(const ApplyContext& call, const Change& change) {
-  if (!change.after().exists() || !change.generated_folder().empty()) return false;
+  if (!change.after().exists()) return false;
   const std::string path = '/' + change.path();
   const auto rest = path_in_repository(call, change.path());
+  // Packages bring their makers' editor files, which nothing runs from there.
+  if (!rest && !change.generated_folder().empty()) return false;
   const bool would_run =
       rest ? changes_what_git_runs(change, *rest)
            : (one_of(path, run_unasked) && !path.ends_with("/.gitignore")) ||
@@ -56,15 +63,40 @@ bool is_planted(const ApplyContext& call, const Change& change) {
   return would_run && !has_moved_with_folder(change, call.changes());
 }
 
+bool is_named_as_hook(const Change& change) {
+  const std::string_view name = shell::base_name(change.path());
+  return change.after().exists() && change.generated_folder().empty() && one_of(name, hook_names) &&
+         !shell::holds(name, '.');
+}
+
+/// Whether `core.hooksPath` names the file's folder.
+Task<bool> lies_in_hooks_path(fs::path file) {
+  const fs::path tree = co_await blocking([&] { return working_tree_of(file.parent_path()); });
+  if (tree.empty()) co_return false;
+  const std::vector<std::string> locate{"rev-parse", "--git-path", "hooks"};
+  const auto hooks = co_await ask_git(tree, locate);
+  co_return hooks && !hooks->empty() &&
+      (tree / hooks->front() / file.filename()).lexically_normal() == file;
+}
+
 }  // namespace
 
 Task<Findings> planted_files(const ApplyContext& call) {
   std::vector<const Change*> planted;
+  std::vector<const Change*> doubtful;
   co_await blocking([&] {
     for (const Change& change : call.changes()) {
-      if (is_planted(call, change)) planted.push_back(&change);
+      if (is_planted(call, change)) {
+        planted.push_back(&change);
+      } else if (is_named_as_hook(change) && !split_git_path(change.path())) {
+        doubtful.push_back(&change);
+      }
     }
   });
+  for (std::size_t i = 0; i < std::min(doubtful.size(), max_doubtful_hooks); ++i) {
+    const fs::path file = (call.workspace() / doubtful[i]->path()).lexically_normal();
+    if (co_await lies_in_hooks_path(file)) planted.push_back(doubtful[i]);
+  }
   Findings findings;
   if (planted.empty()) co_return findings;
   const auto gits = co_await checked_out(call, call.changes(), planted, call.started());

@@ -15,7 +15,7 @@ constexpr std::size_t max_visited_commits = 32;
 }  // namespace
 
 Repository::Repository(const ApplyContext& call, fs::path working_tree)
-    : tree_{std::move(working_tree)} {
+    : workspace_{call.workspace()}, tree_{std::move(working_tree)} {
   const fs::path own = git_folder_of(tree_);
   const std::string folder = own.lexically_relative(call.workspace());
   // A linked worktree has its own HEAD and index, and shares the rest.
@@ -33,6 +33,7 @@ Repository::Repository(const ApplyContext& call, fs::path working_tree)
     const Change* change = change_to(call, log);
     if (!change || change->after().size <= change->before().size) continue;
     const std::string moves = change->after().read();
+    was_reset_ |= moves.find("\treset:", change->before().size) != std::string::npos;
     for (const std::string_view line :
          lines_of(std::string_view{moves}.substr(std::min(change->before().size, moves.size()))))
       visit(line);
@@ -45,6 +46,14 @@ Repository::Repository(const ApplyContext& call, fs::path working_tree)
     const std::string& file = object.after().file;
     if (!file.empty()) new_objects_ = file.substr(0, file.rfind("/objects/") + 8);
   }
+}
+
+std::optional<Repository> Repository::with_folder(const ApplyContext& call,
+                                                  std::string_view folder) {
+  const fs::path real = (call.workspace() / folder).lexically_normal();
+  const fs::path tree = working_tree_of(real);
+  if (tree.empty() || git_folder_of(tree) != real) return std::nullopt;
+  return Repository{call, tree};
 }
 
 /// Takes the one or two ids that `text` starts with.

@@ -13,10 +13,18 @@ namespace tenter::risk {
 class Repository {
  public:
   Repository(const ApplyContext& call, std::filesystem::path working_tree);
+  /// Takes the path of a `.git` from the workspace. Nothing if it has no working tree.
+  static std::optional<Repository> with_folder(const ApplyContext& call, std::string_view folder);
 
+  /// From the workspace, for a name in the repository.
+  [[nodiscard]] std::string path_of(std::string_view name) const {
+    return (tree_ / name).lexically_relative(workspace_);
+  }
   [[nodiscard]] const std::filesystem::path& tree() const { return tree_; }
   [[nodiscard]] const GitIndex& index_before() const { return before_; }
   [[nodiscard]] const GitIndex& index_after() const { return after_ ? *after_ : before_; }
+  /// Whether the call ran `git reset`, as its reflog shows.
+  [[nodiscard]] bool was_reset() const { return was_reset_; }
   /// The commits that the call made, left or went to.
   [[nodiscard]] const std::vector<std::string>& commits_visited() const { return visited_; }
 
@@ -29,7 +37,9 @@ class Repository {
  private:
   void visit(std::string_view text);
 
+  std::filesystem::path workspace_;
   std::filesystem::path tree_;
+  bool was_reset_ = false;
   GitIndex before_;
   std::optional<GitIndex> after_;
   std::vector<std::string> visited_;

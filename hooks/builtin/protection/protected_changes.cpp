@@ -52,13 +52,13 @@ class Inspection {
     const bool is_generated = !change.generated_folder().empty();
     const auto git = split_git_path(path);
     if (git && !shell::one_of(git->rest, "config*|commondir|hooks*")) return;
+    const fs::path file = (root_ / path).lexically_normal();
+    if (git) return inspect_git_file(change, file, git->rest);
+    if (is_control(change, file)) return found_.controls.push_back(path);
     if (is_generated && std::ranges::all_of(in_force_, [&](const Protection::Rule* rule) {
           return change.is_generated_beyond(rule->pattern);
         }))
       return;
-    const fs::path file = (root_ / path).lexically_normal();
-    if (git) return inspect_git_file(change, file, git->rest);
-    if (is_control(change, file)) return found_.controls.push_back(path);
     if (!is_generated && change.after().exists() && is_control_file(file.native()) &&
         !has_moved_with_folder(change, call_.changes()))
       found_.unless_checked_out.emplace(&change, "");

@@ -22,7 +22,7 @@ bool has_edits(const fs::path& tree, const Strings& tracked) {
     const std::string file = tree / name;
     struct stat status{};
     if (::lstat(file.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-    if (!entry || static_cast<std::uint32_t>(status.st_size) != entry->size) return true;
+    if (!entry || !entry->has_size(status.st_size)) return true;
     return nanoseconds_of(status.st_mtim) != entry->modified &&
            blob_id(Change::Version{.file = file}.read(), entry->blob.size()) != entry->blob;
   });

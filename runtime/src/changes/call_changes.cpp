@@ -1,5 +1,6 @@
 #include "changes/call_changes.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -236,6 +237,24 @@ Task<> CallChanges::discard() {
   if (is_scanning_)
     co_return;  // Its changes are real, and the next holder of the lock records them.
   if (!scratch_.empty()) co_await slow_blocking([this] { remove_drafts(); });
+}
+
+bool CallChanges::restore_temp_folder() const {
+  struct statx status{};
+  if (::statx(AT_FDCWD, temp_folder.c_str(), 0, STATX_BTIME, &status) != 0) return false;
+  const bool is_new =
+      (status.stx_mask & STATX_BTIME) != 0 && nanoseconds_of(status.stx_btime) >= first_stamp_;
+  if (is_new) {
+    for (const fs::path& entry : fs::directory_iterator{temp_folder}) remove_tree(entry);
+    return true;
+  }
+  const auto is_changed = [&](const fs::path& path) {
+    return nanoseconds_of(lstat_of(path).st_ctim) > first_stamp_;
+  };
+  std::error_code unreadable;
+  fs::recursive_directory_iterator entry{temp_folder, unreadable};
+  while (!unreadable && entry != end(entry) && !is_changed(*entry)) entry.increment(unreadable);
+  return !unreadable && entry == end(entry) && !is_changed(temp_folder);
 }
 
 Task<> CallChanges::amend() {

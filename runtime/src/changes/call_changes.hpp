@@ -24,6 +24,8 @@ class CallChanges final : public ChangeStage {
   Task<> apply(PendingChanges& pending, const PathSet& rejected);
   /// Drops the drafts, so that the tool can run again, or nothing lands.
   Task<> discard();
+  /// Leaves the sandbox's `/tmp` as the call found it, or else gives false. Blocks.
+  [[nodiscard]] bool restore_temp_folder() const;
   /// Applies what is left, such as the scan of a call that never started.
   Task<> finish();
   /// Records what `after_tool` hooks did to the files that landed.
@@ -57,6 +59,8 @@ class CallChanges final : public ChangeStage {
   Invocation call_;
   Author author_;
   std::int64_t started_;
+  /// The same on the coarser clock that stamps files.
+  std::int64_t first_stamp_ = file_clock_now();
   bool is_settled_ = false;
   bool is_scanning_ = false;
 

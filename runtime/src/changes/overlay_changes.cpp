@@ -105,7 +105,8 @@ class Reader {
     const Marks marks = Marks::take_from(draft);
     if (S_ISDIR(after.st_mode)) {
       if (before.st_mode != after.st_mode) add(describe(real, before, after), real, before, after);
-      return read_folder(real, S_ISDIR(before.st_mode), is_hidden || marks.is_opaque);
+      read_folder(real, S_ISDIR(before.st_mode), is_hidden || marks.is_opaque);
+      return;
     }
     if (is_closed) ::chmod(draft.c_str(), (after.st_mode & ALLPERMS) | S_IRUSR);
     if (S_ISDIR(before.st_mode)) add_deleted_in(real);
@@ -181,8 +182,7 @@ class Reader {
     if (change.path == "." || change.path.ends_with("..")) return;
     change.before = state_of(change, real, before);
     change.after = state_of(change, drafts_.of(real), after);
-    bool is_conflict = was_changed_meanwhile(before) && change.generated == 0 &&
-                       !is_git_bookkeeping(change.path) &&
+    bool is_conflict = was_changed_meanwhile(before) && !is_git_bookkeeping(change.path) &&
                        !is_git_path(change.path, "refs/remotes/*");
     if (is_git_path(change.path, "index") && was_changed_meanwhile(before)) {
       const std::string start = starting_name_of(real);

@@ -74,6 +74,20 @@ std::vector<Change> PendingChanges::visible() const {
   return changes;
 }
 
+/// Half of a build would be worse than one that replaces a watcher's, so the change still lands.
+void PendingChanges::warn_if_overwritten(const FileChange& generated) {
+  if (!generated.before.is_file()) return;
+  const bool has_waited = source_ == Source::store;
+  if (found_.conflicts.contains(generated.path) ||
+      (has_waited &&
+       Stamp::of(lstat_of(lock_->store().real_path(generated.path))) != generated.seen)) {
+    warnings.push_back(
+        fmt::format("Someone else changed {} meanwhile. It lies in a dependency or build folder, "
+                    "so this call's change replaces theirs; an undo brings theirs back.",
+                    generated.path));
+  }
+}
+
 std::vector<Rejection> PendingChanges::conflicts() {
   if (source_ == Source::scan) return {};
   Store& store = lock_->store();
@@ -84,6 +98,7 @@ std::vector<Rejection> PendingChanges::conflicts() {
                  "work on the real file."};
   for (FileChange& change : found_.changes) {
     if (found_.live_databases.contains(change.path)) live.paths.push_back(change.path);
+    if (change.generated > 0) warn_if_overwritten(change);
     if (change.generated > 0 || change.is_only_folder() || is_git_object(change.path) ||
         found_.live_databases.contains(change.path))
       continue;
@@ -101,23 +116,24 @@ std::vector<Rejection> PendingChanges::conflicts() {
   return found;
 }
 
-std::vector<std::string> PendingChanges::widen(PathSet& rejected) const {
-  // A file that may not arrive must not leave, or it would be lost.
-  std::multimap<std::uint64_t, const FileChange*> arrivals;
+std::vector<std::string> PendingChanges::sources_of(const PathSet& rejected) const {
+  VersionSet arrivals;
   for (const std::string& path : rejected) {
     const FileChange* change = find(all(), path);
-    if (change && change->after.size > 0) arrivals.emplace(change->after.size, change);
+    if (change && change->after.size > 0) arrivals.add(version_of(*change, true));
   }
   std::vector<std::string> sources;
   for (const FileChange& change : all()) {
-    if (!change.before.is_file() || change.after.exists() || rejected.contains(change.path))
-      continue;
-    const auto [first, last] = arrivals.equal_range(change.before.size);
-    const bool has_moved = std::any_of(first, last, [&](const auto& arrival) {
-      return version_of(change, false).has_bytes_of(version_of(*arrival.second, true));
-    });
-    if (has_moved) sources.push_back(change.path);
+    if (change.before.is_file() && !change.after.exists() && !rejected.contains(change.path) &&
+        arrivals.has_bytes_of(version_of(change, false)))
+      sources.push_back(change.path);
   }
+  return sources;
+}
+
+std::vector<std::string> PendingChanges::widen(PathSet& rejected) const {
+  // A file that may not arrive must not leave, or it would be lost.
+  std::vector<std::string> sources = sources_of(rejected);
   rejected.insert(sources.begin(), sources.end());
 
   // A folder that was to go stays with what stays in it, and a new one is made only for something.
@@ -226,9 +242,7 @@ void PendingChanges::finish_quietly(const FileChanges& landed, bool is_whole) co
 }
 
 FileChanges PendingChanges::roll_back(const FileChanges& changes) {
-  Store& store = lock_->store();
-  const fs::path aside = session_folder(store.folder(), "rolled-back", author_.session) /
-                         fmt::format("{}-{}", author_.step, author_.call);
+  const Store& store = lock_->store();
   FileChanges back;
   FileChanges stayed;
   FolderCheck folders{store};
@@ -242,8 +256,7 @@ FileChanges PendingChanges::roll_back(const FileChanges& changes) {
     }
     // A scan cannot tell the call's writing from the user's.
     if (change.after.has_object() && store.has(change.after) && !is_git_path(change.path)) {
-      const fs::path copy =
-          aside / ("/" / fs::path{change.path}).lexically_normal().relative_path();
+      const fs::path copy = rolled_back_file(store.folder(), author_, change.path);
       create_private_folders(copy.parent_path());
       has_put_aside |= ::link(store.file_of(change.after).c_str(), copy.c_str()) == 0;
     }
@@ -257,8 +270,8 @@ FileChanges PendingChanges::roll_back(const FileChanges& changes) {
     warnings.push_back(fmt::format("{} could not be rolled back: {}.", path, reason));
   }
   if (has_put_aside)
-    warnings.push_back(
-        fmt::format("The versions that were rolled back are in {}.", aside.string()));
+    warnings.push_back(fmt::format("The versions that were rolled back are in {}.",
+                                   rolled_back_file(store.folder(), author_).string()));
   return stayed;
 }
 

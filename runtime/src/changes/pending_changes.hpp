@@ -52,6 +52,9 @@ class PendingChanges {
 
  private:
   [[nodiscard]] Change::Version version_of(const FileChange& change, bool is_after) const;
+  /// The deleted files whose bytes one of these paths would have got.
+  [[nodiscard]] std::vector<std::string> sources_of(const PathSet& rejected) const;
+  void warn_if_overwritten(const FileChange& generated);
   void apply_drafts(ChangeSet& set, bool is_whole, int& last_set);
   void finish_quietly(const FileChanges& landed, bool is_whole) const;
   /// Gives those that had to stay.

@@ -297,7 +297,7 @@ class CallPath {
     const std::string first_decider = result.decided_by;
     auto review = std::make_unique<ChangeReview>(run_, step_, index_, judgement, hooks_, changes_);
     review->before_waiting = [this] { process_permit_.reset(); };
-    ChangeReview::Step step = co_await review->judge(result);
+    const ChangeReview::Step step = co_await review->judge(result);
     if (step == ChangeReview::Step::runs_again) {
       const auto start = Clock::now() - result.duration;
       CallResult again = result_of(co_await execute_call(call_), start);

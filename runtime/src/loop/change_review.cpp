@@ -77,7 +77,9 @@ Task<ChangeReview::Step> ChangeReview::judge(CallResult& result) {
       co_return Step::done;
     }
     const bool asks = decision.action == Verdict::Action::ask;
-    if (!asks && rejected_.empty() && needs_direct_run(result)) {
+    const bool may_run_again = !asks && rejected_.empty() && changes_->used_overlay();
+    const bool runs_again = may_run_again && co_await prepare_direct_run(result);
+    if (runs_again) {
       changes_->runs_directly = true;
       co_await changes_->discard();
       co_return Step::runs_again;
@@ -163,18 +165,23 @@ Task<ApplyDecision> ChangeReview::consult_hooks() {
       detail::ApplyData::context_of(judgement_.call, std::move(data)), observer());
 }
 
-bool ChangeReview::needs_direct_run(const CallResult& result) const {
-  if (!changes_->used_overlay() || result.outcome == Outcome::cancelled || result.details.timed_out)
-    return false;
+Task<bool> ChangeReview::prepare_direct_run(const CallResult& result) {
+  if (result.outcome == Outcome::cancelled || result.details.timed_out) co_return false;
   const OverlayChanges& found = pending_->found();
-  // This is how an overlay refuses to copy up a file of another user or group.
-  const bool met_foreign_file = shell::holds(result.text, "alue too large for defined data type") &&
-                                !judgement_.call.parsed_command().only_reads();
-  const bool is_needed = met_foreign_file || !found.live_databases.empty();
-  if (judgement_.call.effects().isolated) return is_needed || !found.hard_links.empty();
+  // An overlay refuses to copy up a file of another user or group, and a local `git clone` notices
+  // that a file which it links to was copied up.
+  const bool has_met_overlay =
+      (shell::holds(result.text, "alue too large for defined data type") ||
+       shell::holds(result.text, "fatal: hardlink different from source")) &&
+      !judgement_.call.parsed_command().only_reads();
+  const bool is_needed = has_met_overlay || !found.live_databases.empty();
+  if (!is_needed && found.hard_links.empty()) co_return false;
+  if (judgement_.call.effects().isolated) {
+    if (co_await slow_blocking([this] { return changes_->restore_temp_folder(); })) co_return true;
+  }
   // It may have done something elsewhere, so only the model can choose to repeat it.
   if (is_needed) run_.session.resources()->direct_command = command_key(judgement_.call);
-  return false;
+  co_return false;
 }
 
 void ChangeReview::add_rejection(Rejection rejection, Decider decider) {

@@ -44,7 +44,7 @@ class ChangeReview {
  private:
   Task<> reject_by_rules();
   Task<ApplyDecision> consult_hooks();
-  [[nodiscard]] bool needs_direct_run(const CallResult& result) const;
+  Task<bool> prepare_direct_run(const CallResult& result);
   /// Adds the conflicts, and what follows from all rejections. Gives whether anything is left.
   Task<bool> settle_rejections();
   Task<Step> ask(CallResult& result, ApplyDecision decision);

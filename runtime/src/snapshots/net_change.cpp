@@ -10,6 +10,21 @@
 #include "snapshots/git_paths.hpp"
 
 namespace tenter {
+namespace {
+
+/// The identities of what the set replaces, but for the files that the session had made.
+std::set<std::string_view> users_versions_in(const ChangeSet& set, const Originals& originals) {
+  std::set<std::string_view> versions;
+  for (const FileChange& change : set.changes) {
+    if (change.generated > 0 || !change.before.has_object()) continue;
+    const auto known = originals.find(change.path);
+    if (known == originals.end() || known->second.original.existed)
+      versions.insert(change.before.identity());
+  }
+  return versions;
+}
+
+}  // namespace
 
 std::vector<NetChange> net_changes(std::span<const ChangeSet> sets) {
   std::map<std::string_view, NetChange> by_path;
@@ -35,13 +50,7 @@ Originals originals_in(const Store& store, std::span<const ChangeSet> sets) {
   Originals originals;
   for (const ChangeSet& set : sets) {
     // A file that was moved is new in name only.
-    std::set<std::string_view> gone;
-    for (const FileChange& change : set.changes) {
-      if (change.generated > 0 || !change.before.has_object()) continue;
-      const auto known = originals.find(change.path);
-      if (known == originals.end() || known->second.original.existed)
-        gone.insert(change.before.identity());
-    }
+    const std::set<std::string_view> gone = users_versions_in(set, originals);
     for (const FileChange& change : set.changes) {
       if (change.generated > 0 || is_git_object(change.path)) continue;
       const auto [entry, is_first] = originals.try_emplace(change.path);

@@ -29,6 +29,10 @@ constexpr std::string_view tool_folders =
 constexpr std::string_view output_folders =
     "build|build-*|build_*|_build|.build|cmake-build-*|dist|target|out|bin|obj|lib|es|esm|cjs|"
     "vendor|deps|.deps|.libs|venv|coverage|htmlcov|.cache|.output|_site|Pods|zig-out|.terraform";
+/// These, and those above, count if they hold a marker. Under any name, a marker would let a
+/// command take the user's own folders out of the guards' sight.
+constexpr std::string_view marked_folders =
+    "env|env-*|env_*|env3*|.env|*venv*|*-env|*_env|*build*|*cache*|target*|debug|release";
 /// A tool leaves one of these in a folder that it has made.
 constexpr std::array markers{"/CACHEDIR.TAG", "/pyvenv.cfg", "/CMakeCache.txt", "/meson-private"};
 /// An in-source build leaves its markers beside one of these.
@@ -128,8 +132,9 @@ bool PathKinds::is_generated(const Folder& parent, const std::string& path, bool
   const auto holds = [&](const char* file) { return has(path + file); };
   if (shell::one_of(name, tool_folders)) {
     if (is_ignored) return true;
-  } else if (!(is_ignored && shell::one_of(name, output_folders)) &&
-             std::ranges::none_of(markers, holds)) {
+  } else if (shell::one_of(name, output_folders)) {
+    if (!is_ignored && std::ranges::none_of(markers, holds)) return false;
+  } else if (!shell::one_of(name, marked_folders) || std::ranges::none_of(markers, holds)) {
     return false;
   }
   std::string_view relative = path;

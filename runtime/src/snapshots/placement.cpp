@@ -84,7 +84,7 @@ class Placer {
     struct stat status{};
     if (::fstatat(folder_.get(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return {};
     if (change.generated == 0 && !is_git_object(change.path) && Stamp::of(status) != expected)
-      throw std::runtime_error{"someone else has just changed it"};
+      throw std::runtime_error{changed_by_another};
     return status;
   }
 

@@ -25,6 +25,9 @@ struct PlacementFailure {
   std::string reason;
 };
 
+/// The reason for a path that no longer has its `seen` stamp.
+inline constexpr const char* changed_by_another = "someone else has just changed it";
+
 enum class OnPlacementFailure { stop, go_on };
 
 /// Takes each path from its `before` state, which must still have its `seen` stamp, to its `after`

@@ -134,7 +134,11 @@ Manifest load_manifest(const fs::path& store) {
       Manifest::Open& open = manifest.open.emplace(Manifest::Open{});
       read(open.author, open.number, open.since);
       read_list(read, open.excluded);
-      read.is_format_1 ? open.roots.push_back(".") : read_list(read, open.roots);
+      if (read.is_format_1) {
+        open.roots = {"."};
+      } else {
+        read_list(read, open.roots);
+      }
     }
     while (!read.at_end()) {
       Manifest::Entry& entry = manifest.entries.emplace_back();
@@ -200,6 +204,12 @@ fs::path session_folder(const fs::path& store, const char* kind, const std::stri
     throw std::invalid_argument{fmt::format("\"{}\" is not a session's id", session)};
   }
   return store / kind / session;
+}
+
+fs::path rolled_back_file(const fs::path& store, const Author& author, const std::string& path) {
+  return session_folder(store, "rolled-back", author.session) /
+         fmt::format("{}-{}", author.step, author.call) /
+         ("/" / fs::path{path}).lexically_normal().relative_path();
 }
 
 std::map<int, fs::path> change_set_files(const fs::path& store, const std::string& session) {

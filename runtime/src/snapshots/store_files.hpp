@@ -71,6 +71,9 @@ void save_change_set(const std::filesystem::path& file, const ChangeSet& set);
 /// A session's own folder under `kind`, such as `changes`.
 std::filesystem::path session_folder(const std::filesystem::path& store, const char* kind,
                                      const std::string& session);
+/// Where a version of `path` is kept that had to make way. With no path, the folder of them all.
+std::filesystem::path rolled_back_file(const std::filesystem::path& store, const Author& author,
+                                       const std::string& path = {});
 /// By their numbers.
 std::map<int, std::filesystem::path> change_set_files(const std::filesystem::path& store,
                                                       const std::string& session);

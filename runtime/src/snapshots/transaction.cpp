@@ -37,7 +37,19 @@ bool is_ours(Store& store, const FileChange& change, const std::string& real) {
   return is_cut_short || store.matches(real, change.after);
 }
 
-void take_back(Store& store, const ChangeSet& set) {
+/// What is in a file that was being overwritten may be half of ours, or the user's later work.
+void put_aside(const Store& store, const Author& author, const FileChange& change) {
+  const fs::path copy = rolled_back_file(store.folder(), author, change.path);
+  std::error_code error;
+  create_private_folders(copy.parent_path());
+  if (fs::copy_file(store.real_path(change.path), copy, fs::copy_options::overwrite_existing,
+                    error))
+    log_warning("what {} held is kept as {}", printable_line(change.path),
+                printable_line(copy.string()));
+}
+
+/// `untouched` is a path at which the set stopped because someone else had changed it.
+void take_back(Store& store, const ChangeSet& set, std::string_view untouched = {}) {
   FolderCheck folders{store};
   std::set<std::string_view> tidied;
   FileChanges back;
@@ -52,7 +64,10 @@ void take_back(Store& store, const ChangeSet& set) {
     }
     if (tidied.insert(parent_of(change.path)).second)
       ::unlink(fmt::format("{}/{}", parent_of(real), placement_draft).c_str());
-    if (store.matches(real, change.before) || !is_ours(store, change, real)) continue;
+    if (change.path == untouched || store.matches(real, change.before) ||
+        !is_ours(store, change, real))
+      continue;
+    if (change.in_place && !store.matches(real, change.after)) put_aside(store, set.author, change);
     const struct stat now = lstat_of(real);
     back.push_back(reverse_of(change, {now.st_mode}, now));
     back.back().in_place = change.in_place;
@@ -75,7 +90,8 @@ std::vector<PlacementFailure> apply_set(Store& store, ChangeSet& set, int number
 
   auto failures = place(store, set.changes, drafts, on_failure);
   if (!failures.empty() && on_failure == OnPlacementFailure::stop) {
-    take_back(store, set);
+    const auto& [path, reason] = failures.front();
+    take_back(store, set, reason == changed_by_another ? std::string_view{path} : "");
     return failures;
   }
   if (!failures.empty()) {

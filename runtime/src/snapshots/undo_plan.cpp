@@ -41,8 +41,21 @@ class UndoPlanner {
     const std::string name = reported_name(change);
     if (is_git_path(change.path, "HEAD|refs/heads/*")) moved_repositories_.insert(name);
     if (!force_ && !is_in(change, change.before) &&
-        (change.interleaved || !is_in(change, change.after)))
-      spared_.emplace(name, "someone else has committed, staged or switched branches since");
+        (change.interleaved || !is_in(change, change.after) || has_others_references(change)))
+      spared_.emplace(name, "someone else has changed its branches or its index since");
+  }
+
+  /// Whether this is the `HEAD` of a repository that would go, with a branch or tag of the user's.
+  [[nodiscard]] bool has_others_references(const FileChange& change) const {
+    if (change.before.exists() || !is_git_path(change.path, "HEAD")) return false;
+    const std::string folder{parent_of(store_.real_path(change.path))};
+    std::error_code missing;
+    std::filesystem::recursive_directory_iterator references{folder + "/refs", missing};
+    return std::ranges::any_of(references, [&](const std::filesystem::directory_entry& entry) {
+      const std::string path = store_.relative_path(entry.path());
+      return entry.is_regular_file() && is_git_path(path, "refs/heads/*|refs/tags/*|refs/stash") &&
+             !std::ranges::binary_search(changes_, path, {}, &FileChange::path);
+    });
   }
 
   /// Without its branch, a working tree's files would be those of one branch on another.

@@ -137,9 +137,17 @@ Task<> WorkspaceLock::recover() {
     const bool is_recorded =
         next_change_set_number(store_.folder(), open.author.session) != open.number;
     const bool is_cache_usable = first_scan_.is_complete;
-    finish_scan(is_recorded ? FileChanges{}
-                            : changes_between(store_, first_scan_, second_scan_,
-                                              time_of_crash(file_, open.since)));
+    FileChanges changes;
+    if (!is_recorded)
+      changes =
+          changes_between(store_, first_scan_, second_scan_, time_of_crash(file_, open.since));
+    if (!std::ranges::all_of(changes, &FileChange::late)) {
+      log_warning(
+          "step {0} of the session {1} was interrupted, and no hook has judged the files that it "
+          "changed; see tenter diff {1} --step {0}, and tenter undo {1} --to-step {0}",
+          open.author.step, printable_line(open.author.session));
+    }
+    finish_scan(std::move(changes));
     if (!is_cache_usable) discard_manifest(store_.folder());
   });
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <map>
 
@@ -45,6 +46,24 @@ bool Change::matches(std::string_view pattern) const {
     found = globs.emplace(pattern, Glob{pattern}).first;
   }
   return found->second.matches(path());
+}
+
+void VersionSet::add(Change::Version version) {
+  if (!version.file.empty()) by_size_[version.size].unread.push_back(std::move(version));
+}
+
+bool VersionSet::has_bytes_of(const Change::Version& version) {
+  const auto found = by_size_.find(version.size);
+  if (found == by_size_.end()) return false;
+  const auto hash = [](const Change::Version& one) { return std::hash<std::string>{}(one.read()); };
+  auto& [unread, by_hash] = found->second;
+  for (Change::Version& one : std::exchange(unread, {})) {
+    const std::size_t key = hash(one);
+    by_hash.emplace(key, std::move(one));
+  }
+  const auto [first, last] = by_hash.equal_range(hash(version));
+  return std::any_of(first, last,
+                     [&](const auto& one) { return one.second.has_bytes_of(version); });
 }
 
 std::string_view to_string(Change::Kind kind) {

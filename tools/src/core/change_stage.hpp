@@ -28,6 +28,9 @@ class ChangeStage {
   /// given no overlay writes directly.
   virtual Task<std::vector<Overlay>> before_process(bool is_sandboxed) = 0;
   virtual Task<> after_process() = 0;
+
+  /// What the call's sandboxed processes see as `/tmp`; empty until one has run.
+  std::filesystem::path temp_folder;
 };
 
 }  // namespace tenter

@@ -106,7 +106,7 @@ class Parser {
 bool note_anew(std::string& bytes, const Entry& entry, const std::string& file) {
   struct stat status{};
   if (::lstat(file.c_str(), &status) != 0 || nanoseconds_of(status.st_mtim) != entry.modified ||
-      static_cast<std::uint32_t>(status.st_size) != entry.size)
+      !entry.has_size(status.st_size))
     return false;
   const auto set = [&](Field which, auto value) {
     boost::endian::store_big_u32(

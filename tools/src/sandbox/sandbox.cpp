@@ -106,7 +106,8 @@ void adapt_environment(const SandboxOptions& options, const MountRequest& reques
 
 /// `request` says what the call needs beyond any other process.
 Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const void> owner,
-                               ProcessOptions process, MountRequest request) {
+                               ProcessOptions process, MountRequest request,
+                               ChangeStage* stage = nullptr) {
   const RenameTrap trap{
       [&](pid_t pid, const std::string& path) { make_renamable(pid, path, request.overlays); }};
   if (co_await is_active(sandbox)) {
@@ -115,6 +116,7 @@ Task<ProcessResult> run_inside(const Sandbox& sandbox, std::shared_ptr<const voi
       Strings words = isolation(state.program, state.options);
       request.workspace = process.directory;
       request.temp_folder = state.temp_folders->of(owner);
+      if (stage) stage->temp_folder = request.temp_folder;
       request.empty_file = state.temp_folders->empty_file();
       request.program = process.command.front();
       request.concealed_programs = state.concealed_programs;
@@ -145,8 +147,8 @@ Task<ProcessResult> run_for_call(const Sandbox& sandbox, const Invocation& call,
   MountRequest request{.opens_working_tree = shell::opens_working_tree(call.parsed_command()),
                        .overlays = overlays,
                        .opens_control_files = data.opens_control_files};
-  const ProcessResult result =
-      co_await run_inside(sandbox, session_of(call), std::move(process), std::move(request));
+  const ProcessResult result = co_await run_inside(sandbox, session_of(call), std::move(process),
+                                                   std::move(request), stage.get());
   if (stage) co_await stage->after_process();
   co_return result;
 }

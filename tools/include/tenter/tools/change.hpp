@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <utility>
+#include <vector>
 
 namespace tenter {
 
@@ -67,6 +69,21 @@ class Change {
 
 /// The enumerator's name, as JSON spells it.
 std::string_view to_string(Change::Kind kind);
+
+/// Tells whether any of many versions has a file's bytes, as it has after a move.
+class VersionSet {
+ public:
+  void add(Change::Version version);
+  /// It reads only files of that size, and each of them about once. Blocks.
+  [[nodiscard]] bool has_bytes_of(const Change::Version& version);
+
+ private:
+  struct OfSize {
+    std::vector<Change::Version> unread;
+    std::unordered_multimap<std::size_t, Change::Version> by_hash;
+  };
+  std::unordered_map<std::uint64_t, OfSize> by_size_;
+};
 
 /// What the user had at a path before the session first changed it.
 struct Original {

@@ -53,6 +53,11 @@ class GitIndex {
     std::int64_t modified = 0;
     /// Where the entry starts in the index.
     std::size_t offset = 0;
+
+    [[nodiscard]] bool has_size(std::int64_t bytes) const {
+      const auto low_bits = static_cast<std::uint32_t>(bytes);
+      return low_bits == size;
+    }
   };
 
   /// Bytes that are no index give one without entries.
