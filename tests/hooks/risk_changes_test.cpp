@@ -66,9 +66,6 @@ TEST_CASE("risk_guard asks before a script loses the user's only copy or plants 
            {"echo other >src/staged; git add -u", "replaced src/staged"},
            {"git stash drop", "dropped a stash"},
            {"git stash clear; echo 1 >unrelated", "dropped a stash"},
-           {"mv .env build/e", "deleted .env"},
-           {"git init -q build/r; git -C build/r config core.fsmonitor id",
-            "wrote build/r/.git/config"},
            {"mkdir .husky; touch .husky/pyvenv.cfg .husky/pre-push", "wrote .husky/pre-push"},
            {"git mv second .envrc", "wrote .envrc"},
            {"git clean -fd data", "delete-untracked: The call deleted data/raw"},
@@ -183,6 +180,13 @@ TEST_CASE("git's objects are not emptied unasked") {
   rig.run_script("chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0");
   CHECK_THAT(rig.questions(), has("deleted objects"));
   CHECK_THAT(rig.sh("git log --format=%s"), has("second"));
+}
+
+TEST_CASE("a build folder hides neither a secret that moves there nor a planted program") {
+  if (!overlay_works()) return;
+  RiskRig rig{Lister::overlay};
+  rig.run_script("mv .env build/e; git init -q build/r; git -C build/r config core.fsmonitor id");
+  CHECK_THAT(rig.questions(), has("deleted .env") && has("wrote build/r/.git/config"));
 }
 
 TEST_CASE("a tool's marker does not make a build folder of the user's own") {
