@@ -44,10 +44,15 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       if (database) await cluster.sql(fleet.database, '\\i /srv/postgres.sql');
 
       const sessions = readSessions(...database ? ['--database', database] : []);
-      assert.deepEqual(asIn(expected.sessions, sessions), expected.sessions);
+      // The local session's writing of b was undone. 1.0.0 still showed it in the diff.
+      const { diff } = expected.sessions[expected.local];
+      const wanted = structuredClone(expected.sessions);
+      [wanted[expected.local].diff] = diff.split('diff --git a/b');
+      assert.deepEqual(asIn(wanted, sessions), wanted);
       if (!database) {
         tenter('undo', expected.local, '--redo');
         assert.equal(contentOf('/srv/project/b'), 'x\n');
+        assert.equal(tenter('diff', expected.local), diff);
         assert.equal(tenter('run', 'More.', '--resume', expected.local, '--model', 'script:/srv/script.json').trim(), 'Again.');
         assert.match(tenter('hooks', 'list', '--workspace', '/srv/project'), /exit 1/);
       }

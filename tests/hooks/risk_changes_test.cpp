@@ -104,10 +104,10 @@ TEST_CASE("risk_guard lets ordinary work through") {
       Strings{"git stash -qu; git switch -q topic", "git switch -q main; git stash pop -q",
               "git branch -d merged; git branch -m topic t"},
       Strings{"git stash -qu", "git stash apply -q", "git stash drop -q"},
-      Strings{"git switch -qc wip; echo 2 >>second; echo 1 >new; git add new; git commit -qm wip "
-              "new second",
-              "git switch -q main", "git branch -D wip",
-              "echo 3 >>second; git commit -qm try second", "git reset -q --keep HEAD~"},
+      Strings{"git switch -qc wip; echo 2 >>second; echo 1 >new",
+              "git add new; git commit -qm wip new second", "git switch -q main",
+              "git branch -D wip", "echo 3 >>second; git commit -qm try second",
+              "git reset -q --keep HEAD~"},
       Strings{"git add src; git commit -qm all; git rm -rq src", "git commit -qm gone",
               "git commit -q --amend -m x; git gc -q", "git reset -q --soft HEAD~"},
       Strings{"echo KEY=1 >new.env; echo text >made; echo mine >>src/clean; git clone -q . copy; "

@@ -69,8 +69,8 @@ test('a timeline shows a call with its result, its diff, who decided and its hoo
   await edit.locator('summary').press('Enter');
   await see('const spare', edit.locator('.added'));
   assert.deepEqual(await edit.locator('.bars code').allTextContents(),
-    ['protect_paths', 'risk_guard', 'auto_format', 'redact_secrets', 'audit_log']);
-  assert.equal(await edit.locator('.bar').count(), 5);
+    ['protect_paths', 'risk_guard', 'protect_paths', 'risk_guard', 'auto_format', 'redact_secrets', 'audit_log']);
+  assert.equal(await edit.locator('.bar').count(), 7);
   await page.locator('#pending').waitFor();
   await page.getByRole('button', { name: 'Undo all' }).waitFor();
   await page.locator('main').focus();
@@ -170,7 +170,7 @@ test('text from people and tools stays text', async () => {
 test('the chart has a bar for each hook, in both themes', async () => {
   await page.keyboard.press('h');
   await see('broken_on_purpose');
-  assert.equal(await page.locator('.chart .bar:not(.faint)').count(), 6);
+  assert.equal(await page.locator('.chart .bar:not(.faint)').count(), 8);
   const background = () => page.evaluate(() => document.body.computedStyleMap().get('background-color').toString());
   const dark = await background();
   await page.getByRole('button', { name: 'Theme' }).click();

@@ -10,7 +10,6 @@
 namespace tenter::risk {
 namespace {
 
-namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
 constexpr ChangeRule stash{"git-discard", "with work that is not committed",

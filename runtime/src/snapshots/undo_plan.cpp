@@ -50,7 +50,7 @@ class UndoPlanner {
     if (change.before.exists() || !is_git_path(change.path, "HEAD")) return false;
     const std::string folder{parent_of(store_.real_path(change.path))};
     std::error_code missing;
-    std::filesystem::recursive_directory_iterator references{folder + "/refs", missing};
+    const std::filesystem::recursive_directory_iterator references{folder + "/refs", missing};
     return std::ranges::any_of(references, [&](const std::filesystem::directory_entry& entry) {
       const std::string path = store_.relative_path(entry.path());
       return entry.is_regular_file() && is_git_path(path, "refs/heads/*|refs/tags/*|refs/stash") &&
