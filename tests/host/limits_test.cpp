@@ -49,7 +49,10 @@ TEST_CASE("calls that start processes wait for a permit, and can be cancelled me
           "[store]") {
   HostRig rig{{.max_processes_per_tenant = 1}};
   const std::array keys{rig.create(), rig.create(), rig.create(), rig.create("b")};
-  for (const SessionKey& key : keys) rig.send(key, "hold");
+  // Sessions reach the permit in any order, so the first must have it before the others start.
+  rig.send(keys[0], "hold");
+  rig.until([&] { return rig.holding == 1; });
+  for (const SessionKey& key : std::span{keys}.subspan(1)) rig.send(key, "hold");
   rig.until([&] { return rig.holding >= 2 && !rig.events(keys[2], "message").empty(); });
   rig.loop.run(rig.host->cancel(keys[2]));
   CHECK(rig.finish(keys[2]).status == RunStatus::cancelled);
