@@ -163,6 +163,10 @@ Task<> EditorAgent::close_session(Session session) {
   co_await session->end();
   const std::shared_ptr<Project> project = session->project;
   session = nullptr;
+  // The journal lets the session go on its own thread. Once that has answered, another process can
+  // load it.
+  const SessionQuery any{.limit = 1};
+  co_await options_.journal->sessions(any);
   if (project.use_count() > 1) co_return;
   projects_.erase(project->agent.workspace().root());
   co_await project->agent.close();
