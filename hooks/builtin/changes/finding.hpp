@@ -40,11 +40,11 @@ inline const Change* change_to(const ApplyContext& call, std::string_view path) 
 }
 
 /// Those under `folder`.
-inline std::span<const Change> changes_in(const ApplyContext& call, const std::string& folder) {
-  const auto changes = call.changes();
-  return {
-      std::ranges::lower_bound(changes, folder + '/', {}, &Change::path),
-      std::ranges::lower_bound(changes, folder + static_cast<char>('/' + 1), {}, &Change::path)};
+inline std::span<const Change> changes_in(const ApplyContext& call, std::string_view folder) {
+  const auto from = [&](char next) {
+    return std::ranges::lower_bound(call.changes(), std::string{folder} + next, {}, &Change::path);
+  };
+  return {from('/'), from('/' + 1)};
 }
 
 }  // namespace tenter::risk

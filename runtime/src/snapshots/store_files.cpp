@@ -26,7 +26,7 @@ constexpr std::size_t max_file_bytes = std::size_t{1} << 30U;
 
 class FieldWriter {
  public:
-  explicit FieldWriter(std::string_view format) { write(std::string{format} + '2'); }
+  explicit FieldWriter(std::string_view format) : bytes_{format} { write(2); }
 
   template <class... Values>
   void operator()(const Values&... values) {
