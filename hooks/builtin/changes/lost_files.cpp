@@ -213,8 +213,7 @@ Task<> drop_if_git_has(const Repository& repository, std::vector<Loss>& losses,
   for (const Loss& loss : losses)
     questions += (shell::holds(loss.name, '\n') ? "" : question(loss)) + '\n';
   if (losses.empty()) co_return;
-  const Strings look_up{"cat-file", "--batch-check=%(objectname)"};
-  const auto answers = co_await repository.ask(look_up, questions);
+  const auto answers = co_await repository.ids_of(std::move(questions));
   if (!answers || answers->size() != losses.size()) co_return;
   std::vector<Loss> left;
   for (std::size_t i = 0; i < losses.size(); ++i) {

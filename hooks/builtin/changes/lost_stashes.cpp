@@ -46,8 +46,7 @@ Task<bool> is_applied(const ApplyContext& call, const Repository& repository, st
   }
   if (std::ranges::any_of(paths, [&](const std::string& path) { return change_to(call, path); }))
     co_return true;
-  const Strings look_up{"cat-file", "--batch-check=%(objectname)"};
-  const auto blobs = co_await repository.ask(look_up, questions);
+  const auto blobs = co_await repository.ids_of(std::move(questions));
   if (paths.empty() || !blobs || blobs->size() != paths.size()) co_return false;
   co_return co_await blocking([&] {
     return std::ranges::equal(paths, *blobs, [&](const std::string& path, const std::string& blob) {

@@ -9,7 +9,7 @@
 namespace tenter::risk {
 
 /// One repository, as it was before a call and as the call would leave it. It works whether or not
-/// the changes have been applied. All but `ask` block.
+/// the changes have been applied. What is no task blocks.
 class Repository {
  public:
   Repository(const ApplyContext& call, std::filesystem::path working_tree);
@@ -32,6 +32,11 @@ class Repository {
   [[nodiscard]] Task<std::optional<std::vector<std::string>>> ask(
       std::vector<std::string> arguments, std::string input = {}) const {
     return ask_git(tree_, std::move(arguments), std::move(input), new_objects_);
+  }
+  /// For each line of `names`, such as `HEAD:a.c`, the object's id or a line that ends in
+  /// "missing".
+  [[nodiscard]] Task<std::optional<std::vector<std::string>>> ids_of(std::string names) const {
+    return ask({"cat-file", "--batch-check=%(objectname)"}, std::move(names));
   }
 
  private:

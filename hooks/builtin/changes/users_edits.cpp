@@ -52,8 +52,7 @@ Task<bool> holds_users_work(const ApplyContext& call, const Repository& reposito
     }
   });
   if (questions.empty()) co_return false;
-  const Strings look_up{"cat-file", "--batch-check=%(objectname)"};
-  const auto known = co_await repository.ask(look_up, questions);
+  const auto known = co_await repository.ids_of(std::move(questions));
   if (!known) co_return false;
   co_return std::ranges::any_of(*known, [&](const std::string& blob) {
     return blob.ends_with(" missing") || going.contains(blob);

@@ -204,6 +204,11 @@ std::vector<Change> ChangeReview::remaining() const {
   return changes;
 }
 
+bool ChangeReview::has_remaining() const {
+  return std::ranges::any_of(
+      visible_, [&](const Change& change) { return !rejected_.contains(change.path()); });
+}
+
 Task<bool> ChangeReview::settle_rejections() {
   if (visible_.empty()) co_return false;
   const bool was_judged = !rejected_.empty();
@@ -233,7 +238,7 @@ Task<bool> ChangeReview::settle_rejections() {
   }
   add_rejection(std::move(rest), Decider::none);
   rejected_.merge(widened);
-  co_return !remaining().empty();
+  co_return has_remaining();
 }
 
 Task<ChangeReview::Step> ChangeReview::ask(CallResult& result, ApplyDecision decision) {
@@ -280,7 +285,7 @@ Task<ChangeReview::Step> ChangeReview::ask(CallResult& result, ApplyDecision dec
 }
 
 Task<> ChangeReview::apply(CallResult& result) {
-  if (!rejected_.empty() && remaining().empty()) {
+  if (!rejected_.empty() && !has_remaining()) {
     const bool is_conflict = rejecter_.decider == Decider::workspace;
     Outcome outcome = rejecter_.decider == Decider::rule ? Outcome::denied : Outcome::skipped;
     if (is_conflict) outcome = Outcome::error;

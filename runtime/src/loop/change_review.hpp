@@ -55,6 +55,7 @@ class ChangeReview {
   void list_rejected();
   void add_rejection(Rejection rejection, Decider decider);
   [[nodiscard]] std::vector<Change> remaining() const;
+  [[nodiscard]] bool has_remaining() const;
   [[nodiscard]] HookObserver observer();
   void report_warnings(CallResult& result);
 

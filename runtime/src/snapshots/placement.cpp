@@ -16,9 +16,6 @@
 namespace tenter {
 namespace {
 
-/// Past this, one flush of the file system is quicker than one for each file.
-constexpr std::size_t max_single_flushes = 32;
-
 void check(int result) {
   if (result < 0) throw_errno("it cannot be changed");
 }
@@ -80,16 +77,16 @@ class Placer {
   }
 
   /// Gives what is there now.
-  [[nodiscard]] struct stat require(const FileChange& change, const Stamp& expected) const {
+  [[nodiscard]] struct stat require_unchanged(const FileChange& change) const {
     struct stat status{};
     if (::fstatat(folder_.get(), name_.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) return {};
-    if (change.generated == 0 && !is_git_object(change.path) && Stamp::of(status) != expected)
+    if (change.generated == 0 && !is_git_object(change.path) && Stamp::of(status) != change.seen)
       throw std::runtime_error{changed_by_another};
     return status;
   }
 
   void remove(const FileChange& change) {
-    if (require(change, change.seen).st_mode == 0) return;
+    if (require_unchanged(change).st_mode == 0) return;
     const int result =
         ::unlinkat(folder_.get(), name_.c_str(), change.before.is_folder() ? AT_REMOVEDIR : 0);
     // A folder that still holds something, such as a file of the user's, simply stays.
@@ -100,7 +97,7 @@ class Placer {
   void add(const FileChange& change) {
     const std::string draft = drafts_.folder.empty() ? "" : drafts_.of(real_);
     if (change.after.is_folder()) return add_folder(change, draft);
-    const struct stat present = require(change, change.seen);
+    const struct stat present = require_unchanged(change);
     if (change.in_place && S_ISREG(present.st_mode)) return overwrite(change, draft);
     if (change.link_to.empty() && drafts_.may_move &&
         ::renameat(AT_FDCWD, draft.c_str(), folder_.get(), name_.c_str()) == 0)

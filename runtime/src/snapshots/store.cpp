@@ -22,7 +22,6 @@ namespace fs = std::filesystem;
 constexpr std::uint64_t max_hashed_ignored_bytes = std::uint64_t{1} << 20U;
 /// Left free for the journal, which is on the same disk.
 constexpr std::uint64_t reserved_bytes = std::uint64_t{256} << 20U;
-constexpr std::size_t max_single_flushes = 32;
 
 std::string stamp_of(const struct stat& status, Naming naming) {
   return fmt::format("@{}-{}", status.st_size,

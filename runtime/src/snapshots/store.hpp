@@ -71,6 +71,9 @@ class Store {
   std::uint64_t unflushed_bytes_ = 0;
 };
 
+/// Past this, one flush of the file system is quicker than one for each file.
+inline constexpr std::size_t max_single_flushes = 32;
+
 /// Flushes these files and folders to disk. Of many, it flushes their whole file system.
 void flush_paths(const std::vector<std::string>& paths);
 
