@@ -27,10 +27,12 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/approval_flow.cpp
   loop/batch.cpp
   loop/call_path.cpp
+  loop/change_judges.cpp
   loop/change_review.cpp
   loop/check_call.cpp
   loop/judgement.cpp
   loop/model_requests.cpp
+  loop/recovery.cpp
   loop/run_agent.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp

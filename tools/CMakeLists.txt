@@ -24,8 +24,10 @@ tenter_layer(tools USES shell io SOURCES
   files/replacement.cpp
   files/write_file.cpp
   git/checkouts.cpp
+  git/git_use.cpp
   git/index.cpp
   git/repository.cpp
+  git/stored_versions.cpp
   mcp/catalogue.cpp
   mcp/client.cpp
   mcp/client_calls.cpp

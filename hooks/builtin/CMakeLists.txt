@@ -18,6 +18,7 @@ add_library(tenter_builtin_hooks OBJECT
   redact_secrets.cpp
   risk/call_facts.cpp
   risk/database_rules.cpp
+  risk/discarded_work.cpp
   risk/download_rules.cpp
   risk/file_rules.cpp
   risk/git_rules.cpp
@@ -28,7 +29,6 @@ add_library(tenter_builtin_hooks OBJECT
   risk/secret_rules.cpp
   risk/sql.cpp
   risk/test_databases.cpp
-  risk/work_at_stake.cpp
   risk_guard.cpp)
 tenter_configure(tenter_builtin_hooks)
 tenter_precompile(tenter_builtin_hooks tools)

@@ -14,8 +14,8 @@
 #include <tenter/tools/guard.hpp>
 
 #include "changes/finding.hpp"
+#include "risk/discarded_work.hpp"
 #include "risk/shape_index.hpp"
-#include "risk/work_at_stake.hpp"
 
 namespace tenter {
 

@@ -117,6 +117,27 @@ TEST_CASE("what the user writes after a crash is not undone with the interrupted
   CHECK(shell(cli.workspace.root(), "cat *") == "new\nnew\n");
 }
 
+TEST_CASE("what a killed call wrote without an overlay is judged by the next run") {
+  const Cli cli;
+  cli.home.write(".config/tenter/settings.json",
+                 R"({"sandbox": {"mode": "off"}, "protect": [{"path": "kept"}]})");
+  cli.workspace.write("kept", "old\n");
+  cli.workspace.write("work.sh", "echo new >kept; echo 1 >other; sleep 600");
+  Program run{cli.scripted(script_of({command_call("sh work.sh")}),
+                           {"--permission-mode", "bypassPermissions"}),
+              cli.options};
+  await_file(cli.workspace / "other");
+  run.signal(SIGKILL);
+  run.finish();
+  const std::string crashed = cli.latest();
+  if (GENERATE(false, true)) CHECK_THAT(cli.tenter({"diff", crashed}).out, has("+new"));
+
+  const Finished next = cli.run_script(script_of({}));
+  CHECK_THAT(next.err, has("Rolled back: ") && has("kept is protected"));
+  CHECK(shell(cli.workspace.root(), "cat kept other") == "old\n1\n");
+  CHECK_THAT(cli.tenter({"diff", crashed}).out, has("other") && !has("kept"));
+}
+
 TEST_CASE("nothing in the sandbox outlives a run that is killed") {
   if (!sandbox_works()) return;
   const Cli cli;

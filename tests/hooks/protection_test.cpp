@@ -127,6 +127,36 @@ TEST_CASE("a checkout does not cover an edit that follows it") {
   CHECK(rig.workspace.read("package.json") == "one\n");
 }
 
+TEST_CASE("a protected file does not change by way of git's index, a commit or a stash") {
+  const bool sandboxed = GENERATE(false, true);
+  if (sandboxed && !sandbox_works()) return;
+  const auto [script, checkout] = GENERATE(table<std::string, std::string>({
+      {"echo new >package.json; git commit -qam x; echo one >package.json", "git reset -q --hard"},
+      {"git update-index --cacheinfo 100644,$(echo new | git hash-object -w --stdin),package.json",
+       "git restore package.json"},
+      {"echo new >package.json; git stash -q", "git stash pop"},
+      {"git switch -qc x; echo new >package.json; git commit -qam x; git switch -q main",
+       "git merge x"},
+  }));
+  CAPTURE(sandboxed, script);
+  ProtectionRig rig{sandboxed};
+  CHECK_THAT(rig.run_script(script), has("package.json is protected"));
+  rig.run_command(checkout);
+  CHECK(rig.workspace.read("package.json") == "one\n");
+}
+
+TEST_CASE("a script may commit, stash and unstage the user's own edit of a protected file") {
+  const bool sandboxed = GENERATE(false, true);
+  if (sandboxed && !sandbox_works()) return;
+  ProtectionRig rig{sandboxed};
+  rig.workspace.write("package.json", "mine\n");
+  for (const char* script :
+       {"git stash -q; git stash pop -q", "git add -A", "git restore --staged package.json",
+        "git commit -qam mine", "git reset -q HEAD~1"})
+    CHECK_THAT(rig.run_script(script), !has("protected"));
+  CHECK(rig.workspace.read("package.json") == "mine\n");
+}
+
 TEST_CASE("settings and git's hooks and config hold against any script") {
   const bool sandboxed = GENERATE(false, true);
   if (sandboxed && !sandbox_works()) return;

@@ -211,6 +211,24 @@ TEST_CASE("an Edit deny rule holds against a script, with snapshots or without")
   CHECK(rig.last_call().outcome == Outcome::denied);
 }
 
+TEST_CASE("an Edit deny rule holds against a commit that leaves the file as it was") {
+  const Lister lister = GENERATE(Lister::scan, Lister::overlay);
+  if (!can_list(lister)) return;
+  ChangeRig rig{lister, new_repository + "echo 1 >a; git add a; git commit -qm 1"};
+  rig.guard = PermissionGuard{PermissionMode::bypass, {}, {.deny = {"Edit(a)"}}};
+  CHECK_THAT(rig.run_script("echo 2 >a; git commit -qam 2; echo 1 >a"), has("Edit(a) denies"));
+  CHECK(rig.sh("git show HEAD:a :a") == "1\n1\n");
+}
+
+TEST_CASE("a call whose changes cannot be listed does not run where something judges them") {
+  ChangeRig rig{Lister::scan};
+  rig.run_command("touch first");
+  shell(rig.folder.root(), "cd snapshots/*.git; rm manifest; mkdir -p manifest/in-the-way");
+  rig.hooks.register_hook(answering(Verdict::skip("No.")));
+  CHECK_THAT(rig.run_command("touch second"), has("nothing could check"));
+  CHECK_THAT(rig.run_command("ls"), has("first") && !has("second"));
+}
+
 TEST_CASE("what a scan rolls back is kept aside, as it may be the user's") {
   ChangeRig rig{Lister::scan, "echo 1 >a"};
   rig.hooks.register_hook(answering(Verdict::skip("No.")));

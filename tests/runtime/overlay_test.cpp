@@ -131,7 +131,7 @@ TEST_CASE("a command is not repeated once it has used up something in /tmp") {
   CHECK(rig.sh("cat kept") == "once\n");
 }
 
-TEST_CASE("an edit in a build folder is not overwritten silently") {
+TEST_CASE("an edit in a build folder is not overwritten") {
   if (!overlay_works()) return;
   ChangeRig rig{Lister::overlay, "mkdir node_modules; echo 1 >node_modules/a"};
   rig.hooks.register_hook(
@@ -142,8 +142,7 @@ TEST_CASE("an edit in a build folder is not overwritten silently") {
                         co_return Approval::allow();
                       }};
   CHECK_THAT(rig.run_command("echo the agent >node_modules/a"),
-             has("Someone else changed node_modules/a"));
-  rig.undo();
+             has("Someone else changed it meanwhile"));
   CHECK(rig.sh("cat node_modules/a") == "user\n");
 }
 

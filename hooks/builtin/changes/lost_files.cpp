@@ -3,11 +3,9 @@
 #include <set>
 #include <unordered_set>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/blocking.hpp>
-#include <tenter/io/files.hpp>
 #include <tenter/shell/arguments.hpp>
 #include <tenter/shell/paths.hpp>
 #include <tenter/shell/secrets.hpp>
@@ -53,18 +51,6 @@ struct Loss {
 std::string_view verb_for(const Change& change) {
   if (!change.after().exists()) return "deleted";
   return S_ISREG(change.after().mode) && change.after().size == 0 ? "emptied" : "replaced";
-}
-
-/// Git may have converted line ends. Its filters are not asked, as they can be any program.
-std::set<std::string> blobs_of(const Change::Version& version, const GitIndex::Entry* entry) {
-  struct stat status{};
-  if (entry && ::stat(version.file.c_str(), &status) == 0 && version.size == entry->size &&
-      nanoseconds_of(status.st_mtim) == entry->modified)
-    return {entry->blob};
-  const std::string bytes = version.read();
-  const std::size_t digits = entry ? entry->blob.size() : 40;
-  return {blob_id(bytes, digits),
-          blob_id(boost::algorithm::replace_all_copy(bytes, "\r\n", "\n"), digits)};
 }
 
 /// Finds the losses that the disk alone cannot rule out. Its functions block.
@@ -264,9 +250,10 @@ Task<> drop_mere_edits(const ApplyContext& call, const Repository& repository,
   for (Loss& loss : std::exchange(losses, {})) {
     bool is_lost = loss.condition == Loss::Condition::none ||
                    std::ranges::binary_search(gits, loss.change->path());
-    if (loss.condition == Loss::Condition::lines_gone && ++compared <= max_compared_files) {
+    if (loss.condition == Loss::Condition::lines_gone) {
       const std::string& staged = repository.index_before().find(loss.name)->blob;
-      is_lost = co_await loses_added_lines(call, repository, *loss.change, staged);
+      is_lost = ++compared > max_compared_files;
+      if (!is_lost) is_lost = co_await loses_added_lines(call, repository, *loss.change, staged);
     }
     if (is_lost) losses.push_back(std::move(loss));
   }

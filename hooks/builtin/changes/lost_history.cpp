@@ -127,14 +127,12 @@ class History {
 
   /// Whether the call moved the branch by a reset that also takes the files along.
   [[nodiscard]] bool was_reset(const std::string& name) const {
-    const Change* log = file("logs/" + name);
-    if (!log || log->after().size <= log->before().size) return false;
-    const std::string moves = log->after().read();
+    const auto resets = [](const ReflogEntry& move) { return move.reason.starts_with("reset:"); };
     const auto keeps_files = [](const shell::Command& command) {
       const shell::Arguments args{command.args};
       return command.program == "git" && args.operand(0) == "reset" && !args.has("--hard|--keep");
     };
-    return moves.find("\treset:", log->before().size) != std::string::npos &&
+    return std::ranges::any_of(added_reflog_entries(file("logs/" + name)), resets) &&
            std::ranges::none_of(call_.parsed_command().commands, keeps_files);
   }
 

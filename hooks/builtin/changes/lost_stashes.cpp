@@ -19,14 +19,11 @@ constexpr ChangeRule stash{"git-discard", "with work that is not committed",
 Strings dropped_from(const Change& log) {
   // A stash that is popped and made again has another id.
   if (log.after().size >= log.before().size) return {};
-  const std::string before = log.before().read();
-  const std::string after = log.after().read();
+  const std::vector<ReflogEntry> after = reflog_entries(log.after().read());
   Strings commits;
-  for (std::string_view line : lines_of(before)) {
-    take_field(line, " ");
-    const std::string_view commit = take_field(line, " ");
-    if (is_commit_id(commit) && !shell::holds(after, fmt::format(" {} ", commit)))
-      commits.emplace_back(commit);
+  for (const ReflogEntry& entry : reflog_entries(log.before().read())) {
+    if (is_commit_id(entry.to) && std::ranges::count(after, entry.to, &ReflogEntry::to) == 0)
+      commits.push_back(entry.to);
   }
   return commits;
 }

@@ -93,9 +93,11 @@ Task<Findings> planted_files(const ApplyContext& call) {
       }
     }
   });
-  for (std::size_t i = 0; i < std::min(doubtful.size(), max_doubtful_hooks); ++i) {
+  for (std::size_t i = 0; i < doubtful.size(); ++i) {
     const fs::path file = (call.workspace() / doubtful[i]->path()).lexically_normal();
-    if (co_await lies_in_hooks_path(file)) planted.push_back(doubtful[i]);
+    bool is_hook = i >= max_doubtful_hooks;
+    if (!is_hook) is_hook = co_await lies_in_hooks_path(file);
+    if (is_hook) planted.push_back(doubtful[i]);
   }
   Findings findings;
   if (planted.empty()) co_return findings;

@@ -9,7 +9,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_index_bytes = std::size_t{512} << 20U;
 constexpr std::size_t max_visited_commits = 32;
 
 }  // namespace
@@ -24,19 +23,17 @@ Repository::Repository(const ApplyContext& call, fs::path working_tree)
       is_linked ? fs::path{folder}.parent_path().parent_path().native() : folder;
 
   if (const Change* index = change_to(call, folder + "/index")) {
-    before_ = GitIndex{index->before().read(max_index_bytes)};
-    after_.emplace(index->after().read(max_index_bytes));
+    before_ = GitIndex::in(index->before());
+    after_ = GitIndex::in(index->after());
   } else {
     before_ = GitIndex::of(tree_);
   }
   for (const std::string& log : {shared + "/logs/refs/stash", folder + "/logs/HEAD"}) {
-    const Change* change = change_to(call, log);
-    if (!change || change->after().size <= change->before().size) continue;
-    const std::string moves = change->after().read();
-    was_reset_ |= moves.find("\treset:", change->before().size) != std::string::npos;
-    for (const std::string_view line :
-         lines_of(std::string_view{moves}.substr(std::min(change->before().size, moves.size()))))
-      visit(line);
+    for (const auto& [from, to, reason] : added_reflog_entries(change_to(call, log))) {
+      was_reset_ |= reason.starts_with("reset:");
+      visit(from);
+      visit(to);
+    }
   }
   for (const Change& branch : changes_in(call, shared + "/refs/heads")) {
     visit(branch.before().read(100));
@@ -56,12 +53,11 @@ std::optional<Repository> Repository::with_folder(const ApplyContext& call,
   return Repository{call, tree};
 }
 
-/// Takes the one or two ids that `text` starts with.
 void Repository::visit(std::string_view text) {
-  for (int field = 0; field < 2 && visited_.size() < max_visited_commits; ++field) {
-    const std::string_view id = take_field(text, " \n");
-    if (is_commit_id(id) && std::ranges::count(visited_, id) == 0) visited_.emplace_back(id);
-  }
+  const std::string_view id = trimmed(text);
+  if (is_commit_id(id) && visited_.size() < max_visited_commits &&
+      std::ranges::count(visited_, id) == 0)
+    visited_.emplace_back(id);
 }
 
 }  // namespace tenter::risk

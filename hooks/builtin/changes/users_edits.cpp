@@ -17,8 +17,8 @@ constexpr std::size_t max_followed_objects = 10'000;
 
 /// The blob of what the user had at the path, unless the session made the file, or the working tree
 /// keeps what `blob` has. Blocks.
-std::string blob_at_stake(const ApplyContext& call, const std::string& path,
-                          std::string_view blob) {
+std::string endangered_blob(const ApplyContext& call, const std::string& path,
+                            std::string_view blob) {
   const Change* change = change_to(call, path);
   const fs::path file = call.workspace() / path;
   std::error_code missing;
@@ -39,7 +39,7 @@ Task<bool> holds_users_work(const ApplyContext& call, const Repository& reposito
   selection.insert(selection.begin(), {"rev-list", "--objects", "--ignore-missing"});
   auto objects = co_await repository.ask(std::move(selection));
   if (!objects) co_return false;
-  objects->resize(std::min(objects->size(), max_followed_objects));
+  if (objects->size() > max_followed_objects) co_return true;
   std::set<std::string_view> going;
   std::string questions;
   co_await blocking([&] {
@@ -47,7 +47,7 @@ Task<bool> holds_users_work(const ApplyContext& call, const Repository& reposito
       const std::string_view id = take_field(name, " ");
       going.insert(id);
       const std::string blob =
-          name.empty() ? "" : blob_at_stake(call, repository.path_of(name), id);
+          name.empty() ? "" : endangered_blob(call, repository.path_of(name), id);
       if (!blob.empty()) questions += blob + '\n';
     }
   });

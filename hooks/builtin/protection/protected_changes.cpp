@@ -41,9 +41,15 @@ class Inspection {
     }
   }
 
-  Findings run() && {
+  Findings run() {
     for (const Change& change : call_.changes()) inspect(change);
     return std::move(found_);
+  }
+
+  /// Whether a checkout of the file would get past a rule, or change what runs.
+  [[nodiscard]] bool guards(const Change& change) const {
+    const fs::path file = (root_ / change.path()).lexically_normal();
+    return is_control(change, file) || in_force_.contains(protection_.rule_for(file, root_));
   }
 
  private:
@@ -106,7 +112,14 @@ std::string named(std::span<const std::string> paths) {
 }  // namespace
 
 Task<Verdict> judge_changes(const Protection& protection, const ApplyContext& call) {
-  Findings found = co_await blocking([&] { return Inspection{protection, call}.run(); });
+  std::optional<Inspection> inspection;
+  Findings found = co_await blocking([&] { return inspection.emplace(protection, call).run(); });
+  const auto is_guarded = [&](const Change& change) { return inspection->guards(change); };
+  const std::vector<Change> stored = co_await stored_in_git(call, call.changes(), is_guarded);
+  if (!stored.empty()) {
+    co_return Verdict::skip(fmt::format("{} is protected, and the call gives git another version.",
+                                        printable_line(stored.front().path())));
+  }
   std::vector<const Change*> suspects;
   suspects.reserve(found.unless_checked_out.size());
   for (const auto& [change, advice] : found.unless_checked_out) suspects.push_back(change);

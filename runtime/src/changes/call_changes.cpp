@@ -97,6 +97,7 @@ Task<> CallChanges::begin() {
 
 Task<> CallChanges::begin_scan() {
   const auto caller = co_await asio::this_coro::cancellation_state;
+  std::string why;
   try {
     auto roots = co_await blocking([this] { return scanned_roots(call_); });
     co_await interruptible(lock_->begin_scan(author_, std::move(roots)));
@@ -105,9 +106,13 @@ Task<> CallChanges::begin_scan() {
     co_return;
   } catch (...) {
     if (is_cancelled(caller)) throw;
-    failure = current_exception_text();
+    why = current_exception_text();
   }
   co_await blocking([this] { lock_->discard_scan(); });
+  const bool may_change = call_.effects().unknown || !call_.parsed_command().only_reads();
+  if (is_reviewed && may_change)
+    throw std::runtime_error{"nothing could check what it would change: " + why};
+  if (may_change) failure = std::move(why);
 }
 
 fs::path CallChanges::draft_of(const ResolvedPath& path) {

@@ -41,6 +41,8 @@ class CallChanges final : public ChangeStage {
   [[nodiscard]] std::int64_t started() const { return started_; }
   [[nodiscard]] bool used_overlay() const { return !overlays_.empty(); }
 
+  /// Something judges its changes, so it must not run if they cannot be listed.
+  bool is_reviewed = false;
   /// Its commands write to the real files, and get a scan.
   bool runs_directly = false;
   int last_set;

@@ -74,20 +74,6 @@ std::vector<Change> PendingChanges::visible() const {
   return changes;
 }
 
-/// Half of a build would be worse than one that replaces a watcher's, so the change still lands.
-void PendingChanges::warn_if_overwritten(const FileChange& generated) {
-  if (!generated.before.is_file()) return;
-  const bool has_waited = source_ == Source::store;
-  if (found_.conflicts.contains(generated.path) ||
-      (has_waited &&
-       Stamp::of(lstat_of(lock_->store().real_path(generated.path))) != generated.seen)) {
-    warnings.push_back(
-        fmt::format("Someone else changed {} meanwhile. It lies in a dependency or build folder, "
-                    "so this call's change replaces theirs; an undo brings theirs back.",
-                    generated.path));
-  }
-}
-
 std::vector<Rejection> PendingChanges::conflicts() {
   if (source_ == Source::scan) return {};
   Store& store = lock_->store();
@@ -98,8 +84,10 @@ std::vector<Rejection> PendingChanges::conflicts() {
                  "work on the real file."};
   for (FileChange& change : found_.changes) {
     if (found_.live_databases.contains(change.path)) live.paths.push_back(change.path);
-    if (change.generated > 0) warn_if_overwritten(change);
-    if (change.generated > 0 || change.is_only_folder() || is_git_object(change.path) ||
+    // An install brings many new files, and `place` overwrites nothing that it did not expect.
+    const bool is_installed =
+        source_ == Source::overlay && change.generated > 0 && !change.before.exists();
+    if (is_installed || change.is_only_folder() || is_git_object(change.path) ||
         found_.live_databases.contains(change.path))
       continue;
     const std::string real = store.real_path(change.path);
@@ -174,6 +162,20 @@ FileChanges PendingChanges::apply(const PathSet& rejected, int& last_set) {
     warnings.push_back(fmt::format("The snapshots could not be pruned: {}", error.what()));
   }
   return std::move(set.changes);
+}
+
+void PendingChanges::take_back(const PathSet& rejected) {
+  FileChanges undone = take_if(
+      found_.changes, [&](const FileChange& change) { return rejected.contains(change.path); });
+  const FileChanges stayed = roll_back(undone);
+  std::erase_if(undone, [&](const FileChange& change) { return find(stayed, change.path); });
+  if (undone.empty()) return;
+  for (FileChange& change : undone) std::swap(change.before, change.after);
+  const fs::path& folder = lock_->store().folder();
+  lock_->require_lock();
+  save_change_set(
+      change_set_file(folder, author_.session, next_change_set_number(folder, author_.session)),
+      {author_, std::move(undone)});
 }
 
 void PendingChanges::apply_drafts(ChangeSet& set, bool is_whole, int& last_set) {
@@ -272,6 +274,7 @@ FileChanges PendingChanges::roll_back(const FileChanges& changes) {
   if (has_put_aside)
     warnings.push_back(fmt::format("The versions that were rolled back are in {}.",
                                    rolled_back_file(store.folder(), author_).string()));
+  std::ranges::sort(stayed, {}, &FileChange::path);
   return stayed;
 }
 
@@ -297,9 +300,7 @@ void PendingChanges::hold(const PathSet& rejected, std::string_view result) {
     lock_->finish_scan(stayed);
     found_.changes.clear();
     source_ = Source::store;
-    std::erase_if(set.changes, [&](const FileChange& change) {
-      return std::ranges::count(stayed, change.path, &FileChange::path) > 0;
-    });
+    std::erase_if(set.changes, [&](const FileChange& change) { return find(stayed, change.path); });
     for (FileChange& change : set.changes)
       change.seen = Stamp::of(lstat_of(store.real_path(change.path)));
   }

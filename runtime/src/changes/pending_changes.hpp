@@ -40,6 +40,8 @@ class PendingChanges {
   /// Makes all but `rejected` real, and gives that. `last_set` is the number of the session's
   /// latest change set, or 0. If it throws, an overlay's changes are all left out.
   FileChanges apply(const PathSet& rejected, int& last_set);
+  /// In place of `apply`, for a scan that is on record already.
+  void take_back(const PathSet& rejected);
   /// Stores all but `rejected` with the tool's `result`, and leaves the workspace as it was before
   /// the call. Throws if the store has no room.
   void hold(const PathSet& rejected, std::string_view result);
@@ -54,7 +56,6 @@ class PendingChanges {
   [[nodiscard]] Change::Version version_of(const FileChange& change, bool is_after) const;
   /// The deleted files whose bytes one of these paths would have got.
   [[nodiscard]] std::vector<std::string> sources_of(const PathSet& rejected) const;
-  void warn_if_overwritten(const FileChange& generated);
   void apply_drafts(ChangeSet& set, bool is_whole, int& last_set);
   void finish_quietly(const FileChanges& landed, bool is_whole) const;
   /// Gives those that had to stay.

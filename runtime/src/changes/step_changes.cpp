@@ -8,7 +8,6 @@
 #include "log/log.hpp"
 #include "sandbox/temp_folders.hpp"
 #include "snapshots/git_paths.hpp"
-#include "snapshots/transaction.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -67,6 +66,7 @@ Task<std::shared_ptr<CallChanges>> StepChanges::open(std::size_t index, const In
       auto changes = std::make_shared<CallChanges>(
           lock_, call, Author{session_.id(), session_.step(), static_cast<int>(index)},
           session_.resources()->last_change_set);
+      changes->is_reviewed = is_reviewed_;
       open_ = changes;
       co_return changes;
     } catch (...) {
@@ -109,13 +109,6 @@ void StepChanges::give_up(std::size_t index, std::string why) {
   log_warning("step {} cannot be undone, because its snapshot failed: {}", session_.step(),
               printable_line(why));
   session_.add(record::Changed{index, {}, std::move(why)});
-}
-
-Task<> recover_workspace(const Snapshots& snapshots, fs::path workspace) {
-  WorkspaceLock lock{snapshots, workspace};
-  if (!co_await blocking([&] { return has_unfinished_set(lock.store()); })) co_return;
-  co_await lock.take();
-  co_await lock.recover();
 }
 
 }  // namespace tenter

@@ -44,7 +44,4 @@ class StepChanges {
   std::weak_ptr<CallChanges> open_;
 };
 
-/// If a crash has left a call's changes half applied in the workspace, takes them back.
-Task<> recover_workspace(const Snapshots& snapshots, std::filesystem::path workspace);
-
 }  // namespace tenter

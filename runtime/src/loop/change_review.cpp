@@ -11,13 +11,11 @@
 #include "async/uncancellable.hpp"
 #include "changes/description.hpp"
 #include "changes/held_result.hpp"
-#include "core/context_data.hpp"
 #include "log/log.hpp"
 #include "loop/approval_flow.hpp"
-#include "permission/rule_book.hpp"
+#include "loop/change_judges.hpp"
 #include "permission/unasked.hpp"
 #include "snapshots/git_paths.hpp"
-#include "snapshots/net_change.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -25,36 +23,12 @@ namespace {
 
 using Action = Ruling::Action;
 
+constexpr std::size_t max_copied_on_loop = 1'000;
+
 void add_note(CallResult& result, std::string_view note) {
   const std::size_t before = result.text.size();
   append_line(result.text, fmt::format("[{}]", note));
   result.details.note += result.text.substr(before);
-}
-
-/// Reads the session's history when it is first asked. Any thread may call it.
-std::function<Original(const Change&)> originals_for(const Store& locked, std::string session) {
-  struct History {
-    Store store;
-    std::string session;
-    std::once_flag is_read;
-    Originals originals;
-  };
-  return [history = std::make_shared<History>(Store{locked.folder(), locked.workspace()},
-                                              std::move(session))](const Change& change) {
-    Store& store = history->store;
-    std::call_once(history->is_read, [&] {
-      history->originals = originals_in(store, load_change_sets(store.folder(), history->session));
-    });
-    const auto known = history->originals.find(change.path());
-    const Change::Version& now = change.before();
-    const bool is_sessions =
-        known != history->originals.end() && known->second.latest.exists() == now.exists() &&
-        (now.file.empty() || store.has_bytes_of(now.file, known->second.latest));
-    if (!is_sessions) return Original{now.exists(), {}, now};
-    Original original = known->second.original;
-    if (lstat_of(original.version.file).st_mode == 0) original.version.file.clear();
-    return original;
-  };
 }
 
 }  // namespace
@@ -131,38 +105,24 @@ Task<std::optional<CallResult>> ChangeReview::conclude() {
 }
 
 Task<> ChangeReview::reject_by_rules() {
-  const auto& book = detail::RuleBook::of(run_.guard);
-  if (visible_.empty() || !book.restricts_editing()) co_return;
-  std::map<const PermissionRule*, std::vector<const Change*>> caught;
-  co_await slow_blocking([&] {
-    const std::filesystem::path root = judgement_.call.workspace();
-    for (const Change& change : visible_) {
-      if (const PermissionRule* rule = book.rule_denying(change, root))
-        caught[rule].push_back(&change);
-    }
-  });
-  for (const auto& [rule, changes] : caught) {
-    const auto gits = co_await uncancellable(
-        checked_out(judgement_.call, visible_, changes, changes_->started()));
-    Rejection rejection{
-        "rule:" + rule->text(),
-        fmt::format("The rule {} denies this. Do without it, or ask the user.", rule->text())};
-    for (const Change* change : changes) {
-      if (!std::ranges::binary_search(gits, change->path()))
-        rejection.paths.push_back(change->path());
-    }
+  for (Rejection& rejection :
+       co_await rejections_by_rules(run_.guard, judgement_.call, visible_, changes_->started()))
     add_rejection(std::move(rejection), Decider::rule);
-  }
 }
 
 Task<ApplyDecision> ChangeReview::consult_hooks() {
   if (!run_.hooks.has_hooks(Timing::before_apply)) co_return ApplyDecision{};
-  std::vector<Change> changes = remaining();
+  std::vector<Change> changes;
+  if (visible_.size() > max_copied_on_loop) {
+    changes = co_await slow_blocking([this] { return remaining(); });
+  } else {
+    changes = remaining();
+  }
   if (changes.empty()) co_return ApplyDecision{};
-  detail::ApplyData data{std::move(changes), judgement_.hooks_question, changes_->started(),
-                         originals_for(changes_->lock()->store(), run_.session.id())};
   co_return co_await run_.hooks.execute_before_apply(
-      detail::ApplyData::context_of(judgement_.call, std::move(data)), observer());
+      apply_context(judgement_, std::move(changes), changes_->started(), changes_->lock()->store(),
+                    run_.session.id()),
+      observer());
 }
 
 Task<bool> ChangeReview::prepare_direct_run(const CallResult& result) {

@@ -4,12 +4,12 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/clock.hpp"
-#include "changes/step_changes.hpp"
 #include "core/session_label.hpp"
 #include "instructions/instructions.hpp"
 #include "log/log.hpp"
 #include "loop/batch.hpp"
 #include "loop/model_requests.hpp"
+#include "loop/recovery.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -125,8 +125,7 @@ class Run {
   Task<Ending> guarded_loop(Model& model) {
     Ending failure;
     try {
-      if (options_.snapshots && !session_.workspace().empty())
-        co_await recover_workspace(*options_.snapshots, session_.workspace());
+      if (options_.snapshots && !session_.workspace().empty()) co_await recover_workspace(*run_);
       co_await run_->refresh_tools();
       run_->hooks.warn_of_unmatched(run_->tools);
       ModelRequests requests{*run_, model, options_.context_manager,

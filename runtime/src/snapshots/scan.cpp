@@ -77,12 +77,14 @@ class Scanner {
     const struct stat status = lstat_of(real);
     if (status.st_mode == 0 || std::ranges::count(open_.excluded, entry.path) > 0) return false;
     if (entry.path == "." || entry.path.ends_with("..")) return true;
-    if (found.entries.size() == max_paths) {
+    const auto listed = known_.find(entry.path);
+    const Entry* known = listed == known_.end() ? nullptr : listed->second;
+    if (!previous_.open && found.entries.size() == max_paths) {
       throw std::runtime_error{
           "the workspace has over a million files; work in a smaller folder, or in the sandbox"};
     }
-    const auto listed = known_.find(entry.path);
-    const Entry* known = listed == known_.end() ? nullptr : listed->second;
+    // A call must not escape its judgement by making many files.
+    if (previous_.open && !known && ++new_paths_ > max_paths) return false;
     const PathKinds::Kind kind = kinds_.of(real, S_ISDIR(status.st_mode));
     entry.ignored = kind.ignored;
     describe(entry, status, known);
@@ -131,6 +133,7 @@ class Scanner {
   /// The next one is last.
   std::vector<Entry*> unsaved_;
   std::uint64_t copied_bytes_ = 0;
+  std::size_t new_paths_ = 0;
 };
 
 /// A manifest in format 1 leaves many files out, so one that it lacks need not be new.

@@ -68,6 +68,11 @@ ChangeSet load_change_set(const std::filesystem::path& file);
 /// The file is on disk when this returns, though its name may not be.
 void save_change_set(const std::filesystem::path& file, const ChangeSet& set);
 
+/// Holds the changes of a call that a crash cut off, until a run has judged them.
+inline std::filesystem::path unjudged_file(const std::filesystem::path& store) {
+  return store / "unjudged";
+}
+
 /// A session's own folder under `kind`, such as `changes`.
 std::filesystem::path session_folder(const std::filesystem::path& store, const char* kind,
                                      const std::string& session);

@@ -87,6 +87,10 @@ Task<> WorkspaceLock::revoke(std::string holder) {
   });
 }
 
+bool WorkspaceLock::is_free() const {
+  return try_lock(open_lock(store_.folder()));
+}
+
 bool WorkspaceLock::try_to_take() {
   file_ = open_lock(store_.folder());
   if (!try_lock(file_) || is_revoked()) return false;
@@ -141,12 +145,8 @@ Task<> WorkspaceLock::recover() {
     if (!is_recorded)
       changes =
           changes_between(store_, first_scan_, second_scan_, time_of_crash(file_, open.since));
-    if (!std::ranges::all_of(changes, &FileChange::late)) {
-      log_warning(
-          "step {0} of the session {1} was interrupted, and no hook has judged the files that it "
-          "changed; see tenter diff {1} --step {0}, and tenter undo {1} --to-step {0}",
-          open.author.step, printable_line(open.author.session));
-    }
+    if (!std::ranges::all_of(changes, &FileChange::late))
+      save_change_set(unjudged_file(store_.folder()), {open.author, changes});
     finish_scan(std::move(changes));
     if (!is_cache_usable) discard_manifest(store_.folder());
   });

@@ -37,6 +37,8 @@ class WorkspaceLock {
   /// Takes the lock away from `holder`, which has lost its lease, and may be paused for good.
   Task<> revoke(std::string holder);
 
+  /// Whether nobody has it just now. Blocks.
+  [[nodiscard]] bool is_free() const;
   /// Waits for the lock. Throws if cancelled.
   Task<> take();
   /// Takes back a set that a crash left half applied, and closes a scan that it left open. Comes

@@ -5,67 +5,23 @@
 #include <ranges>
 #include <set>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/blocking.hpp>
 #include <tenter/io/files.hpp>
-#include <tenter/io/strings.hpp>
-#include <tenter/shell/arguments.hpp>
 #include <tenter/shell/paths.hpp>
 #include <tenter/tools/files.hpp>
 
+#include "git/git_use.hpp"
 #include "git/index.hpp"
 
 namespace tenter {
 namespace {
 
 namespace fs = std::filesystem;
-using shell::one_of;
 using Strings = std::vector<std::string>;
 
 constexpr std::size_t max_commits = 64;
-constexpr std::string_view checkouts =
-    "checkout|switch|restore|reset|stash|pull|merge|rebase|cherry-pick|revert|bisect|clone|"
-    "worktree|submodule";
-constexpr std::string_view bookkeeping = "add|commit|fetch|push|branch|tag|status|log|diff|show";
-
-/// How a call's commands use git.
-struct GitUse {
-  bool checks_out = false;
-  /// It could make git's content of a file that it has changed itself.
-  bool stores = false;
-  /// Nothing else in it can change a file.
-  bool only_checks_out = false;
-  /// The words that may name a commit from which it takes files.
-  Strings sources;
-
-  explicit GitUse(const Invocation& call) {
-    const shell::Analysis& analysis = call.parsed_command();
-    bool does_more = !analysis.complete || analysis.redirects_blindly() || call.effects().unknown ||
-                     std::ranges::any_of(analysis.files, [](const shell::FileUse& use) {
-                       return use.by_redirect && use.changes();
-                     });
-    for (const shell::Command& command : analysis.commands) {
-      const shell::Arguments args{command.args};
-      const std::string_view subcommand = command.program == "git" ? args.operand(0) : "";
-      if (one_of(subcommand, checkouts)) {
-        checks_out = true;
-        for (const shell::Word& word : command.args)
-          sources.push_back(word.text.substr(word.text.starts_with("--source=") ? 9 : 0));
-      }
-      stores |= one_of(subcommand, "add|commit|stage|rm|mv|am|apply|hash-object|update-index") ||
-                (subcommand == "stash" && !one_of(args.operand(1), "pop|apply|list"));
-      const bool is_gits =
-          !command.altered && (one_of(subcommand, checkouts) || one_of(subcommand, bookkeeping));
-      does_more |= !is_gits && !command.only_reads;
-    }
-    only_checks_out = checks_out && !does_more;
-    std::erase_if(sources, [&](const std::string& word) {
-      return stores || word.starts_with('-') || shell::holds_any(word, ":\n");
-    });
-  }
-};
 
 /// The changes to one working tree's files, held against what the call did in its repository.
 class Checkout {
@@ -79,15 +35,14 @@ class Checkout {
       return found == all.end() ? nullptr : &*found;
     };
     if (const Change* index = change_to("index")) {
-      before_ = GitIndex{index->before().read(max_index_bytes)};
-      after_ = GitIndex{index->after().read(max_index_bytes)};
+      before_ = GitIndex::in(index->before());
+      after_ = GitIndex::in(index->after());
     }
     // A script can switch branches too.
-    const Change* reflog = change_to("logs/HEAD");
-    const std::string moves = reflog ? reflog->after().read() : "";
+    const std::vector<ReflogEntry> moves = added_reflog_entries(change_to("logs/HEAD"));
     has_switched_ =
-        use_.checks_out || (!moves.empty() && !shell::holds(lines_of(moves).back(), "\tcommit"));
-    add_visited(moves.substr(reflog ? std::min(reflog->before().size, moves.size()) : 0));
+        use_.checks_out || (!moves.empty() && !moves.back().reason.starts_with("commit"));
+    add_visited(moves);
     const Change* stashes = change_to("logs/refs/stash");
     add_stashes(stashes ? stashes->before().read() : "");
     commits_.resize(std::min(commits_.size(), max_commits));
@@ -108,15 +63,11 @@ class Checkout {
     if (now.size > max_edited_file_bytes || (!use_.checks_out && now.has_bytes_of(change.before())))
       return;
     const std::string bytes = now.file.empty() ? now.target : now.read();
-    const std::size_t digits = staged ? staged->blob.size() : 40;
-    // Git may have converted line ends. Its own filters are not asked, as they can be any program.
-    for (const std::string& form :
-         {bytes, boost::algorithm::replace_all_copy(bytes, "\r\n", "\n")}) {
-      std::string blob = blob_id(form, digits);
+    for (const std::string& blob : blobs_of(bytes, staged ? staged->blob.size() : 40)) {
       const GitIndex::Entry* had = before_.find(name);
       if (use_.checks_out && had && had->blob == blob) return explained_.push_back(change.path());
       if ((use_.checks_out || (staged && staged->blob == blob)) && !shell::holds(name, '\n'))
-        candidates_.push_back({change.path(), name, std::move(blob)});
+        candidates_.push_back({change.path(), name, blob});
     }
   }
 
@@ -159,15 +110,12 @@ class Checkout {
     std::string blob;
   };
 
-  /// `moves` are the call's lines of the reflog, each of the form `FROM TO …\tREASON`.
-  void add_visited(const std::string& moves) {
+  void add_visited(std::span<const ReflogEntry> moves) {
     if (moves.empty()) commits_.emplace_back("HEAD");
     std::set<std::string_view> seen;
-    for (std::string_view line : lines_of(moves)) {
-      const std::string_view from = take_field(line, " ");
-      const std::string_view to = take_field(line, " ");
-      if (seen.insert(from).second) commits_.emplace_back(from);
-      if (seen.insert(to).second && !shell::holds(line, "\tcommit")) commits_.emplace_back(to);
+    for (const auto& [from, to, reason] : moves) {
+      if (seen.insert(from).second) commits_.push_back(from);
+      if (seen.insert(to).second && !reason.starts_with("commit")) commits_.push_back(to);
     }
   }
 
@@ -175,10 +123,7 @@ class Checkout {
   void add_stashes(const std::string& old_log) {
     Strings stashes;
     if (old_log.empty() && !use_.stores) stashes.emplace_back("refs/stash");
-    for (std::string_view line : lines_of(old_log)) {
-      take_field(line, " ");
-      stashes.emplace_back(take_field(line, " "));
-    }
+    for (const ReflogEntry& entry : reflog_entries(old_log)) stashes.push_back(entry.to);
     for (const std::string& stash : stashes | std::views::reverse)
       commits_.insert(commits_.end(), {stash, stash + "^3"});
   }
@@ -203,7 +148,7 @@ Task<Strings> checked_out(Invocation call, std::span<const Change> all,
   std::erase_if(suspects, [](const Change* change) { return split_git_path(change->path()); });
   Strings explained;
   const GitUse use{call};
-  if (use.only_checks_out) {
+  if (use.checks_out && use.is_only_git) {
     std::ranges::transform(suspects, std::back_inserter(explained), &Change::path);
   } else if (!suspects.empty() && call.effects().writes.empty()) {
     std::map<fs::path, Checkout> by_tree;

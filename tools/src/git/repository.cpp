@@ -1,5 +1,8 @@
+#include <sys/stat.h>
+
 #include <algorithm>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/process.hpp>
@@ -7,6 +10,7 @@
 #include <tenter/shell/word.hpp>
 #include <tenter/tools/git.hpp>
 
+#include "git/index.hpp"
 #include "posix/regular_file.hpp"
 #include "text/digest.hpp"
 
@@ -58,6 +62,42 @@ fs::path git_folder_of(const fs::path& working_tree) {
 std::string blob_id(std::string_view bytes, std::size_t digits) {
   const std::string header = fmt::format("blob {}{}", bytes.size(), '\0');
   return digits == 40 ? sha1({header, bytes}) : sha256({header, bytes});
+}
+
+std::set<std::string> blobs_of(const Change::Version& version, const GitIndex::Entry* entry) {
+  struct stat status{};
+  if (entry && ::stat(version.file.c_str(), &status) == 0 && entry->has_size(status.st_size) &&
+      nanoseconds_of(status.st_mtim) == entry->modified)
+    return {entry->blob};
+  return blobs_of(version.file.empty() ? version.target : version.read(),
+                  entry ? entry->blob.size() : 40);
+}
+
+std::set<std::string> blobs_of(const std::string& bytes, std::size_t digits) {
+  return {blob_id(bytes, digits),
+          blob_id(boost::algorithm::replace_all_copy(bytes, "\r\n", "\n"), digits)};
+}
+
+GitIndex GitIndex::in(const Change::Version& index) {
+  return GitIndex{index.read(max_index_bytes)};
+}
+
+std::vector<ReflogEntry> reflog_entries(std::string_view text) {
+  std::vector<ReflogEntry> entries;
+  for (std::string_view line : lines_of(text)) {
+    ReflogEntry& entry = entries.emplace_back();
+    entry.from = take_field(line, " ");
+    entry.to = take_field(line, " ");
+    take_field(line, "\t");
+    entry.reason = line;
+  }
+  return entries;
+}
+
+std::vector<ReflogEntry> added_reflog_entries(const Change* log) {
+  if (!log || log->after().size <= log->before().size) return {};
+  const std::string text = log->after().read();
+  return reflog_entries(std::string_view{text}.substr(std::min(log->before().size, text.size())));
 }
 
 Task<std::optional<std::vector<std::string>>> ask_git(fs::path working_tree,

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +40,17 @@ Task<std::optional<std::vector<std::string>>> ask_git(std::filesystem::path work
                                                       std::string input = {},
                                                       std::filesystem::path more_objects = {});
 
+/// One line of a reflog.
+struct ReflogEntry {
+  std::string from;
+  std::string to;
+  /// Such as `commit: Fix it` or `reset: moving to HEAD~1`.
+  std::string reason;
+};
+std::vector<ReflogEntry> reflog_entries(std::string_view text);
+/// Those that a call added to this reflog, which may be null. Blocks.
+std::vector<ReflogEntry> added_reflog_entries(const Change* log);
+
 /// The files that git tracks, from an index of version 2, 3 or 4.
 class GitIndex {
  public:
@@ -62,8 +75,9 @@ class GitIndex {
 
   /// Bytes that are no index give one without entries.
   explicit GitIndex(std::string_view bytes = {});
-  /// Blocks.
+  /// These two block.
   static GitIndex of(const std::filesystem::path& working_tree);
+  static GitIndex in(const Change::Version& index);
 
   /// Sorted by path.
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
@@ -75,6 +89,16 @@ class GitIndex {
  private:
   std::vector<Entry> entries_;
 };
+
+/// The ids under which git may have a file or symlink, whose `entry` may be null. Git may have
+/// converted line ends. Its filters are not asked, as they can be any program. Blocks.
+std::set<std::string> blobs_of(const Change::Version& version, const GitIndex::Entry* entry);
+
+/// The guarded files of which a call has staged, committed or stashed a version that the working
+/// tree neither had nor has, so that a later checkout could bring it in. Only their paths are set.
+/// `is_guarded` is called off the loop.
+Task<std::vector<Change>> stored_in_git(Invocation call, std::span<const Change> all,
+                                        std::function<bool(const Change&)> is_guarded);
 
 /// The paths among `suspects` that git changed by checking out what the repository had already, as
 /// `switch`, `pull` and `stash pop` do. `all` are the call's changes, and it started at `started`,

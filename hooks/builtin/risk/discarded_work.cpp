@@ -1,4 +1,4 @@
-#include "risk/work_at_stake.hpp"
+#include "risk/discarded_work.hpp"
 
 #include <sys/stat.h>
 
@@ -29,9 +29,9 @@ bool has_edits(const fs::path& tree, const Strings& tracked) {
 }
 
 /// One command in one working tree.
-class Stake {
+class DiscardedWork {
  public:
-  Stake(const Invocation& call, const Command& command, fs::path tree)
+  DiscardedWork(const Invocation& call, const Command& command, fs::path tree)
       : call_{call},
         command_{command},
         args_{std::span{command.args}.subspan(1), "-b|-B|-c|-C|-e|--exclude|-s|--source"},
@@ -149,8 +149,8 @@ Task<bool> has_nothing_to_lose(const Invocation& call, const Command& command) {
   if (tree.empty() ||
       (directory && directory->fenced && !shell::is_within(tree.native(), root.native())))
     co_return false;
-  Stake stake{call, command, std::move(tree)};
-  co_return co_await stake.is_empty();
+  DiscardedWork work{call, command, std::move(tree)};
+  co_return co_await work.is_empty();
 }
 
 }  // namespace tenter::risk

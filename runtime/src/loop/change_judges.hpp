@@ -1,0 +1,17 @@
+#pragma once
+
+#include "loop/judgement.hpp"
+#include "snapshots/store.hpp"
+
+// What deny rules and hooks are given to judge a list of changes. `started` is the call's time.
+namespace tenter {
+
+/// One for each `Edit` deny rule that the changes break. Must be awaited shielded.
+Task<std::vector<Rejection>> rejections_by_rules(const PermissionGuard& guard, Invocation call,
+                                                 std::span<const Change> changes,
+                                                 std::int64_t started);
+
+ApplyContext apply_context(const Judgement& judgement, std::vector<Change> changes,
+                           std::int64_t started, const Store& store, std::string session);
+
+}  // namespace tenter
