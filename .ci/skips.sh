@@ -10,6 +10,7 @@ is_expected() {
     *'../shared/data/guard is absent') [[ ! -d ../shared/data/guard ]] ;;
     *'the recorded streams are not beside the checkout') [[ ! -d ../shared/data/streams ]] ;;
     *'bubblewrap has no overlay') echo "warning: $1" >&2 ;; # A kernel or a disk may lack it.
+    *'only localhost names this machine') echo "warning: $1" >&2 ;;
     *) false ;;
   esac
 }

@@ -16,6 +16,7 @@ tenter_layer(agent USES runtime journal tools io SOURCES
   settings/hook_entries.cpp
   settings/model_entries.cpp
   settings/named_scripts.cpp
+  settings/sandbox_entries.cpp
   settings/server_entries.cpp
   settings/settings.cpp
   settings/settings_file.cpp

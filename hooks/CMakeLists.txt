@@ -2,6 +2,7 @@ tenter_layer(hooks USES tools shell io SOURCES
   chain/after_chain.cpp
   chain/apply_chain.cpp
   chain/before_chain.cpp
+  chain/connect_chain.cpp
   chain/runner.cpp
   chain/session_chain.cpp
   core/context.cpp

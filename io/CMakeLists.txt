@@ -29,14 +29,20 @@ tenter_layer(io SOURCES
   posix/random.cpp
   posix/regular_file.cpp
   process/child.cpp
+  process/descriptor_channel.cpp
   process/environment.cpp
   process/exit_stamp.cpp
+  process/file_trap.cpp
   process/group_killer.cpp
+  process/network_namespace.cpp
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp
-  process/rename_trap.cpp
   process/spawn.cpp
+  proxy/destination.cpp
+  proxy/peer.cpp
+  proxy/proxy_request.cpp
+  proxy/proxy_server.cpp
   rpc/json_rpc.cpp
   rpc/message_text.cpp
   testing/test_loop.cpp

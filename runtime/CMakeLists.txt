@@ -30,10 +30,14 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/change_judges.cpp
   loop/change_review.cpp
   loop/check_call.cpp
+  loop/command_support.cpp
+  loop/connection_gate.cpp
   loop/judgement.cpp
+  loop/landed_changes.cpp
+  loop/live_questions.cpp
   loop/model_requests.cpp
-  loop/recovery.cpp
   loop/run_agent.cpp
+  permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp
   run/run_context.cpp
@@ -60,6 +64,7 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   snapshots/undo.cpp
   snapshots/undo_plan.cpp
   snapshots/workspace_lock.cpp
+  snapshots/write_log.cpp
   testing/scripted_run.cpp)
 
 target_link_libraries(tenter_runtime PRIVATE PkgConfig::TenterRe2 PkgConfig::TenterYaml)

@@ -21,6 +21,7 @@ tenter_layer(shell USES io SOURCES
   programs/wrappers.cpp
   queries/command_pattern.cpp
   queries/git.cpp
+  queries/packages.cpp
   syntax/prepared_text.cpp
   syntax/syntax.cpp
   words/arguments.cpp

@@ -1,6 +1,9 @@
 tenter_layer(tools USES shell io SOURCES
   changes/change.cpp
+  command/background_commands.cpp
+  command/command_result.cpp
   command/run_command.cpp
+  command/use_process.cpp
   core/guard.cpp
   core/invocation.cpp
   core/key_formats.cpp
@@ -40,20 +43,35 @@ tenter_layer(tools USES shell io SOURCES
   mcp/negotiation.cpp
   mcp/result_text.cpp
   mcp/stdio_link.cpp
+  network/command_network.cpp
+  network/git_credentials.cpp
+  network/host_router.cpp
+  network/registries.cpp
   paths/control_files.cpp
   paths/glob.cpp
+  paths/user_config.cpp
   paths/workspace.cpp
+  rules/host_pattern.cpp
   rules/path_pattern.cpp
   rules/permission_rule.cpp
   rules/surviving_commands.cpp
   sandbox/advice.cpp
+  sandbox/cgroup.cpp
+  sandbox/confined_run.cpp
+  sandbox/environment.cpp
+  sandbox/limit_watch.cpp
+  sandbox/mount_plan.cpp
   sandbox/mounts.cpp
   sandbox/overlay.cpp
+  sandbox/package_caches.cpp
   sandbox/sandbox.cpp
   sandbox/search_path.cpp
   sandbox/temp_folders.cpp
+  sandbox/toolchains.cpp
   search/ripgrep.cpp
   search/search_tools.cpp
+  secrets/file_finder.cpp
+  secrets/file_redactor.cpp
   standard/standard_tools.cpp)
 
 target_include_directories(tenter_tools SYSTEM PRIVATE ${valijson_include})

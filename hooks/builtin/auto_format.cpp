@@ -161,6 +161,7 @@ Hook auto_format_hook(const std::vector<Formatter>& formatters, const FormatOpti
         if (call.outcome() != Outcome::ok) co_return Amendment::keep();
         std::string notes;
         for (const ResolvedPath& file : call.effects().writes) {
+          if (file.temporary) continue;
           auto job = co_await blocking([&] { return plan(rules, file); });
           if (!job) continue;
           const std::string note =

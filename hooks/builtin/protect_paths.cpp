@@ -1,3 +1,5 @@
+#include <set>
+
 #include <tenter/hooks/builtin/protect_paths.hpp>
 #include <tenter/io/blocking.hpp>
 #include <tenter/tools/guard.hpp>
@@ -6,6 +8,18 @@
 
 namespace tenter {
 namespace {
+
+/// A background command writes to the real files, so it is stopped beforehand.
+void freeze_protected(std::shared_ptr<const Protection> protection, const Invocation& call) {
+  std::set<const Protection::Rule*> in_force;
+  for (const Protection::Rule& rule : protection->rules()) {
+    if (!rule.excepts(call)) in_force.insert(&rule);
+  }
+  freeze_files(call, [protection = std::move(protection), in_force,
+                      root = call.workspace()](const std::filesystem::path& file) {
+    return in_force.contains(protection->rule_for(file, root));
+  });
+}
 
 Task<Verdict> judge_call(const Protection& protection, const BeforeToolContext& call) {
   const Effects& effects = call.effects();
@@ -26,10 +40,12 @@ Task<Verdict> judge_call(const Protection& protection, const BeforeToolContext& 
 
 Hook protect_paths_hook(const std::vector<ProtectedPath>& paths, ProtectionOptions options) {
   const auto protection = std::make_shared<const Protection>(paths, std::move(options));
-  return before_tool(
-             "protect_paths",
-             [protection](const BeforeToolContext& call) { return judge_call(*protection, call); },
-             {.on_failure = OnFailure::block, .guard = true})
+  return before_tool("protect_paths",
+                     [protection](const BeforeToolContext& call) {
+                       if (call.effects().background) freeze_protected(protection, call);
+                       return judge_call(*protection, call);
+                     },
+                     {.on_failure = OnFailure::block, .guard = true})
       .with(before_apply(
           "protect_paths",
           [protection](const ApplyContext& call) { return judge_changes(*protection, call); },

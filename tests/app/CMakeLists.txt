@@ -10,6 +10,7 @@ target_sources(tenter-tests PRIVATE
   mcp_test.cpp
   privacy_test.cpp
   run_test.cpp
+  sandbox_test.cpp
   serve_access_test.cpp
   serve_limits_test.cpp
   serve_test.cpp

@@ -65,6 +65,28 @@ struct ChangeRig : CallRig {
   int scripts = 0;
 };
 
+/// A session in a sandbox, with a home folder of its own.
+struct HomeRig : ChangeRig {
+  explicit HomeRig(const std::string& setup = "true", SandboxOptions sandbox = {})
+      : ChangeRig{Lister::overlay, setup, std::move(sandbox)} {}
+
+  std::string start(const std::string& command) {
+    options.keeps_background_commands = true;
+    return call("run_command", {{"command", command}, {"background", true}});
+  }
+  /// Looks until its output has `text`, and gives all of that.
+  std::string await_output(const std::string& id, const std::string& text) {
+    std::string output;
+    for (int looks = 0; looks < 400 && output.find(text) == std::string::npos; ++looks)
+      output += call("use_process", {{"id", id}, {"wait_ms", 50}});
+    return output;
+  }
+
+  Scratch home;
+  ScopedVariable home_variable{"HOME", home.root()};
+  ScopedVariable cache_variable{"XDG_CACHE_HOME", ""};
+};
+
 inline bool can_list(Lister lister) {
   return lister == Lister::scan || overlay_works();
 }

@@ -41,7 +41,8 @@ TEST_CASE("a sandboxed command writes only where it may and is told the setting"
   if (!sandbox_works()) return;
   SandboxRig rig;
   rig.home.write("cache/a", "");
-  CHECK_THAT(rig.run_command("touch made ~/cache/b"), has("Read-only") && has("sandbox.writable"));
+  CHECK_THAT(rig.run_command("touch made ~/cache/b"), has("sandbox.writable"));
+  CHECK_THAT(rig.run_command("touch ~/b"), has("Read-only") && has("sandbox.writable"));
   CHECK(rig.workspace.contains("made"));
   CHECK_FALSE(rig.home.contains("cache/b"));
   CHECK_THAT(rig.run_command("grep CapEff /proc/self/status"), has("0000000000000000"));
@@ -55,16 +56,17 @@ TEST_CASE("credentials and hidden folders and /run do not show in the sandbox") 
   if (!sandbox_works()) return;
   SandboxRig rig;
   for (const char* file : {".ssh/id", ".netrc", ".npmrc", "plain"})
-    rig.home.write(file, file + "_auth\n"s);
+    rig.home.write(file, file + "_auth=\n"s);
   rig.workspace.write("deep/state/journal", "journal_auth\n");
-  rig.confine({.hidden = {rig.workspace / "deep/state"}});
+  rig.confine({.readable = {"/", rig.home.root()}, .hidden = {rig.workspace / "deep/state"}});
   CHECK(rig.run_command("cat ~/.ssh/id ~/.netrc ~/.npmrc ~/plain deep/state/* 2>&-; ls -A /run") ==
-        "plain_auth\n");
-  CHECK_THAT(rig.run_command("cat ~/.ssh/id"), has("sandbox.readable"));
+        "plain_auth=\n");
   CHECK_THAT(rig.run_command("mv deep moved"), has("Exit code 1"));
+  rig.confine({});
+  CHECK_THAT(rig.run_command("cat ~/.ssh/id"), has("sandbox.readable"));
 
   rig.confine({.readable = {rig.home / ".ssh/id"}});
-  CHECK(rig.run_command("cat ~/.ssh/id") == ".ssh/id_auth\n");
+  CHECK(rig.run_command("cat ~/.ssh/id") == ".ssh/id_auth=\n");
 }
 
 TEST_CASE("the strict sandbox shows only the system and what is named") {
@@ -74,7 +76,8 @@ TEST_CASE("the strict sandbox shows only the system and what is named") {
   rig.home.write("b", "b");
   rig.confine({.strict = true, .readable = {rig.home / "b"}});
   CHECK(rig.run_command("cat " + rig.home.root().string() +
-                        "/*; ls -d /var /home " TENTER_SOURCE_DIR "/dev 2>&-; touch made") == "b");
+                        "/*; ls -d /var/lib /home " TENTER_SOURCE_DIR
+                        "/dev 2>&-; touch made") == "b");
   CHECK(rig.workspace.contains("made"));
   CHECK_THAT(rig.run_command("mkdir /x"), has("Read-only"));
   CHECK(rig.run_command("git init -q && git add . && git commit -qm a && git log --format=%an") ==
@@ -232,7 +235,7 @@ TEST_CASE("a link that a command could have made on PATH shows nothing hidden") 
   const ScopedVariable path{
       "PATH", fmt::format("{0}/bin:{0}/more:/usr/bin", rig.workspace.root().string())};
   rig.confine({});
-  CHECK(rig.run_command("ls -A ~/.ssh | wc -l") == "0\n");
+  CHECK(rig.run_command("ls -A ~/.ssh 2>&- | wc -l") == "0\n");
 }
 
 TEST_CASE("git cannot prune a worktree that the sandbox hides") {

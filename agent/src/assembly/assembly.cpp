@@ -214,6 +214,7 @@ Equipment Assembly::equipment() {
   if (!setup_) throw std::logic_error{"an agent for tenants has no workspace; use equipment_for"};
   Equipment equipment = equipment_of(setup_, nullptr);
   equipment.options.emitter = &events;
+  equipment.options.keeps_background_commands = options_.keeps_background_commands;
   if (!options_.dry_run) equipment.options.mcp_servers = policy_->servers();
   return equipment;
 }

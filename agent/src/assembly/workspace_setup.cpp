@@ -64,6 +64,8 @@ void WorkspaceSetup::restrict_by(Settings own) {
   const Settings& operators = policy->settings();
   PermissionRules all = operators.rules;
   all.scoped.insert(all.scoped.end(), own.rules.scoped.begin(), own.rules.scoped.end());
+  for (const std::string& host : own.sandbox.denied_hosts)
+    all.deny.push_back("WebFetch(domain:" + host + ")");
   PermissionMode mode = operators.permission_mode;
   if (mode == PermissionMode::bypass && !own.bypass_forbidden_by.empty())
     mode = PermissionMode::standard;

@@ -4,6 +4,7 @@
 #include <re2/re2.h>
 
 #include "input/json_file.hpp"
+#include "settings/guard_entries.hpp"
 
 namespace tenter {
 namespace {
@@ -50,10 +51,22 @@ bool says_nothing(const json::key_value_pair& member) {
          RE2::FullMatch(std::string{member.key()}, comment);
 }
 
+std::optional<Field> network_of(const Field& root) {
+  const auto sandbox = root.find("sandbox");
+  const auto network =
+      sandbox && sandbox->value().is_object() ? sandbox->find("network") : std::nullopt;
+  return network && network->value().is_object() ? network : std::nullopt;
+}
+
 void merge_known_keys(const Field& root, const SettingsFile& file, const Admits& admits,
                       Settings& settings) {
   root.reject_misspelt({"disabledMcpjsonServers"});
   if (const auto table = root.find("env")) merge_environment(*table, file, admits, settings);
+  if (const auto network = network_of(root)) {
+    const Admits admits_hosts = [&](const Field& field) { return admits(field) && file.trusted; };
+    merge_hosts(network->find("allowedDomains"), network->find("deniedDomains"), admits_hosts,
+                settings.sandbox);
+  }
   if (const auto names = root.find("disabledMcpjsonServers"))
     std::ranges::move(names->texts(), std::back_inserter(settings.disabled_servers));
 }
@@ -66,18 +79,26 @@ Strings foreign_keys_in(const Field& root) {
       "theme|tui|verbose|viewMode|editorMode|(subagentS|s)tatusLine|fileSuggestion|autoUpdates.*|"
       "(spinner|terminal|voice|show|feedbackSurvey|preferredNotif).*|skip.*PermissionPrompt"};
   Strings keys;
-  for (const auto& member : root.object()) {
-    const std::string key = member.key();
-    if (!RE2::FullMatch(key, applied) && !says_nothing(member) && !RE2::FullMatch(key, display))
-      keys.push_back(key);
-  }
-  const auto permissions = root.find("permissions");
-  if (!permissions) return keys;
-  for (const auto& member : permissions->object()) {
-    const std::string key = member.key();
-    if (!RE2::FullMatch(key, applied_permissions) && !says_nothing(member))
-      keys.push_back("permissions." + key);
-  }
+  const auto add_others = [&](const Field& table, const auto& is_known) {
+    for (const auto& member : table.object()) {
+      if (!is_known(std::string{member.key()}) && !says_nothing(member))
+        keys.push_back(table.at(member.key()).key());
+    }
+  };
+  const auto network = network_of(root);
+  add_others(root, [&](const std::string& key) {
+    return RE2::FullMatch(key, applied) || RE2::FullMatch(key, display) ||
+           (network && key == "sandbox");
+  });
+  if (const auto permissions = root.find("permissions"))
+    add_others(*permissions,
+               [](const std::string& key) { return RE2::FullMatch(key, applied_permissions); });
+  if (!network) return keys;
+  add_others(root.at("sandbox"),
+             [](const std::string& key) { return key == "network" || key == "enabled"; });
+  add_others(*network, [](const std::string& key) {
+    return key == "allowedDomains" || key == "deniedDomains";
+  });
   return keys;
 }
 

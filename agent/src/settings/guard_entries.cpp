@@ -2,8 +2,6 @@
 
 #include <re2/re2.h>
 
-#include "settings/folders.hpp"
-
 namespace tenter {
 namespace {
 
@@ -93,36 +91,6 @@ void require_known_tool(const Field& rule) {
       "mcp__SERVER");
 }
 
-std::vector<std::filesystem::path> read_paths(const Field& list,
-                                              const std::filesystem::path& folder) {
-  std::vector<std::filesystem::path> paths;
-  for (const Field& item : list.items()) {
-    const std::string text = item.text();
-    if (text.empty() || text.find_first_of(std::string{"*$"} + '\0') != std::string::npos ||
-        with_home(text).starts_with('~'))
-      item.reject("give one folder or file, absolute or from ~/ or the workspace, with no * or $");
-    paths.push_back(folder / with_home(text));
-  }
-  return paths;
-}
-
-Strings read_variable_names(const Field& list) {
-  static const RE2 name{R"([A-Za-z_]\w*)"};
-  for (const Field& item : list.items()) {
-    if (!RE2::FullMatch(item.text(), name))
-      item.reject("give a variable's name alone, with no value or wildcard");
-  }
-  return list.texts();
-}
-
-SandboxMode read_mode(const Field& field) {
-  const std::string name = field.value().is_string() ? field.text() : "";
-  if (iequals(name, "on")) return SandboxMode::on;
-  if (iequals(name, "off")) return SandboxMode::off;
-  if (!iequals(name, "auto")) field.reject(R"(use "auto", "on" or "off")");
-  return SandboxMode::automatic;
-}
-
 }  // namespace
 
 void merge_protect(const Field& list, const std::filesystem::path& folder, const Admits& admits,
@@ -184,30 +152,6 @@ void merge_risk_guard(const Field& field, const Admits& admits, Settings& settin
   names.checked([&] { return risk_guard_hook({names.texts()}); });
   settings.risk_guard = true;
   if (!names.texts().empty() && admits(names)) append(settings.risk_options.disable, names.texts());
-}
-
-void merge_sandbox(const Field& field, const std::filesystem::path& folder, const Admits& admits,
-                   Settings& settings) {
-  if (!field.value().is_object())
-    field.reject(R"(this must be an object, such as {"mode": "off"})");
-  field.allow_only({"mode", "strict", "network", "readable", "writable", "env"});
-  SandboxOptions& sandbox = settings.sandbox;
-  if (const auto mode = field.find("mode");
-      mode && (read_mode(*mode) == SandboxMode::on || admits(*mode)))
-    sandbox.mode = read_mode(*mode);
-  if (const auto strict = field.find("strict"); strict && (strict->flag() || admits(*strict)))
-    sandbox.strict = strict->flag();
-  if (const auto network = field.find("network"); network && (!network->flag() || admits(*network)))
-    sandbox.network = network->flag();
-  for (const auto& [key, list] :
-       {std::pair{"readable", &sandbox.readable}, {"writable", &sandbox.writable}}) {
-    if (const auto paths = field.find(key);
-        paths && !read_paths(*paths, folder).empty() && admits(*paths))
-      append(*list, read_paths(*paths, folder));
-  }
-  if (const auto names = field.find("env");
-      names && !read_variable_names(*names).empty() && admits(*names))
-    append(settings.passed_variables, names->texts());
 }
 
 }  // namespace tenter

@@ -21,4 +21,7 @@ void merge_risk_guard(const Field& field, const Admits& admits, Settings& settin
 void merge_sandbox(const Field& field, const std::filesystem::path& folder, const Admits& admits,
                    Settings& settings);
 
+void merge_hosts(const std::optional<Field>& allowed, const std::optional<Field>& denied,
+                 const Admits& admits, SandboxOptions& sandbox);
+
 }  // namespace tenter

@@ -130,7 +130,8 @@ std::optional<TrustRecord> record_for(const SettingsSources& sources, const fs::
 void confine_for_hosting(Settings& settings) {
   // All tenants share a guard, so one of them could make it fail for the others.
   for (ConfiguredHook& hook : settings.hooks) {
-    if (hook.spec.event == "PreToolUse" && !hook.names_failure_mode)
+    if ((hook.spec.event == "PreToolUse" || hook.spec.event == "PreConnect") &&
+        !hook.names_failure_mode)
       hook.spec.on_failure = OnFailure::block;
   }
   SandboxOptions& sandbox = settings.sandbox;
@@ -241,6 +242,8 @@ void add_given(const SettingsSources& sources, Settings& settings) {
   append(settings.sandbox.readable, from_files.readable);
   append(settings.sandbox.writable, from_files.writable);
   append(settings.sandbox.hidden, from_files.hidden);
+  append(settings.sandbox.allowed_hosts, from_files.allowed_hosts);
+  append(settings.sandbox.denied_hosts, from_files.denied_hosts);
 }
 
 /// With what one file says of another's entries.
@@ -251,6 +254,7 @@ Settings merge(const SettingsSources& sources, const Files& files) {
   if (!claudes.empty() && is_present(claudes) && std::ranges::none_of(files, is_claudes)) {
     SettingsFile file = read_trusted(claudes, Dialect::claude);
     file.skips_bad_rules = true;
+    file.trusted = sources.scope == SettingsScope::all;
     apply_users_claude_file(file, settings);
   }
   for (const SettingsFile& file : files) apply_settings_file(file, settings);

@@ -100,6 +100,7 @@ Task<Equipment> EditorSession::equip() {
     if (!status.error.empty())
       warn_once(fmt::format("the MCP server {} failed: {}", status.name, status.error));
   }
+  equipment.options.keeps_background_commands = true;
   co_return equipment;
 }
 

@@ -168,11 +168,13 @@ json::object question_about(const ApprovalRequest& request) {
       request.edit
           ? diff_content(call.effects().writes.at(0).real, *request.edit)
           : text_content(printable(command.empty() ? json::serialize(call.args()) : command)));
-  if (request.has_run) content.emplace_back(text_content(printable(request.diff)));
+  if (!request.edit && !request.diff.empty())
+    content.emplace_back(text_content(printable(request.diff)));
 
   json::array options;
-  options.emplace_back(option("allow_once", "Allow"));
-  if (!request.rules.empty()) {
+  options.emplace_back(
+      option("allow_once", request.host.empty() ? "Allow" : "Allow in this session"));
+  if (!request.rules.empty() && request.host.empty()) {
     options.emplace_back(option(
         "allow_always",
         excerpt(fmt::format("Allow {} in this session", fmt::join(request.rules, " and ")), 200)));

@@ -57,6 +57,10 @@ ServeRequest fitted_to_descriptors(ServeRequest request) {
         descriptors, running, processes);
   }
   limits.max_running = running;
+  if (std::size_t& share = limits.max_processes_per_tenant;
+      share != HostLimits{}.max_processes_per_tenant)
+    share = std::max<std::size_t>(
+        std::min(share, limits.max_processes) * processes / limits.max_processes, 1);
   limits.max_processes = processes;
   return request;
 }

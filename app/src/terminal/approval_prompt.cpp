@@ -59,6 +59,13 @@ std::string describe(const ApprovalRequest& request) {
     text +=
         fmt::format("    through a symlink, this writes {}\n", printable_line(file.real.string()));
   }
+  if (!request.host.empty()) {
+    return text +
+           Screen::err().paint(
+               Colour::bold,
+               fmt::format("  Allow {} for this session? [y]es, [n]o, or say what to do instead: ",
+                           printable_line(request.host)));
+  }
   if (!request.rules.empty()) {
     text += fmt::format("  \"Always\" allows {} until Tenter exits.\n",
                         printable_line(boost::algorithm::join(request.rules, " and ")));

@@ -40,6 +40,7 @@ std::string_view label_of(Kind kind) {
 
 std::string_view label_of(Timing timing) {
   if (timing == Timing::before_tool) return "before";
+  if (timing == Timing::before_connect) return "connect";
   if (timing == Timing::before_apply) return "apply";
   return timing == Timing::after_tool ? "after" : "approval";
 }
@@ -69,6 +70,9 @@ class Timeline {
                                                 excerpt(hook.verdict), fine_duration(hook.duration),
                                                 hook.error.empty() ? "" : " ", shown(hook.error)));
     }
+    for (const auto& [host, port, allowed, decided_by] : call.connections)
+      detail(allowed ? "reached" : "refused",
+             printable_line(fmt::format("{} port {}, decided by {}", host, port, decided_by)));
     detail("result", shown(call.result));
     list("changed", call.changed, call.changed_total.value_or(call.changed.size()));
     list("rejected", call.rejected, call.rejected.size());

@@ -16,14 +16,19 @@ using shell::one_of;
 using Config = std::multimap<std::pair<std::string, std::string>, std::string>;
 
 constexpr std::size_t max_config_bytes = std::size_t{1} << 20U;
-/// What git notes in the course of its work.
+/// The keys of git-config(1) and git-lfs-config(5) that name a program, or a file or an address
+/// that would get or give credentials. Each is `section.name`, without its subsection.
+constexpr std::string_view risky_keys =
+    "*cmd|*command|*program|*helper|*pager*|*editor|*askpass|*tool|*.path|*hook*|*proxy*|*browser*|"
+    "core.fsmonitor|core.worktree|diff.external|diff.textconv|merge.driver|interactive.difffilter|"
+    "filter.*|include*|alias.*|credential.*|http.*|url.*|protocol.*|safe.*|ssh.*|imap.*|sendemail.*"
+    "|"
+    "man.*|instaweb.*|uploadpack.*|trace2.*|remote.uploadpack|remote.receivepack|remote.vcs|"
+    "remote.pushurl|submodule.update|init.templatedir|commit.template|format.outputdirectory|"
+    "fetch.bundleuri|lfs.*url|remote.lfs*url|lfs.*transfer*|lfs.clean|lfs.smudge|lfs.storage";
+/// Exceptions among those.
 constexpr std::string_view harmless_keys =
-    "core.repositoryformatversion|core.filemode|core.bare|core.logallrefupdates|core.ignorecase|"
-    "core.symlinks|core.precomposeunicode|core.autocrlf|core.eol|core.sparsecheckout*|"
-    "extensions.objectformat|extensions.worktreeconfig|index.sparse|user.name|user.email|"
-    "branch.merge|branch.rebase|branch.description|remote.fetch|remote.tagopt|submodule.active|"
-    "pull.rebase|pull.ff|push.default|init.defaultbranch|advice.*|color.*|gc.auto|"
-    "commit.gpgsign|tag.gpgsign|lfs.repositoryformatversion";
+    "http.postbuffer|http.version|http.lowspeed*|protocol.version|color.*|advice.*";
 
 /// A line that is not plainly a key or a section counts as a key of no known name.
 Config parsed(std::string_view text) {
@@ -47,13 +52,22 @@ Config parsed(std::string_view text) {
 }
 
 bool is_harmless(const std::string& key, const std::string& value, bool is_new) {
-  if (one_of(key, harmless_keys)) return true;
+  if (!std::ranges::all_of(
+          key, [](unsigned char c) { return std::isalnum(c) != 0 || c == '.' || c == '-'; }))
+    return false;
   // As for a submodule. Elsewhere, git would check files out into any folder.
   if (key == "core.worktree") return is_new && value.starts_with("../");
-  // `ext::` runs a program, and another address for a known remote would get its credentials.
-  const bool is_plain = !shell::holds(value, "::") && !shell::holds_any(value, "\"\\");
-  return is_plain &&
-         (key == "branch.remote" || (is_new && one_of(key, "remote.url|submodule.url")));
+  if (key == "submodule.update") return one_of(value, "checkout|rebase|merge|none");
+  if (key.starts_with("alias.")) {
+    return one_of(value.substr(0, value.find(' ')),
+                  "add|branch|checkout|commit|diff|log|restore|show|status|switch") &&
+           !one_of(value, "*--ext*|*--output*");
+  }
+  // `ext::` runs a program, and so can an address that passes for an option.
+  if (one_of(key, "*.url|*remote|remote.pushdefault") &&
+      (shell::holds_any(value, "\"\\") || one_of(value, "*::*|-*")))
+    return false;
+  return !one_of(key, risky_keys) || one_of(key, harmless_keys);
 }
 
 bool gains_risky_key(const Change& change) {
@@ -73,9 +87,8 @@ bool gains_risky_key(const Change& change) {
                              }) ||
          // Without its `core.hooksPath`, say, git would run other hooks.
          std::ranges::any_of(before, [&](const auto& entry) {
-           return lacks(after, entry) &&
-                  !one_of(entry.first.first, "branch.*|remote.*|submodule.*") &&
-                  !one_of(entry.first.first, harmless_keys);
+           return lacks(after, entry) && !one_of(entry.first.first, "remote.*|submodule.*") &&
+                  !is_harmless(entry.first.first, entry.second, false);
          });
 }
 

@@ -9,6 +9,7 @@ Task<Decision> run_approved_chain(Registry registry, Invocation call, HookObserv
 /// Must be awaited shielded.
 Task<Decision> run_permission_chain(Registry registry, Invocation call, HookObserver observer);
 Task<ApplyDecision> run_apply_chain(Registry registry, ApplyContext context, HookObserver observer);
+Task<Decision> run_connect_chain(Registry registry, ConnectContext context, HookObserver observer);
 Task<SessionDecision> run_session_chain(Registry registry, SessionContext context,
                                         HookObserver observer);
 Task<std::string> run_after_chain(Registry registry, AfterToolContext context,

@@ -14,7 +14,7 @@ std::string_view to_string(Timing timing) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"before_tool", "after_tool", "permission_request", "before_model", "after_model",
        "user_prompt_submit", "stop", "session_start", "session_end", "notification", "pre_compact",
-       "post_compact", "before_apply"});
+       "post_compact", "before_apply", "before_connect"});
   return names.at(static_cast<std::size_t>(timing));
 }
 
@@ -83,6 +83,12 @@ std::vector<Hook> Hook::parts() const {
 Hook before_apply(std::string name, HookHandler<ApplyContext, Verdict> handler,
                   HookOptions options) {
   return detail::HookDefinition::make(std::move(name), Timing::before_apply, std::move(handler),
+                                      std::move(options));
+}
+
+Hook before_connect(std::string name, HookHandler<ConnectContext, Verdict> handler,
+                    HookOptions options) {
+  return detail::HookDefinition::make(std::move(name), Timing::before_connect, std::move(handler),
                                       std::move(options));
 }
 

@@ -7,6 +7,7 @@
 
 #include <tenter/hooks/hook.hpp>
 
+#include "core/calls.hpp"
 #include "core/matcher.hpp"
 
 namespace tenter {
@@ -25,7 +26,9 @@ struct Selector {
            const std::filesystem::path& folder = {});
 
   [[nodiscard]] bool selects(const Invocation& call) const {
-    return matcher.matches(call.tool()) && (!condition || meets_condition(call));
+    return (matcher.matches(call.tool()) ||
+            (is_typed_command(call) && matcher.matches("run_command"))) &&
+           (!condition || meets_condition(call));
   }
   [[nodiscard]] bool meets_condition(const Invocation& call) const;
 
@@ -51,7 +54,8 @@ struct HookScope {
 struct detail::HookDefinition {
   using Handler =
       std::variant<HookHandler<BeforeToolContext, Verdict>, HookHandler<ApplyContext, Verdict>,
-                   HookHandler<AfterToolContext, Amendment>, HookHandler<SessionContext, Guidance>>;
+                   HookHandler<ConnectContext, Verdict>, HookHandler<AfterToolContext, Amendment>,
+                   HookHandler<SessionContext, Guidance>>;
 
   std::string name;
   Timing timing;

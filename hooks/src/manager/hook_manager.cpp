@@ -100,6 +100,11 @@ Task<ApplyDecision> HookManager::execute_before_apply(ApplyContext context,
   return run_apply_chain(registry_, std::move(context), std::move(observer));
 }
 
+Task<Decision> HookManager::execute_before_connect(ConnectContext context,
+                                                   HookObserver observer) const {
+  return run_connect_chain(registry_, std::move(context), std::move(observer));
+}
+
 Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
                                                   HookObserver observer) const {
   return run_after_chain(registry_, AfterToolContext{std::move(call), std::move(result)},

@@ -21,8 +21,13 @@ struct HostContext {
       : store{std::move(sql_store)}, options{std::move(host_options)} {}
 
   [[nodiscard]] std::shared_ptr<ProcessGate> new_gate() const {
-    return std::make_shared<ProcessGate>(options.limits.max_processes,
-                                         options.limits.max_processes_per_tenant);
+    const HostLimits usual;
+    const std::size_t all = options.limits.max_processes;
+    std::size_t share = options.limits.max_processes_per_tenant;
+    // The usual share shrinks with the total, or one tenant could take every place.
+    if (share == usual.max_processes_per_tenant)
+      share = std::clamp<std::size_t>(share * all / usual.max_processes, 1, share);
+    return std::make_shared<ProcessGate>(all, share);
   }
 
   std::shared_ptr<SqlStore> store;
@@ -31,9 +36,11 @@ struct HostContext {
   std::string volume = options.volume;
   HostTables tables{store, options.limits, volume};
   Leases leases{store, options.limits, volume};
-  /// Two, because a call keeps its permit while its hooks run.
+  /// Three, because a call keeps its permit while its hooks run, and a background command for
+  /// hours.
   std::shared_ptr<ProcessGate> tool_gate = new_gate();
   std::shared_ptr<ProcessGate> hook_gate = new_gate();
+  std::shared_ptr<ProcessGate> background_gate = new_gate();
   PausedResources paused{options.limits.max_running};
   /// Hooks can outlast the host, so they hold this weakly.
   std::shared_ptr<LateRecords> late_records = std::make_shared<LateRecords>();

@@ -62,6 +62,7 @@ Task<> HostLoop::drain(Deadline deadline) {
     }
   }
   co_await dispatcher_.finish(deadline);
+  context_.paused.drop_all();
   stage_ = Stage::stopped;
   co_await background_.finish(Clock::now());
   context_.feeds.end_all();

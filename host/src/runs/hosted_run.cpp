@@ -8,6 +8,7 @@
 
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/condition.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/llm/scripted_model.hpp>
 
@@ -20,6 +21,9 @@
 
 namespace tenter {
 namespace {
+
+constexpr Duration min_answer_poll = std::chrono::milliseconds{25};
+constexpr Duration max_answer_poll = std::chrono::seconds{1};
 
 Model& never_asked() {
   static ScriptedModel model;
@@ -223,7 +227,8 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   require_lease(false);
   for (const Record& record : records) {
     if (const auto* result = record.as<record::Result>()) running_calls_.erase(result->index);
-    if (const auto* asked = record.as<record::Asked>()) running_calls_.erase(asked->index);
+    if (const auto* asked = record.as<record::Asked>(); asked && !asked->is_live)
+      running_calls_.erase(asked->index);
   }
   try {
     note_tokens(
@@ -276,6 +281,26 @@ TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
 
 Task<std::shared_ptr<void>> HostedRun::await_process_permit() {
   return context_.tool_gate->enter(key_.tenant);
+}
+
+std::shared_ptr<void> HostedRun::try_background_permit() {
+  return context_.background_gate->try_to_enter(key_.tenant);
+}
+
+/// The table has the answer, whichever node took it, and also an expiry.
+Task<std::optional<Approval>> HostedRun::await_answer(std::string id) {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  Condition pause;
+  for (const auto start = Clock::now(); !is_cancelled(caller);) {
+    co_await pause.wait(
+        deadline_after(std::clamp((Clock::now() - start) / 8, min_answer_poll, max_answer_poll)));
+    try {
+      if (auto answer = co_await uncancellable(context_.tables.answer_to(id))) co_return answer;
+    } catch (const JournalError& error) {
+      log_debug("{}", printable_line(error.what()));
+    }
+  }
+  co_return std::nullopt;
 }
 
 }  // namespace tenter

@@ -51,6 +51,8 @@ class HostedRun final : public RunControl {
 
   Task<> commit(std::int64_t expected, std::vector<Record> records) override;
   Task<std::shared_ptr<void>> await_process_permit() override;
+  std::shared_ptr<void> try_background_permit() override;
+  Task<std::optional<Approval>> await_answer(std::string id) override;
 
  private:
   Task<> carry_out(Assignment assignment);

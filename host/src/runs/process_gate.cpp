@@ -42,6 +42,12 @@ Task<std::shared_ptr<void>> ProcessGate::enter(std::string tenant) {
   co_return ticket;
 }
 
+std::shared_ptr<void> ProcessGate::try_to_enter(std::string tenant) {
+  const auto ticket = std::make_shared<Ticket>(shared_from_this(), std::move(tenant));
+  admit_waiting();
+  return ticket->admitted ? ticket : nullptr;
+}
+
 void ProcessGate::admit_waiting() {
   while (const auto next = queue_.admit()) {
     (*next)->admitted = true;

@@ -17,6 +17,8 @@ class ProcessGate : public std::enable_shared_from_this<ProcessGate> {
 
   /// Awaited shielded, it gives null if cancelled.
   Task<std::shared_ptr<void>> enter(std::string tenant);
+  /// Null if there is no place just now.
+  std::shared_ptr<void> try_to_enter(std::string tenant);
 
  private:
   class Ticket;

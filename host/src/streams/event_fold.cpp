@@ -32,7 +32,7 @@ StreamedEvent streamed(const Event& event) {
 void EventFold::add(const Record& record, std::vector<StreamedEvent>& events) {
   events_ = &events;
   time_ = record.time;
-  if (stage_ == Stage::starting && !record.is_from_hook()) {
+  if (stage_ == Stage::starting && !record.can_come_late()) {
     const auto* prompt = record.as<record::Prompt>();
     announce_run(prompt ? users_words(*prompt) : "");
     if (prompt) return;

@@ -88,6 +88,8 @@ class HostTables {
 
   /// Gives nothing unless the session is running, with a lease on `node`.
   Task<std::optional<Assignment>> begin_run(SessionKey session, std::string node);
+  /// Nothing while the approval is pending.
+  Task<std::optional<Approval>> answer_to(std::string id);
   Task<RunUpdates> updates(SessionKey session);
   /// Returns whether that has used up the tenant's tokens.
   Task<bool> commit(const SessionKey& session, const std::string& node, std::int64_t expected,

@@ -15,6 +15,12 @@ using namespace std::chrono_literals;
 constexpr std::string_view select_tokens =
     "SELECT sum(tokens) AS tokens FROM spending WHERE tenant = ?1 AND period = clock() / ?2";
 
+Approval approval_in(const Row& row) {
+  const std::string& by = row.text("decided_by");
+  const std::string& remark = row.text("remark");
+  return row.integer("allowed") != 0 ? Approval::allow(by, remark) : Approval::deny(remark, by);
+}
+
 void add_ending(Statements& statements, const SessionKey& session, const RunResult& result) {
   if (result.status == RunStatus::waiting) {
     // An answer or a cancellation may have come while the run was on its way here.
@@ -88,14 +94,16 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
       assignment.steering.push_back({row.integer("number"), row.text("body")});
     }
   }
-  for (const Row& row : results[2]) {
-    const std::string& by = row.text("decided_by");
-    const std::string& remark = row.text("remark");
-    assignment.answers.emplace(row.text("id"), row.integer("allowed") != 0
-                                                   ? Approval::allow(by, remark)
-                                                   : Approval::deny(remark, by));
-  }
+  for (const Row& row : results[2]) assignment.answers.emplace(row.text("id"), approval_in(row));
   co_return assignment;
+}
+
+Task<std::optional<Approval>> HostTables::answer_to(std::string id) {
+  const auto found = co_await store_->query({Statement{
+      "SELECT allowed, decided_by, remark FROM approvals WHERE id = ?1 AND stage != 'pending'",
+      std::move(id)}});
+  if (found[0].empty()) co_return std::nullopt;
+  co_return approval_in(found[0][0]);
 }
 
 Task<RunUpdates> HostTables::updates(SessionKey session) {

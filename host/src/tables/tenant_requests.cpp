@@ -23,8 +23,10 @@ constexpr std::array<std::string_view, 4> if_busy_names{"queue", "steer", "inter
 
 std::string select_hosted(std::string_view conditions) {
   return fmt::format(
-      "SELECT h.id AS id, h.created AS time, h.status AS status, workspace, title, steps, "
-      "last_run, volume "
+      // A run whose connection waits for an answer stays in memory, and keeps its lease.
+      "SELECT h.id AS id, h.created AS time, CASE WHEN h.status != 'running' THEN h.status "
+      "WHEN EXISTS (SELECT 1 FROM approvals a WHERE a.session = h.id AND a.stage = 'pending') "
+      "THEN 'waiting' ELSE h.status END AS status, workspace, title, steps, last_run, volume "
       "FROM hosted h JOIN sessions s ON s.id = h.id WHERE {}",
       conditions);
 }

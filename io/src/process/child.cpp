@@ -10,8 +10,8 @@
 #include <csignal>
 
 #include "process/process_table.hpp"
-#include "process/rename_trap.hpp"
 #include "process/spawn.hpp"
+#include "process/supervision.hpp"
 
 namespace tenter {
 namespace {
@@ -42,20 +42,21 @@ Child::Child(const ProcessOptions& options) {
   Pipe err = options.on_stderr ? make_pipe() : Pipe{};
   const Descriptor& error_target = err.writer ? err.writer : out.writer;
   Pipe lifeline = make_pipe();
-  if (options.starts_namespace) killer_ = std::make_unique<GroupKiller>();
-  std::optional<ListenerChannel> renames;
-  if (options.rename_trap) renames.emplace();
+  const Supervision* supervision = options.supervision;
+  if (supervision && supervision->starts_namespace) killer_ = std::make_unique<GroupKiller>();
+  std::optional<TrapFilter> filter;
+  if (supervision && supervision->trap.admit) filter.emplace(supervision->trap.scope);
   leader_ =
       spawn(options, {in.reader.get(), out.writer.get(), error_target.get()}, lifeline.reader.get(),
-            killer_ ? killer_->input() : -1, renames ? &*renames : nullptr);
-  if (renames) rename_listener = renames->take_listener();
+            killer_ ? killer_->input() : -1, filter ? &*filter : nullptr);
+  if (filter) trap_listener = filter->take_listener();
   lifeline_ = std::move(lifeline.writer);
   if (options.feed) stdin_reader_ = std::move(in.reader);
   stdin_pipe = std::move(in.writer);
   stdout_pipe = std::move(out.reader);
   stderr_pipe = std::move(err.reader);
   exit_notice = open_pidfd(leader_);
-  if (!exit_notice || (renames && !rename_listener)) {
+  if (!exit_notice || (filter && !trap_listener)) {
     const int error = errno;
     kill_and_reap();
     throw_errno("cannot watch a started program", error);
@@ -67,7 +68,7 @@ Child::Child(Child&& other) noexcept
       stdin_pipe{std::move(other.stdin_pipe)},
       stdout_pipe{std::move(other.stdout_pipe)},
       stderr_pipe{std::move(other.stderr_pipe)},
-      rename_listener{std::move(other.rename_listener)},
+      trap_listener{std::move(other.trap_listener)},
       leader_{std::exchange(other.leader_, 0)},
       lifeline_{std::move(other.lifeline_)},
       killer_{std::move(other.killer_)},

@@ -24,6 +24,8 @@ class Child {
   Child& operator=(Child&&) = delete;
   ~Child();
 
+  [[nodiscard]] pid_t id() const { return leader_; }
+
   /// Sends SIGTERM to the session and to descendants that have left it.
   void ask_to_end();
 
@@ -36,8 +38,8 @@ class Child {
   Descriptor stdin_pipe;
   Descriptor stdout_pipe;
   Descriptor stderr_pipe;
-  /// Only with `ProcessOptions::rename_trap`.
-  Descriptor rename_listener;
+  /// Only with `Supervision::trap`.
+  Descriptor trap_listener;
 
  private:
   pid_t leader_ = 0;

@@ -4,42 +4,36 @@
 #include <algorithm>
 #include <array>
 
+#include <fmt/format.h>
+
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
 
 namespace tenter {
 namespace {
 
-constexpr auto allowed_names = std::to_array<std::string_view>({"PATH",
-                                                                "HOME",
-                                                                "USER",
-                                                                "LOGNAME",
-                                                                "SHELL",
-                                                                "TMPDIR",
-                                                                "TZ",
-                                                                "LANG",
-                                                                "LANGUAGE",
-                                                                "XDG_CACHE_HOME",
-                                                                "XDG_CONFIG_HOME",
-                                                                "XDG_DATA_HOME",
-                                                                "SSL_CERT_FILE",
-                                                                "SSL_CERT_DIR",
-                                                                "CC",
-                                                                "CXX",
-                                                                "LD_LIBRARY_PATH",
-                                                                "PKG_CONFIG_PATH",
-                                                                "CMAKE_PREFIX_PATH",
-                                                                "CARGO_HOME",
-                                                                "RUSTUP_HOME",
-                                                                "GOPATH",
-                                                                "GOROOT",
-                                                                "JAVA_HOME",
-                                                                "NVM_DIR",
-                                                                "NODE_PATH",
-                                                                "PYENV_ROOT",
-                                                                "PYTHONPATH",
-                                                                "VIRTUAL_ENV",
-                                                                "CONDA_PREFIX"});
+constexpr std::string_view allowed_names =
+    // The basics.
+    " PATH HOME USER LOGNAME SHELL TMPDIR TZ LANG LANGUAGE XDG_CACHE_HOME XDG_CONFIG_HOME"
+    " XDG_DATA_HOME"
+    // Who commits.
+    " EMAIL GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL"
+    " GIT_CONFIG_GLOBAL GIT_CONFIG_NOSYSTEM"
+    // Which certificates are trusted.
+    " SSL_CERT_FILE SSL_CERT_DIR CURL_CA_BUNDLE GIT_SSL_CAINFO NODE_EXTRA_CA_CERTS PIP_CERT"
+    " REQUESTS_CA_BUNDLE CARGO_HTTP_CAINFO"
+    // Where toolchains live, which one is chosen, and how it builds.
+    " CC CXX CFLAGS CXXFLAGS CPPFLAGS LDFLAGS LD_LIBRARY_PATH PKG_CONFIG_PATH CMAKE_PREFIX_PATH"
+    " CARGO_HOME RUSTUP_HOME RUSTUP_TOOLCHAIN RUSTFLAGS GOPATH GOROOT GOFLAGS GOTOOLCHAIN GOOS"
+    " GOARCH CGO_ENABLED JAVA_HOME ANDROID_HOME NVM_DIR VOLTA_HOME PNPM_HOME NODE_PATH"
+    " NODENV_VERSION PYENV_ROOT PYENV_VERSION PYTHONPATH UV_PYTHON VIRTUAL_ENV CONDA_PREFIX"
+    " RBENV_ROOT RBENV_VERSION GEM_HOME GEM_PATH ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR DOTNET_ROOT"
+    // Where packages come from.
+    " npm_config_registry NPM_CONFIG_REGISTRY npm_config_userconfig NPM_CONFIG_USERCONFIG"
+    " YARN_REGISTRY YARN_NPM_REGISTRY_SERVER COREPACK_NPM_REGISTRY PIP_INDEX_URL"
+    " PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_FIND_LINKS PIP_CONFIG_FILE UV_INDEX UV_INDEX_URL"
+    " UV_DEFAULT_INDEX UV_EXTRA_INDEX_URL GOPROXY GOSUMDB GONOSUMDB GONOPROXY GOPRIVATE GOINSECURE"
+    " CARGO_REGISTRY_DEFAULT ";
 
 // Nobody is at the other end, so programs must not page, colour or prompt.
 constexpr std::array unattended{"TERM=dumb",     "NO_COLOR=1",      "PAGER=cat",
@@ -69,8 +63,21 @@ std::string home_folder() {
   return home;
 }
 
+std::string without_url_credentials(std::string text) {
+  for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at)) {
+    const std::size_t start = (at += 3);
+    const std::string_view authority =
+        std::string_view{text}.substr(start, text.find_first_of("/ \t\r\n\"'", start) - start);
+    // SSH's user is no secret, and is needed.
+    if (!authority.starts_with("git@")) text.erase(start, authority.rfind('@') + 1);
+  }
+  return text;
+}
+
 bool is_allow_listed(std::string_view name) {
-  return name.starts_with("LC_") || std::ranges::count(allowed_names, name) > 0;
+  return name.starts_with("LC_") ||
+         (name.starts_with("CARGO_REGISTRIES_") && name.ends_with("_INDEX")) ||
+         allowed_names.find(fmt::format(" {} ", name)) != std::string_view::npos;
 }
 
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra) {
@@ -79,7 +86,11 @@ std::vector<std::string> allow_listed_environment(std::span<const std::string> e
   std::vector<std::string> entries;
   for (char* const* entry = environ; *entry; ++entry) {
     const std::string_view name = name_of(*entry);
-    if (is_allow_listed(name) || is_extra(name)) entries.emplace_back(*entry);
+    if (is_extra(name)) {
+      entries.emplace_back(*entry);
+    } else if (is_allow_listed(name)) {
+      entries.push_back(without_url_credentials(*entry));
+    }
   }
   for (const char* entry : unattended) {
     if (!is_extra(name_of(entry))) entries.emplace_back(entry);

@@ -19,7 +19,7 @@
 #include "async/virtual_time.hpp"
 #include "process/child.hpp"
 #include "process/input_feed.hpp"
-#include "process/rename_trap.hpp"
+#include "process/supervision.hpp"
 
 namespace tenter {
 namespace {
@@ -30,6 +30,9 @@ using Stream = asio::posix::stream_descriptor;
 
 constexpr Duration output_grace = 200ms;       // for a background child to finish writing
 constexpr Duration termination_grace = 300ms;  // between SIGTERM and SIGKILL
+/// Between two looks at a supervised program. It grows with the program's age.
+constexpr Duration min_check_interval = 20ms;
+constexpr Duration max_check_interval = 200ms;
 constexpr std::size_t read_size = 16'384;
 
 /// Follows a started child: serves its pipes and notices its exit.
@@ -42,7 +45,7 @@ class Monitor {
         stdin_{executor},
         stdout_{executor},
         stderr_{executor},
-        renames_{executor} {
+        trap_{executor} {
     exit_.assign(child.exit_notice.release());
     stdout_.assign(child.stdout_pipe.release());
     if (feed_) stdin_.assign(child.stdin_pipe.release());
@@ -52,16 +55,16 @@ class Monitor {
     if (feed_) watchers_.spawn(pass_on_input());
     watchers_.spawn(pump(stdout_, options.on_stdout));
     if (stderr_.is_open()) watchers_.spawn(pump(stderr_, options.on_stderr));
-    if (!options.rename_trap) return;
-    renames_.assign(child.rename_listener.release());
-    watchers_.spawn(pass_renames(*options.rename_trap));
+    if (!child.trap_listener) return;
+    trap_.assign(child.trap_listener.release());
+    watchers_.spawn(pass_trapped_calls(options.supervision->trap));
   }
 
   [[nodiscard]] bool exited() const { return exited_; }
   [[nodiscard]] bool sink_is_full() const { return sink_is_full_; }
   [[nodiscard]] bool pipes_closed() const { return !stdout_.is_open() && !stderr_.is_open(); }
   /// Also when nothing tells whether the last of its processes has gone.
-  [[nodiscard]] bool has_ended() const { return pipes_closed() && !renames_.is_open(); }
+  [[nodiscard]] bool has_ended() const { return pipes_closed() && !trap_.is_open(); }
 
   template <class Predicate>
   Task<> wait_until(Deadline deadline, Predicate done) {
@@ -75,7 +78,7 @@ class Monitor {
     stdout_.close();
     stderr_.close();
     is_closing_ = true;
-    if (renames_.is_open()) renames_.cancel();  // A thread may be using it.
+    if (trap_.is_open()) trap_.cancel();  // A thread may be using it.
     return watchers_.join();
   }
 
@@ -103,13 +106,13 @@ class Monitor {
     stdin_.close();
   }
 
-  Task<> pass_renames(const RenameTrap& trap) {
-    const int listener = renames_.native_handle();
+  Task<> pass_trapped_calls(const FileTrap& trap) {
+    const int listener = trap_.native_handle();
     for (bool has_processes = true; has_processes && !is_closing_;) {
-      co_await renames_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
-      has_processes = co_await slow_blocking([&] { return serve_renames(listener, trap); });
+      co_await trap_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+      has_processes = co_await slow_blocking([&] { return serve_trap(listener, trap); });
     }
-    renames_.close();
+    trap_.close();
     changed_.notify_all();
   }
 
@@ -135,11 +138,29 @@ class Monitor {
   Stream stdin_;
   Stream stdout_;
   Stream stderr_;
-  Stream renames_;
+  Stream trap_;
   bool is_closing_ = false;
   bool exited_ = false;
   bool sink_is_full_ = false;
 };
+
+/// Waits until `is_over`, or the deadline. Gives false if the program passes a limit first.
+Task<bool> watch(Monitor& monitor, const Child& child, const Supervision& supervision,
+                 Deadline deadline, std::function<bool()> is_over) {
+  if (supervision.on_start) supervision.on_start();
+  for (const auto start = Clock::now(); !is_over();) {
+    const auto now = Clock::now();
+    const Duration paused = supervision.time_paused ? supervision.time_paused() : Duration{};
+    const Duration left = deadline - (now - paused);
+    if (left <= Duration::zero()) break;
+    const Duration interval = std::clamp((now - start) / 8, min_check_interval, max_check_interval);
+    co_await monitor.wait_until(now + std::min(left, interval), is_over);
+    if (is_over() || !supervision.keeps_limits) continue;
+    if (!co_await slow_blocking([&] { return supervision.keeps_limits(child.id()); }))
+      co_return false;
+  }
+  co_return true;
+}
 
 Task<ProcessResult> supervise(ProcessOptions options) {
   const auto caller = co_await asio::this_coro::cancellation_state;
@@ -149,23 +170,33 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   Child child = co_await blocking([&] { return Child{options}; });
   const Deadline deadline = deadline_after(options.timeout);  // not before, when it is in a queue
   Monitor monitor{co_await asio::this_coro::executor, child, options};
-  co_await monitor.wait_until(
-      deadline, [&] { return monitor.exited() || monitor.sink_is_full() || is_cancelled(caller); });
+  const auto is_over = [&] {
+    return monitor.exited() || monitor.sink_is_full() || is_cancelled(caller);
+  };
+  bool keeps_limits = true;
+  if (options.supervision) {
+    keeps_limits = co_await watch(monitor, child, *options.supervision, deadline, is_over);
+  } else {
+    co_await monitor.wait_until(deadline, is_over);
+  }
 
   const bool interrupted = !monitor.exited();
   const bool cancelled = is_cancelled(caller);
-  if (interrupted) {
+  if (interrupted && keeps_limits) {
     co_await blocking([&] { child.ask_to_end(); });
     co_await monitor.wait_until(deadline_after(termination_grace),
                                 [&] { return monitor.exited(); });
   }
   // Short, because a background child may hold the pipes open for ever.
-  co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.pipes_closed(); });
+  if (keeps_limits)
+    co_await monitor.wait_until(deadline_after(output_grace),
+                                [&] { return monitor.pipes_closed(); });
   const ProcessResult exit = co_await blocking([&] { return child.kill_and_reap(); });
   // On a busy loop the grace can pass with output still in the pipe.
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.has_ended(); });
   co_await monitor.close();
 
+  if (!keeps_limits) co_return ProcessResult{Ending::over_limit};
   if (monitor.sink_is_full()) co_return ProcessResult{Ending::stopped_by_sink};
   if (interrupted) co_return ProcessResult{cancelled ? Ending::cancelled : Ending::timed_out};
   co_return exit;
@@ -183,6 +214,8 @@ std::string describe(const ProcessResult& result) {
       return "timed out";
     case Ending::stopped_by_sink:
       return "too much output";
+    case Ending::over_limit:
+      return "ended at a limit of the sandbox";
     case Ending::cancelled:
       break;
   }

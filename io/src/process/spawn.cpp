@@ -12,7 +12,7 @@
 
 #include <tenter/io/environment.hpp>
 
-#include "process/rename_trap.hpp"
+#include "process/supervision.hpp"
 
 namespace tenter {
 namespace {
@@ -38,8 +38,8 @@ struct Launch {
   std::array<int, 3> standard_streams;
   int lifeline;
   int id_pipe;
-  const ListenerChannel* renames;
-  volatile int error = 0;
+  const Supervision* supervision;
+  const TrapFilter* filter;
 };
 
 bool inherit(int descriptor, int as) {
@@ -61,7 +61,8 @@ bool write_own_id(int pipe) {
   return ::syscall(SYS_write, pipe, line.data(), end + 1 - line.data()) > 0;
 }
 
-[[noreturn]] void become(Launch& launch) {
+/// Returns only if it fails.
+bool become(const Launch& launch) {
   for (int number = 1; number < NSIG; ++number) {
     constexpr std::array<std::uint64_t, 4> default_action{};
     // Not through libc, where a sanitizer would note the change in the memory that we share.
@@ -69,7 +70,9 @@ bool write_own_id(int pipe) {
   }
   bool ready = ::setsid() > 0 && ::chdir(launch.directory) == 0;
   ready = ready && (launch.id_pipe < 0 || write_own_id(launch.id_pipe));
-  ready = ready && (!launch.renames || launch.renames->install_filter());
+  if (launch.supervision && launch.supervision->prepare_child)
+    ready = ready && launch.supervision->prepare_child();
+  ready = ready && (!launch.filter || launch.filter->install());
   for (int i = 0; i < 3; ++i) ready = ready && inherit(launch.standard_streams[i], i);
   if (ready && (launch.lifeline < 0 || die_with(launch.lifeline))) {
     // Asio's sockets lack CLOEXEC.
@@ -79,19 +82,21 @@ bool write_own_id(int pipe) {
     ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
     ::execve(launch.program, launch.arguments.data(), launch.environment.data());
   }
-  launch.error = errno;
-  ::_exit(127);
+  return false;
 }
 
 /// With signals blocked, so that none of our handlers runs in the child.
-pid_t fork_into(Launch& launch) {
+pid_t fork_into(const std::function<bool()>& work, volatile int& error) {
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
   ::pthread_sigmask(SIG_SETMASK, &all, &before);
   const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions): see `die_with`
-  if (pid == 0) become(launch);
-  if (pid < 0) launch.error = errno;
+  if (pid == 0) {
+    if (!work()) error = errno;
+    ::_exit(127);
+  }
+  if (pid < 0) error = errno;
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return pid;
 }
@@ -105,24 +110,32 @@ Pipe make_pipe() {
 }
 
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline,
-            int id_pipe, const ListenerChannel* renames) {
+            int id_pipe, const TrapFilter* filter) {
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
-  Launch launch{program->c_str(),
-                options.directory.c_str(),
-                c_strings(options.command),
-                c_strings(options.environment),
-                standard_streams,
-                lifeline,
-                id_pipe,
-                renames};
-  const pid_t pid = fork_into(launch);
-  if (launch.error == 0) return pid;
+  const Launch launch{program->c_str(),
+                      options.directory.c_str(),
+                      c_strings(options.command),
+                      c_strings(options.environment),
+                      standard_streams,
+                      lifeline,
+                      id_pipe,
+                      options.supervision,
+                      filter};
+  volatile int error = 0;
+  const pid_t pid = fork_into([&] { return become(launch); }, error);
+  if (error == 0) return pid;
   if (pid > 0) reap(pid);
   if (std::error_code missing; !is_directory(options.directory, missing))
-    throw_errno("cannot open the folder " + options.directory.string(), launch.error);
-  throw_errno(fmt::format("cannot start {}", name), launch.error);
+    throw_errno("cannot open the folder " + options.directory.string(), error);
+  throw_errno(fmt::format("cannot start {}", name), error);
+}
+
+int run_in_child(const std::function<bool()>& work) {
+  volatile int error = 0;
+  if (const pid_t pid = fork_into(work, error); pid > 0) reap(pid);
+  return error;
 }
 
 int reap(pid_t pid) noexcept {

@@ -49,7 +49,7 @@ class TrailBuilder {
   void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
 
   void on(const record::Asked& asked) {
-    call_at(asked.index).stage = Call::Stage::waiting;
+    if (!asked.is_live) call_at(asked.index).stage = Call::Stage::waiting;
     if (!exact_args_) call_at(asked.index).redacted_rules = asked.redacted_rules;
     std::ranges::move(asked.hooks.unpacked(), std::back_inserter(call_at(asked.index).entry.hooks));
   }
@@ -85,11 +85,23 @@ class TrailBuilder {
   }
 
   void on(const record::Changed& changed) {
-    AuditEntry& entry = call_at(changed.index).entry;
-    entry.changed.insert(entry.changed.end(), changed.paths.begin(), changed.paths.end());
+    Call* starter = find(changed.step.value_or(0), changed.call_id);
+    AuditEntry& entry = (starter ? *starter : call_at(changed.index)).entry;
+    // A background command can change one file many times.
+    const std::set<std::string> known{entry.changed.begin(), entry.changed.end()};
+    std::ranges::copy_if(changed.paths, std::back_inserter(entry.changed),
+                         [&](const std::string& path) { return !known.contains(path); });
+    std::ranges::move(changed.hooks.unpacked(), std::back_inserter(entry.hooks));
     entry.rejected.insert(entry.rejected.end(), changed.rejected.begin(), changed.rejected.end());
     if (changed.total) entry.changed_total = changed.total;
     if (!changed.error.empty()) note(Kind::not_undoable, changed.error);
+  }
+
+  void on(const record::Connected& connected) {
+    Call* call = find(connected.step, connected.call_id);
+    if (!call) return;
+    call->entry.connections.push_back(connected.connection);
+    std::ranges::move(connected.hooks.unpacked(), std::back_inserter(call->entry.hooks));
   }
 
   void on(const record::RunFinished& finished) {
@@ -100,11 +112,7 @@ class TrailBuilder {
 
   void on(const record::Hooked& hooked) {
     const HookTrace& hook = hooked.hook;
-    for (Call& call : calls | std::views::reverse) {
-      if (hooked.call_id.empty() || call.entry.step < hooked.step) break;
-      if (call.entry.step == hooked.step && call.entry.call_id == hooked.call_id)
-        return call.entry.hooks.push_back(hook);
-    }
+    if (Call* call = find(hooked.step, hooked.call_id)) return call->entry.hooks.push_back(hook);
     if (hook.verdict == "proceed") return;
     note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
                                  hook.error.empty() ? "" : ": ", hook.error));
@@ -147,6 +155,14 @@ class TrailBuilder {
   }
 
   Call& call_at(std::size_t index) { return calls.at(first_of_step_ + index); }
+
+  Call* find(int step, const std::string& id) {
+    for (Call& call : calls | std::views::reverse) {
+      if (id.empty() || call.entry.step < step) break;
+      if (call.entry.step == step && call.entry.call_id == id) return &call;
+    }
+    return nullptr;
+  }
 
   void note(Kind kind, std::string text) {
     notes.push_back({kind, iso_timestamp(time_), step_, std::move(text)});
@@ -257,6 +273,15 @@ json::object to_json(const AuditEntry& entry) {
        {std::pair{"changed", &entry.changed}, {"rejected", &entry.rejected}}) {
     for (const std::string& path : *paths)
       out.emplace(key, json::array{}).first->value().get_array().emplace_back(to_utf8(path));
+  }
+  for (const auto& [host, port, allowed, decided_by] : entry.connections) {
+    out.emplace("connections", json::array{})
+        .first->value()
+        .get_array()
+        .emplace_back(json::object{{"host", host},
+                                   {"port", port},
+                                   {"decision", allowed ? "allow" : "deny"},
+                                   {"decided_by", decided_by}});
   }
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;
   return out;

@@ -36,11 +36,11 @@ constexpr Names<18> names_of(EndReason /*kind*/) {
           "hook",           "prompt_blocked",    "unrecorded",   "cancelled",
           "approval",       "handover"};
 }
-constexpr Names<13> names_of(Timing /*kind*/) {
+constexpr Names<14> names_of(Timing /*kind*/) {
   return {
-      "before_tool",        "after_tool",   "permission_request", "before_model", "after_model",
-      "user_prompt_submit", "stop",         "session_start",      "session_end",  "notification",
-      "pre_compact",        "post_compact", "before_apply"};
+      "before_tool",        "after_tool",   "permission_request", "before_model",  "after_model",
+      "user_prompt_submit", "stop",         "session_start",      "session_end",   "notification",
+      "pre_compact",        "post_compact", "before_apply",       "before_connect"};
 }
 
 }  // namespace tenter

@@ -101,6 +101,9 @@ struct Asked {
   std::vector<std::string> redacted_rules;
   /// The call has run, and the question is whether its changes are applied.
   bool has_run = false;
+  /// The call goes on meanwhile, as it does while one of its connections waits. So the question
+  /// ends with the process that put it.
+  bool is_live = false;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
@@ -148,6 +151,18 @@ struct Changed {
   std::vector<std::string> rejected;
   /// How many paths there were, if `paths` has only some.
   std::optional<std::size_t> total;
+  /// In place of `index`, for a background command: the call that started it, and the hooks that
+  /// judged the changes.
+  std::optional<int> step;
+  std::string call_id;
+  PackedHooks hooks;
+};
+/// A connection of this call's command has been decided.
+struct Connected {
+  int step = 0;
+  std::string call_id;
+  AuditConnection connection;
+  PackedHooks hooks;
 };
 
 /// The workspace's folder has been renamed.
@@ -219,12 +234,12 @@ struct Compacted {
 }  // namespace record
 
 struct Record {
-  using Body =
-      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
-                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
-                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
-                   record::Continued, record::Halted, record::Stored, record::Moved>;
+  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                            record::Asked, record::Answered, record::Intent, record::Result,
+                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
+                            record::Hooked, record::Compacted, record::Took, record::Granted,
+                            record::Spent, record::Noted, record::Continued, record::Halted,
+                            record::Stored, record::Moved, record::Connected>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();
@@ -234,10 +249,10 @@ struct Record {
     return std::get_if<Kind>(&body);
   }
 
-  /// Such a record can come at any time, since a hook can run in the background.
-  [[nodiscard]] bool is_from_hook() const {
+  /// Such a record can come at any time, since a hook or a command can run in the background.
+  [[nodiscard]] bool can_come_late() const {
     return as<record::Hooked>() || as<record::Noted>() || as<record::Stored>() ||
-           as<record::Halted>();
+           as<record::Halted>() || as<record::Connected>();
   }
 };
 

@@ -22,10 +22,10 @@ using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
 constexpr std::array record_names{
-    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,  "answered"sv,
-    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv, "deleted"sv,
-    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,  "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv};
+    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,    "answered"sv,
+    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,   "deleted"sv,
+    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,    "noted"sv,
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -75,7 +75,7 @@ void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
     ("redacted_args", x.redacted_args)("diff", x.diff)("paths", x.paths)("hooks", x.hooks)
     ("context", x.context)("rules", x.rules)("redacted_rules", x.redacted_rules)
-    ("has_run", x.has_run);
+    ("has_run", x.has_run)("is_live", x.is_live);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)
@@ -91,7 +91,11 @@ void fields(auto& io, Is<record::Result> auto& x) {
 }
 void fields(auto& io, Is<record::Changed> auto& x) {
   io("index", x.index)("paths", x.paths)("error", x.error)("rejected", x.rejected)
-    ("total", x.total);
+    ("total", x.total)("step", x.step)("call_id", x.call_id)("hooks", x.hooks);
+}
+void fields(auto& io, Is<record::Connected> auto& x) {
+  io("step", x.step)("call_id", x.call_id)("host", x.connection.host)("port", x.connection.port)
+    ("allowed", x.connection.allowed)("decided_by", x.connection.decided_by)("hooks", x.hooks);
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::RunFinished> auto& x) {

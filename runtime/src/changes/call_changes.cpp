@@ -18,6 +18,7 @@
 #include "sandbox/temp_folders.hpp"
 #include "snapshots/git_paths.hpp"
 #include "snapshots/path_kinds.hpp"
+#include "snapshots/write_log.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -182,6 +183,12 @@ void CallChanges::make_overlays(const fs::path& place) {
 
 Task<> CallChanges::after_process() {
   if (is_settled_) co_await finish();
+}
+
+std::shared_ptr<WriteObserver> CallChanges::observe_writes() {
+  WriteLog::Scope scope{changeable_folders(call_), lock_->excluded_paths(),
+                        [call = call_](const fs::path& file) { return is_frozen_for(call, file); }};
+  return std::make_shared<WriteLog>(lock_->store(), author_, std::move(scope));
 }
 
 Task<> CallChanges::finish() {

@@ -34,6 +34,8 @@ class CallChanges final : public ChangeStage {
   std::filesystem::path draft_of(const ResolvedPath& path) override;
   Task<std::vector<Overlay>> before_process(bool is_sandboxed) override;
   Task<> after_process() override;
+  std::shared_ptr<WriteObserver> observe_writes() override;
+  [[nodiscard]] bool is_scanning() const override { return is_scanning_; }
 
   [[nodiscard]] const std::shared_ptr<WorkspaceLock>& lock() const { return lock_; }
   [[nodiscard]] const Author& author() const { return author_; }

@@ -20,6 +20,25 @@ constexpr std::size_t max_recorded_paths = 20'000;
 
 }  // namespace
 
+record::Changed record_of(const FileChanges& landed, std::vector<std::string> rejected) {
+  std::set<std::string_view> own;
+  std::set<std::string_view> generated;
+  for (const FileChange& change : landed) {
+    if (!change.is_only_folder() && !is_git_bookkeeping(change.path))
+      (change.generated > 0 ? generated : own).insert(change.path);
+  }
+  record::Changed changed{.rejected = std::move(rejected)};
+  for (const auto* paths : {&own, &generated}) {
+    for (const std::string_view path : *paths) {
+      if (changed.paths.size() < max_recorded_paths) changed.paths.emplace_back(path);
+    }
+  }
+  if (const std::size_t all = own.size() + generated.size(); all > max_recorded_paths)
+    changed.total = all;
+  if (changed.rejected.size() > max_recorded_paths) changed.rejected.resize(max_recorded_paths);
+  return changed;
+}
+
 fs::path StepChanges::workspace_of(const Invocation& call) const {
   const Effects& effects = call.effects();
   const bool names_one = effects.directory || !effects.writes.empty();
@@ -82,23 +101,15 @@ void StepChanges::close(std::size_t index, const CallChanges& changes,
                         std::vector<std::string> rejected) {
   open_.reset();
   session_.resources()->last_change_set = changes.last_set;
-  std::set<std::string_view> own;
-  std::set<std::string_view> generated;
-  for (const FileChange& change : changes.landed) {
-    if (!change.is_only_folder() && !is_git_bookkeeping(change.path))
-      (change.generated > 0 ? generated : own).insert(change.path);
-  }
-  record::Changed changed{.index = index, .rejected = std::move(rejected)};
-  for (const auto* paths : {&own, &generated}) {
-    for (const std::string_view path : *paths) {
-      if (changed.paths.size() < max_recorded_paths) changed.paths.emplace_back(path);
-    }
-  }
-  if (const std::size_t all = own.size() + generated.size(); all > max_recorded_paths)
-    changed.total = all;
-  if (changed.rejected.size() > max_recorded_paths) changed.rejected.resize(max_recorded_paths);
+  record::Changed changed = record_of(changes.landed, std::move(rejected));
+  changed.index = index;
   if (!changed.paths.empty() || !changed.rejected.empty()) session_.add(std::move(changed));
   if (!changes.failure.empty()) give_up(index, changes.failure);
+}
+
+Task<std::shared_ptr<WorkspaceLock>> StepChanges::hold(const Invocation& call) {
+  co_await lock(call);
+  co_return lock_;
 }
 
 void StepChanges::unlock() {

@@ -27,6 +27,8 @@ class StepChanges {
   /// Records what landed, and what did not.
   void close(std::size_t index, const CallChanges& changes, std::vector<std::string> rejected);
 
+  /// The lock of the call's workspace, for the rest of the step. Throws.
+  Task<std::shared_ptr<WorkspaceLock>> hold(const Invocation& call);
   /// Lets other sessions write while this one waits for a person.
   void unlock();
 
@@ -43,5 +45,8 @@ class StepChanges {
   std::shared_ptr<WorkspaceLock> lock_;
   std::weak_ptr<CallChanges> open_;
 };
+
+/// The record of these changes, without its call.
+record::Changed record_of(const FileChanges& landed, std::vector<std::string> rejected);
 
 }  // namespace tenter

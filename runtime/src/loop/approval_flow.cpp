@@ -46,13 +46,9 @@ std::vector<std::string_view> changed_lines(std::string_view diff) {
 
 }  // namespace
 
-bool ApprovalFlow::has_anybody_to_ask() const {
-  return run_.guard.approver() || run_.session.control;
-}
-
 Task<> ApprovalFlow::ask(PackedHooks& hooks) {
   Ruling& ruling = judgement_.ruling;
-  if (!has_anybody_to_ask()) co_return deny_unasked(ruling);
+  if (!run_.has_anybody_to_ask()) co_return deny_unasked(ruling);
   const Invocation& call = judgement_.call;
   ApprovalRequest request{call, ruling.reason, ruling.rules, {}, {}, random_id(20)};
   if (!call.effects().writes.empty()) co_await blocking([&] { track_approval(call); });
@@ -96,7 +92,7 @@ Task<> ApprovalFlow::resume() {
   judgement_.context = asked.context;
   judgement_.hooks_question = asked.reason;
   if (open_call().answer) co_return apply_answer();
-  if (!has_anybody_to_ask()) co_return deny_unasked(judgement_.ruling);
+  if (!run_.has_anybody_to_ask()) co_return deny_unasked(judgement_.ruling);
   if (!run_.guard.approver()) co_return;
   ApprovalRequest request{judgement_.call, asked.reason, asked.rules, {}, {},
                           asked.id,        asked.has_run};

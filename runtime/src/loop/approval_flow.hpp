@@ -23,7 +23,6 @@ class ApprovalFlow {
 
   /// Whether the call still reaches the files, and adds and removes the lines, that were approved.
   Task<bool> approval_holds();
-  [[nodiscard]] bool has_anybody_to_ask() const;
 
  private:
   [[nodiscard]] const OpenCall& open_call() const { return run_.state.open_calls[index_]; }

@@ -11,6 +11,8 @@
 #include "files/change_tracking.hpp"
 #include "loop/approval_flow.hpp"
 #include "loop/change_review.hpp"
+#include "loop/command_support.hpp"
+#include "loop/landed_changes.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
 #include "session/window.hpp"
@@ -37,7 +39,13 @@ bool is_news(const HookTrace& hook, std::span<const HookTrace> earlier) {
 }
 
 std::string name_of(const ResolvedPath& path) {
-  return path.inside_workspace() && !is_opened_to_reading(path) ? path.relative() : path.real;
+  return path.inside_workspace() && !is_opened_to_reading(path) ? path.shown() : path.real;
+}
+
+bool changes_workspace(const Invocation& call) {
+  const Effects& effects = call.effects();
+  return effects.unknown || !effects.commands.empty() ||
+         !std::ranges::all_of(effects.writes, &ResolvedPath::temporary);
 }
 
 /// A write counts for its formatter.
@@ -113,6 +121,11 @@ class CallPath {
   }
 
   Task<> record(CallResult result) {
+    if (!support_ && changes_ && result.ran && run_.session.resources()->background)
+      support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
+    if (support_ && result.ran)
+      co_await support_->review_later_changes(
+          changes_ ? std::span{changes_->landed} : std::span<FileChange>{}, result);
     std::string raw = fit_for_model(std::exchange(result.text, {}), run_.limits.max_result_bytes);
     CallResult unchecked = result;
     unchecked.text = std::move(raw);
@@ -233,9 +246,15 @@ class CallPath {
     std::string decided_by = std::move(judgement.ruling.decided_by);
     const Decider decider = judgement.ruling.decider;
     hide_restricted_files(run_.guard, call_);
-    const bool may_write = call_.effects().may_write();
+    const bool may_write = changes_workspace(call_);
+    // What background commands have changed is settled first, which takes an intent on record.
+    const bool has_background = run_.session.resources()->background != nullptr;
+    if (CommandSupport::is_needed(run_, call_)) {
+      support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
+      if (auto refusal = co_await refusal_from(support_->prepare())) co_return refusal;
+    }
     if (may_write && step_.lists_changes()) {
-      if (auto refusal = co_await open_changes()) co_return refusal;
+      if (auto refusal = co_await refusal_from(open_changes(!has_background))) co_return refusal;
     }
     // After the workspace's lock, so that nobody waits for that while holding a permit.
     if (run_.session.control && may_start_processes(call_))
@@ -251,10 +270,14 @@ class CallPath {
     co_await run_.session.commit();
     if (auto result = must_not_start()) co_return *result;
 
+    if (has_background && changes_) {
+      co_await support_->review_earlier_changes();
+      if (auto refusal = co_await refusal_from(changes_->begin())) co_return refusal;
+    }
     if (may_change_seen_files(call_))
       co_await blocking([&] { files_before_ = track_before_call(call_); });
     const auto start = Clock::now();
-    CallResult result = result_of(co_await execute_call(call_), start);
+    CallResult result = result_of(co_await run_tool(), start);
     result.decided_by = std::move(decided_by);
     result.decider = decider;
     if (!changes_ || is_abandoned()) co_return result;
@@ -273,23 +296,27 @@ class CallPath {
     return result;
   }
 
-  /// Gives a result if the call cannot run, because nothing could judge its changes.
-  Task<std::optional<CallResult>> open_changes() {
+  Task<ToolResult> run_tool() { return support_ ? support_->execute() : execute_call(call_); }
+
+  Task<> open_changes(bool begins) {
+    changes_ = co_await step_.open(index_, call_);
+    if (!changes_) co_return;
+    if (changes_->lock()->has_unjudged()) co_await judge_interrupted(run_, changes_->lock());
+    const std::size_t direct = std::exchange(run_.session.resources()->direct_command, 0);
+    changes_->runs_directly = direct == command_key(call_);
+    set_stage(call_, changes_);
+    if (begins) co_await changes_->begin();
+  }
+
+  /// Gives a result if `preparation` fails, and the call cannot run safely.
+  Task<std::optional<CallResult>> refusal_from(Task<> preparation) {
     try {
-      changes_ = co_await step_.open(index_, call_);
-      if (!changes_) co_return std::nullopt;
-      const std::size_t direct = std::exchange(run_.session.resources()->direct_command, 0);
-      changes_->runs_directly = direct == command_key(call_);
-      set_stage(call_, changes_);
-      co_await changes_->begin();
+      co_await std::move(preparation);
       co_return std::nullopt;
     } catch (...) {
       if (auto result = must_not_start()) co_return result;
-      co_return not_run(
-          Outcome::error,
-          "The call did not run, because its changes could not be held for checking: " +
-              current_exception_text(),
-          Decider::workspace);
+      co_return not_run(Outcome::error, "The call did not run: " + current_exception_text(),
+                        Decider::workspace);
     }
   }
 
@@ -300,7 +327,7 @@ class CallPath {
     const ChangeReview::Step step = co_await review->judge(result);
     if (step == ChangeReview::Step::runs_again) {
       const auto start = Clock::now() - result.duration;
-      CallResult again = result_of(co_await execute_call(call_), start);
+      CallResult again = result_of(co_await run_tool(), start);
       again.decided_by = first_decider;
       again.decider = result.decider;
       co_return co_await review_changes(judgement, std::move(again));
@@ -371,6 +398,7 @@ class CallPath {
   std::shared_ptr<void> process_permit_;
   std::optional<std::vector<SeenFile>> files_before_;
   std::shared_ptr<CallChanges> changes_;
+  std::unique_ptr<CommandSupport> support_;
   std::vector<std::string> rejected_;
   bool args_changed_;
   bool substituted_ = false;

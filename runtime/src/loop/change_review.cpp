@@ -11,6 +11,7 @@
 #include "async/uncancellable.hpp"
 #include "changes/description.hpp"
 #include "changes/held_result.hpp"
+#include "core/calls.hpp"
 #include "log/log.hpp"
 #include "loop/approval_flow.hpp"
 #include "loop/change_judges.hpp"
@@ -136,7 +137,9 @@ Task<bool> ChangeReview::prepare_direct_run(const CallResult& result) {
       !judgement_.call.parsed_command().only_reads();
   const bool is_needed = has_met_overlay || !found.live_databases.empty();
   if (!is_needed && found.hard_links.empty()) co_return false;
-  if (judgement_.call.effects().isolated) {
+  // A background command could have served it, and holds files in `/tmp`.
+  if (judgement_.call.effects().isolated && !has_connected(judgement_.call) &&
+      !run_.session.resources()->background) {
     if (co_await slow_blocking([this] { return changes_->restore_temp_folder(); })) co_return true;
   }
   // It may have done something elsewhere, so only the model can choose to repeat it.
@@ -219,7 +222,7 @@ Task<ChangeReview::Step> ChangeReview::ask(CallResult& result, ApplyDecision dec
   }
   if (answer.skipped()) {
     ruling = {Action::deny, answer.decided_by, answer.text, {}, Decider::hook, true};
-  } else if (!can_ask || !approval.has_anybody_to_ask()) {
+  } else if (!can_ask || !run_.has_anybody_to_ask()) {
     deny_unasked(ruling);
   }
   if (ruling.action == Action::deny) {

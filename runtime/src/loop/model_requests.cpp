@@ -43,7 +43,7 @@ std::vector<ToolSpec> ModelRequests::tool_specs() {
     ToolSpec spec{definition.name, definition.description, definition.schema_text};
     if (has_short_form(spec.name)) spec.name = short_names_.emplace_front(short_form(spec.name));
     // The standard ones come first, for a server that takes only so many.
-    const bool is_standard = external_name(spec.name) != spec.name;
+    const bool is_standard = standard_kind(spec.name) != ToolKind::other;
     specs.insert(is_standard ? specs.begin() + standard_tools++ : specs.end(), spec);
   }
   return specs;

@@ -8,8 +8,8 @@
 #include "instructions/instructions.hpp"
 #include "log/log.hpp"
 #include "loop/batch.hpp"
+#include "loop/landed_changes.hpp"
 #include "loop/model_requests.hpp"
-#include "loop/recovery.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -49,7 +49,7 @@ class Run {
     const bool owes_reply_hooks = state_.has_just_replied && !session_.has_moved_on();
     std::optional<Ending> refusal;
     if (has_work) {
-      if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->slow_hooks.clear();
+      if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->begin_run();
       session_.add(record::RunStarted{state_.is_in_run && session_.has_moved_on()});
       refusal = co_await admit();
     }
@@ -59,6 +59,8 @@ class Run {
       Ending ending = refusal.value_or(Ending{});
       if (!refusal && owes_reply_hooks) co_await fire_after_model();
       if (!refusal) ending = co_await guarded_loop(model);
+      if (session_.resources()->background)
+        co_await settle_background(*run_, keeps_background_after(ending));
       const Budget& budget = state_.run.budget;
       session_.add(record::RunFinished{status_of(ending.reason), budget.steps, budget.usage,
                                        std::move(ending.error), ending.reason});
@@ -83,6 +85,11 @@ class Run {
   }
 
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
+
+  [[nodiscard]] bool keeps_background_after(const Ending& ending) const {
+    return session_.control ? ending.reason == EndReason::approval
+                            : options_.keeps_background_commands;
+  }
 
   [[nodiscard]] bool is_halted() const { return state_.run.halt.has_value(); }
 
@@ -288,6 +295,7 @@ Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
   if (std::exchange(session.resources()->has_started, false)) {
     RunContext run{session, {}, options};
     run.announced = true;
+    if (session.resources()->background) co_await settle_background(run, false);
     co_await run.fire(Timing::session_end, std::move(reason));
   }
   if (!session.state().history.empty() || session.state().ending) co_await session.commit();

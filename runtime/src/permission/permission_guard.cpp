@@ -30,8 +30,12 @@ constexpr std::array<ModeName, 5> mode_names{{{PermissionMode::standard, "defaul
 /// Whether the commands only read in the workspace, and nothing that a rule could be about.
 bool commands_only_read(const Invocation& call, const detail::RuleBook& book) {
   const shell::Analysis& analysis = call.parsed_command();
-  return analysis.only_reads() &&
-         !(book.restricts_reading() &&
+  // In the sandbox, no symlink among the files that it finds leads to anything private.
+  if (!analysis.only_reads()) {
+    return call.effects().sandboxed && !book.restricts_reading() &&
+           analysis.only_reads_found_files(call.workspace().native());
+  }
+  return !(book.restricts_reading() &&
            std::ranges::any_of(analysis.files, &shell::FileUse::recursive));
 }
 

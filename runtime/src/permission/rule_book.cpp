@@ -18,8 +18,13 @@ constexpr std::size_t max_suggested_bytes = 4096;
 /// The changes that no rule for a command covers.
 std::vector<shell::FileUse> edits_of(const Invocation& call) {
   std::vector<shell::FileUse> uses = call.file_uses();
-  std::erase_if(uses, [](const shell::FileUse& use) {
-    return !use.changes() || use.remote || (!use.by_redirect && use.command != shell::no_command);
+  const auto is_sandboxes_own = [&](const shell::FileUse& use) {
+    return call.effects().sandboxed && use.located && use.real.starts_with("/tmp/") &&
+           std::ranges::none_of(use.found, &ResolvedPath::inside_workspace);
+  };
+  std::erase_if(uses, [&](const shell::FileUse& use) {
+    return !use.changes() || use.remote || is_sandboxes_own(use) ||
+           (!use.by_redirect && use.command != shell::no_command);
   });
   return uses;
 }
@@ -72,6 +77,11 @@ detail::RuleBook::RuleBook(const PermissionRules& rules) {
   };
   add(rules, {});
   for (const ScopedRules& scoped : rules.scoped) add(scoped, scoped.folder);
+  std::vector<PathPattern> unreadable;
+  for (const PermissionRule& rule : deny) {
+    if (rule.read_path()) unreadable.push_back(*rule.read_path());
+  }
+  if (!unreadable.empty()) denied_files.emplace(std::move(unreadable));
 }
 
 bool detail::RuleBook::restricts_reading(const fs::path& file, const fs::path& workspace) const {
@@ -113,6 +123,14 @@ void hide_restricted_files(const PermissionGuard& guard, const Invocation& call)
                             const fs::path& file) { return pattern.catches(file, root); },
                         "a permission rule covers them", list == &book.ask});
     }
+  }
+}
+
+void freeze_denied_files(const PermissionGuard& guard, const Invocation& call) {
+  for (const PermissionRule& rule : detail::RuleBook::of(guard).deny) {
+    if (!rule.edit_path()) continue;
+    freeze_files(call, [pattern = *rule.edit_path(), root = call.workspace()](
+                           const fs::path& file) { return pattern.catches(file, root); });
   }
 }
 

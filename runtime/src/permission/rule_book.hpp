@@ -3,6 +3,7 @@
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/tools/change.hpp>
 
+#include "permission/denied_files.hpp"
 #include "rules/permission_rule.hpp"
 
 namespace tenter {
@@ -16,6 +17,8 @@ struct detail::RuleBook {
   RuleList allow;
   RuleList ask;
   RuleList deny;
+  /// Absent if no rule denies reading.
+  std::optional<DeniedFiles> denied_files;
 
   static const RuleBook& of(const PermissionGuard& guard) { return *guard.rules_; }
 
@@ -34,6 +37,9 @@ struct detail::RuleBook {
 
 /// Has a search or a listing leave out the files that `Read` rules deny or ask about.
 void hide_restricted_files(const PermissionGuard& guard, const Invocation& call);
+
+/// Keeps a background command from changing the files that `Edit` rules deny.
+void freeze_denied_files(const PermissionGuard& guard, const Invocation& call);
 
 /// A rule among these that, with the others, allows all of the call; or null.
 const PermissionRule* rule_allowing(const Invocation& call,

@@ -34,6 +34,8 @@ struct RunContext {
   /// Brings `tools` up to date with the MCP servers. Gives whether they changed.
   Task<bool> refresh_tools();
 
+  [[nodiscard]] bool has_anybody_to_ask() const { return guard.approver() || session.control; }
+
   /// Emits `run_started`, once.
   void announce();
 

@@ -11,8 +11,8 @@ constexpr Duration max_idle_time = std::chrono::hours{1};
 
 void PausedResources::keep(const Session& session) {
   drop(session.id());
-  entries_.push_back(
-      {session.resources(), session.state().history.size(), deadline_after(max_idle_time)});
+  entries_.push_back({session.resources(), session.resources()->background,
+                      session.state().history.size(), deadline_after(max_idle_time)});
   by_session_.emplace(session.id(), std::prev(entries_.end()));
   drop_idle();
 }
@@ -20,8 +20,10 @@ void PausedResources::keep(const Session& session) {
 void PausedResources::restore(Session& session) {
   const auto found = by_session_.find(session.id());
   if (found == by_session_.end()) return;
-  if (found->second->messages == session.state().history.size())
+  if (found->second->messages == session.state().history.size()) {
     session.adopt(found->second->resources);
+    session.resources()->background = found->second->background;
+  }
   drop(session.id());
 }
 
@@ -30,6 +32,11 @@ void PausedResources::drop(std::string_view session) {
   if (found == by_session_.end()) return;
   entries_.erase(found->second);
   by_session_.erase(found);
+}
+
+void PausedResources::drop_all() {
+  by_session_.clear();
+  entries_.clear();
 }
 
 void PausedResources::drop_idle() {

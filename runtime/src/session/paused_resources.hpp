@@ -10,6 +10,7 @@
 
 namespace tenter {
 
+class BackgroundCommands;
 class Session;
 class SessionResources;
 
@@ -24,10 +25,12 @@ class PausedResources {
   void restore(Session& session);
   void drop(std::string_view session);
   void drop_idle();
+  void drop_all();
 
  private:
   struct Entry {
     std::shared_ptr<SessionResources> resources;
+    std::shared_ptr<BackgroundCommands> background;
     std::size_t messages = 0;
     Deadline expiry;
   };

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include <tenter/runtime/approval.hpp>
+
 #include "session/budget.hpp"
 
 namespace tenter {
@@ -26,6 +28,10 @@ class RunControl {
   virtual Task<> commit(std::int64_t expected, std::vector<Record> records) = 0;
   /// A permit to start processes, for as long as the result lives. Null if cancelled.
   virtual Task<std::shared_ptr<void>> await_process_permit() = 0;
+  /// The same for a background command, with no wait. Null if the tenant has too many.
+  virtual std::shared_ptr<void> try_background_permit() = 0;
+  /// Waits for the answer to an approval that has been committed. Nothing if cancelled.
+  virtual Task<std::optional<Approval>> await_answer(std::string id) = 0;
 
   /// They join the run at its next step.
   std::deque<QueuedMessage> steering;

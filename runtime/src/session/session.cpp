@@ -56,6 +56,7 @@ Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64
 
 Session::~Session() {
   if (stored_ > 0) store_->release(id());
+  resources_->background.reset();
   if (!failure_.empty()) unsaved_.clear();
   resources_->detach(std::move(unsaved_));
 }

@@ -63,6 +63,11 @@ const json::object& SessionResources::values() const {
   return session_ && !dry_run_changes_ ? session_->state().values : values_;
 }
 
+void SessionResources::begin_run() {
+  slow_hooks.clear();
+  if (host_questions) host_questions->refusals.clear();
+}
+
 void SessionResources::begin_dry_run() {
   values_ = values();
   dry_run_changes_.emplace();
@@ -95,7 +100,7 @@ void SessionResources::attach(Session& session) {
 void SessionResources::detach(std::vector<Record> unsaved) {
   values_ = std::exchange(session_, nullptr)->state().values;
   for (Record& record : unsaved) {
-    if (take_late_record && record.is_from_hook()) take_late_record(std::move(record));
+    if (take_late_record && record.can_come_late()) take_late_record(std::move(record));
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/io/semaphore.hpp>
+#include <tenter/runtime/approval.hpp>
 
 #include "async/clock.hpp"
 #include "core/session_link.hpp"
@@ -12,6 +13,7 @@
 
 namespace tenter {
 
+class LiveQuestions;
 class Model;
 class Session;
 
@@ -33,11 +35,16 @@ class SessionResources final : public SessionLink {
   /// Null while the session is not in memory.
   [[nodiscard]] const Session* session() const { return session_; }
 
+  /// Forgets what holds only for one prompt's work.
+  void begin_run();
+
   /// Until `end_dry_run`, hooks work on a copy of the values, and record nothing. That gives the
   /// values that they have set, with null for one that they have removed.
   void begin_dry_run();
   json::object end_dry_run();
 
+  /// Records it now, or through the host once the session is back in memory.
+  void add(Record::Body body);
   void grant(std::span<const std::string> rules);
   /// A hook's report, as it is stored.
   [[nodiscard]] HookTrace trace_of(const HookReport& report) const;
@@ -62,9 +69,19 @@ class SessionResources final : public SessionLink {
   /// The hash of a command that an overlay has failed, and that runs directly if it is repeated.
   std::size_t direct_command = 0;
 
- private:
-  void add(Record::Body body);
+  /// What the connections of its commands share.
+  struct HostQuestions {
+    /// Of the command that is running in the foreground, or of the look at a background one.
+    std::weak_ptr<LiveQuestions> open_call;
+    Condition call_opened;
+    Semaphore turn{1};
+    /// Until the next prompt: the hosts that a person has refused, and the answers.
+    std::map<std::string, Approval> refusals;
+  };
+  /// Null until it runs a command.
+  std::unique_ptr<HostQuestions> host_questions;
 
+ private:
   Session* session_ = nullptr;
   /// While there is no session, and in a dry run.
   json::object values_;

@@ -63,7 +63,7 @@ void SessionState::on(const record::Replied& reply) {
 void SessionState::on(const record::Asked& asked) {
   remember(asked.seen);
   OpenCall& call = open_calls.at(asked.index);
-  if (!asked.has_run) call = {};
+  if (!asked.has_run && !asked.is_live) call = {};
   call.question = asked;
   call.answer.reset();
 }

@@ -130,6 +130,11 @@ void Store::add(const FileState& state, std::string_view bytes) {
   if (!has(state)) write_file(state, [&](const Descriptor& out) { out.write_all(bytes); });
 }
 
+void Store::adopt(const Store& other, const FileState& state) {
+  if (state.has_object() && !has(state) && other.has(state))
+    keep_stamped(other.file_of(state), state, true);
+}
+
 void Store::keep_stamped(const std::string& file, const FileState& state, bool may_link) {
   if (may_link && ::link(file.c_str(), file_of(state).c_str()) == 0) {
     unflushed_.push_back(file_of(state));

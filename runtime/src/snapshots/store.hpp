@@ -57,6 +57,8 @@ class Store {
 
   /// Adds bytes that already have their name.
   void add(const FileState& state, std::string_view bytes);
+  /// Shares the bytes that `other` has for `state`, if any.
+  void adopt(const Store& other, const FileState& state);
   /// Makes what was kept since the last call durable, and gives its size.
   std::uint64_t flush();
 

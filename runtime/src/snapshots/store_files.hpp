@@ -15,9 +15,10 @@ namespace tenter {
 struct Author {
   std::string session;
   int step = 0;
-  /// The call's place in its step, or `undo` or `redo`.
+  /// The call's place in its step, or one of those below.
   int call = 0;
 
+  static constexpr int background = 1'000'000;
   static constexpr int undo = -1;
   static constexpr int redo = -2;
 };
@@ -68,8 +69,8 @@ ChangeSet load_change_set(const std::filesystem::path& file);
 /// The file is on disk when this returns, though its name may not be.
 void save_change_set(const std::filesystem::path& file, const ChangeSet& set);
 
-/// Holds the changes of a call that a crash cut off, until a run has judged them.
-inline std::filesystem::path unjudged_file(const std::filesystem::path& store) {
+/// Holds the change sets that are real and on record, and that no run has judged yet.
+inline std::filesystem::path unjudged_folder(const std::filesystem::path& store) {
   return store / "unjudged";
 }
 

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include <tenter/io/files.hpp>
+#include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
@@ -14,6 +15,7 @@
 #include "snapshots/retention.hpp"
 #include "snapshots/scan.hpp"
 #include "snapshots/transaction.hpp"
+#include "snapshots/write_log.hpp"
 #include "text/digest.hpp"
 
 namespace tenter {
@@ -97,8 +99,10 @@ bool WorkspaceLock::try_to_take() {
   if (std::string_view name = holder_; !name.empty())
     open_private_file(holder_of(store_.folder()), O_TRUNC).write_all(name);
   const fs::path& folder = store_.folder();
+  has_unjudged_ = exists(unjudged_folder(folder));
   needs_recovery_ = !exists(folder / "files") || exists(folder / "drafts") ||
-                    has_unfinished_set(store_) || is_manifest_open(folder);
+                    exists(folder / "background") || has_unfinished_set(store_) ||
+                    is_manifest_open(folder);
   return true;
 }
 
@@ -133,8 +137,51 @@ Task<> WorkspaceLock::recover() {
     remove_tree(store_.folder() / "drafts");
     if (is_manifest_open(store_.folder())) first_scan_ = load_manifest(store_.folder());
   });
-  if (!first_scan_.open) co_return;
-  const Manifest::Open& open = *first_scan_.open;
+  if (first_scan_.open) co_await close_abandoned_scan();
+  co_await slow_blocking([this] {
+    for (ChangeSet& set : WriteLog::take_abandoned(store_)) {
+      // Its place among the session's sets is after all of them.
+      const auto files = change_set_files(store_.folder(), set.author.session);
+      if (!files.empty())
+        set.author.step =
+            std::max(set.author.step, load_change_set(files.rbegin()->second).author.step);
+      record_unjudged(set);
+    }
+  });
+}
+
+void WorkspaceLock::record_unjudged(const ChangeSet& set) {
+  require_lock();
+  flush();
+  mark_unjudged(set);
+  const std::string& session = set.author.session;
+  save_change_set(
+      change_set_file(store_.folder(), session, next_change_set_number(store_.folder(), session)),
+      set);
+}
+
+void WorkspaceLock::mark_unjudged(const ChangeSet& set) {
+  create_private_folders(unjudged_folder(store_.folder()));
+  save_change_set(unjudged_folder(store_.folder()) / random_id(12), set);
+  has_unjudged_ = true;
+}
+
+std::vector<ChangeSet> WorkspaceLock::unjudged() const {
+  std::vector<ChangeSet> sets;
+  std::error_code missing;
+  for (const fs::path& file : fs::directory_iterator{unjudged_folder(store_.folder()), missing}) {
+    if (!file.has_extension()) sets.push_back(load_change_set(file));
+  }
+  return sets;
+}
+
+void WorkspaceLock::forget_unjudged() {
+  remove_tree(unjudged_folder(store_.folder()));
+  has_unjudged_ = false;
+}
+
+Task<> WorkspaceLock::close_abandoned_scan() {
+  const Manifest::Open& open = first_scan_.open.value();
   second_scan_ = co_await scan(store_, open, first_scan_);
   co_await slow_blocking([&] {
     // A crash may have come between the record and the end of the scan.
@@ -145,8 +192,7 @@ Task<> WorkspaceLock::recover() {
     if (!is_recorded)
       changes =
           changes_between(store_, first_scan_, second_scan_, time_of_crash(file_, open.since));
-    if (!std::ranges::all_of(changes, &FileChange::late))
-      save_change_set(unjudged_file(store_.folder()), {open.author, changes});
+    if (!std::ranges::all_of(changes, &FileChange::late)) mark_unjudged({open.author, changes});
     finish_scan(std::move(changes));
     if (!is_cache_usable) discard_manifest(store_.folder());
   });

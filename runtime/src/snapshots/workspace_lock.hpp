@@ -41,11 +41,18 @@ class WorkspaceLock {
   [[nodiscard]] bool is_free() const;
   /// Waits for the lock. Throws if cancelled.
   Task<> take();
-  /// Takes back a set that a crash left half applied, and closes a scan that it left open. Comes
-  /// after `take`, and before anything else.
+  /// Takes back a set that a crash left half applied, and records what its calls wrote directly.
+  /// Comes after `take`, and before anything else.
   Task<> recover();
   /// Throws if it has been revoked. Blocks.
   void require_lock() const;
+
+  /// For changes that are real already, so that a crash cannot spare them their judgement. These
+  /// block, but for the first.
+  [[nodiscard]] bool has_unjudged() const { return has_unjudged_; }
+  void record_unjudged(const ChangeSet& set);
+  [[nodiscard]] std::vector<ChangeSet> unjudged() const;
+  void forget_unjudged();
 
   /// Scans these folders. What changes until `finish_scan` is the author's doing.
   Task<> begin_scan(Author author, std::vector<std::filesystem::path> roots);
@@ -69,6 +76,8 @@ class WorkspaceLock {
 
  private:
   bool try_to_take();
+  Task<> close_abandoned_scan();
+  void mark_unjudged(const ChangeSet& set);
   [[nodiscard]] bool is_revoked() const;
 
   std::shared_ptr<Snapshots::Shared> shared_;
@@ -78,6 +87,7 @@ class WorkspaceLock {
   std::string holder_;
   Descriptor file_;
   bool needs_recovery_ = false;
+  bool has_unjudged_ = false;
   std::uint64_t added_bytes_ = 0;
 
   // While a scan is open.

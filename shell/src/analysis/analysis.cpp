@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <tenter/shell/analysis.hpp>
+#include <tenter/shell/paths.hpp>
 
 #include "analysis/walker.hpp"
 #include "programs/read_only.hpp"
@@ -18,6 +19,23 @@ bool stays_inside(const FileUse& use) {
 bool Analysis::only_reads() const {
   return complete && std::ranges::all_of(commands, &Command::only_reads) &&
          std::ranges::all_of(files, stays_inside);
+}
+
+bool Analysis::only_reads_found_files(std::string_view workspace) const {
+  const auto reads = [&](const Command& command) {
+    // No option of these writes or runs anything, so it is no matter what a file is called.
+    const bool takes_any_name =
+        one_of(command.program, "cat|egrep|fgrep|grep|head|ls|md5sum|nl|sha*sum|stat|tail|wc") &&
+        holds_any(joined(command.args).text, mark::all);
+    return !command.altered && !command.remote && is_within(command.directory, workspace) &&
+           (command.transparent || takes_any_name || is_read_only(command));
+  };
+  const auto was_found = [&](const FileUse& use) {
+    return stays_inside(use) ||
+           (!use.changes() && is_within(use.real, workspace) && holds_any(use.real, mark::all) &&
+            !holds(use.real, mark::anything));
+  };
+  return complete && std::ranges::all_of(commands, reads) && std::ranges::all_of(files, was_found);
 }
 
 bool Analysis::redirects_blindly() const {

@@ -37,7 +37,7 @@ constexpr auto file_programs = std::to_array<FileProgram>({
     {"vi|vim|nvim|view|nano|emacs|code|xclip|gzip|bzip2|xz|zstd|iconv|envsubst", Access::read},
     {"head|tail", Access::read, "-n|-c|--lines|--bytes"},
     {"cut|paste", Access::read, "-d|-f|-c|-b|--delimiter|--fields"},
-    {"nl|od|xxd|hexdump|fold|base64|base32|column", Access::read},
+    {"nl|od|xxd|hexdump|fold|base64|base32|column|expand|unexpand|fmt|join", Access::read},
     {"sort", Access::read, "-k|-t|-o|--key|--field-separator|--output"},
     {"diff|colordiff|sdiff", Access::read, "-x|-I|-U|--exclude", "-r|--recursive", "", "", "-q"},
     {"grep|egrep|fgrep|zgrep", Access::read, grep_options, "-r|-R|--recursive",

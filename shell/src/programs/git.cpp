@@ -56,9 +56,13 @@ void follow_config(std::span<const Word> words, Behaviour& behaviour) {
   } else if (args.has("--global|--system")) {
     behaviour.add(Access::write,
                   args.has("--system") ? "/etc/gitconfig" : home_folder() + "/.gitconfig");
-  } else if (names_program(std::string{args.operand(args.operand(0) == "set" ? 1 : 0)})) {
-    // Other keys are no cause for alarm, though they will not stick either.
-    behaviour.add(Access::write, ".git/config");
+  } else {
+    const std::size_t key = args.operand(0) == "set" ? 1 : 0;
+    // Any other key is judged by the real change.
+    const bool is_plain_alias =
+        args.operand(key).starts_with("alias.") && !args.operand(key + 1).starts_with('!');
+    if (names_program(std::string{args.operand(key)}) && !is_plain_alias)
+      behaviour.add(Access::write, ".git/config");
   }
 }
 
@@ -115,7 +119,7 @@ void follow_git(const Command& command, const IsFolder& is_folder, Behaviour& be
   const std::string& subcommand = command.args[0].text;
   const auto words = std::span{command.args}.subspan(1);
   const Arguments args{words};
-  if (one_of(subcommand, "diff|show|log|blame|grep|cat-file|ls-files|ls-tree")) {
+  if (one_of(subcommand, "diff|diff-*|show|log|blame|grep|cat-file|ls-files|ls-tree")) {
     follow_reading(subcommand, words, behaviour);
   } else if (subcommand == "checkout" && args.operands().size() == 1) {
     // The name of a folder is taken for that folder, though a branch of that name would win.

@@ -91,8 +91,9 @@ std::string from_git(const Command& command, const Surroundings& surroundings) {
     if (!wants_tree) return ".git\n";
   }
   if (args.fit("ls-files $ !-i|--ignored|-d|--deleted")) return {mark::star, '\n'};
-  if (args.fit("ls-files|describe|merge-base") || args.fit("rev-parse ... *") ||
-      args.fit("diff --name-only"))
+  // A commit's id is neither an option nor a file, and this word stands for any.
+  if (args.fit("merge-base") || args.fit("rev-parse HEAD* $")) return "COMMIT\n";
+  if (args.fit("ls-files|describe") || args.fit("rev-parse ... *") || args.fit("diff --name-only"))
     return some_name();
   return anything();
 }

@@ -19,9 +19,13 @@ struct Reader {
 
 constexpr auto readers = std::to_array<Reader>({
     {"cat|tac|nl|rev|head|tail|cut|paste|column|comm|cmp|fold|od|base64|stat|tr|seq"},
+    {"hexdump|strings|base32|expand|unexpand|fmt|join|zcat"},
+    {"iconv", "-o|--output"},
+    {"df|free|uptime|locale|whereis|expr|arch"},
+    {"hostname", "-F|--file", 0},
     {"cd|pwd|basename|dirname|realpath|readlink|which|type|id|uname|whoami|nproc|sleep"},
     {"ls", "-L|--dereference"},
-    {"cksum|md5sum|sha1sum|sha256sum|sha512sum", "-c|--check"},
+    {"cksum|md5sum|b2sum|shasum|sha1sum|sha256sum|sha512sum", "-c|--check"},
     {"wc|du", "-L|-X|--dereference|--files0-from|--exclude-from"},
     {"grep|egrep|fgrep", "-R|-d|--dereference-recursive|--directories|--exclude-from"},
     {"rg", "-L|-z|--follow|--pre|--search-zip|--ignore-file|--hostname-bin"},
@@ -37,7 +41,9 @@ constexpr auto readers = std::to_array<Reader>({
 
 constexpr auto git_readers = std::to_array<Reader>({
     {"status|rev-parse|merge-base|describe|show-ref|check-ignore|count-objects|ls-tree|version"},
-    {"diff|show|log|shortlog|rev-list|cat-file|for-each-ref",
+    {"show-branch|name-rev|cherry|check-attr"},
+    {"symbolic-ref", "-d|--delete", 1},
+    {"diff|diff-tree|diff-files|diff-index|show|log|shortlog|rev-list|cat-file|for-each-ref",
      "-O|--output|--ext-diff|--no-index|--show-signature|--filters"},
     {"blame", "-S|--contents|--ignore-revs-file|--output"},
     {"grep", "-O|-f|--open-files-in-pager|--no-index|--no-exclude-standard"},
@@ -63,7 +69,16 @@ bool git_only_reads(const Words& words) {
   const Arguments args{rest, "-S|-G"};
   if (args.fit("get-url") && subcommand == "remote") return true;
   if (subcommand == "reflog") return args.operands().empty() && !args.has("--output");
-  if (subcommand == "config") return rest.size() == 2 && one_of(rest[0].text, "--get|get");
+  if (subcommand == "config") {
+    const std::size_t keys = args.operands().size() - (args.operand(0) == "get" ? 1 : 0);
+    return keys == 1 && holds(rest.back().text, '.') &&
+           all_are(rest.first(rest.size() - 1), "get|--get|--get-all|--get-regexp|--local|--bool");
+  }
+  if (subcommand == "stash" && args.operand(0) == "show")
+    return all_are(rest, "show|-p|-u|--patch|--stat|--name-*|--include-untracked|stash@*|0|1|2");
+  if (subcommand == "submodule") return rest.size() == 1 && rest[0].text == "status";
+  if (one_of(subcommand, "branch|tag") && rest.size() == 2 && one_of(rest[0].text, "-l|--list"))
+    return !rest[1].text.starts_with('-');
   if (subcommand == "branch" && rest.size() == 2 && one_of(rest[0].text, "--contains|--merged"))
     return true;
   if (one_of(subcommand, "branch|tag"))
@@ -96,6 +111,19 @@ bool awk_only_prints(const Words& words) {
          !RE2::PartialMatch(as_written(args.operand(0)), reaches_out);
 }
 
+/// Not Yarn or pnpm, which run whatever release of themselves a project names.
+bool shows_version(std::string_view program, const Words& words) {
+  if (words.size() != 1) return false;
+  if (program == "go") return words[0].text == "version";
+  return one_of(words[0].text,
+                one_of(program, "node|npm") ? "--version|-v" : "--version|-version") &&
+         one_of(
+             program,
+             "node|npm|python|python3*|pip|pip3|uv|cargo|rustc|gcc|g++|cc|clang|clang++|make|cmake|"
+             "ninja|java|javac|ruby|perl|php|bash") &&
+         (words[0].text != "-version" || one_of(program, "java|javac"));
+}
+
 }  // namespace
 
 bool is_read_only(const Command& command) {
@@ -108,6 +136,7 @@ bool is_read_only(const Command& command) {
   if (holds_any(joined(words).text, mark::unknowns)) return false;
 
   const Arguments args{words};
+  if (shows_version(program, words)) return true;
   if (program == "git") return git_only_reads(words);
   if (program == "sed") return sed_only_prints(words);
   if (one_of(program, "awk|gawk|mawk")) return awk_only_prints(words);

@@ -198,7 +198,17 @@ std::string pattern_for(const Command& command) {
     return kept < words.size() && !words[kept].text.empty() && name_length(words[kept].text) > 0;
   };
   bool is_open = one_of(command.program, harmless_with_any_arguments);
-  if (one_of(command.program, has_subcommands)) {
+  const auto next_is = [&](std::size_t ahead, std::string_view choices) {
+    return kept + ahead < words.size() && one_of(words[kept + ahead].text, choices);
+  };
+  if (without_version(command.program) == "python" && next_is(0, "-m") &&
+      (next_is(1, harmless_with_any_arguments) || next_is(1, "unittest"))) {
+    is_open = true;
+    kept += 2;
+  } else if (command.program == "node" && next_is(0, "--test")) {
+    is_open = true;
+    ++kept;
+  } else if (one_of(command.program, has_subcommands)) {
     do {
       is_open = is_plain();
       kept += is_open ? 1 : 0;

@@ -2,6 +2,7 @@
 
 #include <tenter/shell/arguments.hpp>
 #include <tenter/shell/git.hpp>
+#include <tenter/shell/packages.hpp>
 
 #include "programs/read_only.hpp"
 
@@ -15,6 +16,22 @@ bool is_git(const Command& command) {
 
 bool changes_with_git(const Command& command) {
   return is_git(command) && !is_read_only(command);
+}
+
+/// A workspace of packages has its lock file, its dependencies and its output at its root.
+bool only_installs(const Analysis& analysis) {
+  const auto installs = [](const Command& command) {
+    return one_of(command.program, "npm|pnpm|yarn|bun|cargo|uv") && installs_from(command) &&
+           !Arguments{command.args}.fit("exec|x|dlx|create|init");
+  };
+  const auto is_harmless = [&](const Command& command) {
+    return installs(command) || command.only_reads || command.transparent;
+  };
+  return analysis.complete && std::ranges::any_of(analysis.commands, installs) &&
+         std::ranges::all_of(analysis.commands, is_harmless) &&
+         std::ranges::none_of(analysis.files, [](const FileUse& use) {
+           return use.changes() && !one_of(use.path, "/dev/*|/tmp/*");
+         });
 }
 
 }  // namespace
@@ -47,7 +64,7 @@ bool may_stray(const Analysis& analysis) {
 }
 
 bool opens_working_tree(const Analysis& analysis) {
-  return std::ranges::any_of(analysis.commands, rewrites_working_tree) ||
+  return std::ranges::any_of(analysis.commands, rewrites_working_tree) || only_installs(analysis) ||
          (std::ranges::any_of(analysis.commands, changes_with_git) && !may_stray(analysis));
 }
 

@@ -7,5 +7,6 @@
 namespace tenter {
 
 Tool run_command_tool(const Workspace& workspace, const StandardToolOptions& options);
+Tool use_process_tool(const Sandbox& sandbox);
 
 }  // namespace tenter

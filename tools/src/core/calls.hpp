@@ -11,6 +11,7 @@
 namespace tenter {
 
 class ChangeStage;
+struct CommandContext;
 
 /// A call's place in a session.
 struct CallOrigin {
@@ -46,11 +47,21 @@ std::span<const std::filesystem::path> scanned_paths_of(const Invocation& call);
 bool stages_changes(const Invocation& call);
 void set_stage(const Invocation& call, std::weak_ptr<ChangeStage> stage);
 
+/// The call does not keep it alive.
+void set_command_context(const Invocation& call, std::weak_ptr<CommandContext> context);
+/// Whether the call's command has been let through the proxy.
+bool has_connected(const Invocation& call);
+/// Whether a guard has given `freeze_files` this file.
+bool is_frozen_for(const Invocation& call, const std::filesystem::path& file);
+
 /// The most of a file that is kept in a `FileEdit`.
 inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;
 
 /// For the tool, while it runs: keeps `edit` for the `after_tool` hooks, unless it is too large.
 void remember_edit(const Invocation& call, FileEdit edit);
+
+/// Whether it writes to a background command's input, which hooks for commands see as one.
+bool is_typed_command(const Invocation& call);
 
 /// Whether validation changed the arguments to make them fit.
 bool was_mended(const Invocation& call);

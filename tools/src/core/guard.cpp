@@ -1,6 +1,7 @@
 #include <tenter/tools/guard.hpp>
 
 #include "core/calls.hpp"
+#include "core/command_context.hpp"
 #include "core/invocation_data.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
@@ -76,7 +77,28 @@ std::span<const std::filesystem::path> scanned_paths_of(const Invocation& call) 
 
 bool runs_on_overlay(const Invocation& call) {
   const auto& session = session_of(call);
-  return session && session->has_overlay && call.effects().sandboxed && stages_changes(call);
+  const Effects& effects = call.effects();
+  return session && session->has_overlay && effects.sandboxed && !effects.background &&
+         stages_changes(call);
+}
+
+void freeze_files(const Invocation& call,
+                  std::function<bool(const std::filesystem::path&)> matches) {
+  Data::of(call).frozen_files.push_back(std::move(matches));
+}
+
+bool is_frozen_for(const Invocation& call, const std::filesystem::path& file) {
+  return std::ranges::any_of(Data::of(call).frozen_files,
+                             [&](const auto& matches) { return matches(file); });
+}
+
+void set_command_context(const Invocation& call, std::weak_ptr<CommandContext> context) {
+  Data::of(call).command_context = std::move(context);
+}
+
+bool has_connected(const Invocation& call) {
+  const auto context = Data::of(call).command_context.lock();
+  return context && context->has_connected;
 }
 
 bool stages_changes(const Invocation& call) {

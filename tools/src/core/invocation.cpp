@@ -112,6 +112,8 @@ Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   } else if (definition.options.effects) {
     try {
       effects = co_await interruptible(definition.options.effects(args));
+      if (definition.in_session && origin.session)
+        co_await interruptible(definition.in_session(args, origin.session, effects));
     } catch (...) {
       problem = fmt::format("{} failed: {}", definition.name, current_exception_text());
     }
@@ -151,6 +153,10 @@ void remember_edit(const Invocation& call, FileEdit edit) {
 
 const FileEdit* Invocation::edit() const {
   return data_->edit.get();
+}
+
+bool is_typed_command(const Invocation& call) {
+  return call.tool() == process_tool && !call.effects().commands.empty();
 }
 
 bool was_mended(const Invocation& call) {

@@ -13,7 +13,9 @@
 
 namespace tenter {
 
+class BackgroundCommands;
 class PermissionRule;
+class SessionNetwork;
 struct HookReport;
 
 /// What the layers below the runtime know of a session. A straggler may hold it after the session
@@ -48,6 +50,10 @@ class SessionLink {
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
   SeenFiles seen_files;
+  /// Null unless it has started some. They hold this link, so the session must reset it as it goes.
+  std::shared_ptr<BackgroundCommands> background;
+  /// While any of its commands runs.
+  std::weak_ptr<SessionNetwork> network;
   /// If a host sets it: waits for leave to start a hook's process, which lasts as long as the
   /// result.
   std::function<Task<std::shared_ptr<void>>()> hook_gate;

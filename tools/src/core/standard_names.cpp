@@ -19,13 +19,14 @@ struct StandardName {
   ToolKind kind;
 };
 
-constexpr std::array<StandardName, 7> standard_names{{
+constexpr std::array<StandardName, 8> standard_names{{
     {"read_file", "Read", Access::reads, ToolKind::read},
     {"write_file", "Write", Access::writes, ToolKind::edit},
     {"patch_file", "Edit", Access::writes, ToolKind::edit},
     {"search", "Grep", Access::reads, ToolKind::search},
     {"list_files", "Glob", Access::reads, ToolKind::search},
     {"run_command", "Bash", Access::runs, ToolKind::execute},
+    {process_tool, process_tool, Access::none, ToolKind::execute},
     {skill_tool, "Skill", Access::none, ToolKind::read},
 }};
 

@@ -3,6 +3,7 @@
 #include <tenter/tools/tool.hpp>
 
 #include "core/schema.hpp"
+#include "core/session_link.hpp"
 
 namespace tenter::detail {
 
@@ -15,6 +16,9 @@ struct ToolDefinition {
   ToolOptions options;
   /// See `tenter::stages_changes`.
   bool stages_changes = false;
+  /// Amends the declared effects by what only the session knows. It may be empty.
+  std::function<Task<>(const json::object& args, std::shared_ptr<SessionLink>, Effects&)>
+      in_session;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {

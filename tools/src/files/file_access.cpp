@@ -31,13 +31,13 @@ void tell_watches(const ResolvedPath& path) {
 }
 
 [[noreturn]] void refuse(const ResolvedPath& path, std::string_view why) {
-  throw std::runtime_error{fmt::format("{} {}", path.relative().string(), why)};
+  throw std::runtime_error{fmt::format("{} {}", path.shown().string(), why)};
 }
 
 [[noreturn]] void fail(const ResolvedPath& path, int error = errno) {
   if (error == ENOENT) refuse(path, "does not exist. Use list_files to find the right path.");
   if (error == ENOTDIR) refuse(path, "has a file where a folder should be. Use another path.");
-  throw_errno(path.relative().string(), error);
+  throw_errno(path.shown().string(), error);
 }
 
 void require_regular(const ResolvedPath& path, const FileStatus& status) {

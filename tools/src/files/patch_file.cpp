@@ -34,7 +34,7 @@ ToolResult patch_file(const Invocation& call) {
   PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
   write_for(call, path, patched.content);
 
-  const std::string name = path.relative();
+  const std::string name = path.shown();
   std::string report = patched.replacements == 1
                            ? fmt::format("Patched {} at line {}.", name, patched.first_line)
                            : fmt::format("Patched {} in {} places.", name, patched.replacements);

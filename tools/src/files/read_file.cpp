@@ -82,7 +82,7 @@ ToolResult read_file(const Invocation& call) {
     return ToolResult::ok(
         fmt::format("[{} is a binary file of {} bytes. To see into it, use run_command with "
                     "file, od or iconv.]",
-                    path.relative().string(), file_size(path.real)));
+                    path.shown().string(), file_size(path.real)));
   }
   if (lines.at_end()) return only_note("[The file is empty.]");
 

@@ -34,7 +34,7 @@ ToolResult write_file(const Invocation& call) {
   const bool existed = write_for(call, path, content);
   if (before || !existed) remember_edit(call, {std::move(before).value_or(""), content, !existed});
   return {.text = fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
-                              path.relative().string(), content.size(), notes),
+                              path.shown().string(), content.size(), notes),
           .details = {.replaced_file = existed}};
 }
 

@@ -12,7 +12,8 @@ using shell::one_of;
 constexpr std::string_view checkouts =
     "checkout|switch|restore|reset|stash|pull|merge|rebase|cherry-pick|revert|bisect|clone|"
     "worktree|submodule";
-constexpr std::string_view bookkeeping = "add|commit|fetch|push|branch|tag|status|log|diff|show";
+constexpr std::string_view bookkeeping =
+    "add|commit|fetch|push|branch|tag|status|log|diff|show|remote|ls-remote|config";
 
 }  // namespace
 

@@ -37,9 +37,11 @@ PathPattern::PathPattern(std::string_view text, const fs::path& folder, Glob::Br
 PathPattern::PathPattern(const Parts& parts, fs::path folder, Glob::Brackets brackets)
     : folder_{std::move(folder)},
       base_{parts.base},
+      literal_{parts.glob.substr(0, parts.glob.find_first_of("*?[{\\"))},
       glob_{parts.glob, brackets},
       takes_exceptions_{base_.empty() && !parts.glob.starts_with('/')},
       names_folders_{parts.glob.ends_with('/') || parts.glob.ends_with("/**")} {
+  if (literal_.native().size() < parts.glob.size()) literal_ = literal_.parent_path();
   if (parts.glob.ends_with("/**") && parts.glob.find('/') == parts.glob.size() - 3 &&
       !shell::one_of(parts.glob, "./*|/*"))
     at_any_depth_.emplace("**/" + parts.glob, brackets);
@@ -51,6 +53,10 @@ void PathPattern::add_exception(const Glob& exception) {
 
 fs::path PathPattern::base_in(const fs::path& root) const {
   return shell::absolute_path((folder_.empty() ? root : folder_).native(), base_.native());
+}
+
+fs::path PathPattern::start_in(const fs::path& root) const {
+  return shell::absolute_path(base_in(root).native(), "./" + literal_.native());
 }
 
 bool PathPattern::excepts(const fs::path& file, const fs::path& base) const {

@@ -23,6 +23,9 @@ class PathPattern {
                              const std::filesystem::path& root) const;
   [[nodiscard]] bool catches(const shell::FileUse& use, const std::filesystem::path& root) const;
 
+  /// The folder or file under which it matches, as far as it spells that out.
+  [[nodiscard]] std::filesystem::path start_in(const std::filesystem::path& root) const;
+
   /// For a rule that allows: by all of its names.
   [[nodiscard]] bool allows(const shell::FileUse& use, const std::filesystem::path& root) const;
 
@@ -38,6 +41,8 @@ class PathPattern {
   std::filesystem::path folder_;
   /// Where the pattern starts: absolute, or from `folder_`.
   std::filesystem::path base_;
+  /// What follows, up to the part with the first wildcard.
+  std::filesystem::path literal_;
   Glob glob_;
   std::optional<Glob> at_any_depth_;
   bool takes_exceptions_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/predicate.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
@@ -83,6 +84,8 @@ void PermissionRule::read_specifier(std::string_view specifier, const RuleContex
     command_.emplace(specifier);
   } else {
     argument_ = specifier;
+    if (boost::iequals(tool_, "WebFetch") && boost::istarts_with(specifier, "domain:"))
+      host_.emplace(specifier.substr(specifier.find(':') + 1));
     if (tool_ == "Skill") boost::to_lower(argument_);  // Skills are found in any letter case.
   }
 }

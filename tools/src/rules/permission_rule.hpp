@@ -3,6 +3,7 @@
 #include <tenter/shell/command_pattern.hpp>
 #include <tenter/tools/invocation.hpp>
 
+#include "rules/host_pattern.hpp"
 #include "rules/path_pattern.hpp"
 
 namespace tenter {
@@ -39,6 +40,7 @@ class PermissionRule {
 
   /// Null for a rule of another kind.
   [[nodiscard]] const CommandPattern* command() const { return command_ ? &*command_ : nullptr; }
+  [[nodiscard]] const HostPattern* host() const { return host_ ? &*host_ : nullptr; }
   [[nodiscard]] const PathPattern* read_path() const;
   [[nodiscard]] const PathPattern* edit_path() const;
   /// As `allow`: whether `tool` may change this file.
@@ -59,6 +61,7 @@ class PermissionRule {
   Family family_ = Family::other;
   std::optional<CommandPattern> command_;
   std::optional<PathPattern> path_;
+  std::optional<HostPattern> host_;
   std::optional<Glob> exception_;
   /// `name:value`, or any argument's value.
   std::string argument_;

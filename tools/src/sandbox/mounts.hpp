@@ -1,12 +1,15 @@
 #pragma once
 
-#include <array>
 #include <span>
 #include <string>
 
 #include <tenter/tools/sandbox.hpp>
 
 #include "core/change_stage.hpp"
+#include "core/command_context.hpp"
+#include "sandbox/package_caches.hpp"
+#include "sandbox/temp_folders.hpp"
+#include "sandbox/toolchains.hpp"
 
 namespace tenter {
 
@@ -14,26 +17,26 @@ namespace tenter {
 struct MountRequest {
   std::filesystem::path workspace;
   std::filesystem::path temp_folder;
-  /// Stands in for each hidden file.
-  std::filesystem::path empty_file;
   std::filesystem::path program;
-  /// The programs on `PATH` that would be out of sight.
-  std::span<const std::filesystem::path> concealed_programs;
+  std::span<const Toolchain> toolchains;
+  std::span<const PackageCaches::Mount> caches;
+  std::span<const MaskedFile> masked;
   /// Git has to change files beside the workspace, if that is a subfolder of its repository.
   bool opens_working_tree = false;
   std::span<const Overlay> overlays;
   /// A guard judges what is written to control files on an overlay.
   bool opens_control_files = false;
+  /// The same for git's config without one, where only git runs.
+  bool opens_git_config = false;
+  /// The workspace and its repository are read-only.
+  bool only_reads = false;
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.
-std::vector<std::string> mount_arguments(const SandboxOptions& options,
-                                         const MountRequest& request);
+std::vector<std::string> mount_arguments(const SandboxOptions& options, const MountRequest& request,
+                                         TempFolders& stand_ins);
 
-/// What the sandbox hides, whether or not it exists.
+/// What the sandbox hides even inside what it shows, whether or not it exists.
 std::vector<std::filesystem::path> hidden_paths(const SandboxOptions& options);
-
-inline constexpr std::array system_folders{"/usr",   "/bin",    "/sbin", "/lib", "/lib32",
-                                           "/lib64", "/libx32", "/etc",  "/opt"};
 
 }  // namespace tenter

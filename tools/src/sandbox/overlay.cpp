@@ -22,7 +22,7 @@
 #include "async/scope_exit.hpp"
 #include "paths/worktrees.hpp"
 #include "posix/regular_file.hpp"
-#include "process/rename_trap.hpp"
+#include "process/file_trap.hpp"
 #include "process/spawn.hpp"
 
 namespace tenter {
@@ -45,9 +45,9 @@ bool try_out(const fs::path& program, const fs::path& folder, const fs::path& sc
                   "/bin/mkdir", folder / trial.filename()},
       .directory = "/"};
   const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
-  const ListenerChannel channel;
+  const TrapFilter filter{FileTrap::Scope::renames};
   try {
-    return reap(spawn(process, {nothing.get(), nothing.get(), nothing.get()}, -1, -1, &channel)) ==
+    return reap(spawn(process, {nothing.get(), nothing.get(), nothing.get()}, -1, -1, &filter)) ==
            0;
   } catch (const std::system_error& error) {
     // The kernel has no such filter, or lets a process have only one.
@@ -167,7 +167,7 @@ bool can_overlay(const fs::path& folder, const fs::path& scratch) {
 }
 
 void make_renamable(pid_t process, const std::string& path, std::span<const Overlay> overlays) {
-  const fs::path source = path.substr(0, path.find_last_not_of('/') + 1);
+  const fs::path source = path;
   const Descriptor root{::open(fmt::format("/proc/{}/root", process).c_str(), O_PATH | O_CLOEXEC)};
   const Descriptor parent = open_folder(root, source.parent_path(), RESOLVE_IN_ROOT);
   const std::string name = source.filename();

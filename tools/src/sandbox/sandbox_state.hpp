@@ -5,7 +5,9 @@
 
 #include <tenter/tools/sandbox.hpp>
 
+#include "network/host_router.hpp"
 #include "sandbox/temp_folders.hpp"
+#include "sandbox/toolchains.hpp"
 
 namespace tenter::detail {
 
@@ -19,18 +21,31 @@ class SandboxState {
   /// Blocks the first time. Empty if bubblewrap works.
   const std::string& obstacle();
   [[nodiscard]] bool is_known_to_work() const { return works_; }
+  /// The words that start bubblewrap, once `obstacle` has found nothing.
+  [[nodiscard]] std::vector<std::string> isolation(bool keeps_network) const;
+
+  using Toolchains = std::shared_ptr<const std::vector<Toolchain>>;
+  /// They are looked for anew from time to time. Blocks.
+  Toolchains toolchains();
+  /// The latest of those.
+  Toolchains known_toolchains() const;
 
   /// With its symlinks resolved.
   const SandboxOptions options;
-  /// Set once `obstacle` has found nothing.
-  std::filesystem::path program;
-  std::vector<std::filesystem::path> concealed_programs;
+  const HostLists hosts;
   std::shared_ptr<TempFolders> temp_folders = std::make_shared<TempFolders>();
 
  private:
   std::once_flag tried_;
+  std::filesystem::path program_;
   std::string obstacle_;
   std::atomic<bool> works_ = false;
+
+  mutable std::mutex mutex_;
+  Toolchains toolchains_ = std::make_shared<const std::vector<Toolchain>>();
+  /// The variables for which they were found.
+  std::vector<std::string> environment_;
+  std::chrono::steady_clock::time_point expiry_;
 };
 
 }  // namespace tenter::detail

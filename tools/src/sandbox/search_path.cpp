@@ -50,13 +50,9 @@ std::vector<fs::path> folders_on_path() {
   return folders;
 }
 
-std::vector<fs::path> programs_behind(std::vector<fs::path> folders) {
-  for (fs::path& folder : folders) folder = route_of(folder).end;
-  const auto is_behind = [&](const fs::path& path) {
-    return std::ranges::any_of(folders, [&](const fs::path& folder) {
-      return shell::is_within(path.native(), folder.native());
-    });
-  };
+std::vector<fs::path> programs_out_of_sight(std::vector<fs::path> hidden) {
+  for (fs::path& folder : hidden) folder = route_of(folder).end;
+  std::erase(hidden, fs::path{});
   std::vector<fs::path> programs;
   for (const fs::path& written : folders_on_path()) {
     const fs::path folder = route_of(written).end;
@@ -66,7 +62,11 @@ std::vector<fs::path> programs_behind(std::vector<fs::path> folders) {
     for (fs::directory_iterator at{folder, error}, end;
          !error && at != end && programs.size() < max_programs; at.increment(error)) {
       std::error_code missing;
-      if (!at->is_symlink(missing) && !is_behind(folder)) continue;
+      if (!at->is_symlink(missing) && !lies_in(folder, hidden)) continue;
+      const auto is_behind = [&](const fs::path& path) {
+        return lies_in(path, hidden) ||
+               (path.parent_path() != folder && !lies_in(path, system_folders));
+      };
       const Route route = route_of(at->path());
       if ((is_behind(route.end) || std::ranges::any_of(route.links, is_behind, &Symlink::path)) &&
           is_regular_file(route.end, missing) && ::access(route.end.c_str(), X_OK) == 0)

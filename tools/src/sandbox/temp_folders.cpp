@@ -13,6 +13,7 @@
 #include <tenter/io/random.hpp>
 
 #include "posix/regular_file.hpp"
+#include "text/digest.hpp"
 
 namespace tenter {
 namespace {
@@ -58,7 +59,15 @@ void TempFolders::open() {
   create_private_folders(root_);
   lock_ = try_to_lock(root_);
   if (!lock_) throw_errno(root_.string());
+  ::fchmod(open_private_file(unreadable_file(), 0).get(), 0);
   open_private_file(empty_file(), 0);
+}
+
+fs::path TempFolders::file_with(std::string_view text) {
+  const std::scoped_lock lock{mutex_};
+  fs::path file = root_ / sha256({text});
+  if (!exists(file)) open_private_file(file, 0).write_all(text);
+  return file;
 }
 
 fs::path TempFolders::of(const std::shared_ptr<const void>& session) {

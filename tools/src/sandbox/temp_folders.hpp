@@ -21,8 +21,11 @@ class TempFolders {
   /// Also removes those of sessions that have gone. Calls outside any session share one.
   std::filesystem::path of(const std::shared_ptr<const void>& session);
 
-  /// Stands beside the folders. Valid after the first `of`.
+  /// These stand beside the folders, to be mounted in the place of others. Valid after the first
+  /// `of`.
   [[nodiscard]] std::filesystem::path empty_file() const { return root_ / "empty"; }
+  [[nodiscard]] std::filesystem::path unreadable_file() const { return root_ / "unreadable"; }
+  std::filesystem::path file_with(std::string_view text);
 
  private:
   void open();

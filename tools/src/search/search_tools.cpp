@@ -122,9 +122,15 @@ class Listing {
 /// sandbox hides other people's files, and is elsewhere not worth its time.
 Task<std::string> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
   const ResolvedPath& start = call.effects().reads.front();
-  if (start.root != call.workspace()) {
-    // A skill's folder: no command can change it, and a home folder's `.gitignore` is not about it.
-    query.arguments.emplace_back("--no-ignore-parent");
+  if (start.temporary) {
+    query.run = [&](ProcessOptions rg) {
+      rg.directory = call.workspace();
+      rg.command.back() = start.shown().lexically_normal();
+      return run_confined(sandbox, call, std::move(rg));
+    };
+  } else if (start.root != call.workspace()) {
+    // A home folder's `.gitignore` is not about a skill's folder.
+    if (!call.effects().directory) query.arguments.emplace_back("--no-ignore-parent");
   } else if (is_strict(sandbox)) {
     query.run = [&](ProcessOptions rg) { return run_confined(sandbox, call, std::move(rg)); };
   }

@@ -31,7 +31,7 @@ struct AgentOptions {
   /// Without one, a call that needs approval is denied. Under a `SessionHost`, it waits.
   Approver approver;
   std::vector<ProtectedPath> protect;
-  /// Its mode and switches replace the settings', and its paths join theirs.
+  /// Its mode and switches replace the settings', and its paths and hosts join theirs.
   std::optional<SandboxOptions> sandbox;
 
   /// They run after the built-in guards and the settings' hooks, and before secrets are redacted.
@@ -45,6 +45,8 @@ struct AgentOptions {
   /// The name of a skill that the model gets with its prompt.
   std::string skill;
   Limits limits;
+  /// As in `RunOptions`.
+  bool keeps_background_commands = false;
   /// As in `ContextManager`. 0: the settings' size, and otherwise the usual one.
   std::int64_t context_tokens = 0;
 

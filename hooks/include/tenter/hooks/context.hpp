@@ -143,6 +143,22 @@ class ApplyContext : public Invocation, public HookContext {
   std::shared_ptr<const detail::ApplyData> data_;
 };
 
+/// What a `before_connect` hook sees: the call, and where its command wants to connect. It stays
+/// valid until the handler ends, even past the deadline.
+class ConnectContext : public Invocation, public HookContext {
+ public:
+  ConnectContext(Invocation call, std::string host, std::uint16_t port)
+      : Invocation{std::move(call)}, host_{std::move(host)}, port_{port} {}
+
+  /// A name in lower case, or an address in its usual form, without brackets.
+  [[nodiscard]] const std::string& host() const { return host_; }
+  [[nodiscard]] std::uint16_t port() const { return port_; }
+
+ private:
+  std::string host_;
+  std::uint16_t port_;
+};
+
 /// What an `after_tool` hook sees: the call as it ran, and its result as earlier hooks left it.
 /// It stays valid until the handler ends, even past the deadline.
 class AfterToolContext : public Invocation, public HookContext {

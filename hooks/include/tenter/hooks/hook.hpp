@@ -17,12 +17,11 @@ namespace tenter {
 enum class OnFailure {
   /// The chain continues without the hook.
   proceed,
-  /// That one call is skipped, its changes rejected, its result withheld, or that one prompt,
-  /// compaction or request
-  /// to the model stopped.
+  /// That one call is skipped, its changes rejected, its connection refused or its result withheld;
+  /// or that one prompt, compaction or request to the model is stopped.
   block,
-  /// A person must approve the call. Only for `before_tool`, `permission_request` and
-  /// `before_apply`.
+  /// A person must approve the call. Only for `before_tool`, `permission_request`,
+  /// `before_apply` and `before_connect`.
   ask,
 };
 
@@ -70,7 +69,8 @@ class HookHandler {
     if constexpr (!std::invocable<Function&, const Context&>) {
       static_assert(std::invocable<Function&, const Context&>,
                     "a before_tool or permission_request hook takes a const BeforeToolContext&, a "
-                    "before_apply hook a const ApplyContext&, an "
+                    "before_apply hook a const ApplyContext&, a before_connect hook a const "
+                    "ConnectContext&, an "
                     "after_tool hook a const AfterToolContext& and a session hook a const "
                     "SessionContext&");
     } else if constexpr (std::copy_constructible<Function>) {
@@ -101,7 +101,8 @@ class HookHandler {
       plain_ = std::move(function);
     } else {
       static_assert(std::same_as<Result, Answer>,
-                    "a before_tool or before_apply hook gives a Verdict, an after_tool hook an "
+                    "a before_tool, before_apply or before_connect hook gives a Verdict, an "
+                    "after_tool hook an "
                     "Amendment and a "
                     "session hook Guidance, or nothing; a coroutine wraps that in a Task");
     }
@@ -145,6 +146,9 @@ Hook before_tool(std::string name, HookHandler<BeforeToolContext, Verdict> handl
 /// Runs for a call that has changed something in the workspace, before that is applied.
 Hook before_apply(std::string name, HookHandler<ApplyContext, Verdict> handler,
                   HookOptions options = {});
+/// Runs once for each host and port that a call's sandboxed command connects to.
+Hook before_connect(std::string name, HookHandler<ConnectContext, Verdict> handler,
+                    HookOptions options = {});
 Hook after_tool(std::string name, HookHandler<AfterToolContext, Amendment> handler,
                 HookOptions options = {});
 

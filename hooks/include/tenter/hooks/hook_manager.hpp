@@ -20,7 +20,7 @@ struct HookFailure {
   bool timed_out = false;
 };
 
-/// What the `before_tool` chain made of a call.
+/// What the `before_tool` chain made of a call, or the `before_connect` chain of a connection.
 struct Decision {
   /// The strictest answer: skip, then ask, then allow. Anything that stops the call is a skip.
   Verdict::Action action = Verdict::Action::proceed;
@@ -173,6 +173,10 @@ class HookManager {
   /// A cancellation shortens the hooks' deadlines. If one then misses its own, that is a `skip`.
   [[nodiscard]] Task<ApplyDecision> execute_before_apply(ApplyContext context,
                                                          HookObserver observer = {}) const;
+
+  /// A cancellation ends the chain at once, with a skip.
+  [[nodiscard]] Task<Decision> execute_before_connect(ConnectContext context,
+                                                      HookObserver observer = {}) const;
 
   /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
   [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,

@@ -36,11 +36,14 @@ enum class Timing {
 
   /// A call has run, and its changes to the workspace have yet to be applied.
   before_apply,
+  /// A call's command is about to reach a host for the first time.
+  before_connect,
 };
 
 /// Whether its hooks are given a call, and not a `SessionContext`.
 constexpr bool is_for_calls(Timing timing) {
-  return timing <= Timing::permission_request || timing == Timing::before_apply;
+  return timing <= Timing::permission_request || timing == Timing::before_apply ||
+         timing == Timing::before_connect;
 }
 
 /// The enumerator's name, as records and JSON spell it.

@@ -64,8 +64,9 @@ class Remarkable {
 
 }  // namespace detail
 
-/// A `before_tool`, `permission_request` or `before_apply` hook's answer. For the last, `skip`
-/// rejects all changes, `allow` is the same as `proceed`, and a rewrite is ignored.
+/// The answer of a hook that comes before something in a call. For `before_apply`, `skip` rejects
+/// all changes and `allow` is the same as `proceed`. For `before_connect`, they refuse and allow
+/// the connection. Both ignore a rewrite.
 class Verdict : public detail::Remarkable<Verdict> {
  public:
   enum class Action { proceed, allow, ask, skip };

@@ -15,11 +15,14 @@ std::string environment_variable(const char* name);
 /// `HOME`, or else what the user database says, without a closing slash.
 std::string home_folder();
 
+/// `text` without the user and password of each URL in it.
+std::string without_url_credentials(std::string text);
+
 /// Whether `allow_listed_environment` passes the variable on.
 bool is_allow_listed(std::string_view name);
 
 /// `NAME=value` entries for a child that must not see secrets: the locale, the search path, where
-/// toolchains live, and the variables named in `extra`.
+/// toolchains and registries are, and the variables named in `extra`.
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra = {});
 
 /// All of our own environment, with `entries` in place of those of the same names.

@@ -16,9 +16,15 @@ struct ResolvedPath {
   std::vector<std::filesystem::path> aliases;
   /// See `Workspace::fenced`.
   bool fenced = false;
+  /// It lies in what the session's commands see as `/tmp`, and `root` is that folder.
+  bool temporary = false;
 
   /// `real` as seen from `root`.
   [[nodiscard]] std::filesystem::path relative() const { return real.lexically_relative(root); }
+  /// As the model can name it.
+  [[nodiscard]] std::filesystem::path shown() const {
+    return temporary ? "/tmp" / relative() : relative();
+  }
   [[nodiscard]] bool inside_workspace() const { return *relative().begin() != ".."; }
 };
 

@@ -11,7 +11,7 @@
 namespace tenter {
 
 struct InputFeed;
-struct RenameTrap;
+struct Supervision;
 
 /// Receives output as it arrives. Returning false ends the process.
 using OutputSink = std::function<bool(std::string_view)>;
@@ -31,14 +31,12 @@ struct ProcessOptions {
   OutputSink on_stdout;
   /// Left empty, stderr is merged into stdout, in order.
   OutputSink on_stderr;
-  /// It starts a PID namespace, as bubblewrap does, which takes more to end with our process.
-  bool starts_namespace = false;
-  /// For a program on an overlay. The result then also waits until all of its processes have ended.
-  const RenameTrap* rename_trap = nullptr;
+  /// For Tenter's own tools.
+  const Supervision* supervision = nullptr;
 };
 
 struct ProcessResult {
-  enum class Ending { exited, signalled, timed_out, stopped_by_sink, cancelled };
+  enum class Ending { exited, signalled, timed_out, stopped_by_sink, cancelled, over_limit };
 
   Ending ending;
   /// The exit status or the signal's number.

@@ -25,6 +25,15 @@ struct HookTrace {
   std::string notice;
 };
 
+/// A host that a call's command wanted to reach.
+struct AuditConnection {
+  std::string host;
+  int port = 0;
+  bool allowed = false;
+  /// As for a call; or an entry of the sandbox's lists, `registry`, or `address`.
+  std::string decided_by;
+};
+
 /// The one record of one call.
 struct AuditEntry : AuditRecord {
   std::string call_id;
@@ -53,6 +62,7 @@ struct AuditEntry : AuditRecord {
   /// How many files it changed, if those are more than `changed` lists. Any filter by path then
   /// takes the call.
   std::optional<std::size_t> changed_total;
+  std::vector<AuditConnection> connections;
 };
 
 /// As `tenter audit --json` prints them.

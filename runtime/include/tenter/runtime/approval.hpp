@@ -24,6 +24,9 @@ struct ApprovalRequest {
   /// The call has run, and the question is whether its changes are applied. `diff` is then a patch
   /// of them all, without secrets.
   bool has_run = false;
+  /// If not empty, the call's command is running, and waits to connect to this host. An allowance
+  /// holds for the rest of the session. `Approval::defer` refuses the connection.
+  std::string host;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.

@@ -63,6 +63,9 @@ struct RunOptions {
   Limits limits;
   /// Hears of each hook that runs in this run. It must not throw.
   std::function<void(const HookReport&)> hook_observer;
+  /// Background commands go on until `end_session`, and so keep the loop busy. Otherwise they end
+  /// with the run.
+  bool keeps_background_commands = false;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.
@@ -80,9 +83,10 @@ Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOpt
 Task<bool> compact(AgentState& state, Model& model, ToolSet tools, RunOptions options = {},
                    std::string instructions = {});
 
-/// Runs the `session_end` hooks, if `state` has had a run since they last ran, and stores what
-/// hooks have recorded since that run. The session can still be continued. `reason` is one of
-/// `clear`, `logout`, `prompt_input_exit` and `other`. Throws like `run_agent`.
+/// Ends the background commands. Runs the `session_end` hooks, if `state` has had a run since they
+/// last ran, and stores what hooks have recorded since that run. The session can still be
+/// continued. `reason` is one of `clear`, `logout`, `prompt_input_exit` and `other`. Throws like
+/// `run_agent`.
 Task<> end_session(AgentState& state, RunOptions options, std::string reason = "other");
 
 }  // namespace tenter

@@ -103,6 +103,9 @@ struct Analysis {
 
   /// Whether it changes nothing, and reads only in the workspace.
   [[nodiscard]] bool only_reads() const;
+  /// The same, but it may also read what a search of the workspace finds, as `find | xargs wc`
+  /// does. A symlink among those could lead anywhere.
+  [[nodiscard]] bool only_reads_found_files(std::string_view workspace) const;
   /// Whether a redirect could write to any file.
   [[nodiscard]] bool redirects_blindly() const;
 };

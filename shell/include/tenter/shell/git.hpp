@@ -11,7 +11,7 @@ bool rewrites_working_tree(const Command& command);
 bool may_stray(const Analysis& analysis);
 
 /// Whether the whole working tree is to be writable for the commands: where git needs that, and
-/// where only git and its hooks could use it.
+/// where only git or a package manager could use it.
 bool opens_working_tree(const Analysis& analysis);
 
 }  // namespace tenter::shell

@@ -21,10 +21,12 @@ struct Effects {
   bool sandboxed = false;
   /// Where they start. Absent: in the session's workspace, or else the current directory.
   std::optional<ResolvedPath> directory;
-  /// They can change nothing but the workspace and `/tmp`, so a run that is discarded does no harm.
+  /// They can change nothing but the workspace, `/tmp` and caches, unless a connection is allowed.
   bool isolated = false;
   /// They cannot reach the repository around the workspace.
   bool strict = false;
+  /// They go on after the call, and so write to the real files.
+  bool background = false;
 
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };

@@ -29,6 +29,12 @@ void open_control_files(const Invocation& call);
 /// and folders outside the workspace. They are absolute, and free of symlinks.
 void also_scan(const Invocation& call, std::vector<std::filesystem::path> paths);
 
+/// For a `before_tool` guard: a background command that the call starts cannot change the files
+/// that `matches` picks. That gets absolute paths outside dependency and build folders, off the
+/// loop, and can outlast the guard.
+void freeze_files(const Invocation& call,
+                  std::function<bool(const std::filesystem::path&)> matches);
+
 /// Whether the call's commands will run on an overlay, so that `before_apply` sees all that they do
 /// to the workspace before any of it is real.
 bool runs_on_overlay(const Invocation& call);

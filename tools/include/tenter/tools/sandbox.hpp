@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -17,12 +18,24 @@ enum class SandboxMode {
   off,
 };
 
+/// For one command with all that it starts. The one that passes a limit is ended.
+struct CommandLimits {
+  /// 0: three quarters of the machine's, up to 16 GiB; if `strict`, half, up to 8 GiB.
+  std::uint64_t memory_mib = 0;
+  /// Threads count too.
+  std::uint64_t processes = 4096;
+  std::uint64_t written_mib = 32'768;
+};
+
 /// Its paths are absolute. One that does not exist is passed over.
 struct SandboxOptions {
   SandboxMode mode = SandboxMode::automatic;
-  /// Shows only system folders, `readable`, `writable` and the workspace, rather than all files.
+  /// Shows nothing of the user's: no toolchain, configuration or cache, and no repository around
+  /// the workspace.
   bool strict = false;
-  bool network = false;
+  /// Absent: commands reach the hosts that are allowed, through Tenter's proxy. True: they share
+  /// the machine's network. False: they have only a loopback of their own.
+  std::optional<bool> network;
   /// These show even inside what is hidden.
   std::vector<std::filesystem::path> readable;
   /// Beside the workspace and the session's own `/tmp`.
@@ -31,6 +44,12 @@ struct SandboxOptions {
   std::vector<std::filesystem::path> hidden;
   /// Beside the workspace's settings and git's hooks and config.
   std::vector<std::filesystem::path> read_only;
+  /// Such as `example.com`, `*.example.org` or `localhost:5432`.
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> denied_hosts;
+  CommandLimits limits;
+  /// Holds what commands add to package caches. Empty: `tenter` in the user's cache folder.
+  std::filesystem::path cache_folder;
 };
 
 namespace detail {
@@ -44,7 +63,8 @@ class Sandbox {
  public:
   /// The process's one sandbox with the default options. It costs nothing until a command runs.
   Sandbox();
-  /// Blocks. With `SandboxMode::on`, throws `std::invalid_argument` if bubblewrap cannot run here.
+  /// Blocks. Throws `std::invalid_argument` for a bad host, and with `SandboxMode::on` if
+  /// bubblewrap cannot run here.
   explicit Sandbox(SandboxOptions options);
   /// The same, but each session keeps the `/tmp` that it has in `earlier`.
   Sandbox(SandboxOptions options, const Sandbox& earlier);

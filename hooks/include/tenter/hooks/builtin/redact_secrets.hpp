@@ -15,7 +15,8 @@ struct RedactionOptions {
 
 /// `redact_secrets`: puts a marker in place of private keys and of tokens in well-known formats, in
 /// every result, in what the manager's other hooks report, and in arguments as events, logs and the
-/// audit show them. Register it after the hooks that add to a result. If it fails, the result is
+/// audit show them. It also takes the values of the workspace's secret files, such as `.env`, out
+/// of results. Register it after the hooks that add to a result. If it fails, the result is
 /// withheld.
 Hook redact_secrets_hook(const RedactionOptions& options = {});
 

@@ -1,0 +1,87 @@
+#include "process/network_namespace.hpp"
+
+#include <fcntl.h>
+#include <net/if.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "process/descriptor_channel.hpp"
+#include "process/spawn.hpp"
+
+// A child goes to the kernel directly, because a sanitizer would take its descriptors for ours.
+namespace tenter {
+namespace {
+
+int open_in_child(const char* file, int flags) {
+  return static_cast<int>(::syscall(SYS_openat, AT_FDCWD, file, flags));
+}
+
+int socket_in_child(int family) {
+  return static_cast<int>(::syscall(SYS_socket, family, SOCK_STREAM | SOCK_NONBLOCK, 0));
+}
+
+bool write_in_child(const char* file, std::string_view text) {
+  return ::syscall(SYS_write, open_in_child(file, O_WRONLY), text.data(), text.size()) > 0;
+}
+
+bool start_loopback() {
+  ifreq request{{"lo"}};
+  request.ifr_flags = IFF_UP;
+  return ::syscall(SYS_ioctl, socket_in_child(AF_INET), SIOCSIFFLAGS, &request) == 0;
+}
+
+}  // namespace
+
+NetworkNamespace::NetworkNamespace() {
+  const std::string user = fmt::format("{0} {0} 1", ::geteuid());
+  const std::string group = fmt::format("{0} {0} 1", ::getegid());
+  const DescriptorChannel channel;
+  const int error = run_in_child([&] {
+    return ::syscall(SYS_unshare, CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
+           write_in_child("/proc/self/setgroups", "deny") &&
+           write_in_child("/proc/self/uid_map", user) &&
+           write_in_child("/proc/self/gid_map", group) && start_loopback() &&
+           channel.send(open_in_child("/proc/self/ns/user", O_RDONLY)) &&
+           channel.send(open_in_child("/proc/self/ns/net", O_RDONLY));
+  });
+  user_ = channel.receive();
+  network_ = channel.receive();
+  if (!network_) throw_errno("cannot make a network namespace", error == 0 ? EMFILE : error);
+}
+
+bool NetworkNamespace::enter() const {
+  return ::setns(user_.get(), CLONE_NEWUSER) == 0 && ::setns(network_.get(), CLONE_NEWNET) == 0;
+}
+
+NetworkNamespace::Listener NetworkNamespace::listen(std::uint16_t port, Family family) const {
+  union {
+    sockaddr any;
+    sockaddr_in v4;
+    sockaddr_in6 v6;
+  } address{};
+  if (family == Family::v4) {
+    address.v4 = {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}};
+  } else {
+    address.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = in6addr_loopback};
+  }
+  socklen_t size = sizeof address;
+  const DescriptorChannel channel;
+  // A low port, too, takes the privileges that the child has in there.
+  run_in_child([&] {
+    const int socket = enter() ? socket_in_child(address.any.sa_family) : -1;
+    return ::syscall(SYS_bind, socket, &address, size) == 0 &&
+           ::syscall(SYS_listen, socket, SOMAXCONN) == 0 && channel.send(socket);
+  });
+  Descriptor socket = channel.receive();
+  ::getsockname(socket.get(), &address.any, &size);
+  return {std::move(socket),
+          ntohs(family == Family::v4 ? address.v4.sin_port : address.v6.sin6_port)};
+}
+
+}  // namespace tenter

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+
+#include <tenter/io/files.hpp>
+
+namespace tenter {
+
+/// A network that has only a loopback, and in which this process can listen. A socket stays in the
+/// network where it was made, so no process has to relay or to keep the network alive.
+class NetworkNamespace {
+ public:
+  struct Listener {
+    Descriptor socket;
+    std::uint16_t port = 0;
+  };
+  enum class Family { v4, v6 };
+
+  /// Blocks. Throws `std::system_error`.
+  NetworkNamespace();
+
+  /// On the loopback address, and for 0 on any port. No socket if that is taken. Blocks.
+  [[nodiscard]] Listener listen(std::uint16_t port, Family family = Family::v4) const;
+
+  /// For a child, before `execve`. It only calls the kernel.
+  [[nodiscard]] bool enter() const;
+
+ private:
+  /// It owns the network, so that no privilege is needed.
+  Descriptor user_;
+  Descriptor network_;
+};
+
+}  // namespace tenter

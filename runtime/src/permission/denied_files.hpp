@@ -1,0 +1,29 @@
+#pragma once
+
+#include <tenter/tools/file_redaction.hpp>
+
+#include "core/command_context.hpp"
+#include "rules/permission_rule.hpp"
+
+namespace tenter {
+
+/// Keeps the files under `Read` deny rules from commands. Any thread may use it, and its functions
+/// block.
+class DeniedFiles {
+ public:
+  explicit DeniedFiles(std::vector<PathPattern> patterns);
+
+  /// What the sandbox is to hide from the call. Throws if that is too much.
+  [[nodiscard]] std::vector<MaskedFile> masks_for(const Invocation& call) const;
+  /// For what git's history, or a command outside a sandbox, can still show of them.
+  [[nodiscard]] std::string redact(const Invocation& call, std::string_view output) const;
+
+ private:
+  [[nodiscard]] FileFinder::Found find(const Invocation& call) const;
+
+  std::vector<PathPattern> patterns_;
+  FilePicker picks_;
+  FileFinder finder_;
+};
+
+}  // namespace tenter

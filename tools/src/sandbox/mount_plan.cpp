@@ -1,0 +1,97 @@
+#include "sandbox/mount_plan.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_program(const fs::path& file) {
+  std::error_code missing;
+  const fs::file_status found = symlink_status(file, missing);
+  return is_regular_file(found) && (found.permissions() & fs::perms::owner_exec) != fs::perms::none;
+}
+
+}  // namespace
+
+fs::path existing_path(const fs::path& path) {
+  std::error_code missing;
+  return path.is_absolute() && exists(path, missing) ? fs::canonical(path, missing) : fs::path{};
+}
+
+void MountPlan::add(const Path& path, Kind kind, std::vector<std::string> arguments) {
+  mounts_.insert_or_assign(path, Mount{kind, std::move(arguments)});
+}
+
+void MountPlan::show(const Path& path, Kind kind) {
+  add(path, kind, {kind == Kind::writable ? "--bind-try" : "--ro-bind-try", path, path});
+}
+
+void MountPlan::lay_over(const Overlay& overlay) {
+  const Path& folder = overlay.folder;
+  if (kind_at(folder) != Kind::writable) return;
+  std::erase_if(mounts_, [&](const auto& mount) {
+    return mount.second.kind == Kind::writable &&
+           shell::is_within(mount.first.native(), folder.native());
+  });
+  add(folder, Kind::writable,
+      {"--overlay-src", folder, "--overlay", overlay.upper, overlay.work, folder});
+  overlays_.push_back(folder);
+}
+
+bool MountPlan::is_open_to_change(const Route& route) const {
+  return std::ranges::any_of(
+      route.links, [&](const Symlink& link) { return kind_at(link.path) == Kind::writable; });
+}
+
+void MountPlan::keep_reachable(const Route& route, const Path& temp_folder) {
+  for (const auto& [path, target] : route.links) {
+    const Kind kind = kind_at(path);
+    // One in the session's `/tmp` is still there from the last command.
+    std::error_code missing;
+    if (kind == Kind::hidden ||
+        (kind == Kind::scratch &&
+         !exists(symlink_status(temp_folder / path.lexically_relative("/tmp"), missing))))
+      add(path, Kind::special, {"--symlink", target, path});
+  }
+  if (kind_at(route.end) == Kind::hidden && is_program(route.end)) show(route.end, Kind::readable);
+}
+
+void MountPlan::hide(const Path& path, const Path& stand_in, const char* mode) {
+  const Path real = existing_path(path);
+  if (real.empty() || mounts_.contains(real) || !shows(real)) return;
+  pin_folders_above(real);
+  if (is_directory(real)) return add(real, Kind::hidden, {"--perms", mode, "--tmpfs", real});
+  add(real, Kind::special, {"--ro-bind", stand_in, real});
+}
+
+void MountPlan::freeze(const Path& path) {
+  const Path real = existing_path(path);
+  if (real.empty() || kind_at(real) != Kind::writable) return;
+  pin_folders_above(real);
+  show(real, Kind::readable);
+}
+
+void MountPlan::pin_folders_above(const Path& file) {
+  if (kind_at(file) != Kind::writable || is_overlaid(file)) return;
+  for (Path folder = file.parent_path(); !mounts_.contains(folder); folder = folder.parent_path())
+    show(folder, Kind::writable);
+}
+
+MountPlan::Kind MountPlan::kind_at(Path path) const {
+  while (!mounts_.contains(path)) path = path.parent_path();
+  return mounts_.at(path).kind;
+}
+
+std::vector<std::string> MountPlan::arguments() const {
+  std::vector<std::string> words;
+  for (const auto& [path, mount] : mounts_)
+    words.insert(words.end(), mount.arguments.begin(), mount.arguments.end());
+  for (const auto& [path, mount] : mounts_) {
+    if (mount.kind == Kind::hidden && !mount.arguments.empty())
+      words.insert(words.end(), {"--remount-ro", path});
+  }
+  if (kind_at("/") == Kind::hidden) words.insert(words.end(), {"--remount-ro", "/"});
+  return words;
+}
+
+}  // namespace tenter

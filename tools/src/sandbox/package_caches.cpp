@@ -1,0 +1,163 @@
+#include "sandbox/package_caches.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <fmt/format.h>
+
+#include "paths/user_folders.hpp"
+#include "posix/regular_file.hpp"
+#include "sandbox/overlay.hpp"
+#include "sandbox/search_path.hpp"
+#include "text/digest.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t max_kept_bytes = std::uint64_t{20} << 30U;
+constexpr std::chrono::hours pruning_interval{24};
+constexpr const char* strict_place = "/var/cache/tenter";
+
+struct Cache {
+  const char* name;
+  fs::path usual;
+  /// It names another folder, if set.
+  const char* variable = "";
+};
+
+std::vector<Cache> known_caches() {
+  const fs::path home = home_folder();
+  const fs::path general = user_cache_folder();
+  const fs::path cargo = user_path("CARGO_HOME", ".cargo");
+  const std::string go = user_path("GOPATH", "go");
+  std::vector<Cache> caches{
+      {"npm", home / ".npm", "npm_config_cache"},
+      {"yarn-berry", home / ".yarn/berry"},
+      {"pnpm-store", user_path("XDG_DATA_HOME", ".local/share") / "pnpm/store"},
+      {"bun", home / ".bun/install/cache"},
+      {"pip", general / "pip", "PIP_CACHE_DIR"},
+      {"uv", general / "uv", "UV_CACHE_DIR"},
+      {"pre-commit", general / "pre-commit", "PRE_COMMIT_HOME"},
+      {"cargo-registry", cargo / "registry"},
+      {"cargo-git", cargo / "git"},
+      {"go-packages", fs::path{go.substr(0, go.find(':'))} / "pkg"},
+      {"go-build", general / "go-build", "GOCACHE"},
+      {"ccache", general / "ccache", "CCACHE_DIR"},
+      {"maven", home / ".m2/repository"},
+      {"maven-wrapper", home / ".m2/wrapper"},
+      {"gradle", home / ".gradle"},
+      {"nuget", home / ".nuget/packages"}};
+  for (const char* name :
+       {"yarn", "node", "deno", "pypoetry", "composer", "ms-playwright", "puppeteer"})
+    caches.push_back({name, general / name});
+  if (!environment_variable("GOMODCACHE").empty())
+    caches.push_back({"go-modules", {}, "GOMODCACHE"});
+  return caches;
+}
+
+Descriptor lock(const fs::path& file, int operation) {
+  Descriptor opened = open_private_file(file, 0);
+  return ::flock(opened.get(), operation) == 0 ? std::move(opened) : Descriptor{};
+}
+
+/// With an index, the kernel refuses a layer that another mount is writing to.
+bool may_share_layers() {
+  static const bool may =
+      !read_regular_file("/sys/module/overlay/parameters/index", 1).starts_with('Y');
+  return may;
+}
+
+}  // namespace
+
+fs::path cache_folder_of(const SandboxOptions& options) {
+  return options.cache_folder.empty() ? user_cache_folder() / "tenter" : options.cache_folder;
+}
+
+PackageCaches::PackageCaches(const SandboxOptions& options, const std::string& tenant,
+                             bool is_background)
+    : folder_{cache_folder_of(options) / (tenant.empty() ? "own" : sha256({tenant}).substr(0, 32))},
+      general_place_{user_cache_folder()} {
+  prune_if_due();
+  use_ = lock(folder_ / "use.lock", LOCK_SH);
+  create_private_folders(folder_ / "data/general");
+  if (options.strict) {
+    add_for_strict();
+    return;
+  }
+  // A server would keep the lock for hours.
+  if (!is_background) writing_ = lock(folder_ / "write.lock", LOCK_EX | LOCK_NB);
+  if (!lies_in(general_place_, options.writable))
+    mounts.push_back({general_place_, {"--bind", folder_ / "data/general", general_place_}});
+  for (const auto& [name, usual, variable] : known_caches()) {
+    const fs::path users = user_path(variable, usual);
+    if (!lies_in(users, options.writable)) add(users, name);
+    if (*variable != '\0') environment.push_back(fmt::format("{}={}", variable, users.native()));
+  }
+}
+
+void PackageCaches::add_for_strict() {
+  mounts.push_back({strict_place, {"--bind", folder_ / "data/general", strict_place}});
+  environment = {fmt::format("XDG_CACHE_HOME={}", strict_place),
+                 fmt::format("npm_config_cache={}/npm", strict_place),
+                 fmt::format("GOMODCACHE={}/go-modules", strict_place)};
+  if (environment_variable("CARGO_HOME").empty())
+    environment.push_back(fmt::format("CARGO_HOME={}/cargo", strict_place));
+}
+
+void PackageCaches::add(const fs::path& users, const std::string& name) {
+  std::error_code missing;
+  const fs::path real = canonical(users, missing);
+  const bool is_in_general = users.parent_path() == general_place_;
+  const fs::path own =
+      folder_ / "data/general" / (is_in_general ? users.filename() : fs::path{name});
+  // Commands write around it, and bubblewrap must not follow a link of theirs.
+  if (!is_directory(symlink_status(own, missing))) {
+    remove(own, missing);
+    create_private_folders(own);
+  }
+  if (real.empty() || !can_overlay(real, folder_)) {
+    if (is_in_general) return;
+    if (real.empty())
+      return mounts.push_back({users, {"--symlink", general_place_ / name, users}, true});
+    // Not from the general folder, where a command could put a link in its place.
+    create_private_folders(folder_ / "data/plain" / name);
+    return mounts.push_back({users, {"--bind", folder_ / "data/plain" / name, users}});
+  }
+
+  const fs::path upper = folder_ / "data/upper" / name;
+  const fs::path work = folder_ / "data/work" / name;
+  create_private_folders(upper);
+  create_private_folders(work);
+  Mount& mount = mounts.emplace_back(Mount{users, {"--overlay-src", real}});
+  // Two mounts cannot write to one upper folder, so what a second command adds goes with it.
+  if (writing_) {
+    mount.arguments.insert(mount.arguments.end(), {"--overlay", upper, work, users});
+    return;
+  }
+  if (may_share_layers()) mount.arguments.insert(mount.arguments.end(), {"--overlay-src", upper});
+  mount.arguments.insert(mount.arguments.end(), {"--tmp-overlay", users});
+}
+
+void PackageCaches::prune_if_due() const {
+  const fs::path stamp = folder_ / "measured";
+  std::error_code error;
+  const auto last = last_write_time(stamp, error);
+  if (!error && fs::file_time_type::clock::now() - last < pruning_interval) return;
+  const Descriptor alone = lock(folder_ / "use.lock", LOCK_EX | LOCK_NB);
+  if (!alone) return;
+  open_private_file(stamp, O_TRUNC);
+  std::uint64_t bytes = 0;
+  error.clear();
+  for (fs::recursive_directory_iterator
+           at{folder_ / "data", fs::directory_options::skip_permission_denied, error},
+       end;
+       !error && at != end && bytes <= max_kept_bytes; at.increment(error)) {
+    if (std::error_code gone; !at->is_symlink(gone) && at->is_regular_file(gone))
+      bytes += at->file_size(gone);
+  }
+  if (bytes > max_kept_bytes) remove_tree(folder_ / "data");
+}
+
+}  // namespace tenter

@@ -1,0 +1,229 @@
+#include <algorithm>
+#include <map>
+#include <set>
+#include <unordered_set>
+
+#include <re2/re2.h>
+
+#include <tenter/io/strings.hpp>
+#include <tenter/shell/word.hpp>
+#include <tenter/tools/file_redaction.hpp>
+#include <tenter/tools/git.hpp>
+#include <tenter/tools/redaction.hpp>
+
+#include "posix/regular_file.hpp"
+
+namespace tenter {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// Anything shorter would match ordinary text.
+constexpr std::size_t min_text_bytes = 8;
+constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
+constexpr std::size_t max_read_bytes = std::size_t{8} << 20U;
+constexpr std::size_t max_files = 2'000;
+
+bool has(std::string_view text, const RE2& pattern) {
+  return RE2::PartialMatch({text.data(), text.size()}, pattern);
+}
+
+/// A line of `NAME=value`, JSON, YAML or TOML. Any other is all value.
+struct Setting {
+  std::string name;
+  std::string value;
+
+  explicit Setting(std::string_view line) {
+    static const RE2 form{
+        R"re((?:#\s*)?(?:export\s+)?["']?([\w.-]+)["']?\s*[=:]\s*(?:"([^"]*)"?|'([^']*)'?|(.*?))(?:,|\s+#.*)?)re",
+        RE2::Latin1};
+    std::array<std::string, 3> forms;
+    if (RE2::FullMatch({line.data(), line.size()}, form, &name, forms.data(), &forms[1], &forms[2]))
+      value = forms[0] + forms[1] + forms[2];
+    // Base64 can end in an equals sign.
+    if (value.find_first_not_of('=') == std::string::npos)
+      value = shell::holds(line, ' ') ? "" : line;
+    if (value == line && line.size() < 3 * min_text_bytes) value.clear();
+  }
+
+  [[nodiscard]] bool is_named_as_secret() const {
+    static const RE2 secret{"(?i)secret|token|key|pass|pwd|credential|salt|private|webhook|dsn"};
+    static const RE2 harmless{"(?i)public|(path|file|dir|name|type|ttl|expir.*|header)$"};
+    return has(name, secret) && !has(name, harmless);
+  }
+
+  /// Not a word such as `postgres`, a number, a path or an address, which turn up everywhere.
+  [[nodiscard]] bool looks_secret() const {
+    static const RE2 common{R"(^([a-z]{0,11}|[\d.]*|[/.~$].*)$)"};
+    static const RE2 random{R"(^[\w+/=!@#%^&*-]{12,}$)"};
+    static const RE2 mixed{R"(\d.*[A-Za-z]|[A-Za-z].*\d)"};
+    static const RE2 plain_name{"(?i)model|host|region|version|name|public|bucket|image|user|zone"};
+    if (has(value, common)) return false;
+    return is_named_as_secret() ||
+           (has(value, random) && has(value, mixed) && !has(name, plain_name));
+  }
+};
+
+std::vector<fs::path> files_in(std::span<const fs::path> paths) {
+  std::vector<fs::path> files;
+  for (const fs::path& path : paths) {
+    std::error_code error;
+    if (!is_directory(path, error)) files.push_back(path);
+    for (fs::recursive_directory_iterator at{path, error}, end;
+         !error && at != end && files.size() < max_files; at.increment(error))
+      files.push_back(*at);
+  }
+  files.resize(std::min(files.size(), max_files));
+  return files;
+}
+
+}  // namespace
+
+class FileRedactor::Knowledge {
+ public:
+  Knowledge(Part part, std::span<const fs::path> paths, FilePicker picks, fs::path workspace)
+      : part_{part},
+        marker_{redaction_marker(part == Part::every_line ? "denied-file" : "secret-file")},
+        picks_{std::move(picks)},
+        workspace_{std::move(workspace)},
+        tree_{working_tree_of(workspace_)} {
+    std::size_t room = max_read_bytes;
+    for (const fs::path& file : files_in(paths)) {
+      names_.insert({file, file.lexically_relative(workspace_)});
+      std::error_code gone;
+      const std::string text =
+          read_regular_file(canonical(file, gone), std::min(room, max_file_bytes));
+      if (shell::holds(text, '\0')) continue;
+      room -= std::min(room, text.size());
+      for (const std::string_view line : lines_of(without_bom(text))) learn(trimmed(line));
+    }
+  }
+
+  [[nodiscard]] std::string redact(std::string_view text) const {
+    std::string kept;
+    for (bool is_in_diff = false; !text.empty();) {
+      const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      text.remove_prefix(line.size());
+      if (line.starts_with("diff --")) is_in_diff = is_diff_of_picked(trimmed(line));
+      if (line.starts_with("commit ")) is_in_diff = false;
+      const std::size_t start = is_in_diff ? content_in_diff(line) : content_after_name(line);
+      kept += start == std::string_view::npos ? std::string{line} : without_content(line, start);
+    }
+    return without_known_texts(kept);
+  }
+
+ private:
+  void learn(std::string_view line) {
+    if (line.starts_with("-----")) return;
+    const Setting setting{line};
+    if (part_ == Part::every_line) add(line, 0);
+    if (setting.looks_secret()) add(setting.value, 0);
+    // Even a plain word is a password where it stands beside its name.
+    if (const auto start = line.rfind(setting.value);
+        setting.is_named_as_secret() && !setting.value.empty() && start > 0)
+      add(line.substr(0, start + setting.value.size()), start);
+    static const RE2 in_url{R"((://[^/:@\s]*:)([^@\s]+)@)"};
+    std::string user;
+    Setting password{"password=?"};
+    if (!RE2::PartialMatch(setting.value, in_url, &user, &password.value)) return;
+    add(user + password.value, user.size());
+    if (password.looks_secret()) add(password.value, 0);
+  }
+
+  /// The first `kept` bytes stay.
+  void add(std::string_view text, std::size_t kept) {
+    if (text.size() < min_text_bytes) return;
+    const std::string_view stored = texts_.emplace(text, kept).first->first;
+    starts_.insert(stored.substr(0, min_text_bytes));
+  }
+
+  [[nodiscard]] bool is_diff_of_picked(std::string_view header) const {
+    static const RE2 names{R"re(diff --(?:git "?(?:\w/)?(.+?)"? "?\w/|cc )(.+?)"?)re", RE2::Latin1};
+    std::array<std::string, 2> both;
+    RE2::FullMatch({header.data(), header.size()}, names, both.data(), &both[1]);
+    return std::ranges::any_of(both, [&](const std::string& name) {
+      return !name.empty() &&
+             (picks_(workspace_ / name, workspace_) || picks_(tree_ / name, workspace_));
+    });
+  }
+
+  static std::size_t content_in_diff(std::string_view line) {
+    // A hunk's header ends in a line of the file.
+    if (line.starts_with("@@"))
+      return std::min(line.find("@ ", line.find(" @")), line.size() - 2) + 2;
+    const bool is_content = shell::holds("+- ", line.front()) &&
+                            !shell::one_of(line, "--- a/*|+++ b/*|--- /dev/null*|+++ /dev/null*");
+    return is_content ? 1 : std::string_view::npos;
+  }
+
+  /// As `grep` and `git grep` print it: `FILE:TEXT`, perhaps with a commit and a line's number.
+  [[nodiscard]] std::size_t content_after_name(std::string_view line) const {
+    std::string_view rest = line;
+    for (int field = 0; field < 2 && shell::holds(rest, ':'); ++field) {
+      const std::string_view name = take_field(rest, ":");
+      if (!names_.contains(name.substr(name.starts_with("./") ? 2 : 0))) continue;
+      const std::size_t digits = rest.find_first_not_of("0123456789");
+      // A count, or a program's complaint.
+      if (trimmed(rest.substr(std::min(digits, rest.size()))).empty() || rest.starts_with(' '))
+        break;
+      return line.size() - rest.size() + (rest[digits] == ':' ? digits + 1 : 0);
+    }
+    return std::string_view::npos;
+  }
+
+  [[nodiscard]] std::string without_content(std::string_view line, std::size_t start) const {
+    const std::string_view content = trimmed(line.substr(start));
+    if (content.empty()) return std::string{line};
+    if (part_ == Part::secret_values) {
+      const Setting setting{content};
+      if (setting.value.empty()) return std::string{line};
+      start = line.rfind(setting.value);
+    }
+    return std::string{line.substr(0, start)} + marker_ + (line.ends_with('\n') ? "\n" : "");
+  }
+
+  /// The longest that `text` starts with; null if there is none.
+  [[nodiscard]] const std::pair<const std::string, std::size_t>* known_at(
+      std::string_view text) const {
+    if (!starts_.contains(text.substr(0, min_text_bytes))) return nullptr;
+    for (auto after = texts_.upper_bound(text); after != texts_.begin();
+         after = texts_.upper_bound(text)) {
+      const auto& known = *std::prev(after);
+      if (text.starts_with(known.first)) return &known;
+      text = {text.begin(), std::ranges::mismatch(text, known.first).in1};
+    }
+    return nullptr;
+  }
+
+  [[nodiscard]] std::string without_known_texts(std::string_view text) const {
+    if (texts_.empty()) return std::string{text};
+    std::string kept;
+    while (!text.empty()) {
+      const auto* known = known_at(text);
+      kept += text.substr(0, known ? known->second : 1);
+      if (known) kept += marker_;
+      text.remove_prefix(known ? known->first.size() : 1);
+    }
+    return kept;
+  }
+
+  Part part_;
+  std::string marker_;
+  FilePicker picks_;
+  fs::path workspace_;
+  fs::path tree_;
+  std::set<std::string, std::less<>> names_;
+  std::map<std::string, std::size_t, std::less<>> texts_;
+  std::unordered_set<std::string_view> starts_;
+};
+
+FileRedactor::FileRedactor(Part part, std::span<const fs::path> files, FilePicker picks,
+                           fs::path workspace)
+    : knowledge_{
+          std::make_shared<const Knowledge>(part, files, std::move(picks), std::move(workspace))} {}
+
+std::string FileRedactor::redact(std::string_view text) const {
+  return knowledge_->redact(text);
+}
+
+}  // namespace tenter
