@@ -109,7 +109,7 @@ async function run(workspace, calls, ...flags) {
   return (await tenter('audit', id, '--json')).trim().split('\n').map((line) => JSON.parse(line));
 }
 
-const outcomes = (calls) => calls.map((call) => (call.outcome === 'ok' ? 'ok' : call.result));
+const outcomes = (calls) => calls.map((call) => (call.outcome === 'ok' ? 'ok' : call.result_preview));
 
 const projects = {
   node: {
@@ -181,7 +181,7 @@ for (const [name, { files, steps, serve, offline }] of Object.entries(projects))
 test('a script gets none of the credentials that git does', async () => {
   const [call] = await run(`${scratch}/node`, ['git fetch -q; printf "protocol=https\\nhost=git.test\\n" | git credential fill | rev'],
     '--settings', `${scratch}/allow.json`);
-  assert.match(call.result, /could not read Username/);
+  assert.match(call.result_preview, /could not read Username/);
 });
 
 test("from a package of a monorepo, npm installs at the root, and git's hooks can use a cache", async () => {
