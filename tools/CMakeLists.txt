@@ -47,6 +47,7 @@ tenter_layer(tools USES shell io SOURCES
   network/git_credentials.cpp
   network/host_router.cpp
   network/registries.cpp
+  network/tenant_places.cpp
   paths/control_files.cpp
   paths/glob.cpp
   paths/user_config.cpp
@@ -71,6 +72,7 @@ tenter_layer(tools USES shell io SOURCES
   search/ripgrep.cpp
   search/search_tools.cpp
   secrets/file_finder.cpp
+  secrets/file_history.cpp
   secrets/file_redactor.cpp
   standard/standard_tools.cpp)
 

@@ -1,5 +1,3 @@
-#include <set>
-
 #include <tenter/hooks/builtin/protect_paths.hpp>
 #include <tenter/io/blocking.hpp>
 #include <tenter/tools/guard.hpp>
@@ -10,15 +8,14 @@ namespace tenter {
 namespace {
 
 /// A background command writes to the real files, so it is stopped beforehand.
-void freeze_protected(std::shared_ptr<const Protection> protection, const Invocation& call) {
-  std::set<const Protection::Rule*> in_force;
+void freeze_protected(const std::shared_ptr<const Protection>& protection, const Invocation& call) {
   for (const Protection::Rule& rule : protection->rules()) {
-    if (!rule.excepts(call)) in_force.insert(&rule);
+    if (rule.excepts(call)) continue;
+    freeze_files(call, rule.pattern,
+                 [protection, &rule, root = call.workspace()](const std::filesystem::path& file) {
+                   return protection->rule_for(file, root) == &rule;
+                 });
   }
-  freeze_files(call, [protection = std::move(protection), in_force,
-                      root = call.workspace()](const std::filesystem::path& file) {
-    return in_force.contains(protection->rule_for(file, root));
-  });
 }
 
 Task<Verdict> judge_call(const Protection& protection, const BeforeToolContext& call) {

@@ -113,7 +113,7 @@ TEST_CASE("what the user writes after a crash is not undone with the interrupted
   cli.workspace.write("notes", "new\n");
 
   const Finished undo = cli.tenter({"undo", cli.latest()});
-  CHECK_THAT(undo.out, has("removed     theirs") && has("mine: it was changed after"));
+  CHECK_THAT(undo.out, has("removed     theirs") && has("mine: someone else may have changed it"));
   CHECK(shell(cli.workspace.root(), "cat *") == "new\nnew\n");
 }
 

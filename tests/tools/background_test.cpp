@@ -59,6 +59,8 @@ TEST_CASE("input to a shell or an interpreter is judged as a command") {
   CHECK_THAT(type("p1", "rm kept\n"), has("Bash(rm *) denies"));
   CHECK(seen.back() == "rm kept\n");
   CHECK_THAT(type("p2", "import os; os.system('rm kept')\n"), has("Bash(rm *) denies"));
+  rig.start("/usr/bin/python3 -i 2>&1 | tee /tmp/log; touch done");
+  CHECK_THAT(type("p3", "import os; os.system('rm kept')\n"), has("Bash(rm *) denies"));
   CHECK_THAT(type("p1", "r"), has("is running"));
   CHECK_THAT(type("p1", "m kept\n"), has("Bash(rm *) denies"));
   CHECK(rig.workspace.contains("kept"));
@@ -107,6 +109,60 @@ TEST_CASE("guards hold against a background command") {
   CHECK_THAT(rig.requests[0].reason, has("deleted .env"));
   CHECK(rig.workspace.contains(".env") != allows);
   if (!allows) CHECK_THAT(result, has("Rolled back: deleted .env"));
+}
+
+TEST_CASE("a protected file in a build folder holds against a background command") {
+  if (!overlay_works()) return;
+  HomeRig rig{new_repository + "mkdir dist; echo dist >.gitignore; echo 1 >dist/a.js"};
+  rig.hooks.register_hook(protect_paths_hook({{"dist/**"}, {"package.json"}}));
+  rig.outside.write("work.sh",
+                    "echo 2 >dist/a.js; mv dist build; mkdir -p node_modules/a; "
+                    "echo 3 >node_modules/a/package.json");
+  rig.start("sh " + (rig.outside / "work.sh").string());
+  rig.call("use_process", {{"id", "p1"}, {"wait_ms", 60'000}});
+  CHECK(rig.sh("cat dist/a.js node_modules/a/package.json") == "1\n3\n");
+}
+
+TEST_CASE("what the user adds to a file that a background command wrote is not undone") {
+  if (!overlay_works()) return;
+  HomeRig rig{"echo 1 >notes; mkfifo go"};
+  rig.start("read x <go; echo made >>notes; exec sleep 600");
+  rig.sh("echo >go &");
+  rig.loop.run(sleep_for(std::chrono::seconds{3}));
+  REQUIRE(rig.sh("cat notes; echo mine >>notes") == "1\nmade\n");
+  rig.call("use_process", {{"id", "p1"}, {"stop", true}});
+  rig.undo();
+  CHECK(rig.sh("cat notes") == "1\nmade\nmine\n");
+}
+
+TEST_CASE("a background command may replace its own work, and a rollback spares its open files") {
+  if (!overlay_works()) return;
+  HomeRig rig{new_repository + "echo 0 >last; git add .; git commit -qm a; echo KEY=1 >.env"};
+  rig.hooks.register_hook(risk_guard_hook());
+  rig.answer_with(Approval::deny());
+  rig.outside.write("work.sh",
+                    "exec 3>rows; while read x; do echo $x >last; echo $x >&3; "
+                    "[ $x != three ] || rm .env; echo did $x; done");
+  rig.start("sh " + (rig.outside / "work.sh").string());
+  for (const std::string word : {"one", "two", "three"}) {
+    CHECK(rig.requests.empty());
+    const std::string said = rig.call("use_process", {{"id", "p1"}, {"input", word + '\n'}});
+    if (said.find("did") == std::string::npos) rig.await_output("p1", "did");
+  }
+  CHECK(rig.sh("cat rows .env") == "one\ntwo\nthree\nKEY=1\n");
+}
+
+TEST_CASE("edits keep a file's inode while a background command may be watching it") {
+  if (!overlay_works()) return;
+  HomeRig rig{"echo 1 >page"};
+  const std::string inode = rig.sh("stat -c %i page");
+  rig.start("sleep 600");
+  rig.call("write_file", {{"path", "page"}, {"content", "2\n"}});
+  CHECK(rig.sh("stat -c %i page") == inode);
+  CHECK_THAT(rig.run_command("echo 3 >page; curl -s localhost:1 || true"), has("only now"));
+  CHECK(rig.sh("stat -c %i page; cat page") == inode + "3\n");
+  rig.undo();
+  CHECK(rig.sh("cat page") == "1\n");
 }
 
 TEST_CASE("a command that waits for a background command's file gets to see it") {

@@ -30,10 +30,11 @@ TEST_CASE("no Unix socket of the machine can be reached, even in a folder that s
   if (!overlay_works()) return;
   HomeRig rig;
   rig.home.write(".pyenv/version", "");
-  Program server{{"/usr/bin/python3", "-uc",
-                  "import socket, sys; s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); "
-                  "s.listen(); print('up'); s.accept()",
-                  rig.home / ".pyenv/socket"}};
+  const Program server{
+      {"/usr/bin/python3", "-uc",
+       "import socket, sys; s = socket.socket(socket.AF_UNIX); s.bind(sys.argv[1]); "
+       "s.listen(); print('up'); s.accept()",
+       rig.home / ".pyenv/socket"}};
   std::ignore = server.first_line();
   CHECK_THAT(rig.run_command("cd ~/.pyenv; /usr/bin/python3 -c \"import socket; "
                              "socket.socket(socket.AF_UNIX).connect('socket')\""),
@@ -73,10 +74,13 @@ TEST_CASE("what a Read rule denies reaches the model through no program, and git
   rig.guard =
       PermissionGuard{PermissionMode::bypass, {}, {.deny = {"Read(secrets/**)", "Read(.env)"}}};
   for (const char* command :
-       {"grep -r recipe .", "git log -p", "git show", "git grep recipe HEAD~1"})
+       {"grep -r recipe .", "git log -p", "git show", "git grep recipe HEAD~1",
+        "git show | tail -2", "git show --color=always", "git show --no-prefix",
+        "git show --word-diff", "git show HEAD~1:deep/secrets/a"})
     CHECK_THAT(rig.run_command(command), !has("recipe"));
   CHECK_THAT(rig.run_script("cat deep/secrets/a .env; git show HEAD:deep/secrets/a"),
              !has("recipe"));
+  CHECK_THAT(rig.run_command("git show --word-diff; echo and after"), has("and after"));
   if (lister == Lister::overlay) {
     CHECK_THAT(rig.run_script(". ./.env && echo loaded; rev .env deep/secrets/a"),
                has("loaded") && !has("epicer"));
@@ -100,7 +104,7 @@ TEST_CASE("a program loads its .env, and the model gets none of the secret value
         return !shell::one_of(text, "*plum*|*=cat*|*x8Kq*|*tiger*|*older*");
       },
       "holds no secret");
-  for (const char* command : {"grep -rn = app", "git diff", "git show"})
+  for (const char* command : {"grep -rn = app", "git diff", "git show", "git show | grep KEY"})
     CHECK_THAT(rig.run_command(command), has("API_KEY=") && hides_all);
   CHECK_THAT(
       rig.run_script(
@@ -108,6 +112,15 @@ TEST_CASE("a program loads its .env, and the model gets none of the secret value
       has("3000 14 ") && has("postgres://app:") && hides_all);
   CHECK_THAT(rig.call("read_file", {{"path", "copy"}}), hides_all);
   CHECK_THAT(rig.call("read_file", {{"path", "app/.env"}}), has("plum"));
+}
+
+TEST_CASE("a secret is redacted after a silent copy, and also if it is short or a number") {
+  ChangeRig rig{Lister::scan,
+                R"(printf 'DB_PASSWORD=s3cr3t!\nPIN_SECRET=48151623\nMAX_TOKENS=100000\n' >.env)"};
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.run_script(". ./.env; echo $DB_PASSWORD $PIN_SECRET $MAX_TOKENS 148151623 >copy");
+  CHECK_THAT(rig.call("read_file", {{"path", "copy"}}),
+             !has("s3cr3t") && !has(" 48151623") && has(" 100000 148151623"));
 }
 
 TEST_CASE("a command that passes a limit is ended, and the model is told which") {

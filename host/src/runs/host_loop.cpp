@@ -124,6 +124,10 @@ Task<> HostLoop::review() {
   }
   co_await context_.leases.release(std::move(unused), false);
   co_await follow(hints);
+  // Another node may have gone on with the run, or deleted the session.
+  for (const auto& [session, approval] : context_.paused.with_commands()) {
+    if (!co_await context_.tables.is_open(approval)) context_.paused.drop(session, approval);
+  }
 }
 
 Task<> HostLoop::listen() {

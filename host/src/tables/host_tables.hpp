@@ -90,6 +90,8 @@ class HostTables {
   Task<std::optional<Assignment>> begin_run(SessionKey session, std::string node);
   /// Nothing while the approval is pending.
   Task<std::optional<Approval>> answer_to(std::string id);
+  /// Whether no run has gone on from this approval yet.
+  Task<bool> is_open(std::string id);
   Task<RunUpdates> updates(SessionKey session);
   /// Returns whether that has used up the tenant's tokens.
   Task<bool> commit(const SessionKey& session, const std::string& node, std::int64_t expected,

@@ -106,6 +106,13 @@ Task<std::optional<Approval>> HostTables::answer_to(std::string id) {
   co_return approval_in(found[0][0]);
 }
 
+Task<bool> HostTables::is_open(std::string id) {
+  const auto found = co_await store_->query(
+      {Statement{"SELECT id FROM approvals WHERE id = ?1 AND stage IN ('pending', 'decided')",
+                 std::move(id)}});
+  co_return !found[0].empty();
+}
+
 Task<RunUpdates> HostTables::updates(SessionKey session) {
   const auto found = co_await store_->query(
       {Statement{"SELECT message FROM hosted WHERE id = ?1 AND cancelled = 1", session.id},

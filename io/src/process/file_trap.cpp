@@ -26,6 +26,8 @@ namespace fs = std::filesystem;
 constexpr int max_symlinks = 40;  // as in Linux
 constexpr std::uint32_t writing_flags = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
 constexpr std::uint32_t fchmodat2_number = 452;
+/// Then other work gets the thread.
+constexpr int max_calls_in_turn = 256;
 constexpr int absent = -1;
 
 /// Where a system call has its paths, by the positions of its arguments.
@@ -203,7 +205,8 @@ bool TrapFilter::install() const {
 
 bool serve_trap(int listener, const FileTrap& trap) {
   pollfd state{listener, POLLIN};
-  while (::poll(&state, 1, 0) > 0 && (state.revents & POLLIN) != 0) {
+  for (int served = 0; served < max_calls_in_turn; ++served) {
+    if (::poll(&state, 1, 0) <= 0 || (state.revents & POLLIN) == 0) break;
     seccomp_notif call{};
     if (::ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &call) != 0) continue;  // It was interrupted.
     seccomp_notif_resp reply{.id = call.id, .flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE};

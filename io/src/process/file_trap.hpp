@@ -8,7 +8,7 @@
 
 #include "process/descriptor_channel.hpp"
 
-struct sock_filter;
+struct sock_filter;  // NOLINT(readability-identifier-naming): the kernel's
 
 namespace tenter {
 

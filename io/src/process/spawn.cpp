@@ -61,6 +61,20 @@ bool write_own_id(int pipe) {
   return ::syscall(SYS_write, pipe, line.data(), end + 1 - line.data()) > 0;
 }
 
+/// Asio's sockets lack CLOEXEC.
+void close_others(const Launch& launch) {
+  int next = 3;
+  const auto keep = [&](int descriptor) {
+    while (next < descriptor) ::close(next++);
+    ::fcntl(next++, F_SETFD, 0);
+  };
+  if (launch.lifeline >= 0) keep(lifeline_number);
+  if (launch.supervision) {
+    for (const Descriptor& descriptor : launch.supervision->descriptors) keep(descriptor.get());
+  }
+  ::closefrom(next);
+}
+
 /// Returns only if it fails.
 bool become(const Launch& launch) {
   for (int number = 1; number < NSIG; ++number) {
@@ -75,9 +89,7 @@ bool become(const Launch& launch) {
   ready = ready && (!launch.filter || launch.filter->install());
   for (int i = 0; i < 3; ++i) ready = ready && inherit(launch.standard_streams[i], i);
   if (ready && (launch.lifeline < 0 || die_with(launch.lifeline))) {
-    // Asio's sockets lack CLOEXEC.
-    for (int i = 3; i < lifeline_number; ++i) ::close(i);
-    ::closefrom(launch.lifeline < 0 ? lifeline_number : lifeline_number + 1);
+    close_others(launch);
     const sigset_t none{};
     ::pthread_sigmask(SIG_SETMASK, &none, nullptr);
     ::execve(launch.program, launch.arguments.data(), launch.environment.data());

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <span>
 
 #include <tenter/io/task.hpp>
 
@@ -18,6 +19,8 @@ struct Supervision {
   FileTrap trap;
   /// Runs in the child, and may only call the kernel. False keeps the program from starting.
   std::function<bool()> prepare_child;
+  /// The program inherits these, under their numbers. They rise, from above the lifeline's.
+  std::span<const Descriptor> descriptors;
   std::function<void()> on_start;
   /// Runs off the loop, a few times a second. False ends the program, as `over_limit`.
   std::function<bool(pid_t)> keeps_limits;

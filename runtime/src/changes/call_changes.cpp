@@ -52,6 +52,18 @@ std::vector<fs::path> scanned_roots(const Invocation& call) {
   return roots;
 }
 
+/// A watcher such as `node --watch` follows a file's inode, and would miss all later edits.
+void keep_inodes(const Store& store, FileChanges& changes) {
+  for (FileChange& change : changes) {
+    // A program that is running cannot be written to.
+    const bool is_text = change.before.is_blob() && change.after.is_blob() &&
+                         (change.before.mode & (S_IWUSR | S_IXUSR)) == S_IWUSR;
+    change.in_place |= is_text && change.generated == 0 && change.link_to.empty() &&
+                       !is_git_path(change.path) &&
+                       lstat_of(store.real_path(change.path)).st_nlink == 1;
+  }
+}
+
 }  // namespace
 
 fs::path overlay_place(const Store& store, const Invocation& call) {
@@ -186,8 +198,7 @@ Task<> CallChanges::after_process() {
 }
 
 std::shared_ptr<WriteObserver> CallChanges::observe_writes() {
-  WriteLog::Scope scope{changeable_folders(call_), lock_->excluded_paths(),
-                        [call = call_](const fs::path& file) { return is_frozen_for(call, file); }};
+  WriteLog::Scope scope{changeable_folders(call_), lock_->excluded_paths(), frozen_files_of(call_)};
   return std::make_shared<WriteLog>(lock_->store(), author_, std::move(scope));
 }
 
@@ -207,9 +218,14 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
   if (!std::exchange(is_scanning_, false)) {
     if (scratch_.empty()) co_return std::nullopt;
     const Source source = overlays_.empty() ? Source::store : Source::overlay;
+    const auto& session = session_of(call_);
+    const bool may_be_watched = session && session->background;
     OverlayChanges found = co_await slow_blocking([&] {
-      if (source == Source::store) return read_draft();
-      return read_overlays(lock_->store(), overlays_, drafts_, started_, index_);
+      OverlayChanges read = source == Source::store ? read_draft()
+                                                    : read_overlays(lock_->store(), overlays_,
+                                                                    drafts_, started_, index_);
+      if (may_be_watched) keep_inodes(lock_->store(), read.changes);
+      return read;
     });
     co_return PendingChanges{lock_, author_, source, std::move(found), drafts_};
   }

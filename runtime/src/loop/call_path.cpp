@@ -123,9 +123,10 @@ class CallPath {
   Task<> record(CallResult result) {
     if (!support_ && changes_ && result.ran && run_.session.resources()->background)
       support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
-    if (support_ && result.ran)
-      co_await support_->review_later_changes(
-          changes_ ? std::span{changes_->landed} : std::span<FileChange>{}, result);
+    if (support_ && result.ran) {
+      const auto landed = changes_ ? std::span{changes_->landed} : std::span<FileChange>{};
+      co_await support_->review_later_changes(landed, result);
+    }
     std::string raw = fit_for_model(std::exchange(result.text, {}), run_.limits.max_result_bytes);
     CallResult unchecked = result;
     unchecked.text = std::move(raw);

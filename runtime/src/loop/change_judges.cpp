@@ -16,7 +16,8 @@ namespace tenter {
 namespace {
 
 /// Reads the session's history when it is first asked. Any thread may call it.
-std::function<Original(const Change&)> originals_for(const Store& locked, std::string session) {
+std::function<Original(const Change&)> originals_for(const Store& locked, std::string session,
+                                                     bool are_on_record) {
   struct History {
     Store store;
     std::string session;
@@ -24,10 +25,13 @@ std::function<Original(const Change&)> originals_for(const Store& locked, std::s
     Originals originals;
   };
   return [history = std::make_shared<History>(Store{locked.folder(), locked.workspace()},
-                                              std::move(session))](const Change& change) {
+                                              std::move(session)),
+          are_on_record](const Change& change) {
     Store& store = history->store;
     std::call_once(history->is_read, [&] {
-      history->originals = originals_in(store, load_change_sets(store.folder(), history->session));
+      auto sets = load_change_sets(store.folder(), history->session);
+      if (are_on_record && !sets.empty()) sets.pop_back();
+      history->originals = originals_in(store, sets);
     });
     const auto known = history->originals.find(change.path());
     const Change::Version& now = change.before();
@@ -83,10 +87,11 @@ Task<std::vector<Rejection>> rejections_by_rules(const PermissionGuard& guard, I
 }
 
 ApplyContext apply_context(const Judgement& judgement, std::vector<Change> changes,
-                           std::int64_t started, const Store& store, std::string session) {
+                           std::int64_t started, const Store& store, std::string session,
+                           bool are_on_record) {
   return detail::ApplyData::context_of(judgement.call,
                                        {std::move(changes), judgement.hooks_question, started,
-                                        originals_for(store, std::move(session))});
+                                        originals_for(store, std::move(session), are_on_record)});
 }
 
 }  // namespace tenter

@@ -11,7 +11,9 @@ Task<std::vector<Rejection>> rejections_by_rules(const PermissionGuard& guard, I
                                                  std::span<const Change> changes,
                                                  std::int64_t started);
 
+/// `are_on_record`: the session's latest change set holds these changes already.
 ApplyContext apply_context(const Judgement& judgement, std::vector<Change> changes,
-                           std::int64_t started, const Store& store, std::string session);
+                           std::int64_t started, const Store& store, std::string session,
+                           bool are_on_record = false);
 
 }  // namespace tenter

@@ -1,5 +1,7 @@
 #include "loop/change_review.hpp"
 
+#include <ranges>
+
 #include <fmt/format.h>
 
 #include <tenter/io/cancellation.hpp>
@@ -30,6 +32,21 @@ void add_note(CallResult& result, std::string_view note) {
   const std::size_t before = result.text.size();
   append_line(result.text, fmt::format("[{}]", note));
   result.details.note += result.text.substr(before);
+}
+
+/// Then it has done nothing but to the database, and can run again.
+bool only_runs_sqlite(const shell::Analysis& analysis) {
+  return analysis.complete && analysis.commands.size() == 1 &&
+         analysis.commands.front().program == "sqlite3" &&
+         std::ranges::none_of(analysis.files, &shell::FileUse::by_redirect);
+}
+
+/// After another command, which may have made the edit that it is meant to test.
+bool asks_a_server(const shell::Analysis& analysis) {
+  return std::ranges::any_of(analysis.commands | std::views::drop(1),
+                             [](const shell::Command& command) {
+                               return shell::one_of(command.program, "curl|wget|http");
+                             });
 }
 
 }  // namespace
@@ -137,6 +154,7 @@ Task<bool> ChangeReview::prepare_direct_run(const CallResult& result) {
       !judgement_.call.parsed_command().only_reads();
   const bool is_needed = has_met_overlay || !found.live_databases.empty();
   if (!is_needed && found.hard_links.empty()) co_return false;
+  if (only_runs_sqlite(judgement_.call.parsed_command())) co_return true;
   // A background command could have served it, and holds files in `/tmp`.
   if (judgement_.call.effects().isolated && !has_connected(judgement_.call) &&
       !run_.session.resources()->background) {
@@ -258,6 +276,9 @@ Task<> ChangeReview::apply(CallResult& result) {
   co_await changes_->apply(*pending_, rejected_);
   list_rejected();
   if (!reasons_.empty()) add_note(result, reasons_ + "\nThe call's other changes were applied.");
+  if (run_.session.resources()->background && !pending_->has_landed() && !visible_.empty() &&
+      asks_a_server(judgement_.call.parsed_command()))
+    add_note(result, "Background commands see this call's changes only now that it has ended.");
   if (!unlinked.empty())
     add_note(result,
              fmt::format("The other hard links to {} keep the old content.", unlinked.front()));

@@ -58,7 +58,7 @@ Task<ToolResult> CommandSupport::execute() {
   if (!denied || call_.kind() != ToolKind::execute || result.text == result.details.note)
     co_return result;
   try {
-    result.text = co_await slow_blocking([&] { return denied->redact(call_, result.text); });
+    result.text = co_await denied->redact(call_, result.text);
   } catch (const std::exception&) {
     result = ToolResult::error("Its output is withheld, because it could not be checked: " +
                                current_exception_text());

@@ -128,7 +128,7 @@ class CallGate final : public ConnectionGate {
       co_return Finding{mode_name(),
                         "It needs approval, and there is nobody to ask. " + remedy_for(request.to)};
     if (askers_++ == 0) waiting_since_ = Clock::now();
-    Finding finding{"cancellation", "The command has ended."};
+    Finding finding{"cancellation", "The question was withdrawn before anybody answered."};
     try {
       const Semaphore::Permit turn = co_await questions().turn.acquire();
       finding = (co_await ask_in_turn(request, hooks)).value_or(finding);

@@ -4,6 +4,7 @@
 
 #include <tenter/io/text.hpp>
 #include <tenter/runtime/redacted_diff.hpp>
+#include <tenter/shell/word.hpp>
 
 #include "async/blocking.hpp"
 #include "async/uncancellable.hpp"
@@ -11,6 +12,7 @@
 #include "command/background_commands.hpp"
 #include "log/log.hpp"
 #include "loop/change_judges.hpp"
+#include "posix/regular_file.hpp"
 #include "snapshots/git_paths.hpp"
 #include "snapshots/transaction.hpp"
 #include "snapshots/write_log.hpp"
@@ -24,12 +26,8 @@ using namespace std::chrono_literals;
 /// The witness of a crash keeps the lock a moment longer than the process that has died.
 constexpr Duration witness_patience = 200ms;
 
-/// Leaves out what someone may have built on since the crash. Blocks.
-FileChanges untouched_since(Store& store, FileChanges changes) {
-  const auto is_touched = [&](const FileChange& change) {
-    return change.late ||
-           (change.generated == 0 && !store.matches(store.real_path(change.path), change.after));
-  };
+/// Leaves out what someone else may have built on since.
+FileChanges without(FileChanges changes, const std::function<bool(const FileChange&)>& is_touched) {
   const bool is_git_in_use = std::ranges::any_of(changes, [&](const FileChange& change) {
     return is_git_path(change.path) && !is_git_bookkeeping(change.path) && is_touched(change);
   });
@@ -37,6 +35,14 @@ FileChanges untouched_since(Store& store, FileChanges changes) {
     return is_touched(change) || (is_git_in_use && is_git_path(change.path));
   });
   return changes;
+}
+
+/// The same after a crash. Blocks.
+FileChanges untouched_since(Store& store, FileChanges changes) {
+  return without(std::move(changes), [&](const FileChange& change) {
+    return change.late ||
+           (change.generated == 0 && !store.matches(store.real_path(change.path), change.after));
+  });
 }
 
 /// The call itself if this run resumes it, so that a guard's exceptions apply.
@@ -108,7 +114,7 @@ class LandedSet {
       hooks_.push_back(run_.observe(report, judgement_.call));
     };
     const ApplyDecision decision = co_await run_.hooks.execute_before_apply(
-        apply_context(judgement_, changes_, 0, lock_->store(), session_), observer);
+        apply_context(judgement_, changes_, 0, lock_->store(), session_, true), observer);
     run_.session.resources()->tell_model(decision.context);
     for (const Rejection& rejection : decision.rejections)
       reject(rejection.paths, rejection.reason);
@@ -117,9 +123,24 @@ class LandedSet {
     } else if (decision.action != Verdict::Action::skip) {
       co_return;
     }
-    std::vector<std::string> all;
-    std::ranges::transform(changes_, std::back_inserter(all), &Change::path);
-    reject(all, decision.text);
+    reject(co_await slow_blocking([&] { return paths_refused_by(decision.text); }), decision.text);
+  }
+
+  /// All, but for files that are still in use, such as a server's database, if `reason` is about
+  /// others. Blocks.
+  [[nodiscard]] std::vector<std::string> paths_refused_by(std::string_view reason) const {
+    const auto is_named = [&](const Change& change) {
+      const std::string_view path = change.path();
+      const bool is_part = shell::one_of(path, "*-wal|*-shm|*-journal");
+      return shell::holds(reason, is_part ? path.substr(0, path.rfind('-')) : path);
+    };
+    const bool names_any = std::ranges::any_of(changes_, is_named);
+    std::vector<std::string> paths;
+    for (const Change& change : changes_) {
+      if (!names_any || is_named(change) || !is_open_elsewhere(change.after().file))
+        paths.push_back(change.path());
+    }
+    return paths;
   }
 
   Task<bool> is_approved(LiveQuestions* questions, const std::string& reason) {
@@ -176,15 +197,18 @@ Task<std::string> review_command(RunContext& run, StepChanges& step, LiveQuestio
   if (lock->has_unjudged()) co_await judge_interrupted(run, lock);
   const bool is_last = command.has_ended();
   ChangeSet set{{run.session.id(), run.session.step(), Author::background}};
+  FileChanges own;
   co_await slow_blocking([&] {
     set.changes = log_of(command)->take(lock->store(), is_last);
-    if (!set.changes.empty()) lock->record_unjudged(set);
+    if (set.changes.empty()) return;
+    lock->record_unjudged(set);
+    own = without(set.changes, &FileChange::late);
   });
   if (set.changes.empty()) co_return "";
 
   std::set<std::string> paths;
   for (const FileChange& change : set.changes) paths.insert(change.path);
-  LandedSet landed{run, lock, std::move(set), command.call};
+  LandedSet landed{run, lock, {set.author, std::move(own)}, command.call};
   const std::string news = co_await landed.judge(questions);
   // Another background command may have the same files open.
   if (landed.rejected.empty() && all.all().size() == 1) paths.clear();

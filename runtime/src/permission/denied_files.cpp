@@ -8,6 +8,7 @@
 #include <tenter/tools/control_files.hpp>
 #include <tenter/tools/git.hpp>
 
+#include "async/blocking.hpp"
 #include "git/git_use.hpp"
 #include "snapshots/path_kinds.hpp"
 
@@ -72,7 +73,7 @@ FileFinder::Found DeniedFiles::find(const Invocation& call) const {
 }
 
 std::vector<MaskedFile> DeniedFiles::masks_for(const Invocation& call) const {
-  const auto [paths, is_complete] = find(call);
+  const auto [paths, is_complete, searched] = find(call);
   if (!is_complete || paths.size() > max_masks) {
     throw std::runtime_error{
         "the Read deny rules cover over 1,000 single files, or the workspace has over 200,000 "
@@ -92,7 +93,7 @@ std::vector<MaskedFile> DeniedFiles::masks_for(const Invocation& call) const {
   return masks;
 }
 
-std::string DeniedFiles::redact(const Invocation& call, std::string_view output) const {
+std::vector<fs::path> DeniedFiles::files_to_redact(const Invocation& call) const {
   std::vector<fs::path> paths = find(call).paths;
   const fs::path workspace = call.workspace();
   PathKinds kinds{workspace};
@@ -104,7 +105,17 @@ std::string DeniedFiles::redact(const Invocation& call, std::string_view output)
            (is_fenced(call) &&
             !shell::is_within(canonical(path, missing).native(), workspace.native()));
   });
-  return FileRedactor{FileRedactor::Part::every_line, paths, picks_, workspace}.redact(output);
+  return paths;
+}
+
+Task<std::string> DeniedFiles::redact(const Invocation& call, std::string_view output) const {
+  const FileRedactor older = co_await history_.redactor_for(call);
+  const auto work = [&] {
+    return FileRedactor{FileRedactor::Part::every_line, files_to_redact(call), picks_,
+                        call.workspace(), older}
+        .redact(output);
+  };
+  co_return co_await slow_blocking(work);
 }
 
 }  // namespace tenter

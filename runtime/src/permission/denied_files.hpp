@@ -15,15 +15,18 @@ class DeniedFiles {
 
   /// What the sandbox is to hide from the call. Throws if that is too much.
   [[nodiscard]] std::vector<MaskedFile> masks_for(const Invocation& call) const;
-  /// For what git's history, or a command outside a sandbox, can still show of them.
-  [[nodiscard]] std::string redact(const Invocation& call, std::string_view output) const;
+  /// For what git's history, or a command outside a sandbox, can still show of them. This one does
+  /// not block.
+  [[nodiscard]] Task<std::string> redact(const Invocation& call, std::string_view output) const;
 
  private:
   [[nodiscard]] FileFinder::Found find(const Invocation& call) const;
+  [[nodiscard]] std::vector<std::filesystem::path> files_to_redact(const Invocation& call) const;
 
   std::vector<PathPattern> patterns_;
   FilePicker picks_;
   FileFinder finder_;
+  FileHistory history_{FileRedactor::Part::every_line, picks_};
 };
 
 }  // namespace tenter

@@ -129,8 +129,10 @@ void hide_restricted_files(const PermissionGuard& guard, const Invocation& call)
 void freeze_denied_files(const PermissionGuard& guard, const Invocation& call) {
   for (const PermissionRule& rule : detail::RuleBook::of(guard).deny) {
     if (!rule.edit_path()) continue;
-    freeze_files(call, [pattern = *rule.edit_path(), root = call.workspace()](
-                           const fs::path& file) { return pattern.catches(file, root); });
+    freeze_files(call, rule.text(),
+                 [pattern = *rule.edit_path(), root = call.workspace()](const fs::path& file) {
+                   return pattern.catches(file, root);
+                 });
   }
 }
 

@@ -13,6 +13,9 @@ void PausedResources::keep(const Session& session) {
   drop(session.id());
   entries_.push_back({session.resources(), session.resources()->background,
                       session.state().history.size(), deadline_after(max_idle_time)});
+  for (const auto& call : session.state().open_calls) {
+    if (call.question && !call.answer) entries_.back().approval = call.question->id;
+  }
   by_session_.emplace(session.id(), std::prev(entries_.end()));
   drop_idle();
 }
@@ -32,6 +35,19 @@ void PausedResources::drop(std::string_view session) {
   if (found == by_session_.end()) return;
   entries_.erase(found->second);
   by_session_.erase(found);
+}
+
+std::map<std::string, std::string> PausedResources::with_commands() const {
+  std::map<std::string, std::string> approvals;
+  for (const Entry& entry : entries_) {
+    if (entry.background) approvals.emplace(entry.resources->id, entry.approval);
+  }
+  return approvals;
+}
+
+void PausedResources::drop(std::string_view session, std::string_view approval) {
+  const auto found = by_session_.find(session);
+  if (found != by_session_.end() && found->second->approval == approval) drop(session);
 }
 
 void PausedResources::drop_all() {

@@ -24,6 +24,10 @@ class PausedResources {
   /// Gives them back, unless another process has taken the session further meanwhile.
   void restore(Session& session);
   void drop(std::string_view session);
+  /// Those with background commands, each with an approval that it waits for.
+  [[nodiscard]] std::map<std::string, std::string> with_commands() const;
+  /// Only if it still waits for that approval.
+  void drop(std::string_view session, std::string_view approval);
   void drop_idle();
   void drop_all();
 
@@ -33,6 +37,7 @@ class PausedResources {
     std::shared_ptr<BackgroundCommands> background;
     std::size_t messages = 0;
     Deadline expiry;
+    std::string approval;
   };
 
   std::size_t capacity_;

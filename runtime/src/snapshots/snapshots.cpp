@@ -33,7 +33,8 @@ void add_notes(const NetChange& change, std::vector<std::string>& notes) {
     notes.push_back(fmt::format("{} changed its mode from {:04o} to {:04o}", change.path,
                                 before.mode & ALLPERMS, after.mode & ALLPERMS));
   }
-  if (change.late) notes.push_back(change.path + " was changed after the session had crashed");
+  if (change.late)
+    notes.push_back("someone else may have changed " + change.path + " before it was recorded");
   if (change.interleaved)
     notes.push_back(change.path + " was also changed between the calls, and that is shown too");
 }

@@ -92,7 +92,7 @@ class UndoPlanner {
     if (force_) return {};
     if (!is_in(change, change.after)) return "someone else has changed it since";
     if (change.interleaved) return "someone else changed it between the session's calls";
-    return change.late ? "it was changed after the session had crashed" : "";
+    return change.late ? "someone else may have changed it before it was recorded" : "";
   }
 
   void consider(const NetChange& change) {

@@ -7,6 +7,7 @@
 
 #include <tenter/io/random.hpp>
 #include <tenter/io/strings.hpp>
+#include <tenter/shell/paths.hpp>
 
 #include "posix/regular_file.hpp"
 #include "sandbox/search_path.hpp"
@@ -26,14 +27,25 @@ constexpr std::size_t max_log_bytes = std::size_t{1} << 30U;
 constexpr std::uint64_t max_followed_bytes = std::uint64_t{1} << 20U;
 /// A system call that we have let through may not have happened yet.
 constexpr auto call_delay = 250ms;
+/// After this long it has, even on a busy machine.
+constexpr auto quiet_time = 1s;
 /// What changed this long after a dead log's last entry is taken for the user's work.
 constexpr std::chrono::nanoseconds crash_delay = 2min;
 
+Naming naming_for(const std::string& real, const std::string& path, bool ignored) {
+  return naming_of({.path = path, .ignored = ignored}, lstat_of(real).st_size);
+}
+
 FileState state_of(Store& store, const std::string& path, bool ignored) {
   const std::string real = store.real_path(path);
-  const Naming naming = naming_of({.path = path, .ignored = ignored}, lstat_of(real).st_size);
+  const Naming naming = naming_for(real, path, ignored);
   return store.save(real, naming,
                     naming == Naming::by_size ? Store::Keep::link : Store::Keep::copy);
+}
+
+/// As `Change::is_generated_beyond` has it. `folder` may be empty.
+bool reaches_into(const FrozenFiles& files, std::string_view folder) {
+  return files.pattern.find(shell::base_name(folder)) != std::string::npos;
 }
 
 /// A write to it would pass no trap under this name.
@@ -104,30 +116,60 @@ bool WriteLog::note(const std::string& real) {
   if (!lies_in(real, scope_.folders)) return true;
   const std::string path = own_.relative_path(real);
   if (const auto known = entries_.find(path); known != entries_.end()) {
-    known->second.touched = std::chrono::steady_clock::now();
+    Entry& entry = known->second;
+    if (has_others_edit(real, entry)) remember(path, entry.ignored);
+    entry.touched = std::chrono::steady_clock::now();
+    entry.left.reset();
     return true;
   }
   if (path == "." || path.ends_with("..") || lies_in(path, scope_.excluded)) return true;
-  // What is not there yet may be about to become a folder.
   const mode_t mode = lstat_of(real).st_mode;
-  const PathKinds::Kind kind = kinds_.of(real, S_ISDIR(mode));
-  if (kind.generated > 0 || (mode == 0 && kinds_.of(real, true).generated > 0)) return true;
-  if (entries_.size() == max_entries || (!S_ISDIR(mode) && scope_.is_frozen(real))) return false;
-  remember(path, kind.ignored);
+  const std::string_view generated = std::string_view{real}.substr(0, generated_part(real, mode));
+  const auto freezes = [&](const FrozenFiles& files) {
+    return reaches_into(files, generated) && files.matches(real);
+  };
+  if (!S_ISDIR(mode) && std::ranges::any_of(scope_.frozen, freezes)) return false;
+  if (!generated.empty()) return true;
+  if (entries_.size() == max_entries) return false;
+  remember(path, kinds_.of(real, S_ISDIR(mode)).ignored);
   return true;
 }
 
+std::size_t WriteLog::generated_part(const std::string& real, mode_t mode) {
+  const std::size_t length = kinds_.of(real, S_ISDIR(mode)).generated;
+  // What is not there yet may be about to become a folder.
+  return length == 0 && mode == 0 ? kinds_.of(real, true).generated : length;
+}
+
 bool WriteLog::note_moved(const std::string& from, const std::string& to) {
-  const bool matters = lies_in(from, scope_.folders) || lies_in(to, scope_.folders);
-  if (!matters || !S_ISDIR(lstat_of(from).st_mode)) return true;
-  const auto is_generated = [&](const std::string& folder) {
-    return !lies_in(folder, scope_.folders) || kinds_.of(folder, true).generated > 0;
+  if (!S_ISDIR(lstat_of(from).st_mode)) return true;
+  const auto matters = [&](const std::string& folder) {
+    if (!lies_in(folder, scope_.folders)) return false;
+    const std::string generated = folder.substr(0, generated_part(folder, S_IFDIR));
+    return generated.empty() || std::ranges::any_of(scope_.frozen, [&](const FrozenFiles& files) {
+             return reaches_into(files, generated);
+           });
   };
-  if (is_generated(from) && is_generated(to)) return true;
+  if (!matters(from) && !matters(to)) return true;
   return std::ranges::all_of(fs::directory_iterator{from}, [&](const fs::path& child) {
     const std::string arrival = to + '/' + child.filename().native();
     return note(child) && note(arrival) && note_moved(child, arrival);
   });
+}
+
+void WriteLog::check_writes(bool has_ended) {
+  const std::scoped_lock lock{mutex_};
+  const Time quiet = std::chrono::steady_clock::now() - quiet_time;
+  for (auto& [path, entry] : entries_) {
+    if (entry.left || (!has_ended && entry.touched > quiet)) continue;
+    const std::string real = own_.real_path(path);
+    if (!has_ended && can_change_unseen(real)) continue;
+    entry.left = own_.save(real, naming_for(real, path, entry.ignored), Store::Keep::nothing);
+  }
+}
+
+bool WriteLog::has_others_edit(const std::string& real, const Entry& entry) {
+  return entry.left && entry.left->is_saved() && !own_.matches(real, *entry.left);
 }
 
 void WriteLog::remember(const std::string& path, bool ignored) {
@@ -169,14 +211,16 @@ FileChanges WriteLog::take(Store& store, bool is_last) {
   for (auto at = entries_.begin(); at != entries_.end();) {
     auto& [path, entry] = *at;
     const std::string real = own_.real_path(path);
-    const bool goes_on = !is_last && (entry.touched > settled || can_change_unseen(real));
+    const bool goes_on =
+        !is_last && !entry.left && (entry.touched > settled || can_change_unseen(real));
     const Stamp now = Stamp::of(lstat_of(real));
     const bool only_grows = now.inode == entry.seen.inode && now.size > max_followed_bytes &&
                             now.size >= entry.seen.size;
     if (!goes_on || !only_grows) {
       FileChange change{path, entry.before, state_of(own_, path, entry.ignored)};
       change.ignored = entry.ignored;
-      if (change.before != change.after) {
+      change.late = has_others_edit(real, entry);
+      if (change.before != change.after && entry.left != change.before) {
         store.adopt(own_, change.before);
         store.adopt(own_, change.after);
         entry = {change.after, entry.ignored, now, entry.touched};

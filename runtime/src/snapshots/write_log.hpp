@@ -6,6 +6,7 @@
 #include <mutex>
 #include <set>
 
+#include "core/calls.hpp"
 #include "core/change_stage.hpp"
 #include "snapshots/path_kinds.hpp"
 #include "snapshots/store.hpp"
@@ -23,7 +24,7 @@ class WriteLog final : public WriteObserver {
     std::vector<std::filesystem::path> folders;
     /// From the workspace.
     std::vector<std::string> excluded;
-    std::function<bool(const std::filesystem::path&)> is_frozen;
+    std::vector<FrozenFiles> frozen;
   };
 
   WriteLog(const Store& store, Author author, Scope scope);
@@ -33,11 +34,14 @@ class WriteLog final : public WriteObserver {
   ~WriteLog() override;
 
   bool admit(const FileCall& call) override;
+  /// Notes how the command has left the files that it has finished with.
+  void check_writes(bool has_ended) override;
 
   /// This one does not block.
   [[nodiscard]] bool is_empty() const { return is_empty_; }
   /// What has changed since the last time, with both versions put into `store`, whose lock the
-  /// caller has. `is_last`: the command has ended.
+  /// caller has. A file that someone else has changed after the command is `late`. `is_last`: the
+  /// command has ended.
   FileChanges take(Store& store, bool is_last);
   /// Someone else has changed these paths, so the command's changes start from what they are now.
   void start_anew(const std::set<std::string>& paths);
@@ -52,11 +56,16 @@ class WriteLog final : public WriteObserver {
     bool ignored = false;
     Stamp seen;
     Time touched;
+    /// As the command left it. Absent while it may still be writing.
+    std::optional<FileState> left;
   };
 
   /// Gives whether it may be changed.
   bool note(const std::string& real);
   bool note_moved(const std::string& from, const std::string& to);
+  /// The length of the path of its dependency or build folder; 0 if it is in none.
+  std::size_t generated_part(const std::string& real, mode_t mode);
+  bool has_others_edit(const std::string& real, const Entry& entry);
   void remember(const std::string& path, bool ignored);
   void append(const std::string& path, const Entry& entry) const;
   void rewrite();

@@ -27,19 +27,9 @@ std::string single_quoted(std::string_view word) {
   return text + '\'';
 }
 
-/// The command that would do what `input` does to a process that `starter` has started.
-std::string as_command(const shell::Analysis& starter, const std::string& input) {
-  const shell::Command* reader = nullptr;
-  for (const shell::Command& command : starter.commands) {
-    const bool is_shell = shell::one_of(command.program, "sh|bash|dash|zsh|ksh|ash|mksh|fish");
-    if (is_shell && command.script.empty() && !shell::Arguments{command.args}.has("-c"))
-      return input;
-    if (shell::one_of(command.program, "eval|source|.")) return input;
-    if (!reader || !(command.only_reads || command.transparent)) reader = &command;
-  }
-  if (!reader || !starter.complete) return input;
+std::string with_input(const shell::Command& reader, const std::string& input) {
   std::string text;
-  for (const shell::Word& word : reader->words) {
+  for (const shell::Word& word : reader.words) {
     const bool is_plain =
         word.text.find_first_not_of(
             "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,") ==
@@ -47,6 +37,24 @@ std::string as_command(const shell::Analysis& starter, const std::string& input)
     text += (is_plain ? word.text : single_quoted(shell::shown(word.text))) + ' ';
   }
   return text + "<<< " + single_quoted(input);
+}
+
+/// The commands that would do what `input` does to a process that `starter` has started. Any of its
+/// programs may be the one that reads it.
+std::vector<std::string> as_commands(const shell::Analysis& starter, const std::string& input) {
+  if (starter.commands.empty() || !starter.complete) return {input};
+  std::vector<std::string> commands;
+  for (const shell::Command& command : starter.commands) {
+    const bool is_shell = shell::one_of(command.program, "sh|bash|dash|zsh|ksh|ash|mksh|fish");
+    if ((is_shell && command.script.empty() && !shell::Arguments{command.args}.has("-c")) ||
+        shell::one_of(command.program, "eval|source|.")) {
+      commands.push_back(input);
+    } else if (!command.only_reads && !command.transparent) {
+      commands.push_back(with_input(command, input));
+    }
+  }
+  if (commands.empty()) commands.push_back(with_input(starter.commands.front(), input));
+  return commands;
 }
 
 /// A line can come in parts, and go on after a backslash.
@@ -66,8 +74,8 @@ Task<> declare_input(const json::object& args, std::shared_ptr<SessionLink> sess
   if (command->open_line.size() + input.size() >= shell::max_command_bytes / 2)
     throw std::runtime_error{"The input is longer than 64 KiB. Write it to a file instead."};
   effects = command->call.effects();
-  effects.commands = {
-      as_command(command->call.parsed_command(), command->open_line + std::string{input})};
+  effects.commands =
+      as_commands(command->call.parsed_command(), command->open_line + std::string{input});
 }
 
 /// Must be awaited shielded.

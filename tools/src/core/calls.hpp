@@ -51,8 +51,13 @@ void set_stage(const Invocation& call, std::weak_ptr<ChangeStage> stage);
 void set_command_context(const Invocation& call, std::weak_ptr<CommandContext> context);
 /// Whether the call's command has been let through the proxy.
 bool has_connected(const Invocation& call);
-/// Whether a guard has given `freeze_files` this file.
-bool is_frozen_for(const Invocation& call, const std::filesystem::path& file);
+
+/// What a guard has given `freeze_files`.
+struct FrozenFiles {
+  std::string pattern;
+  std::function<bool(const std::filesystem::path&)> matches;
+};
+std::vector<FrozenFiles> frozen_files_of(const Invocation& call);
 
 /// The most of a file that is kept in a `FileEdit`.
 inline constexpr std::size_t max_remembered_file_bytes = std::size_t{1} << 20U;

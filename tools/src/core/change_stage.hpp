@@ -26,6 +26,8 @@ class WriteObserver {
 
   /// As `FileTrap::admit`.
   virtual bool admit(const FileCall& call) = 0;
+  /// Comes a few times a second, and once the command has ended. Blocks.
+  virtual void check_writes(bool has_ended) = 0;
 };
 
 /// Where the changes of one call wait until they have been judged. The runtime provides it.

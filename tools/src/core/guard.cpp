@@ -82,14 +82,13 @@ bool runs_on_overlay(const Invocation& call) {
          stages_changes(call);
 }
 
-void freeze_files(const Invocation& call,
+void freeze_files(const Invocation& call, std::string pattern,
                   std::function<bool(const std::filesystem::path&)> matches) {
-  Data::of(call).frozen_files.push_back(std::move(matches));
+  Data::of(call).frozen_files.push_back({std::move(pattern), std::move(matches)});
 }
 
-bool is_frozen_for(const Invocation& call, const std::filesystem::path& file) {
-  return std::ranges::any_of(Data::of(call).frozen_files,
-                             [&](const auto& matches) { return matches(file); });
+std::vector<FrozenFiles> frozen_files_of(const Invocation& call) {
+  return Data::of(call).frozen_files;
 }
 
 void set_command_context(const Invocation& call, std::weak_ptr<CommandContext> context) {

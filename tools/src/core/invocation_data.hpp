@@ -22,7 +22,7 @@ struct detail::InvocationData {
   mutable std::vector<HiddenFiles> hidden_files;
   mutable bool opens_control_files = false;
   mutable std::vector<std::filesystem::path> scanned_paths;
-  mutable std::vector<std::function<bool(const std::filesystem::path&)>> frozen_files;
+  mutable std::vector<FrozenFiles> frozen_files;
   mutable std::weak_ptr<ChangeStage> stage;
   mutable std::weak_ptr<CommandContext> command_context;
   /// Set once the arguments have been searched for secrets; to null if they hold none.

@@ -2,17 +2,16 @@
 
 #include <sys/resource.h>
 
-#include <mutex>
 #include <ranges>
 #include <set>
 
 #include <fmt/format.h>
 
 #include <tenter/io/blocking.hpp>
-#include <tenter/io/cancellation.hpp>
 
 #include "core/calls.hpp"
 #include "network/git_credentials.hpp"
+#include "network/tenant_places.hpp"
 #include "process/network_namespace.hpp"
 
 namespace tenter {
@@ -23,24 +22,6 @@ using Family = NetworkNamespace::Family;
 
 /// For what a command sent just before its end.
 constexpr Duration closing_grace = 200ms;
-constexpr Duration place_poll_interval = 20ms;
-
-/// Null if the tenant has its share of this process's descriptors already.
-std::shared_ptr<void> try_place_for(const std::string& tenant) {
-  static std::mutex mutex;
-  static std::map<std::string, std::size_t> open;
-  rlimit descriptors{};
-  ::getrlimit(RLIMIT_NOFILE, &descriptors);
-  const std::size_t share =
-      std::clamp<std::size_t>(descriptors.rlim_cur / (tenant.empty() ? 4 : 32), 8, 1024);
-  const std::scoped_lock lock{mutex};
-  if (open[tenant] >= share) return nullptr;
-  ++open[tenant];
-  return {&open, [tenant](void* /*unused*/) {
-            const std::scoped_lock releasing{mutex};
-            if (--open[tenant] == 0) open.erase(tenant);
-          }};
-}
 
 Task<> holding(Task<> connection, [[maybe_unused]] std::shared_ptr<void> place) {
   co_await std::move(connection);
@@ -48,11 +29,13 @@ Task<> holding(Task<> connection, [[maybe_unused]] std::shared_ptr<void> place) 
 
 /// Starts the connection once there is a place for it. Its listener takes no other meanwhile.
 Task<> admit(Task<> connection, Background& connections, std::string tenant) {
-  const auto caller = co_await asio::this_coro::cancellation_state;
-  std::shared_ptr<void> place = try_place_for(tenant);
-  for (Condition pause; !place && !is_cancelled(caller); place = try_place_for(tenant))
-    co_await pause.wait(deadline_after(place_poll_interval));
-  if (is_cancelled(caller)) co_return;
+  static TenantPlaces places;
+  rlimit descriptors{};
+  ::getrlimit(RLIMIT_NOFILE, &descriptors);
+  const std::size_t share =
+      std::clamp<std::size_t>(descriptors.rlim_cur / (tenant.empty() ? 4 : 32), 8, 1024);
+  const std::shared_ptr<void> place = co_await places.take(tenant, share);
+  if (!place) co_return;
   connections.spawn(co_await asio::this_coro::executor, holding(std::move(connection), place));
 }
 
@@ -162,8 +145,9 @@ Task<> CommandNetwork::open(const Invocation& call, std::shared_ptr<HostRouter> 
   listeners_.spawn(executor, accept_clients(std::move(proxy.socket), serve));
   if (!helper.socket) co_return;
 
-  git_helper = git_helper_for(helper.port, environment);
-  const auto answer = [credentials = GitCredentials{router, report}](std::string question) mutable {
+  GitCredentials credentials{router, report};
+  git_helper = credentials.helper(helper.port, environment);
+  const auto answer = [credentials](std::string question) mutable {
     return credentials.answer(std::move(question));
   };
   const auto serve_git = [answer](Descriptor client) {

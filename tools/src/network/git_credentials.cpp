@@ -34,15 +34,17 @@ bool needs_git_credentials(const Invocation& call) {
          GitUse{call}.is_only_git;
 }
 
-std::string git_helper_for(std::uint16_t port, std::vector<std::string>& environment) {
-  environment.push_back(fmt::format(
-      "TENTER_GIT_HELPER=[ $0 = get ] && exec 3<>/dev/tcp/127.0.0.1/{} && {{ cat; echo; }} >&3 && "
-      "cat <&3",
-      port));
+std::string GitCredentials::helper(std::uint16_t port,
+                                   std::vector<std::string>& environment) const {
+  environment.push_back(
+      fmt::format("TENTER_GIT_HELPER=[ $0 = get ] && exec 3<>/dev/tcp/127.0.0.1/{} && "
+                  "{{ echo token={}; cat; echo; }} >&3 && cat <&3",
+                  port, token_));
   return R"(!bash -c "$TENTER_GIT_HELPER")";
 }
 
 Task<std::string> GitCredentials::answer(std::string question) {
+  if (field_of(question, "token") != token_) co_return "";
   const Url url =
       Url::parse(fmt::format("{}://{}", field_of(question, "protocol"), field_of(question, "host")),
                  "the host");

@@ -9,8 +9,10 @@
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
+#include "async/clock.hpp"
 #include "http/proxy.hpp"
 #include "log/log.hpp"
+#include "network/tenant_places.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -18,6 +20,10 @@ namespace {
 
 constexpr std::size_t max_destinations = 1'000;
 constexpr std::size_t max_told_refusals = 10;
+/// At once, for one tenant. Each takes a thread, and cannot be stopped.
+constexpr std::size_t max_look_ups = 16;
+/// A background command tries again when a name has come to resolve, or the user has said yes.
+constexpr Duration refusal_lifetime = std::chrono::seconds{30};
 
 const HostPattern* first_match(const std::vector<HostPattern>& patterns, const Destination& to) {
   const auto found =
@@ -52,8 +58,11 @@ Task<ProxyRoute> HostRouter::route(Destination to, bool is_tunnel) {
   }
   const auto [entry, is_new] = decisions_.try_emplace(to.text());
   Decision& decision = entry->second;
-  if (is_new) {
+  if (is_new || (decision.route && Clock::now() >= decision.expiry)) {
+    decision.route.reset();
     decision.route = co_await decide(to, is_tunnel);
+    decision.expiry =
+        decision.route->refusal.empty() ? Deadline::max() : deadline_after(refusal_lifetime);
     decision.made.notify_all();
   }
   while (!decision.route && !is_cancelled(caller)) co_await decision.made.wait();
@@ -94,7 +103,9 @@ Task<std::string> HostRouter::resolve(Destination to, bool is_named_by_rule, boo
                                       ProxyRoute& route) {
   route.next_proxy =
       proxy_for({.secure = is_tunnel && to.port != 80, .host = to.host, .port = to.port});
-  const Semaphore::Permit permit = co_await look_ups_.acquire();
+  static TenantPlaces look_ups;
+  const std::shared_ptr<void> place = co_await look_ups.take(tenant, max_look_ups);
+  if (!place) co_return "The command has ended.";
   co_return co_await slow_blocking([&] {
     // A name is left to the next proxy, which may be the only one that can look it up.
     route.addresses = look_up(route.next_proxy ? route.next_proxy->host : to.host);

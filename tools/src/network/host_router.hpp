@@ -3,7 +3,6 @@
 #include <map>
 
 #include <tenter/io/condition.hpp>
-#include <tenter/io/semaphore.hpp>
 
 #include "core/command_context.hpp"
 #include "network/registries.hpp"
@@ -18,7 +17,7 @@ struct HostLists {
 };
 
 /// Finds the way for each connection of one command. A host and port is decided, and looked up,
-/// once.
+/// once, but a refusal lasts only for a while.
 class HostRouter {
  public:
   /// Without a gate in `context`, only the lists and the registries allow anything.
@@ -32,11 +31,13 @@ class HostRouter {
   [[nodiscard]] std::vector<Destination> local_ports() const;
   [[nodiscard]] bool has_allowed(const Destination& destination) const;
 
+  std::string tenant;
   bool offers_credentials = false;
 
  private:
   struct Decision {
     std::optional<ProxyRoute> route;
+    Deadline expiry = Deadline::max();
     Condition made;
   };
 
@@ -54,8 +55,6 @@ class HostRouter {
   std::shared_ptr<CommandContext> context_;
   std::shared_ptr<CommandReport> report_;
   std::map<std::string, Decision> decisions_;
-  /// A look-up takes a thread, and cannot be stopped.
-  Semaphore look_ups_{4};
   std::size_t refusals_ = 0;
 };
 

@@ -35,12 +35,15 @@ bool mentions(std::string_view output, std::string_view signs) {
 std::vector<std::string> named_paths(const Invocation& call, std::string_view output) {
   std::vector<std::string> paths;
   for (const shell::FileUse& use : call.parsed_command().files) {
-    if (!use.remote && use.real.starts_with('/')) paths.push_back(use.real);
+    if (!use.remote && use.real.starts_with('/') &&
+        shell::holds(output, shell::base_name(use.real)))
+      paths.push_back(use.real);
   }
   static const RE2 path{R"((?:^|[\s'"`]|unix://)(/[\w.+@-]+/[\w.+@/-]*\w))"};
   re2::StringPiece rest{output.data(), output.size()};
   for (std::string found;
        paths.size() < max_named_paths && RE2::FindAndConsume(&rest, path, &found);) {
+    if (shell::fits(found, "*/.npm/_logs/*")) continue;
     if (shell::one_of(found, "/run/*|/var/*|/mnt/*|/srv/*") ||
         shell::is_within(found, home_folder()))
       paths.push_back(found);
@@ -69,16 +72,28 @@ std::string unseen_path(const detail::SandboxState& state, const Invocation& cal
   return {};
 }
 
+std::string advice_on(const std::string& unseen) {
+  if (unseen.empty()) return {};
+  std::string advice = fmt::format(
+      "[The sandbox does not show this machine's {}. If that is needed, ask the user to add it to "
+      "sandbox.readable, or to sandbox.writable for a change.]",
+      unseen);
+  if (unseen.starts_with("/tmp/") && !shell::is_within(unseen, home_folder())) {
+    append_line(advice,
+                "[If an earlier command made that file, make it again: the sandbox's own /tmp "
+                "is emptied when Tenter restarts.]");
+  }
+  return advice;
+}
+
 std::string network_advice(const SandboxOptions& options) {
   if (options.network == false) {
     return "[This command ran in a sandbox with no network, not even this machine's own ports. If "
-           "it "
-           "needs one, ask the user to change sandbox.network.]";
+           "it needs one, ask the user to change sandbox.network.]";
   }
   return "[In the sandbox, only programs that follow HTTPS_PROXY reach other machines, so use "
-         "HTTPS "
-         "and not SSH. Its localhost is its own: start a server with background, or for a port of "
-         "the user's machine ask them to add \"localhost:PORT\" to sandbox.network.allow.]";
+         "HTTPS and not SSH. Its localhost is its own: start a server with background, or for a "
+         "port of the user's machine ask them to add \"localhost:PORT\" to sandbox.network.allow.]";
 }
 
 bool uses_network(const shell::Analysis& analysis) {
@@ -134,23 +149,13 @@ std::string sandbox_advice(const Sandbox& sandbox, const Invocation& call, std::
     append_line(
         advice,
         "[The sandbox lets commands write only in the workspace, /tmp and package caches, and a "
-        "background command not in protected files. If another folder is needed, ask the user to "
+        "background command not in protected files. In a subfolder of a repository, run an install "
+        "in a call of its own. If another folder is needed, ask the user to "
         "add it to sandbox.writable.]");
   }
   if (mentions(output,
                "No such file|no such file|not found|ENOENT|Permission denied|Cannot connect")) {
-    if (const std::string path = unseen_path(*state, call, output); !path.empty()) {
-      append_line(
-          advice,
-          fmt::format("[The sandbox does not show this machine's {}. If that is needed, ask the "
-                      "user to add it to sandbox.readable, or to sandbox.writable for a change.]",
-                      path));
-      if (path.starts_with("/tmp/") && !shell::is_within(path, home_folder())) {
-        append_line(advice,
-                    "[If an earlier command made that file, make it again: the sandbox's own /tmp "
-                    "is emptied when Tenter restarts.]");
-      }
-    }
+    append_line(advice, advice_on(unseen_path(*state, call, output)));
   }
   if (options.strict && mentions(output, "command not found")) {
     append_line(advice,

@@ -48,7 +48,7 @@ fs::path prepare_delegated_folder() {
   const std::string membership = read_regular_file("/proc/self/cgroup", max_file_bytes);
   if (!membership.starts_with("0::/")) return {};
   const fs::path own = fs::path{"/sys/fs/cgroup"} / trimmed(std::string_view{membership}.substr(4));
-  fs::path folder = is_delegated(own) ? own : own.parent_path();
+  const fs::path folder = is_delegated(own) ? own : own.parent_path();
   // A user's whole service manager is delegated too, but not to us.
   if (!is_delegated(folder) || folder.filename().native().starts_with("user@")) return {};
   // A cgroup that hands controllers down can have no process of its own.

@@ -26,9 +26,11 @@ namespace {
 using Strings = std::vector<std::string>;
 using detail::SandboxState;
 
-/// Puts bubblewrap before the command. Blocks.
-void wrap(SandboxState& state, ProcessOptions& process, MountRequest request, bool keeps_network,
-          const Strings& launcher = {}) {
+/// Puts bubblewrap before the command, and gives the descriptors that it needs. Blocks.
+std::vector<Descriptor> wrap(SandboxState& state, ProcessOptions& process, MountRequest request,
+                             bool keeps_network, const Strings& launcher = {}) {
+  std::vector<Descriptor> sources;
+  if (state.binds_descriptors()) request.sources = &sources;
   const SandboxState::Toolchains toolchains = state.toolchains();
   request.workspace = process.directory;
   request.program = process.command.front();
@@ -43,6 +45,7 @@ void wrap(SandboxState& state, ProcessOptions& process, MountRequest request, bo
   process.command.insert(process.command.begin(), words.begin(), words.end());
   adapt_environment(state.options, request.temp_folder, !request.caches.empty(),
                     process.environment);
+  return sources;
 }
 
 /// Whether it runs only those commands of git that keep notes in its config.
@@ -81,6 +84,7 @@ class ConfinedRun {
     } catch (...) {
       failure = std::current_exception();
     }
+    if (run_.observer) co_await slow_blocking([this] { check_writes(true); });
     co_await network_.close();
     if (limits_) {
       std::string note;
@@ -142,6 +146,7 @@ class ConfinedRun {
           co_await blocking([&] { return registries_for(analysis, call_.workspace()); });
       router = std::make_shared<HostRouter>(state_->hosts, std::move(registries), run_.context,
                                             run_.report);
+      router->tenant = call_.tenant();
       router->offers_credentials = !state_->options.strict && needs_git_credentials(call_);
     }
     try {
@@ -166,8 +171,7 @@ class ConfinedRun {
     if (stage_) stage_->temp_folder = request_.temp_folder;
     limits_.emplace(state_->options, call_.tenant(), request_.temp_folder);
     try {
-      if (!only_reads())
-        caches_.emplace(state_->options, call_.tenant(), call_.effects().background);
+      if (!only_reads()) caches_.emplace(state_->options, call_);
     } catch (const std::system_error& error) {
       log_debug("a command has no package caches: {}", printable_line(error.what()));
     }
@@ -175,12 +179,17 @@ class ConfinedRun {
       request_.caches = caches_->mounts;
       set_variables(process_.environment, caches_->environment);
     }
-    wrap(*state_, process_, request_, has_network_, only_reads() ? Strings{} : limits_->launcher());
+    mount_sources_ = wrap(*state_, process_, request_, has_network_,
+                          only_reads() ? Strings{} : limits_->launcher());
   }
 
   void supervise() {
     process_.supervision = &supervision_;
-    supervision_.on_start = run_.on_start;
+    supervision_.on_start = [this] {
+      supervision_.descriptors = {};
+      mount_sources_.clear();
+      if (run_.on_start) run_.on_start();
+    };
     if (run_.observer) {
       supervision_.trap = {FileTrap::Scope::writes,
                            [this](const FileCall& call) { return run_.observer->admit(call); }};
@@ -191,14 +200,30 @@ class ConfinedRun {
         return true;
       };
     }
+    if (run_.observer || limits_) {
+      supervision_.keeps_limits = [this](pid_t id) {
+        if (run_.observer) check_writes(false);
+        return !limits_ || limits_->keeps_limits(id);
+      };
+    }
     if (!limits_) return;
+    supervision_.descriptors = mount_sources_;
     supervision_.starts_namespace = true;
     supervision_.prepare_child = [this, &limits = *limits_] {
       return limits.prepare_child() && (!has_network_ || network_.enter());
     };
-    supervision_.keeps_limits = [&limits = *limits_](pid_t id) { return limits.keeps_limits(id); };
     if (const auto& gate = run_.context->gate)
       supervision_.time_paused = [&gate] { return gate->time_waited(); };
+  }
+
+  /// Blocks.
+  void check_writes(bool has_ended) const {
+    try {
+      run_.observer->check_writes(has_ended);
+    } catch (const std::system_error& error) {
+      // The review of its changes meets the same file, and reports it.
+      log_debug("a command's writes could not be checked: {}", printable_line(error.what()));
+    }
   }
 
   /// Null if no sandbox is active.
@@ -209,6 +234,7 @@ class ConfinedRun {
   std::shared_ptr<ChangeStage> stage_;
   std::vector<Overlay> overlays_;
   MountRequest request_;
+  std::vector<Descriptor> mount_sources_;
   CommandNetwork network_;
   bool has_network_ = false;
   std::optional<PackageCaches> caches_;
@@ -236,11 +262,14 @@ Task<ProcessResult> run_confined(const Sandbox& sandbox, const Invocation& call,
 
 Task<ProcessResult> run_confined(const Sandbox& sandbox, std::shared_ptr<const void> owner,
                                  ProcessOptions process) {
-  const Supervision supervision{.starts_namespace = true};
+  Supervision supervision{.starts_namespace = true};
+  std::vector<Descriptor> sources;
   if (co_await is_active(sandbox)) {
     SandboxState& state = *SandboxState::of(sandbox);
-    co_await blocking(
-        [&] { wrap(state, process, {.temp_folder = state.temp_folders->of(owner)}, false); });
+    co_await blocking([&] {
+      sources = wrap(state, process, {.temp_folder = state.temp_folders->of(owner)}, false);
+    });
+    supervision.descriptors = sources;
     process.supervision = &supervision;
   }
   co_return co_await run_process(std::move(process));

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
@@ -58,6 +59,19 @@ std::string read_process_file(const fs::path& file) {
   }
 }
 
+std::uint64_t bytes_in(const fs::path& folder) {
+  std::uint64_t bytes = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator
+           at{folder, fs::directory_options::skip_permission_denied, error},
+       end;
+       !error && at != end; at.increment(error)) {
+    if (struct stat status{}; ::lstat(at->path().c_str(), &status) == 0)
+      bytes += static_cast<std::uint64_t>(status.st_blocks) * S_BLKSIZE;
+  }
+  return bytes;
+}
+
 /// Before Linux 5.14, the limit on processes counts all that the user has on the machine.
 bool counts_processes_by_namespace() {
   utsname system{};
@@ -81,7 +95,8 @@ LimitWatch::LimitWatch(const SandboxOptions& options, std::string tenant,
   limits_ = {std::min(memory, max_limit) * mebibyte, std::min(given.processes, max_limit),
              std::min(given.written_mib, max_limit) * mebibyte};
   struct statfs disk{};
-  is_temp_in_memory_ = ::statfs(temp_folder.c_str(), &disk) == 0 && disk.f_type == TMPFS_MAGIC;
+  if (::statfs(temp_folder.c_str(), &disk) == 0 && disk.f_type == TMPFS_MAGIC)
+    temp_in_memory_ = temp_folder;
   cgroup_ = Cgroup::make(limits_.memory, limits_.processes + own_processes);
 }
 
@@ -122,6 +137,7 @@ bool LimitWatch::prepare_child() const {
 LimitWatch::Usage LimitWatch::measure(const fs::path& root, bool is_exact) const {
   Usage usage;
   std::uint64_t shared = 0;
+  std::uint64_t all_output = 0;
   std::error_code error;
   for (fs::directory_iterator at{root / "proc", error}, end; !error && at != end;
        at.increment(error)) {
@@ -135,11 +151,16 @@ LimitWatch::Usage LimitWatch::measure(const fs::path& root, bool is_exact) const
                         : number_after(exact, "\nPss_Anon:") + number_after(exact, "\nSwapPss:"));
     shared += kibibyte * (exact.empty() ? number_after(status, "\nRssShmem:")
                                         : number_after(exact, "\nPss_Shmem:"));
-    // These include the children that it has waited for. The kernel's count for disks leaves a
-    // tmpfs out, so there we take all writes.
+    // These include the children that it has waited for.
     const std::string io = read_process_file(at->path() / "io");
-    usage.written += std::max(number_after(io, "\nwrite_bytes:"),
-                              is_temp_in_memory_ ? number_after(io, "wchar:") : 0);
+    usage.written += number_after(io, "\nwrite_bytes:");
+    all_output += number_after(io, "wchar:");
+  }
+  // The kernel's count for disks leaves a tmpfs out. Its count of all output has pipes too.
+  if (!temp_in_memory_.empty() && all_output > std::min(limits_.memory, limits_.written) / 4) {
+    const std::uint64_t stored = std::min(all_output, bytes_in(temp_in_memory_));
+    usage.memory += stored;
+    usage.written += stored;
   }
   if (struct statfs devices{}; ::statfs((root / "dev").c_str(), &devices) == 0)
     shared =

@@ -44,7 +44,8 @@ class LimitWatch {
 
   Usage limits_;
   std::string tenant_;
-  bool is_temp_in_memory_ = false;
+  /// Empty if the temp folder is on a disk.
+  std::filesystem::path temp_in_memory_;
   std::unique_ptr<Cgroup> cgroup_;
   Limit passed_ = Limit::none;
 };

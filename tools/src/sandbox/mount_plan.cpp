@@ -1,5 +1,9 @@
 #include "sandbox/mount_plan.hpp"
 
+#include <fcntl.h>
+
+#include "process/spawn.hpp"
+
 namespace tenter {
 namespace {
 
@@ -9,6 +13,17 @@ bool is_program(const fs::path& file) {
   std::error_code missing;
   const fs::file_status found = symlink_status(file, missing);
   return is_regular_file(found) && (found.permissions() & fs::perms::owner_exec) != fs::perms::none;
+}
+
+/// Gives a descriptor with a number past `above`; or none, if the file has gone.
+Descriptor open_source(const fs::path& real, int above) {
+  const Descriptor opened{::open(real.c_str(), O_PATH | O_CLOEXEC)};
+  if (!opened && errno == ENOENT) return {};
+  Descriptor source{opened ? ::fcntl(opened.get(), F_DUPFD_CLOEXEC, above + 1) : -1};
+  if (!source) throw_errno("cannot open " + real.string());
+  if (fs::read_symlink("/proc/self/fd/" + std::to_string(source.get())) != real)
+    throw std::runtime_error{real.string() + " was replaced just now. Run the command again"};
+  return source;
 }
 
 }  // namespace
@@ -24,6 +39,11 @@ void MountPlan::add(const Path& path, Kind kind, std::vector<std::string> argume
 
 void MountPlan::show(const Path& path, Kind kind) {
   add(path, kind, {kind == Kind::writable ? "--bind-try" : "--ro-bind-try", path, path});
+}
+
+void MountPlan::show_in_writable(const Path& path, Kind kind) {
+  show(path, kind);
+  mounts_.at(path).can_be_replaced = true;
 }
 
 void MountPlan::lay_over(const Overlay& overlay) {
@@ -68,13 +88,13 @@ void MountPlan::freeze(const Path& path) {
   const Path real = existing_path(path);
   if (real.empty() || kind_at(real) != Kind::writable) return;
   pin_folders_above(real);
-  show(real, Kind::readable);
+  show_in_writable(real, Kind::readable);
 }
 
 void MountPlan::pin_folders_above(const Path& file) {
   if (kind_at(file) != Kind::writable || is_overlaid(file)) return;
   for (Path folder = file.parent_path(); !mounts_.contains(folder); folder = folder.parent_path())
-    show(folder, Kind::writable);
+    show_in_writable(folder, Kind::writable);
 }
 
 MountPlan::Kind MountPlan::kind_at(Path path) const {
@@ -82,10 +102,18 @@ MountPlan::Kind MountPlan::kind_at(Path path) const {
   return mounts_.at(path).kind;
 }
 
-std::vector<std::string> MountPlan::arguments() const {
+std::vector<std::string> MountPlan::arguments(std::vector<Descriptor>* sources) const {
   std::vector<std::string> words;
-  for (const auto& [path, mount] : mounts_)
-    words.insert(words.end(), mount.arguments.begin(), mount.arguments.end());
+  for (const auto& [path, mount] : mounts_) {
+    if (!sources || !mount.can_be_replaced) {
+      words.insert(words.end(), mount.arguments.begin(), mount.arguments.end());
+    } else if (Descriptor source =
+                   open_source(path, sources->empty() ? lifeline_number : sources->back().get())) {
+      words.insert(words.end(), {mount.kind == Kind::writable ? "--bind-fd" : "--ro-bind-fd",
+                                 std::to_string(source.get()), path});
+      sources->push_back(std::move(source));
+    }
+  }
   for (const auto& [path, mount] : mounts_) {
     if (mount.kind == Kind::hidden && !mount.arguments.empty())
       words.insert(words.end(), {"--remount-ro", path});

@@ -32,13 +32,17 @@ class MountPlan {
   [[nodiscard]] bool is_overlaid(const Path& path) const { return lies_in(path, overlays_); }
   /// Whether a command could have pointed one of its links at what it wants to see.
   [[nodiscard]] bool is_open_to_change(const Route& route) const;
-  /// For bubblewrap.
-  [[nodiscard]] std::vector<std::string> arguments() const;
+  /// For bubblewrap. A running command could put a symlink in place of a path that it can write to,
+  /// so those are opened now and added to `sources`, unless that is null.
+  [[nodiscard]] std::vector<std::string> arguments(std::vector<Descriptor>* sources) const;
 
  private:
+  void show_in_writable(const Path& path, Kind kind);
+
   struct Mount {
     Kind kind;
     std::vector<std::string> arguments;
+    bool can_be_replaced = false;
   };
 
   std::map<Path, Mount> mounts_;

@@ -57,7 +57,7 @@ class Planner {
     add_stand_ins();
     for (const Route& route : routes_) plan_.keep_reachable(route, request_.temp_folder);
     freeze_control_files();
-    return plan_.arguments();
+    return plan_.arguments(request_.sources);
   }
 
  private:

@@ -30,6 +30,8 @@ struct MountRequest {
   bool opens_git_config = false;
   /// The workspace and its repository are read-only.
   bool only_reads = false;
+  /// Receives the descriptors that the arguments name. Null if bubblewrap cannot take any.
+  std::vector<Descriptor>* sources = nullptr;
 };
 
 /// bubblewrap's arguments for the files that a command sees. Blocks.

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include <tenter/shell/analysis.hpp>
+
 #include "paths/user_folders.hpp"
 #include "posix/regular_file.hpp"
 #include "sandbox/overlay.hpp"
@@ -57,6 +59,28 @@ std::vector<Cache> known_caches() {
   return caches;
 }
 
+/// So that a build in one language does not hold the cache that an install in another needs.
+bool may_add_to(std::string_view cache, const Invocation& call) {
+  static constexpr auto toolchains = std::to_array<std::array<std::string_view, 2>>({
+      {"npm|npx|pnpm|yarn|bun|node", "npm|yarn*|pnpm-store|bun|node|ms-playwright|puppeteer"},
+      {"pip*|uv|uvx|poetry|pytest", "pip|uv|pypoetry|pre-commit|ms-playwright"},
+      {"cargo", "cargo-*|ccache"},
+      {"go", "go-*"},
+      {"mvn|mvnw|gradle|gradlew", "maven*|gradle"},
+  });
+  const auto may_add = [&](const shell::Command& command) {
+    const auto* known = std::ranges::find_if(
+        toolchains, [&](const auto& entry) { return shell::one_of(command.program, entry[0]); });
+    if (known != toolchains.end()) return shell::one_of(cache, (*known)[1]);
+    return !command.only_reads && !command.transparent;
+  };
+  // A server would keep the lock for hours.
+  if (call.effects().background) return false;
+  const shell::Analysis& analysis = call.parsed_command();
+  return call.effects().unknown || !analysis.complete || analysis.commands.empty() ||
+         std::ranges::any_of(analysis.commands, may_add);
+}
+
 Descriptor lock(const fs::path& file, int operation) {
   Descriptor opened = open_private_file(file, 0);
   return ::flock(opened.get(), operation) == 0 ? std::move(opened) : Descriptor{};
@@ -75,9 +99,9 @@ fs::path cache_folder_of(const SandboxOptions& options) {
   return options.cache_folder.empty() ? user_cache_folder() / "tenter" : options.cache_folder;
 }
 
-PackageCaches::PackageCaches(const SandboxOptions& options, const std::string& tenant,
-                             bool is_background)
-    : folder_{cache_folder_of(options) / (tenant.empty() ? "own" : sha256({tenant}).substr(0, 32))},
+PackageCaches::PackageCaches(const SandboxOptions& options, const Invocation& call)
+    : folder_{cache_folder_of(options) /
+              (call.tenant().empty() ? "own" : sha256({call.tenant()}).substr(0, 32))},
       general_place_{user_cache_folder()} {
   prune_if_due();
   use_ = lock(folder_ / "use.lock", LOCK_SH);
@@ -86,13 +110,11 @@ PackageCaches::PackageCaches(const SandboxOptions& options, const std::string& t
     add_for_strict();
     return;
   }
-  // A server would keep the lock for hours.
-  if (!is_background) writing_ = lock(folder_ / "write.lock", LOCK_EX | LOCK_NB);
   if (!lies_in(general_place_, options.writable))
     mounts.push_back({general_place_, {"--bind", folder_ / "data/general", general_place_}});
   for (const auto& [name, usual, variable] : known_caches()) {
     const fs::path users = user_path(variable, usual);
-    if (!lies_in(users, options.writable)) add(users, name);
+    if (!lies_in(users, options.writable)) add(users, name, may_add_to(name, call));
     if (*variable != '\0') environment.push_back(fmt::format("{}={}", variable, users.native()));
   }
 }
@@ -106,7 +128,7 @@ void PackageCaches::add_for_strict() {
     environment.push_back(fmt::format("CARGO_HOME={}/cargo", strict_place));
 }
 
-void PackageCaches::add(const fs::path& users, const std::string& name) {
+void PackageCaches::add(const fs::path& users, const std::string& name, bool may_add) {
   std::error_code missing;
   const fs::path real = canonical(users, missing);
   const bool is_in_general = users.parent_path() == general_place_;
@@ -119,11 +141,14 @@ void PackageCaches::add(const fs::path& users, const std::string& name) {
   }
   if (real.empty() || !can_overlay(real, folder_)) {
     if (is_in_general) return;
-    if (real.empty())
-      return mounts.push_back({users, {"--symlink", general_place_ / name, users}, true});
+    if (real.empty()) {
+      mounts.push_back({users, {"--symlink", general_place_ / name, users}, true});
+      return;
+    }
     // Not from the general folder, where a command could put a link in its place.
     create_private_folders(folder_ / "data/plain" / name);
-    return mounts.push_back({users, {"--bind", folder_ / "data/plain" / name, users}});
+    mounts.push_back({users, {"--bind", folder_ / "data/plain" / name, users}});
+    return;
   }
 
   const fs::path upper = folder_ / "data/upper" / name;
@@ -132,7 +157,9 @@ void PackageCaches::add(const fs::path& users, const std::string& name) {
   create_private_folders(work);
   Mount& mount = mounts.emplace_back(Mount{users, {"--overlay-src", real}});
   // Two mounts cannot write to one upper folder, so what a second command adds goes with it.
-  if (writing_) {
+  if (Descriptor right =
+          may_add ? lock(folder_ / (name + ".lock"), LOCK_EX | LOCK_NB) : Descriptor{}) {
+    writing_.push_back(std::move(right));
     mount.arguments.insert(mount.arguments.end(), {"--overlay", upper, work, users});
     return;
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <tenter/io/files.hpp>
+#include <tenter/tools/invocation.hpp>
 #include <tenter/tools/sandbox.hpp>
 
 namespace tenter {
@@ -25,7 +26,7 @@ class PackageCaches {
   };
 
   /// Blocks. Throws `std::system_error`.
-  PackageCaches(const SandboxOptions& options, const std::string& tenant, bool is_background);
+  PackageCaches(const SandboxOptions& options, const Invocation& call);
 
   std::vector<Mount> mounts;
   /// `NAME=value`, for tools that might look elsewhere.
@@ -33,14 +34,14 @@ class PackageCaches {
 
  private:
   void add_for_strict();
-  void add(const std::filesystem::path& users, const std::string& name);
+  void add(const std::filesystem::path& users, const std::string& name, bool may_add);
   void prune_if_due() const;
 
   std::filesystem::path folder_;
   std::filesystem::path general_place_;
   /// Shared, against pruning; and the sole right to the overlays' upper folders.
   Descriptor use_;
-  Descriptor writing_;
+  std::vector<Descriptor> writing_;
 };
 
 }  // namespace tenter

@@ -49,10 +49,13 @@ std::vector<HostPattern> patterns_of(const Strings& hosts) {
 }
 
 /// Gives bubblewrap's complaint, or nothing.
-std::string try_out(Strings isolation) {
+std::string try_out(Strings isolation, bool binds_descriptor) {
   ProcessOptions process{.command = std::move(isolation), .directory = "/"};
-  process.command.insert(process.command.end(), {"--ro-bind", "/", "/", "--dev", "/dev", "--proc",
-                                                 "/proc", "/bin/sh", "-c", ":"});
+  process.command.insert(process.command.end(),
+                         {"--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"});
+  if (binds_descriptor)
+    process.command.insert(process.command.end(), {"--ro-bind-fd", "0", "/dev/null"});
+  process.command.insert(process.command.end(), {"/bin/sh", "-c", ":"});
   const Descriptor nothing{::open("/dev/null", O_RDONLY | O_CLOEXEC)};
   Pipe output = make_pipe();
   const pid_t pid = spawn(process, {nothing.get(), output.writer.get(), output.writer.get()});
@@ -97,8 +100,10 @@ SandboxState::Toolchains SandboxState::known_toolchains() const {
 const std::string& SandboxState::obstacle() {
   std::call_once(tried_, [this] {
     program_ = find_program("bwrap").value_or("");
-    obstacle_ =
-        program_.empty() ? "it is not installed" : try_out(isolation(options.network == true));
+    const Strings words = isolation(options.network == true);
+    binds_descriptors_ = !program_.empty() && try_out(words, true).empty();
+    if (!binds_descriptors_)
+      obstacle_ = program_.empty() ? "it is not installed" : try_out(words, false);
     works_ = obstacle_.empty();
     if (works_ || options.mode == SandboxMode::on) return;
     log_warning(

@@ -23,6 +23,8 @@ class SandboxState {
   [[nodiscard]] bool is_known_to_work() const { return works_; }
   /// The words that start bubblewrap, once `obstacle` has found nothing.
   [[nodiscard]] std::vector<std::string> isolation(bool keeps_network) const;
+  /// Whether it has `--bind-fd`, which came with 0.10 and with security updates of older versions.
+  [[nodiscard]] bool binds_descriptors() const { return binds_descriptors_; }
 
   using Toolchains = std::shared_ptr<const std::vector<Toolchain>>;
   /// They are looked for anew from time to time. Blocks.
@@ -39,6 +41,7 @@ class SandboxState {
   std::once_flag tried_;
   std::filesystem::path program_;
   std::string obstacle_;
+  bool binds_descriptors_ = false;
   std::atomic<bool> works_ = false;
 
   mutable std::mutex mutex_;

@@ -64,7 +64,7 @@ FileFinder::FileFinder(FilePicker picks) : memory_{std::make_shared<Memory>(std:
 FileFinder::Found FileFinder::find(const fs::path& start, const fs::path& workspace) const {
   Found found;
   std::deque<std::string> ahead{start};
-  for (std::size_t visited = 0; !ahead.empty() && visited < max_folders; ++visited) {
+  for (; !ahead.empty() && found.folders_searched < max_folders; ++found.folders_searched) {
     const auto listing = memory_->listing_of(ahead.front(), workspace);
     ahead.pop_front();
     found.paths.insert(found.paths.end(), listing->picked.begin(), listing->picked.end());

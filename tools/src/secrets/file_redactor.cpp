@@ -23,6 +23,8 @@ constexpr std::size_t min_text_bytes = 8;
 constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
 constexpr std::size_t max_read_bytes = std::size_t{8} << 20U;
 constexpr std::size_t max_files = 2'000;
+constexpr std::size_t max_words = 100;
+constexpr std::size_t max_header_bytes = 1024;
 
 bool has(std::string_view text, const RE2& pattern) {
   return RE2::PartialMatch({text.data(), text.size()}, pattern);
@@ -48,8 +50,17 @@ struct Setting {
 
   [[nodiscard]] bool is_named_as_secret() const {
     static const RE2 secret{"(?i)secret|token|key|pass|pwd|credential|salt|private|webhook|dsn"};
-    static const RE2 harmless{"(?i)public|(path|file|dir|name|type|ttl|expir.*|header)$"};
+    static const RE2 harmless{
+        "(?i)public|max|(path|file|dir|name|type|ttl|expir.*|header|tokens|limit|size|length|"
+        "timeout|ms|seconds|rounds|port)$"};
     return has(name, secret) && !has(name, harmless);
+  }
+
+  /// Such a value turns up in ordinary text only as part of a longer word or number.
+  [[nodiscard]] bool is_short_password() const {
+    static const RE2 form{R"(^([^/.~$].{5,6}|\d{8,20})$)"};
+    static const RE2 word{R"(^[A-Za-z]*$|^\d+\.[\d.]*$)"};
+    return has(value, form) && !has(value, word) && is_named_as_secret();
   }
 
   /// Not a word such as `postgres`, a number, a path or an address, which turn up everywhere.
@@ -62,6 +73,44 @@ struct Setting {
     return is_named_as_secret() ||
            (has(value, random) && has(value, mixed) && !has(name, plain_name));
   }
+};
+
+std::string without_colours(std::string_view line) {
+  static const RE2 colour{R"(\x1b\[[\d;]*[mK])", RE2::Latin1};
+  std::string plain{line};
+  if (shell::holds(line, '\x1b')) RE2::GlobalReplace(&plain, colour, "");
+  return plain;
+}
+
+/// Goes through the diff of one file.
+class DiffReader {
+ public:
+  /// Where the file's own text starts in the next line; `npos` if it has none.
+  std::size_t content_in(std::string_view line) {
+    static const RE2 counts{R"(^@@ -\d+(?:,(\d{1,9}))? \+\d+(?:,(\d{1,9}))? @@)"};
+    if (line.starts_with("@@")) {
+      std::array<std::string, 2> given{"0", "0"};
+      RE2::PartialMatch({line.data(), line.size()}, counts, given.data(), &given[1]);
+      old_lines_ = given[0].empty() ? 1 : std::stoi(given[0]);
+      new_lines_ = given[1].empty() ? 1 : std::stoi(given[1]);
+      // A hunk's header ends in a line of the file.
+      return std::min(line.find("@ ", line.find(" @")), line.size() - 2) + 2;
+    }
+    if (line.starts_with("\\ ")) return std::string_view::npos;
+    const bool was_in_hunk = is_in_hunk();
+    old_lines_ -= line.starts_with('+') || line.starts_with("{+") ? 0 : 1;
+    new_lines_ -= line.starts_with('-') || shell::fits(trimmed(line), "[-*-]") ? 0 : 1;
+    if (!was_in_hunk && shell::one_of(line, "--- *|+++ *")) return std::string_view::npos;
+    if (shell::holds("+- ", line.front())) return 1;
+    // A diff by words has no column for the sign.
+    return was_in_hunk ? 0 : std::string_view::npos;
+  }
+
+  [[nodiscard]] bool is_in_hunk() const { return old_lines_ > 0 || new_lines_ > 0; }
+
+ private:
+  int old_lines_ = 0;
+  int new_lines_ = 0;
 };
 
 std::vector<fs::path> files_in(std::span<const fs::path> paths) {
@@ -81,12 +130,17 @@ std::vector<fs::path> files_in(std::span<const fs::path> paths) {
 
 class FileRedactor::Knowledge {
  public:
-  Knowledge(Part part, std::span<const fs::path> paths, FilePicker picks, fs::path workspace)
+  Knowledge(Part part, std::span<const std::string> lines) : part_{part} {
+    for (const std::string& line : lines) learn(trimmed(without_bom(line)));
+  }
+
+  Knowledge(Part part, std::span<const fs::path> paths, FilePicker picks, fs::path workspace,
+            std::shared_ptr<const Knowledge> older)
       : part_{part},
-        marker_{redaction_marker(part == Part::every_line ? "denied-file" : "secret-file")},
         picks_{std::move(picks)},
         workspace_{std::move(workspace)},
-        tree_{working_tree_of(workspace_)} {
+        tree_{working_tree_of(workspace_)},
+        older_{std::move(older)} {
     std::size_t room = max_read_bytes;
     for (const fs::path& file : files_in(paths)) {
       names_.insert({file, file.lexically_relative(workspace_)});
@@ -101,15 +155,24 @@ class FileRedactor::Knowledge {
 
   [[nodiscard]] std::string redact(std::string_view text) const {
     std::string kept;
-    for (bool is_in_diff = false; !text.empty();) {
-      const std::string_view line = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
-      text.remove_prefix(line.size());
-      if (line.starts_with("diff --")) is_in_diff = is_diff_of_picked(trimmed(line));
-      if (line.starts_with("commit ")) is_in_diff = false;
-      const std::size_t start = is_in_diff ? content_in_diff(line) : content_after_name(line);
-      kept += start == std::string_view::npos ? std::string{line} : without_content(line, start);
+    DiffReader diff;
+    for (bool is_picked = false; !text.empty();) {
+      const std::string_view given = text.substr(0, std::min(text.find('\n'), text.size() - 1) + 1);
+      text.remove_prefix(given.size());
+      const std::string line = without_colours(given);
+      if (line.starts_with("diff --")) {
+        is_picked = is_diff_of_picked(trimmed(line));
+        diff = {};
+      }
+      if (line.starts_with("commit ") && !diff.is_in_hunk()) is_picked = false;
+      std::size_t start = is_picked ? diff.content_in(line) : std::string_view::npos;
+      if (start == std::string_view::npos) start = content_after_name(line);
+      kept += start == std::string_view::npos ? std::string{given} : without_content(line, start);
     }
-    return without_known_texts(kept);
+    kept = without_known_texts(kept);
+    remove_words(kept);
+    if (older_) older_->remove_words(kept);
+    return kept;
   }
 
  private:
@@ -118,6 +181,7 @@ class FileRedactor::Knowledge {
     const Setting setting{line};
     if (part_ == Part::every_line) add(line, 0);
     if (setting.looks_secret()) add(setting.value, 0);
+    if (setting.is_short_password() && words_.size() < max_words) words_.insert(setting.value);
     // Even a plain word is a password where it stands beside its name.
     if (const auto start = line.rfind(setting.value);
         setting.is_named_as_secret() && !setting.value.empty() && start > 0)
@@ -138,22 +202,23 @@ class FileRedactor::Knowledge {
   }
 
   [[nodiscard]] bool is_diff_of_picked(std::string_view header) const {
-    static const RE2 names{R"re(diff --(?:git "?(?:\w/)?(.+?)"? "?\w/|cc )(.+?)"?)re", RE2::Latin1};
-    std::array<std::string, 2> both;
-    RE2::FullMatch({header.data(), header.size()}, names, both.data(), &both[1]);
-    return std::ranges::any_of(both, [&](const std::string& name) {
-      return !name.empty() &&
-             (picks_(workspace_ / name, workspace_) || picks_(tree_ / name, workspace_));
-    });
-  }
-
-  static std::size_t content_in_diff(std::string_view line) {
-    // A hunk's header ends in a line of the file.
-    if (line.starts_with("@@"))
-      return std::min(line.find("@ ", line.find(" @")), line.size() - 2) + 2;
-    const bool is_content = shell::holds("+- ", line.front()) &&
-                            !shell::one_of(line, "--- a/*|+++ b/*|--- /dev/null*|+++ /dev/null*");
-    return is_content ? 1 : std::string_view::npos;
+    // The names may have a prefix such as `a/`, or none.
+    static const RE2 start{"^diff --(git|cc|combined) "};
+    std::string names{header};
+    if (!picks_ || !RE2::Replace(&names, start, "")) return false;
+    std::erase(names, '"');
+    const auto is_picked = [&](std::string_view name) {
+      const std::string_view bare = name.size() > 2 && name[1] == '/' ? name.substr(2) : name;
+      return std::ranges::any_of(std::array{name, bare}, [&](std::string_view path) {
+        return picks_(workspace_ / path, workspace_) || picks_(tree_ / path, workspace_);
+      });
+    };
+    const std::string_view both = std::string_view{names}.substr(0, max_header_bytes);
+    for (std::size_t gap = both.find(' '); gap != std::string_view::npos;
+         gap = both.find(' ', gap + 1)) {
+      if (is_picked(both.substr(0, gap)) || is_picked(both.substr(gap + 1))) return true;
+    }
+    return is_picked(both);
   }
 
   /// As `grep` and `git grep` print it: `FILE:TEXT`, perhaps with a commit and a line's number.
@@ -196,10 +261,12 @@ class FileRedactor::Knowledge {
   }
 
   [[nodiscard]] std::string without_known_texts(std::string_view text) const {
-    if (texts_.empty()) return std::string{text};
+    if (texts_.empty() && (!older_ || older_->texts_.empty())) return std::string{text};
     std::string kept;
     while (!text.empty()) {
       const auto* known = known_at(text);
+      const auto* old = older_ ? older_->known_at(text) : nullptr;
+      if (old && (!known || old->first.size() > known->first.size())) known = old;
       kept += text.substr(0, known ? known->second : 1);
       if (known) kept += marker_;
       text.remove_prefix(known ? known->first.size() : 1);
@@ -207,20 +274,45 @@ class FileRedactor::Knowledge {
     return kept;
   }
 
+  void remove_words(std::string& text) const {
+    const auto is_letter_at = [&](std::size_t at) {
+      return at < text.size() && std::isalnum(static_cast<unsigned char>(text[at])) != 0;
+    };
+    for (const std::string& word : words_) {
+      std::string kept;
+      std::size_t done = 0;
+      for (auto at = text.find(word); at != std::string::npos;
+           at = text.find(word, at + word.size())) {
+        // A colour's code ends in a letter.
+        const bool starts_word = !is_letter_at(at - 1) || text[at - 1] == 'm';
+        if (!starts_word || is_letter_at(at + word.size())) continue;
+        kept.append(text, done, at - done) += marker_;
+        done = at + word.size();
+      }
+      text.replace(0, done, kept);
+    }
+  }
+
   Part part_;
-  std::string marker_;
+  std::string marker_ = redaction_marker(part_ == Part::every_line ? "denied-file" : "secret-file");
   FilePicker picks_;
   fs::path workspace_;
   fs::path tree_;
+  std::shared_ptr<const Knowledge> older_;
   std::set<std::string, std::less<>> names_;
   std::map<std::string, std::size_t, std::less<>> texts_;
   std::unordered_set<std::string_view> starts_;
+  /// These count only where they stand alone.
+  std::set<std::string> words_;
 };
 
 FileRedactor::FileRedactor(Part part, std::span<const fs::path> files, FilePicker picks,
-                           fs::path workspace)
-    : knowledge_{
-          std::make_shared<const Knowledge>(part, files, std::move(picks), std::move(workspace))} {}
+                           fs::path workspace, const FileRedactor& older)
+    : knowledge_{std::make_shared<const Knowledge>(part, files, std::move(picks),
+                                                   std::move(workspace), older.knowledge_)} {}
+
+FileRedactor::FileRedactor(Part part, std::span<const std::string> lines)
+    : knowledge_{std::make_shared<const Knowledge>(part, lines)} {}
 
 std::string FileRedactor::redact(std::string_view text) const {
   return knowledge_->redact(text);

@@ -7,9 +7,13 @@
 #include <string>
 #include <vector>
 
+#include <tenter/io/task.hpp>
+
 // Keeps what some files hold out of a command's output, whichever program has printed it. Any
 // thread may use these, and their functions block.
 namespace tenter {
+
+class Invocation;
 
 /// Takes an absolute path, and the workspace.
 using FilePicker = std::function<bool(const std::filesystem::path&, const std::filesystem::path&)>;
@@ -27,6 +31,7 @@ class FileFinder {
     std::vector<std::filesystem::path> paths;
     /// False past `max_folders`.
     bool is_complete = true;
+    std::size_t folders_searched = 0;
   };
   [[nodiscard]] Found find(const std::filesystem::path& start,
                            const std::filesystem::path& workspace) const;
@@ -45,9 +50,12 @@ class FileRedactor {
     every_line,
   };
 
-  /// It knows the `files` as they are now, and any version in a diff of a file that `picks` wants.
+  /// It knows the `files` as they are now, all that `older` knows, and any version in a diff of a
+  /// file that `picks` wants.
   FileRedactor(Part part, std::span<const std::filesystem::path> files, FilePicker picks,
-               std::filesystem::path workspace);
+               std::filesystem::path workspace, const FileRedactor& older);
+  /// It knows only these lines of files.
+  explicit FileRedactor(Part part, std::span<const std::string> lines = {});
 
   /// This one does not block.
   [[nodiscard]] std::string redact(std::string_view text) const;
@@ -55,6 +63,22 @@ class FileRedactor {
  private:
   class Knowledge;
   std::shared_ptr<const Knowledge> knowledge_;
+};
+
+/// Learns the versions of some files that git could print: those in the index and in the latest
+/// commits. It remembers them for each repository, and reads only what is new.
+class FileHistory {
+ public:
+  static constexpr std::size_t max_commits = 1'000;
+
+  FileHistory(FileRedactor::Part part, FilePicker picks);
+
+  /// For a call that has run. This one does not block.
+  [[nodiscard]] Task<FileRedactor> redactor_for(Invocation call) const;
+
+ private:
+  struct Memory;
+  std::shared_ptr<Memory> memory_;
 };
 
 }  // namespace tenter

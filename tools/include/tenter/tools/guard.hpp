@@ -30,9 +30,9 @@ void open_control_files(const Invocation& call);
 void also_scan(const Invocation& call, std::vector<std::filesystem::path> paths);
 
 /// For a `before_tool` guard: a background command that the call starts cannot change the files
-/// that `matches` picks. That gets absolute paths outside dependency and build folders, off the
-/// loop, and can outlast the guard.
-void freeze_files(const Invocation& call,
+/// that `matches` picks. That gets absolute paths, off the loop, and can outlast the guard. It
+/// is asked about a dependency or build folder only if `pattern` names that.
+void freeze_files(const Invocation& call, std::string pattern,
                   std::function<bool(const std::filesystem::path&)> matches);
 
 /// Whether the call's commands will run on an overlay, so that `before_apply` sees all that they do
