@@ -65,13 +65,16 @@ function measureCalls() {
   const [small, large] = [100, 100_000].map(repositoryOf);
   const each = (root, calls) => () => (run(root, calls) - run(root, [])) / CALLS;
   const commands = Array(CALLS).fill(command('true'));
+  const scripts = Array(CALLS).fill(command('sh -c "date +%N | tee d1/out"'));
   const patches = Array.from({ length: CALLS }, (_, i) => (
     { tool: 'patch_file', args: { path: 'd1/f7.txt', old_string: `line ${i} `, new_string: `line ${(i + 1) % CALLS} ` } }));
-  const [trueSmall, trueLarge, patchSmall, patchLarge, bare] = medians(
-    [each(small, commands), each(large, commands), each(small, patches), each(large, patches), () => bareOverlay(large)]);
+  const [trueSmall, trueLarge, scriptSmall, scriptLarge, patchSmall, patchLarge, bare] = medians(
+    [each(small, commands), each(large, commands), each(small, scripts), each(large, scripts),
+      each(small, patches), each(large, patches), () => bareOverlay(large)]);
   const line = (name, few, many) => console.log(
     `${name}: ${few.toFixed(1)} ms among 100 files, ${many.toFixed(1)} ms among 100,000, ratio ${(many / few).toFixed(2)}`);
   line('The command true', trueSmall, trueLarge);
+  line('A command that writes and prints', scriptSmall, scriptLarge);
   line('A one-line patch', patchSmall, patchLarge);
   console.log(`Bare bubblewrap with an overlay: ${bare.toFixed(1)} ms, ratio ${(trueLarge / bare).toFixed(2)}`);
 }

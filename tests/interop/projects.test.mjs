@@ -179,8 +179,8 @@ for (const [name, { files, steps, serve, offline }] of Object.entries(projects))
 }
 
 test('a script gets none of the credentials that git does', async () => {
-  const [call] = await run(`${scratch}/node`, ['git fetch -q; printf "protocol=https\\nhost=git.test\\n" | git credential fill | rev'],
-    '--settings', `${scratch}/allow.json`);
+  write(`${scratch}/node`, { 'ask.sh': 'printf "protocol=https\\nhost=git.test\\n" | git credential fill' });
+  const [call] = await run(`${scratch}/node`, ['git fetch -q 2>&-; sh ask.sh'], '--settings', `${scratch}/allow.json`);
   assert.match(call.result_preview, /could not read Username/);
 });
 
