@@ -46,7 +46,7 @@ fs::path tree_for(const Invocation& call) {
 std::vector<std::int64_t> times_in(const fs::path& tree) {
   const fs::path git = git_folder_of(tree);
   std::vector<std::int64_t> times;
-  for (const char* name : {"index", "logs/HEAD", "FETCH_HEAD"}) {
+  for (const char* name : {"logs/HEAD", "logs/refs/stash", "FETCH_HEAD"}) {
     struct stat status{};
     ::stat((git / name).c_str(), &status);
     times.push_back(nanoseconds_of(status.st_ctim));
@@ -111,11 +111,13 @@ class Update {
     for (const std::string& commit : commits) {
       if (!learned_.commits.contains(commit)) unread += commit + '\n';
     }
+    // It has what no recent commit has changed. Later versions come with their commits.
+    const bool reads_index = learned_.commits.empty();
     learned_.commits = {commits.begin(), commits.end()};
-    const Strings compare{"diff-tree", "--stdin", "-r", "-z", "--root", "--no-commit-id"};
+    const Strings compare{"diff-tree", "--stdin", "-r", "-z", "--no-commit-id"};
     const Strings fields = co_await ask(compare, unread);
     co_await slow_blocking([&] {
-      const GitIndex index = GitIndex::of(tree_);
+      const GitIndex index = reads_index ? GitIndex::of(tree_) : GitIndex{};
       for (const GitIndex::Entry& entry : index.entries()) consider(entry.path, entry.blob);
       // In pairs: `:MODE MODE BLOB BLOB STATUS`, and the name.
       for (std::size_t i = 0; i + 1 < fields.size(); i += 2) {
