@@ -2,68 +2,9 @@ find_package(CLI11 REQUIRED)
 pkg_check_modules(TenterLibEdit REQUIRED IMPORTED_TARGET libedit)
 pkg_check_modules(TenterPrometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 
-tenter_layer(app USES host agent SOURCES
-  acp/acp.cpp
-  acp/editor_agent.cpp
-  acp/editor_session.cpp
-  acp/line_stream.cpp
-  acp/parameters.cpp
-  acp/project.cpp
-  acp/updates.cpp
-  command_line/command_line.cpp
-  command_line/parser.cpp
-  command_line/request_flags.cpp
-  commands/audit.cpp
-  commands/check.cpp
-  commands/diff_and_undo.cpp
-  commands/dry_run.cpp
-  commands/hook.cpp
-  commands/hooks_bench.cpp
-  commands/hooks_list.cpp
-  commands/import.cpp
-  commands/keys.cpp
-  commands/mcp_list.cpp
-  commands/piped_input.cpp
-  commands/run.cpp
-  commands/serve.cpp
-  commands/sessions.cpp
-  commands/stored_sessions.cpp
-  commands/time_flag.cpp
-  commands/trust.cpp
-  flags/agent_flags.cpp
-  interactive/interactive.cpp
-  interactive/interactive_session.cpp
-  interactive/slash_commands.cpp
-  program/command_loop.cpp
-  program/secret_variables.cpp
-  program/spawn.cpp
-  server/api.cpp
-  server/assets.cpp
-  server/event_source.cpp
-  server/http/channel.cpp
-  server/http/connection.cpp
-  server/http/listener.cpp
-  server/http/message.cpp
-  server/http/request_parser.cpp
-  server/json_log.cpp
-  server/keys.cpp
-  server/metrics.cpp
-  server/routes.cpp
-  server/tenant_folders.cpp
-  server/volume.cpp
-  terminal/approval_prompt.cpp
-  terminal/hook_table.cpp
-  terminal/keyboard.cpp
-  terminal/line_editor.cpp
-  terminal/live_view.cpp
-  terminal/patch_view.cpp
-  terminal/plain_reader.cpp
-  terminal/progress.cpp
-  terminal/prompt_history.cpp
-  terminal/screen.cpp
-  terminal/spinner.cpp
-  terminal/table.cpp
-  terminal/timeline.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "^(main.cpp|manual/)")
+tenter_layer(app USES host agent SOURCES ${sources})
 add_library(tenter::command ALIAS tenter_app)
 set_source_files_properties(src/command_line/parser.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")

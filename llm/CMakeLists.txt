@@ -10,6 +10,7 @@ tenter_layer(llm USES io SOURCES
   chat/delta_pattern.cpp
   messages/messages_api.cpp
   messages/messages_decoder.cpp
+  price.cpp
   providers/quirks.cpp
   providers/stop_reasons.cpp
   responses/responses_api.cpp

@@ -157,6 +157,18 @@ const std::string& Agent::model_name() const {
   return assembly_->model_name();
 }
 
+std::vector<std::string> Agent::model_names() const {
+  std::vector names{model_name()};
+  for (const std::string& name : assembly_->policy().settings().models) {
+    if (std::ranges::count(names, name) == 0) names.push_back(name);
+  }
+  return names;
+}
+
+const std::vector<Webhook>& Agent::webhooks() const {
+  return assembly_->policy().settings().webhooks;
+}
+
 SkillSet Agent::skills() const {
   return assembly_->setup() ? assembly_->setup()->skills : SkillSet{};
 }

@@ -136,8 +136,8 @@ void SessionHost::report_volume(bool is_mounted) {
   context.volume = (is_mounted ? "" : "lost: ") + context.options.volume;
 }
 
-Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace,
-                                        Metadata metadata) {
+Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace, Metadata metadata,
+                                        SessionAgent, std::string) {
   return shielded(parts_->create(std::move(tenant), std::move(workspace), std::move(metadata)));
 }
 
@@ -146,7 +146,7 @@ Task<HostedSession> SessionHost::find(SessionKey session) {
 }
 
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
-                                                std::optional<SessionStatus> status) {
+                                                std::optional<SessionStatus> status, Metadata) {
   return parts_->context.tables.sessions(std::move(tenant), std::move(page), status);
 }
 
@@ -154,7 +154,7 @@ Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
   return shielded(parts_->send(std::move(session), std::move(message)));
 }
 
-Task<bool> SessionHost::cancel(SessionKey session) {
+Task<bool> SessionHost::cancel(SessionKey session, Cancellation) {
   return shielded(parts_->cancel(std::move(session)));
 }
 
@@ -166,7 +166,7 @@ Task<> SessionHost::remove(SessionKey session) {
   return shielded(parts_->remove(std::move(session)));
 }
 
-Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page) {
+Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page, std::string) {
   return parts_->context.tables.approvals(std::move(tenant), std::move(page));
 }
 

@@ -5,11 +5,13 @@
 #include <string>
 #include <vector>
 
+#include <tenter/agent/webhook.hpp>
 #include <tenter/hooks/builtin/auto_format.hpp>
 #include <tenter/hooks/builtin/protect_paths.hpp>
 #include <tenter/hooks/builtin/risk_guard.hpp>
 #include <tenter/hooks/external_hooks.hpp>
 #include <tenter/llm/api_models.hpp>
+#include <tenter/llm/price.hpp>
 #include <tenter/runtime/context_manager.hpp>
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/runtime/snapshots.hpp>
@@ -86,6 +88,11 @@ struct Settings {
   std::string model;
   /// By the provider's name in `--model`.
   std::map<std::string, ModelOptions> providers;
+  /// The others that a hosted session may choose.
+  std::vector<std::string> models;
+  /// By the model's name.
+  std::map<std::string, Price> prices;
+  std::vector<Webhook> webhooks;
   std::int64_t context_tokens = ContextManager{}.context_tokens;
   std::optional<std::string> system_prompt;
   std::vector<std::string> appended_prompts;

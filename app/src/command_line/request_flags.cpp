@@ -89,6 +89,10 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
                "After this, an approval counts as denied");
   HttpLimits& http = request.listen.limits;
   flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request");
+  flags.number("--max-file-bytes", request.file_limits.max_file_bytes, 1,
+               "Of a file that is uploaded");
+  flags.number("--max-archive-bytes", request.file_limits.max_archive_bytes, 1,
+               "Of an archive that is uploaded, packed and unpacked");
   flags.number("--max-connections", http.max_connections, 1,
                "From clients (default: a quarter of the descriptors)");
   flags.number("--client-seconds", http.client_seconds, 1,
@@ -230,6 +234,8 @@ void add_flags(Flags& flags, ServeRequest& request) {
   add_database_flag(flags, request.database);
   flags.number("--lease-seconds", request.lease_seconds, 1,
                "With --database: others take over from a node that is silent for so long");
+  flags.number("--loops", request.loops, 1,
+               "Event loops, each on its own thread (default: one for each core)");
   flags.texts("--allow-host", request.allowed_hosts, "NAME",
               "A name that clients reach this server by; repeatable");
   const Flag certificate =

@@ -19,6 +19,9 @@ struct ServeRequest {
   int lease_seconds = static_cast<int>(PostgresOptions{}.lease / std::chrono::seconds{1});
   std::vector<std::string> allowed_hosts;
   HostLimits limits;
+  FileLimits file_limits;
+  /// 0: not given.
+  int loops = 0;
   int token_window_seconds = static_cast<int>(limits.token_window.count());
   int approval_seconds = static_cast<int>(limits.approval_lifetime / std::chrono::seconds{1});
   int drain_seconds = 25;

@@ -5,7 +5,7 @@
 #include "commands/stored_sessions.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
-#include "server/volume.hpp"
+#include "server/services/volume.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {

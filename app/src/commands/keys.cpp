@@ -1,4 +1,4 @@
-#include "server/keys.hpp"
+#include "server/services/keys.hpp"
 
 #include <algorithm>
 

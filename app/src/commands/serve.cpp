@@ -165,7 +165,8 @@ class Server {
                         .limits = request_.limits,
                         .volume = volume_ ? volume_->name() : "",
                         .hook_observer = metrics_.hook_observer(),
-                        .close = [this] { return close(); }};
+                        .close = [this] { return close(); },
+                        .webhooks = [this]() -> const auto& { return agent_.webhooks(); }};
     options.limits.token_window = seconds{request_.token_window_seconds};
     options.limits.approval_lifetime = seconds{request_.approval_seconds};
     return options;
@@ -225,7 +226,7 @@ class Server {
   Agent agent_;
   SessionHost host_;
   Api api_{{host_, agent_, keys_, metrics_, root_.root(), volume_watch_,
-            seconds{request_.heartbeat_seconds}},
+            seconds{request_.heartbeat_seconds}, request_.file_limits},
            listener_.host(),
            request_.allowed_hosts};
   asio::signal_set signals_;

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "program/exit_code.hpp"
-#include "server/volume.hpp"
+#include "server/services/volume.hpp"
 
 namespace tenter::app {
 

@@ -11,6 +11,8 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <tenter/io/text.hpp>
+
 #include "assembly/small_pools.hpp"
 #include "input/json_file.hpp"
 #include "log/log.hpp"
@@ -24,16 +26,38 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_body_parsed_on_loop = 16'384;
 
-/// Gives what stands for `{id}`, which is empty if the pattern has none.
-std::optional<std::string_view> match(std::string_view pattern, std::string_view path) {
-  constexpr std::string_view hole = "{id}";
-  const auto start = pattern.find(hole);
-  if (start == std::string_view::npos) return path == pattern ? std::optional{""} : std::nullopt;
-  if (!path.starts_with(pattern.substr(0, start))) return std::nullopt;
-  const std::string_view id = path.substr(start, path.find('/', start) - start);
-  if (id.empty() || path.substr(start + id.size()) != pattern.substr(start + hole.size()))
-    return std::nullopt;
-  return id;
+/// What stands for the placeholders of a route's path, still encoded.
+struct Match {
+  std::string_view id;
+  std::string_view item;
+};
+
+std::optional<Match> match(std::string_view pattern, std::string_view path) {
+  Match found;
+  for (auto start = pattern.find('{'); start != std::string_view::npos; start = pattern.find('{')) {
+    if (!path.starts_with(pattern.substr(0, start))) return std::nullopt;
+    path.remove_prefix(start);
+    const std::string_view name = pattern.substr(start, pattern.find('}') + 1 - start);
+    const std::string_view value = name == "{path}" ? path : path.substr(0, path.find('/'));
+    if (value.empty()) return std::nullopt;
+    (name == "{id}" ? found.id : found.item) = value;
+    path.remove_prefix(value.size());
+    pattern.remove_prefix(start + name.size());
+  }
+  return path == pattern ? std::optional{found} : std::nullopt;
+}
+
+/// A misspelt filter must not give an unfiltered list.
+void require_known(std::string_view parameter, const Route& route) {
+  const auto fits = [&](std::string_view name) {
+    return name.ends_with('*') ? parameter.starts_with(name.substr(0, name.size() - 1))
+                               : parameter == name;
+  };
+  if (std::ranges::any_of(route.query, fits)) return;
+  throw std::invalid_argument{
+      route.query.empty() ? "this route takes no parameters; remove the query"
+                          : fmt::format("unknown parameter \"{}\"; the parameters here are {}",
+                                        preview(parameter), fmt::join(route.query, ", "))};
 }
 
 json::value parse_body(std::string_view text) {
@@ -56,12 +80,13 @@ HttpError current_failure() {
     return error;
   } catch (const HostError& error) {
     constexpr std::array statuses{404, 409, 429, 503};
-    return {statuses.at(static_cast<std::size_t>(error.kind)), error.what(), error.retry_after};
+    return {statuses.at(static_cast<std::size_t>(error.kind)), error.what(), error.retry_after,
+            error.code};
   } catch (const std::invalid_argument& error) {
     return {400, error.what()};
   } catch (const JournalError& error) {
-    if (error.kind != JournalError::Kind::unusable)
-      return {error.kind == JournalError::Kind::busy ? 409 : 404, error.what()};
+    if (error.kind == JournalError::Kind::busy) return {409, error.what(), {}, "session_busy"};
+    if (error.kind != JournalError::Kind::unusable) return {404, error.what()};
     log_error("{}", error.what());
     return {503, "the journal cannot be used just now; the server's log says why", 5s};
   } catch (const std::system_error& error) {
@@ -119,12 +144,13 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
 
   std::vector<std::string_view> methods;
   for (const Route& candidate : routes()) {
-    const auto id = match(candidate.path, url->encoded_path());
-    if (!id) continue;
+    const auto found = match(candidate.path, url->encoded_path());
+    if (!found) continue;
     methods.push_back(candidate.method);
     if (candidate.method != (request.method == "HEAD" ? "GET" : request.method)) continue;
     route = &candidate;
-    call.id = *id;
+    call.id = found->id;
+    call.item = urls::pct_string_view{found->item}.decode();
   }
   if (!route || !route->roles.empty()) call.key = authenticate(request);
   if (methods.empty()) throw HttpError{404, "there is no such route; see /openapi.json"};
@@ -136,8 +162,12 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
   }
 
   if (call.key) require_role(*call.key, *route);
-  for (const auto& parameter : url->params()) call.query[parameter.key] = parameter.value;
-  if (route->method == "POST") {
+  for (const auto& parameter : url->params()) {
+    if (parameter.key.empty()) continue;
+    require_known(parameter.key, *route);
+    call.query[parameter.key] = parameter.value;
+  }
+  if (route->method == "POST" && !route->takes_bytes) {
     const std::string text = co_await request.read_body();
     const auto parse = [&] { return parse_body(text); };
     if (text.size() <= max_body_parsed_on_loop) {

@@ -10,7 +10,7 @@ namespace {
 
 // Never edit an entry that has been released. Add one. The tables are those of SQLite's format,
 // whose comments explain them, and these: format, nodes and watchers.
-constexpr std::array<std::string_view, 1> all_migrations{R"(
+constexpr std::array<std::string_view, 2> all_migrations{R"(
   CREATE TABLE format (
     version integer NOT NULL,
     -- Any role may listen to any channel, so the name is a secret.
@@ -144,6 +144,67 @@ constexpr std::array<std::string_view, 1> all_migrations{R"(
   END $$;
   CREATE TRIGGER counted AFTER UPDATE OF status ON hosted FOR EACH ROW
     WHEN ((old.status = 'running') != (new.status = 'running')) EXECUTE FUNCTION count_run();
+)",
+                                                         R"(
+  ALTER TABLE hosted ADD token text COLLATE "C" NOT NULL DEFAULT '',
+    ADD digest text NOT NULL DEFAULT '', ADD usage text NOT NULL DEFAULT '';
+  CREATE UNIQUE INDEX hosted_by_token ON hosted (tenant, token) WHERE token != '';
+
+  CREATE TABLE labels (
+    session text COLLATE "C",
+    digest  text COLLATE "C",
+    created bigint NOT NULL,
+    PRIMARY KEY (session, digest));
+  CREATE INDEX labels_by_digest ON labels (digest, created, session);
+
+  ALTER TABLE messages ADD cancelled bigint NOT NULL DEFAULT 0,
+    ADD run bigint NOT NULL DEFAULT 0, ADD result text NOT NULL DEFAULT '';
+
+  CREATE TABLE cancellations (
+    session text COLLATE "C",
+    token   text COLLATE "C",
+    asked   bigint NOT NULL,
+    message bigint NOT NULL,
+    PRIMARY KEY (session, token));
+
+  ALTER TABLE approvals ADD for_client bigint NOT NULL DEFAULT 0;
+
+  ALTER TABLE spending ADD cost bigint NOT NULL DEFAULT 0;
+  CREATE TABLE usage (
+    tenant      text COLLATE "C",
+    day         bigint,
+    model       text COLLATE "C",
+    writer      integer DEFAULT current_setting('tenter.writer')::integer,
+    input       bigint NOT NULL,
+    output      bigint NOT NULL,
+    cached      bigint NOT NULL,
+    cache_write bigint NOT NULL,
+    cost        bigint NOT NULL,
+    priced      bigint NOT NULL,
+    PRIMARY KEY (tenant, day, model, writer)) WITH (fillfactor = 50);
+
+  CREATE TABLE outbox (
+    id       text COLLATE "C" PRIMARY KEY,
+    endpoint text COLLATE "C" NOT NULL,
+    session  text   NOT NULL,
+    created  bigint NOT NULL,
+    due      bigint NOT NULL,
+    attempts bigint NOT NULL DEFAULT 0,
+    body     text   NOT NULL);
+  CREATE INDEX outbox_by_endpoint ON outbox (endpoint, due);
+  CREATE INDEX outbox_by_age ON outbox (created);
+
+  CREATE TABLE documents (
+    tenant  text COLLATE "C",
+    kind    text COLLATE "C",
+    id      text COLLATE "C",
+    version bigint,
+    session text COLLATE "C" NOT NULL DEFAULT '',
+    created bigint NOT NULL,
+    body    text   NOT NULL,
+    PRIMARY KEY (tenant, kind, id, version));
+  CREATE INDEX documents_by_time ON documents (tenant, kind, created, id);
+  CREATE INDEX documents_by_session ON documents (session, kind, created, id) WHERE session != '';
 )"};
 
 constexpr int oldest_server = 140'000;

@@ -178,15 +178,13 @@ class PostgresStore final : public SqlStore {
     const SessionRow row = SessionRow::of((co_await query({find(session)}))[0].at(0));
     if (row.summary.status == deleted_status) co_return;
     const std::array last{Record{record::Deleted{row.head}}};
-    co_await append_with(session, row.length, last,
-                         {Statement{"SELECT insist(NOT EXISTS ("
-                                    "SELECT 1 FROM hosted WHERE id = ?1 AND status != 'idle'))",
-                                    session},
-                          Statement{"DELETE FROM hosted WHERE id = ?1", session},
-                          Statement{"DELETE FROM messages WHERE session = ?1", session},
-                          Statement{"DELETE FROM approvals WHERE session = ?1", session},
-                          Statement{"DELETE FROM records WHERE session = ?1 AND sequence != ?2",
-                                    row.key, row.length + 1}});
+    Statements deletions{Statement{
+        "SELECT insist(NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND status != 'idle'))",
+        session}};
+    for (const std::string_view sql : hosted_deletions) deletions.emplace_back(sql, session);
+    deletions.emplace_back("DELETE FROM records WHERE session = ?1 AND sequence != ?2", row.key,
+                           row.length + 1);
+    co_await append_with(session, row.length, last, std::move(deletions));
   }
 
   /// Also the name of its channel.

@@ -29,12 +29,12 @@ constexpr Names<9> names_of(Decider /*kind*/) {
 constexpr Names<5> names_of(RunStatus /*kind*/) {
   return {"completed", "failed", "limit", "cancelled", "waiting"};
 }
-constexpr Names<18> names_of(EndReason /*kind*/) {
-  return {"answered",       "max_continuations", "refused",      "model_error",
-          "content_filter", "journal_error",     "error",        "max_steps",
-          "token_budget",   "repeats",           "output_limit", "tenant_tokens",
-          "hook",           "prompt_blocked",    "unrecorded",   "cancelled",
-          "approval",       "handover"};
+constexpr Names<21> names_of(EndReason /*kind*/) {
+  return {"answered",      "max_continuations", "refused",       "model_error", "content_filter",
+          "journal_error", "invalid_output",    "error",         "max_steps",   "token_budget",
+          "repeats",       "output_limit",      "tenant_tokens", "max_cost",    "tenant_cost",
+          "hook",          "prompt_blocked",    "unrecorded",    "cancelled",   "approval",
+          "handover"};
 }
 constexpr Names<14> names_of(Timing /*kind*/) {
   return {

@@ -20,7 +20,7 @@ constexpr std::int64_t application_id = 0x546E7472;  // "Tntr"
 constexpr std::uintmax_t max_checked_bytes = std::uintmax_t{2} << 20U;
 
 // Never edit an entry that has been released. Add one.
-constexpr std::array<std::string_view, 1> migrations{R"(
+constexpr std::array<std::string_view, 2> migrations{R"(
   CREATE TABLE sessions (
     key       INTEGER PRIMARY KEY,
     id        TEXT    NOT NULL UNIQUE,
@@ -115,6 +115,69 @@ constexpr std::array<std::string_view, 1> migrations{R"(
     tenant TEXT    NOT NULL PRIMARY KEY,
     period INTEGER NOT NULL,
     tokens INTEGER NOT NULL);
+)",
+                                                     R"(
+  ALTER TABLE hosted ADD COLUMN token  TEXT NOT NULL DEFAULT ''; -- the idempotency key
+  ALTER TABLE hosted ADD COLUMN digest TEXT NOT NULL DEFAULT ''; -- of the request with that key
+  ALTER TABLE hosted ADD COLUMN usage  TEXT NOT NULL DEFAULT '';
+  CREATE UNIQUE INDEX hosted_by_token ON hosted (tenant, token) WHERE token != '';
+
+  CREATE TABLE labels ( -- each entry of a session's metadata, to list by
+    session TEXT    NOT NULL,
+    digest  TEXT    NOT NULL, -- of the tenant, the key and the value
+    created INTEGER NOT NULL,
+    PRIMARY KEY (session, digest)) WITHOUT ROWID;
+  CREATE INDEX labels_by_digest ON labels (digest, created, session);
+
+  ALTER TABLE messages ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE messages ADD COLUMN run       INTEGER NOT NULL DEFAULT 0; -- the message whose run took it
+  ALTER TABLE messages ADD COLUMN result    TEXT    NOT NULL DEFAULT ''; -- of its own run
+
+  CREATE TABLE cancellations ( -- that had an idempotency key
+    session TEXT    NOT NULL,
+    token   TEXT    NOT NULL,
+    asked   INTEGER NOT NULL, -- the message that it named, or 0
+    message INTEGER NOT NULL, -- whose run it ended, or 0
+    PRIMARY KEY (session, token)) WITHOUT ROWID;
+
+  -- 1 for a call that waits for a client's result. That comes as the remark, and is no error if allowed.
+  ALTER TABLE approvals ADD COLUMN for_client INTEGER NOT NULL DEFAULT 0;
+
+  ALTER TABLE spending ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;
+  CREATE TABLE usage (
+    tenant      TEXT    NOT NULL,
+    day         INTEGER NOT NULL,
+    model       TEXT    NOT NULL,
+    input       INTEGER NOT NULL,
+    output      INTEGER NOT NULL,
+    cached      INTEGER NOT NULL,
+    cache_write INTEGER NOT NULL,
+    cost        INTEGER NOT NULL,
+    priced      INTEGER NOT NULL, -- how many of its parts had a price
+    PRIMARY KEY (tenant, day, model)) WITHOUT ROWID;
+
+  CREATE TABLE outbox (
+    id       TEXT    NOT NULL PRIMARY KEY,
+    endpoint TEXT    NOT NULL, -- a digest of the webhook's URL and tenant
+    session  TEXT    NOT NULL,
+    created  INTEGER NOT NULL,
+    due      INTEGER NOT NULL,
+    attempts INTEGER NOT NULL DEFAULT 0,
+    body     TEXT    NOT NULL);
+  CREATE INDEX outbox_by_endpoint ON outbox (endpoint, due);
+  CREATE INDEX outbox_by_age ON outbox (created);
+
+  CREATE TABLE documents ( -- what a tenant stores through /anthropic, such as its agents
+    tenant  TEXT    NOT NULL,
+    kind    TEXT    NOT NULL,
+    id      TEXT    NOT NULL,
+    version INTEGER NOT NULL,
+    session TEXT    NOT NULL DEFAULT '', -- that it is deleted with
+    created INTEGER NOT NULL,
+    body    TEXT    NOT NULL,
+    UNIQUE (tenant, kind, id, version));
+  CREATE INDEX documents_by_time ON documents (tenant, kind, created, id);
+  CREATE INDEX documents_by_session ON documents (session, kind, created, id) WHERE session != '';
 )"};
 
 /// SQLite gives its other files the mode of this one. `O_EXCL` matters: closing any descriptor of

@@ -131,9 +131,7 @@ class SqliteStore final : public SqlStore {
               .next())
         throw_busy(session);
       if (row.summary.status == deleted_status) return;
-      database_.run("DELETE FROM hosted WHERE id = ?", session);
-      database_.run("DELETE FROM messages WHERE session = ?", session);
-      database_.run("DELETE FROM approvals WHERE session = ?", session);
+      for (const std::string_view sql : hosted_deletions) database_.run(sql, session);
       database_.run("DELETE FROM records WHERE session = ?", row.key);
       add(row, std::array{Record{record::Deleted{row.head}}});
     });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,6 +29,15 @@ struct Scope {
   /// Those whose limits it checks.
   std::vector<std::string> tenants;
 };
+
+/// What a host keeps of the session `?1` goes with it. Its usage and its unsent webhooks stay.
+inline constexpr std::array<std::string_view, 6> hosted_deletions{
+    "DELETE FROM hosted WHERE id = ?1",
+    "DELETE FROM messages WHERE session = ?1",
+    "DELETE FROM approvals WHERE session = ?1",
+    "DELETE FROM labels WHERE session = ?1",
+    "DELETE FROM cancellations WHERE session = ?1",
+    "DELETE FROM documents WHERE session = ?1 AND session != ''"};
 
 /// A store in a database, where a host can keep tables of its own and change them together with
 /// the records. Each function is one transaction, and gives the rows of each statement.

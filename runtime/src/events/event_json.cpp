@@ -60,6 +60,7 @@ void add_details(json::object& out, const Event& event) {
       if (event.usage) out["usage"] = to_json(*event.usage);
       break;
     case EventType::tool_started:
+    case EventType::tool_result_requested:
       out["args"] = event.call->args();
       break;
     case EventType::tool_finished:
@@ -108,7 +109,8 @@ std::string_view to_string(EventType type) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
        "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
-       "compacted", "run_finished", "steered", "message_discarded", "undone"});
+       "compacted", "run_finished", "steered", "message_discarded", "undone",
+       "tool_result_requested"});
   return names.at(static_cast<std::size_t>(type));
 }
 

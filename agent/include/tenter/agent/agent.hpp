@@ -6,6 +6,7 @@
 
 #include <tenter/agent/agent_options.hpp>
 #include <tenter/agent/equipment.hpp>
+#include <tenter/agent/webhook.hpp>
 #include <tenter/runtime/check_call.hpp>
 #include <tenter/runtime/events.hpp>
 #include <tenter/runtime/skills.hpp>
@@ -99,6 +100,10 @@ class Agent {
   [[nodiscard]] Snapshots snapshots() const;
   /// Empty for a model of your own.
   [[nodiscard]] const std::string& model_name() const;
+  /// Of an agent `for_tenants`: that name, and then those in the setting `models`.
+  [[nodiscard]] std::vector<std::string> model_names() const;
+  /// The settings', for `HostOptions::webhooks`. They last until a refresh.
+  [[nodiscard]] const std::vector<Webhook>& webhooks() const;
   [[nodiscard]] SkillSet skills() const;
 
  private:

@@ -49,8 +49,9 @@ Response json_response(const json::value& body, int status) {
 }
 
 Response error_response(const HttpError& error) {
-  const json::object details{{"code", status_of(error.status).code},
-                             {"message", to_utf8(error.what())}};
+  const json::object details{
+      {"code", error.code.empty() ? status_of(error.status).code : error.code},
+      {"message", to_utf8(error.what())}};
   Response response = json_response(json::object{{"error", details}}, error.status);
   if (error.status == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (error.retry_after.count() > 0)

@@ -57,11 +57,14 @@ struct Response {
 /// The message names the cause and the remedy.
 class HttpError : public std::runtime_error {
  public:
-  HttpError(int http_status, const std::string& message, std::chrono::seconds wait = {})
-      : runtime_error{message}, status{http_status}, retry_after{wait} {}
+  HttpError(int http_status, const std::string& message, std::chrono::seconds wait = {},
+            std::string_view error_code = {})
+      : runtime_error{message}, status{http_status}, retry_after{wait}, code{error_code} {}
 
   int status;
   std::chrono::seconds retry_after;
+  /// A constant. Empty: the usual one for the status.
+  std::string_view code;
 };
 
 Response json_response(const json::value& body, int status = 200);

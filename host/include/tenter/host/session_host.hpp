@@ -11,6 +11,8 @@
 #include <vector>
 
 #include <tenter/agent/equipment.hpp>
+#include <tenter/agent/webhook.hpp>
+#include <tenter/host/session_agent.hpp>
 #include <tenter/journal/journal.hpp>
 #include <tenter/runtime/approval.hpp>
 #include <tenter/runtime/events.hpp>
@@ -33,12 +35,15 @@ class HostError : public std::runtime_error {
     unavailable,
   };
 
-  HostError(Kind error_kind, const std::string& message, std::chrono::seconds wait = {})
-      : runtime_error{message}, kind{error_kind}, retry_after{wait} {}
+  HostError(Kind error_kind, const std::string& message, std::chrono::seconds wait = {},
+            std::string_view error_code = {})
+      : runtime_error{message}, kind{error_kind}, retry_after{wait}, code{error_code} {}
 
   Kind kind;
   /// Zero where waiting would not help.
   std::chrono::seconds retry_after;
+  /// A constant that says which conflict or limit it is, such as `session_busy`.
+  std::string_view code;
 };
 
 /// A session is only ever found together with its tenant.
@@ -52,6 +57,14 @@ enum class SessionStatus { idle, queued, running, waiting };
 /// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(SessionStatus status);
 
+/// A call of a `ClientTool` that waits for its result, and fails once it `expires`.
+struct PendingCall {
+  std::string call_id;
+  std::string tool;
+  json::object args;
+  WallTime expires;
+};
+
 struct HostedSession {
   SessionKey key;
   SessionStatus status = SessionStatus::idle;
@@ -64,6 +77,11 @@ struct HostedSession {
   std::optional<RunResult> last_run;
   /// Its workspace is on this host's volume.
   bool is_within_reach = true;
+  Metadata metadata;
+  /// Of all its runs, up to the latest end or wait.
+  Usage usage;
+  /// Only `find` gives these.
+  std::vector<PendingCall> pending_calls;
 };
 
 /// A message for a session.
@@ -85,6 +103,35 @@ struct Submission {
   std::string idempotency_key;
 };
 
+/// What has become of a `Submission`.
+struct HostedMessage {
+  enum class Status { queued, running, finished };
+
+  std::int64_t number = 0;
+  Status status = Status::queued;
+  /// Only while it is queued. After that, the events have it.
+  std::string text;
+  /// It will not be acted on, and its run ends as `cancelled`.
+  bool is_cancelled = false;
+  /// Of the run that took it, unless release 1.0.0 ran that.
+  std::optional<RunResult> result;
+};
+
+struct Cancellation {
+  /// The message whose run is to end. 0: the present run, or else the next.
+  std::int64_t message = 0;
+  /// A second cancellation of the session with this key gives the first one's answer, and no more.
+  std::string idempotency_key;
+};
+
+/// What a tenant has used of one model on one day.
+struct DailyUsage {
+  /// In UTC.
+  std::chrono::sys_days day;
+  std::string model;
+  Usage usage;
+};
+
 /// A call that waits for `SessionHost::answer`, and counts as denied once it `expires`.
 struct HostedApproval {
   std::string id;
@@ -97,6 +144,9 @@ struct HostedApproval {
   WallTime expires;
   /// For `write_file` and `patch_file`: the change, as the hunks of a unified diff.
   std::string diff;
+  /// `pending`, `allowed`, `denied` or `withdrawn`. Only a pending one is sure to have `args`.
+  std::string status = "pending";
+  std::string decided_by;
 };
 
 struct PageQuery {
@@ -114,7 +164,9 @@ struct Page {
 
 /// As the routes of `tenter serve` give them.
 json::object to_json(const HostedSession& session);
+json::object to_json(const HostedMessage& message);
 json::object to_json(const HostedApproval& approval);
+json::object to_json(const DailyUsage& usage);
 
 /// An `Event` as `to_json` gives it, which is how it travels between hosts and to clients.
 struct StreamedEvent {
@@ -163,14 +215,19 @@ struct HostLimits {
   /// Input and output in each `token_window`, counted from 1970. 0: no limit.
   std::int64_t tokens_per_tenant = 0;
   std::chrono::seconds token_window = std::chrono::hours{24};
-  /// After this, an approval counts as denied.
+  /// After this, an approval counts as denied, and a call of a client tool as failed.
   Duration approval_lifetime = std::chrono::hours{24};
   /// How often a run is taken up again after a crash, before it is given up.
   int max_recoveries = 3;
+  /// In each `token_window`. Every model then needs a price. 0: no limit.
+  double cost_usd_per_tenant = 0;
+  /// An idle session that nothing has happened to for so long is removed. 0: never.
+  std::chrono::seconds session_lifetime{};
 };
 
 struct HostOptions {
-  /// Called whenever a run starts or goes on. If it throws, the run fails with that message;
+  /// Called whenever a run starts or goes on; and, with no id, to check the `SessionAgent` of a
+  /// new session. If it throws, the run fails with that message;
   /// or is put off, for a `HostError` that is `unavailable` or a `std::system_error` that says
   /// that descriptors are short.
   std::function<Task<Equipment>(const SessionKey& session, const std::filesystem::path& workspace)>
@@ -186,6 +243,10 @@ struct HostOptions {
   /// `drain` awaits this after the last run, and still stores what hooks record meanwhile. It is
   /// the place for `Agent::close`.
   std::function<Task<>()> close;
+  /// Gives those that are in force now. What is stored for one that has gone is not sent.
+  std::function<const std::vector<Webhook>&()> webhooks;
+  /// Awaited after `session_lifetime` has removed a session, to remove what else belongs to it.
+  std::function<Task<>(const HostedSession& session)> on_expired;
 };
 
 /// Runs sessions for tenants on one loop. Whatever it accepts is in the journal first, and a
@@ -213,28 +274,45 @@ class SessionHost {
   void report_volume(bool is_mounted);
 
   /// Ends once the session is stored. It is idle until its first message. Its hooks see `metadata`,
-  /// which has the limits in `SessionOptions`.
+  /// which has the limits in `SessionOptions`. The same request with the same `idempotency_key`
+  /// gives the same session, for as long as that exists.
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace,
-                                           Metadata metadata = {});
+                                           Metadata metadata = {}, SessionAgent agent = {},
+                                           std::string idempotency_key = {});
   /// As it stands in the journal, on whichever host it runs.
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
-  /// The newest first.
+  /// As it was given to `create`.
+  [[nodiscard]] Task<SessionAgent> agent_of(SessionKey session);
+  /// The newest first. With `metadata`, those that have all of its entries.
   [[nodiscard]] Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page = {},
-                                                   std::optional<SessionStatus> status = {});
+                                                   std::optional<SessionStatus> status = {},
+                                                   Metadata metadata = {});
   /// Ends once the message is stored, and gives its number in the session.
   [[nodiscard]] Task<std::int64_t> send(SessionKey session, Submission message);
-  /// Has the present run, or else the next, end as `cancelled`. False if the session is idle.
-  [[nodiscard]] Task<bool> cancel(SessionKey session);
+  /// The oldest first.
+  [[nodiscard]] Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page = {});
+  /// Has a run end as `cancelled`. False if there is none, or if it has ended already.
+  [[nodiscard]] Task<bool> cancel(SessionKey session, Cancellation cancellation = {});
+  /// Answers one of the session's `pending_calls`, and ends once that is stored.
+  [[nodiscard]] Task<> send_result(SessionKey session, std::string call_id, ToolResult result);
   /// These two need an idle session. Its workspace stays when it is removed.
   [[nodiscard]] Task<UndoReport> undo(SessionKey session, UndoOptions options = {});
   [[nodiscard]] Task<> remove(SessionKey session);
 
-  /// Those that are pending, the oldest first.
-  [[nodiscard]] Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page = {});
+  /// Those that are pending, the oldest first: of one session, if that is given.
+  [[nodiscard]] Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page = {},
+                                                     std::string session_id = {});
+  /// Also one that is settled.
+  [[nodiscard]] Task<HostedApproval> approval(std::string tenant, std::string approval_id);
   /// Takes `Approval::allow` or `Approval::deny`.
   [[nodiscard]] Task<> answer(std::string tenant, std::string approval_id, Approval approval);
 
-  /// The events after the one with the id `after`.
+  /// From the day `first` to the day `last`, both included. Removing a session changes nothing
+  /// here.
+  [[nodiscard]] Task<std::vector<DailyUsage>> usage(std::string tenant, std::chrono::sys_days first,
+                                                    std::chrono::sys_days last);
+
+  /// The events after the one with the id `after`, which must exist.
   [[nodiscard]] Task<EventStream> watch(SessionKey session, std::int64_t after = 0);
   /// Those of all runs, as `run_agent` emits them.
   [[nodiscard]] EventEmitter& events();

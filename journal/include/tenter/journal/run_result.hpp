@@ -14,7 +14,7 @@ enum class RunStatus {
   /// Stopped by a limit on steps or tokens, for repeating itself, or by a hook.
   limit,
   cancelled,
-  /// An approver deferred its answer.
+  /// An approver deferred its answer, or a host waits for the result of a client tool.
   waiting,
 };
 
@@ -34,6 +34,8 @@ enum class EndReason {
   model_error,
   content_filter,
   journal_error,
+  /// The answer still does not fit `RunOptions::output_schema`.
+  invalid_output,
   /// Any other failure.
   error,
 
@@ -46,6 +48,9 @@ enum class EndReason {
   output_limit,
   /// A host's limit on the tenant's tokens.
   tenant_tokens,
+  /// `Limits::max_cost_usd`, and a host's limit on what the tenant spends.
+  max_cost,
+  tenant_cost,
   /// A hook ended the run, or stopped a request to the model.
   hook,
   /// A hook discarded the prompt.
@@ -79,6 +84,10 @@ struct RunResult {
   /// For `failed` and `limit`: the cause and the remedy.
   std::string error;
   EndReason reason = EndReason::error;
+  /// With `RunOptions::output_schema`: the answer, parsed.
+  std::optional<json::value> output;
+  /// From a host's journal: the number of the message whose run this was.
+  std::int64_t message_id = 0;
 };
 
 /// As `tenter run --output json` prints them.

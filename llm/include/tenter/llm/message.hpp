@@ -48,12 +48,15 @@ struct Usage {
   /// The parts of the input that were read from the provider's cache, and written to it.
   std::int64_t cached_tokens = 0;
   std::int64_t cache_write_tokens = 0;
+  /// In billionths of a dollar, so that sums are exact. Absent if the model has no `Price`.
+  std::optional<std::int64_t> cost;
 
   Usage& operator+=(const Usage& more) {
     input_tokens += more.input_tokens;
     output_tokens += more.output_tokens;
     cached_tokens += more.cached_tokens;
     cache_write_tokens += more.cache_write_tokens;
+    if (more.cost) cost = cost.value_or(0) + *more.cost;
     return *this;
   }
 

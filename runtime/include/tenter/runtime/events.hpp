@@ -53,6 +53,8 @@ enum class EventType {
   message_discarded,
   /// `text`.
   undone,
+  /// `call`, of a client tool, waits for `SessionHost::send_result`. Its arguments are exact.
+  tool_result_requested,
 };
 
 /// The enumerator's name, as records and JSON spell it.

@@ -48,6 +48,18 @@ struct PermissionRules {
   std::vector<ScopedRules> scoped;
 };
 
+/// Ways to make a guard stricter.
+struct Restrictions {
+  std::optional<PermissionMode> mode;
+  std::vector<std::string> ask;
+  std::vector<std::string> deny;
+  /// No other tool may be called. `mcp__SERVER` stands for all of that server's.
+  std::optional<std::vector<std::string>> tools;
+};
+
+/// Whether `mode` lets nothing run that `bound` would deny or ask about.
+bool is_within(PermissionMode mode, PermissionMode bound);
+
 /// The guard's decision on one call.
 struct Ruling {
   enum class Action { allow, ask, deny };
@@ -83,6 +95,10 @@ class PermissionGuard {
 
   /// Whether a rule denies every call of the tool, so that the model is not told of it.
   [[nodiscard]] bool hides(std::string_view tool) const;
+
+  /// A guard that allows no more than this one, whatever it is given. Throws
+  /// `std::invalid_argument` for a bad rule.
+  [[nodiscard]] PermissionGuard restricted(const Restrictions& restrictions) const;
 
   [[nodiscard]] PermissionMode mode() const { return mode_; }
   [[nodiscard]] const Approver& approver() const { return approver_; }

@@ -7,6 +7,7 @@
 
 #include <tenter/journal/run_result.hpp>
 #include <tenter/llm/model.hpp>
+#include <tenter/llm/price.hpp>
 #include <tenter/runtime/agent_state.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/tool.hpp>
@@ -38,6 +39,8 @@ struct Limits {
   int max_continuations = 8;
   /// A longer result is cut in the middle before the `after_tool` hooks see it.
   std::size_t max_result_bytes = std::size_t{256} << 10U;
+  /// For all of the session's runs together. It needs `RunOptions::price`. 0: no limit.
+  double max_cost_usd = 0;
 };
 
 /// What the pointers refer to must outlive the run, and can serve many runs at once.
@@ -66,6 +69,11 @@ struct RunOptions {
   /// Background commands go on until `end_session`, and so keep the loop busy. Otherwise they end
   /// with the run.
   bool keeps_background_commands = false;
+  /// With it, every `Usage` has a `cost`.
+  std::optional<Price> price;
+  /// A JSON Schema (draft 7) that the answer must fit. A model whose answer does not is sent back,
+  /// as by a `stop` hook. Null: any text will do.
+  json::value output_schema;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.

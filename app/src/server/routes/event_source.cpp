@@ -1,4 +1,4 @@
-#include "server/event_source.hpp"
+#include "server/routes/event_source.hpp"
 
 #include <utility>
 

@@ -1,4 +1,4 @@
-#include "server/metrics.hpp"
+#include "server/services/metrics.hpp"
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>

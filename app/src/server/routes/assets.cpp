@@ -1,4 +1,4 @@
-#include "server/assets.hpp"
+#include "server/routes/assets.hpp"
 
 #include <map>
 

@@ -1,4 +1,4 @@
-#include "server/tenant_folders.hpp"
+#include "server/services/tenant_folders.hpp"
 
 #include <sys/stat.h>
 

@@ -1,4 +1,4 @@
-#include "server/volume.hpp"
+#include "server/services/volume.hpp"
 
 #include <sys/stat.h>
 
@@ -11,7 +11,7 @@
 
 #include "assembly/small_pools.hpp"
 #include "program/exit_code.hpp"
-#include "server/keys.hpp"
+#include "server/services/keys.hpp"
 
 namespace tenter::app {
 namespace {

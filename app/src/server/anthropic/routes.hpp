@@ -1,0 +1,9 @@
+#pragma once
+
+#include "server/services/call.hpp"
+
+namespace tenter::app {
+
+Routes anthropic_routes();
+
+}  // namespace tenter::app

@@ -1,0 +1,38 @@
+#include "assembly/small_pools.hpp"
+#include "server/routes/groups.hpp"
+#include "server/services/parameters.hpp"
+
+namespace tenter::app {
+namespace {
+
+constexpr std::size_t max_reason_bytes = 10'000;
+
+Task<Response> list_approvals(const Call& call) {
+  const auto page = co_await call.services.host.approvals(call.key->tenant, page_asked(call));
+  co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
+}
+
+Task<Response> answer_approval(const Call& call) {
+  const Field body = body_of(call, {"decision", "reason"});
+  const bool allows = choice_of(body.at("decision").text(), "decision", {"allow", "deny"}) == 0;
+  const auto given = body.find("reason");
+  const std::string reason = given ? given->text() : "";
+  if (reason.size() > max_reason_bytes) given->reject("this is over 10,000 bytes; shorten it");
+  const std::string& by = call.key->name;
+  const Approval approval = allows ? Approval::allow(by, reason) : Approval::deny(reason, by);
+  co_await call.services.host.answer(call.key->tenant, call.id, approval);
+  co_return json_response(
+      {{"id", call.id}, {"decision", allows ? "allow" : "deny"}, {"decided_by", by}});
+}
+
+}  // namespace
+
+Routes approval_routes() {
+  using enum Role;
+  return {
+      {"GET", "/v1/approvals", {use, approve}, list_approvals, {"limit", "after"}},
+      {"POST", "/v1/approvals/{id}", {approve}, answer_approval},
+  };
+}
+
+}  // namespace tenter::app

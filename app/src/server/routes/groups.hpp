@@ -1,0 +1,17 @@
+#pragma once
+
+#include "server/services/call.hpp"
+
+namespace tenter::app {
+
+/// Creating, finding and deleting sessions.
+Routes session_routes();
+/// Messages, events, cancelling, and the results of client tools.
+Routes run_routes();
+/// The audit, the diff and undo.
+Routes history_routes();
+Routes approval_routes();
+/// What the server says of itself, and the console.
+Routes node_routes();
+
+}  // namespace tenter::app

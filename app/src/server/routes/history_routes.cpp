@@ -1,0 +1,76 @@
+#include <tenter/io/text.hpp>
+#include <tenter/runtime/redacted_diff.hpp>
+
+#include "assembly/assembly.hpp"
+#include "assembly/small_pools.hpp"
+#include "server/routes/groups.hpp"
+#include "server/services/parameters.hpp"
+
+namespace tenter::app {
+namespace {
+
+json::array texts_of(const std::vector<std::string>& texts) {
+  json::array array;
+  for (const std::string& text : texts) array.emplace_back(to_utf8(text));
+  return array;
+}
+
+json::array files_of(const std::vector<UndoReport::LeftAlone>& files) {
+  json::array array;
+  for (const auto& [path, reason] : files)
+    array.push_back({{"path", to_utf8(path)}, {"reason", to_utf8(reason)}});
+  return array;
+}
+
+Task<Response> show_audit(const Call& call) {
+  co_await call.services.host.find(call.session());
+  const AuditTrail trail = co_await call.services.agent.journal().audit(
+      call.id, {.step = number_asked<int>(call, "step")});
+  if (!trail.damage.empty())
+    throw HttpError{500, "the trail is damaged: " + trail.damage + "; compare it with a backup"};
+  co_return co_await in_small_pool([&] { return list_of(trail.calls); });
+}
+
+Task<Response> show_diff(const Call& call) {
+  co_await find_within_reach(call);
+  SessionDiff diff = co_await call.services.agent.snapshots().diff(
+      call.services.agent.journal(), call.id, number_asked<int>(call, "step"));
+  const bool redacts = number_asked<int>(call, "redact").value_or(0) != 0;
+  const HookManager hooks = policy_of(call.services.agent).hooks();
+  co_return co_await in_small_pool([&] {
+    if (redacts) diff.patch = redacted_patch(diff.patch, hooks);
+    return json_response(
+        {{"patch", to_utf8(std::move(diff.patch))}, {"notes", texts_of(diff.notes)}});
+  });
+}
+
+Task<Response> undo_steps(const Call& call) {
+  const Field body = body_of(call, {"to_step", "redo", "force"});
+  UndoOptions options;
+  if (const auto step = body.find("to_step"))
+    options.to_step = static_cast<int>(std::min<std::int64_t>(step->count(), INT32_MAX));
+  if (const auto redo = body.find("redo")) options.redo = redo->flag();
+  if (const auto force = body.find("force")) options.force = force->flag();
+  if (options.redo && body.find("to_step")) body.reject("give either redo or to_step");
+  co_await find_within_reach(call);
+  const UndoReport report = co_await call.services.host.undo(call.session(), options);
+  co_return json_response(
+      {{"restored", texts_of(report.restored)},
+       {"removed", texts_of(report.removed)},
+       {"left_alone", files_of(report.left_alone)},
+       {"failed", files_of(report.failed)},
+       {"not_undoable", json::array(report.not_undoable.begin(), report.not_undoable.end())}});
+}
+
+}  // namespace
+
+Routes history_routes() {
+  using enum Role;
+  return {
+      {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step"}},
+      {"GET", "/v1/sessions/{id}/diff", {use, approve}, show_diff, {"step", "redact"}},
+      {"POST", "/v1/sessions/{id}/undo", {use}, undo_steps},
+  };
+}
+
+}  // namespace tenter::app

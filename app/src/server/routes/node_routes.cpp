@@ -1,0 +1,73 @@
+#include "assembly/assembly.hpp"
+#include "log/log.hpp"
+#include "server/routes/assets.hpp"
+#include "server/routes/groups.hpp"
+#include "server/services/parameters.hpp"
+
+namespace tenter::app {
+namespace {
+
+using namespace std::chrono_literals;
+
+Task<Response> show_key(const Call& call) {
+  co_return json_response(to_json(*call.key));
+}
+
+Task<Response> list_hooks(const Call& call) {
+  json::array hooks;
+  for (const HookStats& hook : policy_of(call.services.agent).hooks().stats()) {
+    const auto micros = [](Duration time) { return static_cast<double>(time / 1ns) / 1000; };
+    hooks.push_back({{"name", hook.name},
+                     {"timing", to_string(hook.timing)},
+                     {"calls", hook.calls},
+                     {"failures", hook.failures},
+                     {"async", hook.async},
+                     {"p50_us", micros(hook.p50)},
+                     {"p99_us", micros(hook.p99)},
+                     {"max_us", micros(hook.max)}});
+  }
+  co_return json_response(json::object{{"data", std::move(hooks)}});
+}
+
+Task<Response> show_metrics(const Call& call) {
+  std::map<SessionStatus, std::int64_t> census;
+  try {
+    if (call.services.host.is_connected()) census = co_await call.services.host.count_by_status();
+  } catch (const JournalError& error) {
+    log_warning("the sessions were not counted anew: {}", error.what());
+  }
+  co_return Response{200, "text/plain; version=0.0.4; charset=utf-8",
+                     call.services.metrics.text(census)};
+}
+
+Task<Response> show_health(const Call& call) {
+  if (call.services.draining) throw HttpError{503, "the server is draining; use another", 5s};
+  require_connected(call);
+  if (call.services.volume) call.services.volume->require_seen();
+  co_return json_response(json::object{{"status", "ok"}});
+}
+
+Task<Response> show_openapi(const Call& /*call*/) {
+  co_return asset("openapi.json");
+}
+
+Task<Response> show_console(const Call& call) {
+  co_return asset("console/" + (call.id.empty() ? "index.html" : call.id));
+}
+
+}  // namespace
+
+Routes node_routes() {
+  using enum Role;
+  return {
+      {"GET", "/v1/key", {use, approve, administer}, show_key},
+      {"GET", "/v1/hooks", {administer}, list_hooks},
+      {"GET", "/metrics", {administer}, show_metrics},
+      {"GET", "/healthz", {}, show_health, {"*"}},
+      {"GET", "/openapi.json", {}, show_openapi},
+      {"GET", "/", {}, show_console, {"*"}},
+      {"GET", "/console/{id}", {}, show_console},
+  };
+}
+
+}  // namespace tenter::app

@@ -1,0 +1,46 @@
+#include "server/routes/event_source.hpp"
+#include "server/routes/groups.hpp"
+#include "server/services/parameters.hpp"
+
+namespace tenter::app {
+namespace {
+
+Task<Response> send_message(const Call& call) {
+  const Field body = body_of(call, {"text", "if_busy"});
+  Submission message{.text = body.at("text").text()};
+  if (const auto if_busy = body.find("if_busy")) {
+    message.if_busy = choice_of<Submission::IfBusy>(if_busy->text(), "if_busy",
+                                                    {"queue", "steer", "interrupt", "reject"});
+  }
+  message.idempotency_key = idempotency_key_of(call);
+  const std::int64_t number = co_await call.services.host.send(call.session(), std::move(message));
+  co_return json_response({{"session_id", call.id}, {"message_id", number}}, 202);
+}
+
+Task<Response> stream_events(const Call& call) {
+  std::int64_t after = number_asked<std::int64_t>(call, "after").value_or(0);
+  if (const auto last = call.request.header("last-event-id"); last && !last->empty())
+    after = number_in<std::int64_t>(*last, "Last-Event-ID");
+  co_return event_source(
+      co_await call.services.host.watch(call.session(), after), call.services.heartbeat,
+      [&keys = call.services.keys, key = *call.key] { return keys.still_has(key); });
+}
+
+Task<Response> cancel_run(const Call& call) {
+  body_of(call, {});
+  co_return json_response(
+      json::object{{"cancelled", co_await call.services.host.cancel(call.session())}});
+}
+
+}  // namespace
+
+Routes run_routes() {
+  using enum Role;
+  return {
+      {"POST", "/v1/sessions/{id}/messages", {use}, send_message},
+      {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after"}},
+      {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},
+  };
+}
+
+}  // namespace tenter::app
