@@ -11,6 +11,14 @@ set_source_files_properties(src/command_line/parser.cpp PROPERTIES
 target_link_libraries(tenter_app PRIVATE Boost::url $<BUILD_INTERFACE:CLI11::CLI11> OpenSSL::SSL
   PkgConfig::TenterLibEdit PkgConfig::TenterPrometheus PkgConfig::TenterRe2)
 
+# Uploads share the runtime's lock and transaction. No other front end sees those.
+set(file_sources ${sources})
+list(FILTER file_sources INCLUDE REGEX "^server/files/")
+list(TRANSFORM file_sources PREPEND src/)
+foreach(layer runtime tools io)
+  set_property(SOURCE ${file_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
+endforeach()
+
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/assets -DOUTPUT=assets.inc

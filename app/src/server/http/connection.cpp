@@ -9,6 +9,9 @@
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/text.hpp>
+
+#include "log/log.hpp"
 #include "server/http/request_parser.hpp"
 
 namespace tenter::app {
@@ -23,6 +26,7 @@ constexpr int body_patience_factor = 6;
 constexpr Duration linger_time = 2s;
 constexpr std::size_t small_read = 2048;
 constexpr std::size_t large_read = 65'536;
+constexpr std::size_t body_piece_bytes = 262'144;
 
 }  // namespace
 
@@ -71,7 +75,7 @@ void Connection::close() {
 }
 
 Task<bool> Connection::exchange(const RequestHandler& handler) {
-  RequestParser parser{limits_.max_body_bytes};
+  RequestParser parser;
   std::optional<Response> refusal;
   try {
     if (!co_await read_head(parser)) co_return false;
@@ -85,16 +89,22 @@ Task<bool> Connection::exchange(const RequestHandler& handler) {
 
   Request request = parser.head();
   request.peer = peer_;
-  request.read_body = [&] { return read_body(parser, request); };
+  owes_continue_ = boost::iequals(request.header("expect").value_or(""), "100-continue");
+  request.read_body = [&] { return read_body(parser, limits_.max_body_bytes, SIZE_MAX); };
+  request.stream_body = [&](std::uint64_t max_bytes) -> ByteSource {
+    return [this, &parser, max_bytes] { return read_body(parser, max_bytes, body_piece_bytes); };
+  };
   Response response = co_await handler(request);
 
-  const bool goes_on = parser.is_done() && parser.keeps_alive() && !closing_ && !response.stream;
-  const bool in_chunks = response.stream && !request.is_http_1_0;
+  const bool has_length = !response.stream || response.length;
+  const bool goes_on = parser.is_done() && parser.keeps_alive() && !closing_ && has_length;
+  const bool in_chunks = !has_length && !request.is_http_1_0;
   std::string bytes = head_of(response, goes_on, in_chunks);
   if (request.method != "HEAD") bytes += std::exchange(response.body, {});
   if (!co_await write(bytes)) co_return false;
-  if (response.stream && request.method != "HEAD")
-    co_await write_stream(std::move(response.stream), in_chunks);
+  if (response.stream && request.method != "HEAD") {
+    if (!co_await write_stream(std::move(response.stream), in_chunks)) co_return false;
+  }
   if (!parser.is_done()) co_await linger();
   co_return goes_on;
 }
@@ -111,13 +121,21 @@ Task<bool> Connection::read_head(RequestParser& parser) {
   co_return true;
 }
 
-Task<std::string> Connection::read_body(RequestParser& parser, const Request& request) {
-  if (!parser.is_done() && boost::iequals(request.header("expect").value_or(""), "100-continue"))
+Task<std::string> Connection::read_body(RequestParser& parser, std::uint64_t max_bytes,
+                                        std::size_t wanted) {
+  const auto require_within_limit = [&] {
+    if (parser.known_body_bytes() > max_bytes)
+      throw HttpError{413, fmt::format("the body is over {} bytes; send less", max_bytes)};
+  };
+  require_within_limit();
+  if (std::exchange(owes_continue_, false) && !parser.is_done())
     co_await write("HTTP/1.1 100 Continue\r\n\r\n");
   allow(body_patience_factor * patience_);
   while (!parser.is_done()) {
     parser.feed(unread_);
-    if (!parser.is_done() && !co_await read_more())
+    require_within_limit();
+    if (parser.is_done() || parser.untaken_bytes() >= wanted) break;
+    if (!co_await read_more())
       throw HttpError{408, "the body did not arrive whole and in time; send it again"};
   }
   co_return parser.take_body();
@@ -143,18 +161,34 @@ Task<bool> Connection::write(std::string_view bytes) {
   co_return true;
 }
 
-Task<> Connection::write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks) {
-  // A client has nothing more to say here, except that it has gone.
-  channel_->socket().async_wait(Socket::wait_read, [weak = std::weak_ptr{stream}](error_code) {
-    if (const auto open = weak.lock()) open->close();
-  });
-  for (bool has_more = true; has_more;) {
-    allow(Duration::max());
-    std::string piece = co_await stream->next();
-    has_more = !piece.empty();
-    if (in_chunks) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
-    if (!co_await write(piece)) break;
+Task<bool> Connection::write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks) {
+  // Without chunks, as behind nginx, an orderly close would pass for the end of the body.
+  reset_on_close(!stream->may_end_anywhere());
+  if (stream->may_end_anywhere()) {
+    // A client has nothing more to say here, except that it has gone.
+    channel_->socket().async_wait(Socket::wait_read, [weak = std::weak_ptr{stream}](error_code) {
+      if (const auto open = weak.lock()) open->close();
+    });
   }
+  try {
+    for (bool has_more = true; has_more;) {
+      allow(Duration::max());
+      std::string piece = co_await stream->next();
+      has_more = !piece.empty();
+      if (in_chunks) piece = fmt::format("{:x}\r\n{}\r\n", piece.size(), piece);
+      if (!co_await write(piece)) co_return false;
+    }
+  } catch (const std::exception& error) {
+    log_warning("a response was broken off: {}", printable_line(error.what()));
+    co_return false;
+  }
+  reset_on_close(false);
+  co_return true;
+}
+
+void Connection::reset_on_close(bool is_on) {
+  error_code gone;
+  std::ignore = channel_->socket().set_option(Socket::linger{is_on, 0}, gone);
 }
 
 Task<> Connection::write_last(Response response) {

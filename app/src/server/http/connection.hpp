@@ -37,11 +37,14 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Task<bool> read_head(RequestParser& parser);
   Task<bool> read_more();
   Task<bool> write(std::string_view bytes);
+  Task<bool> write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks);
 
-  Task<std::string> read_body(RequestParser& parser, const Request& request);
-  Task<> write_stream(std::shared_ptr<BodyStream> stream, bool in_chunks);
+  /// Gives `wanted` bytes or a few more, or else all that is left.
+  Task<std::string> read_body(RequestParser& parser, std::uint64_t max_bytes, std::size_t wanted);
   Task<> write_last(Response response);
   Task<> linger();
+  /// While this is on, closing resets the connection, even if the process is killed.
+  void reset_on_close(bool is_on);
   /// Interrupts whatever is being read or written then.
   void allow(Duration time);
 
@@ -52,6 +55,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string peer_;
   std::string unread_;
   std::chrono::steady_clock::time_point answered_ = std::chrono::steady_clock::time_point::max();
+  bool owes_continue_ = false;
   bool timed_out_ = false;
   bool idle_ = true;
   bool closing_ = false;

@@ -19,7 +19,7 @@ struct Status {
   std::string_view code;
 };
 
-constexpr std::array<Status, 15> statuses{{
+constexpr std::array<Status, 17> statuses{{
     {200, "OK", ""},
     {201, "Created", ""},
     {202, "Accepted", ""},
@@ -31,9 +31,11 @@ constexpr std::array<Status, 15> statuses{{
     {408, "Request Timeout", "timeout"},
     {409, "Conflict", "conflict"},
     {413, "Content Too Large", "too_large"},
+    {415, "Unsupported Media Type", "invalid_request"},
     {429, "Too Many Requests", "over_limit"},
     {431, "Request Header Fields Too Large", "too_large"},
     {503, "Service Unavailable", "unavailable"},
+    {507, "Insufficient Storage", "disk_full"},
     {500, "Internal Server Error", "internal"},
 }};
 
@@ -67,7 +69,8 @@ std::string head_of(const Response& response, bool keeps_alive, bool in_chunks) 
       keeps_alive ? "keep-alive" : "close");
   for (const auto& [name, value] : response.headers) head += fmt::format("{}: {}\r\n", name, value);
   if (in_chunks) head += "Transfer-Encoding: chunked\r\n";
-  if (!response.stream) head += fmt::format("Content-Length: {}\r\n", response.body.size());
+  if (!response.stream || response.length)
+    head += fmt::format("Content-Length: {}\r\n", response.length.value_or(response.body.size()));
   return head + "\r\n";
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <memory>
@@ -16,6 +17,9 @@
 
 namespace tenter::app {
 
+/// Gives the next piece of some bytes each time, and an empty one at their end.
+using ByteSource = std::function<Task<std::string>()>;
+
 struct Request {
   std::string method;
   /// As it was sent, with its query.
@@ -27,6 +31,9 @@ struct Request {
   std::string peer;
   /// Nothing of the body is kept until this is called, once. Throws `HttpError`.
   std::function<Task<std::string>()> read_body;
+  /// The same in pieces, for a body of any size. Past `max_bytes` the source throws 413: at once,
+  /// if the length was announced. It must not outlive the request.
+  std::function<ByteSource(std::uint64_t max_bytes)> stream_body;
 
   [[nodiscard]] std::optional<std::string_view> header(std::string_view name) const {
     const auto found = headers.find(name);
@@ -39,10 +46,12 @@ struct Request {
 class BodyStream {
  public:
   virtual ~BodyStream() = default;
-  /// Empty at the end.
+  /// Empty at the end. If it throws, the connection is broken off, so that the client can tell.
   virtual Task<std::string> next() = 0;
   /// The client has gone, so `next` should end soon.
   virtual void close() = 0;
+  /// False if only the whole is of use, as with a file.
+  [[nodiscard]] virtual bool may_end_anywhere() const { return true; }
 };
 
 struct Response {
@@ -52,6 +61,8 @@ struct Response {
   /// Their values are the server's own, never a client's.
   std::vector<std::pair<std::string_view, std::string>> headers;
   std::shared_ptr<BodyStream> stream;
+  /// Of the stream, if that is known.
+  std::optional<std::uint64_t> length;
 };
 
 /// The message names the cause and the remedy.

@@ -1,5 +1,7 @@
 #include "server/http/request_parser.hpp"
 
+#include <utility>
+
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
@@ -13,14 +15,24 @@ namespace http = boost::beast::http;
 /// Also for a line between chunks, which Beast would let grow without end.
 constexpr std::uint32_t max_head_bytes = 16'384;
 
+/// As `string_body`, which would reserve the whole of an announced length.
+struct PiecewiseBody : http::string_body {
+  struct reader : http::string_body::reader {  // NOLINT(readability-identifier-naming): Beast's
+    using http::string_body::reader::reader;
+    static void init(const boost::optional<std::uint64_t>& /*length*/,
+                     boost::system::error_code& error) {
+      error = {};
+    }
+  };
+};
+
 }  // namespace
 
-struct RequestParser::Beast : http::request_parser<http::string_body> {};
+struct RequestParser::Beast : http::request_parser<PiecewiseBody> {};
 
-RequestParser::RequestParser(std::size_t max_body_bytes)
-    : beast_{std::make_unique<Beast>()}, max_body_bytes_{max_body_bytes} {
+RequestParser::RequestParser() : beast_{std::make_unique<Beast>()} {
   beast_->header_limit(max_head_bytes);
-  beast_->body_limit(max_body_bytes);
+  beast_->body_limit(UINT64_MAX);
 }
 
 RequestParser::~RequestParser() = default;
@@ -37,8 +49,6 @@ void RequestParser::feed(std::string& bytes) {
   if (!error || error == http::error::need_more) return;
   if (error == http::error::header_limit)
     throw HttpError{431, "the headers are over 16 KiB; send fewer"};
-  if (error == http::error::body_limit)
-    throw HttpError{413, fmt::format("the body is over {} bytes; send less", max_body_bytes_)};
   throw HttpError{400, fmt::format("this is not valid HTTP/1.1 ({})", error.message())};
 }
 
@@ -66,8 +76,17 @@ Request RequestParser::head() const {
   return request;
 }
 
+std::uint64_t RequestParser::known_body_bytes() const {
+  return beast_->content_length().value_or(taken_bytes_ + untaken_bytes());
+}
+
+std::size_t RequestParser::untaken_bytes() const {
+  return beast_->get().body().size();
+}
+
 std::string RequestParser::take_body() {
-  return std::move(beast_->get().body());
+  taken_bytes_ += untaken_bytes();
+  return std::exchange(beast_->get().body(), {});
 }
 
 }  // namespace tenter::app
