@@ -18,6 +18,9 @@ list(TRANSFORM file_sources PREPEND src/)
 foreach(layer runtime tools io)
   set_property(SOURCE ${file_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
 endforeach()
+find_path(LIBARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED) # both are loaded at run time
+find_path(ZLIB_INCLUDE_DIR zlib.h REQUIRED)
+target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR})
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

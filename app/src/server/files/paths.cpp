@@ -55,6 +55,10 @@ ResolvedPath resolve_inside(const std::filesystem::path& workspace, std::string_
                   "outside_workspace"};
 }
 
+std::string real_path(const std::filesystem::path& workspace, std::string_view given) {
+  return plain_path(resolve_inside(workspace, plain_path(given)).relative().native());
+}
+
 Descriptor find_parent(const ResolvedPath& path) {
   try {
     return open_parent(path, Missing::fail);

@@ -22,6 +22,9 @@ std::string plain_path(std::string_view given);
 /// Follows symlinks, and throws 403 if they lead out. It looks at nothing outside. Blocks.
 ResolvedPath resolve_inside(const std::filesystem::path& workspace, std::string_view path);
 
+/// The same for a path as the client gave it, and as a `plain_path`. Blocks.
+std::string real_path(const std::filesystem::path& workspace, std::string_view given);
+
 /// As `open_parent`, which follows no symlink. No descriptor if there is no such folder. Blocks.
 Descriptor find_parent(const ResolvedPath& path);
 

@@ -122,12 +122,14 @@ void Upload::add(std::string_view path, Kind kind) {
         preview(path))};
   }
   entry->second = kind;
+  if (is_new) path_bytes += path.size();
   if (is_new && !parent_of(path).empty()) add(parent_of(path), Kind::folder);
 }
 
-Task<std::size_t> place_upload(const Agent& agent, fs::path workspace, const Upload& upload) {
+Task<std::size_t> place_upload(const Agent& agent, fs::path workspace, Upload upload) {
   const auto lock = co_await lock_workspace(agent, std::move(workspace));
-  co_return co_await slow_blocking([&] { return apply(*lock, upload); });
+  // A large one is also freed off the loop.
+  co_return co_await slow_blocking([&] { return apply(*lock, Upload{std::move(upload)}); });
 }
 
 }  // namespace tenter::app

@@ -29,6 +29,7 @@ struct Upload {
   std::filesystem::path folder;
   /// All that is in it.
   std::map<std::string, Kind, std::less<>> entries;
+  std::size_t path_bytes = 0;
 
   /// Enters `path` and the folders above it. Throws `std::invalid_argument` if that would take
   /// something both for a folder and not.
@@ -37,7 +38,6 @@ struct Upload {
 
 /// Moves all of it into the workspace or, even in a crash, none. Gives how many files and symlinks
 /// it has replaced.
-Task<std::size_t> place_upload(const Agent& agent, std::filesystem::path workspace,
-                               const Upload& upload);
+Task<std::size_t> place_upload(const Agent& agent, std::filesystem::path workspace, Upload upload);
 
 }  // namespace tenter::app

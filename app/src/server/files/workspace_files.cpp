@@ -29,11 +29,6 @@ std::string file_path(std::string_view given) {
   return path;
 }
 
-/// From the workspace, with symlinks followed. Blocks.
-std::string real_path(const fs::path& workspace, const std::string& path) {
-  return plain_path(resolve_inside(workspace, path).relative().native());
-}
-
 /// All zeros if nothing is there. Blocks.
 struct stat status_in(const Descriptor& parent, const fs::path& path) {
   struct stat status{};
@@ -72,7 +67,7 @@ Task<PutFile> put_file(const Services& services, fs::path workspace, std::string
     throw std::invalid_argument{"that path ends in a slash; add the file's name"};
   PutFile put;
   std::string& real = put.entry.path;
-  real = co_await slow_blocking([&] { return file_path(real_path(workspace, file_path(path))); });
+  real = co_await slow_blocking([&] { return file_path(real_path(workspace, path)); });
   const auto work = [&](const fs::path& staging) -> Task<> {
     Upload upload{staging};
     upload.add(real, Upload::Kind::file);
@@ -84,7 +79,7 @@ Task<PutFile> put_file(const Services& services, fs::path workspace, std::string
       permissions(draft, static_cast<fs::perms>(mode_for(place, is_executable)));
       put.entry.status = lstat_of(draft);
     });
-    put.is_new = co_await place_upload(services.agent, workspace, upload) == 0;
+    put.is_new = co_await place_upload(services.agent, workspace, std::move(upload)) == 0;
   };
   co_await with_staging(services.workspace_root, work);
   co_return put;
@@ -140,8 +135,7 @@ Task<Page<FileEntry>> list_files(const Services& services, fs::path workspace, s
   co_await settle_workspace(services.agent, workspace);
   const ReadDenials denials{services.agent};
   co_return co_await slow_blocking([&] {
-    TreeWalk walk{workspace, real_path(workspace, plain_path(folder)), path_in(page.after),
-                  max_depth};
+    TreeWalk walk{workspace, real_path(workspace, folder), path_in(page.after), max_depth};
     Page<FileEntry> listed;
     while (auto entry = walk.next()) {
       if (listed.items.size() == page.limit) {

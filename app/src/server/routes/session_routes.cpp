@@ -46,14 +46,6 @@ Task<Response> show_session(const Call& call) {
   co_return json_response(to_json(co_await call.services.host.find(call.session())));
 }
 
-Task<Response> delete_session(const Call& call) {
-  const HostedSession session = co_await find_within_reach(call);
-  co_await call.services.host.remove(call.session());
-  const auto state = policy_of(call.services.agent).settings().state_folder;
-  co_await in_workspace_pool([&] { remove_session_files(state, session.key.id); });
-  co_return json_response(to_json(session));
-}
-
 }  // namespace
 
 Routes session_routes() {
@@ -62,7 +54,6 @@ Routes session_routes() {
       {"POST", "/v1/sessions", {use}, create_session},
       {"GET", "/v1/sessions", {use, approve}, list_sessions, {"limit", "after", "status"}},
       {"GET", "/v1/sessions/{id}", {use, approve}, show_session},
-      {"DELETE", "/v1/sessions/{id}", {use}, delete_session},
   };
 }
 
