@@ -79,7 +79,6 @@ before(async () => {
   mkdirSync(outside);
   writeFileSync(`${outside}/secret`, 'not yours');
   fleet.model = await startModel();
-  fleet.url = process.env.TENTER_FILES_DATABASE;
   writeFileSync(`${fleet.folder}/settings.json`, JSON.stringify({
     permissions: { defaultMode: 'bypassPermissions', deny: ['Read(vault/**)'] }, protect: ['LICENSE'],
   }));
@@ -121,8 +120,7 @@ test('curl sends a large file in chunks, and the server does not hold it in memo
   const earlier = peak();
   sh(workspace, `head -c ${64 * MIB} /dev/urandom | ${curl} -T - --expect100-timeout 600 && ${curl} | cmp - large`);
   // A sanitizer holds on to what has been freed.
-  if (!contentOf(`/proc/${node.child.pid}/maps`).match(/^(7fff7000|\S+ .*libtsan)|^7[0-9a-f]{3}00000000-/m))
-    assert(peak() - earlier < 32 * MIB);
+  if (!readFileSync(program).includes('__sanitizer_')) assert(peak() - earlier < 32 * MIB);
   assert.throws(() => sh(workspace, `head -c ${65 * MIB} /dev/zero | ${curl} -T - 2>&1`), ({ stdout }) => stdout.includes('413'));
   const announced = sendHead({ id }, 'PUT /files/large', `Content-Length: ${2 ** 40}`, 'Expect: 100-continue');
   assert.equal(await firstStatusOf(announced), 413);
@@ -232,17 +230,17 @@ test('an archive that is refused changes nothing', async () => {
   const zipped = gzipSync(whole);
   const flipped = Buffer.from(zipped);
   flipped[20000] ^= 1;
-  const after = (...entries) => craftedTar(['a', '0'], ...entries);
+  const afterA = (...entries) => craftedTar(['a', '0'], ...entries);
   const empty = craftedTar(['a', '0']).subarray(0, 512);
   for (const [body, status, message] of [
-    [after(['../x', '0']), 400, /has "\.\."/],
-    [after([`${outside}/x`, '0']), 400, /is absolute/],
-    [after(['link', '2', outside], ['link/x', '0']), 400, /both as a folder/],
-    [after(['link/x', '0'], ['link', '2', outside]), 400, /both as a folder/],
-    [after(['hard', '1', `${outside}/secret`]), 400, /is absolute/],
-    [after(['link', '2', outside], ['hard', '1', 'link/secret']), 400, /no earlier file/],
-    [after(['device', '3']), 400, /is a device/],
-    [after(['z', '0']), 409, /z is a folder/],
+    [afterA(['../x', '0']), 400, /has "\.\."/],
+    [afterA([`${outside}/x`, '0']), 400, /is absolute/],
+    [afterA(['link', '2', outside], ['link/x', '0']), 400, /both as a folder/],
+    [afterA(['link/x', '0'], ['link', '2', outside]), 400, /both as a folder/],
+    [afterA(['hard', '1', `${outside}/secret`]), 400, /is absolute/],
+    [afterA(['link', '2', outside], ['hard', '1', 'link/secret']), 400, /no earlier file/],
+    [afterA(['device', '3']), 400, /is a device/],
+    [afterA(['z', '0']), 409, /z is a folder/],
     ['', 400, /not a whole tar/],
     ['PK'.repeat(1000), 400, /not a whole tar/],
     [gzipSync(zipped), 400, /not a whole tar/],
