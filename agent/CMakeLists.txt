@@ -22,6 +22,7 @@ tenter_layer(agent USES runtime journal tools io SOURCES
   settings/settings_file.cpp
   trust/fingerprint.cpp
   trust/script_watch.cpp
-  trust/trust_record.cpp)
+  trust/trust_record.cpp
+  webhook.cpp)
 
 target_link_libraries(tenter_agent PRIVATE Boost::url OpenSSL::SSL PkgConfig::TenterRe2)

@@ -37,6 +37,7 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/live_questions.cpp
   loop/model_requests.cpp
   loop/run_agent.cpp
+  loop/structured_output.cpp
   permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp

@@ -4,6 +4,7 @@ tenter_layer(tools USES shell io SOURCES
   command/command_result.cpp
   command/run_command.cpp
   command/use_process.cpp
+  core/bounded_schema.cpp
   core/guard.cpp
   core/invocation.cpp
   core/key_formats.cpp

@@ -159,9 +159,7 @@ const std::string& Agent::model_name() const {
 
 std::vector<std::string> Agent::model_names() const {
   std::vector names{model_name()};
-  for (const std::string& name : assembly_->policy().settings().models) {
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
-  }
+  for (const OfferedModel& other : assembly_->other_models()) names.push_back(other.name);
   return names;
 }
 

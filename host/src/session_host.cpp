@@ -1,12 +1,12 @@
-#include <array>
 #include <utility>
 
 #include <tenter/host/session_host.hpp>
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
-#include <tenter/io/time_text.hpp>
 #include <tenter/runtime/agent_state.hpp>
 
+#include "agents/session_equipment.hpp"
+#include "async/blocking.hpp"
 #include "runs/host_loop.hpp"
 #include "session/session.hpp"
 
@@ -28,6 +28,7 @@ HostOptions checked(HostOptions options) {
                 limits.max_processes_per_tenant}) == 0 ||
       limits.token_window.count() <= 0)
     throw std::invalid_argument{"with a limit of 0, nothing would ever run; raise it"};
+  if (options.webhooks) std::ranges::for_each(options.webhooks(), &Webhook::check);
   return options;
 }
 
@@ -47,15 +48,22 @@ struct SessionHost::Parts {
                     std::chrono::seconds{5}};
   }
 
-  Task<HostedSession> create(std::string tenant, Workspace workspace, Metadata metadata) {
+  Task<HostedSession> create(std::string tenant, Workspace workspace, Metadata metadata,
+                             SessionAgent agent, std::string key) {
     require_open();
     if (context.volume != context.options.volume) {
       throw HostError{HostError::Kind::unavailable,
                       "this node has lost sight of the workspaces; ask another",
                       std::chrono::seconds{5}};
     }
-    co_return co_await context.tables.create(
-        opening_of(workspace.root(), std::move(tenant), std::move(metadata)));
+    record::Opened opened = opening_of(workspace.root(), tenant, std::move(metadata));
+    json::object stored = to_json(agent);
+    if (!stored.empty()) {
+      const SessionKey unnamed{std::move(tenant)};
+      const Equipment equipment = co_await context.options.equip(unnamed, workspace.root());
+      co_await slow_blocking([&] { check_agent(agent, equipment); });
+    }
+    co_return co_await context.tables.create(std::move(opened), std::move(stored), std::move(key));
   }
 
   Task<std::int64_t> send(SessionKey session, Submission message) {
@@ -71,8 +79,14 @@ struct SessionHost::Parts {
     co_return number;
   }
 
-  Task<bool> cancel(SessionKey session) {
-    if (!co_await context.tables.cancel(session)) co_return false;
+  Task<> send_result(SessionKey session, std::string call_id, ToolResult result) {
+    result.text = to_utf8(std::move(result.text));
+    co_await context.tables.send_result(std::move(session), std::move(call_id), std::move(result));
+    dispatcher.announce_work();
+  }
+
+  Task<bool> cancel(SessionKey session, Cancellation cancellation) {
+    if (!co_await context.tables.cancel(session, std::move(cancellation))) co_return false;
     dispatcher.announce_work();
     co_await dispatcher.announce_updates(session.id);
     co_return true;
@@ -137,25 +151,40 @@ void SessionHost::report_volume(bool is_mounted) {
 }
 
 Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace, Metadata metadata,
-                                        SessionAgent, std::string) {
-  return shielded(parts_->create(std::move(tenant), std::move(workspace), std::move(metadata)));
+                                        SessionAgent agent, std::string idempotency_key) {
+  return shielded(parts_->create(std::move(tenant), std::move(workspace), std::move(metadata),
+                                 std::move(agent), std::move(idempotency_key)));
 }
 
 Task<HostedSession> SessionHost::find(SessionKey session) {
   return parts_->context.tables.find(std::move(session));
 }
 
+Task<SessionAgent> SessionHost::agent_of(SessionKey session) {
+  return parts_->context.tables.agent_of(std::move(session));
+}
+
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
-                                                std::optional<SessionStatus> status, Metadata) {
-  return parts_->context.tables.sessions(std::move(tenant), std::move(page), status);
+                                                std::optional<SessionStatus> status,
+                                                Metadata metadata) {
+  return parts_->context.tables.sessions(std::move(tenant), std::move(page), status,
+                                         std::move(metadata));
 }
 
 Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
   return shielded(parts_->send(std::move(session), std::move(message)));
 }
 
-Task<bool> SessionHost::cancel(SessionKey session, Cancellation) {
-  return shielded(parts_->cancel(std::move(session)));
+Task<Page<HostedMessage>> SessionHost::messages(SessionKey session, PageQuery page) {
+  return parts_->context.tables.messages(std::move(session), std::move(page));
+}
+
+Task<bool> SessionHost::cancel(SessionKey session, Cancellation cancellation) {
+  return shielded(parts_->cancel(std::move(session), std::move(cancellation)));
+}
+
+Task<> SessionHost::send_result(SessionKey session, std::string call_id, ToolResult result) {
+  return shielded(parts_->send_result(std::move(session), std::move(call_id), std::move(result)));
 }
 
 Task<UndoReport> SessionHost::undo(SessionKey session, UndoOptions options) {
@@ -166,8 +195,19 @@ Task<> SessionHost::remove(SessionKey session) {
   return shielded(parts_->remove(std::move(session)));
 }
 
-Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page, std::string) {
-  return parts_->context.tables.approvals(std::move(tenant), std::move(page));
+Task<Page<HostedApproval>> SessionHost::approvals(std::string tenant, PageQuery page,
+                                                  std::string session_id) {
+  return parts_->context.tables.approvals(std::move(tenant), std::move(page),
+                                          std::move(session_id));
+}
+
+Task<HostedApproval> SessionHost::approval(std::string tenant, std::string approval_id) {
+  return parts_->context.tables.approval(std::move(tenant), std::move(approval_id));
+}
+
+Task<std::vector<DailyUsage>> SessionHost::usage(std::string tenant, std::chrono::sys_days first,
+                                                 std::chrono::sys_days last) {
+  return parts_->context.tables.usage(std::move(tenant), first, last);
 }
 
 Task<> SessionHost::answer(std::string tenant, std::string approval_id, Approval approval) {
@@ -180,6 +220,10 @@ Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after) {
   auto feed = std::make_shared<Feed>(context.feeds, context.tables, session.id, after);
   co_await context.fleet.watch(session.id);
   co_await feed->catch_up();  // so that a message sent after this has its deltas seen
+  if (!feed->has_found_start()) {
+    throw std::invalid_argument{
+        "the session has no event with that id; give the last one that you got, or 0 for all"};
+  }
   co_return EventStream{std::move(feed)};
 }
 
@@ -189,34 +233,6 @@ EventEmitter& SessionHost::events() {
 
 Task<std::map<SessionStatus, std::int64_t>> SessionHost::count_by_status() {
   return parts_->context.tables.count_by_status();
-}
-
-std::string_view to_string(SessionStatus status) {
-  constexpr std::array names{"idle", "queued", "running", "waiting"};
-  return names.at(static_cast<std::size_t>(status));
-}
-
-json::object to_json(const HostedSession& session) {
-  json::object out{{"id", session.key.id},
-                   {"status", to_string(session.status)},
-                   {"workspace", to_utf8(session.workspace)},
-                   {"title", session.title},
-                   {"steps", session.steps},
-                   {"created", iso_timestamp(session.created)}};
-  if (session.last_run) out["last_run"] = to_json(*session.last_run);
-  return out;
-}
-
-json::object to_json(const HostedApproval& approval) {
-  json::object out{{"id", approval.id},
-                   {"session_id", approval.session_id},
-                   {"call_id", approval.call_id},
-                   {"tool", approval.tool},
-                   {"args", approval.args},
-                   {"reason", approval.reason},
-                   {"expires", iso_timestamp(approval.expires)}};
-  if (!approval.diff.empty()) out["diff"] = approval.diff;
-  return out;
 }
 
 }  // namespace tenter

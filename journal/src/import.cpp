@@ -21,7 +21,7 @@ struct Table {
 };
 
 // Every value travels as text.
-constexpr std::array<Table, 5> tables{{
+constexpr std::array<Table, 7> tables{{
     {"SELECT workspace, title, status, steps, created, updated, length, head "
      "FROM sessions WHERE id = ?1",
      "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head) "
@@ -30,19 +30,44 @@ constexpr std::array<Table, 5> tables{{
      "WHERE session = (SELECT key FROM sessions WHERE id = ?1)",
      "INSERT INTO records SELECT key, ?3::bigint, ?4, ?5 FROM sessions WHERE id = ?1"},
     {"SELECT tenant, created, iif(status = 'running', 'queued', status), message, cancelled, "
-     "crashes, last_run FROM hosted WHERE id = ?1",
+     "crashes, last_run, token, digest, usage FROM hosted WHERE id = ?1",
      "INSERT INTO hosted (id, volume, tenant, created, status, message, cancelled, crashes, "
-     "last_run) VALUES (?1, ?2, ?3, ?4::bigint, ?5, nullif(?6, '')::bigint, ?7::bigint, "
-     "?8::bigint, ?9)"},
-    {"SELECT number, tenant, pending, if_busy, token, digest, body "
+     "last_run, token, digest, usage) VALUES (?1, ?2, ?3, ?4::bigint, ?5, nullif(?6, '')::bigint, "
+     "?7::bigint, "
+     "?8::bigint, ?9, ?10, ?11, ?12)"},
+    {"SELECT number, tenant, pending, if_busy, token, digest, body, cancelled, run, result "
      "FROM messages WHERE session = ?1",
-     "INSERT INTO messages (session, number, tenant, pending, if_busy, token, digest, body) "
-     "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9)"},
+     "INSERT INTO messages (session, number, tenant, pending, if_busy, token, digest, body, "
+     "cancelled, run, result) "
+     "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9, ?10::bigint, ?11::bigint, ?12)"},
     {"SELECT id, tenant, stage, expires, place, allowed, decided_by, remark, call_id, tool, "
-     "reason, args FROM approvals WHERE session = ?1",
+     "reason, args, for_client FROM approvals WHERE session = ?1",
      "INSERT INTO approvals (session, id, tenant, stage, expires, place, allowed, decided_by, "
-     "remark, call_id, tool, reason, args) "
-     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14)"},
+     "remark, call_id, tool, reason, args, for_client) "
+     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14, "
+     "?15::bigint)"},
+    {"SELECT digest, created FROM labels WHERE session = ?1",
+     "INSERT INTO labels VALUES (?1, ?3, ?4::bigint)"},
+    {"SELECT token, asked, message FROM cancellations WHERE session = ?1",
+     "INSERT INTO cancellations VALUES (?1, ?3, ?4::bigint, ?5::bigint)"},
+}};
+
+/// These belong to no session. No connection is the writer 0.
+constexpr std::array<Table, 3> shared_tables{{
+    {"SELECT tenant, period, tokens, cost FROM spending ORDER BY tenant LIMIT ?1 OFFSET ?2",
+     "INSERT INTO spending VALUES (?1, 0, ?2::bigint, ?3::bigint, ?4::bigint) "
+     "ON CONFLICT (tenant, writer) DO UPDATE "
+     "SET period = excluded.period, tokens = excluded.tokens, cost = excluded.cost"},
+    {"SELECT tenant, day, model, input, output, cached, cache_write, cost, priced FROM usage "
+     "ORDER BY tenant, day, model LIMIT ?1 OFFSET ?2",
+     "INSERT INTO usage VALUES (?1, ?2::bigint, ?3, 0, ?4::bigint, ?5::bigint, ?6::bigint, "
+     "?7::bigint, ?8::bigint, ?9::bigint) ON CONFLICT (tenant, day, model, writer) DO UPDATE "
+     "SET input = excluded.input, output = excluded.output, cached = excluded.cached, "
+     "cache_write = excluded.cache_write, cost = excluded.cost, priced = excluded.priced"},
+    {"SELECT id, endpoint, session, created, due, attempts, body FROM outbox "
+     "ORDER BY id LIMIT ?1 OFFSET ?2",
+     "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4::bigint, ?5::bigint, ?6::bigint, ?7) "
+     "ON CONFLICT DO NOTHING"},
 }};
 
 /// Each session is one transaction, so an import that is cut short can be run again.
@@ -66,7 +91,7 @@ class Import {
       after = page[0].back().text("id");
     }
     if (is_cancelled(caller)) throw_cancelled();
-    co_await copy_spending();
+    for (const Table& table : shared_tables) co_await copy_rows(table);
     co_return report_;
   }
 
@@ -129,18 +154,17 @@ class Import {
     return inserts;
   }
 
-  /// No connection is the writer 0.
-  Task<> copy_spending() {
-    const auto found =
-        co_await source_->query({Statement{"SELECT tenant, period, tokens FROM spending"}});
-    Statements inserts;
-    for (const Row& row : found[0]) {
-      inserts.emplace_back(R"(
-        INSERT INTO spending VALUES (?1, 0, ?2, ?3)
-        ON CONFLICT (tenant, writer) DO UPDATE SET period = ?2, tokens = ?3)",
-                           row.text("tenant"), row.integer("period"), row.integer("tokens"));
+  Task<> copy_rows(Table table) {
+    constexpr std::size_t page_rows = 1000;
+    for (std::size_t copied = 0;; copied += page_rows) {
+      const auto found = co_await source_->query({Statement{table.select, page_rows, copied}});
+      if (found[0].empty()) co_return;
+      Statements inserts;
+      for (const Row& row : found[0])
+        std::ranges::copy(row.texts(),
+                          std::back_inserter(inserts.emplace_back(table.insert).values));
+      co_await target_->execute({}, std::move(inserts));
     }
-    co_await target_->execute({}, std::move(inserts));
   }
 
   std::shared_ptr<SqlStore> source_;

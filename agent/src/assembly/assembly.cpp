@@ -106,7 +106,12 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
     model_ = *own;
   } else if (!options_.dry_run) {
     model_name_ = name_or_default(std::get<std::string>(options_.model), policy_->settings());
-    model_ = make_model(model_name_, options_.model_options, policy_->settings());
+    given_provider_ = provider_in(model_name_);
+    if (scope_ == SettingsScope::tenants) {
+      adopt(models_for_tenants(policy_->settings()));
+    } else {
+      model_ = make_model(model_name_, options_.model_options, policy_->settings());
+    }
   }
   adopt(set_up(policy_));
   if (setup_ && !options_.skill.empty() && !setup_->skills.find(options_.skill))
@@ -150,6 +155,20 @@ void Assembly::adopt(std::shared_ptr<const WorkspaceSetup> setup) {
   }
 }
 
+std::vector<OfferedModel> Assembly::models_for_tenants(const Settings& settings) const {
+  if (given_provider_.empty()) return {};
+  return make_models(name_or_default(std::get<std::string>(options_.model), settings),
+                     options_.model_options, given_provider_, settings);
+}
+
+void Assembly::adopt(std::vector<OfferedModel> models) {
+  if (models.empty()) return;
+  model_name_ = models.front().name;
+  model_ = models.front().model;
+  other_models_ =
+      std::make_shared<const std::vector<OfferedModel>>(models.begin() + 1, models.end());
+}
+
 void Assembly::add_hook(const Hook& hook) {
   policy_->add_hook(hook);
   options_.hooks.push_back(hook);
@@ -163,13 +182,15 @@ void Assembly::switch_model(const std::string& name, const std::string& base_url
   if (!is_known || (!base_url.empty() && base_url != options.base_url))
     options = moved_to(std::move(options), base_url);
   model_ = make_model(name, options, policy_->settings());
-  model_name_ = name;
+  options_.model = model_name_ = name;
+  given_provider_ = provider_in(name);
   options_.model_options = std::move(options);
 }
 
 Task<> Assembly::refresh() {
   const Semaphore::Permit permit = co_await refreshing_.acquire();
   if (model_) model_->trim();
+  for (const OfferedModel& other : *other_models_) other.model->trim();
   auto setup = co_await in_small_pool([this] {
     files_.refresh();
     if (!files_.lapse().empty()) throw TrustLapsed{files_.lapse()};
@@ -177,12 +198,22 @@ Task<> Assembly::refresh() {
     return options_.dry_run && files_.current() == policy_ ? setup_ : set_up(files_.current());
   });
   if (files_.current() != policy_) {
+    if (scope_ == SettingsScope::tenants) co_await renew_models();
     adopt(files_.current());
     if (scope_ == SettingsScope::tenants)
       log_info("new settings are in force for the runs that start from now on");
   }
   adopt(std::move(setup));
   co_await close_unused();
+}
+
+Task<> Assembly::renew_models() {
+  try {
+    adopt(co_await in_small_pool(
+        [this] { return models_for_tenants(files_.current()->settings()); }));
+  } catch (const std::invalid_argument& mistake) {
+    log_warning("the last good models stay in use: {}", printable_line(mistake.what()));
+  }
 }
 
 Task<> Assembly::close_unused() {
@@ -253,10 +284,12 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .skills = &setup->skills,
                      .hook_manager = &parts->hooks,
                      .system_prompt = setup->system_prompt,
-                     .limits = options_.limits};
+                     .limits = options_.limits,
+                     .price = price_of(model_name_, policy.settings())};
   if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
-  return {model_.get(), setup->tools, std::move(options), parts};
+  return {model_.get(), setup->tools,  std::move(options),   parts,
+          model_name_,  other_models_, setup->written_prompt};
 }
 
 }  // namespace tenter

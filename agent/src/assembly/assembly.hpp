@@ -41,6 +41,7 @@ class Assembly {
   [[nodiscard]] const std::optional<Snapshots>& snapshots() const { return snapshots_; }
   [[nodiscard]] const Journal& journal() const { return *options_.journal; }
   [[nodiscard]] const std::string& model_name() const { return model_name_; }
+  [[nodiscard]] const std::vector<OfferedModel>& other_models() const { return *other_models_; }
 
   EventEmitter events;
   const std::shared_ptr<PausedResources> paused;
@@ -51,6 +52,10 @@ class Assembly {
       std::shared_ptr<const Policy> policy) const;
   void adopt(std::shared_ptr<Policy> policy);
   void adopt(std::shared_ptr<const WorkspaceSetup> setup);
+  /// Blocks. Gives none for a model of the user's own.
+  [[nodiscard]] std::vector<OfferedModel> models_for_tenants(const Settings& settings) const;
+  void adopt(std::vector<OfferedModel> models);
+  Task<> renew_models();
   Task<> close_unused();
   [[nodiscard]] Equipment equipment_of(const std::shared_ptr<const WorkspaceSetup>& setup,
                                        std::shared_ptr<const TenantServers::Servers> servers) const;
@@ -76,6 +81,10 @@ class Assembly {
 
   std::shared_ptr<Model> model_;
   std::string model_name_;
+  std::shared_ptr<const std::vector<OfferedModel>> other_models_ =
+      std::make_shared<const std::vector<OfferedModel>>();
+  /// The one that `AgentOptions::model_options` were given for.
+  std::string given_provider_;
   /// The last for each provider.
   std::map<std::string, ModelOptions> earlier_model_options_;
 };

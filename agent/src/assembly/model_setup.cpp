@@ -78,4 +78,22 @@ std::unique_ptr<Model> make_model(const std::string& name, const ModelOptions& g
                   name)};
 }
 
+std::optional<Price> price_of(const std::string& name, const Settings& settings) {
+  const auto found = settings.prices.find(usual_spelling(name));
+  return found == settings.prices.end() ? std::nullopt : std::optional{found->second};
+}
+
+std::vector<OfferedModel> make_models(const std::string& name, const ModelOptions& given,
+                                      const std::string& provider, const Settings& settings) {
+  std::vector<OfferedModel> models;
+  const auto add = [&](const std::string& one) {
+    if (std::ranges::count(models, one, &OfferedModel::name) > 0) return;
+    const ModelOptions options = provider_in(one) == provider ? given : moved_to(given, "");
+    models.push_back({one, make_model(one, options, settings), price_of(one, settings)});
+  };
+  add(usual_spelling(name));
+  std::ranges::for_each(settings.models, add);
+  return models;
+}
+
 }  // namespace tenter

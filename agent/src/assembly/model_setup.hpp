@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include <tenter/agent/equipment.hpp>
 #include <tenter/llm/api_models.hpp>
 
 #include "settings/settings.hpp"
@@ -22,5 +23,12 @@ ModelOptions moved_to(ModelOptions options, const std::string& base_url);
 /// `given` win over the settings.
 std::unique_ptr<Model> make_model(const std::string& name, const ModelOptions& given,
                                   const Settings& settings);
+
+std::optional<Price> price_of(const std::string& name, const Settings& settings);
+
+/// The model `name`, and then the others in the setting `models`. `given` is for the server of
+/// `provider` alone.
+std::vector<OfferedModel> make_models(const std::string& name, const ModelOptions& given,
+                                      const std::string& provider, const Settings& settings);
 
 }  // namespace tenter

@@ -33,9 +33,9 @@ SkillOptions skill_options(SettingsScope scope) {
 }
 
 std::string system_prompt_of(const AgentOptions& options, const Settings& settings,
-                             const Workspace& workspace) {
+                             const std::string& usual) {
   std::string prompt = options.system_prompt;
-  if (prompt.empty()) prompt = settings.system_prompt.value_or(coding_prompt(workspace));
+  if (prompt.empty()) prompt = settings.system_prompt.value_or(usual);
   for (const auto* additions : {&settings.appended_prompts, &options.appended_prompts}) {
     for (const std::string& addition : *additions)
       prompt += (prompt.empty() ? "" : "\n\n") + addition;
@@ -50,7 +50,8 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
     : policy{std::move(its_policy)},
       tools{policy->tools_in(workspace)},
       skills{workspace, skill_options(scope)},
-      system_prompt{system_prompt_of(options, policy->settings(), workspace)},
+      system_prompt{system_prompt_of(options, policy->settings(), coding_prompt(workspace))},
+      written_prompt{system_prompt_of(options, policy->settings(), {})},
       context{options.context_tokens > 0 ? options.context_tokens
                                          : policy->settings().context_tokens} {
   if (scope == SettingsScope::tenants) {

@@ -29,6 +29,8 @@ struct WorkspaceSetup {
   /// Absent in a dry run.
   std::optional<ProjectRules> rules;
   std::string system_prompt;
+  /// The part of it that the user or the operator wrote.
+  std::string written_prompt;
   ContextManager context;
 
   /// Where a tenant's settings restrict the operator's. The hook stands beside the operator's, so

@@ -67,7 +67,9 @@ class Field {
       const std::string_view name = member.key();
       if (name == "$schema" || std::ranges::count(names, name) > 0) continue;
       Field{member.value(), file_, key_of(name)}.reject(
-          fmt::format("unknown key; the keys here are {}", fmt::join(names, ", ")));
+          names.size() == 0
+              ? "unknown key; this takes none"
+              : fmt::format("unknown key; the keys here are {}", fmt::join(names, ", ")));
     }
   }
 
@@ -105,6 +107,13 @@ class Field {
     if (!value_->is_int64() || value_->get_int64() < 1)
       reject("this must be a whole number above 0, without quotes");
     return value_->get_int64();
+  }
+
+  [[nodiscard]] double dollars() const {
+    const double number = value_->is_number() ? value_->to_number<double>() : -1;
+    if (number < 0 || number > 1e9)
+      reject("this must be a number of dollars, without quotes or a sign");
+    return number;
   }
 
   [[nodiscard]] Duration seconds() const {

@@ -35,6 +35,19 @@ ModelOptions read_provider(const Field& entry) {
   return options;
 }
 
+Price read_price(const Field& entry) {
+  entry.allow_only({"input", "cachedInput", "cacheWrite", "output"});
+  Price price{entry.at("input").dollars(), entry.at("output").dollars()};
+  if (const auto field = entry.find("cachedInput")) price.cached_input = field->dollars();
+  if (const auto field = entry.find("cacheWrite")) price.cache_write = field->dollars();
+  return price;
+}
+
+std::string usual_spelling(std::string_view model) {
+  const std::string provider{model.substr(0, model.find(':'))};
+  return boost::to_lower_copy(provider).append(model.substr(provider.size()));
+}
+
 void overlay(ModelOptions& options, const ModelOptions& later) {
   if (!later.base_url.empty()) options.base_url = later.base_url;
   if (!later.reasoning_effort.empty()) options.reasoning_effort = later.reasoning_effort;

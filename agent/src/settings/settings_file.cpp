@@ -67,8 +67,10 @@ class Merger {
   void merge_own_keys(const Field& root) {
     root.allow_only({"model", "auditLog", "protect", "format", "permissions", "hooks", "riskGuard",
                      "redactSecrets", "snapshots", "sandbox", "mcpServers", "providers",
-                     "contextTokens", "systemPrompt", "appendSystemPrompt"});
+                     "contextTokens", "systemPrompt", "appendSystemPrompt", "models", "prices",
+                     "webhooks"});
     merge_model_keys(root);
+    if (const auto field = root.find("webhooks")) merge_webhooks(*field);
     if (const auto field = root.find("auditLog")) merge_audit_log(*field);
     if (const auto field = root.find("protect"))
       merge_protect(*field, file_.folder, admits_, settings_);
@@ -142,7 +144,10 @@ class Merger {
   }
 
   void merge_model_keys(const Field& root) {
-    if (const auto field = root.find("model")) merge_model(*field);
+    if (const auto field = root.find("model"))
+      merge_value(*field, model_named(field->text()), settings_.model);
+    if (const auto field = root.find("models")) merge_models(*field);
+    if (const auto field = root.find("prices")) merge_prices(*field);
     if (const auto field = root.find("providers")) merge_providers(*field);
     if (const auto field = root.find("contextTokens"))
       merge_value(*field, field->count(), settings_.context_tokens);
@@ -158,13 +163,43 @@ class Merger {
     if (admits(field)) setting = std::move(value);
   }
 
-  void merge_model(const Field& field) {
+  /// A script's path starts at this file.
+  [[nodiscard]] std::string model_named(std::string_view given) const {
     constexpr std::string_view script = "script:";
-    std::string model = field.text();
-    if (boost::istarts_with(model, script) && model.size() > script.size())
-      model =
-          std::string{script} + (file_.path.parent_path() / model.substr(script.size())).native();
-    merge_value(field, std::move(model), settings_.model);
+    std::string model = usual_spelling(given);
+    if (!model.starts_with(script) || model.size() == script.size()) return model;
+    return std::string{script} + (file_.path.parent_path() / model.substr(script.size())).native();
+  }
+
+  void merge_models(const Field& field) {
+    std::vector<std::string> models;
+    for (const Field& item : field.items()) models.push_back(model_named(item.text()));
+    merge_value(field, std::move(models), settings_.models);
+  }
+
+  void merge_prices(const Field& prices) {
+    for (const auto& member : prices.object()) {
+      const auto entry = prices.find(member.key());
+      if (!entry || member.key() == "$schema") continue;
+      if (member.key().find(':') == std::string_view::npos)
+        entry->reject("name the model with its provider, as in openai:NAME");
+      const Price price = read_price(*entry);
+      if (admits(*entry)) settings_.prices[model_named(member.key())] = price;
+    }
+  }
+
+  void merge_webhooks(const Field& field) {
+    for (const Field& entry : field.items()) {
+      entry.allow_only({"url", "secret", "tenant"});
+      Webhook webhook{entry.at("url").text(), entry.at("secret").text()};
+      if (const auto tenant = entry.find("tenant")) {
+        webhook.tenant = tenant->text();
+        if (webhook.tenant.empty()) tenant->reject("name a tenant; or leave this out, for all");
+      }
+      entry.checked([&] { webhook.check(); });
+      if (admits(field.key(), "posts to " + webhook.url))
+        settings_.webhooks.push_back(std::move(webhook));
+    }
   }
 
   void merge_providers(const Field& providers) {

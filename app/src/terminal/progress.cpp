@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/llm/price.hpp>
 
 namespace tenter::app {
 namespace {
@@ -47,6 +48,7 @@ std::string describe_ending(const RunResult& result) {
   if (const auto tokens = usage.input_tokens + usage.output_tokens)
     text += fmt::format(", {} tokens", tokens);
   if (usage.cached_tokens > 0) text += fmt::format(" ({} cached)", usage.cached_tokens);
+  if (usage.cost) text += fmt::format(", ${:.4f}", to_dollars(*usage.cost));
   return text;
 }
 

@@ -113,7 +113,9 @@ Task<> Dispatcher::while_idle(SessionKey session,
     }
     if (found.status != SessionStatus::idle || Clock::now() >= deadline) {
       throw HostError{HostError::Kind::conflict,
-                      "the session is busy; cancel its run, or wait until it is idle"};
+                      "the session is busy; cancel its run, or wait until it is idle",
+                      {},
+                      "session_busy"};
     }
     if (co_await under_lease(session.id, SessionStatus::idle, [&] { return work(found); })) break;
   }

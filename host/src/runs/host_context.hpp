@@ -12,6 +12,7 @@
 #include "streams/feeds.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/leases.hpp"
+#include "webhooks/webhook_sender.hpp"
 
 namespace tenter {
 
@@ -46,6 +47,7 @@ struct HostContext {
   std::shared_ptr<LateRecords> late_records = std::make_shared<LateRecords>();
   Feeds feeds;
   Fleet fleet{store, feeds};
+  WebhookSender webhooks{store, options.webhooks};
   EventEmitter events;
 };
 

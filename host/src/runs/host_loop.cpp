@@ -17,6 +17,8 @@ constexpr Duration round_interval = 250ms;
 constexpr Duration review_interval = 2s;
 /// Within the tenth of the shortest lease that is left for stopping tools.
 constexpr Duration lease_watch_interval = 50ms;
+/// For the last deliveries of a drain. The next start goes on with the others.
+constexpr Duration webhook_patience = 1s;
 
 Task<> revoke_lock(const Snapshots& snapshots, const SessionLease& lease) {
   try {
@@ -38,6 +40,7 @@ Task<> HostLoop::start() {
   if (stage_ != Stage::unstarted) throw std::logic_error{"a host starts once; make another"};
   const auto executor = co_await asio::this_coro::executor;
   co_await context_.fleet.join();
+  context_.webhooks.start(executor);
   stage_ = Stage::open;
   dispatcher_.open(executor);
   co_await take_over();
@@ -62,6 +65,7 @@ Task<> HostLoop::drain(Deadline deadline) {
     }
   }
   co_await dispatcher_.finish(deadline);
+  co_await context_.webhooks.stop(std::min(deadline, deadline_after(webhook_patience)));
   context_.paused.drop_all();
   stage_ = Stage::stopped;
   co_await background_.finish(Clock::now());

@@ -12,6 +12,8 @@
 #include <tenter/io/text.hpp>
 #include <tenter/llm/scripted_model.hpp>
 
+#include "agents/session_equipment.hpp"
+#include "async/blocking.hpp"
 #include "async/scope_exit.hpp"
 #include "async/uncancellable.hpp"
 #include "core/calls.hpp"
@@ -44,6 +46,25 @@ std::optional<std::size_t> call_settled_by(const Record& record) {
   return std::nullopt;
 }
 
+/// The call may have been answered or cancelled since.
+std::optional<NewWait> wait_begun_by(const Record& record, const SessionState& state) {
+  const std::size_t index = call_settled_by(record).value();
+  if (index >= state.open_calls.size()) return std::nullopt;
+  const OpenCall& open = state.open_calls[index];
+  const ToolCall& request = state.requested_call(index);
+  if (const auto* asked = record.as<record::Asked>(); asked && open.question && !open.answer) {
+    return NewWait{index,
+                   state.step,
+                   {request.id, request.name, arguments_of(asked->shown_args()), asked->reason,
+                    asked->id, asked->diff}};
+  }
+  const auto* intent = record.as<record::Intent>();
+  if (!intent || !open.wait) return std::nullopt;
+  const std::string& args = intent->trace.args.empty() ? request.arguments : intent->trace.args;
+  return NewWait{
+      index, state.step, {request.id, request.name, arguments_of(args), {}, intent->wait_id}, true};
+}
+
 }  // namespace
 
 Task<HostedRun::Outcome> HostedRun::execute() {
@@ -69,10 +90,10 @@ Task<HostedRun::Outcome> HostedRun::execute() {
 }
 
 Task<> HostedRun::carry_out(Assignment assignment) {
-  message_ = assignment.current;
-  std::erase_if(steering, [&](const QueuedMessage& message) { return message.number == message_; });
-  heard_of_.insert(message_);
-  assignment.cancelled |= cancelled_message_ != 0 && cancelled_message_ == message_;
+  message = assignment.current;
+  std::erase_if(steering, [&](const QueuedMessage& one) { return one.number == message; });
+  heard_of_.insert(message);
+  assignment.cancelled |= cancelled_message_ != 0 && cancelled_message_ == message;
   reader_nodes_.insert(assignment.reader_nodes.begin(), assignment.reader_nodes.end());
 
   std::optional<AgentState> state;
@@ -129,19 +150,21 @@ void HostedRun::prepare(Assignment& assignment) {
 
   const auto& calls = session_->state().open_calls;
   for (std::size_t index = 0; index < calls.size(); ++index) {
+    if (calls[index].wait) has_questions_ = true;
     if (!calls[index].question) continue;
     has_questions_ = true;
     const auto answer = assignment.answers.find(calls[index].question->id);
     if (answer != assignment.answers.end()) session_->answer(index, answer->second);
   }
+  client_results = std::move(assignment.client_results);
   if (assignment.prompt) {
-    session_->add(record::Took{message_});
+    session_->add(record::Took{message});
     session_->add_prompt(std::move(*assignment.prompt));
   }
-  for (QueuedMessage& message : assignment.steering) steer(std::move(message));
+  for (QueuedMessage& one : assignment.steering) steer(std::move(one));
   std::ranges::sort(steering, {}, &QueuedMessage::number);
 
-  note_tokens(context_.tables.is_out_of_tokens(assignment.tokens));
+  if (!ending) ending = std::move(assignment.used_up);
   if (assignment.superseded) ending = {EndReason::cancelled};  // Its prompt stays in the history.
   if (assignment.cancelled) end_at_once({EndReason::cancelled});
 }
@@ -161,9 +184,7 @@ Task<Equipment> HostedRun::equip(const Assignment& assignment) {
     co_return Equipment{&never_asked()};
   }
   try {
-    Equipment equipment = co_await context_.options.equip(key_, assignment.workspace);
-    if (!equipment.model) throw std::invalid_argument{"the run has no model; equip it with one"};
-    co_return equipment;
+    co_return co_await own_equipment(assignment.workspace);
   } catch (const HostError& error) {
     if (error.kind == HostError::Kind::unavailable) throw;
     end_at_once({EndReason::error, to_utf8(error.what())});
@@ -176,21 +197,40 @@ Task<Equipment> HostedRun::equip(const Assignment& assignment) {
   co_return Equipment{&never_asked()};
 }
 
+Task<Equipment> HostedRun::own_equipment(const std::string& workspace) {
+  Equipment equipment = co_await context_.options.equip(key_, workspace);
+  if (!equipment.model) throw std::invalid_argument{"the run has no model; equip it with one"};
+  if (const json::value& agent = session_->state().agent; !agent.is_null()) {
+    equipment = co_await blocking(
+        [&] { return equipped_as(parse_session_agent(agent), std::move(equipment)); });
+  }
+  if (context_.options.limits.cost_usd_per_tenant > 0 && !equipment.options.price) {
+    throw std::invalid_argument{
+        fmt::format("the tenant's limit on cost needs a price for {}; ask the operator to set one",
+                    equipment.model_name.empty() ? "the model" : equipment.model_name)};
+  }
+  model_name_ = equipment.model_name;
+  co_return equipment;
+}
+
 Task<> HostedRun::close_unrecorded(RunResult result) {
-  co_await context_.tables.post(key_, node_,
-                                {.taken_messages = {message_}, .result = std::move(result)});
+  result.message_id = message;
+  TableChanges changes{
+      .message = message, .taken_messages = {message}, .result = std::move(result)};
+  add_deliveries(changes);
+  co_await context_.tables.post(key_, node_, std::move(changes));
   outcome_ = Outcome::done;
 }
 
-void HostedRun::steer(QueuedMessage message) {
-  if (heard_of_.insert(message.number).second) steering.push_back(std::move(message));
+void HostedRun::steer(QueuedMessage queued) {
+  if (heard_of_.insert(queued.number).second) steering.push_back(std::move(queued));
 }
 
 bool HostedRun::update(RunUpdates updates) {
-  for (QueuedMessage& message : updates.steering) steer(std::move(message));
+  for (QueuedMessage& one : updates.steering) steer(std::move(one));
   if (updates.cancelled == 0) return false;
   cancelled_message_ = updates.cancelled;
-  if (updates.cancelled != message_ || ends_at_once || outcome_ != Outcome::failed) return false;
+  if (updates.cancelled != message || ends_at_once || outcome_ != Outcome::failed) return false;
   end_at_once({EndReason::cancelled});
   return true;
 }
@@ -210,11 +250,6 @@ void HostedRun::end_at_once(Ending how) {
   if (!std::exchange(ends_at_once, true)) ending = std::move(how);
 }
 
-void HostedRun::note_tokens(bool are_used_up) {
-  if (are_used_up && !ending)
-    ending = {EndReason::tenant_tokens, context_.tables.out_of_tokens().what()};
-}
-
 /// Throws unless this node is still the one that leased the session.
 void HostedRun::require_lease(bool starts_a_tool) {
   const NodeStatus status = context_.fleet.status();
@@ -231,8 +266,12 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
       running_calls_.erase(asked->index);
   }
   try {
-    note_tokens(
-        co_await context_.tables.commit(key_, node_, expected, records, changes_for(records)));
+    TableChanges changes = changes_for(records);
+    const bool has_deliveries = !changes.deliveries.empty();
+    auto used_up =
+        co_await context_.tables.commit(key_, node_, expected, records, std::move(changes));
+    if (!ending) ending = std::move(used_up);
+    if (has_deliveries) context_.webhooks.wake();
   } catch (const Outage&) {
     met_outage_ = true;
     throw;
@@ -243,6 +282,7 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   for (const Record& record : records) {
     if (record.as<record::RunFinished>()) outcome_ = Outcome::done;
     if (const auto* intent = record.as<record::Intent>()) {
+      if (!intent->wait_id.empty()) continue;
       require_lease(true);
       running_calls_.insert(intent->index);
     }
@@ -250,13 +290,18 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
 }
 
 TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
-  TableChanges changes;
-  changes.tokens = session_->state().total_tokens - charged_tokens_;
+  const SessionState& state = session_->state();
+  TableChanges changes{
+      .message = message, .tokens = state.total_tokens - charged_tokens_, .model = model_name_};
   charged_tokens_ += changes.tokens;
   for (const Record& record : records) {
     if (const auto* took = record.as<record::Took>())
       changes.taken_messages.push_back(took->message);
+    if (const auto* reply = record.as<record::Replied>())
+      changes.usage += reply->usage.value_or(Usage{});
+    if (const auto* spent = record.as<record::Spent>()) changes.usage += spent->usage;
     if (const auto* finished = record.as<record::RunFinished>()) {
+      changes.total_usage = state.total_usage;
       // A run that is handed over waits for no call, and is queued again when it gives up its
       // lease.
       if (finished->reason != EndReason::handover) changes.result = session_->last_result();
@@ -264,19 +309,33 @@ TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
     const auto call = call_settled_by(record);
     if (!call) continue;
     if (has_questions_) changes.settled_calls.push_back(*call);
-    // The call may have been answered or cancelled since it asked.
-    const SessionState& state = session_->state();
-    const auto* asked = record.as<record::Asked>();
-    if (asked && *call < state.open_calls.size() && state.open_calls[*call].question &&
-        !state.open_calls[*call].answer) {
-      const ToolCall& request = state.requested_call(*call);
-      changes.questions.emplace_back(
-          *call, PendingApproval{request.id, request.name, arguments_of(asked->shown_args()),
-                                 asked->reason, asked->id});
+    if (auto wait = wait_begun_by(record, state)) {
+      changes.waits.push_back(std::move(*wait));
       has_questions_ = true;
     }
   }
+  add_deliveries(changes);
   return changes;
+}
+
+void HostedRun::add_deliveries(TableChanges& changes) const {
+  const bool has_finished = changes.result && changes.result->status != RunStatus::waiting;
+  if ((!has_finished && changes.waits.empty()) || !context_.webhooks.has_listener(key_.tenant))
+    return;
+  const auto add = [&](Event event) {
+    event.session_id = key_.id;
+    context_.webhooks.add_deliveries(changes.deliveries, key_.tenant, event);
+  };
+  for (const auto& [index, step, waiting, is_for_client] : changes.waits) {
+    const Invocation call = past_call(waiting.tool, waiting.args, waiting.call_id, step);
+    add({.type = is_for_client ? EventType::tool_result_requested : EventType::approval_requested,
+         .step = step,
+         .text = waiting.reason,
+         .call = &call,
+         .diff = waiting.diff,
+         .approval_id = is_for_client ? std::string_view{} : waiting.id});
+  }
+  if (has_finished) add({.type = EventType::run_finished, .result = &*changes.result});
 }
 
 Task<std::shared_ptr<void>> HostedRun::await_process_permit() {

@@ -16,7 +16,7 @@ namespace tenter {
 class Session;
 
 /// A session while it is in memory: it is read from the journal, runs until it finishes or waits
-/// for an approval, and is let go.
+/// for an approval or a client, and is let go.
 class HostedRun final : public RunControl {
  public:
   enum class Outcome {
@@ -58,11 +58,12 @@ class HostedRun final : public RunControl {
   Task<> carry_out(Assignment assignment);
   void prepare(Assignment& assignment);
   Task<Equipment> equip(const Assignment& assignment);
+  Task<Equipment> own_equipment(const std::string& workspace);
   Task<> close_unrecorded(RunResult result);
   TableChanges changes_for(const std::vector<Record>& records);
+  void add_deliveries(TableChanges& changes) const;
   void end_at_once(Ending how);
-  void steer(QueuedMessage message);
-  void note_tokens(bool are_used_up);
+  void steer(QueuedMessage queued);
   void require_lease(bool starts_a_tool);
 
   HostContext& context_;
@@ -76,7 +77,7 @@ class HostedRun final : public RunControl {
   std::set<std::size_t> running_calls_;
   /// Set while the session is in memory.
   Session* session_ = nullptr;
-  std::int64_t message_ = 0;
+  std::string model_name_;
   /// A cancellation that overtook the assignment.
   std::int64_t cancelled_message_ = 0;
   std::set<std::int64_t> heard_of_;

@@ -15,10 +15,6 @@ std::string_view users_words(const record::Prompt& prompt) {
   return std::string_view{prompt.message->text}.substr(part->start, part->size);
 }
 
-Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step) {
-  return invalid_call(tool, std::move(args), {nullptr, id, step}, "It is over.");
-}
-
 Approval approval_of(bool allowed, const std::string& by, const std::string& reason = {}) {
   return allowed ? Approval::allow(by, reason) : Approval::deny(reason, by);
 }
@@ -27,6 +23,10 @@ Approval approval_of(bool allowed, const std::string& by, const std::string& rea
 
 StreamedEvent streamed(const Event& event) {
   return {event.id, std::string{to_string(event.type)}, json::serialize(to_json(event))};
+}
+
+Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step) {
+  return invalid_call(tool, std::move(args), {nullptr, id, step}, "It is over.");
 }
 
 void EventFold::add(const Record& record, std::vector<StreamedEvent>& events) {
@@ -55,6 +55,7 @@ void EventFold::on(const record::RunStarted& /*started*/) {
 
 void EventFold::announce_run(std::string_view prompt) {
   stage_ = Stage::running;
+  message_ = messages_.empty() ? 0 : messages_.back();
   emit({.type = EventType::run_started, .text = prompt, .message_ids = messages_});
   messages_.clear();
   for (const record::Hooked& hooked : std::exchange(early_hooks_, {})) emit_for_hook(hooked);
@@ -95,6 +96,10 @@ void EventFold::on(const record::Answered& answered) {
 
 void EventFold::on(const record::Intent& intent) {
   advance(intent.index, intent.trace, true);
+  if (intent.wait_id.empty()) return;
+  const std::string& args = intent.trace.args;
+  emit_for_call(intent.index, args.empty() ? reply_->calls[intent.index].arguments : args,
+                {.type = EventType::tool_result_requested});
 }
 
 void EventFold::on(const record::Result& result) {
@@ -123,9 +128,9 @@ void EventFold::on(const record::RunFinished& finished) {
   if (finished.status == RunStatus::waiting) return;
   stage_ = Stage::between_runs;
   messages_.clear();
-  const RunResult result{session_,       finished.status, finished.steps > 0 ? reply_->text : "",
-                         finished.steps, finished.usage,  finished.error,
-                         finished.reason};
+  const RunResult result{session_,        finished.status, finished.steps > 0 ? reply_->text : "",
+                         finished.steps,  finished.usage,  finished.error,
+                         finished.reason, finished.output, message_};
   emit({.type = EventType::run_finished, .result = &result});
 }
 

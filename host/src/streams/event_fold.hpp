@@ -12,6 +12,9 @@ namespace tenter {
 
 StreamedEvent streamed(const Event& event);
 
+/// For an `Event` that is made from records.
+Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step);
+
 /// Turns a session's records, from its first, into its stored events. The same records always give
 /// the same events and ids, so the ids need no storing. A run that waited or crashed, and went on,
 /// starts and finishes once.
@@ -22,6 +25,7 @@ class EventFold {
       : session_{std::move(session)}, after_{after} {}
 
   void add(const Record& record, std::vector<StreamedEvent>& events);
+  [[nodiscard]] bool has_passed_start() const { return last_id_ >= after_; }
 
  private:
   struct Call {
@@ -68,6 +72,8 @@ class EventFold {
   /// What hooks did before `run_started`, which waits for its prompt.
   std::vector<record::Hooked> early_hooks_;
   std::vector<std::int64_t> messages_;
+  /// The one whose run this is.
+  std::int64_t message_ = 0;
   int step_ = 0;
   MessagePtr reply_;
   std::vector<Call> calls_;

@@ -55,6 +55,8 @@ class Feed {
   /// Fetches until there is something to give, or nothing left.
   Task<> catch_up();
   Task<std::vector<StreamedEvent>> next(Deadline deadline);
+  /// After `catch_up`: whether the event that the reader named exists.
+  [[nodiscard]] bool has_found_start() const { return fold_.has_passed_start(); }
   /// What is stored by now is still given.
   void finish();
   [[nodiscard]] bool ended() const { return finished_ && !is_behind() && ready_.empty(); }

@@ -15,12 +15,6 @@
 
 namespace tenter {
 
-/// SQL for the message whose run is unfinished, or else the one that is next. `?1` is the session,
-/// and `?2` its tenant.
-inline constexpr std::string_view present_message = R"(coalesce(message, (
-  SELECT number FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
-  ORDER BY if_busy = 'interrupt' DESC, number LIMIT 1)))";
-
 /// What a session's next run has to do, or to go on with.
 struct Assignment {
   std::string workspace;
@@ -30,12 +24,14 @@ struct Assignment {
   std::vector<QueuedMessage> steering;
   /// By the approval's id.
   std::map<std::string, Approval> answers;
+  /// By `ClientWait::id`.
+  std::map<std::string, ToolResult> client_results;
   bool cancelled = false;
   /// A later message interrupts it.
   bool superseded = false;
   int crashes = 0;
-  /// The tenant's, in the present window.
-  std::int64_t tokens = 0;
+  /// If the tenant has reached a limit.
+  std::optional<Ending> used_up;
   /// The other nodes that have readers of its events.
   std::vector<std::string> reader_nodes;
 };
@@ -47,15 +43,31 @@ struct RunUpdates {
   std::vector<QueuedMessage> steering;
 };
 
+/// A call that starts to wait: for an approval, or for a client's result.
+struct NewWait {
+  std::size_t index = 0;
+  int step = 0;
+  PendingApproval call;
+  bool is_for_client = false;
+};
+
 /// What a commit of records means for the host's tables.
 struct TableChanges {
+  /// The message whose run this is.
+  std::int64_t message = 0;
   std::vector<std::int64_t> taken_messages;
   /// Calls of the latest reply, by index, that need their approvals no longer.
   std::vector<std::size_t> settled_calls;
-  std::vector<std::pair<std::size_t, PendingApproval>> questions;
+  std::vector<NewWait> waits;
+  /// Estimates included; and what the server reported, of this model.
   std::int64_t tokens = 0;
-  /// If the run has finished, or waits for an approval.
+  Usage usage;
+  std::string model;
+  /// If the run has finished, or waits; and then what all of the session's runs have used.
   std::optional<RunResult> result;
+  std::optional<Usage> total_usage;
+  /// For the outbox.
+  Statements deliveries;
 };
 
 /// The host's tables: whose each session is, its status, its messages and its approvals. Every
@@ -68,21 +80,33 @@ class HostTables {
   HostTables(std::shared_ptr<SqlStore> store, const HostLimits& limits, const std::string& volume)
       : store_{std::move(store)}, limits_{limits}, volume_{volume} {}
 
-  // For tenants. tenant_requests.cpp
+  // For tenants. session_requests.cpp
 
-  Task<HostedSession> create(record::Opened opened);
+  Task<HostedSession> create(record::Opened opened, json::object agent, std::string key);
   Task<HostedSession> find(SessionKey session);
+  Task<SessionAgent> agent_of(SessionKey session);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
-                                     std::optional<SessionStatus> status);
+                                     std::optional<SessionStatus> status, Metadata metadata);
+  Task<std::map<SessionStatus, std::int64_t>> count_by_status();
+  Task<std::vector<DailyUsage>> usage(std::string tenant, std::chrono::sys_days first,
+                                      std::chrono::sys_days last);
+
+  // message_requests.cpp
+
   /// Gives the message's number.
   Task<std::int64_t> accept(SessionKey session, Submission message);
+  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page);
   /// Returns whether there was a run to end.
-  Task<bool> cancel(SessionKey session);
-  Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page);
+  Task<bool> cancel(SessionKey session, Cancellation cancellation);
+
+  // answer_requests.cpp
+
+  Task<Page<HostedApproval>> approvals(std::string tenant, PageQuery page, std::string session);
+  Task<HostedApproval> approval(std::string tenant, std::string id);
+  Task<> send_result(SessionKey session, std::string call_id, ToolResult result);
   Task<> answer(std::string tenant, std::string id, Approval approval);
   /// Denies some approvals that are past their time. Returns whether there were any.
   Task<bool> expire_approvals();
-  Task<std::map<SessionStatus, std::int64_t>> count_by_status();
 
   // For the runs. run_changes.cpp
 
@@ -93,9 +117,10 @@ class HostTables {
   /// Whether no run has gone on from this approval yet.
   Task<bool> is_open(std::string id);
   Task<RunUpdates> updates(SessionKey session);
-  /// Returns whether that has used up the tenant's tokens.
-  Task<bool> commit(const SessionKey& session, const std::string& node, std::int64_t expected,
-                    std::span<const Record> records, TableChanges changes);
+  /// Gives an ending if the tenant has reached a limit.
+  Task<std::optional<Ending>> commit(const SessionKey& session, const std::string& node,
+                                     std::int64_t expected, std::span<const Record> records,
+                                     TableChanges changes);
   /// The same, for a run whose end cannot be recorded.
   Task<> post(const SessionKey& session, const std::string& node, TableChanges changes);
   /// The number of the session's last record; nothing if it was deleted.
@@ -105,16 +130,16 @@ class HostTables {
                                                                         std::int64_t sequence,
                                                                         std::int64_t last);
 
-  [[nodiscard]] bool is_out_of_tokens(std::int64_t used) const {
-    return limits_.tokens_per_tenant > 0 && used >= limits_.tokens_per_tenant;
-  }
-  [[nodiscard]] HostError out_of_tokens() const;
-
  private:
   /// In the unit of `clock()`.
   [[nodiscard]] std::int64_t token_window() const;
   [[nodiscard]] Statements statements_of(const SessionKey& session, const std::string& node,
-                                         const TableChanges& changes) const;
+                                         TableChanges changes) const;
+  /// Of a row with the tenant's `tokens` and `cost`.
+  [[nodiscard]] std::optional<Ending> ending_for(const Row& spending) const;
+  [[nodiscard]] HostError used_up(EndReason limit) const;
+  Task<std::optional<HostedSession>> created_with(std::string tenant, std::string key,
+                                                  std::string request);
   [[noreturn]] void refuse(std::string_view reason) const;
 
   std::shared_ptr<SqlStore> store_;

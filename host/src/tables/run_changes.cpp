@@ -6,14 +6,16 @@
 #include <tenter/io/text.hpp>
 
 #include "tables/host_tables.hpp"
+#include "tables/rows.hpp"
 
 namespace tenter {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::string_view select_tokens =
-    "SELECT sum(tokens) AS tokens FROM spending WHERE tenant = ?1 AND period = clock() / ?2";
+constexpr std::string_view select_spending =
+    "SELECT sum(tokens) AS tokens, sum(cost) AS cost FROM spending WHERE tenant = ?1 AND period = "
+    "clock() / ?2";
 
 Approval approval_in(const Row& row) {
   const std::string& by = row.text("decided_by");
@@ -21,7 +23,30 @@ Approval approval_in(const Row& row) {
   return row.integer("allowed") != 0 ? Approval::allow(by, remark) : Approval::deny(remark, by);
 }
 
+void add_usage(Statements& statements, const std::string& tenant, const TableChanges& changes,
+               std::int64_t window) {
+  const Usage& usage = changes.usage;
+  if (changes.tokens == 0 && !usage.cost) return;
+  statements.emplace_back(R"(
+    INSERT INTO spending (tenant, period, tokens, cost) VALUES (?1, clock() / ?2, ?3, ?4)
+    ON CONFLICT (tenant /*pg , writer */) DO UPDATE SET period = excluded.period,
+      tokens = ?3 + CASE spending.period WHEN excluded.period THEN spending.tokens ELSE 0 END,
+      cost = ?4 + CASE spending.period WHEN excluded.period THEN spending.cost ELSE 0 END)",
+                          tenant, window, changes.tokens, usage.cost.value_or(0));
+  statements.emplace_back(R"(
+    INSERT INTO usage (tenant, day, model, input, output, cached, cache_write, cost, priced)
+    VALUES (?1, clock() / 86400000000, ?2, ?3, ?4, ?5, ?6, ?7, ?8)
+    ON CONFLICT (tenant, day, model /*pg , writer */) DO UPDATE SET input = usage.input + ?3,
+      output = usage.output + ?4, cached = usage.cached + ?5, cache_write = usage.cache_write + ?6,
+      cost = usage.cost + ?7, priced = usage.priced + ?8)",
+                          tenant, changes.model, usage.input_tokens, usage.output_tokens,
+                          usage.cached_tokens, usage.cache_write_tokens, usage.cost.value_or(0),
+                          usage.cost.has_value());
+}
+
 void add_ending(Statements& statements, const SessionKey& session, const RunResult& result) {
+  static const std::string close_all =
+      fmt::format("{} WHERE session = ?1 AND stage IN ('pending', 'decided')", close_approvals);
   if (result.status == RunStatus::waiting) {
     // An answer or a cancellation may have come while the run was on its way here.
     statements.emplace_back(R"(
@@ -32,10 +57,11 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
                             session.id);
     return;
   }
+  const std::string stored = json::serialize(to_json(result));
+  statements.emplace_back(close_all, session.id);
   statements.emplace_back(
-      "UPDATE approvals SET stage = 'closed', args = '' "
-      "WHERE session = ?1 AND stage IN ('pending', 'decided')",
-      session.id);
+      "UPDATE messages SET result = ?3, cancelled = ?4 WHERE session = ?1 AND number = ?2",
+      session.id, result.message_id, stored, result.status == RunStatus::cancelled);
   // Steering that this run has not taken gets a run of its own, unless it follows an interrupt.
   statements.emplace_back(R"(
     UPDATE messages SET if_busy = 'queue'
@@ -49,7 +75,7 @@ void add_ending(Statements& statements, const SessionKey& session, const RunResu
         SELECT 1 FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1)
         THEN 'queued' ELSE 'idle' END
     WHERE id = ?1)",
-                          session.id, session.tenant, json::serialize(to_json(result)));
+                          session.id, session.tenant, stored);
 }
 
 }  // namespace
@@ -58,7 +84,8 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
   static const std::string take_message = fmt::format(R"(
     UPDATE hosted SET message = {}
     WHERE id = ?1 AND (status = 'running' AND node = ?3) IS TRUE
-    RETURNING message, cancelled, crashes,
+    RETURNING message, crashes, cancelled + (SELECT count(*) FROM messages m
+        WHERE session = ?1 AND number = hosted.message AND m.cancelled = 1) AS cancelled,
       (SELECT workspace FROM sessions WHERE id = ?1) AS workspace,
       (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
         AND if_busy = 'interrupt' AND number > hosted.message) AS interrupts)",
@@ -71,10 +98,10 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
            AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
          ORDER BY number)",
                  session.id, session.tenant},
-       Statement{"SELECT id, allowed, decided_by, remark FROM approvals "
+       Statement{"SELECT id, for_client, allowed, decided_by, remark FROM approvals "
                  "WHERE session = ?1 AND stage = 'decided'",
                  session.id},
-       Statement{select_tokens, session.tenant, token_window()},
+       Statement{select_spending, session.tenant, token_window()},
        Statement{"/*pg SELECT node FROM watchers WHERE session = ?1 AND node != ?2 */", session.id,
                  node}});
   if (results[0].empty()) co_return std::nullopt;
@@ -85,7 +112,7 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
                         .cancelled = state.integer("cancelled") != 0,
                         .superseded = state.integer("interrupts") > 0,
                         .crashes = static_cast<int>(state.integer("crashes")),
-                        .tokens = results[3].at(0).integer("tokens")};
+                        .used_up = ending_for(results[3].at(0))};
   for (const Row& row : results[4]) assignment.reader_nodes.push_back(row.text("node"));
   for (const Row& row : results[1]) {
     if (row.integer("number") == assignment.current) {
@@ -94,7 +121,13 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
       assignment.steering.push_back({row.integer("number"), row.text("body")});
     }
   }
-  for (const Row& row : results[2]) assignment.answers.emplace(row.text("id"), approval_in(row));
+  for (const Row& row : results[2]) {
+    if (row.integer("for_client") != 0) {
+      assignment.client_results[row.text("id")] = {row.text("remark"), row.integer("allowed") == 0};
+    } else {
+      assignment.answers.emplace(row.text("id"), approval_in(row));
+    }
+  }
   co_return assignment;
 }
 
@@ -125,56 +158,55 @@ Task<RunUpdates> HostTables::updates(SessionKey session) {
   co_return updates;
 }
 
-Task<bool> HostTables::commit(const SessionKey& session, const std::string& node,
-                              std::int64_t expected, std::span<const Record> records,
-                              TableChanges changes) {
-  Statements statements = statements_of(session, node, changes);
-  const bool may_run_out = changes.tokens > 0 && limits_.tokens_per_tenant > 0;
-  if (may_run_out) statements.emplace_back(select_tokens, session.tenant, token_window());
+Task<std::optional<Ending>> HostTables::commit(const SessionKey& session, const std::string& node,
+                                               std::int64_t expected,
+                                               std::span<const Record> records,
+                                               TableChanges changes) {
+  const bool may_run_out =
+      changes.tokens > 0 && (limits_.tokens_per_tenant > 0 || limits_.cost_usd_per_tenant > 0);
+  Statements statements = statements_of(session, node, std::move(changes));
+  if (may_run_out) statements.emplace_back(select_spending, session.tenant, token_window());
   const auto results =
       co_await store_->append_with(session.id, expected, records, std::move(statements));
-  co_return may_run_out && !results.empty() &&
-      is_out_of_tokens(results.back().at(0).integer("tokens"));
+  if (!may_run_out || results.empty()) co_return std::nullopt;
+  co_return ending_for(results.back().at(0));
 }
 
 Task<> HostTables::post(const SessionKey& session, const std::string& node, TableChanges changes) {
-  co_await store_->execute({session.id}, statements_of(session, node, changes));
+  co_await store_->execute({session.id}, statements_of(session, node, std::move(changes)));
 }
 
 Statements HostTables::statements_of(const SessionKey& session, const std::string& node,
-                                     const TableChanges& changes) const {
-  Statements statements;
+                                     TableChanges changes) const {
+  static const std::string close_call = fmt::format(
+      "{} WHERE session = ?1 AND stage IN ('pending', 'decided') AND place = ?2", close_approvals);
+  Statements statements = std::move(changes.deliveries);
   // The next node to get a lease reads its assignment before it claims the session.
   if (changes.result || !changes.taken_messages.empty()) {
     statements.emplace_back("SELECT /*pg insist */ (node = ?2) FROM hosted WHERE id = ?1",
                             session.id, node);
   }
-  if (changes.tokens > 0) {
-    statements.emplace_back(R"(
-      INSERT INTO spending (tenant, period, tokens) VALUES (?1, clock() / ?2, ?3)
-      ON CONFLICT (tenant /*pg , writer */) DO UPDATE SET period = excluded.period,
-        tokens = ?3 + CASE spending.period WHEN excluded.period THEN spending.tokens ELSE 0 END)",
-                            session.tenant, token_window(), changes.tokens);
-  }
+  add_usage(statements, session.tenant, changes, token_window());
   // The row stays, for its number and its key.
   for (const std::int64_t number : changes.taken_messages) {
     statements.emplace_back(
-        "UPDATE messages SET pending = 0, body = '' WHERE session = ?1 AND number = ?2", session.id,
-        number);
+        "UPDATE messages SET pending = 0, body = '', run = ?3 WHERE session = ?1 AND number = ?2",
+        session.id, number, changes.message);
   }
-  for (const std::size_t call : changes.settled_calls) {
-    statements.emplace_back(
-        "UPDATE approvals SET stage = 'closed', args = '' "
-        "WHERE session = ?1 AND stage IN ('pending', 'decided') AND place = ?2",
-        session.id, call);
-  }
-  for (const auto& [call, question] : changes.questions) {
+  for (const std::size_t call : changes.settled_calls)
+    statements.emplace_back(close_call, session.id, call);
+  for (const auto& [index, step, call, is_for_client] : changes.waits) {
     statements.emplace_back(R"(
-      INSERT INTO approvals (id, session, tenant, place, call_id, tool, args, reason, expires)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9))",
-                            question.id, session.id, session.tenant, call, question.call_id,
-                            question.tool, json::serialize(question.args), to_utf8(question.reason),
-                            limits_.approval_lifetime / 1us);
+      INSERT INTO approvals
+        (id, session, tenant, place, call_id, tool, args, reason, expires, for_client)
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9, ?10))",
+                            call.id, session.id, session.tenant, index, call.call_id, call.tool,
+                            json::serialize(call.args), to_utf8(call.reason),
+                            limits_.approval_lifetime / 1us, is_for_client);
+  }
+  if (changes.total_usage) {
+    statements.emplace_back("UPDATE hosted SET usage = ?2 WHERE id = ?1", session.id,
+                            json::serialize(to_json(*changes.total_usage)));
   }
   if (changes.result) add_ending(statements, session, *changes.result);
   return statements;
@@ -204,13 +236,25 @@ std::int64_t HostTables::token_window() const {
   return limits_.token_window / 1us;
 }
 
-HostError HostTables::out_of_tokens() const {
+std::optional<Ending> HostTables::ending_for(const Row& spending) const {
+  const auto ending = [&](EndReason limit) { return Ending{limit, used_up(limit).what()}; };
+  if (limits_.tokens_per_tenant > 0 && spending.integer("tokens") >= limits_.tokens_per_tenant)
+    return ending(EndReason::tenant_tokens);
+  if (limits_.cost_usd_per_tenant > 0 &&
+      spending.integer("cost") >= from_dollars(limits_.cost_usd_per_tenant))
+    return ending(EndReason::tenant_cost);
+  return std::nullopt;
+}
+
+HostError HostTables::used_up(EndReason limit) const {
   const auto elapsed = std::chrono::system_clock::now().time_since_epoch() % limits_.token_window;
   const auto wait = std::chrono::ceil<std::chrono::seconds>(limits_.token_window - elapsed);
+  const std::string amount = limit == EndReason::tenant_tokens
+                                 ? fmt::format("{} tokens", limits_.tokens_per_tenant)
+                                 : fmt::format("${}", limits_.cost_usd_per_tenant);
   return {HostError::Kind::over_limit,
-          fmt::format("the tenant has used its {} tokens; it gets more in {} s",
-                      limits_.tokens_per_tenant, wait.count()),
-          wait};
+          fmt::format("the tenant has used its {}; it gets more in {} s", amount, wait.count()),
+          wait, to_string(limit)};
 }
 
 }  // namespace tenter

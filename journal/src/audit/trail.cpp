@@ -44,7 +44,8 @@ class TrailBuilder {
   void on(const auto& /*other*/) {}
   void on(const record::Prompt& prompt) { note(Kind::prompt, prompt.message->text); }
   void on(const record::Intent& intent) {
-    advance(intent.index, Call::Stage::started, intent.trace);
+    advance(intent.index, intent.wait_id.empty() ? Call::Stage::started : Call::Stage::waiting,
+            intent.trace);
   }
   void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
 

@@ -41,6 +41,11 @@ struct Opened {
   std::string tenant;
   Metadata metadata;
 };
+/// How a hosted session differs from what the operator has set up: a `SessionAgent`. Only the
+/// second record can be one.
+struct Configured {
+  json::value agent;
+};
 /// Bytes of a message that outlast compaction.
 struct Part {
   static constexpr std::string_view from_user = "user";
@@ -130,6 +135,10 @@ struct Intent {
   std::vector<std::string> places;
   /// If it changes anything, the snapshots will have that.
   bool is_tracked = false;
+  /// For a client tool: the id under which a host waits for the result, and what hooks have for
+  /// the model meanwhile.
+  std::string wait_id;
+  std::string context;
 };
 struct Result {
   std::size_t index = 0;
@@ -175,6 +184,7 @@ struct RunFinished {
   Usage usage;
   std::string error;
   EndReason reason = EndReason::unrecorded;
+  std::optional<json::value> output;
 };
 /// The tokens of a request that was no step: a summary, or an attempt that failed.
 struct Spent {
@@ -239,7 +249,7 @@ struct Record {
                             record::Changed, record::RunFinished, record::Undone, record::Deleted,
                             record::Hooked, record::Compacted, record::Took, record::Granted,
                             record::Spent, record::Noted, record::Continued, record::Halted,
-                            record::Stored, record::Moved, record::Connected>;
+                            record::Stored, record::Moved, record::Connected, record::Configured>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

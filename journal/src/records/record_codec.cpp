@@ -22,10 +22,10 @@ using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
 constexpr std::array record_names{
-    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,    "answered"sv,
-    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,   "deleted"sv,
-    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,    "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv};
+    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
+    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
+    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -42,7 +42,7 @@ void fields(auto& io, Is<Message> auto& x) {
 }
 void fields(auto& io, Is<Usage> auto& x) {
   io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens)
-    ("cached_tokens", x.cached_tokens)("cache_write_tokens", x.cache_write_tokens);
+    ("cached_tokens", x.cached_tokens)("cache_write_tokens", x.cache_write_tokens)("cost", x.cost);
 }
 void fields(auto& io, Is<HookTrace> auto& x) {
   io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error)
@@ -59,6 +59,7 @@ void fields(auto& io, Is<SeenFile> auto& x) {
 void fields(auto& io, Is<record::Opened> auto& x) {
   io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata);
 }
+void fields(auto& io, Is<record::Configured> auto& x) { io("agent", x.agent); }
 void fields(auto& io, Is<record::Part> auto& x) {
   io("source", x.source)("start", x.start)("size", x.size);
 }
@@ -83,7 +84,7 @@ void fields(auto& io, Is<record::Answered> auto& x) {
 }
 void fields(auto& io, Is<record::Intent> auto& x) {
   io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)
-    ("is_tracked", x.is_tracked);
+    ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context);
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
@@ -99,7 +100,8 @@ void fields(auto& io, Is<record::Connected> auto& x) {
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::RunFinished> auto& x) {
-  io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason);
+  io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason)
+    ("output", x.output);
 }
 void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
 void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include <tenter/journal/run_result.hpp>
+#include <tenter/llm/price.hpp>
 
 #include "records/names.hpp"
 
@@ -32,6 +33,7 @@ json::object to_json(const Usage& usage) {
   json::object out{{"input_tokens", usage.input_tokens}, {"output_tokens", usage.output_tokens}};
   if (usage.cached_tokens > 0) out["cached_tokens"] = usage.cached_tokens;
   if (usage.cache_write_tokens > 0) out["cache_write_tokens"] = usage.cache_write_tokens;
+  if (usage.cost) out["cost_usd"] = to_dollars(*usage.cost);
   return out;
 }
 
@@ -43,6 +45,8 @@ json::object to_json(const RunResult& result) {
                    {"steps", result.steps},
                    {"usage", to_json(result.usage)}};
   if (!result.error.empty()) out["error"] = result.error;
+  if (result.output) out["output"] = *result.output;
+  if (result.message_id > 0) out["message_id"] = result.message_id;
   return out;
 }
 

@@ -102,6 +102,7 @@ class Summariser final : private RetryListener {
         model_.open({.system_prompt = system_prompt, .asks_for_summary = true});
     Reply reply = co_await interruptible(
         reply_with_retries(*conversation, history, *this, run_.limits.max_retries));
+    run_.count_cost(reply, history.front()->text.size());
     run_.session.add(
         tokens_of(reply.usage, history.front()->text.size() + reply.message.text.size()));
     co_return reply;

@@ -31,8 +31,9 @@ Task<> settle_open_calls(RunContext& run) {
   for (std::size_t index = 0; index < run.state.open_calls.size(); ++index) {
     if (run.state.open_calls[index].result) continue;
     const bool reads = is_read_only(run, run.state.requested_call(index));
-    co_await group.join(reads && only_reads_running ? max_overlapping_calls - 1 : 0);
-    if (deferred) break;
+    const bool overlaps = reads && only_reads_running;
+    co_await group.join(overlaps ? max_overlapping_calls - 1 : 0);
+    if (deferred && !overlaps) break;
     group.spawn(settle(run, changes, index, deferred));
     only_reads_running = reads;
   }

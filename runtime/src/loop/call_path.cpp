@@ -1,6 +1,7 @@
 #include "loop/call_path.hpp"
 
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
@@ -8,6 +9,7 @@
 #include "core/calls.hpp"
 #include "core/redacted_call.hpp"
 #include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
 #include "files/change_tracking.hpp"
 #include "loop/approval_flow.hpp"
 #include "loop/change_review.hpp"
@@ -70,10 +72,11 @@ class CallPath {
         cancellation_{cancellation},
         args_changed_{was_mended(call_)} {}
 
-  /// Gives nothing if the approver deferred.
+  /// Gives nothing if the call waits.
   Task<std::optional<CallResult>> decide_and_execute() {
     const bool was_asked_about = open_call().question || open_call().answer;
     if (run_.hooks.redacts()) co_await run_.redact(call_);
+    if (open_call().wait) co_return resume_wait();
     if (!was_asked_about) run_.emit({.type = EventType::tool_started, .call = &call_});
     if (open_call().question && open_call().question->has_run) co_return co_await resume_changes();
     if (open_call().started_with) co_return interrupted();
@@ -110,7 +113,7 @@ class CallPath {
       co_return not_run(judgement.refusal, std::move(ruling.reason), ruling.decider,
                         std::move(ruling.decided_by));
     }
-    co_return co_await execute(judgement);
+    co_return co_await (is_clients() ? start_wait(judgement.ruling) : execute(judgement));
   }
 
   /// The run that takes over gives the call its outcome, so no hook or listener hears of this one.
@@ -240,6 +243,46 @@ class CallPath {
     co_await judge_approved(run_, call_, judgement, keep_news);
     const std::string again = run_.hooks.redacted(std::exchange(judgement.context, asked.context));
     if (asked.context.find(again) == std::string::npos) append_line(judgement.context, again);
+  }
+
+  [[nodiscard]] bool is_clients() const {
+    const Tool* tool = run_.tools.find(call_.tool());
+    return tool && detail::ToolDefinition::of(*tool).is_clients;
+  }
+
+  /// The host tells its client of the call when it stores the intent.
+  Task<std::optional<CallResult>> start_wait(const Ruling& ruling) {
+    run_.session.add(record::Intent{.index = index_,
+                                    .trace = take_trace(ruling.decided_by, ruling.decider),
+                                    .wait_id = random_id(20),
+                                    .context = run_.hooks.redacted(context_)});
+    if (!co_await run_.session.commit()) co_return must_not_start();
+    run_.emit({.type = EventType::tool_result_requested, .call = &call_});
+    co_return resume_wait();
+  }
+
+  /// Gives nothing while the client has not answered.
+  std::optional<CallResult> resume_wait() {
+    const ClientWait& wait = *open_call().wait;
+    traced_ = true;
+    context_ = wait.context;
+    RunControl* host = run_.session.control;
+    if (!host) return interrupted();
+    CallResult result{
+        .outcome = Outcome::cancelled,
+        .text =
+            "The call was cancelled while it waited for its result, and may "
+            "have done all or part of its work.",
+        .decided_by = wait.decided_by,
+        .duration = std::max<Duration>(std::chrono::system_clock::now() - wait.since, {}),
+        .decider = wait.decider};
+    if (auto given = host->client_results.extract(wait.id)) {
+      result.outcome = given.mapped().is_error ? Outcome::error : Outcome::ok;
+      result.text = std::move(given.mapped().text);
+    } else if (!must_not_start()) {
+      return std::nullopt;
+    }
+    return result;
   }
 
   /// Gives nothing if the changes wait for an approval.

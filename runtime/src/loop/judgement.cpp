@@ -78,7 +78,9 @@ Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
   if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));
 
   std::vector<std::string_view> names;
-  for (const Tool& known : run.tools.all()) names.emplace_back(known.name());
+  for (const Tool& known : run.tools.all()) {
+    if (!run.guard.hides(known.name())) names.emplace_back(known.name());
+  }
   std::string problem =
       tool ? fmt::format(
                  "The arguments are not one valid JSON object: {}\nCall {} again with valid JSON.",

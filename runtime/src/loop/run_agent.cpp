@@ -10,6 +10,7 @@
 #include "loop/batch.hpp"
 #include "loop/landed_changes.hpp"
 #include "loop/model_requests.hpp"
+#include "loop/structured_output.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -62,8 +63,10 @@ class Run {
       if (session_.resources()->background)
         co_await settle_background(*run_, keeps_background_after(ending));
       const Budget& budget = state_.run.budget;
-      session_.add(record::RunFinished{status_of(ending.reason), budget.steps, budget.usage,
-                                       std::move(ending.error), ending.reason});
+      session_.add(record::RunFinished{
+          status_of(ending.reason), budget.steps, budget.usage, std::move(ending.error),
+          ending.reason,
+          ending.reason <= EndReason::max_continuations ? std::move(output_) : std::nullopt});
       if (co_await session_.commit() && ending.reason == EndReason::approval)
         co_await run_->send_notifications();
     }
@@ -135,6 +138,8 @@ class Run {
       if (options_.snapshots && !session_.workspace().empty()) co_await recover_workspace(*run_);
       co_await run_->refresh_tools();
       run_->hooks.warn_of_unmatched(run_->tools);
+      if (!options_.output_schema.is_null())
+        append_paragraph(options_.system_prompt, output_instructions(options_.output_schema));
       ModelRequests requests{*run_, model, options_.context_manager,
                              take_system_prompt(options_, run_->guard)};
       co_return co_await loop(requests);
@@ -173,7 +178,24 @@ class Run {
   [[nodiscard]] bool has_steering() const {
     const RunControl* host = session_.control;
     return host && !host->steering.empty() && !host->ending && !cancelled() && !is_halted() &&
-           !state_.run.budget.exhausted(run_->limits);
+           !exhausted();
+  }
+
+  /// Why no further step may be taken.
+  [[nodiscard]] std::optional<Ending> exhausted() const {
+    const double cap = run_->limits.max_cost_usd;
+    if (cap > 0 && !run_->price) {
+      return Ending{
+          EndReason::error,
+          R"(a limit on cost needs the model's price; add it to "prices" in the settings)"};
+    }
+    if (cap > 0 && state_.total_usage.cost.value_or(0) >= from_dollars(cap)) {
+      return Ending{EndReason::max_cost,
+                    fmt::format("the session has reached its limit of ${}; raise that limit, or "
+                                "start another session",
+                                cap)};
+    }
+    return state_.run.budget.exhausted(run_->limits);
   }
 
   Task<> take_steering() {
@@ -193,7 +215,7 @@ class Run {
   /// Stores what the model is about to be told. Gives nothing if it may be asked.
   Task<std::optional<Ending>> prepare_request() {
     if (!state_.places.empty()) co_await run_->folder_rules.brief(session_);
-    std::optional<Ending> ending = state_.run.budget.exhausted(run_->limits);
+    std::optional<Ending> ending = exhausted();
     if (!ending && listens(Timing::before_model)) {
       const SessionDecision decision = co_await run_->fire(Timing::before_model);
       if (!decision.blocked_by.empty() && !is_halted())
@@ -206,9 +228,27 @@ class Run {
     co_return ending;
   }
 
-  /// Gives nothing if a hook sends the model back to work.
+  [[nodiscard]] bool may_send_back() const {
+    return state_.run.budget.continuations < run_->limits.max_continuations;
+  }
+
+  /// Gives nothing if the schema or a hook sends the model back to work.
   Task<std::optional<Ending>> accept_answer() {
     Ending ending = ending_of_answer(state_.stop);
+    if (ending.reason == EndReason::answered && !options_.output_schema.is_null()) {
+      StructuredOutput output =
+          co_await read_output(state_.history.back()->text, options_.output_schema);
+      output_ = std::move(output.value);
+      if (!output_ && !may_send_back()) {
+        co_return Ending{EndReason::invalid_output,
+                         to_utf8(output.problem) + "\nSimplify the schema, or reword the task."};
+      }
+      if (!output_) {
+        session_.add(
+            record::Continued{to_utf8(output.problem) + "\nAnswer again, with JSON alone."});
+        co_return std::nullopt;
+      }
+    }
     if (status_of(ending.reason) != RunStatus::completed || !listens(Timing::stop))
       co_return ending;
 
@@ -217,7 +257,7 @@ class Run {
     if (cancelled()) co_return Ending{EndReason::cancelled};
     if (is_halted()) co_return halted();
     if (decision.blocked_by.empty()) co_return ending;
-    if (state_.run.budget.continuations >= run_->limits.max_continuations) {
+    if (!may_send_back()) {
       log_warning("hook {} still objects{}, but the model has been sent back {} times: {}",
                   printable_line(decision.blocked_by),
                   in_hosted_session(session_.resources().get()), run_->limits.max_continuations,
@@ -230,6 +270,7 @@ class Run {
 
   Task<> accept_reply(Reply reply, Duration latency) {
     reply.message.role = Role::assistant;
+    run_->count_cost(reply, state_.window.bytes());
     const auto message = std::make_shared<const Message>(std::move(reply.message));
     record::Replied replied{message, reply.stop, reply.usage, reply.call_cut_off};
     if (run_->hooks.redacts()) replied.redacted_args = co_await run_->redact(*message);
@@ -270,6 +311,7 @@ class Run {
   RunOptions& options_;
   asio::cancellation_state cancellation_;
   std::string partial_text_;
+  std::optional<json::value> output_;
 };
 
 Task<RunResult> start_run(Session& session, Model& model, ToolSet tools, RunOptions options) {

@@ -130,6 +130,13 @@ std::optional<PermissionMode> parse_permission_mode(std::string_view name) {
   return std::nullopt;
 }
 
+bool is_within(PermissionMode mode, PermissionMode bound) {
+  if (mode == bound || bound == PermissionMode::bypass) return true;
+  if (bound == PermissionMode::accept_edits) return mode != PermissionMode::bypass;
+  return bound == PermissionMode::standard &&
+         (mode == PermissionMode::plan || mode == PermissionMode::dont_ask);
+}
+
 PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver,
                                  const PermissionRules& rules)
     : mode_{mode},
@@ -137,12 +144,33 @@ PermissionGuard::PermissionGuard(PermissionMode mode, Approver approver,
       rules_{std::make_shared<const detail::RuleBook>(rules)} {}
 
 bool PermissionGuard::hides(std::string_view tool) const {
-  return std::ranges::any_of(rules_->deny,
-                             [&](const PermissionRule& rule) { return rule.covers_tool(tool); });
+  return rules_->denies_tool(tool) || !rules_->lists_tool(tool);
+}
+
+PermissionGuard PermissionGuard::restricted(const Restrictions& restrictions) const {
+  PermissionGuard guard = *this;
+  auto book = std::make_shared<detail::RuleBook>(*rules_, restrictions);
+  const PermissionMode mode = restrictions.mode.value_or(mode_);
+  if (is_within(mode, mode_)) {
+    guard.mode_ = mode;
+  } else if (!is_within(mode_, mode)) {
+    // One is `plan`, which heeds no allow rule, and the other `dontAsk`.
+    guard.mode_ = PermissionMode::dont_ask;
+    book->allow.clear();
+  }
+  guard.rules_ = std::move(book);
+  return guard;
 }
 
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
   if (hooks.skipped()) return by_hook(Action::deny, hooks);
+  if (!rules_->lists_tool(call.tool())) {
+    return {Action::deny,
+            "rule:tools",
+            "This session does not have that tool. Do without it.",
+            {},
+            Decider::rule};
+  }
   const PermissionRule* doubtful = nullptr;
   for (const PermissionRule& rule : rules_->deny) {
     const Match match = rule.catches(call);

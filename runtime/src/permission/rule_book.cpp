@@ -6,6 +6,8 @@
 
 #include <tenter/tools/guard.hpp>
 
+#include "core/standard_names.hpp"
+
 namespace tenter {
 namespace {
 
@@ -77,11 +79,42 @@ detail::RuleBook::RuleBook(const PermissionRules& rules) {
   };
   add(rules, {});
   for (const ScopedRules& scoped : rules.scoped) add(scoped, scoped.folder);
+  find_denied_files();
+}
+
+detail::RuleBook::RuleBook(const RuleBook& wider, const Restrictions& restrictions)
+    : allow{wider.allow}, ask{wider.ask}, deny{wider.deny}, tool_lists{wider.tool_lists} {
+  add_rules(ask, restrictions.ask, {{}, RuleContext::List::deny_or_ask});
+  add_rules(deny, restrictions.deny, {{}, RuleContext::List::deny_or_ask});
+  if (restrictions.tools) tool_lists.push_back(*restrictions.tools);
+  find_denied_files();
+}
+
+void detail::RuleBook::find_denied_files() {
   std::vector<PathPattern> unreadable;
   for (const PermissionRule& rule : deny) {
     if (rule.read_path()) unreadable.push_back(*rule.read_path());
   }
   if (!unreadable.empty()) denied_files.emplace(std::move(unreadable));
+}
+
+bool detail::RuleBook::denies_tool(std::string_view tool) const {
+  return std::ranges::any_of(deny,
+                             [&](const PermissionRule& rule) { return rule.covers_tool(tool); });
+}
+
+bool detail::RuleBook::lists_tool(std::string_view tool) const {
+  return std::ranges::all_of(tool_lists, [&](const std::vector<std::string>& list) {
+    return std::ranges::any_of(list,
+                               [&](const std::string& entry) { return stands_for(entry, tool); });
+  });
+}
+
+bool stands_for(std::string_view entry, std::string_view tool) {
+  if (entry == tool) return true;
+  if (!entry.starts_with("mcp__")) return standard_spelling(entry) == external_name(tool);
+  if (entry.ends_with("__*")) entry.remove_suffix(3);
+  return tool.starts_with(entry) && tool.substr(entry.size()).starts_with("__");
 }
 
 bool detail::RuleBook::restricts_reading(const fs::path& file, const fs::path& workspace) const {

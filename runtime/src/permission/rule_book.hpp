@@ -13,14 +13,21 @@ using RuleList = std::vector<PermissionRule>;
 struct detail::RuleBook {
   /// Throws `std::invalid_argument`.
   explicit RuleBook(const PermissionRules& rules);
+  RuleBook(const RuleBook& wider, const Restrictions& restrictions);
 
   RuleList allow;
   RuleList ask;
   RuleList deny;
+  /// A tool must be in each of these.
+  std::vector<std::vector<std::string>> tool_lists;
   /// Absent if no rule denies reading.
   std::optional<DeniedFiles> denied_files;
 
   static const RuleBook& of(const PermissionGuard& guard) { return *guard.rules_; }
+
+  /// Whether a rule denies every call of the tool.
+  [[nodiscard]] bool denies_tool(std::string_view tool) const;
+  [[nodiscard]] bool lists_tool(std::string_view tool) const;
 
   /// Whether a deny rule keeps some file from being changed.
   [[nodiscard]] bool restricts_editing() const;
@@ -33,7 +40,13 @@ struct detail::RuleBook {
   /// The same for this file, by its absolute path.
   [[nodiscard]] bool restricts_reading(const std::filesystem::path& file,
                                        const std::filesystem::path& workspace) const;
+
+ private:
+  void find_denied_files();
 };
+
+/// Whether an entry of `Restrictions::tools` stands for the tool.
+bool stands_for(std::string_view entry, std::string_view tool);
 
 /// Has a search or a listing leave out the files that `Read` rules deny or ask about.
 void hide_restricted_files(const PermissionGuard& guard, const Invocation& call);

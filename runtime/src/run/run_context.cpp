@@ -29,6 +29,7 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
       emitter{options.emitter},
       snapshots{options.snapshots},
       limits{options.limits},
+      price{options.price},
       hook_observer{options.hook_observer},
       folder_rules{options.project_rules} {
   session.resources()->permission_mode = to_string(guard.mode());
@@ -150,8 +151,23 @@ Task<> RunContext::send_notifications() {
   }
 }
 
+void RunContext::count_cost(Reply& reply, std::size_t request_bytes) const {
+  if (!price) return;
+  if (reply.usage) {
+    reply.usage->cost = price->cost_of(*reply.usage);
+    return;
+  }
+  std::size_t reply_bytes = reply.message.text.size();
+  for (const ToolCall& call : reply.message.calls) reply_bytes += call.arguments.size();
+  const Usage estimate{tokens_in(request_bytes), tokens_in(reply_bytes)};
+  session.add(record::Spent{{.cost = price->cost_of(estimate)}});
+}
+
 void RunContext::count_failed_attempt(const ModelError& error) const {
-  if (error.partial && error.partial->usage) session.add(record::Spent{*error.partial->usage});
+  if (!error.partial || !error.partial->usage) return;
+  Usage usage = *error.partial->usage;
+  if (price) usage.cost = price->cost_of(usage);
+  session.add(record::Spent{usage});
 }
 
 void RunContext::report_retry(int attempt, Duration delay, const ModelError& error) const {

@@ -50,6 +50,9 @@ struct RunContext {
   /// Starts them, once the approvals can be answered. Nothing waits for their end.
   Task<> send_notifications();
 
+  /// If the model has a price, adds the cost to the reply's usage; or, where the server reported
+  /// none, records an estimate.
+  void count_cost(Reply& reply, std::size_t request_bytes) const;
   /// It is billed too.
   void count_failed_attempt(const ModelError& error) const;
   void report_retry(int attempt, Duration delay, const ModelError& error) const;
@@ -62,6 +65,7 @@ struct RunContext {
   const EventEmitter* emitter;
   const Snapshots* snapshots;
   Limits limits;
+  const std::optional<Price>& price;
   HookObserver hook_observer;
   FolderRules folder_rules;
   /// Null without MCP servers.

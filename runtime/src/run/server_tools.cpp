@@ -6,6 +6,7 @@
 #include "core/tool_definition.hpp"
 #include "log/log.hpp"
 #include "mcp/client.hpp"
+#include "permission/rule_book.hpp"
 #include "text/portable_name.hpp"
 
 namespace tenter {
@@ -23,9 +24,11 @@ const Tool* tool_called(const ToolSet& tools, std::string_view name) {
 ServerTools::ServerTools(ToolSet own, std::span<const McpServer> servers,
                          const PermissionGuard& guard)
     : own_{std::move(own)}, guard_{guard} {
+  const auto& book = detail::RuleBook::of(guard);
   for (const McpServer& server : servers) {
     const std::string every_tool = server.prefix() + '*';
-    if (!guard.hides(every_tool) && !guard.hides(short_form(every_tool, server.spec().name)))
+    if (!book.denies_tool(every_tool) &&
+        !book.denies_tool(short_form(every_tool, server.spec().name)))
       sources_.push_back({server});
   }
 }
@@ -53,7 +56,8 @@ ToolSet ServerTools::all() const {
       const std::string& name = listed.tool.name();
       // A rule that denies it by a short form holds too.
       if (has_short_form(name) && !guard_.hides(name) &&
-          guard_.hides(short_form(name, source.server.spec().name, listed.name)))
+          detail::RuleBook::of(guard_).denies_tool(
+              short_form(name, source.server.spec().name, listed.name)))
         continue;
       if (names.insert(short_form(name)).second) {
         tools.push_back(listed.tool);

@@ -22,9 +22,13 @@ std::size_t hash_of(const Budget::Call& call) {
 
 }  // namespace
 
+std::int64_t tokens_in(std::size_t bytes) {
+  return static_cast<std::int64_t>(bytes / bytes_per_token);
+}
+
 record::Spent tokens_of(const std::optional<Usage>& usage, std::size_t bytes) {
   if (usage) return {*usage};
-  return {{}, static_cast<std::int64_t>(bytes / bytes_per_token)};
+  return {{}, tokens_in(bytes)};
 }
 
 void Budget::count_reply(const record::Replied& reply) {

@@ -58,6 +58,9 @@ struct Budget {
   friend bool operator==(const Budget&, const Budget&) = default;
 };
 
+/// An estimate.
+std::int64_t tokens_in(std::size_t bytes);
+
 /// The tokens of a request and its reply. Their sizes stand in where there is no `usage`.
 record::Spent tokens_of(const std::optional<Usage>& usage, std::size_t bytes);
 

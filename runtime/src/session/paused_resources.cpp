@@ -15,6 +15,7 @@ void PausedResources::keep(const Session& session) {
                       session.state().history.size(), deadline_after(max_idle_time)});
   for (const auto& call : session.state().open_calls) {
     if (call.question && !call.answer) entries_.back().approval = call.question->id;
+    if (call.wait) entries_.back().approval = call.wait->id;
   }
   by_session_.emplace(session.id(), std::prev(entries_.end()));
   drop_idle();

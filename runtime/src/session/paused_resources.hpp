@@ -14,7 +14,7 @@ class BackgroundCommands;
 class Session;
 class SessionResources;
 
-/// The resources of the sessions that have left memory to wait for an approval.
+/// The resources of the sessions that have left memory to wait for an approval or a client.
 class PausedResources {
  public:
   /// Past `capacity`, the oldest make way.

@@ -2,12 +2,14 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include <tenter/runtime/approval.hpp>
+#include <tenter/tools/tool.hpp>
 
 #include "session/budget.hpp"
 
@@ -33,6 +35,10 @@ class RunControl {
   /// Waits for the answer to an approval that has been committed. Nothing if cancelled.
   virtual Task<std::optional<Approval>> await_answer(std::string id) = 0;
 
+  /// The number of the message whose run this is.
+  std::int64_t message = 0;
+  /// By `ClientWait::id`.
+  std::map<std::string, ToolResult> client_results;
   /// They join the run at its next step.
   std::deque<QueuedMessage> steering;
   /// How the run ends, in place of its next request to the model.

@@ -97,8 +97,9 @@ void Session::adopt(std::shared_ptr<SessionResources> resources) {
 
 RunResult Session::last_result() const {
   const record::RunFinished& ending = state_->ending.value();
-  RunResult result{id(),         ending.status, {},           ending.steps,
-                   ending.usage, ending.error,  ending.reason};
+  RunResult result{id(),          ending.status, {},
+                   ending.steps,  ending.usage,  ending.error,
+                   ending.reason, ending.output, control ? control->message : 0};
   if (ending.steps > 0 || (state_->is_answered && ending.status == RunStatus::completed)) {
     const auto& history = state_->history;
     result.text =

@@ -25,6 +25,7 @@ std::string skill_source(std::string_view name) {
 
 void SessionState::apply(const Record& record) {
   if (!record.as<record::RunStarted>()) has_just_replied = record.as<record::Replied>() != nullptr;
+  time_ = record.time;
   std::visit([this](const auto& body) { on(body); }, record.body);
 }
 
@@ -73,7 +74,12 @@ void SessionState::on(const record::Granted& granted) {
 }
 
 void SessionState::on(const record::Intent& intent) {
-  open_calls.at(intent.index) = {.started_with = intent.trace.args, .may_write = intent.may_write};
+  OpenCall& call = open_calls.at(intent.index);
+  call = {.started_with = intent.trace.args, .may_write = intent.may_write};
+  if (!intent.wait_id.empty()) {
+    call.wait = std::make_shared<const ClientWait>(ClientWait{
+        intent.wait_id, intent.context, intent.trace.decided_by, intent.trace.decider, time_});
+  }
   places.insert(places.end(), intent.places.begin(), intent.places.end());
 }
 
@@ -103,6 +109,7 @@ void SessionState::on(const record::Result& result) {
 
 void SessionState::on(const record::Spent& spent) {
   total_tokens += spent.usage.input_tokens + spent.usage.output_tokens + spent.estimated_tokens;
+  total_usage += spent.usage;
   if (!is_in_run) return;
   run.budget.usage += spent.usage;
   run.budget.estimated_tokens += spent.estimated_tokens;

@@ -12,6 +12,15 @@
 
 namespace tenter {
 
+/// A call of a client tool, from its intent until its result.
+struct ClientWait {
+  std::string id;
+  std::string context;
+  std::string decided_by;
+  Decider decider = Decider::none;
+  WallTime since;
+};
+
 /// A call of the latest reply, while any of that reply's calls lacks a result.
 struct OpenCall {
   std::optional<record::Asked> question;
@@ -19,6 +28,7 @@ struct OpenCall {
   /// Its intent is on record, with these arguments if they differ from the request's.
   std::optional<std::string> started_with;
   bool may_write = false;
+  std::shared_ptr<const ClientWait> wait;
   MessagePtr result;
 };
 
@@ -52,6 +62,8 @@ class SessionState {
   }
 
   record::Opened opened;
+  /// As in `record::Configured`; or null.
+  json::value agent;
   bool is_deleted = false;
   std::vector<MessagePtr> history;
   Window window{history};
@@ -73,6 +85,8 @@ class SessionState {
   std::optional<record::RunFinished> ending;
   /// Of all runs, estimates included.
   std::int64_t total_tokens = 0;
+  /// The same, as the server reported them, with their cost.
+  Usage total_usage;
 
   /// For the model, with the next prompt: what Tenter has to say, and what hooks have.
   std::string notices;
@@ -87,6 +101,7 @@ class SessionState {
 
  private:
   void on(const record::Opened& record) { opened = record; }
+  void on(const record::Configured& configured) { agent = configured.agent; }
   void on(const record::Prompt& prompt);
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);
@@ -113,6 +128,8 @@ class SessionState {
   void remember(MessagePtr message);
   void remember(const std::vector<SeenFile>& files);
 
+  /// Of the record that is being applied.
+  WallTime time_;
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;

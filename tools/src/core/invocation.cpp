@@ -7,6 +7,7 @@
 #include <tenter/tools/invocation.hpp>
 #include <tenter/tools/sandbox.hpp>
 
+#include "async/blocking.hpp"
 #include "async/frame_cache.hpp"
 #include "core/invocation_data.hpp"
 #include "core/redaction_marker.hpp"
@@ -104,7 +105,14 @@ SessionValues Invocation::session_values() const {
 
 Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   const ToolDefinition& definition = ToolDefinition::of(tool);
-  auto [problem, mended] = definition.schema.check(args);
+  Schema::Finding finding;
+  const auto check = [&] { finding = definition.schema.check(args); };
+  if (definition.is_clients) {
+    co_await slow_blocking(check);
+  } else {
+    check();
+  }
+  auto& [problem, mended] = finding;
   Effects effects{.unknown = !definition.options.read_only};
   if (!problem.empty()) {
     problem = fmt::format("Invalid arguments for {}:{}\nCall it again, following this schema: {}",

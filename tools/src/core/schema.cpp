@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
+#include <chrono>
 #include <map>
 #include <mutex>
 
@@ -15,6 +17,8 @@
 #include <valijson/validator.hpp>
 
 #include <tenter/io/text.hpp>
+
+#include "core/bounded_schema.hpp"
 
 namespace tenter {
 namespace {
@@ -53,6 +57,50 @@ class PatternBuilder final : public valijson::ConstraintBuilder {
  public:
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& pattern) const override {
     return new PatternConstraint{pattern.asString()};
+  }
+};
+
+std::uintptr_t stack_position() {
+  return std::bit_cast<std::uintptr_t>(__builtin_frame_address(0));
+}
+
+/// valijson gives a constraint nothing of its caller's, so each thread has one of these.
+struct Allowance {
+  struct Spent : std::runtime_error {
+    Spent() : runtime_error{"The schema refers to itself without end, or is too slow to check."} {}
+  };
+  static constexpr std::uintptr_t max_stack_bytes = std::uintptr_t{1} << 20U;
+
+  static Allowance& current() {
+    thread_local Allowance allowance;
+    return allowance;
+  }
+
+  std::chrono::steady_clock::time_point deadline =
+      std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
+  std::uintptr_t stack_start = stack_position();
+};
+
+class Checkpoint final : public valijson::constraints::PolyConstraint {
+ public:
+  bool validate(const Adapter& /*target*/, const std::vector<std::string>& /*context*/,
+                valijson::ValidationResults* /*results*/) const override {
+    const Allowance& allowance = Allowance::current();
+    if (stack_position() + Allowance::max_stack_bytes < allowance.stack_start ||
+        std::chrono::steady_clock::now() > allowance.deadline)
+      throw Allowance::Spent{};
+    return true;
+  }
+
+ private:
+  Constraint* cloneInto(void* memory) const override { return new (memory) Checkpoint{*this}; }
+  [[nodiscard]] std::size_t sizeOf() const override { return sizeof(Checkpoint); }
+};
+
+class CheckpointBuilder final : public valijson::ConstraintBuilder {
+ public:
+  [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& /*value*/) const override {
+    return new Checkpoint;
   }
 };
 
@@ -103,7 +151,13 @@ json::value mended(const json::object& args) {
 
 bool fits(const valijson::Schema& schema, const json::value& value,
           valijson::ValidationResults* results = nullptr) {
-  return valijson::Validator{}.validate(schema, BoostJsonAdapter{value}, results);
+  Allowance::current() = {};
+  try {
+    return valijson::Validator{}.validate(schema, BoostJsonAdapter{value}, results);
+  } catch (const Allowance::Spent& spent) {
+    if (results) (*results = {}).pushError({}, spent.what());
+    return false;
+  }
 }
 
 std::string list_errors(const valijson::Schema& schema, const json::value& value) {
@@ -127,7 +181,9 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
   avoid_std_regex(schema);
   auto compiled = std::make_shared<valijson::Schema>();
   valijson::SchemaParser parser;
-  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);  // The parser owns it.
+  // The parser owns these.
+  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);
+  parser.addConstraintBuilder(checkpoint_keyword, new CheckpointBuilder);
   try {
     parser.populateSchema(BoostJsonAdapter{schema}, *compiled);
   } catch (const std::exception& error) {
@@ -152,6 +208,14 @@ Schema::Schema(const json::value& schema) {
     next_sweep = 2 * known.size();
   }
   known[text] = compiled_ = compile(schema);
+}
+
+Schema Schema::bounded(const json::value& schema) {
+  return Schema(with_checkpoints(schema));
+}
+
+std::string Schema::problem_with(const json::value& value) const {
+  return fits(*compiled_, value) ? "" : list_errors(*compiled_, value);
 }
 
 Schema::Finding Schema::check(json::object& args) const {

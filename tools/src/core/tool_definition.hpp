@@ -19,6 +19,8 @@ struct ToolDefinition {
   /// Amends the declared effects by what only the session knows. It may be empty.
   std::function<Task<>(const json::object& args, std::shared_ptr<SessionLink>, Effects&)>
       in_session;
+  /// A host's client runs its calls, so it needs no `handler`. Its `schema` is a bounded one.
+  bool is_clients = false;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {

@@ -8,8 +8,13 @@ namespace {
 constexpr std::size_t max_reason_bytes = 10'000;
 
 Task<Response> list_approvals(const Call& call) {
-  const auto page = co_await call.services.host.approvals(call.key->tenant, page_asked(call));
+  const auto page = co_await call.services.host.approvals(call.key->tenant, page_asked(call),
+                                                          text_asked(call, "session_id"));
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
+}
+
+Task<Response> show_approval(const Call& call) {
+  co_return json_response(to_json(co_await call.services.host.approval(call.key->tenant, call.id)));
 }
 
 Task<Response> answer_approval(const Call& call) {
@@ -30,7 +35,8 @@ Task<Response> answer_approval(const Call& call) {
 Routes approval_routes() {
   using enum Role;
   return {
-      {"GET", "/v1/approvals", {use, approve}, list_approvals, {"limit", "after"}},
+      {"GET", "/v1/approvals", {use, approve}, list_approvals, {"limit", "after", "session_id"}},
+      {"GET", "/v1/approvals/{id}", {use, approve}, show_approval},
       {"POST", "/v1/approvals/{id}", {approve}, answer_approval},
   };
 }

@@ -11,6 +11,8 @@ Routes run_routes();
 /// The audit, the diff and undo.
 Routes history_routes();
 Routes approval_routes();
+/// The usage, and the models to choose from.
+Routes tenant_routes();
 /// What the server says of itself, and the console.
 Routes node_routes();
 

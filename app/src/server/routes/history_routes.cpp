@@ -24,11 +24,21 @@ json::array files_of(const std::vector<UndoReport::LeftAlone>& files) {
 
 Task<Response> show_audit(const Call& call) {
   co_await call.services.host.find(call.session());
-  const AuditTrail trail = co_await call.services.agent.journal().audit(
+  const auto after = number_asked<std::size_t>(call, "after").value_or(0);
+  const auto limit = number_asked<std::size_t>(call, "limit").value_or(SIZE_MAX);
+  if (limit == 0) throw std::invalid_argument{"a page's limit is at least 1"};
+  AuditTrail trail = co_await call.services.agent.journal().audit(
       call.id, {.step = number_asked<int>(call, "step")});
   if (!trail.damage.empty())
     throw HttpError{500, "the trail is damaged: " + trail.damage + "; compare it with a backup"};
-  co_return co_await in_small_pool([&] { return list_of(trail.calls); });
+  co_return co_await in_small_pool([&] {
+    auto& calls = trail.calls;
+    calls.erase(calls.begin(),
+                calls.begin() + static_cast<std::ptrdiff_t>(std::min(after, calls.size())));
+    if (calls.size() <= limit) return list_of(calls);
+    calls.resize(limit);
+    return list_of(calls, std::to_string(after + limit));
+  });
 }
 
 Task<Response> show_diff(const Call& call) {
@@ -67,7 +77,7 @@ Task<Response> undo_steps(const Call& call) {
 Routes history_routes() {
   using enum Role;
   return {
-      {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step"}},
+      {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step", "limit", "after"}},
       {"GET", "/v1/sessions/{id}/diff", {use, approve}, show_diff, {"step", "redact"}},
       {"POST", "/v1/sessions/{id}/undo", {use}, undo_steps},
   };

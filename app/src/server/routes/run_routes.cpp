@@ -1,3 +1,4 @@
+#include "assembly/small_pools.hpp"
 #include "server/routes/event_source.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
@@ -27,9 +28,26 @@ Task<Response> stream_events(const Call& call) {
 }
 
 Task<Response> cancel_run(const Call& call) {
-  body_of(call, {});
-  co_return json_response(
-      json::object{{"cancelled", co_await call.services.host.cancel(call.session())}});
+  Cancellation cancellation{.idempotency_key = idempotency_key_of(call)};
+  if (const auto number = body_of(call, {"message_id"}).find("message_id"))
+    cancellation.message = number->count();
+  const bool cancelled =
+      co_await call.services.host.cancel(call.session(), std::move(cancellation));
+  co_return json_response(json::object{{"cancelled", cancelled}});
+}
+
+Task<Response> list_messages(const Call& call) {
+  const auto page = co_await call.services.host.messages(call.session(), page_asked(call));
+  co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
+}
+
+Task<Response> send_tool_result(const Call& call) {
+  const Field body = body_of(call, {"call_id", "text", "is_error"});
+  const std::string call_id = body.at("call_id").text();
+  ToolResult result{body.at("text").text()};
+  if (const auto is_error = body.find("is_error")) result.is_error = is_error->flag();
+  co_await call.services.host.send_result(call.session(), call_id, std::move(result));
+  co_return json_response({{"session_id", call.id}, {"call_id", call_id}});
 }
 
 }  // namespace
@@ -38,6 +56,8 @@ Routes run_routes() {
   using enum Role;
   return {
       {"POST", "/v1/sessions/{id}/messages", {use}, send_message},
+      {"GET", "/v1/sessions/{id}/messages", {use, approve}, list_messages, {"limit", "after"}},
+      {"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result},
       {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after"}},
       {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},
   };

@@ -11,7 +11,7 @@ namespace tenter::app {
 namespace {
 
 Task<Response> create_session(const Call& call) {
-  const Field body = body_of(call, {"workspace", "metadata"});
+  const Field body = body_of(call, {"workspace", "metadata", "agent"});
   const auto named = body.find("workspace");
   Metadata metadata;
   if (const auto given = body.find("metadata")) {
@@ -21,14 +21,37 @@ Task<Response> create_session(const Call& call) {
       if (const auto value = given->find(member.key())) metadata[member.key()] = value->text();
     }
   }
+  const auto given_agent = body.find("agent");
+  SessionAgent agent = given_agent ? parse_session_agent(given_agent->value()) : SessionAgent{};
+  const std::string key = idempotency_key_of(call);
   const std::string name = named ? named->text() : random_hex(8);
   require_connected(call);
   co_await require_mounted(call.services.volume);
   Workspace workspace = co_await in_workspace_pool(
       [&] { return tenants_workspace(call.services.workspace_root, call.key->tenant, name); });
-  co_return json_response(to_json(co_await call.services.host.create(
-                              call.key->tenant, std::move(workspace), std::move(metadata))),
-                          201);
+  const std::filesystem::path folder = workspace.root();
+  std::optional<HostedSession> session;
+  std::exception_ptr failure;
+  try {
+    session = co_await call.services.host.create(call.key->tenant, std::move(workspace),
+                                                 std::move(metadata), std::move(agent), key);
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  const bool is_in_use = session && session->workspace == folder;
+  if (!is_in_use && !named) {
+    std::error_code not_empty;
+    co_await in_workspace_pool([&] { std::filesystem::remove(folder, not_empty); });
+  }
+  if (!session) std::rethrow_exception(failure);
+  if (!is_in_use && named) {
+    throw HttpError{
+        409,
+        "this idempotency key was used for another workspace; give each session its own",
+        {},
+        "key_reused"};
+  }
+  co_return json_response(to_json(*session), 201);
 }
 
 Task<Response> list_sessions(const Call& call) {
@@ -37,13 +60,22 @@ Task<Response> list_sessions(const Call& call) {
     status =
         choice_of<SessionStatus>(given->second, "status", {"idle", "queued", "running", "waiting"});
   }
-  const auto page =
-      co_await call.services.host.sessions(call.key->tenant, page_asked(call), status);
+  constexpr std::string_view prefix = "metadata.";
+  Metadata metadata;
+  for (const auto& [name, value] : call.query) {
+    if (name.starts_with(prefix)) metadata[name.substr(prefix.size())] = value;
+  }
+  const auto page = co_await call.services.host.sessions(call.key->tenant, page_asked(call), status,
+                                                         std::move(metadata));
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 
 Task<Response> show_session(const Call& call) {
   co_return json_response(to_json(co_await call.services.host.find(call.session())));
+}
+
+Task<Response> show_agent(const Call& call) {
+  co_return json_response(to_json(co_await call.services.host.agent_of(call.session())));
 }
 
 }  // namespace
@@ -52,8 +84,13 @@ Routes session_routes() {
   using enum Role;
   return {
       {"POST", "/v1/sessions", {use}, create_session},
-      {"GET", "/v1/sessions", {use, approve}, list_sessions, {"limit", "after", "status"}},
+      {"GET",
+       "/v1/sessions",
+       {use, approve},
+       list_sessions,
+       {"limit", "after", "status", "metadata.*"}},
       {"GET", "/v1/sessions/{id}", {use, approve}, show_session},
+      {"GET", "/v1/sessions/{id}/agent", {use, approve}, show_agent},
   };
 }
 
