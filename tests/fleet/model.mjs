@@ -5,8 +5,8 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
- * A prompt is JSON: `steps`, each a command or a pair of a tool and its arguments; `answer`, in pieces; and `pause`,
- * the milliseconds before each piece. The answer ends with what the user has said since.
+ * A prompt is JSON: `steps`, each a command, a pair of a tool and its arguments, a list of such pairs, or `{ say }`;
+ * `answer`, in pieces; and `pause`, the milliseconds before each piece. The answer ends with what the user has said since.
  */
 function replyTo(messages, usual) {
   const start = messages.findLastIndex(({ role, content }) => role === 'user' && (usual || content.includes('{"tag"')));
@@ -18,9 +18,11 @@ function replyTo(messages, usual) {
     const steering = since.filter(({ role }) => role === 'user').map((message) => message.content);
     return { plan, deltas: [...plan.answer ?? ['done'], ...steering].map((text) => ({ content: text })), finish: 'stop' };
   }
-  const [name, args] = typeof step === 'string' ? ['run_command', { command: step }] : step;
-  const call = { index: 0, id: `call${messages.length}`, type: 'function', function: { name, arguments: JSON.stringify(args) } };
-  return { plan, deltas: [{ tool_calls: [call] }], finish: 'tool_calls' };
+  if (step.say) return { plan, deltas: [{ content: step.say }], finish: 'stop' };
+  const pairs = Array.isArray(step[0]) ? step : [typeof step === 'string' ? ['run_command', { command: step }] : step];
+  const calls = pairs.map(([name, args], index) => (
+    { index, id: `call${messages.length + index}`, type: 'function', function: { name, arguments: JSON.stringify(args) } }));
+  return { plan, deltas: [{ tool_calls: calls }], finish: 'tool_calls' };
 }
 
 /** With a `usual` plan, prompts are ordinary text. */
@@ -30,7 +32,7 @@ export async function startModel(usual) {
     const body = await json(request).catch(() => null);
     if (!body) return;
     const { plan, deltas, finish } = replyTo(body.messages, usual);
-    requests.push({ node: request.url.split('/')[1], tag: plan.tag, time: performance.now() });
+    requests.push({ node: request.url.split('/')[1], tag: plan.tag, time: performance.now(), body });
     const send = (chunk) => response.write(`data: ${JSON.stringify(chunk)}\n\n`);
     response.writeHead(200, { 'content-type': 'text/event-stream' });
     for (const delta of deltas) {
@@ -45,6 +47,7 @@ export async function startModel(usual) {
     requests,
     urlFor: (node) => `http://127.0.0.1:${server.address().port}/${node}/v1`,
     nodesOf: (tag) => requests.filter((request) => request.tag === tag).map(({ node }) => node),
+    bodiesOf: (tag) => requests.filter((request) => request.tag === tag).map(({ body }) => body),
     close() {
       server.close();
       server.closeAllConnections();
