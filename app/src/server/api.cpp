@@ -16,6 +16,7 @@
 #include "assembly/small_pools.hpp"
 #include "input/json_file.hpp"
 #include "log/log.hpp"
+#include "server/anthropic/protocol.hpp"
 #include "server/json_log.hpp"
 
 namespace tenter::app {
@@ -64,6 +65,23 @@ json::value parse_body(std::string_view text) {
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   json::value body = parse_json(text, "the body");
   return body.is_null() ? json::object{} : std::move(body);
+}
+
+bool is_for_anthropic(const Request& request) {
+  return request.target.starts_with(anthropic::path_prefix);
+}
+
+Response refusal_of(const Request& request, const HttpError& error) {
+  return is_for_anthropic(request) ? anthropic::error_response(error) : error_response(error);
+}
+
+void read_query(Call& call, const urls::url_view& url, const Route& route) {
+  for (const auto& parameter : url.params()) {
+    if (parameter.key.empty()) continue;
+    require_known(parameter.key, route);
+    std::string& value = call.query[parameter.key];
+    value = parameter.key.ends_with("[]") ? value + ',' + parameter.value : parameter.value;
+  }
 }
 
 void require_role(const Key& key, const Route& route) {
@@ -119,7 +137,7 @@ Task<Response> Api::handle(const Request& request) {
   try {
     response = co_await dispatch(call, route);
   } catch (const std::exception&) {
-    response = error_response(current_failure());
+    response = refusal_of(request, current_failure());
   }
 
   const std::string name = route ? fmt::format("{} {}", route->method, route->path) : "none";
@@ -153,20 +171,21 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
     call.item = urls::pct_string_view{found->item}.decode();
   }
   if (!route || !route->roles.empty()) call.key = authenticate(request);
+  if (is_for_anthropic(request)) {
+    if (methods.empty()) throw anthropic::unknown_route(url->encoded_path());
+    if (request.header("anthropic-workspace-id"))
+      anthropic::refuse("workspace_id", "leave it out, as the key names the tenant");
+  }
   if (methods.empty()) throw HttpError{404, "there is no such route; see /openapi.json"};
   if (!route) {
     const std::string allowed = fmt::format("{}", fmt::join(methods, ", "));
-    Response response = error_response({405, "this route takes only " + allowed});
+    Response response = refusal_of(request, {405, "this route takes only " + allowed});
     response.headers.emplace_back("Allow", allowed);
     co_return response;
   }
 
   if (call.key) require_role(*call.key, *route);
-  for (const auto& parameter : url->params()) {
-    if (parameter.key.empty()) continue;
-    require_known(parameter.key, *route);
-    call.query[parameter.key] = parameter.value;
-  }
+  read_query(call, *url, *route);
   if (route->method == "POST" && !route->takes_bytes) {
     const std::string text = co_await request.read_body();
     const auto parse = [&] { return parse_body(text); };
@@ -203,6 +222,11 @@ Key Api::authenticate(const Request& request) const {
   if (boost::istarts_with(given, scheme)) {
     const std::string secret = boost::trim_copy(std::string{given.substr(scheme.size())});
     if (auto key = services_.keys.find(secret)) return std::move(*key);
+  }
+  if (is_for_anthropic(request)) {
+    const std::string_view secret = request.header("x-api-key").value_or("");
+    if (auto key = services_.keys.find(secret); key && !secret.empty()) return std::move(*key);
+    throw HttpError{401, "the key is missing or wrong; send a Tenter key as x-api-key"};
   }
   throw HttpError{401, "the key is missing or wrong; send it as Authorization: Bearer KEY"};
 }
