@@ -13,7 +13,7 @@ target_link_libraries(tenter_app PRIVATE Boost::url $<BUILD_INTERFACE:CLI11::CLI
 
 # Uploads share the runtime's lock and transaction. No other front end sees those.
 set(file_sources ${sources})
-list(FILTER file_sources INCLUDE REGEX "^server/files/")
+list(FILTER file_sources INCLUDE REGEX "^server/(anthropic|files)/")
 list(TRANSFORM file_sources PREPEND src/)
 foreach(layer runtime tools io)
   set_property(SOURCE ${file_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)

@@ -24,8 +24,9 @@ std::string select(std::string_view conditions) {
 }
 
 std::string select_page(std::string_view comparison, std::string_view order) {
-  return select(fmt::format("(created, id) {0} (?3, ?4) AND {1} ORDER BY created {2}, id {2} LIMIT ?5",
-                            comparison, is_latest, order));
+  return select(
+      fmt::format("(created, id) {0} (?3, ?4) AND {1} ORDER BY created {2}, id {2} LIMIT ?5",
+                  comparison, is_latest, order));
 }
 
 Task<std::vector<Document>> read(std::shared_ptr<SqlStore> store, Statement statement) {
@@ -118,9 +119,9 @@ Task<bool> Documents::replace(Document document) const {
 }
 
 Task<bool> Documents::remove(std::string id) const {
-  Statements statements{Statement{
-      "DELETE FROM documents WHERE tenant = ?1 AND kind = ?2 AND id = ?3 RETURNING 1", tenant_,
-      kind_, id}};
+  Statements statements{
+      Statement{"DELETE FROM documents WHERE tenant = ?1 AND kind = ?2 AND id = ?3 RETURNING 1",
+                tenant_, kind_, id}};
   const Scope scope = scope_of({}, tenant_);
   const auto results = co_await store_->execute(scope, std::move(statements));
   co_return !results[0].empty();

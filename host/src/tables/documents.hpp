@@ -45,8 +45,7 @@ class Documents {
   Documents(const Journal& journal, std::string tenant, std::string_view kind);
 
   /// The latest version, unless one is named.
-  [[nodiscard]] Task<std::optional<Document>> find(std::string id,
-                                                   std::int64_t version = 0) const;
+  [[nodiscard]] Task<std::optional<Document>> find(std::string id, std::int64_t version = 0) const;
   /// The latest versions, by their time of creation.
   [[nodiscard]] Task<std::vector<Document>> list(DocumentCursor after, std::size_t limit) const;
   /// The newest first.

@@ -111,7 +111,11 @@ Routes agent_routes() {
       {"POST", "/anthropic/v1/agents/{id}", {use}, update_agent},
       {"DELETE", "/anthropic/v1/agents/{id}", {use}, delete_agent},
       {"POST", "/anthropic/v1/agents/{id}/archive", {use}, archive_agent},
-      {"GET", "/anthropic/v1/agents/{id}/versions", {use, approve}, list_versions, {"limit", "page"}},
+      {"GET",
+       "/anthropic/v1/agents/{id}/versions",
+       {use, approve},
+       list_versions,
+       {"limit", "page"}},
   };
 }
 

@@ -94,8 +94,7 @@ Task<Document> Collection::get(std::string id, std::int64_t version) const {
 Task<Document> Collection::create(std::string id, json::object body, std::string session) const {
   const auto now = std::chrono::system_clock::now();
   body.insert({{"id", id}, {"type", type_}, {"created_at", iso_timestamp(now)}});
-  if (type_ != "file")
-    body.insert({{"updated_at", iso_timestamp(now)}, {"archived_at", nullptr}});
+  if (type_ != "file") body.insert({{"updated_at", iso_timestamp(now)}, {"archived_at", nullptr}});
   const Document document{id, 1, std::move(session), now.time_since_epoch() / 1us, std::move(body)};
   if (co_await documents_.add(document)) co_return document;
   co_return co_await get(std::move(id));
@@ -148,7 +147,8 @@ Task<Response> Collection::list(View view) const {
     std::swap(next, previous);
   }
   json::object page = page_of(std::move(found.items), next);
-  if (type_ == "session") page["prev_page"] = previous.empty() ? json::value{} : json::value(previous);
+  if (type_ == "session")
+    page["prev_page"] = previous.empty() ? json::value{} : json::value(previous);
   co_return co_await large_response(std::move(page));
 }
 

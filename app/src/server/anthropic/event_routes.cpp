@@ -104,7 +104,8 @@ Task<Response> list_events(const Call& call) {
     if (events.empty()) break;
     co_await in_small_pool([&] {
       for (const json::object& event : events)
-        std::erase_if(queued, [&](const auto& message) { return message.at("id") == event.at("id"); });
+        std::erase_if(queued,
+                      [&](const auto& message) { return message.at("id") == event.at("id"); });
       page.take(std::move(events));
     });
   }

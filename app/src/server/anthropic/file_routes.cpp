@@ -24,7 +24,8 @@ json::object file_of(const MultipartReader::Part& part, std::uint64_t size) {
   std::string name =
       preview(part.filename.substr(part.filename.find_last_of("/\\") + 1), max_name_characters);
   if (name.empty()) name = "unnamed";
-  const bool has_type = !part.content_type.empty() && part.content_type != "application/octet-stream";
+  const bool has_type =
+      !part.content_type.empty() && part.content_type != "application/octet-stream";
   return {{"filename", name},
           {"mime_type", has_type ? part.content_type : mime_type_of(name)},
           {"size_bytes", size},
@@ -58,7 +59,8 @@ Task<Response> upload_file(const Call& call) {
   require_connected(call);
   const std::string id = new_id(call, "file");
   const Collection files{call, "file"};
-  if (const auto earlier = co_await files.documents().find(id)) co_return json_response(earlier->body);
+  if (const auto earlier = co_await files.documents().find(id))
+    co_return json_response(earlier->body);
   const json::object file = co_await receive(call, id);
   std::exception_ptr refusal;
   try {
@@ -136,7 +138,11 @@ Routes file_routes() {
   using enum Role;
   return {
       {"POST", "/anthropic/v1/files", {use}, upload_file, {}, true},
-      {"GET", "/anthropic/v1/files", {use}, list_all, {"limit", "page", "scope_id", "ids", "ids[]"}},
+      {"GET",
+       "/anthropic/v1/files",
+       {use},
+       list_all,
+       {"limit", "page", "scope_id", "ids", "ids[]"}},
       {"GET", "/anthropic/v1/files/{id}", {use}, show_file},
       {"DELETE", "/anthropic/v1/files/{id}", {use}, remove_file},
       {"GET", "/anthropic/v1/files/{id}/content", {use}, download_file},

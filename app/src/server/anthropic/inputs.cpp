@@ -57,7 +57,8 @@ Input result_of(const Field& event) {
 
 Input input_of(const Field& event) {
   const std::string type = type_of(
-      event, {"user.message", "user.interrupt", "user.tool_confirmation", "user.custom_tool_result"},
+      event,
+      {"user.message", "user.interrupt", "user.tool_confirmation", "user.custom_tool_result"},
       "send user.message, user.interrupt, user.tool_confirmation or user.custom_tool_result");
   refuse_if_given(event, "session_thread_id", "leave it out, as a session has one thread");
   if (type == "user.message") return message_of(event);
@@ -69,7 +70,8 @@ Input input_of(const Field& event) {
 
 /// Not 409, which the SDKs' tool runners would repeat without end.
 [[noreturn]] void throw_unwanted(const Input& answer, std::string_view why) {
-  throw HttpError{400, fmt::format("the event {} {}", preview(answer.use_id), why), {}, "not_waiting"};
+  throw HttpError{
+      400, fmt::format("the event {} {}", preview(answer.use_id), why), {}, "not_waiting"};
 }
 
 class Delivery {
@@ -108,7 +110,8 @@ class Delivery {
   Task<json::object> confirm(const Input& input) {
     co_await read_history();
     const json::object event = tool_confirmation(input.use_id, !input.is_negative, input.text);
-    if (const json::object& earlier = recorded_.at(confirmation_id(input.use_id)); !earlier.empty()) {
+    if (const json::object& earlier = recorded_.at(confirmation_id(input.use_id));
+        !earlier.empty()) {
       if (earlier.at("result") != event.at("result")) throw_unwanted(input, "has the other answer");
       co_return earlier;
     }
@@ -217,7 +220,8 @@ std::vector<Input> inputs_of(const Call& call, const Field& events) {
   return inputs;
 }
 
-Task<json::array> deliver(const Call& call, const json::object& session, std::vector<Input> inputs) {
+Task<json::array> deliver(const Call& call, const json::object& session,
+                          std::vector<Input> inputs) {
   Delivery delivery{call, session, inputs};
   json::array events;
   try {

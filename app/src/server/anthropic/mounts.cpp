@@ -49,8 +49,8 @@ void add_resource(json::array& resources, json::object resource) {
     throw std::invalid_argument{"a session has at most 100 resources; pack the files into fewer"};
   const std::string place = place_of(resource);
   if (std::ranges::count(resources, place, place_of) > 0) {
-    throw std::invalid_argument{
-        fmt::format("another resource is mounted at {}; choose another mount_path", preview(place))};
+    throw std::invalid_argument{fmt::format(
+        "another resource is mounted at {}; choose another mount_path", preview(place))};
   }
   resources.emplace_back(std::move(resource));
 }

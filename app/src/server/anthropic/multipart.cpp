@@ -25,7 +25,8 @@ std::string captured(const std::string& text, const char* pattern) {
 MultipartReader::Part part_of(const std::string& head) {
   MultipartReader::Part part{
       captured(head, R"re((?i)\ncontent-disposition:[^\n]*?;\s*name=(?:"([^"\r]*)"|([^;\s]*)))re"),
-      captured(head, R"re((?i)\ncontent-disposition:[^\n]*?;\s*filename=(?:"([^"\r]*)"|([^;\s]*)))re"),
+      captured(head,
+               R"re((?i)\ncontent-disposition:[^\n]*?;\s*filename=(?:"([^"\r]*)"|([^;\s]*)))re"),
       captured(head, R"re((?i)\ncontent-type:[ \t]*([\w.+-]+/[\w.+-]+)())re")};
   boost::replace_all(part.filename, "%22", "\"");
   return part;
@@ -35,9 +36,9 @@ MultipartReader::Part part_of(const std::string& head) {
 
 MultipartReader::MultipartReader(std::string_view content_type, ByteSource body)
     : body_{std::move(body)} {
-  const std::string boundary =
-      captured(std::string{content_type},
-               R"re((?i)^multipart/form-data\s*;.*?\bboundary=(?:"([^"]{1,200})"|([^;\s]{1,200})))re");
+  const std::string boundary = captured(
+      std::string{content_type},
+      R"re((?i)^multipart/form-data\s*;.*?\bboundary=(?:"([^"]{1,200})"|([^;\s]{1,200})))re");
   if (boundary.empty()) throw_malformed();
   delimiter_ = "\r\n--" + boundary;
 }

@@ -20,23 +20,23 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr auto mime_types = std::to_array<std::pair<std::string_view, std::string_view>>(
-    {{".csv", "text/csv"},
-     {".diff", "text/x-diff"},
-     {".gif", "image/gif"},
-     {".gz", "application/gzip"},
-     {".html", "text/html"},
-     {".jpeg", "image/jpeg"},
-     {".jpg", "image/jpeg"},
-     {".json", "application/json"},
-     {".md", "text/markdown"},
-     {".patch", "text/x-diff"},
-     {".pdf", "application/pdf"},
-     {".png", "image/png"},
-     {".svg", "image/svg+xml"},
-     {".txt", "text/plain"},
-     {".xml", "application/xml"},
-     {".zip", "application/zip"}});
+constexpr auto mime_types =
+    std::to_array<std::pair<std::string_view, std::string_view>>({{".csv", "text/csv"},
+                                                                  {".diff", "text/x-diff"},
+                                                                  {".gif", "image/gif"},
+                                                                  {".gz", "application/gzip"},
+                                                                  {".html", "text/html"},
+                                                                  {".jpeg", "image/jpeg"},
+                                                                  {".jpg", "image/jpeg"},
+                                                                  {".json", "application/json"},
+                                                                  {".md", "text/markdown"},
+                                                                  {".patch", "text/x-diff"},
+                                                                  {".pdf", "application/pdf"},
+                                                                  {".png", "image/png"},
+                                                                  {".svg", "image/svg+xml"},
+                                                                  {".txt", "text/plain"},
+                                                                  {".xml", "application/xml"},
+                                                                  {".zip", "application/zip"}});
 
 std::string modified_at(const FileEntry& entry) {
   return std::string{string_in(to_json(entry), "modified")};

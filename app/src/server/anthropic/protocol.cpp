@@ -63,7 +63,8 @@ Response error_response(const HttpError& error) {
   json::object cause{{"type", error_type_of(error.status)}, {"message", to_utf8(error.what())}};
   if (!error.code.empty()) cause["details"] = json::object{{"error_code", error.code}};
   Response response = app::error_response(error);
-  response.body = json_response({{"type", "error"}, {"error", cause}, {"request_id", nullptr}}).body;
+  response.body =
+      json_response({{"type", "error"}, {"error", cause}, {"request_id", nullptr}}).body;
   // The SDKs would repeat every 409, 429 and 5xx, and with no key that makes a repeat harmless.
   if (error.retry_after == 0s || error.retry_after > 60s)
     response.headers.emplace_back("X-Should-Retry", "false");

@@ -32,8 +32,8 @@ Task<> ReadMark::pass(const HostedSession& session) const {
   const bool has_run = session.status == SessionStatus::idle && session.last_run;
   if (!has_run && session.status != SessionStatus::waiting) co_return;
   const std::int64_t message = session.last_run ? session.last_run->message_id : 0;
-  co_await move_to(timestamp_now(), fmt::format("{} {} {}", to_string(session.status),
-                                                session.steps, message));
+  co_await move_to(timestamp_now(),
+                   fmt::format("{} {} {}", to_string(session.status), session.steps, message));
 }
 
 Task<> ReadMark::move_to(std::string time, std::string occasion) const {

@@ -12,9 +12,8 @@ json::array& resources_of(Document& session) {
 
 json::value* find_resource(Document& session, std::string_view id) {
   json::array& resources = resources_of(session);
-  auto* found = std::ranges::find_if(resources, [&](const json::value& resource) {
-    return resource.at("id").as_string() == id;
-  });
+  auto* found = std::ranges::find_if(
+      resources, [&](const json::value& resource) { return resource.at("id").as_string() == id; });
   if (found != resources.end()) return found;
   throw HttpError{404, "there is no such resource; list the session's resources to find its id"};
 }
@@ -78,7 +77,11 @@ Routes resource_routes() {
   using enum Role;
   return {
       {"POST", "/anthropic/v1/sessions/{id}/resources", {use}, add_to_session},
-      {"GET", "/anthropic/v1/sessions/{id}/resources", {use, approve}, list_resources, {"limit", "page"}},
+      {"GET",
+       "/anthropic/v1/sessions/{id}/resources",
+       {use, approve},
+       list_resources,
+       {"limit", "page"}},
       {"GET", "/anthropic/v1/sessions/{id}/resources/{item}", {use, approve}, show_resource},
       {"DELETE", "/anthropic/v1/sessions/{id}/resources/{item}", {use}, delete_resource},
   };

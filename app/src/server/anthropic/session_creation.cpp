@@ -31,7 +31,8 @@ Task<json::object> snapshot_of(const Call& call, Field given) {
   if (!is_id) {
     has_overrides = type_of(given, {"agent", "agent_with_overrides"},
                             "use agent or agent_with_overrides") != "agent";
-    given.allow_only({"type", "id", "version", "model", "system", "tools", "mcp_servers", "skills"});
+    given.allow_only(
+        {"type", "id", "version", "model", "system", "tools", "mcp_servers", "skills"});
     if (!has_overrides) given.allow_only({"type", "id", "version"});
     if (const auto named = given.find("version")) version = named->count();
   }

@@ -55,8 +55,10 @@ Task<> end_waiting_run(const Call& call) {
   SessionHost& host = call.services.host;
   HostedSession hosted = co_await host.find(call.session());
   if (is_working(hosted)) {
-    throw HttpError{409, "the session is running; send user.interrupt, and wait until it is idle",
-                    {}, "session_busy"};
+    throw HttpError{409,
+                    "the session is running; send user.interrupt, and wait until it is idle",
+                    {},
+                    "session_busy"};
   }
   const auto unfinished = co_await unfinished_messages(call);
   // The last first, so that none of them starts.

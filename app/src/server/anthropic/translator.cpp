@@ -155,8 +155,8 @@ void Translator::on_reply(const json::object& event) {
   uses_.clear();
   for (const json::value& call : event.at("calls").as_array()) {
     const std::string tool{string_in(call.as_object(), "tool")};
-    uses_.push_back({std::string{string_in(call.as_object(), "call_id")}, tool,
-                     custom_tools_.contains(tool)});
+    uses_.push_back(
+        {std::string{string_in(call.as_object(), "call_id")}, tool, custom_tools_.contains(tool)});
   }
 }
 
@@ -181,8 +181,9 @@ void Translator::on_approval_requested(ToolUse& use, const json::object& event) 
   // question cannot be settled by a repeat of an earlier answer.
   json::object input{{"tool_use_id", use.id}, {"reason", event.at("reason")}};
   if (const json::value* diff = event.if_contains("diff")) input["diff"] = *diff;
-  use.question_id = emit("agent.tool_use",
-                         {{"name", "permission"}, {"input", input}, {"evaluated_permission", "ask"}});
+  use.question_id =
+      emit("agent.tool_use",
+           {{"name", "permission"}, {"input", input}, {"evaluated_permission", "ask"}});
 }
 
 void Translator::on_approval_resolved(ToolUse& use, const json::object& event) {
@@ -200,7 +201,8 @@ void Translator::on_result_requested(ToolUse& use, const json::object& event) {
   // A question shows no secrets, so the client may not have the exact arguments yet.
   if (!use.id.empty() && use.shown_input != event.at("args")) {
     emit_input(custom_tool_result(std::exchange(use.id, {}),
-                                  "The next call has the exact input, and replaces this one.", true));
+                                  "The next call has the exact input, and replaces this one.",
+                                  true));
   }
   if (use.id.empty()) announce(use, event, "allow");
   use.awaits_result = true;

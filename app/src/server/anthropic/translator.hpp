@@ -55,7 +55,8 @@ class Translator {
   void on_delta(const json::object& event);
   void on_user_message(std::int64_t number, std::string_view text);
   void on_reply(const json::object& event);
-  void on_tool_started(ToolUse& use, const json::object& event, std::span<const json::object> later);
+  void on_tool_started(ToolUse& use, const json::object& event,
+                       std::span<const json::object> later);
   void on_approval_requested(ToolUse& use, const json::object& event);
   void on_approval_resolved(ToolUse& use, const json::object& event);
   void on_result_requested(ToolUse& use, const json::object& event);
