@@ -80,7 +80,7 @@ before(async () => {
   writeFileSync(`${outside}/secret`, 'not yours');
   fleet.model = await startModel();
   writeFileSync(`${fleet.folder}/settings.json`, JSON.stringify({
-    permissions: { defaultMode: 'bypassPermissions', deny: ['Read(vault/**)'] }, protect: ['LICENSE'],
+    permissions: { defaultMode: 'bypassPermissions', deny: ['Read(vault/**)'] }, protect: [{ path: 'LICENSE' }],
   }));
   const file = `${fleet.folder}/keys.json`;
   for (const [tenant, role] of [['other', 'use'], ['default', 'approve']]) {
@@ -355,7 +355,8 @@ test('a workspace goes with its last session, if the caller asks', async () => {
 
 test('a crash leaves all of an upload or none', async () => {
   const session = await node.begin();
-  const version = (text) => tarOf(`for i in $(seq 1000 2500); do echo ${text} > $i; done`);
+  // The two versions have the same sizes and times.
+  const version = (text) => tarOf(`for i in $(seq 1000 1500); do echo ${text} > $i; done; touch -d 2020-01-01 *`);
   await ask(session, 'PUT /archive', version('old'));
   const upload = ask(session, 'PUT /archive', version('new')).catch(() => {});
   const killer = spawn('bash', ['-c', `until read -r line < 1000 && [ $line = new ]; do :; done; kill -9 ${node.child.pid}`],
@@ -363,7 +364,7 @@ test('a crash leaves all of an upload or none', async () => {
   await Promise.all([upload, once(killer, 'exit'), node.exit]);
   await node.start();
   const unpacked = folderWith('tar x', (await ask(session, 'GET /archive')).bytes);
-  assert.match(sh(unpacked, 'cat * | sort | uniq -c').toString(), /^ +1501 (old|new)\n$/);
+  assert.match(sh(unpacked, 'cat * | sort | uniq -c').toString(), /^ +501 (old|new)\n$/);
   await ask(session, 'PUT /files/a', 'x');
   assert.deepEqual(waitingUploads(), []);
 });

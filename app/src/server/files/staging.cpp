@@ -81,8 +81,11 @@ void require_room(const Descriptor& file, std::uint64_t bytes) {
   struct statvfs disk{};
   if (::fstatvfs(file.get(), &disk) != 0 || disk.f_blocks == 0) return;
   const std::uint64_t reserve = std::min(reserved_bytes, disk.f_blocks * disk.f_frsize / 4);
-  if (disk.f_bavail * disk.f_frsize < bytes + reserve)
-    throw HttpError{507, "the server's disk has no room for this; delete files, or send less"};
+  if (disk.f_bavail * disk.f_frsize < bytes + reserve) throw_disk_full();
+}
+
+void throw_disk_full() {
+  throw HttpError{507, "the server's disk has no room for this; delete files, or send less"};
 }
 
 }  // namespace tenter::app

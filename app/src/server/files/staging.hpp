@@ -20,5 +20,6 @@ Task<std::uint64_t> receive_file(ByteSource bytes, std::filesystem::path file);
 
 /// Throws 507 if so much more beside `file` would leave too little for the journal. Blocks.
 void require_room(const Descriptor& file, std::uint64_t bytes);
+[[noreturn]] void throw_disk_full();
 
 }  // namespace tenter::app

@@ -103,7 +103,11 @@ void TarReader::fail() const {
 }
 
 void throw_unpacks_past(std::uint64_t max_bytes) {
-  throw HttpError{413, fmt::format("the archive unpacks to over {} bytes; send less", max_bytes)};
+  throw HttpError{
+      413,
+      fmt::format(
+          "the archive unpacks to over {} bytes, the most for one of its size; send it in parts",
+          max_bytes)};
 }
 
 }  // namespace tenter::app

@@ -22,6 +22,9 @@ using Kind = Upload::Kind;
 
 constexpr std::size_t max_entries = 200'000;
 constexpr std::size_t max_name_bytes = std::size_t{32} << 20U;
+/// An archive may unpack to this much, or to so many times its own size.
+constexpr std::size_t always_plausible_bytes = std::size_t{1} << 30U;
+constexpr std::size_t max_ratio = 100;
 constexpr std::size_t buffer_bytes = 262'144;
 
 [[noreturn]] void reject(const TarEntry& entry, std::string_view why) {
@@ -147,7 +150,10 @@ class Unpacker {
 }  // namespace
 
 Unpacked unpack_archive(const fs::path& archive, const fs::path& folder, const std::string& prefix,
-                        const FileLimits& limits) {
+                        FileLimits limits) {
+  // Just to read a small bomb up to the full limit would take many seconds.
+  limits.max_archive_bytes = std::min(
+      limits.max_archive_bytes, std::max(always_plausible_bytes, max_ratio * file_size(archive)));
   Unpacker unpacker{folder, prefix, limits};
   for (TarReader reader{archive, limits.max_archive_bytes}; const auto entry = reader.next();)
     unpacker.check(*entry);

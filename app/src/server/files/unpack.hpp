@@ -17,6 +17,6 @@ struct Unpacked {
 /// Unpacks the tar file `archive` into `folder/prefix`, and creates those. It writes nothing until
 /// it has read all of the archive once and found it within the limits. Blocks.
 Unpacked unpack_archive(const std::filesystem::path& archive, const std::filesystem::path& folder,
-                        const std::string& prefix, const FileLimits& limits);
+                        const std::string& prefix, FileLimits limits);
 
 }  // namespace tenter::app

@@ -12,6 +12,7 @@
 #include "async/scope_exit.hpp"
 #include "posix/regular_file.hpp"
 #include "server/files/paths.hpp"
+#include "server/files/staging.hpp"
 #include "server/http/message.hpp"
 #include "snapshots/transaction.hpp"
 
@@ -36,37 +37,56 @@ Task<> take(std::shared_ptr<WorkspaceLock> lock) {
   co_await lock->take();
 }
 
-/// Keeps what is at `change.path`, so that it can be put back. It goes through the folder's
-/// descriptor, because a background command could make the path itself lead elsewhere.
-void save_present(Store& store, const Descriptor& folder, FileChange& change) {
-  const std::string present =
-      fmt::format("/proc/self/fd/{}/{}", folder.get(), fs::path{change.path}.filename().native());
-  change.seen = Stamp::of(lstat_of(present));
-  change.before = store.save(present, Naming::by_stamp, Store::Keep::link);
+[[noreturn]] void throw_other_kind(const std::string& path, bool is_folder) {
+  throw HttpError{409, fmt::format("{} is {}a folder in the workspace; delete it first",
+                                   preview(path), is_folder ? "" : "not ")};
 }
 
-void require_replaceable(const Store& store, const FileChange& change) {
-  if (change.before.exists() && change.before.is_folder() != change.after.is_folder()) {
-    throw HttpError{409, fmt::format("{} is {}a folder in the workspace; delete it first",
-                                     preview(change.path), change.after.is_folder() ? "not " : "")};
-  }
-  if (!store.has(change.before))
-    throw HttpError{507, "the server's disk has no room for this; delete files, or send less"};
+/// Whether the draft differs from what is `present`. If so, it is made to differ in its stamp too,
+/// since that is how a transaction that is taken back tells the two apart.
+bool prepare_draft(const std::string& draft, const std::string& present, const Stamp& old) {
+  const Stamp fresh = Stamp::of(lstat_of(draft));
+  if (!S_ISREG(old.mode) || fresh.mode != old.mode || fresh.size != old.size) return true;
+  if (have_same_bytes(draft, present)) return false;
+  if (fresh.modified == old.modified)
+    set_modified_time(open_regular_file(draft), std::max(file_clock_now(), old.modified + 1));
+  return true;
 }
 
-void list_changes(Store& store, const Upload& upload, FileChanges& changes) {
+/// Keeps the old versions, so that they can be put back. Gives how many files are there already.
+std::size_t list_changes(Store& store, const Upload& upload, FileChanges& changes) {
+  std::size_t replaced = 0;
   std::optional<std::string_view> entered;
   Descriptor folder;
   for (const auto& [path, kind] : upload.entries) {
     if (std::exchange(entered, parent_of(path)) != parent_of(path))
       folder = find_parent({store.workspace(), store.real_path(path)});
-    FileChange& change = changes.emplace_back(FileChange{.path = path});
-    change.after = store.save(upload.folder / path, Naming::by_stamp, Store::Keep::nothing);
-    change.modified = Store::time_of(change.after);
-    if (folder) save_present(store, folder, change);
-    require_replaceable(store, change);
-    if (change.before.is_folder()) changes.pop_back();
+    // Through the descriptor, because a background command could make the path lead elsewhere.
+    const std::string present =
+        fmt::format("/proc/self/fd/{}/{}", folder.get(), fs::path{path}.filename().native());
+    const Stamp old = folder ? Stamp::of(lstat_of(present)) : Stamp{};
+    if (old.mode == 0) {
+      changes.push_back({.path = path});
+      continue;
+    }
+    if (S_ISDIR(old.mode) != (kind == Upload::Kind::folder))
+      throw_other_kind(path, S_ISDIR(old.mode));
+    if (S_ISDIR(old.mode)) continue;
+    ++replaced;
+    if (!prepare_draft(upload.folder / path, present, old)) {
+      fs::remove(upload.folder / path);  // so that it is not flushed for nothing
+      continue;
+    }
+    const FileState before = store.save(present, Naming::by_stamp, Store::Keep::link);
+    changes.push_back({.path = path, .before = before, .seen = old});
+    if (!store.has(before)) throw_disk_full();
   }
+  // Only now, since drafts that are hard links share their time.
+  for (FileChange& change : changes) {
+    change.after = store.save(upload.folder / change.path, Naming::by_stamp, Store::Keep::nothing);
+    change.modified = Store::time_of(change.after);
+  }
+  return replaced;
 }
 
 std::size_t apply(WorkspaceLock& lock, const Upload& upload) {
@@ -81,7 +101,7 @@ std::size_t apply(WorkspaceLock& lock, const Upload& upload) {
       if (change.before.has_object()) ::unlink(store.file_of(change.before).c_str());
     }
   }};
-  list_changes(store, upload, set.changes);
+  const std::size_t replaced = list_changes(store, upload, set.changes);
   lock.require_lock();
   lock.flush();
   const Drafts drafts{upload.folder, store.workspace(), true, true};
@@ -90,8 +110,7 @@ std::size_t apply(WorkspaceLock& lock, const Upload& upload) {
     throw HttpError{409, fmt::format("nothing was changed, because of {} ({}); try again",
                                      preview(failures[0].path), failures[0].reason)};
   }
-  return std::ranges::count_if(set.changes,
-                               [](const FileChange& change) { return change.before.exists(); });
+  return replaced;
 }
 
 }  // namespace

@@ -96,9 +96,12 @@ Task<bool> Connection::exchange(const RequestHandler& handler) {
   };
   Response response = co_await handler(request);
 
-  const bool has_length = !response.stream || response.length;
-  const bool goes_on = parser.is_done() && parser.keeps_alive() && !closing_ && has_length;
-  const bool in_chunks = !has_length && !request.is_http_1_0;
+  const bool in_chunks = response.stream && !response.length && !request.is_http_1_0;
+  // After `Connection: close`, Node's fetch takes a download that is broken off for a whole one.
+  const bool may_go_on =
+      response.stream ? !response.stream->may_end_anywhere() && (in_chunks || response.length)
+                      : !closing_;
+  const bool goes_on = parser.is_done() && parser.keeps_alive() && may_go_on;
   std::string bytes = head_of(response, goes_on, in_chunks);
   if (request.method != "HEAD") bytes += std::exchange(response.body, {});
   if (!co_await write(bytes)) co_return false;
@@ -187,8 +190,9 @@ Task<bool> Connection::write_stream(std::shared_ptr<BodyStream> stream, bool in_
 }
 
 void Connection::reset_on_close(bool is_on) {
-  error_code gone;
-  std::ignore = channel_->socket().set_option(Socket::linger{is_on, 0}, gone);
+  // Not through Asio, whose destructor would turn it off again.
+  const ::linger option{is_on ? 1 : 0, 0};
+  ::setsockopt(channel_->socket().native_handle(), SOL_SOCKET, SO_LINGER, &option, sizeof option);
 }
 
 Task<> Connection::write_last(Response response) {
