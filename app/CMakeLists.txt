@@ -22,6 +22,9 @@ find_path(LIBARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED) # both are loaded at 
 find_path(ZLIB_INCLUDE_DIR zlib.h REQUIRED)
 target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR})
 
+set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
+  ${PROJECT_SOURCE_DIR}/hooks/src)
+
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/assets -DOUTPUT=assets.inc

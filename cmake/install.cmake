@@ -36,6 +36,8 @@ if(TENTER_BUILD_COMMAND)
   install(FILES ${manual}/tenter DESTINATION ${data}/bash-completion/completions COMPONENT command)
   install(FILES ${manual}/_tenter DESTINATION ${data}/zsh/vendor-completions COMPONENT command)
   install(FILES ${manual}/tenter.fish DESTINATION ${data}/fish/vendor_completions.d COMPONENT command)
+  install(FILES packaging/tenter.service DESTINATION lib/systemd/system COMPONENT command)
+  install(FILES packaging/tenter.sysusers DESTINATION lib/sysusers.d RENAME tenter.conf COMPONENT command)
   install(DIRECTORY docs examples DESTINATION ${data}/doc/tenter USE_SOURCE_PERMISSIONS COMPONENT command
     PATTERN .clang-tidy EXCLUDE)
   install(FILES CHANGELOG.md README.md README.zh-CN.md DESTINATION ${data}/doc/tenter COMPONENT command)

@@ -38,6 +38,7 @@ tenter_layer(io SOURCES
   process/output_capture.cpp
   process/process.cpp
   process/process_table.cpp
+  process/running_programs.cpp
   process/spawn.cpp
   proxy/destination.cpp
   proxy/peer.cpp

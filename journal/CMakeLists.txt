@@ -22,6 +22,7 @@ tenter_layer(journal USES hooks tools llm io SOURCES
   sqlite/worker.cpp
   store/chain.cpp
   store/memory_store.cpp
+  store/sql_store.cpp
   store/store.cpp)
 
 target_link_libraries(tenter_journal PRIVATE PkgConfig::TenterRe2 SQLite::SQLite3 ${CMAKE_DL_LIBS})

@@ -31,7 +31,10 @@ target_compile_definitions(tenter-tests PRIVATE
   TENTER_SOURCE_DIR="${PROJECT_SOURCE_DIR}" TENTER_PROGRAM="$<TARGET_FILE:tenter>"
   TENTER_CRASHING_RUN="$<TARGET_FILE:tenter-crashing-run>")
 target_link_libraries(tenter-tests PRIVATE tenter_app tenter_fuzz_targets fmt::fmt spdlog::spdlog OpenSSL::SSL)
-add_dependencies(tenter-tests tenter tenter-crashing-run)
+add_dependencies(tenter-tests tenter tenter-crashing-run tenter-hanging-command)
+
+tenter_program(tenter-hanging-command support/hanging_command.cpp)
+target_link_libraries(tenter-hanging-command PRIVATE tenter::command)
 
 tenter_program(tenter-crashing-run support/crashing_run.cpp)
 target_include_directories(tenter-crashing-run PRIVATE .

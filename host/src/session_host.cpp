@@ -112,13 +112,8 @@ struct SessionHost::Parts {
   }
 
   Task<> remove(SessionKey session) {
-    co_await dispatcher.while_idle(session, [&](const HostedSession& found) -> Task<> {
-      co_await context.store->erase(session.id);
-      context.paused.drop(session.id);
-      if (!context.options.snapshots) co_return;
-      const std::vector ids{session.id};
-      co_await context.options.snapshots->forget(found.workspace, ids);
-    });
+    co_await dispatcher.while_idle(
+        session, [&](const HostedSession& found) { return dispatcher.erase(found); });
   }
 };
 

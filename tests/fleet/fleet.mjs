@@ -37,8 +37,9 @@ export class Node {
   }
 
   async start() {
-    const flags = Object.entries(this.flags).flatMap(([name, value]) => (value ? [`--${name}`, String(value)] : []));
-    this.child = spawn(program, ['serve', ...flags], {
+    const { program: command = program, ...given } = this.flags;
+    const flags = Object.entries(given).filter(([, value]) => value).map(([name, value]) => `--${name}${value === true ? '' : `=${value}`}`);
+    this.child = spawn(command, ['serve', ...flags], {
       env: { PATH: process.env.PATH, HOME: `${this.fleet.folder}/${this.name}`, TENTER_TOKEN: KEY, ...this.fleet.environment },
       stdio: ['ignore', 'pipe', openSync(`${this.fleet.folder}/${this.name}.log`, 'a')],
     });

@@ -80,6 +80,15 @@ template Flag Flags::number(const char*, int&, int, const char*);
 template Flag Flags::number(const char*, std::int64_t&, int, const char*);
 template Flag Flags::number(const char*, std::size_t&, int, const char*);
 
+Flag Flags::dollars(const char* name, double& value, const char* help) {
+  const auto in_range = [](const std::string& given) -> std::string {
+    double parsed = 0;
+    if (CLI::detail::lexical_cast(given, parsed) && parsed >= 1e-6 && parsed <= 1e9) return "";
+    return given + " is not an amount from 0.000001 to 1000000000; write one such as 12.50";
+  };
+  return Flag{command_->add_option(name, value, help)->type_name("DOLLARS")->check(in_range)};
+}
+
 Parser::Parser(const char* help, Action action)
     : program_{std::make_unique<CLI::App>(help, "tenter")},
       group_{program_.get()},

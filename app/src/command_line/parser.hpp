@@ -57,6 +57,8 @@ class Flags {
   /// For `int`, `std::int64_t` and `std::size_t`.
   template <class Number>
   Flag number(const char* name, Number& value, int minimum, const char* help);
+  /// Takes more than 0.
+  Flag dollars(const char* name, double& value, const char* help);
 
  private:
   CLI::App* command_;

@@ -84,9 +84,18 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
   flags.number("--max-processes-per-tenant", limits.max_processes_per_tenant, 1, "Likewise");
   flags.number("--tokens-per-tenant", limits.tokens_per_tenant, 1,
                "In each token window (default: no limit)");
+  flags.dollars("--cost-usd-per-tenant", limits.cost_usd_per_tenant,
+                "Likewise, by the prices in the settings");
   flags.number("--token-window-seconds", request.token_window_seconds, 1, "That window");
   flags.number("--approval-seconds", request.approval_seconds, 1,
                "After this, an approval counts as denied");
+  const Flag lifetime =
+      flags.number("--session-seconds", request.session_seconds, 1,
+                   "Delete a session that has been idle for so long (default: never)");
+  flags
+      .toggle("--remove-expired-workspaces", request.removes_expired_workspaces,
+              "With it, its workspace, unless another session has that too")
+      .needs(lifetime);
   HttpLimits& http = request.listen.limits;
   flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request");
   flags.number("--max-file-bytes", request.file_limits.max_file_bytes, 1,

@@ -24,6 +24,9 @@ struct ServeRequest {
   int loops = 0;
   int token_window_seconds = static_cast<int>(limits.token_window.count());
   int approval_seconds = static_cast<int>(limits.approval_lifetime / std::chrono::seconds{1});
+  /// 0: sessions never expire.
+  int session_seconds = 0;
+  bool removes_expired_workspaces = false;
   int drain_seconds = 25;
   int heartbeat_seconds = 10;
 };

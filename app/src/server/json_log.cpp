@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <map>
 
 #include <boost/json/serialize.hpp>
 #include <fmt/chrono.h>
@@ -24,6 +25,7 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t max_queued_lines = 8192;
 constexpr std::size_t max_message_characters = 2000;
+constexpr std::size_t max_recent_messages = 1024;
 constexpr int patience_ms = 1000;
 /// Its messages are JSON objects already.
 constexpr const char* fields_logger = "fields";
@@ -42,8 +44,13 @@ std::string line_of(const spdlog::details::log_msg& entry) {
 }
 
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
+ public:
+  explicit StderrSink(std::shared_ptr<const std::atomic<bool>> drops_repeats)
+      : drops_repeats_{std::move(drops_repeats)} {}
+
  protected:
   void sink_it_(const spdlog::details::log_msg& entry) override {
+    if (entry.logger_name != fields_logger && is_repeat(entry) && *drops_repeats_) return;
     const std::string line = line_of(entry);
     for (std::string_view rest = line; !rest.empty();) {
       pollfd target{STDERR_FILENO, POLLOUT, 0};
@@ -59,6 +66,18 @@ class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
   void flush_() override {}
 
  private:
+  bool is_repeat(const spdlog::details::log_msg& entry) {
+    if (recent_.size() >= max_recent_messages) recent_.clear();
+    const std::string_view message{entry.payload.data(), entry.payload.size()};
+    auto& logged = recent_[std::hash<std::string_view>{}(message)];
+    if (std::chrono::abs(entry.time - logged) < 1s) return true;
+    logged = entry.time;
+    return false;
+  }
+
+  std::shared_ptr<const std::atomic<bool>> drops_repeats_;
+  /// When each was last logged, by its hash.
+  std::map<std::size_t, spdlog::log_clock::time_point> recent_;
   bool is_stuck_ = false;
 };
 
@@ -66,7 +85,7 @@ class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
 
 JsonLog::JsonLog() {
   const auto thread = std::make_shared<spdlog::details::thread_pool>(max_queued_lines, 1);
-  const auto sink = std::make_shared<StderrSink>();
+  const auto sink = std::make_shared<StderrSink>(drops_repeats_);
   const auto logger = [&](const char* name) {
     return std::make_shared<spdlog::async_logger>(name, sink, thread,
                                                   spdlog::async_overflow_policy::overrun_oldest);

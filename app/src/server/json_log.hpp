@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 
 #include <tenter/io/json.hpp>
@@ -19,7 +20,12 @@ class JsonLog {
   JsonLog& operator=(const JsonLog&) = delete;
   ~JsonLog();
 
+  /// From now on, a message is logged at most once a second. Each loop reads the same settings, and
+  /// has the same to say of them.
+  void drop_repeats() { *drops_repeats_ = true; }
+
  private:
+  std::shared_ptr<std::atomic<bool>> drops_repeats_ = std::make_shared<std::atomic<bool>>();
   /// It outlasts the thread that writes to it.
   std::shared_ptr<void> sink_;
   std::shared_ptr<void> thread_;

@@ -5,8 +5,6 @@
 
 #include <fmt/format.h>
 
-#include <tenter/io/random.hpp>
-
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -34,16 +32,15 @@ std::int64_t take_number(std::string_view& fields) {
 
 }  // namespace
 
-Fleet::Fleet(std::shared_ptr<SqlStore> store, Feeds& feeds)
-    : store_{std::move(store)}, feeds_{feeds}, alone_{random_id(24)} {}
-
 Task<> Fleet::join() {
-  network_ = co_await store_->start_hosting();
+  if (membership_.hosts == 0) membership_.network = co_await store_->start_hosting();
+  ++membership_.hosts;
+  network_ = membership_.network;
 }
 
 void Fleet::leave() {
   network_ = nullptr;
-  store_->stop_hosting();
+  if (--membership_.hosts == 0) store_->stop_hosting();
 }
 
 void Fleet::announce_work() {

@@ -1,9 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
+
+#include <tenter/io/random.hpp>
 
 #include "store/sql_store.hpp"
 #include "streams/feeds.hpp"
@@ -30,12 +33,24 @@ struct Hint {
 /// nothing.
 class Fleet {
  public:
-  Fleet(std::shared_ptr<SqlStore> store, Feeds& feeds);
+  /// What the hosts of one node share. The first of them to join sets it up, and the last to leave
+  /// ends it.
+  struct Membership {
+    NodeStatus alone{random_id(24)};
+    Network* network = nullptr;
+    std::atomic<int> hosts = 0;
+  };
+
+  Fleet(std::shared_ptr<SqlStore> store, Feeds& feeds, Membership& membership)
+      : store_{std::move(store)}, feeds_{feeds}, membership_{membership} {}
 
   Task<> join();
   void leave();
   [[nodiscard]] bool is_shared() const { return network_ != nullptr; }
-  [[nodiscard]] NodeStatus status() const { return network_ ? network_->status() : alone_; }
+  [[nodiscard]] NodeStatus status() const {
+    return network_ ? network_->status() : membership_.alone;
+  }
+  void watch_for_hangs(HangWatch watch) { network_->watch_for_hangs(std::move(watch)); }
 
   void announce_work();
   void announce_updates(std::string_view session);
@@ -56,8 +71,8 @@ class Fleet {
  private:
   std::shared_ptr<SqlStore> store_;
   Feeds& feeds_;
+  Membership& membership_;
   Network* network_ = nullptr;
-  NodeStatus alone_;
 };
 
 }  // namespace tenter

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <boost/asio/post.hpp>
+
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
@@ -32,28 +34,40 @@ Task<bool> Dispatcher::fill_places() {
   const NodeStatus status = context_.fleet.status();
   if (!is_open_ || !status.is_sure) co_return false;
   const auto leased = co_await context_.leases.take(status.node, load());
-  const auto executor = co_await asio::this_coro::executor;
   for (const SessionKey& session : leased) {
-    if (!is_open_) {
+    // If a run under an earlier lease is still stopping, the host loop frees the new one.
+    if (Dispatcher* runner = node_.place(session, status.node)) {
+      on_loop_of(*runner,
+                 [runner, session, node = status.node] { runner->start_run(session, node); });
+    } else if (!node_.is_open()) {
       co_await release(session.id, status.node, false);
-      continue;
     }
-    // A run under an earlier lease may still be stopping. The host loop then frees the lease.
-    const auto [entry, is_new] = active_.try_emplace(session.id);
-    if (!is_new) continue;
-    entry->second.number = ++runs_so_far_;
-    // A run waits for the tables at once, so the entry outlasts this call.
-    entry->second.job = jobs_.spawn(executor, run_session(session, status.node));
   }
   co_return !leased.empty();
 }
 
 Load Dispatcher::load() const {
-  return {is_open_ ? static_cast<std::int64_t>(context_.options.limits.max_running) : 0, taken_};
+  return {is_open_ ? static_cast<std::int64_t>(context_.options.limits.max_running) : 0,
+          node_.places_taken()};
+}
+
+void Dispatcher::on_loop_of(Dispatcher& other, std::function<void()> work) {
+  if (&other == this) return work();
+  asio::post(other.executor_, std::move(work));
+}
+
+void Dispatcher::start_run(const SessionKey& session, const std::string& node) {
+  if (!is_open_) {  // It has closed since the first loop placed the session.
+    jobs_.spawn(executor_, give_back(session.id, node, false));
+    return;
+  }
+  ActiveRun& entry = active_[session.id];
+  entry.number = ++runs_so_far_;
+  // A run waits for the tables at once, so the entry outlasts this call.
+  entry.job = jobs_.spawn(executor_, run_session(session, node));
 }
 
 Task<> Dispatcher::run_session(SessionKey session, std::string node) {
-  ++taken_;
   HostedRun run{context_, session, node};
   active_.at(session.id).run = &run;
   const HostedRun::Outcome outcome = co_await run.execute();
@@ -61,10 +75,29 @@ Task<> Dispatcher::run_session(SessionKey session, std::string node) {
     co_await closed_.wait(deadline_after(retry_pause));
   // First, because the session can be leased again before the answer is here.
   active_.erase(session.id);
-  co_await release(session.id, node, outcome == HostedRun::Outcome::failed);
-  --taken_;
-  on_work();
-  run_ended_.notify_all();
+  co_await give_back(session.id, node, outcome == HostedRun::Outcome::failed);
+}
+
+Task<> Dispatcher::give_back(std::string session, std::string node, bool crashed) {
+  node_.end_run(session);
+  co_await release(std::move(session), std::move(node), crashed);
+  const bool has_drained = node_.free_place();
+  wake_leaser();
+  for (std::size_t loop = 0; has_drained && loop < node_.loops(); ++loop) {
+    Dispatcher& other = node_.dispatcher(loop);
+    on_loop_of(other, [&other] { other.run_ended_.notify_all(); });
+  }
+}
+
+void Dispatcher::wake_leaser() {
+  Dispatcher& first = node_.dispatcher(0);
+  if (&first == this) return on_work();
+  // Until the node opens, the first loop has not started; it then looks for work by itself.
+  if (!node_.is_open() || first.is_waking_.exchange(true)) return;
+  on_loop_of(first, [&first] {
+    first.is_waking_ = false;
+    first.on_work();
+  });
 }
 
 Task<> Dispatcher::release(std::string session, std::string node, bool crashed) {
@@ -78,7 +111,7 @@ Task<> Dispatcher::release(std::string session, std::string node, bool crashed) 
 }
 
 void Dispatcher::announce_work() {
-  on_work();
+  wake_leaser();
   context_.fleet.announce_work();
 }
 
@@ -88,6 +121,24 @@ Task<> Dispatcher::announce_updates(std::string session) {
 }
 
 Task<> Dispatcher::read_updates(std::string session) {
+  Dispatcher* runner = node_.runner_of(session);
+  if (!runner) co_return;
+  Task<> read = runner->read_own_updates(std::move(session));
+  if (runner == this) co_return co_await std::move(read);
+  co_await asio::co_spawn(
+      runner->executor_, std::move(read),
+      asio::bind_cancellation_slot(asio::cancellation_slot{}, asio::use_awaitable));
+}
+
+void Dispatcher::add_reader_node(const std::string& session, std::string node) {
+  Dispatcher* runner = node_.runner_of(session);
+  if (!runner) return;
+  on_loop_of(*runner, [runner, session, node = std::move(node)] {
+    if (HostedRun* run = runner->run_of(session)) run->add_reader_node(node);
+  });
+}
+
+Task<> Dispatcher::read_own_updates(std::string session) {
   const auto before = active_.find(session);
   if (before == active_.end()) co_return;
   const std::uint64_t number = before->second.number;
@@ -124,7 +175,7 @@ Task<> Dispatcher::while_idle(SessionKey session,
 Task<bool> Dispatcher::under_lease(std::string session, SessionStatus also,
                                    std::function<Task<>()> work) {
   const std::string node = context_.fleet.status().node;
-  const auto reservation = reserved_.insert(session);
+  node_.reserve(session);
   bool is_leased = false;
   std::exception_ptr failure;
   try {
@@ -133,13 +184,21 @@ Task<bool> Dispatcher::under_lease(std::string session, SessionStatus also,
   } catch (...) {
     failure = std::current_exception();
   }
-  reserved_.erase(reservation);
+  node_.end_reservation(session);
   if (is_leased) {
     context_.fleet.refresh(session);
     co_await release(session, node, false);
   }
   if (failure) std::rethrow_exception(failure);
   co_return is_leased;
+}
+
+Task<> Dispatcher::erase(const HostedSession& session) {
+  const std::vector ids{session.key.id};
+  co_await context_.store->erase(session.key.id);
+  context_.paused.drop(session.key.id);
+  if (context_.options.snapshots)
+    co_await context_.options.snapshots->forget(session.workspace, ids);
 }
 
 Task<> Dispatcher::store_late_records(std::string session) {
@@ -181,11 +240,6 @@ Task<> Dispatcher::append_late_records(std::string session) {
   }
 }
 
-bool Dispatcher::uses(const SessionLease& lease) const {
-  const HostedRun* run = run_of(lease.session);
-  return (run && run->node() == lease.node) || reserved_.contains(lease.session);
-}
-
 HostedRun* Dispatcher::run_of(std::string_view session) const {
   const auto found = active_.find(session);
   return found == active_.end() ? nullptr : found->second.run;
@@ -208,13 +262,16 @@ void Dispatcher::abandon(const std::function<bool(const HostedRun&)>& is_chosen)
 }
 
 void Dispatcher::open(const asio::any_io_executor& executor) {
+  executor_ = executor;
   is_open_ = true;
-  context_.late_records->on_first = [this, executor](const std::string& session) {
-    jobs_.spawn(executor, store_late_records(session));
+  if (number_ == 0) node_.open();
+  context_.late_records->on_first = [this](const std::string& session) {
+    jobs_.spawn(executor_, store_late_records(session));
   };
 }
 
 void Dispatcher::close() {
+  node_.close();
   is_open_ = false;
   closed_.notify_all();
 }
@@ -225,11 +282,11 @@ void Dispatcher::hand_over() {
 
 Task<> Dispatcher::finish(Deadline deadline) {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  while (taken_ > 0 && Clock::now() < deadline && !is_cancelled(caller))
+  while (node_.places_taken() > 0 && Clock::now() < deadline && !is_cancelled(caller))
     co_await run_ended_.wait(deadline);
   context_.store->stop_waiting();
   abandon([](const HostedRun& /*run*/) { return true; });
-  while (taken_ > 0) co_await run_ended_.wait();
+  while (node_.places_taken() > 0) co_await run_ended_.wait();
   try {
     if (context_.options.close) co_await uncancellable(context_.options.close());
   } catch (...) {

@@ -5,6 +5,7 @@
 #include <tenter/io/text.hpp>
 
 #include "log/log.hpp"
+#include "runs/expiry.hpp"
 #include "snapshots/workspace_lock.hpp"
 
 namespace tenter {
@@ -36,20 +37,38 @@ HostLoop::HostLoop(HostContext& context, Dispatcher& dispatcher)
   dispatcher.on_work = [this] { wake(); };
 }
 
+HostLoop::~HostLoop() {
+  context_.node->stop_watching(dispatcher_.number());
+}
+
 Task<> HostLoop::start() {
   if (stage_ != Stage::unstarted) throw std::logic_error{"a host starts once; make another"};
   const auto executor = co_await asio::this_coro::executor;
   co_await context_.fleet.join();
   context_.webhooks.start(executor);
   stage_ = Stage::open;
+  const std::shared_ptr<Node>& node = context_.node;
+  if (node->loops() > 1) context_.feeds.join(node->readers, executor);
   dispatcher_.open(executor);
-  co_await take_over();
-  co_await review();
-  if (context_.fleet.is_shared()) {
-    background_.spawn(executor, listen());
+  if (is_first()) {
+    co_await take_over();
+    co_await review();
+  }
+  if (context_.fleet.is_shared() || node->loops() > 1) {
+    node->watch(dispatcher_.number(), executor);
     background_.spawn(executor, watch_lease());
   }
+  background_.spawn(executor, tend_paused());
+  if (!is_first()) co_return;
+
+  if (context_.fleet.is_shared()) {
+    context_.fleet.watch_for_hangs({std::bind_front(&Node::has_hung_for, node),
+                                    std::bind_front(&Node::kill_programs_if_hung_for, node)});
+    background_.spawn(executor, listen());
+  }
   background_.spawn(executor, run_rounds());
+  if (context_.options.limits.session_lifetime > 0s)
+    background_.spawn(executor, expire_sessions(context_, dispatcher_));
 }
 
 Task<> HostLoop::drain(Deadline deadline) {
@@ -69,6 +88,7 @@ Task<> HostLoop::drain(Deadline deadline) {
   context_.paused.drop_all();
   stage_ = Stage::stopped;
   co_await background_.finish(Clock::now());
+  context_.node->stop_watching(dispatcher_.number());
   context_.feeds.end_all();
   context_.fleet.leave();
 }
@@ -81,7 +101,6 @@ Task<> HostLoop::run_rounds() {
       if (Clock::now() >= next_round) {
         next_round = deadline_after(round_interval);
         may_have_work_ = true;
-        context_.paused.drop_idle();
         co_await take_over();
         if (co_await context_.tables.expire_approvals()) dispatcher_.announce_work();
         if (Clock::now() >= next_review_) co_await review();
@@ -123,14 +142,25 @@ Task<> HostLoop::review() {
   std::vector<SessionLease> unused;
   std::vector<Hint> hints = co_await context_.fleet.review_readers();
   for (const SessionLease& lease : co_await context_.leases.held_by(node)) {
-    if (!dispatcher_.uses(lease)) unused.push_back(lease);
+    if (!context_.node->uses(lease)) unused.push_back(lease);
     if (lease.has_updates) hints.push_back({Hint::Kind::updates, lease.session});
   }
   co_await context_.leases.release(std::move(unused), false);
   co_await follow(hints);
-  // Another node may have gone on with the run, or deleted the session.
-  for (const auto& [session, approval] : context_.paused.with_commands()) {
-    if (!co_await context_.tables.is_open(approval)) context_.paused.drop(session, approval);
+}
+
+Task<> HostLoop::tend_paused() {
+  while (stage_ != Stage::stopped) {
+    context_.paused.drop_idle();
+    try {
+      // Another node may have gone on with the run, or deleted the session.
+      for (const auto& [session, approval] : context_.paused.with_commands()) {
+        if (!co_await context_.tables.is_open(approval)) context_.paused.drop(session, approval);
+      }
+    } catch (const JournalError& error) {
+      log_debug("{}", printable_line(error.what()));
+    }
+    if (stage_ != Stage::stopped) co_await stopped_.wait(deadline_after(review_interval));
   }
 }
 
@@ -142,10 +172,8 @@ Task<> HostLoop::follow(std::span<const Hint> hints) {
   const auto executor = co_await asio::this_coro::executor;
   for (const auto& [kind, session, node] : hints) {
     if (kind == Hint::Kind::work) wake();
-    HostedRun* run = dispatcher_.run_of(session);
-    if (run && kind == Hint::Kind::reader) run->add_reader_node(node);
-    if (run && kind == Hint::Kind::updates)
-      background_.spawn(executor, dispatcher_.read_updates(session));
+    if (kind == Hint::Kind::reader) dispatcher_.add_reader_node(session, node);
+    if (kind == Hint::Kind::updates) background_.spawn(executor, dispatcher_.read_updates(session));
   }
 }
 
@@ -155,14 +183,18 @@ Task<> HostLoop::watch_lease() {
   while (stage_ != Stage::stopped) {
     const NodeStatus now = context_.fleet.status();
     if (now.node != last.node) {
-      log_error("another node has ended this one's lease, and takes over its sessions");
+      if (is_first())
+        log_error("another node has ended this one's lease, and takes over its sessions");
       name_lease(now.node);
       next_review_ = {};
-    } else if (last.is_sure && !now.is_sure) {
+    } else if (last.is_sure && !now.is_sure && is_first()) {
       log_error("the lease has run out, so the tools that are running are stopped");
     }
     if (now.node != last.node || !now.is_sure) dispatcher_.fence(now);
     last = now;
+    // Only now, so that a loop which has hung sees the lease that it has lost before that is
+    // renewed.
+    context_.node->report_alive(dispatcher_.number());
     co_await stopped_.wait(deadline_after(lease_watch_interval));
   }
 }

@@ -7,16 +7,19 @@
 namespace tenter {
 
 /// Keeps a host going from its start to the end of its drain. It acts on each hint at once, and
-/// also reads the tables at intervals, so that a hint that is lost only delays work.
+/// also reads the tables at intervals, so that a hint that is lost only delays work. Of a node's
+/// hosts, the first does that for all.
 class HostLoop {
  public:
   HostLoop(HostContext& context, Dispatcher& dispatcher);
+  ~HostLoop();
 
   Task<> start();
   Task<> drain(Deadline deadline);
 
  private:
   Task<> run_rounds();
+  Task<> tend_paused();
   Task<> take_over();
   Task<> review();
   Task<> listen();
@@ -24,6 +27,7 @@ class HostLoop {
   Task<> watch_lease();
   void name_lease(const std::string& node) const;
   void wake();
+  [[nodiscard]] bool is_first() const { return dispatcher_.number() == 0; }
 
   HostContext& context_;
   Dispatcher& dispatcher_;

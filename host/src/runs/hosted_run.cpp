@@ -137,7 +137,7 @@ void HostedRun::prepare(Assignment& assignment) {
   context_.paused.restore(*session_);
   SessionResources& resources = *session_->resources();
   resources.tenant = key_.tenant;
-  resources.hook_gate = [gate = context_.hook_gate, tenant = key_.tenant] {
+  resources.hook_gate = [gate = context_.node->hook_gate, tenant = key_.tenant] {
     return gate->enter(tenant);
   };
   resources.host_listener = context_.options.hook_observer;
@@ -339,11 +339,11 @@ void HostedRun::add_deliveries(TableChanges& changes) const {
 }
 
 Task<std::shared_ptr<void>> HostedRun::await_process_permit() {
-  return context_.tool_gate->enter(key_.tenant);
+  return context_.node->tool_gate->enter(key_.tenant);
 }
 
 std::shared_ptr<void> HostedRun::try_background_permit() {
-  return context_.background_gate->try_to_enter(key_.tenant);
+  return context_.node->background_gate->try_to_enter(key_.tenant);
 }
 
 /// The table has the answer, whichever node took it, and also an expiry.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <string>
 
 #include <tenter/io/task.hpp>
@@ -9,7 +10,7 @@
 
 namespace tenter {
 
-/// Limits the calls that run processes, with each tenant getting its share.
+/// Limits the calls that run processes, with each tenant getting its share. Any loop may use it.
 class ProcessGate : public std::enable_shared_from_this<ProcessGate> {
  public:
   ProcessGate(std::size_t places, std::size_t places_per_tenant)
@@ -25,6 +26,7 @@ class ProcessGate : public std::enable_shared_from_this<ProcessGate> {
 
   void admit_waiting();
 
+  std::mutex mutex_;
   FairQueue<Ticket*> queue_;
 };
 

@@ -4,6 +4,8 @@
 #include <ranges>
 #include <utility>
 
+#include <boost/asio/post.hpp>
+
 #include <tenter/io/cancellation.hpp>
 
 #include "async/blocking.hpp"
@@ -15,6 +17,8 @@ namespace {
 
 /// What a feed holds for a reader that is not reading.
 constexpr std::size_t max_ready_bytes = std::size_t{256} << 10U;
+/// What waits for a loop that is not running.
+constexpr std::size_t max_posted = 16'384;
 constexpr std::chrono::milliseconds outage_pause{250};
 
 auto readers_of(auto& readers, std::string_view session) {
@@ -22,30 +26,93 @@ auto readers_of(auto& readers, std::string_view session) {
   return std::ranges::subrange{first, last};
 }
 
+std::vector<std::string> sessions_in(const auto& readers) {
+  std::vector<std::string> ids;
+  for (const auto& [id, reader] : readers) {
+    if (ids.empty() || ids.back() != id) ids.push_back(id);
+  }
+  return ids;
+}
+
 }  // namespace
+
+void Feeds::join(Directory& directory, asio::any_io_executor loop) {
+  directory_ = &directory;
+  loop_ = std::move(loop);
+}
+
+Feeds::Readers::iterator Feeds::add(const std::string& session, Feed& feed) {
+  if (directory_ && !readers_.contains(session)) {
+    const std::scoped_lock lock{directory_->mutex_};
+    directory_->loops_.emplace(session, this);
+  }
+  return readers_.emplace(session, &feed);
+}
+
+void Feeds::remove(Readers::iterator entry) {
+  const auto removed = readers_.extract(entry);
+  if (!directory_ || readers_.contains(removed.key())) return;
+  const std::scoped_lock lock{directory_->mutex_};
+  directory_->loops_.erase(std::ranges::find(readers_of(directory_->loops_, removed.key()), this,
+                                             [](const auto& listed) { return listed.second; }));
+}
+
+void Feeds::tell_other_loops(std::string_view session, auto make) {
+  if (!directory_) return;
+  const std::shared_lock lock{directory_->mutex_};
+  for (const auto& [id, feeds] : readers_of(directory_->loops_, session)) {
+    if (feeds != this) feeds->post(id, make());
+  }
+}
+
+void Feeds::post(std::string session, Delivery delivery) {
+  if (posted_ >= max_posted) {
+    has_missed_ = true;
+    if (posted_ > 0) return;  // One that has yet to run will see that.
+  }
+  ++posted_;
+  asio::post(loop_, [this, session = std::move(session), delivery = std::move(delivery)] {
+    for (const auto& [id, feed] : readers_of(readers_, session)) delivery(*feed);
+    if (--posted_ > max_posted / 2 || !has_missed_.exchange(false)) return;
+    for (const auto& [id, feed] : readers_) feed->refresh();
+  });
+}
 
 void Feeds::publish(std::string_view session, std::int64_t after, std::span<const Record> records) {
   for (const auto& [id, feed] : readers_of(readers_, session)) feed->take(after, records);
+  tell_other_loops(session, [&] {
+    return [after, copies = std::vector(records.begin(), records.end())](Feed& feed) {
+      feed.take(after, copies);
+    };
+  });
 }
 
 void Feeds::advance(std::string_view session, std::int64_t length) {
   for (const auto& [id, feed] : readers_of(readers_, session)) feed->advance(length);
+  tell_other_loops(session, [&] { return [length](Feed& feed) { feed.advance(length); }; });
 }
 
 void Feeds::relay(std::string_view session, std::int64_t length, const StreamedEvent& delta) {
   for (const auto& [id, feed] : readers_of(readers_, session)) feed->take(length, delta);
+  tell_other_loops(session,
+                   [&] { return [length, delta](Feed& feed) { feed.take(length, delta); }; });
 }
 
 void Feeds::refresh(std::string_view session) {
   for (const auto& [id, feed] : readers_of(readers_, session)) feed->refresh();
+  tell_other_loops(session, [] { return &Feed::refresh; });
+}
+
+bool Feeds::has_reader(std::string_view session) const {
+  if (!directory_) return readers_.contains(session);
+  const std::shared_lock lock{directory_->mutex_};
+  return directory_->loops_.contains(session);
 }
 
 std::vector<std::string> Feeds::sessions() const {
-  std::vector<std::string> ids;
-  for (const auto& [id, feed] : readers_) {
-    if (ids.empty() || ids.back() != id) ids.push_back(id);
-  }
-  return ids;
+  if (!directory_) return sessions_in(readers_);
+  const std::shared_lock lock{directory_->mutex_};
+  return sessions_in(directory_->loops_);
 }
 
 void Feeds::end_all() {
@@ -55,13 +122,13 @@ void Feeds::end_all() {
 
 Feed::Feed(Feeds& feeds, HostTables& tables, std::string session, std::int64_t after)
     : feeds_{feeds},
-      entry_{feeds.readers_.emplace(session, this)},
+      entry_{feeds.add(session, *this)},
       tables_{tables},
       fold_{std::move(session), after},
       finished_{feeds.ended_} {}
 
 Feed::~Feed() {
-  feeds_.readers_.erase(entry_);
+  feeds_.remove(entry_);
 }
 
 Task<> Feed::catch_up() {

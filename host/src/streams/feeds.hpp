@@ -1,8 +1,10 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <deque>
 #include <map>
+#include <shared_mutex>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,9 +19,21 @@ namespace tenter {
 class Feed;
 class HostTables;
 
-/// The readers of all sessions' events.
+/// The readers of sessions' events on one loop.
 class Feeds {
  public:
+  /// Which loops of a node have readers of which sessions.
+  class Directory {
+    friend class Feeds;
+
+    std::shared_mutex mutex_;
+    std::multimap<std::string, Feeds*, std::less<>> loops_;
+  };
+
+  /// From now on, every function but `end_all` covers the readers of all that have joined. Call it
+  /// before there is a reader.
+  void join(Directory& directory, asio::any_io_executor loop);
+
   /// `records` were committed, and followed the record `after`.
   void publish(std::string_view session, std::int64_t after, std::span<const Record> records);
   /// The session has at least `length` records.
@@ -30,17 +44,29 @@ class Feeds {
   void refresh(std::string_view session);
   void end_all();
 
-  [[nodiscard]] bool has_reader(std::string_view session) const {
-    return readers_.contains(session);
-  }
+  [[nodiscard]] bool has_reader(std::string_view session) const;
   [[nodiscard]] std::vector<std::string> sessions() const;
 
  private:
   friend class Feed;
   using Readers = std::multimap<std::string, Feed*, std::less<>>;
 
+  using Delivery = std::function<void(Feed&)>;
+
+  Readers::iterator add(const std::string& session, Feed& feed);
+  void remove(Readers::iterator entry);
+  /// `make` gives a `Delivery` that owns its data. It is called only if another loop has a reader.
+  void tell_other_loops(std::string_view session, auto make);
+  /// For any thread.
+  void post(std::string session, Delivery delivery);
+
   Readers readers_;
   bool ended_ = false;
+  Directory* directory_ = nullptr;
+  asio::any_io_executor loop_;
+  /// Deliveries that other loops have posted, and whether one was dropped.
+  std::atomic<std::size_t> posted_ = 0;
+  std::atomic<bool> has_missed_ = false;
 };
 
 /// What stands behind an `EventStream`. It takes records as this node commits them while its reader

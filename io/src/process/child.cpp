@@ -36,7 +36,7 @@ void send_signal(const Descriptor& pidfd, int signal) {
 
 }  // namespace
 
-Child::Child(const ProcessOptions& options) {
+Child::Child(const ProcessOptions& options, RunningPrograms& running) : running_{&running} {
   Pipe in = options.feed ? make_pipe() : Pipe{input_file(options.input)};
   Pipe out = make_pipe();
   Pipe err = options.on_stderr ? make_pipe() : Pipe{};
@@ -49,6 +49,7 @@ Child::Child(const ProcessOptions& options) {
   leader_ =
       spawn(options, {in.reader.get(), out.writer.get(), error_target.get()}, lifeline.reader.get(),
             killer_ ? killer_->input() : -1, filter ? &*filter : nullptr);
+  running.add(leader_);
   if (filter) trap_listener = filter->take_listener();
   lifeline_ = std::move(lifeline.writer);
   if (options.feed) stdin_reader_ = std::move(in.reader);
@@ -69,6 +70,7 @@ Child::Child(Child&& other) noexcept
       stdout_pipe{std::move(other.stdout_pipe)},
       stderr_pipe{std::move(other.stderr_pipe)},
       trap_listener{std::move(other.trap_listener)},
+      running_{other.running_},
       leader_{std::exchange(other.leader_, 0)},
       lifeline_{std::move(other.lifeline_)},
       killer_{std::move(other.killer_)},
@@ -89,6 +91,7 @@ void Child::ask_to_end() {
 
 ProcessResult Child::kill_and_reap() {
   const pid_t leader = std::exchange(leader_, 0);
+  running_->remove(leader);
   if (killer_) {
     ::kill(-leader, SIGKILL);  // A namespace ends with its first process, which is in the group.
   } else {

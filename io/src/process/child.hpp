@@ -9,6 +9,7 @@
 #include <tenter/io/process.hpp>
 
 #include "process/group_killer.hpp"
+#include "process/running_programs.hpp"
 
 namespace tenter {
 
@@ -19,7 +20,7 @@ namespace tenter {
 class Child {
  public:
   /// Uses `vfork`, whose cost does not grow with the host's memory as `fork`'s does.
-  explicit Child(const ProcessOptions& options);
+  Child(const ProcessOptions& options, RunningPrograms& running);
   Child(Child&& other) noexcept;
   Child& operator=(Child&&) = delete;
   ~Child();
@@ -42,6 +43,7 @@ class Child {
   Descriptor trap_listener;
 
  private:
+  RunningPrograms* running_;
   pid_t leader_ = 0;
   Descriptor lifeline_;
   std::unique_ptr<GroupKiller> killer_;

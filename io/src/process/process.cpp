@@ -167,7 +167,8 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
 
   const OutsideWork outside_work;
-  Child child = co_await blocking([&] { return Child{options}; });
+  RunningPrograms& running = RunningPrograms::of(co_await asio::this_coro::executor);
+  Child child = co_await blocking([&] { return Child{options, running}; });
   const Deadline deadline = deadline_after(options.timeout);  // not before, when it is in a queue
   Monitor monitor{co_await asio::this_coro::executor, child, options};
   const auto is_over = [&] {

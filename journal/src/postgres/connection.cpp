@@ -255,7 +255,10 @@ Refusal Connection::refusal_in(const pg_result& result) {
   };
   const std::string_view state = field(PG_DIAG_SQLSTATE);
   const std::string_view cause = field(PG_DIAG_MESSAGE_PRIMARY);
-  if (is_outage(state)) fail(cause.empty() ? TENTER_PQ(resultErrorMessage)(&result) : cause);
+  if (is_outage(state)) {
+    if (use_ == Use::write) address_.on_failed_write();
+    fail(cause.empty() ? TENTER_PQ(resultErrorMessage)(&result) : cause);
+  }
   if (state == "TN001") return {std::string{cause}, state};
   return {fmt::format("the database {} refused a statement ({}); check the role's rights, and that "
                       "nobody has changed the schema \"tenter\"",

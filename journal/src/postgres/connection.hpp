@@ -30,6 +30,8 @@ struct Address {
   bool has_several_hosts = false;
   /// While this holds, connections fail at once, and do not each wait out a silent server.
   std::function<bool()> is_given_up = [] { return false; };
+  /// Called when a server that answers cannot store a change, as when its disk is full.
+  std::function<void()> on_failed_write = [] {};
 };
 
 /// The database refused a statement, and the transaction was rolled back.

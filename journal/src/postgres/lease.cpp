@@ -1,6 +1,7 @@
 #include "postgres/lease.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -12,6 +13,9 @@
 namespace tenter::postgres {
 
 using namespace std::chrono_literals;
+
+/// Within the tenth of the shortest lease that is left for stopping tools.
+constexpr Duration hang_poll_interval = 20ms;
 
 Lease::Lease(Address address, std::string process, Duration period)
     : address_{std::move(address)},
@@ -55,13 +59,32 @@ void Lease::require_sure() const {
   throw Outage{failure_.empty() ? "this node's lease has run out; try again shortly" : failure_};
 }
 
+void Lease::watch_for_hangs(HangWatch watch) {
+  const std::scoped_lock lock{watch_mutex_};
+  watch_ = std::move(watch);
+}
+
+bool Lease::attend_to_hang() {
+  const std::scoped_lock lock{watch_mutex_};
+  const Duration patience = period_ / 2;
+  const bool is_hung = watch_.has_hung_for && watch_.has_hung_for(patience);
+  if (!std::exchange(was_hung_, is_hung) && is_hung)
+    log_error("an event loop has not run for {} ms, so the lease is not renewed", patience / 1ms);
+  if (is_hung && !status().is_sure) watch_.stop_tools(patience);
+  return is_hung;
+}
+
 void Lease::keep() {
   for (bool closing = false; !closing;) {
     Deadline next = Clock::now() + interval_;
     try {
-      renew();
-      // After an outage, the others get the time to come back too.
-      if (Clock::now() - connected_since_ >= period_ / 2) end_others();
+      if (attend_to_hang()) {
+        next = Clock::now() + hang_poll_interval;
+      } else {
+        renew();
+        // After an outage, the others get the time to come back too.
+        if (Clock::now() - connected_since_ >= period_ / 2) end_others();
+      }
     } catch (const JournalError& error) {
       note_failure(error);
       next = Clock::now() + retry_pause;

@@ -10,8 +10,8 @@
 
 namespace tenter::postgres {
 
-/// A row of `nodes`, on which all of a store's claims rest. A thread of its own renews it, and
-/// deletes the rows of others that have run out by the database's clock.
+/// A row of `nodes`, on which all of a store's claims rest. A thread of its own renews it unless
+/// the node hangs, and deletes the rows of others that have run out by the database's clock.
 class Lease {
  public:
   /// A node's name is `process`, a dash, and a count of its leases.
@@ -24,9 +24,13 @@ class Lease {
   /// For any thread.
   [[nodiscard]] NodeStatus status() const;
   void require_sure() const;
+  /// Once this returns, the earlier watch is no longer in use.
+  void watch_for_hangs(HangWatch watch);
 
  private:
   void keep();
+  /// Returns whether the node hangs.
+  bool attend_to_hang();
   void renew();
   void end_others();
   void note_failure(const JournalError& error);
@@ -39,6 +43,10 @@ class Lease {
   Connection connection_;
   int leases_ = 0;
   Deadline connected_since_ = never;
+
+  std::mutex watch_mutex_;
+  HangWatch watch_;
+  bool was_hung_ = false;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;

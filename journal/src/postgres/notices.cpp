@@ -44,7 +44,7 @@ void reset(const Descriptor& counter) {
 
 }  // namespace
 
-Notices::Notices(const Address& address, const Lease& lease, std::string common_channel,
+Notices::Notices(const Address& address, Lease& lease, std::string common_channel,
                  std::string own_channel)
     : lease_{lease},
       common_channel_{std::move(common_channel)},
@@ -54,6 +54,7 @@ Notices::Notices(const Address& address, const Lease& lease, std::string common_
       has_incoming_{new_counter()} {}
 
 Notices::~Notices() {
+  lease_.watch_for_hangs({});
   closing_ = true;
   raise(has_outgoing_);
   if (thread_.joinable()) thread_.join();

@@ -17,12 +17,13 @@ namespace tenter::postgres {
 /// hold a lock on the whole database until its flush had ended.
 class Notices final : public Network {
  public:
-  Notices(const Address& address, const Lease& lease, std::string common_channel,
+  Notices(const Address& address, Lease& lease, std::string common_channel,
           std::string own_channel);
   /// Sends what is left to send.
   ~Notices() override;
 
   [[nodiscard]] NodeStatus status() const override { return lease_.status(); }
+  void watch_for_hangs(HangWatch watch) override { lease_.watch_for_hangs(std::move(watch)); }
   void tell(std::string_view node, std::string_view notice) override;
   void tell_others(std::string_view notice) override;
   Task<std::vector<std::string>> listen() override;
@@ -37,7 +38,7 @@ class Notices final : public Network {
   void send();
   void deliver(std::string_view piece);
 
-  const Lease& lease_;
+  Lease& lease_;
   std::string common_channel_;
   std::string own_channel_;
   Connection connection_;

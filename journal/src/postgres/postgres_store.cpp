@@ -1,5 +1,6 @@
 #include <array>
 #include <atomic>
+#include <mutex>
 #include <unordered_map>
 
 #include <fmt/format.h>
@@ -22,7 +23,33 @@ using Use = Connection::Use;
 constexpr std::string_view live_holder =
     "(SELECT id FROM nodes WHERE id = holder AND expires >= clock())";
 
-/// The coroutines run on the loop. Each lane is a connection, and has a thread to itself.
+/// The sessions that this process has claimed, each with the lease under which it did.
+class OwnClaims {
+ public:
+  void add(const std::string& session, const std::string& node) {
+    const std::scoped_lock lock{mutex_};
+    if (!nodes_.emplace(session, node).second) throw_busy(session);
+  }
+
+  /// Empty if it is not claimed.
+  [[nodiscard]] std::string node_of(const std::string& session) const {
+    const std::scoped_lock lock{mutex_};
+    const auto found = nodes_.find(session);
+    return found == nodes_.end() ? "" : found->second;
+  }
+
+  /// `release` is called with the node, before anybody can claim the session again.
+  void remove(const std::string& session, std::invocable<const std::string&> auto release) {
+    const std::scoped_lock lock{mutex_};
+    if (const auto claim = nodes_.extract(session)) release(claim.mapped());
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  std::unordered_map<std::string, std::string> nodes_;
+};
+
+/// The coroutines run on a loop. Each lane is a connection, and has a thread to itself.
 class PostgresStore final : public SqlStore {
  public:
   PostgresStore(std::string url, const PostgresOptions& options)
@@ -31,6 +58,7 @@ class PostgresStore final : public SqlStore {
                                            : require_set_up(address_)},
         lease_{address_, process_, options.lease} {
     address_.is_given_up = [this] { return is_leaving_ && !lease_.status().is_connected; };
+    address_.on_failed_write = [this] { note_failed_write(); };
   }
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
@@ -41,7 +69,7 @@ class PostgresStore final : public SqlStore {
     // A later commit may be queued before this one has ended, and must not overtake it.
     if (!lease_.status().is_sure) co_await lease_.node();
     const std::string node = lease_.status().node;
-    if (!claims_.emplace(session, node).second) throw_busy(session);
+    claims_.add(session, node);
     try {
       co_await commits_.append({session, 0, records, {}, node});
     } catch (...) {
@@ -53,9 +81,8 @@ class PostgresStore final : public SqlStore {
   Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
                                       std::span<const Record> records,
                                       Statements statements) override {
-    const auto claim = claims_.find(session);
-    if (expected > 0 && claim == claims_.end()) throw_busy(session);
-    const std::string holder = expected > 0 ? claim->second : "";
+    const std::string holder = expected > 0 ? claims_.node_of(session) : "";
+    if (expected > 0 && holder.empty()) throw_busy(session);
     co_return co_await commits_.append(
         {std::move(session), expected, records, std::move(statements), holder});
   }
@@ -127,7 +154,7 @@ class PostgresStore final : public SqlStore {
         "UPDATE sessions SET holder = ?2 WHERE id = ?1 AND coalesce({}, ?2) = ?2 RETURNING 1",
         live_holder);
     const std::string node = co_await lease_.node();
-    if (!claims_.emplace(session, node).second) throw_busy(session);
+    claims_.add(session, node);
     try {
       const auto results =
           co_await execute({session}, {Statement{sql, session, node},
@@ -141,11 +168,11 @@ class PostgresStore final : public SqlStore {
   }
 
   void release(const std::string& session) override {
-    const auto claim = claims_.extract(session);
-    if (!claim) return;
-    changes_.post({session},
-                  {Statement{"UPDATE sessions SET holder = NULL WHERE id = ?1 AND holder = ?2",
-                             session, claim.mapped()}});
+    claims_.remove(session, [&](const std::string& node) {
+      changes_.post({session},
+                    {Statement{"UPDATE sessions SET holder = NULL WHERE id = ?1 AND holder = ?2",
+                               session, node}});
+    });
   }
 
   Task<> erase(std::string session) override {
@@ -171,7 +198,7 @@ class PostgresStore final : public SqlStore {
   [[nodiscard]] bool is_claimed(const Row& row) const {
     const std::string& holder = row.text("holder");
     if (!holder.starts_with(process_)) return !holder.empty();
-    return claims_.contains(SessionRow::of(row).summary.session_id);
+    return !claims_.node_of(SessionRow::of(row).summary.session_id).empty();
   }
 
   Task<> erase_claimed(const std::string& session) {
@@ -193,8 +220,7 @@ class PostgresStore final : public SqlStore {
   std::string common_channel_;
   Lease lease_;
   std::atomic<bool> is_leaving_ = false;
-  /// The lease under which each was taken.
-  std::unordered_map<std::string, std::string> claims_;
+  OwnClaims claims_;
   CommitLane commits_{address_, lease_};
   Lane admissions_{address_, Use::write};
   Lane changes_{address_, Use::write};

@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include <array>
 
 #include <fmt/format.h>
@@ -31,13 +33,20 @@ Database open_exclusively(const fs::path& file, Claims& claims) {
   return database;
 }
 
-/// The coroutines run on the loop, and all that they hand to the worker runs on its thread.
+bool is_disk_full(const fs::path& file) {
+  std::error_code unknown;
+  const fs::space_info disk = fs::space(file, unknown);
+  return !unknown && disk.capacity > 0 &&
+         (::geteuid() == 0 ? disk.free : disk.available) < trial_write_bytes;
+}
+
+/// The coroutines run on a loop, and all that they hand to the worker runs on its thread.
 class SqliteStore final : public SqlStore {
  public:
   explicit SqliteStore(const fs::path& file)
       : claims_{fs::path{file} += ".lock"},
         database_{open_exclusively(file, claims_)},
-        worker_{database_} {}
+        worker_{database_, [this] { note_failed_write(); }} {}
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     bool created = false;
@@ -73,6 +82,12 @@ class SqliteStore final : public SqlStore {
     std::vector<Rows> results;
     co_await worker_.write([&] { results = run(statements); });
     co_return results;
+  }
+
+  /// A full disk counts before any write has met it.
+  Task<bool> can_write() override {
+    if (co_await blocking([this] { return is_disk_full(database_.file()); })) co_return false;
+    co_return co_await SqlStore::can_write();
   }
 
   Task<Network*> start_hosting() override {

@@ -21,9 +21,9 @@ std::exception_ptr failure_of(const DatabaseWorker::Work& work) {
 
 }  // namespace
 
-DatabaseWorker::DatabaseWorker(Database& database)
+DatabaseWorker::DatabaseWorker(Database& database, Work on_failed_write)
     : database_{database},
-
+      on_failed_write_{std::move(on_failed_write)},
       thread_{[this](std::deque<Job>& queue) { run_together(queue); }} {}
 
 Task<> DatabaseWorker::read(Work work, Work undo) {
@@ -69,6 +69,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
   } catch (...) {
     // Even after a read: once SQLite has met a damaged page, its transaction cannot write.
     roll_back(jobs);
+    if (access >= Access::write) on_failed_write_();
     // The jobs before the one at fault get a batch of their own, so none runs a third time.
     if (running && running != jobs.data()) limit_ = running - jobs.data();
     for (Job& job : jobs | std::views::reverse) {

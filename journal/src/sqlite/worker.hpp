@@ -16,7 +16,8 @@ class DatabaseWorker {
  public:
   using Work = std::function<void()>;
 
-  explicit DatabaseWorker(Database& database);
+  /// `on_failed_write` is called on its thread, for each transaction with writes that fails.
+  explicit DatabaseWorker(Database& database, Work on_failed_write = [] {});
 
   /// Runs `work` on one consistent view, which it may share with writes. Otherwise like `write`.
   Task<> read(Work work, Work undo = {});
@@ -51,6 +52,7 @@ class DatabaseWorker {
   void roll_back(std::span<Job> jobs);
 
   Database& database_;
+  Work on_failed_write_;
   /// How many jobs the next batch may have.
   std::size_t limit_ = max_batch;
   BatchThread<Job> thread_;

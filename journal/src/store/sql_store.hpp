@@ -1,6 +1,8 @@
 #pragma once
 
 #include <array>
+#include <atomic>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -39,8 +41,12 @@ inline constexpr std::array<std::string_view, 6> hosted_deletions{
     "DELETE FROM cancellations WHERE session = ?1",
     "DELETE FROM documents WHERE session = ?1 AND session != ''"};
 
+/// As much as a few steps write. A smaller write may still fit where those no longer do.
+inline constexpr std::size_t trial_write_bytes = std::size_t{256} << 10U;
+
 /// A store in a database, where a host can keep tables of its own and change them together with
-/// the records. Each function is one transaction, and gives the rows of each statement.
+/// the records. Each function is one transaction, and gives the rows of each statement. Several
+/// loops may use it at a time.
 class SqlStore : public JournalStore {
  public:
   virtual Task<std::vector<Rows>> query(Statements statements) = 0;
@@ -52,6 +58,9 @@ class SqlStore : public JournalStore {
                                               std::span<const Record> records,
                                               Statements statements) = 0;
 
+  /// After a write has failed for a reason such as a full disk, it tries one to find out.
+  virtual Task<bool> can_write();
+
   /// Whether several hosts can use it at a time.
   [[nodiscard]] virtual bool is_shared() const { return false; }
   /// Gives the way to the other hosts, until `stop_hosting`. A store that is not shared gives
@@ -60,6 +69,17 @@ class SqlStore : public JournalStore {
   /// From now on, no commit waits for the database to come back.
   virtual void stop_waiting() {}
   virtual void stop_hosting() = 0;
+
+  /// How the hosts of one process find what they have in common.
+  std::weak_ptr<void> shared_by_hosts;
+
+ protected:
+  /// For any thread.
+  void note_failed_write() { has_failed_to_write_ = true; }
+
+ private:
+  std::atomic<bool> has_failed_to_write_ = false;
+  std::atomic<bool> is_trying_to_write_ = false;
 };
 
 }  // namespace tenter

@@ -26,6 +26,7 @@ class Channel {
   virtual Socket& socket() = 0;
 };
 
+/// Any thread may use it.
 class ChannelMaker {
  public:
   /// Both empty: no TLS. Throws `UsageError` for files that cannot be used.
@@ -33,6 +34,11 @@ class ChannelMaker {
 
   [[nodiscard]] std::unique_ptr<Channel> make(Socket socket) const;
   [[nodiscard]] bool is_secure() const { return tls_ != nullptr; }
+
+  /// Takes the files anew once they have changed, and have then stayed as they are from one call to
+  /// the next. Returns whether it did. Blocks; for one thread at a time. If it throws `UsageError`,
+  /// the last good certificate stays.
+  bool reread();
 
  private:
   struct Tls;

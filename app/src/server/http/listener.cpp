@@ -5,11 +5,14 @@
 
 #include <boost/asio/as_tuple.hpp>
 #include <boost/asio/deferred.hpp>
+#include <boost/asio/dispatch.hpp>
+#include <boost/asio/post.hpp>
 #include <fmt/format.h>
 
 #include "async/scope_exit.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
+#include "program/loop_threads.hpp"
 #include "program/spawn.hpp"
 
 namespace tenter::app {
@@ -24,6 +27,7 @@ constexpr Duration accept_pause = 50ms;
 constexpr Duration stop_patience = 3s;
 /// The kernel lowers it to its own limit.
 constexpr int backlog = 65'535;
+constexpr auto not_idle = std::chrono::steady_clock::time_point::max();
 
 std::pair<std::string, std::uint16_t> split_address(std::string_view address) {
   const auto colon = address.rfind(':');
@@ -37,6 +41,16 @@ std::pair<std::string, std::uint16_t> split_address(std::string_view address) {
         fmt::format("cannot listen on \"{}\". Write HOST:PORT, such as 127.0.0.1:8080.", address)};
   }
   return {std::string{host}, port};
+}
+
+/// Gives since when the connection that has been idle the longest has been so.
+Task<std::chrono::steady_clock::time_point> find_longest_idle(
+    const std::set<Connection*>& connections, bool closes_it) {
+  if (connections.empty()) co_return not_idle;
+  Connection* longest = *std::ranges::min_element(connections, {}, &Connection::idle_since);
+  const auto since = longest->idle_since();
+  if (closes_it && since != not_idle) longest->close_when_idle();
+  co_return since;
 }
 
 }  // namespace
@@ -70,27 +84,40 @@ bool Listener::is_exposed() const {
   return !channels_.is_secure() && !acceptor_.local_endpoint().address().is_loopback();
 }
 
-void Listener::start(RequestHandler handler) {
-  handler_ = std::move(handler);
+void Listener::add_loop(asio::any_io_executor loop, RequestHandler handler) {
+  loops_.push_back({std::move(loop), std::move(handler)});
+}
+
+void Listener::start() {
   accepting_ = true;
   spawn(acceptor_.get_executor(), accept_all());
 }
 
 Task<> Listener::stop() {
   acceptor_.close();
-  for (Connection* connection : connections_) connection->close_when_idle();
+  while (accepting_) co_await sleep_for(1ms);
+  tell_connections(&Connection::close_when_idle);
   const auto deadline = std::chrono::steady_clock::now() + stop_patience;
-  while (accepting_ || !connections_.empty()) {
-    if (std::chrono::steady_clock::now() >= deadline) {
-      for (Connection* connection : connections_) connection->close();
-    }
+  while (connections_ > 0) {
+    if (std::chrono::steady_clock::now() >= deadline) tell_connections(&Connection::close);
     co_await sleep_for(5ms);
   }
 }
 
+void Listener::tell_connections(void (Connection::*action)()) {
+  for (Loop& loop : loops_) {
+    asio::post(loop.executor, [&loop, action] {
+      for (Connection* connection : loop.connections) (connection->*action)();
+    });
+  }
+}
+
 Task<> Listener::accept_all() {
-  for (bool was_failing = false; acceptor_.is_open();) {
-    auto [error, socket] = co_await acceptor_.async_accept(asio::as_tuple(asio::deferred));
+  bool was_failing = false;
+  for (std::size_t turn = 0; acceptor_.is_open(); ++turn) {
+    Loop& loop = loops_[turn % loops_.size()];
+    Socket socket{loop.executor};
+    const auto [error] = co_await acceptor_.async_accept(socket, asio::as_tuple(asio::deferred));
     if (!acceptor_.is_open()) break;
     if (error) {
       // Out of descriptors, most likely. The kernel keeps the client waiting meanwhile.
@@ -100,26 +127,44 @@ Task<> Listener::accept_all() {
       continue;
     }
     was_failing = false;
-    const bool has_room = connections_.size() < limits_.max_connections || close_longest_idle();
-    if (!has_room && connections_.size() >= limits_.max_connections + max_turned_away) continue;
-    auto connection = std::make_shared<Connection>(channels_.make(std::move(socket)), limits_);
-    connections_.insert(connection.get());
-    spawn(acceptor_.get_executor(), serve(std::move(connection), has_room));
+    bool has_room = connections_ < limits_.max_connections;
+    if (!has_room) has_room = co_await close_longest_idle();
+    if (!has_room && connections_ >= limits_.max_connections + max_turned_away) continue;
+    ++connections_;
+    asio::dispatch(loop.executor, [this, &loop, accepted = std::move(socket), has_room]() mutable {
+      adopt(loop, std::move(accepted), has_room);
+    });
   }
   accepting_ = false;
 }
 
-bool Listener::close_longest_idle() {
-  Connection* longest = *std::ranges::min_element(connections_, {}, &Connection::idle_since);
-  if (longest->idle_since() > std::chrono::steady_clock::now()) return false;
-  longest->close_when_idle();
-  return true;
+Task<bool> Listener::close_longest_idle() {
+  Loop* chosen = nullptr;
+  auto earliest = not_idle;
+  for (Loop& loop : loops_) {
+    const auto since = co_await run_on(loop.executor, find_longest_idle(loop.connections, false));
+    if (since >= earliest) continue;
+    earliest = since;
+    chosen = &loop;
+  }
+  if (!chosen) co_return false;
+  co_return co_await run_on(chosen->executor, find_longest_idle(chosen->connections, true)) !=
+      not_idle;
 }
 
-Task<> Listener::serve(std::shared_ptr<Connection> connection, bool has_room) {
-  const ScopeExit listed{[&] { connections_.erase(connection.get()); }};
+void Listener::adopt(Loop& loop, Socket socket, bool has_room) {
+  auto connection = std::make_shared<Connection>(channels_.make(std::move(socket)), limits_);
+  loop.connections.insert(connection.get());
+  spawn(loop.executor, serve(loop, std::move(connection), has_room));
+}
+
+Task<> Listener::serve(Loop& loop, std::shared_ptr<Connection> connection, bool has_room) {
+  const ScopeExit listed{[&] {
+    loop.connections.erase(connection.get());
+    --connections_;
+  }};
   if (has_room) {
-    co_await connection->serve(handler_);
+    co_await connection->serve(loop.handler);
   } else {
     co_await connection->turn_away({503, "too many connections; try again shortly", 1s});
   }

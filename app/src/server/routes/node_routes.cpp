@@ -9,13 +9,21 @@ namespace {
 
 using namespace std::chrono_literals;
 
+/// Far more than a busy loop is late by.
+constexpr Duration hang_patience = 5s;
+
 Task<Response> show_key(const Call& call) {
   co_return json_response(to_json(*call.key));
 }
 
 Task<Response> list_hooks(const Call& call) {
+  const Policy& policy = policy_of(call.services.agent);
+  std::vector<HookStats> chain = policy.hooks().stats();
+  for (std::size_t i = 0; const Policy::Entry& entry : policy.chain()) {
+    for (const Hook& part : entry.hook.parts()) chain.at(i++).name = part.name();
+  }
   json::array hooks;
-  for (const HookStats& hook : policy_of(call.services.agent).hooks().stats()) {
+  for (const HookStats& hook : call.services.metrics.hook_times().of(chain)) {
     const auto micros = [](Duration time) { return static_cast<double>(time / 1ns) / 1000; };
     hooks.push_back({{"name", hook.name},
                      {"timing", to_string(hook.timing)},
@@ -42,8 +50,12 @@ Task<Response> show_metrics(const Call& call) {
 
 Task<Response> show_health(const Call& call) {
   if (call.services.draining) throw HttpError{503, "the server is draining; use another", 5s};
+  if (call.services.hosts.has_hung_for(hang_patience))
+    throw HttpError{503, "one of the server's event loops hangs; restart the server", 5s};
   require_connected(call);
   if (call.services.volume) call.services.volume->require_seen();
+  if (!co_await call.services.hosts.can_write())
+    throw HttpError{503, "the journal cannot be written; check that its disk has free space", 5s};
   co_return json_response(json::object{{"status", "ok"}});
 }
 

@@ -11,6 +11,7 @@
 #include <tenter/agent/agent.hpp>
 #include <tenter/host/session_host.hpp>
 
+#include "host_group.hpp"
 #include "server/http/message.hpp"
 #include "server/http/options.hpp"
 #include "server/services/keys.hpp"
@@ -25,6 +26,7 @@ struct Services {
   const Agent& agent;
   const KeyRing& keys;
   Metrics& metrics;
+  const HostGroup& hosts;
   std::filesystem::path workspace_root;
   /// With a database.
   const std::optional<VolumeWatch>& volume;

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <mutex>
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/serialize.hpp>
@@ -143,11 +144,13 @@ KeyRing::KeyRing(const fs::path& file, std::string_view token) : file_{file}, wa
   using enum Role;
   if (!token.empty())
     built_in_.push_back({"operator", "default", {use, approve, administer}, digest_of_text(token)});
-  keys_ = reread().value_or(built_in_);
+  keys_ = built_in_;
+  reread();
 }
 
 std::optional<Key> KeyRing::find(std::string_view secret) const {
   const std::string digest = digest_of_text(secret);
+  const std::shared_lock lock{mutex_};
   const Key* found = nullptr;
   for (const Key& key : keys_) {
     if (CRYPTO_memcmp(key.digest.data(), digest.data(), digest.size()) == 0) found = &key;
@@ -156,16 +159,17 @@ std::optional<Key> KeyRing::find(std::string_view secret) const {
 }
 
 bool KeyRing::still_has(const Key& key) const {
+  const std::shared_lock lock{mutex_};
   return std::ranges::find(keys_, key) != keys_.end();
 }
 
-std::optional<std::vector<Key>> KeyRing::reread() {
-  if (file_.empty()) return std::nullopt;
-  if (const std::string& now = watch_.digest(); std::exchange(digest_, now) == now)
-    return std::nullopt;
+void KeyRing::reread() {
+  if (file_.empty()) return;
+  if (const std::string& now = watch_.digest(); std::exchange(digest_, now) == now) return;
   std::vector<Key> keys = read_keys(file_);
   keys.insert(keys.end(), built_in_.begin(), built_in_.end());
-  return keys;
+  const std::scoped_lock lock{mutex_};
+  keys_ = std::move(keys);
 }
 
 }  // namespace tenter::app

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <shared_mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -47,7 +48,7 @@ std::vector<Key> read_keys(const std::filesystem::path& file);
 void change_keys(const std::filesystem::path& file,
                  const std::function<void(std::vector<Key>&)>& change);
 
-/// The keys that a server accepts.
+/// The keys that a server accepts. Any thread may use it.
 class KeyRing {
  public:
   /// Either may be empty. `token` has all roles. Blocks, and throws `UsageError`.
@@ -57,15 +58,16 @@ class KeyRing {
   [[nodiscard]] std::optional<Key> find(std::string_view secret) const;
   [[nodiscard]] bool still_has(const Key& key) const;
 
-  /// Blocks. Gives the keys anew if their file has changed, for `replace`.
-  [[nodiscard]] std::optional<std::vector<Key>> reread();
-  void replace(std::vector<Key> keys) { keys_ = std::move(keys); }
+  /// Takes the keys anew if their file has changed; for one thread at a time. Blocks. If it throws
+  /// `UsageError`, the keys stay as they were.
+  void reread();
 
  private:
   std::filesystem::path file_;
   FileWatch watch_;
   std::string digest_;
   std::vector<Key> built_in_;
+  mutable std::shared_mutex mutex_;
   std::vector<Key> keys_;
 };
 

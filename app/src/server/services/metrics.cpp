@@ -53,7 +53,10 @@ struct Metrics::Series {
     return family(prometheus::BuildHistogram(), name, help);
   }
 
-  const OfHook& of(const HookReport& report) {
+  /// Spares each call of a hook the search by labels.
+  using KnownHooks = std::map<Timing, std::map<std::string, OfHook, std::less<>>>;
+
+  const OfHook& of(const HookReport& report, KnownHooks& hooks) {
     auto& known = hooks[report.timing];
     if (const auto found = known.find(report.name); found != known.end()) return found->second;
     const prometheus::Labels labels{{"hook", std::string{report.name}},
@@ -77,9 +80,9 @@ struct Metrics::Series {
           .Add({}, model_buckets);
   Counter& retries = counter("model_retries_total", "Requests that were sent again.").Add({});
   Histogram& lag =
-      histogram("loop_lag_seconds", "How late a timer on the loop fires.").Add({}, lag_buckets);
+      histogram("loop_lag_seconds", "How late a timer on a loop fires.").Add({}, lag_buckets);
   Gauge& connections = gauge("http_connections", "Open connections from clients.").Add({});
-  std::map<Timing, std::map<std::string, OfHook, std::less<>>> hooks;
+  Gauge& loops = gauge("loops", "Event loops, each on a thread of its own.").Add({});
 };
 
 Metrics::Metrics() : series_{std::make_unique<Series>()} {
@@ -121,9 +124,14 @@ void Metrics::set_connections(std::size_t connections) {
   series_->connections.Set(static_cast<double>(connections));
 }
 
+void Metrics::set_loops(std::size_t loops) {
+  series_->loops.Set(static_cast<double>(loops));
+}
+
 HookObserver Metrics::hook_observer() {
-  return [series = series_.get()](const HookReport& report) {
-    const Series::OfHook& hook = series->of(report);
+  return [this, known = std::make_shared<Series::KnownHooks>()](const HookReport& report) {
+    hook_times_.count(report);
+    const Series::OfHook& hook = series_->of(report, *known);
     if (report.detached) return;
     hook.latency->Observe(seconds_of(report.duration));
     if (!report.error.empty()) hook.failures->Increment();

@@ -7,6 +7,8 @@
 #include <tenter/hooks/hook_manager.hpp>
 #include <tenter/host/session_host.hpp>
 
+#include "server/services/hook_times.hpp"
+
 namespace tenter {
 struct Event;
 }
@@ -14,7 +16,7 @@ struct Event;
 namespace tenter::app {
 
 /// What `/metrics` shows. Every label's value comes from the operator or from Tenter, so no tenant
-/// or model can add series.
+/// or model can add series. Any thread may use it.
 class Metrics {
  public:
   Metrics();
@@ -24,8 +26,11 @@ class Metrics {
   void count_request(const std::string& route, int status);
   void count_lag(Duration lag);
   void set_connections(std::size_t connections);
-  /// It must not outlive this object.
+  void set_loops(std::size_t loops);
+  /// For one loop. It must not outlive this object.
   [[nodiscard]] HookObserver hook_observer();
+
+  [[nodiscard]] const HookTimes& hook_times() const { return hook_times_; }
 
   /// In Prometheus's text format.
   [[nodiscard]] std::string text(const std::map<SessionStatus, std::int64_t>& census);
@@ -33,6 +38,7 @@ class Metrics {
  private:
   struct Series;
   std::unique_ptr<Series> series_;
+  HookTimes hook_times_;
 };
 
 }  // namespace tenter::app
