@@ -1,3 +1,25 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/src src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "^(main.cpp|manual/)")
-tenter_layer(host USES agent runtime journal tools io SOURCES ${sources})
+tenter_layer(host USES agent runtime journal tools io SOURCES
+  agents/session_agent.cpp
+  agents/session_equipment.cpp
+  fleet/fleet.cpp
+  host_group.cpp
+  hosted_json.cpp
+  runs/dispatcher.cpp
+  runs/expiry.cpp
+  runs/host_loop.cpp
+  runs/hosted_run.cpp
+  runs/node.cpp
+  runs/process_gate.cpp
+  session_host.cpp
+  streams/event_fold.cpp
+  streams/feeds.cpp
+  tables/answer_requests.cpp
+  tables/documents.cpp
+  tables/leases.cpp
+  tables/message_requests.cpp
+  tables/rows.cpp
+  tables/run_changes.cpp
+  tables/session_requests.cpp
+  tables/shares.cpp
+  webhooks/outbox.cpp
+  webhooks/webhook_sender.cpp)

@@ -55,10 +55,12 @@ add_test(NAME "an editor works with tenter acp"
 set_tests_properties("an editor works with tenter acp" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
-add_test(NAME "files go into and out of a server"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/files.test.mjs)
-set_tests_properties("files go into and out of a server" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+foreach(subject client_tools files product requests session_agent)
+  add_test(NAME "the hosting API: ${subject}"
+    COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)
+  set_tests_properties("the hosting API: ${subject}" PROPERTIES
+    ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+endforeach()
 
 add_test(NAME "no two folders include each other"
   COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/include_cycles.mjs ${PROJECT_SOURCE_DIR})

@@ -65,6 +65,8 @@ void add_run_flags(Flags& flags, AgentFlags& agent) {
   flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT", "After it; repeatable");
   flags.number("--max-steps", agent.limits.max_steps, 1, "Stop a run after this many replies");
   flags.number("--token-budget", agent.limits.token_budget, 1, "Stop a run after this many tokens");
+  flags.dollars("--max-cost-usd", agent.limits.max_cost_usd,
+                "Stop a session that has cost so much, by the prices in the settings");
   flags.number("--max-retries", agent.limits.max_retries, 0, "Retries of one request to the model");
   flags.number("--context-tokens", agent.context_tokens, 1,
                "Compact to keep each request under this (default: settings, then 128000)");
