@@ -136,6 +136,7 @@ add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cma
   COMMAND ${CMAKE_COMMAND} -DFOLDER=${CMAKE_CURRENT_SOURCE_DIR}/assets -DOUTPUT=assets.inc
     -P ${PROJECT_SOURCE_DIR}/cmake/embed.cmake)
 target_sources(tenter_app PRIVATE assets.inc)
+set_source_files_properties(src/server/routes/assets.cpp PROPERTIES COMPILE_OPTIONS -Wno-overlength-strings)
 target_include_directories(tenter_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 tenter_program(tenter src/main.cpp)

@@ -8,6 +8,7 @@ target_sources(tenter-tests PRIVATE
   interactive_test.cpp
   long_task_test.cpp
   mcp_test.cpp
+  openapi_test.cpp
   privacy_test.cpp
   run_test.cpp
   sandbox_test.cpp

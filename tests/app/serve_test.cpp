@@ -1,26 +1,11 @@
 #include <csignal>
 
-#include <boost/algorithm/string/case_conv.hpp>
-#include <boost/algorithm/string/replace.hpp>
-
-#include "server/routes.hpp"
 #include "support/served.hpp"
 
 namespace tenter::test {
 namespace {
 
 const Strings bypass{"--permission-mode", "bypassPermissions"};
-
-json::value with_references_resolved(json::value value, const json::value& document) {
-  json::object* object = value.if_object();
-  if (!object) return value;
-  if (object->contains("$ref"))
-    return with_references_resolved(document.at_pointer(text_at(*object, "$ref").substr(1)),
-                                    document);
-  for (auto& member : *object) member.value() = with_references_resolved(member.value(), document);
-  if (object->contains("properties")) (*object)["additionalProperties"] = false;
-  return value;
-}
 
 }  // namespace
 
@@ -208,60 +193,6 @@ TEST_CASE("metrics count sessions, calls, hooks and tokens, and new settings tak
         R"(tenter_tokens_total{kind="input"} 200)", "tenter_model_duration_seconds_count 2"})
     CHECK_THAT(text, has(line + "\n"s));
   CHECK_THAT(text, !has("tenter_loop_lag_seconds_count 0"));
-}
-
-TEST_CASE(
-    "the OpenAPI document has exactly the routes, their roles and the shapes of their answers") {
-  Served served;
-  served.start_scripted(script_of({write_call("a.txt")}));
-  const json::value document = json::parse(served.ask("GET /openapi.json").body);
-  std::set<std::string> unchecked;
-  for (const auto& [path, methods] : document.at("paths").as_object()) {
-    for (const auto& [method, operation] : methods.as_object())
-      unchecked.insert(
-          fmt::format("{} {}", boost::to_upper_copy(std::string{method}), std::string{path}));
-  }
-  CHECK(unchecked.size() == app::routes().size());
-
-  Loop loop;
-  const auto check = [&](const std::string& name, const std::string& id = "",
-                         const std::string& body = "") {
-    INFO(name);
-    const auto route = std::ranges::find(app::routes(), name, [](const app::Route& known) {
-      return fmt::format("{} {}", known.method, known.path);
-    });
-    REQUIRE((route != app::routes().end() && unchecked.erase(name) == 1));
-    json::object operation = document.at("paths")
-                                 .at(route->path)
-                                 .at(boost::to_lower_copy(std::string{route->method}))
-                                 .as_object();
-    json::array roles;
-    for (const app::Role role : route->roles) roles.emplace_back(to_string(role));
-    CHECK(operation.emplace("x-roles", json::array{}).first->value() == roles);
-
-    const Answer answer = served.ask(boost::replace_all_copy(name, "{id}", id), body);
-    const json::object& content =
-        operation.at("responses").at(std::to_string(answer.status)).at("content").as_object();
-    if (const json::value* shape = content.if_contains("application/json")) {
-      const Tool validator{
-          "answer", "", with_references_resolved(shape->at("schema"), document),
-          [](const Invocation&) -> Task<ToolResult> { co_return ToolResult::ok("fits"); }};
-      CHECK(loop.run(validator.call(answer.object())).text == "fits");
-    }
-    return answer;
-  };
-
-  const std::string id = text_at(check("POST /v1/sessions").object(), "id");
-  check("POST /v1/sessions/{id}/messages", id, R"({"text": "Go."})");
-  served.await_status(id, "waiting");
-  check("POST /v1/approvals/{id}", text_at(check("GET /v1/approvals").data().at(0), "id"),
-        R"({"decision": "allow"})");
-  served.await_status(id, "idle");
-  check("GET /console/{id}", "main.js");
-  for (const std::string& name : std::set{unchecked}) {
-    if (!name.starts_with("DELETE")) check(name, id);
-  }
-  check("DELETE /v1/sessions/{id}", id);
 }
 
 TEST_CASE("hooks are told the tenant and metadata and check sees no change in approved calls") {

@@ -24,7 +24,7 @@ function flagsOf(command) {
 export function flagsAndRoutes() {
   const { paths } = JSON.parse(readFileSync(`${source}/app/assets/openapi.json`));
   const routes = Object.entries(paths).flatMap(([path, methods]) => (
-    ['get', 'post', 'delete'].filter((method) => methods[method]).map((method) => `${method.toUpperCase()} ${path}`)));
+    ['get', 'post', 'put', 'delete'].filter((method) => methods[method]).map((method) => `${method.toUpperCase()} ${path}`)));
   return [...flagsOf([]), ...routes];
 }
 

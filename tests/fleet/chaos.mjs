@@ -2,10 +2,12 @@
 // The seed fixes the plans and the order of the faults. Usage: chaos.mjs [--sessions 1000] [--seed 1]
 import assert from 'node:assert/strict';
 import { setMaxListeners } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { contentOf, Fleet, ofType, prompt, until } from './fleet.mjs';
 import { Cluster } from './postgres.mjs';
+import { Receiver } from './receiver.mjs';
 
 const { values } = parseArgs({ options: { sessions: { type: 'string', default: '1000' }, seed: { type: 'string', default: '1' } } });
 const SESSIONS = Number(values.sessions);
@@ -25,15 +27,27 @@ function generator(seed) {
 
 const cluster = await Cluster.create();
 const fleet = await Fleet.on(cluster, { 'lease-seconds': LEASE_MS / 1000, 'heartbeat-seconds': 1 });
+const receiver = await Receiver.start();
+const settings = `${fleet.folder}/settings.json`;
+writeFileSync(settings, JSON.stringify({ ...JSON.parse(contentOf(settings)), webhooks: [receiver.setting()] }));
+const agent = { client_tools: [{ name: 'lookup', input_schema: { type: 'object' } }] };
 
 /** As behind a load balancer: any node, and another if that fails or is silent. */
 async function insist(random, line, body, more) {
   for (;; await sleep(50 + random(200))) {
     const answer = await fleet.nodes[random(3)].ask(line, body, { more, signal: AbortSignal.timeout(3000) }).catch(() => null);
-    if (answer?.status < 300) return answer.body;
+    if (answer?.status < 300 || answer?.body.error.code === 'already_settled') return answer.body;
     assert(!answer || answer.status === 503, `${line}: ${JSON.stringify(answer)}`);
   }
 }
+
+// Only webhooks tell of the client's calls, so one that is lost leaves its session waiting. A few are refused.
+const chance = generator(Number(values.seed) + 1);
+receiver.respond = ({ event: { type, session_id, call_id, args } }) => {
+  if (chance(20) === 0) return 503;
+  if (type === 'tool_result_requested') insist(chance, `POST /v1/sessions/${session_id}/tool_results`, { call_id, text: `found ${args.tag}` });
+  return 204;
+};
 
 /** Follows a session from node to node, with `Last-Event-ID`. */
 async function follow(random, session) {
@@ -55,12 +69,12 @@ async function follow(random, session) {
 async function useSession(number) {
   const random = generator(values.seed * 1_000_003 + number * 7919);
   await sleep((number * ARRIVAL_MS) / SESSIONS);
-  const session = await insist(random, 'POST /v1/sessions', { workspace: `w${number}` });
+  const session = await insist(random, 'POST /v1/sessions', { workspace: `w${number}`, agent }, { 'idempotency-key': `w${number}` });
   const following = follow(generator(random(2 ** 30)), session);
   const accepted = [];
   for (let i = 0; i < MESSAGES; i++) {
     const tag = `s${number}m${i}`;
-    const steps = [`echo ${tag} >>effects; sleep 0.${random(6)}`, ['read_file', { path: 'effects' }]];
+    const steps = [`echo ${tag} >>effects; sleep 0.${random(6)}`, ['lookup', { tag }], ['read_file', { path: 'effects' }]];
     const text = prompt(tag, { steps, answer: ['a', 'b'], pause: 50 + random(200) });
     const receipt = await insist(random, `POST /v1/sessions/${session.id}/messages`, { text }, { 'idempotency-key': tag });
     accepted.push(receipt.message_id);
@@ -119,6 +133,11 @@ async function check({ id, workspace, accepted, events }) {
     assert(outcome === 'unknown' || (outcome === 'ok' && effects.includes(args.command.split(' ')[1])), `${id}: ${result}`);
   for (const { status, error } of ofType(events, 'run_finished'))
     assert(status === 'completed' || error.includes('was given up'), `${id}: ${error}`);
+  for (const { args, outcome, result } of ofType(events, 'tool_finished').filter(({ tool }) => tool === 'lookup'))
+    assert.deepEqual([outcome, result], ['ok', `found ${args.tag}`]);
+  const summary = (list) => list.filter(({ type }) => /^(run_finished|tool_result_requested)$/.test(type))
+    .map(({ type, message_id, call_id }) => `${type} ${message_id ?? call_id}`).sort();
+  assert.deepEqual(summary(receiver.eventsOf({ id })), summary(events), 'each event has one webhook, with one id');
   const { code, out } = await fleet.tenter('audit', id, '--verify');
   assert.equal(code, 0, out);
 }
@@ -132,9 +151,11 @@ const watchdog = setTimeout(() => {
 try {
   await fleet.addSeveral(3);
   const [counts, ...sessions] = await Promise.all([makeTrouble(), ...Array.from({ length: SESSIONS }, (_, i) => useSession(i))]);
+  const sql = (text) => cluster.sql(fleet.database, `SET search_path = tenter; ${text}`);
+  await until(async () => await sql('SELECT count(*) FROM outbox') === '0');
   for (const session of sessions) await check(session);
 
-  const sql = (text) => cluster.sql(fleet.database, `SET search_path = tenter; ${text}`);
+  assert.equal(await sql('SELECT count(*) FROM hosted'), String(SESSIONS));
   const finished = String.raw`SELECT count(*) FROM records WHERE body ~ '^\{"type":"run_finished"' AND body !~ '"waiting"'`;
   assert.equal(await sql(finished), String(SESSIONS * MESSAGES));
   assert.equal(await sql('SELECT count(*) FROM messages'), String(SESSIONS * MESSAGES));
@@ -147,8 +168,9 @@ try {
   assert(takenOver > 0, 'no fault met a running session');
   console.log(`seed ${values.seed}: ${SESSIONS} sessions and ${SESSIONS * MESSAGES} messages through ${JSON.stringify(counts)}; `
     + `${takenOver} sessions taken over, ${events.filter(({ outcome }) => outcome === 'unknown').length} calls unknown, `
-    + `${events.filter(({ status }) => status === 'failed').length} runs given up; every promise held`);
+    + `${events.filter(({ status }) => status === 'failed').length} runs given up, ${receiver.attempts.length} webhook attempts; every promise held`);
 } finally {
   clearTimeout(watchdog);
+  receiver.close();
   await fleet.close().finally(() => cluster.remove());
 }

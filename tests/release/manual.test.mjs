@@ -18,6 +18,8 @@ after(() => Promise.all([model.close(), cluster.remove()]));
 const expectations = {
   'docs/getting-started.md': /"skip".*Ask before.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
   'docs/hosting.md': /run_started/,
+  'docs/files.md': /Keep the tests passing.*"workspace_removed":true/s,
+  'docs/anthropic.md': /a\.c 5/,
   'docs/fleet.md': /Imported 1 sessions/,
 };
 
@@ -28,6 +30,7 @@ async function adapted(script) {
     .replace(/^\.\/dev (\S+).*/gm, `'${source}/dev' help | grep -q '^  $1 '`)
     .replace(/^(sudo apt|llama-server|\S*\s?ollama) .*/gm, '')
     .replaceAll('build/release/bin/', '')
+    .replace('python3 haiku.py', `'${source}/build/python-sdk/bin/python' haiku.py`)
     .replace(/--base-url http:\S+/g, `--base-url ${model.urlFor('local')}`)
     .replace(/postgresql:\/\/\S+/g, cluster.url('postgres'))
     .replaceAll('/srv/agents', '~/agents')
