@@ -37,6 +37,7 @@ set(sources
   interactive/interactive_session.cpp
   interactive/slash_commands.cpp
   program/command_loop.cpp
+  program/hang_watch.cpp
   program/loop_threads.cpp
   program/secret_variables.cpp
   program/spawn.cpp

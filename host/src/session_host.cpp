@@ -58,6 +58,8 @@ struct SessionHost::Parts {
     }
     record::Opened opened = opening_of(workspace.root(), tenant, std::move(metadata));
     json::object stored = to_json(agent);
+    if (auto earlier = co_await context.tables.created_with(opened, stored, key))
+      co_return std::move(*earlier);
     if (!stored.empty()) {
       const SessionKey unnamed{std::move(tenant)};
       const Equipment equipment = co_await context.options.equip(unnamed, workspace.root());

@@ -21,7 +21,7 @@ struct Table {
 };
 
 // Every value travels as text.
-constexpr std::array<Table, 7> tables{{
+constexpr std::array<Table, 8> tables{{
     {"SELECT workspace, title, status, steps, created, updated, length, head "
      "FROM sessions WHERE id = ?1",
      "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head) "
@@ -50,10 +50,13 @@ constexpr std::array<Table, 7> tables{{
      "INSERT INTO labels VALUES (?1, ?3, ?4::bigint)"},
     {"SELECT token, asked, message FROM cancellations WHERE session = ?1",
      "INSERT INTO cancellations VALUES (?1, ?3, ?4::bigint, ?5::bigint)"},
+    {"SELECT tenant, kind, id, version, created, body FROM documents "
+     "WHERE session = ?1 AND session != ''",
+     "INSERT INTO documents VALUES (?3, ?4, ?5, ?6::bigint, ?1, ?7::bigint, ?8)"},
 }};
 
 /// These belong to no session. No connection is the writer 0.
-constexpr std::array<Table, 3> shared_tables{{
+constexpr std::array<Table, 4> shared_tables{{
     {"SELECT tenant, period, tokens, cost FROM spending ORDER BY tenant LIMIT ?1 OFFSET ?2",
      "INSERT INTO spending VALUES (?1, 0, ?2::bigint, ?3::bigint, ?4::bigint) "
      "ON CONFLICT (tenant, writer) DO UPDATE "
@@ -67,6 +70,10 @@ constexpr std::array<Table, 3> shared_tables{{
     {"SELECT id, endpoint, session, created, due, attempts, body FROM outbox "
      "ORDER BY id LIMIT ?1 OFFSET ?2",
      "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4::bigint, ?5::bigint, ?6::bigint, ?7) "
+     "ON CONFLICT DO NOTHING"},
+    {"SELECT tenant, kind, id, version, created, body FROM documents WHERE session = '' "
+     "ORDER BY rowid LIMIT ?1 OFFSET ?2",
+     "INSERT INTO documents VALUES (?1, ?2, ?3, ?4::bigint, '', ?5::bigint, ?6) "
      "ON CONFLICT DO NOTHING"},
 }};
 
@@ -155,7 +162,7 @@ class Import {
   }
 
   Task<> copy_rows(Table table) {
-    constexpr std::size_t page_rows = 1000;
+    constexpr std::size_t page_rows = 200;  // A row can have a megabyte.
     for (std::size_t copied = 0;; copied += page_rows) {
       const auto found = co_await source_->query({Statement{table.select, page_rows, copied}});
       if (found[0].empty()) co_return;

@@ -43,6 +43,7 @@ describe('client tools', { concurrency: 3 }, () => {
 
     const events = await node.finish(session);
     assert.deepEqual(['run_started', 'tool_result_requested', 'tool_finished'].map((type) => ofType(events, type).length), [1, 18, 19]);
+    assert.deepEqual(ofType(events, 'tool_result_requested').map(({ args }) => args.order), orders);
     const told = model.bodiesOf('a')[1].messages.filter(({ role }) => role === 'tool').map(({ content }) => content);
     assert.match(told[0], /down/);
     assert.deepEqual(told.slice(1, -1), orders.slice(1).map((order) => `${order}\0é`));
@@ -52,7 +53,7 @@ describe('client tools', { concurrency: 3 }, () => {
 
   test('a call crosses validation, the hooks and the guard, once', async (t) => {
     const output = (fields) => `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName: 'PreToolUse', ...fields } })}'`;
-    const hooked = (command) => [{ matcher: 'lookup', hooks: [{ type: 'command', command }] }];
+    const hooked = (command) => [{ matcher: 'lookup', hooks: [{ type: 'command', name: 'ours', command }] }];
     const { node, begin } = await serve(t, { hooks: {
       PreToolUse: hooked(`grep -q forbidden && exit 2; ${output({ updatedInput: { order: 'amended' }, additionalContext: 'Mind the tax.' })}`),
       PostToolUse: hooked('true'),
@@ -70,7 +71,42 @@ describe('client tools', { concurrency: 3 }, () => {
     assert.deepEqual(calls.map(({ outcome, decider }) => `${outcome} ${decider}`), ['error validation', 'skipped hook', 'ok approver']);
     assert.match(calls[2].result, /^shipped [^]*Mind the tax/);
     assert(!calls[2].result.includes(secret));
-    assert.deepEqual(calls[2].hooks.filter(({ name }) => /ToolUse/.test(name)).map(({ timing }) => timing), ['before_tool', 'after_tool']);
+    assert.deepEqual(calls[2].hooks.filter(({ name }) => name === 'ours').map(({ timing }) => timing), ['before_tool', 'after_tool']);
+  });
+
+  test('a result that is sent twice answers no later call, even if the model repeats an id', async (t) => {
+    const { node, begin } = await serve(t);
+    const session = await begin(agent, 'a', { steps: [look('a'), look('b')], callId: 'same' });
+    await pendingCalls(node, session, 1);
+    await node.call(results(session), { call_id: 'same', text: 'for a' });
+    const [second] = await pendingCalls(node, session, 1);
+    assert.equal(outcomeOf(await node.ask(results(session), { call_id: 'same', text: 'for a' })), '409 already_settled');
+    await node.call(results(session), { call_id: second.call_id, text: 'for b' });
+    assert.deepEqual(ofType(await node.finish(session), 'tool_finished').map(({ result }) => result), ['for a', 'for b']);
+  });
+
+  test('one that has the name of a standard tool takes its place, and does not turn it on', async (t) => {
+    const { node, model, begin } = await serve(t);
+    const client_tools = ['bash', 'write', 'search'].map((name) => ({ ...lookup, name }));
+    const session = await begin({ client_tools, tools: ['read_file', 'bash'], permissions: { ask: ['bash'] } }, 'a',
+      { steps: ['touch a', ['search', { order: 'a' }], ['bash', { order: 'b' }]] });
+    const [{ call_id, tool, args }] = await pendingCalls(node, session, 1);
+    assert.deepEqual([tool, args], ['search', { order: 'a' }]);
+    assert.deepEqual(model.bodiesOf('a')[0].tools.map((one) => one.function.name).sort(), ['bash', 'read_file', 'search', 'write']);
+    assert(!existsSync(`${session.workspace}/a`));
+    await node.call(results(session), { call_id, text: 'found' });
+    assert.equal((await until(async () => (await node.call('GET /v1/approvals')).data[0])).tool, 'bash');
+  });
+
+  test('a result that no hook can check is dropped', async (t) => {
+    const { node, begin } = await serve(t);
+    const session = await begin(agent, 'a', { steps: [look('a')] });
+    const [{ call_id }] = await pendingCalls(node, session, 1);
+    await node.call(`PUT /v1/sessions/${session.id}/files/.tenter/settings.json`, { permissions: 1 });
+    await node.call(results(session), { call_id, text: 'unchecked' });
+    const events = await node.finish(session);
+    assert.equal(events.at(-1).status, 'failed');
+    assert.doesNotMatch(JSON.stringify(events), /unchecked/);
   });
 
   test('an unanswered call expires, and a cancelled one takes no result', async (t) => {

@@ -368,3 +368,15 @@ test('a crash leaves all of an upload or none', async () => {
   await ask(session, 'PUT /files/a', 'x');
   assert.deepEqual(waitingUploads(), []);
 });
+
+test('a diff applies even if its files are binary or not UTF-8', async () => {
+  const folder = folderWith(String.raw`printf 'caf\xe9\nx=1\n' >latin; printf '\0x=1\n' >binary; echo x=1 >文本; ${commit}`);
+  const session = await node.begin();
+  await ask(session, 'PUT /archive', sh(folder, 'tar c .'));
+  await run(session, String.raw`sed -i s/x=1/x=2/ latin binary 文本; printf '\351' >new`);
+  const { patch } = (await ask(session, 'GET /diff')).json;
+  assert.match(patch, /文本\n[^]*^\+x=2$/m);
+  sh(folder, 'git apply', patch);
+  sh(folder, `diff -r -x .git . '${session.workspace}'`);
+  assert.equal(await statusOf(session, 'PUT /files/form', new FormData()), 415);
+});

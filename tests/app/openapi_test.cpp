@@ -66,7 +66,8 @@ TEST_CASE("the OpenAPI document has exactly the routes, their roles and their pa
 
     std::set<std::string> taken;
     for (const std::string_view name : route.query) {
-      if (name != "*") taken.emplace(name.substr(0, name.find(".*")));
+      const bool is_short_for_list = std::ranges::count(route.query, std::string{name} + "[]") > 0;
+      if (name != "*" && !is_short_for_list) taken.emplace(name.substr(0, name.find(".*")));
     }
     std::set<std::string> listed;
     for (const auto& one : operation.emplace("parameters", json::array{}).first->value().as_array())
@@ -77,7 +78,7 @@ TEST_CASE("the OpenAPI document has exactly the routes, their roles and their pa
 
 TEST_CASE("the OpenAPI document has the shapes of the answers and of the events") {
   Served served;
-  served.start_scripted(script_of({write_call("a.txt"), call_of("ask", {})}));
+  served.start_scripted(script_of({write_call("a.txt"), R"("tool": "ask", "args": {})"}));
   const Document document{served};
   std::set<std::string> unchecked;
   for (const app::Route& route : app::routes()) {

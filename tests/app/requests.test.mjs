@@ -55,6 +55,25 @@ describe('requests', { concurrency: 3 }, () => {
     assert.deepEqual((await node.call(`GET ${path}/messages?after=${next}`)).data.map(({ message_id }) => message_id), [4, 5]);
   });
 
+  test('a withdrawn message makes room in the queue', async (t) => {
+    const { node, create } = await serve(t, {}, { 'max-queued-per-session': 1 });
+    const session = await create();
+    await node.send(session, waits('a'));
+    await node.awaitStatus(session, 'waiting');
+    const { message_id } = await node.send(session, prompt('b'));
+    await node.call(`POST /v1/sessions/${session.id}/cancel`, { message_id });
+    assert.equal((await node.send(session, prompt('c'))).message_id, 3);
+  });
+
+  test('a repeated creation finds its session after the operator has withdrawn its model', async (t) => {
+    const { node, configure } = await serve(t, { models: ['openai:large'] });
+    const create = () => node.ask('POST /v1/sessions', { agent: { model: 'openai:large' } }, keyed('k'));
+    const first = await create();
+    configure({});
+    await until(async () => (await node.ask('POST /v1/sessions', { agent: { model: 'openai:large' } })).status === 400);
+    assert.deepEqual(await create(), first);
+  });
+
   test('each conflict and limit has a code of its own, which the OpenAPI document lists', async (t) => {
     const { node, create } = await serve(t, {}, { 'max-queued-per-session': 1, 'tokens-per-tenant': 250 });
     const session = await create();

@@ -1,8 +1,8 @@
 // What a session of the built tenter serve can choose for itself, and what it costs.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
-import { ofType, prompt, until } from '../fleet/fleet.mjs';
+import { headers, ofType, prompt, until } from '../fleet/fleet.mjs';
 import { cluster, lookup, outcomeOf, serve } from './hosted.mjs';
 
 const prices = { 'openai:scripted': { input: 100, output: 1000 }, 'OpenAI:large': { input: 1000, output: 10_000 } };
@@ -33,10 +33,12 @@ describe('an agent for each session', { concurrency: 3 }, () => {
     const { fleet, node } = await serve(t, {}, { 'max-steps': 10, 'token-budget': 5000 });
     const withSchema = (schema) => ({ client_tools: [{ ...lookup, input_schema: schema }] });
     for (const [agent, message] of [
-      [{ model: 'openai:other' }, /choose from openai:scripted/],
+      [{ model: 'openai:other' }, /one of openai:scripted/],
       [{ permission_mode: 'bypassPermissions' }, /only tighten/],
       [{ permissions: { allow: ['Bash'] } }, /only tighten/],
       [{ permissions: { deny: ['Bash(ls'] } }, /Bash\(ls/],
+      [{ client_tools: [lookup], permissions: { ask: ['lokup'] } }, /lokup names no tool/],
+      [{ permissions: { deny: ['WebFetch(domain:*)'] } }, /rules for hosts cannot hold/],
       [{ max_steps: 11 }, /operator's 10/],
       [{ token_budget: 5001 }, /operator's 5000/],
       [{ max_cost_usd: 1 }, /needs a price/],
@@ -45,11 +47,15 @@ describe('an agent for each session', { concurrency: 3 }, () => {
       [{ sytem: 'x' }, /unknown key/],
       [{ client_tools: [lookup, lookup] }, /another tool/],
       [{ client_tools: [{ ...lookup, name: 'Bash' }] }, /another tool/],
+      [{ client_tools: [{ ...lookup, name: 'bash' }], tools: ['run_command'] }, /another tool/],
       [{ client_tools: [{ ...lookup, name: 'a b' }] }, /no name/],
       [withSchema({ type: 'thing' }), /input_schema of lookup/],
       [withSchema({ $ref: 'http://localhost:1/schema' }), /leads to no part/],
       [{ output_schema: { $ref: '#/const', const: { pattern: '(a+)+$' } } }, /leads to no part/],
       [{ output_schema: { anyOf: Array(1001).fill({}) } }, /1,000 parts/],
+      [{ output_schema: { patternProperties: { a: {} } } }, /patternProperties cannot be checked/],
+      [{ output_schema: { pattern: '(?=a)' } }, /a pattern cannot be checked/],
+      [{ output_schema: { anyOf: Array(25).fill({ pattern: '\\pL{100}' }) } }, /too complex/],
     ]) {
       const { status, body } = await node.ask('POST /v1/sessions', { agent });
       assert.equal(status, 400, JSON.stringify(agent));
@@ -90,6 +96,31 @@ describe('an agent for each session', { concurrency: 3 }, () => {
     assert.match(last.at(-1).content, /does not fit the schema/);
     const never = (await run(agent, 'never', {})).result;
     assert.deepEqual([never.status, never.reason, never.output], ['failed', 'invalid_output', undefined]);
+  });
+
+  test('tuples and patterns are checked, and a number must be finite', async (t) => {
+    const { node, run } = await serve(t);
+    const output_schema = { type: 'array', prefixItems: [{ type: 'number' }, { pattern: '^a+$' }], items: false };
+    const steps = ['["1", "a"]', '[1, "b"]', '[1, "a", 2]', '[1e400, "a"]', '[1, "aa"]'].map((say) => ({ say }));
+    const { result } = await run({ output_schema }, 'a', { steps });
+    assert.deepEqual([result.steps, result.output], [5, [1, 'aa']]);
+    const { calls } = await run({ client_tools: [lookup] }, 'b', { steps: [['lookup', '{"order": "a", "n": 1e400}']] });
+    assert.equal(calls[0].decider, 'validation');
+    const refusal = await fetch(`${node.url}/v1/sessions`, { method: 'POST', headers, body: '{"agent": {"output_schema": {"maximum": 1e400}}}' });
+    assert.match((await refusal.json()).error.message, /a number is too large/);
+  });
+
+  test("its rules tell it nothing of another tenant's files", async (t) => {
+    const { fleet, node, create } = await serve(t, { sandbox: {} });
+    const theirs = `${fleet.root}/other/project`;
+    mkdirSync(theirs, { recursive: true });
+    for (let i = 0; i <= 1000; i++) writeFileSync(`${theirs}/plan${i}`, '');
+    const deny = ['Read(../../other/project/plan*)', `Read(/${theirs}/plan*)`, 'Read(/link/plan*)'];
+    const session = await create({ permissions: { deny } });
+    symlinkSync(theirs, `${session.workspace}/link`);
+    await node.call(`PUT /v1/sessions/${session.id}/files/.tenter/settings.json`, { permissions: { deny } });
+    await node.send(session, prompt('a', { steps: ['echo fine'] }));
+    assert.match(ofType(await node.finish(session), 'tool_finished')[0].result, /fine/);
   });
 
   test('no schema takes the server down', async (t) => {
@@ -165,6 +196,19 @@ describe('money', { concurrency: 3 }, () => {
     assert.deepEqual((await node.call('GET /v1/usage?to=2020-02-29')).data, []);
     assert.equal(outcomeOf(await node.ask('GET /v1/usage?from=2021-02-29')), '400 invalid_request');
     assert.deepEqual((await asOther('GET /v1/usage')).body, { input_tokens: 0, output_tokens: 0, cost_usd: 0, data: [] });
+  });
+
+  test('a reply that is cancelled counts, by an estimate', async (t) => {
+    const { node, create } = await serve(t, { prices });
+    const session = await create();
+    const stream = await node.open(session);
+    await node.send(session, prompt('a', { answer: Array(500).fill('word'), pause: 100 }));
+    for await (const { type } of stream) if (type === 'text_delta') break;
+    await node.call(`POST /v1/sessions/${session.id}/cancel`);
+    const { status, usage } = (await node.finish(session)).at(-1);
+    assert.equal(status, 'cancelled');
+    assert(usage.cost_usd > 0.15, 'it covers the prompt and the tools, too');
+    assert.equal((await node.call('GET /v1/usage')).cost_usd, usage.cost_usd);
   });
 
   test("a session's cap counts all of its runs, through a restart", async (t) => {

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /**
  * A prompt is JSON: `steps`, each a command, a pair of a tool and its arguments, a list of such pairs, or `{ say }`;
- * `answer`, in pieces; and `pause`, the milliseconds before each piece. The answer ends with what the user has said since.
+ * `answer`, in pieces; and `pause`, the milliseconds before each piece; `callId`, for all calls. The answer ends with what the user has said since.
  */
 function replyTo(messages, usual) {
   const start = messages.findLastIndex(({ role, content }) => role === 'user' && (usual || content.includes('{"tag"')));
@@ -21,7 +21,7 @@ function replyTo(messages, usual) {
   if (step.say) return { plan, deltas: [{ content: step.say }], finish: 'stop' };
   const pairs = Array.isArray(step[0]) ? step : [typeof step === 'string' ? ['run_command', { command: step }] : step];
   const calls = pairs.map(([name, args], index) => (
-    { index, id: `call${messages.length + index}`, type: 'function', function: { name, arguments: JSON.stringify(args) } }));
+    { index, id: plan.callId ?? `call${messages.length + index}`, type: 'function', function: { name, arguments: typeof args === 'string' ? args : JSON.stringify(args) } }));
   return { plan, deltas: [{ tool_calls: calls }], finish: 'tool_calls' };
 }
 

@@ -179,6 +179,18 @@ serverTest('a node whose loop hangs loses its lease and its tools, and works aga
   assert.equal(contentOf(`${session.workspace}/log`), 'last\n');
 });
 
+serverTest('a server whose loop stays hung exits, and the next start finishes the run', { ...SQLITE, 'hang-seconds': 1 }, async (fleet) => {
+  const hang = fleet.environment.HANG_WHILE = `${fleet.folder}/hang`;
+  writeFileSync(hang, '');
+  const node = await fleet.add({ program: HANGING, loops: 1 });
+  const session = await node.begin(prompt('a', { steps: [['list_files', {}]], pause: 100 }));
+  assert.equal((await node.exit)[0], 1);
+  assert.match(node.log(), /an event loop has hung/);
+  rmSync(hang);
+  await node.start();
+  assert.deepEqual(outcomes(await node.finish(session)), ['ok']);
+});
+
 serverTest('/v1/hooks counts all loops, through a change of the settings', SQLITE, async (fleet) => {
   const failing = { type: 'command', name: 'failing', command: 'exit 1', onFailure: 'continue' };
   changeSettings(fleet, { hooks: { PreToolUse: [{ hooks: [failing] }] } });

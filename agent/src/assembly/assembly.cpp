@@ -285,11 +285,15 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .hook_manager = &parts->hooks,
                      .system_prompt = setup->system_prompt,
                      .limits = options_.limits,
-                     .price = price_of(model_name_, policy.settings())};
+                     .price = price_of(model_name_, policy_->settings())};
   if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
-  return {model_.get(), setup->tools,  std::move(options),   parts,
-          model_name_,  other_models_, setup->written_prompt};
+  const SandboxOptions& sandbox = policy.settings().sandbox;
+  return {
+      model_.get(),          setup->tools,
+      std::move(options),    parts,
+      model_name_,           other_models_,
+      setup->written_prompt, sandbox.mode == SandboxMode::off || sandbox.network.value_or(false)};
 }
 
 }  // namespace tenter

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <memory>
 #include <set>
 #include <vector>
@@ -49,6 +50,11 @@ struct KeyChecker {
     return !repeated;
   }
 
+  static bool on_double(double number, json::string_view /*text*/, error_code& error) {
+    if (!std::isfinite(number)) error = json::error::exponent_overflow;
+    return std::isfinite(number);
+  }
+
   // NOLINTBEGIN(readability-named-parameter): nothing else is of interest
   static bool on_document_begin(error_code&) { return true; }
   static bool on_document_end(error_code&) { return true; }
@@ -59,7 +65,6 @@ struct KeyChecker {
   static bool on_number_part(json::string_view, error_code&) { return true; }
   static bool on_int64(std::int64_t, json::string_view, error_code&) { return true; }
   static bool on_uint64(std::uint64_t, json::string_view, error_code&) { return true; }
-  static bool on_double(double, json::string_view, error_code&) { return true; }
   static bool on_bool(bool, error_code&) { return true; }
   static bool on_null(error_code&) { return true; }
   static bool on_comment_part(json::string_view, error_code&) { return true; }
@@ -84,6 +89,7 @@ std::string describe_mistake(const std::string& text, const KeyChecker& keys,
   if (keys.repeated) return fmt::format("the key \"{}\" appears twice; merge the two", keys.key);
   if (error == json::error::incomplete) return "it ends early; close every quote and bracket";
   if (error == json::error::too_deep) return "it nests more than 64 levels deep; flatten it";
+  if (error == json::error::exponent_overflow) return "a number is too large; keep it under 1e308";
   if (to_utf8(text) != text) return "this is not UTF-8; save the file as UTF-8";
   return "this is not valid JSON; check for a missing comma, a bracket too many, quotes that are "
          "not straight double ones, or a lone backslash";

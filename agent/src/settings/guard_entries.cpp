@@ -81,17 +81,21 @@ void merge_bypass_ban(const Field& field, Settings& settings) {
 
 /// A slip in a tool's name would leave the rule guarding nothing.
 void require_known_tool(const Field& rule) {
-  static const RE2 known{
-      R"((?s)\s*((?i:bash|read|edit|write|grep|glob|run_command|read_file|write_file|patch_file|search|)"
-      R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
-      R"([^(]*\*[^(]*)\s*(\(.*)?)"};
-  if (RE2::FullMatch(rule.text(), known)) return;
+  if (names_known_tool(rule.text())) return;
   rule.reject(
       "there is no such tool; start the rule with Bash, Read, Edit, Write, Grep, Glob or "
       "mcp__SERVER");
 }
 
 }  // namespace
+
+bool names_known_tool(const std::string& rule) {
+  static const RE2 known{
+      R"((?s)\s*((?i:bash|read|edit|write|grep|glob|run_command|read_file|write_file|patch_file|search|)"
+      R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
+      R"([^(]*\*[^(]*)\s*(\(.*)?)"};
+  return RE2::FullMatch(rule, known);
+}
 
 void merge_protect(const Field& list, const std::filesystem::path& folder, const Admits& admits,
                    Settings& settings) {

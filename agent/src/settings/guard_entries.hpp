@@ -24,4 +24,7 @@ void merge_sandbox(const Field& field, const std::filesystem::path& folder, cons
 void merge_hosts(const std::optional<Field>& allowed, const std::optional<Field>& denied,
                  const Admits& admits, SandboxOptions& sandbox);
 
+/// Whether a permission rule starts with a standard tool, one of Claude Code's, or a wildcard.
+bool names_known_tool(const std::string& rule);
+
 }  // namespace tenter

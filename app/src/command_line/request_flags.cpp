@@ -110,6 +110,8 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
                "For a client to send its headers, or to go on reading");
   flags.number("--heartbeat-seconds", request.heartbeat_seconds, 1, "On a quiet event stream");
   flags.number("--drain-seconds", request.drain_seconds, 0, "For runs to finish after SIGTERM");
+  flags.number("--hang-seconds", request.hang_seconds, 1,
+               "Exit if an event loop hangs for so long");
 }
 
 }  // namespace

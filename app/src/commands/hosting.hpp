@@ -28,6 +28,7 @@ struct ServeRequest {
   int session_seconds = 0;
   bool removes_expired_workspaces = false;
   int drain_seconds = 25;
+  int hang_seconds = 60;
   int heartbeat_seconds = 10;
 };
 

@@ -14,6 +14,7 @@
 #include "host_group.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
+#include "program/hang_watch.hpp"
 #include "program/loop_threads.hpp"
 #include "program/spawn.hpp"
 #include "server/http/listener.hpp"
@@ -162,6 +163,7 @@ int serve_command(const ServeRequest& request) {
   std::deque<asio::io_context> loops;
   loops.emplace_back(1);
   Server server{loops, request, log};
+  const std::jthread watch = watch_for_hangs(loops, std::chrono::seconds{request.hang_seconds});
   run_loops(loops, server.run());
   return exit_success;
 }

@@ -9,9 +9,11 @@
 
 #include <tenter/io/text.hpp>
 
+#include "core/bounded_schema.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "permission/rule_book.hpp"
+#include "settings/guard_entries.hpp"
 #include "text/portable_name.hpp"
 #include "text/slices.hpp"
 
@@ -41,8 +43,8 @@ void choose_model(Equipment& equipment, const std::string& name) {
   }
   std::erase(names, "");
   if (names.empty()) refuse("the operator offers no choice of model; leave that out");
-  refuse("the operator does not offer the model \"{}\"; choose from {}", preview(name),
-         fmt::join(names, ", "));
+  refuse("the operator does not offer the model \"{}\"; create a session with one of {}",
+         preview(name), fmt::join(names, ", "));
 }
 
 Schema schema_of(std::string_view what, const json::value& schema) {
@@ -64,7 +66,21 @@ Tool tool_for(const ClientTool& tool) {
        .is_clients = true});
 }
 
-void check_client_tools(const std::vector<ClientTool>& tools, const ToolSet& own) {
+/// Whether the name could be taken for that of the operator's `tool`.
+bool is_spelt_like(std::string_view name, std::string_view tool) {
+  return standard_spelling(name) == standard_spelling(tool);
+}
+
+bool has_tool(const SessionAgent& agent, std::string_view tool) {
+  const auto& listed = agent.restrictions.tools;
+  return !listed || std::ranges::any_of(*listed, [&](const std::string& entry) {
+    return stands_for(entry, tool) &&
+           std::ranges::count(agent.client_tools, entry, &ClientTool::name) == 0;
+  });
+}
+
+void check_client_tools(const SessionAgent& agent, const ToolSet& own) {
+  const std::vector<ClientTool>& tools = agent.client_tools;
   if (tools.size() > max_client_tools) refuse("a session has at most 128 client tools");
   std::set<std::string_view> names;
   for (const ClientTool& tool : tools) {
@@ -72,11 +88,11 @@ void check_client_tools(const std::vector<ClientTool>& tools, const ToolSet& own
       refuse("\"{}\" is no name for a tool; use 1 to 64 letters, digits, _ or -",
              preview(tool.name));
     const auto is_named_so = [&](const Tool& other) {
-      return other.name() == tool.name || external_name(other.name()) == tool.name;
+      return is_spelt_like(tool.name, other.name()) && has_tool(agent, other.name());
     };
     if (!names.insert(tool.name).second || std::ranges::any_of(own.all(), is_named_so) ||
-        tool.name == skill_tool || tool.name.starts_with("mcp__"))
-      refuse("the name {} belongs to another tool; choose another", tool.name);
+        is_spelt_like(tool.name, skill_tool) || tool.name.starts_with("mcp__"))
+      refuse("the name {} belongs to another tool of the session; choose another", tool.name);
   }
 }
 
@@ -89,6 +105,48 @@ void check_tool_names(const SessionAgent& agent, const ToolSet& own) {
     if (!entry.starts_with("mcp__") && std::ranges::none_of(names, is_meant))
       refuse("there is no tool \"{}\"; the tools are {}", preview(entry), fmt::join(names, ", "));
   }
+  // A slip in a name would leave the rule guarding nothing.
+  for (const auto* rules : {&agent.restrictions.ask, &agent.restrictions.deny}) {
+    for (const std::string& rule : *rules) {
+      const std::string_view tool = trimmed(std::string_view{rule}.substr(0, rule.find('(')));
+      if (!names_known_tool(rule) && std::ranges::count(names, tool) == 0)
+        refuse("the rule {} names no tool; the tools are {}", preview(rule),
+               fmt::join(names, ", "));
+    }
+  }
+}
+
+void check_output_schema(const json::value& schema) {
+  schema_of("output_schema", schema);
+  try {
+    require_fully_checked(schema);
+  } catch (const std::invalid_argument& error) {
+    refuse("output_schema: {}", error.what());
+  }
+}
+
+/// A client tool takes the place of the operator's tool with its name.
+ToolSet tools_with(const std::vector<ClientTool>& clients, const ToolSet& own) {
+  ToolSet tools;
+  for (const Tool& tool : own.all()) {
+    const auto replaces = [&](const ClientTool& one) {
+      return is_spelt_like(one.name, tool.name());
+    };
+    if (std::ranges::none_of(clients, replaces)) tools.add(tool);
+  }
+  for (const ClientTool& tool : clients) tools.add(tool_for(tool));
+  return tools;
+}
+
+void require_judged_network(const Restrictions& restrictions, const Equipment& equipment) {
+  const auto is_for_hosts = [](const std::string& rule) {
+    return PermissionRule{rule}.host() != nullptr;
+  };
+  if (equipment.has_open_network && (std::ranges::any_of(restrictions.ask, is_for_hosts) ||
+                                     std::ranges::any_of(restrictions.deny, is_for_hosts)))
+    refuse(
+        "its rules for hosts cannot hold, as the operator has given commands the machine's "
+        "network; create a session without them");
 }
 
 template <class Number>
@@ -123,8 +181,10 @@ Equipment equipped_as(const SessionAgent& agent, Equipment equipment) {
   if (!agent.output_schema.is_null()) options.output_schema = agent.output_schema;
 
   Restrictions restrictions = agent.restrictions;
+  require_judged_network(restrictions, equipment);
+  if (!agent.client_tools.empty())
+    equipment.tools = tools_with(agent.client_tools, equipment.tools);
   for (const ClientTool& tool : agent.client_tools) {
-    equipment.tools.add(tool_for(tool));
     if (restrictions.tools) restrictions.tools->push_back(tool.name);
   }
   struct Parts {
@@ -155,9 +215,9 @@ void check_agent(const SessionAgent& agent, const Equipment& equipment) {
   check_limit("max_steps", agent.max_steps, limits.max_steps);
   check_limit("token_budget", agent.token_budget, limits.token_budget);
   check_limit("max_cost_usd", agent.max_cost_usd, limits.max_cost_usd);
-  check_client_tools(agent.client_tools, equipment.tools);
+  check_client_tools(agent, equipment.tools);
   check_tool_names(agent, equipment.tools);
-  if (!agent.output_schema.is_null()) schema_of("output_schema", agent.output_schema);
+  if (!agent.output_schema.is_null()) check_output_schema(agent.output_schema);
   const Equipment own = equipped_as(agent, equipment);
   if (agent.max_cost_usd && !own.options.price)
     refuse("max_cost_usd needs a price for the model; ask the operator to set one");

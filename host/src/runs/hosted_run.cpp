@@ -181,7 +181,7 @@ Task<Equipment> HostedRun::equip(const Assignment& assignment) {
                  fmt::format("the run was given up, because it was interrupted {} times; see the "
                              "host's log, then send another message",
                              assignment.crashes)});
-    co_return Equipment{&never_asked()};
+    co_return no_equipment();
   }
   try {
     co_return co_await own_equipment(assignment.workspace);
@@ -194,7 +194,12 @@ Task<Equipment> HostedRun::equip(const Assignment& assignment) {
   } catch (...) {
     end_at_once({EndReason::error, current_exception_text()});
   }
-  co_return Equipment{&never_asked()};
+  co_return no_equipment();
+}
+
+Equipment HostedRun::no_equipment() {
+  client_results.clear();  // No hook could check or redact them.
+  return {&never_asked()};
 }
 
 Task<Equipment> HostedRun::own_equipment(const std::string& workspace) {

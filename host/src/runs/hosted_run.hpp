@@ -62,6 +62,7 @@ class HostedRun final : public RunControl {
   Task<> close_unrecorded(RunResult result);
   TableChanges changes_for(const std::vector<Record>& records);
   void add_deliveries(TableChanges& changes) const;
+  Equipment no_equipment();
   void end_at_once(Ending how);
   void steer(QueuedMessage queued);
   void require_lease(bool starts_a_tool);

@@ -82,6 +82,9 @@ class HostTables {
 
   // For tenants. session_requests.cpp
 
+  /// The session that an earlier `create` made with this idempotency key.
+  Task<std::optional<HostedSession>> created_with(const record::Opened& opened,
+                                                  const json::object& agent, std::string key);
   Task<HostedSession> create(record::Opened opened, json::object agent, std::string key);
   Task<HostedSession> find(SessionKey session);
   Task<SessionAgent> agent_of(SessionKey session);
@@ -138,8 +141,8 @@ class HostTables {
   /// Of a row with the tenant's `tokens` and `cost`.
   [[nodiscard]] std::optional<Ending> ending_for(const Row& spending) const;
   [[nodiscard]] HostError used_up(EndReason limit) const;
-  Task<std::optional<HostedSession>> created_with(std::string tenant, std::string key,
-                                                  std::string request);
+  Task<std::optional<HostedSession>> find_by_key(std::string tenant, std::string key,
+                                                 std::string request);
   [[noreturn]] void refuse(std::string_view reason) const;
 
   std::shared_ptr<SqlStore> store_;

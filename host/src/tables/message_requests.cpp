@@ -26,8 +26,8 @@ constexpr std::string_view objection = R"(CASE
     THEN 'tokens'
   WHEN (SELECT sum(cost) FROM spending WHERE tenant = ?2 AND period = clock() / ?5) >= ?10
     THEN 'cost'
-  WHEN (SELECT count(*) FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1) >= ?7
-    THEN 'session'
+  WHEN (SELECT count(*) FROM messages
+    WHERE tenant = ?2 AND session = ?1 AND pending = 1 AND cancelled = 0) >= ?7 THEN 'session'
   WHEN (SELECT sum(count) FROM tallies WHERE kind = 'queued' AND tenant = ?2) >= ?8 THEN 'tenant'
   WHEN (SELECT sum(count) FROM tallies WHERE kind = 'all queued') >= ?9 THEN 'host'
   /*pg WHEN (SELECT volume NOT IN ('', ?11) AND volume NOT IN (SELECT volume FROM nodes)

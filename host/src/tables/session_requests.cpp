@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
+#include "core/calls.hpp"
 #include "records/record_codec.hpp"
 #include "session/session.hpp"
 #include "store/chain.hpp"
@@ -63,6 +64,12 @@ std::string label_of(const std::string& tenant, const Metadata::value_type& entr
   return sha256({json::serialize(json::array{tenant, entry.first, entry.second})});
 }
 
+std::string digest_of(const record::Opened& opened, const json::object& agent) {
+  std::string labels;
+  for (const auto& entry : opened.metadata) labels += label_of(opened.tenant, entry);
+  return sha256({labels, json::serialize(agent)});
+}
+
 }  // namespace
 
 Task<HostedSession> HostTables::create(record::Opened opened, json::object agent, std::string key) {
@@ -73,13 +80,10 @@ Task<HostedSession> HostTables::create(record::Opened opened, json::object agent
                         .metadata = opened.metadata};
   const auto& [tenant, id] = session.key;
   Statements statements;
-  std::string request;
-  for (const auto& entry : opened.metadata) {
-    const std::string label = label_of(tenant, entry);
-    statements.emplace_back("INSERT INTO labels VALUES (?1, ?2, ?3)", id, label, now);
-    request += label;
-  }
-  request = key.empty() ? "" : sha256({request, json::serialize(agent)});
+  for (const auto& entry : opened.metadata)
+    statements.emplace_back("INSERT INTO labels VALUES (?1, ?2, ?3)", id, label_of(tenant, entry),
+                            now);
+  const std::string request = key.empty() ? "" : digest_of(opened, agent);
   statements.emplace_back(
       "INSERT INTO hosted (id, tenant, created, volume, token, digest) "
       "VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
@@ -87,21 +91,30 @@ Task<HostedSession> HostTables::create(record::Opened opened, json::object agent
   std::vector<Record> records{{std::move(opened)}};
   if (!agent.empty()) records.push_back({record::Configured{std::move(agent)}});
 
-  if (auto earlier = co_await created_with(tenant, key, request)) co_return std::move(*earlier);
-  std::exception_ptr failure;
-  try {
-    co_await store_->append_with(id, 0, records, std::move(statements));
-    co_return session;
-  } catch (const JournalError&) {
-    failure = std::current_exception();
+  // The same request may have overtaken this one. If the two shared a batch, the other is sure to
+  // be committed only once a second try has failed.
+  for (int tries_left = key.empty() ? 0 : 1;; --tries_left) {
+    std::exception_ptr failure;
+    try {
+      co_await store_->append_with(id, 0, records, statements);
+      co_return session;
+    } catch (const JournalError&) {
+      failure = std::current_exception();
+    }
+    if (auto earlier = co_await find_by_key(tenant, key, request)) co_return std::move(*earlier);
+    if (tries_left == 0) std::rethrow_exception(failure);
   }
-  // The same request may have overtaken this one.
-  if (auto earlier = co_await created_with(tenant, key, request)) co_return std::move(*earlier);
-  std::rethrow_exception(failure);
 }
 
-Task<std::optional<HostedSession>> HostTables::created_with(std::string tenant, std::string key,
-                                                            std::string request) {
+Task<std::optional<HostedSession>> HostTables::created_with(const record::Opened& opened,
+                                                            const json::object& agent,
+                                                            std::string key) {
+  std::string request = key.empty() ? "" : digest_of(opened, agent);
+  return find_by_key(opened.tenant, std::move(key), std::move(request));
+}
+
+Task<std::optional<HostedSession>> HostTables::find_by_key(std::string tenant, std::string key,
+                                                           std::string request) {
   static const std::string sql = select_hosted("tenant = ?1 AND token = ?2 AND token != ''");
   if (key.empty()) co_return std::nullopt;
   const auto found = co_await store_->query({Statement{sql, tenant, std::move(key)}});
@@ -122,7 +135,7 @@ Task<HostedSession> HostTables::find(SessionKey session) {
   HostedSession hosted = session_in(found[0][0], session.tenant, volume_);
   for (const Row& row : found[1]) {
     hosted.pending_calls.push_back({row.text("call_id"), row.text("tool"),
-                                    parse_object(row.text("args")).value(),
+                                    arguments_of(row.text("args")),
                                     time_of(row.integer("expires"))});
   }
   co_return hosted;

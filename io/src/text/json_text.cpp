@@ -1,18 +1,27 @@
 #include "text/json_text.hpp"
 
+#include <algorithm>
 #include <array>
+#include <cmath>
 
 #include <boost/json/parse.hpp>
 #include <boost/json/serializer.hpp>
 
 namespace tenter {
 
+bool has_infinity(const json::value& value) {
+  if (const json::array* array = value.if_array()) return std::ranges::any_of(*array, has_infinity);
+  if (const json::object* object = value.if_object())
+    return std::ranges::any_of(*object, [](const auto& one) { return has_infinity(one.value()); });
+  return value.is_double() && !std::isfinite(value.get_double());
+}
+
 std::optional<json::object> parse_object(std::string_view text) {
   json::parse_options options;
   options.max_depth = max_json_depth;
   boost::system::error_code error;
   json::value parsed = json::parse(text, error, {}, options);
-  if (error || !parsed.is_object()) return std::nullopt;
+  if (error || !parsed.is_object() || has_infinity(parsed)) return std::nullopt;
   return std::move(parsed.get_object());
 }
 

@@ -12,7 +12,10 @@ namespace tenter {
 /// How deeply JSON from models, tools and hooks may nest.
 inline constexpr std::size_t max_json_depth = 64;
 
-/// Parses strictly. Gives nothing unless `text` is exactly one object.
+/// A number such as 1e400 is parsed as an infinity, which cannot be written as JSON again.
+bool has_infinity(const json::value& value);
+
+/// Parses strictly. Gives nothing unless `text` is exactly one object, with no infinity.
 std::optional<json::object> parse_object(std::string_view text);
 
 /// Appends `text`, which must be UTF-8, as a JSON string.

@@ -69,6 +69,9 @@ class Summariser final : private RetryListener {
         if (error.kind != ModelError::Kind::context_overflow || ++overflows > max_overflows) throw;
         order_.request_weight = weight / 2;
         order_.summary_weight = std::min(order_.summary_weight, weight / 6);
+      } catch (const boost::system::system_error&) {
+        run_.count_abandoned_request();
+        throw;
       }
     }
   }
@@ -100,9 +103,10 @@ class Summariser final : private RetryListener {
         std::make_shared<const Message>(Message{.text = to_utf8(std::move(request))})};
     const auto conversation =
         model_.open({.system_prompt = system_prompt, .asks_for_summary = true});
+    run_.begin_request(history.front()->text.size());
     Reply reply = co_await interruptible(
         reply_with_retries(*conversation, history, *this, run_.limits.max_retries));
-    run_.count_cost(reply, history.front()->text.size());
+    run_.count_cost(reply);
     run_.session.add(
         tokens_of(reply.usage, history.front()->text.size() + reply.message.text.size()));
     co_return reply;
@@ -126,6 +130,7 @@ class Summariser final : private RetryListener {
     return true;
   }
 
+  void on_text(std::string_view delta) override { run_.streamed_bytes += delta.size(); }
   void on_retry(int attempt, Duration delay, const ModelError& error) override {
     run_.report_retry(attempt, delay, error);
   }

@@ -10,11 +10,6 @@ namespace {
 
 constexpr std::size_t max_overlapping_calls = 16;
 
-bool is_read_only(const RunContext& run, const ToolCall& request) {
-  const Tool* tool = run.tools.find(request.name);
-  return tool && detail::ToolDefinition::of(*tool).options.read_only;
-}
-
 Task<> settle(RunContext& run, StepChanges& changes, std::size_t index, bool& deferred) {
   if (!co_await settle_call(run, changes, index)) deferred = true;
 }
@@ -30,9 +25,12 @@ Task<> settle_open_calls(RunContext& run) {
   bool only_reads_running = true;
   for (std::size_t index = 0; index < run.state.open_calls.size(); ++index) {
     if (run.state.open_calls[index].result) continue;
-    const bool reads = is_read_only(run, run.state.requested_call(index));
+    const Tool* tool = run.tools.find(run.state.requested_call(index).name);
+    const bool reads = tool && detail::ToolDefinition::of(*tool).options.read_only;
     const bool overlaps = reads && only_reads_running;
-    co_await group.join(overlaps ? max_overlapping_calls - 1 : 0);
+    // A client's calls wait together, but it hears of them in the model's order.
+    const bool starts_at_once = overlaps && !detail::ToolDefinition::of(*tool).is_clients;
+    co_await group.join(starts_at_once ? max_overlapping_calls - 1 : 0);
     if (deferred && !overlaps) break;
     group.spawn(settle(run, changes, index, deferred));
     only_reads_running = reads;

@@ -1,10 +1,12 @@
 #include "loop/model_requests.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include <fmt/format.h>
 
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/random.hpp>
 
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
@@ -15,6 +17,8 @@ namespace {
 
 /// Each at least halves the request, which takes the largest context down to the smallest.
 constexpr int max_overflows = 8;
+/// What the strictest provider takes.
+constexpr std::size_t call_id_length = 9;
 
 }  // namespace
 
@@ -56,9 +60,23 @@ void ModelRequests::restore_full_names(Reply& reply) const {
   }
 }
 
+/// Some servers repeat an id. A result that a client sends twice must not answer a later call.
+void ModelRequests::make_clients_ids_unique(Reply& reply) const {
+  for (ToolCall& call : reply.message.calls) {
+    const Tool* tool = run_.session.control ? run_.tools.find(call.name) : nullptr;
+    if (!tool || !detail::ToolDefinition::of(*tool).is_clients) continue;
+    const auto has_id = [&](const MessagePtr& earlier) { return earlier->call_id == call.id; };
+    if (std::ranges::any_of(run_.state.history, has_id)) call.id = random_id(call_id_length);
+  }
+}
+
 void ModelRequests::open() {
+  std::vector<ToolSpec> specs = tool_specs();
+  setup_bytes_ = system_prompt_.size();
+  for (const auto& [name, description, schema] : specs)
+    setup_bytes_ += name.size() + description.size() + schema.size();
   conversation_ = model_.open(
-      {system_prompt_, tool_specs(), run_.session.id(), run_.state.window.summarised_steps()});
+      {system_prompt_, std::move(specs), run_.session.id(), run_.state.window.summarised_steps()});
 }
 
 Task<> ModelRequests::reopen() {
@@ -72,10 +90,12 @@ Task<std::optional<Reply>> ModelRequests::ask() {
     co_await reopen();
   for (int overflows = 0; !run_.state.run.halt; ++overflows) {
     std::unique_ptr<ModelError> overflow;
+    run_.begin_request(setup_bytes_ + run_.state.window.bytes());
     try {
       Reply reply = co_await interruptible(reply_with_retries(
           *conversation_, run_.state.window.messages(), *this, run_.limits.max_retries));
       restore_full_names(reply);
+      make_clients_ids_unique(reply);
       co_return std::move(reply);
     } catch (const ModelError& error) {
       run_.count_failed_attempt(error);
@@ -83,6 +103,9 @@ Task<std::optional<Reply>> ModelRequests::ask() {
           overflows == max_overflows)
         throw;
       overflow = std::make_unique<ModelError>(error);
+    } catch (...) {
+      run_.count_abandoned_request();
+      throw;
     }
     if (!co_await compactor_->recover_from(*overflow)) {
       if (run_.state.run.halt) break;
@@ -106,10 +129,12 @@ Task<bool> ModelRequests::compact(std::string instructions) {
 }
 
 void ModelRequests::on_text(std::string_view delta) {
+  run_.streamed_bytes += delta.size();
   run_.emit({.type = EventType::text_delta, .step = run_.session.step() + 1, .text = delta});
 }
 
 void ModelRequests::on_reasoning(std::string_view delta) {
+  run_.streamed_bytes += delta.size();
   run_.emit({.type = EventType::reasoning_delta, .step = run_.session.step() + 1, .text = delta});
 }
 

@@ -30,6 +30,7 @@ class ModelRequests final : private RetryListener {
   /// They last until the next call.
   [[nodiscard]] std::vector<ToolSpec> tool_specs();
   void restore_full_names(Reply& reply) const;
+  void make_clients_ids_unique(Reply& reply) const;
   void open();
   Task<> reopen();
 
@@ -41,6 +42,8 @@ class ModelRequests final : private RetryListener {
   Model& model_;
   const ContextManager* manager_;
   std::string system_prompt_;
+  /// Of the system prompt and the tools.
+  std::size_t setup_bytes_ = 0;
   std::forward_list<std::string> short_names_;
   std::unique_ptr<Compactor> compactor_;
   std::unique_ptr<Conversation> conversation_;

@@ -191,8 +191,8 @@ class Run {
     }
     if (cap > 0 && state_.total_usage.cost.value_or(0) >= from_dollars(cap)) {
       return Ending{EndReason::max_cost,
-                    fmt::format("the session has reached its limit of ${}; raise that limit, or "
-                                "start another session",
+                    fmt::format("the session has reached its limit of ${}; start another session, "
+                                "with a higher limit if need be",
                                 cap)};
     }
     return state_.run.budget.exhausted(run_->limits);
@@ -270,7 +270,7 @@ class Run {
 
   Task<> accept_reply(Reply reply, Duration latency) {
     reply.message.role = Role::assistant;
-    run_->count_cost(reply, state_.window.bytes());
+    run_->count_cost(reply);
     const auto message = std::make_shared<const Message>(std::move(reply.message));
     record::Replied replied{message, reply.stop, reply.usage, reply.call_cut_off};
     if (run_->hooks.redacts()) replied.redacted_args = co_await run_->redact(*message);

@@ -5,6 +5,7 @@
 
 #include "async/blocking.hpp"
 #include "core/schema.hpp"
+#include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
@@ -21,7 +22,7 @@ StructuredOutput read_now(std::string_view answer, const json::value& schema) {
   boost::system::error_code error;
   json::value value = json::parse(answer, error);
   if (error) value = json::parse(fenced_part(answer), error);
-  if (error) return {.problem = "The answer is not one valid JSON value."};
+  if (error || has_infinity(value)) return {.problem = "The answer is not one valid JSON value."};
   const std::string problem = Schema::bounded(schema).problem_with(value);
   if (!problem.empty()) return {.problem = "The answer does not fit the schema:" + problem};
   StructuredOutput output;

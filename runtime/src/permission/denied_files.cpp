@@ -43,8 +43,9 @@ bool runs_only_git(const Invocation& call) {
 
 }  // namespace
 
-DeniedFiles::DeniedFiles(std::vector<PathPattern> patterns)
+DeniedFiles::DeniedFiles(std::vector<PathPattern> patterns, std::size_t operators_count)
     : patterns_{std::move(patterns)},
+      operators_count_{operators_count},
       picks_{[patterns = patterns_](const fs::path& path, const fs::path& workspace) {
         return std::ranges::any_of(
             patterns, [&](const PathPattern& pattern) { return pattern.catches(path, workspace); });
@@ -57,9 +58,16 @@ FileFinder::Found DeniedFiles::find(const Invocation& call) const {
       is_fenced(call) ? workspace : repository_above(workspace).value_or(workspace);
   FileFinder::Found found = finder_.find(top, workspace);
   // A rule can also spell out a place that the search passes over, or one elsewhere.
-  for (const PathPattern& pattern : patterns_) {
-    const fs::path start = pattern.start_in(workspace);
+  for (std::size_t i = 0; i < patterns_.size(); ++i) {
+    const fs::path start = patterns_[i].start_in(workspace);
     std::error_code missing;
+    // The number of matches must tell a tenant nothing of a place that it has chosen.
+    const bool is_tenants_choice =
+        is_fenced(call) &&
+        (i >= operators_count_ || shell::is_within(start.native(), workspace.native()));
+    if (is_tenants_choice &&
+        !shell::is_within(canonical(start, missing).native(), workspace.native()))
+      continue;
     if (shell::is_within(top.native(), start.native()) ||
         shell::is_within(home_folder(), start.native()) || !exists(start, missing))
       continue;

@@ -11,7 +11,8 @@ namespace tenter {
 /// block.
 class DeniedFiles {
  public:
-  explicit DeniedFiles(std::vector<PathPattern> patterns);
+  /// The first `operators_count` are not a tenant's, and so reach outside a fenced workspace.
+  DeniedFiles(std::vector<PathPattern> patterns, std::size_t operators_count);
 
   /// What the sandbox is to hide from the call. Throws if that is too much.
   [[nodiscard]] std::vector<MaskedFile> masks_for(const Invocation& call) const;
@@ -24,6 +25,7 @@ class DeniedFiles {
   [[nodiscard]] std::vector<std::filesystem::path> files_to_redact(const Invocation& call) const;
 
   std::vector<PathPattern> patterns_;
+  std::size_t operators_count_;
   FilePicker picks_;
   FileFinder finder_;
   FileHistory history_{FileRedactor::Part::every_line, picks_};

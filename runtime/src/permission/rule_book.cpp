@@ -78,12 +78,17 @@ detail::RuleBook::RuleBook(const PermissionRules& rules) {
     add_rules(deny, lists.deny, {folder, RuleContext::List::deny_or_ask});
   };
   add(rules, {});
+  unscoped_denials_ = deny.size();
   for (const ScopedRules& scoped : rules.scoped) add(scoped, scoped.folder);
   find_denied_files();
 }
 
 detail::RuleBook::RuleBook(const RuleBook& wider, const Restrictions& restrictions)
-    : allow{wider.allow}, ask{wider.ask}, deny{wider.deny}, tool_lists{wider.tool_lists} {
+    : allow{wider.allow},
+      ask{wider.ask},
+      deny{wider.deny},
+      tool_lists{wider.tool_lists},
+      unscoped_denials_{wider.unscoped_denials_} {
   add_rules(ask, restrictions.ask, {{}, RuleContext::List::deny_or_ask});
   add_rules(deny, restrictions.deny, {{}, RuleContext::List::deny_or_ask});
   if (restrictions.tools) tool_lists.push_back(*restrictions.tools);
@@ -95,7 +100,10 @@ void detail::RuleBook::find_denied_files() {
   for (const PermissionRule& rule : deny) {
     if (rule.read_path()) unreadable.push_back(*rule.read_path());
   }
-  if (!unreadable.empty()) denied_files.emplace(std::move(unreadable));
+  const auto unscoped =
+      std::ranges::count_if(std::span{deny}.first(unscoped_denials_),
+                            [](const PermissionRule& rule) { return rule.read_path() != nullptr; });
+  if (!unreadable.empty()) denied_files.emplace(std::move(unreadable), unscoped);
 }
 
 bool detail::RuleBook::denies_tool(std::string_view tool) const {

@@ -43,6 +43,9 @@ struct detail::RuleBook {
 
  private:
   void find_denied_files();
+
+  /// How many at the start of `deny` come neither from a project nor from a session.
+  std::size_t unscoped_denials_ = 0;
 };
 
 /// Whether an entry of `Restrictions::tools` stands for the tool.

@@ -151,7 +151,12 @@ Task<> RunContext::send_notifications() {
   }
 }
 
-void RunContext::count_cost(Reply& reply, std::size_t request_bytes) const {
+void RunContext::begin_request(std::size_t bytes) {
+  request_bytes = bytes;
+  streamed_bytes = 0;
+}
+
+void RunContext::count_cost(Reply& reply) const {
   if (!price) return;
   if (reply.usage) {
     reply.usage->cost = price->cost_of(*reply.usage);
@@ -163,14 +168,25 @@ void RunContext::count_cost(Reply& reply, std::size_t request_bytes) const {
   session.add(record::Spent{{.cost = price->cost_of(estimate)}});
 }
 
-void RunContext::count_failed_attempt(const ModelError& error) const {
-  if (!error.partial || !error.partial->usage) return;
-  Usage usage = *error.partial->usage;
-  if (price) usage.cost = price->cost_of(usage);
-  session.add(record::Spent{usage});
+void RunContext::count_failed_attempt(const ModelError& error) {
+  if (error.partial && error.partial->usage) {
+    Usage usage = *error.partial->usage;
+    if (price) usage.cost = price->cost_of(usage);
+    session.add(record::Spent{usage});
+  } else if (streamed_bytes > 0) {
+    count_abandoned_request();
+  }
+  streamed_bytes = 0;
 }
 
-void RunContext::report_retry(int attempt, Duration delay, const ModelError& error) const {
+void RunContext::count_abandoned_request() {
+  const Usage estimate{tokens_in(request_bytes), tokens_in(streamed_bytes)};
+  record::Spent spent{.estimated_tokens = estimate.input_tokens + estimate.output_tokens};
+  if (price) spent.usage.cost = price->cost_of(estimate);
+  session.add(spent);
+}
+
+void RunContext::report_retry(int attempt, Duration delay, const ModelError& error) {
   count_failed_attempt(error);
   emit({.type = EventType::retry,
         .step = session.step() + 1,

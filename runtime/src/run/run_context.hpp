@@ -50,12 +50,14 @@ struct RunContext {
   /// Starts them, once the approvals can be answered. Nothing waits for their end.
   Task<> send_notifications();
 
+  void begin_request(std::size_t bytes);
   /// If the model has a price, adds the cost to the reply's usage; or, where the server reported
   /// none, records an estimate.
-  void count_cost(Reply& reply, std::size_t request_bytes) const;
-  /// It is billed too.
-  void count_failed_attempt(const ModelError& error) const;
-  void report_retry(int attempt, Duration delay, const ModelError& error) const;
+  void count_cost(Reply& reply) const;
+  /// These are billed too. Of a request that was cancelled there is only an estimate.
+  void count_failed_attempt(const ModelError& error);
+  void count_abandoned_request();
+  void report_retry(int attempt, Duration delay, const ModelError& error);
 
   Session& session;
   const SessionState& state;
@@ -71,6 +73,9 @@ struct RunContext {
   /// Null without MCP servers.
   std::unique_ptr<ServerTools> server_tools;
   bool announced = false;
+  /// The sizes of the request under way, and of what has come of its reply.
+  std::size_t request_bytes = 0;
+  std::size_t streamed_bytes = 0;
 
  private:
   void emit_to_listeners(Event& event) const;

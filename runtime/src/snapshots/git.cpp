@@ -9,6 +9,7 @@
 #include <tenter/io/output_capture.hpp>
 #include <tenter/io/process.hpp>
 #include <tenter/io/random.hpp>
+#include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
 #include "posix/regular_file.hpp"
@@ -119,6 +120,34 @@ Task<> unpack_batch(Store& store, std::span<const FileState> states) {
   });
 }
 
+std::string_view take_file(std::string_view& patch) {
+  const std::size_t next = patch.find("\ndiff --git ");
+  const std::string_view file = patch.substr(0, next == std::string_view::npos ? next : next + 1);
+  patch.remove_prefix(file.size());
+  return file;
+}
+
+bool is_valid_utf8(std::string_view text) {
+  return to_utf8(std::string{text}) == text;
+}
+
+/// Has `compare` take every file for binary, and uses that for those that are not UTF-8.
+Task<std::string> made_utf8(std::string patch, Command compare) {
+  if (co_await slow_blocking([&] { return is_valid_utf8(patch); })) co_return patch;
+  compare.arguments.insert(compare.arguments.begin(),
+                           {"-c", "core.quotePath=true", "-c", "diff.default.binary=true"});
+  const std::string all_binary = co_await run_git(std::move(compare));
+  co_return co_await slow_blocking([&] {
+    std::string mixed;
+    for (std::string_view texts = patch, binaries = all_binary; !texts.empty();) {
+      const std::string_view text = take_file(texts);
+      const std::string_view binary = take_file(binaries);
+      mixed += is_valid_utf8(text) ? text : binary;
+    }
+    return mixed;
+  });
+}
+
 }  // namespace
 
 bool can_show(const Store& store, const FileState& state) {
@@ -139,7 +168,8 @@ Task<> unpack(Store& store, std::vector<FileState> states) {
   }
 }
 
-Task<std::string> patch_of(const Store& store, std::span<const FileChange> changes) {
+Task<std::string> patch_of(const Store& store, std::span<const FileChange> changes,
+                           PatchForm form) {
   // The two trees go into a scratch repository.
   const fs::path scratch = store.folder() / ("diff-" + random_id(12));
   Command add{scratch, store.folder(), {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
@@ -150,6 +180,8 @@ Task<std::string> patch_of(const Store& store, std::span<const FileChange> chang
                      commit_of("after", changes, &FileChange::after)};
   Command compare{
       scratch, store.folder(), {"diff-tree", "-p", "--no-renames", "before", "after", "--"}};
+  const bool is_portable = form == PatchForm::portable;
+  if (is_portable) compare.arguments.insert(compare.arguments.begin() + 1, "--binary");
   std::string patch;
   std::exception_ptr failure;
   try {
@@ -166,7 +198,8 @@ Task<std::string> patch_of(const Store& store, std::span<const FileChange> chang
     });
     co_await run_git(std::move(add));
     co_await run_git(std::move(import));
-    patch = co_await run_git(std::move(compare));
+    patch = co_await run_git(compare);
+    if (is_portable) patch = co_await made_utf8(std::move(patch), std::move(compare));
   } catch (const std::runtime_error& error) {
     failure = std::make_exception_ptr(std::runtime_error{
         fmt::format("cannot make the diff in {}: {}; check that its disk has free space",

@@ -3,6 +3,7 @@
 #include <span>
 
 #include <tenter/io/task.hpp>
+#include <tenter/runtime/snapshots.hpp>
 
 #include "snapshots/store.hpp"
 
@@ -14,7 +15,7 @@ namespace tenter {
 bool can_show(const Store& store, const FileState& state);
 
 /// Must be awaited shielded.
-Task<std::string> patch_of(const Store& store, std::span<const FileChange> changes);
+Task<std::string> patch_of(const Store& store, std::span<const FileChange> changes, PatchForm form);
 
 /// Release 1.0.0 kept files as git objects. This makes plain files of those that `states` need.
 Task<> unpack(Store& store, std::vector<FileState> states);

@@ -66,7 +66,7 @@ FileChanges shown_changes(const Store& store, std::span<const ChangeSet> sets,
 }
 
 Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string session,
-                          std::optional<int> step) {
+                          std::optional<int> step, PatchForm form) {
   const StoredSession stored = co_await JournalStore::of(journal)->read(session);
   require_intact(session, stored);
   const WritingHistory history{stored.records};
@@ -98,7 +98,7 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
   }
   const FileChanges changes =
       co_await slow_blocking([&] { return shown_changes(lock.store(), sets, diff.notes); });
-  if (!changes.empty()) diff.patch = co_await shielded(patch_of(lock.store(), changes));
+  if (!changes.empty()) diff.patch = co_await shielded(patch_of(lock.store(), changes, form));
   co_return diff;
 }
 
@@ -158,9 +158,9 @@ Snapshots::Snapshots(const fs::path& state_folder, const SnapshotOptions& option
   for (const fs::path& path : options.exclude) shared_->excluded.push_back(resolved(path));
 }
 
-Task<SessionDiff> Snapshots::diff(Journal journal, std::string session_id,
-                                  std::optional<int> step) const {
-  return diff_of(*this, std::move(journal), std::move(session_id), step);
+Task<SessionDiff> Snapshots::diff(Journal journal, std::string session_id, std::optional<int> step,
+                                  PatchForm form) const {
+  return diff_of(*this, std::move(journal), std::move(session_id), step, form);
 }
 
 Task<UndoReport> Snapshots::undo(AgentState& state, UndoOptions options) const {

@@ -6,7 +6,7 @@ import { readdirSync } from 'node:fs';
 import { after, before, describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { ofType, until } from '../../fleet/fleet.mjs';
+import { ofType, program, until } from '../../fleet/fleet.mjs';
 import { Cluster } from '../../fleet/postgres.mjs';
 import { Anthropic, build, installed, Service } from './service.mjs';
 
@@ -345,6 +345,18 @@ function workflows(start) {
       { agent: agent.id, environment_id: environment.id, initial_events: [say('One')] }, options));
     await twice(async (options) => (await beta.sessions.events.send(session.id, { events: [say('Two')] }, options)).data[0]);
     assert.equal((await all(beta.sessions.events.list(session.id, { types: ['user.message'] }))).length, 2);
+    const upload = (name) => async (options) => beta.files.upload({ file: await Anthropic.toFile(Buffer.from('x'), name) }, options);
+    await twice(upload('one.txt'));
+    await refused(twice(upload('two.txt')), Anthropic.ConflictError, /another file/);
+  });
+
+  test('a custom tool may have a common name, and a result with a secret may be repeated', async () => {
+    const session = await begin([{ ...WEATHER, name: 'search' }]);
+    const events = await turn(session, plan(['search', { city: 'Oslo' }]));
+    assert.deepEqual(ofType(events, 'agent.custom_tool_use').map(({ name }) => name), ['search']);
+    const answer = result(waitsFor(events)[0], `ghp_${'a1B2'.repeat(9)}`);
+    await turn(session, answer);
+    assert.equal((await send(session, answer)).data[0].type, 'user.custom_tool_result');
   });
 
   test('what is not supported is refused by name', async () => {
@@ -421,4 +433,25 @@ describe('on two nodes with PostgreSQL, with a Messages model', { timeout: 300_0
     return Service.start({ provider: 'anthropic', database: cluster.url(await cluster.newDatabase()), nodeCount: 2 });
   });
   after(() => cluster.remove());
+});
+
+test('tenter import takes agents, files and sessions along', { timeout: 60_000 }, async (t) => {
+  const [cluster, service] = await Promise.all([Cluster.create(), Service.start({ provider: 'openai' })]);
+  t.after(() => service.close().finally(() => cluster.remove()));
+  const { beta } = service.client();
+  const agent = await beta.agents.create({ name: 'One', model: 'scripted' });
+  const session = await beta.sessions.create({ agent: agent.id, environment_id: (await beta.environments.create({ name: 'One' })).id });
+  const file = await beta.files.upload({ file: await Anthropic.toFile(Buffer.from('bytes'), 'a.txt') });
+  const read = () => Promise.all([beta.agents.list(), beta.environments.list(), beta.sessions.list(), beta.files.list()].map(all));
+  const onSqlite = await read();
+
+  const [node] = service.nodes;
+  await node.stop('SIGTERM');
+  node.flags.database = cluster.url(await cluster.newDatabase());
+  await promisify(execFile)(program, ['import', '--database', node.flags.database, '--workspace-root', node.flags['workspace-root']],
+    { env: { HOME: `${service.folder}/${node.name}` } });
+  await node.start();
+  assert.deepEqual(await read(), onSqlite);
+  assert.equal((await beta.sessions.retrieve(session.id)).agent.id, agent.id);
+  assert.equal(await (await beta.files.download(file.id)).text(), 'bytes');
 });

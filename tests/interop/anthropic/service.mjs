@@ -45,7 +45,7 @@ export class Service {
       service.keys[name] = execFileSync(program, ['keys', 'create', ...flags], { encoding: 'utf8', stdio: 'pipe' }).trim();
     }
     writeFileSync(`${folder}/settings.json`, JSON.stringify({
-      permissions: { defaultMode: 'acceptEdits', deny: ['Bash(rm *)', 'launch'], ask: ['WebFetch(domain:localhost)'] },
+      permissions: { defaultMode: 'acceptEdits', deny: ['Bash(rm *)', 'launch*'], ask: ['WebFetch(domain:localhost)'] },
       sandbox: { network: { allow: [`localhost:${model.port}`] } },
       prices: { [`${provider}:scripted`]: { input: 100, output: 100 } },
     }));

@@ -7,8 +7,11 @@
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <tenter/io/text.hpp>
+
+#include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
@@ -17,6 +20,18 @@ constexpr std::size_t max_schema_bytes = 65'536;
 /// valijson compiles a chain of parts by recursion.
 constexpr std::size_t max_parts = 1000;
 constexpr std::size_t max_references = 200;
+constexpr std::size_t max_pattern_bytes = 2000;
+/// What compiles in well under the time that a validation has.
+constexpr int max_pattern_instructions = 500'000;
+
+/// Pydantic and Zod write tuples as draft 2020-12 does.
+void respell_tuple(json::object& schema) {
+  if (!schema.contains("prefixItems")) return;
+  if (const json::value* rest = schema.if_contains("items"))
+    schema.insert_or_assign("additionalItems", json::value(*rest));
+  schema.insert_or_assign("items", json::value(schema.at("prefixItems")));
+  schema.erase("prefixItems");
+}
 
 /// Each part comes after those inside it.
 void find_parts(json::value& node, std::vector<json::value*>& parts) {
@@ -26,6 +41,7 @@ void find_parts(json::value& node, std::vector<json::value*>& parts) {
   if (node.is_bool()) parts.push_back(&node);
   json::object* schema = node.if_object();
   if (!schema) return;
+  respell_tuple(*schema);
   for (const char* keyword : {"properties", "definitions", "$defs", "dependencies"}) {
     json::value* map = schema->if_contains(keyword);
     if (!map || !map->is_object()) continue;
@@ -60,6 +76,15 @@ void check_references(const json::value& schema, const std::vector<json::value*>
   }
 }
 
+void defer_pattern(json::object& part) {
+  const std::string pattern{string_in(part, "pattern")};
+  for (const char* keyword : {"pattern", pattern_keyword, late_pattern_keyword})
+    part.erase(keyword);
+  if (pattern.size() > max_pattern_bytes)
+    throw std::invalid_argument{"a pattern has at most 2,000 bytes; simplify it"};
+  if (!pattern.empty()) part[late_pattern_keyword] = pattern;
+}
+
 void add_checkpoint(json::object& part) {
   const json::object checkpoint{{checkpoint_keyword, true}};
   // These would move what a reference starts from.
@@ -84,9 +109,34 @@ json::value with_checkpoints(json::value schema) {
     throw std::invalid_argument{"a schema has at most 1,000 parts and 64 KiB; simplify it"};
   check_references(schema, parts);
   for (json::value* part : parts) {
-    if (part->is_object()) add_checkpoint(part->get_object());
+    if (!part->is_object()) continue;
+    defer_pattern(part->get_object());
+    add_checkpoint(part->get_object());
   }
   return schema;
+}
+
+void require_fully_checked(json::value schema) {
+  std::vector<json::value*> parts;
+  find_parts(schema, parts);
+  int instructions = 0;
+  for (const json::value* part : parts) {
+    if (!part->is_object()) continue;
+    for (const char* keyword :
+         {"patternProperties", "unevaluatedProperties", "unevaluatedItems", "dependentRequired",
+          "dependentSchemas", "minContains", "maxContains", "$dynamicRef", "$recursiveRef"}) {
+      if (part->get_object().contains(keyword))
+        throw std::invalid_argument{fmt::format("{} cannot be checked; leave it out", keyword)};
+    }
+    const RE2 pattern{std::string{string_in(part->get_object(), "pattern")}, RE2::Quiet};
+    if (!pattern.ok()) {
+      throw std::invalid_argument{
+          fmt::format("a pattern cannot be checked ({}); write it in RE2's syntax, or leave it out",
+                      preview(pattern.error()))};
+    }
+    if ((instructions += pattern.ProgramSize()) > max_pattern_instructions)
+      throw std::invalid_argument{"its patterns are too complex; lower their repeat counts"};
+  }
 }
 
 }  // namespace tenter

@@ -18,6 +18,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "async/scope_exit.hpp"
 #include "core/bounded_schema.hpp"
 
 namespace tenter {
@@ -26,39 +27,7 @@ namespace {
 using valijson::adapters::Adapter;
 using valijson::adapters::BoostJsonAdapter;
 
-constexpr const char* pattern_keyword = "x-re2-pattern";
 constexpr int max_reported_errors = 5;
-
-/// valijson's own `pattern` uses `std::regex`, which overflows the stack on a long string.
-class PatternConstraint final : public valijson::constraints::PolyConstraint {
- public:
-  explicit PatternConstraint(const std::string& pattern)
-      : pattern_{std::make_shared<const RE2>(pattern, RE2::Quiet)} {}
-
-  bool validate(const Adapter& target, const std::vector<std::string>& context,
-                valijson::ValidationResults* results) const override {
-    // What RE2 cannot express, such as a look-ahead, is left to the tool.
-    if (!target.isString() || !pattern_->ok()) return true;
-    if (RE2::PartialMatch(target.getString(), *pattern_)) return true;
-    if (results) results->pushError(context, "Must match the pattern " + pattern_->pattern());
-    return false;
-  }
-
- private:
-  Constraint* cloneInto(void* memory) const override {
-    return new (memory) PatternConstraint{*this};
-  }
-  [[nodiscard]] std::size_t sizeOf() const override { return sizeof(PatternConstraint); }
-
-  std::shared_ptr<const RE2> pattern_;
-};
-
-class PatternBuilder final : public valijson::ConstraintBuilder {
- public:
-  [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& pattern) const override {
-    return new PatternConstraint{pattern.asString()};
-  }
-};
 
 std::uintptr_t stack_position() {
   return std::bit_cast<std::uintptr_t>(__builtin_frame_address(0));
@@ -79,6 +48,49 @@ struct Allowance {
   std::chrono::steady_clock::time_point deadline =
       std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   std::uintptr_t stack_start = stack_position();
+  std::map<std::string, RE2> late_patterns;
+};
+
+/// valijson's own `pattern` uses `std::regex`, which overflows the stack on a long string.
+class PatternConstraint final : public valijson::constraints::PolyConstraint {
+ public:
+  PatternConstraint(std::string text, bool is_late)
+      : text_{std::move(text)},
+        compiled_{is_late ? nullptr : std::make_shared<const RE2>(text_, RE2::Quiet)} {}
+
+  bool validate(const Adapter& target, const std::vector<std::string>& context,
+                valijson::ValidationResults* results) const override {
+    if (!target.isString()) return true;
+    const RE2& pattern = compiled_ ? *compiled_
+                                   : Allowance::current()
+                                         .late_patterns.try_emplace(text_, text_, RE2::Quiet)
+                                         .first->second;
+    // What RE2 cannot express, such as a look-ahead, is left to the tool.
+    if (!pattern.ok() || RE2::PartialMatch(target.getString(), pattern)) return true;
+    if (results) results->pushError(context, "Must match the pattern " + text_);
+    return false;
+  }
+
+ private:
+  Constraint* cloneInto(void* memory) const override {
+    return new (memory) PatternConstraint{*this};
+  }
+  [[nodiscard]] std::size_t sizeOf() const override { return sizeof(PatternConstraint); }
+
+  std::string text_;
+  std::shared_ptr<const RE2> compiled_;
+};
+
+class PatternBuilder final : public valijson::ConstraintBuilder {
+ public:
+  explicit PatternBuilder(bool is_late) : is_late_{is_late} {}
+
+  [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& pattern) const override {
+    return new PatternConstraint{pattern.asString(), is_late_};
+  }
+
+ private:
+  bool is_late_;
 };
 
 class Checkpoint final : public valijson::constraints::PolyConstraint {
@@ -152,6 +164,7 @@ json::value mended(const json::object& args) {
 bool fits(const valijson::Schema& schema, const json::value& value,
           valijson::ValidationResults* results = nullptr) {
   Allowance::current() = {};
+  const ScopeExit free_patterns{[] { Allowance::current().late_patterns.clear(); }};
   try {
     return valijson::Validator{}.validate(schema, BoostJsonAdapter{value}, results);
   } catch (const Allowance::Spent& spent) {
@@ -182,7 +195,8 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
   auto compiled = std::make_shared<valijson::Schema>();
   valijson::SchemaParser parser;
   // The parser owns these.
-  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder);
+  parser.addConstraintBuilder(pattern_keyword, new PatternBuilder{false});
+  parser.addConstraintBuilder(late_pattern_keyword, new PatternBuilder{true});
   parser.addConstraintBuilder(checkpoint_keyword, new CheckpointBuilder);
   try {
     parser.populateSchema(BoostJsonAdapter{schema}, *compiled);

@@ -93,8 +93,9 @@ void PermissionRule::read_specifier(std::string_view specifier, const RuleContex
 bool PermissionRule::covers_tool(std::string_view tool) const {
   if (command_ || path_ || !argument_.empty()) return false;
   const std::string_view name = external_name(tool);
-  return fits(name, tool_) || names_tool(tool_, tool) || (tool_ == "Edit" && name == "Write") ||
-         (tool_ == "Read" && one_of(name, "Grep|Glob"));
+  // A tool of the user's own may be named "bash".
+  return text_ == tool || fits(name, tool_) || names_tool(tool_, tool) ||
+         (tool_ == "Edit" && name == "Write") || (tool_ == "Read" && one_of(name, "Grep|Glob"));
 }
 
 bool PermissionRule::is_about(std::string_view tool, const shell::FileUse& use) const {

@@ -34,6 +34,8 @@ struct Equipment {
   std::shared_ptr<const std::vector<OfferedModel>> other_models;
   /// What stays of `options.system_prompt` when a session brings its own. Absent: all of it.
   std::optional<std::string> fixed_prompt;
+  /// Commands bypass the proxy, so no rule for a host can hold.
+  bool has_open_network = false;
 };
 
 }  // namespace tenter

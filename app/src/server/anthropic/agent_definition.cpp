@@ -98,7 +98,8 @@ json::object config_of(const Field& given, const json::object& defaults) {
     refuse(fmt::format("the tool {}", name), "disable it, or declare a custom tool for it");
   if (!is_for_web && !find_tool(name, &StandardTool::toolset_name))
     given.at("name").reject("the tools are bash, edit, read, write, glob and grep");
-  given.allow_only({"name", "type", "enabled", "permission_policy"});
+  given.allow_only({"name", "type", "enabled", "permission_policy", "url_sources"});
+  refuse_if_given(given, "url_sources", "leave it out, as there is no web_fetch");
   if (const auto type = given.find("type"); type && type->text() != name)
     type->reject("this must be the same as the name");
   return tool_config(std::move(config), name);

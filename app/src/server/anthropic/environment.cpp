@@ -63,10 +63,9 @@ void patch_config(json::object& environment, const Field& body, const Agent& off
     config["networking"] = networking_of(*networking, offer);
 }
 
-void restrict_to(const json::object& environment, const Agent& offer, Restrictions& restrictions) {
-  if (environment.at("config").at("networking").at("type") != "limited") return;
-  require_closable_network(offer);
-  restrictions.deny.emplace_back("WebFetch(domain:*)");
+void restrict_to(const json::object& environment, Restrictions& restrictions) {
+  if (environment.at("config").at("networking").at("type") == "limited")
+    restrictions.deny.emplace_back("WebFetch(domain:*)");
 }
 
 }  // namespace tenter::app::anthropic

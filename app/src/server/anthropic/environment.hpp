@@ -8,6 +8,6 @@ namespace tenter::app::anthropic {
 void patch_config(json::object& environment, const Field& body, const Agent& offer);
 
 /// Adds what the environment forbids. Throws 400 if the operator's sandbox cannot enforce it.
-void restrict_to(const json::object& environment, const Agent& offer, Restrictions& restrictions);
+void restrict_to(const json::object& environment, Restrictions& restrictions);
 
 }  // namespace tenter::app::anthropic

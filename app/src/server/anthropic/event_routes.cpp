@@ -127,7 +127,8 @@ Task<Response> send_events(const Call& call) {
   const Collection sessions{call, "session"};
   const Document session = co_await sessions.get(call.id);
   require_unarchived(session.body);
-  json::array accepted = co_await deliver(call, session.body, std::move(inputs));
+  json::array accepted =
+      co_await deliver(call, session.body, std::move(inputs), idempotency_key_of(call));
   json::object answer;
   answer["data"] = std::move(accepted);
   co_return co_await large_response(std::move(answer));

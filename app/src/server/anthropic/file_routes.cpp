@@ -32,8 +32,8 @@ json::object file_of(const MultipartReader::Part& part, std::uint64_t size) {
           {"downloadable", true}};
 }
 
-/// Stores the bytes of the form's one part under `id`.
-Task<json::object> receive(const Call& call, std::string id) {
+/// Stores the bytes of the form's one part under `id`; or, with none, only reads them.
+Task<json::object> receive(const Call& call, std::optional<std::string> id) {
   const std::uint64_t limit = call.services.file_limits.max_file_bytes;
   MultipartReader form{call.request.header("content-type").value_or(""),
                        call.request.stream_body(limit + form_overhead)};
@@ -51,7 +51,8 @@ Task<json::object> receive(const Call& call, std::string id) {
     if (const auto other = co_await form.next_part()) refuse_part(*other);
     co_return piece;
   };
-  co_await store_file(call, std::move(id), bytes);
+  if (id) co_await store_file(call, std::move(*id), bytes);
+  for (bool has_more = !id; has_more;) has_more = !(co_await bytes()).empty();
   co_return file_of(*part, size);
 }
 
@@ -59,8 +60,16 @@ Task<Response> upload_file(const Call& call) {
   require_connected(call);
   const std::string id = new_id(call, "file");
   const Collection files{call, "file"};
-  if (const auto earlier = co_await files.documents().find(id))
+  if (const auto earlier = co_await files.documents().find(id)) {
+    for (const auto& [name, value] : co_await receive(call, std::nullopt)) {
+      if (earlier->body.at(name) == value) continue;
+      throw HttpError{409,
+                      "this idempotency key was used for another file; give each file its own",
+                      {},
+                      "key_reused"};
+    }
     co_return json_response(earlier->body);
+  }
   const json::object file = co_await receive(call, id);
   std::exception_ptr refusal;
   try {

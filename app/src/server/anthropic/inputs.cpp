@@ -3,6 +3,7 @@
 #include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 
+#include "assembly/assembly.hpp"
 #include "server/anthropic/event_shapes.hpp"
 #include "server/anthropic/history.hpp"
 #include "text/json_text.hpp"
@@ -84,8 +85,7 @@ class Delivery {
     }
   }
 
-  Task<json::object> deliver(const Input& input, std::size_t index) {
-    std::string key = idempotency_key_of(call_);
+  Task<json::object> deliver(const Input& input, std::string key, std::size_t index) {
     if (!key.empty()) key = fmt::format("{}#{}", key, index);
     if (input.kind == Kind::message) return send_message(input, key);
     if (input.kind == Kind::interrupt) return interrupt(key);
@@ -147,12 +147,18 @@ class Delivery {
       if (!co_await read_batch(deadline - std::chrono::steady_clock::now()))
         throw HttpError{503, "the session has not got to this call yet; try again shortly", 2s};
     }
-    // Hooks may have added to it.
     if (earlier.at("type") != "user.custom_tool_result" ||
         earlier.at("is_error") != input.is_negative ||
-        !earlier.at("content").at(0).at("text").as_string().starts_with(input.text))
+        !could_come_from(earlier.at("content").at(0).at("text").as_string(), input.text))
       throw_unwanted(input, "has another result already, which stands");
     co_return earlier;
+  }
+
+  /// Hooks may have added to a result or redacted it, and a long one is cut in the middle.
+  [[nodiscard]] bool could_come_from(std::string_view stored, std::string_view given) const {
+    const std::string start =
+        policy_of(call_.services.agent).hooks().redacted(given.substr(0, 8192));
+    return stored.starts_with(start.substr(0, 4096)) || stored.starts_with(given);
   }
 
   Task<> require_allowed(const Input& input, std::string approval_id) {
@@ -220,13 +226,13 @@ std::vector<Input> inputs_of(const Call& call, const Field& events) {
   return inputs;
 }
 
-Task<json::array> deliver(const Call& call, const json::object& session,
-                          std::vector<Input> inputs) {
+Task<json::array> deliver(const Call& call, const json::object& session, std::vector<Input> inputs,
+                          std::string key) {
   Delivery delivery{call, session, inputs};
   json::array events;
   try {
     for (const Input& input : inputs)
-      events.emplace_back(co_await delivery.deliver(input, events.size()));
+      events.emplace_back(co_await delivery.deliver(input, key, events.size()));
   } catch (const HttpError& error) {
     if (events.empty()) throw;
     throw partial_failure(error.status, error, events.size());

@@ -23,6 +23,7 @@ std::vector<Input> inputs_of(const Call& call, const Field& events);
 
 /// Hands them to the host in order, and gives each as an event. An answer that has been given
 /// before is accepted again, as the SDKs repeat requests. `session` is its document's body.
-Task<json::array> deliver(const Call& call, const json::object& session, std::vector<Input> inputs);
+Task<json::array> deliver(const Call& call, const json::object& session, std::vector<Input> inputs,
+                          std::string key);
 
 }  // namespace tenter::app::anthropic

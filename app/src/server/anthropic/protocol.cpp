@@ -35,8 +35,6 @@ std::string_view error_type_of(int status) {
       return "not_found_error";
     case 408:
       return "timeout_error";
-    case 409:
-      return "conflict_error";
     case 429:
       return "rate_limit_error";
     case 503:

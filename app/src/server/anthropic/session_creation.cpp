@@ -91,7 +91,7 @@ Task<Plan> plan_of(const Call& call) {
             .agent = session_agent_of(agent, call.services.agent),
             .metadata = {{"tenter.agent_id", std::string{string_in(agent, "id")}},
                          {"tenter.environment_id", environment.id}}};
-  restrict_to(environment.body, call.services.agent, plan.agent.restrictions);
+  restrict_to(environment.body, plan.agent.restrictions);
   read_options(plan, call, body);
   json::array resources;
   if (const auto given = body.find("resources")) {
@@ -147,7 +147,8 @@ Task<Document> create_session(const Call& call) {
     if (!key.empty()) session = co_await sessions.documents().find(hosted->key.id);
     if (!session) session = co_await describe(call, *hosted, std::move(plan.session));
     const Call to_session{call.services, call.request, call.key, session->id};
-    co_await deliver(to_session, session->body, std::move(plan.inputs));
+    co_await deliver(to_session, session->body, std::move(plan.inputs),
+                     key.empty() ? key : key + "#initial");
     co_return std::move(*session);
   } catch (const std::exception&) {
     failure = std::current_exception();

@@ -142,6 +142,8 @@ void Translator::on_delta(const json::object& event) {
 }
 
 void Translator::on_user_message(std::int64_t number, std::string_view text) {
+  // Nothing is kept of a message that was blocked, or cancelled before its turn.
+  if (text.empty()) text = "[This message was discarded before the agent read it.]";
   if (number > 0) emit_input(user_message(session_, number, text));
 }
 

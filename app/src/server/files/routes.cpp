@@ -25,6 +25,8 @@ ByteSource whole_body(const Call& call, std::uint64_t max_bytes) {
   if (call.request.header("content-range"))
     throw std::invalid_argument{
         "an upload cannot be resumed; send all of it, with no Content-Range"};
+  if (call.request.header("content-type").value_or("").starts_with("multipart/form-data"))
+    throw HttpError{415, "this route takes no form; send the bytes alone, as curl -T does"};
   return call.request.stream_body(max_bytes);
 }
 

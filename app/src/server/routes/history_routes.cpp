@@ -43,9 +43,10 @@ Task<Response> show_audit(const Call& call) {
 
 Task<Response> show_diff(const Call& call) {
   co_await find_within_reach(call);
-  SessionDiff diff = co_await call.services.agent.snapshots().diff(
-      call.services.agent.journal(), call.id, number_asked<int>(call, "step"));
   const bool redacts = number_asked<int>(call, "redact").value_or(0) != 0;
+  SessionDiff diff = co_await call.services.agent.snapshots().diff(
+      call.services.agent.journal(), call.id, number_asked<int>(call, "step"),
+      redacts ? PatchForm::for_reading : PatchForm::portable);
   const HookManager hooks = policy_of(call.services.agent).hooks();
   co_return co_await in_small_pool([&] {
     if (redacts) diff.patch = redacted_patch(diff.patch, hooks);

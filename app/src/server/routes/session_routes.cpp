@@ -35,6 +35,9 @@ Task<Response> create_session(const Call& call) {
   try {
     session = co_await call.services.host.create(call.key->tenant, std::move(workspace),
                                                  std::move(metadata), std::move(agent), key);
+  } catch (const JournalError&) {
+    if (!key.empty()) throw;  // It may have been stored, and a repeat would then give it out.
+    failure = std::current_exception();
   } catch (...) {
     failure = std::current_exception();
   }

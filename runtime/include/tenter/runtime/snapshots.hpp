@@ -18,6 +18,13 @@ struct SnapshotOptions {
   std::uint64_t max_bytes = std::uint64_t{5} << 30U;
 };
 
+enum class PatchForm {
+  /// Binary files are only named, and text has the bytes of its files.
+  for_reading,
+  /// `git apply` takes all of it, and it is UTF-8. Any other file comes as a binary patch.
+  portable,
+};
+
 struct SessionDiff {
   /// As `git diff` prints it.
   std::string patch;
@@ -63,7 +70,8 @@ class Snapshots {
   /// What a session's calls changed, or those of one step. Throws `JournalError`, or
   /// `std::invalid_argument` for a step that the session does not have.
   [[nodiscard]] Task<SessionDiff> diff(Journal journal, std::string session_id,
-                                       std::optional<int> step = {}) const;
+                                       std::optional<int> step = {},
+                                       PatchForm form = PatchForm::for_reading) const;
 
   /// Puts files back, records that, and has the model told at its next step. What it replaces is
   /// kept for `redo`. Throws like `diff`, and `std::logic_error` during a run.
