@@ -106,6 +106,7 @@ Scenario::Account Scenario::account_of(const AgentState& state, const AuditTrail
     account.audit.push_back(json::serialize(to_json(call)));
   }
   result.session_id.clear();
+  result.message_id = 0;  // Only a host has messages.
   account.result = json::serialize(to_json(result));
   return account;
 }

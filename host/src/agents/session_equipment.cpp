@@ -140,7 +140,7 @@ ToolSet tools_with(const std::vector<ClientTool>& clients, const ToolSet& own) {
 
 void require_judged_network(const Restrictions& restrictions, const Equipment& equipment) {
   const auto is_for_hosts = [](const std::string& rule) {
-    return PermissionRule{rule}.host() != nullptr;
+    return PermissionRule{rule, {{}, RuleContext::List::deny_or_ask}}.host() != nullptr;
   };
   if (equipment.has_open_network && (std::ranges::any_of(restrictions.ask, is_for_hosts) ||
                                      std::ranges::any_of(restrictions.deny, is_for_hosts)))

@@ -352,7 +352,7 @@ function workflows(start) {
 
   test('a custom tool may have a common name, and a result with a secret may be repeated', async () => {
     const session = await begin([{ ...WEATHER, name: 'search' }]);
-    const events = await turn(session, plan(['search', { city: 'Oslo' }]));
+    const events = await turn(session, plan([['search', { city: 'Oslo' }]]));
     assert.deepEqual(ofType(events, 'agent.custom_tool_use').map(({ name }) => name), ['search']);
     const answer = result(waitsFor(events)[0], `ghp_${'a1B2'.repeat(9)}`);
     await turn(session, answer);
