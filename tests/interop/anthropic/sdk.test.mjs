@@ -442,7 +442,8 @@ test('tenter import takes agents, files and sessions along', { timeout: 60_000 }
   const agent = await beta.agents.create({ name: 'One', model: 'scripted' });
   const session = await beta.sessions.create({ agent: agent.id, environment_id: (await beta.environments.create({ name: 'One' })).id });
   const file = await beta.files.upload({ file: await Anthropic.toFile(Buffer.from('bytes'), 'a.txt') });
-  const read = () => Promise.all([beta.agents.list(), beta.environments.list(), beta.sessions.list(), beta.files.list()].map(all));
+  const read = async () => (await Promise.all([beta.agents, beta.environments, beta.sessions, beta.files].map((kind) => all(kind.list()))))
+    .flat().map((item) => ({ ...item, stats: 'has the age' }));
   const onSqlite = await read();
 
   const [node] = service.nodes;
