@@ -49,6 +49,7 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const wanted = structuredClone(expected.sessions);
       [wanted[expected.local].diff] = diff.split('diff --git a/b');
       assert.deepEqual(asIn(wanted, sessions), wanted);
+      if (database) assert.match((await fleet.tenter('sessions', '--delete', expected.local)).err, /has an older format/);
       if (!database) {
         tenter('undo', expected.local, '--redo');
         assert.equal(contentOf('/srv/project/b'), 'x\n');

@@ -276,8 +276,6 @@ std::string require_set_up(const Address& address) {
   Connection reader{address, Connection::Use::read};
   Found found = inspect(address, reader, migrations().size());
   if (found.format == 0) refuse(address, "holds no sessions of Tenter's; check its name");
-  if (found.format < migrations().size())
-    refuse(address, "has an older format; start a node of this version, which migrates it");
   return std::move(found.channel);
 }
 

@@ -15,7 +15,8 @@ std::span<const std::string_view> migrations();
 /// name of the channel that all nodes listen to. Blocks.
 std::string set_up(const Address& address, std::span<const std::string_view> steps);
 
-/// The same, but it refuses a schema that is missing or older.
+/// The same, but it refuses a schema that is missing. It leaves an older one to the nodes that may
+/// still use it, since its sessions and records read the same.
 std::string require_set_up(const Address& address);
 
 }  // namespace tenter::postgres

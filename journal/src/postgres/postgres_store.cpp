@@ -202,8 +202,15 @@ class PostgresStore final : public SqlStore {
   }
 
   Task<> erase_claimed(const std::string& session) {
-    const SessionRow row = SessionRow::of((co_await query({find(session)}))[0].at(0));
+    Statements reads{find(session), Statement{"SELECT max(version) AS version FROM format"}};
+    const auto found = co_await query(std::move(reads));
+    const SessionRow row = SessionRow::of(found[0].at(0));
     if (row.summary.status == deleted_status) co_return;
+    if (std::cmp_less(found[1].at(0).integer("version"), migrations().size())) {
+      throw JournalError{JournalError::Kind::unusable,
+                         "the database has an older format; start a node of this version, which "
+                         "migrates it, and delete the session then"};
+    }
     const std::array last{Record{record::Deleted{row.head}}};
     Statements deletions{Statement{
         "SELECT insist(NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND status != 'idle'))",

@@ -61,7 +61,7 @@ struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
   Duration lease = std::chrono::seconds{15};
-  /// If false, a schema that is missing or older is refused, and not created or migrated.
+  /// If false, a schema that is missing is refused, and an older one is read without a migration.
   bool may_set_up = true;
 };
 
