@@ -59,8 +59,8 @@ Schema schema_of(std::string_view what, const json::value& schema) {
 Tool tool_for(const ClientTool& tool) {
   return detail::ToolDefinition::tool_of(
       {.name = tool.name,
-       .description = tool.description,
-       .schema_text = json::serialize(tool.input_schema),
+       .description = InternedText{tool.description},
+       .schema_text = InternedText{json::serialize(tool.input_schema)},
        .schema = schema_of("the input_schema of " + tool.name, tool.input_schema),
        .options = {.read_only = true},
        .is_clients = true});

@@ -64,6 +64,12 @@ class HistoryEncoder {
   std::string_view provider_;
 };
 
+/// The encoded tools and system prompt.
+struct Preamble {
+  std::string_view tools;
+  std::string_view prompt;
+};
+
 /// One API's wire format. It knows nothing of sockets. A request is one JSON object: its `fields`,
 /// its `preamble`, and the history, in that order, so that only its end differs from the last.
 class Api {
@@ -75,12 +81,13 @@ class Api {
 
   [[nodiscard]] virtual json::object fields(const ModelOptions& options,
                                             const Quirks& quirks) const = 0;
-  /// The tools and the system prompt, from a comma up to where the history's first element goes.
-  virtual void append_preamble(std::string& out, const ConversationSetup& setup) const = 0;
+  /// Together they go from a comma up to where the history's first element goes.
+  virtual void append_tool_list(std::string& out, std::span<const ToolSpec> tools) const = 0;
+  virtual void append_prompt(std::string& out, std::string_view system_prompt) const = 0;
 
   /// The arguments outlive the encoder.
   [[nodiscard]] virtual std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
-                                                                std::string_view preamble,
+                                                                Preamble preamble,
                                                                 const Quirks& quirks) const = 0;
   [[nodiscard]] virtual std::unique_ptr<ReplyDecoder> decoder(ReplyListener& listener) const = 0;
 

@@ -26,8 +26,8 @@ class ApiConversation final : public Conversation {
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
     for (int adaptations = 0;; ++adaptations) {
       encode(history);
-      const std::array<std::string_view, 4> body{opening_->text, encoder_->text(),
-                                                 encoder_->closing(), ending_};
+      const std::array<std::string_view, 5> body{*opening_->start, opening_->prompt,
+                                                 encoder_->text(), encoder_->closing(), ending_};
       const HttpRequest request{.body = body, .path = format().path};
       const auto decoder = format().api->decoder(listener);
       try {
@@ -52,7 +52,8 @@ class ApiConversation final : public Conversation {
 
   void start_encoding(History history) {
     encoder_ = format().api->encoder(
-        format().provider, std::string_view{opening_->text}.substr(format().fields.size()),
+        format().provider,
+        {std::string_view{*opening_->start}.substr(format().fields.size()), opening_->prompt},
         format().quirks);
     encoded_ = 0;
     for (std::size_t i = reasoning_from_; i < history.size(); ++i) {

@@ -151,12 +151,20 @@ std::shared_ptr<const RequestOpening> ApiClient::opening_for(
   if (has_same_tools && latest_opening_->system_prompt == setup.system_prompt)
     return latest_opening_;
 
-  auto tools = has_same_tools ? latest_opening_->tools
-                              : std::make_shared<const OfferedTools>(setup.tools, format->quirks);
-  std::string text = format->fields;
-  format->api->append_preamble(text, {setup.system_prompt, tools->offered()});
-  auto opening = std::make_shared<const RequestOpening>(RequestOpening{
-      format, std::move(tools), std::string{setup.system_prompt}, to_utf8(std::move(text))});
+  auto opening = std::make_shared<RequestOpening>(RequestOpening{format});
+  if (has_same_tools) {
+    opening->tools = latest_opening_->tools;
+    opening->start = latest_opening_->start;
+  } else {
+    opening->tools = std::make_shared<const OfferedTools>(setup.tools, format->quirks);
+    std::string start = format->fields;
+    format->api->append_tool_list(start, opening->tools->offered());
+    opening->start = std::make_shared<const std::string>(to_utf8(std::move(start)));
+  }
+  opening->system_prompt = setup.system_prompt;
+  format->api->append_prompt(opening->prompt, setup.system_prompt);
+  opening->prompt = to_utf8(std::move(opening->prompt));
+  opening->prompt.shrink_to_fit();
   if (!setup.asks_for_summary) latest_opening_ = opening;
   return opening;
 }

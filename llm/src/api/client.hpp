@@ -27,7 +27,9 @@ struct RequestOpening {
   std::shared_ptr<const RequestFormat> format;
   std::shared_ptr<const OfferedTools> tools;
   std::string system_prompt;
-  std::string text;
+  /// The fields and the tools, which sessions share even if their prompts differ; and the rest.
+  std::shared_ptr<const std::string> start;
+  std::string prompt;
 };
 
 /// What all conversations with one model share.

@@ -133,17 +133,20 @@ class ChatApi final : public Api {
     return fields;
   }
 
-  void append_preamble(std::string& out, const ConversationSetup& setup) const override {
-    append_tools(out, setup.tools, R"({"type":"function","function":{"name":)", R"(,"parameters":)",
+  void append_tool_list(std::string& out, std::span<const ToolSpec> tools) const override {
+    append_tools(out, tools, R"({"type":"function","function":{"name":)", R"(,"parameters":)",
                  "}}");
+  }
+
+  void append_prompt(std::string& out, std::string_view system_prompt) const override {
     out += R"(,"messages":[)";
-    if (setup.system_prompt.empty()) return;
-    append_field(out, R"({"role":"system","content":)", setup.system_prompt);
+    if (system_prompt.empty()) return;
+    append_field(out, R"({"role":"system","content":)", system_prompt);
     out += "},";
   }
 
   [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
-                                                        std::string_view /*preamble*/,
+                                                        Preamble /*preamble*/,
                                                         const Quirks& quirks) const override {
     return std::make_unique<ChatEncoder>(provider, quirks);
   }

@@ -21,7 +21,7 @@ bool holds_thinking(const json::array& blocks) {
 /// thinking goes back only after those very bytes: on a resume, but not after a compaction.
 class MessagesEncoder final : public HistoryEncoder {
  public:
-  MessagesEncoder(std::string_view provider, std::string_view preamble)
+  MessagesEncoder(std::string_view provider, Preamble preamble)
       : HistoryEncoder{provider}, preamble_{preamble} {}
 
   void append(const Message& message, bool with_reasoning) override {
@@ -49,7 +49,7 @@ class MessagesEncoder final : public HistoryEncoder {
   }
 
   const std::string& digest_so_far() {
-    if (digest_.empty()) digest_ = sha256({preamble_});
+    if (digest_.empty()) digest_ = sha256({preamble_.tools, preamble_.prompt});
     if (digested_ < text_.size())
       digest_ = sha256({digest_, text().substr(std::exchange(digested_, text_.size()))});
     return digest_;
@@ -107,7 +107,7 @@ class MessagesEncoder final : public HistoryEncoder {
     text_ += '}';
   }
 
-  std::string_view preamble_;
+  Preamble preamble_;
   std::optional<Role> speaker_;
   CallIds ids_;
   std::string digest_;
@@ -136,15 +136,17 @@ class MessagesApi final : public Api {
     return fields;
   }
 
-  void append_preamble(std::string& out, const ConversationSetup& setup) const override {
-    append_tools(out, setup.tools, R"({"name":)", R"(,"input_schema":)", "}");
-    if (!trimmed(setup.system_prompt).empty())
-      append_field(out, R"(,"system":)", setup.system_prompt);
+  void append_tool_list(std::string& out, std::span<const ToolSpec> tools) const override {
+    append_tools(out, tools, R"({"name":)", R"(,"input_schema":)", "}");
+  }
+
+  void append_prompt(std::string& out, std::string_view system_prompt) const override {
+    if (!trimmed(system_prompt).empty()) append_field(out, R"(,"system":)", system_prompt);
     out += R"(,"messages":[)";
   }
 
   [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
-                                                        std::string_view preamble,
+                                                        Preamble preamble,
                                                         const Quirks& /*quirks*/) const override {
     return std::make_unique<MessagesEncoder>(provider, preamble);
   }

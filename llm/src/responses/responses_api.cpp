@@ -86,16 +86,19 @@ class ResponsesApi final : public Api {
     return fields;
   }
 
-  void append_preamble(std::string& out, const ConversationSetup& setup) const override {
+  void append_tool_list(std::string& out, std::span<const ToolSpec> tools) const override {
     // A strict schema could have no optional argument.
-    append_tools(out, setup.tools, R"({"type":"function","name":)", R"(,"parameters":)",
+    append_tools(out, tools, R"({"type":"function","name":)", R"(,"parameters":)",
                  R"(,"strict":false})");
-    if (!setup.system_prompt.empty()) append_field(out, R"(,"instructions":)", setup.system_prompt);
+  }
+
+  void append_prompt(std::string& out, std::string_view system_prompt) const override {
+    if (!system_prompt.empty()) append_field(out, R"(,"instructions":)", system_prompt);
     out += R"(,"input":[)";
   }
 
   [[nodiscard]] std::unique_ptr<HistoryEncoder> encoder(std::string_view provider,
-                                                        std::string_view /*preamble*/,
+                                                        Preamble /*preamble*/,
                                                         const Quirks& /*quirks*/) const override {
     return std::make_unique<ResponsesEncoder>(provider);
   }

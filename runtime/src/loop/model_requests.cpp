@@ -44,7 +44,7 @@ std::vector<ToolSpec> ModelRequests::tool_specs() {
   for (const Tool& tool : run_.tools.all()) {
     if (run_.guard.hides(tool.name())) continue;
     const auto& definition = detail::ToolDefinition::of(tool);
-    ToolSpec spec{definition.name, definition.description, definition.schema_text};
+    ToolSpec spec{definition.name, definition.description.view(), definition.schema_text.view()};
     if (has_short_form(spec.name)) spec.name = short_names_.emplace_front(short_form(spec.name));
     // The standard ones come first, for a server that takes only so many.
     const bool is_standard = standard_kind(spec.name) != ToolKind::other;

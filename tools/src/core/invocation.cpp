@@ -116,7 +116,7 @@ Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   Effects effects{.unknown = !definition.options.read_only};
   if (!problem.empty()) {
     problem = fmt::format("Invalid arguments for {}:{}\nCall it again, following this schema: {}",
-                          definition.name, problem, definition.schema_text);
+                          definition.name, problem, definition.schema_text.view());
   } else if (definition.options.effects) {
     try {
       effects = co_await interruptible(definition.options.effects(args));

@@ -5,7 +5,6 @@
 #include <bit>
 #include <chrono>
 #include <map>
-#include <mutex>
 
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
@@ -20,6 +19,7 @@
 
 #include "async/scope_exit.hpp"
 #include "core/bounded_schema.hpp"
+#include "core/interned.hpp"
 
 namespace tenter {
 namespace {
@@ -208,21 +208,9 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
 
 }  // namespace
 
-/// A host makes the same tools for each of thousands of workspaces, so equal schemas share one.
-Schema::Schema(const json::value& schema) {
-  static std::mutex mutex;
-  static std::map<std::string, std::weak_ptr<const valijson::Schema>> known;
-  static std::size_t next_sweep = 0;
-  const std::string text = json::serialize(schema);
-  const std::scoped_lock lock{mutex};
-  if (const auto found = known.find(text); found != known.end()) compiled_ = found->second.lock();
-  if (compiled_) return;
-  if (known.size() >= next_sweep) {
-    std::erase_if(known, [](const auto& entry) { return entry.second.expired(); });
-    next_sweep = 2 * known.size();
-  }
-  known[text] = compiled_ = compile(schema);
-}
+Schema::Schema(const json::value& schema)
+    : compiled_{
+          interned<valijson::Schema>(json::serialize(schema), [&] { return compile(schema); })} {}
 
 Schema Schema::bounded(const json::value& schema) {
   return Schema(with_checkpoints(schema));

@@ -21,17 +21,17 @@ Task<ToolResult> call_directly(Tool tool, json::object args) {
 
 }  // namespace
 
-Tool::Tool(std::string name, std::string description, const json::value& schema, Handler handler,
-           ToolOptions options) {
+Tool::Tool(std::string name, const std::string& description, const json::value& schema,
+           Handler handler, ToolOptions options) {
   try {
     if (!is_portable_name(short_form(name))) {
       throw std::invalid_argument{"a name is 1 to 64 letters, digits, _ or -"};
     }
     if (!schema.is_object()) throw std::invalid_argument{"its schema must be a JSON object"};
     if (!handler) throw std::invalid_argument{"it needs a handler"};
-    definition_ = std::make_shared<const detail::ToolDefinition>(
-        detail::ToolDefinition{name, std::move(description), json::serialize(schema),
-                               Schema(schema), std::move(handler), std::move(options)});
+    definition_ = std::make_shared<const detail::ToolDefinition>(detail::ToolDefinition{
+        name, InternedText{description}, InternedText{json::serialize(schema)}, Schema(schema),
+        std::move(handler), std::move(options)});
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{
         fmt::format("cannot define the tool \"{}\": {}", name, error.what())};

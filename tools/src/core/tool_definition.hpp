@@ -2,6 +2,7 @@
 
 #include <tenter/tools/tool.hpp>
 
+#include "core/interned.hpp"
 #include "core/schema.hpp"
 #include "core/session_link.hpp"
 
@@ -9,8 +10,8 @@ namespace tenter::detail {
 
 struct ToolDefinition {
   std::string name;
-  std::string description;
-  std::string schema_text;
+  InternedText description;
+  InternedText schema_text;
   Schema schema;
   Tool::Handler handler;
   ToolOptions options;

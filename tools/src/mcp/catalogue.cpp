@@ -32,7 +32,7 @@ Schema schema_to_check(const json::object& schema) {
 McpTool tool_of(const json::object& listed, std::string name, const CatalogueOptions& options) {
   const json::object* given = object_in(listed, "inputSchema");
   json::object schema = given ? *given : json::object{};
-  std::string shown = json::serialize(as_shown_to_models(schema));
+  const std::string shown = json::serialize(as_shown_to_models(schema));
   if (shown.size() > max_schema_bytes) throw std::invalid_argument{"its schema is over 128 KiB"};
 
   Route route{std::string{string_in(listed, "name")}};
@@ -43,8 +43,8 @@ McpTool tool_of(const json::object& listed, std::string name, const CatalogueOpt
   const json::object* hints = object_in(listed, "annotations");
   const ToolKind kind = hints && flag_in(*hints, "readOnlyHint") ? ToolKind::read : ToolKind::other;
   return {detail::ToolDefinition::tool_of({std::move(name),
-                                           description,
-                                           std::move(shown),
+                                           InternedText{description},
+                                           InternedText{shown},
                                            schema_to_check(schema),
                                            options.handler_for(route),
                                            {.kind = kind}}),

@@ -61,7 +61,7 @@ class Tool {
 
   /// `name` is 1 to 64 letters, digits, `_` or `-`; `schema` is a JSON Schema (draft 7) for the
   /// arguments. Throws `std::invalid_argument` otherwise.
-  Tool(std::string name, std::string description, const json::value& schema, Handler handler,
+  Tool(std::string name, const std::string& description, const json::value& schema, Handler handler,
        ToolOptions options = {});
 
   [[nodiscard]] const std::string& name() const;
