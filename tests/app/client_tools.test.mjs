@@ -130,7 +130,7 @@ describe('webhooks', { concurrency: 3 }, () => {
   test("a product can work from them alone, and hears only of its tenant's sessions", async (t) => {
     const [own, other] = [await receiverFor(t), await receiverFor(t)];
     const replaced = { ...own.setting('default'), secret: other.secret };
-    const { node, begin } = await serve(t, { webhooks: [replaced, own.setting('default'), other.setting('other')] });
+    const { node, begin } = await serve(t, { webhooks: [replaced, own.setting('Default'), other.setting('other')] });
     own.respond = async ({ event }) => {
       if (event.type === 'approval_requested') await node.call(`POST /v1/approvals/${event.approval_id}`, { decision: 'allow' });
       if (event.type === 'tool_result_requested') await node.call(results({ id: event.session_id }), { call_id: event.call_id, text: 'found' });

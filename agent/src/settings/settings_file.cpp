@@ -1,5 +1,6 @@
 #include "settings/settings_file.hpp"
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <boost/json/serialize.hpp>
 #include <fmt/ranges.h>
 
@@ -181,7 +182,7 @@ class Merger {
     for (const auto& member : prices.object()) {
       const auto entry = prices.find(member.key());
       if (!entry || member.key() == "$schema") continue;
-      if (member.key().find(':') == std::string_view::npos)
+      if (std::ranges::count(member.key(), ':') == 0)
         entry->reject("name the model with its provider, as in openai:NAME");
       const Price price = read_price(*entry);
       if (admits(*entry)) settings_.prices[model_named(member.key())] = price;
@@ -193,7 +194,7 @@ class Merger {
       entry.allow_only({"url", "secret", "tenant"});
       Webhook webhook{entry.at("url").text(), entry.at("secret").text()};
       if (const auto tenant = entry.find("tenant")) {
-        webhook.tenant = tenant->text();
+        webhook.tenant = boost::to_lower_copy(tenant->text());  // as tenter keys does
         if (webhook.tenant.empty()) tenant->reject("name a tenant; or leave this out, for all");
       }
       entry.checked([&] { webhook.check(); });

@@ -45,8 +45,8 @@ class Server {
     // A tenant's sessions share its MCP servers, and those belong to one loop.
     const HostGroup& hosts =
         hosts_.emplace(journal, request_.limits, !policy_of(first).servers().empty());
-    shared_.reset(new SharedServices{request_, root_.root(), listener_.host(), volume_watch_, keys_,
-                                     metrics_, hosts});
+    shared_.emplace(request_, root_.root(), listener_.host(), volume_watch_, keys_, metrics_,
+                    hosts);
     loops_.emplace_back(threads.front().get_executor(), std::move(first), *shared_);
     while (loops_.size() < count) {
       loops_.emplace_back(threads.emplace_back(1).get_executor(),
@@ -147,7 +147,7 @@ class Server {
   Listener listener_;
   Metrics metrics_;
   std::optional<HostGroup> hosts_;
-  std::unique_ptr<SharedServices> shared_;
+  std::optional<SharedServices> shared_;
   std::deque<ServeLoop> loops_;
   asio::signal_set signals_;
   int signals_seen_ = 0;

@@ -80,7 +80,8 @@ void read_query(Call& call, const urls::url_view& url, const Route& route) {
     if (parameter.key.empty()) continue;
     require_known(parameter.key, route);
     std::string& value = call.query[parameter.key];
-    value = parameter.key.ends_with("[]") ? value + ',' + parameter.value : parameter.value;
+    value = parameter.key.ends_with("[]") ? fmt::format("{},{}", value, parameter.value)
+                                          : parameter.value;
   }
 }
 

@@ -9,7 +9,8 @@ namespace tenter {
 namespace {
 
 json::array array_of(const std::vector<std::string>& texts) {
-  return json::array(texts.begin(), texts.end());
+  json::array array(texts.begin(), texts.end());
+  return array;
 }
 
 void read_permissions(const Field& permissions, Restrictions& restrictions) {

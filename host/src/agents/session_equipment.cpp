@@ -207,7 +207,7 @@ void check_agent(const SessionAgent& agent, const Equipment& equipment) {
   const PermissionMode bound = guard_of(equipment).mode();
   // `plan` is as good as `dontAsk` without its allow rules.
   if (mode && !is_within(*mode, bound) &&
-      !(mode == PermissionMode::plan && bound == PermissionMode::dont_ask)) {
+      (mode != PermissionMode::plan || bound != PermissionMode::dont_ask)) {
     refuse("the mode {} allows more than the operator's {}; a session can only tighten that",
            to_string(*mode), to_string(bound));
   }

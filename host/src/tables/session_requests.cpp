@@ -179,9 +179,10 @@ Task<Page<HostedSession>> HostTables::sessions(std::string tenant, PageQuery pag
   std::string labels;
   for (const auto& entry : metadata) labels += (label = label_of(tenant, entry)) + ' ';
   const std::string& unlabelled = status ? some : all;
-  auto found = co_await store_->query({Statement{
-      metadata.empty() ? unlabelled : labelled, tenant, after.time, after.id, page.limit + 1,
-      status ? to_string(*status) : "", label, labels, metadata.size()}});
+  const std::string_view status_name = status ? to_string(*status) : "";
+  auto found = co_await store_->query(
+      {Statement{metadata.empty() ? unlabelled : labelled, tenant, after.time, after.id,
+                 page.limit + 1, status_name, label, labels, metadata.size()}});
   co_return co_await computing([&, volume = volume_] {
     return page_of<HostedSession>(std::move(found[0]), page.limit,
                                   [&](const Row& row) { return session_in(row, tenant, volume); });

@@ -70,17 +70,21 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
     // Even after a read: once SQLite has met a damaged page, its transaction cannot write.
     roll_back(jobs);
     if (access >= Access::write) on_failed_write_();
-    // The jobs before the one at fault get a batch of their own, so none runs a third time.
-    if (running && running != jobs.data()) limit_ = running - jobs.data();
-    for (Job& job : jobs | std::views::reverse) {
-      job.failure = std::current_exception();
-      // Nobody would hear that posted work was lost.
-      if (running ? &job != running : job.access == Access::none)
-        queue.push_front(std::exchange(job, {}));
-    }
+    requeue(jobs, running, queue);
   }
   for (Job& job : jobs) {
     if (job.caller) job.caller->resume(std::move(job.failure));
+  }
+}
+
+void DatabaseWorker::requeue(std::span<Job> jobs, const Job* running, std::deque<Job>& queue) {
+  // The jobs before the one at fault get a batch of their own, so none runs a third time.
+  if (running && running != jobs.data()) limit_ = running - jobs.data();
+  for (Job& job : jobs | std::views::reverse) {
+    job.failure = std::current_exception();
+    // Nobody would hear that posted work was lost.
+    if (running ? &job != running : job.access == Access::none)
+      queue.push_front(std::exchange(job, {}));
   }
 }
 

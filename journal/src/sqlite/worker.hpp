@@ -49,6 +49,8 @@ class DatabaseWorker {
 
   Task<> await(Access access, Work work, Work undo);
   void run_together(std::deque<Job>& queue);
+  /// After a failure of the job `running`, or of the commit if that is null.
+  void requeue(std::span<Job> jobs, const Job* running, std::deque<Job>& queue);
   void roll_back(std::span<Job> jobs);
 
   Database& database_;

@@ -108,12 +108,8 @@ class CallPath {
       if (ruling.action == Action::ask) co_return std::nullopt;
     }
     needed_approval_ = ruling.needed_approval;
-    if (ruling.action == Action::deny) {
-      if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
-      co_return not_run(judgement.refusal, std::move(ruling.reason), ruling.decider,
-                        std::move(ruling.decided_by));
-    }
-    co_return co_await (is_clients() ? start_wait(judgement.ruling) : execute(judgement));
+    if (ruling.action == Action::deny) co_return refused(judgement);
+    co_return co_await carry_out(judgement);
   }
 
   /// The run that takes over gives the call its outcome, so no hook or listener hears of this one.
@@ -169,6 +165,13 @@ class CallPath {
                    "The run was interrupted during this call, so its outcome is unknown: it may "
                    "have done all, part or none of its work. Check before you repeat it.",
                    Decider::none);
+  }
+
+  static CallResult refused(Judgement& judgement) {
+    Ruling& ruling = judgement.ruling;
+    if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
+    return not_run(judgement.refusal, std::move(ruling.reason), ruling.decider,
+                   std::move(ruling.decided_by));
   }
 
   static CallResult outdated() {
@@ -248,6 +251,10 @@ class CallPath {
   [[nodiscard]] bool is_clients() const {
     const Tool* tool = run_.tools.find(call_.tool());
     return tool && detail::ToolDefinition::of(*tool).is_clients;
+  }
+
+  Task<std::optional<CallResult>> carry_out(Judgement& judgement) {
+    return is_clients() ? start_wait(judgement.ruling) : execute(judgement);
   }
 
   /// The host tells its client of the call when it stores the intent.

@@ -65,7 +65,7 @@ void check_references(const json::value& schema, const std::vector<json::value*>
     if (!reference) continue;
     if (++count > max_references)
       throw std::invalid_argument{"a schema has at most 200 references; simplify it"};
-    const std::string_view text = reference->is_string() ? reference->get_string() : "";
+    const std::string_view text = string_in(part->get_object(), "$ref");
     boost::system::error_code missing;
     if (text.starts_with('#') && text.find('%') == std::string_view::npos &&
         known.contains(schema.find_pointer(text.substr(1), missing)))
@@ -134,7 +134,8 @@ void require_fully_checked(json::value schema) {
           fmt::format("a pattern cannot be checked ({}); write it in RE2's syntax, or leave it out",
                       preview(pattern.error()))};
     }
-    if ((instructions += pattern.ProgramSize()) > max_pattern_instructions)
+    instructions += pattern.ProgramSize();
+    if (instructions > max_pattern_instructions)
       throw std::invalid_argument{"its patterns are too complex; lower their repeat counts"};
   }
 }

@@ -56,7 +56,7 @@ void add_resource(json::array& resources, json::object resource) {
 }
 
 std::string place_of(const json::value& resource) {
-  std::string_view path = string_in(resource.as_object(), "mount_path");
+  const std::string_view path = string_in(resource.as_object(), "mount_path");
   for (const std::string_view root : {"/workspace/", "/mnt/session/", "/"}) {
     if (path.starts_with(root)) return plain_path(path.substr(root.size()));
   }

@@ -38,8 +38,9 @@ Task<Response> list_resources(const Call& call) {
   const Collection sessions{call, "session"};
   Document session = co_await sessions.get(call.id);
   const std::string page = text_asked(call, "page");
-  json::value* const end = resources_of(session).end();
-  json::value* next = page.empty() ? resources_of(session).begin() : find_resource(session, page);
+  const json::value* end = resources_of(session).end();
+  const json::value* next =
+      page.empty() ? resources_of(session).begin() : find_resource(session, page);
   json::array data;
   for (; next != end && data.size() < limit; ++next) data.push_back(*next);
   co_return json_response(page_of(std::move(data), next == end ? "" : next->at("id").as_string()));

@@ -147,8 +147,8 @@ Task<Document> create_session(const Call& call) {
     if (!key.empty()) session = co_await sessions.documents().find(hosted->key.id);
     if (!session) session = co_await describe(call, *hosted, std::move(plan.session));
     const Call to_session{call.services, call.request, call.key, session->id};
-    co_await deliver(to_session, session->body, std::move(plan.inputs),
-                     key.empty() ? key : key + "#initial");
+    const std::string inputs_key = key.empty() ? key : key + "#initial";
+    co_await deliver(to_session, session->body, std::move(plan.inputs), inputs_key);
     co_return std::move(*session);
   } catch (const std::exception&) {
     failure = std::current_exception();

@@ -233,8 +233,9 @@ void Translator::on_run_finished(const json::object& event) {
   if (is_previewing_) emit_request_end({}, true);
   const EndReason reason = parse_end_reason(string_in(event, "reason")).value_or(EndReason::error);
   if (reason == EndReason::refused || reason == EndReason::content_filter) {
-    return emit_idle(typed("refusal"),
-                     {{"type", "refusal"}, {"category", nullptr}, {"explanation", nullptr}});
+    emit_idle(typed("refusal"),
+              {{"type", "refusal"}, {"category", nullptr}, {"explanation", nullptr}});
+    return;
   }
   if (reason == EndReason::max_cost) return emit_idle(typed("budget_reached"));
   if (reason == EndReason::cancelled) emit_input(user_interrupt(session_, message_));

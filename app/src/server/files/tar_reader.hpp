@@ -9,7 +9,7 @@
 #include <vector>
 
 struct archive;
-struct gzFile_s;
+struct gzFile_s;  // NOLINT(readability-identifier-naming): zlib's name
 
 namespace tenter::app {
 
