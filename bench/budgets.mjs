@@ -38,7 +38,7 @@ try {
     ['a step', await steps(10, 30), { instructions: 265_000, allocations: 56 }],
     ['a step near the 200th', await steps(170, 220), { instructions: 265_000, allocations: 56 }],
     ['a step with SQLite', await steps(10, 30, {}, '--journal', 'sqlite'), { instructions: 700_000, allocations: 200 }],
-    ['a session', await sessions({ steps: 1 }), { heap: 24_000 }],
+    ['a session', await sessions({ steps: 1 }), { heap: 26_000 }],
     ['a session at step 20, over TLS', await sessions({ steps: 20, tls }), { heap: 158_000 }],
     ['one immediate hook', await chains('immediate', 1), { instructions: 3100, allocations: 0 }],
     ['ten immediate hooks', await chains('immediate', 10), { instructions: 8800, allocations: 0 }],

@@ -97,7 +97,7 @@ class CallPath {
     context_ = judgement.context;
     if (cancelled()) co_return must_not_start();
 
-    Ruling& ruling = judgement.ruling;
+    const Ruling& ruling = judgement.ruling;
     if (ruling.action != Action::deny) {
       if (ruling.action == Action::ask && !was_asked_about) {
         step_.unlock();

@@ -141,7 +141,7 @@ Task<> Listener::accept_all() {
 Task<bool> Listener::close_longest_idle() {
   const Loop* chosen = nullptr;
   auto earliest = not_idle;
-  for (Loop& loop : loops_) {
+  for (const Loop& loop : loops_) {
     const auto since = co_await run_on(loop.executor, find_longest_idle(loop.connections, false));
     if (since >= earliest) continue;
     earliest = since;
