@@ -124,19 +124,16 @@ describe('an agent for each session', { concurrency: 3 }, () => {
   });
 
   test('no schema takes the server down', async (t) => {
-    const { run } = await serve(t, {}, { 'max-steps': 2 });
-    const chain = (link) => Object.fromEntries(Array.from({ length: 90 }, (_, i) => [i, i < 89 ? link({ $ref: `#/$defs/${i + 1}` }) : {}]));
+    const { node, run } = await serve(t);
+    const chain = (length, link) => Object.fromEntries(Array.from({ length }, (_, i) => [i, i < length - 1 ? link({ $ref: `#/$defs/${i + 1}` }) : {}]));
     const nested = (inner, depth) => (depth ? { not: { not: nested(inner, depth - 1) } } : inner);
-    for (const [schema, outcome] of [
-      [{ $ref: '#' }, 'error'],
-      [{ $ref: '#/$defs/0', $defs: chain((next) => ({ allOf: [next, next] })) }, 'error'],
-      [{ $ref: '#/$defs/0', $defs: chain((next) => nested(next, 5)) }, undefined],
-    ]) {
-      const { calls } = await run({ client_tools: [{ ...lookup, input_schema: schema }], permissions: { deny: ['lookup'] } },
-        'schema', { steps: [['lookup', {}]] });
-      if (outcome) assert.match(calls[0].result, /refers to itself without end, or is too slow/);
-      assert.notEqual(calls[0].outcome, 'ok');
+    const agentWith = (schema) => ({ client_tools: [{ ...lookup, input_schema: schema }] });
+    for (const schema of [{ $ref: '#' }, { $ref: '#/$defs/0', $defs: chain(7, (next) => ({ allOf: Array(30).fill(next) })) }]) {
+      const { calls } = await run(agentWith(schema), 'schema', { steps: [['lookup', {}]] });
+      assert.match(calls[0].result, /refers to itself without end, or is too slow/);
     }
+    const deep = agentWith({ $ref: '#/$defs/0', $defs: chain(90, (next) => nested(next, 5)) });
+    assert.match((await node.ask('POST /v1/sessions', { agent: deep })).body.error.message, /nest too deeply/);
   });
 
   test('hooks see its metadata, and lists filter by it', async (t) => {

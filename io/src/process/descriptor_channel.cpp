@@ -1,5 +1,6 @@
 #include "process/descriptor_channel.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -45,6 +46,9 @@ bool DescriptorChannel::send(int descriptor) const {
 }
 
 Descriptor DescriptorChannel::receive() const {
+  // It is there already, except under ThreadSanitizer, whose vfork does not wait for the child.
+  pollfd arrival{.fd = parents_end_.get(), .events = POLLIN};
+  ::poll(&arrival, 1, 1000);
   ControlMessage message;
   int descriptor = -1;
   if (::recvmsg(parents_end_.get(), &message.header, MSG_CMSG_CLOEXEC) == 0 &&

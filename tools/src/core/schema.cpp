@@ -45,6 +45,8 @@ struct Allowance {
     return allowance;
   }
 
+  [[nodiscard]] bool has_stack() const { return stack_position() + max_stack_bytes >= stack_start; }
+
   std::chrono::steady_clock::time_point deadline =
       std::chrono::steady_clock::now() + std::chrono::milliseconds{500};
   std::uintptr_t stack_start = stack_position();
@@ -98,8 +100,7 @@ class Checkpoint final : public valijson::constraints::PolyConstraint {
   bool validate(const Adapter& /*target*/, const std::vector<std::string>& /*context*/,
                 valijson::ValidationResults* /*results*/) const override {
     const Allowance& allowance = Allowance::current();
-    if (stack_position() + Allowance::max_stack_bytes < allowance.stack_start ||
-        std::chrono::steady_clock::now() > allowance.deadline)
+    if (!allowance.has_stack() || std::chrono::steady_clock::now() > allowance.deadline)
       throw Allowance::Spent{};
     return true;
   }
@@ -112,6 +113,8 @@ class Checkpoint final : public valijson::constraints::PolyConstraint {
 class CheckpointBuilder final : public valijson::ConstraintBuilder {
  public:
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& /*value*/) const override {
+    if (!Allowance::current().has_stack())
+      throw std::invalid_argument{"its references nest too deeply; flatten it"};
     return new Checkpoint;
   }
 };
@@ -191,6 +194,7 @@ std::string list_errors(const valijson::Schema& schema, const json::value& value
 }
 
 std::shared_ptr<const valijson::Schema> compile(json::value schema) {
+  Allowance::current() = {};
   avoid_std_regex(schema);
   auto compiled = std::make_shared<valijson::Schema>();
   valijson::SchemaParser parser;
