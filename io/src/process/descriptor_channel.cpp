@@ -45,10 +45,9 @@ bool DescriptorChannel::send(int descriptor) const {
   return descriptor >= 0 && ::syscall(SYS_sendmsg, childs_end_.get(), &message.header, 0) == 0;
 }
 
-Descriptor DescriptorChannel::receive() const {
-  // It is there already, except under ThreadSanitizer, whose vfork does not wait for the child.
+Descriptor DescriptorChannel::receive(int patience_ms) const {
   pollfd arrival{.fd = parents_end_.get(), .events = POLLIN};
-  ::poll(&arrival, 1, 1000);
+  ::poll(&arrival, 1, patience_ms);
   ControlMessage message;
   int descriptor = -1;
   if (::recvmsg(parents_end_.get(), &message.header, MSG_CMSG_CLOEXEC) == 0 &&

@@ -12,7 +12,7 @@ class DescriptorChannel {
   /// In the child, before `execve`. It only calls the kernel, and fails for a negative number.
   [[nodiscard]] bool send(int descriptor) const;
   /// In the parent, afterwards. No descriptor if none is left.
-  [[nodiscard]] Descriptor receive() const;
+  [[nodiscard]] Descriptor receive(int patience_ms = 0) const;
 
  private:
   Descriptor childs_end_;

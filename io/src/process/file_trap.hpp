@@ -43,7 +43,8 @@ class TrapFilter {
   /// In the child, before `execve`. It only calls the kernel.
   [[nodiscard]] bool install() const;
   /// In the parent, afterwards.
-  [[nodiscard]] Descriptor take_listener() const { return channel_.receive(); }
+  /// It waits only under ThreadSanitizer, whose `vfork` returns before the child has run.
+  [[nodiscard]] Descriptor take_listener() const { return channel_.receive(1000); }
 
  private:
   std::vector<sock_filter> steps_;
