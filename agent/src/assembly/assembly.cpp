@@ -288,12 +288,8 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .price = price_of(model_name_, policy_->settings())};
   if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
-  const SandboxOptions& sandbox = policy.settings().sandbox;
-  return {
-      model_.get(),          setup->tools,
-      std::move(options),    parts,
-      model_name_,           other_models_,
-      setup->written_prompt, sandbox.mode == SandboxMode::off || sandbox.network.value_or(false)};
+  return {model_.get(), setup->tools,  std::move(options),    parts,
+          model_name_,  other_models_, setup->written_prompt, policy.has_open_network()};
 }
 
 }  // namespace tenter

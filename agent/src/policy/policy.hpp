@@ -44,6 +44,10 @@ class Policy {
   void add_hook(const Hook& hook);
 
   [[nodiscard]] const Settings& settings() const { return settings_; }
+  /// Commands bypass the sandbox's proxy, so no rule for a host can hold.
+  [[nodiscard]] bool has_open_network() const {
+    return settings_.sandbox.mode == SandboxMode::off || settings_.sandbox.network.value_or(false);
+  }
   /// In the order of registration.
   [[nodiscard]] const std::vector<Entry>& chain() const { return chain_; }
   [[nodiscard]] const HookManager& hooks() const { return hooks_; }

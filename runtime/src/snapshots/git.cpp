@@ -9,11 +9,11 @@
 #include <tenter/io/output_capture.hpp>
 #include <tenter/io/process.hpp>
 #include <tenter/io/random.hpp>
-#include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
 #include "posix/regular_file.hpp"
 #include "text/slices.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
@@ -127,13 +127,9 @@ std::string_view take_file(std::string_view& patch) {
   return file;
 }
 
-bool is_valid_utf8(std::string_view text) {
-  return to_utf8(std::string{text}) == text;
-}
-
 /// Has `compare` take every file for binary, and uses that for those that are not UTF-8.
 Task<std::string> made_utf8(std::string patch, Command compare) {
-  if (co_await slow_blocking([&] { return is_valid_utf8(patch); })) co_return patch;
+  if (co_await slow_blocking([&] { return is_utf8(patch); })) co_return patch;
   compare.arguments.insert(compare.arguments.begin(),
                            {"-c", "core.quotePath=true", "-c", "diff.default.binary=true"});
   const std::string all_binary = co_await run_git(std::move(compare));
@@ -142,7 +138,7 @@ Task<std::string> made_utf8(std::string patch, Command compare) {
     for (std::string_view texts = patch, binaries = all_binary; !texts.empty();) {
       const std::string_view text = take_file(texts);
       const std::string_view binary = take_file(binaries);
-      mixed += is_valid_utf8(text) ? text : binary;
+      mixed += is_utf8(text) ? text : binary;
     }
     return mixed;
   });

@@ -18,10 +18,8 @@ json::object usual_config() {
           {"packages", packages}};
 }
 
-/// Rules for hosts hold only where connections pass through the sandbox's proxy.
 void require_closable_network(const Agent& offer) {
-  const SandboxOptions& sandbox = policy_of(offer).settings().sandbox;
-  if (sandbox.mode == SandboxMode::off || sandbox.network.value_or(false)) {
+  if (policy_of(offer).has_open_network()) {
     refuse("limited networking on this server",
            "its operator has given commands the machine's network, so use unrestricted");
   }
