@@ -22,6 +22,14 @@ describe('requests', { concurrency: 3 }, () => {
     assert.equal(outcomeOf(await asOther(`GET /v1/sessions/${answers[0].body.id}/agent`)), '404 not_found');
   });
 
+  test('repeats that share a commit with the first request get its session', async (t) => {
+    const { node } = await serve(t);
+    for (let round = 0; round < 20; ++round) {
+      const answers = await Promise.all(Array.from({ length: 16 }, () => node.ask('POST /v1/sessions', {}, keyed(`k${round}`))));
+      assert.deepEqual(answers, Array(16).fill({ status: 201, body: answers[0].body }));
+    }
+  });
+
   test('one key cancels one run, and a queued message can be withdrawn', async (t) => {
     const { node, model, create, asOther } = await serve(t);
     const session = await create();

@@ -91,19 +91,16 @@ Task<HostedSession> HostTables::create(record::Opened opened, json::object agent
   std::vector<Record> records{{std::move(opened)}};
   if (!agent.empty()) records.push_back({record::Configured{std::move(agent)}});
 
-  // The same request may have overtaken this one. If the two shared a batch, the other is sure to
-  // be committed only once a second try has failed.
-  for (int tries_left = key.empty() ? 0 : 1;; --tries_left) {
-    std::exception_ptr failure;
-    try {
-      co_await store_->append_with(id, 0, records, statements);
-      co_return session;
-    } catch (const JournalError&) {
-      failure = std::current_exception();
-    }
-    if (auto earlier = co_await find_by_key(tenant, key, request)) co_return std::move(*earlier);
-    if (tries_left == 0) std::rethrow_exception(failure);
+  std::exception_ptr failure;
+  try {
+    co_await store_->append_with(id, 0, records, std::move(statements));
+    co_return session;
+  } catch (const JournalError&) {
+    failure = std::current_exception();
   }
+  // The same request may have overtaken this one.
+  if (auto earlier = co_await find_by_key(tenant, key, request)) co_return std::move(*earlier);
+  std::rethrow_exception(failure);
 }
 
 Task<std::optional<HostedSession>> HostTables::created_with(const record::Opened& opened,

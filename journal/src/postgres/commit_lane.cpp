@@ -5,13 +5,11 @@
 
 #include <fmt/format.h>
 
-#include "postgres/transaction.hpp"
 #include "records/record_codec.hpp"
 
 namespace tenter::postgres {
 namespace {
 
-constexpr std::size_t max_batch = 256;
 constexpr std::size_t max_batch_bytes = std::size_t{4} << 20U;
 constexpr std::chrono::minutes outage_patience{10};
 
@@ -178,6 +176,7 @@ void CommitLane::serve(std::deque<Job>& jobs) {
 /// Jobs that were sent together stay together, because those of one session share their fate.
 std::vector<CommitLane::Job*> CommitLane::next_batch(std::deque<Job>& jobs) {
   std::vector<Job*> batch;
+  const std::size_t max_batch = limit_.next();
   std::size_t bytes = 0;
   for (Job& job : jobs) {
     if (batch.size() == max_batch || bytes > max_batch_bytes) break;
@@ -215,7 +214,7 @@ void CommitLane::write(std::vector<Job*> jobs) {
     const std::size_t part = transaction.part_with(refusal.statement);
     if (refusal.may_pass || (part == 0 && refusal.kind == JournalError::Kind::busy)) return;
     if (part == 0) throw;
-    jobs[part - 1]->end(std::current_exception());
+    if (limit_.confirms_refusal_of(part - 1)) jobs.front()->end(std::current_exception());
     return;
   }
   for (std::size_t part = 0; Job * job : jobs) {

@@ -10,6 +10,7 @@
 
 #include "async/handoff.hpp"
 #include "postgres/lease.hpp"
+#include "postgres/transaction.hpp"
 #include "store/batch_thread.hpp"
 #include "store/chain.hpp"
 
@@ -52,12 +53,13 @@ class CommitLane {
   class Batch;
 
   void serve(std::deque<Job>& jobs);
-  static std::vector<Job*> next_batch(std::deque<Job>& jobs);
+  std::vector<Job*> next_batch(std::deque<Job>& jobs);
   void write(std::vector<Job*> jobs);
 
   Connection connection_;
   const Lease& lease_;
   std::atomic<bool> patient_ = true;
+  BatchLimit limit_{256};
   BatchThread<Job> thread_;
 };
 

@@ -4,14 +4,10 @@
 #include <ranges>
 #include <set>
 
-#include "postgres/transaction.hpp"
 #include "text/digest.hpp"
 
 namespace tenter::postgres {
 namespace {
-
-/// Keeps one transaction from holding its locks for long.
-constexpr std::size_t max_batch = 128;
 
 /// Every transaction takes all of its locks first, and in one order, so none deadlocks.
 Statements locks_for(const std::set<std::string>& tenants, Statement::List sessions) {
@@ -62,7 +58,7 @@ void Lane::serve(std::deque<Job>& jobs) {
 }
 
 void Lane::run_together(std::deque<Job>& jobs) {
-  const auto batch = std::views::take(jobs, max_batch);
+  const auto batch = std::views::take(jobs, static_cast<std::ptrdiff_t>(limit_.next()));
   std::set<std::string> tenants;
   Statement::List sessions;
   for (const Job& job : batch) {
@@ -80,9 +76,9 @@ void Lane::run_together(std::deque<Job>& jobs) {
     if (refusal.may_pass) return;
     const std::size_t part = transaction.part_with(refusal.statement);
     if (part == 0) throw;
-    const auto refused = jobs.begin() + static_cast<std::ptrdiff_t>(part - 1);
-    if (refused->caller) refused->caller->resume(std::current_exception());
-    jobs.erase(refused);
+    if (!limit_.confirms_refusal_of(part - 1)) return;
+    if (jobs.front().caller) jobs.front().caller->resume(std::current_exception());
+    jobs.pop_front();
     return;
   }
   for (std::size_t part = 1; part < transaction.parts(); ++part, jobs.pop_front()) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "async/handoff.hpp"
-#include "postgres/connection.hpp"
+#include "postgres/transaction.hpp"
 #include "store/batch_thread.hpp"
 
 namespace tenter::postgres {
@@ -35,6 +35,8 @@ class Lane {
 
   Connection connection_;
   std::atomic<bool> closing_ = false;
+  /// Keeps one transaction from holding its locks for long.
+  BatchLimit limit_{128};
   BatchThread<Job> thread_;
 };
 

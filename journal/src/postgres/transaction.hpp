@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <iterator>
+#include <utility>
 #include <vector>
 
 #include "postgres/connection.hpp"
@@ -35,6 +36,25 @@ class Transaction {
   std::vector<const Statement*> statements_;
   std::vector<std::ptrdiff_t> ends_;
   std::vector<Rows> results_;
+};
+
+/// How many jobs may share the next transaction.
+class BatchLimit {
+ public:
+  explicit BatchLimit(std::size_t usual) : usual_{usual}, next_{usual} {}
+
+  std::size_t next() { return std::exchange(next_, usual_); }
+
+  /// A job may be refused for what those before it did, which has been rolled back with it.
+  /// So they commit first, and only the refusal of a transaction's first job stands.
+  bool confirms_refusal_of(std::size_t job) {
+    if (job > 0) next_ = job;
+    return job == 0;
+  }
+
+ private:
+  std::size_t usual_;
+  std::size_t next_;
 };
 
 }  // namespace tenter::postgres
