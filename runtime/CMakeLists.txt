@@ -45,6 +45,7 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   run/server_tools.cpp
   session/agent_state.cpp
   session/budget.cpp
+  session/descendants.cpp
   session/paused_resources.cpp
   session/session.cpp
   session/session_resources.cpp

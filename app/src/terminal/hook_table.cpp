@@ -19,9 +19,10 @@ using namespace std::chrono_literals;
 std::ptrdiff_t rank_of(const Policy::Entry& entry) {
   using enum Timing;
   static constexpr std::array order{
-      session_start, user_prompt_submit, before_model,   pre_compact,  post_compact, after_model,
-      before_tool,   permission_request, before_connect, notification, before_apply, after_tool,
-      stop,          session_end};
+      session_start,  user_prompt_submit, before_model,   pre_compact,
+      post_compact,   after_model,        before_tool,    permission_request,
+      before_connect, notification,       subagent_start, subagent_stop,
+      before_apply,   after_tool,         stop,           session_end};
   return std::ranges::find(order, entry.hook.timing()) - order.begin();
 }
 

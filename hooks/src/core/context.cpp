@@ -122,6 +122,14 @@ const std::string& SessionContext::approval_id() const {
   return data_->approval_id;
 }
 
+const std::string& SessionContext::agent() const {
+  return agent_of(data_->session.get());
+}
+
+std::string_view SessionContext::root_session_id() const {
+  return data_->session ? data_->session->root().id : std::string_view{};
+}
+
 const std::string& SessionContext::tenant() const {
   return tenant_of(data_->session.get());
 }

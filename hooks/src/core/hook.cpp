@@ -14,7 +14,7 @@ std::string_view to_string(Timing timing) {
   static constexpr auto names = std::to_array<std::string_view>(
       {"before_tool", "after_tool", "permission_request", "before_model", "after_model",
        "user_prompt_submit", "stop", "session_start", "session_end", "notification", "pre_compact",
-       "post_compact", "before_apply", "before_connect"});
+       "post_compact", "before_apply", "before_connect", "subagent_start", "subagent_stop"});
   return names.at(static_cast<std::size_t>(timing));
 }
 

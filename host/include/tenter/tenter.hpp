@@ -20,6 +20,7 @@
 #include <tenter/io/text.hpp>
 #include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>
+#include <tenter/runtime/ask_user.hpp>
 #include <tenter/runtime/check_call.hpp>
 #include <tenter/runtime/coding_prompt.hpp>
 #include <tenter/runtime/context_manager.hpp>
@@ -29,6 +30,7 @@
 #include <tenter/runtime/run_agent.hpp>
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
+#include <tenter/runtime/subagents.hpp>
 #include <tenter/tools/git.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/standard_tools.hpp>

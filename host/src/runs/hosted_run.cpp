@@ -358,11 +358,16 @@ Task<std::optional<Approval>> HostedRun::await_answer(std::string id) {
   for (const auto start = Clock::now(); !is_cancelled(caller);) {
     co_await pause.wait(
         deadline_after(std::clamp((Clock::now() - start) / 8, min_answer_poll, max_answer_poll)));
-    try {
-      if (auto answer = co_await uncancellable(context_.tables.answer_to(id))) co_return answer;
-    } catch (const JournalError& error) {
-      log_debug("{}", printable_line(error.what()));
-    }
+    if (auto answer = co_await find_answer(id)) co_return answer;
+  }
+  co_return std::nullopt;
+}
+
+Task<std::optional<Approval>> HostedRun::find_answer(std::string id) {
+  try {
+    co_return co_await uncancellable(context_.tables.answer_to(std::move(id)));
+  } catch (const JournalError& error) {
+    log_debug("{}", printable_line(error.what()));
   }
   co_return std::nullopt;
 }

@@ -53,6 +53,7 @@ class HostedRun final : public RunControl {
   Task<std::shared_ptr<void>> await_process_permit() override;
   std::shared_ptr<void> try_background_permit() override;
   Task<std::optional<Approval>> await_answer(std::string id) override;
+  Task<std::optional<Approval>> find_answer(std::string id) override;
 
  private:
   Task<> carry_out(Assignment assignment);
@@ -74,7 +75,7 @@ class HostedRun final : public RunControl {
   std::set<std::string> reader_nodes_;
   /// How many records are stored.
   std::int64_t length_ = 0;
-  /// By index: those whose intent is stored, and that have no result yet.
+  /// By `place_of`: those whose intent is stored, and that have no result yet.
   std::set<std::size_t> running_calls_;
   /// Set while the session is in memory.
   Session* session_ = nullptr;

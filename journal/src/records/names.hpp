@@ -36,11 +36,13 @@ constexpr Names<21> names_of(EndReason /*kind*/) {
           "hook",          "prompt_blocked",    "unrecorded",    "cancelled",   "approval",
           "handover"};
 }
-constexpr Names<14> names_of(Timing /*kind*/) {
-  return {
-      "before_tool",        "after_tool",   "permission_request", "before_model",  "after_model",
-      "user_prompt_submit", "stop",         "session_start",      "session_end",   "notification",
-      "pre_compact",        "post_compact", "before_apply",       "before_connect"};
+constexpr Names<16> names_of(Timing /*kind*/) {
+  return {"before_tool",  "after_tool",     "permission_request",
+          "before_model", "after_model",    "user_prompt_submit",
+          "stop",         "session_start",  "session_end",
+          "notification", "pre_compact",    "post_compact",
+          "before_apply", "before_connect", "subagent_start",
+          "subagent_stop"};
 }
 
 }  // namespace tenter

@@ -33,6 +33,8 @@ struct CallTrace {
   }
 };
 
+struct Record;
+
 // `index` is a call's place in the latest reply.
 namespace record {
 
@@ -139,6 +141,9 @@ struct Intent {
   /// the model meanwhile.
   std::string wait_id;
   std::string context;
+  /// For `spawn_agent`: the number of the child session that starts, and its subagent.
+  std::optional<int> child;
+  std::string agent;
 };
 struct Result {
   std::size_t index = 0;
@@ -241,15 +246,22 @@ struct Compacted {
   std::size_t kept_from = 0;
 };
 
+/// A record of a child session, at any depth. So one chain, one commit and one claim cover a tree.
+struct Nested {
+  int child = 0;
+  std::shared_ptr<const Record> record;
+};
+
 }  // namespace record
 
 struct Record {
-  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                            record::Asked, record::Answered, record::Intent, record::Result,
-                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
-                            record::Hooked, record::Compacted, record::Took, record::Granted,
-                            record::Spent, record::Noted, record::Continued, record::Halted,
-                            record::Stored, record::Moved, record::Connected, record::Configured>;
+  using Body =
+      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
+                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
+                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
+                   record::Continued, record::Halted, record::Stored, record::Moved,
+                   record::Connected, record::Configured, record::Nested>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();
@@ -259,11 +271,35 @@ struct Record {
     return std::get_if<Kind>(&body);
   }
 
+  /// The number of the session whose record this is, which is 0 for the root; and that record.
+  [[nodiscard]] std::pair<int, const Record&> unwrapped() const {
+    if (const auto* nested = as<record::Nested>()) return {nested->child, *nested->record};
+    return {0, *this};
+  }
+
   /// Such a record can come at any time, since a hook or a command can run in the background.
   [[nodiscard]] bool can_come_late() const {
+    if (const auto* nested = as<record::Nested>()) return nested->record->can_come_late();
     return as<record::Hooked>() || as<record::Noted>() || as<record::Stored>() ||
            as<record::Halted>() || as<record::Connected>();
   }
 };
+
+/// `body` as the root stores it for its descendant `child`, or for itself if that is 0.
+inline Record::Body nested_in(int child, Record::Body body) {
+  if (child == 0) return body;
+  return record::Nested{child, std::make_shared<const Record>(Record{std::move(body)})};
+}
+
+// Ids are derived and not stored, so that they follow the root's into a fork.
+
+inline std::string child_session_id(const std::string& root, int child) {
+  return child == 0 ? root : root + '-' + std::to_string(child);
+}
+
+/// Models number their calls in each conversation alone, and front ends need ids that differ.
+inline std::string child_call_id(int child, const std::string& id) {
+  return child == 0 ? id : "agent" + std::to_string(child) + '_' + id;
+}
 
 }  // namespace tenter

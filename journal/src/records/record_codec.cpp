@@ -22,10 +22,11 @@ using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
 constexpr std::array record_names{
-    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
-    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
-    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv};
+    "opened"sv,   "prompt"sv,  "run_started"sv, "replied"sv,    "asked"sv,
+    "answered"sv, "intent"sv,  "result"sv,      "changed"sv,    "run_finished"sv,
+    "undone"sv,   "deleted"sv, "hooked"sv,      "compacted"sv,  "took"sv,
+    "granted"sv,  "spent"sv,   "noted"sv,       "continued"sv,  "halted"sv,
+    "stored"sv,   "moved"sv,   "connected"sv,   "configured"sv, "nested"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -84,7 +85,8 @@ void fields(auto& io, Is<record::Answered> auto& x) {
 }
 void fields(auto& io, Is<record::Intent> auto& x) {
   io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)
-    ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context);
+    ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context)("child", x.child)
+    ("agent", x.agent);
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
@@ -122,7 +124,12 @@ void fields(auto& io, Is<record::Noted> auto& x) { io("text", x.text); }
 void fields(auto& io, Is<record::Continued> auto& x) { io("reason", x.reason); }
 void fields(auto& io, Is<record::Halted> auto& x) { io("hook", x.hook)("reason", x.reason); }
 void fields(auto& io, Is<record::Stored> auto& x) { io("key", x.key)("json", x.value); }
+void fields(auto& io, Is<record::Nested> auto& x) { io("child", x.child)("record", x.record); }
 // clang-format on
+
+using RecordPtr = std::shared_ptr<const Record>;
+
+Record record_in(const json::value& stored);
 
 /// Leaves out what is empty.
 class Writer {
@@ -152,6 +159,7 @@ class Writer {
   void write(bool flag) { out_ += flag ? "true" : "false"; }
   void write(Duration duration) { write(duration / microseconds{1}); }
   void write(const MessagePtr& message) { write(*message); }
+  void write(const RecordPtr& record) { out_ += encode(*record); }
   void write(const PackedHooks& hooks) { write(hooks.unpacked()); }
   void write(const json::value& value) { out_ += json::serialize(value); }
   void write(const Metadata& metadata) {
@@ -202,7 +210,8 @@ class Reader {
 
   template <class T>
   Reader& operator()(std::string_view name, T& value) {
-    if (std::same_as<T, MessagePtr> || object_.contains(name)) read(object_.at(name), value);
+    constexpr bool is_required = std::same_as<T, MessagePtr> || std::same_as<T, RecordPtr>;
+    if (is_required || object_.contains(name)) read(object_.at(name), value);
     return *this;
   }
 
@@ -227,6 +236,10 @@ class Reader {
     auto fresh = std::make_shared<Message>();
     read(from, *fresh);
     message = std::move(fresh);
+  }
+
+  static void read(const json::value& from, RecordPtr& record) {
+    record = std::make_shared<const Record>(record_in(from));
   }
 
   static void read(const json::value& from, PackedHooks& hooks) {
@@ -262,6 +275,15 @@ Record::Body empty_body(std::size_t index, std::index_sequence<Indexes...> /*all
   return body;
 }
 
+Record record_in(const json::value& stored) {
+  Record record{empty_body(position_of(stored.at("type"), record_names),
+                           std::make_index_sequence<record_names.size()>{}),
+                WallTime{microseconds{stored.at("time").as_int64()}}};
+  Reader reader{stored.as_object()};
+  std::visit([&](auto& body) { fields(reader, body); }, record.body);
+  return record;
+}
+
 }  // namespace
 
 UnknownRecord::UnknownRecord(std::string_view name)
@@ -282,13 +304,7 @@ Record decode(std::string_view text) {
   json::parse_options options;
   options.max_depth = 2 * max_json_depth;
   options.allow_invalid_utf8 = true;  // A path is any bytes.
-  const json::value parsed = json::parse(text, {}, options);
-
-  Record record{empty_body(position_of(parsed.at("type"), record_names),
-                           std::make_index_sequence<record_names.size()>{}),
-                WallTime{microseconds{parsed.at("time").as_int64()}}};
-  Reader reader{parsed.as_object()};
-  std::visit([&](auto& body) { fields(reader, body); }, record.body);
+  Record record = record_in(json::parse(text, {}, options));
   add_missing_facts(record);
   return record;
 }

@@ -54,6 +54,7 @@ void add_details(json::object& out, const Event& event) {
       out["text"] = event.text;
       break;
     case EventType::message:
+    case EventType::subagent_message:
       out["role"] = "assistant";
       out["text"] = event.message->text;
       out["calls"] = calls_of(*event.message);
@@ -110,7 +111,7 @@ std::string_view to_string(EventType type) {
       {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
        "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
        "compacted", "run_finished", "steered", "message_discarded", "undone",
-       "tool_result_requested"});
+       "tool_result_requested", "subagent_message"});
   return names.at(static_cast<std::size_t>(type));
 }
 
@@ -119,6 +120,10 @@ json::object to_json(const Event& event) {
   if (event.id > 0) out["id"] = event.id;
   out["time"] = iso_timestamp(event.time);
   if (event.step > 0) out["step"] = event.step;
+  if (!event.agent.empty()) {
+    out["agent"] = event.agent;
+    out["agent_session_id"] = event.agent_session_id;
+  }
   if (event.call) {
     out["call_id"] = event.call->call_id();
     out["tool"] = event.call->tool();

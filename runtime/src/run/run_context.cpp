@@ -20,9 +20,12 @@ const PermissionGuard& unrestricted() {
 
 }  // namespace
 
-RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options)
+RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& run_options,
+                       int run_depth)
     : session{run_session},
       state{session.state()},
+      options{run_options},
+      depth{run_depth},
       tools{with_skill_access(std::move(run_tools), session, options)},
       hooks{options.hook_manager ? *options.hook_manager : HookManager{}},
       guard{options.permission_guard ? *options.permission_guard : unrestricted()},

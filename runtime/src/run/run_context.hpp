@@ -16,7 +16,8 @@ namespace tenter {
 
 /// What one run works with, with a default in place of each option that was left out.
 struct RunContext {
-  RunContext(Session& run_session, ToolSet run_tools, const RunOptions& options);
+  RunContext(Session& run_session, ToolSet run_tools, const RunOptions& run_options,
+             int run_depth = 0);
   RunContext(const RunContext&) = delete;
   RunContext& operator=(const RunContext&) = delete;
   ~RunContext();
@@ -35,6 +36,11 @@ struct RunContext {
   Task<bool> refresh_tools();
 
   [[nodiscard]] bool has_anybody_to_ask() const { return guard.approver() || session.control; }
+
+  /// Of `record::Replied::message`, as hooks and events know it.
+  [[nodiscard]] std::string id_of(const ToolCall& request) const {
+    return child_call_id(session.number(), request.id);
+  }
 
   /// Emits `run_started`, once.
   void announce();
@@ -61,6 +67,15 @@ struct RunContext {
 
   Session& session;
   const SessionState& state;
+  /// What child sessions start from. `system_prompt` is set while the model may be asked.
+  const RunOptions& options;
+  Model* model = nullptr;
+  std::string_view system_prompt;
+  /// 0 for a root's run, and 1 for its children's.
+  int depth;
+  /// Those of its children that are not waiting for an answer.
+  int working_children = 0;
+  Condition child_paused;
   ToolSet tools;
   HookManager hooks;
   const PermissionGuard& guard;

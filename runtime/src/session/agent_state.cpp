@@ -98,29 +98,26 @@ void AgentState::add_prompt(std::string prompt) {
 std::vector<PendingApproval> AgentState::pending_approvals() const {
   std::vector<PendingApproval> pending;
   const SessionState& state = session_->state();
-  for (const OpenCall& call : state.open_calls) {
-    if (!call.question || call.answer) continue;
-    const record::Asked& asked = *call.question;
-    const ToolCall& request = state.requested_call(asked.index);
-    pending.push_back({request.id, request.name, arguments_of(asked.args), asked.reason, asked.id,
-                       asked.diff, asked.rules});
+  for (const TreeCall& call : state.open_calls_under()) {
+    if (!call.awaits_answer()) continue;
+    const record::Asked& asked = *call.open().question;
+    pending.push_back({child_call_id(call.child, call.request().id), call.request().name,
+                       arguments_of(asked.args), asked.reason, asked.id, asked.diff, asked.rules,
+                       state.agent_of(call.child)});
   }
   return pending;
 }
 
 void AgentState::answer(std::string_view call_id, const Approval& approval) {
-  const SessionState& state = session_->state();
-  const auto& calls = state.open_calls;
-  const auto asked = std::ranges::find_if(calls, [&](const OpenCall& call) {
-    return call.question && !call.answer &&
-           state.requested_call(call.question->index).id == call_id;
+  const std::vector<TreeCall> calls = session_->state().open_calls_under();
+  const auto asked = std::ranges::find_if(calls, [&](const TreeCall& call) {
+    return call.awaits_answer() && child_call_id(call.child, call.request().id) == call_id;
   });
   if (asked == calls.end()) {
     throw std::invalid_argument{
         fmt::format("no approval is pending for the call {}; see pending_approvals()", call_id)};
   }
-  if (approval.action() == Approval::Action::defer) return;
-  session_->answer(static_cast<std::size_t>(asked - calls.begin()), approval);
+  if (approval.action() != Approval::Action::defer) session_->answer(*asked, approval);
 }
 
 void AgentState::grant(std::vector<std::string> rules) {

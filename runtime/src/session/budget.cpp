@@ -70,6 +70,10 @@ std::optional<Ending> Budget::exhausted(const Limits& limits) const {
         fmt::format("the run reached its limit of {} steps; raise the step limit to go further",
                     limits.max_steps)};
   }
+  return out_of_tokens(limits);
+}
+
+std::optional<Ending> Budget::out_of_tokens(const Limits& limits) const {
   if (usage.input_tokens + usage.output_tokens + estimated_tokens >= limits.token_budget) {
     return Ending{
         EndReason::token_budget,

@@ -44,6 +44,8 @@ struct Budget {
 
   /// Why no further step may be taken.
   [[nodiscard]] std::optional<Ending> exhausted(const Limits& limits) const;
+  /// The part of that which also stops the run's child sessions.
+  [[nodiscard]] std::optional<Ending> out_of_tokens(const Limits& limits) const;
 
   int steps = 0;
   /// As the server reported it; and the tokens of requests for which it reported none.

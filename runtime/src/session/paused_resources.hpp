@@ -7,12 +7,9 @@
 #include <string>
 
 #include "async/clock.hpp"
+#include "session/session_resources.hpp"
 
 namespace tenter {
-
-class BackgroundCommands;
-class Session;
-class SessionResources;
 
 /// The resources of the sessions that have left memory to wait for an approval or a client.
 class PausedResources {
@@ -33,8 +30,8 @@ class PausedResources {
 
  private:
   struct Entry {
-    std::shared_ptr<SessionResources> resources;
-    std::shared_ptr<BackgroundCommands> background;
+    KeptResources own;
+    std::vector<KeptResources> children;
     std::size_t messages = 0;
     Deadline expiry;
     std::string approval;

@@ -34,6 +34,8 @@ class RunControl {
   virtual std::shared_ptr<void> try_background_permit() = 0;
   /// Waits for the answer to an approval that has been committed. Nothing if cancelled.
   virtual Task<std::optional<Approval>> await_answer(std::string id) = 0;
+  /// The same with no wait.
+  virtual Task<std::optional<Approval>> find_answer(std::string id) = 0;
 
   /// The number of the message whose run this is.
   std::int64_t message = 0;

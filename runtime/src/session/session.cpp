@@ -46,12 +46,46 @@ Session::Session(std::shared_ptr<JournalStore> store, record::Opened opened)
 
 Session::Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored,
                  std::unique_ptr<SessionState> state)
-    : state_{std::move(state)}, store_{std::move(store)}, stored_{stored} {
+    : own_state_{std::move(state)},
+      state_{own_state_.get()},
+      store_{std::move(store)},
+      stored_{stored} {
   resources_->id = std::move(id);
   resources_->workspace = state_->opened.workspace;
   resources_->tenant = state_->opened.tenant;
   resources_->metadata = state_->opened.metadata;
   resources_->attach(*this);
+}
+
+Session::Session(Session& root, int child)
+    : control{root.control},
+      root_{root},
+      state_{root.state().state_of(child)},
+      store_{root.store_} {
+  const auto kept = std::ranges::find(root.paused_children, child, [](const KeptResources& one) {
+    return one.resources->lineage->number;
+  });
+  if (kept != root.paused_children.end()) {
+    adopt(std::move(*kept));
+    root.paused_children.erase(kept);
+  } else {
+    resources_->attach(*this);
+  }
+  const std::shared_ptr<SessionResources>& shared = root.resources_;
+  resources_->id = child_session_id(root.id(), child);
+  if (!resources_->lineage)
+    resources_->lineage =
+        std::make_unique<Lineage>(Lineage{shared, child, root.state().agent_of(child)});
+  resources_->workspace = shared->workspace;
+  resources_->tenant = shared->tenant;
+  resources_->metadata = shared->metadata;
+  resources_->shell_preamble = shared->shell_preamble;
+  resources_->learnt_context = shared->learnt_context;
+  resources_->hook_gate = shared->hook_gate;
+  resources_->host_listener = shared->host_listener;
+  resources_->take_late_record = [shared, child](Record record) {
+    shared->add(nested_in(child, std::move(record.body)));
+  };
 }
 
 Session::~Session() {
@@ -67,13 +101,27 @@ Session::Use::Use(Session& session) : session_{session} {
 }
 
 void Session::add(Record::Body body) {
-  state_->apply(unsaved_.emplace_back(Record{std::move(body)}));
+  root_.own_state_->apply(
+      root_.unsaved_.emplace_back(Record{nested_in(number(), std::move(body))}));
 }
 
 Task<bool> Session::commit() {
+  return is_child() ? root_.commit_for_child() : commit_own();
+}
+
+/// A sibling's commit may have taken the child's records, and still be under way.
+Task<bool> Session::commit_for_child() {
+  const std::int64_t length = stored_ + std::ssize(unsaved_);
+  co_await commit_own();
+  while (failure_.empty() && settled_ < length) co_await commit_ended_.wait();
+  co_return failure_.empty();  // NOLINT(bugprone-standalone-empty): blind to co_return
+}
+
+Task<bool> Session::commit_own() {
   if (failure_.empty() && !unsaved_.empty()) {
     // Overlapping calls commit side by side, so the numbers are taken before the wait.
     const std::int64_t expected = std::exchange(stored_, stored_ + std::ssize(unsaved_));
+    const std::int64_t length = stored_;
     try {
       std::vector<Record> records = std::exchange(unsaved_, {});
       Task<> storing = control ? control->commit(expected, std::move(records))
@@ -82,16 +130,19 @@ Task<bool> Session::commit() {
     } catch (...) {
       if (failure_.empty()) failure_ = current_exception_text();
     }
+    settled_ = std::max(settled_, length);
+    commit_ended_.notify_all();
   }
   co_return failure_.empty();  // NOLINT(bugprone-standalone-empty): blind to co_return
 }
 
 Task<> Session::commit_or_throw() {
-  if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure_};
+  if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure()};
 }
 
-void Session::adopt(std::shared_ptr<SessionResources> resources) {
-  resources_ = std::move(resources);
+void Session::adopt(KeptResources kept) {
+  resources_ = std::move(kept.resources);
+  resources_->background = std::move(kept.background);
   resources_->attach(*this);
 }
 
@@ -110,15 +161,20 @@ RunResult Session::last_result() const {
 }
 
 void Session::answer(std::size_t index, const Approval& approval) {
-  add(record::Answered{index, approval.action() == Approval::Action::allow, approval.by(),
-                       approval.reason()});
-  if (approval.always()) grant(state_->open_calls.at(index).question.value().rules);
+  root_.answer({number(), state_, index}, approval);
 }
 
-void Session::grant(std::vector<std::string> rules) {
+void Session::answer(const TreeCall& call, const Approval& approval) {
+  add(nested_in(call.child,
+                record::Answered{call.index, approval.action() == Approval::Action::allow,
+                                 approval.by(), approval.reason()}));
+  if (approval.always()) grant_for(call.child, call.open().question.value().rules);
+}
+
+void Session::grant_for(int child, std::vector<std::string> rules) {
   if (rules.empty()) return;
   resources_->grant(rules);
-  add(record::Granted{std::move(rules)});
+  add(nested_in(child, record::Granted{std::move(rules)}));
 }
 
 void Session::add_prompt(std::string text) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <tenter/io/condition.hpp>
 #include <tenter/runtime/agent_state.hpp>
 
 #include "session/run_control.hpp"
@@ -28,6 +29,8 @@ class Session {
   /// The store holds `stored` of its records, which fold to `state`, and we have claimed it.
   Session(std::string id, std::shared_ptr<JournalStore> store, std::int64_t stored,
           std::unique_ptr<SessionState> state);
+  /// The open descendant `child` of `root`, which folds and stores its records, and outlives it.
+  Session(Session& root, int child);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -41,12 +44,14 @@ class Session {
   /// The same, but a failure is a `JournalError`.
   Task<> commit_or_throw();
   /// Goes on with the resources that the session had when it was last in memory.
-  void adopt(std::shared_ptr<SessionResources> resources);
+  void adopt(KeptResources kept);
 
   /// Settles the question of the open call at `index`.
   void answer(std::size_t index, const Approval& approval);
-  /// Throws `std::invalid_argument` for a bad rule.
-  void grant(std::vector<std::string> rules);
+  /// The same for any call in a root's tree.
+  void answer(const TreeCall& call, const Approval& approval);
+  /// For the whole tree. Throws `std::invalid_argument` for a bad rule.
+  void grant(std::vector<std::string> rules) { root_.grant_for(number(), std::move(rules)); }
 
   /// It waits for the next run's hooks, and then for the open calls' results.
   void add_prompt(std::string text);
@@ -67,20 +72,32 @@ class Session {
   [[nodiscard]] const std::filesystem::path& workspace() const { return resources_->workspace; }
   [[nodiscard]] int step() const { return state_->step; }
 
+  /// Itself, unless it is a child.
+  [[nodiscard]] Session& root() const { return root_; }
+  [[nodiscard]] bool is_child() const { return &root_ != this; }
+  /// As in `Lineage`; 0 for a root.
+  [[nodiscard]] int number() const { return is_child() ? resources_->lineage->number : 0; }
+  /// A hook that ends the run of any session in a tree ends them all.
+  [[nodiscard]] const std::optional<record::Halted>& halt() const { return root_.state_->run.halt; }
+
   /// How the last run ended or paused. The state must have an `ending`.
   [[nodiscard]] RunResult last_result() const;
   /// Why a commit failed.
-  [[nodiscard]] const std::string& failure() const { return failure_; }
+  [[nodiscard]] const std::string& failure() const { return root_.failure_; }
   /// A run would have nothing to do. After a cancellation, the `stop` hooks still have their say.
   [[nodiscard]] bool is_settled() const {
     return state_->is_answered && !queued_prompt_ && state_->ending &&
            state_->ending->status != RunStatus::cancelled;
   }
   /// A new prompt or an undo has made the run that was under way out of date.
-  [[nodiscard]] bool has_moved_on() const { return state_->was_undone || queued_prompt_; }
+  [[nodiscard]] bool has_moved_on() const {
+    return root_.state_->was_undone || root_.queued_prompt_;
+  }
 
   /// Null unless a host runs the session.
   RunControl* control = nullptr;
+  /// Of a root: what its descendants left when they began to wait.
+  std::vector<KeptResources> paused_children;
 
   /// Marks the session as in use while it lives. Throws `std::logic_error` if it is already.
   class Use {
@@ -95,10 +112,20 @@ class Session {
   };
 
  private:
-  std::unique_ptr<SessionState> state_;
+  void grant_for(int child, std::vector<std::string> rules);
+  Task<bool> commit_own();
+  Task<bool> commit_for_child();
+
+  Session& root_ = *this;
+  /// Null in a child.
+  std::unique_ptr<SessionState> own_state_;
+  const SessionState* state_;
   std::shared_ptr<SessionResources> resources_ = std::make_shared<SessionResources>();
   std::shared_ptr<JournalStore> store_;
-  std::int64_t stored_;
+  /// How many records commits have taken, and of how many the fate is known.
+  std::int64_t stored_ = 0;
+  std::int64_t settled_ = stored_;
+  Condition commit_ended_;
   std::vector<Record> unsaved_;
   std::string failure_;
   bool is_in_use_ = false;

@@ -49,6 +49,7 @@ void SessionResources::tell_model(std::string_view text) {
 }
 
 void SessionResources::set_value(std::string_view key, json::value value) {
+  if (lineage) return root().set_value(key, std::move(value));
   const json::value* present = values().if_contains(key);
   if (present ? *present == value : value.is_null()) return;
   if (dry_run_changes_) (*dry_run_changes_)[key] = value;
@@ -60,6 +61,7 @@ void SessionResources::set_value(std::string_view key, json::value value) {
 }
 
 const json::object& SessionResources::values() const {
+  if (lineage) return root().values();
   return session_ && !dry_run_changes_ ? session_->state().values : values_;
 }
 
@@ -110,9 +112,13 @@ void SessionResources::grant(std::span<const std::string> rules) {
   granted_rules = std::move(all);
 }
 
+bool SessionResources::is_hosted() const {
+  return static_cast<const SessionResources&>(root()).take_late_record != nullptr;
+}
+
 HookTrace SessionResources::trace_of(const HookReport& report) const {
   // Tenants read what is stored, and a hook's error may quote the operator's commands and secrets.
-  const bool is_private = take_late_record && !report.error.empty() && !report.timed_out;
+  const bool is_private = is_hosted() && !report.error.empty() && !report.timed_out;
   return {
       std::string{report.name},
       report.timing,

@@ -82,6 +82,8 @@ class SessionResources final : public SessionLink {
   std::unique_ptr<HostQuestions> host_questions;
 
  private:
+  [[nodiscard]] bool is_hosted() const;
+
   Session* session_ = nullptr;
   /// While there is no session, and in a dry run.
   json::object values_;
@@ -89,6 +91,13 @@ class SessionResources final : public SessionLink {
   Semaphore writing_{1, Semaphore::HookClock::pauses};
   std::filesystem::path transcript_;
   std::size_t written_ = 0;
+};
+
+/// Those of a session that has left memory to wait. Its background commands hold its resources, so
+/// they are kept beside them.
+struct KeptResources {
+  std::shared_ptr<SessionResources> resources;
+  std::shared_ptr<BackgroundCommands> background;
 };
 
 }  // namespace tenter

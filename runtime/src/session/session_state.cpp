@@ -23,7 +23,23 @@ std::string skill_source(std::string_view name) {
   return boost::to_lower_copy(fmt::format("skill {}", name));
 }
 
+const OpenCall& TreeCall::open() const {
+  return state->open_calls.at(index);
+}
+
+const ToolCall& TreeCall::request() const {
+  return state->requested_call(index);
+}
+
+SessionState::SessionState() = default;
+SessionState::~SessionState() = default;
+
 void SessionState::apply(const Record& record) {
+  track_children(*this, record);
+  fold(record);
+}
+
+void SessionState::fold(const Record& record) {
   if (!record.as<record::RunStarted>()) has_just_replied = record.as<record::Replied>() != nullptr;
   time_ = record.time;
   std::visit([this](const auto& body) { on(body); }, record.body);
@@ -59,6 +75,7 @@ void SessionState::on(const record::Replied& reply) {
   if (reply.call_cut_off) append_paragraph(notices, cut_off_advice);
   places.clear();
   given_notes_.clear();
+  if (descendants) descendants->calls = 0;
 }
 
 void SessionState::on(const record::Asked& asked) {
@@ -75,7 +92,9 @@ void SessionState::on(const record::Granted& granted) {
 
 void SessionState::on(const record::Intent& intent) {
   OpenCall& call = open_calls.at(intent.index);
-  call = {.started_with = intent.trace.args, .may_write = intent.may_write};
+  call = {.started_with = intent.trace.args,
+          .may_write = intent.may_write,
+          .child = intent.child.value_or(0)};
   if (!intent.wait_id.empty()) {
     call.wait = std::make_shared<const ClientWait>(ClientWait{
         intent.wait_id, intent.context, intent.trace.decided_by, intent.trace.decider, time_});

@@ -30,6 +30,8 @@ struct OpenCall {
   bool may_write = false;
   std::shared_ptr<const ClientWait> wait;
   MessagePtr result;
+  /// The number of the child session that it has started; or 0.
+  int child = 0;
 };
 
 /// What lasts from a run's start to its end, through any waits and crashes.
@@ -38,10 +40,26 @@ struct RunState {
   std::optional<record::Halted> halt;
   /// The size that its latest compaction left; 0 if it has had none.
   std::int64_t tokens_after_compaction = 0;
+  /// How many child sessions it has started, with theirs.
+  int children = 0;
 };
 
 /// As in `record::Part`.
 std::string skill_source(std::string_view name);
+
+class SessionState;
+struct Descendants;
+
+/// An open call of a session, or of its descendant `child`.
+struct TreeCall {
+  int child = 0;
+  const SessionState* state = nullptr;
+  std::size_t index = 0;
+
+  [[nodiscard]] const OpenCall& open() const;
+  [[nodiscard]] const ToolCall& request() const;
+  [[nodiscard]] bool awaits_answer() const { return open().question && !open().answer; }
+};
 
 /// All that a session knows. Only `apply` changes it, from the record alone, so a session that is
 /// read back, on any thread or machine, is in the very state that it was left in.
@@ -50,10 +68,10 @@ class SessionState {
   /// The most that hooks can have for the model at one step.
   static constexpr std::size_t max_note_bytes = std::size_t{1} << 20U;
 
-  SessionState() = default;
+  SessionState();
   SessionState(const SessionState&) = delete;
   SessionState& operator=(const SessionState&) = delete;
-  ~SessionState() = default;
+  ~SessionState();
 
   void apply(const Record& record);
 
@@ -61,6 +79,15 @@ class SessionState {
     return history.back()->calls.at(index);
   }
 
+  /// For a root: the open calls of the session `child`, which is 0 for itself, and of all below it.
+  [[nodiscard]] std::vector<TreeCall> open_calls_under(int child = 0) const;
+  /// For a root: itself, or a descendant; null once that has given its result.
+  [[nodiscard]] const SessionState* state_of(int child) const;
+  /// Likewise; empty for itself.
+  [[nodiscard]] std::string agent_of(int child) const;
+
+  /// Null until a root has had a child.
+  std::unique_ptr<Descendants> descendants;
   record::Opened opened;
   /// As in `record::Configured`; or null.
   json::value agent;
@@ -124,6 +151,11 @@ class SessionState {
   void on(const record::Connected& /*connected*/) {}
   void on(const record::Hooked& /*hooked*/) {}
   void on(const record::Took& /*took*/) {}
+  void on(const record::Nested& nested);
+
+  void fold(const Record& record);
+  /// Opens and closes children, by a record that `parent` is about to fold.
+  void track_children(const SessionState& parent, const Record& record);
 
   void remember(MessagePtr message);
   void remember(const std::vector<SeenFile>& files);
@@ -133,6 +165,21 @@ class SessionState {
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;
+};
+
+struct Descendants {
+  struct Child {
+    std::string agent;
+    SessionState state;
+    /// The place of its latest reply's first call among `calls`.
+    int first_call = 0;
+  };
+
+  /// Those whose `spawn_agent` call has no result yet, by their numbers.
+  std::map<int, Child> open;
+  int latest = 0;
+  /// How many calls they have all made during the root's latest step.
+  int calls = 0;
 };
 
 }  // namespace tenter

@@ -19,6 +19,8 @@ struct Author {
   int call = 0;
 
   static constexpr int background = 1'000'000;
+  /// The calls of the step's child sessions count on from this.
+  static constexpr int subagents = 2'000'000;
   static constexpr int undo = -1;
   static constexpr int redo = -2;
 };

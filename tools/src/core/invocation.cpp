@@ -91,6 +91,14 @@ int Invocation::step() const {
   return data_->origin.step;
 }
 
+const std::string& Invocation::agent() const {
+  return agent_of(data_->origin.session.get());
+}
+
+const std::string& Invocation::root_session_id() const {
+  return data_->origin.session ? data_->origin.session->root().id : session_id();
+}
+
 const std::string& Invocation::tenant() const {
   return tenant_of(data_->origin.session.get());
 }
@@ -184,7 +192,7 @@ std::vector<std::string> environment_for(const Invocation& call,
                                          std::span<const std::string> extra) {
   std::vector<std::string> environment = allow_listed_environment(extra);
   if (!call.session_id().empty())
-    environment.push_back(process_marker(call.session_id()) + std::to_string(call.step()));
+    environment.push_back(process_marker(call.root_session_id()) + std::to_string(call.step()));
   return environment;
 }
 

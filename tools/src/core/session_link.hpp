@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 
@@ -16,7 +17,16 @@ namespace tenter {
 class BackgroundCommands;
 class PermissionRule;
 class SessionNetwork;
+class SessionLink;
 struct HookReport;
+
+/// What makes a session a child.
+struct Lineage {
+  std::shared_ptr<SessionLink> root;
+  /// Among all descendants of the root, from 1.
+  int number = 0;
+  std::string agent;
+};
 
 /// What the layers below the runtime know of a session. A straggler may hold it after the session
 /// has gone.
@@ -37,7 +47,13 @@ class SessionLink {
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
 
+  /// It holds what a whole tree of sessions shares: grants, values, `/tmp` and the network.
+  [[nodiscard]] SessionLink& root() { return lineage ? *lineage->root : *this; }
+  [[nodiscard]] const SessionLink& root() const { return lineage ? *lineage->root : *this; }
+
   std::string id;
+  /// Null unless it is a child.
+  std::unique_ptr<const Lineage> lineage;
   /// Empty unless a host runs the session.
   std::string tenant;
   /// What the session's creator said of it.
@@ -64,6 +80,15 @@ class SessionLink {
 };
 
 /// These take null for no session.
+inline std::shared_ptr<SessionLink> root_of(const std::shared_ptr<SessionLink>& session) {
+  return session && session->lineage ? session->lineage->root : session;
+}
+
+inline const std::string& agent_of(const SessionLink* session) {
+  static const std::string none;
+  return session && session->lineage ? session->lineage->agent : none;
+}
+
 inline const std::string& tenant_of(const SessionLink* session) {
   static const std::string none;
   return session ? session->tenant : none;

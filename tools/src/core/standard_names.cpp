@@ -19,7 +19,7 @@ struct StandardName {
   ToolKind kind;
 };
 
-constexpr std::array<StandardName, 8> standard_names{{
+constexpr auto standard_names = std::to_array<StandardName>({
     {"read_file", "Read", Access::reads, ToolKind::read},
     {"write_file", "Write", Access::writes, ToolKind::edit},
     {"patch_file", "Edit", Access::writes, ToolKind::edit},
@@ -28,7 +28,9 @@ constexpr std::array<StandardName, 8> standard_names{{
     {"run_command", "Bash", Access::runs, ToolKind::execute},
     {process_tool, process_tool, Access::none, ToolKind::execute},
     {skill_tool, "Skill", Access::none, ToolKind::read},
-}};
+    {spawn_tool, "Agent", Access::none, ToolKind::other},
+    {question_tool, "AskUserQuestion", Access::none, ToolKind::other},
+});
 
 const StandardName* find_standard(std::string_view tool) {
   const auto* found = std::ranges::find(standard_names, tool, &StandardName::name);
@@ -55,6 +57,7 @@ std::string_view external_name(std::string_view tool) {
 
 std::string_view standard_spelling(std::string_view name) {
   using boost::algorithm::iequals;
+  if (name == "Task") return "Agent";  // Claude Code's earlier name, which it still takes.
   for (const StandardName& standard : standard_names) {
     if (iequals(name, standard.name) || iequals(name, standard.external)) return standard.external;
   }

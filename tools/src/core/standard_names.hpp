@@ -10,6 +10,10 @@ namespace tenter {
 
 inline constexpr std::string_view skill_tool = "load_skill";
 inline constexpr std::string_view process_tool = "use_process";
+inline constexpr std::string_view question_tool = "ask_user";
+inline constexpr std::string_view spawn_tool = "spawn_agent";
+/// For a call of that which names none.
+inline constexpr std::string_view default_subagent = "general-purpose";
 
 /// The name that hooks written for other agents know a tool by: `Write` for `write_file`.
 /// A tool that is not standard keeps its own.

@@ -6,6 +6,10 @@
 #include "core/schema.hpp"
 #include "core/session_link.hpp"
 
+namespace tenter {
+struct Subagent;
+}  // namespace tenter
+
 namespace tenter::detail {
 
 struct ToolDefinition {
@@ -22,6 +26,9 @@ struct ToolDefinition {
       in_session;
   /// A host's client runs its calls, so it needs no `handler`. Its `schema` is a bounded one.
   bool is_clients = false;
+  /// The runtime carries these out too: it puts the call to a person, or runs one of `subagents`.
+  bool asks_user = false;
+  std::shared_ptr<const std::vector<Subagent>> subagents;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {

@@ -64,6 +64,8 @@ struct AgentOptions {
   /// Only `Agent::check` will be used. No model is needed, no MCP server starts, and neither the
   /// agent nor its built-in hooks store anything.
   bool dry_run = false;
+  /// Offers the model `ask_user`. Set it if the approver, or a host's client, answers questions.
+  bool asks_user = false;
 };
 
 /// For `Agent::for_tenants`.

@@ -204,6 +204,8 @@ class SessionContext : public HookContext {
   /// How many replies the session has had.
   [[nodiscard]] int step() const;
   /// These are as in `Invocation`.
+  [[nodiscard]] const std::string& agent() const;
+  [[nodiscard]] std::string_view root_session_id() const;
   [[nodiscard]] const std::string& tenant() const;
   [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
   [[nodiscard]] std::filesystem::path workspace() const;

@@ -38,7 +38,18 @@ enum class Timing {
   before_apply,
   /// A call's command is about to reach a host for the first time.
   before_connect,
+
+  /// A child session is about to start, and gets the hooks' context. `subject`: the subagent's
+  /// name; `text`: its prompt.
+  subagent_start,
+  /// As `stop`, for a child session. `subject`: the subagent's name.
+  subagent_stop,
 };
+
+/// Whether a hook's objection sends the model back to work.
+constexpr bool is_stop(Timing timing) {
+  return timing == Timing::stop || timing == Timing::subagent_stop;
+}
 
 /// Whether its hooks are given a call, and not a `SessionContext`.
 constexpr bool is_for_calls(Timing timing) {

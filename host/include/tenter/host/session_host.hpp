@@ -147,6 +147,8 @@ struct HostedApproval {
   /// `pending`, `allowed`, `denied` or `withdrawn`. Only a pending one is sure to have `args`.
   std::string status = "pending";
   std::string decided_by;
+  /// If the call is a child session's: the name of its subagent.
+  std::string agent;
 };
 
 struct PageQuery {

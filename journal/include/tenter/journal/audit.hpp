@@ -34,6 +34,19 @@ struct AuditConnection {
   std::string decided_by;
 };
 
+/// How the child session that made a call was started.
+struct AuditOrigin {
+  /// The name of its subagent.
+  std::string agent;
+  /// The session that called `spawn_agent`, and that call.
+  std::string parent_session_id;
+  std::string parent_call_id;
+  /// The root session's step, by which the call's changes are diffed and undone.
+  int root_step = 0;
+  /// 1 for a child of the root.
+  int depth = 1;
+};
+
 /// The one record of one call.
 struct AuditEntry : AuditRecord {
   std::string call_id;
@@ -63,6 +76,8 @@ struct AuditEntry : AuditRecord {
   /// takes the call.
   std::optional<std::size_t> changed_total;
   std::vector<AuditConnection> connections;
+  /// Set for a call of a child session, which has its own `session_id` and `step`.
+  std::optional<AuditOrigin> origin;
 };
 
 /// As `tenter audit --json` prints them.
@@ -87,6 +102,7 @@ struct AuditFilter {
   std::optional<Outcome> outcome;
   /// A gitignore pattern, for the files that a call named or changed.
   std::string path;
+  /// The session's step includes the calls of the children that it started.
   std::optional<int> step;
   std::optional<WallTime> since;
   std::optional<WallTime> until;
@@ -97,7 +113,7 @@ struct AuditFilter {
 
 struct AuditTrail {
   /// In the order that the model asked. Calls that are still under way, or wait for an approval,
-  /// are left out.
+  /// are left out. Those of a child session follow the call that started it.
   std::vector<AuditEntry> calls;
   std::vector<AuditNote> notes;
   /// How many records verified, and the digest of the last. The memory store has no digests.

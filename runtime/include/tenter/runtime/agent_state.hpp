@@ -26,6 +26,8 @@ struct PendingApproval {
   std::string diff;
   /// What `Approval::allow_always` would grant.
   std::vector<std::string> rules;
+  /// If the call is a child session's: the name of its subagent.
+  std::string agent;
 };
 
 struct SessionOptions {

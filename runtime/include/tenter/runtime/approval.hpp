@@ -27,6 +27,12 @@ struct ApprovalRequest {
   /// If not empty, the call's command is running, and waits to connect to this host. An allowance
   /// holds for the rest of the session. `Approval::defer` refuses the connection.
   std::string host;
+  /// If the call is a child session's: the name of its subagent.
+  std::string agent;
+  /// The call is of `ask_user`. `reason` is then the model's question, and `options` are the
+  /// answers that it suggests. Give any answer as the `reason` of `Approval::allow`.
+  bool is_question = false;
+  std::vector<std::string> options;
 };
 
 /// The answer to an `ApprovalRequest`. `by` names who gave it, for the record.

@@ -55,6 +55,9 @@ enum class EventType {
   undone,
   /// `call`, of a client tool, waits for `SessionHost::send_result`. Its arguments are exact.
   tool_result_requested,
+
+  /// As `message`, of a child session. This one comes from any run.
+  subagent_message,
 };
 
 /// The enumerator's name, as records and JSON spell it.
@@ -85,6 +88,10 @@ struct Event {
   /// In a host's journal, a session's events count from 1, without gaps. Any other has 0.
   std::int64_t id = 0;
   WallTime time = std::chrono::system_clock::now();
+  /// If it is a child session's: the name of its subagent, and its own id. `session_id` and `step`
+  /// are still the root's. A child has only the events of its calls and hooks, and its replies.
+  std::string_view agent;
+  std::string_view agent_session_id;
 };
 
 /// As `tenter run --output stream-json` prints it.

@@ -41,6 +41,10 @@ struct Limits {
   std::size_t max_result_bytes = std::size_t{256} << 10U;
   /// For all of the session's runs together. It needs `RunOptions::price`. 0: no limit.
   double max_cost_usd = 0;
+  /// How many child sessions a run may start, theirs included, and how deep they may nest. Their
+  /// tokens and cost count as the run's, and each has `max_steps` of its own.
+  int max_subagents = 50;
+  int max_subagent_depth = 2;
 };
 
 /// What the pointers refer to must outlive the run, and can serve many runs at once.

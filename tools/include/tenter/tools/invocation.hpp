@@ -50,11 +50,15 @@ class Invocation {
   [[nodiscard]] const std::string& session_id() const;
   [[nodiscard]] const std::string& call_id() const;
   [[nodiscard]] int step() const;
+  /// In a child session, the name of its subagent; else empty.
+  [[nodiscard]] const std::string& agent() const;
+  /// The session that a person or a program started: this one, unless it is a child.
+  [[nodiscard]] const std::string& root_session_id() const;
   /// As its host or its `SessionOptions` name it; else empty.
   [[nodiscard]] const std::string& tenant() const;
   /// What the session's creator said of it.
   [[nodiscard]] const std::map<std::string, std::string>& metadata() const;
-  /// What hooks and tools keep for this session.
+  /// What hooks and tools keep for this session. A child shares those of its root.
   [[nodiscard]] SessionValues session_values() const;
 
  private:
