@@ -8,6 +8,8 @@
 
 namespace tenter {
 
+inline constexpr std::string_view list_resources_tool = "list_mcp_resources";
+inline constexpr std::string_view read_resource_tool = "read_mcp_resource";
 inline constexpr std::string_view skill_tool = "load_skill";
 inline constexpr std::string_view process_tool = "use_process";
 

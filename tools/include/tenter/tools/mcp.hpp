@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -11,6 +12,21 @@
 #include <tenter/tools/tool.hpp>
 
 namespace tenter {
+
+/// How `tenter mcp login` logs in to a server. What is left empty is discovered.
+struct McpOAuth {
+  /// Of a client that was registered beforehand. Empty: Tenter registers itself.
+  std::string client_id;
+  std::string client_secret;
+  /// Where the browser comes back to. 0: any free port.
+  std::uint16_t callback_port = 0;
+  /// Of the authorization server's metadata, in place of discovering that.
+  std::string metadata_url;
+  /// Separated by spaces, in place of those that the server asks for.
+  std::string scopes;
+
+  friend bool operator==(const McpOAuth&, const McpOAuth&) = default;
+};
 
 /// Either a `command` or a `url`.
 struct McpServerSpec {
@@ -32,6 +48,8 @@ struct McpServerSpec {
   Duration start_timeout = std::chrono::seconds{30};
   Duration call_timeout = std::chrono::minutes{2};
 
+  McpOAuth oauth;
+
   friend bool operator==(const McpServerSpec&, const McpServerSpec&) = default;
 };
 
@@ -46,6 +64,11 @@ struct McpOptions {
   /// Asked before each start, on a thread that Tenter's file work shares, so keep it short. Any
   /// text that it gives keeps the server from starting.
   std::function<std::string()> objection;
+
+  /// The state folder in which `tenter mcp login` has stored its logins. Empty: none is used.
+  std::filesystem::path state_folder;
+  /// Whose logins are used. Empty: the user's own.
+  std::string tenant;
 };
 
 struct McpTool {
@@ -62,6 +85,11 @@ struct McpStatus {
   std::string error;
   std::string protocol_version;
   std::vector<McpTool> tools;
+  bool has_resources = false;
+  /// It is being sent the token of a stored login.
+  bool is_logged_in = false;
+  /// Its `error` is that it wants a login.
+  bool needs_login = false;
 };
 
 namespace detail {
