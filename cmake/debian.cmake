@@ -19,6 +19,6 @@ set(boost ${Boost_VERSION_MAJOR}.${Boost_VERSION_MINOR})
 string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   libboost${boost}-dev libboost-json${boost}-dev libboost-url${boost}-dev libre2-dev libspdlog-dev
   libsqlite3-dev libssl-dev libtree-sitter-dev libyaml-cpp-dev libedit-dev prometheus-cpp-dev
-  pkg-config git ripgrep)
+  libutf8proc-dev pkg-config git ripgrep)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS "bubblewrap, clang-19, cmake, libarchive13, libpq5")
 include(CPack)

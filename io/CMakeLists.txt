@@ -51,13 +51,15 @@ tenter_layer(io SOURCES
   text/json_line.cpp
   text/json_text.cpp
   text/json_view.cpp
+  text/nfc.cpp
   text/portable_name.cpp
   text/text.cpp
-  text/time_text.cpp)
+  text/time_text.cpp
+  text/utf16.cpp)
 
 target_link_libraries(tenter_io
   PUBLIC Boost::headers Boost::json Threads::Threads
-  PRIVATE Boost::url OpenSSL::SSL)
+  PRIVATE Boost::url OpenSSL::SSL utf8proc::utf8proc)
 set_source_files_properties(src/rpc/json_rpc.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
 find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)

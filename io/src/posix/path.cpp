@@ -5,6 +5,9 @@
 #include <fmt/format.h>
 
 #include <tenter/io/path.hpp>
+#include <tenter/io/text.hpp>
+
+#include "text/utf8.hpp"
 
 namespace tenter {
 
@@ -14,9 +17,23 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t max_symlinks = 40;  // as in Linux
 
+/// `file`, with its last name as its folder spells that.
+fs::path as_stored(const fs::path& file) {
+  const std::string name = file.filename();
+  std::error_code error;
+  if (is_ascii(name) || exists(fs::symlink_status(file, error))) return file;
+  const std::string wanted = to_nfc(name);
+  for (fs::directory_iterator entry{file.parent_path(), error}, end; !error && entry != end;
+       entry.increment(error)) {
+    if (to_nfc(entry->path().filename()) == wanted) return entry->path();
+  }
+  return file;
+}
+
 }  // namespace
 
-ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced) {
+ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced,
+                          Accents accents) {
   if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos) {
     throw std::invalid_argument{"A path must be shorter than 4096 bytes and hold no NUL."};
   }
@@ -33,6 +50,7 @@ ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenc
     }
     resolved.real /= part;
     if (fenced && !resolved.inside_workspace()) continue;
+    if (accents == Accents::any_form) resolved.real = as_stored(resolved.real);
 
     std::error_code not_a_link;
     const fs::path target = fs::read_symlink(resolved.real, not_a_link);

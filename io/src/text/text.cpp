@@ -11,13 +11,6 @@
 namespace tenter {
 namespace {
 
-/// Without a branch, so that it is vectorised: 20 times as fast as validating.
-bool is_ascii(std::string_view bytes) {
-  unsigned char bits = 0;
-  for (const char byte : bytes) bits |= static_cast<unsigned char>(byte);
-  return bits < 0x80;
-}
-
 bool is_control(char32_t c) {
   return c < 0x20 || (c >= 0x7F && c <= 0x9F);
 }
@@ -51,6 +44,13 @@ std::string escape_controls(std::string_view bytes, bool keep_layout) {
 }
 
 }  // namespace
+
+// Without a branch, so that it is vectorised: 20 times as fast as validating.
+bool is_ascii(std::string_view bytes) {
+  unsigned char bits = 0;
+  for (const char byte : bytes) bits |= static_cast<unsigned char>(byte);
+  return bits < 0x80;
+}
 
 bool is_utf8(std::string_view bytes) {
   return is_ascii(bytes) || utf8::is_valid(bytes.begin(), bytes.end());

@@ -106,7 +106,7 @@ SessionValues Invocation::session_values() const {
 Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   const ToolDefinition& definition = ToolDefinition::of(tool);
   Schema::Finding finding;
-  const auto check = [&] { finding = definition.schema.check(args); };
+  const auto check = [&] { finding = definition.schema.check(args, definition.translate); };
   if (definition.is_clients) {
     co_await slow_blocking(check);
   } else {

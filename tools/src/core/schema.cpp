@@ -212,26 +212,32 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
 
 }  // namespace
 
+struct Schema::Compiled {
+  std::shared_ptr<const valijson::Schema> rules;
+};
+
 Schema::Schema(const json::value& schema)
-    : compiled_{
-          interned<valijson::Schema>(json::serialize(schema), [&] { return compile(schema); })} {}
+    : compiled_{interned<Compiled>(json::serialize(schema), [&] {
+        return std::make_shared<const Compiled>(Compiled{compile(schema)});
+      })} {}
 
 Schema Schema::bounded(const json::value& schema) {
   return Schema(with_checkpoints(schema));
 }
 
 std::string Schema::problem_with(const json::value& value) const {
-  return fits(*compiled_, value) ? "" : list_errors(*compiled_, value);
+  return fits(*compiled_->rules, value) ? "" : list_errors(*compiled_->rules, value);
 }
 
-Schema::Finding Schema::check(json::object& args) const {
+Schema::Finding Schema::check(json::object& args, Translation translate) const {
   json::value given = std::move(args);  // The adapter wants a value, and a copy could be large.
-  const bool valid = fits(*compiled_, given);
+  const bool valid = fits(*compiled_->rules, given);
   args = std::move(given.get_object());
   if (valid) return {};
 
   json::value second_try = mended(args);
-  if (!fits(*compiled_, second_try)) return {list_errors(*compiled_, second_try)};
+  if (translate) translate(second_try.get_object());
+  if (!fits(*compiled_->rules, second_try)) return {list_errors(*compiled_->rules, second_try)};
   args = std::move(second_try.get_object());
   return {.mended = true};
 }

@@ -5,10 +5,6 @@
 
 #include <tenter/io/json.hpp>
 
-namespace valijson {
-class Schema;
-}  // namespace valijson
-
 namespace tenter {
 
 /// A compiled JSON Schema. This is where valijson is compiled.
@@ -26,14 +22,18 @@ class Schema {
     bool mended = false;
   };
 
-  /// Two habits of models are mended in place if that makes them fit: null for an omitted argument,
-  /// and 5.0 for an integer.
-  [[nodiscard]] Finding check(json::object& args) const;
+  using Translation = void (*)(json::object& args);
+
+  /// Some habits of models are mended in place if that makes them fit: null for an omitted
+  /// argument, 5.0 for an integer, and what `translate` knows.
+  [[nodiscard]] Finding check(json::object& args, Translation translate = nullptr) const;
   /// For a value of any type, as in `Finding`.
   [[nodiscard]] std::string problem_with(const json::value& value) const;
 
  private:
-  std::shared_ptr<const valijson::Schema> compiled_;
+  struct Compiled;
+
+  std::shared_ptr<const Compiled> compiled_;
 };
 
 }  // namespace tenter

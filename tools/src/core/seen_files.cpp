@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <stdexcept>
 
 #include <fmt/format.h>
@@ -75,6 +76,23 @@ void SeenFiles::restore(const std::vector<SeenFile>& files) {
     const std::scoped_lock lock{mutex_};
     files_.insert_or_assign(file.path, file);
   }
+}
+
+void SeenFiles::keep_unformatted(UnformattedFile file) {
+  const std::scoped_lock lock{mutex_};
+  std::erase_if(unformatted_, [&](const UnformattedFile& old) { return old.path == file.path; });
+  unformatted_.push_back(std::move(file));
+}
+
+std::optional<UnformattedFile> SeenFiles::find_unformatted(const std::string& path) const {
+  const std::scoped_lock lock{mutex_};
+  const auto found = std::ranges::find(unformatted_, path, &UnformattedFile::path);
+  return found == unformatted_.end() ? std::nullopt : std::optional{*found};
+}
+
+void SeenFiles::drop_unformatted() {
+  const std::scoped_lock lock{mutex_};
+  unformatted_ = std::vector<UnformattedFile>{};
 }
 
 std::string SeenFiles::digest_of(const std::string& path) {

@@ -26,6 +26,15 @@ struct SeenFile {
   friend bool operator==(const SeenFile&, const SeenFile&) = default;
 };
 
+/// A file as a call wrote it, before a formatter or another `after_tool` hook changed it.
+struct UnformattedFile {
+  std::string path;
+  std::string content;
+  int step = 0;
+  /// Of the file as the hooks left it.
+  std::string digest;
+};
+
 /// The files that one session has seen. Any thread may use it.
 class SeenFiles {
  public:
@@ -42,6 +51,11 @@ class SeenFiles {
   /// What `SeenFile::digest` would be now. Blocks.
   std::string digest_of(const std::string& path);
 
+  /// These are in no record, and are needed only until their step ends.
+  void keep_unformatted(UnformattedFile file);
+  [[nodiscard]] std::optional<UnformattedFile> find_unformatted(const std::string& path) const;
+  void drop_unformatted();
+
  private:
   /// Saves reading a file again while its size and times stay the same.
   struct CachedDigest {
@@ -53,6 +67,7 @@ class SeenFiles {
   std::map<std::string, SeenFile> files_;
   std::map<std::string, CachedDigest> digests_;
   std::vector<std::pair<std::string, SeenFile>> updates_;
+  std::vector<UnformattedFile> unformatted_;
 };
 
 }  // namespace tenter

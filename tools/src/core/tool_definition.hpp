@@ -22,6 +22,8 @@ struct ToolDefinition {
       in_session;
   /// A host's client runs its calls, so it needs no `handler`. Its `schema` is a bounded one.
   bool is_clients = false;
+  /// Rewrites arguments that a model has learnt from other agents' tools. It may be null.
+  Schema::Translation translate = nullptr;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {

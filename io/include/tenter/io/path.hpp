@@ -28,9 +28,17 @@ struct ResolvedPath {
   [[nodiscard]] bool inside_workspace() const { return *relative().begin() != ".."; }
 };
 
+/// How a name in a path is looked up.
+enum class Accents {
+  exact,
+  /// If nothing has that very name, it stands for one that differs only in how its accents are
+  /// stored, as a name from macOS may.
+  any_form,
+};
+
 /// Follows `path` from `root`, which must be free of symlinks, as the kernel would. A `~` is only a
 /// name. Blocks. Throws `std::invalid_argument` for what cannot be a path, and for a loop.
 ResolvedPath resolve_path(const std::filesystem::path& root, std::string_view path,
-                          bool fenced = false);
+                          bool fenced = false, Accents accents = Accents::exact);
 
 }  // namespace tenter

@@ -31,7 +31,7 @@ struct Effects {
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };
 
-/// A file's bytes around a call of `write_file` or `patch_file`.
+/// A file's bytes around a call of `write_file` or `patch_file`. UTF-16 is given as UTF-8.
 struct FileEdit {
   std::string before;
   std::string after;

@@ -10,12 +10,13 @@ class RE2;
 
 namespace tenter {
 
-/// One gitignore pattern, with `{a,b}` added. It matches a file, or any folder above the file.
+/// One gitignore pattern, with `{a,b}` added. It matches a file, or any folder above the file,
+/// whether their accents are composed or not.
 class Glob {
  public:
   enum class Brackets {
     syntax,
-    /// For a pattern that restricts: `app/[id]/**` also matches a folder of that very name.
+    /// For a pattern that grants nothing: `app/[id]/**` also matches a folder of that very name.
     also_literal,
   };
 

@@ -20,7 +20,8 @@ class Workspace {
   /// written, and never look at the disk there, so what they say reveals nothing.
   [[nodiscard]] Workspace fenced() const;
 
-  /// Follows `path`, relative or absolute, as the kernel would, dangling symlinks included.
+  /// Follows `path`, relative or absolute, as the kernel would, dangling symlinks included. A name
+  /// is found with its accents composed or not.
   /// Blocks, so call it through `off_loop`. Throws `std::invalid_argument` for what cannot be a
   /// path, and for a loop of symlinks.
   [[nodiscard]] ResolvedPath resolve(std::string_view path) const;

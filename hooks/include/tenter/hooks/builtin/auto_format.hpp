@@ -30,7 +30,8 @@ struct FormatOptions {
   Sandbox sandbox;
 };
 
-/// Prettier, clang-format, ruff, gofmt and rustfmt, each optional.
+/// Prettier, clang-format, ruff, gofmt and rustfmt, each optional. They follow the project's
+/// excludes, and rustfmt the edition of the file's crate.
 std::vector<Formatter> default_formatters();
 
 /// `auto_format`: runs the first matching formatter on each file that a call wrote, and tells the
