@@ -29,6 +29,8 @@ struct ToolDefinition {
   /// The runtime carries these out too: it puts the call to a person, or runs one of `subagents`.
   bool asks_user = false;
   std::shared_ptr<const std::vector<Subagent>> subagents;
+  /// Rewrites arguments that a model has learnt from other agents' tools. It may be null.
+  Schema::Translation translate = nullptr;
 
   static const ToolDefinition& of(const Tool& tool) { return *tool.definition_; }
   static Tool tool_of(ToolDefinition definition) {
