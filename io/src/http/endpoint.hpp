@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -15,6 +16,13 @@
 
 namespace tenter {
 
+/// A way to a server that has been checked.
+struct HttpRoute {
+  /// The only ones that are dialled. They are the proxy's, if there is one.
+  std::vector<std::string> addresses;
+  std::optional<Url> proxy;
+};
+
 struct HttpEndpointOptions {
   Url url;
   HttpHeaders headers;
@@ -24,6 +32,8 @@ struct HttpEndpointOptions {
   Duration idle_timeout = std::chrono::minutes{5};
   /// Ends a response that trickles on for ever.
   Duration total_timeout = std::chrono::hours{1};
+  /// In place of a look-up, and of the environment's proxy.
+  std::optional<HttpRoute> route;
 };
 
 struct HttpRequest {

@@ -39,7 +39,7 @@ const StandardName* find_standard(std::string_view tool) {
 
 std::string_view to_string(ToolKind kind) {
   static constexpr auto names =
-      std::to_array<std::string_view>({"other", "read", "search", "edit", "execute"});
+      std::to_array<std::string_view>({"other", "read", "search", "edit", "execute", "fetch"});
   return names.at(static_cast<std::size_t>(kind));
 }
 

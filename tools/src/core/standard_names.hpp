@@ -10,6 +10,7 @@ namespace tenter {
 
 inline constexpr std::string_view skill_tool = "load_skill";
 inline constexpr std::string_view process_tool = "use_process";
+inline constexpr std::string_view fetch_tool = "web_fetch";
 
 /// The name that hooks written for other agents know a tool by: `Write` for `write_file`.
 /// A tool that is not standard keeps its own.

@@ -33,6 +33,8 @@ class HostRouter {
 
   std::string tenant;
   bool offers_credentials = false;
+  /// Who refuses, as a refusal's first words.
+  std::string_view refuser = "Tenter's sandbox";
 
  private:
   struct Decision {

@@ -16,7 +16,12 @@ class SandboxState {
   explicit SandboxState(SandboxOptions given);
 
   /// Null if the sandbox is off.
-  static SandboxState* of(const Sandbox& sandbox) { return sandbox.state_.get(); }
+  static SandboxState* of(const Sandbox& sandbox) {
+    SandboxState* state = sandbox.state_.get();
+    return state && state->options.mode != SandboxMode::off ? state : nullptr;
+  }
+  /// Also of one that is off, for what it says of the network. Null if that says nothing.
+  static const SandboxState* settings_of(const Sandbox& sandbox) { return sandbox.state_.get(); }
 
   /// Blocks the first time. Empty if bubblewrap works.
   const std::string& obstacle();

@@ -27,6 +27,8 @@ struct Effects {
   bool strict = false;
   /// They go on after the call, and so write to the real files.
   bool background = false;
+  /// What it fetches. Rules for hosts apply to these, and `risk_guard` looks for secrets in them.
+  std::vector<std::string> urls;
 
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };

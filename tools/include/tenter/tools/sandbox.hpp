@@ -44,7 +44,8 @@ struct SandboxOptions {
   std::vector<std::filesystem::path> hidden;
   /// Beside the workspace's settings and git's hooks and config.
   std::vector<std::filesystem::path> read_only;
-  /// Such as `example.com`, `*.example.org` or `localhost:5432`.
+  /// Such as `example.com`, `*.example.org` or `localhost:5432`. They hold for `web_fetch` too, in
+  /// every mode.
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> denied_hosts;
   CommandLimits limits;

@@ -18,9 +18,9 @@ struct StandardToolOptions {
   Sandbox sandbox;
 };
 
-/// `read_file`, `write_file`, `patch_file`, `search`, `list_files`, `run_command` and
-/// `use_process`. The file tools stay inside `workspace`, and commands start there. One set serves
-/// any number of sessions.
+/// `read_file`, `write_file`, `patch_file`, `search`, `list_files`, `run_command`, `use_process`
+/// and, unless the sandbox's `network` is false, `web_fetch`. The file tools stay inside
+/// `workspace`, and commands start there. One set serves any number of sessions.
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options = {});
 
 }  // namespace tenter

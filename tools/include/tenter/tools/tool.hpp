@@ -26,6 +26,9 @@ struct ResultDetails {
   bool replaced_file = false;
   /// The end of the tool's text that is Tenter's remark to the model, and no part of the output.
   std::string note;
+  /// Of the last response that `web_fetch` got: its status, or else 0, and the size of its body.
+  unsigned http_status = 0;
+  unsigned body_bytes = 0;
 };
 
 /// What the model is told. A failure that it can act on is a result, not an exception.
