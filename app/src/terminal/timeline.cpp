@@ -32,6 +32,8 @@ std::string_view label_of(Kind kind) {
       return "hook";
     case Kind::compacted:
       return "compacted";
+    case Kind::forked:
+      return "forked";
     case Kind::deleted:
       break;
   }

@@ -138,6 +138,10 @@ void EventFold::on(const record::Undone& undone) {
   emit({.type = EventType::undone, .text = undone.summary});
 }
 
+void EventFold::on(const record::Forked& forked) {
+  emit({.type = EventType::forked, .step = forked.step, .text = forked.session});
+}
+
 EventFold::Call& EventFold::announce_call(std::size_t index) {
   Call& call = calls_.at(index);
   if (!std::exchange(call.announced, true))

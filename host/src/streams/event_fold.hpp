@@ -50,6 +50,7 @@ class EventFold {
   void on(const record::Compacted& compacted);
   void on(const record::RunFinished& finished);
   void on(const record::Undone& undone);
+  void on(const record::Forked& forked);
   void on(const auto& /*other*/) {}
 
   void announce_run(std::string_view prompt);

@@ -86,6 +86,12 @@ class HostTables {
   Task<std::optional<HostedSession>> created_with(const record::Opened& opened,
                                                   const json::object& agent, std::string key);
   Task<HostedSession> create(record::Opened opened, json::object agent, std::string key);
+  /// Stores a new session with these records. Gives the one that `key` has, if it has one by then.
+  Task<HostedSession> insert(std::string id, std::vector<Record> records, std::string key,
+                             std::string request);
+  /// Throws if the key was used for a request with another digest.
+  Task<std::optional<HostedSession>> find_by_key(std::string tenant, std::string key,
+                                                 std::string request);
   Task<HostedSession> find(SessionKey session);
   Task<SessionAgent> agent_of(SessionKey session);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
@@ -141,8 +147,6 @@ class HostTables {
   /// Of a row with the tenant's `tokens` and `cost`.
   [[nodiscard]] std::optional<Ending> ending_for(const Row& spending) const;
   [[nodiscard]] HostError used_up(EndReason limit) const;
-  Task<std::optional<HostedSession>> find_by_key(std::string tenant, std::string key,
-                                                 std::string request);
   [[noreturn]] void refuse(std::string_view reason) const;
 
   std::shared_ptr<SqlStore> store_;

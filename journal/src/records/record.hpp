@@ -40,6 +40,8 @@ struct Opened {
   std::string workspace;
   std::string tenant;
   Metadata metadata;
+  /// The session that this one is a fork of.
+  std::string forked_from;
 };
 /// How a hosted session differs from what the operator has set up: a `SessionAgent`. Only the
 /// second record can be one.
@@ -178,6 +180,15 @@ struct Connected {
 struct Moved {
   std::string workspace;
 };
+/// The records before this one were copied from `session`, as it stood just before `step`.
+struct Forked {
+  std::string session;
+  int step = 0;
+  /// That session's.
+  std::string workspace;
+  /// Where the files may differ from what they were then.
+  std::vector<std::string> notes;
+};
 struct RunFinished {
   RunStatus status = RunStatus::completed;
   int steps = 0;
@@ -249,7 +260,8 @@ struct Record {
                             record::Changed, record::RunFinished, record::Undone, record::Deleted,
                             record::Hooked, record::Compacted, record::Took, record::Granted,
                             record::Spent, record::Noted, record::Continued, record::Halted,
-                            record::Stored, record::Moved, record::Connected, record::Configured>;
+                            record::Stored, record::Moved, record::Connected, record::Configured,
+                            record::Forked>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

@@ -25,7 +25,8 @@ constexpr std::array record_names{
     "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
     "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv};
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv,
+    "forked"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -57,7 +58,8 @@ void fields(auto& io, Is<SeenFile> auto& x) {
     ("created", x.created);
 }
 void fields(auto& io, Is<record::Opened> auto& x) {
-  io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata);
+  io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata)
+    ("forked_from", x.forked_from);
 }
 void fields(auto& io, Is<record::Configured> auto& x) { io("agent", x.agent); }
 void fields(auto& io, Is<record::Part> auto& x) {
@@ -99,6 +101,9 @@ void fields(auto& io, Is<record::Connected> auto& x) {
     ("allowed", x.connection.allowed)("decided_by", x.connection.decided_by)("hooks", x.hooks);
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
+void fields(auto& io, Is<record::Forked> auto& x) {
+  io("session", x.session)("step", x.step)("workspace", x.workspace)("notes", x.notes);
+}
 void fields(auto& io, Is<record::RunFinished> auto& x) {
   io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason)
     ("output", x.output);

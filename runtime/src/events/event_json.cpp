@@ -49,6 +49,9 @@ void add_details(json::object& out, const Event& event) {
     case EventType::undone:
       out["text"] = to_utf8(std::string{event.text});
       break;
+    case EventType::forked:
+      out["forked_from"] = event.text;
+      break;
     case EventType::text_delta:
     case EventType::reasoning_delta:
       out["text"] = event.text;
@@ -110,7 +113,7 @@ std::string_view to_string(EventType type) {
       {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
        "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
        "compacted", "run_finished", "steered", "message_discarded", "undone",
-       "tool_result_requested"});
+       "tool_result_requested", "forked"});
   return names.at(static_cast<std::size_t>(type));
 }
 

@@ -161,6 +161,16 @@ void SessionState::on(const record::Undone& undone) {
   was_undone = true;
 }
 
+/// What was granted and spent belongs to the original.
+void SessionState::on(const record::Forked& forked) {
+  append_paragraph(notices, fmt::format("[The user has forked this session. Its workspace is now "
+                                        "{}, a copy of {}. Use only the new path.]",
+                                        opened.workspace, forked.workspace));
+  granted_rules.clear();
+  total_tokens = 0;
+  total_usage = {};
+}
+
 void SessionState::remember(MessagePtr message) {
   history.push_back(std::move(message));
   window.extend();

@@ -118,6 +118,7 @@ class SessionState {
   void on(const record::Stored& stored);
   void on(const record::RunFinished& finished);
   void on(const record::Undone& undone);
+  void on(const record::Forked& forked);
   void on(const record::Deleted& /*deleted*/) { is_deleted = true; }
   void on(const record::Moved& moved) { opened.workspace = moved.workspace; }
   void on(const record::Changed& /*changed*/) {}

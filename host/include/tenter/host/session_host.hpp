@@ -82,6 +82,14 @@ struct HostedSession {
   Usage usage;
   /// Only `find` gives these.
   std::vector<PendingCall> pending_calls;
+  /// The session that it is a fork of.
+  std::string forked_from;
+};
+
+struct HostedFork {
+  HostedSession session;
+  /// As in `ForkReport`.
+  std::vector<std::string> notes;
 };
 
 /// A message for a session.
@@ -279,6 +287,11 @@ class SessionHost {
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace,
                                            Metadata metadata = {}, SessionAgent agent = {},
                                            std::string idempotency_key = {});
+  /// As `Snapshots::fork`, for the same tenant, with the same agent and metadata. The fork is idle.
+  /// Nothing outside the session's workspace is copied. `idempotency_key` is as for `create`, and a
+  /// repeat leaves `options.workspace` alone.
+  [[nodiscard]] Task<HostedFork> fork(SessionKey session, ForkOptions options,
+                                      std::string idempotency_key = {});
   /// As it stands in the journal, on whichever host it runs.
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// As it was given to `create`.

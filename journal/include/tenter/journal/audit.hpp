@@ -63,6 +63,8 @@ struct AuditEntry : AuditRecord {
   /// takes the call.
   std::optional<std::size_t> changed_total;
   std::vector<AuditConnection> connections;
+  /// In a fork, for a call from before the fork: the session that made it.
+  std::string inherited_from;
 };
 
 /// As `tenter audit --json` prints them.
@@ -71,7 +73,17 @@ json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.
 struct AuditNote {
-  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted, hook, compacted };
+  enum class Kind {
+    prompt,
+    reply,
+    run_finished,
+    not_undoable,
+    undone,
+    deleted,
+    hook,
+    compacted,
+    forked,
+  };
 
   Kind kind = Kind::prompt;
   std::string timestamp;

@@ -55,6 +55,8 @@ enum class EventType {
   undone,
   /// `call`, of a client tool, waits for `SessionHost::send_result`. Its arguments are exact.
   tool_result_requested,
+  /// The events before this one are those of the session `text`, up to just before `step`.
+  forked,
 };
 
 /// The enumerator's name, as records and JSON spell it.

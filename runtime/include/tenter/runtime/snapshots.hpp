@@ -57,6 +57,21 @@ struct UndoReport {
   std::vector<int> not_undoable;
 };
 
+struct ForkOptions {
+  /// The fork's own. It is created, and must be empty if it is there already.
+  std::filesystem::path workspace;
+  /// The fork stands just before this step. Absent: after the latest step that has ended.
+  std::optional<int> to_step;
+};
+
+struct ForkReport {
+  std::string session_id;
+  /// The step that it stands just before.
+  int step = 0;
+  /// Where its files may differ from what they were then, as when someone has edited one since.
+  std::vector<std::string> notes;
+};
+
 /// Holds each call's changes until they have been judged, applies them, and keeps what they
 /// replace. Pass it to `run_agent` for a session that has a workspace. Copies share their limits,
 /// for use on one thread; several processes can share the folder.
@@ -76,6 +91,12 @@ class Snapshots {
   /// Puts files back, records that, and has the model told at its next step. What it replaces is
   /// kept for `redo`. Throws like `diff`, and `std::logic_error` during a run.
   [[nodiscard]] Task<UndoReport> undo(AgentState& state, UndoOptions options = {}) const;
+
+  /// Stores a new session with the history of this one up to a step, and gives it a copy of the
+  /// files as they were then. The original may be running. A failure leaves nothing behind. Throws
+  /// like `diff`; also `std::invalid_argument` if the files of that step are no longer kept.
+  [[nodiscard]] Task<ForkReport> fork(Journal journal, std::string session_id,
+                                      ForkOptions options) const;
 
   /// Drops these sessions' snapshots, and the objects that no other session needs.
   [[nodiscard]] Task<> forget(std::filesystem::path workspace,
