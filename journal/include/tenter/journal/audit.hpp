@@ -78,6 +78,8 @@ struct AuditEntry : AuditRecord {
   std::vector<AuditConnection> connections;
   /// Set for a call of a child session, which has its own `session_id` and `step`.
   std::optional<AuditOrigin> origin;
+  /// In a fork, for a call from before the fork: the session that made it.
+  std::string inherited_from;
 };
 
 /// As `tenter audit --json` prints them.
@@ -86,7 +88,17 @@ json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.
 struct AuditNote {
-  enum class Kind { prompt, reply, run_finished, not_undoable, undone, deleted, hook, compacted };
+  enum class Kind {
+    prompt,
+    reply,
+    run_finished,
+    not_undoable,
+    undone,
+    deleted,
+    hook,
+    compacted,
+    forked,
+  };
 
   Kind kind = Kind::prompt;
   std::string timestamp;
