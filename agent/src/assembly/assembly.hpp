@@ -27,6 +27,7 @@ class Assembly {
 
   void add_hook(const Hook& hook);
   void switch_model(const std::string& name, const std::string& base_url);
+  void switch_mode(PermissionMode mode);
   Task<> refresh();
   Task<> close();
 

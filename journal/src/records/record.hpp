@@ -79,6 +79,8 @@ struct Replied {
   bool call_cut_off = false;
   /// By index: the arguments as they may be shown, of the calls whose arguments hold secrets.
   std::vector<std::string> redacted_args;
+  /// The user made these calls. They are a step, but the history gets only their results, as text.
+  bool by_user = false;
 
   [[nodiscard]] const std::string& shown_args(std::size_t index) const {
     const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
@@ -121,6 +123,8 @@ struct Answered {
   std::string reason;
   /// Nobody answered, because the run was cancelled.
   bool cancelled = false;
+  /// As in `Approval`.
+  bool denies_rest = false;
 };
 /// These permission rules allow calls for the rest of the session.
 struct Granted {

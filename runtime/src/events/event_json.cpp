@@ -51,6 +51,7 @@ void add_details(json::object& out, const Event& event) {
       break;
     case EventType::text_delta:
     case EventType::reasoning_delta:
+    case EventType::tool_output:
       out["text"] = event.text;
       break;
     case EventType::message:
@@ -110,7 +111,7 @@ std::string_view to_string(EventType type) {
       {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
        "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
        "compacted", "run_finished", "steered", "message_discarded", "undone",
-       "tool_result_requested"});
+       "tool_result_requested", "tool_output"});
   return names.at(static_cast<std::size_t>(type));
 }
 

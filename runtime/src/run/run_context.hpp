@@ -73,6 +73,10 @@ struct RunContext {
   /// Null without MCP servers.
   std::unique_ptr<ServerTools> server_tools;
   bool announced = false;
+  /// As in `RunOptions`.
+  bool reports_progress = false;
+  /// Its calls are `CallSource::typed`.
+  bool has_typed_calls = false;
   /// The sizes of the request under way, and of what has come of its reply.
   std::size_t request_bytes = 0;
   std::size_t streamed_bytes = 0;

@@ -57,8 +57,12 @@ class SessionState {
 
   void apply(const Record& record);
 
+  /// The message that holds the open calls.
+  [[nodiscard]] const Message& requester() const {
+    return users_calls ? *users_calls : *history.back();
+  }
   [[nodiscard]] const ToolCall& requested_call(std::size_t index) const {
-    return history.back()->calls.at(index);
+    return requester().calls.at(index);
   }
 
   record::Opened opened;
@@ -74,7 +78,11 @@ class SessionState {
   bool is_answered = false;
   /// Nothing has followed the latest reply, so its `after_model` hooks may not have run.
   bool has_just_replied = false;
+  /// A denial has cancelled those of the open calls that have not started.
+  bool is_rest_denied = false;
   std::vector<OpenCall> open_calls;
+  /// Null unless those are the user's own.
+  MessagePtr users_calls;
   /// Files were put back since the last prompt.
   bool was_undone = false;
 
@@ -106,7 +114,10 @@ class SessionState {
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);
   void on(const record::Asked& asked);
-  void on(const record::Answered& answered) { open_calls.at(answered.index).answer = answered; }
+  void on(const record::Answered& answered) {
+    open_calls.at(answered.index).answer = answered;
+    is_rest_denied |= answered.denies_rest;
+  }
   void on(const record::Granted& granted);
   void on(const record::Intent& intent);
   void on(const record::Result& result);

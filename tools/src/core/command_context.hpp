@@ -53,6 +53,9 @@ struct CommandContext {
   std::shared_ptr<void> permit;
   /// It may have had an effect elsewhere.
   bool has_connected = false;
+  /// While it runs in the foreground: gives what it has printed, without the credentials that it
+  /// was given.
+  std::function<std::string()> output_so_far;
 };
 
 /// What the sandbox has to say about a command.

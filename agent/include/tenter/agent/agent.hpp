@@ -65,9 +65,10 @@ class Agent {
   /// `/tmp`, and its `session_start` hooks do not run again.
   [[nodiscard]] Task<AgentState> resume(std::string session_id) const;
 
-  /// As the functions `run_agent`, `compact`, `end_session` and `check_call`. They throw
-  /// `std::invalid_argument` for a session of another workspace.
+  /// As the functions `run_agent`, `run_calls`, `compact`, `end_session` and `check_call`. They
+  /// throw `std::invalid_argument` for a session of another workspace.
   Task<RunResult> run(AgentState& state);
+  Task<RunResult> run_calls(AgentState& state, std::vector<UserCall> calls, CallSource source);
   Task<bool> compact(AgentState& state, std::string instructions = {});
   Task<> end_session(AgentState& state, std::string reason = "other");
   Task<CheckedCall> check(AgentState& state, std::string tool, json::object args,
@@ -86,6 +87,9 @@ class Agent {
   /// For the runs that start from now on. An empty `base_url` is the one that this provider last
   /// had. Blocks, and throws `std::invalid_argument`.
   void switch_model(const std::string& name, const std::string& base_url = {});
+  /// For the runs that start from now on. Blocks, and throws `std::invalid_argument` if the
+  /// settings forbid that mode.
+  void switch_mode(PermissionMode mode);
   /// Ends the workers and the MCP servers, which keep the loop from running out of work, and gives
   /// the hooks' background work ten seconds to finish. Await it after the last run.
   [[nodiscard]] Task<> close();

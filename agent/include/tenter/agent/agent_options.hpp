@@ -45,8 +45,9 @@ struct AgentOptions {
   /// The name of a skill that the model gets with its prompt.
   std::string skill;
   Limits limits;
-  /// As in `RunOptions`.
+  /// These two are as in `RunOptions`.
   bool keeps_background_commands = false;
+  bool reports_progress = false;
   /// As in `ContextManager`. 0: the settings' size, and otherwise the usual one.
   std::int64_t context_tokens = 0;
 

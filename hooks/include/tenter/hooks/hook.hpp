@@ -56,6 +56,9 @@ struct HookOptions {
   /// Takes secrets out of what all hooks of its manager report, and out of arguments as events,
   /// logs and the audit show them. Any thread may call it. Results are the handler's to redact.
   std::function<std::string(std::string_view)> redactor;
+  /// `after_tool`: does to the output of a command that still runs what the handler will do to its
+  /// result. If a hook that blocks on failure has none, such output is not shown.
+  std::function<Task<std::string>(Invocation, std::string)> output_redactor;
 };
 
 /// A coroutine or a plain function that takes `const Context&` and gives an `Answer`, or nothing

@@ -206,6 +206,10 @@ class HookManager {
   /// these.
   [[nodiscard]] std::string redacted(std::string_view text) const;
   [[nodiscard]] json::object redacted_args(const json::object& args) const;
+  /// What a command has printed so far, after each `output_redactor`. Nothing if a hook must see
+  /// the whole result first.
+  [[nodiscard]] Task<std::optional<std::string>> redacted_output(Invocation call,
+                                                                 std::string output) const;
 
   /// In the order of registration.
   [[nodiscard]] std::vector<HookStats> stats() const;

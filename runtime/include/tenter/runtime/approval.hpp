@@ -48,11 +48,18 @@ class Approval {
   static Approval deny(std::string reason = {}, std::string by = "approver") {
     return {Action::deny, std::move(reason), std::move(by)};
   }
+  /// Also cancels the later calls of the same reply, which may count on this one.
+  static Approval deny_rest(std::string reason = {}, std::string by = "approver") {
+    Approval approval = deny(std::move(reason), std::move(by));
+    approval.denies_rest_ = true;
+    return approval;
+  }
   /// No answer yet: `run_agent` returns `waiting`. See `AgentState::answer`.
   static Approval defer() { return {Action::defer, {}, {}}; }
 
   [[nodiscard]] Action action() const { return action_; }
   [[nodiscard]] bool always() const { return always_; }
+  [[nodiscard]] bool denies_rest() const { return denies_rest_; }
   [[nodiscard]] const std::string& reason() const { return reason_; }
   [[nodiscard]] const std::string& by() const { return by_; }
 
@@ -62,6 +69,7 @@ class Approval {
 
   Action action_;
   bool always_ = false;
+  bool denies_rest_ = false;
   std::string reason_;
   std::string by_;
 };

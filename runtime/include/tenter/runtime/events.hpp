@@ -11,6 +11,7 @@
 #include <tenter/journal/run_result.hpp>
 #include <tenter/runtime/approval.hpp>
 #include <tenter/runtime/context_manager.hpp>
+#include <tenter/tools/change.hpp>
 
 namespace tenter {
 
@@ -55,10 +56,22 @@ enum class EventType {
   undone,
   /// `call`, of a client tool, waits for `SessionHost::send_result`. Its arguments are exact.
   tool_result_requested,
+
+  // This comes only with `RunOptions::reports_progress`.
+
+  /// `call` is a command that still runs, and `text` its redacted output so far, in whole lines.
+  /// It replaces the text of the call's earlier ones.
+  tool_output,
 };
 
 /// The enumerator's name, as records and JSON spell it.
 std::string_view to_string(EventType type);
+
+struct ChangedFile {
+  /// From the workspace's root. A dependency or build folder, and `.git/`, stand for all in them.
+  std::string path;
+  Change::Kind kind = Change::Kind::modified;
+};
 
 /// Which fields are set depends on the type. They are views, valid only while the listener runs.
 struct Event {
@@ -82,6 +95,8 @@ struct Event {
   std::string_view approval_id;
   std::span<const std::int64_t> message_ids;
   std::span<const HookTrace> hooks;
+  /// Of `tool_finished`, with `RunOptions::reports_progress`.
+  std::span<const ChangedFile> changed;
   /// In a host's journal, a session's events count from 1, without gaps. Any other has 0.
   std::int64_t id = 0;
   WallTime time = std::chrono::system_clock::now();

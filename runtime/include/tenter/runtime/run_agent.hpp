@@ -69,6 +69,8 @@ struct RunOptions {
   /// Background commands go on until `end_session`, and so keep the loop busy. Otherwise they end
   /// with the run.
   bool keeps_background_commands = false;
+  /// For a person who watches: the emitter also gets `tool_output` events and `Event::changed`.
+  bool reports_progress = false;
   /// With it, every `Usage` has a `cost`.
   std::optional<Price> price;
   /// A JSON Schema (draft 7) that the answer must fit. A model whose answer does not is sent back,
@@ -83,6 +85,26 @@ struct RunOptions {
 /// further tool starts and the run fails; resume the session from the journal then. Throws
 /// `std::logic_error` if another run is using `state`.
 Task<RunResult> run_agent(AgentState& state, Model& model, ToolSet tools, RunOptions options = {});
+
+/// A call that the user makes, and not the model.
+struct UserCall {
+  std::string tool;
+  json::object args;
+};
+
+/// Whose word stands behind such calls.
+enum class CallSource {
+  /// The user typed them, so the permission mode has no say. Hooks, and deny and ask rules, do.
+  typed,
+  /// They come from a file, such as a project's slash command, and are judged as the model's are.
+  file,
+};
+
+/// Makes `calls` as a run of one step, on the path of any other call. The model is not asked, and
+/// is told their results with the next prompt. A prompt that was waiting for a run still waits
+/// afterwards, and calls that were still open are cancelled. Throws like `run_agent`.
+Task<RunResult> run_calls(AgentState& state, std::vector<UserCall> calls, CallSource source,
+                          ToolSet tools, RunOptions options = {});
 
 /// Has the model summarise the session now, with the tools and options of its runs. `instructions`
 /// say what the summary must keep. Gives false if there is no reply to summarise, or calls still
