@@ -24,6 +24,8 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   instructions/skill_access.cpp
   instructions/skill_files.cpp
   instructions/skills.cpp
+  instructions/subagent_files.cpp
+  instructions/subagent_tool.cpp
   loop/approval_flow.cpp
   loop/batch.cpp
   loop/call_path.cpp
@@ -36,8 +38,10 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/landed_changes.cpp
   loop/live_questions.cpp
   loop/model_requests.cpp
+  loop/question.cpp
   loop/run_agent.cpp
   loop/structured_output.cpp
+  loop/subagent_call.cpp
   permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp

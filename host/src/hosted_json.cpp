@@ -52,6 +52,7 @@ json::object to_json(const HostedApproval& approval) {
                    {"expires", iso_timestamp(approval.expires)},
                    {"status", approval.status}};
   if (!approval.decided_by.empty()) out["decided_by"] = approval.decided_by;
+  if (!approval.agent.empty()) out["agent"] = approval.agent;
   if (!approval.diff.empty()) out["diff"] = approval.diff;
   return out;
 }

@@ -1,7 +1,10 @@
 #include "assembly/workspace_setup.hpp"
 
+#include <tenter/runtime/ask_user.hpp>
 #include <tenter/runtime/coding_prompt.hpp>
+#include <tenter/runtime/subagents.hpp>
 
+#include "core/standard_names.hpp"
 #include "settings/folders.hpp"
 
 namespace tenter {
@@ -58,6 +61,19 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
     if (std::optional<Settings> own = load_restrictions(workspace)) restrict_by(std::move(*own));
   }
   if (!options.dry_run) rules.emplace(workspace, rule_options(scope, guard()));
+  add_runtime_tools(workspace, scope, options);
+}
+
+/// A program's own tool of the same name stays.
+void WorkspaceSetup::add_runtime_tools(const Workspace& workspace, SettingsScope scope,
+                                       const AgentOptions& options) {
+  SubagentOptions places{.workspace_only = scope == SettingsScope::tenants};
+  if (scope == SettingsScope::all) add_under(places.user_folders, claude_folder(), {"agents"});
+  std::vector<Subagent> subagents;
+  if (!options.dry_run) subagents = read_subagents(workspace, places, subagent_warnings);
+  if (!tools.find(spawn_tool)) tools.add(spawn_agent_tool(std::move(subagents)));
+  if ((options.asks_user || options.dry_run) && !tools.find(question_tool))
+    tools.add(ask_user_tool());
 }
 
 void WorkspaceSetup::restrict_by(Settings own) {
@@ -78,6 +94,7 @@ std::vector<std::string> WorkspaceSetup::warnings() const {
   if (!rules) return {};
   std::vector<std::string> all = rules->warnings();
   all.insert(all.end(), skills.warnings().begin(), skills.warnings().end());
+  all.insert(all.end(), subagent_warnings.begin(), subagent_warnings.end());
   return all;
 }
 

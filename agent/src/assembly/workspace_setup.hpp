@@ -25,6 +25,7 @@ struct WorkspaceSetup {
 
   std::shared_ptr<const Policy> policy;
   ToolSet tools;
+  std::vector<std::string> subagent_warnings;
   SkillSet skills;
   /// Absent in a dry run.
   std::optional<ProjectRules> rules;
@@ -39,6 +40,8 @@ struct WorkspaceSetup {
   std::optional<Hook> protection;
 
  private:
+  void add_runtime_tools(const Workspace& workspace, SettingsScope scope,
+                         const AgentOptions& options);
   void restrict_by(Settings own);
 };
 

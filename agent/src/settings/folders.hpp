@@ -49,6 +49,7 @@ inline std::filesystem::path displaced_in(const std::filesystem::path& state) {
 inline void remove_session_files(const std::filesystem::path& state, const std::string& session) {
   remove(transcripts_in(state) / (session + ".jsonl"));
   remove(transcripts_in(state) / (session + ".env"));  // if a crash cut a SessionStart hook short
+  remove_all(transcripts_in(state) / session);         // its children's
   remove_all(displaced_in(state) / session);
 }
 

@@ -39,7 +39,7 @@ class SessionChain {
     if (remarks) append_line(decision_.context, remarks->context);
     if (remarks && remarks->halt && can_veto() && context_.timing() != Timing::before_model) {
       decide(hook, *remarks->halt);
-    } else if (guidance.objection() && (can_veto() || context_.timing() == Timing::stop)) {
+    } else if (guidance.objection() && (can_veto() || is_stop(context_.timing()))) {
       decide(hook, *guidance.objection());
     } else {
       if (guidance.objection()) {

@@ -61,6 +61,7 @@ Matcher::Matcher(std::string_view text) {
   if (text == "*") return;
   if (is_list_of_names(text)) {
     while (!text.empty()) names_.emplace_back(trimmed(take_field(text, ",|")));
+    if (std::ranges::count(names_, "Task") > 0) names_.emplace_back(standard_spelling("Task"));
     return;
   }
   // "All but these" is the one use of a lookahead that matchers make, and RE2 has none.

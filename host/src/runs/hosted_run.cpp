@@ -46,23 +46,34 @@ std::optional<std::size_t> call_settled_by(const Record& record) {
   return std::nullopt;
 }
 
+/// Tells apart the open calls of a tree of sessions.
+std::size_t place_of(int child, std::size_t index) {
+  return (static_cast<std::size_t>(child) << 32U) + index;
+}
+
 /// The call may have been answered or cancelled since.
-std::optional<NewWait> wait_begun_by(const Record& record, const SessionState& state) {
-  const std::size_t index = call_settled_by(record).value();
-  if (index >= state.open_calls.size()) return std::nullopt;
-  const OpenCall& open = state.open_calls[index];
-  const ToolCall& request = state.requested_call(index);
-  if (const auto* asked = record.as<record::Asked>(); asked && open.question && !open.answer) {
-    return NewWait{index,
-                   state.step,
-                   {request.id, request.name, arguments_of(asked->shown_args()), asked->reason,
-                    asked->id, asked->diff}};
+std::optional<NewWait> wait_begun_by(const Record& record, int child, const SessionState& root) {
+  const TreeCall call{child, root.state_of(child), call_settled_by(record).value()};
+  if (!call.state || call.index >= call.state->open_calls.size()) return std::nullopt;
+  const ToolCall& request = call.request();
+  NewWait wait{
+      place_of(child, call.index), root.step, {child_call_id(child, request.id), request.name}};
+  wait.child = child;
+  if (const auto* asked = record.as<record::Asked>(); asked && call.awaits_answer()) {
+    wait.call.args = arguments_of(asked->shown_args());
+    wait.call.reason = asked->reason;
+    wait.call.id = asked->id;
+    wait.call.diff = asked->diff;
+    wait.call.agent = root.agent_of(child);
+    return wait;
   }
   const auto* intent = record.as<record::Intent>();
-  if (!intent || !open.wait) return std::nullopt;
-  const std::string& args = intent->trace.args.empty() ? request.arguments : intent->trace.args;
-  return NewWait{
-      index, state.step, {request.id, request.name, arguments_of(args), {}, intent->wait_id}, true};
+  if (!intent || !call.open().waits_for_client()) return std::nullopt;
+  wait.call.args =
+      arguments_of(intent->trace.args.empty() ? request.arguments : intent->trace.args);
+  wait.call.id = intent->wait_id;
+  wait.is_for_client = true;
+  return wait;
 }
 
 }  // namespace
@@ -148,13 +159,12 @@ void HostedRun::prepare(Assignment& assignment) {
   take_late_records();
   charged_tokens_ = session_->state().total_tokens;
 
-  const auto& calls = session_->state().open_calls;
-  for (std::size_t index = 0; index < calls.size(); ++index) {
-    if (calls[index].wait) has_questions_ = true;
-    if (!calls[index].question) continue;
+  for (const TreeCall& call : session_->state().open_calls_under()) {
+    if (call.open().waits_for_client()) has_questions_ = true;
+    if (!call.open().question) continue;
     has_questions_ = true;
-    const auto answer = assignment.answers.find(calls[index].question->id);
-    if (answer != assignment.answers.end()) session_->answer(index, answer->second);
+    const auto answer = assignment.answers.find(call.open().question->id);
+    if (answer != assignment.answers.end()) session_->answer(call, answer->second);
   }
   client_results = std::move(assignment.client_results);
   if (assignment.prompt) {
@@ -265,10 +275,12 @@ void HostedRun::require_lease(bool starts_a_tool) {
 
 Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   require_lease(false);
-  for (const Record& record : records) {
-    if (const auto* result = record.as<record::Result>()) running_calls_.erase(result->index);
+  for (const Record& stored : records) {
+    const auto& [child, record] = stored.unwrapped();
+    if (const auto* result = record.as<record::Result>())
+      running_calls_.erase(place_of(child, result->index));
     if (const auto* asked = record.as<record::Asked>(); asked && !asked->is_live)
-      running_calls_.erase(asked->index);
+      running_calls_.erase(place_of(child, asked->index));
   }
   try {
     TableChanges changes = changes_for(records);
@@ -284,12 +296,13 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   length_ = expected + std::ssize(records);
   context_.feeds.publish(key_.id, expected, records);
   for (const std::string& node : reader_nodes_) context_.fleet.advance(node, key_.id, length_);
-  for (const Record& record : records) {
-    if (record.as<record::RunFinished>()) outcome_ = Outcome::done;
+  for (const Record& stored : records) {
+    if (stored.as<record::RunFinished>()) outcome_ = Outcome::done;
+    const auto& [child, record] = stored.unwrapped();
     if (const auto* intent = record.as<record::Intent>()) {
-      if (!intent->wait_id.empty()) continue;
+      if (!intent->wait_id.empty() || intent->child) continue;
       require_lease(true);
-      running_calls_.insert(intent->index);
+      running_calls_.insert(place_of(child, intent->index));
     }
   }
 }
@@ -299,13 +312,14 @@ TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
   TableChanges changes{
       .message = message, .tokens = state.total_tokens - charged_tokens_, .model = model_name_};
   charged_tokens_ += changes.tokens;
-  for (const Record& record : records) {
+  for (const Record& stored : records) {
+    const auto& [child, record] = stored.unwrapped();
     if (const auto* took = record.as<record::Took>())
       changes.taken_messages.push_back(took->message);
     if (const auto* reply = record.as<record::Replied>())
       changes.usage += reply->usage.value_or(Usage{});
     if (const auto* spent = record.as<record::Spent>()) changes.usage += spent->usage;
-    if (const auto* finished = record.as<record::RunFinished>()) {
+    if (const auto* finished = stored.as<record::RunFinished>()) {
       changes.total_usage = state.total_usage;
       // A run that is handed over waits for no call, and is queued again when it gives up its
       // lease.
@@ -313,8 +327,8 @@ TableChanges HostedRun::changes_for(const std::vector<Record>& records) {
     }
     const auto call = call_settled_by(record);
     if (!call) continue;
-    if (has_questions_) changes.settled_calls.push_back(*call);
-    if (auto wait = wait_begun_by(record, state)) {
+    if (has_questions_) changes.settled_calls.push_back(place_of(child, *call));
+    if (auto wait = wait_begun_by(record, child, state)) {
       changes.waits.push_back(std::move(*wait));
       has_questions_ = true;
     }
@@ -331,14 +345,17 @@ void HostedRun::add_deliveries(TableChanges& changes) const {
     event.session_id = key_.id;
     context_.webhooks.add_deliveries(changes.deliveries, key_.tenant, event);
   };
-  for (const auto& [index, step, waiting, is_for_client] : changes.waits) {
+  for (const auto& [index, step, waiting, is_for_client, child] : changes.waits) {
+    const std::string child_id = child_session_id(key_.id, child);
     const Invocation call = past_call(waiting.tool, waiting.args, waiting.call_id, step);
     add({.type = is_for_client ? EventType::tool_result_requested : EventType::approval_requested,
          .step = step,
          .text = waiting.reason,
          .call = &call,
          .diff = waiting.diff,
-         .approval_id = is_for_client ? std::string_view{} : waiting.id});
+         .approval_id = is_for_client ? std::string_view{} : waiting.id,
+         .agent = waiting.agent,
+         .agent_session_id = child_id});
   }
   if (has_finished) add({.type = EventType::run_finished, .result = &*changes.result});
 }

@@ -32,11 +32,23 @@ Invocation past_call(const std::string& tool, json::object args, const std::stri
 void EventFold::add(const Record& record, std::vector<StreamedEvent>& events) {
   events_ = &events;
   time_ = record.time;
+  at_ = &root_;
   if (stage_ == Stage::starting && !record.can_come_late()) {
     const auto* prompt = record.as<record::Prompt>();
     announce_run(prompt ? users_words(*prompt) : "");
     if (prompt) return;
   }
+  std::visit([this](const auto& body) { on(body); }, record.body);
+}
+
+/// As in a run, a child has only the events of its calls and hooks, and its replies.
+void EventFold::on(const record::Nested& nested) {
+  const Record& record = *nested.record;
+  const auto child = children_.find(nested.child);
+  if (child == children_.end() || record.as<record::RunStarted>() || record.as<record::Prompt>() ||
+      record.as<record::Compacted>() || record.as<record::RunFinished>())
+    return;
+  at_ = &child->second;
   std::visit([this](const auto& body) { on(body); }, record.body);
 }
 
@@ -68,13 +80,13 @@ void EventFold::on(const record::Prompt& prompt) {
 }
 
 void EventFold::on(const record::Replied& reply) {
-  reply_ = reply.message;
-  calls_.assign(reply_->calls.size(), {});
-  for (std::size_t index = 0; index < calls_.size(); ++index)
-    calls_[index].args = reply.shown_args(index);
-  emit({.type = EventType::message,
-        .step = ++step_,
-        .message = reply_.get(),
+  at_->reply = reply.message;
+  at_->calls.assign(at_->reply->calls.size(), {});
+  for (std::size_t index = 0; index < at_->calls.size(); ++index)
+    at_->calls[index].args = reply.shown_args(index);
+  emit({.type = at_->child == 0 ? EventType::message : EventType::subagent_message,
+        .step = ++at_->step,
+        .message = at_->reply.get(),
         .usage = reply.usage ? &*reply.usage : nullptr});
 }
 
@@ -95,10 +107,14 @@ void EventFold::on(const record::Answered& answered) {
 }
 
 void EventFold::on(const record::Intent& intent) {
-  advance(intent.index, intent.trace, true);
+  Call& call = advance(intent.index, intent.trace, true);
+  if (intent.child) {
+    call.child = *intent.child;
+    children_[call.child] = {call.child, intent.agent};
+  }
   if (intent.wait_id.empty()) return;
   const std::string& args = intent.trace.args;
-  emit_for_call(intent.index, args.empty() ? reply_->calls[intent.index].arguments : args,
+  emit_for_call(intent.index, args.empty() ? at_->reply->calls[intent.index].arguments : args,
                 {.type = EventType::tool_result_requested});
 }
 
@@ -112,25 +128,27 @@ void EventFold::on(const record::Result& result) {
                           .details = {.exit_code = result.exit_code}};
   emit_for_call(result.index, call.args,
                 {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks});
+  children_.erase(call.child);
   call = {.announced = true};
 }
 
 void EventFold::on(const record::Hooked& hooked) {
-  if (stage_ == Stage::starting) return early_hooks_.push_back(hooked);
+  if (stage_ == Stage::starting && at_ == &root_) return early_hooks_.push_back(hooked);
   emit_for_hook(hooked);
 }
 
 void EventFold::on(const record::Compacted& compacted) {
-  emit({.type = EventType::compacted, .step = step_, .compaction = &compacted.outcome});
+  emit({.type = EventType::compacted, .step = at_->step, .compaction = &compacted.outcome});
 }
 
 void EventFold::on(const record::RunFinished& finished) {
   if (finished.status == RunStatus::waiting) return;
   stage_ = Stage::between_runs;
   messages_.clear();
-  const RunResult result{session_,        finished.status, finished.steps > 0 ? reply_->text : "",
-                         finished.steps,  finished.usage,  finished.error,
-                         finished.reason, finished.output, message_};
+  const RunResult result{
+      session_,        finished.status, finished.steps > 0 ? at_->reply->text : "",
+      finished.steps,  finished.usage,  finished.error,
+      finished.reason, finished.output, message_};
   emit({.type = EventType::run_finished, .result = &result});
 }
 
@@ -143,7 +161,7 @@ void EventFold::on(const record::Forked& forked) {
 }
 
 EventFold::Call& EventFold::announce_call(std::size_t index) {
-  Call& call = calls_.at(index);
+  Call& call = at_->calls.at(index);
   if (!std::exchange(call.announced, true))
     emit_for_call(index, call.args, {.type = EventType::tool_started});
   return call;
@@ -162,14 +180,15 @@ EventFold::Call& EventFold::advance(std::size_t index, const CallTrace& trace, b
 }
 
 void EventFold::add_hooks(std::size_t index, const PackedHooks& hooks) {
+  const ToolCall& request = at_->reply->calls[index];
   for (const HookTrace& hook : hooks.unpacked()) {
-    calls_.at(index).hooks.push_back(hook);
-    emit_for_hook({hook, step_, reply_->calls[index].id, reply_->calls[index].name});
+    at_->calls.at(index).hooks.push_back(hook);
+    emit_for_hook({hook, at_->step, child_call_id(at_->child, request.id), request.name});
   }
 }
 
 void EventFold::resolve(std::size_t index, const Approval& approval) {
-  const std::string id = std::exchange(calls_.at(index).approval, {});
+  const std::string id = std::exchange(at_->calls.at(index).approval, {});
   if (id.empty()) return;
   emit_for_call(index, "{}",
                 {.type = EventType::approval_resolved, .approval = &approval, .approval_id = id});
@@ -189,9 +208,10 @@ void EventFold::emit_for_hook(const record::Hooked& hooked) {
 
 void EventFold::emit_for_call(std::size_t index, std::string_view args, Event event) {
   if (last_id_ < after_) return emit(event);
-  const ToolCall& request = reply_->calls[index];
-  const Invocation call = past_call(request.name, arguments_of(args), request.id, step_);
-  event.step = step_;
+  const ToolCall& request = at_->reply->calls[index];
+  const Invocation call =
+      past_call(request.name, arguments_of(args), child_call_id(at_->child, request.id), at_->step);
+  event.step = at_->step;
   event.call = &call;
   emit(event);
 }
@@ -201,6 +221,10 @@ void EventFold::emit(Event event) {
   event.session_id = session_;
   event.id = last_id_;
   event.time = time_;
+  const std::string child_id = at_->child == 0 ? "" : child_session_id(session_, at_->child);
+  if (at_->child != 0) event.step = root_.step;
+  event.agent = at_->agent;
+  event.agent_session_id = child_id;
   events_->push_back(streamed(event));
 }
 

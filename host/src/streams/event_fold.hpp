@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -36,8 +37,20 @@ class EventFold {
     /// Of its approval, while that is pending.
     std::string approval;
     std::vector<HookTrace> hooks;
+    /// The child session that it has started; or 0.
+    int child = 0;
   };
 
+  /// How far the session, or one of its children, has got.
+  struct Progress {
+    int child = 0;
+    std::string agent;
+    int step = 0;
+    MessagePtr reply;
+    std::vector<Call> calls;
+  };
+
+  void on(const record::Nested& nested);
   void on(const record::Took& took);
   void on(const record::RunStarted& started);
   void on(const record::Prompt& prompt);
@@ -75,9 +88,10 @@ class EventFold {
   std::vector<std::int64_t> messages_;
   /// The one whose run this is.
   std::int64_t message_ = 0;
-  int step_ = 0;
-  MessagePtr reply_;
-  std::vector<Call> calls_;
+  Progress root_;
+  std::map<int, Progress> children_;
+  /// Whose record is being added.
+  Progress* at_ = nullptr;
 };
 
 }  // namespace tenter

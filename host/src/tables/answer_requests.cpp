@@ -18,13 +18,13 @@ using Kind = HostError::Kind;
 std::string select_approvals(std::string_view conditions) {
   // An edit's diff is in the record that asked, which is among its session's last.
   return fmt::format(R"(
-    SELECT id, expires AS time, session, call_id, tool, args, reason, allowed,
+    SELECT id, expires AS time, session, call_id, tool, args, reason, allowed, agent,
       CASE WHEN stage = 'pending' AND expires <= clock() THEN 'expiry' ELSE decided_by END AS decider,
       CASE WHEN stage = 'pending' AND expires > clock() THEN 1 END AS is_pending,
       CASE WHEN stage = 'pending' THEN (
         SELECT body FROM records
         WHERE session = (SELECT key FROM sessions WHERE sessions.id = a.session)
-          AND body LIKE '{{"type":"asked"%"id":"' || a.id || '"%'
+          AND body LIKE '%{{"type":"asked"%"id":"' || a.id || '"%'
         ORDER BY sequence DESC LIMIT 1) END AS asked
     FROM approvals a WHERE (for_client = 0) IS TRUE AND {})",
                      conditions);
@@ -36,6 +36,11 @@ std::string status_in(const Row& row) {
   return row.text("decider").empty() ? "withdrawn" : "denied";
 }
 
+std::string diff_in(const Record& record) {
+  const auto* asked = record.unwrapped().second.as<record::Asked>();
+  return asked ? asked->diff : "";
+}
+
 HostedApproval approval_in(const Row& row) {
   const std::string& asked = row.text("asked");
   return {row.text("id"),
@@ -45,9 +50,10 @@ HostedApproval approval_in(const Row& row) {
           parse_object(row.text("args")).value_or(json::object{}),
           row.text("reason"),
           time_of(row.integer("time")),
-          asked.empty() ? "" : std::get<record::Asked>(decode(asked).body).diff,
+          asked.empty() ? "" : diff_in(decode(asked)),
           status_in(row),
-          row.text("decider")};
+          row.text("decider"),
+          row.text("agent")};
 }
 
 [[noreturn]] void throw_no_approval() {

@@ -24,7 +24,7 @@ struct Assignment {
   std::vector<QueuedMessage> steering;
   /// By the approval's id.
   std::map<std::string, Approval> answers;
-  /// By `ClientWait::id`.
+  /// By `CallStart::wait_id`.
   std::map<std::string, ToolResult> client_results;
   bool cancelled = false;
   /// A later message interrupts it.
@@ -45,10 +45,12 @@ struct RunUpdates {
 
 /// A call that starts to wait: for an approval, or for a client's result.
 struct NewWait {
-  std::size_t index = 0;
+  /// Among the open calls of the session and its children.
+  std::size_t place = 0;
   int step = 0;
   PendingApproval call;
   bool is_for_client = false;
+  int child = 0;
 };
 
 /// What a commit of records means for the host's tables.
@@ -56,7 +58,7 @@ struct TableChanges {
   /// The message whose run this is.
   std::int64_t message = 0;
   std::vector<std::int64_t> taken_messages;
-  /// Calls of the latest reply, by index, that need their approvals no longer.
+  /// Open calls, by their places, that need their approvals no longer.
   std::vector<std::size_t> settled_calls;
   std::vector<NewWait> waits;
   /// Estimates included; and what the server reported, of this model.

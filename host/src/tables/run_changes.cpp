@@ -195,14 +195,14 @@ Statements HostTables::statements_of(const SessionKey& session, const std::strin
   }
   for (const std::size_t call : changes.settled_calls)
     statements.emplace_back(close_call, session.id, call);
-  for (const auto& [index, step, call, is_for_client] : changes.waits) {
+  for (const auto& [place, step, call, is_for_client, child] : changes.waits) {
     statements.emplace_back(R"(
       INSERT INTO approvals
-        (id, session, tenant, place, call_id, tool, args, reason, expires, for_client)
-      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9, ?10))",
-                            call.id, session.id, session.tenant, index, call.call_id, call.tool,
+        (id, session, tenant, place, call_id, tool, args, reason, expires, for_client, agent)
+      VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, clock() + ?9, ?10, ?11))",
+                            call.id, session.id, session.tenant, place, call.call_id, call.tool,
                             json::serialize(call.args), to_utf8(call.reason),
-                            limits_.approval_lifetime / 1us, is_for_client);
+                            limits_.approval_lifetime / 1us, is_for_client, call.agent);
   }
   if (changes.total_usage) {
     statements.emplace_back("UPDATE hosted SET usage = ?2 WHERE id = ?1", session.id,

@@ -25,12 +25,17 @@ struct Call {
   WallTime time;
   Stage stage = Stage::requested;
   std::vector<std::string> redacted_rules;
+  /// The child session that it started, or 0; and that one's subagent.
+  int child = 0;
+  std::string agent;
 };
 
 class TrailBuilder {
  public:
-  TrailBuilder(std::string session, bool exact_args)
-      : session_{std::move(session)}, exact_args_{exact_args} {}
+  TrailBuilder(const std::string& root, int child, bool exact_args)
+      : session_{child_session_id(root, child)}, child_{child}, exact_args_{exact_args} {}
+
+  [[nodiscard]] int step() const { return step_; }
 
   void add(const Record& record) {
     time_ = record.time;
@@ -46,6 +51,8 @@ class TrailBuilder {
   void on(const record::Intent& intent) {
     advance(intent.index, intent.wait_id.empty() ? Call::Stage::started : Call::Stage::waiting,
             intent.trace);
+    call_at(intent.index).child = intent.child.value_or(0);
+    call_at(intent.index).agent = intent.agent;
   }
   void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
 
@@ -71,7 +78,7 @@ class TrailBuilder {
     for (std::size_t index = 0; const ToolCall& request : reply.message->calls) {
       calls.push_back(
           {.entry = {{.session_id = session_, .step = step_, .tool = preview(request.name)},
-                     request.id},
+                     child_call_id(child_, request.id)},
            .time = time_});
       set_args(calls.back(), request.arguments, reply.shown_args(index++));
     }
@@ -170,11 +177,59 @@ class TrailBuilder {
   }
 
   std::string session_;
+  int child_;
   bool exact_args_;
   WallTime time_;
   int step_ = 0;
   std::size_t first_of_step_ = 0;
   std::optional<std::size_t> last_answered_;
+};
+
+/// Builds the trails of a session and of its descendants, and joins them.
+class TreeBuilder {
+ public:
+  TreeBuilder(const std::string& session, bool exact_args)
+      : root{session, 0, exact_args}, session_{session}, exact_args_{exact_args} {}
+
+  void add(const Record& stored) {
+    const auto& [child, record] = stored.unwrapped();
+    if (child == 0) return root.add(record);
+    TrailBuilder& builder =
+        children_.try_emplace(child, session_, child, exact_args_).first->second;
+    builder.add(record);
+    // Its task and its answer are in the call that started it.
+    for (AuditNote& note : std::exchange(builder.notes, {})) {
+      if (note.kind != Kind::hook && note.kind != Kind::not_undoable) continue;
+      note.step = root.step();
+      root.notes.push_back(std::move(note));
+    }
+  }
+
+  std::vector<Call> take_calls() {
+    std::vector<Call> all;
+    move_calls(root, std::nullopt, all);
+    return all;
+  }
+
+  TrailBuilder root;
+
+ private:
+  void move_calls(TrailBuilder& from, const std::optional<AuditOrigin>& origin,
+                  std::vector<Call>& to) {
+    for (Call& call : from.calls) {
+      call.entry.origin = origin;
+      const AuditOrigin below{call.agent, call.entry.session_id, call.entry.call_id,
+                              origin ? origin->root_step : call.entry.step,
+                              origin ? origin->depth + 1 : 1};
+      const auto child = children_.find(call.child);
+      to.push_back(std::move(call));
+      if (child != children_.end()) move_calls(child->second, below, to);
+    }
+  }
+
+  const std::string& session_;
+  bool exact_args_;
+  std::map<int, TrailBuilder> children_;
 };
 
 class CallFilter {
@@ -185,12 +240,12 @@ class CallFilter {
 
   bool accepts(const Call& call, const std::filesystem::path& workspace) const {
     const AuditEntry& entry = call.entry;
+    const int step = entry.origin ? entry.origin->root_step : entry.step;
     const auto matches = [&](const std::string& path) {
       return path_->matches(workspace / path, workspace);
     };
     return tool_.matches(entry.tool) && filter_.outcome.value_or(entry.outcome) == entry.outcome &&
-           filter_.step.value_or(entry.step) == entry.step &&
-           filter_.since.value_or(call.time) <= call.time &&
+           filter_.step.value_or(step) == step && filter_.since.value_or(call.time) <= call.time &&
            std::chrono::floor<std::chrono::milliseconds>(call.time) <=
                filter_.until.value_or(call.time) &&
            (!path_ || std::ranges::any_of(entry.paths, matches) ||
@@ -217,7 +272,7 @@ void mark_abandoned(Call& call) {
 AuditTrail build_trail(const std::string& session, const StoredSession& stored,
                        const AuditFilter& filter) {
   const CallFilter wanted{filter};
-  TrailBuilder builder{session, filter.exact_args};
+  TreeBuilder builder{session, filter.exact_args};
   SessionSummary summary;
   for (const Record& record : stored.records) {
     builder.add(record);
@@ -226,7 +281,7 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
   const bool abandoned =
       summary.status == running_status && !stored.claimed && stored.damage.empty();
 
-  AuditTrail trail{.notes = std::move(builder.notes),
+  AuditTrail trail{.notes = std::move(builder.root.notes),
                    .records = stored.length,
                    .head = stored.head,
                    .damage = stored.damage};
@@ -235,7 +290,7 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     trail.tenant = opened->tenant;
     trail.metadata = opened->metadata;
   }
-  for (Call& call : builder.calls) {
+  for (Call& call : builder.take_calls()) {
     if (call.stage != Call::Stage::finished) {
       if (!abandoned) continue;
       mark_abandoned(call);
@@ -260,6 +315,12 @@ json::object to_json(const HookTrace& hook) {
 json::object to_json(const AuditEntry& entry) {
   json::object out = to_json(static_cast<const AuditRecord&>(entry));
   out["call_id"] = entry.call_id;
+  if (const auto& origin = entry.origin) {
+    out["agent"] = origin->agent;
+    out["parent_session_id"] = origin->parent_session_id;
+    out["parent_call_id"] = origin->parent_call_id;
+    out["root_step"] = origin->root_step;
+  }
   out["args"] = entry.args;
   if (entry.requested_args) out["requested_args"] = *entry.requested_args;
   out["decided_by"] = entry.decided_by;

@@ -167,7 +167,7 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
     message bigint NOT NULL,
     PRIMARY KEY (session, token));
 
-  ALTER TABLE approvals ADD for_client bigint NOT NULL DEFAULT 0;
+  ALTER TABLE approvals ADD for_client bigint NOT NULL DEFAULT 0, ADD agent text NOT NULL DEFAULT '';
 
   ALTER TABLE spending ADD cost bigint NOT NULL DEFAULT 0;
   CREATE TABLE usage (

@@ -22,11 +22,11 @@ using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
 constexpr std::array record_names{
-    "opened"sv,   "prompt"sv,  "run_started"sv, "replied"sv,    "asked"sv,
-    "answered"sv, "intent"sv,  "result"sv,      "changed"sv,    "run_finished"sv,
-    "undone"sv,   "deleted"sv, "hooked"sv,      "compacted"sv,  "took"sv,
-    "granted"sv,  "spent"sv,   "noted"sv,       "continued"sv,  "halted"sv,
-    "stored"sv,   "moved"sv,   "connected"sv,   "configured"sv, "nested"sv, "forked"sv};
+    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
+    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
+    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv,
+    "nested"sv,    "forked"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>

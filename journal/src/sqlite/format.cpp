@@ -142,6 +142,7 @@ constexpr std::array<std::string_view, 2> migrations{R"(
 
   -- 1 for a call that waits for a client's result. That comes as the remark, and is no error if allowed.
   ALTER TABLE approvals ADD COLUMN for_client INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE approvals ADD COLUMN agent TEXT NOT NULL DEFAULT ''; -- of a child session's call
 
   ALTER TABLE spending ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE usage (

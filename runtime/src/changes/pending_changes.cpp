@@ -305,7 +305,7 @@ void PendingChanges::hold(const PathSet& rejected, std::string_view result) {
       change.seen = Stamp::of(lstat_of(store.real_path(change.path)));
   }
   lock_->flush();
-  const fs::path folder = session_folder(store.folder(), "held", author_.session);
+  const fs::path folder = held_folder(store.folder(), author_);
   open_private_file(folder / "result", O_TRUNC).write_all(result);
   save_change_set(folder / "changes", set);
   flush_paths({folder / "result", folder, folder.parent_path()});
@@ -314,7 +314,7 @@ void PendingChanges::hold(const PathSet& rejected, std::string_view result) {
 
 std::optional<std::pair<PendingChanges, std::string>> PendingChanges::take_held(
     std::shared_ptr<WorkspaceLock> lock, const Author& author) {
-  const fs::path folder = session_folder(lock->store().folder(), "held", author.session);
+  const fs::path folder = held_folder(lock->store().folder(), author);
   if (!exists(folder / "changes")) return std::nullopt;
   ChangeSet set = load_change_set(folder / "changes");
   std::string result = read_regular_file(folder / "result", max_held_result_bytes);

@@ -39,6 +39,14 @@ record::Changed record_of(const FileChanges& landed, std::vector<std::string> re
   return changed;
 }
 
+Author author_of(const Session& session, std::size_t index) {
+  const Session& root = session.root();
+  int call = static_cast<int>(index);
+  if (session.is_child())
+    call += Author::subagents + root.state().descendants->open.at(session.number()).first_call;
+  return {root.id(), root.step(), call};
+}
+
 fs::path StepChanges::workspace_of(const Invocation& call) const {
   const Effects& effects = call.effects();
   const bool names_one = effects.directory || !effects.writes.empty();
@@ -46,7 +54,7 @@ fs::path StepChanges::workspace_of(const Invocation& call) const {
 }
 
 Snapshots StepChanges::temporary_snapshots() const {
-  return Snapshots{process_temp_folders().of(session_.resources()), {.max_bytes = 0}};
+  return Snapshots{process_temp_folders().of(session_.root().resources()), {.max_bytes = 0}};
 }
 
 Task<> StepChanges::look_for_overlay(const Invocation& call) {
@@ -82,9 +90,8 @@ Task<std::shared_ptr<CallChanges>> StepChanges::open(std::size_t index, const In
   while (lists_changes() && open_.expired() && (snapshots_ || !workspace_of(call).empty())) {
     try {
       co_await interruptible(lock(call));
-      auto changes = std::make_shared<CallChanges>(
-          lock_, call, Author{session_.id(), session_.step(), static_cast<int>(index)},
-          session_.resources()->last_change_set);
+      auto changes = std::make_shared<CallChanges>(lock_, call, author_of(session_, index),
+                                                   session_.resources()->last_change_set);
       changes->is_reviewed = is_reviewed_;
       open_ = changes;
       co_return changes;

@@ -46,6 +46,9 @@ class StepChanges {
   std::weak_ptr<CallChanges> open_;
 };
 
+/// What a child's call changes counts for the root's step, so that diff and undo cover the tree.
+Author author_of(const Session& session, std::size_t index);
+
 /// The record of these changes, without its call.
 record::Changed record_of(const FileChanges& landed, std::vector<std::string> rejected);
 

@@ -111,11 +111,26 @@ void add_details(json::object& out, const Event& event) {
 }  // namespace
 
 std::string_view to_string(EventType type) {
-  static constexpr auto names = std::to_array<std::string_view>(
-      {"run_started", "text_delta", "reasoning_delta", "message", "tool_started", "tool_finished",
-       "approval_requested", "approval_resolved", "hook_failed", "hook_message", "retry",
-       "compacted", "run_finished", "steered", "message_discarded", "undone",
-       "tool_result_requested", "forked", "subagent_message", "tool_output"});
+  static constexpr auto names = std::to_array<std::string_view>({"run_started",
+                                                                 "text_delta",
+                                                                 "reasoning_delta",
+                                                                 "message",
+                                                                 "tool_started",
+                                                                 "tool_finished",
+                                                                 "approval_requested",
+                                                                 "approval_resolved",
+                                                                 "hook_failed",
+                                                                 "hook_message",
+                                                                 "retry",
+                                                                 "compacted",
+                                                                 "run_finished",
+                                                                 "steered",
+                                                                 "message_discarded",
+                                                                 "undone",
+                                                                 "tool_result_requested",
+                                                                 "forked",
+                                                                 "subagent_message",
+                                                                 "tool_output"});
   return names.at(static_cast<std::size_t>(type));
 }
 

@@ -68,9 +68,14 @@ std::string FrontMatter::sentence(const std::string& key) const {
   if (value == values_.end()) return {};
   // As in `[Draft] Use when…` and `"Release" notes`, where YAML would end the value early.
   static const RE2 goes_on{R"((?s)(\[[^\]]*\]|"[^"\\]*") +[^\s#].*)"};
-  const std::string written{trimmed(value->second)};
-  const bool is_plain = written.find_first_of("\"'|>[{#") != 0 || RE2::FullMatch(written, goes_on);
+  const std::string raw{written(key)};
+  const bool is_plain = raw.find_first_of("\"'|>[{#") != 0 || RE2::FullMatch(raw, goes_on);
   return is_plain ? on_one_line(value->second) : text(key);
+}
+
+std::string_view FrontMatter::written(const std::string& key) const {
+  const auto value = values_.find(key);
+  return value == values_.end() ? std::string_view{} : trimmed(value->second);
 }
 
 std::vector<std::string> FrontMatter::patterns(const std::string& key) const {
@@ -79,9 +84,9 @@ std::vector<std::string> FrontMatter::patterns(const std::string& key) const {
   // Not as YAML, which takes an unquoted `*.ts` for an alias.
   static const RE2 comment_or_dash{R"((?m)\s#.*|^\s*-\s)"};
   static const RE2 item{R"re(((?:\{[^}\n]*\}|[^,\n"'])+))re"};
-  std::string written = value->second;
-  RE2::GlobalReplace(&written, comment_or_dash, "\n");
-  std::string_view list = trimmed(written);
+  std::string raw = value->second;
+  RE2::GlobalReplace(&raw, comment_or_dash, "\n");
+  std::string_view list = trimmed(raw);
   if (list.starts_with('[') && list.ends_with(']')) list = list.substr(1, list.size() - 2);
   std::vector<std::string> items;
   re2::StringPiece rest{list.data(), list.size()};

@@ -21,6 +21,9 @@ class FrontMatter {
   /// The same, but unquoted text stays as it is written, also with a `:` or a `#` in it.
   [[nodiscard]] std::string sentence(const std::string& key) const;
 
+  /// All that follows its colon, unparsed.
+  [[nodiscard]] std::string_view written(const std::string& key) const;
+
   /// The items of a list, or of a text with commas between them. They need no quotes.
   [[nodiscard]] std::vector<std::string> patterns(const std::string& key) const;
 

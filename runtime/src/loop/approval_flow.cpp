@@ -10,6 +10,7 @@
 #include "core/redacted_call.hpp"
 #include "files/change_tracking.hpp"
 #include "files/proposed_diff.hpp"
+#include "loop/question.hpp"
 #include "permission/unasked.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
@@ -130,7 +131,8 @@ Task<std::string> ApprovalFlow::add_diff(ApprovalRequest& request) const {
   });
 }
 
-Task<> ApprovalFlow::consult(const ApprovalRequest& request) {
+Task<> ApprovalFlow::consult(ApprovalRequest request) {
+  describe_asker(run_, request);
   const auto caller = co_await asio::this_coro::cancellation_state;
   Approval approval = Approval::defer();
   try {

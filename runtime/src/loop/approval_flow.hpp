@@ -30,7 +30,7 @@ class ApprovalFlow {
   Task<std::string> add_diff(ApprovalRequest& request) const;
   /// `diff` is as it may be stored and sent.
   Task<> put(const ApprovalRequest& request, PackedHooks& hooks, const std::string& diff);
-  Task<> consult(const ApprovalRequest& request);
+  Task<> consult(ApprovalRequest request);
   void apply_answer();
 
   RunContext& run_;

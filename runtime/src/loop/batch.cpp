@@ -8,7 +8,19 @@
 namespace tenter {
 namespace {
 
-constexpr std::size_t max_overlapping_calls = 16;
+/// Neighbours of one kind run side by side.
+enum class Overlap { none, reads, subagents };
+
+Overlap overlap_of(const detail::ToolDefinition* tool) {
+  if (tool && tool->subagents) return Overlap::subagents;
+  return tool && tool->options.read_only ? Overlap::reads : Overlap::none;
+}
+
+std::size_t max_at_once(const detail::ToolDefinition& tool) {
+  // A client's calls and questions wait together, but are put in the model's order.
+  if (tool.is_clients || tool.asks_user) return 1;
+  return tool.subagents ? 8 : 16;
+}
 
 Task<> settle(RunContext& run, StepChanges& changes, std::size_t index, bool& deferred) {
   if (!co_await settle_call(run, changes, index)) deferred = true;
@@ -22,18 +34,18 @@ Task<> settle_open_calls(RunContext& run) {
                           detail::RuleBook::of(run.guard).restricts_editing()};
   TaskGroup group{co_await asio::this_coro::executor};
   bool deferred = false;
-  bool only_reads_running = true;
+  std::optional<Overlap> running;
   for (std::size_t index = 0; index < run.state.open_calls.size(); ++index) {
     if (run.state.open_calls[index].result) continue;
     const Tool* tool = run.tools.find(run.state.requested_call(index).name);
-    const bool reads = tool && detail::ToolDefinition::of(*tool).options.read_only;
-    const bool overlaps = reads && only_reads_running;
-    // A client's calls wait together, but it hears of them in the model's order.
-    const bool starts_at_once = overlaps && !detail::ToolDefinition::of(*tool).is_clients;
-    co_await group.join(starts_at_once ? max_overlapping_calls - 1 : 0);
+    const auto* definition = tool ? &detail::ToolDefinition::of(*tool) : nullptr;
+    const Overlap kind = overlap_of(definition);
+    const bool overlaps = kind != Overlap::none && running.value_or(kind) == kind;
+    const std::size_t others = overlaps ? max_at_once(*definition) - 1 : 0;
+    co_await group.join(others);
     if (deferred && !overlaps) break;
     group.spawn(settle(run, changes, index, deferred));
-    only_reads_running = reads;
+    running = kind;
   }
   co_await group.join();
 }

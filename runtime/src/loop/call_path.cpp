@@ -15,6 +15,8 @@
 #include "loop/change_review.hpp"
 #include "loop/command_support.hpp"
 #include "loop/landed_changes.hpp"
+#include "loop/question.hpp"
+#include "loop/subagent_call.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
 #include "session/window.hpp"
@@ -76,7 +78,8 @@ class CallPath {
   Task<std::optional<CallResult>> decide_and_execute() {
     const bool was_asked_about = open_call().question || open_call().answer;
     if (run_.hooks.redacts()) co_await run_.redact(call_);
-    if (open_call().wait) co_return resume_wait();
+    if (open_call().waits_for_client()) co_return resume_wait();
+    if (open_call().child != 0) co_return co_await follow_child();
     if (!was_asked_about) run_.emit({.type = EventType::tool_started, .call = &call_});
     if (open_call().question && open_call().question->has_run) co_return co_await resume_changes();
     if (open_call().started_with) co_return interrupted();
@@ -99,6 +102,9 @@ class CallPath {
 
     const Ruling& ruling = judgement.ruling;
     if (ruling.action != Action::deny) {
+      if (!was_asked_about && is_question(run_, call_))
+        judgement.ruling = {Action::ask, ruling.decided_by,
+                            std::string{call_.string_arg("question")}};
       if (ruling.action == Action::ask && !was_asked_about) {
         step_.unlock();
         ApprovalFlow approval{run_, index_, judgement};
@@ -108,6 +114,8 @@ class CallPath {
       if (ruling.action == Action::ask) co_return std::nullopt;
     }
     needed_approval_ = ruling.needed_approval;
+    if (ruling.decider == Decider::approver && is_question(run_, call_))
+      co_return tenter::result_of(open_call().answer.value());
     if (ruling.action == Action::deny) co_return refused(judgement);
     co_return co_await carry_out(judgement);
   }
@@ -139,10 +147,11 @@ class CallPath {
     // First, so that the result and the list of changed files are committed together.
     if (changes_) co_await close_changes();
 
-    auto message = std::make_shared<const Message>(Message{.role = Role::tool,
-                                                           .text = result.text,
-                                                           .call_id = call_.call_id(),
-                                                           .is_error = !succeeded});
+    auto message =
+        std::make_shared<const Message>(Message{.role = Role::tool,
+                                                .text = result.text,
+                                                .call_id = run_.state.requested_call(index_).id,
+                                                .is_error = !succeeded});
     run_.session.add(
         record::Result{index_, std::move(message), result.outcome, result.duration,
                        take_trace(result.decided_by, result.decider),
@@ -187,7 +196,7 @@ class CallPath {
       return not_run(Outcome::cancelled, "The call did not run, because it could not be recorded.",
                      Decider::journal);
     }
-    if (const auto& halt = run_.state.run.halt) {
+    if (const auto& halt = run_.session.halt()) {
       return not_run(Outcome::cancelled, "The call did not run, because a hook ended the run.",
                      Decider::hook, halt->hook);
     }
@@ -254,7 +263,34 @@ class CallPath {
   }
 
   Task<std::optional<CallResult>> carry_out(Judgement& judgement) {
+    if (subagents_of(run_, call_.tool())) return start_child(judgement.ruling);
     return is_clients() ? start_wait(judgement.ruling) : execute(judgement);
+  }
+
+  Task<std::optional<CallResult>> start_child(const Ruling& ruling) {
+    record::Intent intent{.index = index_, .context = run_.hooks.redacted(context_)};
+    if (auto refusal = plan_child(run_, call_, intent))
+      co_return not_run(Outcome::error, std::move(*refusal), Decider::validation);
+    intent.trace = take_trace(ruling.decided_by, ruling.decider);
+    run_.session.add(std::move(intent));
+    co_return co_await follow_child();
+  }
+
+  /// Gives nothing while the child waits.
+  Task<std::optional<CallResult>> follow_child() {
+    step_.unlock();
+    std::optional<CallResult> result = co_await await_child(run_, index_, call_);
+    if (result) take_up(*open_call().start, *result);
+    co_return result;
+  }
+
+  /// For a call whose start may lie in an earlier run.
+  void take_up(const CallStart& start, CallResult& result) {
+    traced_ = true;
+    context_ = start.context;
+    result.decided_by = start.decided_by;
+    result.decider = start.decider;
+    result.duration = std::max<Duration>(std::chrono::system_clock::now() - start.since, {});
   }
 
   /// The host tells its client of the call when it stores the intent.
@@ -270,20 +306,15 @@ class CallPath {
 
   /// Gives nothing while the client has not answered.
   std::optional<CallResult> resume_wait() {
-    const ClientWait& wait = *open_call().wait;
-    traced_ = true;
-    context_ = wait.context;
+    const CallStart& wait = *open_call().start;
     RunControl* host = run_.session.control;
+    CallResult result{.outcome = Outcome::cancelled,
+                      .text =
+                          "The call was cancelled while it waited for its result, and may "
+                          "have done all or part of its work."};
+    take_up(wait, result);
     if (!host) return interrupted();
-    CallResult result{
-        .outcome = Outcome::cancelled,
-        .text =
-            "The call was cancelled while it waited for its result, and may "
-            "have done all or part of its work.",
-        .decided_by = wait.decided_by,
-        .duration = std::max<Duration>(std::chrono::system_clock::now() - wait.since, {}),
-        .decider = wait.decider};
-    if (auto given = host->client_results.extract(wait.id)) {
+    if (auto given = host->client_results.extract(wait.wait_id)) {
       result.outcome = given.mapped().is_error ? Outcome::error : Outcome::ok;
       result.text = std::move(given.mapped().text);
     } else if (!must_not_start()) {

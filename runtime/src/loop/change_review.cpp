@@ -139,7 +139,7 @@ Task<ApplyDecision> ChangeReview::consult_hooks() {
   if (changes.empty()) co_return ApplyDecision{};
   co_return co_await run_.hooks.execute_before_apply(
       apply_context(judgement_, std::move(changes), changes_->started(), changes_->lock()->store(),
-                    run_.session.id()),
+                    run_.session.root().id()),
       observer());
 }
 

@@ -106,7 +106,7 @@ class CallGate final : public ConnectionGate {
   }
 
   [[nodiscard]] std::optional<Finding> earlier_answer_for(const Destination& to) const {
-    for (const auto& rule : session_->granted_rules) {
+    for (const auto& rule : session_->root().granted_rules) {
       if (rule->host() && rule->host()->matches(to)) return Finding{"rule:" + rule->text()};
     }
     const auto refused = questions().refusals.find(to.host);

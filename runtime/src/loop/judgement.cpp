@@ -72,7 +72,7 @@ bool is_invalid(Judgement& judgement) {
 
 Task<Invocation> prepare(const RunContext& run, const ToolCall& request,
                          std::string_view arguments) {
-  CallOrigin origin{run.session.resources(), request.id, run.session.step()};
+  CallOrigin origin{run.session.resources(), run.id_of(request), run.session.step()};
   std::optional<json::object> args = parse_object(arguments);
   const Tool* tool = tool_called(run.tools, request.name);
   if (tool && args) co_return co_await prepare_call(*tool, std::move(*args), std::move(origin));

@@ -196,7 +196,7 @@ Task<std::string> review_command(RunContext& run, StepChanges& step, LiveQuestio
   const auto lock = co_await uncancellable(step.hold(command.call));
   if (lock->has_unjudged()) co_await judge_interrupted(run, lock);
   const bool is_last = command.has_ended();
-  ChangeSet set{{run.session.id(), run.session.step(), Author::background}};
+  ChangeSet set{{run.session.root().id(), run.session.root().step(), Author::background}};
   FileChanges own;
   co_await slow_blocking([&] {
     set.changes = log_of(command)->take(lock->store(), is_last);

@@ -19,6 +19,7 @@ struct LiveQuestions::Question {
 Task<std::optional<Approval>> LiveQuestions::ask(ApprovalRequest request) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   request.id = random_id(20);
+  request.agent = request.call.agent();
   const auto question = std::make_shared<Question>(std::move(request));
   // In a job of the call's, which cannot end before that has.
   const Background::Job job = jobs_.spawn(co_await asio::this_coro::executor, put(question));

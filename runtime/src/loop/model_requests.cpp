@@ -26,7 +26,7 @@ ModelRequests::ModelRequests(RunContext& run, Model& model, const ContextManager
                              std::string system_prompt)
     : run_{run}, model_{model}, manager_{manager}, system_prompt_{std::move(system_prompt)} {
   declare_tools();
-  if (!manager && !run.server_tools)
+  if (!manager && !run.server_tools && !run.tools.find(spawn_tool))
     std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
 }
 
@@ -88,7 +88,7 @@ Task<> ModelRequests::reopen() {
 Task<std::optional<Reply>> ModelRequests::ask() {
   if (compactor_ && compactor_->is_nearly_full() && co_await compactor_->make_room())
     co_await reopen();
-  for (int overflows = 0; !run_.state.run.halt; ++overflows) {
+  for (int overflows = 0; !run_.session.halt(); ++overflows) {
     std::unique_ptr<ModelError> overflow;
     run_.begin_request(setup_bytes_ + run_.state.window.bytes());
     try {
@@ -108,7 +108,7 @@ Task<std::optional<Reply>> ModelRequests::ask() {
       throw;
     }
     if (!co_await compactor_->recover_from(*overflow)) {
-      if (run_.state.run.halt) break;
+      if (run_.session.halt()) break;
       const std::string& obstacle = compactor_->obstacle();
       throw reworded(*overflow,
                      fmt::format("{} ({})", overflow->what(),

@@ -25,6 +25,8 @@ class ModelRequests final : private RetryListener {
   Task<bool> compact(std::string instructions);
   /// Again, after the run's tools have changed.
   void declare_tools();
+  /// It is kept only if something needs it.
+  [[nodiscard]] std::string_view system_prompt() const { return system_prompt_; }
 
  private:
   /// They last until the next call.

@@ -8,6 +8,7 @@
 #include "instructions/instructions.hpp"
 #include "log/log.hpp"
 #include "loop/batch.hpp"
+#include "loop/child_run.hpp"
 #include "loop/landed_changes.hpp"
 #include "loop/model_requests.hpp"
 #include "loop/structured_output.hpp"
@@ -37,9 +38,10 @@ Ending blocked(EndReason reason, std::string_view what, const SessionDecision& d
 
 class Run {
  public:
-  Run(Session& session, ToolSet tools, RunOptions& options, asio::cancellation_state cancellation)
+  Run(Session& session, ToolSet tools, RunOptions& options, asio::cancellation_state cancellation,
+      int depth = 0)
       : use_{std::in_place, session},
-        run_{std::in_place, session, with_skill_tool(std::move(tools), options), options},
+        run_{std::in_place, session, with_skill_tool(std::move(tools), options), options, depth},
         session_{session},
         state_{session.state()},
         options_{options},
@@ -77,7 +79,7 @@ class Run {
   /// A listener to `run_finished` may use the session again.
   RunResult finish() {
     RunResult result = stored_result();
-    const EventEmitter* emitter = run_->emitter;
+    const EventEmitter* emitter = session_.is_child() ? nullptr : run_->emitter;
     run_.reset();
     use_.reset();
     if (emitter) {
@@ -90,16 +92,17 @@ class Run {
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
 
   [[nodiscard]] bool keeps_background_after(const Ending& ending) const {
+    if (session_.is_child() && ending.reason != EndReason::approval) return false;
     return session_.control ? ending.reason == EndReason::approval
                             : options_.keeps_background_commands;
   }
 
-  [[nodiscard]] bool is_halted() const { return state_.run.halt.has_value(); }
+  [[nodiscard]] bool is_halted() const { return session_.halt().has_value(); }
 
   [[nodiscard]] bool listens(Timing timing) const { return run_->hooks.has_hooks(timing); }
 
   [[nodiscard]] Ending halted() const {
-    const auto& [hook, reason] = state_.run.halt.value();
+    const auto& [hook, reason] = session_.halt().value();
     return Ending{EndReason::hook, fmt::format("the hook \"{}\" ended the run{}{}", hook,
                                                reason.empty() ? "" : ": ", reason)};
   }
@@ -111,6 +114,7 @@ class Run {
       session_.discard_prompt();
       co_return is_new ? host->ending : std::nullopt;
     }
+    if (session_.is_child()) co_return co_await admit_child();
     if (!std::exchange(session_.resources()->has_started, true) && listens(Timing::session_start))
       co_await run_->fire(Timing::session_start, state_.history.empty() ? "startup" : "resume");
     // Open calls must first get their results.
@@ -132,16 +136,34 @@ class Run {
     co_return std::nullopt;
   }
 
+  /// Its task is a model's and not the user's, so it meets no prompt hooks and selects no skill.
+  Task<std::optional<Ending>> admit_child() {
+    if (session_.queued_prompt() && listens(Timing::subagent_start))
+      co_await run_->fire(Timing::subagent_start, agent_name(), *session_.queued_prompt());
+    if (session_.queued_prompt()) session_.deliver_prompts();
+    co_return std::nullopt;
+  }
+
+  [[nodiscard]] const std::string& agent_name() const {
+    return agent_of(session_.resources().get());
+  }
+
   Task<Ending> guarded_loop(Model& model) {
     Ending failure;
     try {
-      if (options_.snapshots && !session_.workspace().empty()) co_await recover_workspace(*run_);
+      if (options_.snapshots && !session_.workspace().empty() && !session_.is_child())
+        co_await recover_workspace(*run_);
       co_await run_->refresh_tools();
       run_->hooks.warn_of_unmatched(run_->tools);
+      // A child's has the rules and the skills from its parent's.
+      std::string prompt = session_.is_child() ? std::move(options_.system_prompt)
+                                               : take_system_prompt(options_, run_->guard);
+      const std::size_t inherited = prompt.size();
       if (!options_.output_schema.is_null())
-        append_paragraph(options_.system_prompt, output_instructions(options_.output_schema));
-      ModelRequests requests{*run_, model, options_.context_manager,
-                             take_system_prompt(options_, run_->guard)};
+        append_paragraph(prompt, output_instructions(options_.output_schema));
+      ModelRequests requests{*run_, model, options_.context_manager, std::move(prompt)};
+      run_->model = &model;
+      run_->system_prompt = requests.system_prompt().substr(0, inherited);
       co_return co_await loop(requests);
     } catch (const ModelError& error) {
       if (error.partial) partial_text_ = error.partial->message.text;
@@ -158,7 +180,7 @@ class Run {
       if (!state_.open_calls.empty()) {
         co_await settle_open_calls(*run_);
         if (!state_.open_calls.empty() && !cancelled() && !is_halted())
-          co_return Ending{EndReason::approval};
+          co_return Ending{is_handed_over() ? EndReason::handover : EndReason::approval};
         continue;
       }
       if (has_steering()) co_await take_steering();
@@ -174,28 +196,41 @@ class Run {
     }
   }
 
+  /// A child has stopped between two steps, and waits for nothing but another node.
+  [[nodiscard]] bool is_handed_over() const {
+    const SessionState& root = session_.root().state();
+    return std::ranges::any_of(state_.open_calls, [&](const OpenCall& call) {
+      const SessionState* child = call.child == 0 ? nullptr : root.state_of(call.child);
+      return child && child->ending && child->ending->reason == EndReason::handover;
+    });
+  }
+
   /// What a run that is about to end leaves alone gets a run of its own.
   [[nodiscard]] bool has_steering() const {
     const RunControl* host = session_.control;
-    return host && !host->steering.empty() && !host->ending && !cancelled() && !is_halted() &&
-           !exhausted();
+    return host && !session_.is_child() && !host->steering.empty() && !host->ending &&
+           !cancelled() && !is_halted() && !exhausted();
   }
 
   /// Why no further step may be taken.
   [[nodiscard]] std::optional<Ending> exhausted() const {
+    const SessionState& root = session_.root().state();
     const double cap = run_->limits.max_cost_usd;
     if (cap > 0 && !run_->price) {
       return Ending{
           EndReason::error,
           R"(a limit on cost needs the model's price; add it to "prices" in the settings)"};
     }
-    if (cap > 0 && state_.total_usage.cost.value_or(0) >= from_dollars(cap)) {
+    if (cap > 0 && root.total_usage.cost.value_or(0) >= from_dollars(cap)) {
       return Ending{EndReason::max_cost,
                     fmt::format("the session has reached its limit of ${}; start another session, "
                                 "with a higher limit if need be",
                                 cap)};
     }
-    return state_.run.budget.exhausted(run_->limits);
+    if (auto ending = state_.run.budget.exhausted(run_->limits)) return ending;
+    if (!session_.is_child()) return std::nullopt;
+    if (session_.has_moved_on()) return Ending{EndReason::cancelled};
+    return root.run.budget.out_of_tokens(run_->limits);
   }
 
   Task<> take_steering() {
@@ -249,11 +284,11 @@ class Run {
         co_return std::nullopt;
       }
     }
-    if (status_of(ending.reason) != RunStatus::completed || !listens(Timing::stop))
-      co_return ending;
+    const Timing timing = session_.is_child() ? Timing::subagent_stop : Timing::stop;
+    if (status_of(ending.reason) != RunStatus::completed || !listens(timing)) co_return ending;
 
     const SessionDecision decision =
-        co_await run_->fire(Timing::stop, {}, state_.history.back()->text);
+        co_await run_->fire(timing, agent_name(), state_.history.back()->text);
     if (cancelled()) co_return Ending{EndReason::cancelled};
     if (is_halted()) co_return halted();
     if (decision.blocked_by.empty()) co_return ending;
@@ -344,6 +379,12 @@ Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
 }
 
 }  // namespace
+
+Task<RunResult> run_child(Session& child, Model& model, ToolSet tools, RunOptions options,
+                          int depth) {
+  Run run{child, std::move(tools), options, co_await asio::this_coro::cancellation_state, depth};
+  co_return co_await run.execute(model);
+}
 
 Task<bool> compact(AgentState& state, Model& model, ToolSet tools, RunOptions options,
                    std::string instructions) {

@@ -63,7 +63,7 @@ std::string_view concern(PermissionMode mode, const Invocation& call,
 std::span<const std::shared_ptr<const PermissionRule>> grants_of(const Invocation& call) {
   const auto& session = session_of(call);
   if (!session) return {};
-  return session->granted_rules;
+  return session->root().granted_rules;
 }
 
 bool is_granted(const Invocation& call, const std::string& rule) {

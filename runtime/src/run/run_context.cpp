@@ -7,6 +7,8 @@
 #include "core/context_data.hpp"
 #include "core/redacted_call.hpp"
 #include "core/session_label.hpp"
+#include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
 #include "instructions/skill_access.hpp"
 #include "log/log.hpp"
 
@@ -16,6 +18,14 @@ namespace {
 const PermissionGuard& unrestricted() {
   static const PermissionGuard guard{PermissionMode::bypass};
   return guard;
+}
+
+ToolSet without_questions(const ToolSet& tools) {
+  std::vector<Tool> others;
+  std::ranges::copy_if(tools.all(), std::back_inserter(others), [](const Tool& tool) {
+    return !detail::ToolDefinition::of(tool).asks_user;
+  });
+  return detail::ToolDefinition::set_of(std::move(others));
 }
 
 }  // namespace
@@ -40,6 +50,9 @@ RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions
     return report_slow_hook(report);
   };
   session.resources()->run_listener = std::bind_front(&RunContext::hear, this);
+  if ((!has_anybody_to_ask() || guard.mode() == PermissionMode::dont_ask) &&
+      tools.find(question_tool))
+    tools = without_questions(tools);
   if (!options.mcp_servers.empty())
     server_tools = std::make_unique<ServerTools>(tools, options.mcp_servers, guard);
 }
@@ -51,11 +64,19 @@ RunContext::~RunContext() {
 }
 
 void RunContext::emit_to_listeners(Event& event) const {
-  event.session_id = session.id();
+  event.session_id = session.root().id();
   std::optional<Invocation> shown;
   if (event.call) {
     event.step = event.call->step();
     if (hooks.redacts()) event.call = &shown.emplace(redacted(*event.call));
+  }
+  if (session.is_child()) {
+    if (event.type == EventType::message) event.type = EventType::subagent_message;
+    // A listener would take the others for the root's answer, or for its run.
+    if (!event.call && !event.hook && !event.message) return;
+    event.step = session.root().step();
+    event.agent = session.resources()->lineage->agent;
+    event.agent_session_id = session.id();
   }
   emitter->emit(event);
 }
@@ -130,7 +151,7 @@ Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::
                                               state.run.budget.continuations > 0, session.step(),
                                               session.resources()}),
       [&](const HookReport& report) { resources.report_hook(report); });
-  if (timing != Timing::pre_compact && (timing == Timing::stop || decision.blocked_by.empty()))
+  if (timing != Timing::pre_compact && (is_stop(timing) || decision.blocked_by.empty()))
     resources.tell_model(decision.context);
   co_return decision;
 }

@@ -17,7 +17,7 @@ void PausedResources::keep(const Session& session) {
                       deadline_after(max_idle_time)});
   for (const TreeCall& call : session.state().open_calls_under()) {
     if (call.awaits_answer()) entries_.back().approval = call.open().question->id;
-    if (call.open().wait) entries_.back().approval = call.open().wait->id;
+    if (call.open().waits_for_client()) entries_.back().approval = call.open().start->wait_id;
   }
   by_session_.emplace(session.id(), std::prev(entries_.end()));
   drop_idle();

@@ -39,7 +39,7 @@ class RunControl {
 
   /// The number of the message whose run this is.
   std::int64_t message = 0;
-  /// By `ClientWait::id`.
+  /// By `CallStart::wait_id`.
   std::map<std::string, ToolResult> client_results;
   /// They join the run at its next step.
   std::deque<QueuedMessage> steering;

@@ -95,8 +95,8 @@ void SessionState::on(const record::Intent& intent) {
   call = {.started_with = intent.trace.args,
           .may_write = intent.may_write,
           .child = intent.child.value_or(0)};
-  if (!intent.wait_id.empty()) {
-    call.wait = std::make_shared<const ClientWait>(ClientWait{
+  if (!intent.wait_id.empty() || intent.child) {
+    call.start = std::make_shared<const CallStart>(CallStart{
         intent.wait_id, intent.context, intent.trace.decided_by, intent.trace.decider, time_});
   }
   places.insert(places.end(), intent.places.begin(), intent.places.end());

@@ -12,9 +12,10 @@
 
 namespace tenter {
 
-/// A call of a client tool, from its intent until its result.
-struct ClientWait {
-  std::string id;
+/// Of a call that can outlast its run: one of a client tool, or of `spawn_agent`.
+struct CallStart {
+  /// As in `record::Intent`.
+  std::string wait_id;
   std::string context;
   std::string decided_by;
   Decider decider = Decider::none;
@@ -28,10 +29,12 @@ struct OpenCall {
   /// Its intent is on record, with these arguments if they differ from the request's.
   std::optional<std::string> started_with;
   bool may_write = false;
-  std::shared_ptr<const ClientWait> wait;
+  std::shared_ptr<const CallStart> start;
   MessagePtr result;
   /// The number of the child session that it has started; or 0.
   int child = 0;
+
+  [[nodiscard]] bool waits_for_client() const { return start && child == 0; }
 };
 
 /// What lasts from a run's start to its end, through any waits and crashes.

@@ -75,12 +75,18 @@ WritingHistory::WritingHistory(std::span<const Record> records) {
     if (const auto* opened = record.as<record::Opened>()) workspace = opened->workspace;
     if (const auto* moved = record.as<record::Moved>()) workspace = moved->workspace;
     if (record.as<record::Replied>()) ++steps;
-    if (const auto* intent = record.as<record::Intent>(); intent && intent->may_write) {
+    const auto& [child, own] = record.unwrapped();
+    // No change set has that place, so a child's doubtful call stays so.
+    const auto doubt = [&, is_childs = child != 0](std::size_t index) {
+      doubtful_calls.emplace_back(steps,
+                                  is_childs ? Author::subagents - 1 : static_cast<int>(index));
+    };
+    if (const auto* intent = own.as<record::Intent>(); intent && intent->may_write) {
       has_written = true;
-      if (!intent->is_tracked) doubtful_calls.emplace_back(steps, static_cast<int>(intent->index));
+      if (!intent->is_tracked) doubt(intent->index);
     }
-    if (const auto* changed = record.as<record::Changed>(); changed && !changed->error.empty())
-      doubtful_calls.emplace_back(steps, static_cast<int>(changed->index));
+    if (const auto* changed = own.as<record::Changed>(); changed && !changed->error.empty())
+      doubt(changed->index);
     if (record.as<record::Deleted>()) {
       throw JournalError{JournalError::Kind::not_found,
                          "the session was deleted, and its snapshots with it"};

@@ -48,7 +48,10 @@ Claims claims_in(const fs::path& store, bool with_history) {
       add_claims(claims, file, false);
   }
   for (const fs::path& session : entries_of(store / "held")) {
-    if (exists(session / "changes")) add_claims(claims, session / "changes", true);
+    for (const fs::path& entry : entries_of(session)) {
+      const fs::path file = is_directory(entry) ? entry / "changes" : entry;  // A child's.
+      if (file.filename() == "changes" && exists(file)) add_claims(claims, file, true);
+    }
   }
   for (const Manifest::Entry& entry : load_manifest(store).entries)
     claims[entry.state.content] = {Claim::Kind::in_use};

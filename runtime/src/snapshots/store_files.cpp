@@ -206,6 +206,11 @@ fs::path session_folder(const fs::path& store, const char* kind, const std::stri
   return store / kind / session;
 }
 
+fs::path held_folder(const fs::path& store, const Author& author) {
+  const fs::path own = session_folder(store, "held", author.session);
+  return author.call < Author::subagents ? own : own / std::to_string(author.call);
+}
+
 fs::path rolled_back_file(const fs::path& store, const Author& author, const std::string& path) {
   return session_folder(store, "rolled-back", author.session) /
          fmt::format("{}-{}", author.step, author.call) /

@@ -79,6 +79,8 @@ inline std::filesystem::path unjudged_folder(const std::filesystem::path& store)
 /// A session's own folder under `kind`, such as `changes`.
 std::filesystem::path session_folder(const std::filesystem::path& store, const char* kind,
                                      const std::string& session);
+/// Where a call's changes wait for an approval. Those of several children can wait at once.
+std::filesystem::path held_folder(const std::filesystem::path& store, const Author& author);
 /// Where a version of `path` is kept that had to make way. With no path, the folder of them all.
 std::filesystem::path rolled_back_file(const std::filesystem::path& store, const Author& author,
                                        const std::string& path = {});

@@ -115,7 +115,7 @@ class SessionNetwork {
 Task<> CommandNetwork::open(const Invocation& call, std::shared_ptr<HostRouter> router,
                             std::shared_ptr<CommandReport> report) {
   const auto executor = co_await asio::this_coro::executor;
-  const auto& session = session_of(call);
+  const auto session = root_of(session_of(call));
   if (session) network_ = session->network.lock();
   if (network_ && network_->commands == 0) network_.reset();  // It is closing.
   if (network_) ++network_->commands;

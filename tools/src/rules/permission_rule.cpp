@@ -86,7 +86,7 @@ void PermissionRule::read_specifier(std::string_view specifier, const RuleContex
     argument_ = specifier;
     if (boost::iequals(tool_, "WebFetch") && boost::istarts_with(specifier, "domain:"))
       host_.emplace(specifier.substr(specifier.find(':') + 1));
-    if (tool_ == "Skill") boost::to_lower(argument_);  // Skills are found in any letter case.
+    if (one_of(tool_, "Skill|Agent")) boost::to_lower(argument_);  // Both are found in any case.
   }
 }
 
@@ -115,6 +115,10 @@ Match PermissionRule::catches_commands(const Invocation& call) const {
 
 bool PermissionRule::catches_argument(const Invocation& call) const {
   if (argument_.empty() || !names_tool(tool_, external_name(call.tool()))) return false;
+  if (call.tool() == spawn_tool) {
+    const std::string name = boost::to_lower_copy(std::string{call.string_arg("agent")});
+    return fits(name.empty() ? default_subagent : name, argument_);
+  }
   return std::ranges::any_of(call.args(), [&](const json::key_value_pair& argument) {
     const json::value& value = argument.value();
     std::string text = value.is_string() ? std::string{value.get_string()} : json::serialize(value);

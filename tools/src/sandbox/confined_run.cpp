@@ -167,7 +167,7 @@ class ConfinedRun {
 
   /// Blocks.
   void prepare_sandbox() {
-    request_.temp_folder = state_->temp_folders->of(session_of(call_));
+    request_.temp_folder = state_->temp_folders->of(root_of(session_of(call_)));
     if (stage_) stage_->temp_folder = request_.temp_folder;
     limits_.emplace(state_->options, call_.tenant(), request_.temp_folder);
     try {

@@ -1,0 +1,67 @@
+#include "loop/question.hpp"
+
+#include <boost/json/parse.hpp>
+
+#include <tenter/io/strings.hpp>
+#include <tenter/runtime/ask_user.hpp>
+
+#include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
+#include "text/json_text.hpp"
+
+namespace tenter {
+namespace {
+
+Task<ToolResult> refuse_outside_run() {
+  co_return ToolResult::error("There is nobody to ask.");
+}
+
+Tool make_question_tool() {
+  detail::ToolDefinition definition = detail::ToolDefinition::of(
+      Tool{std::string{question_tool},
+           "Asks the user, and waits for the answer. Use it only for a choice that is theirs to "
+           "make. They can also answer in their own words.",
+           json::parse(R"({"type":"object","properties":{
+             "question":{"type":"string","minLength":1,"maxLength":10000},
+             "options":{"type":"array","items":{"type":"string","minLength":1,"maxLength":1000},
+               "maxItems":20}},"required":["question"]})"),
+           [](const Invocation& /*call*/) { return refuse_outside_run(); },
+           {.read_only = true}});
+  definition.asks_user = true;
+  return detail::ToolDefinition::tool_of(std::move(definition));
+}
+
+}  // namespace
+
+Tool ask_user_tool() {
+  static const Tool tool = make_question_tool();
+  return tool;
+}
+
+bool is_question(const RunContext& run, const Invocation& call) {
+  if (call.tool() != question_tool) return false;
+  const Tool* tool = run.tools.find(question_tool);
+  return tool && detail::ToolDefinition::of(*tool).asks_user;
+}
+
+void describe_asker(const RunContext& run, ApprovalRequest& request) {
+  request.agent = request.call.agent();
+  request.is_question = is_question(run, request.call);
+  const json::array* options = array_in(request.call.args(), "options");
+  if (!request.is_question || !options) return;
+  for (const json::value& option : *options) request.options.emplace_back(option.as_string());
+}
+
+CallResult result_of(const record::Answered& answer) {
+  CallResult result{.decided_by = answer.by, .decider = Decider::approver};
+  if (answer.allowed && !trimmed(answer.reason).empty()) {
+    result.text = "The user answered: " + answer.reason;
+    return result;
+  }
+  result.outcome = answer.allowed ? Outcome::error : Outcome::denied;
+  result.text = "The user gave no answer. Decide yourself, and say what you assumed.";
+  if (!answer.allowed) append_line(result.text, answer.reason);
+  return result;
+}
+
+}  // namespace tenter
