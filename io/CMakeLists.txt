@@ -23,6 +23,8 @@ tenter_layer(io SOURCES
   http/sse.cpp
   http/tls.cpp
   http/url.cpp
+  image/formats.cpp
+  image/image.cpp
   log/log.cpp
   posix/files.cpp
   posix/path.cpp

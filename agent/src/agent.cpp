@@ -36,8 +36,8 @@ void add_stand_in(ToolSet& tools, const std::string& name) {
              }});
 }
 
-Task<RunResult> run_to_end(Agent& agent, std::string prompt) {
-  AgentState state = agent.new_session(std::move(prompt));
+Task<RunResult> run_to_end(Agent& agent, std::string prompt, Images images) {
+  AgentState state = agent.new_session(std::move(prompt), {}, {}, std::move(images));
   RunResult result = co_await agent.run(state);
   if (result.status != RunStatus::waiting) co_await uncancellable(agent.end_session(state));
   co_return result;
@@ -70,13 +70,15 @@ Agent::Agent(Agent&& other) noexcept = default;
 Agent& Agent::operator=(Agent&& other) noexcept = default;
 Agent::~Agent() = default;
 
-Task<RunResult> Agent::run(std::string prompt) {
-  return shielded(run_to_end(*this, std::move(prompt)));
+Task<RunResult> Agent::run(std::string prompt, Images images) {
+  return shielded(run_to_end(*this, std::move(prompt), std::move(images)));
 }
 
-AgentState Agent::new_session(std::string prompt, std::string tenant, Metadata metadata) const {
+AgentState Agent::new_session(std::string prompt, std::string tenant, Metadata metadata,
+                              Images images) const {
   return AgentState{std::move(prompt),
-                    {journal(), workspace(), std::move(tenant), std::move(metadata)}};
+                    {journal(), workspace(), std::move(tenant), std::move(metadata)},
+                    std::move(images)};
 }
 
 Task<AgentState> Agent::resume(std::string session_id) const {

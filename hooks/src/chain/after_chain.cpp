@@ -16,8 +16,10 @@ class AfterChain {
   using Result = std::string;
   static constexpr bool survives_cancellation = true;
 
-  AfterChain(const detail::HookRegistry& registry, Context context)
-      : ahead_{registry.hooks_of(Timing::after_tool)}, context_{std::move(context)} {}
+  AfterChain(const detail::HookRegistry& registry, Context context, Images* images)
+      : ahead_{registry.hooks_of(Timing::after_tool)},
+        context_{std::move(context)},
+        images_left_{images} {}
 
   RegisteredHook* next() {
     while (!ahead_.empty()) {
@@ -34,7 +36,7 @@ class AfterChain {
   std::string_view accept(const RegisteredHook& /*hook*/, const Amendment& amendment) {
     std::string_view verdict = "keep";
     if (amendment.action() == Amendment::Action::replace) {
-      replace_text(amendment.text());
+      replace_result(amendment.text());
       verdict = "replace";
     } else if (amendment.action() == Amendment::Action::append) {
       std::string text = context_.result();
@@ -53,7 +55,7 @@ class AfterChain {
 
   void apply(const RegisteredHook& hook, OnFailure mode) {
     if (mode != OnFailure::block) return;
-    replace_text(
+    replace_result(
         fmt::format("[The result is withheld, because the hook \"{}\" that checks it "
                     "failed. The call's outcome was: {}.]",
                     hook.name(), to_string(context_.outcome())));
@@ -61,6 +63,7 @@ class AfterChain {
 
   /// Moves the text out, unless a straggler or a hook's own copy can still read it.
   std::string take_result(bool /*cancelled*/) {
+    if (images_left_) *images_left_ = context_.images();
     if (context_.result_.use_count() > 1) return context_.result();
     return std::move(context_.result_->text);
   }
@@ -86,16 +89,24 @@ class AfterChain {
     const CallResult& old = *context_.result_;
     context_ = Context{context_,
                        {old.outcome, to_utf8(std::move(text)), old.decided_by, old.ran,
-                        old.duration, std::string{added}, old.decider, old.details}};
+                        old.duration, std::string{added}, old.decider, old.details, old.images}};
+  }
+
+  /// What was taken out of the text may well be in the images too.
+  void replace_result(std::string text) {
+    replace_text(std::move(text));
+    context_.result_->images.clear();
   }
 
   std::span<RegisteredHook* const> ahead_;
   Context context_;
+  Images* images_left_;
 };
 
 Task<std::string> run_after_chain(Registry registry, AfterToolContext context,
-                                  HookObserver observer) {
-  return HookRunner::run<AfterChain>(std::move(registry), std::move(observer), std::move(context));
+                                  HookObserver observer, Images* images) {
+  return HookRunner::run<AfterChain>(std::move(registry), std::move(observer), std::move(context),
+                                     images);
 }
 
 }  // namespace tenter

@@ -13,6 +13,6 @@ Task<Decision> run_connect_chain(Registry registry, ConnectContext context, Hook
 Task<SessionDecision> run_session_chain(Registry registry, SessionContext context,
                                         HookObserver observer);
 Task<std::string> run_after_chain(Registry registry, AfterToolContext context,
-                                  HookObserver observer);
+                                  HookObserver observer, Images* images);
 
 }  // namespace tenter

@@ -82,6 +82,10 @@ const ResultDetails& AfterToolContext::details() const {
   return result_->details;
 }
 
+const Images& AfterToolContext::images() const {
+  return result_->images;
+}
+
 Duration AfterToolContext::duration() const {
   return result_->duration;
 }
@@ -100,6 +104,10 @@ const std::string& SessionContext::subject() const {
 
 const std::string& SessionContext::text() const {
   return data_->text;
+}
+
+const Images& SessionContext::images() const {
+  return data_->images;
 }
 
 bool SessionContext::stop_hook_active() const {

@@ -17,6 +17,8 @@ struct SessionContextData {
   /// Of a `notification`: the call that waits, redacted, and the id of its approval.
   std::optional<Invocation> call;
   std::string approval_id;
+  /// Of a `user_prompt_submit`.
+  Images images;
 
   static const SessionContextData& of(const SessionContext& context) { return *context.data_; }
   static SessionContext context_of(SessionContextData data) {

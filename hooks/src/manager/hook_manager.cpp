@@ -106,9 +106,9 @@ Task<Decision> HookManager::execute_before_connect(ConnectContext context,
 }
 
 Task<std::string> HookManager::execute_after_tool(Invocation call, CallResult result,
-                                                  HookObserver observer) const {
+                                                  HookObserver observer, Images* images) const {
   return run_after_chain(registry_, AfterToolContext{std::move(call), std::move(result)},
-                         std::move(observer));
+                         std::move(observer), images);
 }
 
 Task<std::string> HookManager::execute_after_tool(std::string tool, json::object args,
@@ -116,7 +116,8 @@ Task<std::string> HookManager::execute_after_tool(std::string tool, json::object
   return execute_after_tool(Invocation{std::move(tool), std::move(args)},
                             {.outcome = result.is_error ? Outcome::error : Outcome::ok,
                              .text = std::move(result.text),
-                             .details = std::move(result.details)});
+                             .details = std::move(result.details),
+                             .images = std::move(result.images)});
 }
 
 Task<SessionDecision> HookManager::execute(SessionContext context, HookObserver observer) const {

@@ -34,6 +34,8 @@ struct Assignment {
   std::optional<Ending> used_up;
   /// The other nodes that have readers of its events.
   std::vector<std::string> reader_nodes;
+  /// They go with `prompt`.
+  Images images;
 };
 
 /// What has come for a session while it runs.

@@ -56,6 +56,12 @@ struct Part {
   std::size_t size = 0;
 };
 
+/// The bytes of an image, before the first message that has it. A stored message only refers to it.
+struct StoredImage {
+  /// Always there, once the record is read.
+  std::optional<Image> image;
+};
+
 struct Prompt {
   MessagePtr message;
   std::vector<Part> parts;
@@ -230,6 +236,8 @@ struct Stored {
 struct Cut {
   std::size_t position = 0;
   std::size_t bytes = 0;
+  /// If it has images: how many of them stay. A prompt is cut for their sake alone.
+  std::optional<std::size_t> images;
 };
 
 /// Changes what the model is shown from now on, and nothing that is stored.
@@ -239,17 +247,20 @@ struct Compacted {
   /// Unless it is empty, this stands for the history before the position `kept_from`.
   std::string recap;
   std::size_t kept_from = 0;
+  /// The positions of the prompts whose images go with the recap.
+  std::vector<std::size_t> recap_images;
 };
 
 }  // namespace record
 
 struct Record {
-  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                            record::Asked, record::Answered, record::Intent, record::Result,
-                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
-                            record::Hooked, record::Compacted, record::Took, record::Granted,
-                            record::Spent, record::Noted, record::Continued, record::Halted,
-                            record::Stored, record::Moved, record::Connected, record::Configured>;
+  using Body =
+      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
+                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
+                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
+                   record::Continued, record::Halted, record::Stored, record::Moved,
+                   record::Connected, record::Configured, record::StoredImage>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

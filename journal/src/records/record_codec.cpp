@@ -9,6 +9,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "image/image_data.hpp"
 #include "records/names.hpp"
 #include "records/release_1.hpp"
 #include "text/json_text.hpp"
@@ -22,10 +23,11 @@ using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
 constexpr std::array record_names{
-    "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
-    "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
-    "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv};
+    "opened"sv,   "prompt"sv,  "run_started"sv, "replied"sv,    "asked"sv,
+    "answered"sv, "intent"sv,  "result"sv,      "changed"sv,    "run_finished"sv,
+    "undone"sv,   "deleted"sv, "hooked"sv,      "compacted"sv,  "took"sv,
+    "granted"sv,  "spent"sv,   "noted"sv,       "continued"sv,  "halted"sv,
+    "stored"sv,   "moved"sv,   "connected"sv,   "configured"sv, "image"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -36,9 +38,13 @@ concept Is = std::same_as<std::remove_const_t<T>, Kind>;
 void fields(auto& io, Is<ToolCall> auto& x) {
   io("id", x.id)("name", x.name)("arguments", x.arguments)("provider_data", x.provider_data);
 }
+void fields(auto& io, Is<detail::ImageData> auto& x) {
+  io("media_type", x.media_type)("width", x.width)("height", x.height)("bytes", x.size)
+    ("sha256", x.digest)("data", x.base64);
+}
 void fields(auto& io, Is<Message> auto& x) {
   io("role", x.role)("text", x.text)("calls", x.calls)("provider_data", x.provider_data)
-    ("call_id", x.call_id)("is_error", x.is_error);
+    ("call_id", x.call_id)("is_error", x.is_error)("images", x.images);
 }
 void fields(auto& io, Is<Usage> auto& x) {
   io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens)
@@ -63,6 +69,7 @@ void fields(auto& io, Is<record::Configured> auto& x) { io("agent", x.agent); }
 void fields(auto& io, Is<record::Part> auto& x) {
   io("source", x.source)("start", x.start)("size", x.size);
 }
+void fields(auto& io, Is<record::StoredImage> auto& x) { io("image", x.image); }
 void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("parts", x.parts); }
 void fields(auto& io, Is<record::Took> auto& x) {
   io("message", x.message)("discarded_by", x.discarded_by)("reason", x.reason);
@@ -108,11 +115,13 @@ void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
 void fields(auto& io, Is<record::Hooked> auto& x) {
   io("hook", x.hook)("step", x.step)("call_id", x.call_id)("tool", x.tool);
 }
-void fields(auto& io, Is<record::Cut> auto& x) { io("position", x.position)("bytes", x.bytes); }
+void fields(auto& io, Is<record::Cut> auto& x) {
+  io("position", x.position)("bytes", x.bytes)("images", x.images);
+}
 void fields(auto& io, Is<record::Compacted> auto& x) {
   io("trigger", x.outcome.trigger)("tokens_before", x.outcome.tokens_before)
     ("tokens_after", x.outcome.tokens_after)("summary", x.outcome.summary)("cuts", x.cuts)
-    ("recap", x.recap)("kept_from", x.kept_from);
+    ("recap", x.recap)("kept_from", x.kept_from)("recap_images", x.recap_images);
 }
 void fields(auto& io, Is<record::Granted> auto& x) { io("rules", x.rules); }
 void fields(auto& io, Is<record::Spent> auto& x) {
@@ -152,6 +161,12 @@ class Writer {
   void write(bool flag) { out_ += flag ? "true" : "false"; }
   void write(Duration duration) { write(duration / microseconds{1}); }
   void write(const MessagePtr& message) { write(*message); }
+  /// Only a `StoredImage` has the bytes.
+  void write(const std::optional<Image>& stored) { write(detail::ImageData::of(stored.value())); }
+  void write(const Image& image) {
+    write(detail::ImageData{image.media_type(), image.width(), image.height(), image.size(),
+                            image.digest()});
+  }
   void write(const PackedHooks& hooks) { write(hooks.unpacked()); }
   void write(const json::value& value) { out_ += json::serialize(value); }
   void write(const Metadata& metadata) {
@@ -229,6 +244,18 @@ class Reader {
     message = std::move(fresh);
   }
 
+  static Image read_image(const json::value& from) {
+    detail::ImageData data;
+    read(from, data);
+    return detail::ImageData::image_of(std::move(data));
+  }
+  static void read(const json::value& from, std::optional<Image>& image) {
+    image = read_image(from);
+  }
+  static void read(const json::value& from, Images& images) {
+    for (const json::value& item : from.as_array()) images.push_back(read_image(item));
+  }
+
   static void read(const json::value& from, PackedHooks& hooks) {
     std::vector<HookTrace> each;
     read(from, each);
@@ -291,6 +318,20 @@ Record decode(std::string_view text) {
   std::visit([&](auto& body) { fields(reader, body); }, record.body);
   add_missing_facts(record);
   return record;
+}
+
+std::string encode_images(const Images& images) {
+  if (images.empty()) return {};
+  const std::vector<std::optional<Image>> stored{images.begin(), images.end()};
+  std::string text = "{";
+  Writer{text}("images", stored);
+  return text + '}';
+}
+
+Images decode_images(std::string_view text) {
+  Images images;
+  if (!text.empty()) Reader{json::parse(text).as_object()}("images", images);
+  return images;
 }
 
 }  // namespace tenter

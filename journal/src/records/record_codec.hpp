@@ -21,4 +21,8 @@ std::string encode(const Record& record);
 /// Throws `UnknownRecord`, or another exception if `text` is not such a form at all.
 Record decode(std::string_view text);
 
+/// With their bytes, for a table where they wait for a run. No images give no text.
+std::string encode_images(const Images& images);
+Images decode_images(std::string_view text);
+
 }  // namespace tenter

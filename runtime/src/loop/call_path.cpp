@@ -132,17 +132,20 @@ class CallPath {
     unchecked.context = std::move(context_);
     const std::size_t output_size = unchecked.text.size();
     const bool succeeded = result.outcome == Outcome::ok || substituted_;
-    result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
+    result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer(),
+                                                         &result.images);
     if (files_before_)
       co_await blocking([&] { track_after_call(call_, *files_before_, succeeded, result.text); });
 
     // First, so that the result and the list of changed files are committed together.
     if (changes_) co_await close_changes();
 
-    auto message = std::make_shared<const Message>(Message{.role = Role::tool,
-                                                           .text = result.text,
-                                                           .call_id = call_.call_id(),
-                                                           .is_error = !succeeded});
+    auto message =
+        std::make_shared<const Message>(Message{.role = Role::tool,
+                                                .text = result.text,
+                                                .call_id = call_.call_id(),
+                                                .is_error = !succeeded,
+                                                .images = run_.session.add_images(result.images)});
     run_.session.add(
         record::Result{index_, std::move(message), result.outcome, result.duration,
                        take_trace(result.decided_by, result.decider),
@@ -286,6 +289,7 @@ class CallPath {
     if (auto given = host->client_results.extract(wait.id)) {
       result.outcome = given.mapped().is_error ? Outcome::error : Outcome::ok;
       result.text = std::move(given.mapped().text);
+      result.images = std::move(given.mapped().images);
     } else if (!must_not_start()) {
       return std::nullopt;
     }
@@ -339,7 +343,8 @@ class CallPath {
     CallResult result{.outcome = output.is_error ? Outcome::error : Outcome::ok,
                       .text = std::move(output.text),
                       .duration = Clock::now() - start,
-                      .details = std::move(output.details)};
+                      .details = std::move(output.details),
+                      .images = std::move(output.images)};
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
       result.text = "The call was cancelled while it ran, and may have done part of its work.";

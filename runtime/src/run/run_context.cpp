@@ -120,12 +120,13 @@ HookTrace RunContext::observe(const HookReport& report, const Invocation& call) 
   return session.resources()->trace_of(report);
 }
 
-Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text) const {
+Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::string text,
+                                       Images images) const {
   SessionResources& resources = *session.resources();
   SessionDecision decision = co_await hooks.execute(
-      detail::SessionContextData::context_of({timing, std::move(subject), std::move(text),
-                                              state.run.budget.continuations > 0, session.step(),
-                                              session.resources()}),
+      detail::SessionContextData::context_of(
+          {timing, std::move(subject), std::move(text), state.run.budget.continuations > 0,
+           session.step(), session.resources(), std::nullopt, std::string{}, std::move(images)}),
       [&](const HookReport& report) { resources.report_hook(report); });
   if (timing != Timing::pre_compact && (timing == Timing::stop || decision.blocked_by.empty()))
     resources.tell_model(decision.context);

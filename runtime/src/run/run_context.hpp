@@ -43,7 +43,8 @@ struct RunContext {
   [[nodiscard]] HookTrace observe(const HookReport& report, const Invocation& call) const;
 
   /// Runs the session hooks of `timing`, and keeps their context for the model.
-  Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {}) const;
+  Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {},
+                             Images images = {}) const;
 
   /// The `notification` hooks are to hear that this call needs an approval.
   void queue_notification(const Invocation& call, std::string approval_id);

@@ -47,12 +47,12 @@ Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::st
 
 }  // namespace
 
-AgentState::AgentState(std::string prompt, const SessionOptions& options)
+AgentState::AgentState(std::string prompt, const SessionOptions& options, Images images)
     : session_{std::make_unique<Session>(
           JournalStore::of(options.journal ? *options.journal : Journal::in_memory()),
           opening_of(options.workspace ? options.workspace->root() : "", options.tenant,
                      options.metadata))} {
-  add_prompt(std::move(prompt));
+  add_prompt(std::move(prompt), std::move(images));
 }
 
 AgentState::AgentState(std::unique_ptr<Session> session) : session_{std::move(session)} {}
@@ -90,9 +90,10 @@ bool AgentState::is_answered() const {
   return session_->is_settled();
 }
 
-void AgentState::add_prompt(std::string prompt) {
+void AgentState::add_prompt(std::string prompt, Images images) {
   const Session::Use use{*session_};
-  session_->add_prompt(std::move(prompt));
+  require_few_images(images.size());
+  session_->add_prompt(std::move(prompt), std::move(images));
 }
 
 std::vector<PendingApproval> AgentState::pending_approvals() const {

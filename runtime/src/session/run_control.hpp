@@ -19,6 +19,7 @@ namespace tenter {
 struct QueuedMessage {
   std::int64_t number = 0;
   std::string text;
+  Images images;
 };
 
 /// How a host steers and ends one run, and stores its records.

@@ -39,6 +39,11 @@ record::Opened opening_of(std::string workspace, std::string tenant, Metadata me
   return {std::move(workspace), std::move(tenant), std::move(metadata)};
 }
 
+void require_few_images(std::size_t count) {
+  if (count > max_images_per_message)
+    throw std::invalid_argument{"a message has at most 20 images; send the others in another"};
+}
+
 Session::Session(std::shared_ptr<JournalStore> store, record::Opened opened)
     : Session{new_session_id(), std::move(store), 0, state_after({opened})} {
   unsaved_.push_back({std::move(opened)});
@@ -68,6 +73,14 @@ Session::Use::Use(Session& session) : session_{session} {
 
 void Session::add(Record::Body body) {
   state_->apply(unsaved_.emplace_back(Record{std::move(body)}));
+}
+
+Images Session::add_images(Images images) {
+  for (Image& image : images) {
+    if (!state_->find_image(image.digest())) add(record::StoredImage{image});
+    image = *state_->find_image(image.digest());
+  }
+  return images;
 }
 
 Task<bool> Session::commit() {
@@ -121,7 +134,8 @@ void Session::grant(std::vector<std::string> rules) {
   add(record::Granted{std::move(rules)});
 }
 
-void Session::add_prompt(std::string text) {
+void Session::add_prompt(std::string text, Images images) {
+  std::ranges::move(images, std::back_inserter(queued_images_));
   if (!queued_prompt_) queued_prompt_.emplace();
   append_paragraph(*queued_prompt_, to_utf8(std::move(text)));
 }
@@ -160,9 +174,8 @@ void Session::deliver_prompts() {
   for (const auto& [source, briefing] : queued_briefings_) add_pinned(source, briefing);
   queued_briefings_.clear();
   append_paragraph(text, state_->notes);
-  add(record::Prompt{
-      std::make_shared<const Message>(Message{.role = Role::user, .text = std::move(text)}),
-      std::move(parts)});
+  Message message{.text = std::move(text), .images = add_images(std::exchange(queued_images_, {}))};
+  add(record::Prompt{std::make_shared<const Message>(std::move(message)), std::move(parts)});
 }
 
 }  // namespace tenter

@@ -18,6 +18,8 @@ std::string new_session_id();
 
 /// Checks what a new session is given, and throws `std::invalid_argument`.
 record::Opened opening_of(std::string workspace, std::string tenant, Metadata metadata);
+/// For a prompt. Throws `std::invalid_argument`.
+void require_few_images(std::size_t count);
 
 /// What stands behind an `AgentState`. It is the one writer of a session's records, which it folds
 /// into the state and then commits.
@@ -36,6 +38,8 @@ class Session {
 
   /// Folds in a new record, and keeps it for the next commit.
   void add(Record::Body body);
+  /// Adds a record for each image that is new. Gives the session's own copies, for a message.
+  [[nodiscard]] Images add_images(Images images);
   /// Stores what was added. After one failure, all later commits fail too.
   Task<bool> commit();
   /// The same, but a failure is a `JournalError`.
@@ -49,8 +53,12 @@ class Session {
   void grant(std::vector<std::string> rules);
 
   /// It waits for the next run's hooks, and then for the open calls' results.
-  void add_prompt(std::string text);
-  void discard_prompt() { queued_prompt_.reset(); }
+  void add_prompt(std::string text, Images images = {});
+  void discard_prompt() {
+    queued_prompt_.reset();
+    queued_images_.clear();
+  }
+  [[nodiscard]] const Images& queued_images() const { return queued_images_; }
   [[nodiscard]] const std::optional<std::string>& queued_prompt() const { return queued_prompt_; }
   /// Adds a skill or rules to the next message. They outlast compaction, until `source` has others.
   void brief(std::string source, std::string text);
@@ -105,6 +113,7 @@ class Session {
 
   // What the next prompt's record will hold.
   std::optional<std::string> queued_prompt_;
+  Images queued_images_;
   /// Each source with its text.
   std::vector<std::pair<std::string, std::string>> queued_briefings_;
 };

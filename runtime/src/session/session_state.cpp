@@ -30,9 +30,9 @@ void SessionState::apply(const Record& record) {
 }
 
 void SessionState::on(const record::Prompt& prompt) {
-  remember(prompt.message);
+  remember(with_image_data(prompt.message));
   for (const auto& [source, start, size] : prompt.parts)
-    window.keep(source, std::string_view{prompt.message->text}.substr(start, size));
+    window.keep(source, std::string_view{history.back()->text}.substr(start, size));
   notices.clear();
   notes.clear();
   given_notes_.merge(std::exchange(pending_notes_, {}));
@@ -95,7 +95,7 @@ void SessionState::on(const record::Result& result) {
                            result.message->is_error ? result.outcome : Outcome::ok,
                            call.may_write});
   }
-  call = {.result = result.message};
+  call = {.result = with_image_data(result.message)};
   if (std::ranges::any_of(open_calls, [](const OpenCall& open) { return !open.result; })) return;
   for (std::size_t i = 0; i < open_calls.size(); ++i) {
     const Message& answer = *open_calls[i].result;
@@ -159,6 +159,22 @@ void SessionState::on(const record::Undone& undone) {
                    fmt::format("[The user {}. Read those files again before you rely on them.]",
                                undone.summary));
   was_undone = true;
+}
+
+const Image* SessionState::find_image(std::string_view digest) const {
+  const auto found = std::ranges::find(images_, digest, &Image::digest);
+  return found == images_.end() ? nullptr : &*found;
+}
+
+MessagePtr SessionState::with_image_data(MessagePtr message) const {
+  if (message->images.empty() || !message->images.front().base64().empty()) return message;
+  auto whole = std::make_shared<Message>(*message);
+  for (Image& image : whole->images) {
+    const Image* stored = find_image(image.digest());
+    if (!stored) throw std::runtime_error{"the session lacks the record of one of its images"};
+    image = *stored;
+  }
+  return whole;
 }
 
 void SessionState::remember(MessagePtr message) {

@@ -61,6 +61,9 @@ class SessionState {
     return history.back()->calls.at(index);
   }
 
+  /// Null if the session has no image with that digest.
+  [[nodiscard]] const Image* find_image(std::string_view digest) const;
+
   record::Opened opened;
   /// As in `record::Configured`; or null.
   json::value agent;
@@ -102,6 +105,7 @@ class SessionState {
  private:
   void on(const record::Opened& record) { opened = record; }
   void on(const record::Configured& configured) { agent = configured.agent; }
+  void on(const record::StoredImage& stored) { images_.push_back(stored.image.value()); }
   void on(const record::Prompt& prompt);
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);
@@ -125,11 +129,14 @@ class SessionState {
   void on(const record::Hooked& /*hooked*/) {}
   void on(const record::Took& /*took*/) {}
 
+  /// A message that was read back only refers to its images.
+  [[nodiscard]] MessagePtr with_image_data(MessagePtr message) const;
   void remember(MessagePtr message);
   void remember(const std::vector<SeenFile>& files);
 
   /// Of the record that is being applied.
   WallTime time_;
+  Images images_;
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;

@@ -52,8 +52,8 @@ void Window::apply(const record::Compacted& compacted) {
     first_position_ = compacted.kept_from;
     summary_ = compacted.outcome.summary;
   }
-  for (const auto& [position, bytes] : compacted.cuts)
-    compacted_.at(index_of(position)) = cut_down(*history_.at(position), bytes);
+  for (const record::Cut& cut : compacted.cuts)
+    compacted_.at(index_of(cut.position)) = cut_down(*history_.at(cut.position), cut.bytes);
   bytes_ = 0;
   for (const MessagePtr& message : compacted_) bytes_ += bytes_of(*message);
   report_.reset();

@@ -8,6 +8,7 @@
 
 #include "files/change_tracking.hpp"
 #include "files/file_tools.hpp"
+#include "image/formats.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 
@@ -24,10 +25,12 @@ class LineReader {
   explicit LineReader(Descriptor file) : file_{std::move(file)} {
     unread_ = file_.read_some(buffer_);
     is_binary_ = unread_.substr(0, 8000).find('\0') != std::string_view::npos;  // as git decides
+    is_image_ = is_binary_ && !image_type_of(unread_).empty();
     unread_ = without_bom(unread_);
   }
 
   [[nodiscard]] bool is_binary() const { return is_binary_; }
+  [[nodiscard]] bool is_image() const { return is_image_; }
 
   bool at_end() {
     if (unread_.empty()) unread_ = file_.read_some(buffer_);
@@ -57,6 +60,7 @@ class LineReader {
   std::string_view unread_;
   std::size_t scanned_ = 0;
   bool is_binary_ = false;
+  bool is_image_ = false;
 };
 
 /// That a file is missing is something seen too: the user may yet create it.
@@ -69,6 +73,17 @@ Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
   }
 }
 
+ToolResult read_image(const ResolvedPath& path) {
+  const std::string name = to_utf8(path.shown().string());
+  try {
+    Image image{open_for_reading(path).read_all(max_image_file_bytes)};
+    return {.text = fmt::format("[{} is an image: {}.]", name, to_string(image)),
+            .images = {std::move(image)}};
+  } catch (const std::invalid_argument& error) {
+    return ToolResult::error(fmt::format("{} cannot be shown: {}.", name, error.what()));
+  }
+}
+
 ToolResult read_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().reads.front();
   const std::int64_t first =
@@ -78,6 +93,7 @@ ToolResult read_file(const Invocation& call) {
   const TrackedRead read{call, path};
   LineReader lines{open_tracked(path, read)};
   if (lines.is_binary() || lines.at_end()) read.shows_rest();
+  if (lines.is_image()) return read_image(path);
   if (lines.is_binary()) {
     return ToolResult::ok(
         fmt::format("[{} is a binary file of {} bytes. To see into it, use run_command with "
@@ -122,7 +138,8 @@ ToolResult read_file(const Invocation& call) {
 
 Tool read_file_tool(const Workspace& workspace) {
   return {"read_file",
-          "Read a text file in the workspace. A long file is cut, with a note on how to go on.",
+          "Read a text file or view an image (PNG, JPEG, GIF, WebP) in the workspace. A long file "
+          "is cut, with a note on how to go on.",
           arguments_schema(R"({
             "path": {"type": "string", "minLength": 1, "description": "Relative to the workspace"},
             "offset": {"type": "integer", "minimum": 0, "description": "First line, counted from 1"},

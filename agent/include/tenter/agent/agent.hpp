@@ -56,11 +56,11 @@ class Agent {
 
   /// Runs a new session, and ends it. As with `run_agent`, failure and cancellation are statuses.
   /// If an approver defers, go on with `resume`.
-  Task<RunResult> run(std::string prompt);
+  Task<RunResult> run(std::string prompt, Images images = {});
 
   /// For a session of several runs. Throws like `AgentState`'s constructor.
   [[nodiscard]] AgentState new_session(std::string prompt, std::string tenant = {},
-                                       Metadata metadata = {}) const;
+                                       Metadata metadata = {}, Images images = {}) const;
   /// As `AgentState::resume`. A session that this agent left waiting within the hour keeps its
   /// `/tmp`, and its `session_start` hooks do not run again.
   [[nodiscard]] Task<AgentState> resume(std::string session_id) const;

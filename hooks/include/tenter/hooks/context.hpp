@@ -69,6 +69,8 @@ struct CallResult {
   /// What `decided_by` names.
   Decider decider = Decider::none;
   ResultDetails details;
+  /// They go when a hook replaces or withholds the text.
+  Images images;
 };
 
 namespace detail {
@@ -173,6 +175,8 @@ class AfterToolContext : public Invocation, public HookContext {
   [[nodiscard]] Duration duration() const;
   /// As the tool gave them, whatever hooks have made of its text.
   [[nodiscard]] const ResultDetails& details() const;
+  /// None once a hook has replaced the result.
+  [[nodiscard]] const Images& images() const;
 
  private:
   friend class AfterChain;
@@ -192,6 +196,8 @@ class SessionContext : public HookContext {
   /// What the hook's matcher is held against.
   [[nodiscard]] const std::string& subject() const;
   [[nodiscard]] const std::string& text() const;
+  /// Of a `user_prompt_submit`: the prompt's.
+  [[nodiscard]] const Images& images() const;
   /// Whether a `stop` hook has sent the model back to work in this run already.
   [[nodiscard]] bool stop_hook_active() const;
 

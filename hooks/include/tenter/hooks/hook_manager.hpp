@@ -179,8 +179,10 @@ class HookManager {
                                                       HookObserver observer = {}) const;
 
   /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
+  /// `images`, if given, is set to those of the result's that the model may still see.
   [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,
-                                                     HookObserver observer = {}) const;
+                                                     HookObserver observer = {},
+                                                     Images* images = nullptr) const;
   [[nodiscard]] Task<std::string> execute_after_tool(std::string tool, json::object args,
                                                      ToolResult result) const;
 

@@ -166,7 +166,7 @@ class Amendment : public detail::Remarkable<Amendment> {
   static Amendment keep() { return {}; }
   /// Adds `note` to the result, on a line of its own.
   static Amendment append(std::string note) { return {Action::append, std::move(note)}; }
-  /// Later hooks, the model and the journal get `result` alone. The outcome stays.
+  /// Later hooks, the model and the journal get `result` alone, with no images. The outcome stays.
   static Amendment replace(std::string result) { return {Action::replace, std::move(result)}; }
 
   [[nodiscard]] Action action() const { return action_; }

@@ -101,6 +101,8 @@ struct Submission {
   IfBusy if_busy = IfBusy::queue;
   /// A second submission to the session with this key gives the first one's number, and no run.
   std::string idempotency_key;
+  /// At most `max_images_per_message`.
+  Images images;
 };
 
 /// What has become of a `Submission`.

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <tenter/hooks/builtin/audit_log.hpp>
+#include <tenter/io/image.hpp>
 
 namespace tenter {
 
@@ -63,6 +64,8 @@ struct AuditEntry : AuditRecord {
   /// takes the call.
   std::optional<std::size_t> changed_total;
   std::vector<AuditConnection> connections;
+  /// Those that went with `result`. Do not count on their bytes.
+  Images images;
 };
 
 /// As `tenter audit --json` prints them.

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <tenter/io/image.hpp>
 #include <tenter/io/json.hpp>
 
 namespace tenter {
@@ -35,6 +36,9 @@ struct Message {
   /// Tool messages: the call that this answers, and whether it went badly.
   std::string call_id;
   bool is_error = false;
+
+  /// User and tool messages.
+  Images images;
 };
 
 /// A history shares its messages with the journal, and neither ever changes one.

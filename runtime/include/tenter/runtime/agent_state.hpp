@@ -48,8 +48,8 @@ class Session;
 class AgentState {
  public:
   /// Starts a session with a random id. It is stored when its first run starts. Throws
-  /// `std::invalid_argument` for too much metadata.
-  explicit AgentState(std::string prompt, const SessionOptions& options = {});
+  /// `std::invalid_argument` for too much metadata, or more than `max_images_per_message`.
+  explicit AgentState(std::string prompt, const SessionOptions& options = {}, Images images = {});
 
   /// Takes up a stored session, and kills what is left of any command that a crash interrupted.
   /// The next run tells the model that such a call's outcome is unknown, and repeats no call that
@@ -76,8 +76,9 @@ class AgentState {
   [[nodiscard]] bool is_answered() const;
 
   /// Gives the next run something to answer. Calls that had not yet started, such as those that
-  /// wait for an approval, are then cancelled. Throws `std::logic_error` during a run.
-  void add_prompt(std::string prompt);
+  /// wait for an approval, are then cancelled. Throws `std::logic_error` during a run, and
+  /// `std::invalid_argument` for more than `max_images_per_message`.
+  void add_prompt(std::string prompt, Images images = {});
 
   /// What a `waiting` run has no answer for.
   [[nodiscard]] std::vector<PendingApproval> pending_approvals() const;

@@ -85,6 +85,8 @@ struct Event {
   /// In a host's journal, a session's events count from 1, without gaps. Any other has 0.
   std::int64_t id = 0;
   WallTime time = std::chrono::system_clock::now();
+  /// Of the prompt, in `run_started` and `steered`. Those from a host's journal have no bytes.
+  std::span<const Image> images;
 };
 
 /// As `tenter run --output stream-json` prints it.

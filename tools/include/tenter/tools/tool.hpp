@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <tenter/io/image.hpp>
 #include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>
 #include <tenter/tools/invocation.hpp>
@@ -33,6 +34,8 @@ struct ToolResult {
   std::string text;
   bool is_error = false;
   ResultDetails details;
+  /// The model sees them after the text.
+  Images images;
 
   static ToolResult ok(std::string text) { return {std::move(text), false}; }
   static ToolResult error(std::string text) { return {std::move(text), true}; }
