@@ -46,9 +46,9 @@ void SessionState::fold(const Record& record) {
 }
 
 void SessionState::on(const record::Prompt& prompt) {
-  remember(prompt.message);
+  remember(with_image_data(prompt.message));
   for (const auto& [source, start, size] : prompt.parts)
-    window.keep(source, std::string_view{prompt.message->text}.substr(start, size));
+    window.keep(source, std::string_view{history.back()->text}.substr(start, size));
   notices.clear();
   notes.clear();
   given_notes_.merge(std::exchange(pending_notes_, {}));
@@ -114,7 +114,7 @@ void SessionState::on(const record::Result& result) {
                            result.message->is_error ? result.outcome : Outcome::ok,
                            call.may_write});
   }
-  call = {.result = result.message};
+  call = {.result = with_image_data(result.message)};
   if (std::ranges::any_of(open_calls, [](const OpenCall& open) { return !open.result; })) return;
   for (std::size_t i = 0; i < open_calls.size(); ++i) {
     const Message& answer = *open_calls[i].result;
@@ -188,6 +188,22 @@ void SessionState::on(const record::Forked& forked) {
   granted_rules.clear();
   total_tokens = 0;
   total_usage = {};
+}
+
+const Image* SessionState::find_image(std::string_view digest) const {
+  const auto found = std::ranges::find(images_, digest, &Image::digest);
+  return found == images_.end() ? nullptr : &*found;
+}
+
+MessagePtr SessionState::with_image_data(MessagePtr message) const {
+  if (message->images.empty() || !message->images.front().base64().empty()) return message;
+  auto whole = std::make_shared<Message>(*message);
+  for (Image& image : whole->images) {
+    const Image* stored = find_image(image.digest());
+    if (!stored) throw std::runtime_error{"the session lacks the record of one of its images"};
+    image = *stored;
+  }
+  return whole;
 }
 
 void SessionState::remember(MessagePtr message) {

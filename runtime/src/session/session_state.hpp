@@ -86,6 +86,9 @@ class SessionState {
     return requester().calls.at(index);
   }
 
+  /// Null if the session has no image with that digest.
+  [[nodiscard]] const Image* find_image(std::string_view digest) const;
+
   /// For a root: the open calls of the session `child`, which is 0 for itself, and of all below it.
   [[nodiscard]] std::vector<TreeCall> open_calls_under(int child = 0) const;
   /// For a root: itself, or a descendant; null once that has given its result.
@@ -140,6 +143,7 @@ class SessionState {
  private:
   void on(const record::Opened& record) { opened = record; }
   void on(const record::Configured& configured) { agent = configured.agent; }
+  void on(const record::StoredImage& stored) { images_.push_back(stored.image.value()); }
   void on(const record::Prompt& prompt);
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);
@@ -172,11 +176,14 @@ class SessionState {
   /// Opens and closes children, by a record that `parent` is about to fold.
   void track_children(const SessionState& parent, const Record& record);
 
+  /// A message that was read back only refers to its images.
+  [[nodiscard]] MessagePtr with_image_data(MessagePtr message) const;
   void remember(MessagePtr message);
   void remember(const std::vector<SeenFile>& files);
 
   /// Of the record that is being applied.
   WallTime time_;
+  Images images_;
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;

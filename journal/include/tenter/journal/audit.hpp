@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <tenter/hooks/builtin/audit_log.hpp>
+#include <tenter/io/image.hpp>
 
 namespace tenter {
 
@@ -80,6 +81,8 @@ struct AuditEntry : AuditRecord {
   std::optional<AuditOrigin> origin;
   /// In a fork, for a call from before the fork: the session that made it.
   std::string inherited_from;
+  /// Those that went with `result`. Do not count on their bytes.
+  Images images;
 };
 
 /// As `tenter audit --json` prints them.

@@ -109,6 +109,8 @@ struct Event {
   /// are still the root's. A child has only the events of its calls and hooks, and its replies.
   std::string_view agent;
   std::string_view agent_session_id;
+  /// Of the prompt, in `run_started` and `steered`. Those from a host's journal have no bytes.
+  std::span<const Image> images;
 };
 
 /// As `tenter run --output stream-json` prints it.
