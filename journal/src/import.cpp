@@ -41,11 +41,11 @@ constexpr std::array<Table, 8> tables{{
      "cancelled, run, result) "
      "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9, ?10::bigint, ?11::bigint, ?12)"},
     {"SELECT id, tenant, stage, expires, place, allowed, decided_by, remark, call_id, tool, "
-     "reason, args, for_client FROM approvals WHERE session = ?1",
+     "reason, args, for_client, agent FROM approvals WHERE session = ?1",
      "INSERT INTO approvals (session, id, tenant, stage, expires, place, allowed, decided_by, "
-     "remark, call_id, tool, reason, args, for_client) "
+     "remark, call_id, tool, reason, args, for_client, agent) "
      "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14, "
-     "?15::bigint)"},
+     "?15::bigint, ?16)"},
     {"SELECT digest, created FROM labels WHERE session = ?1",
      "INSERT INTO labels VALUES (?1, ?3, ?4::bigint)"},
     {"SELECT token, asked, message FROM cancellations WHERE session = ?1",

@@ -280,13 +280,13 @@ struct Nested {
 }  // namespace record
 
 struct Record {
-  using Body =
-      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
-                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
-                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
-                   record::Continued, record::Halted, record::Stored, record::Moved,
-                   record::Connected, record::Configured, record::Nested, record::Forked, record::StoredImage>;
+  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                            record::Asked, record::Answered, record::Intent, record::Result,
+                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
+                            record::Hooked, record::Compacted, record::Took, record::Granted,
+                            record::Spent, record::Noted, record::Continued, record::Halted,
+                            record::Stored, record::Moved, record::Connected, record::Configured,
+                            record::Nested, record::Forked, record::StoredImage>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();

@@ -27,7 +27,7 @@ constexpr std::array record_names{
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
     "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
     "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv,
-    "nested"sv,    "forked"sv, "image"sv};
+    "nested"sv,    "forked"sv,    "image"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>

@@ -29,7 +29,9 @@ void SessionState::track_children(const SessionState& parent, const Record& reco
   if (const auto* intent = record.as<record::Intent>(); intent && intent->child) {
     if (!descendants) descendants = std::make_unique<Descendants>();
     descendants->latest = *intent->child;
-    descendants->open[*intent->child].agent = intent->agent;
+    Descendants::Child& child = descendants->open[*intent->child];
+    child.agent = intent->agent;
+    child.state.root_ = this;
     ++run.children;
   }
   if (const auto* result = record.as<record::Result>(); result && descendants)

@@ -112,7 +112,7 @@ void Session::add(Record::Body body) {
 
 Images Session::add_images(Images images) {
   for (Image& image : images) {
-    if (!state_->find_image(image.digest())) add(record::StoredImage{image});
+    if (!state_->find_image(image.digest())) root_.add(record::StoredImage{image});
     image = *state_->find_image(image.digest());
   }
   return images;

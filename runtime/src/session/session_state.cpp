@@ -191,6 +191,7 @@ void SessionState::on(const record::Forked& forked) {
 }
 
 const Image* SessionState::find_image(std::string_view digest) const {
+  if (root_) return root_->find_image(digest);
   const auto found = std::ranges::find(images_, digest, &Image::digest);
   return found == images_.end() ? nullptr : &*found;
 }

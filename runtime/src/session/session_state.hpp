@@ -183,7 +183,10 @@ class SessionState {
 
   /// Of the record that is being applied.
   WallTime time_;
+  /// A root has those of its whole tree.
   Images images_;
+  /// Null in a root.
+  const SessionState* root_ = nullptr;
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;

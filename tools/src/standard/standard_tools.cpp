@@ -45,7 +45,7 @@ Task<> reach_as_commands(const Workspace& workspace, const Sandbox& sandbox,
     if (repository && shell::is_within(path.real.native(), repository->native())) {
       open_to_reading(found.emplace(path));
     } else if (is_sandboxed) {
-      found = in_temp_folder(path, temp_folder_of(sandbox, session));
+      found = in_temp_folder(path, temp_folder_of(sandbox, root_of(session)));
     }
     if (!found) return;
     path = *found;
