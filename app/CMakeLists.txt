@@ -9,6 +9,7 @@ set(sources
   acp/line_stream.cpp
   acp/parameters.cpp
   acp/project.cpp
+  acp/questions.cpp
   acp/updates.cpp
   command_line/command_line.cpp
   command_line/parser.cpp

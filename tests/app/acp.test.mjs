@@ -227,3 +227,32 @@ test('when the editor goes or a signal comes, the turn is cancelled and the sess
     assert(existsSync(`${place.cwd}/ended`));
   }
 });
+
+test('a question is a form, or else a choice of buttons', async (t) => {
+  const place = folders(t);
+  const script = [step('ask_user', { question: 'Which?', options: ['red', 'blue'] }), { text: 'Done.' }];
+  const plain = start(t, place, script);
+  plain.onQuestion = ({ options }) => ({ outcome: { outcome: 'selected', optionId: options.find(({ name }) => name === 'blue').optionId } });
+  await plain.prompt(await plain.open(place.cwd));
+  assert.match(JSON.stringify(endings(plain)), /answered: blue/);
+
+  const editor = start(t, place, script);
+  await editor.ask('initialize', { protocolVersion: 1, clientCapabilities: { elicitation: { form: {} } } });
+  const turn = editor.prompt((await editor.ask('session/new', { cwd: place.cwd, mcpServers: [] })).sessionId);
+  const { id, params } = await editor.next(({ method }) => method === 'elicitation/create');
+  assert.deepEqual([params.message, params.requestedSchema.properties.choice.enum], ['Which?', ['red', 'blue']]);
+  editor.send({ id, result: { action: 'accept', content: { answer: 'green' } } });
+  await turn;
+  assert.match(JSON.stringify(endings(editor)), /answered: green/);
+});
+
+test("a child's approval reaches the editor", async (t) => {
+  const place = folders(t);
+  // A child follows the same script as its parent.
+  const editor = start(t, place, [step('spawn_agent', { prompt: 'Work.' }), step('write_file', { path: 'a', content: 'x' }), { text: 'Done.' }]);
+  const titles = [];
+  editor.onQuestion = (question) => (titles.push(question.toolCall.title), choose('reject_once')(question));
+  await editor.prompt(await editor.open(place.cwd));
+  assert.deepEqual(titles.map((title) => title.startsWith('general-purpose: write_file')), [true, true, false]);
+  assert.equal(editor.text(), 'Done.');
+});

@@ -11,4 +11,5 @@ target_sources(tenter-tests PRIVATE
   overlay_test.cpp
   permission_test.cpp
   rules_test.cpp
+  subagent_test.cpp
   undo_test.cpp)

@@ -11,8 +11,24 @@ export function argumentList(args) {
   ]));
 }
 
-/** @param {string} id @param {string} why @param {string} [diff] Of an edit. */
-export function approvalForm(id, why, diff) {
+/** @param {string} id @param {string} question @param {unknown} options */
+function questionForm(id, question, options) {
+  const words = el('input', { className: 'grow', placeholder: 'Your answer', ariaLabel: 'Answer' });
+  const button = (/** @type {string} */ label, /** @type {string} */ className, /** @type {() => object} */ body) =>
+    el('button', { className, onclick: action(() => post(`approvals/${id}`, body())) }, label);
+  return el('div', 'approval stack',
+    el('p', 'prose', question),
+    account.roles.includes('approve')
+      ? el('div', 'stack answer',
+        ...(Array.isArray(options) ? options : []).map((option) => button(option, '', () => ({ answer: option }))),
+        el('div', 'row', words, button('Decline', '', () => ({ decision: 'deny' })),
+          button('Answer', 'primary', () => ({ answer: words.value }))))
+      : el('p', 'hint', 'This key cannot answer questions.'));
+}
+
+/** @param {string} id @param {{[field: string]: any}} request An approval, or the event that announces it. */
+export function approvalForm(id, { tool, args, reason: why, diff, agent }) {
+  if (tool === 'ask_user' && why === args.question) return questionForm(id, why, args.options);
   const reason = el('input', { className: 'grow', placeholder: 'Reason, or what to do instead', ariaLabel: 'Reason' });
   const button = (/** @type {string} */ label, /** @type {string} */ className) => el('button', {
     className,
@@ -23,20 +39,21 @@ export function approvalForm(id, why, diff) {
   }, label);
   return el('div', 'approval stack',
     diff && patchView(diff),
-    el('p', 'prose', `Needs approval: ${why}`),
+    el('p', 'prose', `${agent ? `The subagent ${agent} needs` : 'Needs'} approval: ${why}`),
     account.roles.includes('approve')
       ? el('div', 'row answer', reason, button('Deny', ''), button('Allow', 'primary'))
       : el('p', 'hint', 'This key cannot answer approvals.'));
 }
 
 /** @param {import('./api.js').Approval} approval */
-function card({ id, session_id: session, tool, args, reason, diff, expires }) {
+function card(approval) {
+  const { id, session_id: session, tool, args, expires } = approval;
   const until = new Date(expires).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
   const link = el('a', { className: 'link clip grow', href: `#/sessions/${session}` }, session);
   get(`sessions/${session}`).then(({ title }) => fill(link, title), () => {});
   return el('article', 'card',
     el('div', 'row', el('strong', 'clip', tool), link, el('span', 'hint', `Expires ${until}`)),
-    argumentList(args), approvalForm(id, reason, diff));
+    argumentList(args), approvalForm(id, approval));
 }
 
 /** Keeps the card's size, or the next card's buttons would move under the pointer. @param {HTMLElement} card */

@@ -9,7 +9,7 @@ import { patchView } from './patch.js';
  * @typedef {{name: string, timing: string, verdict: string, duration_us: number, error?: string}} HookTurn
  */
 
-const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill'];
+const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill', 'ask_user'];
 const MAX_PATCH_LINES = 2000;
 
 /** @param {HookTurn[]} hooks */
@@ -47,7 +47,7 @@ export class CallView {
     if (event.type === 'tool_started') {
       this.#show(event, 'running');
     } else if (event.type === 'approval_requested') {
-      this.#show(event, 'waiting', approvalForm(event.approval_id, event.reason, event.diff));
+      this.#show(event, 'waiting', approvalForm(event.approval_id, event));
       this.element.open = true;
     } else if (event.type === 'approval_resolved') {
       if (event.reason) this.#remarks.push(`${event.decided_by}: ${event.reason}`);
@@ -64,6 +64,7 @@ export class CallView {
   #show(event, status, ...more) {
     const subject = this.args.command ?? this.args.pattern ?? this.args.path ?? Object.values(this.args)[0] ?? '';
     fill(this.#summary,
+      event.agent && el('span', 'hint clip', `↳ ${event.agent}`),
       el('strong', 'clip', event.tool),
       el('code', 'clip grow', `${typeof subject === 'string' ? subject : JSON.stringify(subject)}`.slice(0, 200)),
       this.isFinished && event.decided_by && el('span', 'hint clip', `by ${event.decided_by}`),

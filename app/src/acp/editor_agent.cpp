@@ -5,6 +5,7 @@
 #include <tenter/io/text.hpp>
 
 #include "acp/parameters.hpp"
+#include "acp/questions.hpp"
 #include "settings/folders.hpp"
 
 namespace tenter::app {
@@ -42,8 +43,10 @@ EditorAgent::EditorAgent(const asio::any_io_executor& executor, AgentOptions opt
                .on_request = [this](const RpcCall& call) { return on_request(call); },
                .on_notification = [this](const RpcCall& call) { on_notification(call); }}} {
   options_.approver = [this](const ApprovalRequest& request) {
-    return sessions_.at(request.call.session_id())->ask(request);
+    EditorSession& session = *sessions_.at(request.call.root_session_id());
+    return request.is_question ? session.ask_question(request, shows_forms_) : session.ask(request);
   };
+  options_.asks_user = true;
 }
 
 void EditorAgent::receive(std::string_view line) {
@@ -78,7 +81,10 @@ Task<json::object> EditorAgent::on_request(const RpcCall& call) {
 
 Task<json::object> EditorAgent::dispatch(const RpcCall& call, const Field& params) {
   const std::string& method = call.method;
-  if (method == "initialize") co_return introduction();
+  if (method == "initialize") {
+    shows_forms_ = shows_forms(call.params);
+    co_return introduction();
+  }
   if (method == "session/new") co_return co_await new_session(params);
   if (method == "session/list") co_return co_await list_sessions(params);
   if (method == "session/prompt") {

@@ -35,6 +35,7 @@ class EditorAgent {
 
   /// For each project, in its own workspace.
   AgentOptions options_;
+  bool shows_forms_ = false;
   detail::RpcPeer editor_;
   /// Each lasts as long as its sessions.
   std::map<std::filesystem::path, std::weak_ptr<Project>> projects_;

@@ -8,6 +8,7 @@
 #include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/check_call.hpp>
 
+#include "acp/questions.hpp"
 #include "acp/updates.hpp"
 #include "assembly/assembly.hpp"
 #include "async/scope_exit.hpp"
@@ -19,6 +20,10 @@ using detail::RpcError;
 using detail::RpcPeer;
 
 constexpr Duration poll_pause = std::chrono::milliseconds{5};
+
+Approval cancelled() {
+  return Approval::deny("The run was cancelled.", "cancellation");
+}
 
 std::string command_line_of(const McpServerSpec& spec) {
   const auto quoted = [](const std::string& word) {
@@ -177,14 +182,27 @@ Task<> EditorSession::end() {
   co_await close_servers(std::move(ours_alone));
 }
 
-Task<Approval> EditorSession::ask(const ApprovalRequest& request) {
-  json::object params = question_about(request);
+Task<std::optional<json::object>> EditorSession::request_of_editor(std::string method,
+                                                                   json::object params) {
   params["sessionId"] = id();
-  RpcPeer::Request question{editor_, "session/request_permission", std::move(params)};
-  editor_.send(question);
-  if (!co_await question.wait(Duration::max()))
-    co_return Approval::deny("The run was cancelled.", "cancellation");
-  co_return approval_in(question.take_result());
+  RpcPeer::Request request{editor_, std::move(method), std::move(params)};
+  editor_.send(request);
+  if (!co_await request.wait(Duration::max())) co_return std::nullopt;
+  co_return request.take_result();
+}
+
+Task<Approval> EditorSession::ask(const ApprovalRequest& request) {
+  const auto answer =
+      co_await request_of_editor("session/request_permission", question_about(request));
+  co_return answer ? approval_in(*answer) : cancelled();
+}
+
+Task<Approval> EditorSession::ask_question(const ApprovalRequest& request, bool in_form) {
+  std::string method = in_form ? "elicitation/create" : "session/request_permission";
+  json::object params = in_form ? form_for(request) : choice_for(request);
+  const auto answer = co_await request_of_editor(std::move(method), std::move(params));
+  if (!answer) co_return cancelled();
+  co_return in_form ? answer_in_form(*answer) : answer_in_choice(*answer, request);
 }
 
 }  // namespace tenter::app

@@ -26,6 +26,8 @@ class EditorSession {
   Task<> end();
 
   Task<Approval> ask(const ApprovalRequest& request);
+  /// For `ask_user`: in a form, or else as a choice among the options of a permission request.
+  Task<Approval> ask_question(const ApprovalRequest& request, bool in_form);
 
   [[nodiscard]] const std::string& id() const { return state_.session_id(); }
   [[nodiscard]] const std::filesystem::path& workspace() const { return state_.workspace(); }
@@ -38,6 +40,8 @@ class EditorSession {
     bool is_cancelled = false;
   };
 
+  /// Nothing if the run is cancelled.
+  Task<std::optional<json::object>> request_of_editor(std::string method, json::object params);
   void show(json::object update);
   void warn_once(const std::string& warning);
   Task<> admit_servers();

@@ -60,6 +60,9 @@ json::object describe(int step, std::string_view call_id, const Invocation& call
 json::object describe(const Invocation& call, std::string_view status) {
   json::object about = describe(call.step(), call.call_id(), call);
   about["status"] = status;
+  if (!call.agent().empty())
+    about["title"] =
+        fmt::format("{}: {}", excerpt(call.agent()), std::string_view{about["title"].get_string()});
   json::array& locations = about["locations"].emplace_array();
   for (const auto* paths : {&call.effects().writes, &call.effects().reads}) {
     for (const ResolvedPath& path : *paths)
@@ -109,6 +112,10 @@ json::object option(std::string_view kind, const std::string& name) {
 }
 
 }  // namespace
+
+std::string id_of(const Invocation& call) {
+  return id_of(call.step(), call.call_id());
+}
 
 json::object remark(std::string_view text) {
   return chunk("agent_message_chunk", fmt::format("\n\n{}\n\n", fenced(text)));
@@ -161,7 +168,9 @@ json::object question_about(const ApprovalRequest& request) {
   const Invocation& call = request.call;
   json::object about = describe(call, "pending");
   json::array& content = about["content"].emplace_array();
-  content.emplace_back(text_content("This needs approval: " + request.reason));
+  content.emplace_back(
+      text_content((request.is_question ? "" : "This needs approval: ") + request.reason));
+  if (request.is_question) return {{"toolCall", std::move(about)}};
   // A title is cut short, and what will run must be seen whole.
   const std::string_view command = call.tool() == "run_command" ? call.string_arg("command") : "";
   content.emplace_back(

@@ -9,6 +9,9 @@
 // What an editor is shown, as the `update` of a `session/update`.
 namespace tenter::app {
 
+/// Its `toolCallId`.
+std::string id_of(const Invocation& call);
+
 /// A remark of Tenter's own, in a paragraph among the model's words.
 json::object remark(std::string_view text);
 

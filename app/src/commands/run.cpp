@@ -74,6 +74,7 @@ int start(const RunRequest& request) {
   const AgentFlags& flags = request.session.agent;
   AgentOptions options = flags.options_in(workspace_named(flags.settings.workspace));
   options.approver = terminal_approver(false);
+  options.asks_user = true;
   std::string prompt = read_prompt(request);
   CommandLoop loop;
   Agent agent = Agent::from_settings(std::move(options));
@@ -102,6 +103,7 @@ int resume(const RunRequest& request) {
   }
   AgentOptions options = request.session.agent.options_in(state.workspace());
   options.approver = terminal_approver(false);
+  options.asks_user = true;
   options.journal = stored.journal;
   Agent agent = Agent::from_settings(std::move(options));
   if (!prompt.empty()) state.add_prompt(prompt);

@@ -116,6 +116,7 @@ std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& ro
 Agent agent_of(const ServeRequest& request, const Workspace& root,
                const std::optional<Volume>& volume, std::optional<Journal> journal) {
   AgentOptions options = request.agent.options_in(root.root());
+  options.asks_user = true;
   if (volume) options.state_folder = volume->state();
   options.journal = std::move(journal);
   if (!options.journal && !request.database.empty()) options.journal = database_of(request);

@@ -15,6 +15,7 @@ Agent agent_for(const AgentFlags& flags, const std::optional<AgentState>& state,
   AgentOptions options =
       flags.options_in(state ? state->workspace() : workspace_named(flags.settings.workspace));
   options.approver = terminal_approver(true);
+  options.asks_user = true;
   options.keeps_background_commands = true;
   options.journal = std::move(journal);
   return Agent::from_settings(std::move(options));

@@ -47,6 +47,11 @@ std::string_view label_of(Timing timing) {
   return timing == Timing::after_tool ? "after" : "approval";
 }
 
+/// A child's call stands in the step that started the child.
+int step_of(const AuditEntry& call) {
+  return call.origin ? call.origin->root_step : call.step;
+}
+
 class Timeline {
  public:
   explicit Timeline(bool full) : full_{full} {}
@@ -59,8 +64,13 @@ class Timeline {
   }
 
   void show(const AuditEntry& call) {
-    headline(call.timestamp, call.step,
-             out_.paint(Colour::cyan, "● " + excerpt(call.tool)) + ' ' + subject_of(call.args));
+    std::string mark = "● ";
+    if (const auto& origin = call.origin) {
+      mark = fmt::format("{:{}}↳ {} ({}) ", "", 2 * origin->depth, excerpt(origin->agent),
+                         call.session_id.substr(call.session_id.rfind('-') + 1));
+    }
+    headline(call.timestamp, step_of(call),
+             out_.paint(Colour::cyan, mark + excerpt(call.tool)) + ' ' + subject_of(call.args));
     std::string verdict = out_.paint(colour_of(call.outcome), to_string(call.outcome));
     if (call.duration > 0ns) verdict += " in " + short_duration(call.duration);
     if (!call.decided_by.empty()) verdict += ", decided by " + excerpt(call.decided_by);
@@ -125,7 +135,7 @@ void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool
   auto call = trail.calls.begin();
   for (const AuditNote& note : trail.notes) {
     const int last_step = note.kind == Kind::reply ? note.step - 1 : note.step;
-    for (; call != trail.calls.end() && call->step <= last_step; ++call) timeline.show(*call);
+    for (; call != trail.calls.end() && step_of(*call) <= last_step; ++call) timeline.show(*call);
     timeline.show(note);
   }
   for (; call != trail.calls.end(); ++call) timeline.show(*call);

@@ -61,7 +61,7 @@ void add_details(json::object& out, const Event& event) {
     case EventType::subagent_message:
       out["role"] = "assistant";
       out["text"] = event.message->text;
-      out["calls"] = calls_of(*event.message);
+      if (event.agent.empty()) out["calls"] = calls_of(*event.message);
       if (event.usage) out["usage"] = to_json(*event.usage);
       break;
     case EventType::tool_started:

@@ -114,8 +114,8 @@ class CallPath {
       if (ruling.action == Action::ask) co_return std::nullopt;
     }
     needed_approval_ = ruling.needed_approval;
-    if (ruling.decider == Decider::approver && is_question(run_, call_))
-      co_return tenter::result_of(open_call().answer.value());
+    if (open_call().answer && ruling.decider == Decider::approver && is_question(run_, call_))
+      co_return result_of_question(*open_call().answer);
     if (ruling.action == Action::deny) co_return refused(judgement);
     co_return co_await carry_out(judgement);
   }

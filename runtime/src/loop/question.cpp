@@ -52,15 +52,16 @@ void describe_asker(const RunContext& run, ApprovalRequest& request) {
   for (const json::value& option : *options) request.options.emplace_back(option.as_string());
 }
 
-CallResult result_of(const record::Answered& answer) {
+CallResult result_of_question(const record::Answered& answer) {
   CallResult result{.decided_by = answer.by, .decider = Decider::approver};
   if (answer.allowed && !trimmed(answer.reason).empty()) {
     result.text = "The user answered: " + answer.reason;
     return result;
   }
   result.outcome = answer.allowed ? Outcome::error : Outcome::denied;
-  result.text = "The user gave no answer. Decide yourself, and say what you assumed.";
-  if (!answer.allowed) append_line(result.text, answer.reason);
+  result.text = "The user gave no answer. ";
+  result.text +=
+      trimmed(answer.reason).empty() ? "Decide yourself, and say what you assumed." : answer.reason;
   return result;
 }
 

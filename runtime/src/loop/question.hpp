@@ -13,6 +13,6 @@ bool is_question(const RunContext& run, const Invocation& call);
 void describe_asker(const RunContext& run, ApprovalRequest& request);
 
 /// What the model is told of the answer.
-CallResult result_of(const record::Answered& answer);
+CallResult result_of_question(const record::Answered& answer);
 
 }  // namespace tenter

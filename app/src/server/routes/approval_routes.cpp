@@ -1,4 +1,5 @@
 #include "assembly/small_pools.hpp"
+#include "core/standard_names.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
 
@@ -18,9 +19,19 @@ Task<Response> show_approval(const Call& call) {
 }
 
 Task<Response> answer_approval(const Call& call) {
-  const Field body = body_of(call, {"decision", "reason"});
-  const bool allows = choice_of(body.at("decision").text(), "decision", {"allow", "deny"}) == 0;
-  const auto given = body.find("reason");
+  const Field body = body_of(call, {"decision", "reason", "answer"});
+  const auto answer = body.find("answer");
+  const bool allows = (answer && !body.find("decision")) ||
+                      choice_of(body.at("decision").text(), "decision", {"allow", "deny"}) == 0;
+  if (answer && (!allows || body.find("reason")))
+    answer->reject("an answer goes with no reason and no denial; send it alone");
+  // Or else a client that takes an approval for a question would allow it by accident.
+  if (answer) {
+    const HostedApproval asked = co_await call.services.host.approval(call.key->tenant, call.id);
+    if (asked.status == "pending" && asked.tool != question_tool)
+      answer->reject("this approval is no question; give it a decision");
+  }
+  const auto given = answer ? answer : body.find("reason");
   const std::string reason = given ? given->text() : "";
   if (reason.size() > max_reason_bytes) given->reject("this is over 10,000 bytes; shorten it");
   const std::string& by = call.key->name;

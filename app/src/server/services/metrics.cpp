@@ -103,7 +103,7 @@ void Metrics::count(const Event& event) {
     add(series_->runs, "status", to_string(event.result->status), 1);
   } else if (event.type == EventType::retry) {
     series_->retries.Increment();
-  } else if (event.type == EventType::message) {
+  } else if (event.type == EventType::message || event.type == EventType::subagent_message) {
     series_->model_latency.Observe(seconds_of(event.delay));
     if (!event.usage) return;
     add(series_->tokens, "kind", "input", event.usage->input_tokens);
