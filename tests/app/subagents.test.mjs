@@ -93,6 +93,8 @@ describe('subagents', { concurrency: 3 }, () => {
     chmodSync(script, 0o755);
     const hook = (matcher) => [{ matcher, hooks: [{ type: 'command', command: script }] }];
     configure({ hooks: { PreToolUse: hook('Task|Write'), SubagentStart: hook('Reviewer'), SubagentStop: hook('Reviewer') } });
+    await node.stop('SIGTERM');
+    await node.start();
     const session = await create();
     mkdirSync(`${session.workspace}/.claude/agents/team`, { recursive: true });
     writeFileSync(`${session.workspace}/.claude/agents/team/r.md`,

@@ -5,12 +5,24 @@
 #include <tenter/io/strings.hpp>
 
 #include "acp/updates.hpp"
-#include "text/json_text.hpp"
 
 namespace tenter::app {
 namespace {
 
 constexpr std::string_view in_chat = "answer_in_chat";
+
+/// Null if the JSON Pointer leads nowhere.
+json::value value_at(const json::object& message, std::string_view pointer) {
+  const json::value whole(message);
+  boost::system::error_code missing;
+  const json::value* found = whole.find_pointer(pointer, missing);
+  return found ? *found : json::value{};
+}
+
+std::string text_at(const json::object& message, std::string_view pointer) {
+  const json::value found = value_at(message, pointer);
+  return found.is_string() ? std::string{found.get_string()} : "";
+}
 
 std::string id_of_option(std::size_t index) {
   return fmt::format("option_{}", index + 1);
@@ -19,10 +31,7 @@ std::string id_of_option(std::size_t index) {
 }  // namespace
 
 bool shows_forms(const json::object& introduction) {
-  const json::object* capabilities = object_in(introduction, "clientCapabilities");
-  const json::object* elicitation =
-      capabilities ? object_in(*capabilities, "elicitation") : nullptr;
-  return elicitation && object_in(*elicitation, "form");
+  return value_at(introduction, "/clientCapabilities/elicitation/form").is_object();
 }
 
 json::object form_for(const ApprovalRequest& question) {
@@ -41,10 +50,9 @@ json::object form_for(const ApprovalRequest& question) {
 }
 
 Approval answer_in_form(const json::object& result) {
-  const json::object* content = object_in(result, "content");
-  if (string_in(result, "action") != "accept" || !content) return Approval::deny({}, "editor");
-  std::string answer{string_in(*content, "choice")};
-  append_line(answer, string_in(*content, "answer"));
+  if (text_at(result, "/action") != "accept") return Approval::deny({}, "editor");
+  std::string answer = text_at(result, "/content/choice");
+  append_line(answer, text_at(result, "/content/answer"));
   return Approval::allow("editor", std::move(answer));
 }
 
@@ -60,8 +68,7 @@ json::object choice_for(const ApprovalRequest& question) {
 }
 
 Approval answer_in_choice(const json::object& result, const ApprovalRequest& question) {
-  const json::object* outcome = object_in(result, "outcome");
-  const std::string_view chosen = outcome ? string_in(*outcome, "optionId") : "";
+  const std::string chosen = text_at(result, "/outcome/optionId");
   for (std::size_t index = 0; index < question.options.size(); ++index) {
     if (chosen == id_of_option(index)) return Approval::allow("editor", question.options[index]);
   }

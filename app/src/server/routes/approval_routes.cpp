@@ -1,5 +1,6 @@
+#include <tenter/runtime/ask_user.hpp>
+
 #include "assembly/small_pools.hpp"
-#include "core/standard_names.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
 
@@ -28,7 +29,7 @@ Task<Response> answer_approval(const Call& call) {
   // Or else a client that takes an approval for a question would allow it by accident.
   if (answer) {
     const HostedApproval asked = co_await call.services.host.approval(call.key->tenant, call.id);
-    if (asked.status == "pending" && asked.tool != question_tool)
+    if (asked.status == "pending" && asked.tool != ask_user_tool().name())
       answer->reject("this approval is no question; give it a decision");
   }
   const auto given = answer ? answer : body.find("reason");
