@@ -55,11 +55,11 @@ TEST_CASE("a malformed hook entry refuses to start and is named") {
 TEST_CASE("what Tenter lacks loads with a warning that names it") {
   Cli cli;
   cli.workspace.write(".claude/settings.json", R"({"hooks": {
-    "SubagentStop": [{"hooks": [{"type": "command", "command": "a"}]}],
+    "TeammateIdle": [{"hooks": [{"type": "command", "command": "a"}]}],
     "PreToolUse": [{"hooks": [{"type": "prompt", "prompt": "Is it safe?"}, {"type": "command", "command": "exit 2"}]}]}})");
   const Finished run = check(cli, touch_line, {"--trust"});
   CHECK(run.object().at("decision") == "skip");
-  CHECK_THAT(run.err, has("SubagentStop") && has("\"prompt\""));
+  CHECK_THAT(run.err, has("TeammateIdle") && has("\"prompt\""));
 }
 
 TEST_CASE("headers send only the variables that are allowed") {

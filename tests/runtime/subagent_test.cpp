@@ -7,11 +7,13 @@ namespace {
 struct TreeModel final : Model {
   std::unique_ptr<Conversation> open(const ConversationSetup& setup) override {
     for (const ToolSpec& tool : setup.tools) offered.emplace(tool.name);
+    if (second && setup.session_id.ends_with("-2")) return second->open(setup);
     return (setup.session_id.find('-') == std::string_view::npos ? root : child).open(setup);
   }
 
   ScriptedModel root;
   ScriptedModel child;
+  std::optional<ScriptedModel> second;
   std::set<std::string> offered;
 };
 
@@ -167,6 +169,21 @@ TEST_CASE("a child shares its parent's /tmp, and its background commands end wit
   rig.go();
   CHECK(rig.outcomes() == Strings(5, "ok"));
   CHECK(rig.undo({.to_step = 2}).removed == Strings{"note"});
+}
+
+TEST_CASE("a child's reading command does not wait for a sibling's long one") {
+  if (!overlay_works()) return;
+  TreeRig rig{{}, Lister::overlay};
+  rig.tree.child
+      .calls("run_command", {{"command", "touch a; until [ -f /tmp/go ]; do sleep 0.01; done"}})
+      .says("Written.");
+  rig.tree.second.emplace()
+      .calls("run_command", {{"command", "sleep 0.1; ls"}})
+      .calls("write_file", {{"path", "/tmp/go"}, {"content", ""}})
+      .says("Read.");
+  rig.spawns(2);
+  rig.go();
+  CHECK(rig.outcomes() == Strings(5, "ok"));
 }
 
 TEST_CASE("a broken definition is left out with the cause") {

@@ -7,6 +7,7 @@
 #include "async/blocking.hpp"
 #include "async/clock.hpp"
 #include "core/calls.hpp"
+#include "core/reading_commands.hpp"
 #include "core/redacted_call.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
@@ -331,7 +332,7 @@ class CallPath {
     std::string decided_by = std::move(judgement.ruling.decided_by);
     const Decider decider = judgement.ruling.decider;
     hide_restricted_files(run_.guard, call_);
-    const bool may_write = changes_workspace(call_);
+    const bool may_write = changes_workspace(call_) && !reads_without_lock(call_);
     // What background commands have changed is settled first, which takes an intent on record.
     const bool has_background = run_.session.resources()->background != nullptr;
     if (CommandSupport::is_needed(run_, call_)) {

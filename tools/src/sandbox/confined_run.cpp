@@ -8,6 +8,7 @@
 
 #include "async/blocking.hpp"
 #include "core/invocation_data.hpp"
+#include "core/reading_commands.hpp"
 #include "log/log.hpp"
 #include "network/command_network.hpp"
 #include "network/git_credentials.hpp"
@@ -70,7 +71,8 @@ class ConfinedRun {
   Task<ProcessResult> execute() {
     // An overlay would hide from `until [ -f ready ]` what a background command makes meanwhile.
     const auto& session = session_of(call_);
-    request_.only_reads = state_ && only_reads() && session && session->background;
+    request_.only_reads =
+        state_ && only_reads() && session && (session->background || reads_without_lock(call_));
     if (!call_.effects().background && !request_.only_reads)
       stage_ = detail::InvocationData::of(call_).stage.lock();
     if (stage_) overlays_ = co_await stage_->before_process(state_ != nullptr);
@@ -101,10 +103,7 @@ class ConfinedRun {
 
  private:
   /// It needs no network, cache or limits of its own, and so starts sooner.
-  [[nodiscard]] bool only_reads() const {
-    const Effects& effects = call_.effects();
-    return effects.writes.empty() && !effects.unknown && call_.parsed_command().only_reads();
-  }
+  [[nodiscard]] bool only_reads() const { return tenter::only_reads(call_); }
 
   Task<> confine() {
     const SandboxOptions& options = state_->options;
