@@ -1,4 +1,6 @@
-tenter_layer(agent USES runtime journal tools io SOURCES
+tenter_layer(agent USES runtime journal tools io
+  PRECOMPILE input/field.hpp policy/policy.hpp re2/re2.h
+  SOURCES
   agent.cpp
   assembly/assembly.cpp
   assembly/model_setup.cpp

@@ -112,7 +112,9 @@ set(sources
   terminal/spinner.cpp
   terminal/table.cpp
   terminal/timeline.cpp)
-tenter_layer(app USES host agent SOURCES ${sources})
+tenter_layer(app USES host agent
+  PRECOMPILE policy/policy.hpp program/command_loop.hpp server/services/parameters.hpp
+  SOURCES ${sources})
 add_library(tenter::command ALIAS tenter_app)
 set_source_files_properties(src/command_line/parser.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")

@@ -9,38 +9,40 @@ function(tenter_configure target)
     $<$<BOOL:${TENTER_WERROR}>:-Werror>)
 endfunction()
 
-# tenter_precompile(TARGET [lower layers...])
+# tenter_precompile(TARGET [USES lower layers...] [HEADERS others...])
 #
-# Parsing the libraries' headers, and the public ones of all layers below, is most of a file's
-# compile time.
+# Parsing headers is most of a file's compile time. This precompiles those of the libraries, the
+# public ones of all layers below, and the HEADERS that many of the target's own files include.
 function(tenter_precompile target)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" "" "USES;HEADERS")
   set(headers)
-  foreach(lower IN LISTS ARGN)
+  foreach(lower IN LISTS given_USES)
     get_target_property(more tenter_${lower} TENTER_HEADERS)
     list(PREPEND headers ${more})
   endforeach()
   list(REMOVE_DUPLICATES headers)
+  set(lines ${headers} ${given_HEADERS})
   # In a file of its own, because CMake does not precompile again when only its list changes.
-  list(TRANSFORM headers REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE lines)
+  list(TRANSFORM lines REPLACE "(.+)" "#include \"\\1\"\n")
   list(JOIN lines "" text)
-  file(CONFIGURE OUTPUT lower_layers.hpp CONTENT "@text@" @ONLY)
+  file(CONFIGURE OUTPUT common_headers.hpp CONTENT "@text@" @ONLY)
   target_precompile_headers(${target} PRIVATE
-    ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${CMAKE_CURRENT_BINARY_DIR}/lower_layers.hpp)
+    ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp ${CMAKE_CURRENT_BINARY_DIR}/common_headers.hpp)
   file(GLOB_RECURSE own CONFIGURE_DEPENDS include/*.hpp)
   set_property(TARGET ${target} PROPERTY TENTER_HEADERS ${headers} ${own})
 endfunction()
 
-# tenter_layer(NAME [USES lower layers...] SOURCES files...)
+# tenter_layer(NAME [USES lower layers...] [PRECOMPILE headers...] SOURCES files...)
 #
 # A layer sees its own headers and those of the layers that it uses, so an upward include does
 # not compile. Headers under src/ are shared between layers but never with users.
 function(tenter_layer name)
-  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;SOURCES")
+  cmake_parse_arguments(PARSE_ARGV 1 layer "" "" "USES;PRECOMPILE;SOURCES")
   list(TRANSFORM layer_SOURCES PREPEND src/)
   add_library(tenter_${name} STATIC ${layer_SOURCES})
   tenter_configure(tenter_${name})
   target_precompile_headers(tenter_${name} PRIVATE ${PROJECT_SOURCE_DIR}/io/internal/async/frame_cache.hpp)
-  tenter_precompile(tenter_${name} ${layer_USES})
+  tenter_precompile(tenter_${name} USES ${layer_USES} HEADERS ${layer_PRECOMPILE})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)
   target_include_directories(tenter_${name}
     PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>

@@ -1,4 +1,6 @@
-tenter_layer(hooks USES tools shell io SOURCES
+tenter_layer(hooks USES tools shell io
+  PRECOMPILE core/calls.hpp core/registry.hpp tenter/hooks/external_hooks.hpp
+  SOURCES
   chain/after_chain.cpp
   chain/apply_chain.cpp
   chain/before_chain.cpp

@@ -1,4 +1,6 @@
-tenter_layer(host USES agent runtime journal tools io SOURCES
+tenter_layer(host USES agent runtime journal tools io
+  PRECOMPILE runs/host_context.hpp session/session.hpp
+  SOURCES
   agents/session_agent.cpp
   agents/session_equipment.cpp
   fleet/fleet.cpp

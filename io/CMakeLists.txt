@@ -1,4 +1,6 @@
-tenter_layer(io SOURCES
+tenter_layer(io
+  PRECOMPILE tenter/io/condition.hpp tenter/io/files.hpp async/clock.hpp
+  SOURCES
   async/background.cpp
   async/condition.cpp
   async/detached_task.cpp

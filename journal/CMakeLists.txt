@@ -1,4 +1,6 @@
-tenter_layer(journal USES hooks tools llm io SOURCES
+tenter_layer(journal USES hooks tools llm io
+  PRECOMPILE store/sql_store.hpp
+  SOURCES
   audit/trail.cpp
   import.cpp
   journal.cpp

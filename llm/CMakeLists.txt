@@ -1,4 +1,6 @@
-tenter_layer(llm USES io SOURCES
+tenter_layer(llm USES io
+  PRECOMPILE api/api.hpp stream/decoding.hpp text/json_text.hpp
+  SOURCES
   api/api.cpp
   api/api_model.cpp
   api/client.cpp

@@ -1,4 +1,6 @@
-tenter_layer(runtime USES journal hooks tools llm io SOURCES
+tenter_layer(runtime USES journal hooks tools llm io
+  PRECOMPILE async/blocking.hpp core/calls.hpp run/run_context.hpp snapshots/workspace_lock.hpp
+  SOURCES
   changes/call_changes.cpp
   changes/description.cpp
   changes/held_result.cpp

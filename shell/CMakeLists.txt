@@ -1,4 +1,6 @@
-tenter_layer(shell USES io SOURCES
+tenter_layer(shell USES io
+  PRECOMPILE expansion/scope.hpp programs/behaviour.hpp
+  SOURCES
   analysis/analysis.cpp
   analysis/builtins.cpp
   analysis/locator.cpp

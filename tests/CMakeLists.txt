@@ -20,7 +20,8 @@ endforeach()
 tenter_configure(tenter-tests)
 # Optimising tests takes longer than it saves.
 target_compile_options(tenter-tests PRIVATE -O0)
-target_precompile_headers(tenter-tests PRIVATE support/third_party.hpp <tenter/tenter.hpp>)
+target_precompile_headers(tenter-tests PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp
+  support/guard_rig.hpp support/program.hpp support/test_server.hpp)
 target_include_directories(tenter-tests PRIVATE .
   ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src
   ${PROJECT_SOURCE_DIR}/runtime/src)

@@ -1,4 +1,7 @@
-tenter_layer(tools USES shell io SOURCES
+tenter_layer(tools USES shell io
+  PRECOMPILE core/calls.hpp core/change_stage.hpp core/command_context.hpp core/tool_definition.hpp
+    async/background.hpp tenter/tools/sandbox.hpp re2/re2.h
+  SOURCES
   changes/change.cpp
   command/background_commands.cpp
   command/command_result.cpp

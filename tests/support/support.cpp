@@ -65,6 +65,21 @@ bool process_ends(const std::string& pid) {
   return false;
 }
 
+void Loop::run(Task<> task) {
+  std::optional<std::exception_ptr> ending;
+  const auto finish = [&](const std::exception_ptr& error) { ending = error; };
+  asio::co_spawn(io_, std::move(task), asio::bind_cancellation_slot(signal_.slot(), finish));
+  io_.restart();
+  while (!ending && io_.run_one() > 0) {
+  }
+  signal_.slot().clear();
+  if (ending.value()) std::rethrow_exception(*ending);
+}
+
+void Loop::cancel() {
+  asio::post(io_, [this] { signal_.emit(asio::cancellation_type::terminal); });
+}
+
 void Loop::cancel_when_written(fs::path file) {
   asio::co_spawn(io_, await_line(std::move(file)), [this](const std::exception_ptr&) { cancel(); });
 }

@@ -38,28 +38,16 @@ bool process_ends(const std::string& pid);
 /// A real event loop, driven until one task ends.
 class Loop {
  public:
+  void run(Task<> task);
   template <class T>
   T run(Task<T> task) {
-    std::optional<std::exception_ptr> ending;
-    const auto finish = [&](const std::exception_ptr& error) { ending = error; };
-    if constexpr (std::is_void_v<T>) {
-      asio::co_spawn(io_, std::move(task), asio::bind_cancellation_slot(signal_.slot(), finish));
-      io_.restart();
-      while (!ending && io_.run_one() > 0) {
-      }
-      signal_.slot().clear();
-      if (ending.value()) std::rethrow_exception(*ending);
-    } else {
-      std::optional<T> result;
-      run(keep(std::move(task), result));
-      return std::move(result).value();
-    }
+    std::optional<T> result;
+    run(keep(std::move(task), result));
+    return std::move(result).value();
   }
 
   /// Cancels the task at the loop's next turn.
-  void cancel() {
-    asio::post(io_, [this] { signal_.emit(asio::cancellation_type::terminal); });
-  }
+  void cancel();
 
   /// Cancels the task once a command has written a line to `file`.
   void cancel_when_written(fs::path file);
