@@ -41,6 +41,7 @@ tenter_layer(io SOURCES
   process/running_programs.cpp
   process/spawn.cpp
   proxy/destination.cpp
+  proxy/page_url.cpp
   proxy/peer.cpp
   proxy/proxy_request.cpp
   proxy/proxy_server.cpp

@@ -32,6 +32,7 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/check_call.cpp
   loop/command_support.cpp
   loop/connection_gate.cpp
+  loop/fetch_call.cpp
   loop/judgement.cpp
   loop/landed_changes.cpp
   loop/live_questions.cpp

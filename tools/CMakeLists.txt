@@ -75,8 +75,22 @@ tenter_layer(tools USES shell io SOURCES
   secrets/file_finder.cpp
   secrets/file_history.cpp
   secrets/file_redactor.cpp
-  standard/standard_tools.cpp)
+  standard/standard_tools.cpp
+  web/charset.cpp
+  web/decompress.cpp
+  web/download.cpp
+  web/html_parser.cpp
+  web/line_writer.cpp
+  web/markdown.cpp
+  web/page_text.cpp
+  web/page_tree.cpp
+  web/web_fetch.cpp)
 
 target_include_directories(tenter_tools SYSTEM PRIVATE ${valijson_include})
 target_compile_definitions(tenter_tools PRIVATE VALIJSON_USE_EXCEPTIONS=1)
 target_link_libraries(tenter_tools PRIVATE PkgConfig::TenterRe2)
+
+find_path(LIBXML2_INCLUDE_DIR libxml/HTMLparser.h PATH_SUFFIXES libxml2 REQUIRED) # both are loaded at run time
+find_path(ZLIB_INCLUDE_DIR zlib.h REQUIRED)
+set_property(SOURCE src/web/html_parser.cpp PROPERTY COMPILE_OPTIONS -isystem${LIBXML2_INCLUDE_DIR})
+set_property(SOURCE src/web/decompress.cpp PROPERTY INCLUDE_DIRECTORIES ${ZLIB_INCLUDE_DIR})

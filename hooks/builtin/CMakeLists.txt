@@ -27,6 +27,7 @@ add_library(tenter_builtin_hooks OBJECT
   risk/process_rules.cpp
   risk/publishing_rules.cpp
   risk/secret_rules.cpp
+  risk/secret_urls.cpp
   risk/sql.cpp
   risk/test_databases.cpp
   risk_guard.cpp)

@@ -12,6 +12,8 @@
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/redaction.hpp>
 
+#include "changes/secret_files.hpp"
+
 namespace tenter {
 namespace {
 
@@ -23,12 +25,6 @@ constexpr std::array own_key_variables{"OPENAI_API_KEY", "ANTHROPIC_API_KEY",
 constexpr std::size_t max_remembered_workspaces = 256;
 constexpr std::size_t max_folders_searched_each_time = 500;
 constexpr std::chrono::microseconds pause_per_folder{50};
-
-bool is_secret_file(const fs::path& path, const fs::path& /*workspace*/) {
-  std::error_code missing;
-  // A venv can be called `.env`.
-  return holds_secrets(path.native()) && !is_directory(path, missing);
-}
 
 /// The values in each workspace's secret files. Any thread may use it.
 class SecretFiles {

@@ -15,6 +15,7 @@
 
 #include "changes/finding.hpp"
 #include "risk/discarded_work.hpp"
+#include "risk/secret_urls.hpp"
 #include "risk/shape_index.hpp"
 
 namespace tenter {
@@ -24,6 +25,8 @@ namespace {
 using namespace risk;
 
 constexpr std::string_view unparsed_rule = "unparsed";
+constexpr std::string_view secret_in_url =
+    "secrets: The URL holds a secret, which its server would get. Leave the secret out.";
 constexpr std::size_t max_findings = 4;
 constexpr std::size_t max_named_files = 5;
 constexpr std::size_t max_commands_put_to_git = 8;
@@ -132,6 +135,10 @@ class RiskGuard {
       const Commands harmless = co_await harmless_git_commands(call);
       if (!harmless.empty())
         reason = co_await blocking([&] { return objections(call, true, harmless); });
+    }
+    if (!call.effects().urls.empty() && has("secrets")) {
+      if (co_await blocking([&] { return sends_secret(call); }))
+        append_line(*reason, secret_in_url);
     }
     if (reason->empty()) co_return Verdict::proceed();
     co_return Verdict::ask(std::move(*reason));

@@ -1,6 +1,8 @@
 // What a session of the built tenter serve can choose for itself, and what it costs.
 import assert from 'node:assert/strict';
+import { once } from 'node:events';
 import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
 import { headers, ofType, prompt, until } from '../fleet/fleet.mjs';
 import { cluster, lookup, outcomeOf, serve } from './hosted.mjs';
@@ -27,6 +29,24 @@ describe('an agent for each session', { concurrency: 3 }, () => {
 
     assert.equal((await run(undefined, 'usual', { steps: [write('a')] })).calls[0].outcome, 'ok');
     assert.equal(model.bodiesOf('usual')[0].model, 'scripted');
+  });
+
+  test('its fetches wait side by side for one answer about their host', async (t) => {
+    const site = createServer((request, response) => response.end(`page ${request.url}`)).listen(0, '127.0.0.1');
+    await once(site, 'listening');
+    t.after(() => site.close());
+    const handler = { type: 'command', command: `echo '{"hookSpecificOutput": {"hookEventName": "PreConnect", "permissionDecision": "ask"}}'` };
+    const { node, begin } = await serve(t, {
+      permissions: { allow: ['WebFetch(domain:localhost)'] }, hooks: { PreConnect: [{ hooks: [handler] }] },
+    });
+    const fetches = ['a', 'b'].map((path) => ['web_fetch', { url: `http://localhost:${site.address().port}/${path}` }]);
+    const session = await begin({ tools: ['WebFetch'] }, 'fetch', { steps: [fetches] });
+    const question = await until(async () => (await node.call('GET /v1/approvals')).data[0]);
+    assert.match(question.reason, /connects to localhost/);
+    await node.call(`POST /v1/approvals/${question.id}`, { decision: 'allow' });
+    const events = await node.finish(session);
+    assert.deepEqual(ofType(events, 'tool_finished').map(({ result }) => result).sort(), ['page /a', 'page /b']);
+    assert.equal(ofType(events, 'approval_requested').length, 1);
   });
 
   test('it cannot loosen the policy, and a refusal leaves nothing behind', async (t) => {

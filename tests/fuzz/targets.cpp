@@ -28,6 +28,7 @@
 #include "text/json_text.hpp"
 #include "text/json_view.hpp"
 #include "text/utf8.hpp"
+#include "web/page_text.hpp"
 
 namespace tenter::fuzz {
 namespace {
@@ -215,6 +216,11 @@ void front_matter(std::string_view input) {
   });
 }
 
+void web_page(std::string_view input) {
+  const auto page = text_of({"https://a.test/b/c", 200, "text/html", "", std::string{input}}, {});
+  require(page && is_utf8(page->text), "any HTML gives text in UTF-8");
+}
+
 void stored_text(std::string_view input) {
   const std::string escaped = postgres::escaped(input);
   require(is_utf8(escaped) && escaped.find('\0') == std::string::npos, "PostgreSQL takes it");
@@ -241,6 +247,7 @@ std::span<const Target> targets() {
                                                      {"patch", patch},
                                                      {"json_rpc", json_rpc},
                                                      {"front_matter", front_matter},
+                                                     {"web_page", web_page},
                                                      {"stored_text", stored_text}});
   return all;
 }

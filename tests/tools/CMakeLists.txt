@@ -10,4 +10,6 @@ target_sources(tenter-tests PRIVATE
   overwrite_test.cpp
   sandbox_test.cpp
   search_test.cpp
-  tool_test.cpp)
+  tool_test.cpp
+  web_fetch_test.cpp
+  web_page_test.cpp)

@@ -9,7 +9,7 @@ import { patchView } from './patch.js';
  * @typedef {{name: string, timing: string, verdict: string, duration_us: number, error?: string}} HookTurn
  */
 
-const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill'];
+const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill', 'web_fetch'];
 const MAX_PATCH_LINES = 2000;
 
 /** @param {HookTurn[]} hooks */

@@ -92,6 +92,8 @@ Invocation call_in(json::value& document, const Workspace& workspace, const fs::
   } else if (tool == "Write" || tool == "Edit" || tool == "MultiEdit" || tool == "NotebookEdit") {
     effects.writes.push_back(
         resolved(input.at(tool == "NotebookEdit" ? "notebook_path" : "file_path").text()));
+  } else if (tool == "WebFetch") {
+    effects.urls.push_back(input.at("url").text());
   } else if (tool == "apply_patch" && input.find("command")) {
     const Field patch = input.at("command");
     if (!patch.value().is_string()) patch.reject("this must be a string, in quotes");

@@ -148,7 +148,7 @@ std::string fine_duration(Duration duration) {
 }
 
 std::string subject_of(const json::object& args) {
-  for (const char* key : {"command", "pattern", "path"}) {
+  for (const char* key : {"command", "pattern", "path", "url"}) {
     const json::value* value = args.if_contains(key);
     if (value && value->is_string()) return excerpt(value->get_string());
   }

@@ -125,7 +125,7 @@ class HttpEndpoint::Impl {
  public:
   explicit Impl(HttpEndpointOptions options)
       : options_{std::move(options)},
-        proxy_{proxy_for(options_.url)},
+        proxy_{options_.route ? options_.route->proxy : proxy_for(options_.url)},
         head_{request_head(options_, proxy_, options_.url.path)},
         addresses_{first_hop().host, first_hop().port},
         tls_{options_.url.secure ? make_tls_context(options_.ca_file) : nullptr} {}
@@ -176,13 +176,21 @@ class HttpEndpoint::Impl {
     if (tls_) permit = co_await handshakes->acquire(deadline);
     if (tls_ && !permit) throw_unreachable("timed out");
     auto connection = std::make_unique<Connection>(executor);
-    co_await reach_any(co_await addresses_.find(deadline), *connection, deadline);
+    co_await reach_any(co_await find_addresses(deadline), *connection, deadline);
     if (tls_) {
       const Watchdog watchdog{executor, deadline, [&] { connection->close(); }};
       if (proxy_) co_await open_tunnel(*connection);
       co_await connection->start_tls(tls_, options_.url.host);
     }
     co_return connection;
+  }
+
+  Task<AddressBook::Addresses> find_addresses(Deadline deadline) {
+    if (!options_.route) co_return co_await addresses_.find(deadline);
+    AddressBook::Addresses checked;
+    for (const std::string& address : options_.route->addresses)
+      checked.emplace_back(asio::ip::make_address(address), first_hop().port);
+    co_return checked;
   }
 
   Task<> reach_any(AddressBook::Addresses addresses, Connection& connection, Deadline deadline) {

@@ -14,6 +14,7 @@
 #include "loop/approval_flow.hpp"
 #include "loop/change_review.hpp"
 #include "loop/command_support.hpp"
+#include "loop/fetch_call.hpp"
 #include "loop/landed_changes.hpp"
 #include "paths/resolve.hpp"
 #include "permission/rule_book.hpp"
@@ -328,7 +329,7 @@ class CallPath {
     if (may_change_seen_files(call_))
       co_await blocking([&] { files_before_ = track_before_call(call_); });
     const auto start = Clock::now();
-    CallResult result = result_of(co_await run_tool(), start);
+    CallResult result = result_of(co_await run_tool(decider, decided_by), start);
     result.decided_by = std::move(decided_by);
     result.decider = decider;
     if (!changes_ || is_abandoned()) co_return result;
@@ -347,7 +348,10 @@ class CallPath {
     return result;
   }
 
-  Task<ToolResult> run_tool() { return support_ ? support_->execute() : execute_call(call_); }
+  Task<ToolResult> run_tool(Decider decider, const std::string& decided_by) {
+    if (only_fetches(call_)) return execute_fetch(run_, index_, call_, decider, decided_by);
+    return support_ ? support_->execute() : execute_call(call_);
+  }
 
   Task<> open_changes(bool begins) {
     changes_ = co_await step_.open(index_, call_);
@@ -378,7 +382,7 @@ class CallPath {
     const ChangeReview::Step step = co_await review->judge(result);
     if (step == ChangeReview::Step::runs_again) {
       const auto start = Clock::now() - result.duration;
-      CallResult again = result_of(co_await run_tool(), start);
+      CallResult again = result_of(co_await run_tool(result.decider, first_decider), start);
       again.decided_by = first_decider;
       again.decider = result.decider;
       co_return co_await review_changes(judgement, std::move(again));

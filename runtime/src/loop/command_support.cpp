@@ -20,9 +20,6 @@ bool CommandSupport::is_needed(const RunContext& run, const Invocation& call) {
 }
 
 Task<> CommandSupport::prepare() {
-  SessionResources& session = *run_.session.resources();
-  if (!session.host_questions)
-    session.host_questions = std::make_unique<SessionResources::HostQuestions>();
   const Effects& effects = call_.effects();
   if (effects.commands.empty() || is_typed_command(call_)) co_return;
   set_command_context(call_, context_);
@@ -46,7 +43,7 @@ Task<> CommandSupport::review_earlier_changes() {
 }
 
 Task<ToolResult> CommandSupport::execute() {
-  SessionResources::HostQuestions& shared = *run_.session.resources()->host_questions;
+  SessionResources::HostQuestions& shared = host_questions_of(*run_.session.resources());
   const auto questions = std::make_shared<LiveQuestions>(run_, index_);
   shared.open_call = questions;
   shared.call_opened.notify_all();

@@ -6,6 +6,7 @@
 
 #include "loop/live_questions.hpp"
 #include "permission/rule_book.hpp"
+#include "proxy/page_url.hpp"
 
 namespace tenter {
 namespace {
@@ -30,8 +31,9 @@ std::string remedy_for(const Destination& to) {
 
 class CallGate final : public ConnectionGate {
  public:
-  CallGate(const RunContext& run, Invocation call)
+  CallGate(const RunContext& run, Invocation call, std::optional<Fetch> fetch)
       : call_{std::move(call)},
+        fetch_{std::move(fetch)},
         hooks_{run.hooks},
         guard_{run.guard},
         session_{run.session.resources()},
@@ -63,8 +65,7 @@ class CallGate final : public ConnectionGate {
                                     call_.call_id(),
                                     {to.host, to.port, finding->refusal.empty(), finding->by},
                                     std::move(traces)});
-    if (const auto open = questions().open_call.lock())
-      open->commit_soon(co_await asio::this_coro::executor);
+    if (const auto open = open_call()) open->commit_soon(co_await asio::this_coro::executor);
     co_return hooks_.redacted(finding->refusal);
   }
 
@@ -75,7 +76,24 @@ class CallGate final : public ConnectionGate {
  private:
   [[nodiscard]] const detail::RuleBook& book() const { return detail::RuleBook::of(guard_); }
   [[nodiscard]] SessionResources::HostQuestions& questions() const {
-    return *session_->host_questions;
+    return host_questions_of(*session_);
+  }
+  /// Through which a question can be put now; or null.
+  [[nodiscard]] std::shared_ptr<LiveQuestions> open_call() const {
+    return fetch_ ? fetch_->questions : questions().open_call.lock();
+  }
+
+  /// A rule for the whole of `web_fetch` is one for each of its hosts, and for none of a command's.
+  [[nodiscard]] bool allows(const PermissionRule& rule, const Destination& to) const {
+    return rule.host() ? rule.host()->matches(to) : fetch_ && rule.covers_tool(call_.tool());
+  }
+
+  /// Whether whoever allowed the call saw this host in its URL.
+  [[nodiscard]] bool was_allowed_with_call(const Destination& to) const {
+    return fetch_ && !fetch_->allowed_by.empty() &&
+           std::ranges::any_of(call_.effects().urls, [&](const std::string& url) {
+             return destination_of(url).value_or(Destination{}).host == to.host;
+           });
   }
 
   [[nodiscard]] std::optional<Finding> objection_to(const ConnectionRequest& request,
@@ -95,19 +113,23 @@ class CallGate final : public ConnectionGate {
 
   [[nodiscard]] std::optional<Finding> leave_for(const ConnectionRequest& request,
                                                  const Decision& hooks) const {
-    if (hooks.action == Action::ask || rule_for(request.to, book().ask))
-      return earlier_answer_for(request.to);
+    if (hooks.action == Action::ask) return earlier_answer_for(request.to);
+    const PermissionRule* asking = rule_for(request.to, book().ask);
+    if (was_allowed_with_call(request.to) && (!asking || asking->catches(call_) == Match::yes))
+      return Finding{fetch_->allowed_by};
+    if (asking) return earlier_answer_for(request.to);
     if (hooks.action == Action::allow) return Finding{hooks.decided_by};
     if (!request.allowed_by.empty()) return Finding{request.allowed_by};
-    if (const PermissionRule* rule = rule_for(request.to, book().allow))
-      return Finding{"rule:" + rule->text()};
+    for (const PermissionRule& rule : book().allow) {
+      if (allows(rule, request.to)) return Finding{"rule:" + rule.text()};
+    }
     if (guard_.mode() == PermissionMode::bypass) return Finding{mode_name()};
     return earlier_answer_for(request.to);
   }
 
   [[nodiscard]] std::optional<Finding> earlier_answer_for(const Destination& to) const {
     for (const auto& rule : session_->granted_rules) {
-      if (rule->host() && rule->host()->matches(to)) return Finding{"rule:" + rule->text()};
+      if (allows(*rule, to)) return Finding{"rule:" + rule->text()};
     }
     const auto refused = questions().refusals.find(to.host);
     if (refused == questions().refusals.end()) return std::nullopt;
@@ -124,13 +146,14 @@ class CallGate final : public ConnectionGate {
 
   Task<Finding> ask(const ConnectionRequest& request, const Decision& hooks) {
     const PermissionMode mode = guard_.mode();
-    if (!can_ask_ || mode == PermissionMode::plan || mode == PermissionMode::dont_ask)
+    // Reading a page is part of planning.
+    if (!can_ask_ || mode == PermissionMode::dont_ask || (mode == PermissionMode::plan && !fetch_))
       co_return Finding{mode_name(),
                         "It needs approval, and there is nobody to ask. " + remedy_for(request.to)};
     if (askers_++ == 0) waiting_since_ = Clock::now();
     Finding finding{"cancellation", "The question was withdrawn before anybody answered."};
     try {
-      const Semaphore::Permit turn = co_await questions().turn.acquire();
+      const Semaphore::Permit turn = co_await take_turn();
       finding = (co_await ask_in_turn(request, hooks)).value_or(finding);
     } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it was cancelled
     }
@@ -138,15 +161,25 @@ class CallGate final : public ConnectionGate {
     co_return finding;
   }
 
+  /// Between two calls, a background command has nobody through whom to ask. It does not hold the
+  /// turn meanwhile, since a fetch may need that.
+  Task<Semaphore::Permit> take_turn() {
+    const auto caller = co_await asio::this_coro::cancellation_state;
+    while (!is_cancelled(caller)) {
+      if (!open_call()) {
+        co_await questions().call_opened.wait();
+        continue;
+      }
+      Semaphore::Permit turn = co_await questions().turn.acquire();
+      if (open_call() && !is_cancelled(caller)) co_return turn;
+    }
+    throw_cancelled();
+  }
+
   Task<std::optional<Finding>> ask_in_turn(const ConnectionRequest& request,
                                            const Decision& hooks) {
-    const auto caller = co_await asio::this_coro::cancellation_state;
     const Destination& to = request.to;
     if (auto earlier = earlier_answer_for(to)) co_return earlier;
-    // Between two calls, a background command has nobody through whom to ask.
-    while (questions().open_call.expired() && !is_cancelled(caller))
-      co_await questions().call_opened.wait();
-    if (is_cancelled(caller)) co_return std::nullopt;
 
     ApprovalRequest question{.call = call_, .host = to.host};
     question.reason =
@@ -154,7 +187,7 @@ class CallGate final : public ConnectionGate {
                     request.offers_credentials ? ", where git may use your saved credentials" : "",
                     hooks.action == Action::ask ? ". " + hooks.text : "");
     question.rules.push_back(fmt::format("WebFetch(domain:{})", to.host));
-    const std::shared_ptr<LiveQuestions> open = questions().open_call.lock();
+    const std::shared_ptr<LiveQuestions> open = open_call();
     const std::optional<Approval> answer = co_await open->ask(std::move(question));
     if (!answer) co_return std::nullopt;
     if (answer->action() == Approval::Action::allow) co_return Finding{answer->by()};
@@ -163,6 +196,7 @@ class CallGate final : public ConnectionGate {
   }
 
   Invocation call_;
+  std::optional<Fetch> fetch_;
   HookManager hooks_;
   PermissionGuard guard_;
   std::shared_ptr<SessionResources> session_;
@@ -174,8 +208,15 @@ class CallGate final : public ConnectionGate {
 
 }  // namespace
 
-std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call) {
-  return std::make_shared<CallGate>(run, std::move(call));
+SessionResources::HostQuestions& host_questions_of(SessionResources& session) {
+  if (!session.host_questions)
+    session.host_questions = std::make_unique<SessionResources::HostQuestions>();
+  return *session.host_questions;
+}
+
+std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call,
+                                                    std::optional<Fetch> fetch) {
+  return std::make_shared<CallGate>(run, std::move(call), std::move(fetch));
 }
 
 }  // namespace tenter

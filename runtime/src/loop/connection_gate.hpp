@@ -5,8 +5,19 @@
 
 namespace tenter {
 
+/// What sets the connections of a call that only fetches apart from a command's.
+struct Fetch {
+  std::shared_ptr<LiveQuestions> questions;
+  /// The person or hook that has seen its URL and allowed the call; or nothing.
+  std::string allowed_by;
+};
+
+/// They are made on first use.
+SessionResources::HostQuestions& host_questions_of(SessionResources& session);
+
 /// Decides a call's connections as a call is decided: by `before_connect` hooks, deny rules, allow
 /// rules, the mode, and then a person. It keeps the run's policy, and so can outlast the run.
-std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call);
+std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call,
+                                                    std::optional<Fetch> fetch = {});
 
 }  // namespace tenter

@@ -81,7 +81,7 @@ Task<std::optional<Approval>> LiveQuestions::consult(const ApprovalRequest& requ
   if (is_cancelled(caller)) co_return std::nullopt;
   if (approval.action() != Approval::Action::defer) co_return approval;
   if (run_.session.control) co_return co_await run_.session.control->await_answer(request.id);
-  co_return Approval::deny("Nobody can answer while the command runs.");
+  co_return Approval::deny("Nobody can answer while the call runs.");
 }
 
 void LiveQuestions::commit_soon(const asio::any_io_executor& executor) {

@@ -83,7 +83,7 @@ function workflows(start) {
   test('agents have versions, and are listed, changed and archived', async () => {
     const first = await beta.agents.create({ name: 'One', model: 'claude-opus-5-6', metadata: { a: '1', b: '2' }, tools: [TOOLSET] });
     assert.match(first.model.id, /:scripted$/, 'it names the model that will really answer');
-    assert.deepEqual(first.tools[0].configs.map(({ name, enabled }) => [name, enabled]), [['web_fetch', false], ['web_search', false]]);
+    assert.deepEqual(first.tools[0].configs.map(({ name, enabled }) => [name, enabled]), [['web_search', false]]);
     const second = await beta.agents.update(first.id, { version: 1, system: 'New.', metadata: { a: null }, tools: first.tools });
     assert.deepEqual([second.version, second.system, second.metadata, second.tools], [2, 'New.', { b: '2' }, first.tools]);
     assert.equal((await beta.agents.update(first.id, { system: 'New.' })).version, 2);
@@ -247,6 +247,17 @@ function workflows(start) {
 
     const closed = await beta.environments.create({ name: 'closed', config: { type: 'cloud', networking: { type: 'limited' } } });
     assert.match(answerIn(await turn(await begin([TOOLSET], { environment_id: closed.id }), reach)), /closed/);
+  });
+
+  test('web_fetch gets a page once it is confirmed, and none in a limited environment', async () => {
+    const fetching = plan([['web_fetch', { url: `http://localhost:${service.model.port}/` }]]);
+    const session = await begin([TOOLSET]);
+    const [use] = ofType(await turn(session, fetching), 'agent.tool_use');
+    assert.deepEqual([use.name, use.evaluated_permission], ['web_fetch', 'ask']);
+    assert.match(answerIn(await turn(session, confirm(use.id, 'allow'))), /reached/);
+
+    const closed = await beta.environments.create({ name: 'closed', config: { type: 'cloud', networking: { type: 'limited' } } });
+    assert.match(answerIn(await turn(await begin([TOOLSET], { environment_id: closed.id }), fetching)), /denies this/);
   });
 
   test('an interrupt ends a run that is working or waiting, and a queued message follows', async () => {

@@ -75,6 +75,7 @@ Task<> redact(Invocation call, Redactor redactor) {
     shown = std::make_shared<Data>(Data{
         .name = data.name, .args = std::move(*args), .origin = data.origin, .effects = effects});
     for (std::string& command : shown->effects->commands) command = redactor(command);
+    for (std::string& url : shown->effects->urls) url = redactor(url);
   };
   if (text_bytes(data.args) <= max_bytes_redacted_on_loop) {
     search();

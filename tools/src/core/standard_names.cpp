@@ -10,7 +10,7 @@
 namespace tenter {
 namespace {
 
-enum class Access { reads, writes, runs, none };
+enum class Access { reads, writes, runs, fetches, none };
 
 struct StandardName {
   std::string_view name;
@@ -19,16 +19,17 @@ struct StandardName {
   ToolKind kind;
 };
 
-constexpr std::array<StandardName, 8> standard_names{{
+constexpr auto standard_names = std::to_array<StandardName>({
     {"read_file", "Read", Access::reads, ToolKind::read},
     {"write_file", "Write", Access::writes, ToolKind::edit},
     {"patch_file", "Edit", Access::writes, ToolKind::edit},
     {"search", "Grep", Access::reads, ToolKind::search},
     {"list_files", "Glob", Access::reads, ToolKind::search},
     {"run_command", "Bash", Access::runs, ToolKind::execute},
+    {fetch_tool, "WebFetch", Access::fetches, ToolKind::fetch},
     {process_tool, process_tool, Access::none, ToolKind::execute},
     {skill_tool, "Skill", Access::none, ToolKind::read},
-}};
+});
 
 const StandardName* find_standard(std::string_view tool) {
   const auto* found = std::ranges::find(standard_names, tool, &StandardName::name);
@@ -68,6 +69,7 @@ Effects assumed_effects(std::string_view tool, const json::object& args,
   if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};
+  if (standard->access == Access::fetches) return {.urls = {std::string{string_in(args, "url")}}};
 
   const auto root = workspace.empty() ? std::filesystem::current_path() : workspace;
   const ResolvedPath path{root, (root / string_in(args, "path")).lexically_normal()};

@@ -6,6 +6,7 @@
 #include <tenter/tools/tool.hpp>
 
 #include "core/calls.hpp"
+#include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "text/portable_name.hpp"
 
@@ -51,11 +52,13 @@ ToolSet::ToolSet(std::initializer_list<Tool> tools) {
 }
 
 ToolSet& ToolSet::add(Tool tool) {
-  if (find(tool.name())) {
+  const Tool* present = find(tool.name());
+  if (present && tool.name() != fetch_tool) {
     throw std::invalid_argument{
         fmt::format("there is a tool named \"{}\" already; choose another name", tool.name())};
   }
   std::vector<Tool> tools(all().begin(), all().end());
+  if (present) tools.erase(tools.begin() + (present - all().data()));
   tools.push_back(std::move(tool));
   tools_ = std::make_shared<const std::vector<Tool>>(std::move(tools));
   return *this;

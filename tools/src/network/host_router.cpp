@@ -95,8 +95,8 @@ Task<ProxyRoute> HostRouter::decide(Destination to, bool is_tunnel) {
     co_return route;
   }
   if (!is_cancelled(co_await asio::this_coro::cancellation_state)) tell_of(to, refusal);
-  co_return ProxyRoute{.refusal = fmt::format("Tenter's sandbox refused the connection to {}. {}",
-                                              to.text(), refusal)};
+  co_return ProxyRoute{
+      .refusal = fmt::format("{} refused the connection to {}. {}", refuser, to.text(), refusal)};
 }
 
 Task<std::string> HostRouter::resolve(Destination to, bool is_named_by_rule, bool is_tunnel,
@@ -178,8 +178,8 @@ bool HostRouter::has_allowed(const Destination& destination) const {
 void HostRouter::tell_of(const Destination& to, std::string_view refusal) {
   if (++refusals_ > max_told_refusals) return;
   const std::string news = fmt::format("refused the connection to {}. {}", to.text(), refusal);
-  append_line(report_->notes, fmt::format("[The sandbox {}]", news));
-  log_warning("the sandbox {}", printable_line(news));
+  if (report_) append_line(report_->notes, fmt::format("[The sandbox {}]", news));
+  log_warning("{} {}", report_ ? "the sandbox" : refuser, printable_line(news));
 }
 
 }  // namespace tenter

@@ -12,6 +12,7 @@
 #include <tenter/tools/invocation.hpp>
 
 #include "core/standard_names.hpp"
+#include "proxy/page_url.hpp"
 #include "text/portable_name.hpp"
 
 namespace tenter {
@@ -31,6 +32,16 @@ bool is_tool_name(std::string_view name) {
 /// A long MCP name also goes by the short form that models see.
 bool names_tool(std::string_view pattern, std::string_view tool) {
   return fits(tool, pattern) || (has_short_form(tool) && fits(short_form(tool), pattern));
+}
+
+Match catches_urls(const HostPattern& host, const Invocation& call) {
+  Match match = Match::no;
+  for (const std::string& url : call.effects().urls) {
+    const std::optional<Destination> to = destination_of(url);
+    if (to && host.matches(*to)) return Match::yes;
+    if (!to) match = Match::maybe;
+  }
+  return match;
 }
 
 }  // namespace
@@ -125,6 +136,7 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
 
 Match PermissionRule::catches(const Invocation& call) const {
   if (command_) return catches_commands(call);
+  if (host_) return catches_urls(*host_, call);
   if (!path_) return covers_tool(call.tool()) || catches_argument(call) ? Match::yes : Match::no;
   const std::filesystem::path root = call.workspace();
   for (const shell::FileUse& use : call.file_uses()) {

@@ -120,7 +120,9 @@ Sandbox::Sandbox() {
 }
 
 Sandbox::Sandbox(SandboxOptions options) {
-  if (options.mode == SandboxMode::off) return;
+  const bool limits_fetches =
+      options.network == false || !options.allowed_hosts.empty() || !options.denied_hosts.empty();
+  if (options.mode == SandboxMode::off && !limits_fetches) return;
   state_ = std::make_shared<SandboxState>(std::move(options));
   if (state_->options.mode != SandboxMode::on || state_->obstacle().empty()) return;
   throw std::invalid_argument{fmt::format(

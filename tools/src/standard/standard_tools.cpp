@@ -8,7 +8,9 @@
 #include "files/file_tools.hpp"
 #include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
+#include "sandbox/sandbox_state.hpp"
 #include "search/search_tools.hpp"
+#include "web/web_fetch.hpp"
 
 namespace tenter {
 namespace {
@@ -65,13 +67,16 @@ ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& op
     };
     return detail::ToolDefinition::tool_of(std::move(definition));
   };
-  return {reaching(read_file_tool(workspace)),
-          reaching(staging(write_file_tool(workspace))),
-          reaching(staging(patch_file_tool(workspace))),
-          reaching(search_tool(workspace, options.sandbox)),
-          reaching(list_files_tool(workspace, options.sandbox)),
-          staging(run_command_tool(workspace, options)),
-          staging(use_process_tool(options.sandbox))};
+  ToolSet tools{reaching(read_file_tool(workspace)),
+                reaching(staging(write_file_tool(workspace))),
+                reaching(staging(patch_file_tool(workspace))),
+                reaching(search_tool(workspace, options.sandbox)),
+                reaching(list_files_tool(workspace, options.sandbox)),
+                staging(run_command_tool(workspace, options)),
+                staging(use_process_tool(options.sandbox))};
+  const detail::SandboxState* settings = detail::SandboxState::settings_of(options.sandbox);
+  if (!settings || settings->options.network != false) tools.add(web_fetch_tool(options.sandbox));
+  return tools;
 }
 
 }  // namespace tenter

@@ -6,6 +6,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "assembly/assembly.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::app::anthropic {
@@ -23,14 +24,15 @@ struct StandardTool {
   bool has_file_path = false;
 };
 
-constexpr std::array<StandardTool, 7> standard_tools{{{"bash", "run_command", "run_command"},
+constexpr std::array<StandardTool, 8> standard_tools{{{"bash", "run_command", "run_command"},
                                                       {"bash", "use_process", "use_process"},
                                                       {"edit", "patch_file", "patch_file*", true},
                                                       {"read", "read_file", "read_file*", true},
                                                       {"write", "write_file", "write_file", true},
                                                       {"glob", "list_files", "list_files"},
-                                                      {"grep", "search", "search"}}};
-constexpr std::array<std::string_view, 2> web_tools{"web_fetch", "web_search"};
+                                                      {"grep", "search", "search"},
+                                                      {"web_fetch", "web_fetch", "web_fetch"}}};
+constexpr std::string_view search_tool = "web_search";
 
 const StandardTool* find_tool(std::string_view name, std::string_view StandardTool::* by) {
   const auto* found = std::ranges::find(standard_tools, name, by);
@@ -92,14 +94,15 @@ json::object tool_config(json::object config, std::string_view name) {
 
 json::object config_of(const Field& given, const json::object& defaults) {
   const std::string name = given.at("name").text();
-  const bool is_for_web = std::ranges::count(web_tools, name) > 0;
   json::object config = with_settings(defaults, given);
-  if (is_for_web && flag_in(config, "enabled"))
+  if (name == search_tool && flag_in(config, "enabled"))
     refuse(fmt::format("the tool {}", name), "disable it, or declare a custom tool for it");
-  if (!is_for_web && !find_tool(name, &StandardTool::toolset_name))
-    given.at("name").reject("the tools are bash, edit, read, write, glob and grep");
-  given.allow_only({"name", "type", "enabled", "permission_policy", "url_sources"});
-  refuse_if_given(given, "url_sources", "leave it out, as there is no web_fetch");
+  if (name != search_tool && !find_tool(name, &StandardTool::toolset_name))
+    given.at("name").reject("the tools are bash, edit, read, write, glob, grep and web_fetch");
+  given.allow_only({"name", "type", "enabled", "permission_policy", "url_sources",
+                    "allowed_domains", "blocked_domains"});
+  for (const auto* key : {"url_sources", "allowed_domains", "blocked_domains"})
+    refuse_if_given(given, key, "leave it out, as the operator's rules decide each host");
   if (const auto type = given.find("type"); type && type->text() != name)
     type->reject("this must be the same as the name");
   return tool_config(std::move(config), name);
@@ -128,11 +131,9 @@ json::object toolset_of(const Field& given) {
       configs.emplace_back(config_of(config, defaults));
     }
   }
-  // The answer says that these are off, though the toolset's default would have them on.
-  for (const std::string_view name : web_tools) {
-    if (config_named(configs, name) || !flag_in(defaults, "enabled")) continue;
-    configs.emplace_back(tool_config(defaults, name)).as_object()["enabled"] = false;
-  }
+  // The answer says that it is off, though the toolset's default would have it on.
+  if (!config_named(configs, search_tool) && flag_in(defaults, "enabled"))
+    configs.emplace_back(tool_config(defaults, search_tool)).as_object()["enabled"] = false;
   return {{"type", toolset_type}, {"default_config", defaults}, {"configs", configs}};
 }
 
@@ -173,8 +174,10 @@ bool asks(const json::object& config) {
   return policy && string_in(*policy, "type") == "always_ask";
 }
 
-void add_toolset(Restrictions& restrictions, const json::object& toolset) {
+void add_toolset(Restrictions& restrictions, const json::object& toolset, const Agent& offer) {
   for (const StandardTool& tool : standard_tools) {
+    if (tool.name == "web_fetch" && tenter::policy_of(offer).settings().sandbox.network == false)
+      continue;
     const json::object* config = config_named(toolset.at("configs").as_array(), tool.toolset_name);
     if (!config) config = &toolset.at("default_config").as_object();
     if (!flag_in(*config, "enabled")) continue;
@@ -223,7 +226,7 @@ SessionAgent session_agent_of(const json::object& agent, const Agent& offer) {
   for (const json::value& item : agent.at("tools").as_array()) {
     const json::object& tool = item.as_object();
     if (string_in(tool, "type") == toolset_type) {
-      add_toolset(made.restrictions, tool);
+      add_toolset(made.restrictions, tool, offer);
       continue;
     }
     const std::string name{string_in(tool, "name")};

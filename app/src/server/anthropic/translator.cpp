@@ -24,7 +24,7 @@ WallTime time_of(const json::object& event) {
 /// Such calls start together when they stand side by side in a reply.
 bool overlaps(const ToolUse& use) {
   return use.is_custom || use.tool == "read_file" || use.tool == "search" ||
-         use.tool == "list_files";
+         use.tool == "list_files" || use.tool == "web_fetch";
 }
 
 /// What the record that started a call says of it besides, if anything. A record's events have one

@@ -1,0 +1,55 @@
+#include "risk/secret_urls.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include <tenter/tools/control_files.hpp>
+#include <tenter/tools/file_redaction.hpp>
+#include <tenter/tools/redaction.hpp>
+
+#include "changes/secret_files.hpp"
+
+namespace tenter::risk {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string percent_decoded(std::string_view url) {
+  std::string text;
+  while (!url.empty()) {
+    unsigned char byte = 0;
+    const bool is_escape = url.size() > 2 && url.front() == '%' &&
+                           std::from_chars(&url[1], &url[1] + 2, byte, 16).ptr == &url[1] + 2;
+    text += is_escape ? static_cast<char>(byte) : url.front();
+    url.remove_prefix(is_escape ? 3 : 1);
+  }
+  return text;
+}
+
+FileRedactor secret_values_around(const Invocation& call) {
+  static const FileFinder finder{is_secret_file};
+  constexpr auto values = FileRedactor::Part::secret_values;
+  const fs::path workspace = call.workspace();
+  const bool is_tenants = !call.tenant().empty();
+  const fs::path top = is_tenants ? workspace : repository_above(workspace).value_or(workspace);
+  std::vector<fs::path> files = finder.find(top, workspace).paths;
+  // What a tenant's link leads to is not the tenant's to learn of.
+  std::erase_if(files, [&](const fs::path& file) { return is_tenants && is_symlink(file); });
+  return FileRedactor{values, files, is_secret_file, workspace, FileRedactor{values}};
+}
+
+}  // namespace
+
+bool sends_secret(const Invocation& call) {
+  const std::vector<std::string>& urls = call.effects().urls;
+  if (redacted(call).effects().urls != urls) return true;
+  const FileRedactor values = secret_values_around(call);
+  const auto holds_secret = [&](const std::string& text) {
+    return values.redact(redact_known_formats(text)) != text;
+  };
+  return std::ranges::any_of(urls, [&](const std::string& url) {
+    return holds_secret(url) || holds_secret(percent_decoded(url));
+  });
+}
+
+}  // namespace tenter::risk

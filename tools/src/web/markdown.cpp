@@ -1,0 +1,288 @@
+#include "web/markdown.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <fmt/format.h>
+#include <re2/re2.h>
+
+#include <tenter/io/strings.hpp>
+#include <tenter/shell/word.hpp>
+
+#include "proxy/page_url.hpp"
+#include "web/line_writer.hpp"
+
+namespace tenter {
+namespace {
+
+using Kind = PageNode::Kind;
+
+/// Cells span no further than this column.
+constexpr std::size_t max_spanned_columns = 64;
+/// Every link repeats it.
+constexpr std::size_t max_base_bytes = 1'024;
+
+void collect_text(const PageNode& node, std::string& text) {
+  if (node.kind == Kind::text) text += node.text;
+  if (node.kind == Kind::line_break) text += '\n';
+  for (const PageNode& child : node.children) collect_text(child, text);
+  // Some highlighters make a block of each line.
+  const bool is_line =
+      node.kind == Kind::block || node.kind == Kind::item || node.kind == Kind::row;
+  if (is_line && !text.ends_with('\n')) text += '\n';
+}
+
+std::string text_of(const PageNode& node) {
+  std::string text;
+  collect_text(node, text);
+  return text;
+}
+
+/// More backticks than `code` has in a row.
+std::string fence_for(std::string_view code, std::size_t least) {
+  for (std::size_t run = 0; const char c : code) {
+    run = c == '`' ? run + 1 : 0;
+    least = std::max(least, run + 1);
+  }
+  return std::string(least, '`');  // NOLINT(modernize-return-braced-init-list): not two characters
+}
+
+/// Keeps a table's cells in their columns.
+struct Grid {
+  /// For each column, how many rows a cell still covers.
+  std::vector<int> covered = std::vector<int>(max_spanned_columns);
+  std::size_t column = 0;
+  bool has_header = false;
+};
+
+class MarkdownWriter {
+ public:
+  MarkdownWriter(std::string base, std::size_t max_bytes)
+      : base_{std::move(base)}, out_{max_bytes} {}
+
+  std::string write_page(const PageTree& page) && {
+    out_.enclose("Title: ", "", [&] { out_.words(page.title); });
+    block(page.root, 2);
+    defers_navigation_ = false;
+    for (const PageNode* navigation : navigation_) block(*navigation, 2);
+    return std::move(out_).take();
+  }
+
+ private:
+  void write(const PageNode& node) {
+    if (out_.is_full()) return;
+    switch (node.kind) {
+      case Kind::text:
+        return words(node.text);
+      case Kind::span:
+        return children(node);
+      case Kind::block:
+        return block(node, 1);
+      case Kind::paragraph:
+        return block(node, 2);
+      case Kind::navigation:
+        return navigation(node);
+      case Kind::heading:
+        return heading(node);
+      case Kind::quote:
+        return quote(node);
+      case Kind::list:
+      case Kind::numbered_list:
+        return list(node);
+      case Kind::item:
+        return item(node);
+      case Kind::code_block:
+        return code_block(node);
+      case Kind::code:
+        return code(node);
+      case Kind::link:
+        return link(node);
+      case Kind::image:
+        return out_.enclose("[Image: ", "]", [&] { words(node.text); });
+      case Kind::deleted:
+        return out_.enclose("~~", "~~", [&] { children(node); });
+      case Kind::superscript:
+        return out_.enclose("^", "", [&] { children(node); });
+      case Kind::line_break:
+        return out_.end_line();
+      case Kind::rule:
+        return out_.end_line(2);
+      case Kind::table:
+        return table(node);
+      case Kind::row:
+        return row(node);
+      case Kind::cell:
+        return cell(node);
+    }
+  }
+
+  void words(std::string_view text) {
+    static const RE2 no_break_space{"\u00A0"};
+    static const RE2 bar{R"(\|)"};
+    std::string plain{text};
+    RE2::GlobalReplace(&plain, no_break_space, " ");
+    if (grid_) RE2::GlobalReplace(&plain, bar, R"(\\|)");
+    out_.words(plain);
+  }
+
+  void children(const PageNode& node) {
+    for (const PageNode& child : node.children) write(child);
+  }
+
+  void line(const PageNode& node) {
+    out_.on_one_line([&] { children(node); });
+  }
+
+  void block(const PageNode& node, std::size_t line_breaks) {
+    // A list stays compact even if its items are paragraphs.
+    if (list_depth_ > 0) line_breaks = 1;
+    out_.end_line(line_breaks);
+    children(node);
+    out_.end_line(line_breaks);
+  }
+
+  /// A site's menus can be longer than all that one call shows.
+  void navigation(const PageNode& node) {
+    if (defers_navigation_) return navigation_.push_back(&node);
+    block(node, 2);
+  }
+
+  void heading(const PageNode& node) {
+    if (node.needs_lines || out_.is_on_one_line()) return block(node, 2);
+    out_.end_line(2);
+    out_.enclose(std::string(node.number, '#') + ' ', "", [&] { line(node); });
+    out_.end_line(2);
+  }
+
+  void quote(const PageNode& node) {
+    if (out_.is_on_one_line()) return block(node, 2);
+    out_.end_line(2);
+    out_.indent("> ", "> ", [&] { children(node); });
+    out_.end_line(2);
+  }
+
+  void list(const PageNode& node) {
+    const auto outer = std::exchange(
+        next_number_, node.kind == Kind::numbered_list ? std::optional{node.number} : std::nullopt);
+    const std::size_t line_breaks = list_depth_++ > 0 ? 1 : 2;
+    out_.end_line(line_breaks);
+    children(node);
+    out_.end_line(line_breaks);
+    --list_depth_;
+    next_number_ = outer;
+  }
+
+  void item(const PageNode& node) {
+    const std::string marker = next_number_ ? fmt::format("{}. ", (*next_number_)++) : "- ";
+    out_.end_line();
+    if (out_.is_on_one_line()) return out_.enclose(marker, "", [&] { children(node); });
+    out_.indent(marker, std::string(marker.size(), ' '), [&] { children(node); });
+    out_.end_line();
+  }
+
+  void code_block(const PageNode& node) {
+    std::string text = text_of(node);
+    std::erase(text, '\r');
+    if (trimmed(text).empty()) return;
+    const auto inner = std::ranges::find(node.children, Kind::code, &PageNode::kind);
+    const bool inner_names_language = inner != node.children.end() && !inner->text.empty();
+    const std::string fence = fence_for(text, 3);
+    out_.end_line(2);
+    out_.write(fence + (inner_names_language ? inner->text : node.text));
+    std::string_view rest = std::string_view{text}.substr(text.find_first_not_of('\n'));
+    while (!rest.empty()) {
+      out_.add_line_break();
+      if (const auto one = take_field(rest, "\n"); !one.empty()) out_.write(one);
+    }
+    out_.end_line();
+    out_.write(fence);
+    out_.end_line(2);
+  }
+
+  void code(const PageNode& node) {
+    if (node.needs_lines) return children(node);
+    const std::string text = text_of(node);
+    const std::string fence = fence_for(text, 1);
+    const std::string padding = fence.size() > 1 ? " " : "";
+    out_.enclose(fence + padding, padding + fence, [&] { words(text); });
+  }
+
+  void link(const PageNode& node) {
+    if (node.text.starts_with('#')) {
+      // What only marks a place, as beside a heading, is no part of the text.
+      if (!shell::one_of(trimmed(text_of(node)), "#|¶|§|\u200B")) children(node);
+      return;
+    }
+    const bool is_plain = node.text.empty() || node.needs_lines || is_in_link_;
+    const std::string target = is_plain ? "" : resolve_link(base_, node.text);
+    if (!boost::istarts_with(target, "http") && !boost::istarts_with(target, "mailto:"))
+      return children(node);
+    is_in_link_ = true;
+    out_.enclose("[", fmt::format("]({})", target), [&] { line(node); });
+    is_in_link_ = false;
+  }
+
+  /// One that holds other tables or code only lays a page out.
+  void table(const PageNode& node) {
+    if (!node.needs_lines) grid_.emplace();
+    out_.end_line(2);
+    children(node);
+    out_.end_line(2);
+    grid_.reset();
+  }
+
+  void row(const PageNode& node) {
+    if (!grid_ || out_.is_on_one_line()) return block(node, 1);
+    out_.end_line();
+    out_.write("|");
+    grid_->column = 0;
+    line(node);
+    for (int& rows : grid_->covered) rows = std::max(rows - 1, 0);
+    out_.end_line();
+    if (std::exchange(grid_->has_header, true)) return;
+    out_.write("|");
+    for (std::size_t column = 0; column < grid_->column; ++column) out_.write(" --- |");
+    out_.end_line();
+  }
+
+  void cell(const PageNode& node) {
+    if (!grid_) return block(node, 1);
+    Grid& grid = *grid_;
+    const auto end_cell = [&] {
+      out_.words(" |");
+      ++grid.column;
+    };
+    while (grid.column < max_spanned_columns && grid.covered[grid.column] > 0) end_cell();
+    out_.words(" ");
+    line(node);
+    for (int spanned = 0; spanned < node.number && grid.column < max_spanned_columns; ++spanned) {
+      if (spanned > 0) end_cell();
+      if (grid.column < max_spanned_columns) grid.covered[grid.column] = node.rows;
+    }
+    end_cell();
+  }
+
+  std::string base_;
+  LineWriter out_;
+  std::vector<const PageNode*> navigation_;
+  bool defers_navigation_ = true;
+  bool is_in_link_ = false;
+  std::size_t list_depth_ = 0;
+  /// Absent unless the innermost list is numbered.
+  std::optional<int> next_number_;
+  /// Present within a table of data, which holds no other table.
+  std::optional<Grid> grid_;
+};
+
+}  // namespace
+
+std::string markdown_of(const PageTree& page, std::string_view url, std::size_t max_bytes) {
+  std::string base = resolve_link(url, page.base);
+  if (base.empty() || base.size() > max_base_bytes)
+    base = url.substr(0, url.find('?')).substr(0, max_base_bytes);
+  return MarkdownWriter{std::move(base), max_bytes}.write_page(page);
+}
+
+}  // namespace tenter

@@ -1,0 +1,188 @@
+#include "web/page_tree.hpp"
+
+#include <array>
+#include <charconv>
+#include <unordered_map>
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <re2/re2.h>
+
+#include <tenter/io/strings.hpp>
+#include <tenter/shell/word.hpp>
+
+#include "web/html_parser.hpp"
+
+namespace tenter {
+namespace {
+
+using Kind = PageNode::Kind;
+using shell::one_of;
+using std::chrono::steady_clock;
+
+constexpr auto elements = std::to_array<std::pair<Kind, std::string_view>>({
+    {Kind::block, "address|caption|center|dd|div|dt|figcaption|legend|option|summary"},
+    {Kind::paragraph, "article|aside|details|dl|fieldset|figure|footer|header|main|p|section"},
+    {Kind::navigation, "nav"},
+    {Kind::heading, "h1|h2|h3|h4|h5|h6"},
+    {Kind::quote, "blockquote"},
+    {Kind::list, "menu|ul"},
+    {Kind::numbered_list, "ol"},
+    {Kind::item, "li"},
+    {Kind::code_block, "pre|textarea"},
+    {Kind::code, "code|kbd|samp|tt"},
+    {Kind::link, "a"},
+    {Kind::image, "img"},
+    {Kind::deleted, "del|s|strike"},
+    {Kind::superscript, "sup"},
+    {Kind::line_break, "br"},
+    {Kind::rule, "hr"},
+    {Kind::table, "table"},
+    {Kind::row, "tr"},
+    {Kind::cell, "td|th"},
+});
+
+Kind kind_of(std::string_view element) {
+  static const auto kinds = [] {
+    std::unordered_map<std::string_view, Kind> all;
+    for (auto [kind, names] : elements) {
+      while (!names.empty()) all.emplace(take_field(names, "|"), kind);
+    }
+    return all;
+  }();
+  const auto found = kinds.find(element);
+  return found == kinds.end() ? Kind::span : found->second;
+}
+
+bool is_unseen(const HtmlTag& tag) {
+  if (one_of(tag.name, "script|style|template|svg|iframe|noembed|datalist|title")) return true;
+  // The other tabs of a code sample are a click away, and React shows the parts that it streams.
+  return tag.has("hidden") && tag["hidden"] != "until-found" && tag["role"] != "tabpanel" &&
+         !tag["id"].starts_with("S:");
+}
+
+int number_in(std::string_view text) {
+  std::uint16_t number = 1;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+std::string first_match(std::string_view text, const RE2& pattern) {
+  std::string found;
+  RE2::PartialMatch({text.data(), text.size()}, pattern, &found);
+  return found;
+}
+
+/// A page that sends its reader on shows a link in its place.
+PageNode redirect_of(const HtmlTag& meta) {
+  static const RE2 target{R"((?i)url\s*=\s*["']?([^"']+))"};
+  std::string url = first_match(meta["content"], target);
+  if (url.empty()) return {};
+  return {.kind = Kind::link,
+          .text = std::move(url),
+          .children = {{.kind = Kind::text, .text = "This page redirects"}}};
+}
+
+PageNode node_for(const HtmlTag& tag) {
+  static const RE2 language{R"(\blang(?:uage)?-([\w+#-]{1,30}))"};
+  if (tag.name == "meta" && boost::iequals(tag["http-equiv"], "refresh")) return redirect_of(tag);
+  PageNode node{kind_of(tag.name)};
+  switch (node.kind) {
+    case Kind::heading:
+      node.number = number_in(tag.name.substr(1));
+      break;
+    case Kind::numbered_list:
+      node.number = number_in(tag["start"]);
+      break;
+    case Kind::cell:
+      node.number = number_in(tag["colspan"]);
+      node.rows = number_in(tag["rowspan"]);
+      break;
+    case Kind::code_block:
+    case Kind::code:
+      node.text = first_match(tag["class"], language);
+      break;
+    case Kind::link:
+      node.text = trimmed(tag["href"]);
+      break;
+    case Kind::image:
+      node.text = trimmed(tag["alt"]);
+      break;
+    default:
+      break;
+  }
+  return node;
+}
+
+class TreeBuilder final : public HtmlReader {
+ public:
+  TreeBuilder(PageTree& page, steady_clock::time_point deadline)
+      : page_{page}, deadline_{deadline} {}
+
+  void on_open(const HtmlTag& tag) override {
+    ++depth_;
+    if (unseen_from_ > 0) return;
+    if (tag.name == "base" && page_.base.empty()) page_.base = tag["href"];
+    if (is_unseen(tag)) {
+      unseen_from_ = depth_;
+      is_in_title_ = tag.name == "title" && page_.title.empty();
+    } else if (depth_ <= PageTree::max_depth) {
+      open_.push_back(&add(node_for(tag)));
+    } else if (kind_of(tag.name) != Kind::span) {
+      on_text(" ");
+    }
+  }
+
+  void on_close() override {
+    if (depth_ == 0) return;
+    if (unseen_from_ == depth_) {
+      unseen_from_ = 0;
+      is_in_title_ = false;
+    } else if (unseen_from_ == 0 && depth_ <= PageTree::max_depth) {
+      const PageNode& node = *open_.back();
+      open_.pop_back();
+      open_.back()->needs_lines |=
+          node.needs_lines || node.kind == Kind::table || node.kind == Kind::code_block;
+    }
+    --depth_;
+  }
+
+  void on_text(std::string_view text) override {
+    if (is_in_title_) page_.title += text;
+    if (unseen_from_ > 0) return;
+    auto& siblings = open_.back()->children;
+    if (siblings.empty() || siblings.back().kind != Kind::text) add({Kind::text});
+    siblings.back().text += text;
+  }
+
+  [[nodiscard]] bool satisfied() const override {
+    return nodes_ > PageTree::max_nodes || depth_ > PageTree::max_open_elements ||
+           steady_clock::now() > deadline_;
+  }
+
+ private:
+  PageNode& add(PageNode node) {
+    ++nodes_;
+    return open_.back()->children.emplace_back(std::move(node));
+  }
+
+  PageTree& page_;
+  steady_clock::time_point deadline_;
+  /// Only the last of these gets children, so none of them moves.
+  std::vector<PageNode*> open_{&page_.root};
+  std::size_t nodes_ = 0;
+  std::size_t depth_ = 0;
+  /// The depth of the element that is being passed over, or 0.
+  std::size_t unseen_from_ = 0;
+  bool is_in_title_ = false;
+};
+
+}  // namespace
+
+PageTree page_tree_of(std::string_view html, steady_clock::time_point deadline) {
+  PageTree page;
+  TreeBuilder builder{page, deadline};
+  page.is_cut = !parse_html(html, builder);
+  return page;
+}
+
+}  // namespace tenter
