@@ -24,7 +24,7 @@ struct Assignment {
   std::vector<QueuedMessage> steering;
   /// By the approval's id.
   std::map<std::string, Approval> answers;
-  /// By `ClientWait::id`.
+  /// By `CallStart::wait_id`.
   std::map<std::string, ToolResult> client_results;
   bool cancelled = false;
   /// A later message interrupts it.
@@ -34,6 +34,8 @@ struct Assignment {
   std::optional<Ending> used_up;
   /// The other nodes that have readers of its events.
   std::vector<std::string> reader_nodes;
+  /// They go with `prompt`.
+  Images images;
 };
 
 /// What has come for a session while it runs.
@@ -45,10 +47,12 @@ struct RunUpdates {
 
 /// A call that starts to wait: for an approval, or for a client's result.
 struct NewWait {
-  std::size_t index = 0;
+  /// Among the open calls of the session and its children.
+  std::size_t place = 0;
   int step = 0;
   PendingApproval call;
   bool is_for_client = false;
+  int child = 0;
 };
 
 /// What a commit of records means for the host's tables.
@@ -56,7 +60,7 @@ struct TableChanges {
   /// The message whose run this is.
   std::int64_t message = 0;
   std::vector<std::int64_t> taken_messages;
-  /// Calls of the latest reply, by index, that need their approvals no longer.
+  /// Open calls, by their places, that need their approvals no longer.
   std::vector<std::size_t> settled_calls;
   std::vector<NewWait> waits;
   /// Estimates included; and what the server reported, of this model.
@@ -86,6 +90,12 @@ class HostTables {
   Task<std::optional<HostedSession>> created_with(const record::Opened& opened,
                                                   const json::object& agent, std::string key);
   Task<HostedSession> create(record::Opened opened, json::object agent, std::string key);
+  /// Stores a new session with these records. Gives the one that `key` has, if it has one by then.
+  Task<HostedSession> insert(std::string id, std::vector<Record> records, std::string key,
+                             std::string request);
+  /// Throws if the key was used for a request with another digest.
+  Task<std::optional<HostedSession>> find_by_key(std::string tenant, std::string key,
+                                                 std::string request);
   Task<HostedSession> find(SessionKey session);
   Task<SessionAgent> agent_of(SessionKey session);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
@@ -141,8 +151,6 @@ class HostTables {
   /// Of a row with the tenant's `tokens` and `cost`.
   [[nodiscard]] std::optional<Ending> ending_for(const Row& spending) const;
   [[nodiscard]] HostError used_up(EndReason limit) const;
-  Task<std::optional<HostedSession>> find_by_key(std::string tenant, std::string key,
-                                                 std::string request);
   [[noreturn]] void refuse(std::string_view reason) const;
 
   std::shared_ptr<SqlStore> store_;

@@ -9,6 +9,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "image/image_data.hpp"
 #include "records/names.hpp"
 #include "records/release_1.hpp"
 #include "text/json_text.hpp"
@@ -25,7 +26,8 @@ constexpr std::array record_names{
     "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
     "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
-    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv};
+    "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv,
+    "nested"sv,    "forked"sv,    "image"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -36,9 +38,13 @@ concept Is = std::same_as<std::remove_const_t<T>, Kind>;
 void fields(auto& io, Is<ToolCall> auto& x) {
   io("id", x.id)("name", x.name)("arguments", x.arguments)("provider_data", x.provider_data);
 }
+void fields(auto& io, Is<detail::ImageData> auto& x) {
+  io("media_type", x.media_type)("width", x.width)("height", x.height)("bytes", x.size)
+    ("sha256", x.digest)("data", x.base64);
+}
 void fields(auto& io, Is<Message> auto& x) {
   io("role", x.role)("text", x.text)("calls", x.calls)("provider_data", x.provider_data)
-    ("call_id", x.call_id)("is_error", x.is_error);
+    ("call_id", x.call_id)("is_error", x.is_error)("images", x.images);
 }
 void fields(auto& io, Is<Usage> auto& x) {
   io("input_tokens", x.input_tokens)("output_tokens", x.output_tokens)
@@ -57,12 +63,14 @@ void fields(auto& io, Is<SeenFile> auto& x) {
     ("created", x.created);
 }
 void fields(auto& io, Is<record::Opened> auto& x) {
-  io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata);
+  io("workspace", x.workspace)("tenant", x.tenant)("metadata", x.metadata)
+    ("forked_from", x.forked_from);
 }
 void fields(auto& io, Is<record::Configured> auto& x) { io("agent", x.agent); }
 void fields(auto& io, Is<record::Part> auto& x) {
   io("source", x.source)("start", x.start)("size", x.size);
 }
+void fields(auto& io, Is<record::StoredImage> auto& x) { io("image", x.image); }
 void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("parts", x.parts); }
 void fields(auto& io, Is<record::Took> auto& x) {
   io("message", x.message)("discarded_by", x.discarded_by)("reason", x.reason);
@@ -84,7 +92,8 @@ void fields(auto& io, Is<record::Answered> auto& x) {
 }
 void fields(auto& io, Is<record::Intent> auto& x) {
   io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)
-    ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context);
+    ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context)("child", x.child)
+    ("agent", x.agent);
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
@@ -99,6 +108,9 @@ void fields(auto& io, Is<record::Connected> auto& x) {
     ("allowed", x.connection.allowed)("decided_by", x.connection.decided_by)("hooks", x.hooks);
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
+void fields(auto& io, Is<record::Forked> auto& x) {
+  io("session", x.session)("step", x.step)("workspace", x.workspace)("notes", x.notes);
+}
 void fields(auto& io, Is<record::RunFinished> auto& x) {
   io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason)
     ("output", x.output);
@@ -108,11 +120,13 @@ void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
 void fields(auto& io, Is<record::Hooked> auto& x) {
   io("hook", x.hook)("step", x.step)("call_id", x.call_id)("tool", x.tool);
 }
-void fields(auto& io, Is<record::Cut> auto& x) { io("position", x.position)("bytes", x.bytes); }
+void fields(auto& io, Is<record::Cut> auto& x) {
+  io("position", x.position)("bytes", x.bytes)("images", x.images);
+}
 void fields(auto& io, Is<record::Compacted> auto& x) {
   io("trigger", x.outcome.trigger)("tokens_before", x.outcome.tokens_before)
     ("tokens_after", x.outcome.tokens_after)("summary", x.outcome.summary)("cuts", x.cuts)
-    ("recap", x.recap)("kept_from", x.kept_from);
+    ("recap", x.recap)("kept_from", x.kept_from)("recap_images", x.recap_images);
 }
 void fields(auto& io, Is<record::Granted> auto& x) { io("rules", x.rules); }
 void fields(auto& io, Is<record::Spent> auto& x) {
@@ -122,7 +136,12 @@ void fields(auto& io, Is<record::Noted> auto& x) { io("text", x.text); }
 void fields(auto& io, Is<record::Continued> auto& x) { io("reason", x.reason); }
 void fields(auto& io, Is<record::Halted> auto& x) { io("hook", x.hook)("reason", x.reason); }
 void fields(auto& io, Is<record::Stored> auto& x) { io("key", x.key)("json", x.value); }
+void fields(auto& io, Is<record::Nested> auto& x) { io("child", x.child)("record", x.record); }
 // clang-format on
+
+using RecordPtr = std::shared_ptr<const Record>;
+
+Record record_in(const json::value& stored);
 
 /// Leaves out what is empty.
 class Writer {
@@ -152,6 +171,13 @@ class Writer {
   void write(bool flag) { out_ += flag ? "true" : "false"; }
   void write(Duration duration) { write(duration / microseconds{1}); }
   void write(const MessagePtr& message) { write(*message); }
+  void write(const RecordPtr& record) { out_ += encode(*record); }
+  /// Only a `StoredImage` has the bytes.
+  void write(const std::optional<Image>& stored) { write(detail::ImageData::of(stored.value())); }
+  void write(const Image& image) {
+    write(detail::ImageData{image.media_type(), image.width(), image.height(), image.size(),
+                            image.digest()});
+  }
   void write(const PackedHooks& hooks) { write(hooks.unpacked()); }
   void write(const json::value& value) { out_ += json::serialize(value); }
   void write(const Metadata& metadata) {
@@ -202,7 +228,8 @@ class Reader {
 
   template <class T>
   Reader& operator()(std::string_view name, T& value) {
-    if (std::same_as<T, MessagePtr> || object_.contains(name)) read(object_.at(name), value);
+    constexpr bool is_required = std::same_as<T, MessagePtr> || std::same_as<T, RecordPtr>;
+    if (is_required || object_.contains(name)) read(object_.at(name), value);
     return *this;
   }
 
@@ -227,6 +254,22 @@ class Reader {
     auto fresh = std::make_shared<Message>();
     read(from, *fresh);
     message = std::move(fresh);
+  }
+
+  static void read(const json::value& from, RecordPtr& record) {
+    record = std::make_shared<const Record>(record_in(from));
+  }
+
+  static Image read_image(const json::value& from) {
+    detail::ImageData data;
+    read(from, data);
+    return detail::ImageData::image_of(std::move(data));
+  }
+  static void read(const json::value& from, std::optional<Image>& image) {
+    image = read_image(from);
+  }
+  static void read(const json::value& from, Images& images) {
+    for (const json::value& item : from.as_array()) images.push_back(read_image(item));
   }
 
   static void read(const json::value& from, PackedHooks& hooks) {
@@ -262,6 +305,15 @@ Record::Body empty_body(std::size_t index, std::index_sequence<Indexes...> /*all
   return body;
 }
 
+Record record_in(const json::value& stored) {
+  Record record{empty_body(position_of(stored.at("type"), record_names),
+                           std::make_index_sequence<record_names.size()>{}),
+                WallTime{microseconds{stored.at("time").as_int64()}}};
+  Reader reader{stored.as_object()};
+  std::visit([&](auto& body) { fields(reader, body); }, record.body);
+  return record;
+}
+
 }  // namespace
 
 UnknownRecord::UnknownRecord(std::string_view name)
@@ -282,15 +334,23 @@ Record decode(std::string_view text) {
   json::parse_options options;
   options.max_depth = 2 * max_json_depth;
   options.allow_invalid_utf8 = true;  // A path is any bytes.
-  const json::value parsed = json::parse(text, {}, options);
-
-  Record record{empty_body(position_of(parsed.at("type"), record_names),
-                           std::make_index_sequence<record_names.size()>{}),
-                WallTime{microseconds{parsed.at("time").as_int64()}}};
-  Reader reader{parsed.as_object()};
-  std::visit([&](auto& body) { fields(reader, body); }, record.body);
+  Record record = record_in(json::parse(text, {}, options));
   add_missing_facts(record);
   return record;
+}
+
+std::string encode_images(const Images& images) {
+  if (images.empty()) return {};
+  const std::vector<std::optional<Image>> stored{images.begin(), images.end()};
+  std::string text = "{";
+  Writer{text}("images", stored);
+  return text + '}';
+}
+
+Images decode_images(std::string_view text) {
+  Images images;
+  if (!text.empty()) Reader{json::parse(text).as_object()}("images", images);
+  return images;
 }
 
 }  // namespace tenter

@@ -128,7 +128,7 @@ class CallGate final : public ConnectionGate {
   }
 
   [[nodiscard]] std::optional<Finding> earlier_answer_for(const Destination& to) const {
-    for (const auto& rule : session_->granted_rules) {
+    for (const auto& rule : session_->root().granted_rules) {
       if (allows(*rule, to)) return Finding{"rule:" + rule->text()};
     }
     const auto refused = questions().refusals.find(to.host);

@@ -12,9 +12,10 @@
 
 namespace tenter {
 
-/// A call of a client tool, from its intent until its result.
-struct ClientWait {
-  std::string id;
+/// Of a call that can outlast its run: one of a client tool, or of `spawn_agent`.
+struct CallStart {
+  /// As in `record::Intent`.
+  std::string wait_id;
   std::string context;
   std::string decided_by;
   Decider decider = Decider::none;
@@ -28,8 +29,12 @@ struct OpenCall {
   /// Its intent is on record, with these arguments if they differ from the request's.
   std::optional<std::string> started_with;
   bool may_write = false;
-  std::shared_ptr<const ClientWait> wait;
+  std::shared_ptr<const CallStart> start;
   MessagePtr result;
+  /// The number of the child session that it has started; or 0.
+  int child = 0;
+
+  [[nodiscard]] bool waits_for_client() const { return start && child == 0; }
 };
 
 /// What lasts from a run's start to its end, through any waits and crashes.
@@ -38,10 +43,26 @@ struct RunState {
   std::optional<record::Halted> halt;
   /// The size that its latest compaction left; 0 if it has had none.
   std::int64_t tokens_after_compaction = 0;
+  /// How many child sessions it has started, with theirs.
+  int children = 0;
 };
 
 /// As in `record::Part`.
 std::string skill_source(std::string_view name);
+
+class SessionState;
+struct Descendants;
+
+/// An open call of a session, or of its descendant `child`.
+struct TreeCall {
+  int child = 0;
+  const SessionState* state = nullptr;
+  std::size_t index = 0;
+
+  [[nodiscard]] const OpenCall& open() const;
+  [[nodiscard]] const ToolCall& request() const;
+  [[nodiscard]] bool awaits_answer() const { return open().question && !open().answer; }
+};
 
 /// All that a session knows. Only `apply` changes it, from the record alone, so a session that is
 /// read back, on any thread or machine, is in the very state that it was left in.
@@ -50,17 +71,33 @@ class SessionState {
   /// The most that hooks can have for the model at one step.
   static constexpr std::size_t max_note_bytes = std::size_t{1} << 20U;
 
-  SessionState() = default;
+  SessionState();
   SessionState(const SessionState&) = delete;
   SessionState& operator=(const SessionState&) = delete;
-  ~SessionState() = default;
+  ~SessionState();
 
   void apply(const Record& record);
 
+  /// The message that holds the open calls.
+  [[nodiscard]] const Message& requester() const {
+    return users_calls ? *users_calls : *history.back();
+  }
   [[nodiscard]] const ToolCall& requested_call(std::size_t index) const {
-    return history.back()->calls.at(index);
+    return requester().calls.at(index);
   }
 
+  /// Null if the session has no image with that digest.
+  [[nodiscard]] const Image* find_image(std::string_view digest) const;
+
+  /// For a root: the open calls of the session `child`, which is 0 for itself, and of all below it.
+  [[nodiscard]] std::vector<TreeCall> open_calls_under(int child = 0) const;
+  /// For a root: itself, or a descendant; null once that has given its result.
+  [[nodiscard]] const SessionState* state_of(int child) const;
+  /// Likewise; empty for itself.
+  [[nodiscard]] std::string agent_of(int child) const;
+
+  /// Null until a root has had a child.
+  std::unique_ptr<Descendants> descendants;
   record::Opened opened;
   /// As in `record::Configured`; or null.
   json::value agent;
@@ -74,7 +111,11 @@ class SessionState {
   bool is_answered = false;
   /// Nothing has followed the latest reply, so its `after_model` hooks may not have run.
   bool has_just_replied = false;
+  /// A denial has cancelled those of the open calls that have not started.
+  bool is_rest_denied = false;
   std::vector<OpenCall> open_calls;
+  /// Null unless those are the user's own.
+  MessagePtr users_calls;
   /// Files were put back since the last prompt.
   bool was_undone = false;
 
@@ -102,11 +143,15 @@ class SessionState {
  private:
   void on(const record::Opened& record) { opened = record; }
   void on(const record::Configured& configured) { agent = configured.agent; }
+  void on(const record::StoredImage& stored) { images_.push_back(stored.image.value()); }
   void on(const record::Prompt& prompt);
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);
   void on(const record::Asked& asked);
-  void on(const record::Answered& answered) { open_calls.at(answered.index).answer = answered; }
+  void on(const record::Answered& answered) {
+    open_calls.at(answered.index).answer = answered;
+    is_rest_denied |= answered.denies_rest;
+  }
   void on(const record::Granted& granted);
   void on(const record::Intent& intent);
   void on(const record::Result& result);
@@ -118,21 +163,48 @@ class SessionState {
   void on(const record::Stored& stored);
   void on(const record::RunFinished& finished);
   void on(const record::Undone& undone);
+  void on(const record::Forked& forked);
   void on(const record::Deleted& /*deleted*/) { is_deleted = true; }
   void on(const record::Moved& moved) { opened.workspace = moved.workspace; }
   void on(const record::Changed& /*changed*/) {}
   void on(const record::Connected& /*connected*/) {}
   void on(const record::Hooked& /*hooked*/) {}
   void on(const record::Took& /*took*/) {}
+  void on(const record::Nested& nested);
 
+  void fold(const Record& record);
+  /// Opens and closes children, by a record that `parent` is about to fold.
+  void track_children(const SessionState& parent, const Record& record);
+
+  /// A message that was read back only refers to its images.
+  [[nodiscard]] MessagePtr with_image_data(MessagePtr message) const;
   void remember(MessagePtr message);
   void remember(const std::vector<SeenFile>& files);
 
   /// Of the record that is being applied.
   WallTime time_;
+  /// A root has those of its whole tree.
+  Images images_;
+  /// Null in a root.
+  const SessionState* root_ = nullptr;
   /// The texts in `notes`; and those that the model has been given since its latest reply.
   std::set<std::string> pending_notes_;
   std::set<std::string> given_notes_;
+};
+
+struct Descendants {
+  struct Child {
+    std::string agent;
+    SessionState state;
+    /// The place of its latest reply's first call among `calls`.
+    int first_call = 0;
+  };
+
+  /// Those whose `spawn_agent` call has no result yet, by their numbers.
+  std::map<int, Child> open;
+  int latest = 0;
+  /// How many calls they have all made during the root's latest step.
+  int calls = 0;
 };
 
 }  // namespace tenter

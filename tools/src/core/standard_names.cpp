@@ -29,6 +29,8 @@ constexpr auto standard_names = std::to_array<StandardName>({
     {fetch_tool, "WebFetch", Access::fetches, ToolKind::fetch},
     {process_tool, process_tool, Access::none, ToolKind::execute},
     {skill_tool, "Skill", Access::none, ToolKind::read},
+    {spawn_tool, "Agent", Access::none, ToolKind::other},
+    {question_tool, "AskUserQuestion", Access::none, ToolKind::other},
 });
 
 const StandardName* find_standard(std::string_view tool) {
@@ -56,6 +58,7 @@ std::string_view external_name(std::string_view tool) {
 
 std::string_view standard_spelling(std::string_view name) {
   using boost::algorithm::iequals;
+  if (name == "Task") return "Agent";  // Claude Code's earlier name, which it still takes.
   for (const StandardName& standard : standard_names) {
     if (iequals(name, standard.name) || iequals(name, standard.external)) return standard.external;
   }
