@@ -70,14 +70,15 @@ TEST_CASE("tenter hook is silent unless it objects") {
   Cli cli;
   cli.workspace.write(
       ".tenter/settings.json",
-      R"j({"protect": [{"path": "a.lock"}], "permissions": {"deny": ["Bash(ls *)"]}})j");
+      R"j({"protect": [{"path": "a.lock"}], "permissions": {"deny": ["Bash(ls *)", "WebFetch(domain:a.test)"]}})j");
   cli.workspace.write(".claude/settings.json", R"({"hooks": "not ours to read"})");
   for (const Finished& run :
        {hook(cli, "Bash", command("npm test")), hook(cli, "Read", {{"file_path", "/etc/hosts"}}),
-        hook(cli, "WebFetch", {{"url", "x"}})}) {
+        hook(cli, "WebFetch", {{"url", "https://b.test/"}})}) {
     CHECK(run.code == 0);
     CHECK(run.out + run.err == "");
   }
+  CHECK_THAT(hook(cli, "WebFetch", {{"url", "https://A.test/b"}}).out, has("a.test) denies"));
   CHECK_THAT(hook(cli, "Bash", command("git reset --hard")).out,
              has(R"("permissionDecision":"ask")") && has("git-discard"));
   CHECK(decision_in(hook(cli, "Read", {{"file_path", "~/.ssh/id_rsa"}})) == "ask");

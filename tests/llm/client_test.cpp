@@ -36,7 +36,7 @@ TEST_CASE("a run sends valid requests over one connection") {
                             has("Authorization: Bearer sk-very-secret"));
   const json::object body = last.parsed();
   CHECK(body.at("stream_options").at("include_usage") == true);
-  CHECK(body.at("tools").as_array().size() == 7);
+  CHECK(body.at("tools").as_array().size() == 8);
   CHECK(body.at("messages").at(2).at("tool_call_id") == "call_1");
   CHECK_THAT(text_at(body.at("messages").at(2).as_object(), "content"),
              has("\uFFFD \"quoted\"\x01\n"));

@@ -185,7 +185,7 @@ TEST_CASE("of too many tools the standard ones stay, and the user hears which do
   CHECK(server.requests().back().parsed().at("tools").as_array().size() == 128);
   for (const Tool& tool : standard.all())
     CHECK_THAT(server.requests().back().body, has(R"("name":")" + tool.name()));
-  CHECK_THAT(rig.log.text(), has("at most 128 tools") && has("tool_129") && !has("tool_120"));
+  CHECK_THAT(rig.log.text(), has("at most 128 tools") && has("tool_129") && !has("tool_119"));
 }
 
 TEST_CASE("null is no arguments, and a malformed call gets another try") {

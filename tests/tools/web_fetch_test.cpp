@@ -145,6 +145,30 @@ TEST_CASE("fetches overlap, and share a question about their host") {
   CHECK(rig.requests.size() == 2);
 }
 
+TEST_CASE("a background command that waits to ask holds up no fetch") {
+  if (!overlay_works()) return;
+  FetchRig rig;
+  rig.tools = standard_tools(Workspace{rig.workspace.root()},
+                             {.sandbox = Sandbox{{.readable = {rig.outside.root()}}}});
+  rig.options.keeps_background_commands = true;
+  rig.ask_with(Approval::allow(), PermissionMode::accept_edits);
+  Condition connected;
+  bool has_connected = false;
+  rig.hooks.register_hook(before_connect("order", [&](const ConnectContext& call) -> Task<Verdict> {
+    if (call.host() == "a.test") rig.outside.write("go", "");
+    has_connected |= call.host() == "b.test";
+    connected.notify_all();
+    while (!has_connected) co_await connected.wait();
+    if (call.host() == "a.test") co_await sleep_for(10ms);  // The command's turn comes first.
+    co_return Verdict::proceed();
+  }));
+  const std::string later = fmt::format("until [ -e {} ]; do sleep 0.02; done; curl b.test",
+                                        (rig.outside / "go").string());
+  rig.call("run_command", {{"command", later}, {"background", true}});
+  CHECK(rig.fetch("http://a.test/") == "got http://a.test/");
+  CHECK(rig.requests.size() == 1);
+}
+
 TEST_CASE("web_fetch reaches this machine only where the settings name it") {
   const Certificate certificate{"DNS:localhost"};
   const TestServer local{site, &certificate};
@@ -158,6 +182,19 @@ TEST_CASE("web_fetch reaches this machine only where the settings name it") {
   CHECK_THAT(rig.fetch(fmt::format("https://127.0.0.1:{}", local.port())), has("certificate"));
   rig.use({.network = false});
   CHECK_FALSE(rig.tools.find("web_fetch"));
+}
+
+TEST_CASE("web_fetch tunnels HTTPS through Tenter's own proxy") {
+  const Certificate certificate{"DNS:a.test"};
+  const TestServer proxy{[&](const Request& request, Peer& peer) {
+    if (!request.head.starts_with("CONNECT a.test:443 ")) return site(request, peer);
+    peer.send("HTTP/1.1 200 OK\r\n\r\n");
+    peer.start_tls(certificate);
+  }};
+  const ScopedVariable https{"https_proxy", fmt::format("http://127.0.0.1:{}", proxy.port())};
+  const ScopedVariable trusted{"SSL_CERT_FILE", certificate.file()};
+  FetchRig rig;
+  CHECK_THAT(rig.fetch("http://a.test/to/https://a.test/x"), has("got /x"));
 }
 
 TEST_CASE("a request with a route goes to its address, whatever the name leads to") {
@@ -187,8 +224,8 @@ TEST_CASE("a long page is read in parts") {
   FetchRig rig{{.allowed_hosts = {"a.test"}}};
   std::string text;
   for (bool has_more = true; has_more;) {
-    const ToolResult part =
-        rig.ToolRig::call("web_fetch", {{"url", "http://a.test/long"}, {"offset", text.size()}});
+    const ToolResult part = rig.ToolRig::call(
+        "web_fetch", {{"url", "http://a.test/long"}, {"offset", std::ssize(text)}});
     REQUIRE_FALSE(part.is_error);
     text += part.text.substr(0, part.text.size() - part.details.note.size());
     has_more = part.details.truncated;

@@ -1,5 +1,5 @@
 #include "proxy/page_url.hpp"
-#include "support/support.hpp"
+#include "support/program.hpp"
 #include "web/page_text.hpp"
 
 namespace tenter::test {
@@ -99,6 +99,7 @@ TEST_CASE("a page is read in its charset") {
   const auto [body, type, text] = GENERATE(table<std::string, const char*, const char*>({
       {"caf\xE9 \x80", "text/plain; charset=\"iso-8859-1\"", "café €"},
       {"caf\xE9", "text/html", "café"},
+      {"it&#146;s", "text/html", "it’s"},
       {"café", "text/html", "café"},
       {"<meta charset=Shift_JIS>\x93\xFA\x96\x7B", "text/html", "日本"},
       {"<meta http-equiv=content-type content='text/html; charset=koi8-r'>\xC4\xC1", "text/html",
@@ -138,7 +139,10 @@ TEST_CASE("a page is bounded in size, nesting and time") {
         "deep\n\n## On");
   const PageText nested = read("start" + times(20'000, "<div>") + "end", "text/html").value();
   CHECK((nested.is_cut && nested.text == "start"));
-  CHECK(read("<p>late", "text/html", "", {.parse_timeout = -1s}).value().is_cut);
+  const auto now = std::chrono::steady_clock::now();
+  CHECK(page_tree_of("<p>late", now - 1s).is_cut);
+  const PageText late = markdown_of(page_tree_of("<p>late", now + 1h), "", 1000, now - 1s);
+  CHECK((late.is_cut && late.text.empty()));
 }
 
 TEST_CASE("a URL has one host, and links resolve as in a browser") {
@@ -158,6 +162,7 @@ TEST_CASE("a URL has one host, and links resolve as in a browser") {
       {"//b.test/y", "https://b.test/y"},
       {"?page=2", "https://a.test/d/e?page=2"},
       {"/p/a%2Fb%2B%40c?s=%2B%3D", "https://a.test/p/a%2Fb%2B%40c?s=%2B%3D"},
+      {"%2541%", "https://a.test/d/%2541%25"},
       {" f\n.html#g", "https://a.test/d/f.html#g"},
   }));
   CHECK(resolve_link("https://a.test/d/e?q#old", link) == whole);

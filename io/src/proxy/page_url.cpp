@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <boost/url/parse.hpp>
 #include <boost/url/url.hpp>
 
@@ -37,6 +38,15 @@ std::string encoded(std::string_view url) {
   return result;
 }
 
+/// While it resolves a link, Boost 1.81 would turn `%2F` into a slash. It leaves `%25` alone.
+std::string guarded(std::string_view url) {
+  return boost::replace_all_copy(std::string{url}, "%", "%25");
+}
+
+std::string unguarded(std::string_view url) {
+  return boost::replace_all_copy(std::string{url}, "%25", "%");
+}
+
 }  // namespace
 
 Url page_url(std::string_view text) {
@@ -65,17 +75,18 @@ std::optional<Destination> destination_of(std::string_view url) {
 std::string resolve_link(std::string_view base, std::string_view link) {
   std::string unbroken{trimmed(link)};
   std::erase_if(unbroken, [](char c) { return c == '\n' || c == '\r' || c == '\t'; });
-  const std::string reference = encoded(unbroken);
-  const std::string page = encoded(trimmed(base));
+  const std::string reference = guarded(encoded(unbroken));
+  const std::string page = guarded(encoded(trimmed(base.substr(0, base.find('#')))));
   const auto relative = boost::urls::parse_uri_reference(reference);
   const auto start = boost::urls::parse_uri(page);
-  if (relative && relative->has_scheme()) return std::string{relative->buffer()};
+  if (relative && relative->has_scheme()) return unguarded(reference);
   boost::urls::url whole;
   if (!relative || !start || !boost::urls::resolve(*start, *relative, whole)) return {};
   // Boost keeps the segments that would climb above the root, and browsers drop them.
-  while (whole.encoded_path().starts_with("/../"))
-    whole.set_encoded_path(std::string{whole.encoded_path().substr(3)});
-  return std::string{whole.buffer()};
+  std::string_view path = whole.encoded_path();
+  while (path.starts_with("/../")) path.remove_prefix(3);
+  if (path.size() < whole.encoded_path().size()) whole.set_encoded_path(std::string{path});
+  return unguarded(whole.buffer());
 }
 
 }  // namespace tenter

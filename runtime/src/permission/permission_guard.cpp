@@ -92,10 +92,9 @@ std::optional<Ruling> question_about(const Invocation& call, const Decision& hoo
       return by_hook(Action::ask, hooks, std::move(exact));
   }
   if (doubtful) {
-    return by_rule(
-        Action::ask, *doubtful,
-        fmt::format("it cannot be told whether the rule {} denies it; spell the command out",
-                    doubtful->text()));
+    return by_rule(Action::ask, *doubtful,
+                   fmt::format("it cannot be told whether the rule {} denies it; spell the {} out",
+                               doubtful->text(), doubtful->host() ? "host" : "command"));
   }
   for (const PermissionRule& rule : book.ask) {
     if (rule.catches(call) == Match::no || is_granted(call, rule.text())) continue;

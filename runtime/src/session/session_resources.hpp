@@ -69,7 +69,7 @@ class SessionResources final : public SessionLink {
   /// The hash of a command that an overlay has failed, and that runs directly if it is repeated.
   std::size_t direct_command = 0;
 
-  /// What the connections of its commands share.
+  /// What the connections of its calls share.
   struct HostQuestions {
     /// Of the command that is running in the foreground, or of the look at a background one.
     std::weak_ptr<LiveQuestions> open_call;
@@ -78,7 +78,7 @@ class SessionResources final : public SessionLink {
     /// Until the next prompt: the hosts that a person has refused, and the answers.
     std::map<std::string, Approval> refusals;
   };
-  /// Null until it runs a command.
+  /// Null until it runs a command or fetches a page.
   std::unique_ptr<HostQuestions> host_questions;
 
  private:

@@ -16,11 +16,12 @@ struct HostLists {
   std::vector<HostPattern> denied;
 };
 
-/// Finds the way for each connection of one command. A host and port is decided, and looked up,
+/// Finds the way for each connection of one call. A host and port is decided, and looked up,
 /// once, but a refusal lasts only for a while.
 class HostRouter {
  public:
-  /// Without a gate in `context`, only the lists and the registries allow anything.
+  /// Without a gate in `context`, only the lists and the registries allow anything. `report` may be
+  /// null.
   HostRouter(HostLists lists, std::vector<Registry> registries,
              std::shared_ptr<CommandContext> context, std::shared_ptr<CommandReport> report);
 

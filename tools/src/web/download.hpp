@@ -12,7 +12,8 @@ struct FetchLimits {
   int max_redirects = 10;
   /// For all requests together, without the time that hooks and people take to decide.
   Duration timeout = std::chrono::seconds{30};
-  Duration parse_timeout = std::chrono::seconds{5};
+  /// To parse a page, and again to write it as Markdown.
+  Duration html_timeout = std::chrono::seconds{5};
 };
 
 /// The response at the end of a URL's redirects.

@@ -18,9 +18,12 @@ namespace tenter {
 namespace {
 
 using Kind = PageNode::Kind;
+using std::chrono::steady_clock;
 
 /// Cells span no further than this column.
 constexpr std::size_t max_spanned_columns = 64;
+/// No call could fetch a longer one.
+constexpr std::size_t max_link_bytes = 4'000;
 /// Every link repeats it.
 constexpr std::size_t max_base_bytes = 1'024;
 
@@ -59,20 +62,21 @@ struct Grid {
 
 class MarkdownWriter {
  public:
-  MarkdownWriter(std::string base, std::size_t max_bytes)
-      : base_{std::move(base)}, out_{max_bytes} {}
+  MarkdownWriter(std::string base, std::size_t max_bytes, steady_clock::time_point deadline)
+      : base_{std::move(base)}, out_{max_bytes}, deadline_{deadline} {}
 
-  std::string write_page(const PageTree& page) && {
+  PageText write_page(const PageTree& page) && {
     out_.enclose("Title: ", "", [&] { out_.words(page.title); });
     block(page.root, 2);
     defers_navigation_ = false;
     for (const PageNode* navigation : navigation_) block(*navigation, 2);
-    return std::move(out_).take();
+    return {std::move(out_).take(), is_cut_};
   }
 
  private:
   void write(const PageNode& node) {
-    if (out_.is_full()) return;
+    is_cut_ = is_cut_ || out_.is_full() || steady_clock::now() > deadline_;
+    if (is_cut_) return;
     switch (node.kind) {
       case Kind::text:
         return words(node.text);
@@ -215,7 +219,8 @@ class MarkdownWriter {
       if (!shell::one_of(trimmed(text_of(node)), "#|¶|§|\u200B")) children(node);
       return;
     }
-    const bool is_plain = node.text.empty() || node.needs_lines || is_in_link_;
+    const bool is_plain =
+        node.text.empty() || node.text.size() > max_link_bytes || node.needs_lines || is_in_link_;
     const std::string target = is_plain ? "" : resolve_link(base_, node.text);
     if (!boost::istarts_with(target, "http") && !boost::istarts_with(target, "mailto:"))
       return children(node);
@@ -266,6 +271,8 @@ class MarkdownWriter {
 
   std::string base_;
   LineWriter out_;
+  steady_clock::time_point deadline_;
+  bool is_cut_ = false;
   std::vector<const PageNode*> navigation_;
   bool defers_navigation_ = true;
   bool is_in_link_ = false;
@@ -278,11 +285,12 @@ class MarkdownWriter {
 
 }  // namespace
 
-std::string markdown_of(const PageTree& page, std::string_view url, std::size_t max_bytes) {
-  std::string base = resolve_link(url, page.base);
+PageText markdown_of(const PageTree& page, std::string_view url, std::size_t max_bytes,
+                     steady_clock::time_point deadline) {
+  std::string base = resolve_link(url, std::string_view{page.base}.substr(0, max_link_bytes));
   if (base.empty() || base.size() > max_base_bytes)
     base = url.substr(0, url.find('?')).substr(0, max_base_bytes);
-  return MarkdownWriter{std::move(base), max_bytes}.write_page(page);
+  return MarkdownWriter{std::move(base), max_bytes, deadline}.write_page(page);
 }
 
 }  // namespace tenter

@@ -39,10 +39,11 @@ std::optional<PageText> text_of(Download page, const FetchLimits& limits) {
                              format == PageFormat::html || format == PageFormat::xml);
   if (format == PageFormat::html) {
     std::erase(result.text, '\0');
-    const PageTree tree =
-        page_tree_of(result.text, std::chrono::steady_clock::now() + limits.parse_timeout);
-    result.text = markdown_of(tree, page.url, limits.max_bytes);
-    result.is_cut |= tree.is_cut;
+    const auto deadline = [&] { return std::chrono::steady_clock::now() + limits.html_timeout; };
+    const PageTree tree = page_tree_of(result.text, deadline());
+    PageText markdown = markdown_of(tree, page.url, limits.max_bytes, deadline());
+    result.text = std::move(markdown.text);
+    result.is_cut |= tree.is_cut || markdown.is_cut;
   }
   result.is_cut |= cut(result.text, limits.max_bytes);
   if (result.text.find('\0') != std::string::npos) return std::nullopt;

@@ -10,6 +10,7 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/word.hpp>
 
+#include "web/charset.hpp"
 #include "web/html_parser.hpp"
 
 namespace tenter {
@@ -20,7 +21,7 @@ using shell::one_of;
 using std::chrono::steady_clock;
 
 constexpr auto elements = std::to_array<std::pair<Kind, std::string_view>>({
-    {Kind::block, "address|caption|center|dd|div|dt|figcaption|legend|option|summary"},
+    {Kind::block, "address|button|caption|center|dd|div|dt|figcaption|legend|option|summary"},
     {Kind::paragraph, "article|aside|details|dl|fieldset|figure|footer|header|main|p|section"},
     {Kind::navigation, "nav"},
     {Kind::heading, "h1|h2|h3|h4|h5|h6"},
@@ -70,6 +71,12 @@ std::string first_match(std::string_view text, const RE2& pattern) {
   std::string found;
   RE2::PartialMatch({text.data(), text.size()}, pattern, &found);
   return found;
+}
+
+/// Browsers read a reference such as `&#146;`, which comes as a piece of its own, as Windows-1252.
+std::string without_c1_control(std::string_view piece) {
+  const bool is_control = piece.size() == 2 && piece >= "\u0080" && piece <= "\u009F";
+  return is_control ? decoded_text(piece.substr(1), "charset=latin1", false) : std::string{piece};
 }
 
 /// A page that sends its reader on shows a link in its place.
@@ -146,7 +153,8 @@ class TreeBuilder final : public HtmlReader {
     --depth_;
   }
 
-  void on_text(std::string_view text) override {
+  void on_text(std::string_view piece) override {
+    const std::string text = without_c1_control(piece);
     if (is_in_title_) page_.title += text;
     if (unseen_from_ > 0) return;
     auto& siblings = open_.back()->children;

@@ -91,7 +91,8 @@ class ToolSet {
   ToolSet() = default;
   ToolSet(std::initializer_list<Tool> tools);
 
-  /// Throws `std::invalid_argument` if the name is taken.
+  /// Throws `std::invalid_argument` if the name is taken, except that a `web_fetch` replaces
+  /// another.
   ToolSet& add(Tool tool);
 
   /// Null if there is none.
