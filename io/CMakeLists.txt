@@ -45,6 +45,7 @@ tenter_layer(io
   process/running_programs.cpp
   process/spawn.cpp
   proxy/destination.cpp
+  proxy/page_url.cpp
   proxy/peer.cpp
   proxy/proxy_request.cpp
   proxy/proxy_server.cpp

@@ -10,7 +10,7 @@
 namespace tenter {
 namespace {
 
-enum class Access { reads, writes, runs, none };
+enum class Access { reads, writes, runs, fetches, none };
 
 struct StandardName {
   std::string_view name;
@@ -26,6 +26,7 @@ constexpr auto standard_names = std::to_array<StandardName>({
     {"search", "Grep", Access::reads, ToolKind::search},
     {"list_files", "Glob", Access::reads, ToolKind::search},
     {"run_command", "Bash", Access::runs, ToolKind::execute},
+    {fetch_tool, "WebFetch", Access::fetches, ToolKind::fetch},
     {process_tool, process_tool, Access::none, ToolKind::execute},
     {skill_tool, "Skill", Access::none, ToolKind::read},
     {spawn_tool, "Agent", Access::none, ToolKind::other},
@@ -71,6 +72,7 @@ Effects assumed_effects(std::string_view tool, const json::object& args,
   if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};
+  if (standard->access == Access::fetches) return {.urls = {std::string{string_in(args, "url")}}};
 
   const auto root = workspace.empty() ? std::filesystem::current_path() : workspace;
   const ResolvedPath path{root, (root / string_in(args, "path")).lexically_normal()};
