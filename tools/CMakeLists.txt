@@ -11,6 +11,7 @@ tenter_layer(tools USES shell io SOURCES
   core/redacted_call.cpp
   core/redaction_marker.cpp
   core/schema.cpp
+  core/schema_errors.cpp
   core/seen_files.cpp
   core/session_values.cpp
   core/standard_names.cpp
@@ -23,9 +24,12 @@ tenter_layer(tools USES shell io SOURCES
   files/line_diff.cpp
   files/patch.cpp
   files/patch_file.cpp
+  files/patch_hints.cpp
   files/proposed_diff.cpp
   files/read_file.cpp
   files/replacement.cpp
+  files/reply_patches.cpp
+  files/text_file.cpp
   files/write_file.cpp
   git/checkouts.cpp
   git/git_use.cpp
@@ -70,11 +74,15 @@ tenter_layer(tools USES shell io SOURCES
   sandbox/search_path.cpp
   sandbox/temp_folders.cpp
   sandbox/toolchains.cpp
+  search/file_filters.cpp
+  search/file_tree.cpp
   search/ripgrep.cpp
+  search/ripgrep_output.cpp
   search/search_tools.cpp
   secrets/file_finder.cpp
   secrets/file_history.cpp
   secrets/file_redactor.cpp
+  standard/argument_habits.cpp
   standard/standard_tools.cpp)
 
 target_include_directories(tenter_tools SYSTEM PRIVATE ${valijson_include})

@@ -11,6 +11,7 @@ add_library(tenter_builtin_hooks OBJECT
   changes/references.cpp
   changes/repository.cpp
   changes/users_edits.cpp
+  format/project_rules.cpp
   line_appender.cpp
   protect_paths.cpp
   protection/protected_changes.cpp

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <algorithm>
 #include <optional>
 #include <stdexcept>
 
@@ -16,6 +17,8 @@
 #include <tenter/tools/files.hpp>
 #include <tenter/tools/glob.hpp>
 #include <tenter/tools/sandbox.hpp>
+
+#include "format/project_rules.hpp"
 
 namespace tenter {
 namespace {
@@ -53,6 +56,14 @@ std::optional<fs::path> locate(const std::string& program, const ResolvedPath& f
 }
 
 /// Blocks.
+void add_edition(std::vector<std::string>& rustfmt, const ResolvedPath& file) {
+  const auto names_one = [](const std::string& word) { return word.starts_with("--edition"); };
+  if (std::ranges::any_of(rustfmt, names_one)) return;
+  if (const std::string edition = rust_edition_of(file); !edition.empty())
+    rustfmt.insert(rustfmt.end(), {"--edition", edition});
+}
+
+/// Blocks.
 std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file) {
   if (!file.inside_workspace()) return std::nullopt;
   for (const auto& [glob, formatter] : rules) {
@@ -69,6 +80,8 @@ std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file
     }
     Job job{formatter.command, fs::path{name}.filename(), std::make_unique<WriteWatch>(file),
             read_whole_file(file)};
+    if (job.name == "prettier" && is_ignored_by_prettier(file)) return std::nullopt;
+    if (job.name == "rustfmt") add_edition(job.command, file);
     job.command.front() = *program;
     job.command.push_back(file.real);
     // The sandbox makes the folder that a process starts in writable, so that stays the workspace.
@@ -79,13 +92,18 @@ std::optional<Job> plan(const std::vector<Rule>& rules, const ResolvedPath& file
   return std::nullopt;
 }
 
-/// Blocks. A file that can no longer be read has changed too.
-bool has_changed(const ResolvedPath& file, const std::string& as_written) {
+/// Blocks.
+std::optional<std::string> content_of(const ResolvedPath& file) {
   try {
-    return read_whole_file(file) != as_written;
+    return read_whole_file(file);
   } catch (const std::runtime_error&) {
-    return true;
+    return std::nullopt;
   }
+}
+
+/// Prettier, for one, reads any file as UTF-8, and writes U+FFFD for the bytes that are not.
+bool has_lost_bytes(const std::string& as_written, std::string_view formatted) {
+  return formatted.find("\uFFFD") != std::string_view::npos && to_utf8(as_written) != as_written;
 }
 
 /// Blocks. What another session wrote meanwhile is newer than our copy, and stays.
@@ -111,7 +129,13 @@ Task<std::string> format_file(const Invocation& call, const ResolvedPath& file, 
     failure = to_utf8(error.what());
   }
 
-  const bool changed = co_await blocking([&] { return has_changed(file, job.as_written); });
+  bool changed = false;
+  co_await blocking([&] {
+    const auto content = content_of(file);
+    changed = content != job.as_written;
+    if (changed && failure.empty() && content && has_lost_bytes(job.as_written, *content))
+      failure = "it does not know the file's encoding";
+  });
   const std::string name = file.relative();
   if (failure.empty()) {
     if (!changed) co_return "";
@@ -137,10 +161,11 @@ std::vector<Formatter> default_formatters() {
        {"prettier", "--write"},
        true},
       {"*.{c,h,cc,hh,cpp,hpp,cxx,hxx}", {"clang-format", "-i"}, true},
-      {"*.{py,pyi}", {"ruff", "format", "--no-cache"}, true},
+      // Otherwise ruff takes a file that it is given for an exception to the project's excludes.
+      {"*.{py,pyi}", {"ruff", "format", "--no-cache", "--force-exclude"}, true},
       {"*.go", {"gofmt", "-w"}, true},
-      // Alone, rustfmt assumes the 2015 edition, which has no `async`.
-      {"*.rs", {"rustfmt", "--edition", "2021"}, true},
+      // Otherwise rustfmt also formats the file's submodules.
+      {"*.rs", {"rustfmt", "--config", "skip_children=true"}, true},
   };
 }
 
@@ -153,7 +178,7 @@ Hook auto_format_hook(const std::vector<Formatter>& formatters, const FormatOpti
           R"(the formatter for "{}" needs a glob with no leading "!" and a program to run)",
           formatter.glob)};
     }
-    rules.push_back({glob, formatter});
+    rules.push_back({Glob{formatter.glob, Glob::Brackets::also_literal}, formatter});
   }
   return after_tool(
       "auto_format",

@@ -2,6 +2,7 @@ target_sources(tenter-tests PRIVATE
   background_test.cpp
   command_test.cpp
   confinement_test.cpp
+  everyday_test.cpp
   file_test.cpp
   hook_event_test.cpp
   mcp_http_test.cpp

@@ -17,8 +17,8 @@ ToolResult call_echo(const char* schema, const std::string& args) {
 TEST_CASE("invalid arguments are explained") {
   const char* schema =
       R"({"type":"object","properties":{"n":{"type":"integer"}},"required":["n"],"additionalProperties":false})";
-  CHECK_THAT(call_echo(schema, "{}").text, has("Missing required property 'n'"));
-  CHECK_THAT(call_echo(schema, R"({"n":"5"})").text, has("[n]") && has("integer"));
+  CHECK_THAT(call_echo(schema, "{}").text, has(R"("n" is missing)"));
+  CHECK_THAT(call_echo(schema, R"({"n":"5"})").text, has(R"("n" must be an integer)"));
   CHECK_THAT(call_echo(schema, R"({"n":1,"typo":2})").text, has("typo"));
   CHECK(call_echo(schema, R"({"n":5.5})").is_error);
   CHECK(call_echo(schema, R"({"n":5.0,"other":null})").text == R"({"n":5})");
@@ -28,7 +28,7 @@ TEST_CASE("patterns hold on long strings and on arguments named pattern") {
   const char* schema =
       R"({"properties":{"pattern":{"type":"string","pattern":"^(a|b)*$","format":"date"}}})";
   CHECK_FALSE(call_echo(schema, R"({"pattern":")" + repeat("ab", 200'000) + "\"}").is_error);
-  CHECK_THAT(call_echo(schema, R"({"pattern":"c"})").text, has("Must match"));
+  CHECK_THAT(call_echo(schema, R"({"pattern":"c"})").text, has("must match"));
 }
 
 TEST_CASE("a tool that cannot work is refused when it is defined") {

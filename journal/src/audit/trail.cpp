@@ -180,7 +180,10 @@ class TrailBuilder {
 class CallFilter {
  public:
   explicit CallFilter(const AuditFilter& filter) : filter_{filter}, tool_{filter.tool} {
-    if (!filter.path.empty()) path_.emplace(filter.path);
+    if (!filter.path.empty()) {
+      std::ignore = Glob{filter.path};  // An unclosed bracket is more likely a slip than a name.
+      path_.emplace(filter.path, Glob::Brackets::also_literal);
+    }
   }
 
   bool accepts(const Call& call, const std::filesystem::path& workspace) const {

@@ -21,6 +21,7 @@ Task<> settle_open_calls(RunContext& run) {
                       run.hooks.has_hooks(Timing::before_apply) ||
                           detail::RuleBook::of(run.guard).restricts_editing()};
   TaskGroup group{co_await asio::this_coro::executor};
+  const bool has_several = run.state.open_calls.size() > 1;
   bool deferred = false;
   bool only_reads_running = true;
   for (std::size_t index = 0; index < run.state.open_calls.size(); ++index) {
@@ -36,6 +37,7 @@ Task<> settle_open_calls(RunContext& run) {
     only_reads_running = reads;
   }
   co_await group.join();
+  if (has_several && !deferred) run.session.resources()->seen_files.drop_unformatted();
 }
 
 }  // namespace tenter

@@ -11,6 +11,7 @@
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "files/change_tracking.hpp"
+#include "files/reply_patches.hpp"
 #include "loop/approval_flow.hpp"
 #include "loop/change_review.hpp"
 #include "loop/command_support.hpp"
@@ -135,6 +136,7 @@ class CallPath {
     result.text = co_await run_.hooks.execute_after_tool(call_, std::move(unchecked), observer());
     if (files_before_)
       co_await blocking([&] { track_after_call(call_, *files_before_, succeeded, result.text); });
+    if (succeeded && may_be_patched_again()) co_await blocking([&] { track_formatting(call_); });
 
     // First, so that the result and the list of changed files are committed together.
     if (changes_) co_await close_changes();
@@ -159,6 +161,12 @@ class CallPath {
  private:
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
   [[nodiscard]] const OpenCall& open_call() const { return run_.state.open_calls[index_]; }
+
+  /// Whether hooks may have changed the call's file, with more of its reply to come.
+  [[nodiscard]] bool may_be_patched_again() const {
+    return call_.edit() && index_ + 1 < run_.state.open_calls.size() &&
+           run_.hooks.has_hooks(Timing::after_tool);
+  }
 
   static CallResult interrupted() {
     return not_run(Outcome::unknown,

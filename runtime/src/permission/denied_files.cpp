@@ -11,6 +11,7 @@
 #include "async/blocking.hpp"
 #include "git/git_use.hpp"
 #include "snapshots/path_kinds.hpp"
+#include "text/utf8.hpp"
 
 namespace tenter {
 namespace {
@@ -59,12 +60,14 @@ FileFinder::Found DeniedFiles::find(const Invocation& call) const {
   FileFinder::Found found = finder_.find(top, workspace);
   // A rule can also spell out a place that the search passes over, or one elsewhere.
   for (std::size_t i = 0; i < patterns_.size(); ++i) {
-    const fs::path start = patterns_[i].start_in(workspace);
+    fs::path start = patterns_[i].start_in(workspace);
     std::error_code missing;
     // The number of matches must tell a tenant nothing of a place that it has chosen.
     const bool is_tenants_choice =
         is_fenced(call) &&
         (i >= operators_count_ || shell::is_within(start.native(), workspace.native()));
+    if (!is_ascii(start.native()) && !exists(start, missing))
+      start = resolve_path(workspace, start.native(), is_tenants_choice, Accents::any_form).real;
     if (is_tenants_choice &&
         !shell::is_within(canonical(start, missing).native(), workspace.native()))
       continue;

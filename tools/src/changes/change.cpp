@@ -43,7 +43,8 @@ bool Change::matches(std::string_view pattern) const {
   auto found = globs.find(pattern);
   if (found == globs.end()) {
     if (globs.size() == max_remembered_patterns) globs.clear();
-    found = globs.emplace(pattern, Glob{pattern}).first;
+    std::ignore = Glob{pattern};  // An unclosed bracket is more likely a slip than a name.
+    found = globs.emplace(pattern, Glob{pattern, Glob::Brackets::also_literal}).first;
   }
   return found->second.matches(path());
 }

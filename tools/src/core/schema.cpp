@@ -6,8 +6,8 @@
 #include <chrono>
 #include <map>
 
+#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
-#include <fmt/format.h>
 #include <re2/re2.h>
 #include <valijson/adapters/boost_json_adapter.hpp>
 #include <valijson/constraint_builder.hpp>
@@ -15,11 +15,11 @@
 #include <valijson/schema_parser.hpp>
 #include <valijson/validator.hpp>
 
-#include <tenter/io/text.hpp>
-
 #include "async/scope_exit.hpp"
 #include "core/bounded_schema.hpp"
 #include "core/interned.hpp"
+#include "core/schema_errors.hpp"
+#include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
@@ -27,7 +27,8 @@ namespace {
 using valijson::adapters::Adapter;
 using valijson::adapters::BoostJsonAdapter;
 
-constexpr int max_reported_errors = 5;
+constexpr std::size_t max_explained_errors = 50;
+constexpr const char* too_slow = "The schema refers to itself without end, or is too slow to check.";
 
 std::uintptr_t stack_position() {
   return std::bit_cast<std::uintptr_t>(__builtin_frame_address(0));
@@ -36,7 +37,7 @@ std::uintptr_t stack_position() {
 /// valijson gives a constraint nothing of its caller's, so each thread has one of these.
 struct Allowance {
   struct Spent : std::runtime_error {
-    Spent() : runtime_error{"The schema refers to itself without end, or is too slow to check."} {}
+    Spent() : runtime_error{too_slow} {}
   };
   static constexpr std::uintptr_t max_stack_bytes = std::uintptr_t{1} << 20U;
 
@@ -176,21 +177,27 @@ bool fits(const valijson::Schema& schema, const json::value& value,
   }
 }
 
-std::string list_errors(const valijson::Schema& schema, const json::value& value) {
+/// Whether it only repeats, for a larger part of the value, that a smaller one does not fit.
+bool is_echo(const std::string& complaint) {
+  return complaint.starts_with("Failed to validate") &&
+         !complaint.starts_with("Failed to validate against exactly one");
+}
+
+std::string list_errors(const valijson::Schema& rules, std::string_view schema,
+                        const json::value& value) {
   valijson::ValidationResults results;
-  fits(schema, value, &results);
-  std::string text;
-  int count = 0;
+  fits(rules, value, &results);
+  std::vector<SchemaError> errors;
   for (const auto& error : results) {
-    if (error.description.starts_with("Failed to validate against")) continue;  // only an echo
-    if (++count > max_reported_errors) break;
-    text += "\n- ";
+    if (error.description == too_slow) return "\n- " + error.description;
+    if (is_echo(error.description) || errors.size() == max_explained_errors) continue;
+    SchemaError& added = errors.emplace_back(SchemaError{.description = error.description});
     for (const std::string& part : error.context) {
-      if (part != "<root>") text += preview(part) + ' ';
+      if (part.starts_with('[')) added.path.push_back(part.substr(1, part.size() - 2));
     }
-    text += preview(error.description, 300);
   }
-  return text.empty() ? "\n- They do not fit the schema." : text;
+  boost::system::error_code too_deep;
+  return explain(errors, json::parse(schema, too_deep, {}, {.max_depth = 2 * max_json_depth}), value);
 }
 
 std::shared_ptr<const valijson::Schema> compile(json::value schema) {
@@ -214,19 +221,23 @@ std::shared_ptr<const valijson::Schema> compile(json::value schema) {
 
 struct Schema::Compiled {
   std::shared_ptr<const valijson::Schema> rules;
+  /// For explaining errors, which is too rare to keep it parsed.
+  InternedText text;
 };
 
-Schema::Schema(const json::value& schema)
-    : compiled_{interned<Compiled>(json::serialize(schema), [&] {
-        return std::make_shared<const Compiled>(Compiled{compile(schema)});
-      })} {}
+Schema::Schema(const json::value& schema) {
+  const std::string text = json::serialize(schema);
+  compiled_ = interned<Compiled>(text, [&] {
+    return std::make_shared<const Compiled>(Compiled{compile(schema), InternedText{text}});
+  });
+}
 
 Schema Schema::bounded(const json::value& schema) {
   return Schema(with_checkpoints(schema));
 }
 
 std::string Schema::problem_with(const json::value& value) const {
-  return fits(*compiled_->rules, value) ? "" : list_errors(*compiled_->rules, value);
+  return fits(*compiled_->rules, value) ? "" : list_errors(*compiled_->rules, compiled_->text.view(), value);
 }
 
 Schema::Finding Schema::check(json::object& args, Translation translate) const {
@@ -237,7 +248,7 @@ Schema::Finding Schema::check(json::object& args, Translation translate) const {
 
   json::value second_try = mended(args);
   if (translate) translate(second_try.get_object());
-  if (!fits(*compiled_->rules, second_try)) return {list_errors(*compiled_->rules, second_try)};
+  if (!fits(*compiled_->rules, second_try)) return {list_errors(*compiled_->rules, compiled_->text.view(), second_try)};
   args = std::move(second_try.get_object());
   return {.mended = true};
 }

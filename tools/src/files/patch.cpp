@@ -1,15 +1,14 @@
 #include "files/patch.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 #include <vector>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <tenter/io/strings.hpp>
-
+#include "files/locate.hpp"
+#include "files/patch_hints.hpp"
 #include "text/utf8.hpp"
 
 namespace tenter {
@@ -38,18 +37,6 @@ std::string with_crlf(std::string_view text) {
     result += c;
   }
   return result;
-}
-
-/// `memmem` is linear at worst, which `std::string_view::find` is not.
-std::size_t locate(std::string_view text, std::string_view needle, std::size_t from = 0) {
-  if (needle.empty()) return npos;
-  const void* match =
-      ::memmem(text.data() + from, text.size() - from, needle.data(), needle.size());
-  return match ? static_cast<std::size_t>(static_cast<const char*>(match) - text.data()) : npos;
-}
-
-std::size_t line_at(std::string_view text, std::size_t offset) {
-  return 1 + static_cast<std::size_t>(std::ranges::count(text.substr(0, offset), '\n'));
 }
 
 /// Walks the file's real bytes in step with offsets into its LF form.
@@ -82,33 +69,6 @@ class Cursor {
   std::size_t line_end_ = npos;
   bool on_last_line_ = false;
 };
-
-std::string without_blanks(std::string_view text) {
-  std::string result{text};
-  std::erase_if(result, [](char c) { return c == ' ' || c == '\t' || c == '\r'; });
-  return result;
-}
-
-std::string hint_for_no_match(std::string_view text, std::string_view needle) {
-  if (locate(needle, "\xEF\xBF\xBD") != npos) {
-    return "It holds U+FFFD, which stands for bytes that are not UTF-8. Match the text beside "
-           "them.";
-  }
-  const std::string bare_text = without_blanks(text);
-  const std::string bare_needle = without_blanks(trimmed(needle));
-  if (const auto at = locate(bare_text, bare_needle); at != npos) {
-    return fmt::format("The text at line {} differs only in spaces or tabs. Copy it exactly.",
-                       line_at(bare_text, at));
-  }
-  std::string_view lines = trimmed(needle);
-  const std::string_view first_line = trimmed(take_field(lines, "\n"));
-  if (const auto at = locate(text, first_line); at != npos) {
-    return fmt::format(
-        "Its first line is at line {}, but what follows differs. Read the file again.",
-        line_at(text, at));
-  }
-  return "Read the file again and copy the text exactly.";
-}
 
 /// In GBK, Big5 and Shift JIS, the second byte of a character can look like ASCII.
 void require_whole_character(std::string_view text, std::size_t at) {

@@ -7,8 +7,8 @@
 #include "core/calls.hpp"
 #include "core/redaction_marker.hpp"
 #include "files/file_tools.hpp"
-#include "files/patch.hpp"
-#include "text/json_text.hpp"
+#include "files/reply_patches.hpp"
+#include "files/text_file.hpp"
 #include "text/utf8.hpp"
 
 namespace tenter {
@@ -21,27 +21,25 @@ bool mixes_encodings(std::string_view content, std::string_view new_text) {
 
 ToolResult patch_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().writes.front();
-  const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
-                    flag_in(call.args(), "replace_all")};
-
   const auto lock = lock_for_editing(path);
-  std::string content = read_whole_file(path);
-  if (holds_redaction_marker(patch.old_text) && !holds_redaction_marker(content)) {
+  const TextFile file{read_whole_file(path)};
+  const std::string& content = file.text();
+  if (holds_redaction_marker(call.string_arg("old_string")) && !holds_redaction_marker(content)) {
     throw std::invalid_argument{
         "old_string holds a redaction marker, where the file holds the real secret. Patch the text "
         "around it, and leave the secret as it is."};
   }
-  PatchedText patched = apply_patch(content, patch, max_edited_file_bytes);
-  write_for(call, path, patched.content);
+  PatchedText patched = apply_patch_of(call, content, max_edited_file_bytes);
+  write_for(call, path, file.bytes_for(patched.content));
 
   const std::string name = path.shown();
   std::string report = patched.replacements == 1
                            ? fmt::format("Patched {} at line {}.", name, patched.first_line)
                            : fmt::format("Patched {} in {} places.", name, patched.replacements);
-  if (mixes_encodings(content, patch.new_text)) {
+  if (mixes_encodings(content, call.string_arg("new_string"))) {
     report += " The file is not UTF-8 but the new text is, so check the encoding with iconv.";
   }
-  remember_edit(call, {std::move(content), std::move(patched.content)});
+  remember_edit(call, {content, std::move(patched.content)});
   return ToolResult::ok(std::move(report));
 }
 

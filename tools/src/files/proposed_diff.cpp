@@ -1,5 +1,7 @@
 #include "files/proposed_diff.hpp"
 
+#include <stdexcept>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -8,9 +10,9 @@
 
 #include "core/calls.hpp"
 #include "files/line_diff.hpp"
-#include "files/patch.hpp"
 #include "files/replacement.hpp"
-#include "text/json_text.hpp"
+#include "files/reply_patches.hpp"
+#include "files/text_file.hpp"
 
 namespace tenter {
 namespace {
@@ -18,12 +20,14 @@ namespace {
 FileEdit edit_proposed_by(const Invocation& call) {
   const ResolvedPath& path = call.effects().writes.at(0);
   FileEdit edit{.creates_file = !exists(path.real)};
-  if (!edit.creates_file) edit.before = open_for_reading(path).read_all(max_remembered_file_bytes);
-  const Patch patch{call.string_arg("old_string"), call.string_arg("new_string"),
-                    flag_in(call.args(), "replace_all")};
+  if (!edit.creates_file) {
+    std::string bytes = open_for_reading(path).read_all(2 * max_remembered_file_bytes);
+    if (bytes.size() > 2 * max_remembered_file_bytes) throw std::length_error{"too large to show"};
+    edit.before = TextFile{std::move(bytes)}.text();
+  }
   edit.after = call.tool() == "write_file"
                    ? replacement_for(edit.before, call.string_arg("content")).content
-                   : apply_patch(edit.before, patch, max_remembered_file_bytes).content;
+                   : apply_patch_of(call, edit.before, max_remembered_file_bytes).content;
   return edit;
 }
 

@@ -8,8 +8,10 @@
 
 #include "files/change_tracking.hpp"
 #include "files/file_tools.hpp"
+#include "files/text_file.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
+#include "text/utf16.hpp"
 
 namespace tenter {
 namespace {
@@ -23,14 +25,19 @@ class LineReader {
  public:
   explicit LineReader(Descriptor file) : file_{std::move(file)} {
     unread_ = file_.read_some(buffer_);
-    is_binary_ = unread_.substr(0, 8000).find('\0') != std::string_view::npos;  // as git decides
+    utf16_ = utf16_order(unread_);
+    if (utf16_) unread_ = decode(unread_);
+    if (tenter::is_binary(unread_)) binary_kind_ = kind_of_binary(unread_);
     unread_ = without_bom(unread_);
   }
 
-  [[nodiscard]] bool is_binary() const { return is_binary_; }
+  [[nodiscard]] bool is_binary() const { return !binary_kind_.empty(); }
+  [[nodiscard]] std::string_view binary_kind() const { return binary_kind_; }
 
   bool at_end() {
-    if (unread_.empty()) unread_ = file_.read_some(buffer_);
+    if (!unread_.empty()) return false;
+    unread_ = file_.read_some(buffer_);
+    if (utf16_) unread_ = decode(unread_);
     return unread_.empty();
   }
 
@@ -52,11 +59,23 @@ class LineReader {
   }
 
  private:
+  /// A character may be split between two reads.
+  std::string_view decode(std::string_view bytes) {
+    const std::string all = std::move(undecoded_).append(bytes);
+    std::string_view rest = all;
+    decoded_ = take_utf16(rest, utf16_.value_or(std::endian::little));
+    undecoded_ = rest;
+    return decoded_;
+  }
+
   Descriptor file_;
   std::array<char, 65'536> buffer_;
   std::string_view unread_;
   std::size_t scanned_ = 0;
-  bool is_binary_ = false;
+  std::string_view binary_kind_;
+  std::optional<std::endian> utf16_;
+  std::string undecoded_;
+  std::string decoded_;
 };
 
 /// That a file is missing is something seen too: the user may yet create it.
@@ -80,9 +99,9 @@ ToolResult read_file(const Invocation& call) {
   if (lines.is_binary() || lines.at_end()) read.shows_rest();
   if (lines.is_binary()) {
     return ToolResult::ok(
-        fmt::format("[{} is a binary file of {} bytes. To see into it, use run_command with "
+        fmt::format("[{} is {} of {} bytes. To see into it, use run_command with "
                     "file, od or iconv.]",
-                    path.shown().string(), file_size(path.real)));
+                    path.shown().string(), lines.binary_kind(), file_size(path.real)));
   }
   if (lines.at_end()) return only_note("[The file is empty.]");
 

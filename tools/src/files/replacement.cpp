@@ -9,6 +9,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "files/text_file.hpp"
 #include "text/slices.hpp"
 #include "text/utf8.hpp"
 
@@ -112,8 +113,7 @@ Replacement line_by_line(std::string_view before, std::string_view text, bool wa
 }  // namespace
 
 Replacement replacement_for(std::string_view before, std::string_view text) {
-  const bool is_binary = before.substr(0, 8000).find('\0') != npos;
-  if (is_binary || text.empty()) return {std::string{text}};
+  if (is_binary(before) || text.empty()) return {std::string{text}};
   const bool has_bom = before.starts_with(utf8_bom) || text.starts_with(utf8_bom);
   before = without_bom(before);
   text = without_bom(text);

@@ -8,6 +8,7 @@
 #include "files/change_tracking.hpp"
 #include "files/file_tools.hpp"
 #include "files/replacement.hpp"
+#include "files/text_file.hpp"
 
 namespace tenter {
 namespace {
@@ -29,10 +30,13 @@ ToolResult write_file(const Invocation& call) {
   const auto lock = lock_for_editing(path);
   require_no_unseen_change(call, path);
   auto before = content_before(path);
-  const auto [content, notes] =
-      replacement_for(before ? *before : std::string_view{}, call.string_arg("content"));
+  const bool knows_before = before.has_value();
+  const TextFile file{std::move(before).value_or("")};
+  auto [text, notes] = replacement_for(file.text(), call.string_arg("content"));
+  if (file.is_utf16()) notes.insert(0, " It is still UTF-16.");
+  const std::string content = file.bytes_for(text);
   const bool existed = write_for(call, path, content);
-  if (before || !existed) remember_edit(call, {std::move(before).value_or(""), content, !existed});
+  if (knows_before || !existed) remember_edit(call, {file.text(), std::move(text), !existed});
   return {.text = fmt::format("{} {} ({} bytes).{}", existed ? "Replaced" : "Created",
                               path.shown().string(), content.size(), notes),
           .details = {.replaced_file = existed}};

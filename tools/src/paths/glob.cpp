@@ -36,7 +36,7 @@ class Translator {
         out_ += any_folders;
         previous_ = '/';
       } else if (previous != '/' || !consume(rest_, "/")) {
-        translate_one();
+        translate_one(previous);
       }
     }
     if (!open_groups_.empty()) throw std::invalid_argument{R"(close its "{", or write "\{")"};
@@ -44,7 +44,7 @@ class Translator {
   }
 
  private:
-  void translate_one() {
+  void translate_one(char previous) {
     if (consume(rest_, "*")) {
       out_ += "[^/]*";
     } else if (consume(rest_, "?")) {
@@ -52,14 +52,16 @@ class Translator {
     } else if (consume(rest_, "[")) {
       also_literal_ ? translate_class_or_text() : translate_class();
     } else if (rest_.starts_with('{') && (!also_literal_ || closes_its_brace())) {
-      open_groups_.push_back(rest_.begin());
+      open_groups_.push_back({rest_.begin(), previous});
+      previous_ = previous;
       rest_.remove_prefix(1);
       out_ += "(?:";
     } else if (!open_groups_.empty() && consume(rest_, ",")) {
       out_ += '|';
+      previous_ = open_groups_.back().previous;
       consume(rest_, " ");  // People type "{c, h}".
     } else if (!open_groups_.empty() && consume(rest_, "}")) {
-      if (also_literal_ && open_groups_.size() == 1) add_text_since(open_groups_.back());
+      if (also_literal_ && open_groups_.size() == 1) add_text_since(open_groups_.back().start);
       out_ += ')';
       open_groups_.pop_back();
     } else {
@@ -129,8 +131,12 @@ class Translator {
   bool also_literal_;
   std::string out_;
   char previous_ = '/';
-  /// Where each `{` stands that has not been closed yet.
-  std::vector<const char*> open_groups_;
+  /// A `{` that has not been closed yet. Each of its alternatives follows what stands before it.
+  struct Group {
+    const char* start;
+    char previous;
+  };
+  std::vector<Group> open_groups_;
 };
 
 std::string to_expression(std::string_view pattern, Glob::Brackets brackets) {
@@ -152,9 +158,9 @@ std::string to_expression(std::string_view pattern, Glob::Brackets brackets) {
 Glob::Glob(std::string_view pattern, Brackets brackets) {
   std::string_view body = trimmed(pattern);
   negated_ = consume(body, "!");
-  text_ = body;
+  text_ = to_nfc(std::string{body});
   try {
-    expression_ = std::make_shared<const RE2>(to_expression(body, brackets), RE2::Quiet);
+    expression_ = std::make_shared<const RE2>(to_expression(text_, brackets), RE2::Quiet);
     if (!expression_->ok()) throw std::invalid_argument{expression_->error()};
   } catch (const std::invalid_argument& error) {
     throw std::invalid_argument{
@@ -163,12 +169,12 @@ Glob::Glob(std::string_view pattern, Brackets brackets) {
 }
 
 bool Glob::matches(std::string_view file) const {
-  return RE2::FullMatch(to_utf8(std::string{file}), *expression_);
+  return RE2::FullMatch(to_nfc(to_utf8(std::string{file})), *expression_);
 }
 
 bool Glob::matches(const std::filesystem::path& file, const std::filesystem::path& root) const {
   // People also paste a file's whole path.
-  if (text_.starts_with(root.native() + '/') && matches(file.relative_path().native())) return true;
+  if (text_.starts_with('/') && text_.starts_with(to_nfc(root) + '/') && matches(file.relative_path().native())) return true;
   const std::filesystem::path relative = file.lexically_relative(root);
   const bool outside = relative.empty() || *relative.begin() == "..";
   return matches((outside ? file : relative).native());

@@ -44,11 +44,11 @@ Workspace Workspace::fenced() const {
 }
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
-  if (path.find_first_of("~$%") != 0) return resolve_path(root_, path, fenced_);
+  if (path.find_first_of("~$%") != 0) return resolve_path(root_, path, fenced_, Accents::any_form);
   // On a shared machine, the home folder is the operator's.
   const std::string expanded = fenced_ ? std::string{path} : with_home_expanded(path);
   refuse_if_for_a_shell(root_, expanded);
-  return resolve_path(root_, expanded, fenced_);
+  return resolve_path(root_, expanded, fenced_, Accents::any_form);
 }
 
 std::string with_home_expanded(std::string_view path) {

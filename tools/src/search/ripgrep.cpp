@@ -15,7 +15,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr Duration search_timeout = std::chrono::minutes{1};
 constexpr std::size_t max_complaint_bytes = 2'000;
 
 void require_searchable(const ResolvedPath& start) {
@@ -30,32 +29,31 @@ void require_searchable(const ResolvedPath& start) {
   }
 }
 
+/// ripgrep ends some complaints by recommending a flag, which the model has no way to pass.
+std::string without_flags(std::string_view complaint) {
+  const auto advice = complaint.find("\nConsider enabling");
+  std::string text{trimmed(complaint.substr(0, advice))};
+  if (advice == std::string_view::npos) return text;
+  if (complaint.find("multiline", advice) != std::string_view::npos) {
+    return "A pattern cannot hold a line break, since each line is matched by itself. Search for "
+           "one of the lines, and set context to see its neighbours.";
+  }
+  return text + "\nWrite the pattern without that.";
+}
+
 }  // namespace
 
-Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
+Task<RipgrepResult> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
   co_await blocking([&] { require_searchable(start); });
 
-  std::string record;
-  const auto split_records = [&](std::string_view bytes) {
-    for (auto end = bytes.find(query.separator); end != bytes.npos;
-         end = bytes.find(query.separator)) {
-      record += bytes.substr(0, end);
-      bytes.remove_prefix(end + 1);
-      if (!query.on_record(std::string_view{record}.substr(record.starts_with("./") ? 2 : 0)))
-        return false;
-      record.clear();
-    }
-    record += bytes;
-    return true;
-  };
   OutputCapture complaint{max_complaint_bytes};
 
   ProcessOptions options{.command = {"rg", "--no-config", "--no-require-git", "--hidden",
                                      "--glob=!.git", "--sort=path", "--null"},
                          .directory = start.root,
                          .environment = allow_listed_environment(),
-                         .timeout = search_timeout,
-                         .on_stdout = split_records,
+                         .timeout = query.timeout,
+                         .on_stdout = std::move(query.on_output),
                          .on_stderr = capture_into(complaint)};
   options.command.insert(options.command.end(), query.arguments.begin(), query.arguments.end());
   // The "./" keeps a name such as "-" from being read as an option or as stdin.
@@ -63,12 +61,14 @@ Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query) {
   const ProcessResult result = co_await query.run(std::move(options));
 
   using Ending = ProcessResult::Ending;
-  if (result.ending == Ending::stopped_by_sink) co_return "";
+  if (result.ending == Ending::stopped_by_sink) co_return RipgrepResult{};
+  if (result.ending == Ending::timed_out) co_return RipgrepResult{.timed_out = true};
   if (result.ending != Ending::exited) {
     throw std::runtime_error{
         fmt::format("The search ended early ({}). Narrow the path.", describe(result))};
   }
-  co_return result.code > 1 ? std::string{trimmed(complaint.text())} : "";  // 1 means no match
+  // 1 means no match.
+  co_return RipgrepResult{result.code > 1 ? without_flags(complaint.text()) : ""};
 }
 
 }  // namespace tenter

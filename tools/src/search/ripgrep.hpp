@@ -13,15 +13,20 @@ namespace tenter {
 
 struct RipgrepQuery {
   std::vector<std::string> arguments;
-  /// What ends one record of the output.
-  char separator;
-  /// Gets each record, which starts with a path relative to the workspace. False stops the search.
-  std::function<bool(std::string_view)> on_record;
+  /// One of those in `ripgrep_output.hpp`.
+  OutputSink on_output;
+  Duration timeout = std::chrono::minutes{1};
   std::function<Task<ProcessResult>(ProcessOptions)> run = run_process;
 };
 
+struct RipgrepResult {
+  /// Worded for the model; empty if it had none.
+  std::string complaint;
+  bool timed_out = false;
+};
+
 /// Runs ripgrep under `start`, in path order, over what `.gitignore` leaves: hidden files too, but
-/// not `.git`, and through no symlink. Returns its complaint, if it had one.
-Task<std::string> run_ripgrep(const ResolvedPath& start, RipgrepQuery query);
+/// not `.git`, and through no symlink.
+Task<RipgrepResult> run_ripgrep(const ResolvedPath& start, RipgrepQuery query);
 
 }  // namespace tenter

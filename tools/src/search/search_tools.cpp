@@ -1,127 +1,75 @@
 #include "search/search_tools.hpp"
 
-#include <optional>
-#include <set>
+#include <limits>
 
 #include <fmt/format.h>
 
-#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
-#include <tenter/tools/glob.hpp>
 
-#include "core/calls.hpp"
 #include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
+#include "search/file_filters.hpp"
+#include "search/file_tree.hpp"
 #include "search/ripgrep.hpp"
+#include "search/ripgrep_output.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
 namespace {
 
 constexpr std::size_t max_matches = 200;
-constexpr std::size_t max_listed_files = 1000;
+constexpr std::int64_t max_context_lines = 100;
+/// Ignored folders can be huge, and they are looked into only to word a note.
+constexpr Duration ignored_files_timeout = std::chrono::seconds{2};
 
-/// Applies the model's glob. ripgrep's own `--glob` would override `.gitignore`.
-class FileFilter {
+/// The lines that a search shows, up to a limit.
+class MatchList {
  public:
-  FileFilter(std::string_view pattern, const ResolvedPath& start)
-      : start_{start.relative().string() + '/'} {
-    if (const std::string root = start.root.string() + '/'; pattern.starts_with(root)) {
-      pattern.remove_prefix(root.size() - 1);
-    }
-    if (!pattern.empty()) glob_.emplace(pattern);
-  }
+  explicit MatchList(bool has_context) : has_context_{has_context} {}
 
-  /// Models write globs relative to the workspace as often as relative to `path`.
-  [[nodiscard]] bool accepts(std::string_view file) const {
-    if (!glob_) return true;
-    const bool matches = glob_->matches(file) ||
-                         (file.starts_with(start_) && glob_->matches(file.substr(start_.size())));
-    return matches != glob_->negated();
-  }
-
- private:
-  std::string start_;
-  std::optional<Glob> glob_;
-};
-
-/// Keeps out the files that guards have hidden, and says why.
-class HiddenFileFilter {
- public:
-  HiddenFileFilter(const Invocation& call, bool shows_content)
-      : root_{call.effects().reads.front().root},
-        rules_{hidden_files_of(call)},
-        shows_content_{shows_content} {}
-
-  /// The files come in order, so each is judged once.
-  bool hides(std::string_view file) {
-    if (rules_.empty() || file == last_file_) return hides_last_;
-    last_file_ = file;
-    const auto rule = std::ranges::find_if(rules_, [&](const HiddenFiles& candidate) {
-      return (shows_content_ || !candidate.content_only) && candidate.matches(root_ / file);
-    });
-    hides_last_ = rule != rules_.end();
-    if (hides_last_) reasons_.insert(rule->reason);
-    return hides_last_;
-  }
-
-  [[nodiscard]] ToolResult noted_in(ToolResult result) const {
-    for (const std::string& reason : reasons_)
-      add_note(result, fmt::format("[Some files are left out, because {}.]", reason));
-    return result;
-  }
-
- private:
-  std::filesystem::path root_;
-  std::span<const HiddenFiles> rules_;
-  bool shows_content_;
-  std::string last_file_;
-  bool hides_last_ = false;
-  std::set<std::string> reasons_;
-};
-
-/// Lines for the model, up to a limit.
-class Listing {
- public:
-  explicit Listing(std::size_t limit) : limit_{limit} {}
-
-  bool add(std::string_view line) {
-    cut_ = count_ == limit_ || text_.size() + line.size() > max_shown_bytes;
+  /// In the form that grep has.
+  bool add(const std::string& name, const FoundLine& found) {
+    const bool follows = name == last_name_ && found.number == last_number_ + 1;
+    std::string line = has_context_ && !text_.empty() && !follows ? "--\n" : "";
+    line += found.number == 0 ? name + '\n'
+                              : fmt::format("{0}{1}{2}{1}{3}\n", name, found.is_context ? '-' : ':',
+                                            found.number, found.text);
+    cut_ = (count_ == max_matches && !found.is_context) ||
+           text_.size() + line.size() > max_shown_bytes;
     if (cut_) return false;
     text_ += line;
-    text_ += '\n';
-    ++count_;
+    if (!found.is_context) ++count_;
+    last_name_ = name;
+    last_number_ = found.number;
     return true;
   }
 
-  ToolResult finish(std::string_view noun, const std::string& complaint) && {
-    if (count_ == 0) {
-      return complaint.empty() ? only_note(fmt::format("No {}.", noun))
-                               : ToolResult::error(complaint);
-    }
+  [[nodiscard]] bool empty() const { return text_.empty(); }
+
+  ToolResult finish() && {
     ToolResult result{.text = to_utf8(std::move(text_)), .details = {.truncated = cut_}};
-    std::string note;
     if (cut_) {
-      note =
-          fmt::format("[Only the first {} {} are shown. For more, narrow the pattern or the path.]",
-                      count_, noun);
+      add_note(result, fmt::format("[Only the first {} matches are shown. For more, narrow the "
+                                   "pattern or the path{}.]",
+                                   count_, has_context_ ? ", or ask for less context" : ""));
     }
-    if (!complaint.empty()) note += fmt::format("[Some files could not be read: {}]", complaint);
-    add_note(result, note);
     return result;
   }
 
  private:
-  std::size_t limit_;
+  bool has_context_;
   std::size_t count_ = 0;
   std::string text_;
+  std::string last_name_;
+  std::size_t last_number_ = 0;
   bool cut_ = false;
 };
 
 /// A command could swap a folder for a symlink while ripgrep walks it. That matters where the
 /// sandbox hides other people's files, and is elsewhere not worth its time.
-Task<std::string> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
+Task<RipgrepResult> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
   const ResolvedPath& start = call.effects().reads.front();
+  if (flag_in(call.args(), "include_ignored")) query.arguments.emplace_back("--no-ignore");
   if (start.temporary) {
     query.run = [&](ProcessOptions rg) {
       rg.directory = call.workspace();
@@ -142,40 +90,109 @@ std::string name_of(std::string_view file, const ResolvedPath& start) {
   return (is_opened_to_reading(start) ? "/" : "") + std::string{file};
 }
 
+/// One call of `search` or `list_files`, in what the two share.
+struct Lookup {
+  const Invocation& call;
+  const Sandbox& sandbox;
+  std::string_view noun;
+  FileFilter filter;
+  HiddenFileFilter hidden;
+  /// These have ripgrep print the names of the files that the call wants.
+  std::vector<std::string> naming_arguments;
+
+  bool wants(std::string_view file) { return filter.accepts(file) && !hidden.hides(file); }
+
+  [[nodiscard]] ToolResult with_notes(ToolResult result, const RipgrepResult& ending) const {
+    if (ending.timed_out) {
+      result.details.truncated = true;
+      add_note(result, "[There may be more, as the time ran out. Narrow the path.]");
+    }
+    if (!ending.complaint.empty())
+      add_note(result, fmt::format("[Some files could not be read: {}]", ending.complaint));
+    return hidden.noted_in(std::move(result));
+  }
+
+  Task<ToolResult> explain_nothing(RipgrepResult ending) {
+    if (ending.timed_out) co_return ToolResult::error("The time ran out. Narrow the path.");
+    if (!ending.complaint.empty()) co_return ToolResult::error(std::move(ending.complaint));
+    ToolResult result = hidden.noted_in(only_note(fmt::format("No {}.", noun)));
+    std::string note;
+    if (!flag_in(call.args(), "include_ignored")) note = co_await note_on_ignored_files();
+    if (const std::string problem = filter.syntax_problem(); note.empty() && !problem.empty())
+      co_return ToolResult::error(fmt::format("No {}, and {}.", noun, problem));
+    add_note(result, note);
+    co_return result;
+  }
+
+  Task<std::string> note_on_ignored_files() {
+    bool found = false;
+    const auto on_file = [&](std::string_view file) {
+      found = wants(file);
+      return !found;
+    };
+    RipgrepQuery query{naming_arguments, read_file_names(on_file), ignored_files_timeout};
+    query.arguments.emplace_back("--no-ignore");
+    const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
+    if (found) co_return "[Ignored files do match, and were left out. Set include_ignored for them.]";
+    co_return ending.timed_out ? "[Ignored files were left out. Set include_ignored for them.]" : "";
+  }
+};
+
 Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
-  const FileFilter filter{call.string_arg("glob"), start};
-  HiddenFileFilter hidden{call, true};
-  Listing matches{max_matches};
-  RipgrepQuery query{
-      .arguments = {"--with-filename", "--no-heading", "--line-number", "--crlf",
-                    "--max-columns=500", "--max-columns-preview",
-                    flag_in(call.args(), "ignore_case") ? "--ignore-case" : "--case-sensitive",
-                    "--regexp", std::string{call.string_arg("pattern")}},
-      .separator = '\n',
-      .on_record = [&](std::string_view record) {
-        if (record.ends_with('\r')) record.remove_suffix(1);
-        const std::string_view file = take_field(record, {"\0", 1});
-        // A notice about a binary file has no NUL, and so is all "file".
-        return !filter.accepts(file) || hidden.hides(file) ||
-               matches.add(
-                   fmt::format("{}{}{}", name_of(file, start), record.empty() ? "" : ":", record));
-      }};
-  const std::string complaint = co_await run_for(call, sandbox, std::move(query));
-  co_return hidden.noted_in(std::move(matches).finish("matches", complaint));
+  const std::vector<std::string> pattern{
+      "--crlf", flag_in(call.args(), "ignore_case") ? "--ignore-case" : "--case-sensitive",
+      "--regexp", std::string{call.string_arg("pattern")}};
+  Lookup lookup{call, sandbox, "matches", {call.string_arg("glob"), start}, {call, true}, pattern};
+  lookup.naming_arguments.emplace_back("--files-with-matches");
+
+  const std::int64_t context =
+      std::min(integer_in(call.args(), "context").value_or(0), max_context_lines);
+  MatchList matches{context > 0};
+  RipgrepQuery query{found_line_arguments(), read_found_lines([&](const FoundLine& line) {
+                       return !lookup.wants(line.file) ||
+                              matches.add(name_of(line.file, start), line);
+                     })};
+  query.arguments.push_back(fmt::format("--context={}", context));
+  query.arguments.insert(query.arguments.end(), pattern.begin(), pattern.end());
+  const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
+  if (matches.empty()) co_return co_await lookup.explain_nothing(ending);
+  co_return lookup.with_notes(std::move(matches).finish(), ending);
+}
+
+ToolResult listing_of(const FileTree& tree) {
+  FileTree::View view = tree.view();
+  ToolResult result{.text = to_utf8(std::move(view.text)),
+                    .details = {.truncated = view.is_overview || view.is_cut}};
+  if (result.details.truncated) {
+    add_note(result, fmt::format("[There are {} files, so {}. For more, narrow the pattern or the "
+                                 "path.]",
+                                 tree.file_count(),
+                                 view.is_cut ? "only the first entries are shown"
+                                             : "some folders are only counted"));
+  }
+  return result;
 }
 
 Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
-  const FileFilter filter{call.string_arg("pattern"), start};
-  HiddenFileFilter hidden{call, false};
-  Listing files{max_listed_files};
-  RipgrepQuery query{
-      .arguments = {"--files"}, .separator = '\0', .on_record = [&](std::string_view file) {
-        return !filter.accepts(file) || hidden.hides(file) || files.add(name_of(file, start));
-      }};
-  const std::string complaint = co_await run_for(call, sandbox, std::move(query));
-  co_return hidden.noted_in(std::move(files).finish("files", complaint));
+  Lookup lookup{call, sandbox, "files", {call.string_arg("pattern"), start}, {call, false}};
+  lookup.naming_arguments.emplace_back("--files");
+
+  const std::filesystem::path from = start.temporary ? start.shown() : start.relative();
+  const std::string folder = from == "." ? "" : (from / "").lexically_normal().string();
+  const auto depth = integer_in(call.args(), "depth").value_or(std::numeric_limits<int>::max());
+  FileTree tree{name_of(folder, start), static_cast<std::size_t>(depth)};
+  bool is_one_file = false;
+  RipgrepQuery query{lookup.naming_arguments, read_file_names([&](std::string_view file) {
+                       if (!lookup.wants(file)) return true;
+                       is_one_file = !file.starts_with(folder);
+                       return is_one_file || tree.add(file.substr(folder.size()));
+                     })};
+  const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
+  if (is_one_file) co_return ToolResult::ok(to_utf8(name_of(from.native(), start)) + '\n');
+  if (tree.file_count() == 0) co_return co_await lookup.explain_nothing(ending);
+  co_return lookup.with_notes(listing_of(tree), ending);
 }
 
 }  // namespace
@@ -188,7 +205,9 @@ Tool search_tool(const Workspace& workspace, const Sandbox& sandbox) {
             "pattern": {"type": "string", "minLength": 1},
             "path": {"type": "string", "description": "File or folder; default: the workspace"},
             "glob": {"type": "string", "description": "Only these files, such as *.{js,ts}"},
-            "ignore_case": {"type": "boolean"}
+            "ignore_case": {"type": "boolean"},
+            "context": {"type": "integer", "minimum": 0, "description": "Lines around each match"},
+            "include_ignored": {"type": "boolean"}
           })",
                            {"pattern"}),
           [sandbox](const Invocation& call) { return search(call, sandbox); },
@@ -196,11 +215,12 @@ Tool search_tool(const Workspace& workspace, const Sandbox& sandbox) {
 }
 
 Tool list_files_tool(const Workspace& workspace, const Sandbox& sandbox) {
-  return {"list_files",
-          "List the files under a folder, at any depth. Skips what .gitignore ignores.",
+  return {"list_files", "List the files under a folder. Skips what .gitignore ignores.",
           arguments_schema(R"({
             "pattern": {"type": "string", "description": "Such as *.py or src/**/*.h"},
-            "path": {"type": "string", "description": "Folder; default: the workspace"}
+            "path": {"type": "string", "description": "Folder; default: the workspace"},
+            "depth": {"type": "integer", "minimum": 1, "description": "Levels; default: all"},
+            "include_ignored": {"type": "boolean"}
           })",
                            {}),
           [sandbox](const Invocation& call) { return list_files(call, sandbox); },

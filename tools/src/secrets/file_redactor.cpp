@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include <tenter/io/strings.hpp>
+#include <tenter/io/text.hpp>
 #include <tenter/shell/word.hpp>
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/git.hpp>
@@ -146,7 +147,7 @@ class FileRedactor::Knowledge {
       names_.insert({file, file.lexically_relative(workspace_)});
       std::error_code gone;
       const std::string text =
-          read_regular_file(canonical(file, gone), std::min(room, max_file_bytes));
+          decode_utf16(read_regular_file(canonical(file, gone), std::min(room, max_file_bytes)));
       if (shell::holds(text, '\0')) continue;
       room -= std::min(room, text.size());
       for (const std::string_view line : lines_of(without_bom(text))) learn(trimmed(line));

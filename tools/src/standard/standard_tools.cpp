@@ -9,6 +9,7 @@
 #include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
 #include "search/search_tools.hpp"
+#include "standard/argument_habits.hpp"
 
 namespace tenter {
 namespace {
@@ -26,7 +27,7 @@ std::optional<ResolvedPath> in_temp_folder(const ResolvedPath& path, const fs::p
       (shell::is_within(path.root.native(), top.native()) ||
        (!path.fenced && is_directory(top, missing) && !exists(temp / *rest.begin(), missing))))
     return std::nullopt;
-  ResolvedPath found = resolve_path(temp, rest.native(), path.fenced);
+  ResolvedPath found = resolve_path(temp, rest.native(), path.fenced, Accents::any_form);
   found.temporary = true;
   return found.inside_workspace() ? std::optional{found} : std::nullopt;
 }
@@ -53,11 +54,18 @@ Task<> reach_as_commands(const Workspace& workspace, const Sandbox& sandbox,
   });
 }
 
+Tool translating(const Tool& tool) {
+  detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+  definition.translate = translation_for(tool.name());
+  return detail::ToolDefinition::tool_of(std::move(definition));
+}
+
 }  // namespace
 
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options) {
   const auto reaching = [&](const Tool& tool) {
     detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+    definition.translate = translation_for(tool.name());
     definition.in_session = [workspace, sandbox = options.sandbox](
                                 const json::object& /*args*/, std::shared_ptr<SessionLink> session,
                                 Effects& effects) {
@@ -70,8 +78,8 @@ ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& op
           reaching(staging(patch_file_tool(workspace))),
           reaching(search_tool(workspace, options.sandbox)),
           reaching(list_files_tool(workspace, options.sandbox)),
-          staging(run_command_tool(workspace, options)),
-          staging(use_process_tool(options.sandbox))};
+          translating(staging(run_command_tool(workspace, options))),
+          translating(staging(use_process_tool(options.sandbox)))};
 }
 
 }  // namespace tenter
