@@ -23,16 +23,32 @@ std::string skill_source(std::string_view name) {
   return boost::to_lower_copy(fmt::format("skill {}", name));
 }
 
+const OpenCall& TreeCall::open() const {
+  return state->open_calls.at(index);
+}
+
+const ToolCall& TreeCall::request() const {
+  return state->requested_call(index);
+}
+
+SessionState::SessionState() = default;
+SessionState::~SessionState() = default;
+
 void SessionState::apply(const Record& record) {
+  track_children(*this, record);
+  fold(record);
+}
+
+void SessionState::fold(const Record& record) {
   if (!record.as<record::RunStarted>()) has_just_replied = record.as<record::Replied>() != nullptr;
   time_ = record.time;
   std::visit([this](const auto& body) { on(body); }, record.body);
 }
 
 void SessionState::on(const record::Prompt& prompt) {
-  remember(prompt.message);
+  remember(with_image_data(prompt.message));
   for (const auto& [source, start, size] : prompt.parts)
-    window.keep(source, std::string_view{prompt.message->text}.substr(start, size));
+    window.keep(source, std::string_view{history.back()->text}.substr(start, size));
   notices.clear();
   notes.clear();
   given_notes_.merge(std::exchange(pending_notes_, {}));
@@ -59,6 +75,7 @@ void SessionState::on(const record::Replied& reply) {
   if (reply.call_cut_off) append_paragraph(notices, cut_off_advice);
   places.clear();
   given_notes_.clear();
+  if (descendants) descendants->calls = 0;
 }
 
 void SessionState::on(const record::Asked& asked) {
@@ -75,9 +92,11 @@ void SessionState::on(const record::Granted& granted) {
 
 void SessionState::on(const record::Intent& intent) {
   OpenCall& call = open_calls.at(intent.index);
-  call = {.started_with = intent.trace.args, .may_write = intent.may_write};
-  if (!intent.wait_id.empty()) {
-    call.wait = std::make_shared<const ClientWait>(ClientWait{
+  call = {.started_with = intent.trace.args,
+          .may_write = intent.may_write,
+          .child = intent.child.value_or(0)};
+  if (!intent.wait_id.empty() || intent.child) {
+    call.start = std::make_shared<const CallStart>(CallStart{
         intent.wait_id, intent.context, intent.trace.decided_by, intent.trace.decider, time_});
   }
   places.insert(places.end(), intent.places.begin(), intent.places.end());
@@ -95,7 +114,7 @@ void SessionState::on(const record::Result& result) {
                            result.message->is_error ? result.outcome : Outcome::ok,
                            call.may_write});
   }
-  call = {.result = result.message};
+  call = {.result = with_image_data(result.message)};
   if (std::ranges::any_of(open_calls, [](const OpenCall& open) { return !open.result; })) return;
   for (std::size_t i = 0; i < open_calls.size(); ++i) {
     const Message& answer = *open_calls[i].result;
@@ -159,6 +178,33 @@ void SessionState::on(const record::Undone& undone) {
                    fmt::format("[The user {}. Read those files again before you rely on them.]",
                                undone.summary));
   was_undone = true;
+}
+
+/// What was granted and spent belongs to the original.
+void SessionState::on(const record::Forked& forked) {
+  append_paragraph(notices, fmt::format("[The user has forked this session. Its workspace is now "
+                                        "{}, a copy of {}. Use only the new path.]",
+                                        opened.workspace, forked.workspace));
+  granted_rules.clear();
+  total_tokens = 0;
+  total_usage = {};
+}
+
+const Image* SessionState::find_image(std::string_view digest) const {
+  if (root_) return root_->find_image(digest);
+  const auto found = std::ranges::find(images_, digest, &Image::digest);
+  return found == images_.end() ? nullptr : &*found;
+}
+
+MessagePtr SessionState::with_image_data(MessagePtr message) const {
+  if (message->images.empty() || !message->images.front().base64().empty()) return message;
+  auto whole = std::make_shared<Message>(*message);
+  for (Image& image : whole->images) {
+    const Image* stored = find_image(image.digest());
+    if (!stored) throw std::runtime_error{"the session lacks the record of one of its images"};
+    image = *stored;
+  }
+  return whole;
 }
 
 void SessionState::remember(MessagePtr message) {

@@ -9,6 +9,7 @@
 #include "files/change_tracking.hpp"
 #include "files/file_tools.hpp"
 #include "files/text_file.hpp"
+#include "image/formats.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
 #include "text/utf16.hpp"
@@ -28,11 +29,13 @@ class LineReader {
     utf16_ = utf16_order(unread_);
     if (utf16_) unread_ = decode(unread_);
     if (tenter::is_binary(unread_)) binary_kind_ = kind_of_binary(unread_);
+    is_image_ = is_binary() && !image_type_of(unread_).empty();
     unread_ = without_bom(unread_);
   }
 
   [[nodiscard]] bool is_binary() const { return !binary_kind_.empty(); }
   [[nodiscard]] std::string_view binary_kind() const { return binary_kind_; }
+  [[nodiscard]] bool is_image() const { return is_image_; }
 
   bool at_end() {
     if (!unread_.empty()) return false;
@@ -73,6 +76,7 @@ class LineReader {
   std::string_view unread_;
   std::size_t scanned_ = 0;
   std::string_view binary_kind_;
+  bool is_image_ = false;
   std::optional<std::endian> utf16_;
   std::string undecoded_;
   std::string decoded_;
@@ -88,6 +92,17 @@ Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
   }
 }
 
+ToolResult read_image(const ResolvedPath& path) {
+  const std::string name = to_utf8(path.shown().string());
+  try {
+    Image image{open_for_reading(path).read_all(max_image_file_bytes)};
+    return {.text = fmt::format("[{} is an image: {}.]", name, to_string(image)),
+            .images = {std::move(image)}};
+  } catch (const std::invalid_argument& error) {
+    return ToolResult::error(fmt::format("{} cannot be shown: {}.", name, error.what()));
+  }
+}
+
 ToolResult read_file(const Invocation& call) {
   const ResolvedPath& path = call.effects().reads.front();
   const std::int64_t first =
@@ -97,6 +112,7 @@ ToolResult read_file(const Invocation& call) {
   const TrackedRead read{call, path};
   LineReader lines{open_tracked(path, read)};
   if (lines.is_binary() || lines.at_end()) read.shows_rest();
+  if (lines.is_image()) return read_image(path);
   if (lines.is_binary()) {
     return ToolResult::ok(
         fmt::format("[{} is {} of {} bytes. To see into it, use run_command with "
@@ -141,7 +157,8 @@ ToolResult read_file(const Invocation& call) {
 
 Tool read_file_tool(const Workspace& workspace) {
   return {"read_file",
-          "Read a text file in the workspace. A long file is cut, with a note on how to go on.",
+          "Read a text file or view an image (PNG, JPEG, GIF, WebP) in the workspace. A long file "
+          "is cut, with a note on how to go on.",
           arguments_schema(R"({
             "path": {"type": "string", "minLength": 1, "description": "Relative to the workspace"},
             "offset": {"type": "integer", "minimum": 0, "description": "First line, counted from 1"},

@@ -179,8 +179,10 @@ class HookManager {
                                                       HookObserver observer = {}) const;
 
   /// Gives the result's text as the hooks left it. A cancellation only shortens their deadlines.
+  /// `images`, if given, is set to those of the result's that the model may still see.
   [[nodiscard]] Task<std::string> execute_after_tool(Invocation call, CallResult result,
-                                                     HookObserver observer = {}) const;
+                                                     HookObserver observer = {},
+                                                     Images* images = nullptr) const;
   [[nodiscard]] Task<std::string> execute_after_tool(std::string tool, json::object args,
                                                      ToolResult result) const;
 
@@ -206,6 +208,10 @@ class HookManager {
   /// these.
   [[nodiscard]] std::string redacted(std::string_view text) const;
   [[nodiscard]] json::object redacted_args(const json::object& args) const;
+  /// What a command has printed so far, after each `output_redactor`. Nothing if a hook must see
+  /// the whole result first.
+  [[nodiscard]] Task<std::optional<std::string>> redacted_output(Invocation call,
+                                                                 std::string output) const;
 
   /// In the order of registration.
   [[nodiscard]] std::vector<HookStats> stats() const;

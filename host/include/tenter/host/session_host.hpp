@@ -82,6 +82,14 @@ struct HostedSession {
   Usage usage;
   /// Only `find` gives these.
   std::vector<PendingCall> pending_calls;
+  /// The session that it is a fork of.
+  std::string forked_from;
+};
+
+struct HostedFork {
+  HostedSession session;
+  /// As in `ForkReport`.
+  std::vector<std::string> notes;
 };
 
 /// A message for a session.
@@ -101,6 +109,8 @@ struct Submission {
   IfBusy if_busy = IfBusy::queue;
   /// A second submission to the session with this key gives the first one's number, and no run.
   std::string idempotency_key;
+  /// At most `max_images_per_message`.
+  Images images;
 };
 
 /// What has become of a `Submission`.
@@ -147,6 +157,8 @@ struct HostedApproval {
   /// `pending`, `allowed`, `denied` or `withdrawn`. Only a pending one is sure to have `args`.
   std::string status = "pending";
   std::string decided_by;
+  /// If the call is a child session's: the name of its subagent.
+  std::string agent;
 };
 
 struct PageQuery {
@@ -279,6 +291,11 @@ class SessionHost {
   [[nodiscard]] Task<HostedSession> create(std::string tenant, Workspace workspace,
                                            Metadata metadata = {}, SessionAgent agent = {},
                                            std::string idempotency_key = {});
+  /// As `Snapshots::fork`, for the same tenant, with the same agent and metadata. The fork is idle.
+  /// Nothing outside the session's workspace is copied. `idempotency_key` is as for `create`, and a
+  /// repeat leaves `options.workspace` alone.
+  [[nodiscard]] Task<HostedFork> fork(SessionKey session, ForkOptions options,
+                                      std::string idempotency_key = {});
   /// As it stands in the journal, on whichever host it runs.
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// As it was given to `create`.
