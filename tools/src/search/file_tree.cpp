@@ -74,7 +74,7 @@ bool FileTree::open_folders(std::vector<Entry>& entries, std::size_t depth, std:
       if (entry.level == level && entry.is_folder()) folders.push_back(entry.node);
     }
     if (folders.empty()) break;
-    std::ranges::stable_sort(folders, {}, [](const Node* node) { return node->children.size(); });
+    std::ranges::sort(folders, {}, [](const Node* node) { return node->children.size(); });
     for (const Node* folder : folders) {
       if (!folder->has_all_children || entries.size() - 1 + folder->children.size() > max_lines) {
         opened_all = false;
@@ -111,8 +111,11 @@ FileTree::View FileTree::view() const {
     open_folders(entries, depth_, max_overview_lines);
   }
   // Of a top level that has to be cut, the folders tell more than the files.
-  if (entries.size() > max_listed_lines || Entry::bytes_of(entries) > max_shown_bytes)
-    std::ranges::stable_partition(entries, &Entry::is_folder);
+  if (entries.size() > max_listed_lines || Entry::bytes_of(entries) > max_shown_bytes) {
+    std::ranges::sort(entries, {}, [](const Entry& entry) {
+      return std::pair{!entry.is_folder(), std::string_view{entry.path}};
+    });
+  }
   std::size_t count = 0;
   for (const Entry& entry : entries) {
     const std::string line = entry.line();
