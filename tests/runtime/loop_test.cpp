@@ -73,7 +73,7 @@ TEST_CASE("mistakes and exceptions become results that the model can act on") {
   CHECK(rig.run().status == RunStatus::completed);
   CHECK(rig.outcomes() == Strings(4, "error"));
   CHECK_THAT(rig.results()[0], has("Unknown tool") && has("read_file"));
-  CHECK_THAT(rig.results()[1], has("'path'"));
+  CHECK_THAT(rig.results()[1], has(R"("path" is missing)"));
   CHECK_THAT(rig.results()[3], has("spoiler") && has("Invalid arguments"));
 }
 

@@ -69,8 +69,10 @@ TEST_CASE("a command takes the arguments that other agents have") {
   rig.workspace.write("it's here/a", "inner");
   rig.workspace.write("a", "outer");
   const auto run = [&](json::object args) { return rig.call("run_command", std::move(args)); };
-  CHECK(run({{"command", "cat a"}, {"description", "Show it"}, {"timeout", 60'000}}).text == "outer");
-  CHECK(run({{"command", "true; cat a"}, {"workdir", "it's here"}, {"timeout", 60}}).text == "inner");
+  CHECK(run({{"command", "cat a"}, {"description", "Show it"}, {"timeout", 60'000}}).text ==
+        "outer");
+  CHECK(run({{"command", "true; cat a"}, {"workdir", "it's here"}, {"timeout", 60}}).text ==
+        "inner");
   CHECK_THAT(run({{"command", "true; cat a"}, {"workdir", "gone"}}).text,
              has("gone") && !has("outer"));
   CHECK(run({{"command", "sleep 600"}, {"timeout", 0.05}}).details.timed_out);
@@ -82,8 +84,8 @@ TEST_CASE("search shows context lines") {
   rig.workspace.write("a", "1\r\nhit\r\n3\r\n4\r\n5\r\nhit");
   rig.workspace.write("b", "hit\n");
   rig.workspace.write("c.log", "no\nhit\n");
-  CHECK(rig.call("search", {{"pattern", "hit"}, {"glob", "?"}, {GENERATE("context", "-C"), 1}}).text ==
-        "a-1-1\na:2:hit\na-3-3\n--\na-5-5\na:6:hit\n--\nb:1:hit\n");
+  CHECK(rig.call("search", {{"pattern", "hit"}, {"glob", "?"}, {GENERATE("context", "-C"), 1}})
+            .text == "a-1-1\na:2:hit\na-3-3\n--\na-5-5\na:6:hit\n--\nb:1:hit\n");
 }
 
 TEST_CASE("search recommends no flag of ripgrep's") {
@@ -97,8 +99,8 @@ TEST_CASE("search shows the part of a long line that matches") {
   const std::size_t count = GENERATE(120, 2'000, 100'000);
   rig.workspace.write("min.js", repeat("é=1;", count) + "needle" + repeat(";é=2", count));
   const std::string text = rig.call("search", {{"pattern", "needle"}}).text;
-  CHECK_THAT(text, has("min.js:1:[...] ") && has("é=1;needle;é=2") && has(" [...]\n") &&
-                       !has("\uFFFD"));
+  CHECK_THAT(text,
+             has("min.js:1:[...] ") && has("é=1;needle;é=2") && has(" [...]\n") && !has("\uFFFD"));
   CHECK(text.size() < 600);
 }
 
@@ -119,7 +121,8 @@ TEST_CASE("a large listing is an overview that keeps the top level") {
   for (const char* file : {"apps/readme", "libs/a/b.ts", "package.json"})
     rig.workspace.write(file, "");
   const ToolResult all = rig.call("list_files", {});
-  CHECK(all.text == "apps/readme\napps/web/ (1100 files)\nlibs/a/b.ts\npackage.json\n" + all.details.note);
+  CHECK(all.text ==
+        "apps/readme\napps/web/ (1100 files)\nlibs/a/b.ts\npackage.json\n" + all.details.note);
   CHECK(all.details.truncated);
   CHECK(rig.call("list_files", {{"depth", 1}}).text ==
         "apps/ (1101 files)\nlibs/ (1 file)\npackage.json\n");

@@ -41,7 +41,8 @@ std::optional<std::string> text_of(const fs::path& file) {
   }
 }
 
-/// The values of a TOML file that stand on one line, by their dotted keys, without blanks or quotes.
+/// The values of a TOML file that stand on one line, by their dotted keys, without blanks or
+/// quotes.
 std::map<std::string, std::string> values_in(std::string_view toml) {
   static const RE2 unwanted{R"([\s"']+|#.*)"};
   static const RE2 header{R"(\[+([\w.-]+)\]+)"};
@@ -75,7 +76,8 @@ std::optional<std::string> edition_by_cargo(const std::vector<fs::path>& folders
 
 std::string rust_edition_of(const ResolvedPath& file) {
   const std::vector<fs::path> folders = folders_above(file);
-  if (const auto edition = edition_by_cargo(folders); edition && RE2::FullMatch(*edition, R"(\d{4})"))
+  if (const auto edition = edition_by_cargo(folders);
+      edition && RE2::FullMatch(*edition, R"(\d{4})"))
     return *edition;
   for (const fs::path& folder : folders) {
     for (const char* name : {".rustfmt.toml", "rustfmt.toml"}) {

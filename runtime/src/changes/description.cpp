@@ -49,7 +49,8 @@ class FolderCounts {
 };
 
 std::string text_of(const Change::Version& version) {
-  return version.target.empty() ? decode_utf16(version.read(max_compared_bytes)) : "-> " + version.target + '\n';
+  return version.target.empty() ? decode_utf16(version.read(max_compared_bytes))
+                                : "-> " + version.target + '\n';
 }
 
 std::string patch_of(const Change& change) {

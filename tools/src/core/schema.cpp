@@ -28,7 +28,8 @@ using valijson::adapters::Adapter;
 using valijson::adapters::BoostJsonAdapter;
 
 constexpr std::size_t max_explained_errors = 50;
-constexpr const char* too_slow = "The schema refers to itself without end, or is too slow to check.";
+constexpr const char* too_slow =
+    "The schema refers to itself without end, or is too slow to check.";
 
 std::uintptr_t stack_position() {
   return std::bit_cast<std::uintptr_t>(__builtin_frame_address(0));
@@ -197,7 +198,8 @@ std::string list_errors(const valijson::Schema& rules, std::string_view schema,
     }
   }
   boost::system::error_code too_deep;
-  return explain(errors, json::parse(schema, too_deep, {}, {.max_depth = 2 * max_json_depth}), value);
+  return explain(errors, json::parse(schema, too_deep, {}, {.max_depth = 2 * max_json_depth}),
+                 value);
 }
 
 std::shared_ptr<const valijson::Schema> compile(json::value schema) {
@@ -237,7 +239,9 @@ Schema Schema::bounded(const json::value& schema) {
 }
 
 std::string Schema::problem_with(const json::value& value) const {
-  return fits(*compiled_->rules, value) ? "" : list_errors(*compiled_->rules, compiled_->text.view(), value);
+  return fits(*compiled_->rules, value)
+             ? ""
+             : list_errors(*compiled_->rules, compiled_->text.view(), value);
 }
 
 Schema::Finding Schema::check(json::object& args, Translation translate) const {
@@ -248,7 +252,8 @@ Schema::Finding Schema::check(json::object& args, Translation translate) const {
 
   json::value second_try = mended(args);
   if (translate) translate(second_try.get_object());
-  if (!fits(*compiled_->rules, second_try)) return {list_errors(*compiled_->rules, compiled_->text.view(), second_try)};
+  if (!fits(*compiled_->rules, second_try))
+    return {list_errors(*compiled_->rules, compiled_->text.view(), second_try)};
   args = std::move(second_try.get_object());
   return {.mended = true};
 }

@@ -92,7 +92,8 @@ class Place {
     if (complaint.starts_with("Value type not permitted")) return on_type();
     if (complaint.starts_with("Failed to match")) return on_choices();
     for (const auto& [theirs, ours] : wordings) {
-      if (std::string text; RE2::Extract(complaint, fmt::format("(?s)^(?:{})$", theirs), ours, &text))
+      if (std::string text;
+          RE2::Extract(complaint, fmt::format("(?s)^(?:{})$", theirs), ours, &text))
         return fmt::format("{} {}", subject(), preview(text, 300));
     }
     return subject() + " is not valid";

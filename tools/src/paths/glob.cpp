@@ -174,7 +174,9 @@ bool Glob::matches(std::string_view file) const {
 
 bool Glob::matches(const std::filesystem::path& file, const std::filesystem::path& root) const {
   // People also paste a file's whole path.
-  if (text_.starts_with('/') && text_.starts_with(to_nfc(root) + '/') && matches(file.relative_path().native())) return true;
+  if (text_.starts_with('/') && text_.starts_with(to_nfc(root) + '/') &&
+      matches(file.relative_path().native()))
+    return true;
   const std::filesystem::path relative = file.lexically_relative(root);
   const bool outside = relative.empty() || *relative.begin() == "..";
   return matches((outside ? file : relative).native());

@@ -54,7 +54,8 @@ std::size_t start_before(std::string_view text, std::size_t match) {
   if (match < bytes_before_match * 2) return 0;
   const std::string_view lead = tail_of(text.substr(0, match), bytes_before_match);
   const auto* gap = std::ranges::find_if_not(lead, is_in_word);
-  const auto start = static_cast<std::size_t>((gap == lead.end() ? lead.begin() : gap) - text.data());
+  const auto start =
+      static_cast<std::size_t>((gap == lead.end() ? lead.begin() : gap) - text.data());
   const bool splits_secret =
       redact_known_formats(text) !=
       redact_known_formats(text.substr(0, start)) + redact_known_formats(text.substr(start));

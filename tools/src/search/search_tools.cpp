@@ -133,8 +133,10 @@ struct Lookup {
     RipgrepQuery query{naming_arguments, read_file_names(on_file), ignored_files_timeout};
     query.arguments.emplace_back("--no-ignore");
     const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
-    if (found) co_return "[Ignored files do match, and were left out. Set include_ignored for them.]";
-    co_return ending.timed_out ? "[Ignored files were left out. Set include_ignored for them.]" : "";
+    if (found)
+      co_return "[Ignored files do match, and were left out. Set include_ignored for them.]";
+    co_return ending.timed_out ? "[Ignored files were left out. Set include_ignored for them.]"
+                               : "";
   }
 };
 
