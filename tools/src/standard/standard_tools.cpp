@@ -10,6 +10,7 @@
 #include "sandbox/confinement.hpp"
 #include "sandbox/sandbox_state.hpp"
 #include "search/search_tools.hpp"
+#include "standard/argument_habits.hpp"
 #include "web/web_fetch.hpp"
 
 namespace tenter {
@@ -28,7 +29,7 @@ std::optional<ResolvedPath> in_temp_folder(const ResolvedPath& path, const fs::p
       (shell::is_within(path.root.native(), top.native()) ||
        (!path.fenced && is_directory(top, missing) && !exists(temp / *rest.begin(), missing))))
     return std::nullopt;
-  ResolvedPath found = resolve_path(temp, rest.native(), path.fenced);
+  ResolvedPath found = resolve_path(temp, rest.native(), path.fenced, Accents::any_form);
   found.temporary = true;
   return found.inside_workspace() ? std::optional{found} : std::nullopt;
 }
@@ -55,11 +56,18 @@ Task<> reach_as_commands(const Workspace& workspace, const Sandbox& sandbox,
   });
 }
 
+Tool translating(const Tool& tool) {
+  detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+  definition.translate = translation_for(tool.name());
+  return detail::ToolDefinition::tool_of(std::move(definition));
+}
+
 }  // namespace
 
 ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& options) {
   const auto reaching = [&](const Tool& tool) {
     detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+    definition.translate = translation_for(tool.name());
     definition.in_session = [workspace, sandbox = options.sandbox](
                                 const json::object& /*args*/, std::shared_ptr<SessionLink> session,
                                 Effects& effects) {
@@ -72,8 +80,8 @@ ToolSet standard_tools(const Workspace& workspace, const StandardToolOptions& op
                 reaching(staging(patch_file_tool(workspace))),
                 reaching(search_tool(workspace, options.sandbox)),
                 reaching(list_files_tool(workspace, options.sandbox)),
-                staging(run_command_tool(workspace, options)),
-                staging(use_process_tool(options.sandbox))};
+                translating(staging(run_command_tool(workspace, options))),
+                translating(staging(use_process_tool(options.sandbox)))};
   const detail::SandboxState* settings = detail::SandboxState::settings_of(options.sandbox);
   if (!settings || settings->options.network != false) tools.add(web_fetch_tool(options.sandbox));
   return tools;
