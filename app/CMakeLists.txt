@@ -17,6 +17,7 @@ set(sources
   commands/check.cpp
   commands/diff_and_undo.cpp
   commands/dry_run.cpp
+  commands/fork.cpp
   commands/hook.cpp
   commands/hooks_bench.cpp
   commands/hooks_list.cpp

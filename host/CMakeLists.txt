@@ -3,6 +3,7 @@ tenter_layer(host USES agent runtime journal tools io SOURCES
   agents/session_equipment.cpp
   fleet/fleet.cpp
   host_group.cpp
+  hosted_fork.cpp
   hosted_json.cpp
   runs/dispatcher.cpp
   runs/expiry.cpp

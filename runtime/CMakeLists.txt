@@ -12,6 +12,17 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   context/token_gauge.cpp
   events/event_emitter.cpp
   events/event_json.cpp
+  fork/commit_reader.cpp
+  fork/destination.cpp
+  fork/fork.cpp
+  fork/fork_point.cpp
+  fork/git_pointers.cpp
+  fork/git_references.cpp
+  fork/later_edits.cpp
+  fork/path_map.cpp
+  fork/recorded_files.cpp
+  fork/tree_copy.cpp
+  fork/versions.cpp
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
   instructions/front_matter.cpp

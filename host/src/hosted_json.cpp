@@ -28,6 +28,7 @@ json::object to_json(const HostedSession& session) {
                      {"args", args},
                      {"expires", iso_timestamp(expires)}});
   if (!calls.empty()) out["pending_calls"] = std::move(calls);
+  if (!session.forked_from.empty()) out["forked_from"] = session.forked_from;
   if (session.last_run) out["last_run"] = to_json(*session.last_run);
   return out;
 }

@@ -7,6 +7,7 @@
 
 #include "agents/session_equipment.hpp"
 #include "async/blocking.hpp"
+#include "hosted_fork.hpp"
 #include "runs/host_loop.hpp"
 #include "session/session.hpp"
 
@@ -48,14 +49,17 @@ struct SessionHost::Parts {
                     std::chrono::seconds{5}};
   }
 
+  void require_volume() const {
+    if (context.volume == context.options.volume) return;
+    throw HostError{HostError::Kind::unavailable,
+                    "this node has lost sight of the workspaces; ask another",
+                    std::chrono::seconds{5}};
+  }
+
   Task<HostedSession> create(std::string tenant, Workspace workspace, Metadata metadata,
                              SessionAgent agent, std::string key) {
     require_open();
-    if (context.volume != context.options.volume) {
-      throw HostError{HostError::Kind::unavailable,
-                      "this node has lost sight of the workspaces; ask another",
-                      std::chrono::seconds{5}};
-    }
+    require_volume();
     record::Opened opened = opening_of(workspace.root(), tenant, std::move(metadata));
     json::object stored = to_json(agent);
     if (auto earlier = co_await context.tables.created_with(opened, stored, key))
@@ -66,6 +70,12 @@ struct SessionHost::Parts {
       co_await slow_blocking([&] { check_agent(agent, equipment); });
     }
     co_return co_await context.tables.create(std::move(opened), std::move(stored), std::move(key));
+  }
+
+  Task<HostedFork> fork(SessionKey session, ForkOptions options, std::string key) {
+    require_open();
+    require_volume();
+    co_return co_await fork_hosted(context, std::move(session), std::move(options), std::move(key));
   }
 
   Task<std::int64_t> send(SessionKey session, Submission message) {
@@ -151,6 +161,11 @@ Task<HostedSession> SessionHost::create(std::string tenant, Workspace workspace,
                                         SessionAgent agent, std::string idempotency_key) {
   return shielded(parts_->create(std::move(tenant), std::move(workspace), std::move(metadata),
                                  std::move(agent), std::move(idempotency_key)));
+}
+
+Task<HostedFork> SessionHost::fork(SessionKey session, ForkOptions options,
+                                   std::string idempotency_key) {
+  return shielded(parts_->fork(std::move(session), std::move(options), std::move(idempotency_key)));
 }
 
 Task<HostedSession> SessionHost::find(SessionKey session) {

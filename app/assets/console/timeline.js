@@ -33,6 +33,7 @@ export class Timeline {
       case 'hook_message': return this.#note(`${event.hook}: ${event.text}`);
       case 'compacted': return this.#note(`Compacted from about ${event.tokens_before} to ${event.tokens_after} tokens.`);
       case 'run_finished': return this.#finish(event);
+      case 'forked': return this.#note(`Forked from the session ${event.forked_from}, before step ${event.step}.`);
       case 'undone':
         this.hasUndo = true;
         return this.#note(`The user ${event.text}.`);

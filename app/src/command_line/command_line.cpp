@@ -27,6 +27,7 @@ class CommandLine {
     add("audit", "Show what a session did at each step", audit_command);
     add("diff", "Show what a session changed", diff_command);
     add("undo", "Put back the files that a session changed", undo_command);
+    add("fork", "Copy a session and its files, as they were at a step", fork_command);
     add("import", "Move the state folder's sessions into PostgreSQL", import_command);
     add("trust", "Trust this workspace's settings as they now are", trust_command);
     add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command,

@@ -180,6 +180,16 @@ void add_flags(Flags& flags, UndoRequest& request) {
                "Restore even files that someone else has changed");
 }
 
+void add_flags(Flags& flags, ForkRequest& request) {
+  flags.text("id", request.session.id, "ID", "The session (default: this folder's latest)");
+  flags.number("--to-step", request.to_step, 1,
+               "The fork stands just before this step (default: after the latest)");
+  flags.text("--workspace", request.workspace, "DIR", "A new or empty folder for the fork's files")
+      .required();
+  add_state_flag(flags, request.session.state_dir);
+  add_database_flag(flags, request.session.database);
+}
+
 void add_flags(Flags& flags, ImportRequest& request) {
   flags.text("--database", request.database, "URL", "postgresql://USER@HOST/NAME").required();
   add_state_flag(flags, request.state_dir);

@@ -16,6 +16,7 @@ void add_flags(Flags& flags, SessionsRequest& request);
 void add_flags(Flags& flags, AuditRequest& request);
 void add_flags(Flags& flags, DiffRequest& request);
 void add_flags(Flags& flags, UndoRequest& request);
+void add_flags(Flags& flags, ForkRequest& request);
 void add_flags(Flags& flags, ImportRequest& request);
 void add_flags(Flags& flags, TrustRequest& request);
 void add_flags(Flags& flags, CheckRequest& request);

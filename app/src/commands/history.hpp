@@ -52,6 +52,13 @@ struct UndoRequest {
   UndoOptions options;
 };
 
+struct ForkRequest {
+  SessionChoice session;
+  /// 0: after the latest.
+  int to_step = 0;
+  std::string workspace;
+};
+
 struct ImportRequest {
   std::string state_dir;
   std::string database;
@@ -62,6 +69,7 @@ int sessions_command(const SessionsRequest& request);
 int audit_command(const AuditRequest& request);
 int diff_command(const DiffRequest& request);
 int undo_command(const UndoRequest& request);
+int fork_command(const ForkRequest& request);
 int import_command(const ImportRequest& request);
 
 }  // namespace tenter::app

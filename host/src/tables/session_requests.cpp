@@ -36,11 +36,9 @@ SessionStatus status_named(std::string_view name) {
   return idle;
 }
 
-/// A damaged record is for the session's next run to report.
-Metadata metadata_in(std::string_view opened) {
-  const json::object record = parse_object(opened).value_or(json::object{});
+Metadata metadata_in(const json::object& opened) {
   Metadata metadata;
-  if (const json::object* stored = object_in(record, "metadata")) {
+  if (const json::object* stored = object_in(opened, "metadata")) {
     for (const auto& member : *stored)
       metadata.emplace(member.key(), string_in(*stored, member.key()));
   }
@@ -48,6 +46,8 @@ Metadata metadata_in(std::string_view opened) {
 }
 
 HostedSession session_in(const Row& row, const std::string& tenant, std::string_view volume) {
+  // A damaged record is for the session's next run to report.
+  const json::object opened = parse_object(row.text("opened")).value_or(json::object{});
   return {.key = {tenant, row.text("id")},
           .status = status_named(row.text("status")),
           .workspace = row.text("workspace"),
@@ -56,8 +56,9 @@ HostedSession session_in(const Row& row, const std::string& tenant, std::string_
           .created = time_of(row.integer("time")),
           .last_run = result_in(row.text("last_run")),
           .is_within_reach = row.text("volume").empty() || row.text("volume") == volume,
-          .metadata = metadata_in(row.text("opened")),
-          .usage = usage_in(parse_object(row.text("used")).value_or(json::object{}))};
+          .metadata = metadata_in(opened),
+          .usage = usage_in(parse_object(row.text("used")).value_or(json::object{})),
+          .forked_from = std::string{string_in(opened, "forked_from")}};
 }
 
 std::string label_of(const std::string& tenant, const Metadata::value_type& entry) {
@@ -73,23 +74,34 @@ std::string digest_of(const record::Opened& opened, const json::object& agent) {
 }  // namespace
 
 Task<HostedSession> HostTables::create(record::Opened opened, json::object agent, std::string key) {
+  std::string request = key.empty() ? "" : digest_of(opened, agent);
+  std::vector<Record> records{{std::move(opened)}};
+  if (!agent.empty()) records.push_back({record::Configured{std::move(agent)}});
+  return insert(new_session_id(), std::move(records), std::move(key), std::move(request));
+}
+
+Task<HostedSession> HostTables::insert(std::string id, std::vector<Record> records, std::string key,
+                                       std::string request) {
+  const auto& opened = std::get<record::Opened>(records.front().body);
+  const std::string& tenant = opened.tenant;
   const std::int64_t now = ticks_of(std::chrono::system_clock::now());
-  HostedSession session{.key = {opened.tenant, new_session_id()},
+  SessionSummary summary;
+  for (const Record& record : records) summarise(record, summary);
+  HostedSession session{.key = {tenant, id},
                         .workspace = opened.workspace,
+                        .title = summary.title,
+                        .steps = summary.steps,
                         .created = time_of(now),
-                        .metadata = opened.metadata};
-  const auto& [tenant, id] = session.key;
+                        .metadata = opened.metadata,
+                        .forked_from = opened.forked_from};
   Statements statements;
   for (const auto& entry : opened.metadata)
     statements.emplace_back("INSERT INTO labels VALUES (?1, ?2, ?3)", id, label_of(tenant, entry),
                             now);
-  const std::string request = key.empty() ? "" : digest_of(opened, agent);
   statements.emplace_back(
       "INSERT INTO hosted (id, tenant, created, volume, token, digest) "
       "VALUES (?1, ?2, ?3, ?4, ?5, ?6)",
       id, tenant, now, volume_, key, request);
-  std::vector<Record> records{{std::move(opened)}};
-  if (!agent.empty()) records.push_back({record::Configured{std::move(agent)}});
 
   std::exception_ptr failure;
   try {

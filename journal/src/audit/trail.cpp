@@ -126,6 +126,15 @@ class TrailBuilder {
                      outcome.summary.empty() ? "" : ": ", outcome.summary));
   }
 
+  void on(const record::Forked& forked) {
+    for (Call& call : calls) {
+      if (call.entry.inherited_from.empty()) call.entry.inherited_from = forked.session;
+    }
+    note(Kind::forked, fmt::format("from {} before step {}, in {}", forked.session, forked.step,
+                                   forked.workspace));
+    for (const std::string& text : forked.notes) note(Kind::forked, text);
+  }
+
   void on(const record::Deleted& deleted) {
     note(Kind::deleted, deleted.head.empty() ? "" : "its head was " + deleted.head);
   }
@@ -284,6 +293,7 @@ json::object to_json(const AuditEntry& entry) {
                                    {"decision", allowed ? "allow" : "deny"},
                                    {"decided_by", decided_by}});
   }
+  if (!entry.inherited_from.empty()) out["inherited_from"] = entry.inherited_from;
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;
   return out;
 }

@@ -19,6 +19,8 @@ bool summarise(const Record& record, SessionSummary& summary) {
     summary.status = running_status;
   } else if (const auto* finished = record.as<record::RunFinished>()) {
     summary.status = to_string(finished->status);
+  } else if (record.as<record::Forked>()) {
+    summary.status = "new";
   } else if (record.as<record::Deleted>()) {
     summary.status = deleted_status;
     summary.title.clear();

@@ -5,6 +5,8 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/text.hpp>
+
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
 #include "text/json_text.hpp"
@@ -163,9 +165,18 @@ void SessionState::on(const record::Undone& undone) {
 
 /// What was granted and spent belongs to the original.
 void SessionState::on(const record::Forked& forked) {
-  append_paragraph(notices, fmt::format("[The user has forked this session. Its workspace is now "
-                                        "{}, a copy of {}. Use only the new path.]",
-                                        opened.workspace, forked.workspace));
+  const auto has_path = [&](std::string_view text) {
+    return text.find(forked.workspace) != std::string_view::npos;
+  };
+  const auto names_path = [&](const MessagePtr& message) {
+    return has_path(message->text) ||
+           std::ranges::any_of(message->calls, has_path, &ToolCall::arguments);
+  };
+  if (std::ranges::any_of(history, names_path)) {
+    append_paragraph(notices, to_utf8(fmt::format("[The user has forked this session. Its files "
+                                                  "are now in {}, so use that in place of {}.]",
+                                                  opened.workspace, forked.workspace)));
+  }
   granted_rules.clear();
   total_tokens = 0;
   total_usage = {};

@@ -25,51 +25,6 @@ constexpr std::size_t max_output_bytes = std::size_t{256} << 20U;
 /// How much is read from git at a time.
 constexpr std::uint64_t batch_bytes = std::uint64_t{32} << 20U;
 
-struct Command {
-  fs::path repository;
-  fs::path directory;
-  std::vector<std::string> arguments;
-  std::string input;
-  std::vector<std::string> environment;
-};
-
-Task<std::string> run_git(Command command) {
-  std::string output;
-  OutputCapture complaint{1'000};
-  ProcessOptions process{
-      .command = {"git", "-c", "core.sharedRepository=0600", "-c", "core.quotePath=false"},
-      .directory = std::move(command.directory),
-      .environment = std::move(command.environment),
-      .timeout = git_timeout,
-      .input = std::move(command.input),
-      .on_stdout =
-          [&](std::string_view bytes) { return (output += bytes).size() <= max_output_bytes; },
-      .on_stderr = capture_into(complaint)};
-  process.command.insert(process.command.end(), command.arguments.begin(), command.arguments.end());
-  // With no HOME, git finds none of the user's configuration.
-  process.environment.insert(
-      process.environment.end(),
-      {"GIT_DIR=" + command.repository.string(), "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
-       "GIT_FLUSH=0", "PATH=" + environment_variable("PATH")});
-  const ProcessResult result = co_await run_process(std::move(process));
-  if (!result.succeeded()) {
-    throw std::runtime_error{fmt::format("git {} failed ({}) {}", command.arguments.front(),
-                                         describe(result), trimmed(complaint.text()))};
-  }
-  co_return output;
-}
-
-/// All that git needs to take a folder for a repository. `HEAD` comes last, and marks it complete.
-void create_repository(const fs::path& folder) {
-  if (std::error_code missing; file_size(folder / "HEAD", missing) > 0 && !missing) return;
-  create_private_folders(folder / "objects");
-  create_private_folders(folder / "refs");
-  const Descriptor head{::open((folder / "HEAD").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
-  if (!head) throw_errno(folder.string());
-  std::string_view text = "ref: refs/heads/main\n";
-  head.write_all(text);
-}
-
 /// As git reads a path that may hold any byte.
 std::string c_quoted(std::string_view path) {
   std::string text = "\"";
@@ -107,7 +62,7 @@ bool is_packed(const Store& store, const FileState& state) {
 }
 
 Task<> unpack_batch(Store& store, std::span<const FileState> states) {
-  Command command{store.folder(), store.folder(), {"cat-file", "--batch=%(objectsize)"}};
+  GitCommand command{store.folder(), store.folder(), {"cat-file", "--batch=%(objectsize)"}};
   for (const FileState& state : states) command.input += state.content + '\n';
   const std::string output = co_await run_git(std::move(command));
   co_await slow_blocking([&] {
@@ -128,7 +83,7 @@ std::string_view take_file(std::string_view& patch) {
 }
 
 /// Has `compare` take every file for binary, and uses that for those that are not UTF-8.
-Task<std::string> made_utf8(std::string patch, Command compare) {
+Task<std::string> made_utf8(std::string patch, GitCommand compare) {
   if (co_await slow_blocking([&] { return is_utf8(patch); })) co_return patch;
   compare.arguments.insert(compare.arguments.begin(),
                            {"-c", "core.quotePath=true", "-c", "diff.default.binary=true"});
@@ -145,6 +100,43 @@ Task<std::string> made_utf8(std::string patch, Command compare) {
 }
 
 }  // namespace
+
+Task<std::string> run_git(GitCommand command) {
+  std::string output;
+  OutputCapture complaint{1'000};
+  ProcessOptions process{
+      .command = {"git", "-c", "core.sharedRepository=0600", "-c", "core.quotePath=false"},
+      .directory = std::move(command.directory),
+      .environment = std::move(command.environment),
+      .timeout = git_timeout,
+      .input = std::move(command.input),
+      .on_stdout =
+          [&](std::string_view bytes) { return (output += bytes).size() <= max_output_bytes; },
+      .on_stderr = capture_into(complaint)};
+  process.command.insert(process.command.end(), command.arguments.begin(), command.arguments.end());
+  // With no HOME, git finds none of the user's configuration.
+  process.environment.insert(
+      process.environment.end(),
+      {"GIT_DIR=" + command.repository.string(), "GIT_CONFIG_NOSYSTEM=1", "GIT_ATTR_NOSYSTEM=1",
+       "GIT_FLUSH=0", "PATH=" + environment_variable("PATH")});
+  const ProcessResult result = co_await run_process(std::move(process));
+  if (!result.succeeded()) {
+    throw std::runtime_error{fmt::format("git {} failed ({}) {}", command.arguments.front(),
+                                         describe(result), trimmed(complaint.text()))};
+  }
+  co_return output;
+}
+
+/// `HEAD` comes last, and marks it complete.
+void create_repository(const fs::path& folder) {
+  if (std::error_code missing; file_size(folder / "HEAD", missing) > 0 && !missing) return;
+  create_private_folders(folder / "objects");
+  create_private_folders(folder / "refs");
+  const Descriptor head{::open((folder / "HEAD").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600)};
+  if (!head) throw_errno(folder.string());
+  std::string_view text = "ref: refs/heads/main\n";
+  head.write_all(text);
+}
 
 bool can_show(const Store& store, const FileState& state) {
   return state.is_saved() &&
@@ -168,13 +160,13 @@ Task<std::string> patch_of(const Store& store, std::span<const FileChange> chang
                            PatchForm form) {
   // The two trees go into a scratch repository.
   const fs::path scratch = store.folder() / ("diff-" + random_id(12));
-  Command add{scratch, store.folder(), {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
-  Command import{scratch,
+  GitCommand add{scratch, store.folder(), {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
+  GitCommand import{scratch,
                  store.folder(),
                  {"fast-import", "--quiet"},
                  commit_of("before", changes, &FileChange::before) +
                      commit_of("after", changes, &FileChange::after)};
-  Command compare{
+  GitCommand compare{
       scratch, store.folder(), {"diff-tree", "-p", "--no-renames", "before", "after", "--"}};
   const bool is_portable = form == PatchForm::portable;
   if (is_portable) compare.arguments.insert(compare.arguments.begin() + 1, "--binary");

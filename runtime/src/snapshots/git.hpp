@@ -11,6 +11,19 @@
 // workspace. Failures are exceptions.
 namespace tenter {
 
+struct GitCommand {
+  std::filesystem::path repository;
+  std::filesystem::path directory;
+  std::vector<std::string> arguments;
+  std::string input;
+  std::vector<std::string> environment;
+};
+
+/// Gives what it prints.
+Task<std::string> run_git(GitCommand command);
+/// All that git needs to take a folder for a repository. Blocks.
+void create_repository(const std::filesystem::path& folder);
+
 /// Whether a patch can show this side of a change. Blocks.
 bool can_show(const Store& store, const FileState& state);
 

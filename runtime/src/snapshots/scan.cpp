@@ -164,6 +164,7 @@ FileChanges changes_between(const Store& store, const Manifest& before, const Ma
     const Entry& entry = old ? *old : *now;
     FileChange change{.path = entry.path, .ignored = entry.ignored};
     if (old) change.before = old->state;
+    if (old) change.seen.modified = old->changed;
     if (now) change.after = now->state;
     if (change.before == change.after) return;
     const std::string real = store.real_path(entry.path);

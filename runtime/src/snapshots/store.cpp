@@ -109,9 +109,7 @@ std::int64_t Store::time_of(const FileState& state) {
 
 template <class Write>
 void Store::write_file(const FileState& state, Write write) {
-  const fs::space_info disk = fs::space(folder_);
-  if (disk.available < state.size + std::min<std::uint64_t>(reserved_bytes, disk.capacity / 4))
-    return;
+  if (!has_room(folder_, state.size)) return;
   const std::string file = file_of(state);
   const std::string draft = file + ".draft";
   try {
@@ -151,6 +149,11 @@ std::uint64_t Store::flush() {
   if (!unflushed_.empty()) unflushed_.push_back(folder_ / "files");
   flush_paths(std::exchange(unflushed_, {}));
   return std::exchange(unflushed_bytes_, 0);
+}
+
+bool has_room(const fs::path& place, std::uint64_t bytes) {
+  const fs::space_info disk = fs::space(place);
+  return disk.available >= bytes + std::min<std::uint64_t>(reserved_bytes, disk.capacity / 4);
 }
 
 void flush_paths(const std::vector<std::string>& paths) {

@@ -73,6 +73,9 @@ class Store {
   std::uint64_t unflushed_bytes_ = 0;
 };
 
+/// Whether the disk of `place` can take so much, and still has room for the journal. Blocks.
+bool has_room(const std::filesystem::path& place, std::uint64_t bytes);
+
 /// Past this, one flush of the file system is quicker than one for each file.
 inline constexpr std::size_t max_single_flushes = 32;
 

@@ -3,10 +3,8 @@
 #include <algorithm>
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <tenter/io/cancellation.hpp>
-#include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
 #include "async/uncancellable.hpp"
@@ -17,8 +15,6 @@
 
 namespace tenter {
 namespace {
-
-constexpr std::size_t max_named_files = 50;
 
 /// An undo is a change set too, filed under the step that it followed. So going back to a step
 /// means reversing all that came after it, earlier undos included.
@@ -36,13 +32,6 @@ std::span<const ChangeSet> sets_to_reverse(std::span<const ChangeSet> sets,
   }
   if (undos.empty()) throw std::invalid_argument{"the session has no undo to take back"};
   return {undos.back(), 1};
-}
-
-std::string names_of(std::span<const std::string> paths) {
-  const auto named = paths.first(std::min(paths.size(), max_named_files));
-  return to_utf8(fmt::format(
-      "{}{}", fmt::join(named, ", "),
-      named.size() < paths.size() ? fmt::format(" and {} more", paths.size() - named.size()) : ""));
 }
 
 /// Lists what `back` restores and removes. A folder is named only if nothing in it is.

@@ -2,6 +2,10 @@
 
 #include <algorithm>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <tenter/io/text.hpp>
 #include <tenter/shell/paths.hpp>
 
 #include "snapshots/git_paths.hpp"
@@ -10,6 +14,7 @@
 namespace tenter {
 namespace {
 
+constexpr std::size_t max_named_files = 50;
 constexpr std::string_view was_dropped =
     "its earlier content is no longer kept, because the snapshots reached their size limit or the "
     "disk was full";
@@ -141,6 +146,13 @@ class UndoPlanner {
 FileChanges plan_undo(Store& store, std::span<const NetChange> changes, bool force,
                       UndoReport& report) {
   return UndoPlanner{store, changes, force, report}.plan();
+}
+
+std::string names_of(std::span<const std::string> paths) {
+  const auto named = paths.first(std::min(paths.size(), max_named_files));
+  return to_utf8(fmt::format(
+      "{}{}", fmt::join(named, ", "),
+      named.size() < paths.size() ? fmt::format(" and {} more", paths.size() - named.size()) : ""));
 }
 
 std::string reported_name(const FileChange& change) {

@@ -14,4 +14,7 @@ FileChanges plan_undo(Store& store, std::span<const NetChange> changes, bool for
 /// The path as a report names it: its folder for a generated file, and for one of git's own.
 std::string reported_name(const FileChange& change);
 
+/// The first of them, and how many more there are.
+std::string names_of(std::span<const std::string> paths);
+
 }  // namespace tenter

@@ -1,3 +1,4 @@
+#include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/runtime/redacted_diff.hpp>
 
@@ -73,6 +74,20 @@ Task<Response> undo_steps(const Call& call) {
        {"not_undoable", json::array(report.not_undoable.begin(), report.not_undoable.end())}});
 }
 
+Task<Response> fork_at_step(const Call& call) {
+  ForkOptions options{call.services.workspace_root / call.key->tenant / random_hex(8)};
+  const Field body = body_of(call, {"to_step"});
+  if (const auto step = body.find("to_step"))
+    options.to_step = static_cast<int>(std::min<std::int64_t>(step->count(), INT32_MAX));
+  std::string key = idempotency_key_of(call);
+  co_await require_mounted(call.services.volume);
+  const HostedFork fork =
+      co_await call.services.host.fork(call.session(), std::move(options), std::move(key));
+  json::object session = to_json(fork.session);
+  session["notes"] = texts_of(fork.notes);
+  co_return json_response(session, 201);
+}
+
 }  // namespace
 
 Routes history_routes() {
@@ -81,6 +96,7 @@ Routes history_routes() {
       {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step", "limit", "after"}},
       {"GET", "/v1/sessions/{id}/diff", {use, approve}, show_diff, {"step", "redact"}},
       {"POST", "/v1/sessions/{id}/undo", {use}, undo_steps},
+      {"POST", "/v1/sessions/{id}/fork", {use}, fork_at_step},
   };
 }
 
