@@ -82,6 +82,10 @@ const ResultDetails& AfterToolContext::details() const {
   return result_->details;
 }
 
+const Images& AfterToolContext::images() const {
+  return result_->images;
+}
+
 Duration AfterToolContext::duration() const {
   return result_->duration;
 }
@@ -102,6 +106,10 @@ const std::string& SessionContext::text() const {
   return data_->text;
 }
 
+const Images& SessionContext::images() const {
+  return data_->images;
+}
+
 bool SessionContext::stop_hook_active() const {
   return data_->stop_hook_active;
 }
@@ -120,6 +128,14 @@ const Invocation* SessionContext::call() const {
 
 const std::string& SessionContext::approval_id() const {
   return data_->approval_id;
+}
+
+const std::string& SessionContext::agent() const {
+  return agent_of(data_->session.get());
+}
+
+std::string_view SessionContext::root_session_id() const {
+  return data_->session ? data_->session->root().id : std::string_view{};
 }
 
 const std::string& SessionContext::tenant() const {

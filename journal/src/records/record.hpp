@@ -33,6 +33,8 @@ struct CallTrace {
   }
 };
 
+struct Record;
+
 // `index` is a call's place in the latest reply.
 namespace record {
 
@@ -58,6 +60,12 @@ struct Part {
   std::size_t size = 0;
 };
 
+/// The bytes of an image, before the first message that has it. A stored message only refers to it.
+struct StoredImage {
+  /// Always there, once the record is read.
+  std::optional<Image> image;
+};
+
 struct Prompt {
   MessagePtr message;
   std::vector<Part> parts;
@@ -81,6 +89,8 @@ struct Replied {
   bool call_cut_off = false;
   /// By index: the arguments as they may be shown, of the calls whose arguments hold secrets.
   std::vector<std::string> redacted_args;
+  /// The user made these calls. They are a step, but the history gets only their results, as text.
+  bool by_user = false;
 
   [[nodiscard]] const std::string& shown_args(std::size_t index) const {
     const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
@@ -123,6 +133,8 @@ struct Answered {
   std::string reason;
   /// Nobody answered, because the run was cancelled.
   bool cancelled = false;
+  /// As in `Approval`.
+  bool denies_rest = false;
 };
 /// These permission rules allow calls for the rest of the session.
 struct Granted {
@@ -141,6 +153,9 @@ struct Intent {
   /// the model meanwhile.
   std::string wait_id;
   std::string context;
+  /// For `spawn_agent`: the number of the child session that starts, and its subagent.
+  std::optional<int> child;
+  std::string agent;
 };
 struct Result {
   std::size_t index = 0;
@@ -241,6 +256,8 @@ struct Stored {
 struct Cut {
   std::size_t position = 0;
   std::size_t bytes = 0;
+  /// If it has images: how many of them stay. A prompt is cut for their sake alone.
+  std::optional<std::size_t> images;
 };
 
 /// Changes what the model is shown from now on, and nothing that is stored.
@@ -250,6 +267,14 @@ struct Compacted {
   /// Unless it is empty, this stands for the history before the position `kept_from`.
   std::string recap;
   std::size_t kept_from = 0;
+  /// The positions of the prompts whose images go with the recap.
+  std::vector<std::size_t> recap_images;
+};
+
+/// A record of a child session, at any depth. So one chain, one commit and one claim cover a tree.
+struct Nested {
+  int child = 0;
+  std::shared_ptr<const Record> record;
 };
 
 }  // namespace record
@@ -261,7 +286,7 @@ struct Record {
                             record::Hooked, record::Compacted, record::Took, record::Granted,
                             record::Spent, record::Noted, record::Continued, record::Halted,
                             record::Stored, record::Moved, record::Connected, record::Configured,
-                            record::Forked>;
+                            record::Nested, record::Forked, record::StoredImage>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();
@@ -271,11 +296,35 @@ struct Record {
     return std::get_if<Kind>(&body);
   }
 
+  /// The number of the session whose record this is, which is 0 for the root; and that record.
+  [[nodiscard]] std::pair<int, const Record&> unwrapped() const {
+    if (const auto* nested = as<record::Nested>()) return {nested->child, *nested->record};
+    return {0, *this};
+  }
+
   /// Such a record can come at any time, since a hook or a command can run in the background.
   [[nodiscard]] bool can_come_late() const {
+    if (const auto* nested = as<record::Nested>()) return nested->record->can_come_late();
     return as<record::Hooked>() || as<record::Noted>() || as<record::Stored>() ||
            as<record::Halted>() || as<record::Connected>();
   }
 };
+
+/// `body` as the root stores it for its descendant `child`, or for itself if that is 0.
+inline Record::Body nested_in(int child, Record::Body body) {
+  if (child == 0) return body;
+  return record::Nested{child, std::make_shared<const Record>(Record{std::move(body)})};
+}
+
+// Ids are derived and not stored, so that they follow the root's into a fork.
+
+inline std::string child_session_id(const std::string& root, int child) {
+  return child == 0 ? root : root + '-' + std::to_string(child);
+}
+
+/// Models number their calls in each conversation alone, and front ends need ids that differ.
+inline std::string child_call_id(int child, const std::string& id) {
+  return child == 0 ? id : "agent" + std::to_string(child) + '_' + id;
+}
 
 }  // namespace tenter

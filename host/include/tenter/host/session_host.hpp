@@ -109,6 +109,8 @@ struct Submission {
   IfBusy if_busy = IfBusy::queue;
   /// A second submission to the session with this key gives the first one's number, and no run.
   std::string idempotency_key;
+  /// At most `max_images_per_message`.
+  Images images;
 };
 
 /// What has become of a `Submission`.
@@ -155,6 +157,8 @@ struct HostedApproval {
   /// `pending`, `allowed`, `denied` or `withdrawn`. Only a pending one is sure to have `args`.
   std::string status = "pending";
   std::string decided_by;
+  /// If the call is a child session's: the name of its subagent.
+  std::string agent;
 };
 
 struct PageQuery {
