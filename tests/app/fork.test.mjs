@@ -29,7 +29,7 @@ function rig(t, setup, sandbox = 'off') {
     assert.equal(code, 0, err);
     return out.trim();
   };
-  const configure = (more) => writeFileSync(`${home}/settings.json`, JSON.stringify({ sandbox: { mode: sandbox }, guards: { risk: false }, ...more }));
+  const configure = (more) => writeFileSync(`${home}/settings.json`, JSON.stringify({ sandbox: { mode: sandbox }, riskGuard: false, ...more }));
   const run = async (steps, ...flags) => JSON.parse(await ok('run', prompt(t.name, { steps }), '--settings', 'settings.json', '--output', 'json',
     '--permission-mode', 'bypassPermissions', ...flags.length ? flags : ['--workspace', 'work'])).session_id;
   const fork = (id, step, folder) => ok('fork', id, '--to-step', `${step}`, '--workspace', folder);

@@ -135,8 +135,10 @@ class TrailBuilder {
 
   void on(const record::Forked& forked) {
     for (Call& call : calls) {
-      if (call.entry.inherited_from.empty()) call.entry.inherited_from = forked.session;
+      std::string& maker = call.entry.inherited_from;
+      if (maker.empty()) maker = child_session_id(forked.session, child_);
     }
+    if (child_ != 0) return;
     note(Kind::forked, fmt::format("from {} before step {}, in {}", forked.session, forked.step,
                                    forked.workspace));
     for (const std::string& text : forked.notes) note(Kind::forked, text);
@@ -202,6 +204,9 @@ class TreeBuilder {
 
   void add(const Record& stored) {
     const auto& [child, record] = stored.unwrapped();
+    if (record.as<record::Forked>()) {
+      for (auto& [number, builder] : children_) builder.add(record);
+    }
     if (child == 0) return root.add(record);
     TrailBuilder& builder =
         children_.try_emplace(child, session_, child, exact_args_).first->second;

@@ -21,15 +21,25 @@ int next_step_of(std::span<const Record> records) {
   return open_calls == 0 ? steps + 1 : steps;
 }
 
-void note_later(ForkPoint& point, const Record& record, int step) {
-  const std::int64_t time = file_time_of(record.time);
-  auto& ends = point.calls.ends;
-  if (const auto* intent = record.as<record::Intent>(); intent && intent->may_write)
-    ends.emplace(time, INT64_MAX);
-  if (record.as<record::Result>() && !ends.empty())
-    ends.rbegin()->second = std::min(ends.rbegin()->second, time);
-  if (const auto* changed = record.as<record::Changed>(); changed && !changed->paths.empty())
-    point.writing_steps.insert(step);
+/// Calls that may write take turns, also those of child sessions.
+void note_writes(ForkPoint& point, std::span<const Record> later) {
+  int step = point.step - 1;
+  std::optional<std::pair<int, std::size_t>> writer;
+  for (const Record& stored : later) {
+    const auto& [child, record] = stored.unwrapped();
+    const auto* intent = record.as<record::Intent>();
+    const auto* result = record.as<record::Result>();
+    const auto* changed = record.as<record::Changed>();
+    if (stored.as<record::Replied>()) ++step;
+    if (changed && !changed->paths.empty()) point.writing_steps.insert(step);
+    if (intent && intent->may_write) {
+      writer = {child, intent->index};
+      point.calls.ends[file_time_of(stored.time)] = INT64_MAX;
+    } else if (result && writer == std::pair{child, result->index}) {
+      writer.reset();
+      point.calls.ends.rbegin()->second = file_time_of(stored.time);
+    }
+  }
 }
 
 void relocate(std::vector<SeenFile>& files, const PathMap& paths) {
@@ -67,15 +77,13 @@ ForkPoint::ForkPoint(std::string session_id, std::span<const Record> records,
       began = std::min(began, file_time_of(record.time));
       if (++at == step) time = file_time_of(record.time);
     }
-    if (at >= step) {
-      note_later(*this, record, at);
-      continue;
-    }
+    if (at == step) break;
     ++length;
-    if (const auto* result = record.as<record::Result>()) {
+    if (const auto* result = record.unwrapped().second.as<record::Result>()) {
       for (const SeenFile& file : result->seen) seen_files.insert(file.path);
     }
   }
+  note_writes(*this, records.subspan(length));
 }
 
 std::vector<Record> records_of_fork(std::vector<Record> records, const ForkPoint& point,
