@@ -58,7 +58,7 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
       assert.equal(look('first'), pictures[0]);
       const second = await fork(id, 3, 'second');
       assert.equal(look('second'), pictures[1]);
-      sh('git fsck --no-dangling; git diff-files --quiet src', 'second');
+      sh('git fsck --no-dangling; git diff-files --quiet .gitignore', 'second');
       assert.equal(look('work'), latest);
 
       await ok('sessions', '--delete', id);
@@ -95,16 +95,29 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     assert.deepEqual(['before-undo', 'after-undo'].map((name) => readdirSync(`${home}/${name}`).join()), ['a,absolute,b,c', 'a,absolute']);
   });
 
+  test('a fork has the work of subagents, and says who did it', async (t) => {
+    const { home, ok, run, fork } = rig(t, 'true');
+    const spawn = (name) => ['spawn_agent', { prompt: prompt(name, { steps: [write(name, name)] }) }];
+    const id = await run([spawn('early'), spawn('late')]);
+    const copy = await fork(id, 2, 'copy');
+    await run([spawn('next')], '--resume', copy);
+    assert.deepEqual(readdirSync(`${home}/copy`), ['early', 'next']);
+    const calls = (await ok('audit', copy, '--json')).split('\n').map(JSON.parse);
+    assert.deepEqual(calls.map((call) => [call.session_id, call.inherited_from]), [[copy, id], [`${copy}-1`, `${id}-1`], [copy, undefined], [`${copy}-2`, undefined]]);
+    await ok('undo', copy);
+    assert.deepEqual(readdirSync(`${home}/copy`), []);
+  });
+
   test('what the user and other sessions did later is taken back, and named', async (t) => {
     const { sh, tenter, run, look, read } = rig(t, `${repository}; echo c >clean; echo d >deleted; git add clean deleted; git commit -qm more`);
     const id = await run([write('made', 'by the session')]);
     const then = look('work');
     await run([write('later', 'x')], '--resume', id);
-    await run(['echo other >>untracked']);
+    await run(['echo other >>untracked; touch README']);
     sh(`sleep 0.02; echo edit >>made; echo edit >>clean; rm deleted; echo x >removed; mkdir docs; echo new >docs/new
       git switch -qc mine; git add -A; git commit -qm mine; git tag v2; echo edit >>src/a; echo new >fresh; rm removed`);
     const { err } = await tenter('fork', id, '--to-step', '3', '--workspace', 'copy');
-    assert.match(err, /last version known from before: clean, deleted, made, removed, src\/a\.\n.*left out: docs\/new, fresh\.\n$/);
+    assert.match(err, /last version known from before: clean, deleted, made, removed, src\/a\.\n.*left out: docs\/new, fresh\.\n.*as they are now.*: README\.\n$/);
     sh('rm removed', 'copy');
     assert.equal(look('copy'), then);
 

@@ -31,6 +31,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t max_surveyed_sessions = 100;
+
 /// Every step from the point on must have its snapshots.
 void require_covered(const ForkPoint& point, const WritingHistory& history,
                      std::span<const ChangeSet> later) {
@@ -61,7 +63,7 @@ std::vector<FileState> blobs_in(const RecordedChanges& changes) {
 class Fork {
  public:
   Fork(const Snapshots& snapshots, std::shared_ptr<JournalStore> journal,
-       const WritingHistory& history, const ForkPoint& point, const PathMap& paths)
+       const WritingHistory& history, ForkPoint& point, const PathMap& paths)
       : journal_{std::move(journal)},
         history_{history},
         point_{point},
@@ -81,7 +83,7 @@ class Fork {
     note("could not be read, and are left out", tree_.unreadable());
 
     Store& store = original_.store();
-    const std::set<std::string> ended = co_await ended_sessions();
+    const std::set<std::string> ended = co_await survey_sessions();
     std::vector<FileState> packed;
     co_await slow_blocking([&] {
       changes_ = read_changes(store, tree_, point_, ended);
@@ -118,13 +120,20 @@ class Fork {
   ForkReport report{new_session_id()};
 
  private:
-  /// The workspace's sessions that have not run since the point.
-  Task<std::set<std::string>> ended_sessions() {
+  /// Gives the workspace's sessions that have not run since the point, and notes the others' calls.
+  Task<std::set<std::string>> survey_sessions() {
     const SessionQuery query{.workspace = paths_.source(), .limit = SIZE_MAX};
     std::set<std::string> ended;
-    for (const SessionSummary& one : co_await journal_->list(query)) {
+    std::size_t read = 0;
+    const std::vector<SessionSummary> sessions = co_await journal_->list(query);
+    for (const SessionSummary& one : sessions) {
       const bool has_ended = one.status != running_status && one.status != interrupted_status;
-      if (has_ended && file_time_of(one.updated) <= point_.time) ended.insert(one.session_id);
+      if (has_ended && file_time_of(one.updated) <= point_.time) {
+        ended.insert(one.session_id);
+      } else if (one.status != interrupted_status && ++read <= max_surveyed_sessions) {
+        const StoredSession stored = co_await journal_->read(one.session_id);
+        co_await computing([&] { point_.add_calls(stored.records); });
+      }
     }
     co_return ended;
   }
@@ -171,7 +180,7 @@ class Fork {
 
   std::shared_ptr<JournalStore> journal_;
   const WritingHistory& history_;
-  const ForkPoint& point_;
+  ForkPoint& point_;
   const PathMap& paths_;
   /// It is never taken.
   WorkspaceLock original_;
@@ -196,7 +205,7 @@ Task<ForkReport> fork_session(Snapshots snapshots, std::shared_ptr<JournalStore>
   StoredSession stored = co_await journal->read(session);
   require_intact(session, stored);
   const WritingHistory history{stored.records};
-  const ForkPoint point =
+  ForkPoint point =
       co_await computing([&] { return ForkPoint{session, stored.records, options.to_step}; });
   WorkspaceLock original{snapshots, history.workspace};
   const PathMap paths = co_await blocking([&] {

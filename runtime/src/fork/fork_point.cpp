@@ -7,6 +7,9 @@
 namespace tenter {
 namespace {
 
+/// Files are stamped by a clock that lags by up to one tick of the kernel's.
+constexpr std::int64_t clock_lag = 10'000'000;
+
 /// The step after the latest whose calls all have results.
 int next_step_of(std::span<const Record> records) {
   int steps = 0;
@@ -21,25 +24,14 @@ int next_step_of(std::span<const Record> records) {
   return open_calls == 0 ? steps + 1 : steps;
 }
 
-/// Calls that may write take turns, also those of child sessions.
-void note_writes(ForkPoint& point, std::span<const Record> later) {
-  int step = point.step - 1;
-  std::optional<std::pair<int, std::size_t>> writer;
-  for (const Record& stored : later) {
-    const auto& [child, record] = stored.unwrapped();
-    const auto* intent = record.as<record::Intent>();
-    const auto* result = record.as<record::Result>();
-    const auto* changed = record.as<record::Changed>();
-    if (stored.as<record::Replied>()) ++step;
-    if (changed && !changed->paths.empty()) point.writing_steps.insert(step);
-    if (intent && intent->may_write) {
-      writer = {child, intent->index};
-      point.calls.ends[file_time_of(stored.time)] = INT64_MAX;
-    } else if (result && writer == std::pair{child, result->index}) {
-      writer.reset();
-      point.calls.ends.rbegin()->second = file_time_of(stored.time);
-    }
+std::set<int> writing_steps_in(std::span<const Record> records) {
+  std::set<int> steps;
+  for (int step = 0; const Record& record : records) {
+    if (record.as<record::Replied>()) ++step;
+    const auto* changed = record.unwrapped().second.as<record::Changed>();
+    if (changed && !changed->paths.empty()) steps.insert(step);
   }
+  return steps;
 }
 
 void relocate(std::vector<SeenFile>& files, const PathMap& paths) {
@@ -67,7 +59,8 @@ ForkPoint::ForkPoint(std::string session_id, std::span<const Record> records,
       step{to_step.value_or(next_step_of(records))},
       time{file_time_of(std::chrono::system_clock::now())},
       opened{file_time_of(records.front().time)},
-      began{time} {
+      began{time},
+      writing_steps{writing_steps_in(records)} {
   if (const int last = next_step_of(records); step < 1 || step > last) {
     throw std::invalid_argument{fmt::format(
         "the session cannot be forked before step {}; choose one from 1 to {}", step, last)};
@@ -83,7 +76,32 @@ ForkPoint::ForkPoint(std::string session_id, std::span<const Record> records,
       for (const SeenFile& file : result->seen) seen_files.insert(file.path);
     }
   }
-  note_writes(*this, records.subspan(length));
+  writing_steps.erase(writing_steps.begin(), writing_steps.lower_bound(step));
+  add_calls(records);
+}
+
+/// Calls that may write take turns, also those of child sessions.
+void ForkPoint::add_calls(std::span<const Record> records) {
+  std::optional<std::pair<int, std::size_t>> writer;
+  std::int64_t start = 0;
+  std::int64_t previous = 0;
+  for (const Record& stored : records) {
+    const auto& [child, record] = stored.unwrapped();
+    const std::int64_t now = file_time_of(stored.time);
+    if (const auto* intent = record.as<record::Intent>(); intent && intent->may_write) {
+      writer = {child, intent->index};
+      start = now - clock_lag;
+      calls.ends[start] = INT64_MAX;
+    } else if (const auto* result = record.as<record::Result>();
+               result && writer == std::pair{child, result->index}) {
+      writer.reset();
+      calls.ends[start] = now;
+    } else if (record.as<record::Forked>()) {
+      // The original's later calls may have set the times of files that it was given.
+      calls.ends[previous] = now;
+    }
+    previous = now;
+  }
 }
 
 std::vector<Record> records_of_fork(std::vector<Record> records, const ForkPoint& point,
@@ -105,8 +123,10 @@ std::vector<Record> records_of_fork(std::vector<Record> records, const ForkPoint
   records.front() = {std::move(opened)};
   if (state.is_in_run) {
     const Budget& budget = state.run.budget;
-    records.push_back({record::RunFinished{
-        RunStatus::cancelled, budget.steps, budget.usage, {}, EndReason::cancelled}});
+    records.push_back(
+        {record::RunFinished{
+             RunStatus::cancelled, budget.steps, budget.usage, {}, EndReason::cancelled},
+         records.back().time});
   }
   records.push_back(
       {record::Forked{point.session, point.step, state.opened.workspace, std::move(notes)}});

@@ -25,6 +25,9 @@ struct ForkPoint {
   /// Throws `std::invalid_argument` unless the session has stood just before `to_step`.
   ForkPoint(std::string session_id, std::span<const Record> records, std::optional<int> to_step);
 
+  /// Adds those of a session in the same workspace to `calls`.
+  void add_calls(std::span<const Record> records);
+
   std::string session;
   int step = 0;
   /// How many records come before it.
@@ -38,7 +41,7 @@ struct ForkPoint {
   std::set<int> writing_steps;
   /// The files that the session had read or written by then.
   std::set<std::string> seen_files;
-  /// Of the calls from there on that may have written.
+  /// Of the calls that may have written. One can set a file's time and not change it.
   Spans calls;
 };
 

@@ -5,6 +5,8 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/paths.hpp>
 
+#include "snapshots/git_paths.hpp"
+
 namespace tenter {
 namespace {
 
@@ -45,11 +47,9 @@ bool redirect_working_tree(TreeCopy& tree, const std::string& path) {
 /// `git worktree remove` would delete a worktree of the original's.
 void redirect_worktree_entry(TreeCopy& tree, const std::string& path) {
   const std::string text = tree.read(path);
-  if (const auto pointer = destination_of(tree, path, trimmed(text))) {
-    tree.write(path, tree.real_path(*pointer) + '\n');
-  } else {
-    tree.remove(std::string{parent_of(path)});
-  }
+  const auto pointer = destination_of(tree, path, trimmed(text));
+  if (!pointer) tree.remove(std::string{parent_of(path)});
+  if (pointer && text.starts_with('/')) tree.write(path, tree.real_path(*pointer) + '\n');
 }
 
 void redirect_config(TreeCopy& tree, const std::string& path) {
@@ -71,7 +71,8 @@ void redirect_config(TreeCopy& tree, const std::string& path) {
     } else if (value.starts_with('/')) {
       wanted = tree.paths().relocated(value);
     }
-    changed += wanted == value ? fmt::format("{}\n", line) : fmt::format("\t{} = {:?}\n", key, wanted);
+    changed +=
+        wanted == value ? fmt::format("{}\n", line) : fmt::format("\t{} = {:?}\n", key, wanted);
   }
   if (trimmed(changed) != trimmed(text)) tree.write(path, changed);
 }
@@ -80,21 +81,16 @@ void redirect_config(TreeCopy& tree, const std::string& path) {
 
 bool is_git_pointer(std::string_view path, std::uint32_t mode) {
   return mode != 0 && !S_ISDIR(mode) &&
-         (shell::base_name(path) == ".git" ||
-          (shell::base_name(path) == "gitdir" && parent_of(parent_of(path)).ends_with("/worktrees")));
+         (shell::base_name(path) == ".git" || (shell::base_name(path) == "gitdir" &&
+                                               parent_of(parent_of(path)).ends_with("/worktrees")));
 }
 
 std::vector<std::string> redirect_git_pointers(TreeCopy& tree) {
   std::vector<std::string> detached;
   for (const std::string& path : tree.paths_inside("")) {
-    const std::string_view name = shell::base_name(path);
-    if (name == "config" || name == "config.worktree") {
-      const std::string folder{parent_of(path)};
-      const bool is_in_git_folder = S_ISREG(tree.at(joined(folder, "HEAD")).mode);
-      if (is_in_git_folder) redirect_config(tree, path);
-    } else if (!is_git_pointer(path, tree.at(path).mode)) {
-      continue;
-    } else if (name != ".git") {
+    if (is_git_path(path, "config|config.worktree")) redirect_config(tree, path);
+    if (!is_git_pointer(path, tree.at(path).mode)) continue;
+    if (shell::base_name(path) != ".git") {
       redirect_worktree_entry(tree, path);
     } else if (!redirect_working_tree(tree, path)) {
       detached.push_back(path);

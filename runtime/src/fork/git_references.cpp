@@ -87,10 +87,11 @@ class Rewinder {
     const std::vector<std::string_view> lines = lines_of(text);
     Reflog log;
     std::string kept;
-    for (std::size_t line = 0; ReflogEntry& entry : reflog_entries(text)) {
+    for (std::size_t line = 0; ReflogEntry & entry : reflog_entries(text)) {
       const std::string_view whole = lines[line++];
       const std::int64_t seconds = seconds_of(whole);
-      if (!log.later.empty() || (is_later(path) && is_later(entry, seconds, line == lines.size()))) {
+      if (!log.later.empty() ||
+          (is_later(path) && is_later(entry, seconds, line == lines.size()))) {
         log.later.push_back(std::move(entry));
         continue;
       }

@@ -30,7 +30,7 @@ struct Repository {
   /// Of `head.commit`, by their paths from `top`.
   std::map<std::string, std::string> blobs;
   /// As it is now; and whether that has staged something since.
-  GitIndex index;
+  GitIndex index{""};
   bool is_index_later = false;
 
   [[nodiscard]] std::string name_of(const std::string& path) const {
@@ -139,9 +139,8 @@ class EditReverser {
       found.push_back({top, folder.lexically_relative(tree_.paths().destination())});
     }
     // A linked worktree has no objects or branches of its own.
-    std::erase_if(found, [&](const Repository& one) {
-      return tree_.at(one.folder + "/objects").mode == 0;
-    });
+    std::erase_if(
+        found, [&](const Repository& one) { return tree_.at(one.folder + "/objects").mode == 0; });
     std::ranges::sort(found, {}, [](const Repository& one) { return one.top.size(); });
     if (found.size() > max_repositories) found.resize(max_repositories);
     std::ranges::reverse(found);
@@ -192,9 +191,10 @@ class EditReverser {
     for (const auto& [name, blob] : repository.blobs) {
       const std::string path = joined(repository.top, name);
       const auto& [left, found, generated] = versions_of(path);
-      const bool has_gone =
-          tree_.at(path).mode == 0 && !is_sparse && !found && !is_sessions_own(path) &&
-          (may_have_gone_since(path) || (repository.head.has_moved && !repository.index.find(name)));
+      const bool has_gone = tree_.at(path).mode == 0 && !is_sparse && !found &&
+                            !is_sessions_own(path) &&
+                            (may_have_gone_since(path) ||
+                             (repository.head.has_moved && !repository.index.find(name)));
       if (!has_gone && !edited_.contains(path)) continue;
       if (left && left->recorded > repository.head.time && restore(path)) {
         edited_.erase(path);
@@ -221,7 +221,8 @@ class EditReverser {
   /// Editors save by making a new file, so a file's birth alone does not prove this.
   bool is_new(const std::string& path, const Repository& repository) {
     const std::string name = repository.name_of(path);
-    if (repository.blobs.contains(name) || point_.seen_files.contains(tree_.paths().origin_of(path)))
+    if (repository.blobs.contains(name) ||
+        point_.seen_files.contains(tree_.paths().origin_of(path)))
       return false;
     if (tree_.at(path).born <= std::max(point_.time, point_.opened)) {
       // A version from the snapshots has no birth.

@@ -9,6 +9,7 @@
 #include <tenter/shell/paths.hpp>
 #include <tenter/tools/git.hpp>
 
+#include "git/index.hpp"
 #include "posix/regular_file.hpp"
 
 namespace tenter {
@@ -17,8 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 /// What all worktrees of a repository share, as in gitrepository-layout(5).
-constexpr std::array shared_names{"config",    "hooks",       "info", "lfs",      "logs/refs",
-                                  "objects",   "packed-refs", "refs", "rr-cache", "shallow"};
+constexpr std::array shared_names{"config",  "hooks",       "info", "lfs",      "logs/refs",
+                                  "objects", "packed-refs", "refs", "rr-cache", "shallow"};
 
 std::string_view below(std::string_view path, std::string_view folder) {
   return folder.empty() ? path : path.substr(std::min(folder.size() + 1, path.size()));
@@ -39,8 +40,9 @@ PathMap::PathMap(fs::path source, fs::path destination, std::vector<std::string>
   if (reach == Reach::workspace) return;
   std::error_code missing;
   const fs::path git_folder = canonical(git_folder_of(source_), missing);
-  if (!missing && !in_fork(git_folder.native()) && exists(git_folder / "HEAD", missing))
-    add_repository(git_folder);
+  if (missing || in_fork(git_folder.native())) return;
+  // Any command can write a `.git` file, so it counts only if the other side points back.
+  if (equivalent(working_tree_for(git_folder), source_, missing)) add_repository(git_folder);
 }
 
 void PathMap::add_repository(const fs::path& git_folder) {

@@ -52,7 +52,8 @@ bool put_version(TreeCopy& tree, Store& store, const std::string& path,
   return true;
 }
 
-std::set<std::string> reverse_changes(TreeCopy& tree, Store& store, const RecordedChanges& changes) {
+std::set<std::string> reverse_changes(TreeCopy& tree, Store& store,
+                                      const RecordedChanges& changes) {
   std::set<std::string> stayed = incomplete_folders(tree, store, changes);
   std::pair<int, std::string> lost;
   for (const auto& [path, versions] : changes.versions) {

@@ -39,7 +39,11 @@ void copy_to(const std::string& real, const Descriptor& source, mode_t mode, std
   const auto size = static_cast<std::uint64_t>(::lseek(source.get(), 0, SEEK_END));
   if (!has_room(real, size)) throw_errno("cannot create " + printable_line(real), ENOSPC);
   ::lseek(source.get(), 0, SEEK_SET);
-  copy_bytes(source, file);
+  try {
+    copy_bytes(source, file);
+  } catch (const std::system_error& error) {
+    throw_errno("cannot create " + printable_line(real), error.code().value());
+  }
   check(::fchmod(file.get(), mode & ALLPERMS), real);
   set_modified_time(file, stamp);
 }
@@ -179,7 +183,8 @@ void TreeCopy::put(const std::string& path, Entry entry, const std::string& sour
   } else if (S_ISLNK(entry.mode)) {
     check(::symlink(paths_.relocated(source).c_str(), real.c_str()), real);
   } else if (S_ISFIFO(entry.mode)) {
-    check(::mkfifo(real.c_str(), entry.mode & ACCESSPERMS), real);
+    check(::mkfifo(real.c_str(), 0600), real);
+    check(::chmod(real.c_str(), entry.mode & ACCESSPERMS), real);
   } else if (S_ISREG(entry.mode)) {
     const Descriptor bytes = open_regular_file(source);
     if (!bytes) throw_errno("cannot read " + printable_line(source));

@@ -24,8 +24,10 @@ FileChanges changes_since(const Manifest& scan, const Store& store, const TreeCo
   FileChanges changes;
   for (const Manifest::Entry& entry : scan.entries) {
     const struct stat now = lstat_of(store.real_path(entry.path));
-    if (entry.state.is_saved() && (now.st_mode == 0 || nanoseconds_of(now.st_ctim) != entry.changed))
-      changes.push_back({.path = entry.path, .before = entry.state, .seen{.modified = entry.changed}});
+    if (entry.state.is_saved() &&
+        (now.st_mode == 0 || nanoseconds_of(now.st_ctim) != entry.changed))
+      changes.push_back(
+          {.path = entry.path, .before = entry.state, .seen{.modified = entry.changed}});
   }
   const auto scanned = [&](const std::string& real) -> const Manifest::Entry* {
     const std::string path = store.relative_path(real);
@@ -54,9 +56,9 @@ class ChangeReader {
     const Author& author = set.author;
     const bool is_own = author.session == point_.session;
     // Copying a state folder changes its files' times, so the journal has the first word.
-    const bool is_later = is_own ? author.step >= point_.step
-                                 : time > point_.time &&
-                                       (author.call < 0 || !ended_.contains(author.session));
+    const bool is_later =
+        is_own ? author.step >= point_.step
+               : time > point_.time && (author.call < 0 || !ended_.contains(author.session));
     for (const FileChange& change : set.changes) {
       const auto path = paths_.in_fork(store_.real_path(change.path));
       if (!path || path->empty()) continue;
@@ -125,7 +127,7 @@ RecordedChanges read_changes(const Store& store, const TreeCopy& tree, const For
 
 void inherit_changes(Store& store, const std::string& id, std::vector<ChangeSet> sets,
                      const Store& source, const PathMap& paths) {
-  for (int number = 0; ChangeSet& set : sets) {
+  for (int number = 0; ChangeSet & set : sets) {
     FileChanges changes;
     for (FileChange& change : set.changes) {
       auto path = paths.in_fork(source.real_path(change.path));

@@ -162,10 +162,10 @@ Task<std::string> patch_of(const Store& store, std::span<const FileChange> chang
   const fs::path scratch = store.folder() / ("diff-" + random_id(12));
   GitCommand add{scratch, store.folder(), {"hash-object", "-w", "--no-filters", "--stdin-paths"}};
   GitCommand import{scratch,
-                 store.folder(),
-                 {"fast-import", "--quiet"},
-                 commit_of("before", changes, &FileChange::before) +
-                     commit_of("after", changes, &FileChange::after)};
+                    store.folder(),
+                    {"fast-import", "--quiet"},
+                    commit_of("before", changes, &FileChange::before) +
+                        commit_of("after", changes, &FileChange::after)};
   GitCommand compare{
       scratch, store.folder(), {"diff-tree", "-p", "--no-renames", "before", "after", "--"}};
   const bool is_portable = form == PatchForm::portable;

@@ -120,18 +120,6 @@ bool note_anew(std::string& bytes, const Entry& entry, const std::string& file) 
   return true;
 }
 
-/// A linked worktree's folder names it in `gitdir`, and a submodule's in its config.
-fs::path working_tree_for(const fs::path& git_folder) {
-  const std::string pointer = read_regular_file(git_folder / "gitdir", 4096);
-  if (!pointer.empty()) return (git_folder / trimmed(pointer)).lexically_normal().parent_path();
-  const std::string config = read_regular_file(git_folder / "config", 65'536);
-  for (std::string_view line : lines_of(config)) {
-    if (trimmed(take_field(line, "=")) == "worktree")
-      return (git_folder / trimmed(line)).lexically_normal();
-  }
-  return git_folder.parent_path();
-}
-
 void renew_checksum(std::string& bytes, std::size_t digits) {
   bytes.resize(bytes.size() - digits / 2);
   bytes += boost::algorithm::unhex(digits == 40 ? sha1({bytes}) : sha256({bytes}));
@@ -176,6 +164,18 @@ std::string staged_digest(std::string_view index_bytes) {
                    entry.path, '\0');
   }
   return sha1({text});
+}
+
+/// A linked worktree's folder names it in `gitdir`, and a submodule's in its config.
+fs::path working_tree_for(const fs::path& git_folder) {
+  const std::string pointer = read_regular_file(git_folder / "gitdir", 4096);
+  if (!pointer.empty()) return (git_folder / trimmed(pointer)).lexically_normal().parent_path();
+  const std::string config = read_regular_file(git_folder / "config", 65'536);
+  for (std::string_view line : lines_of(config)) {
+    if (trimmed(take_field(line, "=")) == "worktree")
+      return (git_folder / trimmed(line)).lexically_normal();
+  }
+  return git_folder.parent_path();
 }
 
 void note_moved_files(const std::string& file, std::span<const std::string> moved) {

@@ -14,6 +14,9 @@ std::set<std::string> blobs_of(const std::string& bytes, std::size_t digits);
 /// The same for two indexes that stage the same, however often `git status` has refreshed them.
 std::string staged_digest(std::string_view index_bytes);
 
+/// The working tree that a repository's folder says it has. Blocks.
+std::filesystem::path working_tree_for(const std::filesystem::path& git_folder);
+
 /// Git notes each file's inode and time of change, and both differ once a file has left an overlay.
 /// `git merge --abort` and `git apply --index` would take such a file for modified, so this notes
 /// them anew in the index `file`. `moved` are absolute paths. Blocks.
