@@ -122,7 +122,7 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     assert.equal(look('copy'), then);
 
     sh('echo edit >>run.log');
-    assert.match((await tenter('fork', id, '--to-step', '3', '--workspace', 'again')).err, /as they are now.*: run\.log/);
+    assert.match((await tenter('fork', id, '--to-step', '3', '--workspace', 'again')).err, /as they are now.*: README, run\.log/);
     assert.equal(read('again/run.log'), 'log\nedit\n');
   });
 
@@ -200,6 +200,13 @@ test('a server forks a session once, for its tenant, and counts nothing twice', 
   assert.deepEqual([await ask({ to_step: 1 }), await asOther(line, {}), await node.ask(line, { to_step: 9 })].map(({ status }) => status), [409, 404, 400]);
   assert.equal(outcomeOf(await ask({})), '409 key_reused');
   assert.equal(readdirSync(`${fork.workspace}/..`).length, 2);
+
+  if (cluster) {
+    const byCommand = (folder) => fleet.tenter('fork', original.id, '--to-step', '2', '--workspace', folder);
+    assert.match((await byCommand(`${fleet.folder}/away`)).err, /same volume/);
+    const { out } = await byCommand(`${original.workspace}-copy`);
+    assert.match((await fleet.tenter('diff', out.trim())).out, /^\+a$/m);
+  }
 
   await node.awaitStatus(original, 'idle');
   await node.call(`DELETE /v1/sessions/${original.id}?workspace=true`);

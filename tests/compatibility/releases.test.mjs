@@ -51,6 +51,9 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       assert.deepEqual(asIn(wanted, sessions), wanted);
       if (database) assert.match((await fleet.tenter('sessions', '--delete', expected.local)).err, /has an older format/);
       if (!database) {
+        tenter('fork', expected.local, '--to-step', '1', '--workspace', '/srv/fork');
+        assert.deepEqual(readdirSync('/srv/fork'), ['.tenter']);
+        assert.equal(tenter('diff', tenter('fork', expected.local, '--workspace', '/srv/whole').trim()), tenter('diff', expected.local));
         tenter('undo', expected.local, '--redo');
         assert.equal(contentOf('/srv/project/b'), 'x\n');
         assert.equal(tenter('diff', expected.local), diff);

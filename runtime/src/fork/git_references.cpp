@@ -18,6 +18,11 @@ constexpr std::int64_t nanoseconds_per_second = 1'000'000'000;
 /// What a merge, a rebase or the like leaves while it is under way.
 constexpr std::string_view operation_files =
     "*_HEAD|MERGE_*|AUTO_MERGE|SQUASH_MSG|BISECT_*|rebase-merge|rebase-apply|sequencer";
+constexpr std::string_view checkout = "checkout: moving from ";
+
+bool is_checkout(const ReflogEntry& entry) {
+  return entry.reason.starts_with(checkout);
+}
 
 bool is_commit(std::string_view id) {
   return (id.size() == 40 || id.size() == 64) &&
@@ -36,9 +41,9 @@ std::int64_t seconds_of(std::string_view line) {
 
 /// A reflog, split at a time.
 struct Reflog {
-  /// Of the last of the earlier entries.
+  /// Of the last entry before it.
+  std::string commit;
   std::int64_t seconds = 0;
-  std::vector<ReflogEntry> earlier;
   std::vector<ReflogEntry> later;
 };
 
@@ -60,8 +65,7 @@ class Rewinder {
     drop_packed_references();
     drop_operations();
 
-    Head then{.time = head.seconds * nanoseconds_per_second, .has_moved = !head.later.empty()};
-    if (!head.earlier.empty()) then.commit = head.earlier.back().to;
+    Head then{head.commit, head.seconds * nanoseconds_per_second, !head.later.empty()};
     if (then.has_moved) then.commit = head.later.front().from;
     if (!is_commit(then.commit)) then.commit.clear();
     return then;
@@ -72,33 +76,43 @@ class Rewinder {
     return tree_.at(path).modified > time_;
   }
 
-  /// A reflog counts whole seconds, so within that of `time_` the files' own times decide.
-  [[nodiscard]] bool is_later(const ReflogEntry& entry, std::int64_t seconds, bool is_last) const {
+  [[nodiscard]] bool is_new_branch(std::string_view name) const {
+    return tree_.at(fmt::format("{}logs/{}", folder_, name)).born > time_;
+  }
+
+  /// A reflog counts whole seconds, so within that of `time_` the files' own times decide. `rest`
+  /// starts with the entry in question.
+  [[nodiscard]] bool is_later(std::string_view name, std::span<const ReflogEntry> rest,
+                              std::int64_t seconds) const {
     if (const std::int64_t own = time_ / nanoseconds_per_second; seconds != own)
       return seconds > own;
-    return is_last || (is_commit(entry.to) && is_later(fmt::format("{}objects/{:.2}/{}", folder_,
-                                                                   entry.to, entry.to.substr(2))));
+    const auto& [from, to, reason] = rest.front();
+    if (!is_commit(to)) return rest.size() == 1;
+    const std::string object = fmt::format("{}objects/{:.2}/{}", folder_, to, to.substr(2));
+    if (reason.starts_with("commit") && tree_.at(object).mode != 0) return is_later(object);
+    if (rest.size() == 1 || is_later(object)) return true;
+    if (!is_checkout(rest.front())) return !is_commit(from) && is_new_branch(name);
+    return is_new_branch("refs/heads/" + reason.substr(reason.rfind(' ') + 1)) ||
+           (is_later(folder_ + "HEAD") && std::ranges::none_of(rest.subspan(1), is_checkout));
   }
 
   Reflog cut_log(const std::string& name) {
     const std::string path = folder_ + "logs/" + name;
     if (name != "HEAD" && !is_later(path)) return {};
     const std::string text = tree_.read(path);
-    const std::vector<std::string_view> lines = lines_of(text);
+    const std::vector<ReflogEntry> entries = reflog_entries(text);
+    std::span rest{entries};
     Reflog log;
     std::string kept;
-    for (std::size_t line = 0; ReflogEntry & entry : reflog_entries(text)) {
-      const std::string_view whole = lines[line++];
-      const std::int64_t seconds = seconds_of(whole);
-      if (!log.later.empty() ||
-          (is_later(path) && is_later(entry, seconds, line == lines.size()))) {
-        log.later.push_back(std::move(entry));
-        continue;
-      }
-      log.earlier.push_back(std::move(entry));
+    for (const std::string_view line : lines_of(text)) {
+      const std::int64_t seconds = seconds_of(line);
+      if (is_later(path) && is_later(name, rest, seconds)) break;
+      log.commit = rest.front().to;
       log.seconds = std::clamp<std::int64_t>(seconds, 0, time_ / nanoseconds_per_second);
-      (kept += whole) += '\n';
+      (kept += line) += '\n';
+      rest = rest.subspan(1);
     }
+    log.later.assign(rest.begin(), rest.end());
     if (log.later.empty()) return log;
     if (kept.empty()) {
       tree_.remove(path);
@@ -121,8 +135,7 @@ class Rewinder {
   /// Empty if none was checked out.
   [[nodiscard]] std::string branch_before(std::span<const ReflogEntry> later) const {
     for (const ReflogEntry& entry : later) {
-      constexpr std::string_view checkout = "checkout: moving from ";
-      if (!entry.reason.starts_with(checkout)) continue;
+      if (!is_checkout(entry)) continue;
       std::string_view rest = std::string_view{entry.reason}.substr(checkout.size());
       const std::string_view left = take_field(rest, " ");
       return is_commit(left) ? "" : fmt::format("refs/heads/{}", left);

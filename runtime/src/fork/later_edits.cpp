@@ -150,9 +150,10 @@ class EditReverser {
 
   Task<> restore_from_git(Repository& repository, const fs::path& scratch) {
     const std::string index = repository.folder + "/index";
-    if (tree_.paths().reach() == Reach::workspace &&
-        co_await slow_blocking([&] { return borrows_objects(tree_, repository.folder); }))
-      throw std::runtime_error{"its objects may be another tenant's"};
+    co_await slow_blocking([&] {
+      if (tree_.paths().reach() == Reach::workspace && borrows_objects(tree_, repository.folder))
+        throw std::runtime_error{"its objects may be another tenant's"};
+    });
     CommitReader commit{tree_, repository.folder, repository.head.commit, scratch};
     const bool has_commit = !repository.head.commit.empty();
     if (has_commit) repository.blobs = co_await commit.list();
@@ -205,7 +206,9 @@ class EditReverser {
     return names;
   }
 
-  void put_committed(const std::string& path, const std::string& file, std::int64_t time) {
+  void put_committed(const std::string& path, const fs::path& file, std::int64_t time) {
+    // A commit can be made up, with a path that leads through one of its own symlinks.
+    if (canonical(file.parent_path()) != file.parent_path()) return;
     const mode_t mode = lstat_of(file).st_mode;
     if (read_regular_file(file, lfs_pointer.size()).starts_with(lfs_pointer)) return;
     edited_.erase(path);
@@ -213,8 +216,7 @@ class EditReverser {
     const std::uint32_t now = tree_.at(path).mode;
     const bool is_alike = ((now ^ mode) & (S_IFMT | S_IXUSR)) == 0;
     if (is_alike && have_same_bytes(file, tree_.real_path(path))) return;
-    tree_.put(path, {is_alike ? now : mode}, S_ISLNK(mode) ? fs::read_symlink(file).native() : file,
-              time);
+    tree_.put(path, {is_alike ? now : mode}, S_ISLNK(mode) ? read_symlink(file) : file, time);
     edits_.restored.insert(path);
   }
 
@@ -224,11 +226,12 @@ class EditReverser {
     if (repository.blobs.contains(name) ||
         point_.seen_files.contains(tree_.paths().origin_of(path)))
       return false;
-    if (tree_.at(path).born <= std::max(point_.time, point_.opened)) {
-      // A version from the snapshots has no birth.
-      if (tree_.at(path).born != 0 || !repository.index.find(name)) return false;
-    }
-    return !repository.blobs.empty() && !kinds_.of(tree_.real_path(path), false).ignored;
+    // A version from the snapshots has no birth, so there a later `git add` must do.
+    const std::int64_t born = tree_.at(path).born;
+    const bool came_later = born == 0 ? repository.index.find(name) != nullptr
+                                      : born > std::max(point_.time, point_.opened);
+    return came_later && !repository.blobs.empty() &&
+           !kinds_.of(tree_.real_path(path), false).ignored;
   }
 
   /// Those edits in its working tree for which its commit had nothing.
