@@ -133,6 +133,17 @@ class TrailBuilder {
                      outcome.summary.empty() ? "" : ": ", outcome.summary));
   }
 
+  void on(const record::Forked& forked) {
+    for (Call& call : calls) {
+      std::string& maker = call.entry.inherited_from;
+      if (maker.empty()) maker = child_session_id(forked.session, child_);
+    }
+    if (child_ != 0) return;
+    note(Kind::forked, fmt::format("from {} before step {}, in {}", forked.session, forked.step,
+                                   forked.workspace));
+    for (const std::string& text : forked.notes) note(Kind::forked, text);
+  }
+
   void on(const record::Deleted& deleted) {
     note(Kind::deleted, deleted.head.empty() ? "" : "its head was " + deleted.head);
   }
@@ -193,6 +204,9 @@ class TreeBuilder {
 
   void add(const Record& stored) {
     const auto& [child, record] = stored.unwrapped();
+    if (record.as<record::Forked>()) {
+      for (auto& [number, builder] : children_) builder.add(record);
+    }
     if (child == 0) return root.add(record);
     TrailBuilder& builder =
         children_.try_emplace(child, session_, child, exact_args_).first->second;
@@ -348,6 +362,7 @@ json::object to_json(const AuditEntry& entry) {
                                    {"decision", allowed ? "allow" : "deny"},
                                    {"decided_by", decided_by}});
   }
+  if (!entry.inherited_from.empty()) out["inherited_from"] = entry.inherited_from;
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;
   return out;
 }
