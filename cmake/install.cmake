@@ -6,6 +6,8 @@ function(tenter_install_licences component package)
   install(FILES LICENSE DESTINATION ${folder} RENAME copyright COMPONENT ${component})
   install(FILES ${grammar}/LICENSE DESTINATION ${folder} RENAME copyright.tree-sitter-bash
     COMPONENT ${component})
+  install(FILES /usr/share/doc/libutf8proc-dev/copyright DESTINATION ${folder}
+    RENAME copyright.utf8proc COMPONENT ${component} OPTIONAL)
 endfunction()
 
 set(layers io llm shell tools hooks journal runtime agent host)

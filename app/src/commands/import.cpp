@@ -13,12 +13,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// A file that is there already belongs to a workspace that the nodes have used since.
+/// A file that is there already belongs to a workspace that the nodes have used since. Times are
+/// kept, because the store knows large files by theirs.
 void copy_missing(const fs::path& from, const fs::path& to) {
-  if (exists(from) && !(exists(to) && equivalent(from, to))) {
-    fs::copy(from, to,
-             fs::copy_options::recursive | fs::copy_options::skip_existing |
-                 fs::copy_options::copy_symlinks);
+  if (!exists(from) || (exists(to) && equivalent(from, to))) return;
+  create_directory(to, from);
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator{from}) {
+    const fs::path copy = to / entry.path().lexically_relative(from);
+    if (exists(symlink_status(copy))) continue;
+    if (entry.is_symlink()) {
+      copy_symlink(entry, copy);
+    } else if (entry.is_directory()) {
+      create_directory(copy, entry);
+    } else {
+      copy_file(entry, copy);
+      last_write_time(copy, entry.last_write_time());
+    }
   }
 }
 
