@@ -96,6 +96,7 @@ set(sources
   server/services/keys.cpp
   server/services/metrics.cpp
   server/services/parameters.cpp
+  server/services/request_body.cpp
   server/services/tenant_folders.cpp
   server/services/volume.cpp
   terminal/approval_prompt.cpp

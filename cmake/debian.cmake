@@ -9,7 +9,7 @@ set(CPACK_DEBIAN_COMMAND_PACKAGE_NAME tenter)
 set(CPACK_DEBIAN_COMMAND_DESCRIPTION "The command: runs, guards, audits, undoes and hosts sessions.")
 set(CPACK_DEBIAN_COMMAND_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_COMMAND_PACKAGE_DEPENDS "bubblewrap, ca-certificates, git, ripgrep")
-set(CPACK_DEBIAN_COMMAND_PACKAGE_RECOMMENDS "libarchive13, libpq5")
+set(CPACK_DEBIAN_COMMAND_PACKAGE_RECOMMENDS "libarchive13, libgd3, libpq5")
 
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_NAME libtenter-dev)
 set(CPACK_DEBIAN_LIBRARY_PACKAGE_SECTION libdevel)
@@ -20,5 +20,5 @@ string(JOIN ", " CPACK_DEBIAN_LIBRARY_PACKAGE_DEPENDS
   libboost${boost}-dev libboost-json${boost}-dev libboost-url${boost}-dev libre2-dev libspdlog-dev
   libsqlite3-dev libssl-dev libtree-sitter-dev libyaml-cpp-dev libedit-dev prometheus-cpp-dev
   pkg-config git ripgrep)
-set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS "bubblewrap, clang-19, cmake, libarchive13, libpq5")
+set(CPACK_DEBIAN_LIBRARY_PACKAGE_RECOMMENDS "bubblewrap, clang-19, cmake, libarchive13, libgd3, libpq5")
 include(CPack)

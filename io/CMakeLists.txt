@@ -25,6 +25,8 @@ tenter_layer(io SOURCES
   http/url.cpp
   image/formats.cpp
   image/image.cpp
+  image/libgd.cpp
+  image/scaling.cpp
   log/log.cpp
   posix/files.cpp
   posix/path.cpp
@@ -59,7 +61,7 @@ tenter_layer(io SOURCES
 
 target_link_libraries(tenter_io
   PUBLIC Boost::headers Boost::json Threads::Threads
-  PRIVATE Boost::url OpenSSL::SSL)
+  PRIVATE Boost::url OpenSSL::SSL ${CMAKE_DL_LIBS})
 set_source_files_properties(src/rpc/json_rpc.cpp PROPERTIES
   COMPILE_DEFINITIONS TENTER_VERSION="${PROJECT_VERSION}")
 find_path(UTF8CPP_INCLUDE_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)

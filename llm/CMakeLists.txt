@@ -4,6 +4,7 @@ tenter_layer(llm USES io SOURCES
   api/client.cpp
   api/encoding.cpp
   api/offered_tools.cpp
+  api/sent_images.cpp
   chat/call_assembler.cpp
   chat/chat_api.cpp
   chat/chat_decoder.cpp

@@ -55,7 +55,7 @@ add_test(NAME "an editor works with tenter acp"
 set_tests_properties("an editor works with tenter acp" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
-foreach(subject client_tools files product requests session_agent)
+foreach(subject client_tools files images product requests session_agent)
   add_test(NAME "the hosting API: ${subject}"
     COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)
   set_tests_properties("the hosting API: ${subject}" PROPERTIES

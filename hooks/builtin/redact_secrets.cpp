@@ -159,7 +159,10 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
     } else {
       text = co_await blocking(work);
     }
-    co_return text == call.result() ? Amendment::keep() : Amendment::replace(std::move(text));
+    if (text == call.result()) co_return Amendment::keep();
+    if (!call.images().empty())
+      append_line(text, "[The result's images are withheld, since they may show the secret too.]");
+    co_return Amendment::replace(std::move(text));
   };
   return after_tool("redact_secrets", handler,
                     {.on_failure = OnFailure::block, .every_call = true, .redactor = redactor});

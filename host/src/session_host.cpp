@@ -71,7 +71,8 @@ struct SessionHost::Parts {
   Task<std::int64_t> send(SessionKey session, Submission message) {
     require_open();
     message.text = to_utf8(std::move(message.text));
-    if (message.text.find_first_not_of(" \t\r\n") == std::string::npos)
+    require_few_images(message.images.size());
+    if (message.images.empty() && message.text.find_first_not_of(" \t\r\n") == std::string::npos)
       throw std::invalid_argument{"the message is empty; give it a text"};
     using enum Submission::IfBusy;
     const bool affects_run = message.if_busy == steer || message.if_busy == interrupt;
@@ -82,6 +83,7 @@ struct SessionHost::Parts {
   }
 
   Task<> send_result(SessionKey session, std::string call_id, ToolResult result) {
+    require_few_images(result.images.size());
     result.text = to_utf8(std::move(result.text));
     co_await context.tables.send_result(std::move(session), std::move(call_id), std::move(result));
     dispatcher.announce_work();

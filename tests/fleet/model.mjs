@@ -8,7 +8,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
  * A prompt is JSON: `steps`, each a command, a pair of a tool and its arguments, a list of such pairs, or `{ say }`;
  * `answer`, in pieces; and `pause`, the milliseconds before each piece; `callId`, for all calls. The answer ends with what the user has said since.
  */
-function replyTo(messages, usual) {
+function replyTo(sent, usual) {
+  const messages = sent.map(({ role, content }) => ({ role, content: Array.isArray(content) ? content.map(({ text }) => text).join('') : content }));
   const start = messages.findLastIndex(({ role, content }) => role === 'user' && (usual || content.includes('{"tag"')));
   const { content } = messages[start];
   const plan = usual ?? JSON.parse(content.slice(content.indexOf('{"tag"')).split('\n')[0]);

@@ -17,6 +17,7 @@
 #include "external/reply.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
+#include "image/formats.hpp"
 #include "instructions/front_matter.hpp"
 #include "mcp/result_text.hpp"
 #include "messages/messages_decoder.hpp"
@@ -215,6 +216,14 @@ void front_matter(std::string_view input) {
   });
 }
 
+void image(std::string_view input) {
+  accepts<std::invalid_argument>([&] {
+    const ImageShape shape = shape_of(input);
+    require(shape.width > 0 && shape.height > 0, "it has pixels");
+    require(shape.media_type == image_type_of(input), "its start tells its type");
+  });
+}
+
 void stored_text(std::string_view input) {
   const std::string escaped = postgres::escaped(input);
   require(is_utf8(escaped) && escaped.find('\0') == std::string::npos, "PostgreSQL takes it");
@@ -241,6 +250,7 @@ std::span<const Target> targets() {
                                                      {"patch", patch},
                                                      {"json_rpc", json_rpc},
                                                      {"front_matter", front_matter},
+{"image", image},
                                                      {"stored_text", stored_text}});
   return all;
 }

@@ -40,7 +40,8 @@ function checkEverything(place, server) {
     step('mcp__all__echo', { message: '你好' })]);
   assert.match(sum.result, /is 5/);
   assert.equal(invalid.decided_by, 'validation');
-  assert.match(image.result, /An image \(image\/png, \d+ bytes\) is left out/);
+  assert.match(image.result, /Image 1: image\/png, \d+ x \d+ pixels/);
+  assert.equal(image.images.length, 1);
   assert('temperature' in JSON.parse(structured.result));
   assert.match(links.result, /A link to .*demo:/);
   assert.match(slow.result, /did not answer in 2 s/);

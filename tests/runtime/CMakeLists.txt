@@ -5,6 +5,7 @@ target_sources(tenter-tests PRIVATE
   context_test.cpp
   facts_test.cpp
   fold_test.cpp
+  images_test.cpp
   instructions_test.cpp
   journal_test.cpp
   loop_test.cpp

@@ -2,7 +2,9 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
+#include "image/formats.hpp"
 #include "support/api_streams.hpp"
+#include "text/digest.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::test {
@@ -53,6 +55,42 @@ void check_openai_tool(const json::object& tool) {
     require(string_in(schema, "type") != "array" || object_in(schema, "items"),
             "Invalid schema for function: array schema missing items.");
   });
+}
+
+/// The `data:` URL of a part that is an image, in any of the APIs. `key` holds the history.
+std::string image_url_in(const json::object& part, std::string_view key) {
+  const std::string_view type = string_in(part, "type");
+  if (type != "image" && type != "input_image" && type != "image_url") return {};
+  if (key == "input") {
+    require(type == "input_image" && part.contains("detail"), "Invalid value: 'image_url'.");
+    return text_at(part, "image_url");
+  }
+  if (type == "image_url") return text_at(part.at("image_url").as_object(), "url");
+  const json::object& source = part.at("source").as_object();
+  return fmt::format("data:{};{},{}", string_in(source, "media_type"), string_in(source, "type"),
+                     string_in(source, "data"));
+}
+
+void check_images(const json::object& body, const ProviderRules& rules) {
+  const std::string_view key = body.contains("input") ? "input" : "messages";
+  std::size_t count = 0;
+  for_each_object(body.at(key), [&](const json::object& part) {
+    const std::string url = image_url_in(part, key);
+    if (url.empty()) return;
+    ++count;
+    require(rules.max_images > 0,
+            "Invalid content type. image_url is only supported by certain models.");
+    const std::string data = url.substr(url.find(',') + 1);
+    require(data.size() <= std::size_t{5} << 20U, "image exceeds 5 MB maximum");
+    require(data != rules.unreadable_image, "Could not process image");
+    const std::string bytes = from_base64(data).value_or("");
+    require(url.starts_with(fmt::format("data:{};base64,", image_type_of(bytes))),
+            "Image does not match the provided media type");
+  });
+  require(count <= rules.max_images,
+          fmt::format("Too many images in request: {} images provided, but the model supports a "
+                      "maximum of {} images.",
+                      count, rules.max_images));
 }
 
 /// Every call needs its result, and every result its call.
@@ -109,6 +147,8 @@ void check_chat(const json::object& body, const ProviderRules& rules) {
             "Unexpected role 'user' after role 'tool'");
     require(rules.needs_reasoning_content || !message.contains("reasoning_content"),
             "property 'reasoning_content' is unsupported");
+    require(role == "user" || !array_in(message, "content"),
+            "Image URLs are only allowed for messages with role 'user'");
     if (role == "assistant") check_chat_reply(message, rules, open);
     last_role = role;
   }
@@ -132,7 +172,7 @@ void check_responses(const json::object& body, const ProviderRules& rules) {
     require(type == "reasoning" || !item.contains("id") || last_type == "reasoning",
             "An item was provided without its required 'reasoning' item.");
     for (const json::object& part : objects_in(item, "content"))
-      require(!is_blank(string_in(part, "text")), "A message must not be empty.");
+      require(part.contains("image_url") || !is_blank(string_in(part, "text")), "A message must not be empty.");
     last_type = type;
   }
   open.require_none();
@@ -166,6 +206,8 @@ void check_messages(const json::object& body, const ProviderRules& rules) {
       const std::string type = text_at(part, "type");
       if (type == "tool_use") open.open(string_in(part, "id"), string_in(part, "name"));
       if (type == "tool_result") open.close(string_in(part, "tool_use_id"));
+      require(!flag_in(part, "is_error") || !array_in(part, "content"),
+              "all content must be type `text` if `is_error` is true");
       require(type != "text" || !is_blank(string_in(part, "text")),
               "messages: text content blocks must be non-empty");
       require(type != "thinking" || string_in(part, "signature") == rules.organisation,
@@ -228,7 +270,10 @@ void StrictProvider::answer(const Request& request, Peer& peer) {
   const bool is_responses = is_for("responses") && rules_.has_responses_route;
   if (!is_responses && !is_for("messages") && !is_for("chat/completions"))
     return peer.respond(404, "Not Found");
+  if (request.body.size() > rules_.max_body_bytes)
+    return peer.respond(413, "<html>413 Request Entity Too Large</html>");
   try {
+    check_images(request.parsed(), rules_);
     if (is_responses) check_responses(request.parsed(), rules_);
     if (is_for("messages")) check_messages(request.parsed(), rules_);
     if (is_for("chat/completions")) check_chat(request.parsed(), rules_);

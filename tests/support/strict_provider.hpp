@@ -22,6 +22,12 @@ struct ProviderRules {
   /// OpenRouter.
   bool takes_cache_control_in_chat = false;
   std::int64_t output_cap = 64'000;
+  /// In one request. 0 for a model that takes only text.
+  std::size_t max_images = 20;
+  /// In base64: one that its decoder fails on.
+  std::string unreadable_image;
+  /// A proxy's.
+  std::size_t max_body_bytes = 32'000'000;
 };
 
 /// A call of `tool`, or else `text`.

@@ -216,7 +216,7 @@ TEST_CASE("an MCP result reaches the model as text") {
                                   {"type": "resource", "resource": {"uri": "x:a", "text": "Inside."}},
                                   {"type": "resource", "resource": {"uri": "x:b", "blob": "QUJD"}},
                                   {"type": "resource_link", "name": "c", "uri": "x:c"}, {"type": "smell"}]})"),
-             has("An image (image/png, 4 bytes) is left out") && has("x:a]\nInside.") &&
+             has("An image is left out: it is no PNG") && has("x:a]\nInside.") &&
                  has("x:b (3 bytes) is left out") && has("x:c") && has("\"smell\" is left out") &&
                  !has("QUJD"));
   CHECK(rig.ask("python", {{"code", R"('a\ud83d \\ud83d \ud83d\ude00')"}}).text ==

@@ -27,7 +27,7 @@ json::object introduction() {
       {"authMethods", json::array{}},
       {"agentCapabilities",
        {{"loadSession", true},
-        {"promptCapabilities", json::object{{"embeddedContext", true}}},
+        {"promptCapabilities", json::object{{"embeddedContext", true}, {"image", true}}},
         {"mcpCapabilities", json::object{{"http", true}}},
         {"sessionCapabilities", {{"list", offered}, {"resume", offered}, {"close", offered}}}}}};
 }
@@ -83,8 +83,8 @@ Task<json::object> EditorAgent::dispatch(const RpcCall& call, const Field& param
   if (method == "session/list") co_return co_await list_sessions(params);
   if (method == "session/prompt") {
     const Session session = session_in(params);
-    std::string text = prompt_in(params, session->workspace());
-    const std::string_view reason = co_await session->prompt(std::move(text), call.id);
+    EditorPrompt prompt = prompt_in(params, session->workspace());
+    const std::string_view reason = co_await session->prompt(std::move(prompt), call.id);
     co_return json::object{{"stopReason", reason}};
   }
   if (method == "session/load") {

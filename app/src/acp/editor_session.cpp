@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/runtime/check_call.hpp>
 
 #include "acp/updates.hpp"
@@ -61,7 +62,7 @@ void EditorSession::replay() {
   for (json::object& update : updates_for(state_, hooks)) show(std::move(update));
 }
 
-Task<std::string_view> EditorSession::prompt(std::string text, json::value request_id) {
+Task<std::string_view> EditorSession::prompt(EditorPrompt given, json::value request_id) {
   if (!prompts_.empty() && !prompts_.back().is_cancelled)
     throw RpcError{RpcError::invalid_request, "a prompt is under way; wait for it, or cancel it"};
   const auto entry = prompts_.emplace(prompts_.end());
@@ -72,7 +73,8 @@ Task<std::string_view> EditorSession::prompt(std::string text, json::value reque
     while (entry != prompts_.begin()) co_await sleep_for(poll_pause);
     co_await project->agent.refresh();
     Equipment equipment = co_await equip();
-    state_.add_prompt(std::move(text));
+    Images images = co_await take_images(given);
+    state_.add_prompt(std::move(given.text), std::move(images));
     const RunResult result = co_await run_agent(
         state_, *equipment.model, std::move(equipment.tools), std::move(equipment.options));
     if (!is_cancelled(caller)) co_return conclude(result);
@@ -80,6 +82,20 @@ Task<std::string_view> EditorSession::prompt(std::string text, json::value reque
     if (!is_cancelled(caller)) throw;
   }
   co_return "cancelled";
+}
+
+/// An editor has cleared its input by now, so one bad image does not fail the prompt.
+Task<Images> EditorSession::take_images(EditorPrompt& given) {
+  Images images;
+  for (const std::string& encoded : given.images) {
+    try {
+      images.push_back(co_await off_loop([encoded] { return Image::from_base64(encoded); }));
+    } catch (const std::invalid_argument& problem) {
+      show(remark(fmt::format("Warning: an image is left out: {}", problem.what())));
+      append_line(given.text, fmt::format("[An image is left out: {}.]", problem.what()));
+    }
+  }
+  co_return images;
 }
 
 Task<Equipment> EditorSession::equip() {

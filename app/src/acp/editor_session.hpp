@@ -6,6 +6,7 @@
 
 #include <tenter/runtime/events.hpp>
 
+#include "acp/parameters.hpp"
 #include "acp/project.hpp"
 #include "rpc/json_rpc.hpp"
 
@@ -20,7 +21,7 @@ class EditorSession {
   void use_servers(std::vector<McpServerSpec> specs);
   void replay();
   /// Gives the reason why the run stopped.
-  Task<std::string_view> prompt(std::string text, json::value request_id);
+  Task<std::string_view> prompt(EditorPrompt given, json::value request_id);
   void cancel();
   /// Cancels the prompt, and runs the `session_end` hooks.
   Task<> end();
@@ -40,6 +41,7 @@ class EditorSession {
 
   void show(json::object update);
   void warn_once(const std::string& warning);
+  Task<Images> take_images(EditorPrompt& given);
   Task<> admit_servers();
   Task<std::string> objection_to(const McpServerSpec& spec);
   Task<Equipment> equip();

@@ -34,8 +34,17 @@ std::string place_of(const std::string& uri, const fs::path& workspace) {
   return parsed->has_fragment() ? name + '#' + parsed->fragment() : name;
 }
 
-std::string text_of(const Field& block, const fs::path& workspace) {
+bool is_image(const Field& resource) {
+  const auto type = resource.find("mimeType");
+  return resource.find("blob") && type && type->text().starts_with("image/");
+}
+
+std::string text_of(const Field& block, const fs::path& workspace, std::vector<std::string>& images) {
   const std::string type = block.at("type").text();
+  if (type == "image") {
+    images.push_back(block.at("data").text());
+    return {};
+  }
   if (type == "text") return block.at("text").text();
   if (type == "resource_link")
     return fmt::format("[{}]", place_of(block.at("uri").text(), workspace));
@@ -44,6 +53,10 @@ std::string text_of(const Field& block, const fs::path& workspace) {
 
   const Field resource = block.at("resource");
   const std::string place = place_of(resource.at("uri").text(), workspace);
+  if (is_image(resource)) {
+    images.push_back(resource.at("blob").text());
+    return fmt::format("[The user attached the image {}.]", place);
+  }
   const auto text = resource.find("text");
   if (!text) return fmt::format("[The user attached {}, which is not text.]", place);
   return fmt::format("\n<attached from={}>\n{}\n</attached>\n",
@@ -79,11 +92,12 @@ std::vector<McpServerSpec> servers_in(const Field& params) {
   return specs;
 }
 
-std::string prompt_in(const Field& params, const fs::path& workspace) {
+EditorPrompt prompt_in(const Field& params, const fs::path& workspace) {
   const Field blocks = params.at("prompt");
   std::string prompt;
+  std::vector<std::string> images;
   for (const Field& block : blocks.items()) {
-    const std::string text = text_of(block, workspace);
+    const std::string text = text_of(block, workspace, images);
     // An editor cuts a sentence at each link, and other clients send whole paragraphs.
     const bool is_flush = !prompt.empty() && !text.empty() &&
                           std::isspace(static_cast<unsigned char>(prompt.back())) == 0 &&
@@ -91,10 +105,12 @@ std::string prompt_in(const Field& params, const fs::path& workspace) {
     if (is_flush && prompt.back() != ']' && text.front() != '[') prompt += '\n';
     prompt += text;
   }
-  if (prompt.find_first_not_of(" \t\r\n") == std::string::npos)
+  if (images.size() > max_images_per_message)
+    blocks.reject("it has over 20 images; send fewer at a time");
+  if (images.empty() && prompt.find_first_not_of(" \t\r\n") == std::string::npos)
     blocks.reject("it is empty; give the task");
   if (prompt.size() > max_prompt_bytes) blocks.reject("it is over 16 MiB; link to a file instead");
-  return prompt;
+  return {std::move(prompt), std::move(images)};
 }
 
 }  // namespace tenter::app

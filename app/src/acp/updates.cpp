@@ -23,6 +23,15 @@ json::object chunk(std::string_view kind, std::string_view text) {
   return {{"sessionUpdate", kind}, {"content", text_block(text)}};
 }
 
+json::object image_block(const Image& image) {
+  return {{"type", "image"}, {"mimeType", image.media_type()}, {"data", image.base64()}};
+}
+
+void add_images(json::array& content, const Images& images) {
+  for (const Image& image : images)
+    content.emplace_back(json::object{{"type", "content"}, {"content", image_block(image)}});
+}
+
 /// Editors render Markdown, and this is other people's text.
 std::string fenced(std::string_view text) {
   std::size_t longest = 2;
@@ -79,6 +88,7 @@ json::object ending_of(const Invocation& call, const CallResult& result) {
   if (const FileEdit* edit = call.edit())
     content.emplace_back(diff_content(call.effects().writes.at(0).real, *edit));
   content.emplace_back(text_content(result.text));
+  add_images(content, result.images);
   return as("tool_call_update", std::move(update));
 }
 
@@ -101,6 +111,7 @@ json::object replay_of(int step, const ToolCall& request, const Message* result,
          std::string{call.string_arg(writes ? "content" : "new_string")}, writes}));
   }
   content.emplace_back(text_content(result ? result->text : "The call was interrupted."));
+  if (result) add_images(content, result->images);
   return as("tool_call", std::move(update));
 }
 
@@ -145,6 +156,8 @@ std::vector<json::object> updates_for(const AgentState& state, const HookManager
     const Message& message = *history[i];
     if (const std::string_view words = state.users_words(i); !words.empty())
       updates.push_back(chunk("user_message_chunk", words));
+    for (const Image& image : message.images)
+      updates.push_back({{"sessionUpdate", "user_message_chunk"}, {"content", image_block(image)}});
     if (message.role != Role::assistant) continue;
     ++step;
     if (!message.text.empty()) updates.push_back(chunk("agent_message_chunk", message.text));

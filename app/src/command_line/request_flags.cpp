@@ -99,7 +99,7 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
               "With it, its workspace, unless another session has that too")
       .needs(lifetime);
   HttpLimits& http = request.listen.limits;
-  flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request");
+  flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request (default: 4 MiB, and 32 MiB with its images)");
   flags.number("--max-file-bytes", request.file_limits.max_file_bytes, 1,
                "Of a file that is uploaded");
   flags.number("--max-archive-bytes", request.file_limits.max_archive_bytes, 1,
@@ -130,6 +130,8 @@ void add_flags(Flags& flags, SessionRequest& request) {
 void add_flags(Flags& flags, RunRequest& request) {
   flags.text("prompt", request.prompt, "TEXT",
              "The task, to which piped input is added. Optional when going on with a session");
+  flags.texts("--image", request.images, "FILE",
+              "Add a PNG, JPEG, GIF or WebP image to the prompt; repeatable");
   flags.toggle("--wait-for-stdin", request.waits_for_stdin,
                "Read piped input to its end, however long it is silent");
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")

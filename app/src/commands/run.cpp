@@ -33,11 +33,19 @@ std::string read_prompt(const RunRequest& request) {
                               : fmt::format("{}\n\n<stdin>\n{}{}</stdin>", prompt, piped,
                                             piped.ends_with('\n') ? "" : "\n");
   }
-  if (is_blank(prompt) && !(request.prompt.empty() && request.session.takes_up_a_session())) {
+  if (is_blank(prompt) && request.images.empty() && !(request.prompt.empty() && request.session.takes_up_a_session())) {
     throw UsageError{
         R"(there is no prompt. Give the task, as in: tenter run "Fix the failing test")"};
   }
   return prompt;
+}
+
+Images read_images(const RunRequest& request) {
+  if (request.images.size() > max_images_per_message)
+    throw UsageError{"a prompt has at most 20 images; give the others with --continue"};
+  Images images;
+  for (const std::string& file : request.images) images.push_back(Image::from_file(file));
+  return images;
 }
 
 EventEmitter::Listener printer_for(std::string_view output) {
@@ -75,9 +83,10 @@ int start(const RunRequest& request) {
   AgentOptions options = flags.options_in(workspace_named(flags.settings.workspace));
   options.approver = terminal_approver(false);
   std::string prompt = read_prompt(request);
+  Images images = read_images(request);
   CommandLoop loop;
   Agent agent = Agent::from_settings(std::move(options));
-  AgentState state = agent.new_session(std::move(prompt));
+  AgentState state = agent.new_session(std::move(prompt), {}, {}, std::move(images));
   return run_once(request, loop, agent, state);
 }
 
@@ -91,9 +100,11 @@ int show_last_result(const RunRequest& request, StoredSessions& stored, AgentSta
 
 int resume(const RunRequest& request) {
   const std::string prompt = read_prompt(request);
+  const Images images = read_images(request);
+  const bool has_prompt = !prompt.empty() || !images.empty();
   StoredSessions stored{{.state_dir = request.session.agent.settings.state_dir}};
   AgentState state = request.session.take_up(stored);
-  if (prompt.empty() && state.is_answered()) return show_last_result(request, stored, state);
+  if (!has_prompt && state.is_answered()) return show_last_result(request, stored, state);
   if (std::error_code missing; !is_directory(state.workspace(), missing)) {
     throw UsageError{
         fmt::format("the session's workspace {} is gone. If it was renamed, name the new folder "
@@ -104,7 +115,7 @@ int resume(const RunRequest& request) {
   options.approver = terminal_approver(false);
   options.journal = stored.journal;
   Agent agent = Agent::from_settings(std::move(options));
-  if (!prompt.empty()) state.add_prompt(prompt);
+  if (has_prompt) state.add_prompt(prompt, images);
   return run_once(request, stored.loop, agent, state);
 }
 

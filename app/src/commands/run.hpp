@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "commands/stored_sessions.hpp"
 #include "flags/agent_flags.hpp"
@@ -23,6 +24,7 @@ struct RunRequest {
   std::string prompt;
   std::string output = "text";
   bool waits_for_stdin = false;
+  std::vector<std::string> images;
 };
 
 /// `tenter run`.

@@ -13,19 +13,16 @@
 
 #include <tenter/io/text.hpp>
 
-#include "assembly/small_pools.hpp"
-#include "input/json_file.hpp"
 #include "log/log.hpp"
 #include "server/anthropic/protocol.hpp"
 #include "server/json_log.hpp"
+#include "server/services/request_body.hpp"
 
 namespace tenter::app {
 namespace {
 
 namespace urls = boost::urls;
 using namespace std::chrono_literals;
-
-constexpr std::size_t max_body_parsed_on_loop = 16'384;
 
 /// What stands for the placeholders of a route's path, still encoded.
 struct Match {
@@ -59,12 +56,6 @@ void require_known(std::string_view parameter, const Route& route) {
       route.query.empty() ? "this route takes no parameters; remove the query"
                           : fmt::format("unknown parameter \"{}\"; the parameters here are {}",
                                         preview(parameter), fmt::join(route.query, ", "))};
-}
-
-json::value parse_body(std::string_view text) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  json::value body = parse_json(text, "the body");
-  return body.is_null() ? json::object{} : std::move(body);
 }
 
 bool is_for_anthropic(const Request& request) {
@@ -187,15 +178,8 @@ Task<Response> Api::dispatch(Call& call, const Route*& route) {
 
   if (call.key) require_role(*call.key, *route);
   read_query(call, *url, *route);
-  if (route->method == "POST" && !route->takes_bytes) {
-    const std::string text = co_await request.read_body();
-    const auto parse = [&] { return parse_body(text); };
-    if (text.size() <= max_body_parsed_on_loop) {
-      call.body = parse();
-    } else {
-      call.body = co_await in_small_pool(parse);
-    }
-  }
+  if (route->method == "POST" && !route->takes_bytes)
+    call.body = co_await read_json(request, route->takes_images);
   co_return co_await route->handler(call);
 }
 

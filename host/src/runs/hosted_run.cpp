@@ -159,7 +159,7 @@ void HostedRun::prepare(Assignment& assignment) {
   client_results = std::move(assignment.client_results);
   if (assignment.prompt) {
     session_->add(record::Took{message});
-    session_->add_prompt(std::move(*assignment.prompt));
+    session_->add_prompt(std::move(*assignment.prompt), std::move(assignment.images));
   }
   for (QueuedMessage& one : assignment.steering) steer(std::move(one));
   std::ranges::sort(steering, {}, &QueuedMessage::number);

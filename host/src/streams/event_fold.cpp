@@ -15,6 +15,11 @@ std::string_view users_words(const record::Prompt& prompt) {
   return std::string_view{prompt.message->text}.substr(part->start, part->size);
 }
 
+Event event_for(EventType type, const record::Prompt& prompt,
+                std::span<const std::int64_t> messages) {
+  return {.type = type, .text = users_words(prompt), .message_ids = messages, .images = prompt.message->images};
+}
+
 Approval approval_of(bool allowed, const std::string& by, const std::string& reason = {}) {
   return allowed ? Approval::allow(by, reason) : Approval::deny(reason, by);
 }
@@ -30,11 +35,12 @@ Invocation past_call(const std::string& tool, json::object args, const std::stri
 }
 
 void EventFold::add(const Record& record, std::vector<StreamedEvent>& events) {
+  if (record.as<record::StoredImage>()) return;  // It comes between a run's start and its prompt.
   events_ = &events;
   time_ = record.time;
   if (stage_ == Stage::starting && !record.can_come_late()) {
     const auto* prompt = record.as<record::Prompt>();
-    announce_run(prompt ? users_words(*prompt) : "");
+    announce_run(prompt);
     if (prompt) return;
   }
   std::visit([this](const auto& body) { on(body); }, record.body);
@@ -53,17 +59,18 @@ void EventFold::on(const record::RunStarted& /*started*/) {
   if (stage_ == Stage::between_runs) stage_ = Stage::starting;
 }
 
-void EventFold::announce_run(std::string_view prompt) {
+void EventFold::announce_run(const record::Prompt* prompt) {
   stage_ = Stage::running;
   message_ = messages_.empty() ? 0 : messages_.back();
-  emit({.type = EventType::run_started, .text = prompt, .message_ids = messages_});
+  emit(prompt ? event_for(EventType::run_started, *prompt, messages_)
+              : Event{.type = EventType::run_started, .message_ids = messages_});
   messages_.clear();
   for (const record::Hooked& hooked : std::exchange(early_hooks_, {})) emit_for_hook(hooked);
 }
 
 void EventFold::on(const record::Prompt& prompt) {
-  if (const std::string_view words = users_words(prompt); !words.empty())
-    emit({.type = EventType::steered, .text = words, .message_ids = messages_});
+  const Event event = event_for(EventType::steered, prompt, messages_);
+  if (!event.text.empty() || !event.images.empty()) emit(event);
   messages_.clear();
 }
 
@@ -109,7 +116,8 @@ void EventFold::on(const record::Result& result) {
                           .decided_by = call.decided_by,
                           .duration = result.duration,
                           .decider = call.decider,
-                          .details = {.exit_code = result.exit_code}};
+                          .details = {.exit_code = result.exit_code},
+                          .images = result.message->images};
   emit_for_call(result.index, call.args,
                 {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks});
   call = {.announced = true};

@@ -52,7 +52,7 @@ class EventFold {
   void on(const record::Undone& undone);
   void on(const auto& /*other*/) {}
 
-  void announce_run(std::string_view prompt);
+  void announce_run(const record::Prompt* prompt);
   Call& announce_call(std::size_t index);
   Call& advance(std::size_t index, const CallTrace& trace, bool runs);
   void add_hooks(std::size_t index, const PackedHooks& hooks);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "async/blocking.hpp"
 #include "records/record_codec.hpp"
 #include "store/chain.hpp"
 #include "tables/host_tables.hpp"
@@ -112,15 +113,19 @@ Task<> HostTables::answer(std::string tenant, std::string id, Approval approval)
 }
 
 Task<> HostTables::send_result(SessionKey session, std::string call_id, ToolResult result) {
+  std::string images;
+  if (!result.images.empty())
+    images = co_await computing([&] { return encode_images(result.images); });
   // A model may give several calls one id.
   const auto results = co_await store_->execute(
       {session.id},
       {Statement{R"(
-        UPDATE approvals SET stage = 'decided', decided_by = 'client', allowed = ?4, remark = ?5
+        UPDATE approvals SET stage = 'decided', decided_by = 'client', allowed = ?4, remark = ?5,
+          images = ?6
         WHERE id = (SELECT id FROM approvals WHERE session = ?1 AND (tenant = ?2 AND for_client = 1
           AND call_id = ?3 AND stage = 'pending' AND expires > clock()) IS TRUE ORDER BY place LIMIT 1)
         RETURNING 1)",
-                 session.id, session.tenant, call_id, !result.is_error, std::move(result.text)},
+                 session.id, session.tenant, call_id, !result.is_error, std::move(result.text), std::move(images)},
        Statement{R"(
         SELECT CASE stage WHEN 'pending' THEN 'expiry' ELSE decided_by END AS decider FROM approvals
         WHERE session = ?1 AND (tenant = ?2 AND for_client = 1 AND call_id = ?3) IS TRUE

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
+#include "records/record_codec.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/rows.hpp"
 #include "text/digest.hpp"
@@ -42,6 +43,12 @@ Statement withdraw_if_cancelled(const std::string& session) {
   return Statement{sql, session};
 }
 
+std::string digest_of(const Submission& message) {
+  std::string digest = sha256({message.text});
+  for (const Image& image : message.images) digest = sha256({digest, image.digest()});
+  return digest;
+}
+
 HostedMessage message_in(const Row& row) {
   using enum HostedMessage::Status;
   HostedMessage message{.number = row.integer("id"),
@@ -58,9 +65,9 @@ HostedMessage message_in(const Row& row) {
 Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
   static const std::string ask = fmt::format("SELECT {} AS objection", objection);
   static const std::string insert = fmt::format(R"(
-    INSERT INTO messages (session, tenant, token, if_busy, number, digest, body)
+    INSERT INTO messages (session, tenant, token, if_busy, number, digest, body, images)
     SELECT ?1, ?2, ?3, ?4,
-      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?12, ?13
+      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?12, ?13, ?14
     WHERE {} = '' RETURNING number)",
                                                 objection);
   // These come before the insertion, which changes the answer. An earlier interrupt that has not
@@ -93,7 +100,10 @@ Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
         volume_,
         std::move(more)...};
   };
-  const std::string digest = message.idempotency_key.empty() ? "" : sha256({message.text});
+  const std::string digest = message.idempotency_key.empty() ? "" : digest_of(message);
+  std::string images;
+  if (!message.images.empty())
+    images = co_await computing([&] { return encode_images(message.images); });
   Statements statements{given(ask), Statement{"SELECT number, digest FROM messages "
                                               "WHERE session = ?1 AND token = ?2 AND token != ''",
                                               session.id, message.idempotency_key}};
@@ -101,7 +111,7 @@ Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
     statements.insert(statements.end(), {given(interrupt), given(supersede_steering),
                                          withdraw_if_cancelled(session.id)});
   }
-  statements.push_back(given(insert, digest, std::move(message.text)));
+  statements.push_back(given(insert, digest, std::move(message.text), std::move(images)));
   statements.emplace_back(R"(
     UPDATE hosted SET status = 'queued', since = clock()
     WHERE id = ?1 AND (status = 'idle') IS TRUE

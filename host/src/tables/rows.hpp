@@ -20,7 +20,7 @@ inline constexpr std::string_view present_message = R"(coalesce(message, (
 
 /// The start of a statement. By then the records have the arguments, and a client's result.
 inline constexpr std::string_view close_approvals = R"(
-  UPDATE approvals SET stage = 'closed', args = '',
+  UPDATE approvals SET stage = 'closed', args = '', images = '',
     remark = CASE for_client WHEN 1 THEN '' ELSE remark END)";
 
 /// These read what `to_json` wrote.

@@ -5,6 +5,8 @@
 
 #include <tenter/io/text.hpp>
 
+#include "async/blocking.hpp"
+#include "records/record_codec.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/rows.hpp"
 
@@ -21,6 +23,14 @@ Approval approval_in(const Row& row) {
   const std::string& by = row.text("decided_by");
   const std::string& remark = row.text("remark");
   return row.integer("allowed") != 0 ? Approval::allow(by, remark) : Approval::deny(remark, by);
+}
+
+bool has_images(const Row& row) {
+  return !row.text("images").empty();
+}
+
+Task<Images> images_in(const Row& row) {
+  return computing([&row] { return decode_images(row.text("images")); });
 }
 
 void add_usage(Statements& statements, const std::string& tenant, const TableChanges& changes,
@@ -94,11 +104,11 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
       {session.id},
       {Statement{take_message, session.id, session.tenant, node},
        Statement{R"(
-         SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+         SELECT number, body, images FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
            AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
          ORDER BY number)",
                  session.id, session.tenant},
-       Statement{"SELECT id, for_client, allowed, decided_by, remark FROM approvals "
+       Statement{"SELECT id, for_client, allowed, decided_by, remark, images FROM approvals "
                  "WHERE session = ?1 AND stage = 'decided'",
                  session.id},
        Statement{select_spending, session.tenant, token_window()},
@@ -115,15 +125,20 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
                         .used_up = ending_for(results[3].at(0))};
   for (const Row& row : results[4]) assignment.reader_nodes.push_back(row.text("node"));
   for (const Row& row : results[1]) {
+    Images images;
+    if (has_images(row)) images = co_await images_in(row);
     if (row.integer("number") == assignment.current) {
       assignment.prompt = row.text("body");
+      assignment.images = std::move(images);
     } else {
-      assignment.steering.push_back({row.integer("number"), row.text("body")});
+      assignment.steering.push_back({row.integer("number"), row.text("body"), std::move(images)});
     }
   }
   for (const Row& row : results[2]) {
     if (row.integer("for_client") != 0) {
-      assignment.client_results[row.text("id")] = {row.text("remark"), row.integer("allowed") == 0};
+      ToolResult& result = assignment.client_results[row.text("id")];
+      result = {row.text("remark"), row.integer("allowed") == 0};
+      if (has_images(row)) result.images = co_await images_in(row);
     } else {
       assignment.answers.emplace(row.text("id"), approval_in(row));
     }
@@ -149,12 +164,14 @@ Task<bool> HostTables::is_open(std::string id) {
 Task<RunUpdates> HostTables::updates(SessionKey session) {
   const auto found = co_await store_->query(
       {Statement{"SELECT message FROM hosted WHERE id = ?1 AND cancelled = 1", session.id},
-       Statement{"SELECT number, body FROM messages WHERE tenant = ?2 AND session = ?1 "
+       Statement{"SELECT number, body, images FROM messages WHERE tenant = ?2 AND session = ?1 "
                  "AND pending = 1 AND if_busy = 'steer' ORDER BY number",
                  session.id, session.tenant}});
   RunUpdates updates{.cancelled = found[0].empty() ? 0 : found[0][0].integer("message")};
-  for (const Row& row : found[1])
+  for (const Row& row : found[1]) {
     updates.steering.push_back({row.integer("number"), row.text("body")});
+    if (has_images(row)) updates.steering.back().images = co_await images_in(row);
+  }
   co_return updates;
 }
 
@@ -190,7 +207,8 @@ Statements HostTables::statements_of(const SessionKey& session, const std::strin
   // The row stays, for its number and its key.
   for (const std::int64_t number : changes.taken_messages) {
     statements.emplace_back(
-        "UPDATE messages SET pending = 0, body = '', run = ?3 WHERE session = ?1 AND number = ?2",
+        "UPDATE messages SET pending = 0, body = '', images = '', run = ?3 "
+        "WHERE session = ?1 AND number = ?2",
         session.id, number, changes.message);
   }
   for (const std::size_t call : changes.settled_calls)
@@ -221,9 +239,12 @@ Task<std::optional<std::int64_t>> HostTables::length_of(std::string session) {
 
 Task<std::vector<std::pair<std::int64_t, std::string>>> HostTables::records_after(
     std::string session, std::int64_t sequence, std::int64_t last) {
+  // Events need no image's bytes.
   const auto found =
       co_await store_->query({Statement{R"(
-    SELECT sequence, body FROM records
+    SELECT sequence,
+      CASE WHEN body LIKE '{"type":"image"%' THEN '{"type":"image","time":0}' ELSE body END AS body
+    FROM records
     WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2 AND sequence <= ?3
     ORDER BY sequence LIMIT ?4)",
                                         std::move(session), sequence, last, records_per_page}});

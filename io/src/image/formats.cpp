@@ -10,9 +10,8 @@ namespace {
 
 using namespace std::string_view_literals;
 
-[[noreturn]] void throw_damaged() {
-  throw std::invalid_argument{"the image is damaged or incomplete; save it again"};
-}
+/// Each takes a decoder through all pixels. Encoders write about ten.
+constexpr int max_jpeg_scans = 100;
 
 /// Reads forwards, and throws at the end.
 class Cursor {
@@ -20,7 +19,7 @@ class Cursor {
   explicit Cursor(std::string_view bytes) : rest_{bytes} {}
 
   std::string_view take(std::size_t count) {
-    if (count > rest_.size()) throw_damaged();
+    if (count > rest_.size()) throw_damaged_image();
     const std::string_view taken = rest_.substr(0, count);
     rest_.remove_prefix(count);
     return taken;
@@ -45,67 +44,96 @@ class Cursor {
   std::string_view rest_;
 };
 
-struct Size {
+struct Measures {
   std::uint32_t width = 0;
   std::uint32_t height = 0;
+  bool is_animated = false;
+  int orientation = 1;
 };
 
-Size size_of_png(Cursor file) {
+Measures measure_png(Cursor file) {
   file.take(8);
-  Size size;
+  Measures size;
   bool has_pixels = false;
   for (std::string_view type; type != "IEND"; file.take(4)) {
     const std::uint32_t length = file.big_endian(4);
     type = file.take(4);
     Cursor chunk{file.take(length)};
-    if (type == "IHDR") size = {chunk.big_endian(4), chunk.big_endian(4)};
+    if (type == "IHDR" && size.width == 0) size = {chunk.big_endian(4), chunk.big_endian(4)};
     has_pixels |= type == "IDAT";
   }
-  return has_pixels ? size : Size{};
+  return has_pixels ? size : Measures{};
 }
 
-Size size_of_jpeg(Cursor file) {
+/// Broken Exif does not harm the picture.
+int orientation_in(std::string_view tiff) {
+  constexpr std::uint32_t orientation_tag = 0x112;
+  const auto number_at = [&](std::size_t offset, unsigned count) -> std::uint32_t {
+    if (offset + count > tiff.size()) return 0;
+    Cursor field{tiff.substr(offset)};
+    return tiff.starts_with("II") ? field.little_endian(count) : field.big_endian(count);
+  };
+  const std::size_t directory = number_at(4, 4);
+  for (std::size_t i = 0; i < number_at(directory, 2); ++i) {
+    const std::size_t entry = directory + 2 + (12 * i);
+    if (number_at(entry, 2) == orientation_tag) return static_cast<int>(number_at(entry + 8, 2));
+  }
+  return 1;
+}
+
+bool starts_frame(std::uint32_t marker) {
+  return (marker & 0xf0U) == 0xc0 && marker != 0xc4 && marker != 0xc8 && marker != 0xcc;
+}
+
+Measures measure_jpeg(Cursor file) {
   constexpr std::uint32_t end_of_image = 0xd9;
-  Size size;
-  while (true) {
+  constexpr std::uint32_t start_of_scan = 0xda;
+  constexpr std::string_view exif = "Exif\0\0"sv;
+  Measures size;
+  for (int scans = 0; scans <= max_jpeg_scans;) {
     file.skip_past('\xff');
     std::uint32_t marker = file.byte();
     while (marker == 0xff) marker = file.byte();
-    if (marker == end_of_image) return size;
+    if (marker == end_of_image) return scans > 0 ? size : Measures{};
     // These have no segment: an escaped byte of a scan, a restart, and the start of the image.
     if (marker <= 1 || (marker >= 0xd0 && marker <= 0xd8)) continue;
-    Cursor segment{file.take(file.big_endian(2) - 2)};
-    // A frame is baseline, extended or progressive.
-    if (marker < 0xc0 || marker > 0xc2) continue;
-    segment.take(1);
-    size.height = segment.big_endian(2);
-    size.width = segment.big_endian(2);
+    const std::string_view segment = file.take(file.big_endian(2) - 2);
+    if (marker == start_of_scan) ++scans;
+    if (segment.starts_with(exif)) size.orientation = orientation_in(segment.substr(exif.size()));
+    if (!starts_frame(marker) || size.width > 0) continue;
+    Cursor frame{segment};
+    frame.take(1);
+    size.height = frame.big_endian(2);
+    size.width = frame.big_endian(2);
   }
+  return {};
 }
 
-Size size_of_gif(Cursor file) {
+Measures measure_gif(Cursor file) {
   const auto skip_palette = [&](std::uint32_t flags) {
     if ((flags & 0x80U) != 0) file.take(std::size_t{6} << (flags & 7U));
   };
   file.take(6);
-  const Size size{file.little_endian(2), file.little_endian(2)};
+  Measures size{file.little_endian(2), file.little_endian(2)};
+  int frames = 0;
   const std::uint32_t flags = file.byte();
   file.take(2);
   skip_palette(flags);
   for (std::uint32_t block = file.byte(); block != ';'; block = file.byte()) {
     if (block == ',') {
+      size.is_animated = ++frames > 1;
       file.take(8);
       skip_palette(file.byte());
     } else if (block != '!') {
-      throw_damaged();
+      throw_damaged_image();
     }
     file.take(1);
     while (const std::uint32_t length = file.byte()) file.take(length);
   }
-  return size;
+  return frames > 0 ? size : Measures{};
 }
 
-Size size_of_webp(Cursor file) {
+Measures measure_webp(Cursor file) {
   constexpr std::uint32_t fourteen_bits = 0x3fff;
   file.take(4);
   Cursor content{file.take(file.little_endian(4))};
@@ -121,7 +149,7 @@ Size size_of_webp(Cursor file) {
     const std::uint32_t bits = chunk.little_endian(4);
     return {(bits & fourteen_bits) + 1, ((bits >> 14U) & fourteen_bits) + 1};
   }
-  if (kind != "VP8X") throw_damaged();
+  if (kind != "VP8X") throw_damaged_image();
   chunk.take(4);
   return {chunk.little_endian(3) + 1, chunk.little_endian(3) + 1};
 }
@@ -130,14 +158,14 @@ struct Format {
   std::string_view media_type;
   /// A question mark stands for any byte.
   std::string_view signature;
-  Size (*size_of)(Cursor);
+  Measures (*measure)(Cursor);
 };
 
-constexpr auto formats = std::to_array<Format>({{"image/png", "\x89PNG\r\n\x1a\n", size_of_png},
-                                                {"image/jpeg", "\xff\xd8\xff", size_of_jpeg},
-                                                {"image/gif", "GIF87a", size_of_gif},
-                                                {"image/gif", "GIF89a", size_of_gif},
-                                                {"image/webp", "RIFF????WEBP", size_of_webp}});
+constexpr auto formats = std::to_array<Format>({{"image/png", "\x89PNG\r\n\x1a\n", measure_png},
+                                                {"image/jpeg", "\xff\xd8\xff", measure_jpeg},
+                                                {"image/gif", "GIF87a", measure_gif},
+                                                {"image/gif", "GIF89a", measure_gif},
+                                                {"image/webp", "RIFF????WEBP", measure_webp}});
 
 const Format* format_of(std::string_view bytes) {
   const auto fits = [](char wanted, char byte) { return wanted == '?' || wanted == byte; };
@@ -150,6 +178,10 @@ const Format* format_of(std::string_view bytes) {
 
 }  // namespace
 
+void throw_damaged_image() {
+  throw std::invalid_argument{"the image is damaged or incomplete; save it again"};
+}
+
 std::string_view image_type_of(std::string_view start) {
   const Format* format = format_of(start);
   return format ? format->media_type : ""sv;
@@ -159,9 +191,9 @@ ImageShape shape_of(std::string_view bytes) {
   const Format* format = format_of(bytes);
   if (!format)
     throw std::invalid_argument{"it is no PNG, JPEG, GIF or WebP image; convert it to PNG or JPEG"};
-  const auto [width, height] = format->size_of(Cursor{bytes});
-  if (width == 0 || height == 0 || std::max(width, height) > INT32_MAX) throw_damaged();
-  return {format->media_type, static_cast<int>(width), static_cast<int>(height)};
+  const auto [width, height, is_animated, orientation] = format->measure(Cursor{bytes});
+  if (width == 0 || height == 0 || std::max(width, height) > INT32_MAX) throw_damaged_image();
+  return {format->media_type, static_cast<int>(width), static_cast<int>(height), is_animated, orientation};
 }
 
 }  // namespace tenter

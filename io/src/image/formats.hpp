@@ -15,9 +15,15 @@ struct ImageShape {
   std::string_view media_type;
   int width = 0;
   int height = 0;
+  /// A GIF of several frames.
+  bool is_animated = false;
+  /// Of a JPEG, as Exif numbers them.
+  int orientation = 1;
 };
 
 /// Follows the file's structure to its end, and decodes no pixel. Throws `std::invalid_argument`.
 ImageShape shape_of(std::string_view bytes);
+
+[[noreturn]] void throw_damaged_image();
 
 }  // namespace tenter

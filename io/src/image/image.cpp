@@ -10,22 +10,29 @@
 
 #include "image/formats.hpp"
 #include "image/image_data.hpp"
+#include "image/scaling.hpp"
 #include "text/digest.hpp"
 
 namespace tenter {
 namespace {
 
-detail::ImageData data_of(std::string_view bytes) {
+detail::ImageData data_of(std::string_view bytes, const ImageShape& shape) {
+  return {std::string{shape.media_type}, shape.width, shape.height, bytes.size(), sha256({bytes}), base64(bytes)};
+}
+
+detail::ImageData data_for_models(std::string_view bytes) {
   if (bytes.size() > max_image_file_bytes)
     throw std::invalid_argument{"the image is larger than 32 MiB; make a smaller copy"};
-  const auto [media_type, width, height] = shape_of(bytes);
-  return {std::string{media_type}, width, height, bytes.size(), sha256({bytes}), base64(bytes)};
+  const ImageShape shape = shape_of(bytes);
+  if (!needs_scaling(shape, bytes.size())) return data_of(bytes, shape);
+  const std::string smaller = scaled_down(bytes, shape);
+  return data_of(smaller, shape_of(smaller));
 }
 
 }  // namespace
 
 Image::Image(std::string_view bytes)
-    : data_{std::make_shared<const detail::ImageData>(data_of(bytes))} {}
+    : data_{std::make_shared<const detail::ImageData>(data_for_models(bytes))} {}
 
 Image Image::from_base64(std::string_view text) {
   // Many encoders break their lines.

@@ -5,6 +5,7 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/io/time_text.hpp>
 #include <tenter/tools/glob.hpp>
@@ -42,7 +43,12 @@ class TrailBuilder {
 
  private:
   void on(const auto& /*other*/) {}
-  void on(const record::Prompt& prompt) { note(Kind::prompt, prompt.message->text); }
+  void on(const record::Prompt& prompt) {
+    std::string text = prompt.message->text;
+    for (const Image& image : prompt.message->images)
+      append_line(text, fmt::format("[An image: {}, SHA-256 {}]", to_string(image), image.digest()));
+    note(Kind::prompt, std::move(text));
+  }
   void on(const record::Intent& intent) {
     advance(intent.index, intent.wait_id.empty() ? Call::Stage::started : Call::Stage::waiting,
             intent.trace);
@@ -82,6 +88,7 @@ class TrailBuilder {
     entry.outcome = result.outcome;
     entry.duration = result.duration;
     entry.result = result.message->text;
+    entry.images = result.message->images;
     entry.exit_code = result.exit_code;
   }
 
@@ -265,6 +272,7 @@ json::object to_json(const AuditEntry& entry) {
   out["decided_by"] = entry.decided_by;
   out["decider"] = to_string(entry.decider);
   if (entry.exit_code) out["exit_code"] = *entry.exit_code;
+  if (!entry.images.empty()) out["images"] = to_json(entry.images);
   if (!entry.granted.empty())
     out["granted"] = json::array(entry.granted.begin(), entry.granted.end());
   out["duration_ms"] = entry.duration / 1ms;

@@ -158,7 +158,8 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
   CREATE INDEX labels_by_digest ON labels (digest, created, session);
 
   ALTER TABLE messages ADD cancelled bigint NOT NULL DEFAULT 0,
-    ADD run bigint NOT NULL DEFAULT 0, ADD result text NOT NULL DEFAULT '';
+    ADD run bigint NOT NULL DEFAULT 0, ADD result text NOT NULL DEFAULT '',
+    ADD images text NOT NULL DEFAULT '';
 
   CREATE TABLE cancellations (
     session text COLLATE "C",
@@ -167,7 +168,7 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
     message bigint NOT NULL,
     PRIMARY KEY (session, token));
 
-  ALTER TABLE approvals ADD for_client bigint NOT NULL DEFAULT 0;
+  ALTER TABLE approvals ADD for_client bigint NOT NULL DEFAULT 0, ADD images text NOT NULL DEFAULT '';
 
   ALTER TABLE spending ADD cost bigint NOT NULL DEFAULT 0;
   CREATE TABLE usage (

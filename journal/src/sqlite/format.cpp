@@ -132,6 +132,7 @@ constexpr std::array<std::string_view, 2> migrations{R"(
   ALTER TABLE messages ADD COLUMN cancelled INTEGER NOT NULL DEFAULT 0;
   ALTER TABLE messages ADD COLUMN run       INTEGER NOT NULL DEFAULT 0; -- the message whose run took it
   ALTER TABLE messages ADD COLUMN result    TEXT    NOT NULL DEFAULT ''; -- of its own run
+  ALTER TABLE messages ADD COLUMN images    TEXT    NOT NULL DEFAULT ''; -- like the body, until it is taken
 
   CREATE TABLE cancellations ( -- that had an idempotency key
     session TEXT    NOT NULL,
@@ -142,6 +143,7 @@ constexpr std::array<std::string_view, 2> migrations{R"(
 
   -- 1 for a call that waits for a client's result. That comes as the remark, and is no error if allowed.
   ALTER TABLE approvals ADD COLUMN for_client INTEGER NOT NULL DEFAULT 0;
+  ALTER TABLE approvals ADD COLUMN images     TEXT    NOT NULL DEFAULT ''; -- of that result
 
   ALTER TABLE spending ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE usage (

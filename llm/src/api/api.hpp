@@ -40,6 +40,8 @@ class HistoryEncoder {
 
   /// A reply's opaque reasoning goes back only `with_reasoning`.
   virtual void append(const Message& message, bool with_reasoning) = 0;
+  /// A request ends here.
+  virtual void flush() {}
   [[nodiscard]] std::string_view text() const { return text_; }
   /// What completes the list after `text`.
   [[nodiscard]] virtual std::string_view closing() const { return "]"; }

@@ -1,7 +1,9 @@
+#include <algorithm>
 #include <array>
 
 #include "api/client.hpp"
 #include "api/encoding.hpp"
+#include "api/sent_images.hpp"
 #include "log/log.hpp"
 #include "retry/retry.hpp"
 #include "text/json_text.hpp"
@@ -11,6 +13,8 @@ namespace {
 
 /// Each changes the request in a way that no earlier one did, so few are ever needed.
 constexpr int max_adaptations = 12;
+/// Some servers answer an image with a bare 500. After so many in a row, it is worth asking without.
+constexpr int suspicious_failures = 3;
 /// In a reply's `provider_data`: the provider that has refused the reasoning before this reply.
 constexpr std::string_view refused_reasoning_key = "refused_earlier_reasoning";
 
@@ -24,6 +28,7 @@ class ApiConversation final : public Conversation {
   }
 
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
+    if (images_) images_->forget_suspicion();
     for (int adaptations = 0;; ++adaptations) {
       encode(history);
       const std::array<std::string_view, 5> body{*opening_->start, opening_->prompt,
@@ -36,7 +41,7 @@ class ApiConversation final : public Conversation {
         co_return reply;
       } catch (const ServerError& refusal) {
         explain_if_misled(refusal);
-        if (adaptations == max_adaptations || !adapt_to(refusal)) throw;
+        if (adaptations == max_adaptations || !adapt_to(refusal, history)) throw;
       }
     }
   }
@@ -45,9 +50,21 @@ class ApiConversation final : public Conversation {
   [[nodiscard]] const RequestFormat& format() const { return *opening_->format; }
 
   void encode(History history) {
+    const auto has_images = [](const MessagePtr& message) { return !message->images.empty(); };
+    if (!images_ && std::ranges::any_of(history.subspan(encoded_), has_images))
+      images_ = std::make_unique<SentImages>();
+    if (images_ && images_->choose(history, encoded_, format().quirks, format().provider))
+      encoder_ = nullptr;
     if (!encoder_) start_encoding(history);
-    for (; encoded_ < history.size(); ++encoded_)
-      encoder_->append(*history[encoded_], encoded_ >= reasoning_from_);
+    for (; encoded_ < history.size(); ++encoded_) {
+      const Message& message = *history[encoded_];
+      if (message.images.empty()) {
+        encoder_->append(message, encoded_ >= reasoning_from_);
+      } else {
+        encoder_->append(images_->as_sent(message, encoded_), false);
+      }
+    }
+    encoder_->flush();
   }
 
   void start_encoding(History history) {
@@ -63,22 +80,37 @@ class ApiConversation final : public Conversation {
   }
 
   /// Returns whether the request has changed, so that it is worth sending again.
-  bool adapt_to(const ServerError& refusal) {
+  bool adapt_to(const ServerError& refusal, History history) {
     if (!refusal.partial->message.text.empty()) return false;  // The listener has heard it.
-    if (const auto quirks = quirks_after(refusal, format().api->name(), format().quirks,
-                                         opening_->tools->offered().size())) {
+    auto quirks = image_quirks_after(refusal, format().quirks,
+                                     images_ ? images_->load() : ImageLoad{}, encoder_->text().size());
+    if (!quirks) {
+      quirks = quirks_after(refusal, format().api->name(), format().quirks,
+                            opening_->tools->offered().size());
+    }
+    if (quirks) {
       take_on(*quirks, refusal);
       return true;
     }
-    if (!encoder_->has_reasoning() || !refuses_earlier_reasoning(refusal)) return false;
+    if (!encoder_->has_reasoning() || !refuses_earlier_reasoning(refusal))
+      return images_ && leave_out_images(refusal, history);
     encoder_ = nullptr;
     reasoning_from_ = encoded_;
     has_dropped_reasoning_ = true;
     return true;
   }
 
+  /// An image stays in the history, so one that is refused would otherwise fail every later run.
+  bool leave_out_images(const ServerError& refusal, History history) {
+    failures_ = refusal.status == 500 ? failures_ + 1 : 0;
+    if (failures_ < suspicious_failures && !may_be_about_images(refusal)) return false;
+    return images_->suspect_more(history);
+  }
+
   void take_on(const Quirks& quirks, const ServerError& refusal) {
     if (quirks.needs_responses != format().quirks.needs_responses) moved_after_ = refusal.what();
+    if (quirks.refuses_images != format().quirks.refuses_images)
+      log_warning("the model takes no images, so it is only told that there are some");
     if (quirks.output_cap != format().quirks.output_cap && !quirks.output_cap_is_default)
       log_warning("the output limit falls to {} tokens, the most that this model writes",
                   quirks.output_cap.value());
@@ -103,6 +135,9 @@ class ApiConversation final : public Conversation {
     opening_->tools->restore_names(reply.calls);
     if (std::exchange(has_dropped_reasoning_, false))
       reply.provider_data[refused_reasoning_key] = format().provider;
+    if (images_ && images_->confirm_suspicion(reply, format().provider))
+      log_warning("the model's server refused an image, so the model is only told of it");
+    failures_ = 0;
     if (std::exchange(has_new_format_, false)) {
       if (!has_own_cap_) client_.remember(opening_->format);
       moved_after_.clear();
@@ -112,6 +147,8 @@ class ApiConversation final : public Conversation {
   ApiClient& client_;
   std::shared_ptr<const RequestOpening> opening_;
   std::unique_ptr<HistoryEncoder> encoder_;
+  /// Null until the history has an image.
+  std::unique_ptr<SentImages> images_;
   std::string ending_;
   std::size_t encoded_ = 0;
   /// The first message whose reasoning goes back.
@@ -123,6 +160,7 @@ class ApiConversation final : public Conversation {
   std::string moved_after_;
   bool has_new_format_ = false;
   bool has_dropped_reasoning_ = false;
+  int failures_ = 0;
 };
 
 }  // namespace

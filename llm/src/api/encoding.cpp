@@ -29,6 +29,11 @@ void append_field(std::string& out, std::string_view prefix, std::string_view te
   append_json_string(out, text);
 }
 
+void append_data_url(std::string& out, std::string_view prefix, const Image& image) {
+  out.append(prefix).append("\"data:").append(image.media_type()).append(";base64,");
+  out.append(image.base64()) += '"';
+}
+
 void append_members(std::string& out, const json::object& members) {
   for (const auto& [key, value] : members) {
     append_field(out, ",", key);

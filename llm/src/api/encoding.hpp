@@ -16,6 +16,9 @@ namespace tenter {
 /// Appends `prefix` as it is, and `text` as a JSON string.
 void append_field(std::string& out, std::string_view prefix, std::string_view text);
 
+/// Appends `prefix` as it is, and the image as a `data:` URL in a JSON string.
+void append_data_url(std::string& out, std::string_view prefix, const Image& image);
+
 /// Appends each member after a comma.
 void append_members(std::string& out, const json::object& members);
 

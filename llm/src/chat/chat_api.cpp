@@ -2,6 +2,8 @@
 #include <cctype>
 #include <utility>
 
+#include <fmt/format.h>
+
 #include <tenter/io/strings.hpp>
 
 #include "api/api.hpp"
@@ -26,6 +28,8 @@ class ChatEncoder final : public HistoryEncoder {
       : HistoryEncoder{provider}, quirks_{quirks} {}
 
   void append(const Message& message, bool with_reasoning) override {
+    if (message.role == Role::assistant) flush();
+    results_ = message.role == Role::tool ? results_ + 1 : 0;
     const bool follows_result = std::exchange(last_role_, message.role) == Role::tool;
     if (quirks_.needs_reply_after_results && follows_result && message.role == Role::user) {
       separate();
@@ -35,7 +39,7 @@ class ChatEncoder final : public HistoryEncoder {
     separate();
     switch (message.role) {
       case Role::user:
-        append_field(text_, R"({"role":"user","content":)", message.text);
+        append_prompt(message);
         break;
       case Role::assistant:
         append_reply(message, with_reasoning);
@@ -43,9 +47,14 @@ class ChatEncoder final : public HistoryEncoder {
       case Role::tool:
         append_id(R"({"role":"tool","tool_call_id":)", message.call_id);
         append_field(text_, R"(,"content":)", message.text);
+        if (!message.images.empty()) hold_images(message);
         break;
     }
     text_ += '}';
+  }
+
+  void flush() override {
+    if (!held_parts_.empty()) append({}, false);
   }
 
   void claim(Message& reply) override {
@@ -59,6 +68,37 @@ class ChatEncoder final : public HistoryEncoder {
   }
 
  private:
+  static void append_part(std::string& parts, std::string_view text) {
+    append_field(parts, R"(,{"type":"text","text":)", text);
+    parts += '}';
+  }
+
+  static void append_parts(std::string& parts, const Images& images) {
+    for (const Image& image : images) {
+      append_data_url(parts, R"(,{"type":"image_url","image_url":{"url":)", image);
+      parts += "}}";
+    }
+  }
+
+  /// A tool message takes only text, so its images go into a user message after all the results.
+  void hold_images(const Message& result) {
+    append_part(held_parts_,
+                fmt::format("[These images belong to result {} of the latest calls, and are not "
+                            "from the user.]",
+                            results_));
+    append_parts(held_parts_, result.images);
+  }
+
+  void append_prompt(const Message& prompt) {
+    text_ += R"({"role":"user","content":)";
+    if (held_parts_.empty() && prompt.images.empty()) return append_json_string(text_, prompt.text);
+    std::string parts = std::exchange(held_parts_, {});
+    if (!trimmed(prompt.text).empty()) append_part(parts, prompt.text);
+    append_parts(parts, prompt.images);
+    parts.front() = '[';
+    text_.append(parts) += ']';
+  }
+
   void append_reply(const Message& message, bool with_reasoning) {
     text_ += R"({"role":"assistant","content":)";
     if (!trimmed(message.text).empty()) {
@@ -109,7 +149,11 @@ class ChatEncoder final : public HistoryEncoder {
   }
 
   const Quirks& quirks_;
+  /// Each after a comma.
+  std::string held_parts_;
   Role last_role_ = Role::user;
+  /// Since the latest reply.
+  int results_ = 0;
   bool keeps_long_ids_ = false;
 };
 

@@ -26,10 +26,11 @@ class MessagesEncoder final : public HistoryEncoder {
 
   void append(const Message& message, bool with_reasoning) override {
     if (message.role == Role::assistant) return append_reply(message, with_reasoning);
-    if (message.role == Role::user) return append_text(Role::user, message.text);
+    if (message.role == Role::user) return append_prompt(message);
     begin_block(Role::user);
     append_field(text_, R"({"type":"tool_result","tool_use_id":)",
                  ids_.for_result(message.call_id));
+    if (!message.images.empty()) return append_result_with_images(message);
     append_field(text_, R"(,"content":)", or_placeholder(message.text));
     text_ += message.is_error ? R"(,"is_error":true})" : "}";
   }
@@ -71,6 +72,33 @@ class MessagesEncoder final : public HistoryEncoder {
     begin_block(speaker);
     append_field(text_, R"({"type":"text","text":)", or_placeholder(text));
     text_ += '}';
+  }
+
+  void append_image(const Image& image) {
+    append_field(text_, R"({"type":"image","source":{"type":"base64","media_type":)",
+                 image.media_type());
+    text_.append(R"(,"data":")").append(image.base64()).append(R"("}})");
+  }
+
+  /// Claude does best with the images first.
+  void append_prompt(const Message& prompt) {
+    for (const Image& image : prompt.images) {
+      begin_block(Role::user);
+      append_image(image);
+    }
+    if (prompt.images.empty() || !trimmed(prompt.text).empty()) append_text(Role::user, prompt.text);
+  }
+
+  /// With `is_error`, the API takes only text.
+  void append_result_with_images(const Message& result) {
+    append_field(text_, R"(,"content":[{"type":"text","text":)",
+                 or_placeholder(result.is_error ? "[The call failed.]\n" + result.text : result.text));
+    text_ += '}';
+    for (const Image& image : result.images) {
+      text_ += ',';
+      append_image(image);
+    }
+    text_ += "]}";
   }
 
   void append_reply(const Message& message, bool with_reasoning) {

@@ -57,6 +57,18 @@ constexpr auto rules = std::to_array<Rule>({
 constexpr const char* stale_reasoning =
     "encrypted.content|bound to a different conversation|item with id .rs_|of type .reasoning|"
     "(invalid|corrupted).{0,20}signature|signature.{0,20}(invalid|not valid)";
+
+// This is remembered for all sessions, so it must not match the refusal of one bad image.
+constexpr const char* no_images =
+    R"(image_url is only supported|unknown variant .?(image|input_image)|content must be a string|)"
+    R"((not|n't|no endpoints found that) (support|accept|take) )"
+    R"((image.(inputs?|content|understanding)|images( ?[^\w ]|$)|vision|multi.?modal)|)"
+    R"((image.(inputs?|content)|vision|multi.?modal\w*( inputs?)?) (is |are )?not (supported|enabled)|)"
+    R"(not an? (multi.?modal|vision) model|required for image input|)"
+    R"(at most 0 image)";
+constexpr const char* too_many_images =
+    R"(too many images|number of images|images, exceeding|(at most|more than|up to|maximum of) \d+ image)";
+constexpr const char* stated_max_images = R"((?:max|at most|limit|more than|up to)\D{0,30}(\d+))";
 // clang-format on
 
 bool matches(const char* expression, const std::string& text) {
@@ -108,6 +120,31 @@ std::optional<Quirks> quirks_after(const ServerError& refusal, std::string_view 
     return quirks;
   }
   return std::nullopt;
+}
+
+std::optional<Quirks> image_quirks_after(const ServerError& refusal, Quirks quirks,
+                                         ImageLoad images, std::size_t history_bytes) {
+  if (images.count == 0 || !is_about_the_request(refusal)) return std::nullopt;
+  if (matches(no_images, refusal.words)) {
+    quirks.refuses_images = true;
+  } else if (images.count > 1 && matches(too_many_images, refusal.words)) {
+    std::size_t most = 0;
+    RE2::PartialMatch(refusal.words, stated_max_images, &most);
+    quirks.max_images.count = most > 0 && most < images.count ? most : images.count / 2;
+  } else if (refusal.status == 413 && images.bytes > history_bytes / 2) {
+    // The latest may fit alone, which is worth finding out.
+    quirks.max_images.bytes = images.bytes * 2 / 3;
+  } else {
+    return std::nullopt;
+  }
+  return quirks;
+}
+
+bool may_be_about_images(const ServerError& refusal) {
+  if (refusal.kind == ModelError::Kind::context_overflow || !is_about_the_request(refusal))
+    return false;
+  return refusal.status == 400 || refusal.status == 415 || refusal.status == 422 ||
+         matches(R"(image|\bvision|multi.?modal)", refusal.words);
 }
 
 bool refuses_earlier_reasoning(const ServerError& refusal) {

@@ -8,6 +8,13 @@
 
 namespace tenter {
 
+/// Of one request.
+struct ImageLoad {
+  std::size_t count = 0;
+  /// In base64.
+  std::size_t bytes = 0;
+};
+
 /// What one server and model want of a request, beyond their API. The codecs obey these and know
 /// no provider; the table in `quirks.cpp` says who has which.
 struct Quirks {
@@ -21,8 +28,11 @@ struct Quirks {
   bool needs_thought_signatures = false;
   bool needs_short_call_ids = false;
   bool needs_plain_property_names = false;
+  bool refuses_images = false;
 
   std::size_t max_tools = SIZE_MAX;
+  /// With more images, Anthropic takes only small ones. Gemini takes a request of 20 MB.
+  ImageLoad max_images{20, std::size_t{16} << 20U};
   std::optional<std::int64_t> output_cap;
   /// The user did not choose it, so it may give way to the prompt.
   bool output_cap_is_default = false;
@@ -34,6 +44,13 @@ Quirks known_quirks(std::string_view api, std::string_view host, std::string_vie
 /// `quirks` with the one change that may get a request with so many `tools` past `refusal`.
 std::optional<Quirks> quirks_after(const ServerError& refusal, std::string_view api, Quirks quirks,
                                    std::size_t tools);
+
+/// The same for a request with these `images`, in a history of so many bytes.
+std::optional<Quirks> image_quirks_after(const ServerError& refusal, Quirks quirks,
+                                         ImageLoad images, std::size_t history_bytes);
+
+/// Whether a request that met `refusal` may go through without its images.
+bool may_be_about_images(const ServerError& refusal);
 
 /// Whether it objects to opaque reasoning in the history, such as another account's.
 bool refuses_earlier_reasoning(const ServerError& refusal);

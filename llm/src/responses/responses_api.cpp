@@ -16,11 +16,11 @@ class ResponsesEncoder final : public HistoryEncoder {
     if (message.role == Role::assistant) return append_reply(message, with_reasoning);
     separate();
     if (message.role == Role::user) {
-      append_field(text_, R"({"type":"message","role":"user","content":)", message.text);
+      append_content(R"({"type":"message","role":"user","content":)", message);
     } else {
       append_field(text_, R"({"type":"function_call_output","call_id":)",
                    ids_.for_result(message.call_id));
-      append_field(text_, R"(,"output":)", message.text);
+      append_content(R"(,"output":)", message);
     }
     text_ += '}';
   }
@@ -28,6 +28,20 @@ class ResponsesEncoder final : public HistoryEncoder {
   void claim(Message& reply) override { file_as_own(reply.provider_data); }
 
  private:
+  void append_content(std::string_view prefix, const Message& message) {
+    if (message.images.empty()) return append_field(text_, prefix, message.text);
+    text_.append(prefix) += '[';
+    if (!trimmed(message.text).empty()) {
+      append_field(text_, R"({"type":"input_text","text":)", message.text);
+      text_ += "},";
+    }
+    for (const Image& image : message.images) {
+      append_data_url(text_, R"({"type":"input_image","detail":"auto","image_url":)", image);
+      text_ += "},";
+    }
+    text_.back() = ']';
+  }
+
   void append_reply(const Message& message, bool with_reasoning) {
     ids_.begin_reply();
     // The ids of a reply's other items tie them to its reasoning, so they go with it.

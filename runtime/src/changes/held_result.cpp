@@ -2,6 +2,8 @@
 
 #include <boost/json/value_to.hpp>
 
+#include "records/record_codec.hpp"
+
 namespace tenter {
 
 std::string encode_held(const HeldResult& held) {
@@ -16,6 +18,7 @@ std::string encode_held(const HeldResult& held) {
                       {"reasons", held.reasons},
                       {"rejected", json::array(held.rejected.begin(), held.rejected.end())}};
   if (result.details.exit_code) fields["exit_code"] = *result.details.exit_code;
+  if (!result.images.empty()) fields["images"] = encode_images(result.images);
   return json::serialize(fields);
 }
 
@@ -35,6 +38,7 @@ HeldResult decode_held(std::string_view text) {
       json::value_to<std::vector<std::string>>(fields.at("rejected"))};
   if (const json::value* code = fields.as_object().if_contains("exit_code"))
     held.result.details.exit_code = code->to_number<int>();
+  if (fields.as_object().contains("images")) held.result.images = decode_images(string("images"));
   return held;
 }
 

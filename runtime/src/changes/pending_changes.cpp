@@ -19,7 +19,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t max_held_result_bytes = std::size_t{64} << 20U;
+constexpr std::size_t max_held_result_bytes = std::size_t{192} << 20U;
 
 const FileChange* find(const FileChanges& changes, std::string_view path) {
   const auto found = std::ranges::lower_bound(changes, path, std::less{}, &FileChange::path);

@@ -1,5 +1,6 @@
 #include "context/compactor.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <stdexcept>
 #include <utility>
@@ -86,7 +87,7 @@ Task<bool> Compactor::compact(Occasion occasion, std::string instructions) {
   obstacle_.clear();
   record::Compacted record{.outcome = {.trigger = occasion == Occasion::manual ? "manual" : "auto",
                                        .tokens_before = std::llround(gauge_.tokens())}};
-  const Plan plan = plan_compaction(window_, gauge_, limit_, occasion);
+  const Plan plan = plan_compaction(run_.state.history, window_, gauge_, limit_, occasion);
   if (!plan.empty()) {
     const SessionDecision decision =
         co_await run_.fire(Timing::pre_compact, record.outcome.trigger, instructions);
@@ -129,6 +130,9 @@ Task<> Compactor::add_summary(record::Compacted& record, const Plan& plan, Occas
   }
   record.kept_from = window_.position_of(plan.kept_from);
   record.recap = recap_text(plan.pinned, record.kept_from, record.outcome.summary);
+  std::ranges::copy_if(plan.pinned_images, std::back_inserter(record.recap_images),
+                       [&](std::size_t position) { return position < record.kept_from; });
+  if (!record.recap_images.empty()) record.recap += " The images are from the user's prompts.";
 }
 
 Task<> Compactor::carry_out(record::Compacted record) {

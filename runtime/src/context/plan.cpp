@@ -5,6 +5,7 @@
 
 #include "context/recap.hpp"
 #include "instructions/fair_share.hpp"
+#include "session/image_tokens.hpp"
 
 namespace tenter {
 namespace {
@@ -26,7 +27,7 @@ constexpr std::size_t note_bytes = 100;
 
 class Planner {
  public:
-  Planner(const Window& window, const TokenGauge& gauge, double limit)
+  Planner(History history, const Window& window, const TokenGauge& gauge, double limit)
       : window_{window},
         messages_{window.messages()},
         hidden_{gauge.hidden_tokens() / gauge.scale()} {
@@ -44,6 +45,7 @@ class Planner {
       is_cuttable_[index] = false;
       room_ -= weight;
     }
+    pin_images(history, space / 4);
     room_ = std::max(room_, min_room);
     plan_.summary_weight = std::min(room_ * summary_share, max_summary_weight);
   }
@@ -54,8 +56,12 @@ class Planner {
     // A person who asks wants the space back.
     const std::size_t latest =
         occasion == Occasion::manual ? last_step : start_of_latest(last_step);
-    for (std::size_t i = 0; i < latest; ++i) cut(i, old_result_bytes);
+    for (std::size_t i = 0; i < latest; ++i) {
+      fit_images(i, 0);
+      cut(i, old_result_bytes);
+    }
     fit_last_step(last_step);
+    if (last_step == 0) fit_images(0, room_ * oversized_step_share);
 
     const bool must_shrink = occasion == Occasion::overflow && plan_.cuts.empty();
     const bool is_crowded = hidden_ + weight(0, latest) > room_ * older_steps_share;
@@ -72,10 +78,27 @@ class Planner {
     } else if (is_crowded || must_shrink || occasion == Occasion::manual) {
       plan_.kept_from = reply_before(latest) > 0 ? latest : last_step;
     }
+    // The server may count images as far larger than they were estimated.
+    if (occasion == Occasion::overflow && plan_.empty()) drop_images();
     return std::move(plan_);
   }
 
  private:
+  /// Those of the latest prompts, since they are a part of the task.
+  void pin_images(History history, double allowance) {
+    for (std::size_t i = window_.prompts().size(); i > 0; --i) {
+      const PinnedText& prompt = window_.prompts()[i - 1];
+      const double weight = image_tokens(history[prompt.position]->images);
+      if (weight == 0) continue;
+      allowance -= weight;
+      if (allowance < 0) return;
+      plan_.pinned_images.insert(plan_.pinned_images.begin(), prompt.position);
+      double& of_message = weights_[window_.index_of(prompt.position)];
+      of_message = std::max(0.0, of_message - weight);
+      room_ -= weight;
+    }
+  }
+
   [[nodiscard]] double weight(std::size_t from, std::size_t to) const {
     const auto range = std::span{weights_}.subspan(from, to - from);
     return std::accumulate(range.begin(), range.end(), 0.0);
@@ -108,7 +131,41 @@ class Planner {
     const auto share =
         static_cast<double>(fair_share(std::move(sizes), static_cast<std::size_t>(space)));
     for (std::size_t i = start + 1; i < messages_.size(); ++i)
-      cut(i, std::max(bytes_weighing(share, messages_[i]->text), min_latest_result_bytes));
+    {
+      const double for_text = share - fit_images(i, share);
+      cut(i, std::max(bytes_weighing(for_text, messages_[i]->text), min_latest_result_bytes));
+    }
+  }
+
+  void drop_images() {
+    plan_.pinned_images.clear();
+    for (std::size_t i = 0; i < messages_.size(); ++i) fit_images(i, 0);
+    // A recap cannot be cut, only written again.
+    if (window_.first_original() > 0 && !messages_[0]->images.empty())
+      plan_.kept_from = messages_.size();
+  }
+
+  /// A message's images and its text are cut one right after the other.
+  record::Cut& cut_of(std::size_t index) {
+    const std::size_t position = window_.position_of(index);
+    if (!plan_.cuts.empty() && plan_.cuts.back().position == position) return plan_.cuts.back();
+    const Message& message = *messages_[index];
+    record::Cut whole{position, message.text.size() + 1};  // It is halved, and may be odd.
+    if (!message.images.empty()) whole.images = message.images.size();
+    return plan_.cuts.emplace_back(whole);
+  }
+
+  /// Keeps as many as weigh `allowance`, and gives their weight.
+  double fit_images(std::size_t index, double allowance) {
+    const std::span<const Image> all = messages_[index]->images;
+    if (all.empty() || index < window_.first_original() ||
+        std::ranges::count(plan_.pinned_images, window_.position_of(index)) > 0)
+      return 0;
+    std::span<const Image> kept = all;
+    while (image_tokens(kept) > allowance) kept = kept.first(kept.size() - 1);
+    if (kept.size() < all.size()) cut_of(index).images = kept.size();
+    weights_[index] -= image_tokens(all) - image_tokens(kept);
+    return image_tokens(kept);
   }
 
   void cut(std::size_t index, std::size_t bytes) {
@@ -116,7 +173,7 @@ class Planner {
     if (message.role != Role::tool || !is_cuttable_[index] ||
         message.text.size() <= bytes + (2 * note_bytes))
       return;
-    plan_.cuts.push_back({window_.position_of(index), bytes});
+    cut_of(index).bytes = bytes;
     const double kept =
         static_cast<double>(bytes + note_bytes) / static_cast<double>(message.text.size());
     weights_[index] -= weight_of(message.text) * (1 - kept);
@@ -134,10 +191,10 @@ class Planner {
 
 }  // namespace
 
-Plan plan_compaction(const Window& window, const TokenGauge& gauge, double limit,
+Plan plan_compaction(History history, const Window& window, const TokenGauge& gauge, double limit,
                      Occasion occasion) {
   if (window.messages().empty()) return {};
-  return Planner{window, gauge, limit}.plan(occasion);
+  return Planner{history, window, gauge, limit}.plan(occasion);
 }
 
 }  // namespace tenter

@@ -12,6 +12,8 @@ enum class Occasion { nearly_full, overflow, manual };
 /// What a compaction will do to a window.
 struct Plan {
   std::vector<PinnedText> pinned;
+  /// The positions of the prompts whose images last, oldest first.
+  std::vector<std::size_t> pinned_images;
   std::vector<record::Cut> cuts;
   /// The index of the first message that stays; 0 if no summary is needed. It is a reply or the
   /// window's end, so no call is parted from its result.
@@ -22,7 +24,7 @@ struct Plan {
 };
 
 /// Aims at a little over half of `limit`, so that the cached prefix lasts for many steps.
-Plan plan_compaction(const Window& window, const TokenGauge& gauge, double limit,
+Plan plan_compaction(History history, const Window& window, const TokenGauge& gauge, double limit,
                      Occasion occasion);
 
 }  // namespace tenter

@@ -39,6 +39,7 @@ std::string as_text(const Message& message, double max_weight) {
                        fitted(message.text, std::min(max_weight, max_result_weight)));
   }
   std::string text = message.text;
+  for (const Image& image : message.images) append_line(text, "[image] " + to_string(image));
   for (const ToolCall& call : message.calls)
     append_line(text,
                 fmt::format("[call] {} {}", call.name, fitted(call.arguments, max_result_weight)));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "session/image_tokens.hpp"
+
 namespace tenter {
 namespace {
 
@@ -24,7 +26,7 @@ double weight_of(std::string_view text) {
 }
 
 double weight_of(const Message& message) {
-  double weight = framing_weight + weight_of(message.text);
+  double weight = framing_weight + weight_of(message.text) + image_tokens(message.images);
   for (const ToolCall& call : message.calls)
     weight += framing_weight + weight_of(call.name) + weight_of(call.arguments);
   return weight;

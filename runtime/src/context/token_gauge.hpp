@@ -9,7 +9,7 @@
 
 namespace tenter {
 
-// A weight is an estimate of tokens from the text alone, for no model in particular.
+// A weight is an estimate of tokens from the text and the images alone, for no model in particular.
 
 double weight_of(std::string_view text);
 double weight_of(const Message& message);

@@ -25,6 +25,7 @@ void add_result(json::object& out, const Event& event) {
   out["decided_by"] = result.decided_by;
   out["decider"] = to_string(result.decider);
   out["duration_ms"] = result.duration / 1ms;
+  if (!result.images.empty()) out["images"] = to_json(result.images);
   if (result.details.exit_code) out["exit_code"] = *result.details.exit_code;
   if (event.id == 0) return;
   json::array& hooks = out["hooks"].emplace_array();
@@ -125,6 +126,7 @@ json::object to_json(const Event& event) {
   }
   if (!event.approval_id.empty()) out["approval_id"] = event.approval_id;
   add_details(out, event);
+  if (!event.images.empty()) out["images"] = to_json(event.images);
   return out;
 }
 

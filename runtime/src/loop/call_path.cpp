@@ -348,6 +348,7 @@ class CallPath {
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
       result.text = "The call was cancelled while it ran, and may have done part of its work.";
+      result.images.clear();
     }
     return result;
   }

@@ -118,7 +118,7 @@ class Run {
 
     if (session_.queued_prompt() && listens(Timing::user_prompt_submit)) {
       const SessionDecision decision =
-          co_await run_->fire(Timing::user_prompt_submit, {}, *session_.queued_prompt());
+          co_await run_->fire(Timing::user_prompt_submit, {}, *session_.queued_prompt(), session_.queued_images());
       if (cancelled()) co_return Ending{EndReason::cancelled};
       if (!decision.blocked_by.empty()) {
         session_.discard_prompt();
@@ -202,11 +202,11 @@ class Run {
     auto& messages = session_.control->steering;
     for (; has_steering(); messages.pop_front()) {
       const SessionDecision decision =
-          co_await run_->fire(Timing::user_prompt_submit, {}, messages.front().text);
+          co_await run_->fire(Timing::user_prompt_submit, {}, messages.front().text, messages.front().images);
       if (cancelled() || is_halted()) break;
       session_.add(record::Took{messages.front().number, decision.blocked_by,
                                 run_->hooks.redacted(to_utf8(decision.reason))});
-      if (decision.blocked_by.empty()) session_.add_prompt(std::move(messages.front().text));
+      if (decision.blocked_by.empty()) session_.add_prompt(std::move(messages.front().text), std::move(messages.front().images));
     }
     brief_on_skills(session_, options_);
     if (is_halted()) session_.deliver_prompts();

@@ -380,7 +380,7 @@ function workflows(start) {
       async_tools: () => begin([], { async_tools: { type: 'enabled' } }),
       github_repository: () => begin([], { resources: [{ type: 'github_repository', url: service.baseURL }] }),
       'user.define_outcome': () => send(session, say('Not this either'), { type: 'user.define_outcome', description: '' }),
-      image: () => send(session, { type: 'user.message', content: [{ type: 'image', source: { type: 'file', file_id: 'a' } }] }),
+      'file.*base64': () => send(session, { type: 'user.message', content: [{ type: 'image', source: { type: 'file', file_id: 'a' } }] }),
     };
     for (const [name, request] of Object.entries(cases)) await refused(request(), Anthropic.BadRequestError, new RegExp(name));
     await refused(beta.vaults.list(), Anthropic.NotFoundError, /does not support \/v1\/vaults/);

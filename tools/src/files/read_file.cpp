@@ -76,9 +76,14 @@ Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
 ToolResult read_image(const ResolvedPath& path) {
   const std::string name = to_utf8(path.shown().string());
   try {
-    Image image{open_for_reading(path).read_all(max_image_file_bytes)};
-    return {.text = fmt::format("[{} is an image: {}.]", name, to_string(image)),
-            .images = {std::move(image)}};
+    const std::string bytes = open_for_reading(path).read_all(max_image_file_bytes);
+    const Image image{bytes};
+    const ImageShape file = shape_of(bytes);
+    std::string text = fmt::format("[{} is an image: {}, {} x {} pixels.]", name, file.media_type,
+                                   file.width, file.height);
+    if (image.size() != bytes.size())
+      text += fmt::format("\n[You get a still copy: {}.]", to_string(image));
+    return {.text = std::move(text), .images = {image}};
   } catch (const std::invalid_argument& error) {
     return ToolResult::error(fmt::format("{} cannot be shown: {}.", name, error.what()));
   }

@@ -6,6 +6,7 @@
 #include <tenter/io/text.hpp>
 #include <tenter/io/time_text.hpp>
 
+#include "async/blocking.hpp"
 #include "async/scope_exit.hpp"
 #include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
@@ -85,7 +86,12 @@ Task<ToolResult> McpClient::call_to_the_end(const mcp::Route& route, const json:
       dismiss_questions(result, params, notes);
       continue;
     }
-    ToolResult read = mcp::read_result(result);
+    ToolResult read;
+    if (mcp::has_images(result)) {
+      read = co_await slow_blocking([&] { return mcp::read_result(result); });
+    } else {
+      read = mcp::read_result(result);
+    }
     append_line(read.text, notes);
     co_return read;
   }

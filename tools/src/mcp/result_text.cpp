@@ -1,7 +1,9 @@
 #include "mcp/result_text.hpp"
 
 #include <algorithm>
+#include <optional>
 #include <span>
+#include <stdexcept>
 #include <vector>
 
 #include <fmt/format.h>
@@ -19,14 +21,36 @@ std::string left_out(std::string_view what, const json::object& block, std::stri
   const std::string_view type = string_in(block, "mimeType");
   const std::string_view data = string_in(block, data_key);
   const std::size_t bytes = (data.find_last_not_of('=') + 1) * 3 / 4;
-  return fmt::format("[{} ({}{}{} bytes) is left out: only text can be shown to you.]", what,
+  return fmt::format("[{} ({}{}{} bytes) is left out: only text and images can be shown to you.]", what,
                      preview(type), type.empty() ? "" : ", ", bytes);
 }
 
-std::string text_of(const json::object& block) {
+/// In base64, if the block is an image or a resource that is one.
+std::optional<std::string_view> image_in(const json::object& block) {
+  if (string_in(block, "type") == "image") return string_in(block, "data");
+  const json::object* resource = object_in(block, "resource");
+  if (!resource || !resource->contains("blob") ||
+      !string_in(*resource, "mimeType").starts_with("image/"))
+    return std::nullopt;
+  return string_in(*resource, "blob");
+}
+
+/// Gives the text that stands in its place.
+std::string add_image(Images& images, std::string_view base64) {
+  if (images.size() == max_images_per_message)
+    return "[An image is left out: a result has at most 20.]";
+  try {
+    images.push_back(Image::from_base64(base64));
+    return fmt::format("[Image {}: {}.]", images.size(), to_string(images.back()));
+  } catch (const std::invalid_argument& error) {
+    return fmt::format("[An image is left out: {}.]", error.what());
+  }
+}
+
+std::string text_of(const json::object& block, Images& images) {
+  if (const auto image = image_in(block)) return add_image(images, *image);
   const std::string_view type = string_in(block, "type");
   if (type == "text") return std::string{string_in(block, "text")};
-  if (type == "image") return left_out("An image", block, "data");
   if (type == "audio") return left_out("Audio", block, "data");
   if (type == "resource_link") {
     const std::string_view description = string_in(block, "description");
@@ -39,7 +63,7 @@ std::string text_of(const json::object& block) {
     if (!resource->contains("text")) return left_out(name, *resource, "blob");
     return fmt::format("[{}]\n{}", name, string_in(*resource, "text"));
   }
-  return fmt::format("[Content of the type \"{}\" is left out: only text can be shown to you.]",
+  return fmt::format("[Content of the type \"{}\" is left out: only text and images can be shown to you.]",
                      preview(type));
 }
 
@@ -58,13 +82,20 @@ bool repeats(const json::value& structured, const json::value& content,
 
 }  // namespace
 
+bool has_images(const json::object& result) {
+  const json::array* blocks = array_in(result, "content");
+  return blocks && std::ranges::any_of(*blocks, [](const json::value& block) {
+           return block.is_object() && image_in(block.get_object());
+         });
+}
+
 ToolResult read_result(const json::object& result) {
   ToolResult read{.is_error = flag_in(result, "isError")};
   std::vector<std::string> texts;
   if (const json::array* blocks = array_in(result, "content")) {
     for (const json::value& block : *blocks) {
       if (block.is_object())
-        append_line(read.text, texts.emplace_back(text_of(block.get_object())));
+        append_line(read.text, texts.emplace_back(text_of(block.get_object(), read.images)));
     }
   }
   const json::value* structured = result.if_contains("structuredContent");

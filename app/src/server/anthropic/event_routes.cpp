@@ -95,7 +95,7 @@ Task<Response> list_events(const Call& call) {
   Events queued;
   for (const HostedMessage& message : unfinished) {
     if (message.status == HostedMessage::Status::queued)
-      queued.push_back(user_message(call.id, message.number, message.text));
+      queued.push_back(user_message(call.id, message.number, message.text.empty() ? "[Images]" : message.text));
   }
 
   History history = co_await History::open(call, session.body);
@@ -122,7 +122,7 @@ Task<Response> list_events(const Call& call) {
 
 Task<Response> send_events(const Call& call) {
   const Field events = body_of(call, {"events"}).at("events");
-  std::vector<Input> inputs = inputs_of(call, events);
+  std::vector<Input> inputs = co_await inputs_of(call, events);
   if (inputs.empty()) events.reject("this is empty; give at least one event");
   const Collection sessions{call, "session"};
   const Document session = co_await sessions.get(call.id);
@@ -139,7 +139,7 @@ Task<Response> send_events(const Call& call) {
 Routes event_routes() {
   using enum Role;
   return {
-      {"POST", "/anthropic/v1/sessions/{id}/events", {use, approve}, send_events},
+      with_images({"POST", "/anthropic/v1/sessions/{id}/events", {use, approve}, send_events}),
       {"GET",
        "/anthropic/v1/sessions/{id}/events",
        {use, approve},

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "text/json_text.hpp"
 
 namespace tenter::app::anthropic {
@@ -29,6 +31,12 @@ json::array text_blocks(std::string_view text) {
   json::array blocks;
   blocks.emplace_back(json::object{{"type", "text"}, {"text", text}});
   return blocks;
+}
+
+std::string with_image_notes(std::string text, const json::array& images) {
+  for (const json::value& image : images)
+    append_line(text, fmt::format("[An image: {}]", string_in(image.as_object(), "media_type")));
+  return text;
 }
 
 json::object user_message(std::string_view session, std::int64_t number, std::string_view text) {

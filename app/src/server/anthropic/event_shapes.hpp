@@ -17,6 +17,8 @@ std::string confirmation_id(std::string_view use_id);
 std::string result_id(std::string_view use_id);
 
 json::array text_blocks(std::string_view text);
+/// Events hold no image's bytes. `images` are as the host's events have them.
+std::string with_image_notes(std::string text, const json::array& images);
 
 // The `processed_at` of these is null.
 json::object user_message(std::string_view session, std::int64_t number, std::string_view text);

@@ -6,6 +6,7 @@
 #include "assembly/assembly.hpp"
 #include "server/anthropic/event_shapes.hpp"
 #include "server/anthropic/history.hpp"
+#include "server/services/request_body.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::app::anthropic {
@@ -22,17 +23,35 @@ constexpr Duration patience = 10s;
 std::string text_in(const Field& content) {
   std::vector<std::string> texts;
   for (const Field& block : content.items()) {
-    type_of(block, {"text"}, "send text, or upload a file and mount it in the session");
+    if (type_of(block, {"text", "image"},
+                "send text or an image, or upload a file and mount it in the session") == "image")
+      continue;
     block.allow_only({"type", "text"});
     texts.push_back(block.at("text").text());
   }
   return fmt::format("{}", fmt::join(texts, "\n\n"));
 }
 
+/// In base64. `text_in` has checked the blocks' types.
+std::vector<Field> images_in(const Field& event) {
+  std::vector<Field> encoded;
+  const auto content = event.find("content");
+  if (!content) return encoded;
+  for (const Field& block : content->items()) {
+    if (block.at("type").text() != "image") continue;
+    block.allow_only({"type", "source"});
+    const Field source = block.at("source");
+    type_of(source, {"base64"}, "send the image in base64");
+    source.allow_only({"type", "data", "media_type"});
+    encoded.push_back(source.at("data"));
+  }
+  return encoded;
+}
+
 Input message_of(const Field& event) {
   event.allow_only({"type", "content"});
   Input message{Kind::message, text_in(event.at("content"))};
-  if (message.text.find_first_not_of(" \t\r\n") == std::string::npos)
+  if (message.text.find_first_not_of(" \t\r\n") == std::string::npos && images_in(event).empty())
     event.reject("the message is empty; give it a text");
   return message;
 }
@@ -94,8 +113,9 @@ class Delivery {
 
  private:
   Task<json::object> send_message(const Input& input, std::string key) {
-    const Submission message{.text = input.text, .idempotency_key = std::move(key)};
-    co_return user_message(call_.id, co_await host_.send(call_.session(), message), input.text);
+    const Submission message{.text = input.text, .idempotency_key = std::move(key), .images = input.images};
+    const std::int64_t number = co_await host_.send(call_.session(), message);
+    co_return user_message(call_.id, number, with_image_notes(input.text, to_json(input.images)));
   }
 
   Task<json::object> interrupt(std::string key) {
@@ -140,7 +160,7 @@ class Delivery {
         throw_unwanted(input, "is no custom call that waits for a result; list the events");
       if (!use->approval_id.empty()) co_await require_allowed(input, use->approval_id);
       if (use->awaits_result && !std::exchange(was_refused, true)) {
-        const ToolResult result{.text = input.text, .is_error = input.is_negative};
+        const ToolResult result{.text = input.text, .is_error = input.is_negative, .images = input.images};
         if (co_await is_accepted(host_.send_result(call_.session(), use->call_id, result)))
           co_return custom_tool_result(input.use_id, input.text, input.is_negative);
       }
@@ -212,18 +232,20 @@ HttpError partial_failure(int status, const std::exception& cause, std::size_t a
 
 }  // namespace
 
-std::vector<Input> inputs_of(const Call& call, const Field& events) {
+Task<std::vector<Input>> inputs_of(const Call& call, const Field& events) {
   std::vector<Input> inputs;
   for (const Field& event : events.items()) {
     if (inputs.size() == max_events) events.reject("there are over 200; send fewer at a time");
-    const Input& input = inputs.emplace_back(input_of(event));
+    Input& input = inputs.emplace_back(input_of(event));
     const Role needed = input.kind == Kind::confirmation ? Role::approve : Role::use;
     if (!call.key->roles.contains(needed)) {
       throw HttpError{403, fmt::format("{} needs a key with the role {}; ask the operator for one",
                                        event.at("type").text(), to_string(needed))};
     }
+    if (auto encoded = images_in(event); !encoded.empty())
+      input.images = co_await images_from(std::move(encoded));
   }
-  return inputs;
+  co_return inputs;
 }
 
 Task<json::array> deliver(const Call& call, const json::object& session, std::vector<Input> inputs,

@@ -16,10 +16,11 @@ struct Input {
   std::string use_id;
   /// It denies the call, or the result is an error.
   bool is_negative = false;
+  Images images;
 };
 
 /// Throws 400 for what is not supported, and 403 for what the key's roles do not allow.
-std::vector<Input> inputs_of(const Call& call, const Field& events);
+Task<std::vector<Input>> inputs_of(const Call& call, const Field& events);
 
 /// Hands them to the host in order, and gives each as an event. An answer that has been given
 /// before is accepted again, as the SDKs repeat requests. `session` is its document's body.

@@ -58,7 +58,7 @@ double dollars_in(const Field& budget) {
   return cents / 100.0;
 }
 
-void read_options(Plan& plan, const Call& call, const Field& body) {
+void read_options(Plan& plan, const Field& body) {
   refuse_if_given(body, "vault_ids", "keep credentials in your own program, behind custom tools");
   if (const auto async = body.find("async_tools")) {
     type_of(*async, {"disabled"}, "leave it out, as the agent waits for its calls");
@@ -72,10 +72,6 @@ void read_options(Plan& plan, const Call& call, const Field& body) {
   if (const auto budget = body.find("budget")) {
     plan.agent.max_cost_usd = dollars_in(*budget);
     plan.session["budget"] = budget->value();
-  }
-  if (const auto events = body.find("initial_events")) {
-    for (const Field& event : events->items()) type_of(event, {"user.message"}, "use user.message");
-    plan.inputs = inputs_of(call, *events);
   }
 }
 
@@ -92,7 +88,11 @@ Task<Plan> plan_of(const Call& call) {
             .metadata = {{"tenter.agent_id", std::string{string_in(agent, "id")}},
                          {"tenter.environment_id", environment.id}}};
   restrict_to(environment.body, plan.agent.restrictions);
-  read_options(plan, call, body);
+  read_options(plan, body);
+  if (const auto events = body.find("initial_events")) {
+    for (const Field& event : events->items()) type_of(event, {"user.message"}, "use user.message");
+    plan.inputs = co_await inputs_of(call, *events);
+  }
   json::array resources;
   if (const auto given = body.find("resources")) {
     for (const Field& resource : given->items()) {

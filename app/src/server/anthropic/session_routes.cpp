@@ -163,7 +163,7 @@ Task<Response> delete_session(const Call& call) {
 Routes session_routes() {
   using enum Role;
   return {
-      {"POST", "/anthropic/v1/sessions", {use}, create},
+      with_images({"POST", "/anthropic/v1/sessions", {use}, create}),
       {"GET",
        "/anthropic/v1/sessions",
        {use, approve},

@@ -97,11 +97,11 @@ void Translator::add(const json::object& event, std::span<const json::object> la
   const std::string_view type = string_in(event, "type");
   if (type == "run_started") {
     message_ = integer_in(event, "message_id").value_or(0);
-    on_user_message(message_, string_in(event, "prompt"));
+    on_user_message(message_, event, "prompt");
     emit_running();
   } else if (type == "steered") {
     const json::array& numbers = event.at("message_ids").as_array();
-    on_user_message(numbers.empty() ? 0 : numbers.back().as_int64(), string_in(event, "text"));
+    on_user_message(numbers.empty() ? 0 : numbers.back().as_int64(), event, "text");
   } else if (type == "message") {
     on_reply(event);
   } else if (type == "compacted") {
@@ -141,7 +141,10 @@ void Translator::on_delta(const json::object& event) {
   out_.push_back({{"type", "event_delta"}, {"event_id", reply_id()}, {"delta", delta}});
 }
 
-void Translator::on_user_message(std::int64_t number, std::string_view text) {
+void Translator::on_user_message(std::int64_t number, const json::object& event, std::string_view text_key) {
+  std::string text{string_in(event, text_key)};
+  if (const json::array* images = array_in(event, "images"))
+    text = with_image_notes(std::move(text), *images);
   // Nothing is kept of a message that was blocked, or cancelled before its turn.
   if (text.empty()) text = "[This message was discarded before the agent read it.]";
   if (number > 0) emit_input(user_message(session_, number, text));

@@ -53,7 +53,7 @@ class Translator {
   void add(const json::object& event, std::span<const json::object> later);
   void on_call_event(const json::object& event, std::span<const json::object> later);
   void on_delta(const json::object& event);
-  void on_user_message(std::int64_t number, std::string_view text);
+  void on_user_message(std::int64_t number, const json::object& event, std::string_view text_key);
   void on_reply(const json::object& event);
   void on_tool_started(ToolUse& use, const json::object& event,
                        std::span<const json::object> later);

@@ -29,8 +29,10 @@ struct Request {
   /// As nginx sends by default. It knows no chunks, and needs no `Host`.
   bool is_http_1_0 = false;
   std::string peer;
+  /// As in `HttpLimits`.
+  std::size_t max_body_bytes = 0;
   /// Nothing of the body is kept until this is called, once. Throws `HttpError`.
-  std::function<Task<std::string>()> read_body;
+  std::function<Task<std::string>(std::uint64_t max_bytes)> read_body;
   /// The same in pieces, for a body of any size. Past `max_bytes` the source throws 413: at once,
   /// if the length was announced. It must not outlive the request.
   std::function<ByteSource(std::uint64_t max_bytes)> stream_body;

@@ -6,7 +6,8 @@
 namespace tenter::app {
 
 struct HttpLimits {
-  std::size_t max_body_bytes = std::size_t{4} << 20U;
+  /// 0: not given.
+  std::size_t max_body_bytes = 0;
   /// For a head to arrive, and for a client to take any of a response.
   int client_seconds = 10;
   /// 0: not given.

@@ -2,18 +2,35 @@
 #include "server/routes/event_source.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
+#include "server/services/request_body.hpp"
 
 namespace tenter::app {
 namespace {
 
+/// The bytes tell an image's type, so what the client calls it does not matter.
+Task<Images> images_in(const Field& list) {
+  std::vector<Field> encoded;
+  for (const Field& image : list.items()) {
+    image.allow_only({"data", "media_type"});
+    encoded.push_back(image.at("data"));
+  }
+  return images_from(std::move(encoded));
+}
+
+/// With images, it may be left out.
+std::string text_in(const Field& body) {
+  return body.find("images") && !body.find("text") ? "" : body.at("text").text();
+}
+
 Task<Response> send_message(const Call& call) {
-  const Field body = body_of(call, {"text", "if_busy"});
-  Submission message{.text = body.at("text").text()};
+  const Field body = body_of(call, {"text", "if_busy", "images"});
+  Submission message{.text = text_in(body)};
   if (const auto if_busy = body.find("if_busy")) {
     message.if_busy = choice_of<Submission::IfBusy>(if_busy->text(), "if_busy",
                                                     {"queue", "steer", "interrupt", "reject"});
   }
   message.idempotency_key = idempotency_key_of(call);
+  if (const auto images = body.find("images")) message.images = co_await images_in(*images);
   const std::int64_t number = co_await call.services.host.send(call.session(), std::move(message));
   co_return json_response({{"session_id", call.id}, {"message_id", number}}, 202);
 }
@@ -42,10 +59,11 @@ Task<Response> list_messages(const Call& call) {
 }
 
 Task<Response> send_tool_result(const Call& call) {
-  const Field body = body_of(call, {"call_id", "text", "is_error"});
+  const Field body = body_of(call, {"call_id", "text", "is_error", "images"});
   const std::string call_id = body.at("call_id").text();
-  ToolResult result{body.at("text").text()};
+  ToolResult result{text_in(body)};
   if (const auto is_error = body.find("is_error")) result.is_error = is_error->flag();
+  if (const auto images = body.find("images")) result.images = co_await images_in(*images);
   co_await call.services.host.send_result(call.session(), call_id, std::move(result));
   co_return json_response({{"session_id", call.id}, {"call_id", call_id}});
 }
@@ -55,9 +73,9 @@ Task<Response> send_tool_result(const Call& call) {
 Routes run_routes() {
   using enum Role;
   return {
-      {"POST", "/v1/sessions/{id}/messages", {use}, send_message},
+      with_images({"POST", "/v1/sessions/{id}/messages", {use}, send_message}),
       {"GET", "/v1/sessions/{id}/messages", {use, approve}, list_messages, {"limit", "after"}},
-      {"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result},
+      with_images({"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result}),
       {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after"}},
       {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},
   };

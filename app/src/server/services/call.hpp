@@ -63,7 +63,14 @@ struct Route {
   std::vector<std::string_view> query;
   /// The handler reads the body itself. Otherwise a `POST` has a JSON object.
   bool takes_bytes = false;
+  /// That object may hold images, and so be larger.
+  bool takes_images = false;
 };
+
+inline Route with_images(Route route) {
+  route.takes_images = true;
+  return route;
+}
 
 using Routes = std::vector<Route>;
 

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+#include <vector>
+
+#include <tenter/llm/message.hpp>
+
+#include "providers/quirks.hpp"
+
+namespace tenter {
+
+/// Chooses which of a history's images a request holds: the latest that the server takes. The model
+/// is told of each other one in text. The same history gives the same choice, also after a resume.
+class SentImages {
+ public:
+  /// Returns whether the choice has changed for any of the first `encoded` messages. `provider`'s
+  /// refusals count.
+  bool choose(History history, std::size_t encoded, const Quirks& quirks,
+              std::string_view provider);
+  /// The message at `index` as it is sent.
+  [[nodiscard]] Message as_sent(const Message& message, std::size_t index) const;
+  [[nodiscard]] ImageLoad load() const { return load_; }
+
+  /// A refusal does not say which image is at fault, so the next choice leaves out those since the
+  /// latest reply; or, after that, all. Returns false if the request had none.
+  bool suspect_more(History history);
+  /// The request has failed without them too.
+  void forget_suspicion() { suspects_ = Suspects::none; }
+  /// The request has gone through without them, so its reply keeps them out of later ones. Returns
+  /// whether there were any.
+  bool confirm_suspicion(Message& reply, std::string_view provider);
+
+ private:
+  enum class Suspects { none, latest, all };
+  enum class Fate { sent, unsupported, over_limit, refused };
+
+  struct Entry {
+    std::size_t message = 0;
+    std::size_t bytes = 0;
+    Fate fate = Fate::sent;
+
+    friend bool operator==(const Entry&, const Entry&) = default;
+  };
+
+  void leave_out(Entry& entry, Fate fate);
+  void settle_request(std::size_t first_new, Suspects refused, const Quirks& quirks);
+
+  std::vector<Entry> entries_;
+  ImageLoad load_;
+  Suspects suspects_ = Suspects::none;
+};
+
+}  // namespace tenter
