@@ -143,7 +143,8 @@ constexpr std::array<std::string_view, 2> migrations{R"(
 
   -- 1 for a call that waits for a client's result. That comes as the remark, and is no error if allowed.
   ALTER TABLE approvals ADD COLUMN for_client INTEGER NOT NULL DEFAULT 0;
-  ALTER TABLE approvals ADD COLUMN images     TEXT    NOT NULL DEFAULT ''; -- of that result
+  ALTER TABLE approvals ADD COLUMN agent TEXT NOT NULL DEFAULT ''; -- of a child session's call
+  ALTER TABLE approvals ADD COLUMN images TEXT NOT NULL DEFAULT ''; -- of a client's result
 
   ALTER TABLE spending ADD COLUMN cost INTEGER NOT NULL DEFAULT 0;
   CREATE TABLE usage (

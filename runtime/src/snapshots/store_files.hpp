@@ -19,6 +19,8 @@ struct Author {
   int call = 0;
 
   static constexpr int background = 1'000'000;
+  /// The calls of the step's child sessions count on from this.
+  static constexpr int subagents = 2'000'000;
   static constexpr int undo = -1;
   static constexpr int redo = -2;
 };
@@ -77,6 +79,8 @@ inline std::filesystem::path unjudged_folder(const std::filesystem::path& store)
 /// A session's own folder under `kind`, such as `changes`.
 std::filesystem::path session_folder(const std::filesystem::path& store, const char* kind,
                                      const std::string& session);
+/// Where a call's changes wait for an approval. Those of several children can wait at once.
+std::filesystem::path held_folder(const std::filesystem::path& store, const Author& author);
 /// Where a version of `path` is kept that had to make way. With no path, the folder of them all.
 std::filesystem::path rolled_back_file(const std::filesystem::path& store, const Author& author,
                                        const std::string& path = {});
