@@ -250,7 +250,7 @@ std::span<const Target> targets() {
                                                      {"patch", patch},
                                                      {"json_rpc", json_rpc},
                                                      {"front_matter", front_matter},
-{"image", image},
+                                                     {"image", image},
                                                      {"stored_text", stored_text}});
   return all;
 }

@@ -179,7 +179,8 @@ TEST_CASE("only the refusal of all images is taken for one") {
   refusal.status = 400;
   refusal.words = words;
   CAPTURE(words);
-  CHECK(image_quirks_after(refusal, {}, {1, 10}, 100).value_or(Quirks{}).refuses_images == is_of_all);
+  CHECK(image_quirks_after(refusal, {}, {1, 10}, 100).value_or(Quirks{}).refuses_images ==
+        is_of_all);
 }
 
 TEST_CASE("an image that the server refuses stays out, and the others stay in") {

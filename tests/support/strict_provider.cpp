@@ -172,7 +172,8 @@ void check_responses(const json::object& body, const ProviderRules& rules) {
     require(type == "reasoning" || !item.contains("id") || last_type == "reasoning",
             "An item was provided without its required 'reasoning' item.");
     for (const json::object& part : objects_in(item, "content"))
-      require(part.contains("image_url") || !is_blank(string_in(part, "text")), "A message must not be empty.");
+      require(part.contains("image_url") || !is_blank(string_in(part, "text")),
+              "A message must not be empty.");
     last_type = type;
   }
   open.require_none();

@@ -196,7 +196,7 @@ TEST_CASE("the references of an MCP schema are spelled out only so far") {
   CHECK(json::serialize(mcp::checkable_part(schema)).size() < 2'000'000);
 }
 
-TEST_CASE("an MCP result reaches the model as text") {
+TEST_CASE("an MCP result reaches the model as text and images") {
   McpRig rig;
   rig.use(rig.test_server());
   const auto shown = [&](const char* result) { return rig.ask("reply", object_of(result)).text; };
@@ -219,6 +219,14 @@ TEST_CASE("an MCP result reaches the model as text") {
              has("An image is left out: it is no PNG") && has("x:a]\nInside.") &&
                  has("x:b (3 bytes) is left out") && has("x:c") && has("\"smell\" is left out") &&
                  !has("QUJD"));
+  const Image image = Image::from_file(TENTER_SOURCE_DIR "/tests/data/images/small.png");
+  json::array blocks(20, json::object{{"type", "image"}, {"data", image.base64()}});
+  blocks.insert(blocks.begin(),
+                json::object{{"type", "resource"},
+                             {"resource", {{"mimeType", "image/png"}, {"blob", image.base64()}}}});
+  const ToolResult pictures = rig.ask("reply", {{"content", blocks}});
+  CHECK(pictures.images.size() == 20);
+  CHECK_THAT(pictures.text, has("[Image 1: image/png, 30 x 20 pixels.]") && has("at most 20"));
   CHECK(rig.ask("python", {{"code", R"('a\ud83d \\ud83d \ud83d\ude00')"}}).text ==
         "a\uFFFD \\ud83d 😀");
 }

@@ -87,9 +87,10 @@ Task<std::string_view> EditorSession::prompt(EditorPrompt given, json::value req
 /// An editor has cleared its input by now, so one bad image does not fail the prompt.
 Task<Images> EditorSession::take_images(EditorPrompt& given) {
   Images images;
-  for (const std::string& encoded : given.images) {
+  for (std::string& encoded : given.images) {
+    auto decode = [text = std::move(encoded)] { return Image::from_base64(text); };
     try {
-      images.push_back(co_await off_loop([encoded] { return Image::from_base64(encoded); }));
+      images.push_back(co_await off_loop(std::move(decode)));
     } catch (const std::invalid_argument& problem) {
       show(remark(fmt::format("Warning: an image is left out: {}", problem.what())));
       append_line(given.text, fmt::format("[An image is left out: {}.]", problem.what()));

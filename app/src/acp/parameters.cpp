@@ -39,7 +39,8 @@ bool is_image(const Field& resource) {
   return resource.find("blob") && type && type->text().starts_with("image/");
 }
 
-std::string text_of(const Field& block, const fs::path& workspace, std::vector<std::string>& images) {
+std::string text_of(const Field& block, const fs::path& workspace,
+                    std::vector<std::string>& images) {
   const std::string type = block.at("type").text();
   if (type == "image") {
     images.push_back(block.at("data").text());

@@ -99,7 +99,8 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
               "With it, its workspace, unless another session has that too")
       .needs(lifetime);
   HttpLimits& http = request.listen.limits;
-  flags.number("--max-body-bytes", http.max_body_bytes, 1, "Of a request (default: 4 MiB, and 32 MiB with its images)");
+  flags.number("--max-body-bytes", http.max_body_bytes, 1,
+               "Of a request (default: 4 MiB, and 32 MiB with its images)");
   flags.number("--max-file-bytes", request.file_limits.max_file_bytes, 1,
                "Of a file that is uploaded");
   flags.number("--max-archive-bytes", request.file_limits.max_archive_bytes, 1,

@@ -33,7 +33,8 @@ std::string read_prompt(const RunRequest& request) {
                               : fmt::format("{}\n\n<stdin>\n{}{}</stdin>", prompt, piped,
                                             piped.ends_with('\n') ? "" : "\n");
   }
-  if (is_blank(prompt) && request.images.empty() && !(request.prompt.empty() && request.session.takes_up_a_session())) {
+  if (is_blank(prompt) && request.images.empty() &&
+      !(request.prompt.empty() && request.session.takes_up_a_session())) {
     throw UsageError{
         R"(there is no prompt. Give the task, as in: tenter run "Fix the failing test")"};
   }

@@ -17,7 +17,10 @@ std::string_view users_words(const record::Prompt& prompt) {
 
 Event event_for(EventType type, const record::Prompt& prompt,
                 std::span<const std::int64_t> messages) {
-  return {.type = type, .text = users_words(prompt), .message_ids = messages, .images = prompt.message->images};
+  return {.type = type,
+          .text = users_words(prompt),
+          .message_ids = messages,
+          .images = prompt.message->images};
 }
 
 Approval approval_of(bool allowed, const std::string& by, const std::string& reason = {}) {

@@ -124,20 +124,20 @@ Task<> HostTables::send_result(SessionKey session, std::string call_id, ToolResu
     images = co_await computing([&] { return encode_images(result.images); });
   // A model may give several calls one id.
   const auto results = co_await store_->execute(
-      {session.id},
-      {Statement{R"(
+      {session.id}, {Statement{R"(
         UPDATE approvals SET stage = 'decided', decided_by = 'client', allowed = ?4, remark = ?5,
           images = ?6
         WHERE id = (SELECT id FROM approvals WHERE session = ?1 AND (tenant = ?2 AND for_client = 1
           AND call_id = ?3 AND stage = 'pending' AND expires > clock()) IS TRUE ORDER BY place LIMIT 1)
         RETURNING 1)",
-                 session.id, session.tenant, call_id, !result.is_error, std::move(result.text), std::move(images)},
-       Statement{R"(
+                               session.id, session.tenant, call_id, !result.is_error,
+                               std::move(result.text), std::move(images)},
+                     Statement{R"(
         SELECT CASE stage WHEN 'pending' THEN 'expiry' ELSE decided_by END AS decider FROM approvals
         WHERE session = ?1 AND (tenant = ?2 AND for_client = 1 AND call_id = ?3) IS TRUE
         ORDER BY expires DESC LIMIT 1)",
-                 session.id, session.tenant, call_id},
-       queue_if_answered(session.id)});
+                               session.id, session.tenant, call_id},
+                     queue_if_answered(session.id)});
   if (!results[0].empty()) co_return;
   if (results[1].empty()) {
     co_await find(session);

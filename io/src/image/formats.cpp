@@ -193,7 +193,8 @@ ImageShape shape_of(std::string_view bytes) {
     throw std::invalid_argument{"it is no PNG, JPEG, GIF or WebP image; convert it to PNG or JPEG"};
   const auto [width, height, is_animated, orientation] = format->measure(Cursor{bytes});
   if (width == 0 || height == 0 || std::max(width, height) > INT32_MAX) throw_damaged_image();
-  return {format->media_type, static_cast<int>(width), static_cast<int>(height), is_animated, orientation};
+  return {format->media_type, static_cast<int>(width), static_cast<int>(height), is_animated,
+          orientation};
 }
 
 }  // namespace tenter

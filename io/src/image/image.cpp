@@ -17,7 +17,12 @@ namespace tenter {
 namespace {
 
 detail::ImageData data_of(std::string_view bytes, const ImageShape& shape) {
-  return {std::string{shape.media_type}, shape.width, shape.height, bytes.size(), sha256({bytes}), base64(bytes)};
+  return {std::string{shape.media_type},
+          shape.width,
+          shape.height,
+          bytes.size(),
+          sha256({bytes}),
+          base64(bytes)};
 }
 
 detail::ImageData data_for_models(std::string_view bytes) {

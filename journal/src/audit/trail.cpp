@@ -51,7 +51,8 @@ class TrailBuilder {
   void on(const record::Prompt& prompt) {
     std::string text = prompt.message->text;
     for (const Image& image : prompt.message->images)
-      append_line(text, fmt::format("[An image: {}, SHA-256 {}]", to_string(image), image.digest()));
+      append_line(text,
+                  fmt::format("[An image: {}, SHA-256 {}]", to_string(image), image.digest()));
     note(Kind::prompt, std::move(text));
   }
   void on(const record::Intent& intent) {

@@ -13,7 +13,8 @@ namespace {
 
 /// Each changes the request in a way that no earlier one did, so few are ever needed.
 constexpr int max_adaptations = 12;
-/// Some servers answer an image with a bare 500. After so many in a row, it is worth asking without.
+/// Some servers answer an image with a bare 500. After so many in a row, it is worth asking
+/// without.
 constexpr int suspicious_failures = 3;
 /// In a reply's `provider_data`: the provider that has refused the reasoning before this reply.
 constexpr std::string_view refused_reasoning_key = "refused_earlier_reasoning";
@@ -82,8 +83,8 @@ class ApiConversation final : public Conversation {
   /// Returns whether the request has changed, so that it is worth sending again.
   bool adapt_to(const ServerError& refusal, History history) {
     if (!refusal.partial->message.text.empty()) return false;  // The listener has heard it.
-    auto quirks = image_quirks_after(refusal, format().quirks,
-                                     images_ ? images_->load() : ImageLoad{}, encoder_->text().size());
+    auto quirks = image_quirks_after(
+        refusal, format().quirks, images_ ? images_->load() : ImageLoad{}, encoder_->text().size());
     if (!quirks) {
       quirks = quirks_after(refusal, format().api->name(), format().quirks,
                             opening_->tools->offered().size());

@@ -91,7 +91,8 @@ Message SentImages::as_sent(const Message& message, std::size_t index) const {
 
 bool SentImages::suspect_more(History history) {
   if (load_.count == 0) return false;
-  const auto latest = std::ranges::find(entries_.rbegin(), entries_.rend(), Fate::sent, &Entry::fate);
+  const auto latest =
+      std::ranges::find(entries_.rbegin(), entries_.rend(), Fate::sent, &Entry::fate);
   const bool is_new =
       std::ranges::count(history.subspan(latest->message), Role::assistant, &Message::role) == 0;
   suspects_ = is_new ? Suspects::latest : Suspects::all;

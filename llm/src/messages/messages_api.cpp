@@ -86,13 +86,15 @@ class MessagesEncoder final : public HistoryEncoder {
       begin_block(Role::user);
       append_image(image);
     }
-    if (prompt.images.empty() || !trimmed(prompt.text).empty()) append_text(Role::user, prompt.text);
+    if (prompt.images.empty() || !trimmed(prompt.text).empty())
+      append_text(Role::user, prompt.text);
   }
 
   /// With `is_error`, the API takes only text.
   void append_result_with_images(const Message& result) {
-    append_field(text_, R"(,"content":[{"type":"text","text":)",
-                 or_placeholder(result.is_error ? "[The call failed.]\n" + result.text : result.text));
+    append_field(
+        text_, R"(,"content":[{"type":"text","text":)",
+        or_placeholder(result.is_error ? "[The call failed.]\n" + result.text : result.text));
     text_ += '}';
     for (const Image& image : result.images) {
       text_ += ',';

@@ -130,8 +130,7 @@ class Planner {
     const double space = std::max(0.0, (room_ * last_step_share) - weights_[start]);
     const auto share =
         static_cast<double>(fair_share(std::move(sizes), static_cast<std::size_t>(space)));
-    for (std::size_t i = start + 1; i < messages_.size(); ++i)
-    {
+    for (std::size_t i = start + 1; i < messages_.size(); ++i) {
       const double for_text = share - fit_images(i, share);
       cut(i, std::max(bytes_weighing(for_text, messages_[i]->text), min_latest_result_bytes));
     }

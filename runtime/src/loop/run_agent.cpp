@@ -121,8 +121,8 @@ class Run {
     if (is_halted() && state_.open_calls.empty()) co_return halted();
 
     if (session_.queued_prompt() && listens(Timing::user_prompt_submit)) {
-      const SessionDecision decision =
-          co_await run_->fire(Timing::user_prompt_submit, {}, *session_.queued_prompt(), session_.queued_images());
+      const SessionDecision decision = co_await run_->fire(
+          Timing::user_prompt_submit, {}, *session_.queued_prompt(), session_.queued_images());
       if (cancelled()) co_return Ending{EndReason::cancelled};
       if (!decision.blocked_by.empty()) {
         session_.discard_prompt();
@@ -236,12 +236,13 @@ class Run {
   Task<> take_steering() {
     auto& messages = session_.control->steering;
     for (; has_steering(); messages.pop_front()) {
-      const SessionDecision decision =
-          co_await run_->fire(Timing::user_prompt_submit, {}, messages.front().text, messages.front().images);
+      const SessionDecision decision = co_await run_->fire(
+          Timing::user_prompt_submit, {}, messages.front().text, messages.front().images);
       if (cancelled() || is_halted()) break;
       session_.add(record::Took{messages.front().number, decision.blocked_by,
                                 run_->hooks.redacted(to_utf8(decision.reason))});
-      if (decision.blocked_by.empty()) session_.add_prompt(std::move(messages.front().text), std::move(messages.front().images));
+      if (decision.blocked_by.empty())
+        session_.add_prompt(std::move(messages.front().text), std::move(messages.front().images));
     }
     brief_on_skills(session_, options_);
     if (is_halted()) session_.deliver_prompts();

@@ -23,11 +23,11 @@ std::size_t bytes_of(const Message& message) {
 }
 
 MessagePtr cut_down(const Message& whole, const record::Cut& cut) {
-  Message message{
-      .role = whole.role,
-      .text = shortened(whole.text, cut.bytes, "To see them, call the tool again for less at a time."),
-      .call_id = whole.call_id,
-      .is_error = whole.is_error};
+  Message message{.role = whole.role,
+                  .text = shortened(whole.text, cut.bytes,
+                                    "To see them, call the tool again for less at a time."),
+                  .call_id = whole.call_id,
+                  .is_error = whole.is_error};
   for (const Image& image : whole.images) {
     if (message.images.size() < cut.images.value_or(0)) {
       message.images.push_back(image);
@@ -72,8 +72,7 @@ void Window::apply(const record::Compacted& compacted) {
         compacted_.end() - static_cast<std::ptrdiff_t>(history_.size() - compacted.kept_from);
     summarised_steps_ += static_cast<int>(
         std::ranges::count(compacted_.begin(), kept, Role::assistant, &Message::role));
-    compacted_.insert(compacted_.erase(compacted_.begin(), kept),
-                      recap_of(compacted, history_));
+    compacted_.insert(compacted_.erase(compacted_.begin(), kept), recap_of(compacted, history_));
     first_position_ = compacted.kept_from;
     summary_ = compacted.outcome.summary;
   }

@@ -21,8 +21,8 @@ std::string left_out(std::string_view what, const json::object& block, std::stri
   const std::string_view type = string_in(block, "mimeType");
   const std::string_view data = string_in(block, data_key);
   const std::size_t bytes = (data.find_last_not_of('=') + 1) * 3 / 4;
-  return fmt::format("[{} ({}{}{} bytes) is left out: only text and images can be shown to you.]", what,
-                     preview(type), type.empty() ? "" : ", ", bytes);
+  return fmt::format("[{} ({}{}{} bytes) is left out: only text and images can be shown to you.]",
+                     what, preview(type), type.empty() ? "" : ", ", bytes);
 }
 
 /// In base64, if the block is an image or a resource that is one.
@@ -63,8 +63,9 @@ std::string text_of(const json::object& block, Images& images) {
     if (!resource->contains("text")) return left_out(name, *resource, "blob");
     return fmt::format("[{}]\n{}", name, string_in(*resource, "text"));
   }
-  return fmt::format("[Content of the type \"{}\" is left out: only text and images can be shown to you.]",
-                     preview(type));
+  return fmt::format(
+      "[Content of the type \"{}\" is left out: only text and images can be shown to you.]",
+      preview(type));
 }
 
 /// Servers repeat structured content as text, or wrap their text or their blocks to make some.

@@ -95,7 +95,8 @@ Task<Response> list_events(const Call& call) {
   Events queued;
   for (const HostedMessage& message : unfinished) {
     if (message.status == HostedMessage::Status::queued)
-      queued.push_back(user_message(call.id, message.number, message.text.empty() ? "[Images]" : message.text));
+      queued.push_back(
+          user_message(call.id, message.number, message.text.empty() ? "[Images]" : message.text));
   }
 
   History history = co_await History::open(call, session.body);

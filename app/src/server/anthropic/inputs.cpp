@@ -113,7 +113,8 @@ class Delivery {
 
  private:
   Task<json::object> send_message(const Input& input, std::string key) {
-    const Submission message{.text = input.text, .idempotency_key = std::move(key), .images = input.images};
+    const Submission message{
+        .text = input.text, .idempotency_key = std::move(key), .images = input.images};
     const std::int64_t number = co_await host_.send(call_.session(), message);
     co_return user_message(call_.id, number, with_image_notes(input.text, to_json(input.images)));
   }
@@ -160,7 +161,8 @@ class Delivery {
         throw_unwanted(input, "is no custom call that waits for a result; list the events");
       if (!use->approval_id.empty()) co_await require_allowed(input, use->approval_id);
       if (use->awaits_result && !std::exchange(was_refused, true)) {
-        const ToolResult result{.text = input.text, .is_error = input.is_negative, .images = input.images};
+        const ToolResult result{
+            .text = input.text, .is_error = input.is_negative, .images = input.images};
         if (co_await is_accepted(host_.send_result(call_.session(), use->call_id, result)))
           co_return custom_tool_result(input.use_id, input.text, input.is_negative);
       }

@@ -141,7 +141,8 @@ void Translator::on_delta(const json::object& event) {
   out_.push_back({{"type", "event_delta"}, {"event_id", reply_id()}, {"delta", delta}});
 }
 
-void Translator::on_user_message(std::int64_t number, const json::object& event, std::string_view text_key) {
+void Translator::on_user_message(std::int64_t number, const json::object& event,
+                                 std::string_view text_key) {
   std::string text{string_in(event, text_key)};
   if (const json::array* images = array_in(event, "images"))
     text = with_image_notes(std::move(text), *images);

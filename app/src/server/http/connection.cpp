@@ -91,7 +91,9 @@ Task<bool> Connection::exchange(const RequestHandler& handler) {
   request.peer = peer_;
   owes_continue_ = boost::iequals(request.header("expect").value_or(""), "100-continue");
   request.max_body_bytes = limits_.max_body_bytes;
-  request.read_body = [&](std::uint64_t max_bytes) { return read_body(parser, max_bytes, SIZE_MAX); };
+  request.read_body = [&](std::uint64_t max_bytes) {
+    return read_body(parser, max_bytes, SIZE_MAX);
+  };
   request.stream_body = [&](std::uint64_t max_bytes) -> ByteSource {
     return [this, &parser, max_bytes] { return read_body(parser, max_bytes, body_piece_bytes); };
   };

@@ -3,7 +3,6 @@
 #include <tenter/io/strings.hpp>
 
 #include "assembly/small_pools.hpp"
-#include "async/blocking.hpp"
 #include "input/json_file.hpp"
 
 namespace tenter::app {
@@ -26,8 +25,8 @@ std::size_t bytes_of_images(std::string_view body) {
 
 json::value parse_body(std::string_view text, std::size_t max_bytes) {
   if (text.size() > max_bytes && text.size() - bytes_of_images(text) > max_bytes) {
-    throw HttpError{413,
-                    fmt::format("apart from images, the body is over {} bytes; send less", max_bytes)};
+    throw HttpError{
+        413, fmt::format("apart from images, the body is over {} bytes; send less", max_bytes)};
   }
   json::value body = parse_json(without_bom(text), "the body");
   return body.is_null() ? json::object{} : std::move(body);
@@ -50,11 +49,13 @@ Task<Images> images_from(std::vector<Field> encoded) {
     encoded[max_images_per_message].reject("there are over 20 images; send fewer at a time");
   Images images;
   for (const Field& field : encoded) {
-    const auto decode = [&] {
-      const std::string text = field.text();
-      return field.checked([&] { return Image::from_base64(text); });
-    };
-    images.push_back(co_await slow_blocking(decode));
+    auto decode = [text = field.text()] { return Image::from_base64(text); };
+    try {
+      // Not in the small pool, whose other work would wait while images are scaled down.
+      images.push_back(co_await off_loop(std::move(decode)));
+    } catch (const std::invalid_argument& problem) {
+      field.reject(problem.what());
+    }
   }
   co_return images;
 }
