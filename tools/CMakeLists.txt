@@ -25,6 +25,7 @@ tenter_layer(tools USES shell io SOURCES
   files/patch_file.cpp
   files/proposed_diff.cpp
   files/read_file.cpp
+  files/read_image.cpp
   files/replacement.cpp
   files/write_file.cpp
   git/checkouts.cpp

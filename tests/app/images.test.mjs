@@ -75,4 +75,22 @@ describe('images', { concurrency: 2 }, () => {
     assert.deepEqual(['run_started', 'tool_finished'].map((type) => ofType(events, type)[0].images[0].media_type), ['image/png', 'image/gif']);
     assert.ok(!JSON.stringify(events).includes(png));
   });
+
+  test('the routes under /anthropic take image blocks', async (t) => {
+    const { node, model } = await serve(t);
+    const post = (route, body) => node.call(`POST /anthropic/v1/${route}`, body);
+    const agent = await post('agents', { name: 'a', model: 'claude-opus-5-6' });
+    const environment = await post('environments', { name: 'e' });
+    const image = (data) => ({ type: 'image', source: { type: 'base64', media_type: 'image/png', data } });
+    const session = await post('sessions', {
+      agent: agent.id,
+      environment_id: environment.id,
+      initial_events: [{ type: 'user.message', content: [{ type: 'text', text: '{"tag":"a"}' }, image(png)] }],
+    });
+    const { data: [sent] } = await post(`sessions/${session.id}/events`, { events: [{ type: 'user.message', content: [image(gif)] }] });
+    await until(() => model.requests.length === 2);
+    assert.deepEqual(lastImages(model), [png, gif]);
+    const { data: events } = await node.call(`GET /anthropic/v1/sessions/${session.id}/events`);
+    assert.deepEqual(events.find(({ id }) => id === sent.id).content, sent.content);
+  });
 });

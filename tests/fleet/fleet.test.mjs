@@ -1,7 +1,7 @@
 // Several nodes of the built tenter serve, on a real PostgreSQL.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { contentOf, Fleet, headers, ofType, program, prompt, readRuns, until } from './fleet.mjs';
@@ -340,7 +340,8 @@ fleetTest('an import moves a server\'s sessions with their trails, queues, appro
   await keyed(old);
   const events = (await old.finish(done)).filter(({ id }) => id);
   const waiting = await old.begin(prompt('waiting', { steps: ['date'] }));
-  await old.send(waiting, prompt('queued'));
+  const data = readFileSync(new URL('../data/images/small.png', import.meta.url), 'base64');
+  await old.call(`POST /v1/sessions/${waiting.id}/messages`, { text: prompt('queued'), images: [{ data }] });
   await old.awaitStatus(waiting, 'waiting');
   const running = await old.begin(prompt('running', { steps: [HOLD] }));
   await started(running);
@@ -357,6 +358,7 @@ fleetTest('an import moves a server\'s sessions with their trails, queues, appro
   assert.deepEqual((await node.call(`POST /v1/sessions/${done.id}/undo`, {})).removed, ['made']);
   await node.call(`POST /v1/approvals/${(await node.call('GET /v1/approvals')).data[0].id}`, { decision: 'allow' });
   assert.deepEqual(endings(await node.finish(waiting, 2)), ['completed', 'completed']);
+  assert(JSON.stringify(fleet.model.bodiesOf('queued')).includes(data));
   assert.deepEqual(outcomes(await node.finish(running)), ['unknown']);
   assert.match((await move()).out, /Imported 0 sessions; 3 were/);
   for (const { id } of [done, waiting, running]) assert.equal((await fleet.tenter('audit', id, '--verify')).code, 0);

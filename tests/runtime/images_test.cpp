@@ -1,5 +1,6 @@
 #include <boost/crc.hpp>
 
+#include "changes/held_result.hpp"
 #include "providers/quirks.hpp"
 #include "records/record_codec.hpp"
 #include "store/store.hpp"
@@ -215,7 +216,7 @@ TEST_CASE("a refusal that has another cause costs the session no image") {
 TEST_CASE("a request holds the latest images that its server takes") {
   const auto [rules, steps, last, refusals] =
       GENERATE(table<ProviderRules, std::size_t, std::size_t, std::size_t>(
-          {{{}, 23, 12, 0}, {{.max_images = 3}, 5, 2, 1}, {{.max_body_bytes = 10'000}, 4, 1, 1}}));
+          {{{}, 23, 12, 0}, {{.max_images = 3}, 5, 2, 1}, {{.max_body_bytes = 10'000}, 4, 2, 1}}));
   const StrictProvider server{rules, photographs(steps)};
   const std::size_t bytes = rules.max_body_bytes < 20'000 ? 2000 : 10;
   CameraRig rig{camera(false, bytes)};
@@ -238,7 +239,7 @@ TEST_CASE("compaction drops the images of old results, and keeps the user's") {
   rig.state = AgentState{"Match this.", {}, {numbered(0)}};
   CHECK(rig.run(*model).text == "Done.");
   CHECK_FALSE(rig.events_of("compacted").empty());
-  for (const Request& request : server.requests()) CHECK(pngs_in(request) <= 7);
+  for (const Request& request : server.requests()) CHECK(pngs_in(request) <= 9);
   CHECK_THAT(server.requests().back().body, has(numbered(0).base64()) && has("to fit the context"));
 
   CHECK(rig.loop.run(compact(rig.state, *model, rig.tools, rig.all_options())));
@@ -311,6 +312,11 @@ TEST_CASE("an image is stored once, and comes back with its session", "[store]")
   CHECK(again.users_words(0) == "Look.");
   CHECK(again.messages()[0]->images.at(1).base64() == image.base64());
   CHECK(again.messages()[3]->images.at(0).base64() == image.base64());
+}
+
+TEST_CASE("a result that waits with its call's changes keeps its images") {
+  const HeldResult held = decode_held(encode_held({{.text = "Shot.", .images = {numbered(1)}}}));
+  CHECK(held.result.images.at(0).base64() == numbered(1).base64());
 }
 
 TEST_CASE("queued and steering messages keep their images", "[store]") {

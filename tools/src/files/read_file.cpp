@@ -6,8 +6,10 @@
 #include <tenter/io/text.hpp>
 #include <tenter/tools/files.hpp>
 
+#include "async/blocking.hpp"
 #include "files/change_tracking.hpp"
 #include "files/file_tools.hpp"
+#include "files/read_image.hpp"
 #include "image/formats.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
@@ -73,23 +75,8 @@ Descriptor open_tracked(const ResolvedPath& path, const TrackedRead& read) {
   }
 }
 
-ToolResult read_image(const ResolvedPath& path) {
-  const std::string name = to_utf8(path.shown().string());
-  try {
-    const std::string bytes = open_for_reading(path).read_all(max_image_file_bytes);
-    const Image image{bytes};
-    const ImageShape file = shape_of(bytes);
-    std::string text = fmt::format("[{} is an image: {}, {} x {} pixels.]", name, file.media_type,
-                                   file.width, file.height);
-    if (image.size() != bytes.size())
-      text += fmt::format("\n[You get a still copy: {}.]", to_string(image));
-    return {.text = std::move(text), .images = {image}};
-  } catch (const std::invalid_argument& error) {
-    return ToolResult::error(fmt::format("{} cannot be shown: {}.", name, error.what()));
-  }
-}
-
-ToolResult read_file(const Invocation& call) {
+/// Gives nothing for an image.
+std::optional<ToolResult> read_text(const Invocation& call) {
   const ResolvedPath& path = call.effects().reads.front();
   const std::int64_t first =
       std::max<std::int64_t>(integer_in(call.args(), "offset").value_or(1), 1);
@@ -98,7 +85,7 @@ ToolResult read_file(const Invocation& call) {
   const TrackedRead read{call, path};
   LineReader lines{open_tracked(path, read)};
   if (lines.is_binary() || lines.at_end()) read.shows_rest();
-  if (lines.is_image()) return read_image(path);
+  if (lines.is_image()) return std::nullopt;
   if (lines.is_binary()) {
     return ToolResult::ok(
         fmt::format("[{} is a binary file of {} bytes. To see into it, use run_command with "
@@ -139,6 +126,13 @@ ToolResult read_file(const Invocation& call) {
   return result;
 }
 
+Task<ToolResult> read_file(const Invocation& call) {
+  std::optional<ToolResult> text = co_await blocking([&] { return read_text(call); });
+  if (text) co_return std::move(*text);
+  // Scaling an image down must not hold up the few threads that all sessions' guards use.
+  co_return co_await slow_blocking([&] { return read_image(call.effects().reads.front()); });
+}
+
 }  // namespace
 
 Tool read_file_tool(const Workspace& workspace) {
@@ -151,7 +145,7 @@ Tool read_file_tool(const Workspace& workspace) {
             "limit": {"type": "integer", "minimum": 1, "description": "Number of lines"}
           })",
                            {"path"}),
-          blocking_handler(read_file), reads_path(workspace)};
+          read_file, reads_path(workspace)};
 }
 
 }  // namespace tenter

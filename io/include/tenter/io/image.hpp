@@ -20,8 +20,9 @@ struct ImageData;
 /// A PNG, JPEG, GIF or WebP image, in a form that models take. It never changes, and copies share
 /// its bytes.
 ///
-/// Making one can take a second, so do it off the loop. It throws `std::invalid_argument` for
-/// an image that is damaged, too large or of another type.
+/// A large or animated image becomes a smaller, still JPEG. That can take a second, so make one off
+/// the loop. It throws `std::invalid_argument` for an image that is damaged, of another type, or
+/// over 32 MiB or 64 million pixels.
 class Image {
  public:
   /// From the bytes of a file, which tell its type.
