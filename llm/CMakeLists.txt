@@ -6,6 +6,7 @@ tenter_layer(llm USES io
   api/client.cpp
   api/encoding.cpp
   api/offered_tools.cpp
+  api/sent_images.cpp
   chat/call_assembler.cpp
   chat/chat_api.cpp
   chat/chat_decoder.cpp

@@ -30,6 +30,7 @@ tenter_layer(tools USES shell io
   files/patch_hints.cpp
   files/proposed_diff.cpp
   files/read_file.cpp
+  files/read_image.cpp
   files/replacement.cpp
   files/reply_patches.cpp
   files/text_file.cpp

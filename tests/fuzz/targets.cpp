@@ -17,6 +17,7 @@
 #include "external/reply.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
+#include "image/formats.hpp"
 #include "instructions/front_matter.hpp"
 #include "mcp/result_text.hpp"
 #include "messages/messages_decoder.hpp"
@@ -221,6 +222,14 @@ void web_page(std::string_view input) {
   require(page && is_utf8(page->text), "any HTML gives text in UTF-8");
 }
 
+void image(std::string_view input) {
+  accepts<std::invalid_argument>([&] {
+    const ImageShape shape = shape_of(input);
+    require(shape.width > 0 && shape.height > 0, "it has pixels");
+    require(shape.media_type == image_type_of(input), "its start tells its type");
+  });
+}
+
 void stored_text(std::string_view input) {
   const std::string escaped = postgres::escaped(input);
   require(is_utf8(escaped) && escaped.find('\0') == std::string::npos, "PostgreSQL takes it");
@@ -248,6 +257,7 @@ std::span<const Target> targets() {
                                                      {"json_rpc", json_rpc},
                                                      {"front_matter", front_matter},
                                                      {"web_page", web_page},
+                                                     {"image", image},
                                                      {"stored_text", stored_text}});
   return all;
 }

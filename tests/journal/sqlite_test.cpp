@@ -216,7 +216,7 @@ TEST_CASE("other sessions commit while a long one is read") {
 
 TEST_CASE("a record from a newer release is reported as that and not as tampering") {
   StoredRig rig;
-  const std::string body = GENERATE(R"({"type":"forked","time":1})",
+  const std::string body = GENERATE(R"({"type":"not_yet_invented","time":1})",
                                     R"({"type":"run_finished","time":1,"status":"paused"})");
   {
     Database database{rig.file};

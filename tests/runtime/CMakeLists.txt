@@ -6,6 +6,7 @@ target_sources(tenter-tests PRIVATE
   facts_test.cpp
   fold_test.cpp
   fork_test.cpp
+  images_test.cpp
   instructions_test.cpp
   journal_test.cpp
   loop_test.cpp
