@@ -28,13 +28,20 @@ set(sources
   commands/serve.cpp
   commands/serve_loop.cpp
   commands/serve_setup.cpp
+  commands/session_model.cpp
   commands/sessions.cpp
   commands/stored_sessions.cpp
   commands/time_flag.cpp
   commands/trust.cpp
   flags/agent_flags.cpp
+  interactive/command_expansion.cpp
+  interactive/completion.cpp
+  interactive/custom_commands.cpp
   interactive/interactive.cpp
   interactive/interactive_session.cpp
+  interactive/mentions.cpp
+  interactive/permission_modes.cpp
+  interactive/session_picker.cpp
   interactive/slash_commands.cpp
   program/command_loop.cpp
   program/hang_watch.cpp
@@ -99,7 +106,9 @@ set(sources
   server/services/tenant_folders.cpp
   server/services/volume.cpp
   terminal/approval_prompt.cpp
+  terminal/command_output.cpp
   terminal/hook_table.cpp
+  terminal/key_watcher.cpp
   terminal/keyboard.cpp
   terminal/line_editor.cpp
   terminal/live_view.cpp
@@ -110,7 +119,8 @@ set(sources
   terminal/screen.cpp
   terminal/spinner.cpp
   terminal/table.cpp
-  terminal/timeline.cpp)
+  terminal/timeline.cpp
+  terminal/typed_text.cpp)
 tenter_layer(app USES host agent SOURCES ${sources})
 add_library(tenter::command ALIAS tenter_app)
 set_source_files_properties(src/command_line/parser.cpp PROPERTIES

@@ -10,6 +10,7 @@ target_sources(tenter-tests PRIVATE
   mcp_test.cpp
   openapi_test.cpp
   privacy_test.cpp
+  prompt_test.cpp
   run_test.cpp
   sandbox_test.cpp
   serve_access_test.cpp

@@ -19,7 +19,7 @@ class CommandLine {
   explicit CommandLine(const CommandOptions& program) {
     const SettingsFlags settings{program};
     const SessionRequest session{.agent = {settings}};
-    interactive_ = session;
+    interactive_.session = session;
     Flags flags = parser.own_flags();
     add_flags(flags, interactive_);
     add("run", "Give an agent one task, or resume a session", run_command, {.session = session});
@@ -60,7 +60,7 @@ class CommandLine {
     add_flags(flags, *request);
   }
 
-  SessionRequest interactive_;
+  InteractiveRequest interactive_;
 };
 
 }  // namespace

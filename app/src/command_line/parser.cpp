@@ -34,6 +34,10 @@ Flag Flag::shows_default() const {
   return Flag{option_->capture_default_str()};
 }
 
+Flag Flag::if_bare(const char* value) const {
+  return Flag{option_->expected(0, 1)->default_str(value)};
+}
+
 Flag Flag::one_of(const std::vector<std::string>& words) const {
   return Flag{option_->transform(CLI::IsMember(words, CLI::ignore_case))};
 }

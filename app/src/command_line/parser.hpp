@@ -37,6 +37,8 @@ class Flag {
 
   Flag required() const;
   Flag shows_default() const;
+  /// It may stand with no value, and then has this one.
+  Flag if_bare(const char* value) const;
   Flag one_of(const std::vector<std::string>& words) const;
   Flag needs(Flag other) const;
   Flag excludes(Flag other) const;

@@ -114,9 +114,8 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
                "Exit if an event loop hangs for so long");
 }
 
-}  // namespace
-
-void add_flags(Flags& flags, SessionRequest& request) {
+/// Gives `--resume`.
+Flag add_session_flags(Flags& flags, SessionRequest& request) {
   const Flag resume = flags.text("--resume", request.resume, "ID", "Go on with this session");
   flags.toggle("--continue", request.continues, "Go on with the workspace's last session")
       .excludes(resume);
@@ -125,6 +124,14 @@ void add_flags(Flags& flags, SessionRequest& request) {
   add_settings_flags(flags, agent.settings);
   flags.text("--skill", agent.skill, "NAME", "Give the model this skill with its prompt");
   add_run_flags(flags, agent);
+  return resume;
+}
+
+}  // namespace
+
+void add_flags(Flags& flags, InteractiveRequest& request) {
+  flags.text("prompt", request.prompt, "TEXT", "The session's first prompt");
+  add_session_flags(flags, request.session).if_bare(InteractiveRequest::pick);
 }
 
 void add_flags(Flags& flags, RunRequest& request) {
@@ -135,7 +142,7 @@ void add_flags(Flags& flags, RunRequest& request) {
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       .one_of({"text", "json", "stream-json"})
       .shows_default();
-  add_flags(flags, request.session);
+  add_session_flags(flags, request.session);
 }
 
 void add_flags(Flags& flags, SessionsRequest& request) {

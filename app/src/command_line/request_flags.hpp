@@ -6,11 +6,12 @@
 #include "commands/hosting.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/run.hpp"
+#include "interactive/interactive.hpp"
 
 // The flags of each command, and the fields that they fill.
 namespace tenter::app {
 
-void add_flags(Flags& flags, SessionRequest& request);
+void add_flags(Flags& flags, InteractiveRequest& request);
 void add_flags(Flags& flags, RunRequest& request);
 void add_flags(Flags& flags, SessionsRequest& request);
 void add_flags(Flags& flags, AuditRequest& request);

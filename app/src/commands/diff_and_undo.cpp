@@ -24,8 +24,10 @@ int undo_command(const UndoRequest& request) {
                                  : request.session.workspace);
   const UndoReport report =
       stored.loop.run(Snapshots{stored.folder_for(state.workspace())}.undo(state, request.options));
-  print_undo(report, "tenter undo " + state.session_id() + " --redo" +
-                         (stored.is_database ? " --database URL" : ""));
+  print_undo(report,
+             "tenter undo " + state.session_id() + " --redo" +
+                 (stored.is_database ? " --database URL" : ""),
+             request.options.force ? "" : "the same command with --force");
   return report.not_undoable.empty() && report.failed.empty() ? exit_success : exit_failure;
 }
 

@@ -7,6 +7,7 @@
 #include <tenter/llm/scripted_model.hpp>
 
 #include "commands/piped_input.hpp"
+#include "commands/session_model.hpp"
 #include "input/json_file.hpp"
 #include "program/exit_code.hpp"
 #include "settings/folders.hpp"
@@ -60,6 +61,7 @@ int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentSt
     if (Screen::out().broken()) loop.cancel();
   });
 
+  remember_model(state, agent);
   const RunResult result = loop.run(agent.run(state));
   // `run_finished` stays the last event on stdout.
   events.unsubscribe(printer);
@@ -70,10 +72,15 @@ int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentSt
   return conclude(result);
 }
 
-int start(const RunRequest& request) {
-  const AgentFlags& flags = request.session.agent;
-  AgentOptions options = flags.options_in(workspace_named(flags.settings.workspace));
+AgentOptions options_for(const RunRequest& request, const std::filesystem::path& workspace) {
+  AgentOptions options = request.session.agent.options_in(workspace);
   options.approver = terminal_approver(false);
+  options.reports_progress = request.output == "text" && Screen::err().is_terminal();
+  return options;
+}
+
+int start(const RunRequest& request) {
+  AgentOptions options = options_for(request, workspace_named(request.session.agent.settings.workspace));
   std::string prompt = read_prompt(request);
   CommandLoop loop;
   Agent agent = Agent::from_settings(std::move(options));
@@ -100,8 +107,8 @@ int resume(const RunRequest& request) {
                     "with --workspace.",
                     state.workspace().string())};
   }
-  AgentOptions options = request.session.agent.options_in(state.workspace());
-  options.approver = terminal_approver(false);
+  AgentOptions options = options_for(request, state.workspace());
+  recall_model(state, options);
   options.journal = stored.journal;
   Agent agent = Agent::from_settings(std::move(options));
   if (!prompt.empty()) state.add_prompt(prompt);

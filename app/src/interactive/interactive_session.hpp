@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <tenter/agent/agent.hpp>
 
@@ -17,8 +18,10 @@ class InteractiveSession {
 
   /// Takes up changed settings, rules and skills.
   void refresh();
-  /// Runs the agent, and gives the run's exit code.
-  int send(std::string prompt);
+  /// Makes `calls`, reads what the prompt mentions, and runs the agent. These two give an exit code.
+  int send(std::string prompt, std::vector<UserCall> calls = {});
+  /// Runs a shell command that the user typed, and shows its output.
+  int run_typed(const std::string& command);
   /// Returns whether there was anything to compact.
   bool compact(std::string instructions);
   /// The next prompt starts a new session. `reason` is for the `session_end` hooks.
@@ -26,6 +29,7 @@ class InteractiveSession {
   void close();
 
   void stop_spinner();
+  [[nodiscard]] PermissionMode mode() const;
 
   StoredSessions stored;
   /// Absent until the first prompt.
@@ -34,6 +38,13 @@ class InteractiveSession {
   bool is_over = false;
 
  private:
+  /// While Esc can stop it.
+  template <class Result>
+  Result run(Task<Result> task);
+  RunResult run_calls(std::vector<UserCall> calls, CallSource source);
+  AgentState& started_state();
+
+  Progress progress_;
   /// Absent if stdout or stderr is not a terminal.
   std::optional<LiveView> view_;
 };

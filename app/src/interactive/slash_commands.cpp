@@ -12,6 +12,8 @@
 #include <tenter/io/text.hpp>
 
 #include "assembly/assembly.hpp"
+#include "interactive/command_expansion.hpp"
+#include "interactive/permission_modes.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/hook_table.hpp"
 #include "terminal/patch_view.hpp"
@@ -77,24 +79,43 @@ bool has_news(const UndoReport& report) {
          !report.failed.empty() || !report.not_undoable.empty();
 }
 
+UndoOptions undo_options_in(std::string argument, bool& names_step) {
+  UndoOptions options;
+  while (!argument.empty()) {
+    auto [word, rest] = split(argument);
+    if (boost::iequals(word, "--force") || boost::iequals(word, "force")) {
+      options.force = true;
+    } else if (boost::iequals(word, "--redo") || boost::iequals(word, "redo")) {
+      options.redo = true;
+    } else {
+      options.to_step = step_in(word).value_or(1);
+      names_step = true;
+    }
+    argument = std::move(rest);
+  }
+  if (options.redo && names_step) throw UsageError{"/undo takes a step or redo, but not both"};
+  return options;
+}
+
 void undo(InteractiveSession& session, const std::string& argument) {
-  const bool redo = boost::iequals(argument, "redo");
-  const auto step = redo ? std::nullopt : step_in(argument);
+  bool names_step = false;
+  UndoOptions options = undo_options_in(argument, names_step);
   AgentState* state = session_of(session);
   if (!state) return;
   CommandLoop& loop = session.stored.loop;
+  // Undoing a run again changes nothing, so each /undo gets one run further back.
+  std::set<int, std::greater<>> starts;
+  if (!options.redo && !names_step)
+    starts = runs_that_wrote(loop.run(state->journal().audit(state->session_id())));
+  if (starts.empty()) starts = {options.to_step};
   const Snapshots snapshots = session.agent.snapshots();
   UndoReport report;
-  if (redo || step) {
-    report = loop.run(snapshots.undo(*state, {.to_step = step.value_or(1), .redo = redo}));
-  } else {
-    // Undoing a run again changes nothing, so each /undo gets one run further back.
-    auto starts = runs_that_wrote(loop.run(state->journal().audit(state->session_id())));
-    if (starts.empty()) starts = {1};
-    for (auto start = starts.begin(); start != starts.end() && !has_news(report); ++start)
-      report = loop.run(snapshots.undo(*state, {.to_step = *start}));
+  for (auto start = starts.begin(); start != starts.end() && !has_news(report); ++start) {
+    options.to_step = *start;
+    report = loop.run(snapshots.undo(*state, options));
   }
-  print_undo(report, "/undo redo");
+  const std::string forced = fmt::format("/undo {}{}--force", argument, argument.empty() ? "" : " ");
+  print_undo(report, "/undo redo", options.force ? "" : forced);
 }
 
 void compact(InteractiveSession& session, const std::string& instructions) {
@@ -151,10 +172,12 @@ struct SlashCommand {
 constexpr auto commands = std::to_array<SlashCommand>({
     {"/audit", "[STEP]", "Show each call and who decided it, or one step in full", audit},
     {"/diff", "[STEP]", "Show what this session changed", diff},
-    {"/undo", "[STEP|redo]", "Put back the last task's files, or all since STEP", undo},
+    {"/undo", "[STEP|redo] [--force]", "Put back the last task's files, or all since STEP", undo},
     {"/compact", "[WHAT TO KEEP]", "Summarise the conversation now", compact},
     {"/hooks", "", "List the chain of hooks", hooks},
     {"/model", "[PROVIDER:NAME [URL]]", "Show the model, or go on with another", model},
+    {"/mode", "[MODE]", "Show the permission modes, or go on in another", choose_mode},
+    {"/permissions", "[MODE]", "The same, with the rules", choose_permissions},
     {"/skills", "", "List the skills; /NAME TASK uses one", skills},
     {"/new", "", "Start a new session", start_anew},
     {"/clear", "", "", start_anew},
@@ -167,17 +190,24 @@ bool is_command(std::string_view word) {
   return std::ranges::count(commands, word, &SlashCommand::name) > 0;
 }
 
-void help(InteractiveSession& /*session*/, const std::string& /*argument*/) {
+void help(InteractiveSession& session, const std::string& /*argument*/) {
   std::vector<Row> rows{{"COMMAND", "DOES"}};
   for (const SlashCommand& command : commands) {
     if (!command.purpose.empty())
       rows.push_back(
           {fmt::format("{} {}", command.name, command.arguments), std::string{command.purpose}});
   }
+  for (const CustomCommand& command : read_custom_commands(session.agent.workspace().root())) {
+    if (is_command('/' + command.name)) continue;
+    rows.push_back({fmt::format("/{} {}", command.name, excerpt(command.argument_hint, 30)),
+                    command.problem.empty() ? excerpt(command.description, 80) : command.problem});
+  }
+  rows.push_back({"!COMMAND", "Run a shell command; the model gets its output with your next prompt"});
   print_table(rows);
   Screen::out().write(
-      "Anything else goes to the model. For more lines, paste them, press Alt-Enter,\n"
-      "or end a line in a backslash. Up and Ctrl-R find earlier ones.\n");
+      "Anything else goes to the model, with each file that you name as @PATH. For more\n"
+      "lines, paste them, press Alt-Enter, or end a line in a backslash. Up and Ctrl-R\n"
+      "find earlier ones, Tab completes, and Shift-Tab changes the mode.\n");
 }
 
 /// A path such as /etc/hosts may start a prompt.
@@ -187,7 +217,22 @@ bool looks_like_command(const std::string& word) {
          !std::filesystem::exists(word, missing);
 }
 
+int send_custom(InteractiveSession& session, const CustomCommand& command, const std::string& arguments) {
+  if (!command.problem.empty()) throw UsageError{command.problem};
+  Expansion expansion = expand(command, to_utf8(arguments));
+  std::vector<UserCall> calls;
+  calls.reserve(expansion.commands.size());
+  for (const std::string& code : expansion.commands) calls.push_back({"run_command", {{"command", code}}});
+  return session.send(std::move(expansion.prompt), std::move(calls));
+}
+
 }  // namespace
+
+std::set<std::string> built_in_commands() {
+  std::set<std::string> names;
+  for (const SlashCommand& command : commands) names.emplace(command.name);
+  return names;
+}
 
 int obey(InteractiveSession& session, const std::string& line) {
   if (line.empty()) return exit_success;
@@ -198,7 +243,14 @@ int obey(InteractiveSession& session, const std::string& line) {
     return exit_success;
   }
   session.refresh();
-  if (looks_like_command(word) && !match_skill(line, session.agent.skills()))
+  if (line == "!") throw UsageError{"write a shell command after the !, as in !git status"};
+  // Markdown starts an image so.
+  if (line.starts_with('!') && !line.starts_with("![")) return session.run_typed(boost::trim_copy(line.substr(1)));
+  if (!word.starts_with('/') || match_skill(line, session.agent.skills())) return session.send(line);
+  const auto custom = read_custom_commands(session.agent.workspace().root());
+  if (const CustomCommand* command = find_command(custom, word.substr(1)))
+    return send_custom(session, *command, argument);
+  if (looks_like_command(word))
     throw UsageError{
         fmt::format("{} is neither a command nor a skill; see /help and /skills", preview(word))};
   return session.send(line);

@@ -1,6 +1,7 @@
 #include "program/command_loop.hpp"
 
 #include <csignal>
+#include <cstdlib>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -61,7 +62,7 @@ void CommandLoop::await_signal() {
     if (aborted) return;
     const auto now = std::chrono::steady_clock::now();
     if (signalled_ && (!outlasts_interrupts_ || now - *signalled_ > impatience))
-      std::_Exit(exit_cancelled);
+      std::quick_exit(exit_cancelled);  // That gives the terminal its modes back.
     if (!signalled_) signalled_ = now;
     told_to_quit_ |= signal != SIGINT;
     cancel();

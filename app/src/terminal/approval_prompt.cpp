@@ -1,17 +1,14 @@
 #include "terminal/approval_prompt.hpp"
 
-#include <termios.h>
-#include <unistd.h>
+#include <algorithm>
 
 #include <boost/algorithm/string.hpp>
-#include <boost/asio/as_tuple.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/read_until.hpp>
-#include <boost/asio/use_awaitable.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/semaphore.hpp>
 #include <tenter/io/text.hpp>
 
+#include "terminal/key_watcher.hpp"
 #include "terminal/keyboard.hpp"
 #include "terminal/patch_view.hpp"
 
@@ -20,7 +17,11 @@ namespace {
 
 constexpr std::size_t max_shown_characters = 4'000;
 constexpr std::size_t max_diff_characters = 20'000;
-constexpr std::size_t max_answer_bytes = 8'192;
+
+/// So that no line of outside text can pass for one of Tenter's.
+std::string indented(std::string_view text) {
+  return boost::algorithm::replace_all_copy(printable(text), "\n", "\n      | ");
+}
 
 std::string describe_arguments(const json::object& args) {
   std::string text;
@@ -30,7 +31,7 @@ std::string describe_arguments(const json::object& args) {
     // What will be run is never shortened.
     const std::string start = name == "command" ? whole : preview(whole, max_shown_characters);
     text += fmt::format("    {} {}\n", Screen::err().paint(Colour::dim, printable_line(name) + ':'),
-                        boost::algorithm::replace_all_copy(printable(start), "\n", "\n      | "));
+                        indented(start));
     if (start.size() < whole.size())
       text += fmt::format("      ({} more bytes)\n", whole.size() - start.size());
   }
@@ -47,7 +48,7 @@ std::string describe_diff(const std::string& diff) {
 
 std::string describe(const ApprovalRequest& request) {
   const Invocation& call = request.call;
-  std::string text = fmt::format("  {} needs approval: {}\n", excerpt(call.tool()),
+  std::string text = fmt::format("  {}{} needs approval: {}\n", agent_mark(request.agent), excerpt(call.tool()),
                                  printable_line(request.reason));
   const bool is_edit = !request.diff.empty() && !call.effects().writes.empty();
   text +=
@@ -67,7 +68,7 @@ std::string describe(const ApprovalRequest& request) {
                            printable_line(request.host)));
   }
   if (!request.rules.empty()) {
-    text += fmt::format("  \"Always\" allows {} until Tenter exits.\n",
+    text += fmt::format("  \"Always\" allows {} for the rest of this session.\n",
                         printable_line(boost::algorithm::join(request.rules, " and ")));
   }
   return text +
@@ -76,47 +77,70 @@ std::string describe(const ApprovalRequest& request) {
                                          request.rules.empty() ? "" : "[a]lways, "));
 }
 
-Approval interpret(const std::string& answer) {
+std::string describe_question(const ApprovalRequest& request) {
+  const Screen& err = Screen::err();
+  std::string text = fmt::format("  {}{}\n", agent_mark(request.agent),
+                                 err.paint(Colour::bold, indented(request.reason)));
+  for (std::size_t number = 1; const std::string& option : request.options)
+    text += fmt::format("    {}. {}\n", number++, printable_line(option));
+  return text + err.paint(Colour::bold,
+                          fmt::format("  Answer{}, or press Enter to decline: ",
+                                      request.options.empty() ? "" : " with a number or in words"));
+}
+
+Approval answer_to_question(const ApprovalRequest& request, const std::string& answer) {
+  if (answer.empty()) return Approval::deny({}, "user");
+  // An option that is itself a number means that number.
+  if (std::ranges::count(request.options, answer) > 0) return Approval::allow("user", answer);
+  for (std::size_t number = 1; const std::string& option : request.options) {
+    if (answer == std::to_string(number++)) return Approval::allow("user", option);
+  }
+  return Approval::allow("user", answer);
+}
+
+Approval interpret(const ApprovalRequest& request, const std::string& answer) {
+  if (request.is_question) return answer_to_question(request, answer);
   const std::string word = boost::algorithm::to_lower_copy(answer);
   if (word == "y" || word == "yes" || word == "once") return Approval::allow("user");
   if (word == "a" || word == "always") return Approval::allow_always("user");
-  if (word.empty() || word == "n" || word == "no") return Approval::deny({}, "user");
-  return Approval::deny("The user said: " + answer, "user");
+  const bool is_bare = word.empty() || word == "n" || word == "no";
+  std::string reason = is_bare ? "" : "The user said: " + answer;
+  // A command goes on without its connection, and so does its reply.
+  return request.host.empty() ? Approval::deny_rest(std::move(reason), "user")
+                              : Approval::deny(std::move(reason), "user");
 }
 
 struct Dialogue {
-  bool busy = false;
   bool discards_typed_ahead = false;
+  Semaphore turn{1};
+  /// The session and the step whose calls were last denied. Some may have been waiting their turn.
+  std::pair<std::string, int> denied_reply;
 };
 
 Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& request) {
-  while (dialogue->busy) co_await sleep_for(std::chrono::milliseconds{50});
-  asio::posix::stream_descriptor terminal{co_await asio::this_coro::executor, open_terminal()};
-  // A second "y" meant for the last question, or the next prompt, must not answer this one.
-  if (std::exchange(dialogue->discards_typed_ahead, true))
-    ::tcflush(terminal.native_handle(), TCIFLUSH);
-  Screen::err().write(describe(request));
+  const Semaphore::Permit turn = co_await dialogue->turn.acquire();
+  const std::pair reply{request.call.session_id(), request.call.step()};
+  if (reply == dialogue->denied_reply)
+    co_return Approval::deny("The user declined an earlier call of this reply.", "user");
 
-  std::string line;
-  dialogue->busy = true;
-  const auto [error, size] =
-      co_await asio::async_read_until(terminal, asio::dynamic_buffer(line, max_answer_bytes), '\n',
-                                      asio::as_tuple(asio::use_awaitable));
-  dialogue->busy = false;
-  if (error) Screen::err().write("\n");
-  if (error == asio::error::operation_aborted) throw boost::system::system_error{error};
-  line.resize(error ? 0 : size);
-  for (const char* bracket : {"\x1b[200~", "\x1b[201~"})
-    boost::algorithm::replace_all(line, bracket, "");
-  co_return interpret(boost::algorithm::trim_copy(line));
+  const auto keys = KeyWatcher::shared(co_await asio::this_coro::executor);
+  // A second "y" meant for the last question, or the next prompt, must not answer this one.
+  if (std::exchange(dialogue->discards_typed_ahead, true)) keys->discard_typed_ahead();
+  const Screen::Hold hold;
+  Screen::err().write_now(request.is_question ? describe_question(request) : describe(request));
+  const std::string line = co_await keys->read_line();
+  Approval approval = interpret(request, boost::algorithm::trim_copy(line));
+  if (approval.denies_rest()) dialogue->denied_reply = reply;
+  co_return approval;
 }
 
 }  // namespace
 
 Approver terminal_approver(bool is_in_session) {
-  if (::isatty(STDIN_FILENO) != 1 || !Screen::err().is_terminal()) return {};
-  return [dialogue = std::make_shared<Dialogue>(Dialogue{.discards_typed_ahead = is_in_session})](
-             const ApprovalRequest& request) { return ask(dialogue, request); };
+  if (!has_person()) return {};
+  const auto dialogue = std::make_shared<Dialogue>();
+  dialogue->discards_typed_ahead = is_in_session;
+  return [dialogue](const ApprovalRequest& request) { return ask(dialogue, request); };
 }
 
 }  // namespace tenter::app

@@ -12,6 +12,10 @@
 
 namespace tenter::app {
 
+bool has_person() {
+  return ::isatty(STDIN_FILENO) == 1 && ::isatty(STDERR_FILENO) == 1;
+}
+
 int open_terminal() {
   constexpr int flags = O_RDONLY | O_NOCTTY | O_CLOEXEC;
   std::array<char, PATH_MAX> name{};
@@ -22,7 +26,17 @@ int open_terminal() {
 
 Keyboard::Keyboard(CommandLoop& loop) : loop_{loop}, input_{loop.executor()} {}
 
+std::deque<char>& Keyboard::typed_ahead() {
+  static std::deque<char> keys;
+  return keys;
+}
+
 std::optional<char> Keyboard::next_byte() {
+  if (!typed_ahead().empty()) {
+    const char byte = typed_ahead().front();
+    typed_ahead().pop_front();
+    return byte;
+  }
   while (true) {
     pollfd readable{.fd = STDIN_FILENO, .events = POLLIN};
     if (::poll(&readable, 1, 0) > 0) {

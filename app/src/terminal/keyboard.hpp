@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 
 #include <boost/asio/posix/stream_descriptor.hpp>
@@ -7,6 +8,9 @@
 #include "program/command_loop.hpp"
 
 namespace tenter::app {
+
+/// Stdin and stderr are terminals.
+bool has_person();
 
 /// The terminal on stdin, opened anew, because making stdin non-blocking would do the same to
 /// stdout and to the shell.
@@ -17,6 +21,9 @@ int open_terminal();
 class Keyboard {
  public:
   explicit Keyboard(CommandLoop& loop);
+
+  /// What a `KeyWatcher` has read meanwhile. It comes first.
+  static std::deque<char>& typed_ahead();
 
   /// Nothing at the end of the input. Throws `Interrupted` for a signal.
   std::optional<char> next_byte();

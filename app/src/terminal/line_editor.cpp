@@ -5,18 +5,21 @@
 #include <csignal>
 #include <cwchar>
 #include <exception>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/io/text.hpp>
 
 #include "terminal/keyboard.hpp"
 #include "terminal/line_reader.hpp"
 #include "terminal/screen.hpp"
+#include "text/slices.hpp"
 
 namespace tenter::app {
 namespace {
@@ -24,6 +27,7 @@ namespace {
 /// libedit cannot show more than a screenful, so a larger paste appears as a label.
 constexpr std::size_t max_shown_paste_bytes = 600;
 constexpr std::ptrdiff_t max_shown_paste_lines = 10;
+constexpr std::size_t max_listed_choices = 100;
 
 // From `mbrtowc`.
 constexpr std::size_t invalid_sequence = SIZE_MAX;
@@ -37,6 +41,8 @@ constexpr auto bindings = std::to_array<std::pair<const char*, const char*>>({
     {"\\e[200~", "tenter-paste"},
     {"\\e\r", "tenter-break"},
     {"\\e\n", "tenter-break"},
+    {"^I", "tenter-complete"},
+    {"\\e[Z", "tenter-mode"},
     {"^R", "em-inc-search-prev"},
     {"^W", "ed-delete-prev-word"},
     {"\\e[3~", "ed-delete-next-char"},
@@ -46,10 +52,19 @@ constexpr auto bindings = std::to_array<std::pair<const char*, const char*>>({
     {"\\e[1;5D", "ed-prev-word"},
 });
 
+std::string common_start(const std::vector<std::string>& words) {
+  std::string_view start = words.front();
+  for (const std::string& word : words) {
+    const auto same = std::ranges::mismatch(start, word).in1 - start.begin();
+    start = head_of(start, static_cast<std::size_t>(same));
+  }
+  return std::string{start};
+}
+
 class LineEditor final : public LineReader {
  public:
-  LineEditor(CommandLoop& loop, PromptHistory& prompts)
-      : keyboard_{loop}, screen_signals_{loop.executor(), SIGWINCH, SIGCONT}, prompts_{prompts} {
+  LineEditor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions)
+      : keyboard_{loop}, screen_signals_{loop.executor(), SIGWINCH, SIGCONT}, prompts_{prompts}, actions_{std::move(actions)} {
     std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");  // All text is UTF-8, whatever LANG says.
     editor_.reset(el_init("tenter", stdin, stderr, stderr));
     EditLine* editor = editor_.get();
@@ -57,7 +72,7 @@ class LineEditor final : public LineReader {
     el_set(editor, EL_EDITOR, "emacs");
     el_set(
         editor, EL_PROMPT,
-        +[](EditLine* from) { return of(from).earlier_lines_.empty() ? "> " : "  "; });
+        +[](EditLine* from) { return of(from).earlier_lines_.empty() ? of(from).prompt_.c_str() : "  "; });
     el_set(
         editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return of(from).read_key(*key); });
     // Wide, because el_set would leak a copy of each string.
@@ -67,6 +82,12 @@ class LineEditor final : public LineReader {
     el_wset(
         editor, EL_ADDFN, L"tenter-break", L"Insert a line break",
         +[](EditLine* from, wint_t /*key*/) { return of(from).insert("\n"); });
+    el_wset(
+        editor, EL_ADDFN, L"tenter-complete", L"Complete a command or a file's name",
+        +[](EditLine* from, wint_t /*key*/) { return of(from).guarded(&LineEditor::complete); });
+    el_wset(
+        editor, EL_ADDFN, L"tenter-mode", L"Go to the next permission mode",
+        +[](EditLine* from, wint_t /*key*/) { return of(from).guarded(&LineEditor::next_mode); });
     for (const auto& [keys, action] : bindings) el_set(editor, EL_BIND, keys, action, nullptr);
     // With these, a pasted CRLF would arrive as two line breaks.
     el_set(editor, EL_SETTY, "-d", "-icrnl", "-inlcr", nullptr);
@@ -83,6 +104,7 @@ class LineEditor final : public LineReader {
   std::optional<std::string> read() override {
     earlier_lines_.clear();
     pastes_.clear();
+    prompt_ = actions_.prompt();
     std::optional<std::string> line;
     while ((line = edit_line()) && line->ends_with('\\')) {
       line->back() = '\n';
@@ -189,6 +211,42 @@ class LineEditor final : public LineReader {
     return insert(pastes_.emplace_back(std::move(label), std::move(text)).first);
   }
 
+  /// Like `next_byte`, but the line goes on.
+  unsigned char guarded(unsigned char (LineEditor::*action)()) {
+    try {
+      return (this->*action)();
+    } catch (const std::exception& error) {
+      Screen::err().write("\n");
+      report_error(error.what());
+      return CC_REDISPLAY;
+    }
+  }
+
+  unsigned char next_mode() {
+    actions_.next_mode();
+    prompt_ = actions_.prompt();
+    return CC_REFRESH;
+  }
+
+  unsigned char complete() {
+    const LineInfo* line = el_line(editor_.get());
+    const auto [word, choices] =
+        actions_.complete(earlier_lines_ + std::string{line->buffer, line->cursor});
+    if (word.empty() && choices.empty()) return insert("\t");
+    if (choices.empty()) return CC_ERROR;
+    std::string start = common_start(choices);
+    if (choices.size() == 1 && !start.ends_with('/')) start += ' ';
+    if (start.size() > word.size()) {
+      el_deletestr(editor_.get(),
+                   static_cast<int>(std::ranges::count_if(word, std::not_fn(continues_character))));
+      return insert(start);
+    }
+    const auto listed = std::span{choices}.first(std::min(choices.size(), max_listed_choices));
+    Screen::err().write(fmt::format("\n{}{}\n", printable_line(fmt::to_string(fmt::join(listed, "  "))),
+                                    listed.size() < choices.size() ? "  …" : ""));
+    return CC_REDISPLAY;
+  }
+
   unsigned char insert(const std::string& text) {
     el_insertstr(editor_.get(), text.c_str());
     return CC_REFRESH;
@@ -197,6 +255,8 @@ class LineEditor final : public LineReader {
   Keyboard keyboard_;
   asio::signal_set screen_signals_;
   PromptHistory& prompts_;
+  EditorActions actions_;
+  std::string prompt_;
   std::unique_ptr<EditLine, decltype(&el_end)> editor_{nullptr, el_end};
   /// Those that ended in a backslash.
   std::string earlier_lines_;
@@ -208,8 +268,8 @@ class LineEditor final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts) {
-  return std::make_unique<LineEditor>(loop, prompts);
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions) {
+  return std::make_unique<LineEditor>(loop, prompts, std::move(actions));
 }
 
 }  // namespace tenter::app

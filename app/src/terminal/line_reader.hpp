@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "program/command_loop.hpp"
 #include "terminal/prompt_history.hpp"
@@ -22,10 +25,25 @@ class LineReader {
   virtual std::optional<std::string> read() = 0;
 };
 
+struct Completions {
+  /// The end of the line that a choice replaces.
+  std::string word;
+  std::vector<std::string> choices;
+};
+
+/// What a line editor asks of its session. These may throw.
+struct EditorActions {
+  std::function<std::string()> prompt;
+  /// For Tab: takes the line up to the cursor, and gives what its last word could become.
+  std::function<Completions(std::string_view)> complete;
+  /// For Shift-Tab.
+  std::function<void()> next_mode;
+};
+
 /// Lines of stdin, as they are.
 std::unique_ptr<LineReader> plain_reader(CommandLoop& loop);
 
 /// libedit on stdin and stderr, which must be terminals. A paste is one line, whatever it holds.
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts);
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions);
 
 }  // namespace tenter::app

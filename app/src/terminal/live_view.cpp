@@ -7,11 +7,17 @@
 namespace tenter::app {
 namespace {
 
-constexpr const char* waiting = "Waiting for the model (Ctrl-C stops)";
+constexpr const char* waiting = "Waiting for the model (Esc stops)";
+
+std::string activity_of(const Event& event) {
+  return fmt::format("{}{}{} {}", excerpt(event.agent, 40), event.agent.empty() ? "" : ": ",
+                     excerpt(event.call->tool()), subject_of(event.call->args()));
+}
 
 }  // namespace
 
 void LiveView::show(const Event& event) {
+  if (!is_shown(event)) return;
   switch (event.type) {
     case EventType::run_started:
     case EventType::text_delta:
@@ -27,18 +33,18 @@ void LiveView::show(const Event& event) {
       progress_.show(event);
       break;
     case EventType::approval_resolved:
-      Screen::note_line_ended();
-      asked_.insert(event.call->call_id());
+      asked_.insert(key_of_call(event));
       spinner_.stop();
-      spinner_.show(excerpt(event.call->tool()) + ' ' + subject_of(event.call->args()));
+      spinner_.show(activity_of(event));
       break;
     case EventType::tool_started:
-      ++running_calls_;
-      spinner_.show(excerpt(event.call->tool()) + ' ' + subject_of(event.call->args()));
+      running_.emplace_back(key_of_call(event), activity_of(event));
+      spinner_.show(running_.back().second);
       break;
     case EventType::tool_finished:
       show_call(event);
-      if (--running_calls_ <= 0) spinner_.show(waiting);
+      std::erase_if(running_, [&](const auto& call) { return call.first == key_of_call(event); });
+      spinner_.show(running_.empty() ? waiting : running_.back().second);
       break;
     case EventType::run_finished:
       show_ending(*event.result);
@@ -49,22 +55,17 @@ void LiveView::show(const Event& event) {
 }
 
 void LiveView::show_call(const Event& event) {
-  const Invocation& call = *event.call;
   const CallResult& result = *event.call_result;
+  progress_.show_outcome(event, heading_of(event) + "  " + describe_outcome(result, result.duration));
   Screen& err = Screen::err();
-  std::string text =
-      fmt::format("{} {}  {}", err.paint(Colour::cyan, "● " + excerpt(call.tool())),
-                  subject_of(call.args()), describe_outcome(result, result.duration));
-  text += remark_on(event) + '\n';
-  if (asked_.erase(call.call_id()) == 0 && result.outcome == Outcome::ok)
-    text += coloured_patch(err, edit_excerpt(call), "    ");
-  err.write(text);
+  if (asked_.erase(key_of_call(event)) == 0 && result.outcome == Outcome::ok)
+    err.write(coloured_patch(err, edit_excerpt(*event.call), "    "));
 }
 
 void LiveView::show_ending(const RunResult& result) {
   spinner_.stop();
   progress_.end_streamed_line();
-  running_calls_ = 0;
+  running_.clear();
   total_tokens_ += result.usage.input_tokens + result.usage.output_tokens;
   std::string line = describe_ending(result);
   if (total_tokens_ > 0) {

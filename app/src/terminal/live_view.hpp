@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <set>
 #include <string>
+#include <utility>
+#include <vector>
 
 #include "terminal/progress.hpp"
 #include "terminal/spinner.hpp"
@@ -13,7 +15,8 @@ namespace tenter::app {
 /// and a spinner in between.
 class LiveView {
  public:
-  explicit LiveView(const asio::any_io_executor& executor) : spinner_{executor} {}
+  LiveView(const asio::any_io_executor& executor, Progress& progress)
+      : progress_{progress}, spinner_{executor} {}
 
   void show(const Event& event);
 
@@ -26,9 +29,10 @@ class LiveView {
   void show_call(const Event& event);
   void show_ending(const RunResult& result);
 
-  Progress progress_;
+  Progress& progress_;
   Spinner spinner_;
-  int running_calls_ = 0;
+  /// Each call's key, with what the spinner says of it.
+  std::vector<std::pair<std::string, std::string>> running_;
   /// The calls whose diff a question has shown.
   std::set<std::string> asked_;
   std::int64_t latest_request_tokens_ = 0;

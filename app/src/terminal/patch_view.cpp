@@ -68,7 +68,7 @@ void print_diff(const SessionDiff& diff) {
   if (diff.patch.empty() && diff.notes.empty()) Screen::err().write("No file was changed.\n");
 }
 
-void print_undo(const UndoReport& report, std::string_view way_back) {
+void print_undo(const UndoReport& report, std::string_view way_back, std::string_view way_on) {
   Screen& out = Screen::out();
   for (const std::string& path : report.restored)
     out.write(fmt::format("restored    {}\n", printable_line(path)));
@@ -88,6 +88,10 @@ void print_undo(const UndoReport& report, std::string_view way_back) {
   const bool changed = !report.restored.empty() || !report.removed.empty();
   Screen::err().write(changed ? fmt::format("To take this back: {}\n", printable_line(way_back))
                               : "No file was changed.\n");
+  if (!report.left_alone.empty() && !way_on.empty()) {
+    Screen::err().write(fmt::format("To overwrite what someone else has changed: {}\n",
+                                    printable_line(way_on)));
+  }
 }
 
 }  // namespace tenter::app

@@ -21,7 +21,8 @@ std::string edit_excerpt(const Invocation& call);
 /// A pipe gets the exact bytes, for git apply.
 void print_diff(const SessionDiff& diff);
 
-/// `way_back` is the command that takes the undo back.
-void print_undo(const UndoReport& report, std::string_view way_back);
+/// `way_back` is the command that takes the undo back, and `way_on` the one that forces it. That is
+/// empty if it was forced.
+void print_undo(const UndoReport& report, std::string_view way_back, std::string_view way_on);
 
 }  // namespace tenter::app

@@ -2,11 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/llm/price.hpp>
 
+#include "terminal/command_output.hpp"
+
 namespace tenter::app {
 namespace {
+
+constexpr std::size_t live_lines = 6;
 
 std::string as_lines(std::string text) {
   if (!text.empty() && !text.ends_with('\n')) text += '\n';
@@ -59,7 +64,22 @@ void show_hook_message(const Event& event) {
                         printable(event.hook->notice)));
 }
 
+bool is_shown(const Event& event) {
+  return event.agent.empty() || event.call != nullptr;
+}
+
+std::string heading_of(const Event& event) {
+  return fmt::format("{}{} {}", agent_mark(event.agent),
+                     Screen::err().paint(Colour::cyan, "● " + excerpt(event.call->tool())),
+                     subject_of(event.call->args()));
+}
+
+std::string key_of_call(const Event& event) {
+  return fmt::format("{} {}", event.session_id, event.call->call_id());
+}
+
 void Progress::show(const Event& event) {
+  if (!is_shown(event)) return;
   Screen& err = Screen::err();
   switch (event.type) {
     case EventType::run_started:
@@ -75,7 +95,10 @@ void Progress::show(const Event& event) {
       show_message(*event.message);
       break;
     case EventType::tool_started:
-      show_start(*event.call);
+      show_start(event);
+      break;
+    case EventType::tool_output:
+      show_live_output(event);
       break;
     case EventType::tool_finished:
       show_finish(event);
@@ -116,28 +139,54 @@ void Progress::show_message(const Message& message) {
   }
 }
 
-void Progress::show_start(const Invocation& call) {
+void Progress::show_start(const Event& event) {
+  last_started_ = key_of_call(event);
+  started_[last_started_] = std::chrono::steady_clock::now();
+  Screen::err().write(heading_of(event) + '\n');
+}
+
+void Progress::show_live_output(const Event& event) {
+  const bool goes_on = std::exchange(live_call_, key_of_call(event)) == key_of_call(event);
+  const std::string earlier = std::exchange(live_output_, std::string{event.text});
+  if (Screen::err().can_redraw())
+    return Screen::show_status(Screen::Status::command_output, last_lines(event.text, live_lines));
+  const bool has_grown = goes_on && event.text.starts_with(earlier);
+  Screen::err().write(last_lines(event.text.substr(has_grown ? earlier.size() : 0), live_lines));
+}
+
+void Progress::show_outcome(const Event& event, const std::string& line) {
+  if (live_call_ == key_of_call(event)) {
+    Screen::show_status(Screen::Status::command_output, {});
+    live_call_.clear();
+    live_output_.clear();
+  }
   Screen& err = Screen::err();
-  started_[call.call_id()] = std::chrono::steady_clock::now();
-  last_started_ = call.call_id();
-  err.write(fmt::format("{} {}\n", err.paint(Colour::cyan, "● " + excerpt(call.tool())),
-                        subject_of(call.args())));
+  const CallResult& result = *event.call_result;
+  err.write(line + remark_on(event) + '\n');
+  if (shows_whole_output && result.ran) {
+    Screen& out = Screen::out();
+    std::string_view output = result.text;
+    if (result.outcome != Outcome::ok) take_field(output, "\n");
+    out.write(out.is_terminal() ? plain_output(output) : as_lines(std::string{output}));
+  } else if (err.is_terminal() || result.outcome != Outcome::ok) {
+    err.write(last_lines_of(event));
+  }
+  err.write(changed_files_of(event));
 }
 
 void Progress::show_finish(const Event& event) {
   const Invocation& call = *event.call;
   const CallResult& result = *event.call_result;
-  Screen& err = Screen::err();
-  const auto start = started_.extract(call.call_id());
+  const auto start = started_.extract(key_of_call(event));
   // A call that never ran took as long as its hooks did.
   const Duration took =
       result.ran || !start ? result.duration : std::chrono::steady_clock::now() - start.mapped();
 
   std::string line = "  " + describe_outcome(result, took);
-  if (std::exchange(last_started_, {}) != call.call_id()) {
-    line += fmt::format("  ({} {})", excerpt(call.tool()), subject_of(call.args()));
+  if (std::exchange(last_started_, {}) != key_of_call(event)) {
+    line += fmt::format("  ({}{} {})", agent_mark(event.agent), excerpt(call.tool()), subject_of(call.args()));
   }
-  err.write(line + remark_on(event) + '\n');
+  show_outcome(event, line);
 }
 
 void Progress::show_ending(const RunResult& result) {

@@ -3,10 +3,13 @@
 #include <poll.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <climits>
 #include <mutex>
 #include <utility>
+#include <vector>
 
 #include <fmt/format.h>
 #include <spdlog/details/null_mutex.h>
@@ -14,6 +17,7 @@
 #include <spdlog/spdlog.h>
 
 #include <tenter/io/json_line.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 namespace tenter::app {
@@ -22,14 +26,18 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int patience_ms = 1000;
-
-constexpr std::string_view erase_line = "\r\x1b[K";
+constexpr std::size_t max_held_bytes = std::size_t{4} << 20U;
 
 /// Of the terminal that both screens share. Other threads log, hence the lock.
 struct Cursor {
   std::mutex mutex;
   bool at_line_start = true;
-  bool after_status = false;
+  /// By `Screen::Status`; and how many lines of it stand on the screen.
+  std::array<std::string, 3> status;
+  std::ptrdiff_t status_lines = 0;
+  bool is_held = false;
+  std::vector<std::pair<Screen*, std::string>> held;
+  std::size_t held_bytes = 0;
 };
 
 Cursor& cursor() {
@@ -73,13 +81,40 @@ Screen& Screen::err() {
   return screen;
 }
 
-void Screen::show_status(std::string_view text) {
+void Screen::show_status(Status part, std::string_view text) {
   const std::scoped_lock lock{cursor().mutex};
-  if (!err().can_redraw() || !cursor().at_line_start || (text.empty() && !cursor().after_status))
-    return;
-  cursor().after_status = !text.empty();
-  // With wrapping off, a long status stays on the one line that can be erased.
-  err().send(fmt::format("{}\x1b[?7l{}\x1b[?7h", erase_line, text));
+  if (text.ends_with('\n')) text.remove_suffix(1);
+  std::string& shown = cursor().status.at(static_cast<std::size_t>(part));
+  if (std::exchange(shown, std::string{text}) != text) draw_status();
+}
+
+void Screen::draw_status() {
+  if (!err().can_redraw() || !cursor().at_line_start || cursor().is_held) return;
+  erase_status();
+  std::string text;
+  for (const std::string& part : cursor().status) append_line(text, part);
+  if (text.empty()) return;
+  cursor().status_lines = std::ranges::count(text, '\n') + 1;
+  // With wrapping off, a long line stays one line, so it is known how many to erase.
+  err().send(fmt::format("\x1b[?7l{}\x1b[?7h", text));
+}
+
+void Screen::erase_status() {
+  const std::ptrdiff_t lines = std::exchange(cursor().status_lines, 0);
+  if (lines > 0) err().send(lines == 1 ? "\r\x1b[K" : fmt::format("\r\x1b[{}A\x1b[J", lines - 1));
+}
+
+Screen::Hold::Hold() {
+  const std::scoped_lock lock{cursor().mutex};
+  cursor().is_held = true;
+}
+
+Screen::Hold::~Hold() {
+  const std::scoped_lock lock{cursor().mutex};
+  cursor().is_held = false;
+  cursor().held_bytes = 0;
+  for (const auto& [screen, bytes] : std::exchange(cursor().held, {}))
+    screen->write_over_status(bytes);
 }
 
 void Screen::note_line_ended() {
@@ -88,10 +123,24 @@ void Screen::note_line_ended() {
 }
 
 void Screen::write(std::string_view bytes) {
-  if (bytes.empty()) return;
   const std::scoped_lock lock{cursor().mutex};
+  if (is_terminal_ && cursor().is_held && cursor().held_bytes < max_held_bytes) {
+    cursor().held_bytes += bytes.size();
+    cursor().held.emplace_back(this, bytes);
+  } else {
+    write_over_status(bytes);
+  }
+}
+
+void Screen::write_now(std::string_view bytes) {
+  const std::scoped_lock lock{cursor().mutex};
+  write_over_status(bytes);
+}
+
+void Screen::write_over_status(std::string_view bytes) {
+  if (bytes.empty()) return;
   if (is_terminal_) {
-    if (std::exchange(cursor().after_status, false)) err().send(erase_line);
+    erase_status();
     cursor().at_line_start = bytes.ends_with('\n');
   }
   send(bytes);
@@ -148,11 +197,16 @@ std::string fine_duration(Duration duration) {
 }
 
 std::string subject_of(const json::object& args) {
-  for (const char* key : {"command", "pattern", "path"}) {
+  for (const char* key : {"command", "pattern", "path", "url", "question", "prompt"}) {
     const json::value* value = args.if_contains(key);
     if (value && value->is_string()) return excerpt(value->get_string());
   }
   return args.empty() ? "" : excerpt(json::serialize(args));
+}
+
+std::string agent_mark(std::string_view agent) {
+  if (agent.empty()) return {};
+  return Screen::err().paint(Colour::dim, fmt::format("[{}]", excerpt(agent, 40))) + ' ';
 }
 
 std::string excerpt(std::string_view text, std::size_t characters) {

@@ -17,13 +17,27 @@ class Screen {
   static Screen& out();
   static Screen& err();
 
-  /// Shows `text` below all else on stderr, until the next write or status. It waits for a whole
-  /// line, so it never covers a question or streaming text.
-  static void show_status(std::string_view text);
+  /// The parts of the status, from the top down.
+  enum class Status { command_output, typed_ahead, activity };
+
+  /// Shows a few lines below all else on stderr, in place of that part's earlier ones. They wait
+  /// for a whole line, so they never cover a question or streaming text.
+  static void show_status(Status part, std::string_view text);
+  /// While it lives, what is written to the terminal waits, so that nothing runs into a question.
+  class Hold {
+   public:
+    Hold();
+    Hold(const Hold&) = delete;
+    Hold& operator=(const Hold&) = delete;
+    ~Hold();
+  };
+
   /// The terminal has echoed a line break.
   static void note_line_ended();
 
   void write(std::string_view bytes);
+  /// In spite of a `Hold`.
+  void write_now(std::string_view bytes);
   /// One line, in which even a terminal finds no control character.
   void write_json(const json::value& value);
 
@@ -39,6 +53,10 @@ class Screen {
  private:
   explicit Screen(int descriptor);
 
+  /// These need the lock on the cursor.
+  static void draw_status();
+  static void erase_status();
+  void write_over_status(std::string_view bytes);
   void send(std::string_view bytes);
 
   int descriptor_;
@@ -59,6 +77,9 @@ std::string fine_duration(Duration duration);
 
 /// What a call is about, on one line: its command, its path or its arguments.
 std::string subject_of(const json::object& args);
+
+/// `[NAME] ` for a subagent's name, and else nothing.
+std::string agent_mark(std::string_view agent);
 
 /// At most `characters` of `text` on one safe line, ending in an ellipsis if there was more.
 std::string excerpt(std::string_view text, std::size_t characters = 100);

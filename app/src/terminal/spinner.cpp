@@ -20,7 +20,7 @@ void Spinner::show(std::string activity) {
 void Spinner::stop() {
   activity_.clear();
   timer_.cancel();
-  Screen::show_status({});
+  Screen::show_status(Screen::Status::activity, {});
 }
 
 void Spinner::tick() {
@@ -29,7 +29,7 @@ void Spinner::tick() {
     if (aborted || activity_.empty()) return;
     static constexpr std::array frames{"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
     const auto seconds = (std::chrono::steady_clock::now() - since_) / 1s;
-    Screen::show_status(Screen::err().paint(
+    Screen::show_status(Screen::Status::activity, Screen::err().paint(
         Colour::dim,
         fmt::format("{} {} s  {}", frames.at(frame_++ % frames.size()), seconds, activity_)));
     tick();

@@ -1,0 +1,218 @@
+// What a person types at the prompt and sees of a run: commands' output, `!`, `@`, modes and keys.
+
+#include "support/desk.hpp"
+
+namespace tenter::test {
+namespace {
+
+std::string command_reply(const std::string& command) {
+  return call_reply("run_command", json::serialize(json::object{{"command", command}}));
+}
+
+std::string write_reply(const std::string& path) {
+  return call_reply("write_file", json::serialize(json::object{{"path", path}, {"content", "x"}}));
+}
+
+/// Takes these lines from a pipe.
+Finished feed(Desk& desk, const std::string& lines, const Strings& flags = {}) {
+  desk.options.terminal = false;
+  desk.options.input = lines;
+  desk.start(flags);
+  return desk.program->finish();
+}
+
+Strings settings_flag(const Desk& desk, const std::string& settings) {
+  desk.home.write("given.json", settings);
+  return {"--settings", desk.home / "given.json"};
+}
+
+}  // namespace
+
+TEST_CASE("a command's output is shown live and redacted, and Esc gives it to the model") {
+  Desk desk{in_turn({command_reply("bash slow.sh"), text_reply("Fine.")})};
+  desk.workspace.write(".env", "DB_PASSWORD=correct-horse-battery\n");
+  desk.workspace.write("slow.sh", R"(cat .env
+printf -- '-----BEGIN %s KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7\n' PRIVATE
+sleep 0.3
+printf '\n\033[31mred\033[0m\033]0;title\a\n'
+sleep 600)");
+  desk.start({"--permission-mode", "acceptEdits"});
+  desk.enter("Go.\r", "DB_PASSWORD=[");
+  desk.program->type("\x1b[Adropped");
+  desk.program->expect("next> dropped");
+  desk.program->type("\x1b");
+  desk.program->expect("cancelled after");
+  desk.enter("Well?\r", "completed after");
+  CHECK(desk.last_prompt() == "Well?");
+  const auto secrets = has("horse") || has("MIIEvQ");
+  CHECK_THAT(desk.server.requests().back().body, has("DB_PASSWORD=[") && !secrets);
+  CHECK_THAT(desk.leave().out, !secrets && !has("\x1b]0;"));
+}
+
+TEST_CASE("a finished command shows its last lines and the files that it changed") {
+  Desk desk{in_turn({command_reply(R"(seq 101 140; printf '9%%\r\033[31mFAIL\033[0m\033[2J\n'; )"
+                                   "echo >>old; echo >new; rm gone; exit 1"),
+                     text_reply("Fine.")})};
+  desk.workspace.write("old", "");
+  desk.workspace.write("gone", "");
+  desk.options.environment.emplace_back("NO_COLOR=1");
+  desk.start({"--permission-mode", "bypassPermissions"});
+  desk.enter("Go.\r", "Exit code 1");
+  desk.program->expect("│ 140\r\n  │ FAIL\\x1b[2J\r\n");
+  desk.program->expect("deleted  gone\r\n  added    new\r\n  modified old");
+  desk.program->expect("completed after");
+  CHECK_THAT(desk.leave().out, !has("│ 110"));
+}
+
+TEST_CASE("a hook that checks results sees a stopped command's output before anybody does") {
+  std::string waits;
+  Desk desk{[&](const Request& request, Peer& peer) {
+    peer.stream(request.number == 0 ? command_reply(waits) : text_reply("Fine."));
+  }};
+  waits = desk.in_shared("echo $((6 * 7007)); sleep 0.5; echo >ready; sleep 600");
+  Strings flags = desk.sharing(settings_flag(desk, R"({"hooks": {"PostToolUseFailure": [{"hooks": [
+      {"type": "command", "command": "exit 1", "onFailure": "block"}]}]}})"));
+  flags.insert(flags.end(), {"--permission-mode", "bypassPermissions"});
+  desk.start(flags);
+  desk.enter("Go.\r", "run_command");
+  await_file(desk.shared / "ready");
+  desk.program->type("\x03");
+  desk.program->expect("cancelled after");
+  desk.enter("Well?\r", "completed after");
+  CHECK_THAT(desk.server.requests().back().body, has("withheld") && !has("42042"));
+  CHECK_THAT(desk.leave().out, !has("42042"));
+}
+
+TEST_CASE("a typed command and a mention meet the rules, the guards, redaction and undo") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write(".env", "DB_PASSWORD=correct-horse-battery\n");
+  desk.workspace.write("denied.txt", "not for the model\n");
+  desk.workspace.write("a b.py", "one\ntwo\nthree\n");
+  desk.workspace.write("src/c.py", "in a folder\n");
+  desk.workspace.write("show.sh", "cat .env");
+  const Finished run = feed(
+      desk,
+      "!echo made | tee made; exit 3\n!bash show.sh\n!touch refused\n"
+      "See @a\\ b.py#L2, (@src/) @.env @denied.txt @/etc/passwd, @override and me@src/c.py\n/audit\n",
+      settings_flag(desk, R"j({"permissions": {"deny": ["Read(denied.txt)", "Bash(touch *)"]}})j"));
+  CHECK(run.code == 0);
+  CHECK_THAT(run.out, has("made\nDB_PASSWORD=[") && has("decided by user") && !has("horse"));
+  CHECK(desk.workspace.contains("made"));
+  CHECK_FALSE(desk.workspace.contains("refused"));
+  REQUIRE(desk.server.requests().size() == 1);
+  CHECK_THAT(desk.last_prompt(), has("Exit code 3\nmade") && has("two\n") && has("src/c.py\n") &&
+                                     has("Bash(touch *) denies") && has("Read(denied.txt) denies"));
+  CHECK_THAT(desk.last_prompt(), !has("horse") && !has("not for") && !has("three") &&
+                                     !has("root:") && !has("in a folder"));
+  CHECK_THAT(desk.tenter({"sessions"}).out, has("See @a"));
+
+  CHECK(feed(desk, "/undo\n!echo kept-$((1 + 1))\n", {"--continue"}).code == 0);
+  CHECK_FALSE(desk.workspace.contains("made"));
+  CHECK(feed(desk, "Next.\n", {"--continue"}).code == 0);
+  CHECK_THAT(desk.last_prompt(), has("kept-2") && !has("Exit code 3"));
+}
+
+TEST_CASE("a project's and the user's commands take arguments, and grant nothing") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write("a.py", "the file\n");
+  desk.workspace.write(".claude/commands/Review.MD",
+                       "\xEF\xBB\xBF---\r\ndescription: Look: closely\r\nargument-hint: [file]\r\n"
+                       "allowed-tools: Bash(touch:*)\r\n---\r\n\r\nReview @$1 for $2, at $5 or $HOME."
+                       " !`touch made` !`echo \"<$2>\" $ARGUMENTS`\r\n");
+  desk.workspace.write(".claude/commands/git/new.md", "From $0 to $1, then $ARGUMENTS[2].");
+  desk.workspace.write(".claude/commands/broken.md", "---\ndescription: x\n");
+  desk.home.write(".claude/commands/review.md", "Hidden by the project's.");
+  desk.home.write(".claude/commands/ops/plain.md", "Just this.");
+  const Finished run = feed(desk,
+                            "/help\n/review a.py \"it's $(x) !`ls`\"\n/git:new a b c\n/plain more\n"
+                            "/broken\n");
+  CHECK(run.code == 2);
+  CHECK_THAT(run.out, has("/review [file]") && has("Look: closely") && has("/ops:plain"));
+  CHECK_THAT(run.err, has("broken.md cannot be used: its front matter does not end"));
+  CHECK_FALSE(desk.workspace.contains("made"));
+  const auto requests = desk.server.requests();
+  CHECK_THAT(requests.at(0).body,
+             has("Review @a.py for it's $(x) !`ls`, at $5 or $HOME.") && has("the file") &&
+                 has("<it's $(x) !`ls`> a.py it's $(x) !`ls`") && has("nobody to ask"));
+  CHECK_THAT(requests.at(1).body, has("From a to b, then c."));
+  CHECK(desk.last_prompt() == "Just this.\n\nARGUMENTS: more");
+}
+
+TEST_CASE("the mode changes in mid-session, and always covers every edit") {
+  Desk desk{in_turn({write_reply("a"), text_reply("."), write_reply("b"), text_reply("."),
+                     write_reply("c"), write_reply("sub/.d"), text_reply(".")})};
+  desk.start(settings_flag(desk, R"({"permissions": {"disableBypassPermissionsMode": "disable"}})"));
+  desk.enter("\x1b[ZOne.\r", "acceptEdits> ");
+  desk.program->expect("completed after");
+  desk.enter("\x1b[ZTwo.\r", "Plan mode allows reading only");
+  desk.enter("/mode bypassP\t\r", "use another mode");
+  desk.enter("/mo\t", "/mode");
+  desk.program->type("\t");
+  desk.program->expect("/mode  /model");
+  desk.program->type(" DEFAULT\r");
+  desk.enter("Three.\r", "Allow?");
+  desk.program->type("x\x7f" "a\r");
+  desk.program->expect("completed after");
+  desk.enter("/permissions\r", "Edit(/**)");
+  CHECK(desk.workspace.contains("a"));
+  CHECK_FALSE(desk.workspace.contains("b"));
+
+  desk.workspace.write("sub/.d", "mine");
+  desk.enter("/undo\r", "/undo --force");
+  desk.enter("/undo --force\r", "removed");
+  CHECK_FALSE(desk.workspace.contains("sub/.d"));
+  desk.workspace.write("深 入/file.txt", "completed text");
+  desk.enter("Read @深\t\t\r", "completed after");
+  CHECK_THAT(desk.last_prompt(), has("completed text"));
+}
+
+TEST_CASE("a denial cancels the rest of its reply, and a question takes a number or words") {
+  Cli cli;
+  cli.options.terminal = true;
+  Program program{cli.scripted(R"([
+      {"calls": [{"tool": "run_command", "args": {"command": "touch a"}},
+                 {"tool": "write_file", "args": {"path": "b", "content": ""}}]},
+      {"calls": [{"tool": "ask_user", "args": {"question": "Which?", "options": ["Red", "Blue"]}},
+                 {"tool": "ask_user", "args": {"question": "Why?"}}]},
+      {"text": "Done."}])", {"--permission-mode", "default"}),
+                  cli.options};
+  program.expect("Allow?");
+  program.type("no, stop, wrong file\r");
+  program.expect("cancelled by user");
+  program.expect("2. Blue");
+  program.type("2\r");
+  program.expect("to decline: ");
+  program.expect("Why?");
+  program.expect("to decline: ");
+  program.type("Because.\r");
+  CHECK(program.finish().code == 0);
+  CHECK_FALSE(cli.workspace.contains("b"));
+  CHECK_THAT(cli.tenter({"audit", cli.latest()}).out,
+             has("answered: Blue") && has("answered: Because."));
+}
+
+TEST_CASE("a session starts from an argument, and is taken up with its model") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.start({"First task"});
+  desk.program->expect("completed after");
+  desk.enter("/new\r", "tenter --resume");
+  desk.enter("Second task\r", "completed after");
+  desk.leave();
+
+  desk.program.emplace(Strings{TENTER_PROGRAM, "--resume", "--workspace", desk.workspace.root()},
+                       desk.options);
+  desk.program->expect("First task");
+  desk.program->type("7\r2\r");
+  desk.enter("More.\r", "completed after");
+  CHECK_THAT(desk.server.requests().back().body, has("First task") && !has("Second task"));
+  desk.leave();
+
+  desk.options.terminal = false;
+  desk.options.input = "!touch piped\n";
+  CHECK(desk.tenter({"--continue", "Review this"}).code == 0);
+  CHECK_THAT(desk.last_prompt(), has("Review this\n\n<stdin>\n!touch piped"));
+  CHECK_THAT(desk.tenter({"sesions"}).err, has("there is no command"));
+  CHECK(desk.tenter({"--resume", ""}).code == 2);
+}
+
+}  // namespace tenter::test
