@@ -19,6 +19,7 @@ namespace tenter {
 struct QueuedMessage {
   std::int64_t number = 0;
   std::string text;
+  Images images;
 };
 
 /// How a host steers and ends one run, and stores its records.
@@ -34,10 +35,12 @@ class RunControl {
   virtual std::shared_ptr<void> try_background_permit() = 0;
   /// Waits for the answer to an approval that has been committed. Nothing if cancelled.
   virtual Task<std::optional<Approval>> await_answer(std::string id) = 0;
+  /// The same with no wait.
+  virtual Task<std::optional<Approval>> find_answer(std::string id) = 0;
 
   /// The number of the message whose run this is.
   std::int64_t message = 0;
-  /// By `ClientWait::id`.
+  /// By `CallStart::wait_id`.
   std::map<std::string, ToolResult> client_results;
   /// They join the run at its next step.
   std::deque<QueuedMessage> steering;

@@ -56,6 +56,11 @@ enum class EventType {
   undone,
   /// `call`, of a client tool, waits for `SessionHost::send_result`. Its arguments are exact.
   tool_result_requested,
+  /// The events before this one are those of the session `text`, up to just before `step`.
+  forked,
+
+  /// As `message`, of a child session. This one comes from any run.
+  subagent_message,
 
   // This comes only with `RunOptions::reports_progress`.
 
@@ -100,6 +105,12 @@ struct Event {
   /// In a host's journal, a session's events count from 1, without gaps. Any other has 0.
   std::int64_t id = 0;
   WallTime time = std::chrono::system_clock::now();
+  /// If it is a child session's: the name of its subagent, and its own id. `session_id` and `step`
+  /// are still the root's. A child has only the events of its calls and hooks, and its replies.
+  std::string_view agent;
+  std::string_view agent_session_id;
+  /// Of the prompt, in `run_started` and `steered`. Those from a host's journal have no bytes.
+  std::span<const Image> images;
 };
 
 /// As `tenter run --output stream-json` prints it.
