@@ -3,6 +3,7 @@ tenter_layer(agent USES runtime journal tools io SOURCES
   assembly/assembly.cpp
   assembly/model_setup.cpp
   assembly/no_links.cpp
+  assembly/session_choices.cpp
   assembly/small_pools.cpp
   assembly/tenant_servers.cpp
   assembly/workspace_setup.cpp
@@ -10,6 +11,8 @@ tenter_layer(agent USES runtime journal tools io SOURCES
   policy/live_policy.cpp
   policy/policy.cpp
   policy/server_setup.cpp
+  prompts/command_expansion.cpp
+  prompts/custom_commands.cpp
   settings/claude_entries.cpp
   settings/folders.cpp
   settings/guard_entries.cpp

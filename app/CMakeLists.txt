@@ -28,15 +28,12 @@ set(sources
   commands/serve.cpp
   commands/serve_loop.cpp
   commands/serve_setup.cpp
-  commands/session_model.cpp
   commands/sessions.cpp
   commands/stored_sessions.cpp
   commands/time_flag.cpp
   commands/trust.cpp
   flags/agent_flags.cpp
-  interactive/command_expansion.cpp
   interactive/completion.cpp
-  interactive/custom_commands.cpp
   interactive/interactive.cpp
   interactive/interactive_session.cpp
   interactive/mentions.cpp
@@ -141,6 +138,8 @@ target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} $
 
 set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
   ${PROJECT_SOURCE_DIR}/hooks/src)
+set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
+  APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

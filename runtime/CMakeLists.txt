@@ -38,10 +38,12 @@ tenter_layer(runtime USES journal hooks tools llm io SOURCES
   loop/landed_changes.cpp
   loop/live_questions.cpp
   loop/model_requests.cpp
+  loop/progress_reports.cpp
   loop/question.cpp
   loop/run_agent.cpp
   loop/structured_output.cpp
   loop/subagent_call.cpp
+  loop/user_calls.cpp
   permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp

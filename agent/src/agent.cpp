@@ -97,6 +97,14 @@ Task<RunResult> Agent::run(AgentState& state) {
   co_return result;
 }
 
+Task<RunResult> Agent::run_calls(AgentState& state, std::vector<UserCall> calls,
+                                 CallSource source) {
+  if (assembly_->options().dry_run) throw std::logic_error{"a dry run can only check calls"};
+  Equipment equipment = equip(*assembly_, state);
+  co_return co_await tenter::run_calls(state, std::move(calls), source, std::move(equipment.tools),
+                                       std::move(equipment.options));
+}
+
 Task<bool> Agent::compact(AgentState& state, std::string instructions) {
   Equipment equipment = equip(*assembly_, state);
   Model& model = model_of(*assembly_, equipment);
@@ -132,6 +140,10 @@ Task<> Agent::refresh() {
 
 void Agent::switch_model(const std::string& name, const std::string& base_url) {
   assembly_->switch_model(name, base_url);
+}
+
+void Agent::switch_mode(PermissionMode mode) {
+  assembly_->switch_mode(mode);
 }
 
 Task<> Agent::close() {

@@ -129,6 +129,12 @@ Task<std::optional<FileRedactor>> values_for(const AfterToolContext& call, Secre
   co_return known.values;
 }
 
+std::string redacted_result(const std::string& result, std::span<const std::string> secrets,
+                            const std::optional<FileRedactor>& values) {
+  const std::string text = redact_known_formats(with_markers_for(secrets, result));
+  return values ? values->redact(text) : text;
+}
+
 }  // namespace
 
 Hook redact_secrets_hook(const RedactionOptions& options) {
@@ -141,18 +147,15 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
   const Redactor redactor = [secrets](std::string_view text) {
     return redact_known_formats_exactly(with_markers_for(secrets, std::string{text}));
   };
+  const auto files = std::make_shared<SecretFiles>();
   const HookHandler<AfterToolContext, Amendment> handler =
-      [secrets, redactor,
-       files = std::make_shared<SecretFiles>()](const AfterToolContext& call) -> Task<Amendment> {
+      [secrets, redactor, files](const AfterToolContext& call) -> Task<Amendment> {
     // For the audit log of a manager that is used alone.
     co_await redact(call, [&](std::string_view text) { return redactor(text); });
     std::optional<FileRedactor> values;
     if (call.kind() == ToolKind::execute || files->has_seen_commands())
       values = co_await values_for(call, *files);
-    const auto work = [&] {
-      const std::string text = redact_known_formats(with_markers_for(secrets, call.result()));
-      return values ? values->redact(text) : text;
-    };
+    const auto work = [&] { return redacted_result(call.result(), secrets, values); };
     std::string text;
     if (call.result().size() <= max_bytes_redacted_on_loop) {
       text = work();
@@ -161,8 +164,16 @@ Hook redact_secrets_hook(const RedactionOptions& options) {
     }
     co_return text == call.result() ? Amendment::keep() : Amendment::replace(std::move(text));
   };
+  const auto output_redactor = [secrets, files](Invocation call,
+                                                std::string output) -> Task<std::string> {
+    const std::optional values{co_await files->read(call)};
+    co_return co_await blocking([&] { return redacted_result(output, secrets, values); });
+  };
   return after_tool("redact_secrets", handler,
-                    {.on_failure = OnFailure::block, .every_call = true, .redactor = redactor});
+                    {.on_failure = OnFailure::block,
+                     .every_call = true,
+                     .redactor = redactor,
+                     .output_redactor = output_redactor});
 }
 
 }  // namespace tenter

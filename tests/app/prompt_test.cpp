@@ -93,7 +93,8 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
   const Finished run = feed(
       desk,
       "!echo made | tee made; exit 3\n!bash show.sh\n!touch refused\n"
-      "See @a\\ b.py#L2, (@src/) @.env @denied.txt @/etc/passwd, @override and me@src/c.py\n/audit\n",
+      "See @a\\ b.py#L2, (@src/) @.env @denied.txt @/etc/passwd, @override and "
+      "me@src/c.py\n/audit\n",
       settings_flag(desk, R"j({"permissions": {"deny": ["Read(denied.txt)", "Bash(touch *)"]}})j"));
   CHECK(run.code == 0);
   CHECK_THAT(run.out, has("made\nDB_PASSWORD=[") && has("decided by user") && !has("horse"));
@@ -115,10 +116,11 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
 TEST_CASE("a project's and the user's commands take arguments, and grant nothing") {
   Desk desk{in_turn({text_reply("Fine.")})};
   desk.workspace.write("a.py", "the file\n");
-  desk.workspace.write(".claude/commands/Review.MD",
-                       "\xEF\xBB\xBF---\r\ndescription: Look: closely\r\nargument-hint: [file]\r\n"
-                       "allowed-tools: Bash(touch:*)\r\n---\r\n\r\nReview @$1 for $2, at $5 or $HOME."
-                       " !`touch made` !`echo \"<$2>\" $ARGUMENTS`\r\n");
+  desk.workspace.write(
+      ".claude/commands/Review.MD",
+      "\xEF\xBB\xBF---\r\ndescription: Look: closely\r\nargument-hint: [file]\r\n"
+      "allowed-tools: Bash(touch:*)\r\n---\r\n\r\nReview @$1 for $2, at $5 or $HOME."
+      " !`touch made` !`echo \"<$2>\" $ARGUMENTS`\r\n");
   desk.workspace.write(".claude/commands/git/new.md", "From $0 to $1, then $ARGUMENTS[2].");
   desk.workspace.write(".claude/commands/broken.md", "---\ndescription: x\n");
   desk.home.write(".claude/commands/review.md", "Hidden by the project's.");
@@ -141,7 +143,8 @@ TEST_CASE("a project's and the user's commands take arguments, and grant nothing
 TEST_CASE("the mode changes in mid-session, and always covers every edit") {
   Desk desk{in_turn({write_reply("a"), text_reply("."), write_reply("b"), text_reply("."),
                      write_reply("c"), write_reply("sub/.d"), text_reply(".")})};
-  desk.start(settings_flag(desk, R"({"permissions": {"disableBypassPermissionsMode": "disable"}})"));
+  desk.start(
+      settings_flag(desk, R"({"permissions": {"disableBypassPermissionsMode": "disable"}})"));
   desk.enter("\x1b[ZOne.\r", "acceptEdits> ");
   desk.program->expect("completed after");
   desk.enter("\x1b[ZTwo.\r", "Plan mode allows reading only");
@@ -151,7 +154,9 @@ TEST_CASE("the mode changes in mid-session, and always covers every edit") {
   desk.program->expect("/mode  /model");
   desk.program->type(" DEFAULT\r");
   desk.enter("Three.\r", "Allow?");
-  desk.program->type("x\x7f" "a\r");
+  desk.program->type(
+      "x\x7f"
+      "a\r");
   desk.program->expect("completed after");
   desk.enter("/permissions\r", "Edit(/**)");
   CHECK(desk.workspace.contains("a"));
@@ -174,7 +179,8 @@ TEST_CASE("a denial cancels the rest of its reply, and a question takes a number
                  {"tool": "write_file", "args": {"path": "b", "content": ""}}]},
       {"calls": [{"tool": "ask_user", "args": {"question": "Which?", "options": ["Red", "Blue"]}},
                  {"tool": "ask_user", "args": {"question": "Why?"}}]},
-      {"text": "Done."}])", {"--permission-mode", "default"}),
+      {"text": "Done."}])",
+                               {"--permission-mode", "default"}),
                   cli.options};
   program.expect("Allow?");
   program.type("no, stop, wrong file\r");

@@ -187,6 +187,17 @@ void Assembly::switch_model(const std::string& name, const std::string& base_url
   options_.model_options = std::move(options);
 }
 
+void Assembly::switch_mode(PermissionMode mode) {
+  if (scope_ == SettingsScope::tenants)
+    throw std::logic_error{"an agent for tenants takes its mode from the settings"};
+  const std::string& objector = policy_->settings().bypass_forbidden_by;
+  if (mode == PermissionMode::bypass && !objector.empty())
+    throw UsageError{objector +
+                     " forbids bypassPermissions; use another mode, such as acceptEdits"};
+  options_.permission_mode = mode;
+  adopt(set_up(policy_));
+}
+
 Task<> Assembly::refresh() {
   const Semaphore::Permit permit = co_await refreshing_.acquire();
   if (model_) model_->trim();
@@ -246,6 +257,7 @@ Equipment Assembly::equipment() {
   Equipment equipment = equipment_of(setup_, nullptr);
   equipment.options.emitter = &events;
   equipment.options.keeps_background_commands = options_.keeps_background_commands;
+  equipment.options.reports_progress = options_.reports_progress;
   if (!options_.dry_run) equipment.options.mcp_servers = policy_->servers();
   return equipment;
 }

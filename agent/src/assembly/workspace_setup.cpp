@@ -59,6 +59,11 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
                                          : policy->settings().context_tokens} {
   if (scope == SettingsScope::tenants) {
     if (std::optional<Settings> own = load_restrictions(workspace)) restrict_by(std::move(*own));
+  } else if (const auto mode = options.permission_mode; mode && *mode != guard().mode()) {
+    // It has been switched, and the settings may have come to forbid it since.
+    const Settings& settings = policy->settings();
+    if (*mode != PermissionMode::bypass || settings.bypass_forbidden_by.empty())
+      own_guard.emplace(*mode, policy->guard().approver(), settings.rules);
   }
   if (!options.dry_run) rules.emplace(workspace, rule_options(scope, guard()));
   add_runtime_tools(workspace, scope, options);

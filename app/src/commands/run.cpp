@@ -6,8 +6,8 @@
 #include <tenter/io/text.hpp>
 #include <tenter/llm/scripted_model.hpp>
 
+#include "assembly/session_choices.hpp"
 #include "commands/piped_input.hpp"
-#include "commands/session_model.hpp"
 #include "input/json_file.hpp"
 #include "program/exit_code.hpp"
 #include "settings/folders.hpp"
@@ -80,7 +80,8 @@ AgentOptions options_for(const RunRequest& request, const std::filesystem::path&
 }
 
 int start(const RunRequest& request) {
-  AgentOptions options = options_for(request, workspace_named(request.session.agent.settings.workspace));
+  AgentOptions options =
+      options_for(request, workspace_named(request.session.agent.settings.workspace));
   std::string prompt = read_prompt(request);
   CommandLoop loop;
   Agent agent = Agent::from_settings(std::move(options));

@@ -4,10 +4,10 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 
-#include "interactive/custom_commands.hpp"
 #include "interactive/mentions.hpp"
 #include "interactive/permission_modes.hpp"
 #include "interactive/slash_commands.hpp"
+#include "prompts/custom_commands.hpp"
 
 namespace tenter::app {
 namespace {
@@ -15,7 +15,8 @@ namespace {
 std::string_view last_word_of(std::string_view line) {
   std::size_t start = line.size();
   const auto ends_word = [&](std::size_t at) {
-    return line[at] == '\n' || line[at] == '\t' || (line[at] == ' ' && (at == 0 || line[at - 1] != '\\'));
+    return line[at] == '\n' || line[at] == '\t' ||
+           (line[at] == ' ' && (at == 0 || line[at - 1] != '\\'));
   };
   while (start > 0 && !ends_word(start - 1)) --start;
   return line.substr(start);
@@ -50,7 +51,8 @@ Completions complete(const InteractiveSession& session, std::string_view line) {
   const bool is_mention = word.starts_with('@');
   if (!is_mention && (!line.starts_with('!') || before.empty())) return {};
   Completions found{std::string{word}};
-  found.choices = paths_starting_with(word.substr(is_mention ? 1 : 0), session.agent.workspace().root());
+  found.choices =
+      paths_starting_with(word.substr(is_mention ? 1 : 0), session.agent.workspace().root());
   if (!is_mention) return found;
   for (std::string& choice : found.choices) choice.insert(0, "@");
   return found;

@@ -26,11 +26,10 @@ void greet(const InteractiveSession& session) {
                         printable_line(session.agent.model_name())));
   if (session.state && !session.state->messages().empty()) {
     const History messages = session.state->messages();
-    err.write(fmt::format("Continuing the session {}. {}\n",
-                          printable_line(session.state->session_id()),
-                          session.state->is_answered()
-                              ? "It ended with: " + excerpt(messages.back()->text, 200)
-                              : "Its last run did not finish; say how to go on."));
+    err.write(fmt::format(
+        "Continuing the session {}. {}\n", printable_line(session.state->session_id()),
+        session.state->is_answered() ? "It ended with: " + excerpt(messages.back()->text, 200)
+                                     : "Its last run did not finish; say how to go on."));
   }
   err.write(
       err.paint(Colour::dim, "/help lists the commands. Esc stops a run, and Ctrl-D leaves.") +

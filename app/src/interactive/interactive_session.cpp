@@ -8,8 +8,8 @@
 #include <tenter/io/text.hpp>
 
 #include "assembly/assembly.hpp"
+#include "assembly/session_choices.hpp"
 #include "async/scope_exit.hpp"
-#include "commands/session_model.hpp"
 #include "interactive/interactive.hpp"
 #include "interactive/mentions.hpp"
 #include "interactive/session_picker.hpp"
@@ -52,8 +52,8 @@ InteractiveSession::InteractiveSession(const SessionRequest& request)
   EventEmitter& events = agent.events();
   events.subscribe(show_hook_message);
   if (Screen::out().is_terminal() && Screen::err().is_terminal()) {
-    events.subscribe(
-        [&view = view_.emplace(stored.loop.executor(), progress_)](const Event& event) { view.show(event); });
+    events.subscribe([&view = view_.emplace(stored.loop.executor(), progress_)](
+                         const Event& event) { view.show(event); });
   } else {
     events.subscribe([this](const Event& event) { progress_.show(event); });
   }
@@ -82,7 +82,8 @@ RunResult InteractiveSession::run_calls(std::vector<UserCall> calls, CallSource 
 }
 
 int InteractiveSession::send(std::string prompt, std::vector<UserCall> calls) {
-  std::ranges::move(calls_for_mentions(prompt, agent.workspace().root()), std::back_inserter(calls));
+  std::ranges::move(calls_for_mentions(prompt, agent.workspace().root()),
+                    std::back_inserter(calls));
   Images images;
   if (!calls.empty()) {
     const auto collector = agent.events().subscribe([&](const Event& event) {
@@ -103,7 +104,8 @@ int InteractiveSession::send(std::string prompt, std::vector<UserCall> calls) {
 int InteractiveSession::run_typed(const std::string& command) {
   progress_.shows_whole_output = true;
   const ScopeExit reset{[this] { progress_.shows_whole_output = false; }};
-  const json::object args{{"command", to_utf8(command)}, {"timeout_ms", typed_command_timeout.count()}};
+  const json::object args{{"command", to_utf8(command)},
+                          {"timeout_ms", typed_command_timeout.count()}};
   return conclude(run_calls({{"run_command", args}}, CallSource::typed));
 }
 

@@ -18,7 +18,8 @@ class InteractiveSession {
 
   /// Takes up changed settings, rules and skills.
   void refresh();
-  /// Makes `calls`, reads what the prompt mentions, and runs the agent. These two give an exit code.
+  /// Makes `calls`, reads what the prompt mentions, and runs the agent. These two give an exit
+  /// code.
   int send(std::string prompt, std::vector<UserCall> calls = {});
   /// Runs a shell command that the user typed, and shows its output.
   int run_typed(const std::string& command);

@@ -59,12 +59,14 @@ std::optional<UserCall> call_for_word(std::string word, const fs::path& workspac
 }  // namespace
 
 std::vector<UserCall> calls_for_mentions(std::string_view prompt, const fs::path& workspace) {
-  static const RE2 mention{R"re((?:^|[\s(\[]|[^\x00-\x7f])@("[^"\n]+"|(?:\\ |[^\s，。；：！？、])+))re"};
+  static const RE2 mention{
+      R"re((?:^|[\s(\[]|[^\x00-\x7f])@("[^"\n]+"|(?:\\ |[^\s，。；：！？、])+))re"};
   std::vector<UserCall> calls;
   std::set<std::string> seen;
   re2::StringPiece rest{prompt.data(), prompt.size()};
   std::string word;
-  for (std::size_t i = 0; i < max_examined_words && RE2::FindAndConsume(&rest, mention, &word); ++i) {
+  for (std::size_t i = 0; i < max_examined_words && RE2::FindAndConsume(&rest, mention, &word);
+       ++i) {
     if (word.size() > PATH_MAX) continue;
     auto call = call_for_word(word, workspace);
     if (call && seen.insert(json::serialize(call->args)).second) calls.push_back(std::move(*call));

@@ -6,7 +6,7 @@
 #include <fmt/format.h>
 
 #include "assembly/assembly.hpp"
-#include "session/session.hpp"
+#include "assembly/session_choices.hpp"
 #include "settings/settings_file.hpp"
 #include "terminal/table.hpp"
 
@@ -20,7 +20,8 @@ struct Mode {
 
 constexpr auto modes = std::to_array<Mode>({
     {PermissionMode::standard, "Asks before edits and commands"},
-    {PermissionMode::accept_edits, "Edits the workspace and runs sandboxed commands without asking"},
+    {PermissionMode::accept_edits,
+     "Edits the workspace and runs sandboxed commands without asking"},
     {PermissionMode::plan, "Only reads"},
     {PermissionMode::dont_ask, "Denies whatever would ask"},
     {PermissionMode::bypass, "Runs everything, unless a rule or a hook objects"},
@@ -39,7 +40,7 @@ void print_rules(InteractiveSession& session) {
   const PermissionRules& rules = policy_of(session.agent).settings().rules;
   add_lists(rules);
   std::ranges::for_each(rules.scoped, add_lists);
-  if (session.state) add(Session::of(*session.state).state().granted_rules, "allow in this session");
+  if (session.state) add(granted_rules_of(*session.state), "allow in this session");
   if (rows.size() > 1) return print_table(rows);
   Screen::out().write("There are no rules. Add them under \"permissions\" in the settings.\n");
 }

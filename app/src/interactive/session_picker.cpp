@@ -38,7 +38,8 @@ std::string pick_session(StoredSessions& stored, const std::string& workspace) {
   print_choices(sessions);
   const auto reader = plain_reader(stored.loop);
   while (true) {
-    Screen::err().write(fmt::format("Which session? Type 1 to {}, or Enter for 1: ", sessions.size()));
+    Screen::err().write(
+        fmt::format("Which session? Type 1 to {}, or Enter for 1: ", sessions.size()));
     const auto line = reader->read();
     if (!line) throw Interrupted{};
     Screen::note_line_ended();

@@ -12,9 +12,9 @@
 #include <tenter/io/text.hpp>
 
 #include "assembly/assembly.hpp"
-#include "interactive/command_expansion.hpp"
 #include "interactive/permission_modes.hpp"
 #include "program/exit_code.hpp"
+#include "prompts/command_expansion.hpp"
 #include "terminal/hook_table.hpp"
 #include "terminal/patch_view.hpp"
 #include "terminal/table.hpp"
@@ -114,7 +114,8 @@ void undo(InteractiveSession& session, const std::string& argument) {
     options.to_step = *start;
     report = loop.run(snapshots.undo(*state, options));
   }
-  const std::string forced = fmt::format("/undo {}{}--force", argument, argument.empty() ? "" : " ");
+  const std::string forced =
+      fmt::format("/undo {}{}--force", argument, argument.empty() ? "" : " ");
   print_undo(report, "/undo redo", options.force ? "" : forced);
 }
 
@@ -202,7 +203,8 @@ void help(InteractiveSession& session, const std::string& /*argument*/) {
     rows.push_back({fmt::format("/{} {}", command.name, excerpt(command.argument_hint, 30)),
                     command.problem.empty() ? excerpt(command.description, 80) : command.problem});
   }
-  rows.push_back({"!COMMAND", "Run a shell command; the model gets its output with your next prompt"});
+  rows.push_back(
+      {"!COMMAND", "Run a shell command; the model gets its output with your next prompt"});
   print_table(rows);
   Screen::out().write(
       "Anything else goes to the model, with each file that you name as @PATH. For more\n"
@@ -217,12 +219,14 @@ bool looks_like_command(const std::string& word) {
          !std::filesystem::exists(word, missing);
 }
 
-int send_custom(InteractiveSession& session, const CustomCommand& command, const std::string& arguments) {
+int send_custom(InteractiveSession& session, const CustomCommand& command,
+                const std::string& arguments) {
   if (!command.problem.empty()) throw UsageError{command.problem};
   Expansion expansion = expand(command, to_utf8(arguments));
   std::vector<UserCall> calls;
   calls.reserve(expansion.commands.size());
-  for (const std::string& code : expansion.commands) calls.push_back({"run_command", {{"command", code}}});
+  for (const std::string& code : expansion.commands)
+    calls.push_back({"run_command", {{"command", code}}});
   return session.send(std::move(expansion.prompt), std::move(calls));
 }
 
@@ -245,8 +249,10 @@ int obey(InteractiveSession& session, const std::string& line) {
   session.refresh();
   if (line == "!") throw UsageError{"write a shell command after the !, as in !git status"};
   // Markdown starts an image so.
-  if (line.starts_with('!') && !line.starts_with("![")) return session.run_typed(boost::trim_copy(line.substr(1)));
-  if (!word.starts_with('/') || match_skill(line, session.agent.skills())) return session.send(line);
+  if (line.starts_with('!') && !line.starts_with("!["))
+    return session.run_typed(boost::trim_copy(line.substr(1)));
+  if (!word.starts_with('/') || match_skill(line, session.agent.skills()))
+    return session.send(line);
   const auto custom = read_custom_commands(session.agent.workspace().root());
   if (const CustomCommand* command = find_command(custom, word.substr(1)))
     return send_custom(session, *command, argument);

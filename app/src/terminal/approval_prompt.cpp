@@ -48,8 +48,8 @@ std::string describe_diff(const std::string& diff) {
 
 std::string describe(const ApprovalRequest& request) {
   const Invocation& call = request.call;
-  std::string text = fmt::format("  {}{} needs approval: {}\n", agent_mark(request.agent), excerpt(call.tool()),
-                                 printable_line(request.reason));
+  std::string text = fmt::format("  {}{} needs approval: {}\n", agent_mark(request.agent),
+                                 excerpt(call.tool()), printable_line(request.reason));
   const bool is_edit = !request.diff.empty() && !call.effects().writes.empty();
   text +=
       describe_arguments(is_edit ? json::object{{"path", call.string_arg("path")}} : call.args());

@@ -50,8 +50,7 @@ void take_single_keys() {
 
 /// What turns `shown` into `wanted`, with the cursor at its end.
 std::string redrawing(std::string_view shown, std::string_view wanted) {
-  auto same =
-      static_cast<std::size_t>(std::ranges::mismatch(shown, wanted).in1 - shown.begin());
+  auto same = static_cast<std::size_t>(std::ranges::mismatch(shown, wanted).in1 - shown.begin());
   while (same < shown.size() && continues_character(shown[same])) --same;
   std::string output;
   for (const char byte : shown.substr(same)) output += continues_character(byte) ? "" : "\b \b";

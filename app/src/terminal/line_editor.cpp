@@ -64,15 +64,19 @@ std::string common_start(const std::vector<std::string>& words) {
 class LineEditor final : public LineReader {
  public:
   LineEditor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions)
-      : keyboard_{loop}, screen_signals_{loop.executor(), SIGWINCH, SIGCONT}, prompts_{prompts}, actions_{std::move(actions)} {
+      : keyboard_{loop},
+        screen_signals_{loop.executor(), SIGWINCH, SIGCONT},
+        prompts_{prompts},
+        actions_{std::move(actions)} {
     std::ignore = std::setlocale(LC_CTYPE, "C.UTF-8");  // All text is UTF-8, whatever LANG says.
     editor_.reset(el_init("tenter", stdin, stderr, stderr));
     EditLine* editor = editor_.get();
     el_set(editor, EL_CLIENTDATA, this);
     el_set(editor, EL_EDITOR, "emacs");
     el_set(
-        editor, EL_PROMPT,
-        +[](EditLine* from) { return of(from).earlier_lines_.empty() ? of(from).prompt_.c_str() : "  "; });
+        editor, EL_PROMPT, +[](EditLine* from) {
+          return of(from).earlier_lines_.empty() ? of(from).prompt_.c_str() : "  ";
+        });
     el_set(
         editor, EL_GETCFN, +[](EditLine* from, wchar_t* key) { return of(from).read_key(*key); });
     // Wide, because el_set would leak a copy of each string.
@@ -242,7 +246,8 @@ class LineEditor final : public LineReader {
       return insert(start);
     }
     const auto listed = std::span{choices}.first(std::min(choices.size(), max_listed_choices));
-    Screen::err().write(fmt::format("\n{}{}\n", printable_line(fmt::to_string(fmt::join(listed, "  "))),
+    Screen::err().write(fmt::format("\n{}{}\n",
+                                    printable_line(fmt::to_string(fmt::join(listed, "  "))),
                                     listed.size() < choices.size() ? "  …" : ""));
     return CC_REDISPLAY;
   }
@@ -268,7 +273,8 @@ class LineEditor final : public LineReader {
 
 }  // namespace
 
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions) {
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts,
+                                        EditorActions actions) {
   return std::make_unique<LineEditor>(loop, prompts, std::move(actions));
 }
 

@@ -44,6 +44,7 @@ struct EditorActions {
 std::unique_ptr<LineReader> plain_reader(CommandLoop& loop);
 
 /// libedit on stdin and stderr, which must be terminals. A paste is one line, whatever it holds.
-std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts, EditorActions actions);
+std::unique_ptr<LineReader> line_editor(CommandLoop& loop, PromptHistory& prompts,
+                                        EditorActions actions);
 
 }  // namespace tenter::app

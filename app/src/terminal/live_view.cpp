@@ -17,7 +17,6 @@ std::string activity_of(const Event& event) {
 }  // namespace
 
 void LiveView::show(const Event& event) {
-  if (!is_shown(event)) return;
   switch (event.type) {
     case EventType::run_started:
     case EventType::text_delta:
@@ -33,17 +32,18 @@ void LiveView::show(const Event& event) {
       progress_.show(event);
       break;
     case EventType::approval_resolved:
-      asked_.insert(key_of_call(event));
+      asked_.insert(event.call->call_id());
       spinner_.stop();
       spinner_.show(activity_of(event));
       break;
     case EventType::tool_started:
-      running_.emplace_back(key_of_call(event), activity_of(event));
+      running_.emplace_back(event.call->call_id(), activity_of(event));
       spinner_.show(running_.back().second);
       break;
     case EventType::tool_finished:
       show_call(event);
-      std::erase_if(running_, [&](const auto& call) { return call.first == key_of_call(event); });
+      std::erase_if(running_,
+                    [&](const auto& call) { return call.first == event.call->call_id(); });
       spinner_.show(running_.empty() ? waiting : running_.back().second);
       break;
     case EventType::run_finished:
@@ -56,9 +56,10 @@ void LiveView::show(const Event& event) {
 
 void LiveView::show_call(const Event& event) {
   const CallResult& result = *event.call_result;
-  progress_.show_outcome(event, heading_of(event) + "  " + describe_outcome(result, result.duration));
+  progress_.show_outcome(event,
+                         heading_of(event) + "  " + describe_outcome(result, result.duration));
   Screen& err = Screen::err();
-  if (asked_.erase(key_of_call(event)) == 0 && result.outcome == Outcome::ok)
+  if (asked_.erase(event.call->call_id()) == 0 && result.outcome == Outcome::ok)
     err.write(coloured_patch(err, edit_excerpt(*event.call), "    "));
 }
 

@@ -31,7 +31,7 @@ class LiveView {
 
   Progress& progress_;
   Spinner spinner_;
-  /// Each call's key, with what the spinner says of it.
+  /// Each call's id, with what the spinner says of it.
   std::vector<std::pair<std::string, std::string>> running_;
   /// The calls whose diff a question has shown.
   std::set<std::string> asked_;

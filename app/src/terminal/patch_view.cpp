@@ -89,8 +89,8 @@ void print_undo(const UndoReport& report, std::string_view way_back, std::string
   Screen::err().write(changed ? fmt::format("To take this back: {}\n", printable_line(way_back))
                               : "No file was changed.\n");
   if (!report.left_alone.empty() && !way_on.empty()) {
-    Screen::err().write(fmt::format("To overwrite what someone else has changed: {}\n",
-                                    printable_line(way_on)));
+    Screen::err().write(
+        fmt::format("To overwrite what someone else has changed: {}\n", printable_line(way_on)));
   }
 }
 

@@ -64,22 +64,13 @@ void show_hook_message(const Event& event) {
                         printable(event.hook->notice)));
 }
 
-bool is_shown(const Event& event) {
-  return event.agent.empty() || event.call != nullptr;
-}
-
 std::string heading_of(const Event& event) {
   return fmt::format("{}{} {}", agent_mark(event.agent),
                      Screen::err().paint(Colour::cyan, "● " + excerpt(event.call->tool())),
                      subject_of(event.call->args()));
 }
 
-std::string key_of_call(const Event& event) {
-  return fmt::format("{} {}", event.session_id, event.call->call_id());
-}
-
 void Progress::show(const Event& event) {
-  if (!is_shown(event)) return;
   Screen& err = Screen::err();
   switch (event.type) {
     case EventType::run_started:
@@ -140,13 +131,13 @@ void Progress::show_message(const Message& message) {
 }
 
 void Progress::show_start(const Event& event) {
-  last_started_ = key_of_call(event);
+  last_started_ = event.call->call_id();
   started_[last_started_] = std::chrono::steady_clock::now();
   Screen::err().write(heading_of(event) + '\n');
 }
 
 void Progress::show_live_output(const Event& event) {
-  const bool goes_on = std::exchange(live_call_, key_of_call(event)) == key_of_call(event);
+  const bool goes_on = std::exchange(live_call_, event.call->call_id()) == event.call->call_id();
   const std::string earlier = std::exchange(live_output_, std::string{event.text});
   if (Screen::err().can_redraw())
     return Screen::show_status(Screen::Status::command_output, last_lines(event.text, live_lines));
@@ -155,7 +146,7 @@ void Progress::show_live_output(const Event& event) {
 }
 
 void Progress::show_outcome(const Event& event, const std::string& line) {
-  if (live_call_ == key_of_call(event)) {
+  if (live_call_ == event.call->call_id()) {
     Screen::show_status(Screen::Status::command_output, {});
     live_call_.clear();
     live_output_.clear();
@@ -177,14 +168,15 @@ void Progress::show_outcome(const Event& event, const std::string& line) {
 void Progress::show_finish(const Event& event) {
   const Invocation& call = *event.call;
   const CallResult& result = *event.call_result;
-  const auto start = started_.extract(key_of_call(event));
+  const auto start = started_.extract(event.call->call_id());
   // A call that never ran took as long as its hooks did.
   const Duration took =
       result.ran || !start ? result.duration : std::chrono::steady_clock::now() - start.mapped();
 
   std::string line = "  " + describe_outcome(result, took);
-  if (std::exchange(last_started_, {}) != key_of_call(event)) {
-    line += fmt::format("  ({}{} {})", agent_mark(event.agent), excerpt(call.tool()), subject_of(call.args()));
+  if (std::exchange(last_started_, {}) != event.call->call_id()) {
+    line += fmt::format("  ({}{} {})", agent_mark(event.agent), excerpt(call.tool()),
+                        subject_of(call.args()));
   }
   show_outcome(event, line);
 }

@@ -39,12 +39,8 @@ class Progress {
   bool streamed_ = false;
 };
 
-/// Of a subagent, a person sees only the calls.
-bool is_shown(const Event& event);
 /// `● run_command make`, after a subagent's name.
 std::string heading_of(const Event& event);
-/// A call's id is unique only in its session.
-std::string key_of_call(const Event& event);
 
 Colour colour_of(Outcome outcome);
 /// `ok 3 ms`, `skipped by risk_guard <1 ms`.

@@ -29,9 +29,11 @@ void Spinner::tick() {
     if (aborted || activity_.empty()) return;
     static constexpr std::array frames{"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
     const auto seconds = (std::chrono::steady_clock::now() - since_) / 1s;
-    Screen::show_status(Screen::Status::activity, Screen::err().paint(
-        Colour::dim,
-        fmt::format("{} {} s  {}", frames.at(frame_++ % frames.size()), seconds, activity_)));
+    Screen::show_status(
+        Screen::Status::activity,
+        Screen::err().paint(
+            Colour::dim,
+            fmt::format("{} {} s  {}", frames.at(frame_++ % frames.size()), seconds, activity_)));
     tick();
   });
 }

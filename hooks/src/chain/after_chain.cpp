@@ -80,8 +80,10 @@ class AfterChain {
       case HookScope::Results::any:
         break;
     }
-    // A call whose changes were rejected has run, and the model gets its output.
-    return hook.options.every_call || (ran && outcome != Outcome::cancelled);
+    // The model also gets the output of a call whose changes were rejected, and what a cancelled
+    // command had printed.
+    return hook.options.every_call ||
+           (ran && (outcome != Outcome::cancelled || context_.result_->details.truncated));
   }
 
   /// A new context, because a straggler may be reading the old one.

@@ -166,6 +166,21 @@ json::object HookManager::redacted_args(const json::object& args) const {
       .value_or(args);
 }
 
+Task<std::optional<std::string>> HookManager::redacted_output(Invocation call,
+                                                              std::string output) const {
+  const Registry registry = registry_;
+  for (const RegisteredHook* hook : registry->hooks_of(Timing::after_tool)) {
+    if (!hook->definition->selects(call)) continue;
+    const HookOptions& options = hook->options();
+    if (options.output_redactor) {
+      output = co_await options.output_redactor(call, std::move(output));
+    } else if (options.on_failure == OnFailure::block) {
+      co_return std::nullopt;
+    }
+  }
+  co_return registry->redacted(output);
+}
+
 std::vector<HookStats> HookManager::stats() const {
   std::vector<HookStats> stats;
   stats.reserve(registry_->all.size());

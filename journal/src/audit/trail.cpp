@@ -71,10 +71,11 @@ class TrailBuilder {
   }
 
   void on(const record::Replied& reply) {
+    if (reply.by_user) note(Kind::prompt, reply.message->text);
     ++step_;
     last_answered_.reset();
     first_of_step_ = calls.size();
-    note(Kind::reply, reply.message->text);
+    if (!reply.by_user) note(Kind::reply, reply.message->text);
     for (std::size_t index = 0; const ToolCall& request : reply.message->calls) {
       calls.push_back(
           {.entry = {{.session_id = session_, .step = step_, .tool = preview(request.name)},

@@ -78,7 +78,7 @@ void fields(auto& io, Is<record::Took> auto& x) {
 void fields(auto& io, Is<record::RunStarted> auto& x) { io("restarts", x.restarts); }
 void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off)
-    ("redacted_args", x.redacted_args);
+    ("redacted_args", x.redacted_args)("by_user", x.by_user);
 }
 void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
@@ -88,7 +88,7 @@ void fields(auto& io, Is<record::Asked> auto& x) {
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)
-    ("cancelled", x.cancelled);
+    ("cancelled", x.cancelled)("denies_rest", x.denies_rest);
 }
 void fields(auto& io, Is<record::Intent> auto& x) {
   io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)

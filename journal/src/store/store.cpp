@@ -12,7 +12,11 @@ bool summarise(const Record& record, SessionSummary& summary) {
     summary.status = "new";
     summary.created = record.time;
   } else if (const auto* prompt = record.as<record::Prompt>(); prompt && summary.title.empty()) {
-    summary.title = preview(prompt->message->text);
+    // What the user's own calls gave stands before the words.
+    const auto words =
+        std::ranges::find(prompt->parts, record::Part::from_user, &record::Part::source);
+    const std::string_view text = prompt->message->text;
+    summary.title = preview(text.substr(words == prompt->parts.end() ? 0 : words->start));
   } else if (const auto* moved = record.as<record::Moved>()) {
     summary.workspace = moved->workspace;
   } else if (record.as<record::RunStarted>()) {

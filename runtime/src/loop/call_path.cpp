@@ -15,6 +15,7 @@
 #include "loop/change_review.hpp"
 #include "loop/command_support.hpp"
 #include "loop/landed_changes.hpp"
+#include "loop/progress_reports.hpp"
 #include "loop/question.hpp"
 #include "loop/subagent_call.hpp"
 #include "paths/resolve.hpp"
@@ -84,6 +85,7 @@ class CallPath {
     if (open_call().question && open_call().question->has_run) co_return co_await resume_changes();
     if (open_call().started_with) co_return interrupted();
     if (auto result = must_not_start()) co_return result;
+    if (run_.state.is_rest_denied && !was_asked_about) co_return after_denial();
 
     if (step_.lists_changes() && call_.effects().sandboxed) co_await step_.look_for_overlay(call_);
     Judgement judgement{call_};
@@ -160,14 +162,21 @@ class CallPath {
                        run_.session.resources()->seen_files.take_updates(call_.call_id()),
                        temporary_, result.details.exit_code});
     co_await run_.session.commit();
+    emit_finished(result, output_size);
+  }
+
+ private:
+  void emit_finished(const CallResult& result, std::size_t output_size) const {
+    std::vector<ChangedFile> changed;
+    if (changes_ && run_.options.reports_progress) changed = changed_files_in(changes_->landed);
     run_.emit(
         {.type = EventType::tool_finished,
          .text = std::string_view{result.text}.substr(std::min(output_size, result.text.size())),
          .call = &call_,
-         .call_result = &result});
+         .call_result = &result,
+         .changed = changed});
   }
 
- private:
   [[nodiscard]] bool cancelled() const { return is_cancelled(cancellation_); }
   [[nodiscard]] const OpenCall& open_call() const { return run_.state.open_calls[index_]; }
 
@@ -183,6 +192,12 @@ class CallPath {
     if (judgement.refusal == Outcome::denied) ruling.reason.insert(0, "Permission denied. ");
     return not_run(judgement.refusal, std::move(ruling.reason), ruling.decider,
                    std::move(ruling.decided_by));
+  }
+
+  static CallResult after_denial() {
+    return not_run(Outcome::cancelled,
+                   "The call did not run, because the user declined an earlier one of this reply.",
+                   Decider::approver, "user");
   }
 
   static CallResult outdated() {
@@ -377,7 +392,8 @@ class CallPath {
                       .images = std::move(output.images)};
     if (output.is_error && cancelled()) {
       result.outcome = Outcome::cancelled;
-      result.text = "The call was cancelled while it ran, and may have done part of its work.";
+      if (!result.details.truncated)  // Otherwise it has a command's output so far.
+        result.text = "The call was cancelled while it ran, and may have done part of its work.";
     }
     return result;
   }

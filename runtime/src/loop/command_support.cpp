@@ -8,6 +8,7 @@
 #include "core/calls.hpp"
 #include "loop/connection_gate.hpp"
 #include "loop/landed_changes.hpp"
+#include "loop/progress_reports.hpp"
 #include "permission/rule_book.hpp"
 #include "text/exception_text.hpp"
 
@@ -50,7 +51,13 @@ Task<ToolResult> CommandSupport::execute() {
   const auto questions = std::make_shared<LiveQuestions>(run_, index_);
   shared.open_call = questions;
   shared.call_opened.notify_all();
+  std::unique_ptr<Background> reporter;
+  if (run_.options.reports_progress) {
+    reporter = std::make_unique<Background>();
+    reporter->spawn(co_await asio::this_coro::executor, report_output(run_, call_, context_));
+  }
   ToolResult result = co_await execute_call(call_);
+  if (reporter) co_await reporter->finish(LoopClock::now());
   shared.open_call.reset();
   co_await questions->close();
 

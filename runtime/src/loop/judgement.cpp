@@ -96,7 +96,12 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
   if (is_invalid(judgement)) co_return judgement;
   Decision decision = co_await run.hooks.execute_before_tool(judgement.call, observer);
   if (!absorb(judgement, decision)) co_return judgement;
+  // Typing a call settles what the mode would ask, just as a hook's allowance does.
+  const bool is_users = run.has_typed_calls && decision.action == Verdict::Action::proceed;
+  if (is_users) decision = {.action = Verdict::Action::allow, .decided_by = "user"};
   judgement.ruling = rule_on(run.guard, call, judgement, decision);
+  if (is_users && judgement.ruling.action == Action::allow)
+    judgement.ruling.decider = Decider::approver;
   if (judgement.ruling.action != Action::ask) co_return judgement;
 
   Decision answer = co_await run.hooks.execute_permission_request(judgement.call, observer);

@@ -215,7 +215,14 @@ std::vector<std::string> exact_rule_for(const Invocation& call) {
 }
 
 std::vector<std::string> rules_for(const Invocation& call, Rules given) {
-  if (call.effects().unknown) return {call.tool()};
+  const Effects& effects = call.effects();
+  if (effects.unknown) return {call.tool()};
+  const auto is_in_workspace = [](const ResolvedPath& path) {
+    return path.inside_workspace() && !path.temporary;
+  };
+  if (call.kind() == ToolKind::edit && !effects.writes.empty() && effects.commands.empty() &&
+      std::ranges::all_of(effects.writes, is_in_workspace))
+    return {"Edit(/**)"};
   std::vector<std::string> texts;
   const std::string root = call.workspace();
   for (const shell::Command& command : call.parsed_command().commands) {

@@ -180,7 +180,7 @@ void Session::answer(std::size_t index, const Approval& approval) {
 void Session::answer(const TreeCall& call, const Approval& approval) {
   add(nested_in(call.child,
                 record::Answered{call.index, approval.action() == Approval::Action::allow,
-                                 approval.by(), approval.reason()}));
+                                 approval.by(), approval.reason(), false, approval.denies_rest()}));
   if (approval.always()) grant_for(call.child, call.open().question.value().rules);
 }
 

@@ -19,7 +19,8 @@ ToolResult result_of_command(const Sandbox& sandbox, const Invocation& call,
   ToolResult result{with_markers_for(worth_redacting(report.secrets), text),
                     ending && !ending->succeeded()};
   result.details.timed_out = ending && ending->ending == Ending::timed_out;
-  result.details.truncated = output.total() > max_kept_output;
+  const bool was_cancelled = ending && ending->ending == Ending::cancelled;
+  result.details.truncated = output.total() > (was_cancelled ? 0 : max_kept_output);
   if (ending && ending->ending == Ending::exited) result.details.exit_code = ending->code;
   add_note(result, std::exchange(report.notes, {}));
   add_note(result, sandbox_advice(sandbox, call, result.text, result.is_error));
@@ -36,6 +37,8 @@ std::string headline(const ProcessResult& ending, Duration timeout) {
           duration_text(timeout));
     case ProcessResult::Ending::stopped_by_sink:
       return "The command was killed after 256 MiB of output.";
+    case ProcessResult::Ending::cancelled:
+      return "The command was cancelled while it ran, and may have done part of its work.";
     default:
       return fmt::format("The command was {}.", describe(ending));
   }

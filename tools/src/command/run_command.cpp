@@ -7,7 +7,9 @@
 #include <tenter/io/blocking.hpp>
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/time_text.hpp>
+#include <tenter/tools/redaction.hpp>
 
+#include "async/scope_exit.hpp"
 #include "command/background_commands.hpp"
 #include "command/command_result.hpp"
 #include "core/invocation_data.hpp"
@@ -71,6 +73,10 @@ Task<ToolResult> run_command(const Invocation& call, const Workspace& workspace,
     co_return co_await shielded(
         start_in_background(call, options.sandbox, std::move(process), run));
 
+  run.context->output_so_far = [&] {
+    return with_markers_for(worth_redacting(run.report->secrets), output.text());
+  };
+  const ScopeExit ended{[&] { run.context->output_so_far = nullptr; }};
   const ProcessResult result =
       co_await shielded(run_command_confined(options.sandbox, call, std::move(process), run));
   ToolResult answer = result_of_command(options.sandbox, call, output, *run.report, result);

@@ -1,4 +1,4 @@
-#include "interactive/custom_commands.hpp"
+#include "prompts/custom_commands.hpp"
 
 #include <algorithm>
 #include <deque>
@@ -16,7 +16,7 @@
 #include "log/log.hpp"
 #include "settings/folders.hpp"
 
-namespace tenter::app {
+namespace tenter {
 namespace {
 
 namespace fs = std::filesystem;
@@ -71,7 +71,8 @@ CustomCommand read_command(std::string name, const fs::path& file, const fs::pat
   return command;
 }
 
-void read_folder(const fs::path& top, const fs::path& project, std::vector<CustomCommand>& commands) {
+void read_folder(const fs::path& top, const fs::path& project,
+                 std::vector<CustomCommand>& commands) {
   std::size_t budget = max_entries;
   std::set<fs::path> visited;
   for (std::deque ahead{top}; !ahead.empty(); ahead.pop_front()) {
@@ -115,4 +116,4 @@ const CustomCommand* find_command(std::span<const CustomCommand> commands, std::
                                                        : nullptr;
 }
 
-}  // namespace tenter::app
+}  // namespace tenter

@@ -1,4 +1,4 @@
-#include "interactive/command_expansion.hpp"
+#include "prompts/command_expansion.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -11,7 +11,7 @@
 
 #include <tenter/io/strings.hpp>
 
-namespace tenter::app {
+namespace tenter {
 namespace {
 
 using Words = std::vector<std::string>;
@@ -21,7 +21,8 @@ Words words_of(std::string_view text) {
   static const RE2 word{R"re(\s*(?:"([^"]*)"|'([^']*)'|(\S+)))re"};
   Words words;
   re2::StringPiece rest{text.data(), text.size()};
-  for (std::string a, b, c; RE2::Consume(&rest, word, &a, &b, &c);) words.push_back(a.append(b).append(c));
+  for (std::string a, b, c; RE2::Consume(&rest, word, &a, &b, &c);)
+    words.push_back(a.append(b).append(c));
   return words;
 }
 
@@ -135,12 +136,13 @@ Expansion expand(const CustomCommand& command, std::string_view arguments) {
     if (code.starts_with('`')) code.remove_prefix(1);
     code = trimmed(code.substr(0, code.find_last_not_of('`') + 1));
     expansion.commands.push_back(expander.filled(code, true));
-    expansion.prompt += fmt::format("{}[the output of `{}`, above]",
-                                    found->substr(0, found->find_first_of("!`")), expansion.commands.back());
+    expansion.prompt +=
+        fmt::format("{}[the output of `{}`, above]", found->substr(0, found->find_first_of("!`")),
+                    expansion.commands.back());
   }
   if (!arguments.empty() && !expander.has_used_arguments)
     expansion.prompt += fmt::format("\n\nARGUMENTS: {}", arguments);
   return expansion;
 }
 
-}  // namespace tenter::app
+}  // namespace tenter

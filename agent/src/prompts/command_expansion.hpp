@@ -4,9 +4,9 @@
 #include <string_view>
 #include <vector>
 
-#include "interactive/custom_commands.hpp"
+#include "prompts/custom_commands.hpp"
 
-namespace tenter::app {
+namespace tenter {
 
 struct Expansion {
   std::string prompt;
@@ -18,4 +18,4 @@ struct Expansion {
 /// and they cannot add one.
 Expansion expand(const CustomCommand& command, std::string_view arguments);
 
-}  // namespace tenter::app
+}  // namespace tenter

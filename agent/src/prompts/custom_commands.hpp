@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-namespace tenter::app {
+namespace tenter {
 
 /// A Markdown file under `.claude/commands`, in Claude Code's format. Like a skill it is text, and
 /// grants nothing.
@@ -30,4 +30,4 @@ std::vector<CustomCommand> read_custom_commands(const std::filesystem::path& wor
 /// none.
 const CustomCommand* find_command(std::span<const CustomCommand> commands, std::string_view name);
 
-}  // namespace tenter::app
+}  // namespace tenter

@@ -1,4 +1,4 @@
-#include "commands/session_model.hpp"
+#include "assembly/session_choices.hpp"
 
 #include <tenter/io/environment.hpp>
 
@@ -8,7 +8,7 @@
 #include "text/json_text.hpp"
 #include "text/utf8.hpp"
 
-namespace tenter::app {
+namespace tenter {
 namespace {
 
 /// Among the values that hooks keep.
@@ -43,4 +43,8 @@ void recall_model(AgentState& state, AgentOptions& options) {
   if (url.empty()) url = string_in(model->get_object(), "url");
 }
 
-}  // namespace tenter::app
+const std::vector<std::string>& granted_rules_of(AgentState& state) {
+  return Session::of(state).state().granted_rules;
+}
+
+}  // namespace tenter
