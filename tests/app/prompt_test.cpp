@@ -44,9 +44,9 @@ sleep 600)");
   desk.program->expect("cancelled after");
   desk.enter("Well?\r", "completed after");
   CHECK(desk.last_prompt() == "Well?");
-  const auto secrets = has("horse") || has("MIIEvQ");
-  CHECK_THAT(desk.server.requests().back().body, has("DB_PASSWORD=[") && !secrets);
-  CHECK_THAT(desk.leave().out, !secrets && !has("\x1b]0;"));
+  CHECK_THAT(desk.server.requests().back().body,
+             has("DB_PASSWORD=[") && !has("horse") && !has("MIIEvQ"));
+  CHECK_THAT(desk.leave().out, !has("horse") && !has("MIIEvQ") && !has("\x1b]0;"));
 }
 
 TEST_CASE("a finished command shows its last lines and the files that it changed") {
@@ -113,6 +113,39 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
   CHECK_THAT(desk.last_prompt(), has("kept-2") && !has("Exit code 3"));
 }
 
+TEST_CASE("a mentioned image goes with the prompt") {
+  const std::string png =
+      "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgZGIGAAAOAAfXb+"
+      "R4AAAAAElFTkSuQmCC";
+  Desk desk{in_turn({text_reply("Fine.")})};
+  shell(desk.workspace.root(), "echo " + png + " | base64 -d >p.png");
+  CHECK(feed(desk, "What is @p.png?\n").code == 0);
+  CHECK_THAT(desk.server.requests().back().body, has("data:image/png;base64," + png));
+}
+
+TEST_CASE("subagents' questions come one at a time, under their names") {
+  Desk desk{[](const Request& request, Peer& peer) {
+    const bool is_fresh = request.body.find("tool_call_id") == std::string::npos;
+    if (request.number > 0)
+      return peer.stream(is_fresh ? command_reply("touch a") : text_reply("."));
+    json::array calls;
+    for (const int index : {0, 1}) {
+      const json::object function{{"name", "spawn_agent"}, {"arguments", R"({"prompt":"Help."})"}};
+      calls.push_back({{"index", index}, {"id", std::to_string(index)}, {"function", function}});
+    }
+    peer.stream(delta_event({{"tool_calls", calls}}, "tool_calls") + "data: [DONE]\n\n");
+  }};
+  desk.options.environment.emplace_back("NO_COLOR=1");
+  desk.start();
+  desk.enter("Go.\r", "[general-purpose] run_command needs approval");
+  desk.program->type("n\r");
+  desk.program->expect("[general-purpose] run_command needs approval");
+  desk.program->type("y\r");
+  desk.program->expect("[general-purpose] ● run_command touch a  ok");
+  desk.program->expect("completed after 2 steps");
+  CHECK(desk.workspace.contains("a"));
+}
+
 TEST_CASE("a project's and the user's commands take arguments, and grant nothing") {
   Desk desk{in_turn({text_reply("Fine.")})};
   desk.workspace.write("a.py", "the file\n");
@@ -145,13 +178,11 @@ TEST_CASE("the mode changes in mid-session, and always covers every edit") {
                      write_reply("c"), write_reply("sub/.d"), text_reply(".")})};
   desk.start(
       settings_flag(desk, R"({"permissions": {"disableBypassPermissionsMode": "disable"}})"));
-  desk.enter("\x1b[ZOne.\r", "acceptEdits> ");
+  desk.enter("\x1b[ZOne.\r", "acceptEdits");
   desk.program->expect("completed after");
   desk.enter("\x1b[ZTwo.\r", "Plan mode allows reading only");
   desk.enter("/mode bypassP\t\r", "use another mode");
-  desk.enter("/mo\t", "/mode");
-  desk.program->type("\t");
-  desk.program->expect("/mode  /model");
+  desk.enter("/mo\t\t", "/mode  /model");
   desk.program->type(" DEFAULT\r");
   desk.enter("Three.\r", "Allow?");
   desk.program->type(

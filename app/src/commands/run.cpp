@@ -75,6 +75,7 @@ int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentSt
 AgentOptions options_for(const RunRequest& request, const std::filesystem::path& workspace) {
   AgentOptions options = request.session.agent.options_in(workspace);
   options.approver = terminal_approver(false);
+  options.asks_user = options.approver != nullptr;
   options.reports_progress = request.output == "text" && Screen::err().is_terminal();
   return options;
 }

@@ -36,6 +36,7 @@ Agent agent_for(const AgentFlags& flags, std::optional<AgentState>& state, Journ
   AgentOptions options =
       flags.options_in(state ? state->workspace() : workspace_named(flags.settings.workspace));
   options.approver = terminal_approver(true);
+  options.asks_user = options.approver != nullptr;
   options.keeps_background_commands = true;
   options.reports_progress = Screen::err().is_terminal();
   if (state) recall_model(*state, options);

@@ -132,8 +132,10 @@ void KeyWatcher::on_silence() {
 }
 
 void KeyWatcher::on_signal(int signal) {
-  // After Ctrl-Z, the shell has had the terminal.
-  if (signal == SIGCONT) take_single_keys();
+  if (signal == SIGCONT) {  // After Ctrl-Z, the shell has had the terminal.
+    take_single_keys();
+    Screen::note_line_ended();
+  }
   if (signal == SIGINT && !std::exchange(has_interrupted_, true)) forget_keys();
   await_signal();
 }

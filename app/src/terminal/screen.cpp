@@ -120,6 +120,7 @@ Screen::Hold::~Hold() {
 void Screen::note_line_ended() {
   const std::scoped_lock lock{cursor().mutex};
   cursor().at_line_start = true;
+  cursor().status_lines = 0;
 }
 
 void Screen::write(std::string_view bytes) {

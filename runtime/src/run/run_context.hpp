@@ -89,8 +89,6 @@ struct RunContext {
   /// Null without MCP servers.
   std::unique_ptr<ServerTools> server_tools;
   bool announced = false;
-  /// As in `RunOptions`.
-  bool reports_progress = false;
   /// Its calls are `CallSource::typed`.
   bool has_typed_calls = false;
   /// The sizes of the request under way, and of what has come of its reply.

@@ -21,7 +21,8 @@ struct ResultDetails {
   std::optional<int> exit_code;
   /// The command was killed at its deadline.
   bool timed_out = false;
-  /// There is more of the file, the listing or the output than the text shows.
+  /// There is more of the file, the listing or the output than the text shows. That includes a
+  /// command that was cancelled after it had printed something.
   bool truncated = false;
   /// `write_file` replaced a file, and did not create one.
   bool replaced_file = false;
