@@ -5,6 +5,7 @@ tenter_layer(agent USES runtime journal tools io
   assembly/assembly.cpp
   assembly/model_setup.cpp
   assembly/no_links.cpp
+  assembly/session_choices.cpp
   assembly/small_pools.cpp
   assembly/tenant_servers.cpp
   assembly/workspace_setup.cpp
@@ -12,6 +13,8 @@ tenter_layer(agent USES runtime journal tools io
   policy/live_policy.cpp
   policy/policy.cpp
   policy/server_setup.cpp
+  prompts/command_expansion.cpp
+  prompts/custom_commands.cpp
   settings/claude_entries.cpp
   settings/folders.cpp
   settings/guard_entries.cpp

@@ -35,8 +35,12 @@ set(sources
   commands/time_flag.cpp
   commands/trust.cpp
   flags/agent_flags.cpp
+  interactive/completion.cpp
   interactive/interactive.cpp
   interactive/interactive_session.cpp
+  interactive/mentions.cpp
+  interactive/permission_modes.cpp
+  interactive/session_picker.cpp
   interactive/slash_commands.cpp
   program/command_loop.cpp
   program/hang_watch.cpp
@@ -102,7 +106,9 @@ set(sources
   server/services/tenant_folders.cpp
   server/services/volume.cpp
   terminal/approval_prompt.cpp
+  terminal/command_output.cpp
   terminal/hook_table.cpp
+  terminal/key_watcher.cpp
   terminal/keyboard.cpp
   terminal/line_editor.cpp
   terminal/live_view.cpp
@@ -113,7 +119,8 @@ set(sources
   terminal/screen.cpp
   terminal/spinner.cpp
   terminal/table.cpp
-  terminal/timeline.cpp)
+  terminal/timeline.cpp
+  terminal/typed_text.cpp)
 tenter_layer(app USES host agent
   PRECOMPILE policy/policy.hpp program/command_loop.hpp server/services/parameters.hpp
   SOURCES ${sources})
@@ -136,6 +143,8 @@ target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} $
 
 set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
   ${PROJECT_SOURCE_DIR}/hooks/src)
+set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
+  APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake
