@@ -23,6 +23,8 @@ set(sources
   commands/import.cpp
   commands/keys.cpp
   commands/mcp_list.cpp
+  commands/mcp_login.cpp
+  commands/mcp_redirect.cpp
   commands/piped_input.cpp
   commands/run.cpp
   commands/serve.cpp

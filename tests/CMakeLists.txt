@@ -55,6 +55,11 @@ add_test(NAME "an editor works with tenter acp"
 set_tests_properties("an editor works with tenter acp" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
+add_test(NAME "MCP servers' logins and resources"
+  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/mcp_login.test.mjs)
+set_tests_properties("MCP servers' logins and resources" PROPERTIES
+  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+
 foreach(subject client_tools files product requests session_agent)
   add_test(NAME "the hosting API: ${subject}"
     COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)

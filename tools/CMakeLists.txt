@@ -32,6 +32,7 @@ tenter_layer(tools USES shell io SOURCES
   git/index.cpp
   git/repository.cpp
   git/stored_versions.cpp
+  mcp/access.cpp
   mcp/catalogue.cpp
   mcp/client.cpp
   mcp/client_calls.cpp
@@ -42,6 +43,16 @@ tenter_layer(tools USES shell io SOURCES
   mcp/mcp.cpp
   mcp/names.cpp
   mcp/negotiation.cpp
+  mcp/oauth/authorization.cpp
+  mcp/oauth/challenge.cpp
+  mcp/oauth/discovery.cpp
+  mcp/oauth/login_file.cpp
+  mcp/oauth/registration.cpp
+  mcp/oauth/requests.cpp
+  mcp/oauth/token_endpoint.cpp
+  mcp/oauth/token_source.cpp
+  mcp/resource_tools.cpp
+  mcp/resources.cpp
   mcp/result_text.cpp
   mcp/stdio_link.cpp
   network/command_network.cpp

@@ -28,12 +28,13 @@ Model& model_of(const Assembly& assembly, const Equipment& equipment) {
 
 /// To judge a call of an MCP tool, its server need not run.
 void add_stand_in(ToolSet& tools, const std::string& name) {
-  static const RE2 mcp_name{R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+))"};
+  static const RE2 mcp_name{R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+)|read_mcp_resource|list_mcp_resources)"};
   if (tools.find(name) || !RE2::FullMatch(name, mcp_name)) return;
   tools.add({name, "", json::object{{"type", "object"}},
              [](const Invocation& /*call*/) -> Task<ToolResult> {
                co_return ToolResult::error("A dry run runs no tool.");
-             }});
+             },
+             {.read_only = name == "list_mcp_resources"}});
 }
 
 Task<RunResult> run_to_end(Agent& agent, std::string prompt) {

@@ -195,7 +195,7 @@ TEST_CASE("an MCP URL that does not work says why") {
     return error_at(server.url());
   };
   CHECK_THAT(error_at(ClosedPort{}.url()), has("cannot connect"));
-  CHECK_THAT(error_from(401), has("no OAuth"));
+  CHECK_THAT(error_from(401), has("a valid token in a header"));
   CHECK_THAT(error_from(307), has("redirects"));
   CHECK_THAT(error_from(503), has("try again later"));
   CHECK_THAT(error_from(404), has("HTTP 404") && has("check the URL"));

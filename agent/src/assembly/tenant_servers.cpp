@@ -23,6 +23,7 @@ TenantServers::Servers servers_for(const Policy& policy, const std::filesystem::
     // It never starts in the tenant's folder, from which `python -m` and `npx` would load code.
     McpOptions options = options_for(spec, policy.settings(), is_confined ? folder : "/");
     options.sandbox = policy.sandbox();
+    options.tenant = folder;
     servers.emplace_back(
         is_confined ? launched_without_links(std::move(spec), launcher) : std::move(spec),
         std::move(options));

@@ -33,6 +33,7 @@ void add_embedded(const std::string& text, Strings& secrets) {
 Strings secrets_in(const McpServerSpec& spec) {
   Strings secrets;
   add_embedded(spec.url, secrets);
+  if (!spec.oauth.client_secret.empty()) secrets.push_back(spec.oauth.client_secret);
   // A server inherits these, which may lack a scheme.
   for (const char* name :
        {"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "http_proxy", "https_proxy", "all_proxy"}) {
@@ -65,7 +66,7 @@ Strings secrets_in(const Settings& settings) {
 
 McpOptions options_for(const McpServerSpec& spec, const Settings& settings,
                        std::filesystem::path folder) {
-  McpOptions options{.directory = std::move(folder)};
+  McpOptions options{.directory = std::move(folder), .state_folder = settings.state_folder};
   if (!settings.redact_secrets) return options;
   options.secrets = secrets_in(settings);
   std::ranges::move(secrets_in(spec), std::back_inserter(options.secrets));

@@ -93,6 +93,7 @@ bool names_known_tool(const std::string& rule) {
   static const RE2 known{
       R"((?s)\s*((?i:bash|read|edit|write|grep|glob|run_command|read_file|write_file|patch_file|search|)"
       R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
+      R"(list_mcp_resources|read_mcp_resource|ListMcpResourcesTool|ReadMcpResourceTool|)"
       R"([^(]*\*[^(]*)\s*(\(.*)?)"};
   return RE2::FullMatch(rule, known);
 }

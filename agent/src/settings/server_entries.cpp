@@ -1,6 +1,7 @@
 #include "settings/server_entries.hpp"
 
 #include <cstdlib>
+#include <utility>
 
 #include <boost/algorithm/string/erase.hpp>
 #include <boost/algorithm/string/replace.hpp>
@@ -18,7 +19,13 @@ constexpr Duration min_foreign_timeout = std::chrono::seconds{1};
 const std::initializer_list<std::string_view>& known_keys() {
   static const std::initializer_list<std::string_view> keys{
       "type",    "command", "args",         "env",      "url",
-      "headers", "timeout", "startTimeout", "disabled", "enabled"};
+      "headers", "timeout", "startTimeout", "disabled", "enabled", "oauth"};
+  return keys;
+}
+
+const std::initializer_list<std::string_view>& oauth_keys() {
+  static const std::initializer_list<std::string_view> keys{
+      "clientId", "clientSecret", "callbackPort", "authServerMetadataUrl", "scopes"};
   return keys;
 }
 
@@ -63,12 +70,35 @@ class EntryReader {
     if (const auto field = entry.find("env")) spec.env = read_table(*field, braced());
     if (const auto field = entry.find("headers"))
       spec.headers = read_table(*field, braced_or_bare());
+    // Some programs write `true` or `false` here, and need nothing more.
+    if (const auto field = entry.find("oauth"); field && !field->value().is_bool())
+      read_oauth(*field);
     if (const auto field = entry.find("timeout")) read_timeout(*field);
     if (const auto field = entry.find("startTimeout")) spec.start_timeout = field->seconds();
     if (const auto field = entry.find("type")) check_type(field->text());
   }
 
  private:
+  void read_oauth(const Field& entry) {
+    McpOAuth& oauth = server_.spec.oauth;
+    dialect_ == Dialect::tenter ? entry.allow_only(oauth_keys())
+                                : entry.reject_misspelt(oauth_keys());
+    if (const auto field = entry.find("clientId")) oauth.client_id = word_in(*field, braced());
+    if (const auto field = entry.find("clientSecret"))
+      oauth.client_secret = expanded(field->text());
+    if (const auto field = entry.find("authServerMetadataUrl"))
+      oauth.metadata_url = expanded(field->text());
+    if (const auto field = entry.find("scopes")) {
+      oauth.scopes = expanded(field->value().is_array()
+                                  ? fmt::to_string(fmt::join(field->texts(), " "))
+                                  : field->text());
+    }
+    if (const auto field = entry.find("callbackPort")) {
+      if (!std::in_range<std::uint16_t>(field->count())) field->reject("a port is at most 65535");
+      oauth.callback_port = static_cast<std::uint16_t>(field->count());
+    }
+  }
+
   void read_timeout(const Field& field) {
     if (dialect_ == Dialect::tenter) {
       server_.spec.call_timeout = field.seconds();
@@ -146,13 +176,20 @@ class EntryReader {
   Dialect dialect_;
 };
 
-/// Other programs read .mcp.json too, and have keys and units of their own.
-void warn_of_foreign_keys(const Field& entry, std::vector<std::string>& warnings) {
+void warn_of_keys_beside(std::initializer_list<std::string_view> known, const Field& entry,
+                         std::vector<std::string>& warnings) {
   for (const auto& member : entry.object()) {
     const std::string_view key = member.key();
-    if (key != "description" && std::ranges::count(known_keys(), key) == 0)
+    if (key != "description" && std::ranges::count(known, key) == 0)
       warnings.push_back(fmt::format("{}: {} has no effect", entry.place(), key));
   }
+}
+
+/// Other programs read .mcp.json too, and have keys and units of their own.
+void warn_of_foreign_keys(const Field& entry, std::vector<std::string>& warnings) {
+  warn_of_keys_beside(known_keys(), entry, warnings);
+  if (const auto oauth = entry.find("oauth"); oauth && oauth->value().is_object())
+    warn_of_keys_beside(oauth_keys(), *oauth, warnings);
   if (const auto timeout = entry.find("timeout");
       timeout && milliseconds_in(*timeout) < min_foreign_timeout)
     warnings.push_back(timeout->place() + " has no effect; give milliseconds, from 1000");

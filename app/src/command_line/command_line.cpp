@@ -35,8 +35,10 @@ class CommandLine {
     add("serve", "Host sessions over HTTP, with a console", serve_command,
         {.agent = session.agent});
     add("acp", "Be an editor's agent, over ACP on stdio", acp_command, {.agent = session.agent});
-    parser.start_group("mcp", "Look at the MCP servers");
+    parser.start_group("mcp", "Look at the MCP servers, or log in to one");
     add("list", "Start each server, and show its state and tools", mcp_list_command);
+    add("login", "Log in to a server that needs OAuth", mcp_login_command);
+    add("logout", "Revoke and delete a server's login", mcp_logout_command);
     parser.start_group("keys", "Manage a server's keys");
     add("create", "Add a key, and print it", keys_create_command);
     add("list", "Show the keys' names, tenants and roles", keys_list_command);

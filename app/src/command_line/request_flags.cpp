@@ -228,6 +228,22 @@ void add_flags(Flags& flags, McpListRequest& request) {
   flags.toggle("--json", request.json, "One JSON object a server");
 }
 
+void add_flags(Flags& flags, McpLogoutRequest& request) {
+  flags.text("name", request.name, "NAME", "The server").required();
+  flags.text("--workspace", request.settings.workspace, "DIR",
+             "Whose settings name it (default: this folder's)");
+  add_file_flags(flags, request.settings);
+  flags.text("--url", request.url, "URL", "Its address, if no settings name it");
+  flags.text("--tenant-folder", request.tenant_folder, "DIR",
+             "For a tenant of tenter serve: WORKSPACE_ROOT/TENANT");
+}
+
+void add_flags(Flags& flags, McpLoginRequest& request) {
+  add_flags(flags, static_cast<McpLogoutRequest&>(request));
+  flags.texts("--scope", request.scopes, "SCOPE", "A right to add to the login; repeatable");
+  flags.toggle("--no-browser", request.no_browser, "Only print the address to open");
+}
+
 void add_flags(Flags& flags, AcpRequest& request) {
   flags.text("--workspace", request.agent.settings.workspace, "DIR",
              "Ignored: the editor names each session's folder");

@@ -23,6 +23,8 @@ void add_flags(Flags& flags, HookRequest& request);
 void add_flags(Flags& flags, HooksListRequest& request);
 void add_flags(Flags& flags, HooksBenchRequest& request);
 void add_flags(Flags& flags, McpListRequest& request);
+void add_flags(Flags& flags, McpLoginRequest& request);
+void add_flags(Flags& flags, McpLogoutRequest& request);
 void add_flags(Flags& flags, AcpRequest& request);
 void add_flags(Flags& flags, ServeRequest& request);
 void add_flags(Flags& flags, CreateKeyRequest& request);

@@ -21,6 +21,7 @@ struct Report {
 
   [[nodiscard]] std::string_view state() const {
     if (is_denied) return "denied";
+    if (status.needs_login) return "needs_login";
     return status.error.empty() ? "ready" : "failed";
   }
   [[nodiscard]] std::string_view transport() const {
@@ -57,6 +58,8 @@ void print_json(const Report& report, const PermissionGuard& guard) {
                             {"source", to_utf8(report.server->source)},
                             {"state", report.state()},
                             {"protocol_version", report.status.protocol_version},
+                            {"logged_in", report.status.is_logged_in},
+                            {"resources", report.status.has_resources},
                             {"error", report.status.error},
                             {"tools", std::move(tools)}});
 }
@@ -68,9 +71,10 @@ void print_text(const Report& report, const PermissionGuard& guard) {
       "{}  {}  {}\n", out.paint(Colour::bold, printable_line(status.name)),
       out.paint(report.state() == "ready" ? Colour::green : Colour::red, report.state()),
       out.paint(Colour::dim,
-                fmt::format("{}{}{}, from {}", report.transport(),
+                fmt::format("{}{}{}{}{}, from {}", report.transport(),
                             status.protocol_version.empty() ? "" : ", MCP ",
-                            status.protocol_version, printable_line(report.server->source)))));
+                            status.protocol_version, status.is_logged_in ? ", logged in" : "",
+                            status.has_resources ? ", with resources" : "", printable_line(report.server->source)))));
   if (!status.error.empty()) out.write(fmt::format("  {}\n", printable_line(status.error)));
   std::size_t width = 0;
   for (const McpTool& listed : status.tools) width = std::max(width, listed.tool.name().size());
@@ -94,7 +98,8 @@ int mcp_list_command(const McpListRequest& request) {
         "No MCP servers apply. Name them under mcpServers, in settings or a trusted .mcp.json.\n");
   for (const Report& report : reports)
     (request.json ? print_json : print_text)(report, policy.guard());
-  return std::ranges::count(reports, "failed", &Report::state) > 0 ? exit_failure : exit_success;
+  const auto has_failed = [](const Report& report) { return !report.status.error.empty(); };
+  return std::ranges::any_of(reports, has_failed) ? exit_failure : exit_success;
 }
 
 }  // namespace tenter::app

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "flags/agent_flags.hpp"
 
@@ -35,6 +36,20 @@ struct McpListRequest {
   bool json = false;
 };
 
+struct McpLogoutRequest {
+  SettingsFlags settings;
+  std::string name;
+  /// For a server that no settings name.
+  std::string url;
+  /// Empty: the login is the user's own.
+  std::string tenant_folder;
+};
+
+struct McpLoginRequest : McpLogoutRequest {
+  std::vector<std::string> scopes;
+  bool no_browser = false;
+};
+
 struct HooksBenchRequest {
   SettingsFlags settings;
   /// Empty: sample calls.
@@ -50,5 +65,7 @@ int hook_command(const HookRequest& request);
 int hooks_list_command(const HooksListRequest& request);
 int hooks_bench_command(const HooksBenchRequest& request);
 int mcp_list_command(const McpListRequest& request);
+int mcp_login_command(const McpLoginRequest& request);
+int mcp_logout_command(const McpLogoutRequest& request);
 
 }  // namespace tenter::app

@@ -22,7 +22,8 @@ namespace {
 constexpr std::string_view known_elsewhere =
     "Agent|AskUserQuestion|Bash|BashOutput|Edit|EnterPlanMode|ExitPlanMode|Glob|Grep|KillBash|"
     "KillShell|LS|LSP|MultiEdit|NotebookEdit|NotebookRead|PowerShell|Read|Skill|SlashCommand|Task*|"
-    "TodoRead|TodoWrite|ToolSearch|WebFetch|WebSearch|Write|mcp__*";
+    "TodoRead|TodoWrite|ToolSearch|WebFetch|WebSearch|Write|mcp__*|"
+    "ListMcpResourcesTool|ReadMcpResourceTool|list_mcp_resources|read_mcp_resource";
 
 bool is_list_of_names(std::string_view text) {
   return std::ranges::all_of(text, [](char c) {

@@ -97,7 +97,7 @@ void check_client_tools(const SessionAgent& agent, const ToolSet& own) {
 }
 
 void check_tool_names(const SessionAgent& agent, const ToolSet& own) {
-  std::vector<std::string_view> names{skill_tool};
+  std::vector<std::string_view> names{skill_tool, list_resources_tool, read_resource_tool};
   for (const Tool& tool : own.all()) names.emplace_back(tool.name());
   for (const ClientTool& tool : agent.client_tools) names.emplace_back(tool.name);
   for (const std::string& entry : agent.restrictions.tools.value_or(std::vector<std::string>{})) {

@@ -26,12 +26,6 @@ bool is_within(std::string_view host, std::string_view domain) {
   return host.empty() || host.ends_with('.');
 }
 
-bool is_loopback(const std::string& host) {
-  boost::system::error_code error;
-  const ip::address address = ip::make_address(host, error);
-  return error ? is_within(host, "localhost") : address.is_loopback();
-}
-
 bool in_network(const std::string& host, std::string_view cidr) {
   boost::system::error_code bad_host;
   boost::system::error_code bad_network;
@@ -54,6 +48,12 @@ bool is_exempt(const Url& origin) {
 }
 
 }  // namespace
+
+bool is_loopback(const std::string& host) {
+  boost::system::error_code error;
+  const ip::address address = ip::make_address(host, error);
+  return error ? is_within(host, "localhost") : address.is_loopback();
+}
 
 std::optional<Url> proxy_for(const Url& origin) {
   if (is_loopback(origin.host) || is_exempt(origin)) return std::nullopt;

@@ -5,6 +5,7 @@
 #include <tenter/runtime/check_call.hpp>
 
 #include "async/scope_exit.hpp"
+#include "core/standard_names.hpp"
 #include "instructions/instructions.hpp"
 #include "loop/judgement.hpp"
 
@@ -29,8 +30,10 @@ std::string_view to_string(CheckedCall::Action action) {
 Task<CheckedCall> check_call(AgentState& state, ToolSet tools, std::string tool, json::object args,
                              RunOptions options, HookObserver observer) {
   const Session::Use use{Session::of(state)};
-  std::erase_if(options.mcp_servers,
-                [&](const McpServer& server) { return !tool.starts_with(server.prefix()); });
+  if (tool != list_resources_tool && tool != read_resource_tool) {
+    std::erase_if(options.mcp_servers,
+                  [&](const McpServer& server) { return !tool.starts_with(server.prefix()); });
+  }
   SessionResources& resources = *Session::of(state).resources();
   resources.begin_dry_run();
   const ScopeExit dry_run{[&] { resources.end_dry_run(); }};

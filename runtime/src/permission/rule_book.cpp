@@ -180,7 +180,7 @@ void freeze_denied_files(const PermissionGuard& guard, const Invocation& call) {
 const PermissionRule* rule_allowing(const Invocation& call, Rules rules) {
   if (rules.empty()) return nullptr;
   const auto whole = std::ranges::find_if(
-      rules, [&](const PermissionRule* rule) { return rule->covers_tool(call.tool()); });
+      rules, [&](const PermissionRule* rule) { return rule->covers_call(call); });
   if (whole != rules.end()) return *whole;
   const Effects& effects = call.effects();
   if (effects.unknown) return nullptr;

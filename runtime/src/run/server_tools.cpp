@@ -6,6 +6,7 @@
 #include "core/tool_definition.hpp"
 #include "log/log.hpp"
 #include "mcp/client.hpp"
+#include "mcp/resource_tools.hpp"
 #include "permission/rule_book.hpp"
 #include "text/portable_name.hpp"
 
@@ -41,6 +42,8 @@ Task<std::optional<ToolSet>> ServerTools::refresh() {
     McpClient& client = McpClient::of(source.server);
     co_await client.settle();
     has_changed |= std::exchange(source.tools, client.catalogue()) != client.catalogue();
+    has_changed |=
+        std::exchange(source.has_resources, client.has_resources()) != client.has_resources();
   }
   if (!has_changed) co_return std::nullopt;
   co_return all();
@@ -66,7 +69,18 @@ ToolSet ServerTools::all() const {
       }
     }
   }
+  for (Tool& tool : resource_tools()) {
+    if (!own_.find(tool.name())) tools.push_back(std::move(tool));
+  }
   return detail::ToolDefinition::set_of(std::move(tools));
+}
+
+std::vector<Tool> ServerTools::resource_tools() const {
+  std::vector<McpServer> servers;
+  for (const Source& source : sources_) {
+    if (source.has_resources) servers.push_back(source.server);
+  }
+  return servers.empty() ? std::vector<Tool>{} : mcp::resource_tools(servers);
 }
 
 }  // namespace tenter

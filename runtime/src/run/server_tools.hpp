@@ -24,9 +24,11 @@ class ServerTools {
   struct Source {
     McpServer server;
     std::shared_ptr<const std::vector<McpTool>> tools;
+    bool has_resources = false;
   };
 
   [[nodiscard]] ToolSet all() const;
+  [[nodiscard]] std::vector<Tool> resource_tools() const;
 
   ToolSet own_;
   const PermissionGuard& guard_;

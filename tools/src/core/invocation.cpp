@@ -10,6 +10,7 @@
 #include "async/blocking.hpp"
 #include "async/frame_cache.hpp"
 #include "core/invocation_data.hpp"
+#include "core/login_files.hpp"
 #include "core/redaction_marker.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
@@ -191,6 +192,8 @@ std::vector<std::string> environment_for(const Invocation& call,
 std::optional<std::string> leaves_workspace(const Invocation& call) {
   for (const auto* paths : {&call.effects().reads, &call.effects().writes}) {
     for (const ResolvedPath& path : *paths) {
+      if (path.real.native().ends_with(login_file_extension))
+        return fmt::format("{} holds the user's login. Do without it.", path.real.string());
       if (path.inside_workspace()) continue;
       return fmt::format("{} is outside the workspace. Use a path inside {}.", path.real.string(),
                          path.root.string());

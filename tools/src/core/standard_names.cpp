@@ -10,7 +10,7 @@
 namespace tenter {
 namespace {
 
-enum class Access { reads, writes, runs, none };
+enum class Access { reads, writes, runs, none, unknown };
 
 struct StandardName {
   std::string_view name;
@@ -19,7 +19,9 @@ struct StandardName {
   ToolKind kind;
 };
 
-constexpr std::array<StandardName, 8> standard_names{{
+constexpr std::array<StandardName, 10> standard_names{{
+    {list_resources_tool, "ListMcpResourcesTool", Access::none, ToolKind::read},
+    {read_resource_tool, "ReadMcpResourceTool", Access::unknown, ToolKind::read},
     {"read_file", "Read", Access::reads, ToolKind::read},
     {"write_file", "Write", Access::writes, ToolKind::edit},
     {"patch_file", "Edit", Access::writes, ToolKind::edit},
@@ -64,7 +66,7 @@ std::string_view standard_spelling(std::string_view name) {
 Effects assumed_effects(std::string_view tool, const json::object& args,
                         const std::filesystem::path& workspace) {
   const StandardName* standard = find_standard(tool);
-  if (!standard) return {.unknown = true};
+  if (!standard || standard->access == Access::unknown) return {.unknown = true};
   if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};

@@ -26,7 +26,12 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   [[nodiscard]] const std::shared_ptr<const mcp::Catalogue>& catalogue() const {
     return catalogue_;
   }
+  [[nodiscard]] bool has_resources() const { return has_resources_; }
   [[nodiscard]] McpStatus status() const;
+
+  /// As `mcp::resource_listing`. With both, a failure is an error result.
+  Task<ToolResult> list_resources(std::string filter);
+  Task<ToolResult> read_resource(const std::string& uri);
 
   Task<> close();
 
@@ -38,22 +43,28 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   [[nodiscard]] bool is_due() const;
   void begin_refresh(const asio::any_io_executor& executor);
   static Task<> refresh(std::shared_ptr<McpClient> self);
+  Task<bool> still_lacks_login();
   Task<> connect_and_list(Deadline deadline);
-  void note_failure(std::string error);
+  void note_failure(std::string error, bool needs_login = false);
 
   static Task<ToolResult> call(std::weak_ptr<McpClient> client, mcp::Route route, Invocation call);
-  Task<ToolResult> call_to_the_end(const mcp::Route& route, const json::object& args);
-  Task<json::object> ask(const mcp::Route& route, const json::object& args, json::object params);
+  Task<ToolResult> ask_to_the_end(mcp::Question question);
+  Task<json::object> ask(mcp::Question question);
   Task<std::shared_ptr<mcp::Link>> working_link();
-  Task<ToolResult> call_or_explain(const mcp::Route& route, const json::object& args);
+  Task<ToolResult> explained(Task<ToolResult> work);
+  Task<ToolResult> result_or_error(Task<ToolResult> work);
   void doubt_link(const asio::any_io_executor& executor);
   static Task<> drop_link_if_stuck(std::shared_ptr<McpClient> self);
 
   McpOptions options_;
+  /// Null if it takes no login.
+  std::shared_ptr<oauth::TokenSource> tokens_;
   mcp::Agreement agreed_;
   std::shared_ptr<const mcp::Catalogue> catalogue_;
   std::string listing_digest_;
+  bool has_resources_ = false;
   std::string error_;
+  bool needs_login_ = false;
   /// When to try again after a failure, or else to list again where no change would be heard of.
   Deadline next_look_;
   std::size_t calls_in_flight_ = 0;

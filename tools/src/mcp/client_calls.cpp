@@ -1,4 +1,4 @@
-// Takes one call to a server, and its result back.
+// Takes one call of a tool, or for resources, to a server, and its result back.
 #include <fmt/format.h>
 
 #include <tenter/io/cancellation.hpp>
@@ -9,6 +9,7 @@
 #include "async/scope_exit.hpp"
 #include "core/redaction_marker.hpp"
 #include "mcp/client.hpp"
+#include "mcp/resources.hpp"
 #include "mcp/result_text.hpp"
 #include "text/json_text.hpp"
 
@@ -49,15 +50,37 @@ Task<ToolResult> McpClient::call(std::weak_ptr<McpClient> client, mcp::Route rou
                                  Invocation call) {
   const auto self = client.lock();
   if (!self) co_return ToolResult::error("The MCP server has been closed.");
-  ToolResult result = co_await self->call_or_explain(route, call.args());
-  result.text = with_markers_for(self->options_.secrets, std::move(result.text));
+  mcp::Question question{"tools/call",
+                         {{"name", route.tool}, {"arguments", call.args()}},
+                         self->spec.call_timeout,
+                         mcp::headers_for_call(route.tool, route.marks, call.args())};
+  co_return co_await self->explained(self->ask_to_the_end(std::move(question)));
+}
+
+Task<ToolResult> McpClient::list_resources(std::string filter) {
+  // One time limit for all pages.
+  const auto ask_for_page = [this, deadline = deadline_after(spec.call_timeout)](
+                                std::string_view method, json::object params) {
+    return ask({method, std::move(params), deadline - Clock::now()});
+  };
+  return explained(mcp::resource_listing(ask_for_page, spec.name, std::move(filter)));
+}
+
+Task<ToolResult> McpClient::read_resource(const std::string& uri) {
+  return explained(ask_to_the_end(
+      {"resources/read", {{"uri", uri}}, spec.call_timeout, mcp::headers_for_call(uri, {}, {})}));
+}
+
+Task<ToolResult> McpClient::explained(Task<ToolResult> work) {
+  ToolResult result = co_await result_or_error(std::move(work));
+  result.text = with_markers_for(options_.secrets, std::move(result.text));
   co_return result;
 }
 
-Task<ToolResult> McpClient::call_or_explain(const mcp::Route& route, const json::object& args) {
+Task<ToolResult> McpClient::result_or_error(Task<ToolResult> work) {
   const auto executor = co_await asio::this_coro::executor;
   try {
-    co_return co_await call_to_the_end(route, args);
+    co_return co_await std::move(work);
   } catch (const RpcError& error) {
     co_return ToolResult::error(fmt::format("The MCP server {} gave the error {}: {}", spec.name,
                                             error.code, error.what()));
@@ -76,15 +99,16 @@ Task<ToolResult> McpClient::call_or_explain(const mcp::Route& route, const json:
   }
 }
 
-Task<ToolResult> McpClient::call_to_the_end(const mcp::Route& route, const json::object& args) {
-  json::object params{{"name", route.tool}, {"arguments", args}};
+Task<ToolResult> McpClient::ask_to_the_end(mcp::Question question) {
   std::string notes;
   for (int round = 0; round < max_rounds; ++round) {
-    const json::object result = co_await ask(route, args, params);
+    json::object result = co_await ask(question);
     if (string_in(result, "resultType") == "input_required") {
-      dismiss_questions(result, params, notes);
+      dismiss_questions(result, question.params, notes);
       continue;
     }
+    if (question.method == "resources/read") result = mcp::as_tool_result(result);
+    has_resources_ |= agreed_.declares_resources && mcp::links_to_resource(result);
     ToolResult read = mcp::read_result(result);
     append_line(read.text, notes);
     co_return read;
@@ -93,16 +117,15 @@ Task<ToolResult> McpClient::call_to_the_end(const mcp::Route& route, const json:
   co_return ToolResult::error(std::move(notes));
 }
 
-Task<json::object> McpClient::ask(const mcp::Route& route, const json::object& args,
-                                  json::object params) {
+Task<json::object> McpClient::ask(mcp::Question question) {
   for (bool may_retry = true;; may_retry = false) {
     const auto link = co_await working_link();
     ++calls_in_flight_;
     const ScopeExit in_flight{[this] { --calls_in_flight_; }};
     try {
-      HttpHeaders headers;
-      if (link->is_stateless()) headers = mcp::headers_for_call(route.tool, route.marks, args);
-      co_return co_await link->ask({"tools/call", params, spec.call_timeout, std::move(headers)});
+      mcp::Question sent = question;
+      if (!link->is_stateless()) sent.headers.clear();
+      co_return co_await link->ask(std::move(sent));
     } catch (const Failure& failure) {
       // That is a refusal, so nothing can happen twice.
       if (failure.kind != Kind::session_expired || !may_retry) throw;

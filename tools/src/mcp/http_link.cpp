@@ -10,7 +10,7 @@
 
 #include "core/redaction_marker.hpp"
 #include "http/sse.hpp"
-#include "mcp/link.hpp"
+#include "mcp/access.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::mcp {
@@ -36,6 +36,7 @@ class Response final : public ResponseReader {
     is_stream = is_ok() && boost::istarts_with(head.header("Content-Type"), "text/event-stream");
     session_id = head.header("Mcp-Session-Id");
     location = head.header("Location");
+    challenge = head.header("WWW-Authenticate");
   }
 
   void on_body(std::string_view bytes) override {
@@ -44,7 +45,7 @@ class Response final : public ResponseReader {
       if (body.size() > max_message_bytes) throw std::length_error{"its answer is over 16 MiB"};
       return;
     }
-    while (const auto event = events.next(bytes)) peer_.receive(event->data);
+    while (const auto event = events.next(bytes)) pass_on(event->data);
   }
 
   [[nodiscard]] bool satisfied() const override {
@@ -53,8 +54,8 @@ class Response final : public ResponseReader {
 
   /// Passes on what only the body's end completes.
   void finish() {
-    if (const auto event = events.finish()) peer_.receive(event->data);
-    if (is_ok() && !body.empty()) peer_.receive(body);
+    if (const auto event = events.finish()) pass_on(event->data);
+    if (is_ok() && !body.empty()) pass_on(body);
   }
 
   [[nodiscard]] bool is_ok() const { return status / 100 == 2; }
@@ -63,13 +64,21 @@ class Response final : public ResponseReader {
   bool is_stream = false;
   std::string session_id;
   std::string location;
+  std::string challenge;
   std::string body;
   SseParser events;
   bool was_sent = false;
   /// Why it did not arrive whole.
   std::string error;
+  /// Null unless the request had the token of a login.
+  const oauth::TokenSource* login = nullptr;
 
  private:
+  /// A server may repeat its token anywhere: in a result, an error or a tool's description.
+  void pass_on(std::string_view message) {
+    login ? peer_.receive(login->redacted(std::string{message})) : peer_.receive(message);
+  }
+
   RpcPeer& peer_;
   const RpcPeer::Request* awaited_;
 };
@@ -77,22 +86,45 @@ class Response final : public ResponseReader {
 class HttpLink final : public Link {
  public:
   HttpLink(asio::any_io_executor executor, std::unique_ptr<HttpEndpoint> endpoint,
-           std::vector<std::string> secrets)
-      : Link{std::move(executor)}, endpoint_{std::move(endpoint)}, secrets_{std::move(secrets)} {}
+           std::vector<std::string> secrets, std::shared_ptr<oauth::TokenSource> tokens,
+           std::string login_command)
+      : Link{std::move(executor)}, endpoint_{std::move(endpoint)}, secrets_{std::move(secrets)},
+        tokens_{std::move(tokens)}, login_command_{std::move(login_command)} {}
 
  private:
   Task<> transfer(HttpRequest request, HttpHeaders headers, Response& response) {
     headers.emplace_back("MCP-Protocol-Version", version);
     headers.emplace_back("Mcp-Session-Id", session_id_);
     if (request.method == "POST") headers.emplace_back("Content-Type", "application/json");
-    request.headers = headers;
     request.was_sent = &response.was_sent;
+    const Deadline deadline = deadline_after(request.timeout);
     try {
-      co_await interruptible(endpoint_->send(request, response));
+      std::string token;
+      if (tokens_) token = co_await tokens_->token(deadline);
+      co_await send_with(token, request, headers, response, deadline);
+      if (response.status == 401 && tokens_) {
+        response.was_sent = false;  // The server has not acted on it, so it may be sent again.
+        token = co_await tokens_->replacement_for(token, deadline);
+        if (!token.empty()) co_await send_with(token, request, headers, response, deadline);
+      }
       response.finish();
     } catch (const std::exception& error) {
       response.error = error.what();
     }
+  }
+
+  Task<> send_with(const std::string& token, HttpRequest request, HttpHeaders headers,
+                   Response& response, Deadline deadline) {
+    if (!token.empty()) {
+      headers.emplace_back("Authorization", "Bearer " + token);
+      response.login = tokens_.get();
+    }
+    request.headers = headers;
+    if (deadline != never) request.timeout = deadline - Clock::now();
+    if (request.timeout <= Duration{})
+      throw std::runtime_error{"there was no time left to send the request; try again"};
+    response.body.clear();
+    co_await interruptible(endpoint_->send(request, response));
   }
 
   void send(std::string message) override {
@@ -145,7 +177,8 @@ class HttpLink final : public Link {
 
   /// Redacts before it cuts, since nobody would recognise half of a secret later.
   [[nodiscard]] std::string excerpt(std::string_view text, std::size_t characters) const {
-    return preview(with_markers_for(secrets_, std::string{text}), characters);
+    std::string whole = with_markers_for(secrets_, std::string{text});
+    return preview(tokens_ ? tokens_->redacted(std::move(whole)) : std::move(whole), characters);
   }
 
   /// For a response that left its request without an answer.
@@ -156,9 +189,9 @@ class HttpLink final : public Link {
     const std::string said = excerpt(trimmed(response.body), 200);
     const std::string answer = fmt::format("HTTP {}{}{}", status, said.empty() ? "" : ": ", said);
     if (status == 401 || status == 403) {
-      throw Failure{Kind::unreachable, fmt::format("it refused access ({}); it needs a valid token "
-                                                   "in a header, since Tenter has no OAuth",
-                                                   answer)};
+      throw_refusal({status, oauth::parse_challenge(excerpt(response.challenge, 8192)), answer,
+                     response.login != nullptr},
+                    login_command_);
     }
     if (status / 100 == 3) {
       throw Failure{Kind::unreachable,
@@ -201,6 +234,8 @@ class HttpLink final : public Link {
 
   std::unique_ptr<HttpEndpoint> endpoint_;
   std::vector<std::string> secrets_;
+  std::shared_ptr<oauth::TokenSource> tokens_;
+  std::string login_command_;
   std::string session_id_;
   Background notifications_;
 };
@@ -224,11 +259,11 @@ HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec) {
   return options;
 }
 
-Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options) {
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens) {
   auto endpoint =
       co_await blocking([&] { return std::make_unique<HttpEndpoint>(endpoint_options_of(spec)); });
   co_return std::make_shared<HttpLink>(co_await asio::this_coro::executor, std::move(endpoint),
-                                       options.secrets);
+                                       options.secrets, std::move(tokens), login_command(spec, options));
 }
 
 }  // namespace tenter::mcp

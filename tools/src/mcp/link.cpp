@@ -26,6 +26,7 @@ Link::Link(asio::any_io_executor executor)
              .on_notification =
                  [this](const detail::RpcCall& call) {
                    tools_changed |= call.method == "notifications/tools/list_changed";
+                   resources_changed |= call.method == "notifications/resources/list_changed";
                  }}} {}
 
 Task<json::object> Link::ask(Question question) {
@@ -65,7 +66,7 @@ Task<> Link::keep_listening(std::shared_ptr<Link> self) {
   try {
     if (self->is_stateless()) {
       json::object params;
-      params["notifications"].emplace_object()["toolsListChanged"] = true;
+      params["notifications"] = {{"toolsListChanged", true}, {"resourcesListChanged", true}};
       co_await self->ask({"subscriptions/listen", std::move(params), listening_time});
     } else {
       co_await self->await_notifications(listening_time);

@@ -10,6 +10,10 @@
 #include "http/endpoint.hpp"
 #include "rpc/json_rpc.hpp"
 
+namespace tenter::oauth {
+class TokenSource;
+}  // namespace tenter::oauth
+
 namespace tenter::mcp {
 
 using detail::RpcError;
@@ -55,7 +59,7 @@ class Link : public std::enable_shared_from_this<Link> {
   Task<json::object> ask(Question question);
   /// Ends once the notification is sure to arrive ahead of the next request.
   Task<> tell(std::string_view method);
-  /// For changes to the list of tools, unless it does already.
+  /// For changes to the lists of tools and resources, unless it does already.
   void listen();
 
   /// Gives the server `patience` to leave in good order.
@@ -72,6 +76,7 @@ class Link : public std::enable_shared_from_this<Link> {
   /// A new link is needed.
   bool is_broken = false;
   bool tools_changed = false;
+  bool resources_changed = false;
 
  protected:
   explicit Link(asio::any_io_executor executor);
@@ -101,7 +106,9 @@ class Link : public std::enable_shared_from_this<Link> {
 
 /// A missing program shows in the first request.
 Task<std::shared_ptr<Link>> open_stdio_link(const McpServerSpec& spec, const McpOptions& options);
-Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options);
+/// `tokens` may be null.
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options,
+ std::shared_ptr<oauth::TokenSource> tokens);
 /// Throws `std::invalid_argument`.
 HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec);
 

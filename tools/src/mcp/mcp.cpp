@@ -26,9 +26,14 @@ void check(const McpServerSpec& spec) {
   if (!spec.url.empty()) {
     require(spec.args.empty() && spec.env.empty(), "args and env are for a command, not a url");
     mcp::endpoint_options_of(spec);
+    if (!spec.oauth.metadata_url.empty())
+      Url::parse(spec.oauth.metadata_url, "its authServerMetadataUrl");
+    require(spec.oauth.client_secret.empty() || !spec.oauth.client_id.empty(),
+            "a client secret needs its client id");
     return;
   }
   require(spec.headers.empty(), "headers are for a url; give a command its token in env");
+  require(spec.oauth == McpOAuth{}, "oauth is for a url; give a command its token in env");
   require(!has_nul(spec.command) && std::ranges::none_of(spec.args, has_nul),
           "its command holds a NUL; remove that");
   for (const auto& [name, value] : spec.env) {

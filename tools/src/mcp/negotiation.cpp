@@ -21,8 +21,8 @@ constexpr Duration probe_time = std::chrono::seconds{2};
 
 class Negotiation {
  public:
-  Negotiation(const McpServerSpec& spec, const McpOptions& options, Deadline deadline)
-      : spec_{spec}, options_{options}, deadline_{deadline} {}
+  Negotiation(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline)
+      : spec_{spec}, options_{options}, tokens_{std::move(tokens)}, deadline_{deadline} {}
 
   /// Gives the server's account of itself.
   Task<json::object> run() {
@@ -47,7 +47,7 @@ class Negotiation {
   [[nodiscard]] Duration time_left() const { return deadline_ - Clock::now(); }
 
   Task<> open() {
-    auto opening = is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_);
+    auto opening = is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_, tokens_);
     link = co_await std::move(opening);
   }
 
@@ -95,25 +95,28 @@ class Negotiation {
 
   const McpServerSpec& spec_;
   const McpOptions& options_;
+  std::shared_ptr<oauth::TokenSource> tokens_;
   Deadline deadline_;
   bool was_silent_ = false;
 };
 
-bool announces_changes(const json::object& account) {
+Agreement agreement_on(std::shared_ptr<Link> link, const json::object& account) {
   const json::object* capabilities = object_in(account, "capabilities");
-  const json::object* tools = capabilities ? object_in(*capabilities, "tools") : nullptr;
-  return tools && flag_in(*tools, "listChanged");
+  if (!capabilities) return {std::move(link)};
+  const json::object* tools = object_in(*capabilities, "tools");
+  return {std::move(link), tools && flag_in(*tools, "listChanged"),
+          object_in(*capabilities, "resources") != nullptr};
 }
 
 }  // namespace
 
-Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options, Deadline deadline) {
-  Negotiation negotiation{spec, options, deadline};
+Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline) {
+  Negotiation negotiation{spec, options, std::move(tokens), deadline};
   std::exception_ptr failure;
   try {
     const json::object account = co_await negotiation.run();
     negotiation.link->is_agreed = true;
-    co_return Agreement{negotiation.link, announces_changes(account)};
+    co_return agreement_on(negotiation.link, account);
   } catch (...) {
     failure = std::current_exception();
   }

@@ -12,6 +12,8 @@
 #include <tenter/tools/invocation.hpp>
 
 #include "core/standard_names.hpp"
+#include "mcp/names.hpp"
+#include "text/json_text.hpp"
 #include "text/portable_name.hpp"
 
 namespace tenter {
@@ -98,6 +100,13 @@ bool PermissionRule::covers_tool(std::string_view tool) const {
          (tool_ == "Edit" && name == "Write") || (tool_ == "Read" && one_of(name, "Grep|Glob"));
 }
 
+bool PermissionRule::covers_call(const Invocation& call) const {
+  if (covers_tool(call.tool())) return true;
+  if (call.tool() != read_resource_tool && call.tool() != list_resources_tool) return false;
+  const std::string_view server = string_in(call.args(), "server");
+  return !server.empty() && covers_tool(mcp::prefix_for(server) + '*');
+}
+
 bool PermissionRule::is_about(std::string_view tool, const shell::FileUse& use) const {
   if (family_ == Family::edit) return use.changes();
   return tool_ == "Read" || tool_ == external_name(tool);
@@ -125,7 +134,7 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
 
 Match PermissionRule::catches(const Invocation& call) const {
   if (command_) return catches_commands(call);
-  if (!path_) return covers_tool(call.tool()) || catches_argument(call) ? Match::yes : Match::no;
+  if (!path_) return covers_call(call) || catches_argument(call) ? Match::yes : Match::no;
   const std::filesystem::path root = call.workspace();
   for (const shell::FileUse& use : call.file_uses()) {
     if (!use.remote && is_about(call.tool(), use) && path_->catches(use, root)) return Match::yes;

@@ -31,6 +31,8 @@ class PermissionRule {
 
   /// Whether it is about every call of this tool.
   [[nodiscard]] bool covers_tool(std::string_view tool) const;
+  /// `covers_tool`, where a rule for a whole MCP server also covers the calls for its resources.
+  [[nodiscard]] bool covers_call(const Invocation& call) const;
 
   /// As `deny` or `ask`: whether any part of the call matches.
   [[nodiscard]] Match catches(const Invocation& call) const;

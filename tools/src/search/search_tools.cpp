@@ -10,6 +10,7 @@
 #include <tenter/tools/glob.hpp>
 
 #include "core/calls.hpp"
+#include "core/login_files.hpp"
 #include "paths/resolve.hpp"
 #include "sandbox/confinement.hpp"
 #include "search/ripgrep.hpp"
@@ -55,6 +56,7 @@ class HiddenFileFilter {
 
   /// The files come in order, so each is judged once.
   bool hides(std::string_view file) {
+    if (file.ends_with(login_file_extension)) return true;
     if (rules_.empty() || file == last_file_) return hides_last_;
     last_file_ = file;
     const auto rule = std::ranges::find_if(rules_, [&](const HiddenFiles& candidate) {
