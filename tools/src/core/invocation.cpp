@@ -92,6 +92,14 @@ int Invocation::step() const {
   return data_->origin.step;
 }
 
+const std::string& Invocation::agent() const {
+  return agent_of(data_->origin.session.get());
+}
+
+const std::string& Invocation::root_session_id() const {
+  return data_->origin.session ? data_->origin.session->root().id : session_id();
+}
+
 const std::string& Invocation::tenant() const {
   return tenant_of(data_->origin.session.get());
 }
@@ -107,7 +115,7 @@ SessionValues Invocation::session_values() const {
 Task<Invocation> prepare_call(Tool tool, json::object args, CallOrigin origin) {
   const ToolDefinition& definition = ToolDefinition::of(tool);
   Schema::Finding finding;
-  const auto check = [&] { finding = definition.schema.check(args); };
+  const auto check = [&] { finding = definition.schema.check(args, definition.translate); };
   if (definition.is_clients) {
     co_await slow_blocking(check);
   } else {
@@ -185,7 +193,7 @@ std::vector<std::string> environment_for(const Invocation& call,
                                          std::span<const std::string> extra) {
   std::vector<std::string> environment = allow_listed_environment(extra);
   if (!call.session_id().empty())
-    environment.push_back(process_marker(call.session_id()) + std::to_string(call.step()));
+    environment.push_back(process_marker(call.root_session_id()) + std::to_string(call.step()));
   return environment;
 }
 

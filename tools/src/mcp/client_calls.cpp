@@ -103,12 +103,12 @@ Task<ToolResult> McpClient::ask_to_the_end(mcp::Question question) {
   std::string notes;
   for (int round = 0; round < max_rounds; ++round) {
     json::object result = co_await ask(question);
+    if (question.method == "resources/read") mcp::reshape_as_tool_result(result);
+    has_resources_ |= agreed_.declares_resources && mcp::links_to_resource(result);
     if (string_in(result, "resultType") == "input_required") {
       dismiss_questions(result, question.params, notes);
       continue;
     }
-    if (question.method == "resources/read") result = mcp::as_tool_result(result);
-    has_resources_ |= agreed_.declares_resources && mcp::links_to_resource(result);
     ToolResult read = mcp::read_result(result);
     append_line(read.text, notes);
     co_return read;

@@ -90,8 +90,6 @@ json::object as_block(json::object content) {
   const std::string_view blob = string_in(content, "blob");
   if (!blob.empty() && (type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml"))) {
     if (const auto text = from_base64(blob); text && is_utf8(*text)) content["text"] = *text;
-  } else if (!blob.empty() && type.starts_with("image/")) {
-    return {{"type", "image"}, {"mimeType", type}, {"data", blob}};
   }
   json::object block{{"type", "resource"}};
   block["resource"] = std::move(content);
@@ -121,15 +119,14 @@ Task<ToolResult> resource_listing(Ask ask, std::string server, std::string filte
   co_return std::move(listing).finish();
 }
 
-json::object as_tool_result(const json::object& read) {
-  json::object result;
-  json::array& blocks = result["content"].emplace_array();
-  if (const json::array* contents = array_in(read, "contents")) {
+void reshape_as_tool_result(json::object& result) {
+  json::array blocks;
+  if (const json::array* contents = array_in(result, "contents")) {
     for (const json::value& content : *contents) {
       if (content.is_object()) blocks.emplace_back(as_block(content.get_object()));
     }
   }
-  return result;
+  result["content"] = std::move(blocks);
 }
 
 bool links_to_resource(const json::object& result) {

@@ -17,8 +17,8 @@ using Ask = std::function<Task<json::object>(std::string_view method, json::obje
 /// object a line. Throws like `Link::ask`.
 Task<ToolResult> resource_listing(Ask ask, std::string server, std::string filter);
 
-/// The result of `resources/read`, as a tool would have given it.
-json::object as_tool_result(const json::object& read);
+/// Gives the result of `resources/read` the `content` that a tool's would have.
+void reshape_as_tool_result(json::object& result);
 
 /// Whether a tool's result names a resource, which need not be listed.
 bool links_to_resource(const json::object& result);

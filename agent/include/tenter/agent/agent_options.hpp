@@ -45,8 +45,9 @@ struct AgentOptions {
   /// The name of a skill that the model gets with its prompt.
   std::string skill;
   Limits limits;
-  /// As in `RunOptions`.
+  /// These two are as in `RunOptions`.
   bool keeps_background_commands = false;
+  bool reports_progress = false;
   /// As in `ContextManager`. 0: the settings' size, and otherwise the usual one.
   std::int64_t context_tokens = 0;
 
@@ -64,6 +65,8 @@ struct AgentOptions {
   /// Only `Agent::check` will be used. No model is needed, no MCP server starts, and neither the
   /// agent nor its built-in hooks store anything.
   bool dry_run = false;
+  /// Offers the model `ask_user`. Set it if the approver, or a host's client, answers questions.
+  bool asks_user = false;
 };
 
 /// For `Agent::for_tenants`.

@@ -27,11 +27,13 @@ struct Effects {
   bool strict = false;
   /// They go on after the call, and so write to the real files.
   bool background = false;
+  /// What it fetches. Rules for hosts apply to these, and `risk_guard` looks for secrets in them.
+  std::vector<std::string> urls;
 
   [[nodiscard]] bool may_write() const { return unknown || !writes.empty() || !commands.empty(); }
 };
 
-/// A file's bytes around a call of `write_file` or `patch_file`.
+/// A file's bytes around a call of `write_file` or `patch_file`. UTF-16 is given as UTF-8.
 struct FileEdit {
   std::string before;
   std::string after;

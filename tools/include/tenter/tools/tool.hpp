@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include <tenter/io/image.hpp>
 #include <tenter/io/json.hpp>
 #include <tenter/io/task.hpp>
 #include <tenter/tools/invocation.hpp>
@@ -26,6 +27,9 @@ struct ResultDetails {
   bool replaced_file = false;
   /// The end of the tool's text that is Tenter's remark to the model, and no part of the output.
   std::string note;
+  /// Of the last response that `web_fetch` got: its status, or else 0, and the size of its body.
+  unsigned http_status = 0;
+  unsigned body_bytes = 0;
 };
 
 /// What the model is told. A failure that it can act on is a result, not an exception.
@@ -33,6 +37,8 @@ struct ToolResult {
   std::string text;
   bool is_error = false;
   ResultDetails details;
+  /// The model sees them after the text.
+  Images images;
 
   static ToolResult ok(std::string text) { return {std::move(text), false}; }
   static ToolResult error(std::string text) { return {std::move(text), true}; }
