@@ -133,6 +133,9 @@ target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} $
 
 set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
   ${PROJECT_SOURCE_DIR}/hooks/src)
+# The library uses logins, but only the command makes them.
+set_property(SOURCE src/commands/mcp_login.cpp src/commands/mcp_redirect.cpp APPEND PROPERTY
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/io/src)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

@@ -28,9 +28,12 @@ Model& model_of(const Assembly& assembly, const Equipment& equipment) {
 
 /// To judge a call of an MCP tool, its server need not run.
 void add_stand_in(ToolSet& tools, const std::string& name) {
-  static const RE2 mcp_name{R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+)|read_mcp_resource|list_mcp_resources)"};
+  static const RE2 mcp_name{
+      R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+)|read_mcp_resource|list_mcp_resources)"};
   if (tools.find(name) || !RE2::FullMatch(name, mcp_name)) return;
-  tools.add({name, "", json::object{{"type", "object"}},
+  tools.add({name,
+             "",
+             json::object{{"type", "object"}},
              [](const Invocation& /*call*/) -> Task<ToolResult> {
                co_return ToolResult::error("A dry run runs no tool.");
              },

@@ -18,8 +18,8 @@ constexpr Duration min_foreign_timeout = std::chrono::seconds{1};
 
 const std::initializer_list<std::string_view>& known_keys() {
   static const std::initializer_list<std::string_view> keys{
-      "type",    "command", "args",         "env",      "url",
-      "headers", "timeout", "startTimeout", "disabled", "enabled", "oauth"};
+      "type",    "command",      "args",     "env",     "url",  "headers",
+      "timeout", "startTimeout", "disabled", "enabled", "oauth"};
   return keys;
 }
 
@@ -89,9 +89,9 @@ class EntryReader {
     if (const auto field = entry.find("authServerMetadataUrl"))
       oauth.metadata_url = expanded(field->text());
     if (const auto field = entry.find("scopes")) {
-      oauth.scopes = expanded(field->value().is_array()
-                                  ? fmt::to_string(fmt::join(field->texts(), " "))
-                                  : field->text());
+      oauth.scopes =
+          expanded(field->value().is_array() ? fmt::to_string(fmt::join(field->texts(), " "))
+                                             : field->text());
     }
     if (const auto field = entry.find("callbackPort")) {
       if (!std::in_range<std::uint16_t>(field->count())) field->reject("a port is at most 65535");

@@ -74,7 +74,8 @@ void print_text(const Report& report, const PermissionGuard& guard) {
                 fmt::format("{}{}{}{}{}, from {}", report.transport(),
                             status.protocol_version.empty() ? "" : ", MCP ",
                             status.protocol_version, status.is_logged_in ? ", logged in" : "",
-                            status.has_resources ? ", with resources" : "", printable_line(report.server->source)))));
+                            status.has_resources ? ", with resources" : "",
+                            printable_line(report.server->source)))));
   if (!status.error.empty()) out.write(fmt::format("  {}\n", printable_line(status.error)));
   std::size_t width = 0;
   for (const McpTool& listed : status.tools) width = std::max(width, listed.tool.name().size());

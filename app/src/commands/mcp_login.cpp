@@ -53,8 +53,8 @@ McpServerSpec spec_of(const McpLogoutRequest& request, const Settings& settings)
 fs::path tenant_folder_of(const std::string& given) {
   const fs::path folder = (weakly_canonical(fs::absolute(given)) / "").parent_path();
   if (is_directory(folder.parent_path())) return folder;
-  throw UsageError{fmt::format(
-      "{} does not exist; give --tenant-folder as WORKSPACE_ROOT/TENANT", folder.parent_path().string())};
+  throw UsageError{fmt::format("{} does not exist; give --tenant-folder as WORKSPACE_ROOT/TENANT",
+                               folder.parent_path().string())};
 }
 
 Target target_of(const McpLogoutRequest& request) {
@@ -62,8 +62,8 @@ Target target_of(const McpLogoutRequest& request) {
   const Settings& settings = policy_of(agent).settings();
   Target target{placed_in(spec_of(request, settings), agent.workspace().root())};
   if (target.spec.url.empty()) {
-    throw UsageError{fmt::format("{} is a command, which has no login; give it a token in env",
-                                 request.name)};
+    throw UsageError{
+        fmt::format("{} is a command, which has no login; give it a token in env", request.name)};
   }
   target.options = options_for(target.spec, settings, {});
   target.options.secrets = worth_redacting(std::move(target.options.secrets));

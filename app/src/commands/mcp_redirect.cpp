@@ -34,7 +34,9 @@ Listener listener_on(CommandLoop& loop, std::uint16_t port) {
 oauth::Redirect query_of(std::string_view address) {
   take_field(address, "?");
   oauth::Redirect redirect;
-  const auto query = boost::urls::parse_query(take_field(address, "#\"' \r"));
+  // A copy, since Boost 1.81 misreads the last value of a view that more text follows.
+  const std::string text{take_field(address, "#\"' ")};
+  const auto query = boost::urls::parse_query(text);
   if (!query) return redirect;
   const boost::urls::encoding_opts as_form{/*space_as_plus=*/true};
   for (const auto& parameter : *query)
@@ -49,7 +51,8 @@ void open_browser(CommandLoop& loop, const std::string& url) {
       environment_variable("WAYLAND_DISPLAY").empty())
     return;
   // In a session of its own and without our pipes, so that it outlasts this command.
-  constexpr const char* script = R"(setsid -f ${BROWSER:-xdg-open} "$0" </dev/null >/dev/null 2>&1)";
+  constexpr const char* script =
+      R"(setsid -f ${BROWSER:-xdg-open} "$0" </dev/null >/dev/null 2>&1)";
   loop.run(capture_process(
       {.command = {"/bin/sh", "-c", script, url}, .environment = inherited_environment({})}));
 }
@@ -106,7 +109,8 @@ void RedirectReceiver::read_pasted_lines() {
     if (!line) return;
     if (!trimmed(*line).empty() && !accept(trimmed(*line))) {
       Screen::err().write(fmt::format(
-          "That is not the answer to this login. Paste the whole address, which starts with {}.\n", uri()));
+          "That is not the answer to this login. Paste the whole address, which starts with {}.\n",
+          uri()));
     }
   }
 }

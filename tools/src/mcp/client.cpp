@@ -59,7 +59,8 @@ void McpClient::begin_refresh(const asio::any_io_executor& executor) {
 
 Task<> McpClient::settle() {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  while (is_refreshing_ && (error_.empty() || needs_login_) && Clock::now() < patience_ && !is_cancelled(caller))
+  while (is_refreshing_ && (error_.empty() || needs_login_) && Clock::now() < patience_ &&
+         !is_cancelled(caller))
     co_await chore_done_.wait(patience_);
 }
 
@@ -134,9 +135,13 @@ void McpClient::note_failure(std::string error, bool needs_login) {
 }
 
 McpStatus McpClient::status() const {
-  return {spec.name, error_, agreed_.link ? agreed_.link->version : "",
-          catalogue_ ? *catalogue_ : mcp::Catalogue{}, has_resources_,
- tokens_ && tokens_->is_logged_in() && !needs_login_, needs_login_};
+  return {spec.name,
+          error_,
+          agreed_.link ? agreed_.link->version : "",
+          catalogue_ ? *catalogue_ : mcp::Catalogue{},
+          has_resources_,
+          tokens_ && tokens_->is_logged_in() && !needs_login_,
+          needs_login_};
 }
 
 Task<> McpClient::close() {

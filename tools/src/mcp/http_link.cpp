@@ -88,8 +88,11 @@ class HttpLink final : public Link {
   HttpLink(asio::any_io_executor executor, std::unique_ptr<HttpEndpoint> endpoint,
            std::vector<std::string> secrets, std::shared_ptr<oauth::TokenSource> tokens,
            std::string login_command)
-      : Link{std::move(executor)}, endpoint_{std::move(endpoint)}, secrets_{std::move(secrets)},
-        tokens_{std::move(tokens)}, login_command_{std::move(login_command)} {}
+      : Link{std::move(executor)},
+        endpoint_{std::move(endpoint)},
+        secrets_{std::move(secrets)},
+        tokens_{std::move(tokens)},
+        login_command_{std::move(login_command)} {}
 
  private:
   Task<> transfer(HttpRequest request, HttpHeaders headers, Response& response) {
@@ -259,11 +262,13 @@ HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec) {
   return options;
 }
 
-Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens) {
+Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options,
+                                           std::shared_ptr<oauth::TokenSource> tokens) {
   auto endpoint =
       co_await blocking([&] { return std::make_unique<HttpEndpoint>(endpoint_options_of(spec)); });
   co_return std::make_shared<HttpLink>(co_await asio::this_coro::executor, std::move(endpoint),
-                                       options.secrets, std::move(tokens), login_command(spec, options));
+                                       options.secrets, std::move(tokens),
+                                       login_command(spec, options));
 }
 
 }  // namespace tenter::mcp

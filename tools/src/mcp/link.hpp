@@ -108,7 +108,7 @@ class Link : public std::enable_shared_from_this<Link> {
 Task<std::shared_ptr<Link>> open_stdio_link(const McpServerSpec& spec, const McpOptions& options);
 /// `tokens` may be null.
 Task<std::shared_ptr<Link>> open_http_link(const McpServerSpec& spec, const McpOptions& options,
- std::shared_ptr<oauth::TokenSource> tokens);
+                                           std::shared_ptr<oauth::TokenSource> tokens);
 /// Throws `std::invalid_argument`.
 HttpEndpointOptions endpoint_options_of(const McpServerSpec& spec);
 

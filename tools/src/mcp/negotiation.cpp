@@ -21,7 +21,8 @@ constexpr Duration probe_time = std::chrono::seconds{2};
 
 class Negotiation {
  public:
-  Negotiation(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline)
+  Negotiation(const McpServerSpec& spec, const McpOptions& options,
+              std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline)
       : spec_{spec}, options_{options}, tokens_{std::move(tokens)}, deadline_{deadline} {}
 
   /// Gives the server's account of itself.
@@ -47,7 +48,8 @@ class Negotiation {
   [[nodiscard]] Duration time_left() const { return deadline_ - Clock::now(); }
 
   Task<> open() {
-    auto opening = is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_, tokens_);
+    auto opening =
+        is_stdio() ? open_stdio_link(spec_, options_) : open_http_link(spec_, options_, tokens_);
     link = co_await std::move(opening);
   }
 
@@ -110,7 +112,8 @@ Agreement agreement_on(std::shared_ptr<Link> link, const json::object& account) 
 
 }  // namespace
 
-Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline) {
+Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options,
+                        std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline) {
   Negotiation negotiation{spec, options, std::move(tokens), deadline};
   std::exception_ptr failure;
   try {

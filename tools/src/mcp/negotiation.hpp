@@ -13,6 +13,7 @@ struct Agreement {
 
 /// Opens a link, and settles on the newest generation of the protocol that the server speaks. Must
 /// be awaited shielded. Throws like `Link::ask`, and then leaves nothing running.
-Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options, std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline);
+Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options,
+                        std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline);
 
 }  // namespace tenter::mcp

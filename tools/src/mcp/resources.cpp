@@ -88,7 +88,8 @@ class ResourceListing {
 json::object as_block(json::object content) {
   const std::string type{string_in(content, "mimeType")};
   const std::string_view blob = string_in(content, "blob");
-  if (!blob.empty() && (type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml"))) {
+  if (!blob.empty() &&
+      (type.starts_with("text/") || type.ends_with("json") || type.ends_with("xml"))) {
     if (const auto text = from_base64(blob); text && is_utf8(*text)) content["text"] = *text;
   }
   json::object block{{"type", "resource"}};

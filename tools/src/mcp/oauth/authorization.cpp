@@ -104,9 +104,9 @@ Task<> Authorization::finish(Redirect redirect) {
   if (redirect.contains("error") || code.empty()) {
     const std::string said =
         value_in(redirect, "error") + ' ' + value_in(redirect, "error_description");
-    throw std::runtime_error{
-        fmt::format("access was not granted ({}); try again",
-                    trimmed(said).empty() ? "the answer has no code" : preview(trimmed(said), 300))};
+    throw std::runtime_error{fmt::format(
+        "access was not granted ({}); try again",
+        trimmed(said).empty() ? "the answer has no code" : preview(trimmed(said), 300))};
   }
   Parameters grant{{"grant_type", "authorization_code"},
                    {"code", code},

@@ -15,7 +15,8 @@ namespace tenter::oauth {
 /// must be awaited shielded.
 ///
 /// A refresh token may be good for one use, and a second use may end the whole login. So a refresh
-/// runs in the background for all who wait, under the file's lock, and is never cancelled once sent.
+/// runs in the background for all who wait, under the file's lock, and is never cancelled once
+/// sent.
 class TokenSource : public std::enable_shared_from_this<TokenSource> {
  public:
   explicit TokenSource(LoginFile file) : file_{std::move(file)} {}
