@@ -25,6 +25,8 @@ set(sources
   commands/import.cpp
   commands/keys.cpp
   commands/mcp_list.cpp
+  commands/mcp_login.cpp
+  commands/mcp_redirect.cpp
   commands/piped_input.cpp
   commands/run.cpp
   commands/serve.cpp
@@ -145,6 +147,9 @@ set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_D
   ${PROJECT_SOURCE_DIR}/hooks/src)
 set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
   APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
+# The library uses logins, but only the command makes them.
+set_property(SOURCE src/commands/mcp_login.cpp src/commands/mcp_redirect.cpp APPEND PROPERTY
+  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/io/src)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

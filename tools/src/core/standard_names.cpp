@@ -10,7 +10,7 @@
 namespace tenter {
 namespace {
 
-enum class Access { reads, writes, runs, fetches, none };
+enum class Access { reads, writes, runs, fetches, none, unknown };
 
 struct StandardName {
   std::string_view name;
@@ -20,6 +20,8 @@ struct StandardName {
 };
 
 constexpr auto standard_names = std::to_array<StandardName>({
+    {list_resources_tool, "ListMcpResourcesTool", Access::none, ToolKind::read},
+    {read_resource_tool, "ReadMcpResourceTool", Access::unknown, ToolKind::read},
     {"read_file", "Read", Access::reads, ToolKind::read},
     {"write_file", "Write", Access::writes, ToolKind::edit},
     {"patch_file", "Edit", Access::writes, ToolKind::edit},
@@ -68,7 +70,7 @@ std::string_view standard_spelling(std::string_view name) {
 Effects assumed_effects(std::string_view tool, const json::object& args,
                         const std::filesystem::path& workspace) {
   const StandardName* standard = find_standard(tool);
-  if (!standard) return {.unknown = true};
+  if (!standard || standard->access == Access::unknown) return {.unknown = true};
   if (standard->access == Access::none) return {};
   if (standard->access == Access::runs)
     return {.commands = {std::string{string_in(args, "command")}}};
