@@ -41,6 +41,8 @@ tenter_layer(runtime USES journal hooks tools llm io
   instructions/subagent_tool.cpp
   loop/approval_flow.cpp
   loop/batch.cpp
+  loop/call_execution.cpp
+  loop/call_handoff.cpp
   loop/call_path.cpp
   loop/change_judges.cpp
   loop/change_review.cpp

@@ -31,6 +31,12 @@ Tool make_question_tool() {
   return detail::ToolDefinition::tool_of(std::move(definition));
 }
 
+bool is_question(const RunContext& run, const Invocation& call) {
+  if (call.tool() != question_tool) return false;
+  const Tool* tool = run.tools.find(question_tool);
+  return tool && detail::ToolDefinition::of(*tool).asks_user;
+}
+
 }  // namespace
 
 Tool ask_user_tool() {
@@ -38,10 +44,11 @@ Tool ask_user_tool() {
   return tool;
 }
 
-bool is_question(const RunContext& run, const Invocation& call) {
-  if (call.tool() != question_tool) return false;
-  const Tool* tool = run.tools.find(question_tool);
-  return tool && detail::ToolDefinition::of(*tool).asks_user;
+void ask_if_question(const RunContext& run, Judgement& judgement) {
+  Ruling& ruling = judgement.ruling;
+  if (ruling.action != Ruling::Action::deny && is_question(run, judgement.call))
+    ruling = {Ruling::Action::ask, ruling.decided_by,
+              std::string{judgement.call.string_arg("question")}};
 }
 
 void describe_asker(const RunContext& run, ApprovalRequest& request) {
@@ -52,7 +59,12 @@ void describe_asker(const RunContext& run, ApprovalRequest& request) {
   for (const json::value& option : *options) request.options.emplace_back(option.as_string());
 }
 
-CallResult result_of_question(const record::Answered& answer) {
+std::optional<CallResult> result_of_question(const RunContext& run, const Judgement& judgement,
+                                             const OpenCall& call) {
+  if (!call.answer || judgement.ruling.decider != Decider::approver ||
+      !is_question(run, judgement.call))
+    return std::nullopt;
+  const record::Answered& answer = *call.answer;
   CallResult result{.decided_by = answer.by, .decider = Decider::approver};
   if (answer.allowed && !trimmed(answer.reason).empty()) {
     result.text = "The user answered: " + answer.reason;

@@ -2,17 +2,18 @@
 
 #include <tenter/runtime/approval.hpp>
 
-#include "run/run_context.hpp"
+#include "loop/judgement.hpp"
 
 namespace tenter {
 
-/// Whether the call is one of `ask_user`.
-bool is_question(const RunContext& run, const Invocation& call);
+/// Turns a ruling that lets a call of `ask_user` through into one that puts its question.
+void ask_if_question(const RunContext& run, Judgement& judgement);
 
 /// Adds what the person must know of who asks, and of what kind of answer is wanted.
 void describe_asker(const RunContext& run, ApprovalRequest& request);
 
-/// What the model is told of the answer.
-CallResult result_of_question(const record::Answered& answer);
+/// What the model is told, if the call is one of `ask_user` and a person has settled it.
+std::optional<CallResult> result_of_question(const RunContext& run, const Judgement& judgement,
+                                             const OpenCall& call);
 
 }  // namespace tenter

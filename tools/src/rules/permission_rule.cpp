@@ -12,8 +12,8 @@
 #include <tenter/tools/invocation.hpp>
 
 #include "core/standard_names.hpp"
-#include "proxy/page_url.hpp"
 #include "mcp/names.hpp"
+#include "proxy/page_url.hpp"
 #include "text/json_text.hpp"
 #include "text/portable_name.hpp"
 
