@@ -165,11 +165,11 @@ std::vector<json::object> updates_for(const AgentState& state, const HookManager
       updates.push_back(chunk("user_message_chunk", words));
     for (const Image& image : message.images)
       updates.push_back({{"sessionUpdate", "user_message_chunk"}, {"content", image_block(image)}});
-    if (message.role != Role::assistant) continue;
+    if (message.role != tenter::Role::assistant) continue;
     ++step;
     if (!message.text.empty()) updates.push_back(chunk("agent_message_chunk", message.text));
     for (const ToolCall& call : message.calls) {
-      const bool has_result = i + 1 < history.size() && history[i + 1]->role == Role::tool;
+      const bool has_result = i + 1 < history.size() && history[i + 1]->role == tenter::Role::tool;
       updates.push_back(replay_of(step, call, has_result ? history[++i].get() : nullptr,
                                   state.workspace(), hooks));
     }

@@ -56,7 +56,7 @@ std::string common_start(const std::vector<std::string>& words) {
   std::string_view start = words.front();
   for (const std::string& word : words) {
     const auto same = std::ranges::mismatch(start, word).in1 - start.begin();
-    start = head_of(start, static_cast<std::size_t>(same));
+    start = tenter::head_of(start, static_cast<std::size_t>(same));
   }
   return std::string{start};
 }

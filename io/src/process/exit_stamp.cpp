@@ -9,8 +9,8 @@
 namespace tenter {
 
 ExitStamp::ExitStamp(const Descriptor& file) : file_{file} {
-  constexpr std::array<timespec, 2> never{};
-  ::futimens(file.get(), never.data());
+  constexpr std::array<timespec, 2> epoch{};
+  ::futimens(file.get(), epoch.data());
   Pipe line = make_pipe();
   // Our commands are killed at the same moment, and the pause covers their last writes.
   pid_ = spawn({.command = {"/bin/sh", "-c", "read -r _; sleep 0.05; echo"}, .directory = "/"},
