@@ -8,6 +8,7 @@ tenter_layer(tools USES shell io SOURCES
   core/guard.cpp
   core/invocation.cpp
   core/key_formats.cpp
+  core/mcp_names.cpp
   core/redacted_call.cpp
   core/redaction_marker.cpp
   core/schema.cpp
@@ -41,7 +42,6 @@ tenter_layer(tools USES shell io SOURCES
   mcp/input_schema.cpp
   mcp/link.cpp
   mcp/mcp.cpp
-  mcp/names.cpp
   mcp/negotiation.cpp
   mcp/oauth/authorization.cpp
   mcp/oauth/challenge.cpp

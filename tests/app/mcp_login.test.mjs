@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync, readdirSync, statSync, writeFileSync } from 'node:fs';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { prompt, until } from '../fleet/fleet.mjs';
 import { folders } from '../support/editor.mjs';
 import { User, redirectFrom, step } from '../support/mcp_user.mjs';
@@ -31,7 +32,8 @@ test('a login works until the logout, and its tokens are stored in one private f
   const before = await user.state();
   assert.deepEqual([before.state, before.error], ['needs_login', 'it needs a login; run: tenter mcp login s']);
 
-  const { url } = await user.logIn();
+  user.place.env.BROWSER = `${process.execPath} -e fetch(process.argv[1])`;
+  const { url } = await user.logIn([], () => {});
   assert.deepEqual(['scope', 'resource'].map((name) => url.searchParams.get(name)), ['read', server.url]);
   assert.equal(statSync(loginFile()).mode & 0o777, 0o600);
   assert.equal((await user.state()).logged_in, true);
@@ -110,6 +112,18 @@ test('a token is refreshed before it expires, and a login outlasts a failure to'
   const { stdout, stderr } = await user.tenter('mcp', 'list');
   assert.match(stdout, /expired or been revoked; run: tenter mcp login s/);
   assert(!server.issued.some((token) => (stdout + stderr).includes(token)));
+});
+
+test('Ctrl-C during a refresh does not lose the login', async (t) => {
+  const { server, user } = await loggedIn(t);
+  for (const command of [() => user.tenter('mcp', 'list'), () => user.run([whoami])]) {
+    server.accessTokens.clear();
+    server.onGrant = () => user.latest.kill('SIGINT') && sleep(200);
+    assert.equal((await command()).status, 130);
+    server.onGrant = () => {};
+    assert.equal((await user.state()).state, 'ready');
+  }
+  assert.equal(server.refreshes, 2);
 });
 
 test('a call that needs more rights names the command that adds them', async (t) => {

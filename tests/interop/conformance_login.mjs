@@ -3,6 +3,8 @@
 import { folders } from '../support/editor.mjs';
 import { User, step } from '../support/mcp_user.mjs';
 
+if (!process.env.MCP_CONFORMANCE_SCENARIO.startsWith('auth/')) process.exit(1);
+
 const MAX_LOGINS = 3;
 const given = JSON.parse(process.env.MCP_CONFORMANCE_CONTEXT ?? '{}');
 const oauth = process.env.MCP_CONFORMANCE_SCENARIO === 'auth/basic-cimd'

@@ -98,11 +98,13 @@ for (const [version, handler] of Object.entries(HANDLERS)) {
   });
 }
 
-test('conformance: the scenarios of OAuth', (t) => {
-  const { cwd, env } = folders(t);
-  const { status, stdout, stderr } = spawnSync(`${root}build/interop/node_modules/.bin/conformance`,
-    ['client', '--command', `node ${root}tests/interop/conformance_login.mjs`, '--suite', 'auth', '--spec-version', '2026-07-28', '--timeout', '120000'],
-    { cwd, env: { ...env, TENTER_PROGRAM: process.env.TENTER_PROGRAM }, encoding: 'utf8' });
-  assert.equal(status, 0, stdout + stderr);
-  assert.match(stdout, /Total: [1-9]\d* passed, 0 failed, 0 warnings/);
-});
+// The suite `draft` also has scenarios without OAuth, which another client passes.
+for (const [suite, count] of [['auth', 14], ['draft', 11]]) {
+  test(`conformance: OAuth in the suite ${suite}`, (t) => {
+    const { cwd, env } = folders(t);
+    const { stdout, stderr } = spawnSync(`${root}build/interop/node_modules/.bin/conformance`,
+      ['client', '--command', `node ${root}tests/interop/conformance_login.mjs`, '--suite', suite, '--spec-version', '2026-07-28', '--timeout', '120000'],
+      { cwd, env: { ...env, TENTER_PROGRAM: process.env.TENTER_PROGRAM }, encoding: 'utf8' });
+    assert.equal(stdout.match(/^✓ auth\/\S+: [1-9]\d* passed, 0 failed$/gm)?.length, count, stdout + stderr);
+  });
+}

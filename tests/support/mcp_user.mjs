@@ -24,7 +24,7 @@ export class User {
 
   #start(args) {
     const { cwd, env } = this.place;
-    return spawn(process.env.TENTER_PROGRAM, [...args, '--settings', this.settings], { cwd, env });
+    return this.latest = spawn(process.env.TENTER_PROGRAM, [...args, '--settings', this.settings], { cwd, env });
   }
 
   async tenter(...args) {

@@ -31,7 +31,13 @@ struct Report {
 
 std::vector<Report> reports_on(const Policy& policy) {
   CommandLoop loop;
-  const std::vector<McpStatus> statuses = loop.run(start_servers(policy.allowed(policy.servers())));
+  std::vector<McpStatus> statuses;
+  try {
+    statuses = loop.run(start_servers(policy.allowed(policy.servers())));
+  } catch (const Interrupted&) {
+    loop.run(policy.close());  // A login that is being refreshed would be lost.
+    throw;
+  }
   loop.run(policy.close());
 
   std::vector<Report> reports;

@@ -91,7 +91,7 @@ void log_in(CommandLoop& loop, const Target& target, const McpLoginRequest& requ
   Screen::err().write(
       "\nIf the browser is on another machine, it ends at a page on localhost that does not load.\n"
       "Paste that page's address here.\n");
-  if (!request.no_browser) open_browser(loop, authorization.url());
+  if (!request.no_browser) open_browser(authorization.url());
   loop.run(authorization.finish(receiver.wait(authorization)));
 }
 

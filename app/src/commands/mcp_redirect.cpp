@@ -1,14 +1,16 @@
 #include "commands/mcp_redirect.hpp"
 
+#include <fcntl.h>
+
 #include <boost/url/parse_query.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/environment.hpp>
-#include <tenter/io/process.hpp>
 #include <tenter/io/strings.hpp>
 
 #include "async/watchdog.hpp"
 #include "http/url.hpp"
+#include "process/spawn.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/line_reader.hpp"
 #include "terminal/screen.hpp"
@@ -46,15 +48,15 @@ oauth::Redirect query_of(std::string_view address) {
 
 }  // namespace
 
-void open_browser(CommandLoop& loop, const std::string& url) {
+void open_browser(const std::string& url) {
   if (environment_variable("BROWSER").empty() && environment_variable("DISPLAY").empty() &&
       environment_variable("WAYLAND_DISPLAY").empty())
     return;
-  // In a session of its own and without our pipes, so that it outlasts this command.
-  constexpr const char* script =
-      R"(setsid -f ${BROWSER:-xdg-open} "$0" </dev/null >/dev/null 2>&1)";
-  loop.run(capture_process(
-      {.command = {"/bin/sh", "-c", script, url}, .environment = inherited_environment({})}));
+  // It is not waited for, and outlasts this command.
+  const Descriptor null{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+  spawn({.command = {"/bin/sh", "-c", R"(exec ${BROWSER:-xdg-open} "$0")", url},
+         .environment = inherited_environment({})},
+        {null.get(), null.get(), null.get()});
 }
 
 RedirectReceiver::RedirectReceiver(CommandLoop& loop, std::uint16_t port)

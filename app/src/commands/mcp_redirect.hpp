@@ -12,7 +12,7 @@
 namespace tenter::app {
 
 /// Opens `url` with `BROWSER`, or else on the desktop, if there is one. A failure is passed over.
-void open_browser(CommandLoop& loop, const std::string& url);
+void open_browser(const std::string& url);
 
 /// Gets the redirect that ends a login: on a loopback port, or as a line that the user pastes.
 class RedirectReceiver {

@@ -26,6 +26,10 @@ The model, where no flag names one.
 .BR OPENAI_API_KEY ", " ANTHROPIC_API_KEY
 The provider's key.
 .TP
+.BR BROWSER ", " MCP_CLIENT_SECRET
+The program that opens the page, and the secret of a client that you have registered, for
+.BR "tenter mcp login" .
+.TP
 .B TENTER_STATE_DIR
 Where sessions and snapshots are kept.
 .TP

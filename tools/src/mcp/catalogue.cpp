@@ -5,10 +5,10 @@
 
 #include <tenter/io/text.hpp>
 
+#include "core/mcp_names.hpp"
 #include "core/tool_definition.hpp"
 #include "log/log.hpp"
 #include "mcp/input_schema.hpp"
-#include "mcp/names.hpp"
 #include "text/digest.hpp"
 #include "text/json_text.hpp"
 

@@ -7,10 +7,10 @@
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/time_text.hpp>
 
+#include "core/mcp_names.hpp"
 #include "core/redaction_marker.hpp"
 #include "log/log.hpp"
 #include "mcp/access.hpp"
-#include "mcp/names.hpp"
 #include "mcp/resources.hpp"
 #include "text/exception_text.hpp"
 

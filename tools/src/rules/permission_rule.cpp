@@ -11,8 +11,8 @@
 #include <tenter/io/text.hpp>
 #include <tenter/tools/invocation.hpp>
 
+#include "core/mcp_names.hpp"
 #include "core/standard_names.hpp"
-#include "mcp/names.hpp"
 #include "text/json_text.hpp"
 #include "text/portable_name.hpp"
 

@@ -20,7 +20,7 @@ Task<Reply> send(std::string method, std::string url, std::string body, HttpHead
                                   .max_response_bytes = max_reply_bytes};
   const HttpClient client = co_await blocking([&] { return HttpClient{url, options}; });
   const HttpResponse response =
-      co_await client.send(std::move(method), {}, std::move(body), std::move(headers));
+      co_await client.send(std::move(method), "", std::move(body), std::move(headers));
   co_return Reply{response.status,
                   parse_object(without_bom(response.body)).value_or(json::object{})};
 }

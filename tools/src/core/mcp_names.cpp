@@ -1,4 +1,4 @@
-#include "mcp/names.hpp"
+#include "core/mcp_names.hpp"
 
 #include <map>
 
