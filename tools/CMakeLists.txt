@@ -11,6 +11,7 @@ tenter_layer(tools USES shell io
   core/guard.cpp
   core/invocation.cpp
   core/key_formats.cpp
+  core/mcp_names.cpp
   core/redacted_call.cpp
   core/redaction_marker.cpp
   core/schema.cpp
@@ -49,7 +50,6 @@ tenter_layer(tools USES shell io
   mcp/input_schema.cpp
   mcp/link.cpp
   mcp/mcp.cpp
-  mcp/names.cpp
   mcp/negotiation.cpp
   mcp/oauth/authorization.cpp
   mcp/oauth/challenge.cpp
