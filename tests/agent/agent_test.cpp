@@ -1,6 +1,6 @@
 #include <tenter/testing/test_loop.hpp>
 
-#include "support/program.hpp"
+#include "support/guard_rig.hpp"
 
 namespace tenter::test {
 namespace {
@@ -31,10 +31,6 @@ Strings deciders_of(const std::vector<AuditEntry>& calls) {
   for (const AuditEntry& call : calls)
     names.push_back(fmt::format("{} {}", to_string(call.outcome), call.decided_by));
   return names;
-}
-
-json::object command(std::string_view text) {
-  return {{"command", text}};
 }
 
 const std::string token = "ghp_" + repeat("aB3x", 9);
