@@ -1,5 +1,6 @@
 #include <boost/crc.hpp>
 
+#include "api/sent_images.hpp"
 #include "changes/held_result.hpp"
 #include "providers/quirks.hpp"
 #include "records/record_codec.hpp"
@@ -202,7 +203,7 @@ TEST_CASE("an image that the server refuses stays out, and the others stay in") 
 
 TEST_CASE("a refusal that has another cause costs the session no image") {
   const TestServer server{[](const Request& request, Peer& peer) {
-    if (request.number < 2) return peer.respond(400, "No.");
+    if (request.number < 3) return peer.respond(400, "No.");
     peer.stream(text_reply("Done."));
   }};
   ChatCompletionsModel model{{.model = "m", .base_url = server.url()}};
@@ -211,6 +212,38 @@ TEST_CASE("a refusal that has another cause costs the session no image") {
   CHECK(rig.run(model).reason == EndReason::model_error);
   CHECK(rig.run(model).text == "Done.");
   CHECK(pngs_in(server.requests().back()) == 1);
+}
+
+TEST_CASE("a refusal that names no image costs the images only if it comes twice") {
+  const std::size_t refusals = GENERATE(1U, 2U);
+  const TestServer server{[&](const Request& request, Peer& peer) {
+    if (request.number < refusals) return peer.respond(400, "Provider returned error");
+    peer.stream(text_reply("Done."));
+  }};
+  ChatCompletionsModel model{{.model = "m", .base_url = server.url()}};
+  Rig rig;
+  rig.state = AgentState{"Look.", {}, {numbered(1)}};
+  CHECK(rig.run(model).text == "Done.");
+  CHECK(pngs_in(server.requests().back()) == 2 - refusals);
+}
+
+TEST_CASE("the choice of images reads only new messages, and is the one that a resume makes") {
+  const Quirks quirks{.max_images = {4, 100'000}};
+  std::vector<MessagePtr> history;
+  SentImages running;
+  for (std::size_t i = 0; i < 40; ++i) {
+    // Some requests get no reply.
+    if (i % 5 != 0) history.push_back(std::make_shared<Message>(Message{.role = Role::assistant}));
+    history.push_back(std::make_shared<Message>(Message{.images = Images(i % 3, numbered(i))}));
+    running.choose(history, 0, quirks, "p");
+    SentImages resumed;
+    resumed.choose(history, 0, quirks, "p");
+    for (std::size_t at = 0; at < history.size(); ++at)
+      REQUIRE(running.as_sent(*history[at], at).text == resumed.as_sent(*history[at], at).text);
+  }
+  std::ranges::fill(history, nullptr);
+  history.push_back(std::make_shared<Message>(Message{.role = Role::assistant}));
+  CHECK_FALSE(running.choose(history, history.size() - 1, quirks, "p"));
 }
 
 TEST_CASE("a request holds the latest images that its server takes") {

@@ -30,6 +30,7 @@ class ApiConversation final : public Conversation {
 
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
     if (images_) images_->forget_suspicion();
+    has_repeated_ = false;
     for (int adaptations = 0;; ++adaptations) {
       encode(history);
       const std::array<std::string_view, 5> body{*opening_->start, opening_->prompt,
@@ -80,7 +81,7 @@ class ApiConversation final : public Conversation {
     }
   }
 
-  /// Returns whether the request has changed, so that it is worth sending again.
+  /// Returns whether the request, which it may change, is worth sending again.
   bool adapt_to(const ServerError& refusal, History history) {
     if (!refusal.partial->message.text.empty()) return false;  // The listener has heard it.
     auto quirks = image_quirks_after(
@@ -104,7 +105,12 @@ class ApiConversation final : public Conversation {
   /// An image stays in the history, so one that is refused would otherwise fail every later run.
   bool leave_out_images(const ServerError& refusal, History history) {
     failures_ = refusal.status == 500 ? failures_ + 1 : 0;
-    if (failures_ < suspicious_failures && !may_be_about_images(refusal)) return false;
+    if (failures_ < suspicious_failures) {
+      if (images_->load().count == 0 || !may_be_about_images(refusal)) return false;
+      // A gateway's passing failure looks the same, and must not cost the session its images.
+      if (!mentions_images(refusal) && !std::exchange(has_repeated_, true)) return true;
+    }
+    has_repeated_ = false;
     return images_->suspect_more(history);
   }
 
@@ -161,6 +167,8 @@ class ApiConversation final : public Conversation {
   std::string moved_after_;
   bool has_new_format_ = false;
   bool has_dropped_reasoning_ = false;
+  /// A request with these images has been sent a second time.
+  bool has_repeated_ = false;
   int failures_ = 0;
 };
 

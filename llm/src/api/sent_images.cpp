@@ -28,48 +28,74 @@ constexpr auto reasons = std::to_array<std::string_view>(
 
 bool SentImages::choose(History history, std::size_t encoded, const Quirks& quirks,
                         std::string_view provider) {
-  const std::vector<Entry> earlier = std::exchange(entries_, {});
-  load_ = {};
-  std::size_t first_new = 0;
-  for (std::size_t index = 0; index < history.size(); ++index) {
-    const Message& message = *history[index];
-    for (const Image& image : message.images) {
-      Entry& entry = entries_.emplace_back(Entry{index, image.base64().size()});
-      load_ = {load_.count + 1, load_.bytes + entry.bytes};
-      if (quirks.refuses_images) leave_out(entry, Fate::unsupported);
-      if (entry.bytes > quirks.max_images.bytes) leave_out(entry, Fate::over_limit);
-    }
-    if (message.role != Role::assistant) continue;
-    Suspects refused = Suspects::none;
-    if (string_in(message.provider_data, latest_refused_key) == provider)
-      refused = Suspects::latest;
-    if (string_in(message.provider_data, all_refused_key) == provider) refused = Suspects::all;
-    settle_request(std::exchange(first_new, entries_.size()), refused, quirks);
+  first_changed_ = SIZE_MAX;
+  if (terms_.refuses_images == quirks.refuses_images && terms_.max_images == quirks.max_images &&
+      terms_.provider == provider && last_choice_stands(history)) {
+    read_new_messages(history);
+    return first_changed_ < encoded;
   }
-  settle_request(first_new, suspects_, quirks);
-  const auto changed = std::ranges::mismatch(earlier, entries_).in1;
-  return changed != earlier.end() && changed->message < encoded;
+  const SentImages earlier = std::exchange(*this, {});
+  terms_ = {quirks.refuses_images, quirks.max_images, std::string{provider}};
+  suspects_ = earlier.suspects_;
+  read_new_messages(history);
+  const auto changed = std::ranges::mismatch(earlier.entries_, entries_).in1;
+  return changed != earlier.entries_.end() && changed->message < encoded;
 }
 
-/// For the request that the entries from `first_new` were the first to go with.
-void SentImages::settle_request(std::size_t first_new, Suspects refused, const Quirks& quirks) {
+SentImages::Suspects SentImages::refused_before(const Message& reply) const {
+  if (string_in(reply.provider_data, all_refused_key) == terms_.provider) return Suspects::all;
+  if (string_in(reply.provider_data, latest_refused_key) == terms_.provider)
+    return Suspects::latest;
+  return Suspects::none;
+}
+
+/// What a request has left out stays out only if that request got its reply.
+bool SentImages::last_choice_stands(History history) const {
+  if (!unconfirmed_) return true;
+  if (messages_read_ == history.size()) return false;
+  const Message& next = *history[messages_read_];
+  return next.role == Role::assistant && refused_before(next) == *unconfirmed_;
+}
+
+void SentImages::read_new_messages(History history) {
+  for (; messages_read_ < history.size(); ++messages_read_) {
+    const Message& message = *history[messages_read_];
+    for (const Image& image : message.images) {
+      Entry& entry = entries_.emplace_back(Entry{messages_read_, image.base64().size()});
+      load_ = {load_.count + 1, load_.bytes + entry.bytes};
+      if (terms_.refuses_images) leave_out(entry, Fate::unsupported);
+      if (entry.bytes > terms_.max_images.bytes) leave_out(entry, Fate::over_limit);
+    }
+    if (message.role != Role::assistant) continue;
+    settle_request(refused_before(message));
+    first_new_ = entries_.size();
+  }
+  const ImageLoad confirmed = load_;
+  settle_request(suspects_);
+  unconfirmed_ = load_ == confirmed ? std::nullopt : std::optional{suspects_};
+}
+
+/// For the request that the entries from `first_new_` were the first to go with.
+void SentImages::settle_request(Suspects refused) {
   if (refused != Suspects::none) {
-    for (Entry& entry : std::span{entries_}.subspan(refused == Suspects::all ? 0 : first_new))
+    for (Entry& entry :
+         std::span{entries_}.subspan(refused == Suspects::all ? first_sent_ : first_new_))
       leave_out(entry, Fate::refused);
   }
   const auto exceeds = [&](std::size_t divisor) {
-    return load_.count > quirks.max_images.count / divisor ||
-           load_.bytes > quirks.max_images.bytes / divisor;
+    return load_.count > terms_.max_images.count / divisor ||
+           load_.bytes > terms_.max_images.bytes / divisor;
   };
   if (!exceeds(1)) return;
   // Earlier ones go down to half the limit, since each change loses the provider's cache.
-  for (std::size_t i = 0; exceeds(i < first_new ? 2 : 1); ++i)
-    leave_out(entries_[i], Fate::over_limit);
+  for (; exceeds(first_sent_ < first_new_ ? 2 : 1); ++first_sent_)
+    leave_out(entries_[first_sent_], Fate::over_limit);
 }
 
 void SentImages::leave_out(Entry& entry, Fate fate) {
   if (entry.fate != Fate::sent) return;
   entry.fate = fate;
+  first_changed_ = std::min(first_changed_, entry.message);
   load_ = {load_.count - 1, load_.bytes - entry.bytes};
 }
 

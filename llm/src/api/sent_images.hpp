@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,7 +18,7 @@ namespace tenter {
 class SentImages {
  public:
   /// Returns whether the choice has changed for any of the first `encoded` messages. `provider`'s
-  /// refusals count.
+  /// refusals count. `history` only grows, and as a rule only its new messages are read.
   bool choose(History history, std::size_t encoded, const Quirks& quirks,
               std::string_view provider);
   /// The message at `index` as it is sent.
@@ -43,11 +46,30 @@ class SentImages {
     friend bool operator==(const Entry&, const Entry&) = default;
   };
 
-  void leave_out(Entry& entry, Fate fate);
-  void settle_request(std::size_t first_new, Suspects refused, const Quirks& quirks);
+  /// What the choice depends on, beside the history.
+  struct Terms {
+    bool refuses_images = false;
+    ImageLoad max_images;
+    std::string provider;
+  };
 
+  [[nodiscard]] Suspects refused_before(const Message& reply) const;
+  [[nodiscard]] bool last_choice_stands(History history) const;
+  void read_new_messages(History history);
+  void settle_request(Suspects refused);
+  void leave_out(Entry& entry, Fate fate);
+
+  Terms terms_;
   std::vector<Entry> entries_;
   ImageLoad load_;
+  std::size_t messages_read_ = 0;
+  /// In `entries_`: the first since the latest reply; and the one before which none is sent.
+  std::size_t first_new_ = 0;
+  std::size_t first_sent_ = 0;
+  /// The earliest message that the choice in hand has taken an image from.
+  std::size_t first_changed_ = SIZE_MAX;
+  /// The suspects of the last request, if it left out more than the replies before it call for.
+  std::optional<Suspects> unconfirmed_;
   Suspects suspects_ = Suspects::none;
 };
 

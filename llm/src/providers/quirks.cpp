@@ -140,11 +140,15 @@ std::optional<Quirks> image_quirks_after(const ServerError& refusal, Quirks quir
   return quirks;
 }
 
+bool mentions_images(const ServerError& refusal) {
+  return matches(R"(image|\bvision|multi.?modal)", refusal.words);
+}
+
 bool may_be_about_images(const ServerError& refusal) {
   if (refusal.kind == ModelError::Kind::context_overflow || !is_about_the_request(refusal))
     return false;
   return refusal.status == 400 || refusal.status == 415 || refusal.status == 422 ||
-         matches(R"(image|\bvision|multi.?modal)", refusal.words);
+         mentions_images(refusal);
 }
 
 bool refuses_earlier_reasoning(const ServerError& refusal) {

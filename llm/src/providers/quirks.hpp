@@ -13,6 +13,8 @@ struct ImageLoad {
   std::size_t count = 0;
   /// In base64.
   std::size_t bytes = 0;
+
+  friend bool operator==(const ImageLoad&, const ImageLoad&) = default;
 };
 
 /// What one server and model want of a request, beyond their API. The codecs obey these and know
@@ -48,6 +50,8 @@ std::optional<Quirks> quirks_after(const ServerError& refusal, std::string_view 
 /// The same for a request with these `images`, in a history of so many bytes.
 std::optional<Quirks> image_quirks_after(const ServerError& refusal, Quirks quirks,
                                          ImageLoad images, std::size_t history_bytes);
+
+bool mentions_images(const ServerError& refusal);
 
 /// Whether a request that met `refusal` may go through without its images.
 bool may_be_about_images(const ServerError& refusal);
