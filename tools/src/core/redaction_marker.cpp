@@ -34,6 +34,18 @@ std::size_t markers_in(const json::value& value) {
   return count;
 }
 
+/// The size of the longest end of `left` that starts `right`; 0 if it could well be chance.
+std::size_t overlap(std::string_view left, std::string_view right) {
+  constexpr std::size_t min_bytes = 4;
+  if (right.size() < min_bytes) return 0;
+  left.remove_prefix(left.size() - std::min(left.size(), right.size()));
+  const std::string_view start = right.substr(0, min_bytes);
+  for (auto at = left.find(start); at != left.npos; at = left.find(start, at + 1)) {
+    if (right.starts_with(left.substr(at))) return left.size() - at;
+  }
+  return 0;
+}
+
 }  // namespace
 
 std::string redaction_marker(std::string_view kind) {
@@ -55,7 +67,34 @@ std::vector<std::string> worth_redacting(std::vector<std::string> secrets) {
 std::string with_markers_for(std::span<const std::string> secrets, std::string text) {
   for (const std::string& secret : secrets)
     boost::algorithm::replace_all(text, secret, redaction_marker("own-key"));
-  return text;
+  if (secrets.empty() || text.find(cut_mark) == text.npos) return text;
+  const std::vector<std::string_view> views{secrets.begin(), secrets.end()};
+  return with_markers_at_cuts(views, text, redaction_marker("own-key"));
+}
+
+std::string with_markers_at_cuts(std::span<const std::string_view> secrets, std::string_view text,
+                                 std::string_view marker) {
+  std::string kept;
+  for (auto at = text.find(cut_mark); at != text.npos; at = text.find(cut_mark)) {
+    const std::string_view before = text.substr(0, at);
+    text.remove_prefix(at + cut_mark.size());
+    std::size_t head = 0;
+    std::size_t tail = 0;
+    for (const std::string_view secret : secrets) {
+      if (before.ends_with(' ')) head = std::max(head, overlap(before.substr(0, at - 1), secret));
+      if (text.starts_with(' ')) tail = std::max(tail, overlap(secret, text.substr(1)));
+    }
+    if (head == 0) {
+      kept += before;
+    } else {
+      kept.append(before.substr(0, at - 1 - head)).append(marker) += ' ';
+    }
+    kept += cut_mark;
+    if (tail == 0) continue;
+    kept.append(" ").append(marker);
+    text.remove_prefix(1 + tail);
+  }
+  return kept.append(text);
 }
 
 std::string redaction_marker_problem(const json::object& args) {

@@ -6,9 +6,12 @@
 #include <climits>
 #include <optional>
 
+#include <re2/re2.h>
+
 #include <tenter/io/strings.hpp>
 #include <tenter/tools/redaction.hpp>
 
+#include "core/redaction_marker.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -45,8 +48,10 @@ std::optional<std::size_t> take_number(std::string_view& text, char end) {
   return number;
 }
 
-bool is_in_word(unsigned char c) {
-  return std::isalnum(c) != 0 || c == '_' || c == '-';
+/// Keys and most passwords are made of these, so a cut keeps clear of them where it can.
+bool is_in_word(char c) {
+  return std::isalnum(static_cast<unsigned char>(c)) != 0 ||
+         std::string_view{"_-/+=.~!@#$%^&*"}.find(c) != std::string_view::npos;
 }
 
 /// Where to start showing `text`. A secret that had lost its start would no longer be redacted.
@@ -62,6 +67,15 @@ std::size_t start_before(std::string_view text, std::size_t match) {
   return splits_secret ? 0 : start;
 }
 
+/// The start of `text`: at most `most` bytes, and without a part of a word past the first `least`.
+std::string_view whole_words_of(std::string_view text, std::size_t least, std::size_t most) {
+  const std::string_view head = head_of(text, most);
+  if (head.size() == text.size() || !is_in_word(text[head.size()])) return head;
+  std::size_t end = head.size();
+  while (end > least && is_in_word(head[end - 1])) --end;
+  return end > least ? head.substr(0, end) : head;
+}
+
 /// Gathers one line of the output, of which it keeps only what lies near the match.
 class LineBuilder {
  public:
@@ -74,6 +88,23 @@ class LineBuilder {
     match_ -= unwanted;
     lacks_start_ |= unwanted > 0;
     text_.resize(std::min(text_.size(), 2 * margin_bytes));
+  }
+
+  /// Takes a line break, and returns whether it ends the line: it may be part of the file's name.
+  bool ends_at_break() {
+    static const RE2 notice{
+        R"((?s)(.*): ((?:WARNING: stopped searching binary file|binary file matches) [^\n]*offset \d+\)))",
+        RE2::Latin1};
+    if (!line_.file.empty() || text_.find('\0') != std::string::npos) return true;
+    std::string file;
+    std::string words;
+    if (!RE2::FullMatch(text_, notice, &file, &words)) {
+      add("\n");
+      return false;
+    }
+    line_.file = without_dot(file);
+    text_ = std::move(words);
+    return true;
   }
 
   FoundLine finish() && {
@@ -102,10 +133,13 @@ class LineBuilder {
     const std::size_t match_in_near = match - (text_.size() - near.size());
     const std::string_view rest = near.substr(start_before(near, match_in_near));
     const std::size_t lead = match_in_near - std::min(match_in_near, near.size() - rest.size());
-    const std::string_view shown =
-        head_of(rest, std::max(max_line_bytes, lead + max_line_bytes - bytes_before_match));
-    std::string text = lacks_start_ || rest.size() < text_.size() ? "[...] " : "";
-    return text.append(shown).append(shown.size() < rest.size() ? " [...]" : "");
+    const std::string_view shown = whole_words_of(
+        rest, lead, std::max(max_line_bytes, lead + max_line_bytes - bytes_before_match));
+    std::string text;
+    if (lacks_start_ || rest.size() < text_.size()) text.append(cut_mark) += ' ';
+    text += shown;
+    if (shown.size() < rest.size()) text.append(" ").append(cut_mark);
+    return text;
   }
 
   FoundLine line_;
@@ -135,7 +169,7 @@ OutputSink read_found_lines(std::function<bool(const FoundLine&)> on_line) {
   return [on_line = std::move(on_line), line = LineBuilder{}](std::string_view bytes) mutable {
     return split(bytes, "\n", [&](std::string_view part, bool is_last) {
       line.add(part);
-      return !is_last || on_line(std::exchange(line, {}).finish());
+      return !is_last || !line.ends_at_break() || on_line(std::exchange(line, {}).finish());
     });
   };
 }

@@ -17,8 +17,8 @@ namespace tenter {
 OutputSink read_file_names(std::function<bool(std::string_view)> on_file);
 
 struct FoundLine {
-  /// A notice about a binary file is all `file`, and has no `number`.
   std::string file;
+  /// 0 if `text` is a notice that the file is binary.
   std::size_t number = 0;
   /// Of a long line, the part around its first match.
   std::string text;

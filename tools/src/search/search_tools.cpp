@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
@@ -31,7 +32,7 @@ class MatchList {
   bool add(const std::string& name, const FoundLine& found) {
     const bool follows = name == last_name_ && found.number == last_number_ + 1;
     std::string line = has_context_ && !text_.empty() && !follows ? "--\n" : "";
-    line += found.number == 0 ? name + '\n'
+    line += found.number == 0 ? fmt::format("{}: {}\n", name, found.text)
                               : fmt::format("{0}{1}{2}{1}{3}\n", name, found.is_context ? '-' : ':',
                                             found.number, found.text);
     cut_ = (count_ == max_matches && !found.is_context) ||
@@ -85,9 +86,14 @@ Task<RipgrepResult> run_for(const Invocation& call, const Sandbox& sandbox, Ripg
   return run_ripgrep(start, std::move(query));
 }
 
+/// What follows a line break in a name would pass for another file.
+std::string on_one_line(std::string_view file) {
+  return boost::replace_all_copy(std::string{file}, "\n", "\\n");
+}
+
 /// As the model can pass it to another tool.
 std::string name_of(std::string_view file, const ResolvedPath& start) {
-  return (is_opened_to_reading(start) ? "/" : "") + std::string{file};
+  return (is_opened_to_reading(start) ? "/" : "") + on_one_line(file);
 }
 
 /// One call of `search` or `list_files`, in what the two share.
@@ -189,7 +195,7 @@ Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   RipgrepQuery query{lookup.naming_arguments, read_file_names([&](std::string_view file) {
                        if (!lookup.wants(file)) return true;
                        is_one_file = !file.starts_with(folder);
-                       return is_one_file || tree.add(file.substr(folder.size()));
+                       return is_one_file || tree.add(on_one_line(file.substr(folder.size())));
                      })};
   const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
   if (is_one_file) co_return ToolResult::ok(to_utf8(name_of(from.native(), start)) + '\n');
