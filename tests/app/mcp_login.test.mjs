@@ -48,6 +48,20 @@ test('a login works until the logout, and its tokens are stored in one private f
   assert.match((await user.run([])).stderr, /run: tenter mcp login s/);
 });
 
+test('discovery passes over a large page, and follows redirects only within the origin', async (t) => {
+  const { server, user } = await setUp(t);
+  const other = await OAuthServer.start(t);
+  const metadata = '/.well-known/oauth-authorization-server';
+  server.answers['/.well-known/oauth-protected-resource/mcp'] = [404, 'x'.repeat(300_000)];
+  for (const location of [other.origin + metadata, metadata]) {
+    server.answers[metadata] = [307, {}, { location }];
+    assert.match((await user.tenter('mcp', 'login', 's', '--no-browser')).stderr, /no OAuth metadata was found/);
+  }
+  server.answers[metadata] = [307, {}, { location: '?moved' }];
+  const { status, stderr } = await user.logIn();
+  assert.equal(status, 0, stderr);
+});
+
 test('a login takes a pasted address, and no answer with another state', async (t) => {
   const { server, user } = await setUp(t, { oauth: { clientId: 'me', clientSecret: 'a:secret', scopes: 'read more' } });
   const { status, stderr, url } = await user.logIn([], async (address, stdin) => {
@@ -190,7 +204,7 @@ test('resources are listed and read, if there are any', async (t) => {
   server.resources = [{ uri: 'bytes://a', mimeType: 'text/plain', blob: btoa('Decoded.') },
     ...Array.from({ length: 1200 }, (_, i) => ({ uri: `note://${i}`, name: `Note ${i}`, text: `Text ${i}.` }))];
   const { results: [all, last, text, blob, missing, stranger] } = await user.run(
-    [list(), list({ server: 's', filter: 'NOTE 1199' }), read('note://7'), read('bytes://a'), read('note://x'), read('note://7', 'z')].map((call) => step(call)));
+    [list({ server: '' }), list({ server: 's', filter: 'NOTE 1199' }), read('note://7'), read('bytes://a'), read('note://x'), read('note://7', 'z')].map((call) => step(call)));
   assert.match(all, /^\{"server":"s","uriTemplate":"note:\/\/\{id\}".*Narrow them with filter\.\]$/s);
   assert.deepEqual(JSON.parse(last), { server: 's', uri: 'note://1199', name: 'Note 1199' });
   assert.equal(text, '[The resource note://7]\nText 7.');
@@ -202,6 +216,8 @@ test('resources are listed and read, if there are any', async (t) => {
     [{}, 'ok denied'],
     [{ allow: ['mcp__s__whoami', 'mcp__z'] }, 'ok denied'],
     [{ allow: ['mcp__s'] }, 'ok ok'],
+    [{ ask: ['mcp__s'] }, 'denied denied'],
+    [{ ask: ['mcp__z', 'mcp__s__whoami'], deny: ['mcp__y'] }, 'ok denied'],
     [{ allow: ['ReadMcpResourceTool'], deny: ['ListMcpResourcesTool'] }, 'denied ok'],
     [{ allow: ['ReadMcpResourceTool'], deny: ['mcp__s'] }, 'error error'],
   ]) {

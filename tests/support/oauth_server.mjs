@@ -18,6 +18,8 @@ export class OAuthServer {
   metadata = {};
   resourceMetadata = {};
   tokenReply = {};
+  /** By path and query: the status, body and headers to answer with instead. */
+  answers = {};
   /** Awaited before a token is given. It may give a status to fail with. */
   onGrant = () => {};
   isOpen = false;
@@ -42,7 +44,8 @@ export class OAuthServer {
     return this.grants.filter((form) => form.grant_type === 'refresh_token').length;
   }
 
-  #answer({ pathname, searchParams }, body, { method, headers }) {
+  #answer({ pathname, search, searchParams }, body, { method, headers }) {
+    if (this.answers[pathname + search]) return this.answers[pathname + search];
     const { origin } = this;
     const form = Object.fromEntries(new URLSearchParams(body));
     switch (pathname) {

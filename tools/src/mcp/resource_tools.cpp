@@ -9,6 +9,7 @@
 #include <tenter/io/text.hpp>
 
 #include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
 #include "core/tool_parts.hpp"
 #include "mcp/client.hpp"
 #include "text/json_text.hpp"
@@ -57,6 +58,27 @@ Task<ToolResult> read_resource(Servers servers, Invocation call) {
   co_return co_await McpClient::of(*server).read_resource(uri);
 }
 
+/// It names the servers, so that a rule can tell which ones a call without a `server` reaches.
+json::value listing_schema(const Servers& servers) {
+  json::value schema = arguments_schema(R"({
+    "server": {"type": "string", "description": "Only this server's. Default: all."},
+    "filter": {"type": "string", "description": "Only those that mention this text."}})",
+                                        {});
+  json::array& names = schema.at_pointer("/properties/server").as_object()["enum"].emplace_array();
+  for (const McpServer& server : servers) names.emplace_back(to_utf8(server.spec().name));
+  return schema;
+}
+
+/// Some models fill in every argument.
+Tool taking_empty_server(const Tool& tool) {
+  detail::ToolDefinition definition = detail::ToolDefinition::of(tool);
+  definition.translate = [](json::object& args) {
+    if (const json::value* server = args.if_contains("server"); server && *server == "")
+      args.erase("server");
+  };
+  return detail::ToolDefinition::tool_of(std::move(definition));
+}
+
 }  // namespace
 
 std::vector<Tool> resource_tools(const Servers& servers) {
@@ -69,11 +91,9 @@ std::vector<Tool> resource_tools(const Servers& servers) {
       fmt::format("List the resources of MCP servers, such as documents, records and schemas, and "
                   "the templates for URIs of others. These servers have some: {}.",
                   names_of(servers)),
-      arguments_schema(R"({
-        "server": {"type": "string", "description": "Only this server's. Default: all."},
-        "filter": {"type": "string", "description": "Only those that mention this text."}})",
-                       {}),
-      handler(list_resources), ToolOptions{.read_only = true, .kind = ToolKind::read});
+      listing_schema(servers), handler(list_resources),
+      ToolOptions{.read_only = true, .kind = ToolKind::read});
+  tools.back() = taking_empty_server(tools.back());
   // The model writes the URI and the server interprets it, so a read can reach any file or host.
   tools.emplace_back(std::string{read_resource_tool}, "Read a resource of an MCP server.",
                      arguments_schema(R"({

@@ -11,8 +11,10 @@
 #include <tenter/io/text.hpp>
 #include <tenter/tools/invocation.hpp>
 
+#include "core/invocation_data.hpp"
 #include "core/mcp_names.hpp"
 #include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
 #include "proxy/page_url.hpp"
 #include "text/json_text.hpp"
 #include "text/portable_name.hpp"
@@ -44,6 +46,20 @@ Match catches_urls(const HostPattern& host, const Invocation& call) {
     if (!to) match = Match::maybe;
   }
   return match;
+}
+
+/// A listing of resources that names no server reaches all those that its schema offers.
+bool lists_covered_server(const PermissionRule& rule, const Invocation& call) {
+  if (call.tool() != list_resources_tool || !string_in(call.args(), "server").empty()) return false;
+  const std::optional<Tool>& tool = detail::InvocationData::of(call).tool;
+  if (!tool) return false;
+  const json::value schema = json::parse(detail::ToolDefinition::of(*tool).schema_text.view());
+  boost::system::error_code absent;
+  const json::value* servers = schema.find_pointer("/properties/server/enum", absent);
+  return servers && servers->is_array() &&
+         std::ranges::any_of(servers->get_array(), [&](const json::value& name) {
+           return name.is_string() && rule.covers_tool(mcp::prefix_for(name.get_string()) + '*');
+         });
 }
 
 }  // namespace
@@ -150,7 +166,11 @@ bool PermissionRule::catches_argument(const Invocation& call) const {
 Match PermissionRule::catches(const Invocation& call) const {
   if (command_) return catches_commands(call);
   if (host_) return catches_urls(*host_, call);
-  if (!path_) return covers_call(call) || catches_argument(call) ? Match::yes : Match::no;
+  if (!path_) {
+    const bool is_caught =
+        covers_call(call) || catches_argument(call) || lists_covered_server(*this, call);
+    return is_caught ? Match::yes : Match::no;
+  }
   const std::filesystem::path root = call.workspace();
   for (const shell::FileUse& use : call.file_uses()) {
     if (!use.remote && is_about(call.tool(), use) && path_->catches(use, root)) return Match::yes;

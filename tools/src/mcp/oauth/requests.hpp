@@ -28,8 +28,10 @@ struct Reply {
   [[nodiscard]] std::string problem(std::vector<std::string> secrets = {}) const;
 };
 
-/// These throw `HttpError`, and follow no redirect.
+/// Follows redirects within the URL's origin. A body that is too long for metadata counts as none.
+/// Throws `HttpError`.
 Task<Reply> get(std::string url);
+/// Follows no redirect. Throws `HttpError`.
 Task<Reply> post(std::string url, std::string body, HttpHeaders headers);
 
 /// Those of the list `key` that are strings.
