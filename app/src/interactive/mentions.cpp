@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <tenter/io/path.hpp>
 #include <tenter/io/text.hpp>
 
 #include "input/usage_error.hpp"
@@ -29,17 +30,27 @@ std::string unescaped(std::string_view written) {
   return with_home(boost::replace_all_copy(std::string{written}, "\\ ", " "));
 }
 
+/// Of what the file tools would find under this name.
+fs::file_status status_of(const std::string& path, const fs::path& workspace) {
+  try {
+    std::error_code missing;
+    return status(resolve_path(workspace, path, false, Accents::any_form).real, missing);
+  } catch (const std::invalid_argument&) {
+    return {};
+  }
+}
+
 std::optional<UserCall> call_for_path(const std::string& written, const fs::path& workspace) {
   static const RE2 with_lines{R"((.+)#L?([1-9]\d{0,8})(?:-L?(\d{1,9}))?)"};
-  std::error_code missing;
   std::string path = unescaped(written);
-  if (is_directory(workspace / path, missing)) return UserCall{"list_files", {{"path", path}}};
-  if (exists(workspace / path, missing)) return UserCall{"read_file", {{"path", path}}};
+  const fs::file_status found = status_of(path, workspace);
+  if (is_directory(found)) return UserCall{"list_files", {{"path", path}}};
+  if (exists(found)) return UserCall{"read_file", {{"path", path}}};
 
   int first = 0;
   std::string last;
   if (!RE2::FullMatch(unescaped(written), with_lines, &path, &first, &last) ||
-      !is_regular_file(workspace / path, missing))
+      !is_regular_file(status_of(path, workspace)))
     return std::nullopt;
   const int count = last.empty() ? 1 : std::max(1, std::stoi(last) - first + 1);
   return UserCall{"read_file", {{"path", path}, {"offset", first}, {"limit", count}}};

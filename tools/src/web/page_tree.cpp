@@ -54,11 +54,19 @@ Kind kind_of(std::string_view element) {
   return found == kinds.end() ? Kind::span : found->second;
 }
 
+bool is_hidden_by_style(const HtmlTag& tag) {
+  static const RE2 hiding{R"((?i)(^|;)\s*(display\s*:\s*none|visibility\s*:\s*hidden)\s*($|[;!]))"};
+  const std::string_view style = tag["style"];
+  // A page that hides all of itself does so only until its scripts have run.
+  return !style.empty() && !one_of(tag.name, "html|body") &&
+         RE2::PartialMatch({style.data(), style.size()}, hiding);
+}
+
 bool is_unseen(const HtmlTag& tag) {
   if (one_of(tag.name, "script|style|template|svg|iframe|noembed|datalist|title")) return true;
   // The other tabs of a code sample are a click away, and React shows the parts that it streams.
-  return tag.has("hidden") && tag["hidden"] != "until-found" && tag["role"] != "tabpanel" &&
-         !tag["id"].starts_with("S:");
+  if (tag["role"] == "tabpanel" || tag["id"].starts_with("S:")) return false;
+  return (tag.has("hidden") && tag["hidden"] != "until-found") || is_hidden_by_style(tag);
 }
 
 int number_in(std::string_view text) {
