@@ -5,11 +5,12 @@
 #include <span>
 
 #include <boost/algorithm/string/join.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <tenter/io/strings.hpp>
+
+#include "text/shell_quoting.hpp"
 
 namespace tenter {
 namespace {
@@ -58,12 +59,11 @@ char open_quote(std::string_view code) {
 
 /// `words` as they must be written after `code`, for the shell to take them as they are.
 std::string quoted_after(std::string_view code, Words words) {
-  static const RE2 harmless{R"([\w@%+=:,./-]+)"};
   const char quote = open_quote(code);
   if (quote != 0) words = {boost::join(words, " ")};
   for (std::string& word : words) {
-    if (RE2::FullMatch(word, harmless)) continue;
-    word = fmt::format("'{}'", boost::replace_all_copy(word, "'", R"('\'')"));
+    if (is_plain_argument(word)) continue;
+    word = single_quoted(word);
     if (quote != 0) word = fmt::format("{0}{1}{0}", quote, word);
   }
   return boost::join(words, " ");

@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include <boost/algorithm/string/replace.hpp>
-#include <re2/re2.h>
-
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/runtime/check_call.hpp>
@@ -13,6 +10,7 @@
 #include "acp/updates.hpp"
 #include "assembly/assembly.hpp"
 #include "async/scope_exit.hpp"
+#include "text/shell_quoting.hpp"
 
 namespace tenter::app {
 namespace {
@@ -27,14 +25,8 @@ Approval cancelled() {
 }
 
 std::string command_line_of(const McpServerSpec& spec) {
-  const auto quoted = [](const std::string& word) {
-    static const RE2 plain{R"([\w@%+:,./-][\w@%+=:,./-]*)"};
-    return RE2::FullMatch(word, plain)
-               ? word
-               : '\'' + boost::replace_all_copy(word, "'", R"('\'')") + '\'';
-  };
-  std::string line = quoted(spec.command);
-  for (const std::string& word : spec.args) line += ' ' + quoted(word);
+  std::string line = shell_argument(spec.command);
+  for (const std::string& word : spec.args) line += ' ' + shell_argument(word);
   return line;
 }
 

@@ -1,16 +1,11 @@
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
 
 #include "manual/manual.hpp"
+#include "text/shell_quoting.hpp"
 
 // Each script finds the command so far, and offers what stands under it.
 namespace tenter::app {
 namespace {
-
-/// All three shells read this as one word.
-std::string in_quotes(const std::string& text) {
-  return "'" + boost::replace_all_copy(text, "'", R"('\'')") + "'";
-}
 
 std::vector<CommandHelp::Option> flags_of(const CommandHelp& command) {
   auto flags = command.options;
@@ -22,7 +17,7 @@ std::vector<CommandHelp::Option> flags_of(const CommandHelp& command) {
 std::string paths_of(Commands commands, std::string_view separator) {
   std::string paths;
   for (const CommandHelp& command : commands.subspan(1))
-    paths.append(paths.empty() ? "" : separator).append(in_quotes(command.path));
+    paths.append(paths.empty() ? "" : separator).append(single_quoted(command.path));
   return paths;
 }
 
@@ -64,11 +59,11 @@ std::string zsh_completion(Commands commands) {
       const char* action = type == "DIR" ? "_files -/" : " ";
       const std::string value =
           type.empty() ? "" : fmt::format(":value:{}", type == "FILE" ? "_files" : action);
-      specs += " \\\n      " + in_quotes(fmt::format("*{}[{}]{}", name, help, value));
+      specs += " \\\n      " + single_quoted(fmt::format("*{}[{}]{}", name, help, value));
     }
     std::string below;
     for (const auto& [name, help] : command.commands)
-      below += ' ' + in_quotes(fmt::format("{}:{}", name, help));
+      below += ' ' + single_quoted(fmt::format("{}:{}", name, help));
     cases +=
         fmt::format("  '{}')\n    below=({})\n    specs=({}) ;;\n", command.path, below, specs);
   }
@@ -107,11 +102,11 @@ complete -c tenter -f
   for (const CommandHelp& command : commands) {
     const std::string start = fmt::format("complete -c tenter -n '__tenter_at {}'", command.path);
     for (const auto& [name, help] : command.commands)
-      script += fmt::format("{} -a {} -d {}\n", start, name, in_quotes(help));
+      script += fmt::format("{} -a {} -d {}\n", start, name, single_quoted(help));
     for (const auto& [name, type, help] : flags_of(command)) {
       const char* value = type == "DIR" || type == "FILE" ? " -rF" : " -x";
       script += fmt::format("{} -l {}{} -d {}\n", start, name.substr(2), type.empty() ? "" : value,
-                            in_quotes(help));
+                            single_quoted(help));
     }
   }
   return script;

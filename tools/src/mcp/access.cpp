@@ -3,25 +3,17 @@
 #include <algorithm>
 
 #include <boost/algorithm/string/predicate.hpp>
-#include <boost/algorithm/string/replace.hpp>
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "mcp/catalogue.hpp"
 #include "mcp/negotiation.hpp"
+#include "text/shell_quoting.hpp"
 
 namespace tenter::mcp {
 namespace {
-
-/// People paste the command into a shell, and a server chooses the scopes in it.
-std::string shell_word(const std::string& text) {
-  static const RE2 plain{R"([\w:./@-]+)"};
-  if (RE2::FullMatch(text, plain)) return text;
-  return fmt::format("'{}'", boost::replace_all_copy(text, "'", R"('\'')"));
-}
 
 bool uses_logins(const McpServerSpec& spec, const McpOptions& options) {
   return !options.state_folder.empty() && takes_login(spec);
@@ -43,10 +35,11 @@ std::shared_ptr<oauth::TokenSource> token_source_for(const McpServerSpec& spec,
   return std::make_shared<oauth::TokenSource>(oauth::LoginFile{spec, options});
 }
 
+/// People paste the command into a shell, and a server chooses the scopes that are added to it.
 std::string login_command(const McpServerSpec& spec, const McpOptions& options) {
   if (!uses_logins(spec, options)) return {};
-  std::string command = "tenter mcp login " + shell_word(spec.name);
-  if (!options.tenant.empty()) command += " --tenant-folder " + shell_word(options.tenant);
+  std::string command = "tenter mcp login " + shell_argument(spec.name);
+  if (!options.tenant.empty()) command += " --tenant-folder " + shell_argument(options.tenant);
   return command;
 }
 
@@ -58,7 +51,7 @@ void throw_refusal(const Refusal& refusal, const std::string& command) {
   if (challenge.error == "insufficient_scope" && !challenge.scope.empty()) {
     throw LoginNeeded{challenge,
                       fmt::format("it needs a login with more rights; run: {} --scope {}", command,
-                                  shell_word(preview(challenge.scope, 500)))};
+                                  shell_argument(preview(challenge.scope, 500)))};
   }
   if (refusal.had_login && refusal.status == 403) {
     throw Failure{Failure::Kind::unreachable,

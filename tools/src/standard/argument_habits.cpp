@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "text/json_text.hpp"
+#include "text/shell_quoting.hpp"
 
 namespace tenter {
 namespace {
@@ -60,18 +61,24 @@ void translate_timeout(json::object& args) {
   rename(args, {"timeout"}, "timeout_ms");
 }
 
+/// A `~` stays outside the quotes, so that it means the command's home folder.
+std::string operand_of_cd(const std::string& folder) {
+  if (folder == "~") return folder;
+  if (folder.starts_with("~/")) return "~/" + single_quoted(folder.substr(2));
+  return single_quoted(folder.starts_with('-') ? "./" + folder : folder);
+}
+
 /// As part of the command, the folder is seen by every guard, hook and approver.
 void translate_folder(json::object& args) {
   for (const char* habit : {"workdir", "cwd"}) {
     const json::value* given = args.if_contains(habit);
     if (!given || !given->is_string() || string_in(args, "command").empty()) continue;
-    std::string folder{given->get_string()};
+    const std::string folder{given->get_string()};
     args.erase(habit);
     if (folder.empty() || folder == ".") return;
-    if (folder.starts_with('-')) folder.insert(0, "./");
-    boost::algorithm::replace_all(folder, "'", R"('\'')");
     // With `&&`, the rest of `a; b` would run in the wrong place if the folder were missing.
-    args["command"] = fmt::format("cd '{}' || exit; {}", folder, string_in(args, "command"));
+    args["command"] =
+        fmt::format("cd {} || exit; {}", operand_of_cd(folder), string_in(args, "command"));
     return;
   }
 }
