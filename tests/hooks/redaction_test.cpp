@@ -1,3 +1,5 @@
+#include <tenter/tools/redaction.hpp>
+
 #include "support/guard_rig.hpp"
 
 namespace tenter::test {
@@ -101,6 +103,31 @@ TEST_CASE("no part of a key reaches the model or an event or a log") {
     CHECK_THAT(result, has("github-token") && has("own-key") && !has("aB3d"));
   for (const json::object& event : rig.events) CHECK_THAT(json::serialize(event), !has("aB3d"));
   CHECK_THAT(rig.log.text(), has("leaky") && !has("aB3d"));
+}
+
+TEST_CASE("a secret file's values are redacted before any command has run") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write("api/.env", "DB_PASSWORD=correct-horse-battery\n");
+  rig.workspace.write("a.js", "connect('correct-horse-battery')\n");
+  const bool reads = GENERATE(true, false);
+  const std::string result = reads ? rig.call("read_file", {{"path", "a.js"}})
+                                   : rig.call("search", {{"pattern", "connect"}});
+  CHECK_THAT(result, has("connect('" + redaction_marker("secret-file") + "')"));
+}
+
+TEST_CASE("colour codes inside a secret do not hide it") {
+  const std::string red = "\x1b[01;31m\x1b[K";
+  for (const std::size_t at : {2U, 10U, 36U})
+    CHECK(redacted(std::string{token}.insert(at, red)) == redaction_marker("github-token"));
+  CHECK(redacted("our-own" + red + "-value") == redaction_marker("own-key"));
+  CHECK(redacted(red + "FAIL") == red + "FAIL");
+
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write(".env", "DB_PASSWORD=hunter2hunter2xyzzy\n");
+  CHECK(rig.run_command("cat .env | grep --color=always 2h") ==
+        "DB_PASSWORD=" + redaction_marker("secret-file") + '\n');
 }
 
 TEST_CASE("a marker is never written over the key") {

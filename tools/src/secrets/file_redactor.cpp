@@ -12,6 +12,7 @@
 #include <tenter/tools/git.hpp>
 #include <tenter/tools/redaction.hpp>
 
+#include "core/redaction_marker.hpp"
 #include "posix/regular_file.hpp"
 
 namespace tenter {
@@ -76,10 +77,10 @@ struct Setting {
   }
 };
 
-std::string without_colours(std::string_view line) {
-  static const RE2 colour{R"(\x1b\[[\d;]*[mK])", RE2::Latin1};
-  std::string plain{line};
-  if (shell::holds(line, '\x1b')) RE2::GlobalReplace(&plain, colour, "");
+std::string without_colours(std::string_view text) {
+  static const RE2 colour{R"(\x1b(?:\[[\d;:]*[mK]|\(B))", RE2::Latin1};
+  std::string plain{text};
+  if (shell::holds(text, '\x1b')) RE2::GlobalReplace(&plain, colour, "");
   return plain;
 }
 
@@ -173,6 +174,8 @@ class FileRedactor::Knowledge {
     kept = without_known_texts(kept);
     remove_words(kept);
     if (older_) older_->remove_words(kept);
+    remove_cut_values(kept);
+    if (older_) older_->remove_cut_values(kept);
     return kept;
   }
 
@@ -294,6 +297,13 @@ class FileRedactor::Knowledge {
     }
   }
 
+  void remove_cut_values(std::string& text) const {
+    if (part_ != Part::secret_values || text.find(cut_mark) == std::string::npos) return;
+    std::vector<std::string_view> values{words_.begin(), words_.end()};
+    for (const auto& [known, kept] : texts_) values.push_back(std::string_view{known}.substr(kept));
+    text = with_markers_at_cuts(values, text, marker_);
+  }
+
   Part part_;
   std::string marker_ = redaction_marker(part_ == Part::every_line ? "denied-file" : "secret-file");
   FilePicker picks_;
@@ -316,7 +326,13 @@ FileRedactor::FileRedactor(Part part, std::span<const std::string> lines)
     : knowledge_{std::make_shared<const Knowledge>(part, lines)} {}
 
 std::string FileRedactor::redact(std::string_view text) const {
-  return knowledge_->redact(text);
+  std::string coloured = knowledge_->redact(text);
+  if (!shell::holds(text, '\x1b')) return coloured;
+  // A program that highlights a match can put colour codes inside a value.
+  const std::string plain = without_colours(text);
+  std::string redacted = knowledge_->redact(plain);
+  if (redacted == plain || redacted == without_colours(coloured)) return coloured;
+  return redacted;
 }
 
 }  // namespace tenter
