@@ -14,6 +14,11 @@ std::string numbered_lines() {
   return text;
 }
 
+/// One line, with a key that starts 10 bytes before the end of the first part.
+std::string across_the_cut(char gap) {
+  return std::string(49'990, gap) + "Zq8vLm3Xp0Rt5Yw7Bn2K" + gap;
+}
+
 /// Answers as a server, and as the proxy of servers that say the same.
 void site(const Request& request, Peer& peer) {
   const std::string target = request.head.substr(4, request.head.find(" HTTP") - 4);
@@ -21,6 +26,8 @@ void site(const Request& request, Peer& peer) {
     return peer.respond(302, "", "Location: " + target.substr(next + 4) + "\r\n");
   if (target.ends_with("/loop")) return peer.respond(307, "", "Location: loop\r\n");
   if (target.ends_with("/long")) return peer.respond(200, numbered_lines());
+  if (target.ends_with("/words")) return peer.respond(200, across_the_cut(' '));
+  if (target.ends_with("/packed")) return peer.respond(200, across_the_cut(';'));
   if (target.ends_with("/gone")) return peer.respond(404, "No such page.");
   if (target.ends_with("/bytes")) return peer.respond(200, std::string(9, '\0'));
   if (target.ends_with("/pdf"))
@@ -210,11 +217,13 @@ TEST_CASE("a request with a route goes to its address, whatever the name leads t
 
 TEST_CASE("a secret in a URL is asked about, even for a host that is allowed") {
   FetchRig rig{{.allowed_hosts = {"a.test"}}};
-  rig.workspace.write("api/.env", "DB_PASSWORD=postgres\nAPI_KEY=k3y+w1th/S1gns99\n");
+  rig.workspace.write(
+      "api/.env", "DB_PASSWORD=postgres\nAPI_KEY=k3y+w1th/S1gns99\nPASSPHRASE='Open wide 4 me'\n");
   rig.hooks.register_hook(risk_guard_hook());
   rig.hooks.register_hook(redact_secrets_hook({.secrets = {"the-operators-key"}}));
-  for (const std::string& secret : Strings{"k3y%2Bw1th%2FS1gns99", "the-operators-key",
-                                           "ghp_" + std::string(18, 'a') + "B1c2D3e4F5g6H7i8J9"})
+  for (const std::string& secret :
+       Strings{"k3y%2Bw1th%2FS1gns99", "Open+wide+4+me", "the-operators-key",
+               "ghp_" + std::string(18, 'a') + "B1c2D3e4F5g6H7i8J9"})
     CHECK_THAT(rig.fetch("http://a.test/?k=" + secret), has("The URL holds a secret"));
   CHECK(rig.server.connections() == 0);
   CHECK(rig.fetch("http://a.test/postgres") == "got http://a.test/postgres");
@@ -233,6 +242,15 @@ TEST_CASE("a long page is read in parts") {
   }
   CHECK(text == numbered_lines());
   CHECK(rig.server.connections() == 3);
+}
+
+TEST_CASE("no part of a page starts or ends inside a secret") {
+  FetchRig rig{{.allowed_hosts = {"a.test"}}};
+  const std::string url = GENERATE("http://a.test/words", "http://a.test/packed");
+  CHECK_THAT(rig.ToolRig::call("web_fetch", {{"url", url}}).text,
+             has("use offset 49990.") && !has("Zq8"));
+  CHECK_THAT(rig.ToolRig::call("web_fetch", {{"url", url}, {"offset", 50'000}}).text,
+             has("Zq8vLm3Xp0Rt5Yw7Bn2K"));
 }
 
 TEST_CASE("web_fetch says why it has no page") {

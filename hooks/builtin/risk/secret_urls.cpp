@@ -26,6 +26,12 @@ std::string percent_decoded(std::string_view url) {
   return text;
 }
 
+/// As a form is encoded, with a plus for a space.
+std::string form_decoded(std::string url) {
+  std::ranges::replace(url, '+', ' ');
+  return percent_decoded(url);
+}
+
 FileRedactor secret_values_around(const Invocation& call) {
   static const FileFinder finder{is_secret_file};
   constexpr auto values = FileRedactor::Part::secret_values;
@@ -48,7 +54,8 @@ bool sends_secret(const Invocation& call) {
     return values.redact(redact_known_formats(text)) != text;
   };
   return std::ranges::any_of(urls, [&](const std::string& url) {
-    return holds_secret(url) || holds_secret(percent_decoded(url));
+    return holds_secret(url) || holds_secret(percent_decoded(url)) ||
+           holds_secret(form_decoded(url));
   });
 }
 

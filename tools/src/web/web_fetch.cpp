@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/shell/word.hpp>
 
 #include "async/blocking.hpp"
 #include "core/invocation_data.hpp"
@@ -22,6 +23,7 @@ namespace {
 /// A question on the terminal shows no more of an argument.
 constexpr std::size_t max_url_bytes = 4'000;
 constexpr std::size_t max_error_page_bytes = 2'000;
+constexpr std::size_t max_token_bytes = 1'500;
 
 Task<Effects> effects_of(const json::object& args) {
   const std::string_view url = string_in(args, "url");
@@ -33,19 +35,41 @@ Task<Effects> effects_of(const json::object& args) {
   co_return effects;
 }
 
-/// What one call shows from `offset` on. It ends with a line where it can.
+/// Where the run of letters, digits and signs starts that goes on at `at`; `at` itself if there is
+/// none, or if it is too long for a secret. Half of a secret would not be redacted.
+std::size_t start_of_token(std::string_view text, std::size_t at) {
+  const auto is_in_token = [](char c) {
+    return c > ' ' && c <= '~' && !shell::holds("\"'<>,;", c);
+  };
+  if (at == text.size() || !is_in_token(text[at])) return at;
+  for (std::size_t start = at; at - start <= max_token_bytes; --start) {
+    if (start == 0 || !is_in_token(text[start - 1])) return start;
+  }
+  return at;
+}
+
+/// At most `max_bytes`, up to the place that is least likely to be inside a secret.
+std::string_view whole_start_of(std::string_view text, std::size_t max_bytes) {
+  if (text.size() <= max_bytes) return text;
+  const std::string_view most = head_of(text, max_bytes);
+  for (const std::string_view gap : {"\n", "\",", ". ", ", ", " "}) {
+    const std::size_t end = most.rfind(gap);
+    if (end != std::string_view::npos && end > most.size() / 2)
+      return most.substr(0, end + gap.size());
+  }
+  return most.substr(0, start_of_token(text, most.size()));
+}
+
+/// What one call shows from `offset` on.
 ToolResult part_of(const PageText& page, std::size_t offset) {
   const std::string_view text = page.text;
   if (offset > 0 && offset >= text.size()) {
     return ToolResult::error(
         fmt::format("The page's text has only {} bytes. Give a smaller offset.", text.size()));
   }
-  offset = head_of(text, offset).size();
-  std::string_view part = head_of(text.substr(offset), max_shown_bytes);
+  offset = start_of_token(text, head_of(text, offset).size());
+  const std::string_view part = whole_start_of(text.substr(offset), max_shown_bytes);
   const bool has_more = offset + part.size() < text.size();
-  if (const auto end = part.rfind('\n');
-      has_more && end != std::string_view::npos && end > part.size() / 2)
-    part = part.substr(0, end + 1);
 
   ToolResult result = ToolResult::ok(std::string{part});
   result.details.truncated = has_more || page.is_cut;
@@ -67,7 +91,7 @@ ToolResult result_of(Download page, std::size_t offset, const FetchLimits& limit
   const std::optional<PageText> text = text_of(std::move(page), limits);
   if (status / 100 != 2) {
     ToolResult failure = ToolResult::error(fmt::format("The server answered HTTP {}.", status));
-    if (text) append_line(failure.text, head_of(text->text, max_error_page_bytes));
+    if (text) append_line(failure.text, whole_start_of(text->text, max_error_page_bytes));
     return failure;
   }
   if (text) return part_of(*text, offset);
