@@ -69,21 +69,58 @@ std::string quoted_after(std::string_view code, Words words) {
   return boost::join(words, " ");
 }
 
+/// Whether a `$0` between these parts of shell code belongs to a quoted program, such as awk's.
+bool is_in_program(std::string_view before, std::string_view after) {
+  return open_quote(before) == '\'' && !(before.ends_with('\'') && after.starts_with('\''));
+}
+
+/// A stretch of a command's file, and the shell command that ends it.
+struct Section {
+  std::string prose;
+  std::optional<std::string_view> code;
+};
+
+std::vector<Section> sections_of(std::string_view body) {
+  static const RE2 shell_command{R"((?ms)^ *```!\s.*?```|(?:^|\s)!`[^`\n]+`)"};
+  std::vector<Section> sections;
+  while (!body.empty()) {
+    Section& section = sections.emplace_back();
+    const auto found = take_match(body, shell_command, section.prose);
+    if (!found) break;
+    section.prose += found->substr(0, found->find_first_of("!`"));
+    std::string_view code = found->substr(found->find('!') + 1);
+    if (code.starts_with('`')) code.remove_prefix(1);
+    section.code = trimmed(code.substr(0, code.find_last_not_of('`') + 1));
+  }
+  return sections;
+}
+
+/// Claude Code once counted from $1, and now counts from $0. Files of both kinds are in use.
+bool counts_from_zero(const Section& section) {
+  static const RE2 sign{R"(\$0(?:[^\d.]|\.\D|\.?$)|\$ARGUMENTS\[)"};
+  if (RE2::PartialMatch(section.prose, sign)) return true;
+  std::string_view code = section.code.value_or("");
+  for (std::string before; const auto found = take_match(code, sign, before); before += *found) {
+    if (!found->starts_with("$0") || !is_in_program(before, found->substr(2))) return true;
+  }
+  return false;
+}
+
 class Expander {
  public:
-  Expander(const CustomCommand& command, std::string_view arguments)
-      : names_{command.argument_names}, arguments_{arguments}, words_{words_of(arguments)} {
-    // Claude Code once counted from $1, and now counts from $0. Files of both kinds are in use.
-    static const RE2 counts_from_zero{R"(\$0(?:[^\d.]|\.\D|\.?$)|\$ARGUMENTS\[)"};
-    first_number_ = RE2::PartialMatch(command.body, counts_from_zero) ? 0 : 1;
-  }
+  Expander(const CustomCommand& command, std::string_view arguments, std::size_t first_number)
+      : names_{command.argument_names},
+        arguments_{arguments},
+        words_{words_of(arguments)},
+        first_number_{first_number} {}
 
   std::string filled(std::string_view text, bool is_code) {
     static const RE2 placeholder{R"(\$(?:ARGUMENTS\[\d{1,3}\]|\w+))"};
     std::string done;
     while (const auto found = take_match(text, placeholder, done)) {
       const std::string name{found->substr(1)};
-      const std::optional<Words> words = words_for(name);
+      std::optional<Words> words = words_for(name);
+      if (is_code && name == "0" && is_in_program(done, text)) words.reset();
       has_used_arguments |= words.has_value();
       if (!words) {
         done += *found;
@@ -124,21 +161,14 @@ class Expander {
 }  // namespace
 
 Expansion expand(const CustomCommand& command, std::string_view arguments) {
-  static const RE2 shell_command{R"((?ms)^ *```!\s.*?```|(?:^|\s)!`[^`\n]+`)"};
-  Expander expander{command, arguments};
+  const std::vector<Section> sections = sections_of(command.body);
+  Expander expander{command, arguments, std::ranges::any_of(sections, counts_from_zero) ? 0U : 1U};
   Expansion expansion;
-  for (std::string_view rest = command.body; !rest.empty();) {
-    std::string before;
-    const auto found = take_match(rest, shell_command, before);
-    expansion.prompt += expander.filled(before, false);
-    if (!found) break;
-    std::string_view code = found->substr(found->find('!') + 1);
-    if (code.starts_with('`')) code.remove_prefix(1);
-    code = trimmed(code.substr(0, code.find_last_not_of('`') + 1));
-    expansion.commands.push_back(expander.filled(code, true));
-    expansion.prompt +=
-        fmt::format("{}[the output of `{}`, above]", found->substr(0, found->find_first_of("!`")),
-                    expansion.commands.back());
+  for (const auto& [prose, code] : sections) {
+    expansion.prompt += expander.filled(prose, false);
+    if (!code) break;
+    expansion.commands.push_back(expander.filled(*code, true));
+    expansion.prompt += fmt::format("[the output of `{}`, above]", expansion.commands.back());
   }
   if (!arguments.empty() && !expander.has_used_arguments)
     expansion.prompt += fmt::format("\n\nARGUMENTS: {}", arguments);

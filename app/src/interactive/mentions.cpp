@@ -41,7 +41,7 @@ fs::file_status status_of(const std::string& path, const fs::path& workspace) {
 }
 
 std::optional<UserCall> call_for_path(const std::string& written, const fs::path& workspace) {
-  static const RE2 with_lines{R"((.+)#L?([1-9]\d{0,8})(?:-L?(\d{1,9}))?)"};
+  static const RE2 with_lines{R"((.+?)(?:#L?|:)([1-9]\d{0,8})(?:-L?(\d{1,9})|:\d+)?)"};
   std::string path = unescaped(written);
   const fs::file_status found = status_of(path, workspace);
   if (is_directory(found)) return UserCall{"list_files", {{"path", path}}};
@@ -71,7 +71,7 @@ std::optional<UserCall> call_for_word(std::string word, const fs::path& workspac
 
 std::vector<UserCall> calls_for_mentions(std::string_view prompt, const fs::path& workspace) {
   static const RE2 mention{
-      R"re((?:^|[\s(\[]|[^\x00-\x7f])@("[^"\n]+"|(?:\\ |[^\s，。；：！？、])+))re"};
+      R"re((?:^|[\s(\[`]|[^\x00-\x7f])@("[^"\n]+"|(?:\\ |[^\s，。；：！？、])+))re"};
   std::vector<UserCall> calls;
   std::set<std::string> seen;
   re2::StringPiece rest{prompt.data(), prompt.size()};
