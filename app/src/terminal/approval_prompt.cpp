@@ -1,6 +1,8 @@
 #include "terminal/approval_prompt.hpp"
 
 #include <algorithm>
+#include <cctype>
+#include <span>
 
 #include <boost/algorithm/string.hpp>
 #include <fmt/format.h>
@@ -77,23 +79,40 @@ std::string describe(const ApprovalRequest& request) {
                                          request.rules.empty() ? "" : "[a]lways, "));
 }
 
+/// Numbers, or letters where a number could be taken for an option itself.
+std::vector<std::string> labels_for(std::span<const std::string> options) {
+  const bool uses_letters = std::ranges::any_of(options, [](const std::string& option) {
+    return !option.empty() && std::isdigit(static_cast<unsigned char>(option.front())) != 0;
+  });
+  std::vector<std::string> labels;
+  for (std::size_t i = 0; i < options.size(); ++i)
+    labels.push_back(uses_letters ? std::string{static_cast<char>('a' + i)}
+                                  : std::to_string(i + 1));
+  return labels;
+}
+
 std::string describe_question(const ApprovalRequest& request) {
   const Screen& err = Screen::err();
   std::string text = fmt::format("  {}{}\n", agent_mark(request.agent),
                                  err.paint(Colour::bold, indented(request.reason)));
-  for (std::size_t number = 1; const std::string& option : request.options)
-    text += fmt::format("    {}. {}\n", number++, printable_line(option));
-  return text + err.paint(Colour::bold,
-                          fmt::format("  Answer{}, or press Enter to decline: ",
-                                      request.options.empty() ? "" : " with a number or in words"));
+  const std::vector<std::string> labels = labels_for(request.options);
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    text += fmt::format("    {}. {}\n", labels[i], printable_line(request.options[i]));
+  std::string how;
+  if (!labels.empty())
+    how = fmt::format(" with a {} or in words", labels.front() == "1" ? "number" : "letter");
+  return text +
+         err.paint(Colour::bold, fmt::format("  Answer{}, or press Enter to decline: ", how));
 }
 
+/// Echoes the option that a label has chosen.
 Approval answer_to_question(const ApprovalRequest& request, const std::string& answer) {
   if (answer.empty()) return Approval::deny({}, "user");
-  // An option that is itself a number means that number.
-  if (std::ranges::count(request.options, answer) > 0) return Approval::allow("user", answer);
-  for (std::size_t number = 1; const std::string& option : request.options) {
-    if (answer == std::to_string(number++)) return Approval::allow("user", option);
+  const std::vector<std::string> labels = labels_for(request.options);
+  for (std::size_t i = 0; i < labels.size(); ++i) {
+    if (!boost::algorithm::iequals(answer, labels[i])) continue;
+    Screen::err().write_now(fmt::format("  You chose: {}\n", printable_line(request.options[i])));
+    return Approval::allow("user", request.options[i]);
   }
   return Approval::allow("user", answer);
 }
@@ -110,18 +129,32 @@ Approval interpret(const ApprovalRequest& request, const std::string& answer) {
                               : Approval::deny(std::move(reason), "user");
 }
 
+/// Whether the request would not have been made after these grants. An `ask` rule, which its reason
+/// names, may have caught only a part of the call, and another may catch it too.
+bool is_covered(const ApprovalRequest& request, std::span<const std::string> granted) {
+  return !request.rules.empty() && std::ranges::all_of(request.rules, [&](const std::string& rule) {
+    return std::ranges::count(granted, rule) > 0 &&
+           !boost::algorithm::contains(request.reason, rule);
+  });
+}
+
 struct Dialogue {
   bool discards_typed_ahead = false;
   Semaphore turn{1};
   /// The session and the step whose calls were last denied. Some may have been waiting their turn.
   std::pair<std::string, int> denied_reply;
+  /// What "always" has allowed, in order.
+  std::vector<std::string> granted;
 };
 
 Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& request) {
+  const std::size_t known_grants = dialogue->granted.size();
   const Semaphore::Permit turn = co_await dialogue->turn.acquire();
   const std::pair reply{request.call.session_id(), request.call.step()};
   if (reply == dialogue->denied_reply)
     co_return Approval::deny("The user declined an earlier call of this reply.", "user");
+  if (is_covered(request, std::span{dialogue->granted}.subspan(known_grants)))
+    co_return Approval::allow("user");
 
   const auto keys = KeyWatcher::shared(co_await asio::this_coro::executor);
   // A second "y" meant for the last question, or the next prompt, must not answer this one.
@@ -131,6 +164,7 @@ Task<Approval> ask(std::shared_ptr<Dialogue> dialogue, const ApprovalRequest& re
   const std::string line = co_await keys->read_line();
   Approval approval = interpret(request, boost::algorithm::trim_copy(line));
   if (approval.denies_rest()) dialogue->denied_reply = reply;
+  if (approval.always()) std::ranges::copy(request.rules, std::back_inserter(dialogue->granted));
   co_return approval;
 }
 

@@ -18,6 +18,7 @@ constexpr std::size_t lines_of_success = 5;
 constexpr std::size_t lines_of_failure = 15;
 constexpr std::size_t max_line_characters = 200;
 constexpr std::size_t max_listed_files = 10;
+constexpr std::size_t max_reason_characters = 1'000;
 
 std::string plain_line(std::string_view raw) {
   static const RE2 colour_or_erasure{R"(\x1b\[[0-9;]*[mK])"};
@@ -32,6 +33,13 @@ std::string label_of(Change::Kind kind) {
   if (kind == Change::Kind::added) return err.paint(Colour::green, "added   ");
   return kind == Change::Kind::deleted ? err.paint(Colour::red, "deleted ")
                                        : err.paint(Colour::yellow, "modified");
+}
+
+/// Where the runtime's note on rejected changes starts in the text; `npos` without one.
+std::size_t start_of_unapplied(const CallResult& result) {
+  constexpr std::string_view start = "[Not applied: ";
+  if (result.details.note.find(start) == std::string::npos) return std::string::npos;
+  return result.text.rfind(start);
 }
 
 }  // namespace
@@ -57,13 +65,26 @@ std::string last_lines(std::string_view output, std::size_t count) {
 std::string last_lines_of(const Event& finished) {
   const CallResult& result = *finished.call_result;
   if (!result.ran || finished.call->kind() != ToolKind::execute) return {};
-  std::string_view output = result.text;
+  std::string_view output = std::string_view{result.text}.substr(0, start_of_unapplied(result));
   if (result.outcome == Outcome::ok) {
-    if (output == result.details.note) return {};
+    if (result.text == result.details.note) return {};
     return last_lines(output, lines_of_success);
   }
   take_field(output, "\n");  // That is the remark on the call's own line.
   return last_lines(output, lines_of_failure);
+}
+
+std::string unapplied_changes_of(const Event& finished) {
+  const CallResult& result = *finished.call_result;
+  const std::size_t start = start_of_unapplied(result);
+  if (start == std::string::npos) return {};
+  std::string text;
+  for (const std::string_view line : lines_of(std::string_view{result.text}.substr(start + 1))) {
+    if (line.starts_with("Not applied: "))
+      text +=
+          "  " + Screen::err().paint(Colour::yellow, excerpt(line, max_reason_characters)) + '\n';
+  }
+  return text;
 }
 
 std::string changed_files_of(const Event& finished) {

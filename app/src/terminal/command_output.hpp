@@ -21,4 +21,7 @@ std::string last_lines_of(const Event& finished);
 /// The files that a finished call changed, unless its arguments say so already.
 std::string changed_files_of(const Event& finished);
 
+/// The changes that were left out of a call whose others were applied, and why.
+std::string unapplied_changes_of(const Event& finished);
+
 }  // namespace tenter::app

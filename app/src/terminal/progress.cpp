@@ -162,7 +162,7 @@ void Progress::show_outcome(const Event& event, const std::string& line) {
   } else if (err.is_terminal() || result.outcome != Outcome::ok) {
     err.write(last_lines_of(event));
   }
-  err.write(changed_files_of(event));
+  err.write(changed_files_of(event) + unapplied_changes_of(event));
 }
 
 void Progress::show_finish(const Event& event) {
