@@ -75,6 +75,8 @@ TEST_CASE("a command takes the arguments that other agents have") {
         "inner");
   CHECK_THAT(run({{"command", "true; cat a"}, {"workdir", "gone"}}).text,
              has("gone") && !has("outer"));
+  for (const char* home : {"~", "~/."})
+    CHECK(run({{"command", "test . -ef ~ && printf home"}, {"workdir", home}}).text == "home");
   CHECK(run({{"command", "sleep 600"}, {"timeout", 0.05}}).details.timed_out);
   CHECK_THAT(run({{"command", "true"}, {"shell", "zsh"}}).text, has(R"(There is no "shell")"));
 }
@@ -86,6 +88,14 @@ TEST_CASE("search shows context lines") {
   rig.workspace.write("c.log", "no\nhit\n");
   CHECK(rig.call("search", {{"pattern", "hit"}, {"glob", "?"}, {GENERATE("context", "-C"), 1}})
             .text == "a-1-1\na:2:hit\na-3-3\n--\na-5-5\na:6:hit\n--\nb:1:hit\n");
+}
+
+TEST_CASE("search takes Claude Code's limit and modes") {
+  ToolRig rig;
+  rig.workspace.write("a", "hit\n");
+  CHECK(rig.call("search",
+                 {{"pattern", "hit"}, {"head_limit", 5}, {"output_mode", "files_with_matches"}})
+            .text == "a:1:hit\n");
 }
 
 TEST_CASE("search recommends no flag of ripgrep's") {
@@ -113,6 +123,34 @@ TEST_CASE("the cut of a long line leaves a secret whole enough to be redacted") 
   rig.model.calls("search", {{"pattern", "needle"}}).says("Done.");
   rig.run();
   CHECK_THAT(rig.results().at(0), has("needle") && !has("QQ"));
+}
+
+TEST_CASE("no cut of a long line shows a part of a value from a secret file") {
+  const std::string secret = GENERATE("Zq8vN3xL/7YwKd2Hs+Mb9Cf4Gj=", "Zq8vN3xL;7YwKd2Hs Mb9Cf4Gj");
+  Rig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write(".env", "API_SECRET='" + secret + "'\n");
+  std::string lines;
+  for (std::size_t shift = 0; shift < 40; ++shift) {
+    lines += repeat(";", 500) + secret + repeat(";", 165 + shift) + "needle" +
+             repeat(";", 260 + shift) + secret + ";;;\n";
+  }
+  rig.workspace.write("min.js", lines);
+  rig.model.calls("run_command", {{"command", "echo"}});
+  rig.model.calls("search", {{"pattern", "needle"}}).says("Done.");
+  rig.run();
+  CHECK_THAT(rig.results().at(1),
+             has("min.js:40:") && !has("Zq8v") && !has("7YwK") && !has("f4Gj"));
+}
+
+TEST_CASE("a name with a line break stays one name, also after the notice of a binary file") {
+  ToolRig rig;
+  rig.workspace.write("d/0.bin", "hit\n" + repeat("a\n", 60'000) + '\0');
+  rig.workspace.write("d/a\nb.txt", "hit\n");
+  CHECK_THAT(rig.call("search", {{"pattern", "hit"}, {"glob", "d/**"}}).text,
+             has("\nd/0.bin: WARNING") && has("\nd/a\\nb.txt:1:hit\n"));
+  CHECK(rig.call("list_files", {{"pattern", "d/**"}}).text == "d/0.bin\nd/a\\nb.txt\n");
+  CHECK_THAT(rig.call("search", {{"pattern", "hit"}, {"glob", "!d/**"}}).text, has("No matches"));
 }
 
 TEST_CASE("a large listing is an overview that keeps the top level") {
@@ -245,15 +283,16 @@ TEST_CASE("a formatter does not break the later patches of a reply") {
 }
 
 TEST_CASE("a patch never undoes what changed a file after its formatter") {
+  const bool appends = GENERATE(true, false);
   Rig rig;
   register_quote_formatter(rig);
   rig.model.calls("write_file", {{"path", "a.py"}, {"content", "a = 'x'\n"}})
-      .and_calls("run_command", {{"command", "echo b >>a.py"}})
+      .and_calls("run_command", {{"command", appends ? "echo b >>a.py" : "sed -i s/a/b/ a.py"}})
       .and_calls("patch_file", patching("a.py", "'x'", "1"))
       .says("Done.");
   rig.run();
-  CHECK(rig.workspace.read("a.py") == "a = \"x\"\nb\n");
-  CHECK_THAT(rig.results().at(2), has("line 1"));
+  CHECK(rig.workspace.read("a.py") == (appends ? "a = 1\nb\n" : "b = \"x\"\n"));
+  if (!appends) CHECK_THAT(rig.results().at(2), has("line 1"));
 }
 
 TEST_CASE("rustfmt is given the edition of the file's crate") {

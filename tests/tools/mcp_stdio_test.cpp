@@ -223,7 +223,7 @@ TEST_CASE("an MCP result reaches the model as text and images") {
   json::array blocks(20, json::object{{"type", "image"}, {"data", image.base64()}});
   blocks.insert(blocks.begin(),
                 json::object{{"type", "resource"},
-                             {"resource", {{"mimeType", "image/png"}, {"blob", image.base64()}}}});
+                             {"resource", {{"mimeType", "x/y"}, {"blob", image.base64()}}}});
   const ToolResult pictures = rig.ask("reply", {{"content", blocks}});
   CHECK(pictures.images.size() == 20);
   CHECK_THAT(pictures.text, has("[Image 1: image/png, 30 x 20 pixels.]") && has("at most 20"));

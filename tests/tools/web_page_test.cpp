@@ -91,7 +91,18 @@ TEST_CASE("a page's layout, base and redirect are understood") {
   CHECK(
       markdown("<b>a</b> <i>b</i><span>c</span><wbr>d<svg/> e<div role=tabpanel hidden>f</div>") ==
       "a bcd e\nf");
+  CHECK(markdown("<body style=display:none><div style='color:red; DISPLAY: none !important'>a</div>"
+                 "<p style=visibility:hidden>b</p><p style='--display:none'>c</p>") == "c");
   CHECK(markdown("").empty());
+}
+
+TEST_CASE("boxes, items' own numbers and formulas keep their meaning") {
+  CHECK(markdown("<ul><li><input type=checkbox checked>Done<li><input type=Radio> Open</ul>") ==
+        "- [x] Done\n- [ ] Open");
+  CHECK(markdown("<ol><li>a<li value=9>b<li>c</ol>") == "1. a\n9. b\n10. c");
+  CHECK(markdown("<math><mfrac> <mi>a</mi> <mi>b</mi> </mfrac></math>") == "a/b");
+  CHECK(markdown("<math><mfrac><msqrt><mi>x</mi></msqrt><mrow><mn>2</mn><msup><mi>a</mi><mn>3</"
+                 "mn></msup></mrow></mfrac></math>") == "(√(x))/(2a^3)");
 }
 
 TEST_CASE("a page is read in its charset") {
@@ -101,6 +112,7 @@ TEST_CASE("a page is read in its charset") {
       {"caf\xE9", "text/html", "café"},
       {"it&#146;s", "text/html", "it’s"},
       {"café", "text/html", "café"},
+      {"café \xFF 日本", "text/html", "café \uFFFD 日本"},
       {"<meta charset=Shift_JIS>\x93\xFA\x96\x7B", "text/html", "日本"},
       {"<meta http-equiv=content-type content='text/html; charset=koi8-r'>\xC4\xC1", "text/html",
        "да"},

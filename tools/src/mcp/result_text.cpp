@@ -12,6 +12,8 @@
 #include <tenter/io/text.hpp>
 
 #include "core/tool_parts.hpp"
+#include "image/formats.hpp"
+#include "text/digest.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter::mcp {
@@ -25,14 +27,19 @@ std::string left_out(std::string_view what, const json::object& block, std::stri
                      what, preview(type), type.empty() ? "" : ", ", bytes);
 }
 
+bool starts_as_image(std::string_view base64) {
+  constexpr std::size_t enough = 32;
+  return !image_type_of(from_base64(base64.substr(0, enough)).value_or("")).empty();
+}
+
 /// In base64, if the block is an image or a resource that is one.
 std::optional<std::string_view> image_in(const json::object& block) {
   if (string_in(block, "type") == "image") return string_in(block, "data");
   const json::object* resource = object_in(block, "resource");
-  if (!resource || !resource->contains("blob") ||
-      !string_in(*resource, "mimeType").starts_with("image/"))
-    return std::nullopt;
-  return string_in(*resource, "blob");
+  if (!resource || !resource->contains("blob")) return std::nullopt;
+  const std::string_view blob = string_in(*resource, "blob");
+  if (string_in(*resource, "mimeType").starts_with("image/") || starts_as_image(blob)) return blob;
+  return std::nullopt;
 }
 
 /// Gives the text that stands in its place.

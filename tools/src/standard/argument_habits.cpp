@@ -48,8 +48,8 @@ void translate_search(json::object& args) {
     args["context"] = std::max(*lines, integer_in(args, "context").value_or(0));
     args.erase(habit);
   }
-  args.erase("-n");
-  if (string_in(args, "output_mode") == "content") args.erase("output_mode");
+  // These only ask for less than a result has, which is bounded anyway.
+  for (const char* habit : {"-n", "output_mode", "head_limit"}) args.erase(habit);
 }
 
 void translate_timeout(json::object& args) {

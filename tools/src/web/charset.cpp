@@ -62,6 +62,19 @@ std::string label_of(std::string_view body, std::string_view content_type, bool 
   return label.starts_with("utf-16") ? "utf-8" : label;
 }
 
+/// Text in another charset seldom has a sequence that is valid in UTF-8.
+bool is_mostly_utf8(std::string_view bytes) {
+  if (is_utf8(bytes)) return true;
+  const std::string text = to_utf8(std::string{bytes});
+  std::ptrdiff_t surplus = 0;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const bool starts_sequence = static_cast<unsigned char>(text[at]) >= 0xC0;
+    if (starts_sequence)
+      surplus += std::string_view{text}.substr(at).starts_with("\uFFFD") ? -1 : 1;
+  }
+  return surplus >= 0;
+}
+
 /// Nothing if the system does not know the charset.
 std::optional<std::string> converted(std::string_view bytes, const std::string& charset) {
   iconv_t opened = ::iconv_open("UTF-8", charset.c_str());
@@ -95,7 +108,7 @@ std::string decoded_text(std::string_view body, std::string_view content_type, b
   } else if (!charset.empty()) {
     text = converted(body, charset);
   }
-  if (!text && !is_utf8(body)) text = converted(body, "CP1252");
+  if (!text && !is_mostly_utf8(body)) text = converted(body, "CP1252");
   return to_utf8(std::string{without_bom(text ? *text : body)});
 }
 

@@ -1,6 +1,7 @@
 #include "web/markdown.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <optional>
 #include <utility>
 
@@ -43,6 +44,17 @@ std::string text_of(const PageNode& node) {
   return text;
 }
 
+bool is_blank(const PageNode& node) {
+  return node.kind == Kind::text && trimmed(node.text).empty();
+}
+
+/// A part of a formula that needs no parentheses, such as one name or number.
+bool is_one_term(const PageNode& node) {
+  if (node.kind == Kind::text) return true;
+  return node.text.empty() && std::ranges::count_if(node.children, std::not_fn(is_blank)) == 1 &&
+         is_one_term(*std::ranges::find_if_not(node.children, is_blank));
+}
+
 /// More backticks than `code` has in a row.
 std::string fence_for(std::string_view code, std::size_t least) {
   for (std::size_t run = 0; const char c : code) {
@@ -81,7 +93,7 @@ class MarkdownWriter {
       case Kind::text:
         return words(node.text);
       case Kind::span:
-        return children(node);
+        return node.text.empty() ? children(node) : formula(node);
       case Kind::block:
         return block(node, 1);
       case Kind::paragraph:
@@ -147,6 +159,18 @@ class MarkdownWriter {
     out_.end_line(line_breaks);
   }
 
+  /// The span's text is the sign of a root, or the signs that stand between its parts.
+  void formula(const PageNode& node) {
+    if (node.text == "√") return out_.enclose("√(", ")", [&] { children(node); });
+    std::string_view signs = node.text;
+    for (const PageNode& part : node.children) {
+      if (is_blank(part)) continue;
+      const bool is_bare = is_one_term(part);
+      out_.enclose(is_bare ? "" : "(", is_bare ? "" : ")", [&] { write(part); });
+      if (!signs.empty()) out_.write(take_field(signs, " "));
+    }
+  }
+
   /// A site's menus can be longer than all that one call shows.
   void navigation(const PageNode& node) {
     if (defers_navigation_) return navigation_.push_back(&node);
@@ -179,6 +203,7 @@ class MarkdownWriter {
   }
 
   void item(const PageNode& node) {
+    if (next_number_ && !node.text.empty()) next_number_ = node.number;
     const std::string marker = next_number_ ? fmt::format("{}. ", (*next_number_)++) : "- ";
     out_.end_line();
     if (out_.is_on_one_line()) return out_.enclose(marker, "", [&] { children(node); });

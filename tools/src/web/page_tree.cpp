@@ -87,14 +87,32 @@ std::string without_c1_control(std::string_view piece) {
   return is_control ? decoded_text(piece.substr(1), "charset=latin1", false) : std::string{piece};
 }
 
+PageNode text_node(std::string text) {
+  return {.kind = Kind::text, .text = std::move(text)};
+}
+
 /// A page that sends its reader on shows a link in its place.
 PageNode redirect_of(const HtmlTag& meta) {
   static const RE2 target{R"((?i)url\s*=\s*["']?([^"']+))"};
   std::string url = first_match(meta["content"], target);
   if (url.empty()) return {};
-  return {.kind = Kind::link,
-          .text = std::move(url),
-          .children = {{.kind = Kind::text, .text = "This page redirects"}}};
+  return {
+      .kind = Kind::link, .text = std::move(url), .children = {text_node("This page redirects")}};
+}
+
+/// What MathML draws between an element's parts. A span has it as its text.
+std::string signs_of(std::string_view element) {
+  if (element == "mfrac") return "/";
+  if (one_of(element, "msup|mover")) return "^";
+  if (one_of(element, "msub|munder")) return "_";
+  return one_of(element, "msubsup|munderover") ? "_ ^" : "";
+}
+
+PageNode span_for(const HtmlTag& tag) {
+  if (tag.name == "input" &&
+      (boost::iequals(tag["type"], "checkbox") || boost::iequals(tag["type"], "radio")))
+    return {.children = {text_node(tag.has("checked") ? "[x] " : "[ ] ")}};
+  return {.text = tag.name == "msqrt" ? "√" : signs_of(tag.name)};
 }
 
 PageNode node_for(const HtmlTag& tag) {
@@ -102,6 +120,12 @@ PageNode node_for(const HtmlTag& tag) {
   if (tag.name == "meta" && boost::iequals(tag["http-equiv"], "refresh")) return redirect_of(tag);
   PageNode node{kind_of(tag.name)};
   switch (node.kind) {
+    case Kind::span:
+      return span_for(tag);
+    case Kind::item:
+      node.text = trimmed(tag["value"]);
+      node.number = number_in(node.text);
+      break;
     case Kind::heading:
       node.number = number_in(tag.name.substr(1));
       break;
