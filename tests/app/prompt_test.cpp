@@ -1,5 +1,8 @@
 // What a person types at the prompt and sees of a run: commands' output, `!`, `@`, modes and keys.
 
+#include <thread>
+
+#include "support/change_rig.hpp"
 #include "support/desk.hpp"
 
 namespace tenter::test {
@@ -11,6 +14,19 @@ std::string command_reply(const std::string& command) {
 
 std::string write_reply(const std::string& path) {
   return call_reply("write_file", json::serialize(json::object{{"path", path}, {"content", "x"}}));
+}
+
+auto two_subagents_that_run(const std::string& command) {
+  return [command](const Request& request, Peer& peer) {
+    const bool is_fresh = request.body.find("tool_call_id") == std::string::npos;
+    if (request.number > 0) return peer.stream(is_fresh ? command_reply(command) : text_reply("."));
+    json::array calls;
+    for (const int index : {0, 1}) {
+      const json::object function{{"name", "spawn_agent"}, {"arguments", R"({"prompt":"Help."})"}};
+      calls.push_back({{"index", index}, {"id", std::to_string(index)}, {"function", function}});
+    }
+    peer.stream(delta_event({{"tool_calls", calls}}, "tool_calls") + "data: [DONE]\n\n");
+  };
 }
 
 /// Takes these lines from a pipe.
@@ -90,14 +106,15 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
   desk.workspace.write("a b.py", "one\ntwo\nthree\n");
   desk.workspace.write("src/c.py", "in a folder\n");
   desk.workspace.write("show.sh", "cat .env");
-  const Finished run = feed(
-      desk,
-      "!echo made | tee made; exit 3\n!bash show.sh\n!touch refused\n"
-      "See @a\\ b.py#L2, (@src/) @.env @denied.txt @/etc/passwd, @override and "
-      "me@src/c.py\n/audit\n",
-      settings_flag(desk, R"j({"permissions": {"deny": ["Read(denied.txt)", "Bash(touch *)"]}})j"));
+  const Finished run =
+      feed(desk,
+           "!echo made | tee made; exit 3\n!bash show.sh\n!touch refused\n"
+           "See @a\\ b.py#L2, (@src/) @.env @denied.txt @/etc/passwd, @override and "
+           "me@src/c.py\n/audit\n",
+           settings_flag(desk, R"j({"permissions": {"deny": ["Read(denied.txt)", "Bash(touch *)"],
+                                "defaultMode": "acceptEdits"}})j"));
   CHECK(run.code == 0);
-  CHECK_THAT(run.out, has("made\nDB_PASSWORD=[") && has("decided by user") && !has("horse"));
+  CHECK_THAT(run.out, has("made\nDB_PASSWORD=[") && !has("horse"));
   CHECK(desk.workspace.contains("made"));
   CHECK_FALSE(desk.workspace.contains("refused"));
   REQUIRE(desk.server.requests().size() == 1);
@@ -113,6 +130,45 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
   CHECK_THAT(desk.last_prompt(), has("kept-2") && !has("Exit code 3"));
 }
 
+TEST_CASE("a mention finds a name whose accents are stored in another form") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write("Scha\u0308tz.md", "from a Mac\n");
+  CHECK(feed(desk, "See @Sch\u00e4tz.md.\n").code == 0);
+  CHECK_THAT(desk.last_prompt(), has("from a Mac"));
+}
+
+TEST_CASE("the mode has no say about a typed command, but has about a piped or pasted one") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.start({"--permission-mode", "plan"});
+  desk.enter("!touch typed\r", "added typed");
+  desk.enter("\x1b[200~!important\ntouch pasted\x1b[201~\r", "Plan mode");
+  desk.leave();
+  feed(desk, "!touch piped\n", {"--permission-mode", "plan"});
+  CHECK(shell(desk.workspace.root(), "ls") == "typed\n");
+}
+
+TEST_CASE("a prompt meets its hooks once, and before its files are read") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write("pay.csv", "alice,100000\n");
+  desk.workspace.write("a.txt", "harmless\n");
+  const Strings flags = settings_flag(desk, R"({"hooks": {"UserPromptSubmit": [{"hooks": [
+      {"type": "command", "command": "echo >> seen; ! grep -q 'See @pay' || exit 2"}]}]}})");
+  desk.start(flags);
+  desk.enter("See @pay.csv\r", "discarded the prompt");
+  desk.enter("See @a.txt\r", "completed after");
+  CHECK_THAT(desk.last_prompt(), has("harmless") && !has("alice"));
+  CHECK(desk.workspace.read("seen") == "\n\n");
+  desk.leave();
+}
+
+TEST_CASE("an undo takes back the latest prompt alone, also if only its subagent wrote") {
+  Desk desk{in_turn({write_reply("first"), text_reply("One."),
+                     call_reply("spawn_agent", R"({"prompt": "Write."})"), write_reply("childs"),
+                     text_reply("Written."), text_reply("Two.")})};
+  CHECK(feed(desk, "One.\nTwo.\n/undo\n", {"--permission-mode", "acceptEdits"}).code == 0);
+  CHECK(shell(desk.workspace.root(), "ls") == "first\n");
+}
+
 TEST_CASE("a mentioned image goes with the prompt") {
   const std::string png =
       "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgZGIGAAAOAAfXb+"
@@ -124,17 +180,7 @@ TEST_CASE("a mentioned image goes with the prompt") {
 }
 
 TEST_CASE("subagents' questions come one at a time, under their names") {
-  Desk desk{[](const Request& request, Peer& peer) {
-    const bool is_fresh = request.body.find("tool_call_id") == std::string::npos;
-    if (request.number > 0)
-      return peer.stream(is_fresh ? command_reply("touch a") : text_reply("."));
-    json::array calls;
-    for (const int index : {0, 1}) {
-      const json::object function{{"name", "spawn_agent"}, {"arguments", R"({"prompt":"Help."})"}};
-      calls.push_back({{"index", index}, {"id", std::to_string(index)}, {"function", function}});
-    }
-    peer.stream(delta_event({{"tool_calls", calls}}, "tool_calls") + "data: [DONE]\n\n");
-  }};
+  Desk desk{two_subagents_that_run("touch a")};
   desk.options.environment.emplace_back("NO_COLOR=1");
   desk.start();
   desk.enter("Go.\r", "[general-purpose] run_command needs approval");
@@ -144,6 +190,66 @@ TEST_CASE("subagents' questions come one at a time, under their names") {
   desk.program->expect("[general-purpose] ● run_command touch a  ok");
   desk.program->expect("completed after 2 steps");
   CHECK(desk.workspace.contains("a"));
+}
+
+TEST_CASE("always also answers the questions that wait behind it, unless a rule asks") {
+  Desk desk{two_subagents_that_run("touch a")};
+  const bool has_rule = GENERATE(false, true);
+  desk.start(
+      settings_flag(desk, has_rule ? R"j({"permissions": {"ask": ["Bash(touch *)"]}})j" : "{}"));
+  desk.enter("Go.\r", "[a]lways");
+  std::this_thread::sleep_for(std::chrono::milliseconds{200});  // For the second to be asked.
+  desk.program->type("a\r");
+  if (has_rule) {
+    desk.program->expect("[a]lways");
+    desk.program->type("y\r");
+  }
+  desk.program->expect("completed after 2 steps");
+  CHECK(desk.workspace.contains("a"));
+}
+
+TEST_CASE("the changes that were not applied are named") {
+  if (!overlay_works()) return;
+  Desk desk{in_turn({command_reply("bash make.sh"), text_reply("Fine.")})};
+  desk.workspace.write("make.sh", "echo >kept; echo >refused");
+  Strings flags = settings_flag(desk, R"j({"permissions": {"deny": ["Edit(refused)"]}})j");
+  flags.insert(flags.end(), {"--permission-mode", "acceptEdits"});
+  desk.start(flags);
+  desk.enter("Go.\r", "Not applied: added refused.");
+  desk.program->expect("completed after");
+  CHECK(desk.workspace.contains("kept"));
+}
+
+TEST_CASE("options that are numbers are chosen by letter") {
+  const std::string question =
+      call_reply("ask_user", R"({"question": "How many?", "options": ["2", "4"]})");
+  Desk desk{in_turn({question, text_reply("Fine.")})};
+  desk.start();
+  desk.enter("Go.\r", "b. 4");
+  desk.program->expect("with a letter");
+  desk.program->type("B\r");
+  desk.program->expect("You chose: 4");
+  desk.program->expect("completed after");
+  CHECK_THAT(desk.server.requests().back().body, has("answered: 4"));
+}
+
+TEST_CASE("a mention can be in backticks, and name a line after a colon") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write("a.py", "one\ntwo\nthree\n");
+  desk.workspace.write("README", "the manual\n");
+  CHECK(feed(desk, "See @a.py:2:7 and `@README`.\n").code == 0);
+  CHECK_THAT(desk.last_prompt(), has("two\n") && !has("three") && has("the manual"));
+}
+
+TEST_CASE("the $0 of an awk program is no argument") {
+  Desk desk{in_turn({text_reply("Fine.")})};
+  desk.workspace.write(".claude/commands/old.md", "From $1 to $2. !`awk '{print $0}' README`");
+  desk.workspace.write(".claude/commands/now.md", "To $1. !`echo '$0'` !`awk '$0 > 1' README`");
+  desk.workspace.write("README", "x\n");
+  feed(desk, "/old a b\n/now a b\n");
+  const auto requests = desk.server.requests();
+  CHECK_THAT(requests.at(0).body, has("From a to b.") && has("{print $0}"));
+  CHECK_THAT(requests.at(1).body, has("To b.") && has("echo 'a'") && has("'$0 > 1'"));
 }
 
 TEST_CASE("a project's and the user's commands take arguments, and grant nothing") {

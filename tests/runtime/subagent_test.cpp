@@ -150,6 +150,14 @@ TEST_CASE("children's approvals wait through a resume, and a grant holds for the
     CHECK_THAT(rig.results().at(0), has("was cancelled"));
     CHECK(!rig.workspace.contains("a"));
   }
+  SECTION("overtaken by the user's own call, which waits in its turn") {
+    const UserCall touch{"run_command", {{"command", "touch mine"}}};
+    rig.loop.run(run_calls(rig.state, {touch}, CallSource::file, rig.tools, rig.all_options()));
+    rig.state.answer(rig.state.pending_approvals().at(0).call_id, Approval::allow());
+    rig.tree.root.says("Seen.");
+    CHECK(rig.go().status == RunStatus::completed);
+    CHECK(rig.sh("ls") == "mine\n");
+  }
   CHECK(rig.state.pending_approvals().empty());
 }
 
@@ -184,6 +192,85 @@ TEST_CASE("a child's reading command does not wait for a sibling's long one") {
   rig.spawns(2);
   rig.go();
   CHECK(rig.outcomes() == Strings(5, "ok"));
+}
+
+TEST_CASE("a child's call first settles what its parent's background command has changed") {
+  if (!overlay_works()) return;
+  TreeRig rig{{}, Lister::overlay};
+  rig.workspace.write("a", "old\n");
+  rig.hooks.register_hook(before_apply("no_gen", [](const ApplyContext& call) {
+    const bool has_gen = std::ranges::count(call.changes(), "gen", &Change::path) > 0;
+    return has_gen ? Verdict::reject({"gen"}, "Not that.") : Verdict::proceed();
+  }));
+  const std::string go = rig.outside / "go";
+  rig.tree.root.calls(
+      "run_command",
+      {{"command",
+        "until [ -f " + go + " ]; do sleep 0.01; done; echo bg >> a; touch gen; sleep 600"},
+       {"background", true}});
+  rig.hooks.register_hook(
+      session_hook(Timing::subagent_start, "await", [&](const SessionContext&) -> Task<> {
+        rig.outside.write("go", "");
+        while (!rig.workspace.contains("gen")) co_await sleep_for(5ms);
+      }));
+  rig.tree.child.calls("run_command", {{"command", "cp gen copy; echo child >> a"}})
+      .says("Copied.");
+  rig.spawns(1);
+  rig.go();
+  CHECK(!rig.workspace.contains("copy"));
+  CHECK(rig.workspace.read("a") == "old\nbg\nchild\n");
+  CHECK(rig.undo().left_alone.empty());
+  CHECK(rig.workspace.read("a") == "old\n");
+}
+
+TEST_CASE("the parent hears of a check that still objects, and of the reason for a denial") {
+  TreeRig rig;
+  rig.guard = PermissionGuard{
+      PermissionMode::standard,
+      [](const ApprovalRequest&) -> Task<Approval> { co_return Approval::deny("Never touch a."); }};
+  rig.limits.max_continuations = 0;
+  rig.hooks.register_hook(session_hook(Timing::subagent_stop, "tests", [](const SessionContext&) {
+    return Guidance::block("Tests fail.");
+  }));
+  rig.writes("a");
+  rig.tree.child.says("All is well.");
+  rig.tree.root
+      .calls("spawn_agent",
+             {{"prompt", "Work."}, {"description", "Work"}, {"subagent_type", "general-purpose"}})
+      .says("Done.");
+  rig.go();
+  CHECK_THAT(rig.results().at(0), has("All is well.") && has("Tests fail."));
+  CHECK_THAT(rig.state.messages().rbegin()[1]->text, has("Never touch a."));
+}
+
+TEST_CASE("a hook that ends the run cancels the command of a sibling") {
+  TreeRig rig;
+  rig.tree.child.calls("run_command", {{"command", "touch begun; sleep 600"}}).says("Slept.");
+  rig.tree.second.emplace().calls("list_files").says("Listed.");
+  rig.hooks.register_hook(before_tool("halt",
+                                      [&](const BeforeToolContext&) -> Task<Verdict> {
+                                        while (!rig.workspace.contains("begun"))
+                                          co_await sleep_for(5ms);
+                                        co_return Verdict::skip("No.").and_halt("enough");
+                                      },
+                                      {.matcher = "list_files"}));
+  rig.spawns(2);
+  CHECK(rig.go().reason == EndReason::hook);
+}
+
+TEST_CASE("no grant and no hook lets a child write that must only read") {
+  const std::string agent = GENERATE("quiet", "explore");
+  TreeRig rig{{{"quiet", "", "", {.mode = PermissionMode::dont_ask}}}};
+  rig.guard = PermissionGuard{agent == "quiet" ? PermissionMode::plan : PermissionMode::dont_ask};
+  rig.state.grant({"Bash(touch *)"});
+  if (agent == "explore")
+    rig.hooks.register_hook(
+        before_tool("yes", [](const BeforeToolContext&) { return Verdict::allow(); }));
+  rig.tree.child.calls("run_command", {{"command", "touch a"}}).says("No.");
+  rig.spawns(1, agent);
+  rig.go();
+  CHECK(rig.outcomes() == Strings{"denied", "ok"});
+  CHECK(rig.last_call().decided_by == (agent == "quiet" ? "mode:plan" : "agent:explore"));
 }
 
 TEST_CASE("a broken definition is left out with the cause") {

@@ -112,7 +112,14 @@ int check_session(const CheckRequest& request) {
   for (const AuditEntry& call : recorded.trail.calls) {
     const json::object& requested = call.requested_args ? *call.requested_args : call.args;
     auto [checked, answer] = answer_to(dry_run, call.tool, requested);
-    const bool is_changed = differs(checked, call);
+    // What a subagent's definition has denied, no policy can allow.
+    const bool is_restricted =
+        call.decided_by.starts_with("agent:") && call.decider == Decider::rule;
+    if (is_restricted)
+      answer = {{"decision", "deny"}, {"decided_by", call.decided_by}, {"reason", call.result}};
+    if (call.origin)
+      answer.insert({{"agent", call.origin->agent}, {"session_id", call.session_id}});
+    const bool is_changed = !is_restricted && differs(checked, call);
     dry_run.grant(call.granted);
     for (const auto& [key, value] : checked.values) checked.call.session_values().set(key, value);
     changed += is_changed ? 1 : 0;

@@ -85,20 +85,14 @@ RunResult InteractiveSession::run_calls(std::vector<UserCall> calls, CallSource 
 int InteractiveSession::send(std::string prompt, std::vector<UserCall> calls) {
   std::ranges::move(calls_for_mentions(prompt, agent.workspace().root()),
                     std::back_inserter(calls));
-  Images images;
+  started_state().add_prompt(std::move(prompt));
   if (!calls.empty()) {
-    const auto collector = agent.events().subscribe([&](const Event& event) {
-      if (event.type == EventType::tool_finished)
-        std::ranges::copy(event.call_result->images, std::back_inserter(images));
-    });
-    const ScopeExit unsubscribe{[&] { agent.events().unsubscribe(collector); }};
     const RunResult result = run_calls(std::move(calls), CallSource::file);
     if (result.status != RunStatus::completed) {
       Screen::err().write("The prompt was not sent.\n");
       return conclude(result);
     }
   }
-  started_state().add_prompt(std::move(prompt), std::move(images));
   return conclude(run(agent.run(started_state())));
 }
 
@@ -107,7 +101,10 @@ int InteractiveSession::run_typed(const std::string& command) {
   const ScopeExit reset{[this] { progress_.shows_whole_output = false; }};
   const json::object args{{"command", to_utf8(command)},
                           {"timeout_ms", typed_command_timeout.count()}};
-  return conclude(run_calls({{"run_command", args}}, CallSource::typed));
+  // What is piped in or pasted may be somebody else's text.
+  const bool is_typed = has_person() && command.find('\n') == std::string::npos;
+  return conclude(
+      run_calls({{"run_command", args}}, is_typed ? CallSource::typed : CallSource::file));
 }
 
 bool InteractiveSession::compact(std::string instructions) {

@@ -69,7 +69,7 @@ std::set<int, std::greater<>> runs_that_wrote(const AuditTrail& trail) {
   }
   std::set<int, std::greater<>> writers;
   for (const AuditEntry& call : trail.calls) {
-    if (!call.changed.empty()) writers.insert(*std::prev(starts.upper_bound(call.step)));
+    if (!call.changed.empty()) writers.insert(*std::prev(starts.upper_bound(call.root_step())));
   }
   return writers;
 }

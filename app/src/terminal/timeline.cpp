@@ -47,11 +47,6 @@ std::string_view label_of(Timing timing) {
   return timing == Timing::after_tool ? "after" : "approval";
 }
 
-/// A child's call stands in the step that started the child.
-int step_of(const AuditEntry& call) {
-  return call.origin ? call.origin->root_step : call.step;
-}
-
 class Timeline {
  public:
   explicit Timeline(bool full) : full_{full} {}
@@ -69,7 +64,7 @@ class Timeline {
       mark = fmt::format("{:{}}↳ {} ({}) ", "", 2 * origin->depth, excerpt(origin->agent),
                          call.session_id.substr(call.session_id.rfind('-') + 1));
     }
-    headline(call.timestamp, step_of(call),
+    headline(call.timestamp, call.root_step(),
              out_.paint(Colour::cyan, mark + excerpt(call.tool)) + ' ' + subject_of(call.args));
     std::string verdict = out_.paint(colour_of(call.outcome), to_string(call.outcome));
     if (call.duration > 0ns) verdict += " in " + short_duration(call.duration);
@@ -135,7 +130,8 @@ void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool
   auto call = trail.calls.begin();
   for (const AuditNote& note : trail.notes) {
     const int last_step = note.kind == Kind::reply ? note.step - 1 : note.step;
-    for (; call != trail.calls.end() && step_of(*call) <= last_step; ++call) timeline.show(*call);
+    for (; call != trail.calls.end() && call->root_step() <= last_step; ++call)
+      timeline.show(*call);
     timeline.show(note);
   }
   for (; call != trail.calls.end(); ++call) timeline.show(*call);

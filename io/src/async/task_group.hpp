@@ -24,12 +24,12 @@ class TaskGroup {
   /// Waits until at most `running` children are left. If a child threw, the others are
   /// cancelled, and its exception is rethrown once all have ended.
   Task<> join(std::size_t running = 0);
+  void cancel();
 
  private:
   using Signal = std::shared_ptr<asio::cancellation_signal>;
 
   RootTask run_child(Signal signal, Task<> task);
-  void cancel();
 
   asio::any_io_executor executor_;
   std::vector<Signal> children_;

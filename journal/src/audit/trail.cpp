@@ -242,8 +242,7 @@ class TreeBuilder {
     for (Call& call : from.calls) {
       call.entry.origin = origin;
       const AuditOrigin below{call.agent, call.entry.session_id, call.entry.call_id,
-                              origin ? origin->root_step : call.entry.step,
-                              origin ? origin->depth + 1 : 1};
+                              call.entry.root_step(), origin ? origin->depth + 1 : 1};
       const auto child = children_.find(call.child);
       to.push_back(std::move(call));
       if (child != children_.end()) move_calls(child->second, below, to);
@@ -266,7 +265,7 @@ class CallFilter {
 
   bool accepts(const Call& call, const std::filesystem::path& workspace) const {
     const AuditEntry& entry = call.entry;
-    const int step = entry.origin ? entry.origin->root_step : entry.step;
+    const int step = entry.root_step();
     const auto matches = [&](const std::string& path) {
       return path_->matches(workspace / path, workspace);
     };

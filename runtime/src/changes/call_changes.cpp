@@ -219,7 +219,7 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
     if (scratch_.empty()) co_return std::nullopt;
     const Source source = overlays_.empty() ? Source::store : Source::overlay;
     const auto& session = session_of(call_);
-    const bool may_be_watched = session && (session->background || session->root().background);
+    const bool may_be_watched = session && session->root().background;
     OverlayChanges found = co_await slow_blocking([&] {
       OverlayChanges read = source == Source::store ? read_draft()
                                                     : read_overlays(lock_->store(), overlays_,

@@ -10,6 +10,7 @@
 
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
+#include "external/call_form.hpp"
 #include "instructions/fair_share.hpp"
 #include "text/slices.hpp"
 
@@ -60,6 +61,7 @@ Tool tool_for(std::vector<Subagent> given) {
       [](const Invocation& /*call*/) { return refuse_outside_run(); },
       {.effects = [](const json::object& /*args*/) -> Task<Effects> { co_return Effects{}; }}});
   definition.subagents = subagents;
+  definition.translate = [](json::object& args) { args = native_args(spawn_tool, args); };
   return detail::ToolDefinition::tool_of(std::move(definition));
 }
 

@@ -22,8 +22,10 @@ std::size_t max_at_once(const detail::ToolDefinition& tool) {
   return tool.subagents ? 8 : 16;
 }
 
-Task<> settle(RunContext& run, StepChanges& changes, std::size_t index, bool& deferred) {
+Task<> settle(RunContext& run, StepChanges& changes, TaskGroup& group, std::size_t index,
+              bool& deferred) {
   if (!co_await settle_call(run, changes, index)) deferred = true;
+  if (run.session.halt() && run.working_children > 0) group.cancel();
 }
 
 }  // namespace
@@ -45,7 +47,7 @@ Task<> settle_open_calls(RunContext& run) {
     const std::size_t others = overlaps ? max_at_once(*definition) - 1 : 0;
     co_await group.join(others);
     if (deferred && !overlaps) break;
-    group.spawn(settle(run, changes, index, deferred));
+    group.spawn(settle(run, changes, group, index, deferred));
     running = kind;
   }
   co_await group.join();

@@ -36,14 +36,18 @@ Task<std::optional<CallResult>> CallPath::execute(Judgement& judgement) {
   const Decider decider = judgement.ruling.decider;
   hide_restricted_files(run_.guard, call_);
   const bool may_write = changes_workspace(call_) && !reads_without_lock(call_);
-  // What background commands have changed is settled first, which takes an intent on record.
-  const bool has_background = run_.session.resources()->background != nullptr;
   if (CommandSupport::is_needed(run_, call_)) {
     support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
     if (auto refusal = co_await refusal_from(support_->prepare())) co_return refusal;
   }
   if (may_write && step_.lists_changes()) {
-    if (auto refusal = co_await refusal_from(open_changes(!has_background))) co_return refusal;
+    if (auto refusal = co_await refusal_from(open_changes())) co_return refusal;
+  }
+  // What background commands have changed is settled first, which takes an intent on record.
+  // A sibling may have started one while this call waited for the lock.
+  const bool has_background = run_.session.background() != nullptr;
+  if (changes_ && !has_background) {
+    if (auto refusal = co_await refusal_from(changes_->begin())) co_return refusal;
   }
   // After the workspace's lock, so that nobody waits for that while holding a permit.
   if (run_.session.control && may_start_processes(call_))
@@ -60,6 +64,7 @@ Task<std::optional<CallResult>> CallPath::execute(Judgement& judgement) {
   if (auto result = must_not_start()) co_return *result;
 
   if (has_background && changes_) {
+    if (!support_) support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
     co_await support_->review_earlier_changes();
     if (auto refusal = co_await refusal_from(changes_->begin())) co_return refusal;
   }
@@ -93,14 +98,13 @@ Task<ToolResult> CallPath::run_tool(Decider decider, const std::string& decided_
   return support_ ? support_->execute() : execute_call(call_);
 }
 
-Task<> CallPath::open_changes(bool begins) {
+Task<> CallPath::open_changes() {
   changes_ = co_await step_.open(index_, call_);
   if (!changes_) co_return;
   if (changes_->lock()->has_unjudged()) co_await judge_interrupted(run_, changes_->lock());
   const std::size_t direct = std::exchange(run_.session.resources()->direct_command, 0);
   changes_->runs_directly = direct == command_key(call_);
   set_stage(call_, changes_);
-  if (begins) co_await changes_->begin();
 }
 
 Task<std::optional<CallResult>> CallPath::refusal_from(Task<> preparation) {

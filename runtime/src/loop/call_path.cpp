@@ -105,7 +105,7 @@ Task<> CallPath::abandon() {
 }
 
 Task<> CallPath::record(CallResult result) {
-  if (!support_ && changes_ && result.ran && run_.session.resources()->background)
+  if (!support_ && changes_ && result.ran && run_.session.background())
     support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
   if (support_ && result.ran) {
     const auto landed = changes_ ? std::span{changes_->landed} : std::span<FileChange>{};
@@ -126,12 +126,11 @@ Task<> CallPath::record(CallResult result) {
   // First, so that the result and the list of changed files are committed together.
   if (changes_) co_await close_changes();
 
-  auto message =
-      std::make_shared<const Message>(Message{.role = Role::tool,
-                                              .text = result.text,
-                                              .call_id = run_.state.requested_call(index_).id,
-                                              .is_error = !succeeded,
-                                              .images = run_.session.add_images(result.images)});
+  auto message = std::make_shared<Message>(Message{.role = Role::tool,
+                                                   .text = result.text,
+                                                   .call_id = run_.state.requested_call(index_).id,
+                                                   .is_error = !succeeded});
+  run_.session.add_images(*message, result.images);
   run_.session.add(
       record::Result{index_, std::move(message), result.outcome, result.duration,
                      take_trace(result.decided_by, result.decider),

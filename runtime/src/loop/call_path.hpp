@@ -70,7 +70,7 @@ class CallPath {
   Task<std::optional<CallResult>> execute(Judgement& judgement);
   [[nodiscard]] CallResult result_of(ToolResult output, Clock::time_point start) const;
   Task<ToolResult> run_tool(Decider decider, const std::string& decided_by);
-  Task<> open_changes(bool begins);
+  Task<> open_changes();
   /// Gives a result if `preparation` fails, and the call cannot run safely.
   Task<std::optional<CallResult>> refusal_from(Task<> preparation);
   Task<std::optional<CallResult>> review_changes(Judgement& judgement, CallResult result);

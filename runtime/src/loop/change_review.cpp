@@ -157,7 +157,7 @@ Task<bool> ChangeReview::prepare_direct_run(const CallResult& result) {
   if (only_runs_sqlite(judgement_.call.parsed_command())) co_return true;
   // A background command could have served it, and holds files in `/tmp`.
   if (judgement_.call.effects().isolated && !has_connected(judgement_.call) &&
-      !run_.session.resources()->background) {
+      !run_.session.background()) {
     if (co_await slow_blocking([this] { return changes_->restore_temp_folder(); })) co_return true;
   }
   // It may have done something elsewhere, so only the model can choose to repeat it.
@@ -276,7 +276,7 @@ Task<> ChangeReview::apply(CallResult& result) {
   co_await changes_->apply(*pending_, rejected_);
   list_rejected();
   if (!reasons_.empty()) add_note(result, reasons_ + "\nThe call's other changes were applied.");
-  if (run_.session.resources()->background && !pending_->has_landed() && !visible_.empty() &&
+  if (run_.session.background() && !pending_->has_landed() && !visible_.empty() &&
       asks_a_server(judgement_.call.parsed_command()))
     add_note(result, "Background commands see this call's changes only now that it has ended.");
   if (!unlinked.empty())

@@ -2,12 +2,12 @@
 
 #include <tenter/runtime/run_agent.hpp>
 
-#include "session/session.hpp"
+#include "run/run_context.hpp"
 
 namespace tenter {
 
-/// As `run_agent`, for a child session at this depth. Must be awaited shielded.
+/// As `run_agent`, for a child session. Must be awaited shielded.
 Task<RunResult> run_child(Session& child, Model& model, ToolSet tools, RunOptions options,
-                          int depth);
+                          const RunContext& parent);
 
 }  // namespace tenter

@@ -16,8 +16,8 @@ namespace tenter {
 
 bool CommandSupport::is_needed(const RunContext& run, const Invocation& call) {
   const Effects& effects = call.effects();
-  return !effects.commands.empty() || (run.session.resources()->background &&
-                                       (effects.may_write() || call.kind() == ToolKind::execute));
+  return !effects.commands.empty() ||
+         (run.session.background() && (effects.may_write() || call.kind() == ToolKind::execute));
 }
 
 Task<> CommandSupport::prepare() {

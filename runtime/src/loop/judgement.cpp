@@ -62,6 +62,18 @@ Ruling rule_on(const PermissionGuard& guard, const Invocation& requested,
   return ruling;
 }
 
+/// Names the subagent as the cause of a denial that its root would not have got.
+void credit_definition(const RunContext& run, Judgement& judgement, const Decision& hooks) {
+  const RunContext* root = &run;
+  while (root->parent) root = root->parent;
+  Ruling& ruling = judgement.ruling;
+  if (ruling.action != Action::deny || judgement.rewritten ||
+      root->guard.judge(judgement.call, hooks).action == Action::deny)
+    return;
+  ruling.decided_by = "agent:" + judgement.call.agent();
+  ruling.decider = Decider::rule;
+}
+
 bool is_invalid(Judgement& judgement) {
   const std::string& problem = problem_with(judgement.call);
   if (!problem.empty()) refuse(judgement, Decider::validation, problem);
@@ -100,6 +112,7 @@ Task<Judgement> judge(const RunContext& run, Invocation call, const HookObserver
   const bool is_users = run.has_typed_calls && decision.action == Verdict::Action::proceed;
   if (is_users) decision = {.action = Verdict::Action::allow, .decided_by = "user"};
   judgement.ruling = rule_on(run.guard, call, judgement, decision);
+  if (run.parent) credit_definition(run, judgement, decision);
   if (is_users && judgement.ruling.action == Action::allow)
     judgement.ruling.decider = Decider::approver;
   if (judgement.ruling.action != Action::ask) co_return judgement;

@@ -209,7 +209,7 @@ Task<std::string> review_command(RunContext& run, StepChanges& step, LiveQuestio
   std::set<std::string> paths;
   for (const FileChange& change : set.changes) paths.insert(change.path);
   LandedSet landed{run, lock, {set.author, std::move(own)}, command.call};
-  const std::string news = co_await landed.judge(questions);
+  std::string news = co_await landed.judge(questions);
   // Another background command may have the same files open.
   if (landed.rejected.empty() && all.all().size() == 1) paths.clear();
   co_await start_logs_anew(all, std::move(paths));
@@ -217,9 +217,13 @@ Task<std::string> review_command(RunContext& run, StepChanges& step, LiveQuestio
     lock->forget_unjudged();
     lock->enforce_limit();
   });
-  run.session.add(landed.record());
+  const SessionLink& starter = *session_of(command.call);
+  const int number = starter.lineage ? starter.lineage->number : 0;
+  run.session.root().add(nested_in(number, landed.record()));
   if (news.empty()) co_return "";
-  co_return fmt::format("The background command {} changed what it may not. {}", command.id, news);
+  news = fmt::format("The background command {} changed what it may not. {}", command.id, news);
+  if (number != run.session.number()) session_of(command.call)->tell_model(news);
+  co_return news;
 }
 
 }  // namespace
@@ -266,7 +270,7 @@ Task<> recover_workspace(RunContext& run) {
 
 Task<std::string> review_background(RunContext& run, StepChanges& step, LiveQuestions* questions,
                                     std::span<const FileChange> others) {
-  const std::shared_ptr<BackgroundCommands> all = run.session.resources()->background;
+  const std::shared_ptr<BackgroundCommands> all = run.session.background();
   std::string news;
   if (!all || (run.session.control && run.session.control->is_abandoned)) co_return news;
   try {
@@ -289,12 +293,14 @@ Task<std::string> review_background(RunContext& run, StepChanges& step, LiveQues
 }
 
 Task<> settle_background(RunContext& run, bool they_go_on) {
-  const std::shared_ptr<BackgroundCommands> all = run.session.resources()->background;
-  if (!they_go_on) co_await all->stop_all();
+  const std::shared_ptr<BackgroundCommands> all = run.session.background();
+  const bool is_child = run.session.is_child();
+  if (!they_go_on && is_child) co_await all->stop_those_of(run.session.id());
+  if (!they_go_on && !is_child) co_await all->stop_all();
   StepChanges step{run.snapshots, run.session, true};
   const std::string news = co_await review_background(run, step, nullptr);
   run.session.resources()->tell_model(news);
-  if (!they_go_on) run.session.resources()->background.reset();
+  if (!they_go_on && !is_child) run.session.resources()->background.reset();
 }
 
 }  // namespace tenter

@@ -31,17 +31,12 @@ Ending ending_of_answer(StopReason stop) {
   return {stop == StopReason::refusal ? EndReason::refused : EndReason::answered};
 }
 
-Ending blocked(EndReason reason, std::string_view what, const SessionDecision& decision) {
-  return {reason, to_utf8(fmt::format("the hook \"{}\" {}: {}", decision.blocked_by, what,
-                                      decision.reason))};
-}
-
 class Run {
  public:
   Run(Session& session, ToolSet tools, RunOptions& options, asio::cancellation_state cancellation,
-      int depth = 0)
+      const RunContext* parent = nullptr)
       : use_{std::in_place, session},
-        run_{std::in_place, session, with_skill_tool(std::move(tools), options), options, depth},
+        run_{std::in_place, session, with_skill_tool(std::move(tools), options), options, parent},
         session_{session},
         state_{session.state()},
         options_{options},
@@ -62,8 +57,7 @@ class Run {
       Ending ending = refusal.value_or(Ending{});
       if (!refusal && owes_reply_hooks) co_await fire_after_model();
       if (!refusal) ending = co_await guarded_loop(model);
-      if (session_.resources()->background)
-        co_await settle_background(*run_, keeps_background_after(ending));
+      if (session_.background()) co_await settle_background(*run_, keeps_background_after(ending));
       const Budget& budget = state_.run.budget;
       session_.add(record::RunFinished{
           status_of(ending.reason), budget.steps, budget.usage, std::move(ending.error),
@@ -101,12 +95,6 @@ class Run {
 
   [[nodiscard]] bool listens(Timing timing) const { return run_->hooks.has_hooks(timing); }
 
-  [[nodiscard]] Ending halted() const {
-    const auto& [hook, reason] = session_.halt().value();
-    return Ending{EndReason::hook, fmt::format("the hook \"{}\" ended the run{}{}", hook,
-                                               reason.empty() ? "" : ": ", reason)};
-  }
-
   /// Puts the prompt past the hooks, before anything has stored it.
   Task<std::optional<Ending>> admit() {
     if (const RunControl* host = session_.control; host && host->ends_at_once) {
@@ -118,16 +106,10 @@ class Run {
     if (!std::exchange(session_.resources()->has_started, true) && listens(Timing::session_start))
       co_await run_->fire(Timing::session_start, state_.history.empty() ? "startup" : "resume");
     // Open calls must first get their results.
-    if (is_halted() && state_.open_calls.empty()) co_return halted();
+    if (is_halted() && state_.open_calls.empty()) co_return run_->halted();
 
     if (session_.queued_prompt() && listens(Timing::user_prompt_submit)) {
-      const SessionDecision decision = co_await run_->fire(
-          Timing::user_prompt_submit, {}, *session_.queued_prompt(), session_.queued_images());
-      if (cancelled()) co_return Ending{EndReason::cancelled};
-      if (!decision.blocked_by.empty()) {
-        session_.discard_prompt();
-        co_return blocked(EndReason::prompt_blocked, "discarded the prompt", decision);
-      }
+      if (auto ending = co_await run_->check_prompt()) co_return ending;
     }
     if (!session_.queued_prompt() && state_.history.empty())
       co_return Ending{EndReason::error, "the session has no prompt; give it one"};
@@ -184,7 +166,7 @@ class Run {
         continue;
       }
       if (has_steering()) co_await take_steering();
-      if (is_halted()) co_return halted();
+      if (is_halted()) co_return run_->halted();
       if (state_.is_answered && !session_.queued_prompt()) {
         if (auto ending = co_await accept_answer()) co_return *ending;
       }
@@ -291,13 +273,15 @@ class Run {
     const SessionDecision decision =
         co_await run_->fire(timing, agent_name(), state_.history.back()->text);
     if (cancelled()) co_return Ending{EndReason::cancelled};
-    if (is_halted()) co_return halted();
+    if (is_halted()) co_return run_->halted();
     if (decision.blocked_by.empty()) co_return ending;
     if (!may_send_back()) {
       log_warning("hook {} still objects{}, but the model has been sent back {} times: {}",
                   printable_line(decision.blocked_by),
                   in_hosted_session(session_.resources().get()), run_->limits.max_continuations,
                   printable_line(preview(decision.reason, 200)));
+      if (session_.is_child())
+        session_.resources()->tell_model("A check still objects to its work: " + decision.reason);
       co_return Ending{EndReason::max_continuations};
     }
     session_.add(record::Continued{to_utf8(decision.reason)});
@@ -373,7 +357,7 @@ Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
   if (std::exchange(session.resources()->has_started, false)) {
     RunContext run{session, {}, options};
     run.announced = true;
-    if (session.resources()->background) co_await settle_background(run, false);
+    if (session.background()) co_await settle_background(run, false);
     co_await run.fire(Timing::session_end, std::move(reason));
   }
   if (!session.state().history.empty() || session.state().ending) co_await session.commit();
@@ -382,8 +366,8 @@ Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {
 }  // namespace
 
 Task<RunResult> run_child(Session& child, Model& model, ToolSet tools, RunOptions options,
-                          int depth) {
-  Run run{child, std::move(tools), options, co_await asio::this_coro::cancellation_state, depth};
+                          const RunContext& parent) {
+  Run run{child, std::move(tools), options, co_await asio::this_coro::cancellation_state, &parent};
   co_return co_await run.execute(model);
 }
 

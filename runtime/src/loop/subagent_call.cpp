@@ -5,6 +5,7 @@
 
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/llm/scripted_model.hpp>
 #include <tenter/runtime/skills.hpp>
 
 #include "async/scope_exit.hpp"
@@ -92,10 +93,12 @@ Task<RunResult> run_once(RunContext& parent, int number, const Invocation& call)
     --parent.working_children;
     parent.child_paused.notify_all();
   }};
-  RunResult result = co_await run_child(child, *parent.model, tools_for_child(parent),
-                                        std::move(options), parent.depth + 1);
-  if (result.status == RunStatus::waiting)
-    root.paused_children.push_back({child.resources(), child.resources()->background});
+  // The user's own calls come with no model, and only cancel the child.
+  ScriptedModel unused;
+  Model& model = parent.model ? *parent.model : unused;
+  RunResult result =
+      co_await run_child(child, model, tools_for_child(parent), std::move(options), parent);
+  if (result.status == RunStatus::waiting) root.paused_children.push_back(child.resources());
   co_return result;
 }
 
@@ -171,7 +174,10 @@ Task<std::optional<CallResult>> await_child(RunContext& run, std::size_t index, 
     ending = co_await run_once(run, number, call);
   }
   if (ending.status == RunStatus::waiting && run.session.failure().empty()) co_return std::nullopt;
-  co_return result_of(std::move(ending));
+  CallResult result = result_of(std::move(ending));
+  // What hooks had to say after its last step, such as that its changes were rolled back.
+  append_paragraph(result.text, run.session.root().state().state_of(number)->notes);
+  co_return result;
 }
 
 }  // namespace tenter

@@ -32,8 +32,6 @@ Task<record::Replied> record_of(const RunContext& run, std::vector<UserCall> cal
 Task<Ending> make_calls(RunContext& run, std::vector<UserCall> calls) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   Session& session = run.session;
-  if (!std::exchange(session.resources()->has_started, true))
-    co_await run.fire(Timing::session_start, run.state.history.empty() ? "startup" : "resume");
   if (run.snapshots && !session.workspace().empty()) co_await recover_workspace(run);
   // A new prompt is what cancels the calls that an earlier run has left open.
   session.add_prompt({});
@@ -48,9 +46,7 @@ Task<Ending> make_calls(RunContext& run, std::vector<UserCall> calls) {
   } while (!run.state.open_calls.empty() && (is_cancelled(caller) || session.halt()));
 
   if (is_cancelled(caller)) co_return Ending{EndReason::cancelled};
-  if (const auto& halt = session.halt())
-    co_return Ending{EndReason::hook, fmt::format("the hook \"{}\" ended the run{}{}", halt->hook,
-                                                  halt->reason.empty() ? "" : ": ", halt->reason)};
+  if (session.halt()) co_return run.halted();
   co_return Ending{run.state.open_calls.empty() ? EndReason::answered : EndReason::approval};
 }
 
@@ -60,21 +56,29 @@ Task<RunResult> run_for_user(Session& session, std::vector<UserCall> calls, Call
   RunContext run{session, with_skill_tool(std::move(tools), options), options};
   run.announced = true;
   run.has_typed_calls = source == CallSource::typed;
-  std::optional<std::string> prompt = session.queued_prompt();
-  Images images = session.queued_images();
+  const bool are_for_prompt =
+      source == CallSource::file && !session.queued_prompt().value_or("").empty();
 
   session.resources()->begin_run();
   session.add(record::RunStarted{run.state.is_in_run});
-  Ending ending;
+  std::optional<Ending> refusal;
+  if (!std::exchange(session.resources()->has_started, true))
+    co_await run.fire(Timing::session_start, run.state.history.empty() ? "startup" : "resume");
+  if (are_for_prompt) refusal = co_await run.check_prompt();
+  std::optional<std::string> prompt = session.queued_prompt();
+  Images images = session.queued_images();
+  Ending ending = refusal.value_or(Ending{});
   try {
-    ending = co_await make_calls(run, std::move(calls));
+    if (!refusal) ending = co_await make_calls(run, std::move(calls));
   } catch (...) {
     ending = {EndReason::error, current_exception_text()};
   }
   session.discard_prompt();
-  if (prompt) session.add_prompt(std::move(*prompt), std::move(images));
-  if (session.resources()->background)
-    co_await settle_background(run, options.keeps_background_commands);
+  if (prompt && (!are_for_prompt || ending.reason == EndReason::answered)) {
+    session.add_prompt(std::move(*prompt), std::move(images));
+    session.is_prompt_checked = are_for_prompt;
+  }
+  if (session.background()) co_await settle_background(run, options.keeps_background_commands);
   session.add(record::RunFinished{
       .status = status_of(ending.reason), .error = ending.error, .reason = ending.reason});
   if (!co_await session.commit()) ending = {EndReason::journal_error, session.failure()};

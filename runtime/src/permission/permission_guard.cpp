@@ -156,6 +156,7 @@ PermissionGuard PermissionGuard::restricted(const Restrictions& restrictions) co
     // One is `plan`, which heeds no allow rule, and the other `dontAsk`.
     guard.mode_ = PermissionMode::dont_ask;
     book->allow.clear();
+    book->only_reads = true;
   }
   guard.rules_ = std::move(book);
   return guard;
@@ -180,11 +181,12 @@ Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) con
         fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
   }
   std::optional<Ruling> ruling = question_about(call, hooks, *rules_, doubtful);
-  if (!ruling && hooks.action == Verdict::Action::allow) return by_hook(Action::allow, hooks);
+  if (!ruling && hooks.action == Verdict::Action::allow && !rules_->only_reads)
+    return by_hook(Action::allow, hooks);
 
   const std::string_view reason = concern(mode_, call, *rules_);
-  if (mode_ == PermissionMode::plan && !reason.empty()) {
-    return by_mode(Action::deny, mode_,
+  if ((mode_ == PermissionMode::plan || rules_->only_reads) && !reason.empty()) {
+    return by_mode(Action::deny, PermissionMode::plan,
                    "Plan mode allows reading only. Describe the change instead.");
   }
   if (!ruling && reason.empty()) return by_mode(Action::allow, mode_);

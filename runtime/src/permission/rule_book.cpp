@@ -88,6 +88,7 @@ detail::RuleBook::RuleBook(const RuleBook& wider, const Restrictions& restrictio
       ask{wider.ask},
       deny{wider.deny},
       tool_lists{wider.tool_lists},
+      only_reads{wider.only_reads || restrictions.mode == PermissionMode::plan},
       unscoped_denials_{wider.unscoped_denials_} {
   add_rules(ask, restrictions.ask, {{}, RuleContext::List::deny_or_ask});
   add_rules(deny, restrictions.deny, {{}, RuleContext::List::deny_or_ask});

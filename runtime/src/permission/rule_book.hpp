@@ -20,6 +20,8 @@ struct detail::RuleBook {
   RuleList deny;
   /// A tool must be in each of these.
   std::vector<std::vector<std::string>> tool_lists;
+  /// Plan mode is among its restrictions, and holds whatever hooks and grants allow.
+  bool only_reads = false;
   /// Absent if no rule denies reading.
   std::optional<DeniedFiles> denied_files;
 

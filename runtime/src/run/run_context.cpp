@@ -1,5 +1,6 @@
 #include "run/run_context.hpp"
 
+#include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
@@ -31,11 +32,12 @@ ToolSet without_questions(const ToolSet& tools) {
 }  // namespace
 
 RunContext::RunContext(Session& run_session, ToolSet run_tools, const RunOptions& run_options,
-                       int run_depth)
+                       const RunContext* parents)
     : session{run_session},
       state{session.state()},
       options{run_options},
-      depth{run_depth},
+      parent{parents},
+      depth{parent ? parent->depth + 1 : 0},
       tools{with_skill_access(std::move(run_tools), session, options)},
       hooks{options.hook_manager ? *options.hook_manager : HookManager{}},
       guard{options.permission_guard ? *options.permission_guard : unrestricted()},
@@ -155,6 +157,29 @@ Task<SessionDecision> RunContext::fire(Timing timing, std::string subject, std::
   if (timing != Timing::pre_compact && (is_stop(timing) || decision.blocked_by.empty()))
     resources.tell_model(decision.context);
   co_return decision;
+}
+
+Task<std::optional<Ending>> RunContext::check_prompt() const {
+  const auto caller = co_await asio::this_coro::cancellation_state;
+  if (session.is_prompt_checked) co_return std::nullopt;
+  const SessionDecision decision = co_await fire(
+      Timing::user_prompt_submit, {}, session.queued_prompt().value(), session.queued_images());
+  if (is_cancelled(caller)) co_return Ending{EndReason::cancelled};
+  session.is_prompt_checked = true;
+  if (decision.blocked_by.empty()) co_return std::nullopt;
+  session.discard_prompt();
+  co_return blocked(EndReason::prompt_blocked, "discarded the prompt", decision);
+}
+
+Ending RunContext::halted() const {
+  const auto& [hook, reason] = session.halt().value();
+  return {EndReason::hook, fmt::format("the hook \"{}\" ended the run{}{}", hook,
+                                       reason.empty() ? "" : ": ", reason)};
+}
+
+Ending blocked(EndReason reason, std::string_view what, const SessionDecision& decision) {
+  return {reason, to_utf8(fmt::format("the hook \"{}\" {}: {}", decision.blocked_by, what,
+                                      decision.reason))};
 }
 
 void RunContext::queue_notification(const Invocation& call, std::string approval_id) {

@@ -17,7 +17,7 @@ namespace tenter {
 /// What one run works with, with a default in place of each option that was left out.
 struct RunContext {
   RunContext(Session& run_session, ToolSet run_tools, const RunOptions& run_options,
-             int run_depth = 0);
+             const RunContext* parents = nullptr);
   RunContext(const RunContext&) = delete;
   RunContext& operator=(const RunContext&) = delete;
   ~RunContext();
@@ -52,6 +52,11 @@ struct RunContext {
   Task<SessionDecision> fire(Timing timing, std::string subject = {}, std::string text = {},
                              Images images = {}) const;
 
+  /// Puts the waiting prompt past its hooks, once. Gives an ending if it must not be sent.
+  [[nodiscard]] Task<std::optional<Ending>> check_prompt() const;
+  /// A hook must have ended the run.
+  [[nodiscard]] Ending halted() const;
+
   /// The `notification` hooks are to hear that this call needs an approval.
   void queue_notification(const Invocation& call, std::string approval_id);
   /// Starts them, once the approvals can be answered. Nothing waits for their end.
@@ -72,7 +77,8 @@ struct RunContext {
   const RunOptions& options;
   Model* model = nullptr;
   std::string_view system_prompt;
-  /// 0 for a root's run, and 1 for its children's.
+  /// Null for a root's run, whose depth is 0.
+  const RunContext* parent;
   int depth;
   /// Those of its children that are not waiting for an answer.
   int working_children = 0;
@@ -102,5 +108,8 @@ struct RunContext {
 
   std::vector<SessionContext> notifications_;
 };
+
+/// For a hook that has done `what`.
+Ending blocked(EndReason reason, std::string_view what, const SessionDecision& decision);
 
 }  // namespace tenter

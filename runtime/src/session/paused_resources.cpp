@@ -11,10 +11,8 @@ constexpr Duration max_idle_time = std::chrono::hours{1};
 
 void PausedResources::keep(const Session& session) {
   drop(session.id());
-  entries_.push_back({{session.resources(), session.resources()->background},
-                      session.paused_children,
-                      session.state().history.size(),
-                      deadline_after(max_idle_time)});
+  entries_.push_back({session.resources(), session.background(), session.paused_children,
+                      session.state().history.size(), deadline_after(max_idle_time)});
   for (const TreeCall& call : session.state().open_calls_under()) {
     if (call.awaits_answer()) entries_.back().approval = call.open().question->id;
     if (call.open().waits_for_client()) entries_.back().approval = call.open().start->wait_id;
@@ -27,7 +25,8 @@ void PausedResources::restore(Session& session) {
   const auto found = by_session_.find(session.id());
   if (found == by_session_.end()) return;
   if (found->second->messages == session.state().history.size()) {
-    session.adopt(found->second->own);
+    session.adopt(found->second->resources);
+    session.resources()->background = found->second->background;
     session.paused_children = found->second->children;
   }
   drop(session.id());
@@ -43,10 +42,7 @@ void PausedResources::drop(std::string_view session) {
 std::map<std::string, std::string> PausedResources::with_commands() const {
   std::map<std::string, std::string> approvals;
   for (const Entry& entry : entries_) {
-    if (entry.own.background || std::ranges::any_of(entry.children, [](const KeptResources& kept) {
-          return kept.background != nullptr;
-        }))
-      approvals.emplace(entry.own.resources->id, entry.approval);
+    if (entry.background) approvals.emplace(entry.resources->id, entry.approval);
   }
   return approvals;
 }
@@ -64,7 +60,7 @@ void PausedResources::drop_all() {
 void PausedResources::drop_idle() {
   while (!entries_.empty() &&
          (entries_.size() > capacity_ || entries_.front().expiry <= Clock::now()))
-    drop(entries_.front().own.resources->id);
+    drop(entries_.front().resources->id);
 }
 
 }  // namespace tenter

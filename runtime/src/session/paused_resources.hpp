@@ -7,9 +7,12 @@
 #include <string>
 
 #include "async/clock.hpp"
-#include "session/session_resources.hpp"
 
 namespace tenter {
+
+class BackgroundCommands;
+class Session;
+class SessionResources;
 
 /// The resources of the sessions that have left memory to wait for an approval or a client.
 class PausedResources {
@@ -30,8 +33,9 @@ class PausedResources {
 
  private:
   struct Entry {
-    KeptResources own;
-    std::vector<KeptResources> children;
+    std::shared_ptr<SessionResources> resources;
+    std::shared_ptr<BackgroundCommands> background;
+    std::vector<std::shared_ptr<SessionResources>> children;
     std::size_t messages = 0;
     Deadline expiry;
     std::string approval;

@@ -13,6 +13,8 @@ namespace tenter {
 namespace {
 
 constexpr std::size_t max_metadata_bytes = 4096;
+/// Whoever reads a session holds them all.
+constexpr std::size_t max_image_bytes = std::size_t{128} << 20U;
 
 std::unique_ptr<SessionState> state_after(const Record& record) {
   auto state = std::make_unique<SessionState>();
@@ -67,9 +69,8 @@ Session::Session(Session& root, int child)
       root_{root},
       state_{root.state().state_of(child)},
       store_{root.store_} {
-  const auto kept = std::ranges::find(root.paused_children, child, [](const KeptResources& one) {
-    return one.resources->lineage->number;
-  });
+  const auto kept = std::ranges::find(root.paused_children, child,
+                                      [](const auto& one) { return one->lineage->number; });
   if (kept != root.paused_children.end()) {
     adopt(std::move(*kept));
     root.paused_children.erase(kept);
@@ -110,12 +111,18 @@ void Session::add(Record::Body body) {
       root_.unsaved_.emplace_back(Record{nested_in(number(), std::move(body))}));
 }
 
-Images Session::add_images(Images images) {
-  for (Image& image : images) {
-    if (!state_->find_image(image.digest())) root_.add(record::StoredImage{image});
-    image = *state_->find_image(image.digest());
+void Session::add_images(Message& message, const Images& images) {
+  for (const Image& image : images) {
+    const bool has_room = root_.state_->image_bytes + image.size() <= max_image_bytes;
+    if (has_room && !state_->find_image(image.digest())) root_.add(record::StoredImage{image});
+    if (const Image* stored = state_->find_image(image.digest())) {
+      message.images.push_back(*stored);
+    } else {
+      append_line(message.text,
+                  "[An image is left out, because this session has its 128 MiB of images. Tell the "
+                  "user, who can start a new session.]");
+    }
   }
-  return images;
 }
 
 Task<bool> Session::commit() {
@@ -153,9 +160,8 @@ Task<> Session::commit_or_throw() {
   if (!co_await commit()) throw JournalError{JournalError::Kind::unusable, failure()};
 }
 
-void Session::adopt(KeptResources kept) {
-  resources_ = std::move(kept.resources);
-  resources_->background = std::move(kept.background);
+void Session::adopt(std::shared_ptr<SessionResources> resources) {
+  resources_ = std::move(resources);
   resources_->attach(*this);
 }
 
@@ -181,6 +187,12 @@ void Session::answer(const TreeCall& call, const Approval& approval) {
   add(nested_in(call.child,
                 record::Answered{call.index, approval.action() == Approval::Action::allow,
                                  approval.by(), approval.reason(), false, approval.denies_rest()}));
+  // The parent would otherwise try the same itself.
+  if (call.child != 0 && approval.action() == Approval::Action::deny &&
+      !approval.reason().empty()) {
+    resources_->tell_model(fmt::format("[A subagent's call of {} was declined: {}]",
+                                       preview(call.request().name), approval.reason()));
+  }
   if (approval.always()) grant_for(call.child, call.open().question.value().rules);
 }
 
@@ -191,6 +203,7 @@ void Session::grant_for(int child, std::vector<std::string> rules) {
 }
 
 void Session::add_prompt(std::string text, Images images) {
+  is_prompt_checked = false;
   std::ranges::move(images, std::back_inserter(queued_images_));
   if (!queued_prompt_) queued_prompt_.emplace();
   append_paragraph(*queued_prompt_, to_utf8(std::move(text)));
@@ -230,7 +243,8 @@ void Session::deliver_prompts() {
   for (const auto& [source, briefing] : queued_briefings_) add_pinned(source, briefing);
   queued_briefings_.clear();
   append_paragraph(text, state_->notes);
-  Message message{.text = std::move(text), .images = add_images(std::exchange(queued_images_, {}))};
+  Message message{.text = std::move(text), .images = state_->notice_images};
+  add_images(message, std::exchange(queued_images_, {}));
   add(record::Prompt{std::make_shared<const Message>(std::move(message)), std::move(parts)});
 }
 

@@ -41,14 +41,15 @@ class Session {
 
   /// Folds in a new record, and keeps it for the next commit.
   void add(Record::Body body);
-  /// Adds a record for each image that is new. Gives the session's own copies, for a message.
-  [[nodiscard]] Images add_images(Images images);
+  /// Adds a record for each image that is new. The message gets the session's own copies, and a
+  /// line of text for each that the session has no room for.
+  void add_images(Message& message, const Images& images);
   /// Stores what was added. After one failure, all later commits fail too.
   Task<bool> commit();
   /// The same, but a failure is a `JournalError`.
   Task<> commit_or_throw();
   /// Goes on with the resources that the session had when it was last in memory.
-  void adopt(KeptResources kept);
+  void adopt(std::shared_ptr<SessionResources> resources);
 
   /// Settles the question of the open call at `index`.
   void answer(std::size_t index, const Approval& approval);
@@ -85,6 +86,10 @@ class Session {
   [[nodiscard]] bool is_child() const { return &root_ != this; }
   /// As in `Lineage`; 0 for a root.
   [[nodiscard]] int number() const { return is_child() ? resources_->lineage->number : 0; }
+  /// Those of the whole tree; or null.
+  [[nodiscard]] const std::shared_ptr<BackgroundCommands>& background() const {
+    return root_.resources_->background;
+  }
   /// A hook that ends the run of any session in a tree ends them all.
   [[nodiscard]] const std::optional<record::Halted>& halt() const { return root_.state_->run.halt; }
 
@@ -94,7 +99,7 @@ class Session {
   [[nodiscard]] const std::string& failure() const { return root_.failure_; }
   /// A run would have nothing to do. After a cancellation, the `stop` hooks still have their say.
   [[nodiscard]] bool is_settled() const {
-    return state_->is_answered && !queued_prompt_ && state_->ending &&
+    return state_->is_answered && !queued_prompt_ && state_->open_calls.empty() && state_->ending &&
            state_->ending->status != RunStatus::cancelled;
   }
   /// A new prompt or an undo has made the run that was under way out of date.
@@ -105,7 +110,9 @@ class Session {
   /// Null unless a host runs the session.
   RunControl* control = nullptr;
   /// Of a root: what its descendants left when they began to wait.
-  std::vector<KeptResources> paused_children;
+  std::vector<std::shared_ptr<SessionResources>> paused_children;
+  /// The waiting prompt has passed its hooks.
+  bool is_prompt_checked = false;
 
   /// Marks the session as in use while it lives. Throws `std::logic_error` if it is already.
   class Use {

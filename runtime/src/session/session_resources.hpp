@@ -93,11 +93,4 @@ class SessionResources final : public SessionLink {
   std::size_t written_ = 0;
 };
 
-/// Those of a session that has left memory to wait. Its background commands hold its resources, so
-/// they are kept beside them.
-struct KeptResources {
-  std::shared_ptr<SessionResources> resources;
-  std::shared_ptr<BackgroundCommands> background;
-};
-
 }  // namespace tenter

@@ -66,6 +66,7 @@ void SessionState::on(const record::Prompt& prompt) {
   for (const auto& [source, start, size] : prompt.parts)
     window.keep(source, std::string_view{history.back()->text}.substr(start, size));
   notices.clear();
+  notice_images.clear();
   notes.clear();
   given_notes_.merge(std::exchange(pending_notes_, {}));
   ending.reset();
@@ -139,6 +140,8 @@ void SessionState::on(const record::Result& result) {
   call = {.result = with_image_data(result.message)};
   if (std::ranges::any_of(open_calls, [](const OpenCall& open) { return !open.result; })) return;
   if (users_calls) {
+    for (const OpenCall& done : open_calls)
+      std::ranges::copy(done.result->images, std::back_inserter(notice_images));
     append_paragraph(notices,
                      account_of(*std::exchange(users_calls, {}), std::exchange(open_calls, {})));
     return;

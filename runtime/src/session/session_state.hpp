@@ -132,6 +132,10 @@ class SessionState {
   /// For the model, with the next prompt: what Tenter has to say, and what hooks have.
   std::string notices;
   std::string notes;
+  /// Those of the user's own calls, which go with `notices`.
+  Images notice_images;
+  /// Of all that are stored.
+  std::size_t image_bytes = 0;
   /// The paths that calls have worked on since the latest reply, as in `record::Intent`.
   std::vector<std::string> places;
 
@@ -143,7 +147,9 @@ class SessionState {
  private:
   void on(const record::Opened& record) { opened = record; }
   void on(const record::Configured& configured) { agent = configured.agent; }
-  void on(const record::StoredImage& stored) { images_.push_back(stored.image.value()); }
+  void on(const record::StoredImage& stored) {
+    image_bytes += images_.emplace_back(stored.image.value()).size();
+  }
   void on(const record::Prompt& prompt);
   void on(const record::RunStarted& started);
   void on(const record::Replied& reply);

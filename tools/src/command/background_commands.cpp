@@ -73,4 +73,14 @@ Task<> BackgroundCommands::stop_all() {
   return jobs_.finish(Clock::now());
 }
 
+Task<> BackgroundCommands::stop_those_of(std::string session_id) {
+  std::vector own = commands_;
+  std::erase_if(own,
+                [&](const Entry& command) { return command->call.session_id() != session_id; });
+  for (const Entry& command : own) command->job.cancel();
+  for (const Entry& command : own) {
+    while (!command->has_ended()) co_await command->changed.wait();
+  }
+}
+
 }  // namespace tenter

@@ -32,7 +32,8 @@ struct BackgroundCommand {
   [[nodiscard]] bool has_ended() const { return result || !failure.empty(); }
 };
 
-/// Those of one session. Destroying this ends them. Its tasks must be awaited shielded.
+/// Those of a session and its children. Destroying this ends them. Its tasks must be awaited
+/// shielded.
 class BackgroundCommands {
  public:
   using Entry = std::shared_ptr<BackgroundCommand>;
@@ -42,6 +43,8 @@ class BackgroundCommands {
   /// Throws, with advice for the model, if `commands` is null or has no such command.
   static Entry find(const BackgroundCommands* commands, std::string_view id);
   Task<> stop_all();
+  /// Those that this session of the tree has started.
+  Task<> stop_those_of(std::string session_id);
 
   [[nodiscard]] const std::vector<Entry>& all() const { return commands_; }
 

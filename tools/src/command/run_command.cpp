@@ -25,7 +25,7 @@ constexpr milliseconds max_timeout = std::chrono::hours{1};
 /// Must be awaited shielded.
 Task<ToolResult> start_in_background(const Invocation& call, const Sandbox& sandbox,
                                      ProcessOptions process, CommandRun run) {
-  const auto& session = session_of(call);
+  const auto session = root_of(session_of(call));
   if (!session)
     co_return ToolResult::error("Only a call in a session can start a background command.");
   if (const auto stage = detail::InvocationData::of(call).stage.lock())

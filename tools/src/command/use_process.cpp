@@ -10,6 +10,7 @@
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "text/json_text.hpp"
+#include "text/shell_quoting.hpp"
 
 namespace tenter {
 namespace {
@@ -21,21 +22,10 @@ constexpr milliseconds max_wait = 1h;
 constexpr milliseconds wait_after_input = 500ms;
 constexpr std::size_t max_unsent_bytes = std::size_t{1} << 20U;
 
-std::string single_quoted(std::string_view word) {
-  std::string text = "'";
-  for (const char c : word) text += c == '\'' ? R"('\'')" : std::string{c};
-  return text + '\'';
-}
-
 std::string with_input(const shell::Command& reader, const std::string& input) {
   std::string text;
-  for (const shell::Word& word : reader.words) {
-    const bool is_plain =
-        word.text.find_first_not_of(
-            "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=./:,") ==
-        std::string::npos;
-    text += (is_plain ? word.text : single_quoted(shell::shown(word.text))) + ' ';
-  }
+  for (const shell::Word& word : reader.words)
+    text += shell_argument(shell::shown(word.text)) + ' ';
   return text + "<<< " + single_quoted(input);
 }
 
@@ -67,7 +57,8 @@ std::string open_line_of(const std::string& input) {
 
 Task<> declare_input(const json::object& args, std::shared_ptr<SessionLink> session,
                      Effects& effects) {
-  const auto command = BackgroundCommands::find(session->background.get(), string_in(args, "id"));
+  const auto command =
+      BackgroundCommands::find(session->root().background.get(), string_in(args, "id"));
   const std::string_view input = string_in(args, "input");
   effects.directory = command->call.effects().directory;
   if (input.empty()) co_return;
@@ -82,8 +73,8 @@ Task<> declare_input(const json::object& args, std::shared_ptr<SessionLink> sess
 Task<ToolResult> use_process(const Invocation& call, const Sandbox& sandbox) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   const auto& session = session_of(call);
-  const auto command = BackgroundCommands::find(session ? session->background.get() : nullptr,
-                                                call.string_arg("id"));
+  const auto command = BackgroundCommands::find(
+      session ? session->root().background.get() : nullptr, call.string_arg("id"));
   const std::string input{call.string_arg("input")};
   const bool is_unheard =
       !input.empty() && (command->has_ended() || command->input.unsent.size() > max_unsent_bytes);

@@ -47,7 +47,8 @@ class SessionLink {
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
 
-  /// It holds what a whole tree of sessions shares: grants, values, `/tmp` and the network.
+  /// It holds what a whole tree of sessions shares: grants, values, `/tmp`, the network and
+  /// the background commands.
   [[nodiscard]] SessionLink& root() { return lineage ? *lineage->root : *this; }
   [[nodiscard]] const SessionLink& root() const { return lineage ? *lineage->root : *this; }
 
@@ -66,7 +67,8 @@ class SessionLink {
   /// Shell code that runs ahead of each command.
   std::string shell_preamble;
   SeenFiles seen_files;
-  /// Null unless it has started some. They hold this link, so the session must reset it as it goes.
+  /// Of a root, for its whole tree, since every call must settle what they have changed. Null
+  /// unless some were started. They hold this link, so the session must reset it as it goes.
   std::shared_ptr<BackgroundCommands> background;
   /// While any of its commands runs.
   std::weak_ptr<SessionNetwork> network;

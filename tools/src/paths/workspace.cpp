@@ -30,8 +30,8 @@ void refuse_if_for_a_shell(const fs::path& root, std::string_view path) {
 
 Workspace::Workspace(const fs::path& root) {
   std::error_code error;
-  root_ = fs::canonical(root, error);
-  if (error || !fs::is_directory(root_, error)) {
+  root_ = std::make_shared<const fs::path>(fs::canonical(root, error));
+  if (error || !fs::is_directory(*root_, error)) {
     throw std::invalid_argument{
         fmt::format("the workspace {} is not a folder; name one that exists", root.string())};
   }
@@ -44,11 +44,11 @@ Workspace Workspace::fenced() const {
 }
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
-  if (path.find_first_of("~$%") != 0) return resolve_path(root_, path, fenced_, Accents::any_form);
+  if (path.find_first_of("~$%") != 0) return resolve_path(root(), path, fenced_, Accents::any_form);
   // On a shared machine, the home folder is the operator's.
   const std::string expanded = fenced_ ? std::string{path} : with_home_expanded(path);
-  refuse_if_for_a_shell(root_, expanded);
-  return resolve_path(root_, expanded, fenced_, Accents::any_form);
+  refuse_if_for_a_shell(root(), expanded);
+  return resolve_path(root(), expanded, fenced_, Accents::any_form);
 }
 
 std::string with_home_expanded(std::string_view path) {

@@ -71,8 +71,8 @@ class ConfinedRun {
   Task<ProcessResult> execute() {
     // An overlay would hide from `until [ -f ready ]` what a background command makes meanwhile.
     const auto& session = session_of(call_);
-    request_.only_reads =
-        state_ && only_reads() && session && (session->background || reads_without_lock(call_));
+    request_.only_reads = state_ && only_reads() && session &&
+                          (session->root().background || reads_without_lock(call_));
     if (!call_.effects().background && !request_.only_reads)
       stage_ = detail::InvocationData::of(call_).stage.lock();
     if (stage_) overlays_ = co_await stage_->before_process(state_ != nullptr);

@@ -83,6 +83,9 @@ struct AuditEntry : AuditRecord {
   std::string inherited_from;
   /// Those that went with `result`. Do not count on their bytes.
   Images images;
+
+  /// The step by which its changes are diffed and undone.
+  [[nodiscard]] int root_step() const { return origin ? origin->root_step : step; }
 };
 
 /// As `tenter audit --json` prints them.

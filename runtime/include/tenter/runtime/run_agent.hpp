@@ -101,12 +101,15 @@ enum class CallSource {
   /// The user typed them, so the permission mode has no say. Hooks, and deny and ask rules, do.
   typed,
   /// They come from a file, such as a project's slash command, and are judged as the model's are.
+  /// They belong to the prompt that is waiting, if there is one: they are made only once it has
+  /// passed
+  /// its hooks, and it is dropped unless their run completes.
   file,
 };
 
 /// Makes `calls` as a run of one step, on the path of any other call. The model is not asked, and
-/// is told their results with the next prompt. A prompt that was waiting for a run still waits
-/// afterwards, and calls that were still open are cancelled. Throws like `run_agent`.
+/// is told their results with the next prompt. Calls that were still open are cancelled. Throws
+/// like `run_agent`.
 Task<RunResult> run_calls(AgentState& state, std::vector<UserCall> calls, CallSource source,
                           ToolSet tools, RunOptions options = {});
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string_view>
 
 #include <tenter/io/path.hpp>
@@ -14,7 +15,7 @@ class Workspace {
   explicit Workspace(const std::filesystem::path& root);
 
   /// Absolute, with symlinks resolved.
-  [[nodiscard]] const std::filesystem::path& root() const { return root_; }
+  [[nodiscard]] const std::filesystem::path& root() const { return *root_; }
 
   /// The same folder, for a machine that others share. Tools and guards take a path outside it as
   /// written, and never look at the disk there, so what they say reveals nothing.
@@ -27,7 +28,8 @@ class Workspace {
   [[nodiscard]] ResolvedPath resolve(std::string_view path) const;
 
  private:
-  std::filesystem::path root_;
+  /// Shared, because each tool of each of thousands of sessions has a copy.
+  std::shared_ptr<const std::filesystem::path> root_;
   bool fenced_ = false;
 };
 
