@@ -165,6 +165,6 @@ target_link_libraries(tenter PRIVATE tenter::command)
 # The man page and the completions are written from the flags themselves.
 tenter_program(tenter-manual src/manual/completions.cpp src/manual/main.cpp src/manual/man_page.cpp)
 target_link_libraries(tenter-manual PRIVATE tenter_app fmt::fmt)
-target_include_directories(tenter-manual PRIVATE src)
+target_include_directories(tenter-manual PRIVATE src ${PROJECT_SOURCE_DIR}/io/internal)
 add_custom_command(TARGET tenter-manual POST_BUILD
   COMMAND tenter-manual manual ${PROJECT_VERSION} COMMAND gzip -9nf manual/tenter.1)

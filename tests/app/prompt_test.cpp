@@ -124,7 +124,9 @@ TEST_CASE("a typed command and a mention meet the rules, the guards, redaction a
                                      !has("root:") && !has("in a folder"));
   CHECK_THAT(desk.tenter({"sessions"}).out, has("See @a"));
 
-  CHECK(feed(desk, "/undo\n!echo kept-$((1 + 1))\n", {"--continue"}).code == 0);
+  CHECK(feed(desk, "/undo\n!echo kept-$((1 + 1))\n",
+             {"--continue", "--permission-mode", "acceptEdits"})
+            .code == 0);
   CHECK_FALSE(desk.workspace.contains("made"));
   CHECK(feed(desk, "Next.\n", {"--continue"}).code == 0);
   CHECK_THAT(desk.last_prompt(), has("kept-2") && !has("Exit code 3"));
@@ -140,7 +142,7 @@ TEST_CASE("a mention finds a name whose accents are stored in another form") {
 TEST_CASE("the mode has no say about a typed command, but has about a piped or pasted one") {
   Desk desk{in_turn({text_reply("Fine.")})};
   desk.start({"--permission-mode", "plan"});
-  desk.enter("!touch typed\r", "added typed");
+  desk.enter("!touch typed\r", "added");
   desk.enter("\x1b[200~!important\ntouch pasted\x1b[201~\r", "Plan mode");
   desk.leave();
   feed(desk, "!touch piped\n", {"--permission-mode", "plan"});

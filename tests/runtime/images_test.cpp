@@ -372,4 +372,16 @@ TEST_CASE("queued and steering messages keep their images", "[store]") {
   CHECK(digest_in(rig.events(key, "run_started").at(1)) == numbered(1).digest());
 }
 
+TEST_CASE("past a session's limit on images, the model is told of each that is left out") {
+  Rig rig;
+  rig.tools.add(camera(false, 3'600'000));
+  rig.model.calls("camera");
+  for (int more = 1; more < 38; ++more) rig.model.and_calls("camera");
+  rig.model.says("Done.");
+  CHECK(rig.run().status == RunStatus::completed);
+  CHECK(rig.results().at(36) == "37");
+  CHECK_THAT(rig.results().at(37), has("has its 128 MiB of images"));
+  CHECK(rig.state.messages().rbegin()[1]->images.empty());
+}
+
 }  // namespace tenter::test
