@@ -179,6 +179,9 @@ TEST_CASE("a mentioned image goes with the prompt") {
   shell(desk.workspace.root(), "echo " + png + " | base64 -d >p.png");
   CHECK(feed(desk, "What is @p.png?\n").code == 0);
   CHECK_THAT(desk.server.requests().back().body, has("data:image/png;base64," + png));
+  fs::rename(desk.workspace / "p.png", desk.home / "my shot.png");
+  CHECK(feed(desk, "/image '~/my shot.png'\nWhat is it?\n").code == 0);
+  CHECK_THAT(desk.server.requests().back().body, has("What is it?") && has(png));
 }
 
 TEST_CASE("subagents' questions come one at a time, under their names") {

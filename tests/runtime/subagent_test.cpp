@@ -105,7 +105,7 @@ TEST_CASE("children spend the run's budget, and cannot go past it") {
   const RunResult result = rig.go();
   CHECK(result.reason == EndReason::token_budget);
   CHECK(result.usage.input_tokens >= 9'000);
-  CHECK(result.usage.input_tokens <= 12 * 900);
+  CHECK(result.usage.input_tokens <= 10'800);
 }
 
 TEST_CASE("hooks keep one set of values for a tree, and one that halts ends it all") {

@@ -289,7 +289,7 @@ TEST_CASE("a program's own web_fetch takes the place of the standard one") {
 TEST_CASE("external hooks know web_fetch as Claude Code's WebFetch") {
   const TestServer local{site};
   const std::string origin = fmt::format("http://localhost:{}", local.port());
-  Cli cli;
+  const Cli cli;
   const auto hook = [](const std::string& command) {
     const json::object handler{
         {"type", "command"}, {"command", command}, {"if", "WebFetch(domain:localhost)"}};

@@ -89,7 +89,7 @@ int serve_script(InteractiveSession& session) {
 void refuse_lone_word(const std::string& prompt) {
   if (prompt.empty() || !std::ranges::all_of(prompt, boost::is_from_range('a', 'z'))) return;
   throw UsageError{fmt::format(
-      "there is no command \"{0}\"; see tenter --help. For a task of one word, write \"{0}.\"",
+      R"(there is no command "{0}"; see tenter --help. For a task of one word, write "{0}.")",
       preview(prompt))};
 }
 

@@ -85,7 +85,7 @@ RunResult InteractiveSession::run_calls(std::vector<UserCall> calls, CallSource 
 int InteractiveSession::send(std::string prompt, std::vector<UserCall> calls) {
   std::ranges::move(calls_for_mentions(prompt, agent.workspace().root()),
                     std::back_inserter(calls));
-  started_state().add_prompt(std::move(prompt));
+  started_state().add_prompt(std::move(prompt), std::exchange(attached, {}));
   if (!calls.empty()) {
     const RunResult result = run_calls(std::move(calls), CallSource::file);
     if (result.status != RunStatus::completed) {

@@ -36,6 +36,8 @@ class InteractiveSession {
   /// Absent until the first prompt.
   std::optional<AgentState> state;
   Agent agent;
+  /// For the next prompt.
+  Images attached;
   bool is_over = false;
 
  private:

@@ -26,10 +26,6 @@ constexpr std::size_t max_examined_words = 1'000;
 constexpr std::size_t max_examined_entries = 20'000;
 constexpr std::string_view closing_punctuation = ".,;:!?)]}\"'`";
 
-std::string unescaped(std::string_view written) {
-  return with_home(boost::replace_all_copy(std::string{written}, "\\ ", " "));
-}
-
 /// Of what the file tools would find under this name.
 fs::file_status status_of(const std::string& path, const fs::path& workspace) {
   try {
@@ -68,6 +64,10 @@ std::optional<UserCall> call_for_word(std::string word, const fs::path& workspac
 }
 
 }  // namespace
+
+std::string unescaped(std::string_view written) {
+  return with_home(boost::replace_all_copy(std::string{written}, "\\ ", " "));
+}
 
 std::vector<UserCall> calls_for_mentions(std::string_view prompt, const fs::path& workspace) {
   static const RE2 mention{

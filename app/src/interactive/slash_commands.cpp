@@ -12,6 +12,7 @@
 #include <tenter/io/text.hpp>
 
 #include "assembly/assembly.hpp"
+#include "interactive/mentions.hpp"
 #include "interactive/permission_modes.hpp"
 #include "program/exit_code.hpp"
 #include "prompts/command_expansion.hpp"
@@ -170,11 +171,23 @@ struct SlashCommand {
   void (*run)(InteractiveSession& session, const std::string& argument);
 };
 
+void attach_image(InteractiveSession& session, const std::string& argument) {
+  if (argument.empty()) throw UsageError{"name the image, as in /image ~/Desktop/shot.png"};
+  if (session.attached.size() == max_images_per_message)
+    throw UsageError{"a prompt has at most 20 images; send these first"};
+  // A terminal quotes or escapes the name of a file that is dragged into it.
+  const std::string name = unescaped(boost::trim_copy_if(argument, boost::is_any_of("'\"")));
+  const Image& image =
+      session.attached.emplace_back(Image::from_file(session.agent.workspace().root() / name));
+  Screen::err().write(fmt::format("The next prompt has {}\n", to_string(image)));
+}
+
 constexpr auto commands = std::to_array<SlashCommand>({
     {"/audit", "[STEP]", "Show each call and who decided it, or one step in full", audit},
     {"/diff", "[STEP]", "Show what this session changed", diff},
     {"/undo", "[STEP|redo] [--force]", "Put back the last task's files, or all since STEP", undo},
     {"/compact", "[WHAT TO KEEP]", "Summarise the conversation now", compact},
+    {"/image", "FILE", "Attach an image from anywhere to the next prompt", attach_image},
     {"/hooks", "", "List the chain of hooks", hooks},
     {"/model", "[PROVIDER:NAME [URL]]", "Show the model, or go on with another", model},
     {"/mode", "[MODE]", "Show the permission modes, or go on in another", choose_mode},

@@ -85,6 +85,7 @@ std::vector<std::string> labels_for(std::span<const std::string> options) {
     return !option.empty() && std::isdigit(static_cast<unsigned char>(option.front())) != 0;
   });
   std::vector<std::string> labels;
+  labels.reserve(options.size());
   for (std::size_t i = 0; i < options.size(); ++i)
     labels.push_back(uses_letters ? std::string{static_cast<char>('a' + i)}
                                   : std::to_string(i + 1));

@@ -36,7 +36,8 @@ void TypedText::add_to_sequence(char key) {
 void TypedText::add_key(char key) {
   if (key == backspace || key == '\b') {
     std::size_t size = text_.size();
-    while (size > 0 && text_[size - 1] != '\n' && continues_character(text_[--size])) {
+    while (size > 0 && text_[size - 1] != '\n') {
+      if (!continues_character(text_[--size])) break;
     }
     text_.resize(size);
   } else if (key == control_u) {

@@ -69,7 +69,7 @@ std::string as_jpeg(const Pixels& pixels) {
     int size = 0;
     const std::unique_ptr<void, void (*)(void*)> jpeg{libgd().to_jpeg(pixels.get(), &size, quality),
                                                       libgd().free};
-    if (jpeg && static_cast<std::size_t>(size) <= max_bytes)
+    if (jpeg && std::cmp_less_equal(size, max_bytes))
       return {static_cast<const char*>(jpeg.get()), static_cast<std::size_t>(size)};
   }
   throw std::invalid_argument{"the image cannot be made small enough; make a smaller copy"};

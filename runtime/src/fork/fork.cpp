@@ -238,7 +238,7 @@ Task<ForkReport> fork_session(Snapshots snapshots, std::shared_ptr<JournalStore>
   co_return ForkReport{};
 }
 
-Task<ForkReport> Snapshots::fork(Journal journal, std::string session_id,
+Task<ForkReport> Snapshots::fork(const Journal& journal, std::string session_id,
                                  ForkOptions options) const {
   const std::shared_ptr<JournalStore>& store = JournalStore::of(journal);
   return shielded(fork_session(*this, store, std::move(session_id), std::move(options),

@@ -43,12 +43,6 @@ Task<std::optional<CallResult>> CallPath::execute(Judgement& judgement) {
   if (may_write && step_.lists_changes()) {
     if (auto refusal = co_await refusal_from(open_changes())) co_return refusal;
   }
-  // What background commands have changed is settled first, which takes an intent on record.
-  // A sibling may have started one while this call waited for the lock.
-  const bool has_background = run_.session.background() != nullptr;
-  if (changes_ && !has_background) {
-    if (auto refusal = co_await refusal_from(changes_->begin())) co_return refusal;
-  }
   // After the workspace's lock, so that nobody waits for that while holding a permit.
   if (run_.session.control && may_start_processes(call_))
     process_permit_ = co_await run_.session.control->await_process_permit();
@@ -63,10 +57,8 @@ Task<std::optional<CallResult>> CallPath::execute(Judgement& judgement) {
   co_await run_.session.commit();
   if (auto result = must_not_start()) co_return *result;
 
-  if (has_background && changes_) {
-    if (!support_) support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
-    co_await support_->review_earlier_changes();
-    if (auto refusal = co_await refusal_from(changes_->begin())) co_return refusal;
+  if (awaits_background_) {
+    if (auto refusal = co_await refusal_from(begin_after_background())) co_return refusal;
   }
   if (may_change_seen_files(call_))
     co_await blocking([&] { files_before_ = track_before_call(call_); });
@@ -105,6 +97,16 @@ Task<> CallPath::open_changes() {
   const std::size_t direct = std::exchange(run_.session.resources()->direct_command, 0);
   changes_->runs_directly = direct == command_key(call_);
   set_stage(call_, changes_);
+  // Only now, since a sibling may have started one while this call waited for the lock.
+  awaits_background_ = run_.session.background() != nullptr;
+  if (!awaits_background_) co_await changes_->begin();
+}
+
+/// This may put a question, which takes an intent on record.
+Task<> CallPath::begin_after_background() {
+  if (!support_) support_ = std::make_unique<CommandSupport>(run_, step_, index_, call_);
+  co_await support_->review_earlier_changes();
+  co_await changes_->begin();
 }
 
 Task<std::optional<CallResult>> CallPath::refusal_from(Task<> preparation) {

@@ -62,9 +62,7 @@ Task<std::optional<CallResult>> CallPath::decide_and_execute() {
   if (open_call().child != 0) co_return co_await follow_child();
   if (!was_asked_about) run_.emit({.type = EventType::tool_started, .call = &call_});
   if (open_call().question && open_call().question->has_run) co_return co_await resume_changes();
-  if (open_call().started_with) co_return interrupted();
-  if (auto result = must_not_start()) co_return result;
-  if (run_.state.is_rest_denied && !was_asked_about) co_return after_denial();
+  if (auto result = result_before_judgement(was_asked_about)) co_return result;
 
   if (step_.lists_changes() && call_.effects().sandboxed) co_await step_.look_for_overlay(call_);
   Judgement judgement{call_};
@@ -83,15 +81,14 @@ Task<std::optional<CallResult>> CallPath::decide_and_execute() {
 
   const Ruling& ruling = judgement.ruling;
   if (!was_asked_about) ask_if_question(run_, judgement);
-  if (ruling.action != Action::deny) {
-    if (ruling.action == Action::ask && !was_asked_about) {
-      step_.unlock();
-      ApprovalFlow approval{run_, index_, judgement};
-      co_await approval.ask(hooks_);
-    }
-    if (auto result = must_not_start()) co_return result;
-    if (ruling.action == Action::ask) co_return std::nullopt;
+  const bool was_let_through = ruling.action != Action::deny;
+  if (ruling.action == Action::ask && !was_asked_about) {
+    step_.unlock();
+    ApprovalFlow approval{run_, index_, judgement};
+    co_await approval.ask(hooks_);
   }
+  if (auto result = must_not_start(); result && was_let_through) co_return result;
+  if (ruling.action == Action::ask) co_return std::nullopt;
   needed_approval_ = ruling.needed_approval;
   if (auto answer = result_of_question(run_, judgement, open_call())) co_return answer;
   if (ruling.action == Action::deny) co_return refused(judgement);
@@ -170,7 +167,10 @@ CallResult CallPath::refused(Judgement& judgement) {
                  std::move(ruling.decided_by));
 }
 
-CallResult CallPath::after_denial() {
+std::optional<CallResult> CallPath::result_before_judgement(bool was_asked_about) const {
+  if (open_call().started_with) return interrupted();
+  if (auto result = must_not_start()) return result;
+  if (!run_.state.is_rest_denied || was_asked_about) return std::nullopt;
   return not_run(Outcome::cancelled,
                  "The call did not run, because the user declined an earlier one of this reply.",
                  Decider::approver, "user");

@@ -36,7 +36,7 @@ class CallPath {
   [[nodiscard]] bool may_be_patched_again() const;
   static CallResult interrupted();
   static CallResult refused(Judgement& judgement);
-  static CallResult after_denial();
+  [[nodiscard]] std::optional<CallResult> result_before_judgement(bool was_asked_about) const;
   static CallResult outdated();
   [[nodiscard]] std::optional<CallResult> must_not_start() const;
   [[nodiscard]] HookObserver observer();
@@ -71,6 +71,7 @@ class CallPath {
   [[nodiscard]] CallResult result_of(ToolResult output, Clock::time_point start) const;
   Task<ToolResult> run_tool(Decider decider, const std::string& decided_by);
   Task<> open_changes();
+  Task<> begin_after_background();
   /// Gives a result if `preparation` fails, and the call cannot run safely.
   Task<std::optional<CallResult>> refusal_from(Task<> preparation);
   Task<std::optional<CallResult>> review_changes(Judgement& judgement, CallResult result);
@@ -92,6 +93,8 @@ class CallPath {
   std::unique_ptr<CommandSupport> support_;
   std::vector<std::string> rejected_;
   bool args_changed_;
+  /// `changes_` begin only once those of background commands are settled.
+  bool awaits_background_ = false;
   bool substituted_ = false;
   bool temporary_ = false;
   bool needed_approval_ = false;

@@ -162,7 +162,7 @@ class Run {
       if (!state_.open_calls.empty()) {
         co_await settle_open_calls(*run_);
         if (!state_.open_calls.empty() && !cancelled() && !is_halted())
-          co_return Ending{is_handed_over() ? EndReason::handover : EndReason::approval};
+          co_return Ending{reason_to_wait()};
         continue;
       }
       if (has_steering()) co_await take_steering();
@@ -178,13 +178,14 @@ class Run {
     }
   }
 
-  /// A child has stopped between two steps, and waits for nothing but another node.
-  [[nodiscard]] bool is_handed_over() const {
+  /// A child that has stopped between two steps waits for nothing but another node.
+  [[nodiscard]] EndReason reason_to_wait() const {
     const SessionState& root = session_.root().state();
-    return std::ranges::any_of(state_.open_calls, [&](const OpenCall& call) {
+    const bool is_handed_over = std::ranges::any_of(state_.open_calls, [&](const OpenCall& call) {
       const SessionState* child = call.child == 0 ? nullptr : root.state_of(call.child);
       return child && child->ending && child->ending->reason == EndReason::handover;
     });
+    return is_handed_over ? EndReason::handover : EndReason::approval;
   }
 
   /// What a run that is about to end leaves alone gets a run of its own.

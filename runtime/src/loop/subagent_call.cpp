@@ -148,6 +148,7 @@ std::optional<std::string> plan_child(const RunContext& run, const Invocation& c
   const Subagent* subagent = find_subagent(known, name.empty() ? default_subagent : name);
   if (!subagent) {
     std::vector<std::string_view> names;
+    names.reserve(known.size());
     for (const Subagent& one : known) names.emplace_back(one.name);
     return fmt::format("There is no agent \"{}\". The agents are: {}.", preview(name),
                        fmt::join(names, ", "));

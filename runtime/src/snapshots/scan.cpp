@@ -163,8 +163,10 @@ FileChanges changes_between(const Store& store, const Manifest& before, const Ma
   const auto add = [&](const Entry* old, const Entry* now) {
     const Entry& entry = old ? *old : *now;
     FileChange change{.path = entry.path, .ignored = entry.ignored};
-    if (old) change.before = old->state;
-    if (old) change.seen.modified = old->changed;
+    if (old) {
+      change.before = old->state;
+      change.seen.modified = old->changed;
+    }
     if (now) change.after = now->state;
     if (change.before == change.after) return;
     const std::string real = store.real_path(entry.path);

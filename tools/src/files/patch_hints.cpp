@@ -89,14 +89,14 @@ std::string_view lines_from(std::string_view text, std::size_t first, std::size_
 }
 
 /// Names what `text` has and `other` lacks, since much of it cannot be seen.
-std::string oddities(std::string_view owner, std::string_view text, std::string_view other) {
+std::string oddities(std::string_view owner, std::string_view own, std::string_view against) {
   std::vector<std::string> found;
   for (const LookAlike& one : look_alikes) {
-    if (locate(text, one.character) == npos || locate(other, one.character) != npos) continue;
+    if (locate(own, one.character) == npos || locate(against, one.character) != npos) continue;
     found.push_back(one.plain.empty() ? fmt::format("the blank U+{}", one.code)
                                       : fmt::format("{} (U+{})", one.character, one.code));
   }
-  if (text.size() <= max_composed_bytes && to_nfc(std::string{text}) != text)
+  if (own.size() <= max_composed_bytes && to_nfc(std::string{own}) != own)
     found.emplace_back("accents as separate characters (NFD)");
   return found.empty() ? "" : fmt::format(" {} has {}.", owner, fmt::join(found, ", "));
 }

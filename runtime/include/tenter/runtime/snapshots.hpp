@@ -95,7 +95,7 @@ class Snapshots {
   /// Stores a new session with the history of this one up to a step, and gives it a copy of the
   /// files as they were then. The original may be running. A failure leaves nothing behind. Throws
   /// like `diff`; also `std::invalid_argument` if the files of that step are no longer kept.
-  [[nodiscard]] Task<ForkReport> fork(Journal journal, std::string session_id,
+  [[nodiscard]] Task<ForkReport> fork(const Journal& journal, std::string session_id,
                                       ForkOptions options) const;
 
   /// Drops these sessions' snapshots, and the objects that no other session needs.
