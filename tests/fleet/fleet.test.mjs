@@ -220,6 +220,23 @@ fleetTest('a draining node hands a run over at the end of its step', { 'drain-se
   assert.deepEqual(fleet.model.nodesOf('a'), [owner.name, other.name, other.name]);
 });
 
+fleetTest('a draining node hands over a child at the end of its step, and the approval of its sibling', { 'drain-seconds': 600 }, async (fleet) => {
+  await fleet.addSeveral(2);
+  const spawn = (tag, steps) => ['spawn_agent', { prompt: prompt(tag, { steps }) }];
+  const session = await fleet.nodes[0].begin(prompt('a', { steps: [[spawn('b', [HOLD, 'true']), spawn('c', ['date'])]] }));
+  await started(session);
+  const [owner, other] = await fleet.byOwnerOf('a');
+  const approval = await until(async () => (await other.call('GET /v1/approvals')).data[0]);
+  const exit = owner.stop('SIGTERM');
+  await until(async () => await cluster.sql(fleet.database, 'SELECT count(*) FROM tenter.nodes WHERE places = 0') === '1');
+  await sleep(200);
+  letGo(session);
+  await until(() => fleet.model.nodesOf('b').length === 3);
+  await other.call(`POST /v1/approvals/${approval.id}`, { decision: 'allow' });
+  assert.deepEqual([await exit, outcomes(await other.finish(session))], [0, Array(5).fill('ok')]);
+  assert.deepEqual(fleet.model.nodesOf('b'), [owner.name, other.name, other.name]);
+});
+
 for (const lease of [60, 3]) {
   fleetTest(`a call that ends while the database is down is stored later, with a lease of ${lease} s`, { 'lease-seconds': lease }, async (fleet) => {
     const nodes = await fleet.addSeveral(2);
