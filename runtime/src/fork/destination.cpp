@@ -45,14 +45,14 @@ void require_usable(const PathMap& paths) {
   require_empty(paths.destination());
 }
 
-Destination::Destination(fs::path folder)
+ForkFolder::ForkFolder(fs::path folder)
     : folder_{std::move(folder)}, own_mode_{lstat_of(folder_).st_mode}, found_{folder_} {
   require_empty(folder_);
   while (!exists(found_)) found_ = found_.parent_path();
   create_private_folders(folder_);
 }
 
-void Destination::remove() const {
+void ForkFolder::remove() const {
   std::error_code ignored;
   for (const fs::path& entry : fs::directory_iterator{folder_, ignored}) remove_tree(entry);
   for (fs::path made = folder_; made != found_; made = made.parent_path()) ::rmdir(made.c_str());

@@ -14,10 +14,10 @@ std::filesystem::path destination_named(const std::filesystem::path& given);
 /// The original must be there, and the destination outside it, and missing or empty.
 void require_usable(const PathMap& paths);
 
-class Destination {
+class ForkFolder {
  public:
   /// Creates what is missing of it.
-  explicit Destination(std::filesystem::path folder);
+  explicit ForkFolder(std::filesystem::path folder);
 
   /// 0 unless the folder was there already.
   [[nodiscard]] mode_t own_mode() const { return own_mode_; }

@@ -185,7 +185,7 @@ class Fork {
   /// It is never taken.
   WorkspaceLock original_;
   WorkspaceLock lock_;
-  std::optional<Destination> destination_;
+  std::optional<ForkFolder> destination_;
   TreeCopy tree_;
   RecordedChanges changes_;
 };
