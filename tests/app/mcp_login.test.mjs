@@ -171,7 +171,7 @@ test('a tenant has only its own login, which its sessions refresh once', async (
   const { server, user } = await setUp(t);
   const state = `${user.place.home}/state`;
   const { fleet, node, run, asOther } = await serve(t, { mcpServers: { s: { url: server.url } }, permissions: { allow: ['mcp__s'] } },
-    { 'state-dir': state });
+    { 'state-dir': state, loops: 1 }); // Or else sessions could share one attempt to connect.
   const plan = { steps: [['mcp__s__whoami', {}]] };
   const result = async () => (await run(undefined, 'a', plan)).calls[0].result;
   await user.logIn(['--state-dir', state]);
