@@ -7,7 +7,7 @@ import { prompt, until } from '../fleet/fleet.mjs';
 import { folders } from '../support/editor.mjs';
 import { User, redirectFrom, step } from '../support/mcp_user.mjs';
 import { OAuthServer } from '../support/oauth_server.mjs';
-import { serve } from './hosted.mjs';
+import { cluster, serve } from './hosted.mjs';
 
 const whoami = step(['mcp__s__whoami']);
 const KNOWN = /^You are Bearer \[.*\]\.$/;
@@ -178,7 +178,7 @@ test('a tenant has only its own login, which its sessions refresh once', async (
   assert.match(await result(), /Unknown tool/);
   const [, folder] = node.log().match(/tenter mcp login s --tenant-folder ([\w./-]+)/);
 
-  assert.equal((await user.logIn(['--state-dir', state, '--tenant-folder', `${folder}/`])).status, 0);
+  assert.equal((await user.logIn([...cluster ? [] : ['--state-dir', state], '--tenant-folder', `${folder}/`])).status, 0);
   await until(async () => KNOWN.test(await result()));
   server.accessTokens.clear();
   server.bearers = [];
