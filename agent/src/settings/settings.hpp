@@ -98,6 +98,8 @@ struct Settings {
   std::vector<std::string> appended_prompts;
   std::filesystem::path audit_log;
   std::vector<ProtectedPath> protect;
+  /// Those that are only tried out.
+  std::vector<ProtectedPath> shadow_protect;
   /// A later file's come first, because the first match wins.
   std::vector<Formatter> formatters;
   bool default_formatters = false;
@@ -117,6 +119,7 @@ struct Settings {
   /// All are among its `scoped` ones.
   PermissionRules rules;
   bool risk_guard = true;
+  bool risk_guard_is_shadow = false;
   RiskGuardOptions risk_options;
   bool redact_secrets = true;
   /// Its relative paths start at the workspace.

@@ -334,6 +334,8 @@ json::object to_json(const HookTrace& hook) {
                    {"verdict", hook.verdict},
                    {"duration_us", hook.duration / 1us}};
   if (!hook.error.empty()) out["error"] = hook.error;
+  if (!hook.reason.empty()) out["reason"] = hook.reason;
+  if (hook.shadow) out["shadow"] = true;
   return out;
 }
 

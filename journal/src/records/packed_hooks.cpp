@@ -10,12 +10,13 @@ namespace {
 constexpr std::size_t usual_bytes = 640;
 
 constexpr std::array texts{&HookTrace::name, &HookTrace::verdict, &HookTrace::error,
-                           &HookTrace::notice};
+                           &HookTrace::notice, &HookTrace::reason};
 
 /// The texts follow it.
 struct Head {
   Duration duration;
-  Timing timing;
+  std::uint8_t timing;
+  bool shadow;
   std::array<std::uint32_t, texts.size()> sizes;
 };
 
@@ -23,7 +24,7 @@ struct Head {
 
 void PackedHooks::push_back(const HookTrace& hook) {
   if (bytes_.empty()) bytes_.reserve(usual_bytes);
-  Head head{hook.duration, hook.timing};
+  Head head{hook.duration, static_cast<std::uint8_t>(hook.timing), hook.shadow};
   for (std::size_t i = 0; i < texts.size(); ++i)
     head.sizes[i] = static_cast<std::uint32_t>((hook.*texts[i]).size());
   bytes_.append(reinterpret_cast<const char*>(&head), sizeof head);
@@ -36,8 +37,9 @@ std::vector<HookTrace> PackedHooks::unpacked() const {
     Head head;
     std::memcpy(&head, rest.data(), sizeof head);
     rest.remove_prefix(sizeof head);
-    HookTrace& hook =
-        hooks.emplace_back(HookTrace{.timing = head.timing, .duration = head.duration});
+    HookTrace& hook = hooks.emplace_back(HookTrace{.timing = static_cast<Timing>(head.timing),
+                                                   .duration = head.duration,
+                                                   .shadow = head.shadow});
     for (std::size_t i = 0; i < texts.size(); ++i) {
       hook.*texts[i] = rest.substr(0, head.sizes[i]);
       rest.remove_prefix(head.sizes[i]);

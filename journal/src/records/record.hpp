@@ -225,10 +225,10 @@ struct Undone {
 struct Deleted {
   std::string head;
 };
-/// A hook failed, blocked, halted or had a notice, outside any call's chain; or it was slow.
+/// A hook ran outside any call's chain; or it was slow.
 struct Hooked {
   HookTrace hook;
-  /// Of the call that an `async` hook was for.
+  /// Of the call that an `async` or shadow hook was for.
   int step = 0;
   std::string call_id;
   std::string tool;
@@ -250,6 +250,8 @@ struct Halted {
 struct Stored {
   std::string key;
   json::value value;
+  /// Only shadow hooks see it.
+  bool shadow = false;
 };
 
 /// The model is shown only so much of the result at this position of the history.

@@ -52,7 +52,7 @@ void fields(auto& io, Is<Usage> auto& x) {
 }
 void fields(auto& io, Is<HookTrace> auto& x) {
   io("name", x.name)("timing", x.timing)("verdict", x.verdict)("us", x.duration)("error", x.error)
-    ("notice", x.notice);
+    ("notice", x.notice)("reason", x.reason)("shadow", x.shadow);
 }
 void fields(auto& io, Is<CallTrace> auto& x) {
   io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks)
@@ -135,7 +135,9 @@ void fields(auto& io, Is<record::Spent> auto& x) {
 void fields(auto& io, Is<record::Noted> auto& x) { io("text", x.text); }
 void fields(auto& io, Is<record::Continued> auto& x) { io("reason", x.reason); }
 void fields(auto& io, Is<record::Halted> auto& x) { io("hook", x.hook)("reason", x.reason); }
-void fields(auto& io, Is<record::Stored> auto& x) { io("key", x.key)("json", x.value); }
+void fields(auto& io, Is<record::Stored> auto& x) {
+  io("key", x.key)("json", x.value)("shadow", x.shadow);
+}
 void fields(auto& io, Is<record::Nested> auto& x) { io("child", x.child)("record", x.record); }
 // clang-format on
 

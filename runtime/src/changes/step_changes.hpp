@@ -12,10 +12,15 @@ namespace tenter {
 class StepChanges {
  public:
   /// `is_reviewed`: something judges the changes, so they are listed even without `snapshots`.
-  StepChanges(const Snapshots* snapshots, Session& session, bool is_reviewed)
-      : snapshots_{snapshots}, session_{session}, is_reviewed_{is_reviewed} {}
+  /// `is_watched`: so they are for a shadow hook, but a call runs even if they cannot be.
+  StepChanges(const Snapshots* snapshots, Session& session, bool is_reviewed,
+              bool is_watched = false)
+      : snapshots_{snapshots},
+        session_{session},
+        is_reviewed_{is_reviewed},
+        is_watched_{is_watched} {}
 
-  [[nodiscard]] bool lists_changes() const { return snapshots_ || is_reviewed_; }
+  [[nodiscard]] bool lists_changes() const { return snapshots_ || is_reviewed_ || is_watched_; }
   /// Finds out what `runs_on_overlay` says of the call.
   Task<> look_for_overlay(const Invocation& call);
 
@@ -42,6 +47,7 @@ class StepChanges {
   const Snapshots* snapshots_;
   Session& session_;
   bool is_reviewed_;
+  bool is_watched_;
   std::shared_ptr<WorkspaceLock> lock_;
   std::weak_ptr<CallChanges> open_;
 };

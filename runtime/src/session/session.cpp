@@ -106,6 +106,10 @@ Session::Use::Use(Session& session) : session_{session} {
     throw std::logic_error{"this AgentState is in use during a run; let that end first"};
 }
 
+Session::Use::~Use() {
+  session_.is_in_use_ = false;
+}
+
 void Session::add(Record::Body body) {
   root_.own_state_->apply(
       root_.unsaved_.emplace_back(Record{nested_in(number(), std::move(body))}));

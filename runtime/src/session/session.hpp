@@ -120,13 +120,15 @@ class Session {
     explicit Use(Session& session);
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
-    ~Use() { session_.is_in_use_ = false; }
+    ~Use();
 
    private:
     Session& session_;
   };
 
  private:
+  friend class SessionShadows;
+
   void grant_for(int child, std::vector<std::string> rules);
   Task<bool> commit_own();
   Task<bool> commit_for_child();

@@ -90,6 +90,10 @@ void SessionResources::report_hook(const HookReport& report) {
   publish(report, call);
 }
 
+std::shared_ptr<ShadowStore> SessionResources::shadow_store() {
+  return nullptr;
+}
+
 void SessionResources::attach(Session& session) {
   session_ = &session;
   const SessionState& state = session.state();

@@ -16,6 +16,7 @@ namespace tenter {
 class LiveQuestions;
 class Model;
 class Session;
+class SessionShadows;
 
 /// What a session holds that no record can: its `/tmp` and its shell's preamble, which belong to
 /// this object, and some caches. It is also how hooks reach the session. A host keeps it while the
@@ -27,6 +28,7 @@ class SessionResources final : public SessionLink {
   void set_value(std::string_view key, json::value value) override;
   [[nodiscard]] const json::object& values() const override;
   void report_hook(const HookReport& report) override;
+  [[nodiscard]] std::shared_ptr<ShadowStore> shadow_store() override;
 
   /// Brings what the tools and hooks see in line with `session`, which then gets their records.
   void attach(Session& session);
@@ -80,6 +82,8 @@ class SessionResources final : public SessionLink {
   };
   /// Null until it runs a command or fetches a page.
   std::unique_ptr<HostQuestions> host_questions;
+  /// Of a root. Null until a shadow hook runs.
+  std::shared_ptr<SessionShadows> shadows;
 
  private:
   [[nodiscard]] bool is_hosted() const;

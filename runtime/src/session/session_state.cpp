@@ -188,10 +188,11 @@ void SessionState::on(const record::Halted& halted) {
 }
 
 void SessionState::on(const record::Stored& stored) {
+  json::object& kept = stored.shadow ? shadow_values : values;
   if (stored.value.is_null()) {
-    values.erase(stored.key);
+    kept.erase(stored.key);
   } else {
-    values[stored.key] = stored.value;
+    kept[stored.key] = stored.value;
   }
 }
 

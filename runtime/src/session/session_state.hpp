@@ -142,6 +142,7 @@ class SessionState {
   std::vector<std::string> granted_rules;
   /// What hooks keep.
   json::object values;
+  json::object shadow_values;
   std::map<std::string, SeenFile> seen_files;
 
  private:

@@ -18,6 +18,7 @@ class BackgroundCommands;
 class PermissionRule;
 class SessionNetwork;
 class SessionLink;
+class ShadowStore;
 struct HookReport;
 
 /// What makes a session a child.
@@ -46,6 +47,9 @@ class SessionLink {
 
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
+
+  /// Where the shadow hooks of its tree keep their values. Null if they are not to run.
+  [[nodiscard]] virtual std::shared_ptr<ShadowStore> shadow_store() { return nullptr; }
 
   /// It holds what a whole tree of sessions shares: grants, values, `/tmp`, the network and
   /// the background commands.

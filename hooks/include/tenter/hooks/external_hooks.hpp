@@ -49,6 +49,8 @@ struct ExternalHookSpec {
   std::filesystem::path directory;
   /// Variables for its program, on top of this process's.
   std::map<std::string, std::string> environment;
+  /// See `HookOptions::shadow`. It does not go with `async`.
+  bool shadow = false;
 };
 
 /// A script that the handler's command would run in `workspace`, and that does not exist; or an

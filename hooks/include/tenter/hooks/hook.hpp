@@ -59,6 +59,9 @@ struct HookOptions {
   /// `after_tool`: does to the output of a command that still runs what the handler will do to its
   /// result. If a hook that blocks on failure has none, such output is not shown.
   std::function<Task<std::string>(Invocation, std::string)> output_redactor;
+  /// The hook runs beside the chain, on a copy of what it would see at its place. Its answer is
+  /// recorded, and has no effect. Nothing waits for it but `HookManager::drain`.
+  bool shadow = false;
 };
 
 /// A coroutine or a plain function that takes `const Context&` and gives an `Answer`, or nothing
@@ -132,6 +135,8 @@ class Hook {
   [[nodiscard]] Hook with(const Hook& other) const;
   /// The single hooks that it registers.
   [[nodiscard]] std::vector<Hook> parts() const;
+  /// The same, with `HookOptions::shadow` set on each of its parts.
+  [[nodiscard]] Hook as_shadow() const;
 
  private:
   friend struct detail::HookDefinition;

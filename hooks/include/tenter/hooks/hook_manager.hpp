@@ -94,6 +94,10 @@ struct HookReport {
   bool detached = false;
   /// In that second report: the call that the hook was for, if any.
   const Invocation* call = nullptr;
+  /// Why it stopped something or asked, without secrets.
+  std::string_view reason;
+  /// The `verdict` had no effect. It is `dropped` if the hook was too far behind to be called.
+  bool shadow = false;
 };
 
 /// Runs on the loop after each call of a hook, and must not throw.
@@ -121,6 +125,10 @@ struct HookStats {
   Duration p99{};
   /// No chain waits for it. Its times and failures are those of its work in the background.
   bool async = false;
+  /// It decides nothing, and `skips` counts what it would have stopped.
+  bool shadow = false;
+  /// The calls that a shadow hook missed, because it was too far behind.
+  std::uint64_t dropped = 0;
 };
 
 struct HookManagerOptions {
@@ -135,6 +143,8 @@ struct HookManagerOptions {
   Duration slow_threshold = std::chrono::seconds{5};
   /// How many tasks one hook may have spawned that have not ended.
   std::size_t max_background_tasks = 1024;
+  /// How many calls of one shadow hook may be unfinished. Further ones are dropped.
+  std::size_t max_shadow_backlog = 1024;
 };
 
 namespace detail {
@@ -197,6 +207,8 @@ class HookManager {
 
   /// Whatever their matchers.
   [[nodiscard]] bool has_hooks(Timing timing) const;
+  /// The same, leaving out shadow hooks.
+  [[nodiscard]] bool has_deciding_hooks(Timing timing) const;
 
   /// Warns, once for each hook, of a matcher whose names are neither in `tools` nor known from
   /// elsewhere. It is cheap to call again.

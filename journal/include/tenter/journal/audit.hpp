@@ -24,6 +24,12 @@ struct HookTrace {
   Duration duration{};
   std::string error;
   std::string notice;
+  /// Why it stopped something or asked, or would have.
+  std::string reason;
+  /// The `verdict` had no effect.
+  bool shadow = false;
+  /// In a trail: this is the end of an `async` hook, whose start is listed too.
+  bool late = false;
 };
 
 /// A host that a call's command wanted to reach.
@@ -113,6 +119,17 @@ struct AuditNote {
   std::string text;
 };
 
+/// One run of a hook that was for no call.
+struct AuditSessionHook {
+  HookTrace hook;
+  std::string timestamp;
+  /// Of a child session, its own.
+  std::string session_id;
+  int step = 0;
+  /// In a fork: it ran before the fork.
+  bool inherited = false;
+};
+
 /// Which calls to give, and how. Each condition that is set must match.
 struct AuditFilter {
   /// As in `HookOptions::matcher`.
@@ -142,6 +159,8 @@ struct AuditTrail {
   /// As the session was started.
   std::string tenant;
   Metadata metadata;
+  /// Of the filter, only `since` and `until` apply to these.
+  std::vector<AuditSessionHook> session_hooks;
 };
 
 }  // namespace tenter

@@ -57,6 +57,15 @@ struct SessionQuery {
   std::size_t limit = 100;
 };
 
+/// Which sessions to walk over. Each field that is set must match.
+struct TrailQuery {
+  std::optional<std::string> tenant;
+  /// As `Workspace::root` gives it.
+  std::filesystem::path workspace;
+  /// Those that were active since then.
+  std::optional<WallTime> since;
+};
+
 struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
@@ -98,6 +107,12 @@ class Journal {
   /// Reads and verifies a session, which may be running. Throws `std::invalid_argument` for a bad
   /// pattern in `filter`.
   [[nodiscard]] Task<AuditTrail> audit(std::string session_id, AuditFilter filter = {}) const;
+
+  /// Gives `visit` the trail of each session, the oldest first, and holds one at a time. Deleted
+  /// sessions are left out.
+  [[nodiscard]] Task<> for_each_trail(
+      TrailQuery query, AuditFilter filter,
+      std::function<Task<>(const SessionSummary&, AuditTrail)> visit) const;
 
   /// Replaces a session's records with one that says when they were deleted, and their digest.
   /// `Snapshots::forget` frees its files.
