@@ -22,6 +22,7 @@ set(sources
   commands/hook.cpp
   commands/hooks_bench.cpp
   commands/hooks_list.cpp
+  commands/hooks_report.cpp
   commands/import.cpp
   commands/keys.cpp
   commands/mcp_list.cpp

@@ -24,6 +24,8 @@ tenter_layer(hooks USES tools shell io
   external/worker_process.cpp
   external/worker_transport.cpp
   manager/hook_manager.cpp
+  shadow/launcher.cpp
+  shadow/snapshot.cpp
   testing/test_session.cpp)
 
 target_link_libraries(tenter_hooks PRIVATE PkgConfig::TenterRe2)

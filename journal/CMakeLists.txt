@@ -1,6 +1,7 @@
 tenter_layer(journal USES hooks tools llm io
   PRECOMPILE store/sql_store.hpp
   SOURCES
+  audit/hook_summary.cpp
   audit/trail.cpp
   import.cpp
   journal.cpp

@@ -71,6 +71,7 @@ tenter_layer(runtime USES journal hooks tools llm io
   session/paused_resources.cpp
   session/session.cpp
   session/session_resources.cpp
+  session/session_shadows.cpp
   session/session_state.cpp
   session/transcript.cpp
   session/window.cpp

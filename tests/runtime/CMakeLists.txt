@@ -13,5 +13,6 @@ target_sources(tenter-tests PRIVATE
   overlay_test.cpp
   permission_test.cpp
   rules_test.cpp
+  shadow_test.cpp
   subagent_test.cpp
   undo_test.cpp)

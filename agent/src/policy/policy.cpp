@@ -63,7 +63,8 @@ Hook protection_of(const Settings& settings) {
 
 std::vector<Hook> guards_of(const Settings& settings) {
   std::vector guards{protection_of(settings)};
-  if (settings.risk_guard) guards.push_back(risk_guard_hook(settings.risk_options));
+  if (settings.risk_guard && !settings.risk_guard_is_shadow)
+    guards.push_back(risk_guard_hook(settings.risk_options));
   return guards;
 }
 
@@ -81,6 +82,13 @@ Policy::Policy(Settings settings, const Workspace& workspace, const PolicyOption
     const std::string key = chain_.empty() ? "protect" : "riskGuard";
     for (const Hook& part : guard.parts()) chain_.push_back(builtin(part, key));
   }
+  const auto add_shadow = [this](const Hook& guard, const std::string& key) {
+    for (const Hook& part : guard.as_shadow().parts()) chain_.push_back(builtin(part, key));
+  };
+  if (!settings_.shadow_protect.empty())
+    add_shadow(protect_paths_hook(settings_.shadow_protect), "protect");
+  if (settings_.risk_guard && settings_.risk_guard_is_shadow)
+    add_shadow(risk_guard_hook(settings_.risk_options), "riskGuard");
   if (const auto formatters = formatters_of(settings_); !formatters.empty()) {
     chain_.push_back(
         builtin(auto_format_hook(options.dry_run ? std::vector<Formatter>{} : formatters,

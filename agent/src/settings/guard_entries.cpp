@@ -101,7 +101,7 @@ bool names_known_tool(const std::string& rule) {
 void merge_protect(const Field& list, const std::filesystem::path& folder, const Admits& admits,
                    Settings& settings) {
   for (const Field& entry : list.items()) {
-    entry.allow_only({"path", "message", "exceptCommands"});
+    entry.allow_only({"path", "message", "exceptCommands", "shadow"});
     const Field path = entry.at("path");
     require_plain(path);
     const auto message = entry.find("message");
@@ -114,7 +114,9 @@ void merge_protect(const Field& list, const std::filesystem::path& folder, const
       if (admits(*commands)) rule.except_commands = commands->texts();
     }
     const bool is_exception = rule.pattern.at(rule.pattern.find_first_not_of(" \t\r\n")) == '!';
-    if (!is_exception || admits(path)) settings.protect.push_back(std::move(rule));
+    const auto shadow = entry.find("shadow");
+    auto& rules = shadow && shadow->flag() ? settings.shadow_protect : settings.protect;
+    if (!is_exception || admits(path)) rules.push_back(std::move(rule));
   }
 }
 
@@ -148,14 +150,20 @@ void merge_rules(const Field& permissions, const SettingsFile& file, const Admit
 void merge_risk_guard(const Field& field, const Admits& admits, Settings& settings) {
   if (field.value().is_bool()) {
     if (field.flag() || admits(field)) settings.risk_guard = field.flag();
+    if (field.flag()) settings.risk_guard_is_shadow = false;
     return;
   }
   if (!field.value().is_object())
-    field.reject(R"(this must be true, false or {"disable": [RULE, …]})");
-  field.allow_only({"disable"});
+    field.reject(R"(this must be true, false or {"disable": [RULE, …], "shadow": true})");
+  field.allow_only({"disable", "shadow"});
+  const auto shadow = field.find("shadow");
+  if (!shadow || !shadow->flag() || admits(*shadow)) {
+    settings.risk_guard = true;
+    if (shadow) settings.risk_guard_is_shadow = shadow->flag();
+  }
+  if (shadow && !field.find("disable")) return;
   const Field names = field.at("disable");
   names.checked([&] { return risk_guard_hook({names.texts()}); });
-  settings.risk_guard = true;
   if (!names.texts().empty() && admits(names)) append(settings.risk_options.disable, names.texts());
 }
 

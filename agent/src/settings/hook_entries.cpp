@@ -132,7 +132,7 @@ class EntryReader {
     }
     spec.type = *known;
     check_keys(handler, {"type", "command", "args", "shell", "url", "headers", "allowedEnvVars",
-                         "timeout", "onFailure", "async", "asyncRewake", "if", "name",
+                         "timeout", "onFailure", "async", "asyncRewake", "if", "name", "shadow",
                          "statusMessage", "once", "description"});
     if (needs_powershell(handler)) {
       warn(handler, "Tenter runs hooks in sh or bash, so this PowerShell hook never runs");
@@ -145,6 +145,7 @@ class EntryReader {
     if (const auto field = handler.find("onFailure")) spec.on_failure = read_failure_mode(*field);
     if (const auto field = handler.find("async")) spec.async = field->flag();
     if (const auto field = handler.find("asyncRewake")) spec.async_rewake = field->flag();
+    if (const auto field = handler.find("shadow")) spec.shadow = field->flag();
     spec.async |= spec.async_rewake;
 
     const auto variables = handler.find("allowedEnvVars");

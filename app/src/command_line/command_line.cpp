@@ -44,9 +44,10 @@ class CommandLine {
     add("create", "Add a key, and print it", keys_create_command);
     add("list", "Show the keys' names, tenants and roles", keys_list_command);
     add("revoke", "Remove a key", keys_revoke_command);
-    parser.start_group("hooks", "List the hooks, or measure them");
+    parser.start_group("hooks", "List the hooks, measure them, or see what they did");
     add("list", "Show the chain in order, with sources", hooks_list_command, {settings});
     add("bench", "Show what each hook costs a call", hooks_bench_command, {settings});
+    add("report", "Show what each hook did in stored sessions", hooks_report_command, {settings});
   }
 
   Parser parser{

@@ -243,6 +243,14 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
   flags.toggle("--json", request.json, "One JSON object a hook");
 }
 
+void add_flags(Flags& flags, HooksReportRequest& request) {
+  flags.text("--workspace", request.settings.workspace, "DIR", "Only this workspace's sessions");
+  flags.text("--since", request.since, "TIME", "Only from then on, such as 7d or 2026-01-31");
+  add_file_flags(flags, request.settings);
+  add_database_flag(flags, request.database);
+  flags.toggle("--json", request.json, "One JSON object");
+}
+
 void add_flags(Flags& flags, McpListRequest& request) {
   add_settings_flags(flags, request.settings);
   flags.toggle("--json", request.json, "One JSON object a server");

@@ -24,6 +24,7 @@ void add_flags(Flags& flags, CheckRequest& request);
 void add_flags(Flags& flags, HookRequest& request);
 void add_flags(Flags& flags, HooksListRequest& request);
 void add_flags(Flags& flags, HooksBenchRequest& request);
+void add_flags(Flags& flags, HooksReportRequest& request);
 void add_flags(Flags& flags, McpListRequest& request);
 void add_flags(Flags& flags, McpLoginRequest& request);
 void add_flags(Flags& flags, McpLogoutRequest& request);

@@ -62,7 +62,8 @@ class Bench {
     for (const Timing timing :
          {Timing::before_tool, Timing::permission_request, Timing::after_tool}) {
       for (const Policy::Entry& entry : dry_run_.policy().chain()) {
-        if (entry.hook.timing() == timing) timings_of(entry.hook.name(), timing);
+        if (entry.hook.timing() == timing && !entry.hook.options().shadow)
+          timings_of(entry.hook.name(), timing);
       }
     }
   }
@@ -84,7 +85,7 @@ class Bench {
     }
     for (std::size_t i = 0; const HookStats& stats : dry_run_.final_stats()) {
       const Hook& hook = dry_run_.policy().chain().at(i++).hook;
-      if (!stats.async || stats.calls == 0) continue;
+      if (!stats.async || stats.shadow || stats.calls == 0) continue;
       Timings& timings = timings_of(hook.name(), hook.timing());
       timings.background = stats;
       timings.failures = stats.failures;

@@ -59,11 +59,20 @@ struct HooksBenchRequest {
   bool json = false;
 };
 
+struct HooksReportRequest {
+  /// Only a `workspace` that is given limits the sessions.
+  SettingsFlags settings;
+  std::string database;
+  std::string since;
+  bool json = false;
+};
+
 int trust_command(const TrustRequest& request);
 int check_command(const CheckRequest& request);
 int hook_command(const HookRequest& request);
 int hooks_list_command(const HooksListRequest& request);
 int hooks_bench_command(const HooksBenchRequest& request);
+int hooks_report_command(const HooksReportRequest& request);
 int mcp_list_command(const McpListRequest& request);
 int mcp_login_command(const McpLoginRequest& request);
 int mcp_logout_command(const McpLogoutRequest& request);

@@ -54,6 +54,7 @@ json::object to_json(const Policy::Entry& entry) {
                    {"on_failure", std::array{"continue", "block", "ask"}.at(
                                       static_cast<std::size_t>(options.on_failure))},
                    {"async", entry.external && entry.external->async},
+                   {"shadow", options.shadow},
                    {"source", to_utf8(entry.source)}};
   if (entry.external) {
     row["event"] = entry.external->event;
@@ -67,7 +68,8 @@ Row to_row(const Policy::Entry& entry) {
   const auto text = [&](const char* key) { return std::string{fields.at(key).get_string()}; };
   return {text("timing") + (entry.external ? fmt::format(" ({})", text("event")) : ""),
           text("name"),
-          text("type") + (fields.at("async") == true ? ", async" : ""),
+          text("type") + (fields.at("async") == true ? ", async" : "") +
+              (entry.hook.options().shadow ? ", shadow" : ""),
           text("matcher"),
           short_duration(entry.hook.options().timeout),
           text("on_failure"),

@@ -20,6 +20,8 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
+#include "audit/trail.hpp"
+
 namespace tenter::app {
 namespace {
 
@@ -198,11 +200,7 @@ std::string fine_duration(Duration duration) {
 }
 
 std::string subject_of(const json::object& args) {
-  for (const char* key : {"command", "pattern", "path", "url", "question", "prompt"}) {
-    const json::value* value = args.if_contains(key);
-    if (value && value->is_string()) return excerpt(value->get_string());
-  }
-  return args.empty() ? "" : excerpt(json::serialize(args));
+  return excerpt(main_argument(args));
 }
 
 std::string agent_mark(std::string_view agent) {

@@ -6,6 +6,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "audit/trail.hpp"
 #include "terminal/progress.hpp"
 
 namespace tenter::app {
@@ -73,9 +74,11 @@ class Timeline {
     if (call.requested_args) detail("asked", shown(json::serialize(*call.requested_args)));
     if (call.requested_args || full_) detail("args", shown(json::serialize(call.args)));
     for (const HookTrace& hook : call.hooks) {
-      detail(label_of(hook.timing), fmt::format("{}: {} ({}){}{}", excerpt(hook.name),
-                                                excerpt(hook.verdict), fine_duration(hook.duration),
-                                                hook.error.empty() ? "" : " ", shown(hook.error)));
+      // The reason of a hook that decides is in the result.
+      const std::string& why = hook.shadow && hook.error.empty() ? hook.reason : hook.error;
+      detail(label_of(hook.timing),
+             fmt::format("{}: {} ({}){}{}", excerpt(hook.name), excerpt(verdict_text(hook)),
+                         fine_duration(hook.duration), why.empty() ? "" : " ", shown(why)));
     }
     for (const auto& [host, port, allowed, decided_by] : call.connections)
       detail(allowed ? "reached" : "refused",

@@ -72,6 +72,7 @@ class ApplyChain {
   }
 
   void apply(const RegisteredHook& hook, OnFailure mode) {
+    if (hook.shadow) return;
     if (unheard_.empty()) unheard_ = hook.name();
     const std::string failed = fmt::format("The hook \"{}\" that checks them failed.", hook.name());
     if (mode == OnFailure::block) decide(Action::skip, hook, failed + " Tell the user.");

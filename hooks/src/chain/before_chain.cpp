@@ -40,8 +40,15 @@ class BeforeChain {
 
   /// For arguments that a person has approved, which no hook may change.
   BeforeChain(const detail::HookRegistry& registry, Invocation approved)
-      : BeforeChain{registry, Timing::before_tool, std::move(approved)} {
-    is_approved_ = true;
+      : hooks_{registry.for_approved_calls}, context_{std::move(approved)} {
+    is_approved_ = is_repeat_ = true;
+  }
+
+  /// For a shadow hook, which is alone in `registry`.
+  BeforeChain(const detail::HookRegistry& registry, Timing timing, Invocation call, bool is_repeat)
+      : BeforeChain{registry, timing, std::move(call)} {
+    is_shadow_ = true;
+    is_repeat_ = is_repeat;
   }
 
   /// Goes straight to the second pass, for all guards, on top of a decision to rewrite.
@@ -60,7 +67,7 @@ class BeforeChain {
       RegisteredHook* hook = hooks_[rechecking_ ? position_ - hooks_.size() : position_];
       ++position_;
       if (rechecking_ && !hook->options().guard) continue;
-      context_.is_repeat_ = rechecking_ || is_approved_;
+      context_.is_repeat_ = rechecking_ || is_repeat_;
       if (hook->definition->selects(context_)) return hook;
     }
     return nullptr;
@@ -89,7 +96,7 @@ class BeforeChain {
     }
   }
 
-  [[nodiscard]] bool has_rewrite() const { return rewrite_.has_value(); }
+  [[nodiscard]] bool has_rewrite() const { return rewrite_ && !is_shadow_; }
 
   Task<> apply_rewrite() {
     json::object args = std::exchange(rewrite_, std::nullopt).value();
@@ -160,6 +167,8 @@ class BeforeChain {
   bool rechecking_ = false;
   bool only_objections_ = false;
   bool is_approved_ = false;
+  bool is_repeat_ = false;
+  bool is_shadow_ = false;
 };
 
 Task<Decision> run_before_chain(Registry registry, Invocation call, HookObserver observer) {
@@ -169,6 +178,12 @@ Task<Decision> run_before_chain(Registry registry, Invocation call, HookObserver
 
 Task<Decision> run_approved_chain(Registry registry, Invocation call, HookObserver observer) {
   return HookRunner::run<BeforeChain>(std::move(registry), std::move(observer), std::move(call));
+}
+
+Task<Decision> run_shadow_chain(Registry registry, Timing timing, Invocation call, bool is_repeat,
+                                HookObserver observer) {
+  return HookRunner::run<BeforeChain>(std::move(registry), std::move(observer), timing,
+                                      std::move(call), is_repeat);
 }
 
 Task<Decision> run_permission_chain(Registry registry, Invocation call, HookObserver observer) {

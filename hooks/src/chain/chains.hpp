@@ -6,6 +6,9 @@ namespace tenter {
 
 Task<Decision> run_before_chain(Registry registry, Invocation call, HookObserver observer);
 Task<Decision> run_approved_chain(Registry registry, Invocation call, HookObserver observer);
+/// For `before_tool` or `permission_request`. A rewrite ends it, and is not carried out.
+Task<Decision> run_shadow_chain(Registry registry, Timing timing, Invocation call, bool is_repeat,
+                                HookObserver observer);
 /// Must be awaited shielded.
 Task<Decision> run_permission_chain(Registry registry, Invocation call, HookObserver observer);
 Task<ApplyDecision> run_apply_chain(Registry registry, ApplyContext context, HookObserver observer);

@@ -94,7 +94,31 @@ std::string HookRunner::missed_deadline() const {
   return fmt::format("it missed its deadline of {}", duration_text(hook_->options().timeout));
 }
 
-void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks) {
+void HookRunner::report(std::string_view verdict, const Verdict& answer) {
+  std::string_view reason;
+  if (answer.action() >= Verdict::Action::ask && !answer.substitutes()) {
+    reason = answer.text();
+  } else if (hook_->definition->timing == Timing::before_apply) {
+    reason = answer.rejection_reason();
+  }
+  report(verdict, remarks_of(answer), reason);
+}
+
+void HookRunner::report(std::string_view verdict, const Amendment& answer) {
+  // Only a shadow hook's note is not in the result.
+  std::string_view note;
+  if (answer.action() == Amendment::Action::append && hook_->options().shadow) note = answer.text();
+  report(verdict, remarks_of(answer), note);
+}
+
+void HookRunner::report(std::string_view verdict, const Guidance& answer) {
+  std::string_view reason;
+  if (const auto& objection = answer.objection()) reason = *objection;
+  report(verdict, remarks_of(answer), reason);
+}
+
+void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks,
+                        std::string_view reason) {
   if (!*observer_) return;
   HookReport told{hook_->name(), hook_->definition->timing, verdict, took_};
   told.detached = has_detached_;
@@ -103,14 +127,18 @@ void HookRunner::report(std::string_view verdict, const detail::Remarks* remarks
     told.notice = shown.notice = registry_->redacted(remarks->notice);
     if (remarks->halt) told.halt = shown.halt.emplace(registry_->redacted(*remarks->halt));
     if (told.halt) told.verdict = "halt";
+    if (reason.empty() && remarks->halt) reason = *remarks->halt;
+    if (reason.empty() && hook_->options().shadow) reason = remarks->context;
   }
+  if (!reason.empty()) told.reason = shown.context = registry_->redacted(reason);
   tell_observer(told);
   restart_clock();
 }
 
 void HookRunner::tell_observer(const HookReport& report) const {
   try {
-    if (*observer_) (*observer_)(report);
+    // A launcher has nothing to say, and its shadow hook reports for itself.
+    if (*observer_ && !hook_->shadow) (*observer_)(report);
   } catch (...) {
     log_error("a hook observer threw: {}", printable_line(current_exception_text()));
   }
@@ -176,7 +204,7 @@ bool HookRunner::is_overdue() {
 
 Task<> HookRunner::report_slow_hook(const SessionLink& session) {
   const Timing timing = hook_->definition->timing;
-  if (!session.on_slow_hook || !is_for_calls(timing)) co_return;
+  if (!session.on_slow_hook || !is_for_calls(timing) || hook_->shadow) co_return;
   const Duration waited = registry_->options.slow_threshold;
   const std::string notice =
       fmt::format("This hook has kept a call waiting for {}.", duration_text(waited));

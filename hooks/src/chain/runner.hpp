@@ -141,7 +141,7 @@ class HookRunner final : private StallWatch {
     if (timed_out) error = missed_deadline();
     if (!error) {
       const std::string_view verdict = chain.accept(*hook_, answer);
-      if (*observer_) report(verdict, remarks_of(answer));
+      if (*observer_) report(verdict, answer);
       return;
     }
     chain.apply(*hook_, must_block ? OnFailure::block : hook_->options().on_failure);
@@ -194,7 +194,11 @@ class HookRunner final : private StallWatch {
   /// Returns whether the hook held the thread across its deadline, when no timer could fire.
   bool stop_clock();
   [[nodiscard]] std::string missed_deadline() const;
-  void report(std::string_view verdict, const detail::Remarks* remarks = nullptr);
+  void report(std::string_view verdict, const Verdict& answer);
+  void report(std::string_view verdict, const Amendment& answer);
+  void report(std::string_view verdict, const Guidance& answer);
+  void report(std::string_view verdict, const detail::Remarks* remarks = nullptr,
+              std::string_view reason = {});
   HookFailure report_failure(std::string_view error, bool timed_out, const SessionLink* session);
   void tell_observer(const HookReport& report) const;
   /// Logging and listeners can be slow, and that is not the next hook's doing.

@@ -33,9 +33,13 @@ struct ApplyData {
   /// Empty outside a session.
   std::function<Original(const Change&)> original;
 
+  static const ApplyData& of(const ApplyContext& context) { return *context.data_; }
   static ApplyContext context_of(Invocation call, ApplyData data) {
+    return context_of(std::move(call), std::make_shared<const ApplyData>(std::move(data)));
+  }
+  static ApplyContext context_of(Invocation call, std::shared_ptr<const ApplyData> data) {
     ApplyContext context{std::move(call), {}};
-    context.data_ = std::make_shared<const ApplyData>(std::move(data));
+    context.data_ = std::move(data);
     return context;
   }
 };

@@ -80,6 +80,17 @@ std::vector<Hook> Hook::parts() const {
   return all;
 }
 
+Hook Hook::as_shadow() const {
+  const auto shadow_of = [](const auto& definition) {
+    auto copy = std::make_shared<detail::HookDefinition>(*definition);
+    copy->options.shadow = true;
+    return copy;
+  };
+  Hook all{shadow_of(definition_)};
+  for (const auto& other : others_) all.others_.push_back(shadow_of(other));
+  return all;
+}
+
 Hook before_apply(std::string name, HookHandler<ApplyContext, Verdict> handler,
                   HookOptions options) {
   return detail::HookDefinition::make(std::move(name), Timing::before_apply, std::move(handler),

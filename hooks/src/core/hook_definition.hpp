@@ -49,6 +49,8 @@ struct HookScope {
   bool is_async = false;
   /// Where the path in its condition starts. Empty: at the call's workspace.
   std::filesystem::path folder;
+  /// It is a program or a URL.
+  bool is_external = false;
 };
 
 struct detail::HookDefinition {

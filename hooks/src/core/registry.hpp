@@ -33,6 +33,16 @@ struct detail::RegisteredHook {
   std::size_t background_tasks = 0;
   Background background;
 
+  /// Of a shadow hook: what stands for it in the chain. Of that: the shadow hook.
+  std::unique_ptr<RegisteredHook> launcher;
+  RegisteredHook* shadow = nullptr;
+  /// Of a shadow hook: its unfinished calls, the size of the files kept for them, the sessions in
+  /// which its records have yet to be stored, and the calls that it has missed.
+  std::size_t backlog = 0;
+  std::uint64_t kept_bytes = 0;
+  std::size_t storing = 0;
+  std::uint64_t dropped = 0;
+
   [[nodiscard]] const std::string& name() const { return definition->name; }
   [[nodiscard]] const HookOptions& options() const { return definition->options; }
 };
@@ -44,6 +54,8 @@ struct detail::HookRegistry {
   HookManagerOptions options;
   std::vector<std::shared_ptr<RegisteredHook>> all;
   std::map<Timing, std::vector<RegisteredHook*>> by_timing;
+  /// Those of `before_tool`, without the shadow hooks.
+  std::vector<RegisteredHook*> for_approved_calls;
   /// Those that have a `redactor`.
   std::vector<const HookDefinition*> redactors;
   /// Notified when a straggler or a background task ends.

@@ -50,9 +50,9 @@ HookFailure RunningHook::record_failure(std::string_view error, bool timed_out,
   if (!error.empty()) failure.error = registry->redacted(error);
   ++hook->failures;
   if (timed_out) ++hook->timeouts;
-  log_warning("hook {} ({}) failed{}: {}", printable_line(hook->label),
-              to_string(hook->definition->timing), in_hosted_session(session),
-              printable_line(preview(failure.error, 1000)));
+  log_warning("{}hook {} ({}) failed{}: {}", hook->options().shadow ? "shadow " : "",
+              printable_line(hook->label), to_string(hook->definition->timing),
+              in_hosted_session(session), printable_line(preview(failure.error, 1000)));
   return failure;
 }
 

@@ -6,6 +6,7 @@
 #include <tenter/io/files.hpp>
 
 #include "core/session_link.hpp"
+#include "core/shadow_store.hpp"
 
 namespace tenter {
 
@@ -30,9 +31,11 @@ class StandaloneSession final : public SessionLink {
   }
   [[nodiscard]] const json::object& values() const override { return values_; }
   void report_hook(const HookReport& /*report*/) override {}
+  [[nodiscard]] std::shared_ptr<ShadowStore> shadow_store() override { return shadows_; }
 
  private:
   json::object values_;
+  std::shared_ptr<ShadowStore> shadows_ = std::make_shared<ShadowStore>();
   std::filesystem::path transcript_;
 };
 

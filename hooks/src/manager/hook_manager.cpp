@@ -8,9 +8,24 @@
 #include "core/redacted_call.hpp"
 #include "core/running_hook.hpp"
 #include "log/log.hpp"
+#include "shadow/launcher.hpp"
 
 namespace tenter {
 namespace {
+
+/// For shadow hooks that were cancelled to record that. It is above `cancelled_timeout`.
+constexpr std::chrono::seconds last_records_patience{2};
+
+bool has_records_to_come(const std::shared_ptr<RegisteredHook>& hook) {
+  return hook->backlog > 0 || hook->storing > 0;
+}
+
+Task<> cancel_all(Registry registry) {
+  for (const auto& hook : registry->all) hook->background.cancel();
+  const Deadline deadline = deadline_after(last_records_patience);
+  while (std::ranges::any_of(registry->all, has_records_to_come) && Clock::now() < deadline)
+    co_await registry->work_ended->wait(deadline);
+}
 
 Task<> call_on_drain(const HookOptions& options) {
   co_await options.on_drain();
@@ -22,17 +37,20 @@ Task<bool> drain_hooks(Registry registry, Duration patience) {
   const auto any_hook = [&](auto is_it) { return std::ranges::any_of(registry->all, is_it); };
   const auto straggles = [](const auto& hook) { return hook->stragglers > 0; };
   const auto is_busy = [&](const auto& hook) {
-    return straggles(hook) || hook->background_tasks > 0;
+    return straggles(hook) || hook->background_tasks > 0 || has_records_to_come(hook);
   };
-  // A straggler may add to what its hook has collected, so then there is a second round.
-  for (int rounds = any_hook(straggles) ? 2 : 1; rounds > 0; --rounds) {
+  // Such a hook may add to what it has collected, so then there is a second round.
+  const auto still_collects = [&](const auto& hook) {
+    return straggles(hook) || (hook->backlog > 0 && hook->options().on_drain);
+  };
+  for (int rounds = any_hook(still_collects) ? 2 : 1; rounds > 0; --rounds) {
     for (const auto& hook : registry->all) {
       if (hook->options().on_drain)
         RunningHook{registry, hook.get()}.spawn(executor, call_on_drain(hook->options()));
     }
     while (any_hook(is_busy)) {
       if (Clock::now() >= deadline) {
-        for (const auto& hook : registry->all) hook->background.cancel();
+        co_await cancel_all(registry);
         co_return false;
       }
       co_await registry->work_ended->wait(deadline);
@@ -47,9 +65,10 @@ Task<> pass_on(Task<SessionDecision> chain, std::function<void(const SessionDeci
 
 std::string label_for(const Hook& hook, const detail::HookRegistry& registry) {
   std::string label = hook.name();
-  for (int number = 2;
-       std::ranges::count(registry.hooks_of(hook.timing()), label, &RegisteredHook::label) > 0;
-       ++number)
+  const auto has_it = [&](const RegisteredHook* other) {
+    return other->label == label && other->options().shadow == hook.options().shadow;
+  };
+  for (int number = 2; std::ranges::any_of(registry.hooks_of(hook.timing()), has_it); ++number)
     label = fmt::format("{} ({})", hook.name(), number);
   return label;
 }
@@ -70,9 +89,14 @@ void HookManager::register_part(const Hook& hook) {
   registered->definition = detail::HookDefinition::of(hook);
   registered->label = label_for(hook, *registry_);
   registered->is_async = registered->definition->scope.is_async;
-  next->by_timing[hook.timing()].push_back(registered.get());
-  if (registered->definition->options.redactor)
-    next->redactors.push_back(registered->definition.get());
+  if (hook.options().shadow) {
+    add_launcher(*registered);
+    next->by_timing[hook.timing()].push_back(registered->launcher.get());
+  } else {
+    next->by_timing[hook.timing()].push_back(registered.get());
+    if (hook.timing() == Timing::before_tool) next->for_approved_calls.push_back(registered.get());
+    if (hook.options().redactor) next->redactors.push_back(registered->definition.get());
+  }
   next->all.push_back(std::move(registered));
   registry_ = std::move(next);
 }
@@ -132,12 +156,18 @@ void HookManager::start(const asio::any_io_executor& executor, SessionContext co
                         std::function<void(const SessionDecision&)> on_end) const {
   const auto hooks = registry_->hooks_of(context.timing());
   if (hooks.empty()) return on_end({});
-  RunningHook{registry_, hooks.front()}.spawn(
+  RegisteredHook* first = hooks.front();
+  RunningHook{registry_, first->shadow ? first->shadow : first}.spawn(
       executor, pass_on(execute(std::move(context), std::move(observer)), std::move(on_end)));
 }
 
 bool HookManager::has_hooks(Timing timing) const {
   return !registry_->hooks_of(timing).empty();
+}
+
+bool HookManager::has_deciding_hooks(Timing timing) const {
+  return std::ranges::any_of(registry_->hooks_of(timing),
+                             [](const RegisteredHook* hook) { return !hook->shadow; });
 }
 
 void HookManager::warn_of_unmatched(const ToolSet& tools) const {
@@ -197,7 +227,9 @@ std::vector<HookStats> HookManager::stats() const {
                      .max = hook->latency.max(),
                      .p50 = hook->latency.percentile(50),
                      .p99 = hook->latency.percentile(99),
-                     .async = hook->is_async});
+                     .async = hook->is_async,
+                     .shadow = hook->options().shadow,
+                     .dropped = hook->dropped});
   }
   return stats;
 }

@@ -207,7 +207,7 @@ void EventFold::resolve(std::size_t index, const Approval& approval) {
 
 void EventFold::emit_for_hook(const record::Hooked& hooked) {
   const HookTrace& hook = hooked.hook;
-  if (hook.error.empty() && hook.notice.empty()) return;
+  if (hook.shadow || (hook.error.empty() && hook.notice.empty())) return;
   const HookReport report{hook.name,     hook.timing, hook.verdict,
                           hook.duration, hook.error,  hook.notice};
   const Invocation call = past_call(hooked.tool, {}, hooked.call_id, hooked.step);

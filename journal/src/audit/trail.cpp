@@ -31,6 +31,11 @@ struct Call {
   std::string agent;
 };
 
+struct SessionHookRun {
+  AuditSessionHook entry;
+  WallTime time;
+};
+
 class TrailBuilder {
  public:
   TrailBuilder(const std::string& root, int child, bool exact_args)
@@ -45,6 +50,7 @@ class TrailBuilder {
 
   std::vector<Call> calls;
   std::vector<AuditNote> notes;
+  std::vector<SessionHookRun> session_hooks;
 
  private:
   void on(const auto& /*other*/) {}
@@ -129,10 +135,16 @@ class TrailBuilder {
 
   void on(const record::Hooked& hooked) {
     const HookTrace& hook = hooked.hook;
-    if (Call* call = find(hooked.step, hooked.call_id)) return call->entry.hooks.push_back(hook);
+    if (Call* call = find(hooked.step, hooked.call_id)) {
+      call->entry.hooks.emplace_back(hook).late = !hook.shadow;
+      return;
+    }
+    if (!is_for_calls(hook.timing))
+      session_hooks.push_back({{hook, iso_timestamp(time_), session_, step_}, time_});
     if (hook.verdict == "proceed") return;
-    note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing), hook.verdict,
-                                 hook.error.empty() ? "" : ": ", hook.error));
+    const std::string& detail = hook.shadow && hook.error.empty() ? hook.reason : hook.error;
+    note(Kind::hook, fmt::format("{} ({}): {}{}{}", hook.name, to_string(hook.timing),
+                                 verdict_text(hook), detail.empty() ? "" : ": ", detail));
   }
 
   void on(const record::Compacted& compacted) {
@@ -147,6 +159,7 @@ class TrailBuilder {
       std::string& maker = call.entry.inherited_from;
       if (maker.empty()) maker = child_session_id(forked.session, child_);
     }
+    for (SessionHookRun& run : session_hooks) run.entry.inherited = true;
     if (child_ != 0) return;
     note(Kind::forked, fmt::format("from {} before step {}, in {}", forked.session, forked.step,
                                    forked.workspace));
@@ -220,6 +233,8 @@ class TreeBuilder {
     TrailBuilder& builder =
         children_.try_emplace(child, session_, child, exact_args_).first->second;
     builder.add(record);
+    for (SessionHookRun& run : std::exchange(builder.session_hooks, {}))
+      root.session_hooks.push_back(std::move(run));
     // Its task and its answer are in the call that started it.
     for (AuditNote& note : std::exchange(builder.notes, {})) {
       if (note.kind != Kind::hook && note.kind != Kind::not_undoable) continue;
@@ -315,6 +330,10 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     trail.tenant = opened->tenant;
     trail.metadata = opened->metadata;
   }
+  for (auto& [entry, time] : builder.root.session_hooks) {
+    if (filter.since.value_or(time) <= time && time <= filter.until.value_or(time))
+      trail.session_hooks.push_back(std::move(entry));
+  }
   for (Call& call : builder.take_calls()) {
     if (call.stage != Call::Stage::finished) {
       if (!abandoned) continue;
@@ -326,6 +345,21 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     trail.calls.push_back(std::move(call.entry));
   }
   return trail;
+}
+
+std::string verdict_text(const HookTrace& hook) {
+  if (!hook.shadow) return hook.verdict;
+  const bool has_no_effect = hook.verdict == "proceed" || hook.verdict == "keep" ||
+                             hook.verdict == "failed" || hook.verdict == "dropped";
+  return fmt::format("{}{} [shadow]", has_no_effect ? "" : "would ", hook.verdict);
+}
+
+std::string main_argument(const json::object& args) {
+  for (const char* key : {"command", "pattern", "path", "url", "question", "prompt"}) {
+    const json::value* value = args.if_contains(key);
+    if (value && value->is_string()) return std::string{value->get_string()};
+  }
+  return args.empty() ? "" : json::serialize(args);
 }
 
 json::object to_json(const HookTrace& hook) {

@@ -32,8 +32,9 @@ Task<> settle(RunContext& run, StepChanges& changes, TaskGroup& group, std::size
 
 Task<> settle_open_calls(RunContext& run) {
   StepChanges changes{run.snapshots, run.session,
-                      run.hooks.has_hooks(Timing::before_apply) ||
-                          detail::RuleBook::of(run.guard).restricts_editing()};
+                      run.hooks.has_deciding_hooks(Timing::before_apply) ||
+                          detail::RuleBook::of(run.guard).restricts_editing(),
+                      run.hooks.has_hooks(Timing::before_apply)};
   TaskGroup group{co_await asio::this_coro::executor};
   const bool has_several = run.state.open_calls.size() > 1;
   bool deferred = false;

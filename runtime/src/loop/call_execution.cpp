@@ -176,7 +176,7 @@ Task<std::optional<CallResult>> CallPath::conclude_changes(Judgement& judgement)
 Task<> CallPath::close_changes() {
   try {
     co_await changes_->finish();
-    if (run_.hooks.has_hooks(Timing::after_tool)) co_await changes_->amend();
+    if (run_.hooks.has_deciding_hooks(Timing::after_tool)) co_await changes_->amend();
   } catch (...) {
     changes_->failure = current_exception_text();
   }

@@ -150,7 +150,7 @@ void CallPath::emit_finished(const CallResult& result, std::size_t output_size) 
 
 bool CallPath::may_be_patched_again() const {
   return call_.edit() && index_ + 1 < run_.state.open_calls.size() &&
-         run_.hooks.has_hooks(Timing::after_tool);
+         run_.hooks.has_deciding_hooks(Timing::after_tool);
 }
 
 CallResult CallPath::interrupted() {

@@ -133,7 +133,7 @@ void RunContext::announce() {
 
 void RunContext::hear(const HookReport& report, const Invocation* call) {
   if (hook_observer) hook_observer(report);
-  if (report.error.empty() && report.notice.empty()) return;
+  if (report.shadow || (report.error.empty() && report.notice.empty())) return;
   announce();
   emit({.type = report.error.empty() ? EventType::hook_message : EventType::hook_failed,
         .step = session.step(),

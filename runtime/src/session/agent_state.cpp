@@ -10,6 +10,7 @@
 #include "core/calls.hpp"
 #include "process/process_table.hpp"
 #include "session/session.hpp"
+#include "session/session_shadows.hpp"
 
 namespace tenter {
 namespace {
@@ -24,6 +25,7 @@ std::unique_ptr<SessionState> fold(const std::string& id, StoredSession& stored)
 }
 
 Task<std::unique_ptr<Session>> load(std::shared_ptr<JournalStore> store, std::string id) {
+  co_await SessionShadows::finish_writing(id);
   co_await store->claim(id);
   std::unique_ptr<Session> session;
   try {

@@ -5,6 +5,7 @@
 #include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 
+#include "session/session_shadows.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 #include "text/utf8.hpp"
@@ -108,6 +109,7 @@ Session::Use::Use(Session& session) : session_{session} {
 
 Session::Use::~Use() {
   session_.is_in_use_ = false;
+  if (const auto& shadows = session_.resources_->shadows) shadows->on_idle();
 }
 
 void Session::add(Record::Body body) {

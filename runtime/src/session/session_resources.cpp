@@ -9,6 +9,7 @@
 #include "log/log.hpp"
 #include "rules/permission_rule.hpp"
 #include "session/session.hpp"
+#include "session/session_shadows.hpp"
 #include "session/transcript.hpp"
 #include "text/exception_text.hpp"
 
@@ -83,7 +84,9 @@ json::object SessionResources::end_dry_run() {
 void SessionResources::report_hook(const HookReport& report) {
   const bool is_silent = report.verdict == "proceed" || report.verdict == "keep";
   const Invocation* call = report.call;
-  if (!is_silent || !report.notice.empty()) {
+  // An `async` hook is recorded once: for a call as it starts, and otherwise as it ends.
+  const bool is_only_record = report.shadow || (!call && !report.detached);
+  if (is_only_record || !is_silent || !report.notice.empty()) {
     add(call ? record::Hooked{trace_of(report), call->step(), call->call_id(), call->tool()}
              : record::Hooked{trace_of(report)});
   }
@@ -91,7 +94,10 @@ void SessionResources::report_hook(const HookReport& report) {
 }
 
 std::shared_ptr<ShadowStore> SessionResources::shadow_store() {
-  return nullptr;
+  if (dry_run_changes_) return nullptr;
+  if (lineage) return root().shadow_store();
+  if (!shadows && session_) shadows = SessionShadows::make(*session_, take_late_record);
+  return shadows;
 }
 
 void SessionResources::attach(Session& session) {
@@ -101,12 +107,19 @@ void SessionResources::attach(Session& session) {
   for (const auto& [path, file] : state.seen_files) seen_files.restore({file});
   granted_rules.clear();
   grant(state.granted_rules);
+  if (!shadows) shadows = SessionShadows::find(id);
+  if (shadows) shadows->attach(session);
 }
 
 void SessionResources::detach(std::vector<Record> unsaved) {
   values_ = std::exchange(session_, nullptr)->state().values;
+  if (shadows) shadows->detach();
   for (Record& record : unsaved) {
-    if (take_late_record && record.can_come_late()) take_late_record(std::move(record));
+    if (take_late_record && record.can_come_late()) {
+      take_late_record(std::move(record));
+    } else if (shadows) {
+      shadows->add(std::move(record.body));
+    }
   }
 }
 
@@ -129,7 +142,9 @@ HookTrace SessionResources::trace_of(const HookReport& report) const {
       std::string{report.verdict},
       report.duration,
       is_private ? "the operator's log has the cause" : preview(report.error, max_trace_characters),
-      preview(report.notice, max_trace_characters)};
+      preview(report.notice, max_trace_characters),
+      preview(report.reason, max_trace_characters),
+      report.shadow};
 }
 
 void SessionResources::publish(const HookReport& report, const Invocation* call) {
@@ -149,6 +164,8 @@ void SessionResources::add(Record::Body body) {
     session_->add(std::move(body));
   } else if (take_late_record) {
     take_late_record({std::move(body)});
+  } else if (shadows) {
+    shadows->add(std::move(body));
   }
 }
 

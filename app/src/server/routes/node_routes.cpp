@@ -1,4 +1,6 @@
 #include "assembly/assembly.hpp"
+#include "audit/hook_summary.hpp"
+#include "commands/time_flag.hpp"
 #include "log/log.hpp"
 #include "server/routes/assets.hpp"
 #include "server/routes/groups.hpp"
@@ -30,11 +32,20 @@ Task<Response> list_hooks(const Call& call) {
                      {"calls", hook.calls},
                      {"failures", hook.failures},
                      {"async", hook.async},
+                     {"shadow", hook.shadow},
+                     {"dropped", hook.dropped},
                      {"p50_us", micros(hook.p50)},
                      {"p99_us", micros(hook.p99)},
                      {"max_us", micros(hook.max)}});
   }
   co_return json_response(json::object{{"data", std::move(hooks)}});
+}
+
+Task<Response> report_hooks(const Call& call) {
+  const std::optional<WallTime> since = parse_time_flag("since", text_asked(call, "since"));
+  const HookSummary summary =
+      co_await summarise_hooks(call.services.agent.journal(), call.session().tenant, since);
+  co_return json_response(to_json(summary));
 }
 
 Task<Response> show_metrics(const Call& call) {
@@ -74,6 +85,7 @@ Routes node_routes() {
   return {
       {"GET", "/v1/key", {use, approve, administer}, show_key},
       {"GET", "/v1/hooks", {administer}, list_hooks},
+      {"GET", "/v1/hooks/report", {use, approve}, report_hooks, {"since"}},
       {"GET", "/metrics", {administer}, show_metrics},
       {"GET", "/healthz", {}, show_health, {"*"}},
       {"GET", "/openapi.json", {}, show_openapi},

@@ -54,13 +54,14 @@ struct Metrics::Series {
   }
 
   /// Spares each call of a hook the search by labels.
-  using KnownHooks = std::map<Timing, std::map<std::string, OfHook, std::less<>>>;
+  using KnownHooks = std::map<std::pair<Timing, bool>, std::map<std::string, OfHook, std::less<>>>;
 
   const OfHook& of(const HookReport& report, KnownHooks& hooks) {
-    auto& known = hooks[report.timing];
+    auto& known = hooks[{report.timing, report.shadow}];
     if (const auto found = known.find(report.name); found != known.end()) return found->second;
-    const prometheus::Labels labels{{"hook", std::string{report.name}},
-                                    {"timing", std::string{to_string(report.timing)}}};
+    prometheus::Labels labels{{"hook", std::string{report.name}},
+                              {"timing", std::string{to_string(report.timing)}}};
+    if (report.shadow) labels["shadow"] = "true";
     return known[std::string{report.name}] = {&hook_latency.Add(labels, hook_buckets),
                                               &hook_failures.Add(labels)};
   }
@@ -132,7 +133,7 @@ HookObserver Metrics::hook_observer() {
   return [this, known = std::make_shared<Series::KnownHooks>()](const HookReport& report) {
     hook_times_.count(report);
     const Series::OfHook& hook = series_->of(report, *known);
-    if (report.detached) return;
+    if (report.detached || report.verdict == "dropped") return;
     hook.latency->Observe(seconds_of(report.duration));
     if (!report.error.empty()) hook.failures->Increment();
   };

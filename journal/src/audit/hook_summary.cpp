@@ -1,0 +1,219 @@
+#include "audit/hook_summary.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <tenter/io/text.hpp>
+#include <tenter/io/time_text.hpp>
+
+#include "async/blocking.hpp"
+#include "audit/trail.hpp"
+#include "store/chain.hpp"
+#include "store/sql_store.hpp"
+
+namespace tenter {
+namespace {
+
+using namespace std::chrono_literals;
+using Kind = HookSummary::Kind;
+
+constexpr std::size_t max_hooks = 1'000;
+constexpr std::ptrdiff_t max_examples_of_a_kind = 3;
+constexpr std::size_t max_example_characters = 300;
+
+// For one request to a server.
+constexpr int max_pages = 200;
+constexpr std::int64_t max_sessions_read = 2'000;
+constexpr std::int64_t max_records_read = 100'000;
+
+std::optional<Kind> kind_of(const HookTrace& hook) {
+  static constexpr auto stops =
+      std::to_array<std::string_view>({"skip", "substitute", "reject", "block", "halt"});
+  if (hook.verdict == "failed") return Kind::failure;
+  if (hook.verdict == "ask") return Kind::ask;
+  if (std::ranges::count(stops, hook.verdict) > 0) return Kind::stop;
+  return std::nullopt;
+}
+
+std::string text_of(const HookTrace& hook) {
+  return preview(hook.error.empty() ? hook.reason : hook.error, max_example_characters);
+}
+
+void add_example(HookSummary::Figures& figures, HookSummary::Example example) {
+  using Example = HookSummary::Example;
+  const Kind kind = example.kind;
+  ++figures.counts.at(static_cast<std::size_t>(kind));
+  std::vector<Example>& all = figures.examples;
+  const auto place =
+      std::ranges::lower_bound(all, example.timestamp, std::greater{}, &Example::timestamp);
+  all.insert(place, std::move(example));
+  if (std::ranges::count(all, kind, &Example::kind) > max_examples_of_a_kind)
+    all.erase(std::ranges::find(all.rbegin(), all.rend(), kind, &Example::kind).base() - 1);
+}
+
+json::object json_of(const HookSummary::Example& example) {
+  return {{"kind", to_string(example.kind)},
+          {"session_id", example.session_id},
+          {"step", example.step},
+          {"call_id", example.call_id},
+          {"tool", example.tool},
+          {"summary", example.summary},
+          {"text", example.text},
+          {"timestamp", example.timestamp}};
+}
+
+/// Reads a tenant's sessions until a limit is reached.
+class TenantWalk {
+ public:
+  TenantWalk(SqlStore& store, std::optional<WallTime> since) : store_{store}, since_{since} {}
+
+  Task<HookSummary> run(std::string tenant) {
+    std::int64_t created = INT64_MAX;
+    std::string id;
+    for (int pages = 0; pages < max_pages && sessions_left_ > 0; ++pages) {
+      // The period is checked here, so that no statement scans far on the thread of the commits.
+      const Statement page{R"(
+        SELECT hosted.id AS id, hosted.created AS created, updated, sessions.status AS status, length
+        FROM hosted JOIN sessions ON sessions.id = hosted.id
+        WHERE tenant = ?1 AND (hosted.created, hosted.id) < (?2, ?3)
+        ORDER BY hosted.created DESC, hosted.id DESC LIMIT 256)",
+                           tenant, created, id};
+      const std::vector<Rows> found = co_await store_.query({page});
+      if (found.front().empty()) co_return std::move(summary_);
+      for (const Row& row : found.front()) co_await visit(row);
+      created = found.front().back().integer("created");
+      id = found.front().back().text("id");
+    }
+    cut();
+    co_return std::move(summary_);
+  }
+
+ private:
+  Task<> visit(const Row& row) {
+    if (row.text("status") != running_status && time_of(row.integer("updated")) < since_) co_return;
+    if (sessions_left_ == 0 || row.integer("length") > records_left_) co_return cut();
+    --sessions_left_;
+    records_left_ -= row.integer("length");
+    const std::string& id = row.text("id");
+    StoredSession stored = co_await store_.read(id);
+    // The records are freed off the loop too.
+    co_await slow_blocking(
+        [&] { summary_.add(build_trail(id, std::exchange(stored, {}), {.since = since_})); });
+  }
+
+  void cut() {
+    summary_.cut =
+        "Some sessions are left out, because one request reads at most 2,000 sessions and 100,000 "
+        "records, the newest first. Ask for a shorter period, or run tenter hooks report.";
+  }
+
+  SqlStore& store_;
+  std::optional<WallTime> since_;
+  HookSummary summary_{since_};
+  std::int64_t sessions_left_ = max_sessions_read;
+  std::int64_t records_left_ = max_records_read;
+};
+
+}  // namespace
+
+HookSummary::HookSummary(std::optional<WallTime> from)
+    : since{iso_timestamp(from.value_or(std::chrono::system_clock::now()))},
+      until{iso_timestamp(std::chrono::system_clock::now())} {}
+
+void HookSummary::add(const AuditTrail& trail) {
+  bool has_counted = false;
+  const auto add_at = [&](const auto& entry) {
+    add(entry);
+    since = std::min(since, entry.timestamp);
+    until = std::max(until, entry.timestamp);
+    has_counted = true;
+  };
+  for (const AuditEntry& call : trail.calls) {
+    if (call.inherited_from.empty()) add_at(call);
+  }
+  for (const AuditSessionHook& run : trail.session_hooks) {
+    if (!run.inherited) add_at(run);
+  }
+  if (has_counted) ++sessions;
+  if (!trail.damage.empty()) ++damaged;
+}
+
+HookSummary::Figures* HookSummary::count(const HookTrace& hook) {
+  Key key{hook.timing, hook.name, hook.shadow};
+  if (hooks.size() >= max_hooks && !hooks.contains(key)) {
+    cut = "Only the first 1,000 hooks are counted. Ask for a shorter period.";
+    return nullptr;
+  }
+  Figures& figures = hooks[std::move(key)];
+  if (hook.verdict == "dropped") {
+    ++figures.dropped;
+  } else if (!hook.late) {
+    figures.runs.record(hook.duration);
+  }
+  return &figures;
+}
+
+void HookSummary::add(const AuditEntry& call) {
+  ++calls;
+  // A guard that is consulted twice has still stopped one call.
+  std::set<std::pair<const Figures*, Kind>> counted;
+  for (const HookTrace& hook : call.hooks) {
+    Figures* figures = count(hook);
+    const std::optional<Kind> kind = kind_of(hook);
+    if (!figures || !kind) continue;
+    if (kind != Kind::failure && !counted.emplace(figures, *kind).second) continue;
+    std::string text = text_of(hook);
+    // A substitute has no reason, and neither has what an earlier release recorded.
+    if (text.empty() && !hook.shadow && kind == Kind::stop) text = call.result_preview;
+    add_example(*figures, {*kind, call.timestamp, call.session_id, call.step, std::move(text),
+                           call.call_id, call.tool, preview(main_argument(call.args))});
+  }
+}
+
+void HookSummary::add(const AuditSessionHook& run) {
+  Figures* figures = count(run.hook);
+  if (const std::optional<Kind> kind = kind_of(run.hook); figures && kind)
+    add_example(*figures, {*kind, run.timestamp, run.session_id, run.step, text_of(run.hook)});
+}
+
+std::string_view to_string(Kind kind) {
+  static constexpr auto names = std::to_array<std::string_view>({"stop", "ask", "failure"});
+  return names.at(static_cast<std::size_t>(kind));
+}
+
+json::object to_json(const HookSummary& summary) {
+  json::array hooks;
+  for (const auto& [key, figures] : summary.hooks) {
+    json::array examples;
+    for (const auto& example : figures.examples) examples.emplace_back(json_of(example));
+    hooks.push_back({{"name", key.name},
+                     {"timing", to_string(key.timing)},
+                     {"shadow", key.shadow},
+                     {"runs", figures.runs.count()},
+                     {"failures", figures.count(Kind::failure)},
+                     {"stops", figures.count(Kind::stop)},
+                     {"asks", figures.count(Kind::ask)},
+                     {"dropped", figures.dropped},
+                     {"p50_us", figures.runs.percentile(50) / 1us},
+                     {"p99_us", figures.runs.percentile(99) / 1us},
+                     {"max_us", figures.runs.max() / 1us},
+                     {"examples", std::move(examples)}});
+  }
+  json::object out{{"since", summary.since},
+                   {"until", summary.until},
+                   {"sessions", summary.sessions},
+                   {"calls", summary.calls},
+                   {"damaged_sessions", summary.damaged},
+                   {"truncated", !summary.cut.empty()}};
+  if (!summary.cut.empty()) out["note"] = summary.cut;
+  out["hooks"] = std::move(hooks);
+  return out;
+}
+
+Task<HookSummary> summarise_hooks(Journal journal, std::string tenant,
+                                  std::optional<WallTime> since) {
+  TenantWalk walk{dynamic_cast<SqlStore&>(*JournalStore::of(journal)), since};
+  co_return co_await walk.run(std::move(tenant));
+}
+
+}  // namespace tenter
