@@ -40,6 +40,14 @@ struct AuditRequest {
   int step = 0;
   std::string since;
   std::string until;
+  std::string host;
+  std::string decided_by;
+  std::string hook;
+  std::string text;
+  /// Search every session, for so many calls, from the place where an earlier search stopped.
+  bool all = false;
+  std::size_t limit = 100;
+  std::string after;
 };
 
 struct DiffRequest {

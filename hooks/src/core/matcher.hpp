@@ -27,6 +27,11 @@ class Matcher {
   /// that another agent has.
   [[nodiscard]] bool could_match_any(const ToolSet& tools) const;
 
+  /// Empty unless it is a list of names.
+  [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
+  /// A matcher takes a tool by its own name, or by this one.
+  static std::string other_name(std::string_view tool);
+
  private:
   [[nodiscard]] bool matches_either_name(std::string_view tool) const;
 

@@ -127,6 +127,14 @@ struct AuditFilter {
   /// Leaves the secrets in `args`, `requested_args` and `granted`, so that a call can be judged
   /// again.
   bool exact_args = false;
+  /// A host that the call wanted to reach, allowed or not. `*.example.com` takes subdomains.
+  std::string host;
+  /// The call's `decided_by`, or the name of its `decider`.
+  std::string decided_by;
+  /// The name of a hook that ran for the call.
+  std::string hook;
+  /// Occurs, in any letter case, in the result or in a value of the redacted arguments.
+  std::string text;
 };
 
 struct AuditTrail {

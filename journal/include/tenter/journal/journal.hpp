@@ -57,6 +57,40 @@ struct SessionQuery {
   std::size_t limit = 100;
 };
 
+/// A search across sessions. Each field that is set must match.
+struct AuditQuery {
+  AuditFilter filter;
+  std::optional<std::string> tenant;
+  /// As `Workspace::root` gives it.
+  std::filesystem::path workspace;
+  /// From 1 to `max_limit`.
+  std::size_t limit = 100;
+  /// The `next` of the page before.
+  std::string after;
+
+  static constexpr std::size_t max_limit = 1000;
+};
+
+struct FoundCall {
+  AuditEntry call;
+  /// For a call of a child session, this is the root.
+  SessionSummary session;
+  std::string tenant;
+};
+
+/// As `tenter audit --all --json` prints it.
+json::object to_json(const FoundCall& found);
+
+struct AuditPage {
+  /// The newest first.
+  std::vector<FoundCall> calls;
+  /// Empty once the search is complete. The work for one page is bounded, so a page that has a
+  /// `next` may have fewer calls than the limit, or none.
+  std::string next;
+  /// The sessions that could not be searched to their end, by id, each with the reason.
+  std::map<std::string, std::string> damaged;
+};
+
 struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
@@ -98,6 +132,10 @@ class Journal {
   /// Reads and verifies a session, which may be running. Throws `std::invalid_argument` for a bad
   /// pattern in `filter`.
   [[nodiscard]] Task<AuditTrail> audit(std::string session_id, AuditFilter filter = {}) const;
+
+  /// Finds the calls that `audit` gives for all sessions, running ones too, less those that a fork
+  /// has inherited. Throws `std::invalid_argument` for a bad pattern, limit or `after`.
+  [[nodiscard]] Task<AuditPage> search(AuditQuery query = {}) const;
 
   /// Replaces a session's records with one that says when they were deleted, and their digest.
   /// `Snapshots::forget` frees its files.
