@@ -18,6 +18,7 @@
 #include <tenter/io/semaphore.hpp>
 #include <tenter/io/single_flight.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/journal/evidence.hpp>
 #include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>
 #include <tenter/runtime/ask_user.hpp>

@@ -285,7 +285,7 @@ class SqliteStore final : public SqlStore {
 
 }  // namespace
 
-Journal Journal::sqlite(const fs::path& file) {
+Journal Journal::sqlite(const fs::path& file, const SigningOptions& /*signing*/) {
   try {
     // Resolved, so that every name for the file leads to the same claims.
     const fs::path real = weakly_canonical(absolute(file));

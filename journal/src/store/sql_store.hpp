@@ -13,6 +13,8 @@
 
 namespace tenter {
 
+class Signer;
+
 /// The database is out of reach for now. A change that fails so may or may not have been made.
 class Outage : public JournalError {
  public:
@@ -72,6 +74,8 @@ class SqlStore : public JournalStore {
 
   /// How the hosts of one process find what they have in common.
   std::weak_ptr<void> shared_by_hosts;
+  /// Never null. It may be replaced only before anything is stored.
+  std::shared_ptr<Signer> signer;
 
  protected:
   /// For any thread.

@@ -15,6 +15,8 @@ struct StoredSession {
   std::string damage;
   /// Someone holds the session.
   bool claimed = false;
+  /// The store's key vouches for every record.
+  bool is_authentic = false;
 };
 
 /// What every store does. Records are numbered from 1, operations take effect in the order of
@@ -38,6 +40,9 @@ class JournalStore {
   /// Leaves one `Deleted` record, numbered after the last. Refuses a session that is claimed, or
   /// that a host has work for.
   virtual Task<> erase(std::string session) = 0;
+
+  /// Where its private key is, or will be. Empty if it signs nothing.
+  [[nodiscard]] virtual std::filesystem::path signing_key_file() const { return {}; }
 
   static const std::shared_ptr<JournalStore>& of(const Journal& journal) { return journal.store_; }
   static Journal as_journal(std::shared_ptr<JournalStore> store) {

@@ -38,6 +38,10 @@ Task<> SessionResources::write_transcript(std::filesystem::path file) {
   written_ = first + fresh.size();
 }
 
+std::filesystem::path SessionResources::signing_key_file() const {
+  return session_ ? session_->store()->signing_key_file() : std::filesystem::path{};
+}
+
 void SessionResources::tell_model(std::string_view text) {
   if (text.empty()) return;
   const std::size_t pending = session_ ? session_->state().notes.size() : 0;

@@ -27,6 +27,7 @@ class SessionResources final : public SessionLink {
   void set_value(std::string_view key, json::value value) override;
   [[nodiscard]] const json::object& values() const override;
   void report_hook(const HookReport& report) override;
+  [[nodiscard]] std::filesystem::path signing_key_file() const override;
 
   /// Brings what the tools and hooks see in line with `session`, which then gets their records.
   void attach(Session& session);

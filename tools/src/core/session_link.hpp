@@ -47,6 +47,9 @@ class SessionLink {
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
 
+  /// The private key of its journal, which no call may read. Empty if there is none.
+  [[nodiscard]] virtual std::filesystem::path signing_key_file() const { return {}; }
+
   /// It holds what a whole tree of sessions shares: grants, values, `/tmp`, the network and
   /// the background commands.
   [[nodiscard]] SessionLink& root() { return lineage ? *lineage->root : *this; }

@@ -57,12 +57,21 @@ struct SessionQuery {
   std::size_t limit = 100;
 };
 
+struct SigningOptions {
+  /// Holds the private key, which is made on first use, and the public keys. Empty: `signing`
+  /// beside an SQLite journal, and in the user's state folder for PostgreSQL.
+  std::filesystem::path key_folder;
+  /// Records that are added without it to a signed session count as damage.
+  bool enabled = true;
+};
+
 struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
   Duration lease = std::chrono::seconds{15};
   /// If false, a schema that is missing is refused, and an older one is read without a migration.
   bool may_set_up = true;
+  SigningOptions signing;
 };
 
 using VolumeFinder = std::function<std::string(const std::filesystem::path& workspace)>;
@@ -86,7 +95,7 @@ class Journal {
 
   /// Opens `file`, or creates it for its owner alone. Several processes can share it. A file that
   /// is damaged, or of a newer format, is refused and left as it is. Blocks.
-  static Journal sqlite(const std::filesystem::path& file);
+  static Journal sqlite(const std::filesystem::path& file, const SigningOptions& signing = {});
 
   /// Opens the schema `tenter` of a database, or creates or migrates it. Many machines can share
   /// it. `url` is as libpq takes it, and a malformed one throws `std::invalid_argument`. Blocks.
