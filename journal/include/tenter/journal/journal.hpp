@@ -99,6 +99,15 @@ struct SigningOptions {
   bool enabled = true;
 };
 
+/// Which sessions to walk over. Each field that is set must match.
+struct TrailQuery {
+  std::optional<std::string> tenant;
+  /// As `Workspace::root` gives it.
+  std::filesystem::path workspace;
+  /// Those that were active since then.
+  std::optional<WallTime> since;
+};
+
 struct PostgresOptions {
   /// What this process holds is free for others once it has been silent for so long. A thread of
   /// the journal's own renews it.
@@ -145,6 +154,12 @@ class Journal {
   /// Finds the calls that `audit` gives for all sessions, running ones too, less those that a fork
   /// has inherited. Throws `std::invalid_argument` for a bad pattern, limit or `after`.
   [[nodiscard]] Task<AuditPage> search(AuditQuery query = {}) const;
+
+  /// Gives `visit` the trail of each session, the oldest first, and holds one at a time. Deleted
+  /// sessions are left out.
+  [[nodiscard]] Task<> for_each_trail(
+      TrailQuery query, AuditFilter filter,
+      std::function<Task<>(const SessionSummary&, AuditTrail)> visit) const;
 
   /// Replaces a session's records with one that says when they were deleted, and their digest.
   /// `Snapshots::forget` frees its files.
