@@ -38,6 +38,7 @@ struct WorkspaceSetup {
   /// that it cannot make exceptions to that one.
   std::optional<PermissionGuard> own_guard;
   std::optional<Hook> protection;
+  PolicyStamp stamp;
 
  private:
   void add_runtime_tools(const Workspace& workspace, SettingsScope scope,

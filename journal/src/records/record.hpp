@@ -27,6 +27,8 @@ struct CallTrace {
   Decider decider = Decider::none;
   /// The policy asked about the call, whether or not there was anybody to answer.
   bool needed_approval = false;
+  /// The guards could leave to `before_apply` what shows in its changes.
+  bool on_overlay = false;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
@@ -81,6 +83,7 @@ struct Took {
 struct RunStarted {
   /// A run that was waiting or interrupted does not go on, so its counts start anew.
   bool restarts = false;
+  std::optional<PolicyStamp> policy;
 };
 struct Replied {
   MessagePtr message;
@@ -91,6 +94,8 @@ struct Replied {
   std::vector<std::string> redacted_args;
   /// The user made these calls. They are a step, but the history gets only their results, as text.
   bool by_user = false;
+  /// They are `CallSource::typed`.
+  bool is_typed = false;
 
   [[nodiscard]] const std::string& shown_args(std::size_t index) const {
     const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
@@ -189,6 +194,8 @@ struct Connected {
   std::string call_id;
   AuditConnection connection;
   PackedHooks hooks;
+  /// As in `CallTrace`.
+  bool needed_approval = false;
 };
 
 /// The workspace's folder has been renamed.

@@ -56,7 +56,8 @@ void fields(auto& io, Is<HookTrace> auto& x) {
 }
 void fields(auto& io, Is<CallTrace> auto& x) {
   io("args", x.args)("decided_by", x.decided_by)("paths", x.paths)("hooks", x.hooks)
-    ("redacted_args", x.redacted_args)("decider", x.decider)("needed_approval", x.needed_approval);
+    ("redacted_args", x.redacted_args)("decider", x.decider)("needed_approval", x.needed_approval)
+    ("on_overlay", x.on_overlay);
 }
 void fields(auto& io, Is<SeenFile> auto& x) {
   io("path", x.path)("digest", x.digest)("unread_from", x.unread_from)("reread_at", x.reread_at)
@@ -75,10 +76,16 @@ void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("pa
 void fields(auto& io, Is<record::Took> auto& x) {
   io("message", x.message)("discarded_by", x.discarded_by)("reason", x.reason);
 }
-void fields(auto& io, Is<record::RunStarted> auto& x) { io("restarts", x.restarts); }
+void fields(auto& io, Is<PolicyStamp> auto& x) {
+  io("mode", x.mode)("is_mode_chosen", x.is_mode_chosen)("rules", x.rules)("protect", x.protect)
+    ("risk_guard", x.risk_guard);
+}
+void fields(auto& io, Is<record::RunStarted> auto& x) {
+  io("restarts", x.restarts)("policy", x.policy);
+}
 void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off)
-    ("redacted_args", x.redacted_args)("by_user", x.by_user);
+    ("redacted_args", x.redacted_args)("by_user", x.by_user)("is_typed", x.is_typed);
 }
 void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
@@ -105,7 +112,8 @@ void fields(auto& io, Is<record::Changed> auto& x) {
 }
 void fields(auto& io, Is<record::Connected> auto& x) {
   io("step", x.step)("call_id", x.call_id)("host", x.connection.host)("port", x.connection.port)
-    ("allowed", x.connection.allowed)("decided_by", x.connection.decided_by)("hooks", x.hooks);
+    ("allowed", x.connection.allowed)("decided_by", x.connection.decided_by)("hooks", x.hooks)
+    ("needed_approval", x.needed_approval);
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::Forked> auto& x) {

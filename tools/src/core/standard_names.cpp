@@ -67,6 +67,12 @@ std::string_view standard_spelling(std::string_view name) {
   return name;
 }
 
+std::string_view internal_name(std::string_view name) {
+  const auto* found =
+      std::ranges::find(standard_names, standard_spelling(name), &StandardName::external);
+  return found == standard_names.end() ? name : found->name;
+}
+
 Effects assumed_effects(std::string_view tool, const json::object& args,
                         const std::filesystem::path& workspace) {
   const StandardName* standard = find_standard(tool);

@@ -69,17 +69,22 @@ Task<ProxyRoute> HostRouter::route(Destination to, bool is_tunnel) {
   co_return decision.route.value_or(ProxyRoute{.refusal = "The command has ended."});
 }
 
-Task<ProxyRoute> HostRouter::decide(Destination to, bool is_tunnel) {
-  ProxyRoute route;
+ConnectionRequest HostRouter::request_for(const Destination& to) const {
   ConnectionRequest request{.to = to, .offers_credentials = offers_credentials};
   if (const HostPattern* entry = first_match(lists_.denied, to))
     request.denied_by = "sandbox.network.deny:" + entry->text();
   if (registry_for(to)) request.allowed_by = "registry";
   if (const HostPattern* entry = first_match(lists_.allowed, to))
     request.allowed_by = "sandbox.network.allow:" + entry->text();
-  request.check_literal = [&](bool is_named) {
+  request.check_literal = [this, to](bool is_named) {
     return objection_to(to, to.host, scope_of(to.host).value_or(AddressScope::global), is_named);
   };
+  return request;
+}
+
+Task<ProxyRoute> HostRouter::decide(Destination to, bool is_tunnel) {
+  ProxyRoute route;
+  ConnectionRequest request = request_for(to);
   request.check_resolved = [&](bool is_named) { return resolve(to, is_named, is_tunnel, route); };
 
   std::string refusal;

@@ -28,6 +28,9 @@ class HostRouter {
   /// As `Router`. Must be awaited shielded.
   Task<ProxyRoute> route(Destination to, bool is_tunnel);
 
+  /// What the lists and registries say of it, without `check_resolved`. It refers to the router.
+  [[nodiscard]] ConnectionRequest request_for(const Destination& to) const;
+
   /// The ports of this machine's loopback that the lists and the registries name.
   [[nodiscard]] std::vector<Destination> local_ports() const;
   [[nodiscard]] bool has_allowed(const Destination& destination) const;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -93,5 +94,16 @@ struct RunResult {
 /// As `tenter run --output json` prints them.
 json::object to_json(const Usage& usage);
 json::object to_json(const RunResult& result);
+
+/// What a run's policy was made of, so that `tenter check` can tell what has changed since.
+struct PolicyStamp {
+  /// The permission mode; and whether it was chosen for the session, in place of the settings'.
+  std::string mode;
+  bool is_mode_chosen = false;
+  /// Checksums of the settings behind the permission rules and the two built-in guards.
+  std::int64_t rules = 0;
+  std::int64_t protect = 0;
+  std::int64_t risk_guard = 0;
+};
 
 }  // namespace tenter

@@ -80,6 +80,8 @@ struct RunOptions {
   /// A JSON Schema (draft 7) that the answer must fit. A model whose answer does not is sent back,
   /// as by a `stop` hook. Null: any text will do.
   json::value output_schema;
+  /// It is stored with the run. An `Agent` sets it.
+  const PolicyStamp* policy_stamp = nullptr;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.
