@@ -31,6 +31,7 @@
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
 #include <tenter/runtime/subagents.hpp>
+#include <tenter/runtime/tracer.hpp>
 #include <tenter/tools/git.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/standard_tools.hpp>

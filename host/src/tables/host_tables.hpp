@@ -36,6 +36,7 @@ struct Assignment {
   std::vector<std::string> reader_nodes;
   /// They go with `prompt`.
   Images images;
+  TraceContext trace_parent;
 };
 
 /// What has come for a session while it runs.

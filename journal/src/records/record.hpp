@@ -33,6 +33,16 @@ struct CallTrace {
   }
 };
 
+/// The span of a traced run. It is stored, so that whichever process ends the run can export it.
+struct RunSpan {
+  /// Its own context.
+  std::string traceparent;
+  std::string tracestate;
+  /// Its parent's `traceparent`, if it has a parent.
+  std::string parent;
+  WallTime began;
+};
+
 struct Record;
 
 // `index` is a call's place in the latest reply.
@@ -81,6 +91,8 @@ struct Took {
 struct RunStarted {
   /// A run that was waiting or interrupted does not go on, so its counts start anew.
   bool restarts = false;
+  /// Only where its trace begins.
+  std::optional<RunSpan> span;
 };
 struct Replied {
   MessagePtr message;
@@ -121,6 +133,8 @@ struct Asked {
   /// The call goes on meanwhile, as it does while one of its connections waits. So the question
   /// ends with the process that put it.
   bool is_live = false;
+  /// If the run is traced: when the call's span began.
+  WallTime began;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
@@ -156,6 +170,8 @@ struct Intent {
   /// For `spawn_agent`: the number of the child session that starts, and its subagent.
   std::optional<int> child;
   std::string agent;
+  /// As in `Asked`.
+  WallTime began;
 };
 struct Result {
   std::size_t index = 0;

@@ -111,6 +111,8 @@ class Session {
   RunControl* control = nullptr;
   /// Of a root: what its descendants left when they began to wait.
   std::vector<std::shared_ptr<SessionResources>> paused_children;
+  /// As in `AgentState::set_trace_parent`; or null.
+  std::unique_ptr<const TraceContext> trace_parent;
   /// The waiting prompt has passed its hooks.
   bool is_prompt_checked = false;
 

@@ -16,6 +16,7 @@ namespace tenter {
 class LiveQuestions;
 class Model;
 class Session;
+class SessionTrace;
 
 /// What a session holds that no record can: its `/tmp` and its shell's preamble, which belong to
 /// this object, and some caches. It is also how hooks reach the session. A host keeps it while the
@@ -57,6 +58,8 @@ class SessionResources final : public SessionLink {
   /// the session is not in memory.
   HookObserver host_listener;
   std::function<void(Record)> take_late_record;
+  /// Null until a run is traced. It stays, for the hooks that outlast their run.
+  std::shared_ptr<SessionTrace> trace;
 
   /// The `session_start` hooks have run, and the `session_end` hooks have not.
   bool has_started = false;

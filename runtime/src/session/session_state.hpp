@@ -33,6 +33,8 @@ struct OpenCall {
   MessagePtr result;
   /// The number of the child session that it has started; or 0.
   int child = 0;
+  /// As in `record::Asked`.
+  WallTime began;
 
   [[nodiscard]] bool waits_for_client() const { return start && child == 0; }
 };
@@ -45,6 +47,8 @@ struct RunState {
   std::int64_t tokens_after_compaction = 0;
   /// How many child sessions it has started, with theirs.
   int children = 0;
+  /// Null unless it is traced.
+  std::shared_ptr<const RunSpan> span;
 };
 
 /// As in `record::Part`.

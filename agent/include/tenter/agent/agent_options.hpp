@@ -67,6 +67,8 @@ struct AgentOptions {
   bool dry_run = false;
   /// Offers the model `ask_user`. Set it if the approver, or a host's client, answers questions.
   bool asks_user = false;
+  /// Such as `Tracer::from_environment()`. Null: no run is traced.
+  std::shared_ptr<Tracer> tracer;
 };
 
 /// For `Agent::for_tenants`.

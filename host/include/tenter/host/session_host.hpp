@@ -111,6 +111,8 @@ struct Submission {
   std::string idempotency_key;
   /// At most `max_images_per_message`.
   Images images;
+  /// The trace of its run continues this, on whichever host that has a `Tracer` runs it.
+  TraceContext trace_parent;
 };
 
 /// What has become of a `Submission`.

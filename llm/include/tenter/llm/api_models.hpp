@@ -47,6 +47,7 @@ class ApiModel : public Model {
 
   std::unique_ptr<Conversation> open(const ConversationSetup& setup) final;
   void trim() final;
+  [[nodiscard]] ModelInfo info() const final { return info_; }
 
  protected:
   ApiModel(const Api& api, const ModelOptions& options);
@@ -54,6 +55,7 @@ class ApiModel : public Model {
  private:
   struct Impl;
   std::unique_ptr<Impl> impl_;
+  ModelInfo info_;
 };
 
 /// OpenAI's Chat Completions API, and the servers that imitate it. It uses Responses instead at

@@ -70,6 +70,16 @@ class Conversation {
   virtual Task<Reply> reply_to(History history, ReplyListener& listener) = 0;
 };
 
+/// What a trace says of a model. Any of it may be empty.
+struct ModelInfo {
+  /// Whose API it speaks, as OpenTelemetry names that: `openai` or `anthropic`, for example.
+  std::string provider;
+  std::string name;
+  /// Of its server.
+  std::string host;
+  int port = 0;
+};
+
 /// A language model. One instance serves any number of sessions on one thread.
 class Model {
  public:
@@ -78,6 +88,7 @@ class Model {
   virtual std::unique_ptr<Conversation> open(const ConversationSetup& setup) = 0;
   /// Lets go of what has lain unused, such as connections. A host calls it now and then.
   virtual void trim() {}
+  [[nodiscard]] virtual ModelInfo info() const { return {}; }
 };
 
 }  // namespace tenter

@@ -30,6 +30,7 @@ class ScriptedModel final : public Model {
   ScriptedModel& replies(Reply reply);
 
   std::unique_ptr<Conversation> open(const ConversationSetup& setup) override;
+  [[nodiscard]] ModelInfo info() const override { return {.provider = "script"}; }
 
  private:
   std::vector<Reply> replies_;

@@ -10,6 +10,7 @@
 #include <tenter/journal/journal.hpp>
 #include <tenter/llm/message.hpp>
 #include <tenter/runtime/approval.hpp>
+#include <tenter/runtime/tracer.hpp>
 #include <tenter/tools/workspace.hpp>
 
 namespace tenter {
@@ -81,6 +82,10 @@ class AgentState {
   /// wait for an approval, are then cancelled. Throws `std::logic_error` during a run, and
   /// `std::invalid_argument` for more than `max_images_per_message`.
   void add_prompt(std::string prompt, Images images = {});
+
+  /// The traces of the runs that start from now on continue `parent`. A run that goes on after a
+  /// wait or a crash stays in the trace that it began in.
+  void set_trace_parent(TraceContext parent);
 
   /// What a `waiting` run has no answer for.
   [[nodiscard]] std::vector<PendingApproval> pending_approvals() const;

@@ -20,6 +20,7 @@ class PermissionGuard;
 class ProjectRules;
 class SkillSet;
 class Snapshots;
+class Tracer;
 struct ContextManager;
 struct HookReport;
 struct Skill;
@@ -80,6 +81,8 @@ struct RunOptions {
   /// A JSON Schema (draft 7) that the answer must fit. A model whose answer does not is sent back,
   /// as by a `stop` hook. Null: any text will do.
   json::value output_schema;
+  /// Without one, the run is not traced.
+  const Tracer* tracer = nullptr;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.
