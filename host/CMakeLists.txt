@@ -26,3 +26,4 @@ tenter_layer(host USES agent runtime journal tools io
   tables/shares.cpp
   webhooks/outbox.cpp
   webhooks/webhook_sender.cpp)
+target_link_libraries(tenter_host PRIVATE PkgConfig::TenterRe2)

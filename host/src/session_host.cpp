@@ -179,18 +179,18 @@ Task<SessionAgent> SessionHost::agent_of(SessionKey session) {
 }
 
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
-                                                std::optional<SessionStatus> status,
-                                                Metadata metadata) {
-  return parts_->context.tables.sessions(std::move(tenant), std::move(page), status,
-                                         std::move(metadata));
+                                                SessionFilter filter) {
+  return parts_->context.tables.sessions(std::move(tenant), std::move(page), filter.status,
+                                         std::move(filter.metadata));
 }
 
 Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
   return shielded(parts_->send(std::move(session), std::move(message)));
 }
 
-Task<Page<HostedMessage>> SessionHost::messages(SessionKey session, PageQuery page) {
-  return parts_->context.tables.messages(std::move(session), std::move(page));
+Task<Page<HostedMessage>> SessionHost::messages(SessionKey session, PageQuery page,
+                                                std::optional<HostedMessage::Status> status) {
+  return parts_->context.tables.messages(std::move(session), std::move(page), status);
 }
 
 Task<bool> SessionHost::cancel(SessionKey session, Cancellation cancellation) {
@@ -228,16 +228,19 @@ Task<> SessionHost::answer(std::string tenant, std::string approval_id, Approval
   return shielded(parts_->answer(std::move(tenant), std::move(approval_id), std::move(approval)));
 }
 
-Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after) {
+Task<EventStream> SessionHost::watch(SessionKey session, std::int64_t after, Partial partial) {
   HostContext& context = parts_->context;
   co_await context.tables.find(session);
   auto feed = std::make_shared<Feed>(context.feeds, context.tables, session.id, after);
-  co_await context.fleet.watch(session.id);
+  const bool wants_partial = partial == Partial::given;
+  if (wants_partial) feed->give_partial_replies();
+  co_await context.fleet.watch(session.id, wants_partial);
   co_await feed->catch_up();  // so that a message sent after this has its deltas seen
   if (!feed->has_found_start()) {
     throw std::invalid_argument{
         "the session has no event with that id; give the last one that you got, or 0 for all"};
   }
+  if (wants_partial) parts_->dispatcher.repeat_reply(session.id);
   co_return EventStream{std::move(feed)};
 }
 

@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view work = "work";
 constexpr std::string_view news = "news";        // SESSION
 constexpr std::string_view reader = "reader";    // SESSION NODE
+constexpr std::string_view partial = "partial";  // SESSION
 constexpr std::string_view changed = "changed";  // SESSION
 constexpr std::string_view stored = "stored";    // SESSION LENGTH
 constexpr std::string_view live = "live";        // SESSION LENGTH TYPE JSON
@@ -68,15 +69,17 @@ void Fleet::relay(std::string_view node, std::string_view session, std::int64_t 
 }
 
 /// A run that begins later finds the row.
-Task<> Fleet::watch(std::string session) {
+Task<> Fleet::watch(std::string session, bool wants_partial) {
   if (!network_) co_return;
   const std::string node = status().node;
   const auto results = co_await store_->execute(
       {session},
       {add_watchers(Statement::List(1, session), node),
        Statement{"SELECT node FROM hosted WHERE id = ?1 AND node != ?2", session, node}});
-  if (network_ && !results[1].empty())
-    network_->tell(results[1][0].text("node"), fmt::format("{} {} {}", reader, session, node));
+  if (!network_ || results[1].empty()) co_return;
+  const std::string& runner = results[1][0].text("node");
+  network_->tell(runner, fmt::format("{} {} {}", reader, session, node));
+  if (wants_partial) network_->tell(runner, fmt::format("{} {}", partial, session));
 }
 
 Task<std::vector<Hint>> Fleet::listen() {
@@ -88,6 +91,7 @@ Task<std::vector<Hint>> Fleet::listen() {
     if (word == work) hints.push_back({Hint::Kind::work});
     if (word == news) hints.push_back({Hint::Kind::updates, session});
     if (word == reader) hints.push_back({Hint::Kind::reader, session, std::string{fields}});
+    if (word == partial) hints.push_back({Hint::Kind::partial, session});
     if (word == changed) feeds_.refresh(session);
     if (word == stored) feeds_.advance(session, take_number(fields));
     if (word != live) continue;

@@ -22,6 +22,8 @@ struct Hint {
     updates,
     /// `node` has a reader of `session`.
     reader,
+    /// A new reader of `session` wants the reply under way.
+    partial,
   };
 
   Kind kind = Kind::work;
@@ -62,7 +64,7 @@ class Fleet {
              const StreamedEvent& delta);
 
   /// Has whichever node runs the session pass its events on to this one.
-  Task<> watch(std::string session);
+  Task<> watch(std::string session, bool wants_partial);
   /// Waits for notices, and gives those that are not for the feeds.
   Task<std::vector<Hint>> listen();
   /// Makes up for lost notices to and about readers, and forgets readers that have gone.

@@ -138,6 +138,14 @@ void Dispatcher::add_reader_node(const std::string& session, std::string node) {
   });
 }
 
+void Dispatcher::repeat_reply(const std::string& session) {
+  Dispatcher* runner = node_.runner_of(session);
+  if (!runner) return;
+  on_loop_of(*runner, [runner, session] {
+    if (HostedRun* run = runner->run_of(session)) run->repeat_reply();
+  });
+}
+
 Task<> Dispatcher::read_own_updates(std::string session) {
   const auto before = active_.find(session);
   if (before == active_.end()) co_return;

@@ -32,6 +32,8 @@ class Dispatcher {
   Task<> read_updates(std::string session);
   /// `node` has a reader of a session that may be running here.
   void add_reader_node(const std::string& session, std::string node);
+  /// As in `HostedRun`, if the session is running here.
+  void repeat_reply(const std::string& session);
 
   /// Keeps runs away from an idle session during `work`, which changes it.
   Task<> while_idle(SessionKey session, std::function<Task<>(const HostedSession&)> work);

@@ -173,6 +173,7 @@ Task<> HostLoop::follow(std::span<const Hint> hints) {
   for (const auto& [kind, session, node] : hints) {
     if (kind == Hint::Kind::work) wake();
     if (kind == Hint::Kind::reader) dispatcher_.add_reader_node(session, node);
+    if (kind == Hint::Kind::partial) dispatcher_.repeat_reply(session);
     if (kind == Hint::Kind::updates) background_.spawn(executor, dispatcher_.read_updates(session));
   }
 }

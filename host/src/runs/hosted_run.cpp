@@ -255,6 +255,25 @@ void HostedRun::hand_over() {
 }
 
 void HostedRun::relay(const Event& event) {
+  if (event.type == EventType::retry) reply_.clear();
+  if (event.type == EventType::text_delta) {
+    // Readers may still show the start of this reply, from a node that has died since.
+    if (std::exchange(reply_step_, event.step) == 0)
+      tell_readers({.type = EventType::reply_so_far, .session_id = key_.id, .step = event.step});
+    reply_ += event.text;
+  }
+  tell_readers(event);
+}
+
+void HostedRun::repeat_reply() {
+  if (reply_.empty()) return;
+  tell_readers({.type = EventType::reply_so_far,
+                .session_id = key_.id,
+                .step = reply_step_,
+                .text = reply_});
+}
+
+void HostedRun::tell_readers(const Event& event) {
   if (reader_nodes_.empty() && !context_.feeds.has_reader(key_.id)) return;
   const StreamedEvent delta = streamed(event);
   context_.feeds.relay(key_.id, length_, delta);
@@ -298,6 +317,7 @@ Task<> HostedRun::commit(std::int64_t expected, std::vector<Record> records) {
   for (const std::string& node : reader_nodes_) context_.fleet.advance(node, key_.id, length_);
   for (const Record& stored : records) {
     if (stored.as<record::RunFinished>()) outcome_ = Outcome::done;
+    if (stored.as<record::Replied>() || stored.as<record::RunFinished>()) reply_.clear();
     const auto& [child, record] = stored.unwrapped();
     if (const auto* intent = record.as<record::Intent>()) {
       if (!intent->wait_id.empty() || intent->child) continue;

@@ -43,6 +43,8 @@ class HostedRun final : public RunControl {
   void hand_over();
   /// Passes a delta on to the session's readers, on any node.
   void relay(const Event& event);
+  /// Gives them all the text of the reply under way, if it has any.
+  void repeat_reply();
   void add_reader_node(std::string node) { reader_nodes_.insert(std::move(node)); }
 
   [[nodiscard]] const SessionKey& key() const { return key_; }
@@ -67,12 +69,16 @@ class HostedRun final : public RunControl {
   void end_at_once(Ending how);
   void steer(QueuedMessage queued);
   void require_lease(bool starts_a_tool);
+  void tell_readers(const Event& event);
 
   HostContext& context_;
   SessionKey key_;
   std::string node_;
   /// The other nodes that have readers.
   std::set<std::string> reader_nodes_;
+  /// The text of the reply under way, and its step; which is 0 before the first.
+  std::string reply_;
+  int reply_step_ = 0;
   /// How many records are stored.
   std::int64_t length_ = 0;
   /// By `place_of`: those whose intent is stored, and that have no result yet.

@@ -203,6 +203,7 @@ void Feed::take(std::int64_t after, std::span<const Record> records) {
 void Feed::take(std::int64_t length, const StreamedEvent& delta) {
   advance(length);
   if (length < sequence_ || is_full()) return;
+  if (!gives_partial_replies_ && delta.type == to_string(EventType::reply_so_far)) return;
   if (length > sequence_) {
     held_bytes_ += held_.emplace_back(length, delta).second.json.size();
     return;

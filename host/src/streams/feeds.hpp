@@ -78,6 +78,8 @@ class Feed {
   Feed& operator=(const Feed&) = delete;
   ~Feed();
 
+  /// Otherwise it drops `reply_so_far`.
+  void give_partial_replies() { gives_partial_replies_ = true; }
   /// Fetches until there is something to give, or nothing left.
   Task<> catch_up();
   Task<std::vector<StreamedEvent>> next(Deadline deadline);
@@ -114,6 +116,7 @@ class Feed {
   std::deque<std::pair<std::int64_t, StreamedEvent>> held_;
   std::size_t held_bytes_ = 0;
   bool finished_ = false;
+  bool gives_partial_replies_ = false;
   std::vector<StreamedEvent> ready_;
   std::size_t ready_bytes_ = 0;
   Condition changed_;

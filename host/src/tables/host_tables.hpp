@@ -108,7 +108,8 @@ class HostTables {
 
   /// Gives the message's number.
   Task<std::int64_t> accept(SessionKey session, Submission message);
-  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page);
+  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page,
+                                     std::optional<HostedMessage::Status> status);
   /// Returns whether there was a run to end.
   Task<bool> cancel(SessionKey session, Cancellation cancellation);
 

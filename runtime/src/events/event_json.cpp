@@ -56,6 +56,7 @@ void add_details(json::object& out, const Event& event) {
     case EventType::text_delta:
     case EventType::reasoning_delta:
     case EventType::tool_output:
+    case EventType::reply_so_far:
       out["text"] = event.text;
       break;
     case EventType::message:
@@ -131,7 +132,8 @@ std::string_view to_string(EventType type) {
                                                                  "tool_result_requested",
                                                                  "forked",
                                                                  "subagent_message",
-                                                                 "tool_output"});
+                                                                 "tool_output",
+                                                                 "reply_so_far"});
   return names.at(static_cast<std::size_t>(type));
 }
 

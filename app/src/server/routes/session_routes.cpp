@@ -68,8 +68,9 @@ Task<Response> list_sessions(const Call& call) {
   for (const auto& [name, value] : call.query) {
     if (name.starts_with(prefix)) metadata[name.substr(prefix.size())] = value;
   }
-  const auto page = co_await call.services.host.sessions(call.key->tenant, page_asked(call), status,
-                                                         std::move(metadata));
+  SessionFilter filter{.status = status, .metadata = std::move(metadata)};
+  const auto page =
+      co_await call.services.host.sessions(call.key->tenant, page_asked(call), std::move(filter));
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 

@@ -84,6 +84,20 @@ struct HostedSession {
   std::vector<PendingCall> pending_calls;
   /// The session that it is a fork of.
   std::string forked_from;
+  /// When a run last started, waited or ended; or else `created`.
+  WallTime updated;
+};
+
+/// A session must meet every condition that is set.
+struct SessionFilter {
+  std::optional<SessionStatus> status;
+  /// It has all of these entries.
+  Metadata metadata;
+  /// How its `last_run` ended.
+  std::optional<RunStatus> last_run;
+  /// Each word occurs, in any letter case, in its id, its title, its workspace's name, a value of
+  /// its metadata or the error of its last run.
+  std::string text;
 };
 
 struct HostedFork {
@@ -300,14 +314,15 @@ class SessionHost {
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// As it was given to `create`.
   [[nodiscard]] Task<SessionAgent> agent_of(SessionKey session);
-  /// The newest first. With `metadata`, those that have all of its entries.
+  /// The newest first. For `last_run` and `text`, one call looks through at most 10,000 sessions,
+  /// so a page that has a `next` may be short, or empty.
   [[nodiscard]] Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page = {},
-                                                   std::optional<SessionStatus> status = {},
-                                                   Metadata metadata = {});
+                                                   SessionFilter filter = {});
   /// Ends once the message is stored, and gives its number in the session.
   [[nodiscard]] Task<std::int64_t> send(SessionKey session, Submission message);
   /// The oldest first.
-  [[nodiscard]] Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page = {});
+  [[nodiscard]] Task<Page<HostedMessage>> messages(
+      SessionKey session, PageQuery page = {}, std::optional<HostedMessage::Status> status = {});
   /// Has a run end as `cancelled`. False if there is none, or if it has ended already.
   [[nodiscard]] Task<bool> cancel(SessionKey session, Cancellation cancellation = {});
   /// Answers one of the session's `pending_calls`, and ends once that is stored.
@@ -329,8 +344,12 @@ class SessionHost {
   [[nodiscard]] Task<std::vector<DailyUsage>> usage(std::string tenant, std::chrono::sys_days first,
                                                     std::chrono::sys_days last);
 
+  /// Whether a reader gets `reply_so_far`: when it joins in mid-reply, and when a run that was cut
+  /// short starts its reply anew.
+  enum class Partial { left_out, given };
   /// The events after the one with the id `after`, which must exist.
-  [[nodiscard]] Task<EventStream> watch(SessionKey session, std::int64_t after = 0);
+  [[nodiscard]] Task<EventStream> watch(SessionKey session, std::int64_t after = 0,
+                                        Partial partial = Partial::left_out);
   /// Those of all runs, as `run_agent` emits them.
   [[nodiscard]] EventEmitter& events();
   /// How many sessions have each status.

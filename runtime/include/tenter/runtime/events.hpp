@@ -67,6 +67,11 @@ enum class EventType {
   /// `call` is a command that still runs, and `text` its redacted output so far, in whole lines.
   /// It replaces the text of the call's earlier ones.
   tool_output,
+
+  // This comes only from `SessionHost::watch`, with `Partial::given`.
+
+  /// `text` is all of the reply under way. It replaces that step's earlier `text_delta`s.
+  reply_so_far,
 };
 
 /// The enumerator's name, as records and JSON spell it.
