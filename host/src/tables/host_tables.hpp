@@ -98,6 +98,7 @@ class HostTables {
                                                  std::string request);
   Task<HostedSession> find(SessionKey session);
   Task<SessionAgent> agent_of(SessionKey session);
+  Task<Image> image(SessionKey session, std::string digest);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
                                      std::optional<SessionStatus> status, Metadata metadata);
   Task<std::map<SessionStatus, std::int64_t>> count_by_status();

@@ -218,8 +218,20 @@ struct Spent {
   /// Where the server reported no usage.
   std::int64_t estimated_tokens = 0;
 };
+struct LeftAlone {
+  std::string path;
+  std::string reason;
+};
 struct Undone {
   std::string summary;
+  /// What was asked for. A record that only names the files that then failed has neither.
+  std::optional<int> to_step;
+  bool is_redo = false;
+  /// The files that stay as they are, and how many there were if this has only some.
+  std::vector<LeftAlone> left_alone;
+  std::optional<std::size_t> left_alone_total;
+  /// The steps that may have written, but have no snapshot.
+  std::vector<int> not_undoable;
 };
 /// All that is left of a deleted session. `head` was the digest of the record before it.
 struct Deleted {

@@ -92,6 +92,12 @@ void add_details(json::object& out, const Event& event) {
       out["timing"] = to_string(event.hook->timing);
       out["text"] = to_utf8(std::string{event.hook->notice});
       break;
+    case EventType::shadow_verdict:
+      out["hook"] = event.hook->name;
+      out["timing"] = to_string(event.hook->timing);
+      out["verdict"] = event.hook->verdict;
+      out["reason"] = to_utf8(std::string{event.text});
+      break;
     case EventType::retry:
       out["attempt"] = event.attempt;
       out["delay_ms"] = event.delay / 1ms;
@@ -130,6 +136,7 @@ std::string_view to_string(EventType type) {
                                                                  "undone",
                                                                  "tool_result_requested",
                                                                  "forked",
+                                                                 "shadow_verdict",
                                                                  "subagent_message",
                                                                  "tool_output"});
   return names.at(static_cast<std::size_t>(type));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <vector>
 
@@ -17,10 +18,13 @@ class HookTimes {
   void count(const HookReport& report);
   /// Those of the hooks in `chain`, in its order. It has their names without any number.
   [[nodiscard]] std::vector<HookStats> of(const std::vector<HookStats>& chain) const;
+  /// When the counting began.
+  [[nodiscard]] std::chrono::system_clock::time_point since() const { return since_; }
 
  private:
   struct Table;
   std::unique_ptr<Table> table_;
+  std::chrono::system_clock::time_point since_ = std::chrono::system_clock::now();
 };
 
 }  // namespace tenter::app

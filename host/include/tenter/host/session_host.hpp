@@ -159,6 +159,9 @@ struct HostedApproval {
   std::string decided_by;
   /// If the call is a child session's: the name of its subagent.
   std::string agent;
+  /// While it is pending, what is asked: whether a `call` may run, its `changes` be applied or its
+  /// `connection` be made; or it is the model's `question`.
+  std::string kind;
 };
 
 struct PageQuery {
@@ -300,6 +303,8 @@ class SessionHost {
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// As it was given to `create`.
   [[nodiscard]] Task<SessionAgent> agent_of(SessionKey session);
+  /// One of those that its events name, by its `Image::digest`.
+  [[nodiscard]] Task<Image> image(SessionKey session, std::string digest);
   /// The newest first. With `metadata`, those that have all of its entries.
   [[nodiscard]] Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page = {},
                                                    std::optional<SessionStatus> status = {},

@@ -90,6 +90,7 @@ struct AuditEntry : AuditRecord {
 
 /// As `tenter audit --json` prints them.
 json::object to_json(const HookTrace& hook);
+json::object to_json(const AuditConnection& connection);
 json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.

@@ -58,6 +58,9 @@ enum class EventType {
   tool_result_requested,
   /// The events before this one are those of the session `text`, up to just before `step`.
   forked,
+  /// The shadow `hook` has failed, or would have done something, and `text` is its reason. `call`
+  /// is as for `hook_failed`, and may have finished.
+  shadow_verdict,
 
   /// As `message`, of a child session. This one comes from any run.
   subagent_message,
