@@ -175,6 +175,9 @@ struct HostedApproval {
   std::string decided_by;
   /// If the call is a child session's: the name of its subagent.
   std::string agent;
+  /// While it is pending, what is asked: whether a `call` may run, its `changes` be applied or its
+  /// `connection` be made; or it is the model's `question`.
+  std::string kind;
 };
 
 struct PageQuery {
@@ -316,6 +319,8 @@ class SessionHost {
   [[nodiscard]] Task<HostedSession> find(SessionKey session);
   /// As it was given to `create`.
   [[nodiscard]] Task<SessionAgent> agent_of(SessionKey session);
+  /// One of those that its events name, by its `Image::digest`.
+  [[nodiscard]] Task<Image> image(SessionKey session, std::string digest);
   /// The newest first. For `last_run` and `text`, one call looks through at most 10,000 sessions,
   /// so a page that has a `next` may be short, or empty.
   [[nodiscard]] Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page = {},
