@@ -18,6 +18,7 @@
 #include <tenter/io/semaphore.hpp>
 #include <tenter/io/single_flight.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/journal/evidence.hpp>
 #include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>
 #include <tenter/runtime/ask_user.hpp>
@@ -31,6 +32,7 @@
 #include <tenter/runtime/skills.hpp>
 #include <tenter/runtime/snapshots.hpp>
 #include <tenter/runtime/subagents.hpp>
+#include <tenter/runtime/tracer.hpp>
 #include <tenter/tools/git.hpp>
 #include <tenter/tools/mcp.hpp>
 #include <tenter/tools/standard_tools.hpp>

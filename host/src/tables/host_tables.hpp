@@ -36,6 +36,7 @@ struct Assignment {
   std::vector<std::string> reader_nodes;
   /// They go with `prompt`.
   Images images;
+  TraceContext trace_parent;
 };
 
 /// What has come for a session while it runs.
@@ -98,6 +99,7 @@ class HostTables {
                                                  std::string request);
   Task<HostedSession> find(SessionKey session);
   Task<SessionAgent> agent_of(SessionKey session);
+  Task<Image> image(SessionKey session, std::string digest);
   Task<Page<HostedSession>> sessions(std::string tenant, PageQuery page,
                                      std::optional<SessionStatus> status, Metadata metadata);
   Task<std::map<SessionStatus, std::int64_t>> count_by_status();
@@ -108,7 +110,8 @@ class HostTables {
 
   /// Gives the message's number.
   Task<std::int64_t> accept(SessionKey session, Submission message);
-  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page);
+  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page,
+                                     std::optional<HostedMessage::Status> status);
   /// Returns whether there was a run to end.
   Task<bool> cancel(SessionKey session, Cancellation cancellation);
 

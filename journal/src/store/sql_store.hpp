@@ -13,6 +13,8 @@
 
 namespace tenter {
 
+class Signer;
+
 /// The database is out of reach for now. A change that fails so may or may not have been made.
 class Outage : public JournalError {
  public:
@@ -50,6 +52,9 @@ inline constexpr std::size_t trial_write_bytes = std::size_t{256} << 10U;
 class SqlStore : public JournalStore {
  public:
   virtual Task<std::vector<Rows>> query(Statements statements) = 0;
+  /// Like `query`, on a connection apart, so that nothing but another scan waits for it. It sees
+  /// what has been committed.
+  virtual Task<std::vector<Rows>> scan(Statements statements) { return query(std::move(statements)); }
   /// Those whose scopes have no tenants keep their order, with `claim` and `release` too.
   virtual Task<std::vector<Rows>> execute(Scope scope, Statements statements) = 0;
   /// `append`, which here claims no new session, and then `statements` in the session's scope.
@@ -72,6 +77,8 @@ class SqlStore : public JournalStore {
 
   /// How the hosts of one process find what they have in common.
   std::weak_ptr<void> shared_by_hosts;
+  /// Never null. It may be replaced only before anything is stored.
+  std::shared_ptr<Signer> signer;
 
  protected:
   /// For any thread.

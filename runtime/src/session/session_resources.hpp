@@ -17,6 +17,7 @@ class LiveQuestions;
 class Model;
 class Session;
 class SessionShadows;
+class SessionTrace;
 
 /// What a session holds that no record can: its `/tmp` and its shell's preamble, which belong to
 /// this object, and some caches. It is also how hooks reach the session. A host keeps it while the
@@ -28,6 +29,7 @@ class SessionResources final : public SessionLink {
   void set_value(std::string_view key, json::value value) override;
   [[nodiscard]] const json::object& values() const override;
   void report_hook(const HookReport& report) override;
+  [[nodiscard]] std::filesystem::path signing_key_file() const override;
   [[nodiscard]] std::shared_ptr<ShadowStore> shadow_store() override;
 
   /// Brings what the tools and hooks see in line with `session`, which then gets their records.
@@ -59,6 +61,8 @@ class SessionResources final : public SessionLink {
   /// the session is not in memory.
   HookObserver host_listener;
   std::function<void(Record)> take_late_record;
+  /// Null until a run is traced. It stays, for the hooks that outlast their run.
+  std::shared_ptr<SessionTrace> trace;
 
   /// The `session_start` hooks have run, and the `session_end` hooks have not.
   bool has_started = false;

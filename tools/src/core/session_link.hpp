@@ -48,6 +48,9 @@ class SessionLink {
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
 
+  /// The private key of its journal, which no call may read. Empty if there is none.
+  [[nodiscard]] virtual std::filesystem::path signing_key_file() const { return {}; }
+
   /// Where the shadow hooks of its tree keep their values. Null if they are not to run.
   [[nodiscard]] virtual std::shared_ptr<ShadowStore> shadow_store() { return nullptr; }
 

@@ -57,6 +57,48 @@ struct SessionQuery {
   std::size_t limit = 100;
 };
 
+/// A search across sessions. Each field that is set must match.
+struct AuditQuery {
+  AuditFilter filter;
+  std::optional<std::string> tenant;
+  /// As `Workspace::root` gives it.
+  std::filesystem::path workspace;
+  /// From 1 to `max_limit`.
+  std::size_t limit = 100;
+  /// The `next` of the page before.
+  std::string after;
+
+  static constexpr std::size_t max_limit = 1000;
+};
+
+struct FoundCall {
+  AuditEntry call;
+  /// For a call of a child session, this is the root.
+  SessionSummary session;
+  std::string tenant;
+};
+
+/// As `tenter audit --all --json` prints it.
+json::object to_json(const FoundCall& found);
+
+struct AuditPage {
+  /// The newest first.
+  std::vector<FoundCall> calls;
+  /// Empty once the search is complete. The work for one page is bounded, so a page that has a
+  /// `next` may have fewer calls than the limit, or none.
+  std::string next;
+  /// The sessions that could not be searched to their end, by id, each with the reason.
+  std::map<std::string, std::string> damaged;
+};
+
+struct SigningOptions {
+  /// Holds the private key, which is made on first use, and the public keys. Empty: `signing`
+  /// beside an SQLite journal, and in the user's state folder for PostgreSQL.
+  std::filesystem::path key_folder;
+  /// Records that are added without it to a signed session count as damage.
+  bool enabled = true;
+};
+
 /// Which sessions to walk over. Each field that is set must match.
 struct TrailQuery {
   std::optional<std::string> tenant;
@@ -72,6 +114,7 @@ struct PostgresOptions {
   Duration lease = std::chrono::seconds{15};
   /// If false, a schema that is missing is refused, and an older one is read without a migration.
   bool may_set_up = true;
+  SigningOptions signing;
 };
 
 using VolumeFinder = std::function<std::string(const std::filesystem::path& workspace)>;
@@ -95,7 +138,7 @@ class Journal {
 
   /// Opens `file`, or creates it for its owner alone. Several processes can share it. A file that
   /// is damaged, or of a newer format, is refused and left as it is. Blocks.
-  static Journal sqlite(const std::filesystem::path& file);
+  static Journal sqlite(const std::filesystem::path& file, const SigningOptions& signing = {});
 
   /// Opens the schema `tenter` of a database, or creates or migrates it. Many machines can share
   /// it. `url` is as libpq takes it, and a malformed one throws `std::invalid_argument`. Blocks.
@@ -107,6 +150,10 @@ class Journal {
   /// Reads and verifies a session, which may be running. Throws `std::invalid_argument` for a bad
   /// pattern in `filter`.
   [[nodiscard]] Task<AuditTrail> audit(std::string session_id, AuditFilter filter = {}) const;
+
+  /// Finds the calls that `audit` gives for all sessions, running ones too, less those that a fork
+  /// has inherited. Throws `std::invalid_argument` for a bad pattern, limit or `after`.
+  [[nodiscard]] Task<AuditPage> search(AuditQuery query = {}) const;
 
   /// Gives `visit` the trail of each session, the oldest first, and holds one at a time. Deleted
   /// sessions are left out.
