@@ -146,6 +146,9 @@ target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} $
 
 set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
   ${PROJECT_SOURCE_DIR}/hooks/src)
+set_property(SOURCE src/commands/hooks_report.cpp src/server/routes/node_routes.cpp src/terminal/screen.cpp
+  src/terminal/timeline.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
+  ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/hooks/src)
 set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
   APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
 # The library uses logins, but only the command makes them.

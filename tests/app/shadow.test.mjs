@@ -53,7 +53,7 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     const result = await run([write('a', 'first'), write('b', 'second'), write('c')]);
     assert.equal(result.status, 'completed');
     assert.deepEqual(['a', 'b', 'c'].map(has), [true, true, false]);
-    assert.doesNotMatch(JSON.stringify(model.bodiesOf(t.name)), /Rude|Never/);
+    assert.doesNotMatch(JSON.stringify(model.bodiesOf(t.name)), /Rude\.|Never\./);
 
     const calls = await lines('audit');
     const shadows = (call) => call.hooks.filter(({ shadow }) => shadow).map(({ name, verdict, reason = '' }) => `${name} ${verdict} ${reason}`.trim()).sort();

@@ -20,7 +20,7 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
-#include "audit/trail.hpp"
+#include "audit/wording.hpp"
 
 namespace tenter::app {
 namespace {

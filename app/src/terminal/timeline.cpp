@@ -6,7 +6,7 @@
 
 #include <tenter/io/text.hpp>
 
-#include "audit/trail.hpp"
+#include "audit/wording.hpp"
 #include "terminal/progress.hpp"
 
 namespace tenter::app {

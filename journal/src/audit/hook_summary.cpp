@@ -8,6 +8,7 @@
 
 #include "async/blocking.hpp"
 #include "audit/trail.hpp"
+#include "audit/wording.hpp"
 #include "store/chain.hpp"
 #include "store/sql_store.hpp"
 

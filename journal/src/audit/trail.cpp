@@ -10,6 +10,7 @@
 #include <tenter/io/time_text.hpp>
 #include <tenter/tools/glob.hpp>
 
+#include "audit/wording.hpp"
 #include "core/calls.hpp"
 #include "core/matcher.hpp"
 
@@ -345,21 +346,6 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     trail.calls.push_back(std::move(call.entry));
   }
   return trail;
-}
-
-std::string verdict_text(const HookTrace& hook) {
-  if (!hook.shadow) return hook.verdict;
-  const bool has_no_effect = hook.verdict == "proceed" || hook.verdict == "keep" ||
-                             hook.verdict == "failed" || hook.verdict == "dropped";
-  return fmt::format("{}{} [shadow]", has_no_effect ? "" : "would ", hook.verdict);
-}
-
-std::string main_argument(const json::object& args) {
-  for (const char* key : {"command", "pattern", "path", "url", "question", "prompt"}) {
-    const json::value* value = args.if_contains(key);
-    if (value && value->is_string()) return std::string{value->get_string()};
-  }
-  return args.empty() ? "" : json::serialize(args);
 }
 
 json::object to_json(const HookTrace& hook) {
