@@ -173,4 +173,28 @@ TEST_CASE("a shadow hook that is behind misses calls, and a drain records what i
   CHECK(stats.failures == 2);
 }
 
+TEST_CASE("a walk over trails takes the sessions that match, the oldest first", "[store]") {
+  ShadowRig rig;
+  Strings ids;
+  for (const char* tenant : {"acme", "other", "acme", "acme"}) {
+    rig.state = AgentState{"Go.", {.journal = rig.journal, .tenant = tenant}};
+    rig.model.says("Done.");
+    ids.push_back(rig.run().session_id);
+  }
+  rig.loop.run(rig.journal.remove(ids[2]));
+  const auto walk = [&](const TrailQuery& query) {
+    Strings seen;
+    rig.loop.run(rig.journal.for_each_trail(
+        query, {}, [&](const SessionSummary& session, AuditTrail /*trail*/) -> Task<> {
+          seen.push_back(session.session_id);
+          co_return;
+        }));
+    return seen;
+  };
+  CHECK(walk({}) == Strings{ids[0], ids[1], ids[3]});
+  CHECK(walk({.tenant = "acme"}) == Strings{ids[0], ids[3]});
+  CHECK(walk({.workspace = "/elsewhere"}).empty());
+  CHECK(walk({.since = std::chrono::system_clock::now() + 1h}).empty());
+}
+
 }  // namespace tenter::test

@@ -89,6 +89,7 @@ void print(const HookSummary& summary, const std::string& place) {
   out.write(fmt::format("{} in {} of {}, from {} to {} (UTC).\n\n", counted(summary.calls, "call"),
                         counted(summary.sessions, "session"), printable_line(place),
                         short_time(summary.since), short_time(summary.until)));
+  if (summary.hooks.empty()) return;
   print_figures(summary);
   if (std::ranges::any_of(summary.hooks, [](const auto& hook) { return hook.first.shadow; }))
     out.write("A shadow hook's stops and asks are what it would have done.\n");

@@ -79,6 +79,7 @@ class Timeline {
       detail(label_of(hook.timing),
              fmt::format("{}: {} ({}){}{}", excerpt(hook.name), excerpt(verdict_text(hook)),
                          fine_duration(hook.duration), why.empty() ? "" : " ", shown(why)));
+      if (hook.shadow && !hook.notice.empty()) detail("", shown(hook.notice));
     }
     for (const auto& [host, port, allowed, decided_by] : call.connections)
       detail(allowed ? "reached" : "refused",

@@ -6,6 +6,7 @@
 #include <boost/asio/post.hpp>
 
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
@@ -38,8 +39,8 @@ struct ShadowCall {
     if (!session) return;
     std::string notice{report.notice};
     if (changes && changes->left_out() > 0) {
-      notice = fmt::format("It ran without the contents of {} of the files. {}",
-                           changes->left_out(), report.notice);
+      append_line(notice, fmt::format("It ran without the contents of {} of the files.",
+                                      changes->left_out()));
     }
     report.notice = notice;
     report.call = call ? &*call : nullptr;

@@ -40,6 +40,11 @@ std::string text_of(const HookTrace& hook) {
   return preview(hook.error.empty() ? hook.reason : hook.error, max_example_characters);
 }
 
+/// Commands and routes take this one, and not a child session's.
+std::string root_id_of(const AuditEntry& call) {
+  return call.origin ? call.session_id.substr(0, call.session_id.rfind('-')) : call.session_id;
+}
+
 void add_example(HookSummary::Figures& figures, HookSummary::Example example) {
   using Example = HookSummary::Example;
   const Kind kind = example.kind;
@@ -166,8 +171,9 @@ void HookSummary::add(const AuditEntry& call) {
     std::string text = text_of(hook);
     // A substitute has no reason, and neither has what an earlier release recorded.
     if (text.empty() && !hook.shadow && kind == Kind::stop) text = call.result_preview;
-    add_example(*figures, {*kind, call.timestamp, call.session_id, call.step, std::move(text),
-                           call.call_id, call.tool, preview(main_argument(call.args))});
+    add_example(*figures,
+                {*kind, call.timestamp, root_id_of(call), call.root_step(), std::move(text),
+                 call.call_id, call.tool, preview(main_argument(call.args))});
   }
 }
 

@@ -234,8 +234,11 @@ class TreeBuilder {
     TrailBuilder& builder =
         children_.try_emplace(child, session_, child, exact_args_).first->second;
     builder.add(record);
-    for (SessionHookRun& run : std::exchange(builder.session_hooks, {}))
+    for (SessionHookRun& run : std::exchange(builder.session_hooks, {})) {
+      run.entry.session_id = session_;
+      run.entry.step = root.step();
       root.session_hooks.push_back(std::move(run));
+    }
     // Its task and its answer are in the call that started it.
     for (AuditNote& note : std::exchange(builder.notes, {})) {
       if (note.kind != Kind::hook && note.kind != Kind::not_undoable) continue;
@@ -356,6 +359,8 @@ json::object to_json(const HookTrace& hook) {
   if (!hook.error.empty()) out["error"] = hook.error;
   if (!hook.reason.empty()) out["reason"] = hook.reason;
   if (hook.shadow) out["shadow"] = true;
+  // The notice of any other hook was an event.
+  if (hook.shadow && !hook.notice.empty()) out["notice"] = hook.notice;
   return out;
 }
 
