@@ -6,7 +6,7 @@
 #include "audit/hook_summary.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/stored_sessions.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/screen.hpp"

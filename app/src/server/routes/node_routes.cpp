@@ -1,6 +1,6 @@
 #include "assembly/assembly.hpp"
 #include "audit/hook_summary.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "log/log.hpp"
 #include "server/routes/assets.hpp"
 #include "server/routes/groups.hpp"
