@@ -230,7 +230,8 @@ class HookManager {
 
   /// Call it at shutdown. Runs each hook's `on_drain`, and waits for those, for what hooks have
   /// spawned, and for stragglers: hooks that were cancelled but have not yet ended. If some are
-  /// still running after `patience`, it cancels them and returns false.
+  /// still running after `patience`, it cancels them and returns false. It also waits for shadow
+  /// hooks and their records, which in a session that is running means until that run ends.
   [[nodiscard]] Task<bool> drain(Duration patience = Duration::max()) const;
 
  private:

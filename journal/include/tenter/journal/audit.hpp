@@ -124,7 +124,7 @@ struct AuditNote {
 struct AuditSessionHook {
   HookTrace hook;
   std::string timestamp;
-  /// Of a child session, its own.
+  /// The root's, also for a hook of a child session.
   std::string session_id;
   int step = 0;
   /// In a fork: it ran before the fork.
