@@ -64,6 +64,7 @@ tenter_layer(runtime USES journal hooks tools llm io
   permission/permission_guard.cpp
   permission/rule_book.cpp
   run/run_context.cpp
+  run/run_spans.cpp
   run/server_tools.cpp
   session/agent_state.cpp
   session/budget.cpp
@@ -89,6 +90,12 @@ tenter_layer(runtime USES journal hooks tools llm io
   snapshots/undo_plan.cpp
   snapshots/workspace_lock.cpp
   snapshots/write_log.cpp
-  testing/scripted_run.cpp)
+  testing/scripted_run.cpp
+  tracing/content.cpp
+  tracing/environment.cpp
+  tracing/otlp.cpp
+  tracing/session_trace.cpp
+  tracing/span_context.cpp
+  tracing/span_exporter.cpp)
 
 target_link_libraries(tenter_runtime PRIVATE PkgConfig::TenterRe2 PkgConfig::TenterYaml)

@@ -100,7 +100,7 @@ tenter_layer(tools USES shell io
   standard/argument_habits.cpp
   standard/standard_tools.cpp
   web/charset.cpp
-  web/decompress.cpp
+  web/compression.cpp
   web/download.cpp
   web/html_parser.cpp
   web/line_writer.cpp
@@ -116,4 +116,4 @@ target_link_libraries(tenter_tools PRIVATE PkgConfig::TenterRe2)
 find_path(LIBXML2_INCLUDE_DIR libxml/HTMLparser.h PATH_SUFFIXES libxml2 REQUIRED) # both are loaded at run time
 find_path(ZLIB_INCLUDE_DIR zlib.h REQUIRED)
 set_property(SOURCE src/web/html_parser.cpp PROPERTY COMPILE_OPTIONS -isystem${LIBXML2_INCLUDE_DIR})
-set_property(SOURCE src/web/decompress.cpp PROPERTY INCLUDE_DIRECTORIES ${ZLIB_INCLUDE_DIR})
+set_property(SOURCE src/web/compression.cpp PROPERTY INCLUDE_DIRECTORIES ${ZLIB_INCLUDE_DIR})

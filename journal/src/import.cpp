@@ -35,11 +35,13 @@ constexpr std::array<Table, 8> tables{{
      "last_run, token, digest, usage) VALUES (?1, ?2, ?3, ?4::bigint, ?5, nullif(?6, '')::bigint, "
      "?7::bigint, "
      "?8::bigint, ?9, ?10, ?11, ?12)"},
-    {"SELECT number, tenant, pending, if_busy, token, digest, body, cancelled, run, result, images "
-     "FROM messages WHERE session = ?1",
+    {"SELECT number, tenant, pending, if_busy, token, digest, body, cancelled, run, result, "
+     "images, "
+     "trace FROM messages WHERE session = ?1",
      "INSERT INTO messages (session, number, tenant, pending, if_busy, token, digest, body, "
-     "cancelled, run, result, images) "
-     "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9, ?10::bigint, ?11::bigint, ?12, ?13)"},
+     "cancelled, run, result, images, trace) "
+     "VALUES (?1, ?3::bigint, ?4, ?5::bigint, ?6, ?7, ?8, ?9, ?10::bigint, ?11::bigint, ?12, ?13, "
+     "?14)"},
     {"SELECT id, tenant, stage, expires, place, allowed, decided_by, remark, call_id, tool, "
      "reason, args, for_client, agent, images FROM approvals WHERE session = ?1",
      "INSERT INTO approvals (session, id, tenant, stage, expires, place, allowed, decided_by, "

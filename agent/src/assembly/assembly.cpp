@@ -297,7 +297,8 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .hook_manager = &parts->hooks,
                      .system_prompt = setup->system_prompt,
                      .limits = options_.limits,
-                     .price = price_of(model_name_, policy_->settings())};
+                     .price = price_of(model_name_, policy_->settings()),
+                     .tracer = options_.tracer.get()};
   if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
   return {model_.get(), setup->tools,  std::move(options),    parts,

@@ -13,6 +13,7 @@ Task<> serve_editor(const AcpRequest& request, const StoredSessions& stored) {
   LineStream stream{executor};
   AgentOptions options = request.agent.options_in({});
   options.journal = stored.journal;
+  options.tracer = Tracer::from_environment();
   EditorAgent agent{executor, std::move(options),
                     [&](std::string message) { stream.write(std::move(message)); }};
   std::exception_ptr failure;

@@ -82,7 +82,9 @@ int tenter::run_command_line(int argc, char** argv, const CommandOptions& option
     // A closed pipe or a limit on file size must end the run in order, not the process at once.
     std::ignore = std::signal(SIGPIPE, SIG_IGN);
     std::ignore = std::signal(SIGXFSZ, SIG_IGN);
-    for (const char* key : {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"})
+    for (const char* key : {"OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN",
+                            "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
+                            "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"})
       hide_from_proc(key);
     return CommandLine{options}.parser.run(argc, argv);
   } catch (const Interrupted&) {

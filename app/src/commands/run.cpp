@@ -86,6 +86,7 @@ AgentOptions options_for(const RunRequest& request, const std::filesystem::path&
   options.approver = terminal_approver(false);
   options.asks_user = options.approver != nullptr;
   options.reports_progress = request.output == "text" && Screen::err().is_terminal();
+  options.tracer = Tracer::from_environment();
   return options;
 }
 

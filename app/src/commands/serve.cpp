@@ -38,7 +38,7 @@ class Server {
       : request_{with_limits(request)},
         listener_{threads.front(), request_.listen},
         signals_{threads.front()} {
-    Agent first = agent_of(request_, root_, volume_);
+    Agent first = agent_of(request_, root_, volume_, tracer_);
     const std::size_t count = loops_for(request_, first);
     const Journal journal = first.journal();
     if (count > 1) log.drop_repeats();
@@ -50,7 +50,7 @@ class Server {
     loops_.emplace_back(threads.front().get_executor(), std::move(first), *shared_);
     while (loops_.size() < count) {
       loops_.emplace_back(threads.emplace_back(1).get_executor(),
-                          agent_of(request_, root_, volume_, journal), *shared_);
+                          agent_of(request_, root_, volume_, tracer_, journal), *shared_);
     }
     metrics_.set_loops(count);
     signals_.add(SIGINT);
@@ -65,6 +65,7 @@ class Server {
     for (int ticks = 1; signals_seen_ == 0; ++ticks) {
       co_await sleep_for(tick);
       metrics_.set_connections(listener_.connections());
+      if (tracer_) metrics_.set_spans(tracer_->stats());
       if (volume_watch_) note_volume(volume_watch_->is_mounted());
       if (ticks % ticks_between_rereads != 0) continue;
       for (ServeLoop& loop : loops_) loop.reread_settings();
@@ -145,6 +146,8 @@ class Server {
   std::string generated_key_ = token_.empty() && request_.keys.empty() ? new_secret() : "";
   KeyRing keys_{request_.keys, token_ + generated_key_};
   Listener listener_;
+  /// It outlasts the loops, so it sends the spans of the drain as it goes.
+  std::shared_ptr<Tracer> tracer_ = Tracer::from_environment();
   Metrics metrics_;
   std::optional<HostGroup> hosts_;
   std::optional<SharedServices> shared_;

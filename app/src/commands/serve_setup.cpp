@@ -114,9 +114,11 @@ std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& ro
 }
 
 Agent agent_of(const ServeRequest& request, const Workspace& root,
-               const std::optional<Volume>& volume, std::optional<Journal> journal) {
+               const std::optional<Volume>& volume, std::shared_ptr<Tracer> tracer,
+               std::optional<Journal> journal) {
   AgentOptions options = request.agent.options_in(root.root());
   options.asks_user = true;
+  options.tracer = std::move(tracer);
   if (volume) options.state_folder = volume->state();
   options.journal = std::move(journal);
   if (!options.journal && !request.database.empty()) options.journal = database_of(request);

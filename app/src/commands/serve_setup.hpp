@@ -22,7 +22,8 @@ std::optional<Volume> volume_of(const ServeRequest& request, const Workspace& ro
 
 /// Without `journal`, it opens the one that the flags name.
 Agent agent_of(const ServeRequest& request, const Workspace& root,
-               const std::optional<Volume>& volume, std::optional<Journal> journal = {});
+               const std::optional<Volume>& volume, std::shared_ptr<Tracer> tracer,
+               std::optional<Journal> journal = {});
 /// `agent` is that of the first loop.
 std::size_t loops_for(const ServeRequest& request, const Agent& agent);
 

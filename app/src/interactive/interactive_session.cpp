@@ -41,6 +41,7 @@ Agent agent_for(const AgentFlags& flags, std::optional<AgentState>& state, Journ
   options.reports_progress = Screen::err().is_terminal();
   if (state) recall_model(*state, options);
   options.journal = std::move(journal);
+  options.tracer = Tracer::from_environment();
   return Agent::from_settings(std::move(options));
 }
 

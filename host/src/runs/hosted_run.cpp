@@ -128,6 +128,7 @@ Task<> HostedRun::carry_out(Assignment assignment) {
   prepare(assignment);
   Equipment equipment = co_await equip(assignment);
   equipment.options.emitter = &context_.events;
+  if (equipment.options.tracer) state->set_trace_parent(std::move(assignment.trace_parent));
   RunOptions closing{.emitter = &context_.events, .hook_manager = equipment.options.hook_manager};
   closing.permission_guard = equipment.options.permission_guard;
   closing.hook_observer = equipment.options.hook_observer;

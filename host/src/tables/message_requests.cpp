@@ -8,6 +8,7 @@
 #include "tables/host_tables.hpp"
 #include "tables/rows.hpp"
 #include "text/digest.hpp"
+#include "tracing/span_context.hpp"
 
 namespace tenter {
 namespace {
@@ -49,6 +50,11 @@ std::string digest_of(const Submission& message) {
   return digest;
 }
 
+std::string stored_form(const TraceContext& parent) {
+  const auto context = SpanContext::parse(parent);
+  return context ? context->traceparent() + ' ' + context->state : "";
+}
+
 HostedMessage message_in(const Row& row) {
   using enum HostedMessage::Status;
   HostedMessage message{.number = row.integer("id"),
@@ -65,9 +71,9 @@ HostedMessage message_in(const Row& row) {
 Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
   static const std::string ask = fmt::format("SELECT {} AS objection", objection);
   static const std::string insert = fmt::format(R"(
-    INSERT INTO messages (session, tenant, token, if_busy, number, digest, body, images)
+    INSERT INTO messages (session, tenant, token, if_busy, number, digest, body, images, trace)
     SELECT ?1, ?2, ?3, ?4,
-      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?12, ?13, ?14
+      (SELECT coalesce(max(number), 0) + 1 FROM messages WHERE session = ?1), ?12, ?13, ?14, ?15
     WHERE {} = '' RETURNING number)",
                                                 objection);
   // These come before the insertion, which changes the answer. An earlier interrupt that has not
@@ -111,7 +117,8 @@ Task<std::int64_t> HostTables::accept(SessionKey session, Submission message) {
     statements.insert(statements.end(), {given(interrupt), given(supersede_steering),
                                          withdraw_if_cancelled(session.id)});
   }
-  statements.push_back(given(insert, digest, std::move(message.text), std::move(images)));
+  statements.push_back(given(insert, digest, std::move(message.text), std::move(images),
+                             stored_form(message.trace_parent)));
   statements.emplace_back(R"(
     UPDATE hosted SET status = 'queued', since = clock()
     WHERE id = ?1 AND (status = 'idle') IS TRUE

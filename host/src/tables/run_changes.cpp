@@ -3,6 +3,7 @@
 #include <boost/json/serialize.hpp>
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
@@ -31,6 +32,12 @@ bool has_images(const Row& row) {
 
 Task<Images> images_in(const Row& row) {
   return computing([&row] { return decode_images(row.text("images")); });
+}
+
+TraceContext trace_parent_in(const Row& row) {
+  std::string_view state = row.text("trace");
+  const std::string_view parent = take_field(state, " ");
+  return {std::string{parent}, std::string{state}};
 }
 
 void add_usage(Statements& statements, const std::string& tenant, const TableChanges& changes,
@@ -104,7 +111,8 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
       {session.id},
       {Statement{take_message, session.id, session.tenant, node},
        Statement{R"(
-         SELECT number, body, images FROM messages WHERE tenant = ?2 AND session = ?1 AND pending = 1
+         SELECT number, body, images, trace FROM messages
+         WHERE tenant = ?2 AND session = ?1 AND pending = 1
            AND (if_busy = 'steer' OR number = (SELECT message FROM hosted WHERE id = ?1))
          ORDER BY number)",
                  session.id, session.tenant},
@@ -130,6 +138,7 @@ Task<std::optional<Assignment>> HostTables::begin_run(SessionKey session, std::s
     if (row.integer("number") == assignment.current) {
       assignment.prompt = row.text("body");
       assignment.images = std::move(images);
+      assignment.trace_parent = trace_parent_in(row);
     } else {
       assignment.steering.push_back({row.integer("number"), row.text("body"), std::move(images)});
     }
@@ -207,7 +216,7 @@ Statements HostTables::statements_of(const SessionKey& session, const std::strin
   // The row stays, for its number and its key.
   for (const std::int64_t number : changes.taken_messages) {
     statements.emplace_back(
-        "UPDATE messages SET pending = 0, body = '', images = '', run = ?3 "
+        "UPDATE messages SET pending = 0, body = '', images = '', trace = '', run = ?3 "
         "WHERE session = ?1 AND number = ?2",
         session.id, number, changes.message);
   }

@@ -101,8 +101,13 @@ std::vector<std::string> allow_listed_environment(std::span<const std::string> e
 std::vector<std::string> inherited_environment(std::vector<std::string> entries) {
   const std::size_t given = entries.size();
   for (char* const* entry = environ; *entry; ++entry) {
-    if (std::ranges::count(std::span{entries}.first(given), name_of(*entry), name_of) == 0)
+    const std::string_view name = name_of(*entry);
+    if (std::ranges::count(std::span{entries}.first(given), name, name_of) > 0) continue;
+    if (!name.starts_with("OTEL_EXPORTER_OTLP_")) {
       entries.emplace_back(*entry);
+    } else if (!name.ends_with("_HEADERS")) {  // Those hold the collector's key.
+      entries.push_back(without_url_credentials(*entry));
+    }
   }
   return entries;
 }

@@ -159,7 +159,7 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
 
   ALTER TABLE messages ADD cancelled bigint NOT NULL DEFAULT 0,
     ADD run bigint NOT NULL DEFAULT 0, ADD result text NOT NULL DEFAULT '',
-    ADD images text NOT NULL DEFAULT '';
+    ADD images text NOT NULL DEFAULT '', ADD trace text NOT NULL DEFAULT '';
 
   CREATE TABLE cancellations (
     session text COLLATE "C",

@@ -75,7 +75,13 @@ void fields(auto& io, Is<record::Prompt> auto& x) { io("message", x.message)("pa
 void fields(auto& io, Is<record::Took> auto& x) {
   io("message", x.message)("discarded_by", x.discarded_by)("reason", x.reason);
 }
-void fields(auto& io, Is<record::RunStarted> auto& x) { io("restarts", x.restarts); }
+void fields(auto& io, Is<RunSpan> auto& x) {
+  io("traceparent", x.traceparent)("tracestate", x.tracestate)("parent", x.parent)
+    ("began", x.began);
+}
+void fields(auto& io, Is<record::RunStarted> auto& x) {
+  io("restarts", x.restarts)("span", x.span);
+}
 void fields(auto& io, Is<record::Replied> auto& x) {
   io("message", x.message)("stop", x.stop)("usage", x.usage)("call_cut_off", x.call_cut_off)
     ("redacted_args", x.redacted_args)("by_user", x.by_user);
@@ -84,7 +90,7 @@ void fields(auto& io, Is<record::Asked> auto& x) {
   io("index", x.index)("args", x.args)("reason", x.reason)("id", x.id)("seen", x.seen)
     ("redacted_args", x.redacted_args)("diff", x.diff)("paths", x.paths)("hooks", x.hooks)
     ("context", x.context)("rules", x.rules)("redacted_rules", x.redacted_rules)
-    ("has_run", x.has_run)("is_live", x.is_live);
+    ("has_run", x.has_run)("is_live", x.is_live)("began", x.began);
 }
 void fields(auto& io, Is<record::Answered> auto& x) {
   io("index", x.index)("allowed", x.allowed)("by", x.by)("reason", x.reason)
@@ -93,7 +99,7 @@ void fields(auto& io, Is<record::Answered> auto& x) {
 void fields(auto& io, Is<record::Intent> auto& x) {
   io("index", x.index)("may_write", x.may_write)("trace", x.trace)("places", x.places)
     ("is_tracked", x.is_tracked)("wait_id", x.wait_id)("context", x.context)("child", x.child)
-    ("agent", x.agent);
+    ("agent", x.agent)("began", x.began);
 }
 void fields(auto& io, Is<record::Result> auto& x) {
   io("index", x.index)("message", x.message)("outcome", x.outcome)("us", x.duration)
@@ -156,6 +162,8 @@ class Writer {
       if (!value) return *this;
     } else if constexpr (std::same_as<T, Decider>) {
       if (value == Decider::none) return *this;
+    } else if constexpr (std::same_as<T, WallTime>) {
+      if (value == WallTime{}) return *this;
     }
     out_ += out_.ends_with('{') ? "\"" : ",\"";
     out_ += name;
@@ -170,6 +178,7 @@ class Writer {
   void write(const json::object& object) { out_ += json::serialize(object); }
   void write(bool flag) { out_ += flag ? "true" : "false"; }
   void write(Duration duration) { write(duration / microseconds{1}); }
+  void write(WallTime time) { write(time.time_since_epoch()); }
   void write(const MessagePtr& message) { write(*message); }
   void write(const RecordPtr& record) { out_ += encode(*record); }
   /// Only a `StoredImage` has the bytes.
@@ -239,6 +248,9 @@ class Reader {
   static void read(const json::value& from, bool& flag) { flag = from.as_bool(); }
   static void read(const json::value& from, Duration& duration) {
     duration = microseconds{from.as_int64()};
+  }
+  static void read(const json::value& from, WallTime& time) {
+    time = WallTime{microseconds{from.as_int64()}};
   }
   static void read(const json::value& from, json::value& value) { value = from; }
   static void read(const json::value& from, Metadata& metadata) {

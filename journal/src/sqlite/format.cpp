@@ -133,6 +133,7 @@ constexpr std::array<std::string_view, 2> migrations{R"(
   ALTER TABLE messages ADD COLUMN run       INTEGER NOT NULL DEFAULT 0; -- the message whose run took it
   ALTER TABLE messages ADD COLUMN result    TEXT    NOT NULL DEFAULT ''; -- of its own run
   ALTER TABLE messages ADD COLUMN images    TEXT    NOT NULL DEFAULT ''; -- like the body, until it is taken
+  ALTER TABLE messages ADD COLUMN trace     TEXT    NOT NULL DEFAULT ''; -- likewise: traceparent, a space, tracestate
 
   CREATE TABLE cancellations ( -- that had an idempotency key
     session TEXT    NOT NULL,

@@ -179,7 +179,9 @@ struct ApiModel::Impl : ApiClient {
 };
 
 ApiModel::ApiModel(const Api& api, const ModelOptions& options)
-    : impl_{std::make_unique<Impl>(api, options)} {}
+    : impl_{std::make_unique<Impl>(api, options)},
+      info_{&api.vendor() == &anthropic ? "anthropic" : "openai", options.model,
+            impl_->base_url().host, impl_->base_url().port} {}
 
 ApiModel::~ApiModel() = default;
 

@@ -44,6 +44,7 @@ class ApiClient {
       const std::shared_ptr<const RequestFormat>& format, const ConversationSetup& setup);
 
   [[nodiscard]] const ApiKey& key() const { return key_; }
+  [[nodiscard]] const Url& base_url() const { return base_url_; }
   HttpEndpoint& endpoint() { return endpoint_; }
 
   /// What a new conversation starts with.

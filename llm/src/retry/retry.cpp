@@ -22,23 +22,22 @@ constexpr Duration overload_time = 120s;
 /// For a server that keeps asking for none.
 constexpr Duration min_late_delay = 1s;
 
-/// Jittered, so that sessions that failed together do not return together.
-Duration backoff(int attempt) {
-  thread_local std::minstd_rand random{std::random_device{}()};
-  const Duration full = first_backoff * (1 << std::min(attempt - 1, max_doublings));
-  return Duration{std::uniform_int_distribution{full.count() * 3 / 4, full.count()}(random)};
-}
-
 [[noreturn]] void give_up(const ModelError& error, std::string_view why) {
   throw reworded(error, fmt::format("{} ({})", error.what(), why));
 }
 
 }  // namespace
 
+Duration jittered_backoff(int attempt) {
+  thread_local std::minstd_rand random{std::random_device{}()};
+  const Duration full = first_backoff * (1 << std::min(attempt - 1, max_doublings));
+  return Duration{std::uniform_int_distribution{full.count() * 3 / 4, full.count()}(random)};
+}
+
 std::optional<Duration> RetrySchedule::delay_after(const ModelError& error) {
   ++failures_;
   if (error.is_overload) ++overloads_;
-  Duration delay = error.retry_after.value_or(backoff(failures_));
+  Duration delay = error.retry_after.value_or(jittered_backoff(failures_));
   if (max_retries_ >= 0) return failures_ <= max_retries_ ? std::optional{delay} : std::nullopt;
 
   if (failures_ > default_retries) {

@@ -10,6 +10,10 @@ class RetryListener : public ReplyListener {
   virtual void on_retry(int attempt, Duration delay, const ModelError& error) = 0;
 };
 
+/// How long to wait after `attempt` has failed. Clients that failed together do not return
+/// together.
+Duration jittered_backoff(int attempt);
+
 /// Decides when one request is tried again.
 class RetrySchedule {
  public:

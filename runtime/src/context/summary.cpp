@@ -11,6 +11,7 @@
 
 #include "context/token_gauge.hpp"
 #include "retry/retry.hpp"
+#include "run/run_spans.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -105,8 +106,8 @@ class Summariser final : private RetryListener {
     const auto conversation =
         model_.open({.system_prompt = system_prompt, .asks_for_summary = true});
     run_.begin_request(history.front()->text.size());
-    Reply reply = co_await interruptible(
-        reply_with_retries(*conversation, history, *this, run_.limits.max_retries));
+    Reply reply =
+        co_await request_reply(run_, {model_, *conversation, history, system_prompt, true}, *this);
     run_.count_cost(reply);
     run_.session.add(
         tokens_of(reply.usage, history.front()->text.size() + reply.message.text.size()));

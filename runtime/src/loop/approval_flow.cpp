@@ -12,6 +12,7 @@
 #include "files/proposed_diff.hpp"
 #include "loop/question.hpp"
 #include "permission/unasked.hpp"
+#include "run/run_spans.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -68,11 +69,12 @@ Task<> ApprovalFlow::put(const ApprovalRequest& request, PackedHooks& hooks,
   const Ruling& ruling = judgement_.ruling;
   const Invocation& call = judgement_.call;
   const std::string reason = run_.hooks.redacted(ruling.reason);
-  run_.session.add(record::Asked{
-      index_, json::serialize(call.args()), reason, request.id,
-      run_.session.resources()->seen_files.take_updates(call.call_id()), redacted_text(call), diff,
-      real_paths_of(call), std::exchange(hooks, {}), run_.hooks.redacted(judgement_.context),
-      ruling.rules, redacted_rules(ruling.rules, run_.hooks), request.has_run});
+  run_.session.add(record::Asked{index_, json::serialize(call.args()), reason, request.id,
+                                 run_.session.resources()->seen_files.take_updates(call.call_id()),
+                                 redacted_text(call), diff, real_paths_of(call),
+                                 std::exchange(hooks, {}), run_.hooks.redacted(judgement_.context),
+                                 ruling.rules, redacted_rules(ruling.rules, run_.hooks),
+                                 request.has_run, false, call_span_began(run_, index_)});
   // Otherwise a crash during the question would leave the held changes without one.
   if (request.has_run && run_.guard.approver()) co_await run_.session.commit();
   run_.emit({.type = EventType::approval_requested,

@@ -10,6 +10,7 @@
 #include "loop/fetch_call.hpp"
 #include "loop/landed_changes.hpp"
 #include "permission/rule_book.hpp"
+#include "run/run_spans.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -51,9 +52,12 @@ Task<std::optional<CallResult>> CallPath::execute(Judgement& judgement) {
     if (!co_await approval.approval_holds()) co_return outdated();
   }
   if (auto result = must_not_start()) co_return *result;
-  run_.session.add(record::Intent{index_, may_write, take_trace(decided_by, decider),
-                                  run_.folder_rules.new_places_of(call_),
-                                  changes_ && step_.is_undoable()});
+  run_.session.add(record::Intent{.index = index_,
+                                  .may_write = may_write,
+                                  .trace = take_trace(decided_by, decider),
+                                  .places = run_.folder_rules.new_places_of(call_),
+                                  .is_tracked = changes_ && step_.is_undoable(),
+                                  .began = call_span_began(run_, index_)});
   co_await run_.session.commit();
   if (auto result = must_not_start()) co_return *result;
 

@@ -2,11 +2,14 @@
 
 #include "loop/call_path.hpp"
 #include "loop/subagent_call.hpp"
+#include "run/run_spans.hpp"
 
 namespace tenter {
 
 Task<std::optional<CallResult>> CallPath::start_child(const Ruling& ruling) {
-  record::Intent intent{.index = index_, .context = run_.hooks.redacted(context_)};
+  record::Intent intent{.index = index_,
+                        .context = run_.hooks.redacted(context_),
+                        .began = call_span_began(run_, index_)};
   if (auto refusal = plan_child(run_, call_, intent))
     co_return not_run(Outcome::error, std::move(*refusal), Decider::validation);
   intent.trace = take_trace(ruling.decided_by, ruling.decider);
@@ -33,7 +36,8 @@ Task<std::optional<CallResult>> CallPath::start_wait(const Ruling& ruling) {
   run_.session.add(record::Intent{.index = index_,
                                   .trace = take_trace(ruling.decided_by, ruling.decider),
                                   .wait_id = random_id(20),
-                                  .context = run_.hooks.redacted(context_)});
+                                  .context = run_.hooks.redacted(context_),
+                                  .began = call_span_began(run_, index_)});
   if (!co_await run_.session.commit()) co_return must_not_start();
   run_.emit({.type = EventType::tool_result_requested, .call = &call_});
   co_return resume_wait();

@@ -13,6 +13,7 @@
 #include "loop/question.hpp"
 #include "loop/subagent_call.hpp"
 #include "paths/resolve.hpp"
+#include "run/run_spans.hpp"
 #include "session/window.hpp"
 #include "text/slices.hpp"
 
@@ -134,6 +135,7 @@ Task<> CallPath::record(CallResult result) {
                      run_.session.resources()->seen_files.take_updates(call_.call_id()), temporary_,
                      result.details.exit_code});
   co_await run_.session.commit();
+  end_call_span(run_, index_, call_, result);
   emit_finished(result, output_size);
 }
 
@@ -258,6 +260,7 @@ Task<std::optional<CallResult>> CallPath::carry_out(Judgement& judgement) {
 }
 
 Task<bool> settle_call(RunContext& run, StepChanges& step, std::size_t index) {
+  begin_call_span(run, index);
   const ToolCall& request = run.state.requested_call(index);
   const std::string started_with = run.state.open_calls[index].started_with.value_or("");
   Invocation call =

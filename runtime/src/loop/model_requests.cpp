@@ -5,11 +5,11 @@
 
 #include <fmt/format.h>
 
-#include <tenter/io/cancellation.hpp>
 #include <tenter/io/random.hpp>
 
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
+#include "run/run_spans.hpp"
 #include "text/portable_name.hpp"
 
 namespace tenter {
@@ -92,8 +92,8 @@ Task<std::optional<Reply>> ModelRequests::ask() {
     std::unique_ptr<ModelError> overflow;
     run_.begin_request(setup_bytes_ + run_.state.window.bytes());
     try {
-      Reply reply = co_await interruptible(reply_with_retries(
-          *conversation_, run_.state.window.messages(), *this, run_.limits.max_retries));
+      Reply reply = co_await request_reply(
+          run_, {model_, *conversation_, run_.state.window.messages(), system_prompt_}, *this);
       restore_full_names(reply);
       make_clients_ids_unique(reply);
       co_return std::move(reply);

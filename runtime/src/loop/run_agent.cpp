@@ -4,6 +4,7 @@
 #include <tenter/runtime/run_agent.hpp>
 
 #include "async/clock.hpp"
+#include "async/scope_exit.hpp"
 #include "core/session_label.hpp"
 #include "instructions/instructions.hpp"
 #include "log/log.hpp"
@@ -12,6 +13,7 @@
 #include "loop/landed_changes.hpp"
 #include "loop/model_requests.hpp"
 #include "loop/structured_output.hpp"
+#include "run/run_spans.hpp"
 #include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
@@ -48,7 +50,7 @@ class Run {
     std::optional<Ending> refusal;
     if (has_work) {
       if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->begin_run();
-      session_.add(record::RunStarted{state_.is_in_run && session_.has_moved_on()});
+      record_run_start(*run_, state_.is_in_run && session_.has_moved_on());
       refusal = co_await admit();
     }
     co_await session_.commit();
@@ -73,6 +75,7 @@ class Run {
   /// A listener to `run_finished` may use the session again.
   RunResult finish() {
     RunResult result = stored_result();
+    end_run_span(*run_, result);
     const EventEmitter* emitter = session_.is_child() ? nullptr : run_->emitter;
     run_.reset();
     use_.reset();
@@ -346,11 +349,16 @@ Task<bool> compact_on_request(Session& session, Model& model, ToolSet tools, Run
   if (!session.state().open_calls.empty()) co_return false;
   RunContext run{session, with_skill_tool(std::move(tools), options), options};
   run.announced = true;
+  begin_compaction_span(run);
+  bool has_failed = true;
+  const ScopeExit end_span{[&] { end_compaction_span(run, has_failed); }};
   co_await run.refresh_tools();
   const ContextManager usual;
   ModelRequests requests{run, model, options.context_manager ? options.context_manager : &usual,
                          take_system_prompt(options, run.guard)};
-  co_return co_await requests.compact(to_utf8(std::move(instructions)));
+  const bool has_compacted = co_await requests.compact(to_utf8(std::move(instructions)));
+  has_failed = false;
+  co_return has_compacted;
 }
 
 Task<> run_end_hooks(Session& session, RunOptions options, std::string reason) {

@@ -14,6 +14,7 @@
 #include "instructions/skill_catalogue.hpp"
 #include "instructions/subagent_tool.hpp"
 #include "loop/child_run.hpp"
+#include "run/run_spans.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -85,6 +86,7 @@ Task<RunResult> run_once(RunContext& parent, int number, const Invocation& call)
   const Subagent& subagent = found ? *found : withdrawn();
   std::optional<PermissionGuard> stricter;
   if (restricts(subagent.restrictions)) stricter = parent.guard.restricted(subagent.restrictions);
+  nest_under_call(child, parent, call);
   if (child.state().history.empty()) give_task(child, parent, subagent, call);
   RunOptions options = options_for_child(parent, subagent, stricter ? *stricter : parent.guard);
 

@@ -8,6 +8,7 @@
 #include "instructions/instructions.hpp"
 #include "loop/batch.hpp"
 #include "loop/landed_changes.hpp"
+#include "run/run_spans.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
@@ -60,7 +61,7 @@ Task<RunResult> run_for_user(Session& session, std::vector<UserCall> calls, Call
       source == CallSource::file && !session.queued_prompt().value_or("").empty();
 
   session.resources()->begin_run();
-  session.add(record::RunStarted{run.state.is_in_run});
+  record_run_start(run, run.state.is_in_run);
   std::optional<Ending> refusal;
   if (!std::exchange(session.resources()->has_started, true))
     co_await run.fire(Timing::session_start, run.state.history.empty() ? "startup" : "resume");
@@ -82,10 +83,12 @@ Task<RunResult> run_for_user(Session& session, std::vector<UserCall> calls, Call
   session.add(record::RunFinished{
       .status = status_of(ending.reason), .error = ending.error, .reason = ending.reason});
   if (!co_await session.commit()) ending = {EndReason::journal_error, session.failure()};
-  co_return RunResult{.session_id = session.id(),
-                      .status = status_of(ending.reason),
-                      .error = std::move(ending.error),
-                      .reason = ending.reason};
+  RunResult result{.session_id = session.id(),
+                   .status = status_of(ending.reason),
+                   .error = std::move(ending.error),
+                   .reason = ending.reason};
+  end_run_span(run, result);
+  co_return result;
 }
 
 }  // namespace

@@ -96,6 +96,10 @@ void AgentState::add_prompt(std::string prompt, Images images) {
   session_->add_prompt(std::move(prompt), std::move(images));
 }
 
+void AgentState::set_trace_parent(TraceContext parent) {
+  session_->trace_parent = std::make_unique<const TraceContext>(std::move(parent));
+}
+
 std::vector<PendingApproval> AgentState::pending_approvals() const {
   std::vector<PendingApproval> pending;
   const SessionState& state = session_->state();

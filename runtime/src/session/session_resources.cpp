@@ -11,6 +11,7 @@
 #include "session/session.hpp"
 #include "session/transcript.hpp"
 #include "text/exception_text.hpp"
+#include "tracing/session_trace.hpp"
 
 namespace tenter {
 namespace {
@@ -130,6 +131,7 @@ HookTrace SessionResources::trace_of(const HookReport& report) const {
 
 void SessionResources::publish(const HookReport& report, const Invocation* call) {
   try {
+    if (trace && !dry_run_changes_) trace->add_hook_span(report, call);
     if (host_listener) host_listener(report);
     if (run_listener) run_listener(report, call);
   } catch (...) {

@@ -76,6 +76,7 @@ void SessionState::on(const record::Prompt& prompt) {
 
 void SessionState::on(const record::RunStarted& started) {
   if (started.restarts) run = {};
+  if (started.span) run.span = std::make_shared<const RunSpan>(*started.span);
   is_in_run = true;
   ending.reset();
 }
@@ -105,6 +106,7 @@ void SessionState::on(const record::Asked& asked) {
   remember(asked.seen);
   OpenCall& call = open_calls.at(asked.index);
   if (!asked.has_run && !asked.is_live) call = {};
+  if (!asked.is_live) call.began = asked.began;
   call.question = asked;
   call.answer.reset();
 }
@@ -117,7 +119,8 @@ void SessionState::on(const record::Intent& intent) {
   OpenCall& call = open_calls.at(intent.index);
   call = {.started_with = intent.trace.args,
           .may_write = intent.may_write,
-          .child = intent.child.value_or(0)};
+          .child = intent.child.value_or(0),
+          .began = intent.began};
   if (!intent.wait_id.empty() || intent.child) {
     call.start = std::make_shared<const CallStart>(CallStart{
         intent.wait_id, intent.context, intent.trace.decided_by, intent.trace.decider, time_});
@@ -210,7 +213,7 @@ void SessionState::on(const record::Undone& undone) {
   was_undone = true;
 }
 
-/// What was granted and spent belongs to the original.
+/// What was granted, spent and traced belongs to the original.
 void SessionState::on(const record::Forked& forked) {
   const auto has_path = [&](std::string_view text) {
     return text.find(forked.workspace) != std::string_view::npos;
@@ -225,6 +228,7 @@ void SessionState::on(const record::Forked& forked) {
                                                   opened.workspace, forked.workspace)));
   }
   granted_rules.clear();
+  run.span.reset();
   total_tokens = 0;
   total_usage = {};
 }

@@ -4,7 +4,7 @@
 
 #include "text/slices.hpp"
 #include "web/charset.hpp"
-#include "web/decompress.hpp"
+#include "web/compression.hpp"
 #include "web/markdown.hpp"
 #include "web/media_type.hpp"
 

@@ -6,6 +6,7 @@
 #include "assembly/assembly.hpp"
 #include "server/anthropic/event_shapes.hpp"
 #include "server/anthropic/history.hpp"
+#include "server/services/parameters.hpp"
 #include "server/services/request_body.hpp"
 #include "text/json_text.hpp"
 
@@ -113,8 +114,10 @@ class Delivery {
 
  private:
   Task<json::object> send_message(const Input& input, std::string key) {
-    const Submission message{
-        .text = input.text, .idempotency_key = std::move(key), .images = input.images};
+    const Submission message{.text = input.text,
+                             .idempotency_key = std::move(key),
+                             .images = input.images,
+                             .trace_parent = trace_parent_of(call_)};
     const std::int64_t number = co_await host_.send(call_.session(), message);
     co_return user_message(call_.id, number, with_image_notes(input.text, to_json(input.images)));
   }

@@ -24,7 +24,7 @@ std::string text_in(const Field& body) {
 
 Task<Response> send_message(const Call& call) {
   const Field body = body_of(call, {"text", "if_busy", "images"});
-  Submission message{.text = text_in(body)};
+  Submission message{.text = text_in(body), .trace_parent = trace_parent_of(call)};
   if (const auto if_busy = body.find("if_busy")) {
     message.if_busy = choice_of<Submission::IfBusy>(if_busy->text(), "if_busy",
                                                     {"queue", "steer", "interrupt", "reject"});

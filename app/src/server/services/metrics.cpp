@@ -83,6 +83,8 @@ struct Metrics::Series {
       histogram("loop_lag_seconds", "How late a timer on a loop fires.").Add({}, lag_buckets);
   Gauge& connections = gauge("http_connections", "Open connections from clients.").Add({});
   Gauge& loops = gauge("loops", "Event loops, each on a thread of its own.").Add({});
+  Family<Counter>& spans = counter("trace_spans_total", "Spans that were exported or dropped.");
+  Family<Gauge>& queued_spans = gauge("trace_spans_queued", "Spans that wait for the collector.");
 };
 
 Metrics::Metrics() : series_{std::make_unique<Series>()} {
@@ -126,6 +128,16 @@ void Metrics::set_connections(std::size_t connections) {
 
 void Metrics::set_loops(std::size_t loops) {
   series_->loops.Set(static_cast<double>(loops));
+}
+
+void Metrics::set_spans(const TracerStats& stats) {
+  const auto raise = [&](const char* outcome, std::uint64_t total) {
+    Counter& spans = series_->spans.Add({{"outcome", outcome}});
+    spans.Increment(static_cast<double>(total) - spans.Value());
+  };
+  raise("exported", stats.exported);
+  raise("dropped", stats.dropped);
+  series_->queued_spans.Add({}).Set(static_cast<double>(stats.queued));
 }
 
 HookObserver Metrics::hook_observer() {

@@ -27,6 +27,8 @@ class Metrics {
   void count_lag(Duration lag);
   void set_connections(std::size_t connections);
   void set_loops(std::size_t loops);
+  /// For one thread. Without it, there are no such series.
+  void set_spans(const TracerStats& stats);
   /// For one loop. It must not outlive this object.
   [[nodiscard]] HookObserver hook_observer();
 

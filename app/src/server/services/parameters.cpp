@@ -32,6 +32,11 @@ std::string idempotency_key_of(const Call& call) {
   return std::string{key};
 }
 
+TraceContext trace_parent_of(const Call& call) {
+  return {std::string{call.request.header("traceparent").value_or("")},
+          std::string{call.request.header("tracestate").value_or("")}};
+}
+
 void require_connected(const Call& call) {
   if (!call.services.host.is_connected())
     throw HttpError{503, "the database is out of reach; try again shortly", 5s};

@@ -16,6 +16,7 @@ std::string text_asked(const Call& call, std::string_view name);
 PageQuery page_asked(const Call& call);
 /// Empty if the request has none.
 std::string idempotency_key_of(const Call& call);
+TraceContext trace_parent_of(const Call& call);
 
 void require_connected(const Call& call);
 /// For a route that uses the session's files.

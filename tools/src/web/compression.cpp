@@ -1,5 +1,6 @@
-#include "web/decompress.hpp"
+#include "web/compression.hpp"
 
+#define ZLIB_CONST
 #include <zlib.h>
 
 #include <array>
@@ -17,6 +18,7 @@ namespace {
 
 /// Has zlib tell gzip's header from its own.
 constexpr int either_header = MAX_WBITS + 32;
+constexpr int gzip_header = MAX_WBITS + 16;
 constexpr int no_header = -MAX_WBITS;
 
 /// Some servers send `deflate` without the header that RFC 9110 asks for.
@@ -58,6 +60,21 @@ std::string decompressed(std::string body, std::string_view encoding, std::size_
   }
   if (status == Z_OK || status == Z_STREAM_END || (status == Z_BUF_ERROR && is_cut)) return text;
   throw std::runtime_error{"the compressed body is damaged; try again, or use another source"};
+}
+
+std::string gzipped(std::string_view body) {
+  z_stream stream{.next_in = reinterpret_cast<const Bytef*>(body.data()),
+                  .avail_in = static_cast<uInt>(body.size())};
+  if (TENTER_ZLIB(deflateInit2_)(&stream, Z_BEST_SPEED, Z_DEFLATED, gzip_header, MAX_MEM_LEVEL,
+                                 Z_DEFAULT_STRATEGY, ZLIB_VERSION, sizeof stream) != Z_OK)
+    throw std::bad_alloc{};
+  const std::unique_ptr<z_stream, int (*)(z_stream*)> ending{&stream, TENTER_ZLIB(deflateEnd)};
+  std::string packed(TENTER_ZLIB(deflateBound)(&stream, body.size()), '\0');
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  TENTER_ZLIB(deflate)(&stream, Z_FINISH);  // With that much room, it cannot fail.
+  packed.resize(stream.total_out);
+  return packed;
 }
 
 }  // namespace tenter

@@ -11,4 +11,7 @@ namespace tenter {
 std::string decompressed(std::string body, std::string_view encoding, std::size_t max_bytes,
                          bool is_cut);
 
+/// For `Content-Encoding: gzip`. Throws `std::runtime_error` if zlib cannot be loaded. Blocks.
+std::string gzipped(std::string_view body);
+
 }  // namespace tenter
