@@ -50,7 +50,7 @@ class Run {
     std::optional<Ending> refusal;
     if (has_work) {
       if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->begin_run();
-      record_run_start(*run_, state_.is_in_run && session_.has_moved_on());
+      record_run_start(*run_, {state_.is_in_run && session_.has_moved_on()});
       refusal = co_await admit();
     }
     co_await session_.commit();

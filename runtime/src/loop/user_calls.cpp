@@ -61,7 +61,7 @@ Task<RunResult> run_for_user(Session& session, std::vector<UserCall> calls, Call
       source == CallSource::file && !session.queued_prompt().value_or("").empty();
 
   session.resources()->begin_run();
-  record_run_start(run, run.state.is_in_run);
+  record_run_start(run, {run.state.is_in_run});
   std::optional<Ending> refusal;
   if (!std::exchange(session.resources()->has_started, true))
     co_await run.fire(Timing::session_start, run.state.history.empty() ? "startup" : "resume");

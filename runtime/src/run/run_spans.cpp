@@ -227,12 +227,11 @@ std::string decided_by(const CallResult& result, const SpanContent& content) {
 
 }  // namespace
 
-void record_run_start(const RunContext& run, bool restarts) {
-  record::RunStarted started{restarts};
+void record_run_start(const RunContext& run, record::RunStarted started) {
   if (SessionTrace* trace = prepare_trace(run)) {
     const SessionState& state = run.state;
-    if (state.run.span && restarts) end_overtaken_run(run, *trace);
-    if (state.run.span && !restarts) {
+    if (state.run.span && started.restarts) end_overtaken_run(run, *trace);
+    if (state.run.span && !started.restarts) {
       trace->enter(*state.run.span, 0);
     } else {
       trace->enter(started.span.emplace(new_run_span(run, *trace)),

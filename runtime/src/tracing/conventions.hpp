@@ -54,6 +54,7 @@ inline constexpr Name exit_code = "process.exit.code";
 inline constexpr Name hook_name = "tenter.hook.name";
 inline constexpr Name hook_timing = "tenter.hook.timing";
 inline constexpr Name hook_verdict = "tenter.hook.verdict";
+inline constexpr Name hook_shadow = "tenter.hook.shadow";
 
 // Content.
 inline constexpr Name system_instructions = "gen_ai.system_instructions";
@@ -63,5 +64,6 @@ inline constexpr Name arguments = "gen_ai.tool.call.arguments";
 inline constexpr Name result = "gen_ai.tool.call.result";
 inline constexpr Name error_message = "exception.message";
 inline constexpr Name hook_notice = "tenter.hook.notice";
+inline constexpr Name hook_reason = "tenter.hook.reason";
 
 }  // namespace tenter::convention

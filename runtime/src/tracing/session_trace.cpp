@@ -115,7 +115,9 @@ void SessionTrace::add_hook_span(const HookReport& report, const Invocation* cal
   span.set({{convention::hook_name, preview(report.name)},
             {convention::hook_timing, to_string(report.timing)},
             {convention::hook_verdict, report.verdict},
-            {convention::hook_notice, content_.text(report.notice)}});
+            {convention::hook_notice, content_.text(report.notice)},
+            {convention::hook_reason, content_.text(report.reason)}});
+  if (report.shadow) span.set({{convention::hook_shadow, true}});
   if (!report.error.empty()) fail(span, report.timed_out ? "timeout" : "hook_error", report.error);
   end(std::move(span));
 }

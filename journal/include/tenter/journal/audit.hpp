@@ -24,6 +24,12 @@ struct HookTrace {
   Duration duration{};
   std::string error;
   std::string notice;
+  /// Why it stopped something or asked, or would have.
+  std::string reason;
+  /// The `verdict` had no effect.
+  bool shadow = false;
+  /// In a trail: this is the end of an `async` hook, whose start is listed too.
+  bool late = false;
 };
 
 /// A host that a call's command wanted to reach.
@@ -90,6 +96,7 @@ struct AuditEntry : AuditRecord {
 
 /// As `tenter audit --json` prints them.
 json::object to_json(const HookTrace& hook);
+json::object to_json(const AuditConnection& connection);
 json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.
@@ -113,6 +120,17 @@ struct AuditNote {
   std::string text;
 };
 
+/// One run of a hook that was for no call.
+struct AuditSessionHook {
+  HookTrace hook;
+  std::string timestamp;
+  /// Of a child session, its own.
+  std::string session_id;
+  int step = 0;
+  /// In a fork: it ran before the fork.
+  bool inherited = false;
+};
+
 /// Which calls to give, and how. Each condition that is set must match.
 struct AuditFilter {
   /// As in `HookOptions::matcher`.
@@ -127,6 +145,14 @@ struct AuditFilter {
   /// Leaves the secrets in `args`, `requested_args` and `granted`, so that a call can be judged
   /// again.
   bool exact_args = false;
+  /// A host that the call wanted to reach, allowed or not. `*.example.com` takes subdomains.
+  std::string host;
+  /// The call's `decided_by`, or the name of its `decider`.
+  std::string decided_by;
+  /// The name of a hook that ran for the call.
+  std::string hook;
+  /// Occurs, in any letter case, in the result or in a value of the redacted arguments.
+  std::string text;
 };
 
 struct AuditTrail {
@@ -142,6 +168,8 @@ struct AuditTrail {
   /// As the session was started.
   std::string tenant;
   Metadata metadata;
+  /// Of the filter, only `since` and `until` apply to these.
+  std::vector<AuditSessionHook> session_hooks;
 };
 
 }  // namespace tenter

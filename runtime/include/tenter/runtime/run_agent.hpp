@@ -81,6 +81,8 @@ struct RunOptions {
   /// A JSON Schema (draft 7) that the answer must fit. A model whose answer does not is sent back,
   /// as by a `stop` hook. Null: any text will do.
   json::value output_schema;
+  /// It is stored with the run. An `Agent` sets it.
+  const PolicyStamp* policy_stamp = nullptr;
   /// Without one, the run is not traced.
   const Tracer* tracer = nullptr;
 };
