@@ -18,8 +18,8 @@ function newDatabase() {
   return cluster + name;
 }
 
-export async function serve(t, settings = {}, flags = {}) {
-  const fleet = Object.assign(new Fleet(), { model: await startModel(), url: cluster && newDatabase() });
+export async function serve(t, settings = {}, flags = {}, environment = {}) {
+  const fleet = Object.assign(new Fleet(), { model: await startModel(), url: cluster && newDatabase(), environment });
   t.after(() => fleet.close());
   const configure = (given) => {
     const usual = { sandbox: { mode: 'off' }, permissions: { defaultMode: 'acceptEdits' } };

@@ -14,4 +14,5 @@ target_sources(tenter-tests PRIVATE
   permission_test.cpp
   rules_test.cpp
   subagent_test.cpp
+  tracing_test.cpp
   undo_test.cpp)
