@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { describe, test } from 'node:test';
 import { promisify } from 'node:util';
@@ -61,7 +61,7 @@ async function commandIn(t, settings = {}) {
   return { ...place, model, start, run: (variables, plan, ...more) => start(['run', prompt('task', plan), '--output', 'json', ...more], variables) };
 }
 
-describe('the command', { concurrency: 3 }, () => {
+describe('the command', { concurrency: 3, timeout: 120_000 }, () => {
   test('a run is one trace of its requests, calls, hooks and subagents, with no content', async (t) => {
     const collector = await startCollector(t);
     const { run, cwd } = await commandIn(t, {
@@ -71,7 +71,7 @@ describe('the command', { concurrency: 3 }, () => {
         PreToolUse: [
           { matcher: 'Write', ...hook('refuses', 'echo private-reason >&2; exit 2') },
           { matcher: 'Bash', ...hook('breaks', 'env > seen; cat /proc/$PPID/environ >> seen; echo private-error >&2; exit 1') }],
-        PostToolUse: [{ matcher: 'Bash', ...hook('late', 'sleep 0.3', { async: true }) }],
+        PostToolUseFailure: [{ matcher: 'Bash', ...hook('late', 'sleep 0.3', { async: true }) }],
         SessionEnd: [hook('ends', 'true')],
       },
     });
@@ -90,8 +90,10 @@ describe('the command', { concurrency: 3 }, () => {
     assert(spans.every((span) => span.trace === TRACE && span.state === 'vendor=a'));
 
     const [root] = named(spans, 'invoke_agent');
-    assert.deepEqual(pick(root, 'gen_ai.conversation.id', 'tenter.run.status', 'tenter.run.steps', 'gen_ai.usage.input_tokens', 'flags', 'failed'),
-      [JSON.parse(stdout).session_id, 'completed', 6, 8 * 90, 0x301, false]);
+    assert.deepEqual(pick(root, 'gen_ai.conversation.id', 'tenter.run.status', 'tenter.run.steps', 'gen_ai.usage.input_tokens', 'failed'),
+      [JSON.parse(stdout).session_id, 'completed', 6, 8 * 90, false]);
+    // Sampled, with a remote parent. The receiver's definitions are older than this field.
+    if (process.env.TENTER_COLLECTOR) assert.equal(root.flags, 0x301);
     assert.deepEqual(pick(root.resource, 'service.name', 'team', 'odd'), ['ci', 'a,b', '\uFFFD']);
     assert.deepEqual(pick(named(spans, 'chat m')[0], 'kind', 'gen_ai.provider.name', 'gen_ai.request.model', 'server.address',
       'gen_ai.response.finish_reasons', 'gen_ai.usage.output_tokens', 'tenter.usage.cost_usd'), [3, 'openai', 'm', '127.0.0.1', ['tool_call'], 10, 0.11]);
@@ -113,7 +115,7 @@ describe('the command', { concurrency: 3 }, () => {
     const { run, cwd } = await commandIn(t);
     writeFileSync(`${cwd}/a.txt`, `${SECRET}\n`);
     // The secret lies across the cut.
-    const long = `${'你'.repeat(5450)} ${SECRET} ${'x '.repeat(20_000)}`;
+    const long = `${'你'.repeat(5425)} ${SECRET} ${'x '.repeat(20_000)}`;
     await run(sendTo(collector, { OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT: 'SPAN_ONLY' }),
       { steps: [`cat a.txt # ${SECRET}`, ['write_file', { path: 'b.txt', content: long }]], answer: [long] });
     const spans = await spansOf(collector);
@@ -146,14 +148,31 @@ describe('the command', { concurrency: 3 }, () => {
   test('the interactive session and an editor have a trace for each run', async (t) => {
     const collector = await startCollector(t);
     const { start, env, cwd, model } = await commandIn(t);
-    await start([], sendTo(collector), `${prompt('one')}\n!true\n`);
+    await start([], sendTo(collector), `${prompt('one')}\n/compact\n!true\n`);
     const editor = new Editor({ ...env, ...sendTo(collector) }, ['--model', 'openai:e', '--base-url', model.urlFor('n')]);
     await editor.prompt(await editor.open(cwd), { type: 'text', text: prompt('two') });
     assert.equal(await editor.leave(), 0);
     const spans = await spansOf(collector, 3);
     assertWhole(spans);
-    assert.deepEqual(treeOf(spans), ['invoke_agent', '  chat m', 'invoke_agent', '  execute_tool run_command', 'invoke_agent', '  chat e']);
-    assert.equal(new Set(spans.map(({ trace }) => trace)).size, 3);
+    assert.deepEqual(treeOf(spans), ['invoke_agent', '  chat m', 'compact', '  chat m', 'invoke_agent', '  execute_tool run_command', 'invoke_agent', '  chat e']);
+    assert.equal(new Set(spans.map(({ trace }) => trace)).size, 4);
+  });
+
+  test('a run that was killed is ended in its own trace, but not by a fork', async (t) => {
+    const collector = await startCollector(t);
+    const { start, run, cwd, home, env } = await commandIn(t);
+    const killed = run(sendTo(collector, { TRACEPARENT: traceparent }), { steps: ['touch began; sleep 600'] });
+    await until(() => existsSync(`${cwd}/began`));
+    killed.child.kill('SIGKILL');
+    await assert.rejects(killed);
+    execFileSync(program, ['fork', '--to-step', '1', '--workspace', `${home}/fork`], { cwd, env, stdio: 'pipe' });
+    await start(['run', '--continue'], sendTo(collector));
+    await start(['run', '--continue', '--workspace', `${home}/fork`, prompt('fork')], sendTo(collector));
+    const spans = await spansOf(collector, 2);
+    assertWhole(spans);
+    assert.deepEqual(treeOf(spans, PARENT), ['invoke_agent', '  execute_tool run_command', '  chat m']);
+    assert.deepEqual(treeOf(spans), ['invoke_agent', '  chat m']);
+    assert.equal(named(spans, 'execute_tool run_command')[0]['error.type'], 'interrupted');
   });
 
   test('the variables say whether a run is exported, and where', async (t) => {
@@ -218,7 +237,7 @@ describe('the command', { concurrency: 3 }, () => {
   });
 });
 
-describe('the server', { concurrency: 3 }, () => {
+describe('the server', { concurrency: 3, timeout: 120_000 }, () => {
   const quickly = { OTEL_BSP_SCHEDULE_DELAY: '10' };
   const post = async (node, route, body, more) => assert((await node.ask(`POST ${route}`, body, { more })).status < 300);
   const metricsOf = async (node) => Object.fromEntries([...(await (await fetch(`${node.url}/metrics`, { headers })).text())

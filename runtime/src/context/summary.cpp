@@ -106,8 +106,8 @@ class Summariser final : private RetryListener {
     const auto conversation =
         model_.open({.system_prompt = system_prompt, .asks_for_summary = true});
     run_.begin_request(history.front()->text.size());
-    Reply reply =
-        co_await request_reply(run_, {model_, *conversation, history, system_prompt, true}, *this);
+    const ModelRequest for_summary{model_, *conversation, history, system_prompt, true};
+    Reply reply = co_await request_reply(run_, for_summary, *this);
     run_.count_cost(reply);
     run_.session.add(
         tokens_of(reply.usage, history.front()->text.size() + reply.message.text.size()));

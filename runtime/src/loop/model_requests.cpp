@@ -92,8 +92,9 @@ Task<std::optional<Reply>> ModelRequests::ask() {
     std::unique_ptr<ModelError> overflow;
     run_.begin_request(setup_bytes_ + run_.state.window.bytes());
     try {
-      Reply reply = co_await request_reply(
-          run_, {model_, *conversation_, run_.state.window.messages(), system_prompt_}, *this);
+      const ModelRequest request{model_, *conversation_, run_.state.window.messages(),
+                                 system_prompt_};
+      Reply reply = co_await request_reply(run_, request, *this);
       restore_full_names(reply);
       make_clients_ids_unique(reply);
       co_return std::move(reply);

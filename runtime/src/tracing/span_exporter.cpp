@@ -80,7 +80,7 @@ HttpEndpointOptions endpoint_of(const TracerOptions& options) {
 SpanExporter::SpanExporter(TracerOptions options)
     : options_{std::move(options)},
       version_{detail::own_identity().at("version").as_string()},
-      endpoint_{endpoint_of(options_)} {
+      endpoint_{std::make_unique<HttpEndpoint>(endpoint_of(options_))} {
   if (!(options_.sample_ratio >= 0 && options_.sample_ratio <= 1))
     throw std::invalid_argument{"a tracer's sample_ratio must be from 0 to 1"};
   if (options_.max_batch_spans == 0 || options_.max_queued_spans == 0)
@@ -94,7 +94,7 @@ SpanExporter::SpanExporter(TracerOptions options)
   thread_ = std::thread{[this] {
     asio::co_spawn(*loop_, export_batches(),
                    asio::bind_cancellation_slot(
-                       cancellation_->slot(),
+                       cancellation_.slot(),
                        [this](const std::exception_ptr& /*cancelled*/) { loop_->stop(); }));
     loop_->run();
   }};
@@ -136,7 +136,7 @@ void SpanExporter::close(Duration patience) {
   is_closing_ = true;
   lock.unlock();
   flush(patience);
-  asio::post(*loop_, [this] { cancellation_->emit(asio::cancellation_type::terminal); });
+  asio::post(*loop_, [this] { cancellation_.emit(asio::cancellation_type::terminal); });
   thread_.join();
   if (stats_.queued > 0) cause_ = "the collector did not answer in time; check that it is running";
   if (untold_ + stats_.queued > 0) warn_of_drops(untold_ + stats_.queued, cause_);
@@ -145,7 +145,7 @@ void SpanExporter::close(Duration patience) {
   endpoint_.reset();
   loop_->restart();
   loop_->poll();
-  cancellation_.reset();
+  cancellation_.slot().clear();
   // A loop's destructor waits for a look-up of the collector's name, which nothing can cancel.
   if (!loop_->stopped()) std::thread{[loop = std::move(loop_)] {}}.detach();
 }

@@ -76,11 +76,11 @@ class SpanExporter {
   Deadline next_warning_ = Deadline::min();
 
   std::unique_ptr<asio::io_context> loop_ = std::make_unique<asio::io_context>(1);
-  std::optional<HttpEndpoint> endpoint_;
+  std::unique_ptr<HttpEndpoint> endpoint_;
   Condition woken_;
   /// The collector has asked for no requests until then.
   Deadline throttled_until_ = Deadline::min();
-  std::optional<asio::cancellation_signal> cancellation_{std::in_place};
+  asio::cancellation_signal cancellation_;
   std::thread thread_;
 };
 
