@@ -15,4 +15,5 @@ target_sources(tenter-tests PRIVATE
   rules_test.cpp
   shadow_test.cpp
   subagent_test.cpp
+  tracing_test.cpp
   undo_test.cpp)
