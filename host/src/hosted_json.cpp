@@ -54,6 +54,7 @@ json::object to_json(const HostedApproval& approval) {
                    {"status", approval.status}};
   if (!approval.decided_by.empty()) out["decided_by"] = approval.decided_by;
   if (!approval.agent.empty()) out["agent"] = approval.agent;
+  if (!approval.kind.empty()) out["kind"] = approval.kind;
   if (!approval.diff.empty()) out["diff"] = approval.diff;
   return out;
 }

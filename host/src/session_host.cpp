@@ -178,6 +178,10 @@ Task<SessionAgent> SessionHost::agent_of(SessionKey session) {
   return parts_->context.tables.agent_of(std::move(session));
 }
 
+Task<Image> SessionHost::image(SessionKey session, std::string digest) {
+  return parts_->context.tables.image(std::move(session), std::move(digest));
+}
+
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
                                                 std::optional<SessionStatus> status,
                                                 Metadata metadata) {

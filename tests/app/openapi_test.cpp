@@ -128,6 +128,7 @@ TEST_CASE("the OpenAPI document has the shapes of the answers and of the events"
   check("PUT /v1/sessions/{id}/files/{path}", id, "text");
   check("PUT /v1/sessions/{id}/archive", id, std::string(1024, '\0'));
   check("GET /console/{id}", "main.js");
+  unchecked.erase("GET /v1/sessions/{id}/images/{item}");  // It gives no JSON.
   for (const std::string& name : std::set{unchecked}) {
     if (!name.starts_with("DELETE")) check(name, id);
   }

@@ -14,6 +14,12 @@ export const account = {
   roles: [],
 };
 
+/** The roles that may read a tenant's sessions. */
+export const READERS = ['use', 'approve'];
+
+/** @param {string[]} roles */
+export const hasRole = (...roles) => roles.some((role) => account.roles.includes(role));
+
 export class ApiError extends Error {
   /** @param {number} status @param {string} message */
   constructor(status, message) {
@@ -31,6 +37,12 @@ async function send(path, options = {}) {
   if (!response.ok) throw new ApiError(response.status, (await response.json()).error.message);
   return response;
 }
+
+/**
+ * @template Result
+ * @param {string} path @param {RequestInit & {patience?: number}} options @param {(response: Response) => Result | Promise<Result>} read
+ */
+export const request = async (path, options, read) => read(await send(path, options));
 
 /** @param {string} path @returns {Promise<any>} */
 export const get = async (path) => (await send(path)).json();

@@ -1,59 +1,99 @@
 // The inbox, and the form that answers one request.
-import { account, get, post } from './api.js';
+import { get, hasRole, post, READERS } from './api.js';
 import { action, byId, el, fill, showInPlace } from './dom.js';
+import { timeView } from './links.js';
+import { textBlock } from './long.js';
 import { patchView } from './patch.js';
 
-/** Whole, since this is what a person approves. @param {Record<string, unknown>} args */
-export function argumentList(args) {
-  return el('dl', 'fields', ...Object.entries(args).flatMap(([name, value]) => [
+/** As many as the server lists at a time. */
+const PAGE_SIZE = 100;
+
+/** What an answer does, by the approval's kind. @type {Record<string, string>} */
+const CONSEQUENCES = {
+  changes: 'The call has run. Allow keeps these changes, and Deny discards them.',
+  connection: 'The call waits for this host. Allow holds for the rest of the session, and Deny until the next prompt.',
+};
+
+/** @param {unknown} value */
+export const asText = (value) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+
+/**
+ * @param {Record<string, unknown>} args
+ * @param {boolean} isWhole Nothing is out of sight, as befits what a person approves.
+ */
+export function argumentList(args, isWhole = true) {
+  return el('dl', isWhole ? 'fields' : 'fields brief', ...Object.entries(args).flatMap(([name, value]) => [
     el('dt', {}, name),
-    el('dd', {}, el('pre', {}, typeof value === 'string' ? value : JSON.stringify(value, null, 2))),
+    el('dd', {}, isWhole ? el('pre', {}, asText(value)) : textBlock(asText(value))),
   ]));
 }
 
-/** @param {string} id @param {string} question @param {unknown} options */
-function questionForm(id, question, options) {
-  const words = el('input', { className: 'grow', placeholder: 'Your answer', ariaLabel: 'Answer' });
-  const button = (/** @type {string} */ label, /** @type {string} */ className, /** @type {() => object} */ body) =>
-    el('button', { className, onclick: action(() => post(`approvals/${id}`, body())) }, label);
-  return el('div', 'approval stack',
-    el('p', 'prose', question),
-    account.roles.includes('approve')
-      ? el('div', 'stack answer',
-        ...(Array.isArray(options) ? options : []).map((option) => button(option, '', () => ({ answer: option }))),
-        el('div', 'row', words, button('Decline', '', () => ({ decision: 'deny' })),
-          button('Answer', 'primary', () => ({ answer: words.value }))))
-      : el('p', 'hint', 'This key cannot answer questions.'));
+/** @param {string} id @param {string} label @param {string} className @param {() => object} body */
+const answerButton = (id, label, className, body) => el('button', {
+  className,
+  onclick: action(async () => {
+    await post(`approvals/${id}`, body());
+    byId('page').focus();
+  }),
+}, label);
+
+/** Enter presses `button`; in an empty box, it only moves there. @param {HTMLInputElement} box @param {HTMLElement} button */
+function sendOnEnter(box, button) {
+  box.onkeydown = (event) => {
+    if (event.key !== 'Enter' || event.isComposing || event.repeat) return;
+    event.preventDefault();
+    if (box.value.trim()) button.click();
+    else button.focus();
+  };
 }
 
-/** @param {string} id @param {{[field: string]: any}} request An approval, or the event that announces it. */
-export function approvalForm(id, { tool, args, reason: why, diff, agent }) {
-  if (tool === 'ask_user' && why === args.question) return questionForm(id, why, args.options);
-  const reason = el('input', { className: 'grow', placeholder: 'Reason, or what to do instead', ariaLabel: 'Reason' });
-  const button = (/** @type {string} */ label, /** @type {string} */ className) => el('button', {
-    className,
-    onclick: action(async () => {
-      await post(`approvals/${id}`, { decision: label.toLowerCase(), reason: reason.value });
-      byId('page').focus();
-    }),
-  }, label);
+/** @param {string} id @param {unknown} options */
+function answerBox(id, options) {
+  const words = el('input', { className: 'grow', placeholder: 'Your answer', ariaLabel: 'Answer', maxLength: 10_000 });
+  const answer = answerButton(id, 'Answer', 'primary', () => ({ answer: words.value }));
+  sendOnEnter(words, answer);
+  answer.disabled = true;
+  words.oninput = () => {
+    answer.disabled = !words.value.trim();
+  };
+  return el('div', 'stack answer',
+    ...(Array.isArray(options) ? options : []).map((option) => answerButton(id, option, 'option', () => ({ answer: option }))),
+    el('div', 'row wrap', words, answerButton(id, 'Decline', '', () => ({ decision: 'deny' })), answer));
+}
+
+/** @param {string} id */
+function decisionBox(id) {
+  const reason = el('input', { className: 'grow', placeholder: 'Reason, or what to do instead', ariaLabel: 'Reason', maxLength: 10_000 });
+  const deny = answerButton(id, 'Deny', '', () => ({ decision: 'deny', reason: reason.value }));
+  const hint = el('p', { className: 'hint', id: `enter-${id}` }, 'Enter in the box denies, and tells the model your reason.');
+  reason.setAttribute('aria-describedby', hint.id);
+  sendOnEnter(reason, deny);
+  return el('div', 'stack answer',
+    el('div', 'row wrap', reason, deny, answerButton(id, 'Allow', 'primary', () => ({ decision: 'allow', reason: reason.value }))), hint);
+}
+
+/** All that a person needs in order to answer. @param {string} id @param {{[field: string]: any}} request An approval, or its event. */
+export function approvalForm(id, { kind, args, reason, diff, agent }) {
+  const mayAnswer = hasRole('approve');
+  const refusal = el('p', 'hint', 'This key cannot answer. That takes the role approve.');
+  if (kind === 'question') return el('div', 'approval stack', el('p', 'prose question', reason), mayAnswer ? answerBox(id, args.options) : refusal);
   return el('div', 'approval stack',
+    argumentList(args, !diff || kind !== 'call'),
     diff && patchView(diff),
-    el('p', 'prose', `${agent ? `The subagent ${agent} needs` : 'Needs'} approval: ${why}`),
-    account.roles.includes('approve')
-      ? el('div', 'row answer', reason, button('Deny', ''), button('Allow', 'primary'))
-      : el('p', 'hint', 'This key cannot answer approvals.'));
+    el('p', 'prose question', `${agent ? `The subagent ${agent} needs` : 'Needs'} approval: ${reason}`),
+    Object.hasOwn(CONSEQUENCES, kind) && el('p', 'hint', CONSEQUENCES[kind]),
+    mayAnswer ? decisionBox(id) : refusal);
 }
 
-/** @param {import('./api.js').Approval} approval */
+/** @param {import('./api.js').Approval & {kind?: string}} approval */
 function card(approval) {
-  const { id, session_id: session, tool, args, expires } = approval;
-  const until = new Date(expires).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'short' });
+  const { id, session_id: session, tool, kind, expires } = approval;
   const link = el('a', { className: 'link clip grow', href: `#/sessions/${session}` }, session);
-  get(`sessions/${session}`).then(({ title }) => fill(link, title), () => {});
+  get(`sessions/${session}`).then(({ title }) => fill(link, title || session), () => {});
   return el('article', 'card',
-    el('div', 'row', el('strong', 'clip', tool), link, el('span', 'hint', `Expires ${until}`)),
-    argumentList(args), approvalForm(id, approval));
+    el('div', 'row wrap', el('strong', 'clip', tool), kind !== 'call' && kind && el('span', 'pill waiting', kind), link,
+      el('span', 'hint', 'Expires ', timeView(expires))),
+    approvalForm(id, approval));
 }
 
 /** Keeps the card's size, or the next card's buttons would move under the pointer. @param {HTMLElement} card */
@@ -65,8 +105,13 @@ function settle(card) {
 
 /** @returns {import('./main.js').Page} */
 export function approvalsPage() {
+  if (!hasRole(...READERS)) {
+    return { parts: [el('div', 'top', el('h1', {}, 'Approvals')),
+      el('p', 'empty', 'This key cannot see approvals. That takes the role use or approve.')] };
+  }
   const list = el('div', 'column');
   const empty = el('p', { className: 'empty', hidden: true }, 'Nothing is waiting for an answer.');
+  const full = el('p', { className: 'empty', hidden: true }, `These are the oldest ${PAGE_SIZE}. Any others follow as these are answered.`);
   /** @type {Map<string, HTMLElement>} */
   const cards = new Map();
   const clear = el('button', 'quiet', 'Clear answered');
@@ -83,7 +128,7 @@ export function approvalsPage() {
     parts: [
       el('div', 'top', el('div', 'row', el('h1', 'grow', 'Approvals'), clear),
         el('p', 'hint', 'The oldest first. An answer holds for exactly these arguments.')),
-      el('div', 'scroll', list, empty),
+      el('div', 'scroll', list, empty, full),
     ],
     refresh(approvals) {
       const pending = new Set(approvals.map(({ id }) => id));
@@ -96,6 +141,7 @@ export function approvalsPage() {
         if (!cards.has(approval.id)) cards.set(approval.id, list.appendChild(card(approval)));
       }
       empty.hidden = approvals.length > 0;
+      full.hidden = approvals.length < PAGE_SIZE;
     },
   };
 }

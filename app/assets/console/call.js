@@ -1,98 +1,203 @@
-// One tool call: its arguments, who decided, its result, its diff and its hooks.
-import { account, get } from './api.js';
+// One tool call: its arguments, who decided, its result, its changes, its hooks and its subagent's calls.
+import { get, hasRole } from './api.js';
 import { approvalForm, argumentList } from './approvals.js';
-import { action, bar, duration, el, fill, pill } from './dom.js';
+import { badges, effectsView, hooksView, outcomeView, shadowSentence, subjectOf } from './call_facts.js';
+import { action, duration, el, fill, pill, plural } from './dom.js';
+import { longText, textBlock } from './long.js';
+import { imagesView, save } from './media.js';
 import { patchView } from './patch.js';
 
-/**
- * @typedef {import('./api.js').SessionEvent} SessionEvent
- * @typedef {{name: string, timing: string, verdict: string, duration_us: number, error?: string}} HookTurn
- */
+/** @typedef {import('./api.js').SessionEvent} SessionEvent */
 
 const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill', 'ask_user', 'web_fetch'];
-const MAX_PATCH_LINES = 2000;
 
-/** @param {HookTurn[]} hooks */
-function hookBars(hooks) {
-  const longest = Math.max(1, ...hooks.map((hook) => hook.duration_us));
-  return el('div', 'bars', ...hooks.flatMap((hook) => [
-    el('code', 'clip', hook.name),
-    el('span', 'hint clip', `${hook.timing.replace('_tool', '')} · ${hook.verdict}`),
-    el('div', 'track', bar(hook.duration_us / longest, hook.error && 'bad')),
-    el('span', 'time', duration(hook.duration_us)),
-    hook.error && el('span', 'error', hook.error),
-  ]));
-}
+/** An undo names a dependency folder for all that is in it. @param {string[]} names @param {string} path */
+const isAmong = (names, path) => names.some((name) => name === path || (name.endsWith('/') && path.startsWith(name)));
 
 export class CallView {
   #summary = el('summary', 'row');
+  #remarks = el('div', 'remarks');
   #body = el('div');
-  element = el('details', 'call', this.#summary, this.#body);
-  isFinished = false;
+  #details = el('details', 'call', this.#summary, this.#body);
+  #effects = el('div', 'stack');
+  #hooks = el('div', 'stack');
+  element = el('div', 'call-tree', this.#details, this.#remarks);
 
-  /** @type {string[]} */
-  #remarks = [];
+  /** Its subagent's replies and calls. @type {HTMLElement | undefined} */
+  #children;
+  #status = 'running';
+  /** Its `tool_finished`. @type {SessionEvent | undefined} */
+  #end;
+  /** What hooks have reported apart from that. @type {import('./call_facts.js').HookRun[]} */
+  #reports = [];
+  /** From the audit, which also has what came after the call's end. @type {import('./call_facts.js').Effects | undefined} */
+  #audited;
+  /** While its step is undone: the files that the undo left alone. @type {string[] | undefined} */
+  #spared;
 
-  /** @param {string} session @param {SessionEvent} start @param {() => Promise<void>} undo */
-  constructor(session, start, undo) {
+  /** @param {string} session @param {SessionEvent} start @param {number} twins Earlier calls of its step with its id. @param {() => Promise<unknown>} undo */
+  constructor(session, start, twins, undo) {
+    this.session = session;
+    this.start = start;
     this.id = start.call_id;
     this.args = start.args ?? {};
-    this.session = session;
+    this.twins = twins;
     this.undo = undo;
+    this.#details.ontoggle = () => this.#draw();
+  }
+
+  get isFinished() {
+    return this.#end !== undefined;
   }
 
   /** @param {SessionEvent} event */
   add(event) {
+    // An approval's end has no arguments.
     this.args = event.args ?? this.args;
-    if (event.type === 'tool_started') {
-      this.#show(event, 'running');
-    } else if (event.type === 'approval_requested') {
-      this.#show(event, 'waiting', approvalForm(event.approval_id, event));
-      this.element.open = true;
-    } else if (event.type === 'approval_resolved') {
-      if (event.reason) this.#remarks.push(`${event.decided_by}: ${event.reason}`);
-      this.#show(event, 'running');
-      this.element.open = false;
-    } else if (event.type === 'hook_message') {
-      this.#remarks.push(`${event.hook}: ${event.text}`);
-    } else if (event.type === 'tool_finished') {
-      this.#finish(event);
+    switch (event.type) {
+      case 'tool_started':
+        this.#draw();
+        break;
+      case 'approval_requested':
+        this.#wait(event.kind === 'question' ? 'question' : 'waiting', approvalForm(event.approval_id, event));
+        break;
+      case 'tool_result_requested':
+        this.#wait('waiting for client', argumentList(this.args, false),
+          el('p', 'hint', 'This is a client tool. The session waits until its client sends the result.'));
+        break;
+      case 'approval_resolved':
+        if (event.reason) this.#remark('hint', `${event.decided_by}: ${event.reason}`);
+        this.#goOn();
+        break;
+      case 'hook_message':
+        this.#remark('hint', `${event.hook}: ${event.text}`);
+        break;
+      case 'hook_failed':
+        this.#reports.push({ name: event.hook, timing: event.timing, verdict: 'failed' });
+        this.#remark('error', `The hook ${event.hook} failed: ${event.error}`);
+        break;
+      case 'shadow_verdict':
+        this.#reports.push({ name: event.hook, timing: event.timing, verdict: event.verdict, reason: event.reason, shadow: true });
+        this.#remark('hint', shadowSentence(this.#reports[this.#reports.length - 1]));
+        break;
+      case 'tool_finished':
+        this.#end = event;
+        this.#goOn();
     }
+    this.#summarise();
   }
 
-  /** @param {SessionEvent} event @param {string} status @param {import('./dom.js').Child[]} more */
-  #show(event, status, ...more) {
-    const subject = this.args.command ?? this.args.pattern ?? this.args.path ?? Object.values(this.args)[0] ?? '';
+  /** @param {SessionEvent} event Of its subagent. @param {HTMLElement} part */
+  addChild({ agent }, part) {
+    this.#children ??= this.element.appendChild(
+      el('div', { className: 'subagent', role: 'group', ariaLabel: `Subagent ${agent}` }, el('p', 'hint', `Subagent ${agent}`)));
+    this.#children.append(part);
+  }
+
+  /** @param {string[] | undefined} spared The files that were left alone; or nothing, if its step is not undone. */
+  markUndone(spared) {
+    this.#spared = spared;
+    this.#summarise();
+  }
+
+  /** Gives what takes the focus. */
+  reveal() {
+    this.#details.open = true;
+    return this.#summary;
+  }
+
+  /** @param {string} tone @param {string} text */
+  #remark(tone, text) {
+    this.#remarks.append(longText(el('p', `${tone} prose`), text));
+  }
+
+  /** @param {string} status @param {HTMLElement[]} parts */
+  #wait(status, ...parts) {
+    this.#status = status;
+    fill(this.#body, ...parts);
+    this.#details.open = true;
+  }
+
+  #goOn() {
+    if (this.#status !== 'running') this.#details.open = false;
+    this.#status = 'running';
+    fill(this.#body);
+    this.#draw();
+  }
+
+  /** @returns {import('./call_facts.js').Effects} */
+  #allEffects() {
+    const known = this.#audited ?? /** @type {import('./call_facts.js').Effects | undefined} */ (this.#end);
+    return { ...known, hooks: [...known?.hooks ?? [], ...this.#reports] };
+  }
+
+  #statusView() {
+    if (!this.#end) return this.#status === 'running' ? pill('running') : el('span', 'pill waiting', this.#status);
+    const effects = this.#allEffects();
+    const spared = this.#spared;
+    if (!spared || !effects.changed) return outcomeView(this.#end.outcome, effects);
+    const { length: staying } = effects.changed.filter((path) => isAmong(spared, path));
+    if (staying === 0) return pill('undone');
+    return el('span', 'pill unknown', staying < (effects.changed_total ?? effects.changed.length) ? 'partly undone' : 'left alone');
+  }
+
+  #summarise() {
+    const end = this.#end;
     fill(this.#summary,
-      event.agent && el('span', 'hint clip', `↳ ${event.agent}`),
-      el('strong', 'clip', event.tool),
-      el('code', 'clip grow', `${typeof subject === 'string' ? subject : JSON.stringify(subject)}`.slice(0, 200)),
-      this.isFinished && event.decided_by && el('span', 'hint clip', `by ${event.decided_by}`),
-      event.duration_ms > 0 && el('span', 'hint', duration(1000 * event.duration_ms)),
-      pill(status));
-    fill(this.#body, el('h2', {}, 'Arguments'), argumentList(this.args), ...more);
+      el('strong', 'clip', this.start.tool),
+      el('code', 'clip grow', subjectOf(this.args)),
+      el('span', 'row wrap outcome',
+        end?.images && el('span', 'hint', plural(end.images.length, 'image')),
+        end?.decided_by && el('span', 'hint clip', `by ${end.decided_by}`),
+        end?.duration_ms > 0 && el('span', 'hint', duration(1000 * end?.duration_ms)),
+        ...badges(this.#allEffects()),
+        this.#statusView()));
   }
 
-  /** @param {SessionEvent} event */
-  #finish(event) {
-    this.isFinished = true;
+  /** A long session has thousands of calls, so a body is drawn only when it is opened. */
+  #draw() {
+    if (!this.#details.open || this.#body.hasChildNodes()) return;
+    fill(this.#body, el('h2', {}, 'Arguments'), argumentList(this.args, false));
+    const end = this.#end;
+    if (!end) return;
     const changes = el('div', 'stack');
-    this.#show(event, event.outcome,
-      el('h2', {}, 'Result'), el('pre', { tabIndex: 0 }, event.result),
-      ...this.#remarks.map((remark) => el('p', 'hint prose', remark)), changes,
-      event.hooks.length > 0 && el('h2', {}, 'Hooks'), hookBars(event.hooks));
-    if (READ_ONLY.includes(event.tool) || ['skipped', 'denied'].includes(event.outcome)) return;
-    this.element.ontoggle = action(() => this.#loadChanges(event.step, changes));
-    if (this.element.open) this.element.dispatchEvent(new Event('toggle'));
+    this.#body.append(el('h2', {}, 'Result'), textBlock(end.result), imagesView(this.session, end.images) ?? '',
+      this.#effects, changes, this.#hooks);
+    this.#drawEffects(/** @type {import('./call_facts.js').Effects} */ (end));
+    this.#loadAudit().catch(() => {}); // The event has told nearly all of it.
+    if (!READ_ONLY.includes(end.tool) && !['skipped', 'denied'].includes(end.outcome)) this.#loadChanges(changes);
   }
 
-  /** @param {number} step @param {HTMLElement} changes */
-  async #loadChanges(step, changes) {
-    if (!this.element.open) return;
-    const { patch, notes } = await get(`sessions/${this.session}/diff?step=${step}&redact=1`);
-    const undo = el('button', { className: 'quiet', onclick: action(this.undo), hidden: !account.roles.includes('use') },
-      'Undo from here');
-    fill(changes, patch && el('div', 'row', el('h2', 'grow', `Changes of step ${step}`), undo), patch && patchView(patch, MAX_PATCH_LINES),
-      ...notes.map((/** @type {string} */ note) => el('p', 'hint', note)));
+  /** @param {import('./call_facts.js').Effects} effects */
+  #drawEffects(effects) {
+    fill(this.#effects, ...effectsView(effects));
+    fill(this.#hooks, ...hooksView(effects));
+  }
+
+  async #loadAudit() {
+    /** @type {{data: (import('./call_facts.js').Effects & {call_id: string})[]}} */
+    const { data } = await get(`sessions/${this.session}/audit?step=${this.start.step}`);
+    this.#audited = data.filter(({ call_id: id }) => id === this.id)[this.twins];
+    if (!this.#audited) return;
+    this.#drawEffects(this.#audited);
+    this.#summarise();
+  }
+
+  /** @param {HTMLElement} changes */
+  async #loadChanges(changes) {
+    const { step } = this.start;
+    try {
+      /** @type {{patch: string, notes: string[]}} */
+      const { patch, notes } = await get(`sessions/${this.session}/diff?step=${step}&redact=1`);
+      fill(changes,
+        patch && el('div', 'row wrap', el('h2', 'grow', `Changes of step ${step}`),
+          el('button', { className: 'quiet', onclick: () => save(patch, `step-${step}.diff`) }, 'Download'),
+          hasRole('use') && el('button', { className: 'quiet', onclick: action(this.undo) }, 'Undo from here')),
+        patch && patchView(patch),
+        ...notes.map((note) => el('p', 'hint prose', note)));
+    } catch (error) {
+      fill(changes, el('div', 'row', el('p', 'error grow', `The changes cannot be shown: ${/** @type {Error} */ (error).message}`),
+        el('button', { className: 'quiet', onclick: action(() => this.#loadChanges(changes)) }, 'Try again')));
+    }
   }
 }

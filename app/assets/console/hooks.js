@@ -1,39 +1,179 @@
-// A chart of what each hook costs, over all sessions.
-import { get } from './api.js';
-import { bar, duration, el, fill } from './dom.js';
+// Each hook's report over the tenant's stored calls, beside this node's live figures.
+import { get, hasRole, READERS } from './api.js';
+import { bar, duration, el, fill, plural } from './dom.js';
+import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from './links.js';
 
-/** @typedef {{name: string, timing: string, calls: number, failures: number, p50_us: number, p99_us: number}} HookStats */
+/**
+ * @typedef {{name: string, timing: string, shadow?: boolean, failures: number, p50_us: number, p99_us: number, max_us: number}} Figures
+ * @typedef {Figures & {calls: number, async?: boolean}} Live
+ * @typedef {{kind: string, session_id: string, step: number, call_id: string, tool: string, summary: string, text: string,
+ *   timestamp: string}} Example
+ * @typedef {Figures & {runs: number, stops: number, asks: number, examples: Example[]}} Report
+ */
+
+const PERIODS = [['1h', 'The last hour'], ['24h', 'The last 24 hours'], ['7d', 'The last 7 days'], ['30d', 'The last 30 days']];
+const USUAL_PERIOD = '7d';
 
 /** The axis runs from 0.1 µs to 10 s, in powers of ten. @param {number} micros */
 const place = (micros) => (Math.log10(micros) + 1) / 8;
 
-/** @param {HookStats} hook */
-function rowOf({ name, timing, calls, failures, p50_us: median, p99_us: tail }) {
-  const times = [median, tail].map((time) => (calls > 0 ? duration(time) : '–'));
-  return [
-    el('div', {}, el('p', 'clip', el('code', {}, name)), el('p', 'hint', timing)),
-    el('div', 'track', calls > 0 && bar(place(tail), 'faint'), calls > 0 && bar(place(median))),
-    ...[...times, calls.toLocaleString('en')].map((text) => el('span', 'time', text)),
-    el('span', 'time', el('span', failures > 0 ? 'pill failed' : '', failures.toLocaleString('en'))),
-  ];
+/** Touches only what has changed, since a redraw would clear the reader's selection. @param {HTMLElement} element @param {string} text */
+function setText(element, text) {
+  if (element.textContent !== text) fill(element, text);
+}
+
+/** A heading over labelled numbers. */
+class FigureGroup {
+  #list = el('dl', 'figures');
+  /** @type {Map<string, HTMLElement>} */
+  #values = new Map();
+
+  /** @param {string} title */
+  constructor(title) {
+    this.element = el('div', { role: 'group', ariaLabel: title, hidden: true }, el('h2', {}, title), this.#list);
+  }
+
+  /** @param {Record<string, number>} counts @param {Figures} figures */
+  show(counts, { failures, p50_us: median, p99_us: tail, max_us: longest }) {
+    this.element.hidden = false;
+    for (const [label, count] of Object.entries(counts)) this.#set(label, count.toLocaleString('en'));
+    this.#set('Failed', failures.toLocaleString('en')).classList.toggle('bad', failures > 0);
+    for (const [label, time] of Object.entries({ Median: median, p99: tail, Longest: longest })) this.#set(label, counts.Runs > 0 ? duration(time) : '–');
+  }
+
+  /** @param {string} label @param {string} text */
+  #set(label, text) {
+    let value = this.#values.get(label);
+    if (!value) {
+      this.#values.set(label, value = el('dd'));
+      this.#list.append(el('div', {}, el('dt', 'hint', label), value));
+    }
+    setText(value, text);
+    return value;
+  }
+}
+
+/** @param {Example} example @param {boolean} isShadow */
+function exampleView(example, isShadow) {
+  const { kind, tool, summary, text, timestamp, step } = example;
+  const label = { stop: isShadow ? 'would stop' : 'stopped', ask: isShadow ? 'would ask' : 'asked' }[kind] ?? 'failed';
+  return el('li', {}, el('a', { href: addressOf(example) },
+    el('span', 'row', el('strong', 'clip', tool || 'Session'), el('code', 'clip grow', summary),
+      el('span', `pill ${kind === 'failure' ? 'failed' : isShadow ? 'shadow' : 'skipped'}`, label)),
+    text && el('span', kind === 'failure' ? 'prose error' : 'prose', text),
+    el('span', 'hint', timeView(timestamp), ` · session ${example.session_id.slice(0, 8)}`, step > 0 && `, step ${step}`)));
+}
+
+class HookCard {
+  #report = new FigureGroup('In the period');
+  #live = new FigureGroup('Live on this node');
+  #track = el('div', 'track');
+  #examples = el('div', 'stack');
+  #isLive = false;
+
+  /** @param {Figures & {async?: boolean}} hook */
+  constructor({ name, timing, shadow, async }) {
+    const axis = el('div', 'axis hint', ...[0.1, 10, 1e3, 1e5].map((micros) => el('span', {}, duration(micros))));
+    this.element = el('article', { className: 'card hook', ariaLabel: `${name}, ${timing}` },
+      el('div', 'sides',
+        el('div', 'row wrap', el('code', 'name', name), el('span', 'pill', timing),
+          shadow && el('span', 'pill shadow', 'shadow'), async && el('span', 'pill', 'async')),
+        el('div', { className: 'chart', ariaHidden: 'true' }, this.#track, axis)),
+      el('div', 'sides', this.#report.element, this.#live.element), this.#examples);
+  }
+
+  /** @param {Live} live */
+  showLive(live) {
+    this.#isLive = true;
+    this.#live.show({ Runs: live.calls }, live);
+    this.#chart(live.calls, live);
+  }
+
+  /** @param {Report} report */
+  showReport(report) {
+    const { runs, stops, asks, shadow = false, examples } = report;
+    this.#report.show({ Runs: runs, [shadow ? 'Would stop' : 'Stopped']: stops, [shadow ? 'Would ask' : 'Asked']: asks }, report);
+    if (!this.#isLive) this.#chart(runs, report);
+    fill(this.#examples, examples.length > 0 && el('details', { open: report.failures > 0 },
+      el('summary', 'hint', plural(examples.length, 'example')),
+      el('ol', 'results', ...examples.map((example) => exampleView(example, shadow)))));
+  }
+
+  /** @param {number} runs @param {Figures} figures */
+  #chart(runs, { p50_us: median, p99_us: tail }) {
+    fill(this.#track, runs > 0 && bar(place(tail), 'faint'), runs > 0 && bar(place(median)));
+  }
 }
 
 /** @returns {import('./main.js').Page} */
 export function hooksPage() {
-  const chart = el('div', 'bars chart');
-  const heads = [
-    el('h2', {}, 'Hook'),
-    el('div', 'axis hint', ...[0.1, 10, 1e3, 1e5].map((micros) => el('span', {}, duration(micros)))),
-    ...['Median', 'p99', 'Calls', 'Failed'].map((name) => el('h2', 'time', name)),
-  ];
+  const seesLive = hasRole('administer');
+  const since = addressQuery().get('since') || USUAL_PERIOD;
+  const periods = PERIODS.some(([value]) => value === since) ? PERIODS : [...PERIODS, [since, `Since ${since}`]];
+  const period = el('select', { name: 'since', ariaLabel: 'Period' }, ...periods.map(([value, label]) => el('option', { value, selected: value === since }, label)));
+  const reportNote = el('p', { className: 'hint', role: 'status' }, 'This key cannot read the report, with its errors and examples. That takes the role use or approve.');
+  const liveNote = el('p', 'hint', !seesLive && 'The node’s live figures take the role administer.');
+  const list = el('div', 'stack');
+  const empty = el('p', { className: 'empty', hidden: true });
+
+  /** @type {Map<string, HookCard>} */
+  const cards = new Map();
+  /** @type {Live[]} */
+  let live = [];
+  /** @type {Report[] | undefined} */
+  let reports;
+  let loads = 0;
+
+  const keyOf = (/** @type {Figures} */ { name, timing, shadow }) => `${timing} ${Boolean(shadow)} ${name}`;
+  const cardOf = (/** @type {Figures} */ hook) => {
+    if (!cards.has(keyOf(hook))) cards.set(keyOf(hook), new HookCard(hook));
+    return /** @type {HookCard} */ (cards.get(keyOf(hook)));
+  };
+
+  /** The chain in its order, and then the hooks that have left it. */
+  function arrange() {
+    const wanted = new Set([...live, ...reports ?? []].map((hook) => cardOf(hook).element));
+    if (wanted.size !== list.children.length || [...wanted].some((card, index) => list.children[index] !== card)) fill(list, ...wanted);
+    empty.hidden = wanted.size > 0 || (!reports && hasRole(...READERS));
+    setText(empty, seesLive ? 'No hook is set up.' : 'No hook has run for your sessions in this period.');
+  }
+
+  /** It reads many sessions, so it is not repeated by itself. */
+  async function loadReport() {
+    const number = ++loads;
+    fill(reportNote, 'Reading the period’s calls…');
+    const report = await get(`hooks/report${queryOf({ since: period.value })}`).catch((error) => ({ error }));
+    if (number !== loads) return;
+    reports = report.hooks;
+    cards.clear();
+    for (const hook of live) cardOf(hook).showLive(hook);
+    for (const hook of reports ?? []) cardOf(hook).showReport(hook);
+    arrange();
+    if (report.error) fill(reportNote, el('span', 'error', `The report cannot be shown: ${report.error.message}`));
+    else fill(reportNote, `The period covers ${plural(report.calls, 'call')} of your sessions since `, timeView(report.since), '.');
+  }
+
+  async function refresh() {
+    if (!seesLive) return;
+    const { data, since: start } = await get('hooks');
+    live = data;
+    for (const hook of live) cardOf(hook).showLive(hook);
+    arrange();
+    if (liveNote.dataset.since === start) return;
+    liveNote.dataset.since = start;
+    fill(liveNote, 'The live figures cover all tenants since this node started, on ', timeView(start), '.');
+  }
+
+  period.onchange = () => goFrom(period, `#/hooks${queryOf({ since: period.value })}`);
+  const controls = el('div', { className: 'row', hidden: !hasRole(...READERS) }, period, el('button', { onclick: loadReport }, 'Refresh'));
+  if (hasRole(...READERS)) loadReport();
   return {
     parts: [
-      el('div', 'top', el('h1', {}, 'Hook latency'),
-        el('p', 'hint', 'In the order of the chain, over all sessions. Solid: the median. Faint: the 99th percentile.')),
-      el('div', 'scroll', el('div', 'column', el('div', 'card', chart))),
+      el('div', 'top row wrap', el('h1', 'grow', 'Hooks'), controls),
+      el('div', 'scroll', el('div', 'column',
+        el('div', {}, reportNote, liveNote, el('p', 'hint', 'A bar is solid up to the median, and faint up to the 99th percentile.')), list, empty)),
     ],
-    async refresh() {
-      fill(chart, ...heads, ...(await get('hooks')).data.flatMap(rowOf));
-    },
+    refresh,
+    focus: controlIn(controls),
   };
 }

@@ -1,11 +1,12 @@
 // Signs in, keeps the lists fresh, and shows the page that the address names.
 import { account, ApiError, get, sleep } from './api.js';
 import { approvalsPage } from './approvals.js';
+import { auditPage } from './audit.js';
 import { action, byId, el, fill, pill, plural, reconcile } from './dom.js';
 import { hooksPage } from './hooks.js';
 import { newSessionPage, sessionPage } from './session.js';
 
-/** @typedef {{parts: HTMLElement[], refresh?: (approvals: import('./api.js').Approval[]) => unknown}} Page */
+/** @typedef {{parts: HTMLElement[], focus?: HTMLElement, refresh?: (approvals: import('./api.js').Approval[]) => unknown}} Page */
 
 const PAGE_SIZE = 50;
 const MAX_LISTED = 1000;
@@ -23,7 +24,7 @@ function mark(link, isCurrent) {
 /** @param {HTMLElement} row @param {import('./api.js').Session} session */
 function showSession(row, session) {
   const link = row.children[0];
-  mark(link, location.hash === `#/sessions/${session.id}`);
+  mark(link, location.hash.split('?')[0] === `#/sessions/${session.id}`);
   const state = JSON.stringify([session.title, session.status, session.steps, session.last_run?.status]);
   if (row.dataset.state === state) return;
   row.dataset.state = state;
@@ -70,12 +71,13 @@ async function refresh() {
 function route() {
   leaving.abort();
   leaving = new AbortController();
-  const [, name, id] = location.hash.match(/^#\/(approvals|hooks|sessions)(?:\/(\w+))?$/) ?? [];
+  const [, name, id] = location.hash.match(/^#\/(approvals|audit|hooks|sessions)(?:\/(\w+))?(?:\?|$)/) ?? [];
   if (name === 'approvals') page = approvalsPage();
+  else if (name === 'audit') page = auditPage();
   else if (name === 'hooks') page = hooksPage();
   else page = id ? sessionPage(id, leaving.signal) : newSessionPage();
   fill(byId('page'), ...page.parts);
-  byId('page').focus();
+  (page.focus ?? byId('page')).focus();
   for (const link of document.querySelectorAll('nav a')) mark(link, link.id === `to-${name ?? 'sessions'}`);
   refresh();
 }
@@ -83,7 +85,7 @@ function route() {
 /** @param {number} by */
 function moveThroughSessions(by) {
   const links = [...byId('sessions').querySelectorAll('a')];
-  const next = links[links.findIndex((link) => link.hash === location.hash) + by];
+  const next = links[links.findIndex((link) => link.hash === location.hash.split('?')[0]) + by];
   next?.scrollIntoView({ block: 'nearest' });
   next?.click();
 }
@@ -119,7 +121,6 @@ async function signIn(key) {
   account.roles = roles;
   sessionStorage.setItem('key', account.key);
   fill(byId('who'), `${name} · ${tenant}`);
-  byId('to-hooks').hidden = !roles.includes('administer');
   byId('gate').hidden = true;
   byId('shell').hidden = false;
   addEventListener('hashchange', route);

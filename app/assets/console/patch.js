@@ -1,18 +1,95 @@
-// A unified diff, line by line.
+// A unified diff, file by file. A file's lines are drawn when it is opened.
 import { el } from './dom.js';
+import { longList, longText } from './long.js';
 
-/** @param {string} patch @param {number} [maxLines] */
-export function patchView(patch, maxLines = Infinity) {
-  const lines = patch.trimEnd().split('\n');
-  let isInHunk = false;
-  const rows = lines.slice(0, maxLines).map((line) => {
-    if (line.startsWith('diff ') || line.startsWith('@@')) isInHunk = line.startsWith('@@');
-    if (!isInHunk && /^(index |--- |\+\+\+ )/.test(line)) return null;
-    const kind = !isInHunk || line.startsWith('@@') ? 'place' : { '+': 'added', '-': 'removed' }[line[0]];
-    return el('span', kind ?? '', line || ' ');
-  });
-  const view = el('pre', { className: 'patch', tabIndex: 0 });
-  for (const row of rows) if (row) view.append(row);
-  if (lines.length > maxLines) view.append(el('span', 'place', `${lines.length - maxLines} more lines`));
+/**
+ * @typedef {{text: string, kind: 'added' | 'removed' | 'place' | 'same', number?: number}} Line
+ * @typedef {{name: string, status: string, lines: Line[]}} FilePatch
+ */
+
+/** Files are open from the start until they add up to this. */
+const OPEN_LINES = 2000;
+const FIRST_FILES = 1000;
+const FIRST_CHARACTERS_OF_LINE = 2000;
+
+/** Both sides have one name, unless the file was renamed. @param {string} heading */
+function nameIn(heading) {
+  const names = heading.slice('diff --git '.length);
+  return names.slice(0, (names.length - 1) / 2).replace(/^("?)a\//, '$1');
+}
+
+/** Takes in a line that comes before a file's first hunk. @param {FilePatch} file @param {string} text */
+function addHeader(file, text) {
+  if (text.startsWith('new file mode')) file.status = 'added';
+  if (text.startsWith('deleted file mode')) file.status = 'deleted';
+  if (text.startsWith('rename to ')) file.name = text.slice('rename to '.length);
+  if (!/^(index |--- |\+\+\+ |(new|deleted) file mode 100644$)/.test(text)) file.lines.push({ text, kind: 'place' });
+}
+
+/** What precedes the first file's heading is a file with no name. @param {string} patch */
+function parse(patch) {
+  /** @type {FilePatch[]} */
+  const files = [{ name: '', status: '', lines: [] }];
+  /** The next line's numbers, within a hunk. @type {{before: number, after: number} | undefined} */
+  let next;
+  for (const text of patch.replace(/\r?\n$/, '').split(/\r?\n/)) {
+    const file = files[files.length - 1];
+    if (text.startsWith('diff --git ')) {
+      files.push({ name: nameIn(text), status: '', lines: [] });
+      next = undefined;
+    } else if (text.startsWith('@@')) {
+      const [, before, after] = text.match(/^@@ -(\d+)\S* \+(\d+)/) ?? [];
+      next = { before: Number(before), after: Number(after) };
+      file.lines.push({ text, kind: 'place' });
+    } else if (!next) {
+      addHeader(file, text);
+    } else if (text.startsWith('+')) {
+      file.lines.push({ text, kind: 'added', number: next.after++ });
+    } else if (text.startsWith('-')) {
+      file.lines.push({ text, kind: 'removed', number: next.before++ });
+    } else if (text === '' || text.startsWith(' ')) {
+      next.before++;
+      file.lines.push({ text, kind: 'same', number: next.after++ });
+    } else {
+      file.lines.push({ text, kind: 'place' });
+    }
+  }
+  return files.filter(({ name, lines }) => name || lines.length > 0);
+}
+
+/** @param {Line} line */
+function lineView({ text, kind, number }) {
+  const view = longText(el('span', kind), text || ' ', FIRST_CHARACTERS_OF_LINE);
+  if (number) view.dataset.number = `${number}`;
   return view;
+}
+
+/** @param {Line[]} lines */
+const linesView = (lines) => longList(el('pre', { className: 'patch', tabIndex: 0 }), lines, OPEN_LINES, 'line', lineView);
+
+/** @param {FilePatch} file @param {boolean} isOpen */
+function fileView({ name, status, lines }, isOpen) {
+  const count = (/** @type {string} */ wanted, /** @type {string} */ sign, /** @type {string} */ tone) => {
+    const { length } = lines.filter(({ kind }) => kind === wanted);
+    return length > 0 && el('span', `hint ${tone}`, `${sign}${length.toLocaleString('en')}`);
+  };
+  const view = el('details', { className: 'file', open: isOpen },
+    el('summary', 'row', el('code', 'grow', name), status && el('span', 'hint', status), count('added', '+', 'good'), count('removed', '−', 'bad')));
+  const draw = () => {
+    if (view.open && view.children.length === 1) view.append(lines.length > 0 ? linesView(lines) : el('p', 'hint', 'The file is empty.'));
+  };
+  view.ontoggle = draw;
+  draw();
+  return view;
+}
+
+/** @param {string} patch */
+export function patchView(patch) {
+  let drawn = 0;
+  return longList(el('div', 'diff'), parse(patch), FIRST_FILES, 'file', (file) => {
+    if (!file.name) return linesView(file.lines);
+    const isOpen = drawn < OPEN_LINES;
+    drawn += file.lines.length;
+    return fileView(file, isOpen);
+  });
 }

@@ -36,6 +36,7 @@ async function undo(id, how) {
   const kept = [...report.left_alone, ...report.failed].map(({ path, reason }) => ` Left alone: ${path} (${reason}).`);
   const gaps = report.not_undoable.map((/** @type {number} */ step) => ` Step ${step} has no snapshot.`);
   toast(`Restored ${plural(report.restored.length, 'file')} and removed ${report.removed.length}.${[...kept, ...gaps].join('')}`);
+  return report;
 }
 
 /** @param {string} id */
@@ -66,16 +67,18 @@ export function sessionPage(id, signal) {
   };
   const cancel = button('Cancel run', () => post(`sessions/${id}/cancel`));
   const undoAll = button('Undo all', async () => {
-    if (confirm('Put every file that this session changed back as it was?')) await undo(id, { to_step: 1 });
+    if (confirm('Put every file that this session changed back as it was?')) await undoAndShow({ to_step: 1 });
   });
-  const redo = button('Redo', () => undo(id, { redo: true }));
+  const redo = button('Redo', () => undoAndShow({ redo: true }));
   const erase = button('Delete', async () => {
     if (!confirm('Delete this session, with its trail and its snapshots? Its workspace stays.')) return;
     await remove(`sessions/${id}`);
     location.hash = '#/';
   });
   const { form, ifBusy } = composer(id);
-  const timeline = new Timeline(id, (step) => undo(id, { to_step: step }));
+  const timeline = new Timeline(id, (step) => undoAndShow({ to_step: step }));
+  /** @type {(how: Parameters<typeof undo>[1]) => Promise<void>} */
+  const undoAndShow = async (how) => timeline.showUndo(await undo(id, how));
   const scroller = el('div', 'scroll', timeline.element);
 
   let hasHadButtons = false;
@@ -103,6 +106,6 @@ export function sessionPage(id, signal) {
     ifBusy.hidden = isIdle;
   }
 
-  const top = el('div', 'top', el('div', 'row', title, status, cancel, redo, undoAll, erase), details);
+  const top = el('div', 'top', el('div', 'row', title, status, cancel, redo, undoAll, erase), el('div', 'row', details, timeline.tools));
   return { parts: [top, scroller, form], refresh };
 }

@@ -4,7 +4,11 @@
 
 #include <boost/json/serialize.hpp>
 
+#include <tenter/io/text.hpp>
+#include <tenter/shell/word.hpp>
+
 #include "core/calls.hpp"
+#include "tables/approval_kind.hpp"
 
 namespace tenter {
 namespace {
@@ -27,10 +31,24 @@ Approval approval_of(bool allowed, const std::string& by, const std::string& rea
   return allowed ? Approval::allow(by, reason) : Approval::deny(reason, by);
 }
 
+/// An install changes thousands of files. The audit has them all.
+void add_paths(json::object& out, const std::string& key, std::span<const std::string> paths,
+               std::size_t total) {
+  constexpr std::size_t max_listed = 100;
+  if (paths.empty()) return;
+  json::array listed;
+  for (const std::string& path : paths.first(std::min(paths.size(), max_listed)))
+    listed.emplace_back(to_utf8(path));
+  if (total > listed.size()) out[key + "_total"] = total;
+  out[key] = std::move(listed);
+}
+
 }  // namespace
 
-StreamedEvent streamed(const Event& event) {
-  return {event.id, std::string{to_string(event.type)}, json::serialize(to_json(event))};
+StreamedEvent streamed(const Event& event, const json::object& more) {
+  json::object fields = to_json(event);
+  for (const auto& [key, value] : more) fields[key] = value;
+  return {event.id, std::string{to_string(event.type)}, json::serialize(fields)};
 }
 
 Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step) {
@@ -109,7 +127,8 @@ void EventFold::on(const record::Asked& asked) {
                 {.type = EventType::approval_requested,
                  .text = asked.reason,
                  .diff = asked.diff,
-                 .approval_id = asked.id});
+                 .approval_id = asked.id},
+                {{"kind", approval_kind(asked, at_->reply->calls[asked.index].name)}});
 }
 
 void EventFold::on(const record::Answered& answered) {
@@ -120,7 +139,8 @@ void EventFold::on(const record::Intent& intent) {
   Call& call = advance(intent.index, intent.trace, true);
   if (intent.child) {
     call.child = *intent.child;
-    children_[call.child] = {call.child, intent.agent};
+    children_[call.child] = {call.child, intent.agent,
+                             child_call_id(at_->child, at_->reply->calls[intent.index].id)};
   }
   if (intent.wait_id.empty()) return;
   const std::string& args = intent.trace.args;
@@ -138,9 +158,35 @@ void EventFold::on(const record::Result& result) {
                           .details = {.exit_code = result.exit_code},
                           .images = result.message->images};
   emit_for_call(result.index, call.args,
-                {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks});
+                {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks},
+                std::move(call.effects));
   children_.erase(call.child);
-  call = {.announced = true};
+  call = {.announced = true, .has_finished = true};
+}
+
+/// What a background command does once its call has finished is only in the audit.
+void EventFold::on(const record::Changed& changed) {
+  if (changed.step || changed.index >= at_->calls.size()) return;
+  json::object& effects = at_->calls[changed.index].effects;
+  add_paths(effects, "changed", changed.paths, changed.total.value_or(changed.paths.size()));
+  add_paths(effects, "rejected", changed.rejected, changed.rejected.size());
+}
+
+void EventFold::on(const record::Connected& connected) {
+  if (connected.step != at_->step) return;
+  for (std::size_t index = 0; index < at_->calls.size(); ++index) {
+    Call& call = at_->calls[index];
+    if (call.has_finished ||
+        child_call_id(at_->child, at_->reply->calls[index].id) != connected.call_id)
+      continue;
+    call.effects.emplace("connections", json::array{})
+        .first->value()
+        .get_array()
+        .emplace_back(to_json(connected.connection));
+    // They get no events of their own, which would change the ids of those that follow.
+    std::ranges::move(connected.hooks.unpacked(), std::back_inserter(call.hooks));
+    return;
+  }
 }
 
 void EventFold::on(const record::Hooked& hooked) {
@@ -164,7 +210,19 @@ void EventFold::on(const record::RunFinished& finished) {
 }
 
 void EventFold::on(const record::Undone& undone) {
-  emit({.type = EventType::undone, .text = undone.summary});
+  undone_.add(undone, root_.step);
+  json::array left_alone;
+  for (const auto& [path, reason] : undone.left_alone)
+    left_alone.push_back({{"path", to_utf8(path)}, {"reason", to_utf8(reason)}});
+  const std::vector<int> steps = undone_.now();
+  const std::vector<int>& gaps = undone.not_undoable;
+  json::object more{{"undone_steps", json::array(steps.begin(), steps.end())},
+                    {"left_alone", std::move(left_alone)},
+                    {"not_undoable", json::array(gaps.begin(), gaps.end())}};
+  if (undone.to_step) more["to_step"] = *undone.to_step;
+  if (undone.is_redo) more["redo"] = true;
+  if (undone.left_alone_total) more["left_alone_total"] = *undone.left_alone_total;
+  emit({.type = EventType::undone, .text = undone.summary}, std::move(more));
 }
 
 void EventFold::on(const record::Forked& forked) {
@@ -207,6 +265,7 @@ void EventFold::resolve(std::size_t index, const Approval& approval) {
 
 void EventFold::emit_for_hook(const record::Hooked& hooked) {
   const HookTrace& hook = hooked.hook;
+  if (hook.shadow) return emit_for_shadow(hooked);
   if (hook.error.empty() && hook.notice.empty()) return;
   const HookReport report{hook.name,     hook.timing, hook.verdict,
                           hook.duration, hook.error,  hook.notice};
@@ -217,26 +276,42 @@ void EventFold::emit_for_hook(const record::Hooked& hooked) {
         .hook = &report});
 }
 
-void EventFold::emit_for_call(std::size_t index, std::string_view args, Event event) {
+void EventFold::emit_for_shadow(const record::Hooked& hooked) {
+  const HookTrace& hook = hooked.hook;
+  if (!shell::one_of(hook.verdict, "skip|block|halt|reject|ask|failed")) return;
+  const HookReport report{hook.name, hook.timing, hook.verdict};
+  const Invocation call = past_call(hooked.tool, {}, hooked.call_id, hooked.step);
+  emit({.type = EventType::shadow_verdict,
+        .step = hooked.step,
+        .text = hook.error.empty() ? hook.reason : hook.error,
+        .call = hooked.call_id.empty() ? nullptr : &call,
+        .hook = &report});
+}
+
+void EventFold::emit_for_call(std::size_t index, std::string_view args, Event event,
+                              json::object more) {
   if (last_id_ < after_) return emit(event);
   const ToolCall& request = at_->reply->calls[index];
   const Invocation call =
       past_call(request.name, arguments_of(args), child_call_id(at_->child, request.id), at_->step);
   event.step = at_->step;
   event.call = &call;
-  emit(event);
+  emit(event, std::move(more));
 }
 
-void EventFold::emit(Event event) {
+void EventFold::emit(Event event, json::object more) {
   if (++last_id_ <= after_) return;
   event.session_id = session_;
   event.id = last_id_;
   event.time = time_;
   const std::string child_id = at_->child == 0 ? "" : child_session_id(session_, at_->child);
-  if (at_->child != 0) event.step = root_.step;
+  if (at_->child != 0) {
+    event.step = root_.step;
+    more["parent_call_id"] = at_->parent_call_id;
+  }
   event.agent = at_->agent;
   event.agent_session_id = child_id;
-  events_->push_back(streamed(event));
+  events_->push_back(streamed(event, more));
 }
 
 }  // namespace tenter

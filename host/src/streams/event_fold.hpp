@@ -8,10 +8,12 @@
 #include <tenter/host/session_host.hpp>
 
 #include "records/record.hpp"
+#include "streams/undone_steps.hpp"
 
 namespace tenter {
 
-StreamedEvent streamed(const Event& event);
+/// `more` has the fields that only the journal can give, which an `Event` lacks.
+StreamedEvent streamed(const Event& event, const json::object& more = {});
 
 /// For an `Event` that is made from records.
 Invocation past_call(const std::string& tool, json::object args, const std::string& id, int step);
@@ -31,6 +33,7 @@ class EventFold {
  private:
   struct Call {
     bool announced = false;
+    bool has_finished = false;
     std::string args;
     std::string decided_by;
     Decider decider = Decider::none;
@@ -39,12 +42,16 @@ class EventFold {
     std::vector<HookTrace> hooks;
     /// The child session that it has started; or 0.
     int child = 0;
+    /// For its `tool_finished`: what it changed, what was rejected, and its connections.
+    json::object effects;
   };
 
   /// How far the session, or one of its children, has got.
   struct Progress {
     int child = 0;
     std::string agent;
+    /// The call that started the child.
+    std::string parent_call_id;
     int step = 0;
     MessagePtr reply;
     std::vector<Call> calls;
@@ -59,6 +66,8 @@ class EventFold {
   void on(const record::Answered& answered);
   void on(const record::Intent& intent);
   void on(const record::Result& result);
+  void on(const record::Changed& changed);
+  void on(const record::Connected& connected);
   void on(const record::Hooked& hooked);
   void on(const record::Compacted& compacted);
   void on(const record::RunFinished& finished);
@@ -72,8 +81,9 @@ class EventFold {
   void add_hooks(std::size_t index, const PackedHooks& hooks);
   void resolve(std::size_t index, const Approval& approval);
   void emit_for_hook(const record::Hooked& hooked);
-  void emit_for_call(std::size_t index, std::string_view args, Event event);
-  void emit(Event event);
+  void emit_for_shadow(const record::Hooked& hooked);
+  void emit_for_call(std::size_t index, std::string_view args, Event event, json::object more = {});
+  void emit(Event event, json::object more = {});
 
   std::string session_;
   std::int64_t after_;
@@ -88,6 +98,7 @@ class EventFold {
   std::vector<std::int64_t> messages_;
   /// The one whose run this is.
   std::int64_t message_ = 0;
+  UndoneSteps undone_;
   Progress root_;
   std::map<int, Progress> children_;
   /// Whose record is being added.

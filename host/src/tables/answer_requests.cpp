@@ -5,6 +5,7 @@
 #include "async/blocking.hpp"
 #include "records/record_codec.hpp"
 #include "store/chain.hpp"
+#include "tables/approval_kind.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/rows.hpp"
 #include "text/json_text.hpp"
@@ -37,24 +38,24 @@ std::string status_in(const Row& row) {
   return row.text("decider").empty() ? "withdrawn" : "denied";
 }
 
-std::string diff_in(const Record& record) {
-  const auto* asked = record.unwrapped().second.as<record::Asked>();
-  return asked ? asked->diff : "";
-}
-
 HostedApproval approval_in(const Row& row) {
-  const std::string& asked = row.text("asked");
-  return {row.text("id"),
-          row.text("session"),
-          row.text("call_id"),
-          row.text("tool"),
-          parse_object(row.text("args")).value_or(json::object{}),
-          row.text("reason"),
-          time_of(row.integer("time")),
-          asked.empty() ? "" : diff_in(decode(asked)),
-          status_in(row),
-          row.text("decider"),
-          row.text("agent")};
+  HostedApproval approval{.id = row.text("id"),
+                          .session_id = row.text("session"),
+                          .call_id = row.text("call_id"),
+                          .tool = row.text("tool"),
+                          .args = parse_object(row.text("args")).value_or(json::object{}),
+                          .reason = row.text("reason"),
+                          .expires = time_of(row.integer("time")),
+                          .status = status_in(row),
+                          .decided_by = row.text("decider"),
+                          .agent = row.text("agent")};
+  if (row.text("asked").empty()) return approval;
+  const Record stored = decode(row.text("asked"));
+  if (const auto* asked = stored.unwrapped().second.as<record::Asked>()) {
+    approval.diff = asked->diff;
+    approval.kind = approval_kind(*asked, approval.tool);
+  }
+  return approval;
 }
 
 [[noreturn]] void throw_no_approval() {

@@ -164,6 +164,28 @@ Task<SessionAgent> HostTables::agent_of(SessionKey session) {
       [&] { return parse_session_agent(std::get<record::Configured>(decode(stored).body).agent); });
 }
 
+Task<Image> HostTables::image(SessionKey session, std::string digest) {
+  constexpr std::size_t digest_size = 64;
+  if (digest.size() != digest_size ||
+      digest.find_first_not_of("0123456789abcdef") != std::string::npos)
+    throw std::invalid_argument{"an image is named by its sha256, as its event gives that"};
+  // The digest comes before the bytes, which need no searching.
+  const auto found = co_await store_->query({Statement{R"(
+    SELECT (SELECT body FROM records
+      WHERE session = (SELECT key FROM sessions WHERE id = ?1)
+        AND substr(body, 1, 300) LIKE '{"type":"image"%"sha256":"' || ?3 || '"%' LIMIT 1) AS image
+    FROM hosted WHERE id = ?1 AND (tenant = ?2) IS TRUE)",
+                                                       session.id, session.tenant, digest}});
+  if (found[0].empty()) throw_no_session();
+  const std::string& stored = found[0][0].text("image");
+  if (stored.empty()) {
+    throw HostError{HostError::Kind::not_found,
+                    "the session has no such image; take a sha256 from its events"};
+  }
+  co_return co_await computing(
+      [&] { return std::get<record::StoredImage>(decode(stored).body).image.value(); });
+}
+
 Task<Page<HostedSession>> HostTables::sessions(std::string tenant, PageQuery page,
                                                std::optional<SessionStatus> status,
                                                Metadata metadata) {

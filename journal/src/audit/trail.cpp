@@ -337,6 +337,13 @@ json::object to_json(const HookTrace& hook) {
   return out;
 }
 
+json::object to_json(const AuditConnection& connection) {
+  return {{"host", connection.host},
+          {"port", connection.port},
+          {"decision", connection.allowed ? "allow" : "deny"},
+          {"decided_by", connection.decided_by}};
+}
+
 json::object to_json(const AuditEntry& entry) {
   json::object out = to_json(static_cast<const AuditRecord&>(entry));
   out["call_id"] = entry.call_id;
@@ -362,14 +369,11 @@ json::object to_json(const AuditEntry& entry) {
     for (const std::string& path : *paths)
       out.emplace(key, json::array{}).first->value().get_array().emplace_back(to_utf8(path));
   }
-  for (const auto& [host, port, allowed, decided_by] : entry.connections) {
+  for (const AuditConnection& connection : entry.connections) {
     out.emplace("connections", json::array{})
         .first->value()
         .get_array()
-        .emplace_back(json::object{{"host", host},
-                                   {"port", port},
-                                   {"decision", allowed ? "allow" : "deny"},
-                                   {"decided_by", decided_by}});
+        .emplace_back(to_json(connection));
   }
   if (!entry.inherited_from.empty()) out["inherited_from"] = entry.inherited_from;
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;

@@ -115,7 +115,11 @@ void fields(auto& io, Is<record::RunFinished> auto& x) {
   io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason)
     ("output", x.output);
 }
-void fields(auto& io, Is<record::Undone> auto& x) { io("summary", x.summary); }
+void fields(auto& io, Is<record::LeftAlone> auto& x) { io("path", x.path)("reason", x.reason); }
+void fields(auto& io, Is<record::Undone> auto& x) {
+  io("summary", x.summary)("to_step", x.to_step)("is_redo", x.is_redo)("left_alone", x.left_alone)
+    ("left_alone_total", x.left_alone_total)("not_undoable", x.not_undoable);
+}
 void fields(auto& io, Is<record::Deleted> auto& x) { io("head", x.head); }
 void fields(auto& io, Is<record::Hooked> auto& x) {
   io("hook", x.hook)("step", x.step)("call_id", x.call_id)("tool", x.tool);

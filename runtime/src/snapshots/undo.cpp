@@ -65,6 +65,24 @@ std::string summary_of(const UndoReport& report, const UndoOptions& options) {
   return text;
 }
 
+void note_left_alone(record::Undone& undone, std::span<const UndoReport::LeftAlone> files) {
+  constexpr std::size_t max_recorded = 1000;
+  for (const auto& [path, reason] : files.first(std::min(files.size(), max_recorded)))
+    undone.left_alone.push_back({path, reason});
+  if (files.size() > max_recorded) undone.left_alone_total = files.size();
+}
+
+record::Undone record_of(const UndoReport& report, const UndoOptions& options) {
+  record::Undone undone{.summary = summary_of(report, options),
+                        .is_redo = options.redo,
+                        .not_undoable = report.not_undoable};
+  if (!options.redo) undone.to_step = options.to_step;
+  std::vector<UndoReport::LeftAlone> staying = report.left_alone;
+  staying.insert(staying.end(), report.failed.begin(), report.failed.end());
+  note_left_alone(undone, staying);
+  return undone;
+}
+
 class Undo {
  public:
   Undo(const Snapshots& snapshots, Session& session, const UndoOptions& options)
@@ -106,7 +124,7 @@ class Undo {
     });
     if (set.changes.empty()) co_return;
     // First, so that the model hears of an undo even if a crash follows it.
-    session_.add(record::Undone{summary_of(report, options_)});
+    session_.add(record_of(report, options_));
     co_await session_.commit_or_throw();
 
     std::vector<std::string> failed;
@@ -121,7 +139,11 @@ class Undo {
       describe(set.changes, report);
       lock_.enforce_limit();
     });
-    if (!failed.empty()) session_.add(record::Undone{"could not undo " + names_of(failed)});
+    if (!failed.empty()) {
+      record::Undone failure{"could not undo " + names_of(failed)};
+      note_left_alone(failure, std::span{report.failed}.last(failed.size()));
+      session_.add(std::move(failure));
+    }
     co_await session_.commit_or_throw();
   }
 

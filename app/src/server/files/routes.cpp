@@ -7,6 +7,7 @@
 #include "server/files/removal.hpp"
 #include "server/files/workspace_files.hpp"
 #include "server/services/parameters.hpp"
+#include "text/digest.hpp"
 
 namespace tenter::app {
 namespace {
@@ -75,6 +76,17 @@ Task<Response> download_archive(const Call& call) {
   co_return co_await send_archive(call.services, workspace, text_asked(call, "path"), is_gzipped);
 }
 
+Task<Response> download_image(const Call& call) {
+  const Image image = co_await call.services.host.image(call.session(), call.item);
+  // A response does not own its type.
+  std::string_view type = "application/octet-stream";
+  for (const std::string_view known : {"image/png", "image/jpeg", "image/gif", "image/webp"}) {
+    if (image.media_type() == known) type = known;
+  }
+  co_return co_await in_small_pool(
+      [&] { return Response{200, type, from_base64(image.base64()).value()}; });
+}
+
 Task<Response> delete_session(const Call& call) {
   const Services& services = call.services;
   const bool with_workspace = flag_asked(call, "workspace").value_or(false);
@@ -105,6 +117,7 @@ Routes file_routes() {
       {"DELETE", "/v1/sessions/{id}/files/{path}", {use}, remove_file, {"recursive"}},
       {"PUT", "/v1/sessions/{id}/archive", {use}, upload_archive, {"path"}, true},
       {"GET", "/v1/sessions/{id}/archive", {use}, download_archive, {"path", "gzip"}},
+      {"GET", "/v1/sessions/{id}/images/{item}", {use, approve}, download_image},
       {"DELETE", "/v1/sessions/{id}", {use}, delete_session, {"workspace"}},
   };
 }

@@ -1,3 +1,5 @@
+#include <tenter/io/time_text.hpp>
+
 #include "assembly/assembly.hpp"
 #include "log/log.hpp"
 #include "server/routes/assets.hpp"
@@ -34,7 +36,9 @@ Task<Response> list_hooks(const Call& call) {
                      {"p99_us", micros(hook.p99)},
                      {"max_us", micros(hook.max)}});
   }
-  co_return json_response(json::object{{"data", std::move(hooks)}});
+  co_return json_response(
+      json::object{{"since", iso_timestamp(call.services.metrics.hook_times().since())},
+                   {"data", std::move(hooks)}});
 }
 
 Task<Response> show_metrics(const Call& call) {
