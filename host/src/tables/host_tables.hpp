@@ -36,6 +36,7 @@ struct Assignment {
   std::vector<std::string> reader_nodes;
   /// They go with `prompt`.
   Images images;
+  TraceContext trace_parent;
 };
 
 /// What has come for a session while it runs.
@@ -109,7 +110,8 @@ class HostTables {
 
   /// Gives the message's number.
   Task<std::int64_t> accept(SessionKey session, Submission message);
-  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page);
+  Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page,
+                                     std::optional<HostedMessage::Status> status);
   /// Returns whether there was a run to end.
   Task<bool> cancel(SessionKey session, Cancellation cancellation);
 
