@@ -34,7 +34,7 @@ describe('the details of events', { concurrency: 3 }, () => {
   });
 
   test('a call names the first of the files that it changed, those that were rejected, and its parent', async (t) => {
-    const { node, create } = await serve(t, { ...bypass, protect: ['locked'] });
+    const { node, create } = await serve(t, { ...bypass, protect: [{ path: 'locked' }] });
     const session = await create();
     writeFileSync(`${session.workspace}/run.sh`, 'for n in $(seq 101); do : > f$n; done; echo x > locked');
     await node.send(session, prompt('root', { steps: [spawn('a', { steps: [spawn('b', { steps: ['sh run.sh'] })] })] }));

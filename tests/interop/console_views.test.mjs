@@ -51,23 +51,21 @@ before(async () => {
   suite.after(() => rmSync(folder, { recursive: true }));
   site = createServer((request, response) => response.end('A page.')).listen(0, '127.0.0.1');
   await once(site, 'listening');
-  [{ node, fleet }, browser] = await Promise.all([
-    serve(suite, {
-      permissions: { defaultMode: 'bypassPermissions', ask: ['Edit(ask/**)'], allow: ['WebFetch(domain:localhost)'] },
-      protect: ['locked.txt'],
-      hooks: hookSettings(folder),
-    }),
-    chromium.launch({
-      executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
-      args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
-    }),
-  ]);
+  suite.after(() => site.close());
+  ({ node, fleet } = await serve(suite, {
+    permissions: { defaultMode: 'bypassPermissions', ask: ['Edit(ask/**)'], allow: ['WebFetch(domain:localhost)'] },
+    protect: [{ path: 'locked.txt' }],
+    hooks: hookSettings(folder),
+  }));
+  browser = await chromium.launch({
+    executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
+    args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
+  });
 });
 
 after(async () => {
   await browser?.close();
-  site.close();
-  for (const ending of endings) await ending();
+  await Promise.all(endings.map((ending) => ending()));
 });
 
 /** A tab of its own, which must break no policy, run no markup and ask nothing of another server. */
@@ -192,21 +190,19 @@ describe('the timeline', { concurrency: 2 }, () => {
     await node.call(`POST /v1/sessions/${session.id}/messages`,
       { text: prompt('image', { steps: [['read_file', { path: 'a.png' }]] }), images: [{ data: readFileSync(PNG, 'base64') }] });
     const page = await open(t, `sessions/${session.id}`);
-    await step(page, 1).getByText('1 image').click();
+    await step(page, 1).locator('summary', { hasText: '1 image' }).press('Enter');
     await page.waitForFunction(() => [...document.querySelectorAll('canvas')].filter((canvas) => canvas.toDataURL() !==
       Object.assign(document.createElement('canvas'), { width: canvas.width, height: canvas.height }).toDataURL()).length === 2);
     await checkWidths(page, 'images');
   });
 
   test('a compaction is noted between its steps', async (t) => {
-    const small = await serve(t, { permissions: { defaultMode: 'bypassPermissions' } }, { 'context-tokens': 16_000 });
-    const { session, events } = await small.run(undefined, 'long', { steps: [1, 2, 3, 4, 5].map((n) => `seq ${n}000 ${n + 1}500`) });
+    const small = await serve(t, { permissions: { defaultMode: 'bypassPermissions' } }, { 'context-tokens': 8000 });
+    const { session, events } = await small.run(undefined, 'long', { steps: ['seq 10000 15000'] });
     const [{ tokens_before: tokens }] = ofType(events, 'compacted');
-    const page = await browser.newPage();
-    await page.goto(`${small.node.url}/#key=${headers.authorization.split(' ')[1]}`);
-    await page.locator(`a[href$="${session.id}"]`).click();
+    const page = await open(t, `sessions/${session.id}`, { url: small.node.url });
     await see(page.getByRole('log'), `Compacted from about ${tokens.toLocaleString('en')} to`);
-    await page.close();
+    await page.goto('about:blank'); // Before its server stops.
   });
 
   test('a failed guard is not green, and a shadow hook says what it would have done', async (t) => {
@@ -245,11 +241,11 @@ describe('the timeline', { concurrency: 2 }, () => {
   });
 
   test('a long diff names every file, and leads to every line', async (t) => {
-    const session = await run('diff', ['sh make.sh'], { 'make.sh': 'seq 5000 > a.txt; echo last > "z é.txt"' });
+    const session = await run('diff', ['sh make.sh'], { 'make.sh': 'seq 5000 > a.txt; echo last > "z é.txt"', 'z é.txt': 'last\r\n' });
     const page = await open(t, `sessions/${session.id}`);
     await step(page, 1).locator('summary').press('Enter');
     await page.locator('.file summary', { hasText: 'z é.txt' }).press('Enter');
-    await see(page.locator('.added'), '+last');
+    await see(page.locator('.file').last().locator('.removed'), '-last\\u{d}');
     await checkWidths(page, 'diff');
     for (const left of ['3,001', '1,001']) await page.locator('.more', { hasText: `${left} lines left` }).press('Enter');
     assert.equal(await page.locator('.added[data-number="5000"]').textContent(), '+5000');
@@ -379,7 +375,7 @@ describe('the hooks', () => {
   test('a report has its period, its errors and examples that lead to their steps', async (t) => {
     const page = await open(t, 'hooks', { key: await keyWith('approve'), colorScheme: 'dark' });
     await see(page, 'live figures take the role administer');
-    await Promise.all([page.waitForRequest(/hooks\/report\?since=1h/), page.getByLabel('Period').selectOption('1h')]);
+    await Promise.all([page.waitForRequest(/hooks\/report\?since=1h/), page.getByLabel('Period', { exact: true }).selectOption('1h')]);
     await see(cardOf(page, 'trial.sh'), 'Would stop');
     await cardOf(page, 'trial.sh').locator('summary').press('Enter');
     await see(cardOf(page, 'trial.sh'), 'No searching.');

@@ -1,5 +1,5 @@
 // The inbox, and the form that answers one request.
-import { get, hasRole, post, READERS } from './api.js';
+import { get, hasRole, post } from './api.js';
 import { action, byId, el, fill, showInPlace } from './dom.js';
 import { timeView } from './links.js';
 import { textBlock } from './long.js';
@@ -58,7 +58,7 @@ function answerBox(id, options) {
   };
   return el('div', 'stack answer',
     ...(Array.isArray(options) ? options : []).map((option) => answerButton(id, option, 'option', () => ({ answer: option }))),
-    el('div', 'row wrap', words, answerButton(id, 'Decline', '', () => ({ decision: 'deny' })), answer));
+    el('div', 'row wrap', words, el('div', 'row', answerButton(id, 'Decline', '', () => ({ decision: 'deny' })), answer)));
 }
 
 /** @param {string} id */
@@ -68,8 +68,8 @@ function decisionBox(id) {
   const hint = el('p', { className: 'hint', id: `enter-${id}` }, 'Enter in the box denies, and tells the model your reason.');
   reason.setAttribute('aria-describedby', hint.id);
   sendOnEnter(reason, deny);
-  return el('div', 'stack answer',
-    el('div', 'row wrap', reason, deny, answerButton(id, 'Allow', 'primary', () => ({ decision: 'allow', reason: reason.value }))), hint);
+  const allow = answerButton(id, 'Allow', 'primary', () => ({ decision: 'allow', reason: reason.value }));
+  return el('div', 'stack answer', el('div', 'row wrap', reason, el('div', 'row', deny, allow)), hint);
 }
 
 /** All that a person needs in order to answer. @param {string} id @param {{[field: string]: any}} request An approval, or its event. */
@@ -80,7 +80,7 @@ export function approvalForm(id, { kind, args, reason, diff, agent }) {
   return el('div', 'approval stack',
     argumentList(args, !diff || kind !== 'call'),
     diff && patchView(diff),
-    el('p', 'prose question', `${agent ? `The subagent ${agent} needs` : 'Needs'} approval: ${reason}`),
+    el('p', 'prose', `${agent ? `The subagent ${agent} needs` : 'Needs'} approval: ${reason}`),
     Object.hasOwn(CONSEQUENCES, kind) && el('p', 'hint', CONSEQUENCES[kind]),
     mayAnswer ? decisionBox(id) : refusal);
 }
@@ -105,10 +105,6 @@ function settle(card) {
 
 /** @returns {import('./main.js').Page} */
 export function approvalsPage() {
-  if (!hasRole(...READERS)) {
-    return { parts: [el('div', 'top', el('h1', {}, 'Approvals')),
-      el('p', 'empty', 'This key cannot see approvals. That takes the role use or approve.')] };
-  }
   const list = el('div', 'column');
   const empty = el('p', { className: 'empty', hidden: true }, 'Nothing is waiting for an answer.');
   const full = el('p', { className: 'empty', hidden: true }, `These are the oldest ${PAGE_SIZE}. Any others follow as these are answered.`);

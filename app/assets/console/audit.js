@@ -1,12 +1,13 @@
 // Searches the calls of all sessions. The address holds the filters and the page.
-import { get, hasRole, READERS } from './api.js';
+import { get } from './api.js';
 import { badges, outcomeView, subjectOf } from './call_facts.js';
 import { el, fill, plural } from './dom.js';
 import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from './links.js';
 
 /**
  * @typedef {import('./call_facts.js').Effects & {session_id: string, step: number, root_step?: number, call_id: string,
- *   timestamp: string, tool: string, args: Record<string, unknown>, outcome: string, decided_by: string, agent?: string}} AuditedCall
+ *   timestamp: string, tool: string, args: Record<string, unknown>, outcome: string, decided_by: string, agent?: string,
+ *   title?: string}} AuditedCall
  */
 
 const PAGE_SIZE = '50';
@@ -37,7 +38,6 @@ function resultView(call) {
   const { changed = [], changed_total: total = changed.length, connections = [] } = call;
   const others = total > NAMED_FILES ? ` and ${plural(total - NAMED_FILES, 'other file')}` : '';
   const facts = [
-    `session ${call.session_id.slice(0, 8)}, step ${call.root_step ?? call.step}`,
     call.agent && `subagent ${call.agent}`,
     call.decided_by && `by ${call.decided_by}`,
     total > 0 && `changed ${changed.slice(0, NAMED_FILES).join(', ')}${others}`,
@@ -46,15 +46,12 @@ function resultView(call) {
   return el('li', {}, el('a', { href: addressOf(call) },
     el('span', 'row', el('strong', 'clip', call.tool), el('code', 'clip grow', subjectOf(call.args)),
       el('span', 'row wrap outcome', ...badges(call), outcomeView(call.outcome, call))),
+    el('span', 'hint clip', `Step ${call.root_step ?? call.step} of ${call.title || call.session_id}`),
     el('span', 'hint', timeView(call.timestamp), ...facts.map((fact) => fact && ` · ${fact}`))));
 }
 
 /** @returns {import('./main.js').Page} */
 export function auditPage() {
-  const title = el('h1', {}, 'Audit');
-  if (!hasRole(...READERS)) {
-    return { parts: [el('div', 'top', title), el('p', 'empty', 'This key cannot read the audit. That takes the role use or approve.')] };
-  }
   const given = addressQuery();
   const status = el('p', { className: 'hint prose', role: 'status' });
   const results = el('div', 'stack');
@@ -79,15 +76,17 @@ export function auditPage() {
       el('a', { className: 'button', href: `#/audit${queryOf({ ...wanted, limit, after: start })}` }, label);
     fill(status, 'Searching…');
     try {
-      /** @type {{data: AuditedCall[], next?: string}} */
-      const { data, next } = await get(`audit${queryOf({ ...wanted, limit: limit ?? PAGE_SIZE, after })}`);
+      /** @type {{data: AuditedCall[], next?: string, damaged?: {session_id: string, damage: string}[]}} */
+      const { data, next, damaged = [] } = await get(`audit${queryOf({ ...wanted, limit: limit ?? PAGE_SIZE, after })}`);
       if (number !== searches) return;
       const isFiltered = Object.values(wanted).some(Boolean);
       if (data.length > 0) fill(status, `${plural(data.length, 'call')}${next || after ? ' on this page' : ''}, the newest first.`);
       else if (next) fill(status, 'No call matches so far. Older ones have yet to be searched.');
       else if (after) fill(status, 'There are no older matches.');
       else fill(status, isFiltered ? 'No call matches these filters.' : 'No call has been made yet.');
-      fill(results, data.length > 0 && el('ol', 'results', ...data.map(resultView)),
+      fill(results,
+        ...damaged.map(({ session_id: id, damage }) => el('p', 'error', `The session ${id} is damaged, so calls of it may be missing: ${damage}`)),
+        data.length > 0 && el('ol', 'results', ...data.map(resultView)),
         el('div', 'row', after && pageLink('Newest', undefined), next && pageLink('Older', next),
           isFiltered && el('a', { className: 'button quiet', href: '#/audit' }, 'Clear filters')));
     } catch (error) {
@@ -105,7 +104,7 @@ export function auditPage() {
   };
   search(given.get('after') ?? undefined);
   return {
-    parts: [el('div', 'top', title, el('p', 'hint', 'The calls of all your sessions. A call must match every filter.')),
+    parts: [el('div', 'top', el('h1', {}, 'Audit'), el('p', 'hint', 'The calls of all your sessions. A call must match every filter.')),
       el('div', 'scroll', el('div', 'column', form, status, results))],
     focus: controlIn(form),
   };

@@ -7,7 +7,10 @@ import { longText, textBlock } from './long.js';
 import { imagesView, save } from './media.js';
 import { patchView } from './patch.js';
 
-/** @typedef {import('./api.js').SessionEvent} SessionEvent */
+/**
+ * @typedef {import('./api.js').SessionEvent} SessionEvent
+ * @typedef {import('./call_facts.js').Effects} Effects
+ */
 
 const READ_ONLY = ['read_file', 'search', 'list_files', 'load_skill', 'ask_user', 'web_fetch'];
 
@@ -30,18 +33,22 @@ export class CallView {
   #end;
   /** What hooks have reported apart from that. @type {import('./call_facts.js').HookRun[]} */
   #reports = [];
-  /** From the audit, which also has what came after the call's end. @type {import('./call_facts.js').Effects | undefined} */
+  /** From the audit, which also has what came after the call's end. @type {Effects | undefined} */
   #audited;
   /** While its step is undone: the files that the undo left alone. @type {string[] | undefined} */
   #spared;
 
-  /** @param {string} session @param {SessionEvent} start @param {number} twins Earlier calls of its step with its id. @param {() => Promise<unknown>} undo */
-  constructor(session, start, twins, undo) {
+  /**
+   * @param {string} session @param {SessionEvent} start
+   * @param {number} repeats How many earlier calls of its step have its id, as some models give one id to all.
+   * @param {() => Promise<unknown>} undo
+   */
+  constructor(session, start, repeats, undo) {
     this.session = session;
     this.start = start;
     this.id = start.call_id;
     this.args = start.args ?? {};
-    this.twins = twins;
+    this.repeats = repeats;
     this.undo = undo;
     this.#details.ontoggle = () => this.#draw();
   }
@@ -52,7 +59,6 @@ export class CallView {
 
   /** @param {SessionEvent} event */
   add(event) {
-    // An approval's end has no arguments.
     this.args = event.args ?? this.args;
     switch (event.type) {
       case 'tool_started':
@@ -125,9 +131,9 @@ export class CallView {
     this.#draw();
   }
 
-  /** @returns {import('./call_facts.js').Effects} */
+  /** @returns {Effects} */
   #allEffects() {
-    const known = this.#audited ?? /** @type {import('./call_facts.js').Effects | undefined} */ (this.#end);
+    const known = this.#audited ?? /** @type {Effects | undefined} */ (this.#end);
     return { ...known, hooks: [...known?.hooks ?? [], ...this.#reports] };
   }
 
@@ -135,10 +141,13 @@ export class CallView {
     if (!this.#end) return this.#status === 'running' ? pill('running') : el('span', 'pill waiting', this.#status);
     const effects = this.#allEffects();
     const spared = this.#spared;
-    if (!spared || !effects.changed) return outcomeView(this.#end.outcome, effects);
-    const { length: staying } = effects.changed.filter((path) => isAmong(spared, path));
+    const { changed = [], changed_total: total = changed.length } = effects;
+    // Which of its subagent's changes were left alone is shown on that one's calls.
+    const mayHaveWritten = this.#end.outcome === 'ok' && !READ_ONLY.includes(this.start.tool) && !(this.#children && spared?.length);
+    if (!spared || (total === 0 && !mayHaveWritten)) return outcomeView(this.#end.outcome, effects);
+    const { length: staying } = changed.filter((path) => isAmong(spared, path));
     if (staying === 0) return pill('undone');
-    return el('span', 'pill unknown', staying < (effects.changed_total ?? effects.changed.length) ? 'partly undone' : 'left alone');
+    return el('span', 'pill unknown', staying < total ? 'partly undone' : 'left alone');
   }
 
   #summarise() {
@@ -157,27 +166,27 @@ export class CallView {
   /** A long session has thousands of calls, so a body is drawn only when it is opened. */
   #draw() {
     if (!this.#details.open || this.#body.hasChildNodes()) return;
-    fill(this.#body, el('h2', {}, 'Arguments'), argumentList(this.args, false));
+    fill(this.#body, el('h2', {}, Object.keys(this.args).length > 0 ? 'Arguments' : 'No arguments'), argumentList(this.args, false));
     const end = this.#end;
     if (!end) return;
     const changes = el('div', 'stack');
     this.#body.append(el('h2', {}, 'Result'), textBlock(end.result), imagesView(this.session, end.images) ?? '',
       this.#effects, changes, this.#hooks);
-    this.#drawEffects(/** @type {import('./call_facts.js').Effects} */ (end));
+    this.#drawEffects(/** @type {Effects} */ (end));
     this.#loadAudit().catch(() => {}); // The event has told nearly all of it.
     if (!READ_ONLY.includes(end.tool) && !['skipped', 'denied'].includes(end.outcome)) this.#loadChanges(changes);
   }
 
-  /** @param {import('./call_facts.js').Effects} effects */
+  /** @param {Effects} effects */
   #drawEffects(effects) {
     fill(this.#effects, ...effectsView(effects));
     fill(this.#hooks, ...hooksView(effects));
   }
 
   async #loadAudit() {
-    /** @type {{data: (import('./call_facts.js').Effects & {call_id: string})[]}} */
+    /** @type {{data: (Effects & {call_id: string})[]}} */
     const { data } = await get(`sessions/${this.session}/audit?step=${this.start.step}`);
-    this.#audited = data.filter(({ call_id: id }) => id === this.id)[this.twins];
+    this.#audited = data.filter(({ call_id: id }) => id === this.id)[this.repeats];
     if (!this.#audited) return;
     this.#drawEffects(this.#audited);
     this.#summarise();

@@ -5,14 +5,21 @@ import { longList } from './long.js';
 
 /**
  * @typedef {{name: string, timing: string, verdict: string, duration_us?: number, error?: string, reason?: string,
- *   shadow?: boolean}} HookRun
+ *   notice?: string, shadow?: boolean}} HookRun
  * @typedef {{host: string, port: number, decision: string, decided_by: string}} Connection
  * @typedef {{hooks?: HookRun[], connections?: Connection[], changed?: string[], changed_total?: number, rejected?: string[],
  *   rejected_total?: number}} Effects
  */
 
-/** A shadow hook's verdicts that would have made a difference. @type {Map<string, string>} */
-const WOULD = new Map([['skip', 'stop'], ['block', 'stop'], ['halt', 'stop'], ['reject', 'reject'], ['ask', 'ask']]);
+/** A shadow hook's verdicts that would have made a difference: a verb, and what it would have done. @type {Record<string, string[]>} */
+const WOULD = {
+  skip: ['stop', 'stopped this'],
+  block: ['stop', 'stopped this'],
+  substitute: ['stop', 'given a result in the tool’s place'],
+  halt: ['stop', 'ended the run'],
+  reject: ['reject', 'rejected changes'],
+  ask: ['ask', 'asked for approval'],
+};
 
 /** The argument that says most. @param {Record<string, unknown>} args */
 export const subjectOf = (args) =>
@@ -28,7 +35,7 @@ export const outcomeView = (outcome, { hooks = [], rejected }) =>
 /** What the outcome alone would hide. @param {Effects} effects */
 export function badges({ hooks = [], connections = [], rejected, rejected_total: rejectedTotal }) {
   const refused = connections.filter(({ decision }) => decision === 'deny').length;
-  const shadows = new Set(hooks.flatMap(({ shadow, verdict }) => (shadow && WOULD.get(verdict)) || []));
+  const shadows = new Set(hooks.flatMap(({ shadow, verdict }) => (shadow && WOULD[verdict]?.[0]) || []));
   return [
     hooks.some((hook) => hasFailed(hook) && !hook.shadow) && el('span', 'pill failed', 'hook failed'),
     rejected && el('span', 'pill denied', `${plural(rejectedTotal ?? rejected.length, 'change')} rejected`),
@@ -39,11 +46,8 @@ export function badges({ hooks = [], connections = [], rejected, rejected_total:
 }
 
 /** @param {HookRun} hook */
-export function shadowSentence({ name, verdict, reason, error }) {
-  const done = { skip: 'stopped this', block: 'stopped this', halt: 'ended the run', reject: 'rejected changes', ask: 'asked for approval' }[verdict];
-  const what = verdict === 'failed' ? 'failed' : `would have ${done ?? `answered “${verdict}”`}`;
-  return `The shadow hook ${name} ${what}${reason || error ? `: ${reason || error}` : '.'}`;
-}
+export const shadowSentence = ({ name, verdict, reason }) =>
+  `The shadow hook ${name} ${WOULD[verdict] ? `would have ${WOULD[verdict][1]}` : verdict}${reason ? `: ${reason}` : '.'}`;
 
 /** @param {HookRun[]} hooks */
 function hookBars(hooks) {
@@ -53,7 +57,8 @@ function hookBars(hooks) {
     el('span', 'hint', `${hook.timing.replace('_tool', '')} · ${hook.shadow ? 'shadow · ' : ''}${hook.verdict}`),
     el('div', 'track', bar((hook.duration_us ?? 0) / longest, hasFailed(hook) ? 'bad' : hook.shadow ? 'faint' : '')),
     el('span', 'time', hook.duration_us !== undefined && duration(hook.duration_us)),
-    hook.error && el('span', 'error', hook.error)));
+    hook.error && el('span', 'error detail', hook.error),
+    hook.notice && el('span', 'hint detail', hook.notice)));
 }
 
 /** @param {Connection} connection */

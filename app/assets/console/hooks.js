@@ -4,14 +4,14 @@ import { bar, duration, el, fill, plural } from './dom.js';
 import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from './links.js';
 
 /**
- * @typedef {{name: string, timing: string, shadow?: boolean, failures: number, p50_us: number, p99_us: number, max_us: number}} Figures
+ * @typedef {{name: string, timing: string, shadow?: boolean, dropped?: number, failures: number, p50_us: number, p99_us: number, max_us: number}} Figures
  * @typedef {Figures & {calls: number, async?: boolean}} Live
  * @typedef {{kind: string, session_id: string, step: number, call_id: string, tool: string, summary: string, text: string,
  *   timestamp: string}} Example
  * @typedef {Figures & {runs: number, stops: number, asks: number, examples: Example[]}} Report
  */
 
-const PERIODS = [['1h', 'The last hour'], ['24h', 'The last 24 hours'], ['7d', 'The last 7 days'], ['30d', 'The last 30 days']];
+const PERIODS = [['1h', 'Last hour'], ['24h', 'Last 24 hours'], ['7d', 'Last 7 days'], ['30d', 'Last 30 days']];
 const USUAL_PERIOD = '7d';
 
 /** The axis runs from 0.1 µs to 10 s, in powers of ten. @param {number} micros */
@@ -25,17 +25,19 @@ function setText(element, text) {
 /** A heading over labelled numbers. */
 class FigureGroup {
   #list = el('dl', 'figures');
+  #dropped = el('p', 'hint warn');
   /** @type {Map<string, HTMLElement>} */
   #values = new Map();
 
   /** @param {string} title */
   constructor(title) {
-    this.element = el('div', { role: 'group', ariaLabel: title, hidden: true }, el('h2', {}, title), this.#list);
+    this.element = el('div', { role: 'group', ariaLabel: title, hidden: true }, el('h2', {}, title), this.#list, this.#dropped);
   }
 
   /** @param {Record<string, number>} counts @param {Figures} figures */
-  show(counts, { failures, p50_us: median, p99_us: tail, max_us: longest }) {
+  show(counts, { failures, dropped = 0, p50_us: median, p99_us: tail, max_us: longest }) {
     this.element.hidden = false;
+    setText(this.#dropped, dropped > 0 ? `It missed ${plural(dropped, 'call')}, as it was too far behind.` : '');
     for (const [label, count] of Object.entries(counts)) this.#set(label, count.toLocaleString('en'));
     this.#set('Failed', failures.toLocaleString('en')).classList.toggle('bad', failures > 0);
     for (const [label, time] of Object.entries({ Median: median, p99: tail, Longest: longest })) this.#set(label, counts.Runs > 0 ? duration(time) : '–');
@@ -46,7 +48,7 @@ class FigureGroup {
     let value = this.#values.get(label);
     if (!value) {
       this.#values.set(label, value = el('dd'));
-      this.#list.append(el('div', {}, el('dt', 'hint', label), value));
+      this.#list.append(el('div', label === 'Median' ? 'first-time' : '', el('dt', 'hint', label), value));
     }
     setText(value, text);
     return value;
@@ -67,6 +69,7 @@ function exampleView(example, isShadow) {
 class HookCard {
   #report = new FigureGroup('In the period');
   #live = new FigureGroup('Live on this node');
+  #unused = el('p', 'hint unused', 'The report has no run of it.');
   #track = el('div', 'track');
   #examples = el('div', 'stack');
   #isLive = false;
@@ -79,7 +82,7 @@ class HookCard {
         el('div', 'row wrap', el('code', 'name', name), el('span', 'pill', timing),
           shadow && el('span', 'pill shadow', 'shadow'), async && el('span', 'pill', 'async')),
         el('div', { className: 'chart', ariaHidden: 'true' }, this.#track, axis)),
-      el('div', 'sides', this.#report.element, this.#live.element), this.#examples);
+      el('div', 'sides', this.#unused, this.#report.element, this.#live.element), this.#examples);
   }
 
   /** @param {Live} live */
@@ -92,6 +95,7 @@ class HookCard {
   /** @param {Report} report */
   showReport(report) {
     const { runs, stops, asks, shadow = false, examples } = report;
+    this.#unused.remove();
     this.#report.show({ Runs: runs, [shadow ? 'Would stop' : 'Stopped']: stops, [shadow ? 'Would ask' : 'Asked']: asks }, report);
     if (!this.#isLive) this.#chart(runs, report);
     fill(this.#examples, examples.length > 0 && el('details', { open: report.failures > 0 },
@@ -133,6 +137,7 @@ export function hooksPage() {
   /** The chain in its order, and then the hooks that have left it. */
   function arrange() {
     const wanted = new Set([...live, ...reports ?? []].map((hook) => cardOf(hook).element));
+    list.classList.toggle('reported', reports !== undefined);
     if (wanted.size !== list.children.length || [...wanted].some((card, index) => list.children[index] !== card)) fill(list, ...wanted);
     empty.hidden = wanted.size > 0 || (!reports && hasRole(...READERS));
     setText(empty, seesLive ? 'No hook is set up.' : 'No hook has run for your sessions in this period.');
@@ -149,8 +154,9 @@ export function hooksPage() {
     for (const hook of live) cardOf(hook).showLive(hook);
     for (const hook of reports ?? []) cardOf(hook).showReport(hook);
     arrange();
-    if (report.error) fill(reportNote, el('span', 'error', `The report cannot be shown: ${report.error.message}`));
-    else fill(reportNote, `The period covers ${plural(report.calls, 'call')} of your sessions since `, timeView(report.since), '.');
+    if (report.error) return fill(reportNote, el('span', 'error', `The report cannot be shown: ${report.error.message}`));
+    fill(reportNote, `The period covers ${plural(report.calls, 'call')} of your sessions since `, timeView(report.since), '. ',
+      el('span', 'warn', report.note, report.damaged_sessions > 0 && ` The trail is damaged in ${plural(report.damaged_sessions, 'session')}.`));
   }
 
   async function refresh() {

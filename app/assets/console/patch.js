@@ -32,7 +32,7 @@ function parse(patch) {
   const files = [{ name: '', status: '', lines: [] }];
   /** The next line's numbers, within a hunk. @type {{before: number, after: number} | undefined} */
   let next;
-  for (const text of patch.replace(/\r?\n$/, '').split(/\r?\n/)) {
+  for (const text of patch.replace(/\n$/, '').split('\n')) {
     const file = files[files.length - 1];
     if (text.startsWith('diff --git ')) {
       files.push({ name: nameIn(text), status: '', lines: [] });
@@ -57,15 +57,16 @@ function parse(patch) {
   return files.filter(({ name, lines }) => name || lines.length > 0);
 }
 
-/** @param {Line} line */
-function lineView({ text, kind, number }) {
-  const view = longText(el('span', kind), text || ' ', FIRST_CHARACTERS_OF_LINE);
-  if (number) view.dataset.number = `${number}`;
-  return view;
-}
-
 /** @param {Line[]} lines */
-const linesView = (lines) => longList(el('pre', { className: 'patch', tabIndex: 0 }), lines, OPEN_LINES, 'line', lineView);
+function linesView(lines) {
+  // A carriage return is shown only where it can be the difference.
+  const showsReturns = lines.some(({ text, kind }) => kind !== 'place' && !text.endsWith('\r'));
+  return longList(el('pre', { className: 'patch', tabIndex: 0 }), lines, OPEN_LINES, 'line', ({ text, kind, number }) => {
+    const view = longText(el('span', kind), (showsReturns ? text : text.replace(/\r$/, '')) || ' ', FIRST_CHARACTERS_OF_LINE);
+    if (number) view.dataset.number = `${number}`;
+    return view;
+  });
+}
 
 /** @param {FilePatch} file @param {boolean} isOpen */
 function fileView({ name, status, lines }, isOpen) {

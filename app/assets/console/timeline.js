@@ -29,7 +29,7 @@ const note = (text) => longText(el('p', 'hint prose'), text);
 function undoNote(text, { left_alone: files, left_alone_total: total, not_undoable: gaps }) {
   return el('div', 'undo-note', el('p', 'prose', text),
     longList(el('div', 'facts'), files, 20, 'file', ({ path, reason }) => el('p', 'warn', 'Left alone: ', el('code', {}, path), ` (${reason}).`)),
-    total !== undefined && el('p', 'warn', `${plural(total - files.length, 'other file')} were left alone too.`),
+    total !== undefined && el('p', 'warn', `Also left alone: ${plural(total - files.length, 'other file')}.`),
     gaps.length > 0 && el('p', 'warn', `Without a snapshot, and so not undone: step ${gaps.join(', ')}.`));
 }
 
@@ -138,10 +138,11 @@ export class Timeline {
     this.hasUndo = true;
     const undone = new Set(event.undone_steps);
     const spared = event.left_alone.map((/** @type {LeftAlone} */ { path }) => path);
+    const namesFailures = !event.to_step && !event.redo; // Of the undo before it.
     for (const step of this.#steps.values()) {
       if (!undone.has(step.number)) step.spared = undefined;
       else if (step.number >= event.to_step) step.spared = spared;
-      else step.spared = [...step.spared ?? [], ...(event.redo || event.to_step ? [] : spared)];
+      else step.spared = [...step.spared ?? [], ...(namesFailures ? spared : [])];
       step.element.classList.toggle('undone', step.spared !== undefined);
       for (const call of step.calls) call.markUndone(step.spared);
     }
@@ -188,10 +189,10 @@ export class Timeline {
   /** @param {SessionEvent} event */
   #callOf(event) {
     const step = this.#stepOf(event);
-    const twins = step.calls.filter(({ id }) => id === event.call_id);
-    const known = event.type !== 'tool_started' && twins.find(({ isFinished }) => !isFinished);
+    const sameId = step.calls.filter(({ id }) => id === event.call_id);
+    const known = event.type !== 'tool_started' && sameId.find(({ isFinished }) => !isFinished);
     if (known) return known;
-    const call = new CallView(this.session, event, twins.length, () => this.undo(step.number));
+    const call = new CallView(this.session, event, sameId.length, () => this.undo(step.number));
     this.#append(event, call.element);
     step.calls.push(call);
     for (const early of step.early.splice(0)) this.#addHookEvent(early);

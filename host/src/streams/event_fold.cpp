@@ -278,7 +278,7 @@ void EventFold::emit_for_hook(const record::Hooked& hooked) {
 
 void EventFold::emit_for_shadow(const record::Hooked& hooked) {
   const HookTrace& hook = hooked.hook;
-  if (!shell::one_of(hook.verdict, "skip|block|halt|reject|ask|failed")) return;
+  if (!shell::one_of(hook.verdict, "skip|substitute|block|halt|reject|ask|failed")) return;
   const HookReport report{hook.name, hook.timing, hook.verdict};
   const Invocation call = past_call(hooked.tool, {}, hooked.call_id, hooked.step);
   emit({.type = EventType::shadow_verdict,
