@@ -199,7 +199,8 @@ json::object to_json(const HostedMessage& message);
 json::object to_json(const HostedApproval& approval);
 json::object to_json(const DailyUsage& usage);
 
-/// An `Event` as `to_json` gives it, which is how it travels between hosts and to clients.
+/// An `Event` as `to_json` gives it, which is how it travels between hosts and to clients. A stored
+/// one has further fields from the journal, which `openapi.json` lists.
 struct StreamedEvent {
   /// Stored events count from 1, without gaps. Deltas and `retry` have 0.
   std::int64_t id = 0;
