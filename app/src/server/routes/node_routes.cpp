@@ -1,3 +1,5 @@
+#include <tenter/io/time_text.hpp>
+
 #include "assembly/assembly.hpp"
 #include "audit/hook_summary.hpp"
 #include "flags/time_flag.hpp"
@@ -38,7 +40,9 @@ Task<Response> list_hooks(const Call& call) {
                      {"p99_us", micros(hook.p99)},
                      {"max_us", micros(hook.max)}});
   }
-  co_return json_response(json::object{{"data", std::move(hooks)}});
+  co_return json_response(
+      json::object{{"since", iso_timestamp(call.services.metrics.hook_times().since())},
+                   {"data", std::move(hooks)}});
 }
 
 Task<Response> report_hooks(const Call& call) {
