@@ -16,6 +16,8 @@ set(sources
   command_line/request_flags.cpp
   commands/audit.cpp
   commands/check.cpp
+  commands/check_line.cpp
+  commands/check_stored.cpp
   commands/diff_and_undo.cpp
   commands/dry_run.cpp
   commands/fork.cpp
@@ -118,6 +120,7 @@ set(sources
   terminal/plain_reader.cpp
   terminal/progress.cpp
   terminal/prompt_history.cpp
+  terminal/replay_report.cpp
   terminal/screen.cpp
   terminal/spinner.cpp
   terminal/table.cpp
@@ -147,6 +150,12 @@ set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_D
   ${PROJECT_SOURCE_DIR}/hooks/src)
 set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
   APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
+# Only the command judges stored calls, and a call's later stages, without running them.
+foreach(layer runtime journal tools io)
+  set_property(SOURCE src/commands/check.cpp src/commands/check_line.cpp src/commands/check_stored.cpp
+    src/commands/dry_run.cpp src/commands/hooks_bench.cpp src/terminal/replay_report.cpp
+    APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
+endforeach()
 # The library uses logins, but only the command makes them.
 set_property(SOURCE src/commands/mcp_login.cpp src/commands/mcp_redirect.cpp APPEND PROPERTY
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/io/src)

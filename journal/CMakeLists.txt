@@ -2,6 +2,7 @@ tenter_layer(journal USES hooks tools llm io
   PRECOMPILE store/sql_store.hpp
   SOURCES
   audit/trail.cpp
+  audit/workspace_order.cpp
   import.cpp
   journal.cpp
   postgres/commit_lane.cpp

@@ -63,6 +63,11 @@ tenter_layer(runtime USES journal hooks tools llm io
   permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp
+  replay/guard_recall.cpp
+  replay/kept_changes.cpp
+  replay/past_calls.cpp
+  replay/replay.cpp
+  replay/stage_checks.cpp
   run/run_context.cpp
   run/server_tools.cpp
   session/agent_state.cpp

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <tenter/agent/agent.hpp>
 #include <tenter/io/cancellation.hpp>
@@ -7,6 +6,7 @@
 #include "assembly/assembly.hpp"
 #include "async/uncancellable.hpp"
 #include "input/usage_error.hpp"
+#include "replay/replay.hpp"
 #include "session/paused_resources.hpp"
 #include "session/session.hpp"
 
@@ -24,20 +24,6 @@ Equipment equip(Assembly& assembly, const AgentState& state) {
 Model& model_of(const Assembly& assembly, const Equipment& equipment) {
   if (assembly.options().dry_run) throw std::logic_error{"a dry run can only check calls"};
   return *equipment.model;
-}
-
-/// To judge a call of an MCP tool, its server need not run.
-void add_stand_in(ToolSet& tools, const std::string& name) {
-  static const RE2 mcp_name{
-      R"(mcp__(?:[\w-]{1,59}|[\w-]+__[\w-]+)|read_mcp_resource|list_mcp_resources)"};
-  if (tools.find(name) || !RE2::FullMatch(name, mcp_name)) return;
-  tools.add({name,
-             "",
-             json::object{{"type", "object"}},
-             [](const Invocation& /*call*/) -> Task<ToolResult> {
-               co_return ToolResult::error("A dry run runs no tool.");
-             },
-             {.read_only = name == "list_mcp_resources"}});
 }
 
 Task<RunResult> run_to_end(Agent& agent, std::string prompt, Images images) {

@@ -142,7 +142,7 @@ TEST_CASE("check tells a denial from a supplied result and from a broken hook") 
     cli.workspace.write(".claude/settings.json", guarded_by(command));
     return check(cli, touch_line, {"--trust"}).object();
   };
-  CHECK(answer("exit 2").size() == 3);
+  CHECK(answer("exit 2").size() == 4);
   CHECK(answer(R"(echo '{"skip": true}')").at("substitute") == true);
   CHECK(answer("exit 1").at("failed_hooks").at(0).at("name") == "exit");
 }

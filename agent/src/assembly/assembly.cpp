@@ -12,6 +12,7 @@
 #include "async/background.hpp"
 #include "input/usage_error.hpp"
 #include "log/log.hpp"
+#include "sandbox/temp_folders.hpp"
 #include "session/paused_resources.hpp"
 #include "settings/folders.hpp"
 #include "text/exception_text.hpp"
@@ -42,7 +43,7 @@ PolicyOptions policy_options_of(const AgentOptions& options, SettingsScope scope
                                 const TenantOptions& tenants) {
   PolicyOptions chosen{
       .tools = options.tools, .approver = options.approver, .dry_run = options.dry_run};
-  if (!options.dry_run) chosen.transcripts = transcripts_in(state_folder(options.state_folder));
+  chosen.transcripts = transcripts_of(options);
   if (scope == SettingsScope::tenants) chosen.max_hook_processes = tenants.max_hook_processes;
   return chosen;
 }
@@ -90,6 +91,11 @@ Task<> close_when_idle(std::shared_ptr<const Policy> policy) {
 }
 
 }  // namespace
+
+std::filesystem::path transcripts_of(const AgentOptions& options) {
+  return transcripts_in(options.dry_run ? process_temp_folders().of(nullptr)
+                                        : state_folder(options.state_folder));
+}
 
 Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tenants)
     : paused{std::make_shared<PausedResources>(max_paused_sessions)},
@@ -266,12 +272,17 @@ Task<Equipment> Assembly::equipment_for(std::filesystem::path workspace) {
   if (scope_ != SettingsScope::tenants)
     throw std::logic_error{"only Agent::for_tenants keeps tenants apart; use that, or equipment"};
   auto servers = tenant_servers_.lease(*policy_, workspace.parent_path());
-  const auto setup = co_await in_workspace_pool([&, policy = policy_] {
+  const auto setup = co_await setup_for(std::move(workspace));
+  co_return equipment_of(setup, std::move(servers));
+}
+
+Task<std::shared_ptr<const WorkspaceSetup>> Assembly::setup_for(std::filesystem::path workspace) {
+  auto setup = co_await in_workspace_pool([&, policy = policy_] {
     return std::make_shared<const WorkspaceSetup>(policy, Workspace{workspace}.fenced(), scope_,
                                                   options_);
   });
   for (const std::string& warning : setup->warnings()) log_warning("{}", printable_line(warning));
-  co_return equipment_of(setup, std::move(servers));
+  co_return setup;
 }
 
 Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& setup,
@@ -297,7 +308,8 @@ Equipment Assembly::equipment_of(const std::shared_ptr<const WorkspaceSetup>& se
                      .hook_manager = &parts->hooks,
                      .system_prompt = setup->system_prompt,
                      .limits = options_.limits,
-                     .price = price_of(model_name_, policy_->settings())};
+                     .price = price_of(model_name_, policy_->settings()),
+                     .policy_stamp = &setup->stamp};
   if (parts->snapshots) options.snapshots = &*parts->snapshots;
   if (parts->servers) options.mcp_servers = *parts->servers;
   return {model_.get(), setup->tools,  std::move(options),    parts,

@@ -24,6 +24,7 @@ class Assembly {
   Assembly(AgentOptions options, SettingsScope scope, TenantOptions tenants = {});
 
   static const Assembly& of(const Agent& agent) { return *agent.assembly_; }
+  static Assembly& of(Agent& agent) { return *agent.assembly_; }
 
   void add_hook(const Hook& hook);
   void switch_model(const std::string& name, const std::string& base_url);
@@ -33,6 +34,8 @@ class Assembly {
 
   [[nodiscard]] Equipment equipment();
   Task<Equipment> equipment_for(std::filesystem::path workspace);
+  /// For a tenant's workspace.
+  Task<std::shared_ptr<const WorkspaceSetup>> setup_for(std::filesystem::path workspace);
 
   [[nodiscard]] const AgentOptions& options() const { return options_; }
   [[nodiscard]] const Workspace& workspace() const { return workspace_; }
@@ -89,6 +92,9 @@ class Assembly {
   /// The last for each provider.
   std::map<std::string, ModelOptions> earlier_model_options_;
 };
+
+/// Where external hooks get their transcripts. Those of a dry run go with the process.
+std::filesystem::path transcripts_of(const AgentOptions& options);
 
 /// For the front ends, which show where hooks and servers come from. It lasts until a refresh.
 inline const Policy& policy_of(const Agent& agent) {

@@ -1,11 +1,16 @@
 #include "assembly/workspace_setup.hpp"
 
+#include <fmt/format.h>
+
 #include <tenter/runtime/ask_user.hpp>
 #include <tenter/runtime/coding_prompt.hpp>
 #include <tenter/runtime/subagents.hpp>
 
 #include "core/standard_names.hpp"
+#include "core/tool_definition.hpp"
+#include "rpc/json_rpc.hpp"
 #include "settings/folders.hpp"
+#include "text/digest.hpp"
 
 namespace tenter {
 namespace {
@@ -46,6 +51,59 @@ std::string system_prompt_of(const AgentOptions& options, const Settings& settin
   return prompt;
 }
 
+/// Sums up settings. It includes Tenter's version, since that decides what they mean.
+class Checksum {
+ public:
+  Checksum() { add(json::serialize(own_identity())); }
+
+  void add(std::string_view text) { text_ += fmt::format("{}:{}", text.size(), text); }
+  template <class Text>
+  void add(const std::vector<Text>& texts) {
+    add(std::to_string(texts.size()));
+    for (const Text& text : texts) add(std::string{text});
+  }
+  void add_all(const auto&... parts) { (add(parts), ...); }
+
+  /// Small enough for any JSON parser.
+  [[nodiscard]] std::int64_t value() const {
+    return std::stoll(sha256({text_}).substr(0, 12), nullptr, 16);
+  }
+
+ private:
+  std::string text_;
+};
+
+/// Without the mode. `tenants` may be null.
+PolicyStamp stamp_of(const Settings& operators, const Settings* tenants, const ToolSet& tools) {
+  Checksum rules;
+  Checksum protect;
+  for (const Settings* settings : {&operators, tenants}) {
+    if (!settings) continue;
+    // A file that has no rules may come and go.
+    for (const auto& [allow, ask, deny, folder] : settings->rules.scoped) {
+      if (!allow.empty() || !ask.empty() || !deny.empty())
+        rules.add_all(allow, ask, deny, folder.native());
+    }
+    for (const ProtectedPath& path : settings->protect)
+      protect.add_all(path.pattern, path.except_commands, path.folder.native());
+  }
+  if (tenants && !tenants->sandbox.denied_hosts.empty()) rules.add(tenants->sandbox.denied_hosts);
+  const SandboxOptions& sandbox = operators.sandbox;
+  rules.add_all(fmt::format("{} {} {}", sandbox.mode == SandboxMode::off, sandbox.network == true,
+                            sandbox.network == false),
+                sandbox.writable);
+  if (const auto& subagents = detail::ToolDefinition::of(*tools.find(spawn_tool)).subagents) {
+    for (const Subagent& subagent : *subagents) {
+      const auto& [mode, ask, deny, listed] = subagent.restrictions;
+      rules.add_all(subagent.name, mode ? to_string(*mode) : "", ask, deny);
+      if (listed) rules.add(*listed);
+    }
+  }
+  Checksum risk_guard;
+  if (operators.risk_guard) risk_guard.add(operators.risk_options.disable);
+  return {.rules = rules.value(), .protect = protect.value(), .risk_guard = risk_guard.value()};
+}
+
 }  // namespace
 
 WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const Workspace& workspace,
@@ -61,12 +119,14 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
     if (std::optional<Settings> own = load_restrictions(workspace)) restrict_by(std::move(*own));
   } else if (const auto mode = options.permission_mode; mode && *mode != guard().mode()) {
     // It has been switched, and the settings may have come to forbid it since.
-    const Settings& settings = policy->settings();
-    if (*mode != PermissionMode::bypass || settings.bypass_forbidden_by.empty())
-      own_guard.emplace(*mode, policy->guard().approver(), settings.rules);
+    if (*mode != PermissionMode::bypass || policy->settings().bypass_forbidden_by.empty())
+      own_guard = guard_in(*mode);
   }
   if (!options.dry_run) rules.emplace(workspace, rule_options(scope, guard()));
   add_runtime_tools(workspace, scope, options);
+  stamp = stamp_of(policy->settings(), own_settings_.get(), tools);
+  stamp.mode = to_string(guard().mode());
+  stamp.is_mode_chosen = options.permission_mode.has_value();
 }
 
 /// A program's own tool of the same name stays.
@@ -74,8 +134,7 @@ void WorkspaceSetup::add_runtime_tools(const Workspace& workspace, SettingsScope
                                        const AgentOptions& options) {
   SubagentOptions places{.workspace_only = scope == SettingsScope::tenants};
   if (scope == SettingsScope::all) add_under(places.user_folders, claude_folder(), {"agents"});
-  std::vector<Subagent> subagents;
-  if (!options.dry_run) subagents = read_subagents(workspace, places, subagent_warnings);
+  std::vector<Subagent> subagents = read_subagents(workspace, places, subagent_warnings);
   if (!tools.find(spawn_tool)) tools.add(spawn_agent_tool(std::move(subagents)));
   if ((options.asks_user || options.dry_run) && !tools.find(question_tool))
     tools.add(ask_user_tool());
@@ -83,16 +142,22 @@ void WorkspaceSetup::add_runtime_tools(const Workspace& workspace, SettingsScope
 
 void WorkspaceSetup::restrict_by(Settings own) {
   log_warnings(own);
-  const Settings& operators = policy->settings();
-  PermissionRules all = operators.rules;
-  all.scoped.insert(all.scoped.end(), own.rules.scoped.begin(), own.rules.scoped.end());
-  for (const std::string& host : own.sandbox.denied_hosts)
-    all.deny.push_back("WebFetch(domain:" + host + ")");
-  PermissionMode mode = operators.permission_mode;
-  if (mode == PermissionMode::bypass && !own.bypass_forbidden_by.empty())
-    mode = PermissionMode::standard;
-  own_guard.emplace(mode, policy->guard().approver(), all);
   if (!own.protect.empty()) protection = protection_of(own);
+  own_settings_ = std::make_unique<const Settings>(std::move(own));
+  own_guard = guard_in(policy->settings().permission_mode);
+}
+
+PermissionGuard WorkspaceSetup::guard_in(PermissionMode mode) const {
+  PermissionRules all = policy->settings().rules;
+  bool forbids_bypass = !policy->settings().bypass_forbidden_by.empty();
+  if (const Settings* own = own_settings_.get()) {
+    all.scoped.insert(all.scoped.end(), own->rules.scoped.begin(), own->rules.scoped.end());
+    for (const std::string& host : own->sandbox.denied_hosts)
+      all.deny.push_back("WebFetch(domain:" + host + ")");
+    forbids_bypass |= !own->bypass_forbidden_by.empty();
+  }
+  if (mode == PermissionMode::bypass && forbids_bypass) mode = PermissionMode::standard;
+  return PermissionGuard{mode, policy->guard().approver(), all};
 }
 
 std::vector<std::string> WorkspaceSetup::warnings() const {

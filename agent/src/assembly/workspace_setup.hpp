@@ -21,6 +21,8 @@ struct WorkspaceSetup {
   [[nodiscard]] const PermissionGuard& guard() const {
     return own_guard ? *own_guard : policy->guard();
   }
+  /// The same rules in another mode; in `standard` if they forbid that one.
+  [[nodiscard]] PermissionGuard guard_in(PermissionMode mode) const;
   [[nodiscard]] std::vector<std::string> warnings() const;
 
   std::shared_ptr<const Policy> policy;
@@ -44,6 +46,9 @@ struct WorkspaceSetup {
   void add_runtime_tools(const Workspace& workspace, SettingsScope scope,
                          const AgentOptions& options);
   void restrict_by(Settings own);
+
+  /// A tenant's.
+  std::unique_ptr<const Settings> own_settings_;
 };
 
 }  // namespace tenter

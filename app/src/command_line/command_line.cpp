@@ -30,8 +30,7 @@ class CommandLine {
     add("fork", "Copy a session and its files, as they were at a step", fork_command);
     add("import", "Move the state folder's sessions into PostgreSQL", import_command);
     add("trust", "Trust this workspace's settings as they now are", trust_command);
-    add("check", "Judge calls from stdin by the hooks and rules, and run none", check_command,
-        {settings});
+    add("check", "Test a policy on given or stored calls, and run none", check_command, {settings});
     add("hook", "Guard another agent, as its PreToolUse command hook", hook_command, {settings});
     add("serve", "Host sessions over HTTP, with a console", serve_command,
         {.agent = session.agent});

@@ -63,6 +63,11 @@ void Flags::texts(const char* name, std::vector<std::string>& values, const char
   command_->add_option(name, values, help)->type_name(type)->allow_extra_args(false);
 }
 
+void Flags::words(const char* name, std::vector<std::string>& values, const char* type,
+                  const char* help) {
+  command_->add_option(name, values, help)->type_name(type);
+}
+
 Flag Flags::toggle(const char* name, bool& value, const char* help) {
   return Flag{command_->add_flag(name, value, help)};
 }

@@ -55,6 +55,9 @@ class Flags {
   Flag text(const char* name, std::string& value, const char* type, const char* help);
   void texts(const char* name, std::vector<std::string>& values, const char* type,
              const char* help);
+  /// Any number of arguments that are no flags.
+  void words(const char* name, std::vector<std::string>& values, const char* type,
+             const char* help);
   Flag toggle(const char* name, bool& value, const char* help);
   /// For `int`, `std::int64_t` and `std::size_t`.
   template <class Number>

@@ -216,10 +216,16 @@ void add_flags(Flags& flags, TrustRequest& request) {
 
 void add_flags(Flags& flags, CheckRequest& request) {
   add_settings_flags(flags, request.settings);
+  flags.words("files", request.files, "FILE",
+              "Files of calls or tests, one a line (default: stdin)");
   const Flag session =
-      flags.text("--session", request.session, "ID", "Take the calls from this session, not stdin");
-  flags.toggle("--changed", request.only_changed, "Only those that would be decided differently")
-      .needs(session);
+      flags.text("--session", request.session, "ID", "Judge this stored session's calls again");
+  flags.toggle("--all", request.all, "The same for all sessions, or those of --workspace")
+      .excludes(session);
+  flags.text("--since", request.since, "TIME", "Only calls since an age, such as 7d, or a date");
+  flags.toggle("--changed", request.only_changed, "Only those that would be decided differently");
+  add_database_flag(flags, request.database);
+  flags.toggle("--json", request.json, "JSON lines on a terminal too, and a summary as the last");
 }
 
 void add_flags(Flags& flags, HookRequest& request) {

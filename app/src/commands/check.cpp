@@ -1,147 +1,247 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cstdio>
 
-#include <boost/json/parse.hpp>
-
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
+#include "commands/check_line.hpp"
 #include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
-#include "input/field.hpp"
-#include "input/json_file.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
 namespace {
 
+using Action = CheckedCall::Action;
+
 constexpr std::size_t max_line_bytes = std::size_t{16} << 20U;
 
-/// Reads no further than the line's end, so that a program can converse with us.
-bool read_line(std::string& line) {
-  line.clear();
-  for (int byte = std::getchar(); byte != '\n'; byte = std::getchar()) {
-    if (byte == EOF) return !line.empty();
-    if (byte == 0) throw UsageError{"stdin is UTF-16 or binary; save it as UTF-8"};
-    line += static_cast<char>(byte);
-    if (line.size() > max_line_bytes)
-      throw UsageError{"a line of stdin is larger than 16 MiB; give one call a line"};
+/// A file of lines, or stdin.
+class Input {
+ public:
+  /// Empty: stdin.
+  explicit Input(std::string file) : file_{std::move(file)} {
+    if (file_.empty()) return;
+    owned_.reset(std::fopen(file_.c_str(), "rbe"));
+    if (!owned_) throw_unreadable();
   }
-  return true;
-}
 
-struct Answer {
-  CheckedCall checked;
-  json::object json;
+  /// The next that is neither blank nor a comment. It reads no further than the line's end, so that
+  /// a program can converse with us.
+  bool read(std::string& line) {
+    while (read_any(line)) {
+      ++number_;
+      if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
+      const std::string_view text = trimmed(line);
+      if (!text.empty() && !text.starts_with("//")) return true;
+    }
+    return false;
+  }
+
+  [[nodiscard]] const std::string& file() const { return file_; }
+  [[nodiscard]] std::size_t number() const { return number_; }
+  [[nodiscard]] std::string name() const { return file_.empty() ? "stdin" : file_; }
+  [[nodiscard]] std::string place() const {
+    return file_.empty() ? fmt::format("call on line {}", number_)
+                         : fmt::format("{}:{}", file_, number_);
+  }
+  /// A program that converses may turn out to have no call.
+  [[nodiscard]] bool may_be_empty() const {
+    struct stat status{};
+    return file_.empty() && ::fstat(STDIN_FILENO, &status) == 0 && !S_ISREG(status.st_mode);
+  }
+
+ private:
+  struct Close {
+    void operator()(std::FILE* open) const { std::ignore = std::fclose(open); }
+  };
+
+  bool read_any(std::string& line) const {
+    std::FILE* stream = owned_ ? owned_.get() : stdin;
+    line.clear();
+    for (int byte = std::getc(stream); byte != '\n'; byte = std::getc(stream)) {
+      if (byte == EOF && std::ferror(stream) != 0) throw_unreadable();
+      if (byte == EOF) return !line.empty();
+      if (byte == 0) throw UsageError{name() + " is UTF-16 or binary; save it as UTF-8"};
+      line += static_cast<char>(byte);
+      if (line.size() > max_line_bytes)
+        throw UsageError{"a line of " + name() + " is larger than 16 MiB; give one call a line"};
+    }
+    return true;
+  }
+
+  [[noreturn]] void throw_unreadable() const {
+    throw UsageError{fmt::format("cannot read {} ({}); check the path and its permissions", name(),
+                                 std::generic_category().message(errno))};
+  }
+
+  std::string file_;
+  std::unique_ptr<std::FILE, Close> owned_;
+  std::size_t number_ = 0;
 };
 
-Answer answer_to(DryRun& dry_run, const std::string& tool, const json::object& args) {
-  json::array failures;
-  const CheckedCall checked = dry_run.check(tool, args, [&](const HookReport& hook) {
-    if (hook.error.empty()) return;
-    failures.push_back({{"name", hook.name}, {"error", to_utf8(std::string{hook.error})}});
-  });
-  json::object answer{{"decision", to_string(checked.action)},
-                      {"decided_by", checked.decided_by},
-                      {"reason", to_utf8(checked.reason)}};
-  if (checked.call.args() != args) answer["args"] = checked.call.args();
-  if (checked.substituted) answer["substitute"] = true;
-  if (!failures.empty()) answer["failed_hooks"] = std::move(failures);
-  return {checked, std::move(answer)};
+struct Answer {
+  PolicyDecision decision;
+  /// What the line gets, beside the decision.
+  json::object details;
+  /// Why the decision is not the policy's own, so that no test may rest on it; or nothing.
+  std::string flaw;
+};
+
+Answer answer_to_call(DryRun& dry_run, const UserCall& call, const HookObserver& observer) {
+  const CheckedCall checked = dry_run.check(call.tool, call.args, observer);
+  Answer answer{{checked.action, checked.decided_by, checked.reason}};
+  if (checked.call.args() != call.args) answer.details["args"] = checked.call.args();
+  if (checked.substituted) answer.details["substitute"] = true;
+  // What follows its first lines is for a model.
+  if (checked.decider == Decider::validation || checked.decider == Decider::none)
+    answer.flaw = checked.reason.substr(0, checked.reason.find("\nCall it again"));
+  return answer;
 }
 
-json::object answer_to_line(DryRun& dry_run, std::string_view line, const std::string& place) {
-  const json::value document = parse_json(line, place);
-  const Field call{document, place};
-  call.reject_misspelt({"tool", "args"});
-  const auto args = call.find("args");
-  return answer_to(dry_run, call.at("tool").text(), args ? args->object() : json::object{}).json;
-}
-
-int check_stdin(const CheckRequest& request) {
-  DryRun dry_run{request.settings};
-  int exit_code = exit_success;
-  std::string line;
-  for (std::size_t number = 1; !Screen::out().broken() && read_line(line); ++number) {
-    if (line.starts_with("\xEF\xBB\xBF")) line.erase(0, 3);
-    if (line.find_first_not_of(" \t\r") == std::string::npos) continue;
-    try {
-      Screen::out().write_json(
-          answer_to_line(dry_run, line, fmt::format("call on line {}", number)));
-    } catch (const UsageError& error) {
-      // It gets its line too, so that the answers stay in step with the calls.
-      const std::string reason = to_utf8(
-          fmt::format(R"({}. Give one {{"tool": NAME, "args": {{…}}}} a line.)", error.what()));
-      Screen::out().write_json({{"decision", "deny"}, {"decided_by", "input"}, {"reason", reason}});
-      report_error(reason);
-      exit_code = exit_usage;
-    }
-  }
-  return exit_code;
-}
-
-/// What `check` would have said of the call at the time; empty if it was never judged.
-std::string_view past_decision(const AuditEntry& call) {
-  using enum Decider;
-  // What was made of its changes is not judged again, so it says nothing of the call itself.
-  const auto objected = [](const HookTrace& hook) {
-    return hook.timing == Timing::before_apply && hook.verdict != "proceed";
+Answer answer_to(DryRun& dry_run, const CheckLine& line) {
+  // A hook that decides nothing may report after this has returned.
+  const auto hooks = std::make_shared<std::vector<HookTrace>>();
+  const HookObserver observer = [hooks](const HookReport& report) {
+    hooks->push_back({.name = std::string{report.name},
+                      .timing = report.timing,
+                      .verdict = std::string{report.verdict},
+                      .duration = report.duration,
+                      .error = to_utf8(std::string{report.error}),
+                      .shadow = report.shadow});
   };
-  if (!call.rejected.empty() || std::ranges::any_of(call.hooks, objected)) return {};
-  if (call.needed_approval) return "ask";
-  if (call.decider == none || call.decider == cancellation || call.decider == journal) return {};
-  if (call.decider == hook && call.outcome == Outcome::cancelled) return {};
-  if (call.outcome == Outcome::skipped) return "skip";
-  const bool was_refused = call.decider == validation || call.decider == workspace;
-  return was_refused || call.outcome == Outcome::denied ? "deny" : "allow";
-}
-
-bool differs(const CheckedCall& checked, const AuditEntry& call) {
-  const std::string_view was = past_decision(call);
-  // `dontAsk` denies what would otherwise be asked, and so does a run with nobody to ask.
-  const bool same_denial = checked.action == CheckedCall::Action::deny && checked.needed_approval &&
-                           call.needed_approval && call.outcome == Outcome::denied &&
-                           call.decider != Decider::approver;
-  if (was.empty() || same_denial) return false;
-  return to_string(checked.action) != was || checked.call.args() != call.args;
-}
-
-int check_session(const CheckRequest& request) {
-  const RecordedCalls recorded = read_recorded_calls(request.settings, request.session);
-  DryRun dry_run{request.settings, recorded};
-  std::size_t changed = 0;
-  for (const AuditEntry& call : recorded.trail.calls) {
-    const json::object& requested = call.requested_args ? *call.requested_args : call.args;
-    auto [checked, answer] = answer_to(dry_run, call.tool, requested);
-    // What a subagent's definition has denied, no policy can allow.
-    const bool is_restricted =
-        call.decided_by.starts_with("agent:") && call.decider == Decider::rule;
-    if (is_restricted)
-      answer = {{"decision", "deny"}, {"decided_by", call.decided_by}, {"reason", call.result}};
-    if (call.origin)
-      answer.insert({{"agent", call.origin->agent}, {"session_id", call.session_id}});
-    const bool is_changed = !is_restricted && differs(checked, call);
-    dry_run.grant(call.granted);
-    for (const auto& [key, value] : checked.values) checked.call.session_values().set(key, value);
-    changed += is_changed ? 1 : 0;
-    answer = dry_run.policy().hooks().redacted_args(answer);
-    answer.insert({{"changed", is_changed},
-                   {"was", past_decision(call)},
-                   {"outcome", to_string(call.outcome)},
-                   {"step", call.step},
-                   {"call_id", call.call_id},
-                   {"tool", call.tool},
-                   {"args_preview", call.args_preview}});
-    if (is_changed || !request.only_changed) Screen::out().write_json(answer);
+  Answer answer;
+  if (line.connection) {
+    answer.decision = dry_run.check(line.call, *line.connection, observer);
+  } else if (!line.changes.empty()) {
+    answer.decision = dry_run.check(line.call, line.changes, observer);
+  } else {
+    answer = answer_to_call(dry_run, line.call, observer);
   }
-  Screen::err().write(fmt::format("{} of {} calls would be decided differently.\n", changed,
-                                  recorded.trail.calls.size()));
-  return exit_success;
+  if (const auto& paths = answer.decision.rejected; !paths.empty())
+    answer.details["rejected"] = json::array(paths.begin(), paths.end());
+
+  json::array all;
+  json::array failed;
+  for (const HookTrace& hook : *hooks) {
+    all.emplace_back(to_json(hook));
+    if (hook.error.empty() || hook.shadow) continue;
+    failed.push_back({{"name", hook.name}, {"error", hook.error}});
+    answer.flaw = fmt::format("the hook \"{}\" failed: {}", hook.name, hook.error);
+  }
+  if (!failed.empty()) answer.details["failed_hooks"] = std::move(failed);
+  answer.details["hooks"] = std::move(all);
+  return answer;
 }
+
+bool meets(const PolicyDecision& decision, const CheckLine& test) {
+  // To a test's writer, a hook that stops a call denies it.
+  const bool is_expected =
+      decision.action == test.expected || (decision.stops() && test.expected == Action::deny);
+  return is_expected && (test.expected_by.empty() || test.expected_by == decision.decided_by);
+}
+
+std::string describe(Action action, const std::string& by) {
+  return fmt::format("{}{}{}", to_string(action), by.empty() ? "" : " by ", by);
+}
+
+class Checker {
+ public:
+  explicit Checker(const SettingsFlags& flags) : dry_run_{flags} {}
+
+  void check(Input input) {
+    bool is_empty = true;
+    for (std::string text; !Screen::out().broken() && input.read(text); is_empty = false) {
+      json::object out;
+      if (!input.file().empty()) out = {{"file", to_utf8(input.file())}, {"line", input.number()}};
+      try {
+        check(parse_check_line(text, input.place(), dry_run_.tools(), !input.file().empty()),
+              input.place(), out);
+      } catch (const UsageError& error) {
+        // It gets its line too, so that the answers stay in step with the calls.
+        const std::string reason = to_utf8(
+            fmt::format(R"({}. Give one {{"tool": NAME, "args": {{…}}}} a line.)", error.what()));
+        out.insert({{"decision", "deny"}, {"decided_by", "input"}, {"reason", reason}});
+        count_error(reason);
+      }
+      Screen::out().write_json(out);
+    }
+    if (is_empty && !input.may_be_empty() && !Screen::out().broken())
+      count_error(input.name() + " has no calls; give one JSON object a line");
+  }
+
+  void count_error(std::string_view message) {
+    report_error(dry_run_.policy().hooks().redacted(message));
+    ++errors_;
+  }
+
+  [[nodiscard]] int finish() const {
+    if (passed_ + failed_ > 0) {
+      Screen::err().write(fmt::format("Tests: {} passed, {} failed{}.\n", passed_, failed_,
+                                      errors_ > 0 ? fmt::format(", {} in error", errors_) : ""));
+    }
+    if (errors_ > 0) return exit_usage;
+    // With nobody to read the answers, the remaining tests were not run.
+    return failed_ > 0 || (passed_ > 0 && Screen::out().broken()) ? exit_failure : exit_success;
+  }
+
+ private:
+  void check(const CheckLine& line, const std::string& place, json::object& out) {
+    Answer answer;
+    try {
+      answer = answer_to(dry_run_, line);
+    } catch (const std::invalid_argument& invalid) {
+      throw UsageError{fmt::format("{}: {}", place, invalid.what())};
+    }
+    const PolicyDecision& decision = answer.decision;
+    out.insert({{"decision", to_string(decision.action)},
+                {"decided_by", decision.decided_by},
+                {"reason", to_utf8(decision.reason)}});
+    out.insert(answer.details.begin(), answer.details.end());
+    if (!line.expected) return;
+
+    const bool passes = answer.flaw.empty() && meets(decision, line);
+    out.insert({{"expect", to_string(*line.expected)}, {"passed", passes}});
+    const std::string test = line.name.empty() ? place : fmt::format("{}: {}", place, line.name);
+    if (!answer.flaw.empty()) return count_error(fmt::format("{}: {}", test, answer.flaw));
+    ++(passes ? passed_ : failed_);
+    if (passes) return;
+    report_error(dry_run_.policy().hooks().redacted(fmt::format(
+        "{}: expected {}, but got {}{}{}", test, describe(*line.expected, line.expected_by),
+        describe(decision.action, decision.decided_by), decision.reason.empty() ? "" : ": ",
+        decision.reason)));
+  }
+
+  DryRun dry_run_;
+  std::size_t passed_ = 0;
+  std::size_t failed_ = 0;
+  std::size_t errors_ = 0;
+};
 
 }  // namespace
 
 int check_command(const CheckRequest& request) {
-  return request.session.empty() ? check_stdin(request) : check_session(request);
+  const bool takes_stored = request.all || !request.session.empty();
+  if (takes_stored && !request.files.empty())
+    throw UsageError{"give either files of calls, or --all or --session, and not both"};
+  if (takes_stored) return check_stored_calls(request);
+  if (request.only_changed || !request.since.empty() || !request.database.empty())
+    throw UsageError{"--changed, --since and --database are for stored calls; add --all"};
+
+  Checker checker{request.settings};
+  if (request.files.empty()) checker.check(Input{""});
+  for (const std::string& file : request.files) {
+    try {
+      if (file.empty()) throw UsageError{"a file's name is empty"};
+      checker.check(Input{file == "-" ? "" : file});
+    } catch (const UsageError& unreadable) {
+      checker.count_error(unreadable.what());
+    }
+  }
+  return checker.finish();
 }
 
 }  // namespace tenter::app

@@ -1,18 +1,10 @@
 #include "commands/dry_run.hpp"
 
 #include "commands/stored_sessions.hpp"
+#include "replay/replay.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
-
-namespace {
-
-Metadata with_dry_run_mark(Metadata metadata) {
-  if (metadata.size() < SessionOptions::max_metadata_keys) metadata["tenter.dry_run"] = "true";
-  return metadata;
-}
-
-}  // namespace
 
 DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls)
     : agent_{Agent::from_settings(flags.dry_run_options(calls.workspace))},
@@ -33,6 +25,27 @@ CheckedCall DryRun::check(const std::string& tool, json::object args, HookObserv
     return {CheckedCall::Action::deny, "trust", lapse.what(), {tool, std::move(args)}};
   }
   return loop_.run(agent_.check(state_, tool, std::move(args), std::move(observer)));
+}
+
+PolicyDecision DryRun::check(UserCall call, const Destination& to, HookObserver observer) {
+  Equipment equipment = equipment_for(call);
+  return loop_.run(check_connection(state_, equipment.tools, std::move(call), to,
+                                    policy().sandbox(), equipment.options, std::move(observer)));
+}
+
+PolicyDecision DryRun::check(UserCall call, std::vector<SupposedChange> changes,
+                             HookObserver observer) {
+  Equipment equipment = equipment_for(call);
+  return loop_.run(check_changes(state_, equipment.tools, std::move(call), std::move(changes),
+                                 equipment.options, std::move(observer)));
+}
+
+Equipment DryRun::equipment_for(const UserCall& call) {
+  loop_.run(agent_.refresh());
+  Equipment equipment = agent_.equipment();
+  equipment.options.emitter = nullptr;
+  add_stand_in(equipment.tools, call.tool);
+  return equipment;
 }
 
 void DryRun::finish(const Invocation& call, CallResult result, HookObserver observer) {

@@ -3,6 +3,7 @@
 #include "assembly/assembly.hpp"
 #include "flags/agent_flags.hpp"
 #include "program/command_loop.hpp"
+#include "replay/stage_checks.hpp"
 
 namespace tenter::app {
 
@@ -26,7 +27,10 @@ class DryRun {
 
   /// By the settings as they are now.
   CheckedCall check(const std::string& tool, json::object args, HookObserver observer = {});
-  void grant(std::vector<std::string> rules) { state_.grant(std::move(rules)); }
+  /// The same for a connection of the call, and for its changes. They throw
+  /// `std::invalid_argument` for a call that is not valid, and if trust has lapsed.
+  PolicyDecision check(UserCall call, const Destination& to, HookObserver observer);
+  PolicyDecision check(UserCall call, std::vector<SupposedChange> changes, HookObserver observer);
 
   /// Runs the `after_tool` hooks, as if the call had ended so.
   void finish(const Invocation& call, CallResult result, HookObserver observer);
@@ -35,8 +39,11 @@ class DryRun {
   std::vector<HookStats> final_stats();
 
   [[nodiscard]] const Policy& policy() const { return policy_of(agent_); }
+  [[nodiscard]] const ToolSet& tools() const { return Assembly::of(agent_).setup()->tools; }
 
  private:
+  Equipment equipment_for(const UserCall& call);
+
   CommandLoop loop_;
   Agent agent_;
   AgentState state_;

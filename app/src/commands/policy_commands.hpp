@@ -15,9 +15,15 @@ struct TrustRequest {
 
 struct CheckRequest {
   SettingsFlags settings;
-  /// Empty: the calls come from stdin.
+  /// Where the calls come from. With none of these three, from stdin.
+  std::vector<std::string> files;
   std::string session;
+  bool all = false;
+  // For stored calls.
+  std::string database;
+  std::string since;
   bool only_changed = false;
+  bool json = false;
 };
 
 struct HookRequest {
@@ -61,6 +67,8 @@ struct HooksBenchRequest {
 
 int trust_command(const TrustRequest& request);
 int check_command(const CheckRequest& request);
+/// The part of that for `--all` and `--session`.
+int check_stored_calls(const CheckRequest& request);
 int hook_command(const HookRequest& request);
 int hooks_list_command(const HooksListRequest& request);
 int hooks_bench_command(const HooksBenchRequest& request);

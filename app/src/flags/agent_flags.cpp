@@ -50,6 +50,10 @@ AgentOptions SettingsFlags::options_in(std::filesystem::path folder) const {
 AgentOptions SettingsFlags::dry_run_options(const std::filesystem::path& folder) const {
   AgentOptions options = options_in(folder.empty() ? workspace_named(workspace) : folder);
   options.dry_run = true;
+  // It is never called. Without one, a run has no `ask_user`.
+  options.approver = [](const ApprovalRequest& /*request*/) -> Task<Approval> {
+    co_return Approval::defer();
+  };
   return options;
 }
 

@@ -214,6 +214,7 @@ CallTrace CallPath::take_trace(const std::string& decided_by, Decider decider) {
   trace.decided_by = decided_by;
   trace.decider = decider;
   trace.needed_approval = needed_approval_;
+  trace.on_overlay = call_.effects().sandboxed && runs_on_overlay(call_);
   for (const auto* paths : {&call_.effects().reads, &call_.effects().writes}) {
     for (const ResolvedPath& path : *paths) {
       trace.paths.push_back(name_of(path));

@@ -7,20 +7,16 @@
 #include "async/scope_exit.hpp"
 #include "core/standard_names.hpp"
 #include "instructions/instructions.hpp"
-#include "loop/judgement.hpp"
+#include "loop/checked_action.hpp"
 
 namespace tenter {
-namespace {
 
-using Action = CheckedCall::Action;
-
-Action action_of(const Judgement& judgement) {
+CheckedCall::Action action_of(const Judgement& judgement) {
+  using Action = CheckedCall::Action;
   if (judgement.ruling.action == Ruling::Action::allow) return Action::allow;
   if (judgement.ruling.action == Ruling::Action::ask) return Action::ask;
   return judgement.refusal == Outcome::skipped ? Action::skip : Action::deny;
 }
-
-}  // namespace
 
 std::string_view to_string(CheckedCall::Action action) {
   static constexpr auto names = std::to_array<std::string_view>({"allow", "ask", "deny", "skip"});

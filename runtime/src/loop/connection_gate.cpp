@@ -29,6 +29,12 @@ std::string remedy_for(const Destination& to) {
   return fmt::format(R"(The user can add "{}" to sandbox.network.allow.)", to.host);
 }
 
+std::string reason_to_ask(const ConnectionRequest& request, const Decision& hooks) {
+  return fmt::format("it connects to {}{}{}", request.to.text(),
+                     request.offers_credentials ? ", where git may use your saved credentials" : "",
+                     hooks.action == Action::ask ? ". " + hooks.text : "");
+}
+
 class CallGate final : public ConnectionGate {
  public:
   CallGate(const RunContext& run, Invocation call, std::optional<Fetch> fetch)
@@ -50,23 +56,41 @@ class CallGate final : public ConnectionGate {
         co_await hooks_.execute_before_connect(ConnectContext{call_, to.host, to.port}, observer);
     session_->tell_model(hooks_.redacted(hooks.context));
 
-    const bool is_named = std::ranges::any_of(book().allow, [&](const PermissionRule& rule) {
-      return rule.host() && rule.host()->names(to);
-    });
-    std::optional<Finding> finding = objection_to(request, hooks, is_named);
-    if (!finding) finding = leave_for(request, hooks);
+    std::optional<Finding> finding = policy_on(request, hooks);
+    const bool needs_approval = !finding;
+    if (!finding) finding = earlier_answer_for(to);
     if (!finding) finding = co_await ask(request, hooks);
     if (finding->refusal.empty()) {
-      std::string refusal = co_await request.check_resolved(is_named);
+      std::string refusal = co_await request.check_resolved(is_named(to));
       if (!refusal.empty()) finding = {"address", std::move(refusal)};
     }
 
     session_->add(record::Connected{call_.step(),
                                     call_.call_id(),
                                     {to.host, to.port, finding->refusal.empty(), finding->by},
-                                    std::move(traces)});
+                                    std::move(traces),
+                                    needs_approval});
     if (const auto open = open_call()) open->commit_soon(co_await asio::this_coro::executor);
     co_return hooks_.redacted(finding->refusal);
+  }
+
+  /// As `rule_on_connection`.
+  Task<Ruling> rule_on(ConnectionRequest request, const HookObserver& observer) const {
+    const Destination& to = request.to;
+    const Decision hooks =
+        co_await hooks_.execute_before_connect(ConnectContext{call_, to.host, to.port}, observer);
+    if (std::optional<Finding> finding = policy_on(request, hooks)) {
+      co_return Ruling{finding->refusal.empty() ? Ruling::Action::allow : Ruling::Action::deny,
+                       std::move(finding->by), std::move(finding->refusal)};
+    }
+    Ruling question{.action = mode_asks() ? Ruling::Action::ask : Ruling::Action::deny,
+                    .decided_by = mode_name(),
+                    .reason = reason_to_ask(request, hooks),
+                    .needed_approval = true};
+    if (const PermissionRule* rule = rule_for(to, book().ask))
+      question.decided_by = "rule:" + rule->text();
+    if (hooks.action == Action::ask) question.decided_by = hooks.decided_by;
+    co_return question;
   }
 
   [[nodiscard]] Duration time_waited() const override {
@@ -96,8 +120,21 @@ class CallGate final : public ConnectionGate {
            });
   }
 
+  [[nodiscard]] bool is_named(const Destination& to) const {
+    return std::ranges::any_of(book().allow, [&](const PermissionRule& rule) {
+      return rule.host() && rule.host()->names(to);
+    });
+  }
+
+  /// Nothing if it takes a person's answer.
+  [[nodiscard]] std::optional<Finding> policy_on(const ConnectionRequest& request,
+                                                 const Decision& hooks) const {
+    std::optional<Finding> objection = objection_to(request, hooks);
+    return objection ? objection : leave_for(request, hooks);
+  }
+
   [[nodiscard]] std::optional<Finding> objection_to(const ConnectionRequest& request,
-                                                    const Decision& hooks, bool is_named) const {
+                                                    const Decision& hooks) const {
     if (hooks.outcome == Outcome::cancelled) return Finding{"cancellation", hooks.text};
     if (hooks.skipped())
       return Finding{hooks.decided_by,
@@ -106,25 +143,25 @@ class CallGate final : public ConnectionGate {
       return Finding{"rule:" + rule->text(), fmt::format("The rule {} denies it.", rule->text())};
     if (!request.denied_by.empty())
       return Finding{request.denied_by, "It is listed in sandbox.network.deny."};
-    if (std::string refusal = request.check_literal(is_named); !refusal.empty())
+    if (std::string refusal = request.check_literal(is_named(request.to)); !refusal.empty())
       return Finding{"address", std::move(refusal)};
     return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Finding> leave_for(const ConnectionRequest& request,
                                                  const Decision& hooks) const {
-    if (hooks.action == Action::ask) return earlier_answer_for(request.to);
+    if (hooks.action == Action::ask) return std::nullopt;
     const PermissionRule* asking = rule_for(request.to, book().ask);
     if (was_allowed_with_call(request.to) && (!asking || asking->catches(call_) == Match::yes))
       return Finding{fetch_->allowed_by};
-    if (asking) return earlier_answer_for(request.to);
+    if (asking) return std::nullopt;
     if (hooks.action == Action::allow) return Finding{hooks.decided_by};
     if (!request.allowed_by.empty()) return Finding{request.allowed_by};
     for (const PermissionRule& rule : book().allow) {
       if (allows(rule, request.to)) return Finding{"rule:" + rule.text()};
     }
     if (guard_.mode() == PermissionMode::bypass) return Finding{mode_name()};
-    return earlier_answer_for(request.to);
+    return std::nullopt;
   }
 
   [[nodiscard]] std::optional<Finding> earlier_answer_for(const Destination& to) const {
@@ -144,10 +181,14 @@ class CallGate final : public ConnectionGate {
     return "mode:" + std::string{to_string(guard_.mode())};
   }
 
-  Task<Finding> ask(const ConnectionRequest& request, const Decision& hooks) {
+  [[nodiscard]] bool mode_asks() const {
     const PermissionMode mode = guard_.mode();
     // Reading a page is part of planning.
-    if (!can_ask_ || mode == PermissionMode::dont_ask || (mode == PermissionMode::plan && !fetch_))
+    return mode != PermissionMode::dont_ask && (mode != PermissionMode::plan || fetch_);
+  }
+
+  Task<Finding> ask(const ConnectionRequest& request, const Decision& hooks) {
+    if (!can_ask_ || !mode_asks())
       co_return Finding{mode_name(),
                         "It needs approval, and there is nobody to ask. " + remedy_for(request.to)};
     if (askers_++ == 0) waiting_since_ = Clock::now();
@@ -182,10 +223,7 @@ class CallGate final : public ConnectionGate {
     if (auto earlier = earlier_answer_for(to)) co_return earlier;
 
     ApprovalRequest question{.call = call_, .host = to.host};
-    question.reason =
-        fmt::format("it connects to {}{}{}", to.text(),
-                    request.offers_credentials ? ", where git may use your saved credentials" : "",
-                    hooks.action == Action::ask ? ". " + hooks.text : "");
+    question.reason = reason_to_ask(request, hooks);
     question.rules.push_back(fmt::format("WebFetch(domain:{})", to.host));
     const std::shared_ptr<LiveQuestions> open = open_call();
     const std::optional<Approval> answer = co_await open->ask(std::move(question));
@@ -217,6 +255,12 @@ SessionResources::HostQuestions& host_questions_of(SessionResources& session) {
 std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call,
                                                     std::optional<Fetch> fetch) {
   return std::make_shared<CallGate>(run, std::move(call), std::move(fetch));
+}
+
+Task<Ruling> rule_on_connection(const RunContext& run, Invocation call, std::optional<Fetch> fetch,
+                                ConnectionRequest request, const HookObserver& observer) {
+  const CallGate gate{run, std::move(call), std::move(fetch)};
+  co_return co_await gate.rule_on(std::move(request), observer);
 }
 
 }  // namespace tenter

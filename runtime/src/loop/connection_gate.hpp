@@ -20,4 +20,9 @@ SessionResources::HostQuestions& host_questions_of(SessionResources& session);
 std::shared_ptr<ConnectionGate> connection_gate_for(const RunContext& run, Invocation call,
                                                     std::optional<Fetch> fetch = {});
 
+/// What that gate's policy says, short of a person's answers and of what the host resolves to. It
+/// records nothing. Must be awaited shielded.
+Task<Ruling> rule_on_connection(const RunContext& run, Invocation call, std::optional<Fetch> fetch,
+                                ConnectionRequest request, const HookObserver& observer);
+
 }  // namespace tenter

@@ -48,7 +48,7 @@ class Run {
     std::optional<Ending> refusal;
     if (has_work) {
       if (!state_.is_in_run || session_.has_moved_on()) session_.resources()->begin_run();
-      session_.add(record::RunStarted{state_.is_in_run && session_.has_moved_on()});
+      session_.add(run_start(*run_, state_.is_in_run && session_.has_moved_on()));
       refusal = co_await admit();
     }
     co_await session_.commit();

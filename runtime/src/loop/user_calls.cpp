@@ -19,7 +19,7 @@ Task<record::Replied> record_of(const RunContext& run, std::vector<UserCall> cal
   for (UserCall& call : calls)
     message.calls.push_back(
         {"call_" + random_id(12), std::move(call.tool), json::serialize(call.args)});
-  record::Replied replied{.by_user = true};
+  record::Replied replied{.by_user = true, .is_typed = run.has_typed_calls};
   if (run.hooks.redacts()) replied.redacted_args = co_await run.redact(message);
   const auto shared = std::make_shared<Message>(std::move(message));
   replied.message = shared;
@@ -60,7 +60,7 @@ Task<RunResult> run_for_user(Session& session, std::vector<UserCall> calls, Call
       source == CallSource::file && !session.queued_prompt().value_or("").empty();
 
   session.resources()->begin_run();
-  session.add(record::RunStarted{run.state.is_in_run});
+  session.add(run_start(run, run.state.is_in_run));
   std::optional<Ending> refusal;
   if (!std::exchange(session.resources()->has_started, true))
     co_await run.fire(Timing::session_start, run.state.history.empty() ? "startup" : "resume");

@@ -5,6 +5,7 @@
 
 #include "command/background_commands.hpp"
 #include "command/command_result.hpp"
+#include "command/process_input.hpp"
 #include "command/run_command.hpp"
 #include "core/calls.hpp"
 #include "core/standard_names.hpp"
@@ -47,26 +48,12 @@ std::vector<std::string> as_commands(const shell::Analysis& starter, const std::
   return commands;
 }
 
-/// A line can come in parts, and go on after a backslash.
-std::string open_line_of(const std::string& input) {
-  std::size_t end = input.rfind('\n');
-  while (end != std::string::npos && end > 0 && input[end - 1] == '\\')
-    end = input.rfind('\n', end - 1);
-  return input.substr(end + 1);
-}
-
 Task<> declare_input(const json::object& args, std::shared_ptr<SessionLink> session,
                      Effects& effects) {
   const auto command =
       BackgroundCommands::find(session->root().background.get(), string_in(args, "id"));
-  const std::string_view input = string_in(args, "input");
-  effects.directory = command->call.effects().directory;
-  if (input.empty()) co_return;
-  if (command->open_line.size() + input.size() >= shell::max_command_bytes / 2)
-    throw std::runtime_error{"The input is longer than 64 KiB. Write it to a file instead."};
-  effects = command->call.effects();
-  effects.commands =
-      as_commands(command->call.parsed_command(), command->open_line + std::string{input});
+  effects = effects_of_input(command->call, command->open_line, string_in(args, "input"));
+  co_return;
 }
 
 /// Must be awaited shielded.
@@ -109,6 +96,23 @@ Task<ToolResult> use_process(const Invocation& call, const Sandbox& sandbox) {
 }
 
 }  // namespace
+
+Effects effects_of_input(const Invocation& starter, const std::string& open_line,
+                         std::string_view input) {
+  if (input.empty()) return {.directory = starter.effects().directory};
+  if (open_line.size() + input.size() >= shell::max_command_bytes / 2)
+    throw std::runtime_error{"The input is longer than 64 KiB. Write it to a file instead."};
+  Effects effects = starter.effects();
+  effects.commands = as_commands(starter.parsed_command(), open_line + std::string{input});
+  return effects;
+}
+
+std::string open_line_of(const std::string& input) {
+  std::size_t end = input.rfind('\n');
+  while (end != std::string::npos && end > 0 && input[end - 1] == '\\')
+    end = input.rfind('\n', end - 1);
+  return input.substr(end + 1);
+}
 
 Tool use_process_tool(const Sandbox& sandbox) {
   const Tool tool{
