@@ -56,6 +56,7 @@ void add_details(json::object& out, const Event& event) {
     case EventType::text_delta:
     case EventType::reasoning_delta:
     case EventType::tool_output:
+    case EventType::reply_so_far:
       out["text"] = event.text;
       break;
     case EventType::message:
@@ -91,6 +92,12 @@ void add_details(json::object& out, const Event& event) {
       out["hook"] = event.hook->name;
       out["timing"] = to_string(event.hook->timing);
       out["text"] = to_utf8(std::string{event.hook->notice});
+      break;
+    case EventType::shadow_verdict:
+      out["hook"] = event.hook->name;
+      out["timing"] = to_string(event.hook->timing);
+      out["verdict"] = event.hook->verdict;
+      out["reason"] = to_utf8(std::string{event.text});
       break;
     case EventType::retry:
       out["attempt"] = event.attempt;
@@ -130,8 +137,10 @@ std::string_view to_string(EventType type) {
                                                                  "undone",
                                                                  "tool_result_requested",
                                                                  "forked",
+                                                                 "shadow_verdict",
                                                                  "subagent_message",
-                                                                 "tool_output"});
+                                                                 "tool_output",
+                                                                 "reply_so_far"});
   return names.at(static_cast<std::size_t>(type));
 }
 

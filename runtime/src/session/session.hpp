@@ -111,6 +111,8 @@ class Session {
   RunControl* control = nullptr;
   /// Of a root: what its descendants left when they began to wait.
   std::vector<std::shared_ptr<SessionResources>> paused_children;
+  /// As in `AgentState::set_trace_parent`; or null.
+  std::unique_ptr<const TraceContext> trace_parent;
   /// The waiting prompt has passed its hooks.
   bool is_prompt_checked = false;
 
@@ -120,13 +122,15 @@ class Session {
     explicit Use(Session& session);
     Use(const Use&) = delete;
     Use& operator=(const Use&) = delete;
-    ~Use() { session_.is_in_use_ = false; }
+    ~Use();
 
    private:
     Session& session_;
   };
 
  private:
+  friend class SessionShadows;
+
   void grant_for(int child, std::vector<std::string> rules);
   Task<bool> commit_own();
   Task<bool> commit_for_child();

@@ -18,6 +18,7 @@ class BackgroundCommands;
 class PermissionRule;
 class SessionNetwork;
 class SessionLink;
+class ShadowStore;
 struct HookReport;
 
 /// What makes a session a child.
@@ -46,6 +47,12 @@ class SessionLink {
 
   /// Records the failure or notice of a hook that no chain waited for.
   virtual void report_hook(const HookReport& report) = 0;
+
+  /// The private key of its journal, which no call may read. Empty if there is none.
+  [[nodiscard]] virtual std::filesystem::path signing_key_file() const { return {}; }
+
+  /// Where the shadow hooks of its tree keep their values. Null if they are not to run.
+  [[nodiscard]] virtual std::shared_ptr<ShadowStore> shadow_store() { return nullptr; }
 
   /// It holds what a whole tree of sessions shares: grants, values, `/tmp`, the network and
   /// the background commands.

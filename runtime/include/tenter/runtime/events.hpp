@@ -58,6 +58,9 @@ enum class EventType {
   tool_result_requested,
   /// The events before this one are those of the session `text`, up to just before `step`.
   forked,
+  /// The shadow `hook` has failed, or would have done something, and `text` is its reason. `call`
+  /// is as for `hook_failed`, and may have finished.
+  shadow_verdict,
 
   /// As `message`, of a child session. This one comes from any run.
   subagent_message,
@@ -67,6 +70,11 @@ enum class EventType {
   /// `call` is a command that still runs, and `text` its redacted output so far, in whole lines.
   /// It replaces the text of the call's earlier ones.
   tool_output,
+
+  // This comes only from `SessionHost::watch`, with `Partial::given`.
+
+  /// `text` is all of the reply under way. It replaces that step's earlier `text_delta`s.
+  reply_so_far,
 };
 
 /// The enumerator's name, as records and JSON spell it.

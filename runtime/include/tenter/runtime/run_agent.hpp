@@ -20,6 +20,7 @@ class PermissionGuard;
 class ProjectRules;
 class SkillSet;
 class Snapshots;
+class Tracer;
 struct ContextManager;
 struct HookReport;
 struct Skill;
@@ -82,6 +83,8 @@ struct RunOptions {
   json::value output_schema;
   /// It is stored with the run. An `Agent` sets it.
   const PolicyStamp* policy_stamp = nullptr;
+  /// Without one, the run is not traced.
+  const Tracer* tracer = nullptr;
 };
 
 /// Asks the model and runs its calls until it answers without any, or something stops it.
