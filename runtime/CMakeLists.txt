@@ -63,6 +63,7 @@ tenter_layer(runtime USES journal hooks tools llm io
   permission/denied_files.cpp
   permission/permission_guard.cpp
   permission/rule_book.cpp
+  replay/call_replay.cpp
   replay/guard_recall.cpp
   replay/kept_changes.cpp
   replay/past_calls.cpp

@@ -61,6 +61,11 @@ add_test(NAME "MCP servers' logins and resources"
 set_tests_properties("MCP servers' logins and resources" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
+add_test(NAME "policy tests and replays"
+  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/check.test.mjs)
+set_tests_properties("policy tests and replays" PROPERTIES
+  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+
 foreach(subject client_tools files fork images product requests session_agent subagents)
   add_test(NAME "the hosting API: ${subject}"
     COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)

@@ -137,6 +137,27 @@ TEST_CASE("what is typed during a run answers no question, and a paste stays one
   CHECK(screen.find("\x1b[?2004l") > screen.rfind("\x1b[?2004h"));
 }
 
+TEST_CASE("check finds no change in a grant, a refusal or the user's own command") {
+  const std::string touch = call_reply("run_command", R"({"command": "touch a"})");
+  const std::string remove = call_reply("run_command", R"({"command": "rm a"})");
+  Desk desk{in_turn({touch, touch, remove, text_reply("Done.")})};
+  desk.start();
+  desk.enter("!touch typed; echo $((6 * 7))0\r", "420");
+  desk.enter("Go.\r", "Allow?");
+  desk.program->type("a\r");
+  desk.program->expect("Allow?");
+  desk.program->type("n\r");
+  desk.program->expect(" after ");
+  desk.leave();
+
+  // With another rule, no decision can be taken from the journal.
+  desk.workspace.write(".tenter/settings.json", R"j({"permissions": {"deny": ["Bash(date)"]}})j");
+  desk.options.terminal = false;
+  const Finished checked = desk.tenter({"check", "--all"});
+  CHECK(texts_at(json_lines(checked.out), "decision") == Strings{"allow", "ask", "allow", "ask"});
+  CHECK_THAT(checked.err, has("0 of 4 calls"));
+}
+
 TEST_CASE("a header and a URL stay with their provider when the model changes") {
   Desk desk{any_api()};
   const TestServer other{any_api()};

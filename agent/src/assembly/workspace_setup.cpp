@@ -54,7 +54,7 @@ std::string system_prompt_of(const AgentOptions& options, const Settings& settin
 /// Sums up settings. It includes Tenter's version, since that decides what they mean.
 class Checksum {
  public:
-  Checksum() { add(json::serialize(own_identity())); }
+  Checksum() { add(json::serialize(detail::own_identity())); }
 
   void add(std::string_view text) { text_ += fmt::format("{}:{}", text.size(), text); }
   template <class Text>
@@ -74,7 +74,8 @@ class Checksum {
 };
 
 /// Without the mode. `tenants` may be null.
-PolicyStamp stamp_of(const Settings& operators, const Settings* tenants, const ToolSet& tools) {
+PolicyStamp stamp_of(const Policy& policy, const Settings* tenants, const ToolSet& tools) {
+  const Settings& operators = policy.settings();
   Checksum rules;
   Checksum protect;
   for (const Settings* settings : {&operators, tenants}) {
@@ -100,7 +101,10 @@ PolicyStamp stamp_of(const Settings& operators, const Settings* tenants, const T
     }
   }
   Checksum risk_guard;
-  if (operators.risk_guard) risk_guard.add(operators.risk_options.disable);
+  const bool is_enforced = std::ranges::any_of(policy.chain(), [](const Policy::Entry& entry) {
+    return entry.is_builtin && entry.hook.name() == "risk_guard" && !entry.hook.options().shadow;
+  });
+  if (is_enforced) risk_guard.add(operators.risk_options.disable);
   return {.rules = rules.value(), .protect = protect.value(), .risk_guard = risk_guard.value()};
 }
 
@@ -124,7 +128,7 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
   }
   if (!options.dry_run) rules.emplace(workspace, rule_options(scope, guard()));
   add_runtime_tools(workspace, scope, options);
-  stamp = stamp_of(policy->settings(), own_settings_.get(), tools);
+  stamp = stamp_of(*policy, own_settings_.get(), tools);
   stamp.mode = to_string(guard().mode());
   stamp.is_mode_chosen = options.permission_mode.has_value();
 }

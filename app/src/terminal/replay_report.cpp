@@ -37,6 +37,7 @@ json::object json_of(const Comparison& comparison) {
   json::object out{{"stage", name_of(stage)},      {"was", to_string(was.action)},
                    {"was_by", was.decided_by},     {"decision", to_string(now.action)},
                    {"decided_by", now.decided_by}, {"reason", now.reason}};
+  if (differs && !was.reason.empty()) out["was_reason"] = preview(was.reason, max_shown_characters);
   if (!host.empty()) out["host"] = host;
   if (const auto paths = first_rejected(now); !paths.empty()) {
     out["rejected"] = json::array(paths.begin(), paths.end());
@@ -109,6 +110,8 @@ void print_text(const ReplayedCall& call) {
     if (!now.rejected.empty())
       detail("rejected", excerpt(fmt::to_string(fmt::join(first_rejected(now), ", "))));
     if (!now.reason.empty()) detail("why", excerpt(now.reason, max_shown_characters));
+    if (now.reason.empty() && !was.reason.empty())
+      detail("why then", excerpt(was.reason, max_shown_characters));
   }
   if (call.new_args)
     detail("new args", excerpt(json::serialize(*call.new_args), max_shown_characters));

@@ -157,6 +157,7 @@ class PastReader {
     call.result = result.message->text;
     if (call.started) return add_reviews(call.changes, result.trace.hooks);
     if (is_new) call.decision = refusal_in(result, call);
+    call.went_unasked = is_new && result.trace.needed_approval;
     take(call, result.trace, is_new);
   }
 

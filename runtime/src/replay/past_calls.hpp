@@ -55,6 +55,8 @@ struct PastCall {
   /// Absent if it never came before the policy.
   std::optional<PolicyDecision> decision;
   Decider decider = Decider::none;
+  /// It needed an approval, and was denied because nobody could be asked.
+  bool went_unasked = false;
   /// Those that led to `decision`.
   std::vector<HookTrace> hooks;
   /// JSON text: as the hooks left them, and as they may be shown.

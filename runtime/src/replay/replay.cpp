@@ -1,25 +1,18 @@
 #include "replay/replay.hpp"
 
-#include <set>
-
-#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/text.hpp>
 
-#include "async/blocking.hpp"
-#include "changes/step_changes.hpp"
 #include "command/process_input.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "instructions/instructions.hpp"
 #include "instructions/subagent_tool.hpp"
-#include "loop/checked_action.hpp"
-#include "loop/question.hpp"
-#include "permission/rule_book.hpp"
-#include "replay/guard_recall.hpp"
-#include "replay/kept_changes.hpp"
+#include "loop/judgement.hpp"
+#include "replay/call_replay.hpp"
+#include "snapshots/workspace_lock.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -49,16 +42,9 @@ struct PastSession::Data {
 
 namespace {
 
-using Action = PolicyDecision::Action;
-using Stage = Comparison::Stage;
 using detail::ToolDefinition;
 
-constexpr std::string_view not_valid = "its tool or its paths are no longer what they were";
 constexpr std::string_view no_subagent = "its subagent's definition is gone";
-constexpr std::string_view hook_failed = "a hook failed";
-constexpr std::string_view never_kept = "changes that were rejected were never kept";
-constexpr std::string_view no_snapshot = "the snapshots do not hold its changes";
-constexpr std::string_view withheld = "[withheld, since the call holds a secret]";
 
 Tool stand_in(const std::string& name, bool read_only) {
   return {name,
@@ -90,31 +76,6 @@ ToolSet with_process_of(const ToolSet& tools, const Invocation& starter, std::st
   return ToolDefinition::set_of(std::move(all));
 }
 
-PolicyDecision decision_in(const Judgement& judgement) {
-  const Ruling& ruling = judgement.ruling;
-  return {action_of(judgement), ruling.decided_by, ruling.reason, ruling.needed_approval};
-}
-
-/// Each hook that did more than proceed, with its verdict.
-std::set<std::string> verdicts_in(std::span<const HookTrace> hooks, Timing timing) {
-  std::set<std::string> verdicts;
-  for (const HookTrace& hook : hooks) {
-    if (hook.timing == timing && hook.verdict != "proceed")
-      verdicts.insert(hook.verdict + ' ' + hook.name);
-  }
-  return verdicts;
-}
-
-/// Whether the rules or the mode called for an approval, which a hook may then have given.
-bool came_to_ask(const PolicyDecision& decision, std::span<const HookTrace> hooks) {
-  return decision.needs_approval ||
-         std::ranges::count(hooks, Timing::permission_request, &HookTrace::timing) > 0;
-}
-
-bool has_verdict(std::span<const HookTrace> hooks, std::string_view verdict) {
-  return std::ranges::count(hooks, verdict, &HookTrace::verdict) > 0;
-}
-
 /// Feeds a session's records to a new one, and judges each call when that stands where the stored
 /// one stood: with its grants, its history, what it had read and what its hooks had kept.
 class SessionReplay {
@@ -129,7 +90,6 @@ class SessionReplay {
 
   [[nodiscard]] const std::string& id() const { return session_.id(); }
 
-  /// `judge` comes first for a call that this record is the first of.
   void add(const Record& stored) {
     const auto& [child, record] = stored.unwrapped();
     // A call's hooks stored these before its first record, and must not find them there already.
@@ -163,7 +123,8 @@ class SessionReplay {
   Task<> judge(const PastCall& past, ReplayedCall& out) {
     if (!past.decision) co_return;
     if (past.decider == Decider::validation) {
-      out.comparisons.push_back({Stage::call, *past.decision, *past.decision});
+      const PolicyDecision invalid{PolicyDecision::Action::deny, past.decision->decided_by};
+      out.comparisons.push_back({Comparison::Stage::call, invalid, invalid});
       co_return;
     }
     ToolSet tools = policy_.tools;
@@ -194,8 +155,7 @@ class SessionReplay {
       run.tools = with_process_of(run.tools, co_await prepare(run, starter.request(), starter.args),
                                   process->open_line);
     }
-    co_await judge_stages(run, past, has_stand_in, out);
-    hide_secrets(past, out);
+    co_await replay_call({run, policy_, mode_, recall_, kept_, past, has_stand_in}, out);
   }
 
  private:
@@ -232,170 +192,6 @@ class SessionReplay {
       guard = guard.restricted(subagent->restrictions);
     }
     return guard;
-  }
-
-  [[nodiscard]] bool has_same_rules(const PolicyStamp* then) const {
-    return then && then->rules == policy_.stamp.rules && then->mode == mode_;
-  }
-
-  Task<> judge_stages(const RunContext& run, const PastCall& past, bool has_stand_in,
-                      ReplayedCall& out) {
-    const HookObserver observer = [&](const HookReport& report) {
-      out.hooks.push_back(session_.resources()->trace_of(report));
-    };
-    const std::optional<Judgement> judgement =
-        co_await judge_call(run, past, has_stand_in, observer, out);
-    if (judgement && past.started) {
-      const PolicyDecision& now = out.comparisons.front().now;
-      const bool was_seen = now.action == Action::ask || judgement->ruling.decider == Decider::hook;
-      const std::string url_allowed_by = !was_seen            ? ""
-                                         : now.needs_approval ? "user"
-                                                              : now.decided_by;
-      for (const PastConnection& connection : past.connections)
-        co_await judge_connection(run, judgement->call, connection, url_allowed_by, observer, out);
-      co_await judge_changes(run, *judgement, past, past.changes, observer, out);
-      for (const PastChanges& later : past.later_changes)
-        co_await judge_changes(run, *judgement, past, later, observer, out);
-    }
-    const auto failed =
-        std::ranges::find_if(out.hooks, [](const HookTrace& hook) { return !hook.error.empty(); });
-    if (failed != out.hooks.end())
-      out.obstacle = {hook_failed, fmt::format("{}: {}", failed->name, failed->error)};
-  }
-
-  /// Gives the judgement if the call would still go on to do what it did.
-  Task<std::optional<Judgement>> judge_call(const RunContext& run, const PastCall& past,
-                                            bool has_stand_in, const HookObserver& observer,
-                                            ReplayedCall& out) {
-    // A stand-in has no schema by which to mend the arguments, as the real tool did.
-    const bool takes_final = has_stand_in && verdicts_in(past.hooks, Timing::before_tool).empty();
-    const std::string_view args = takes_final ? past.args : past.request().arguments;
-    recall_.turn_to(past);
-    Invocation call = co_await prepare(run, past.request(), args);
-    Judgement judgement = co_await tenter::judge(run, std::move(call), observer);
-    ask_if_question(run, judgement);
-    if (judgement.refusal == Outcome::cancelled) co_return std::nullopt;
-
-    const PolicyDecision& was = past.decision.value();
-    const Decider decider = judgement.ruling.decider;
-    const bool leaves_now = decider == Decider::workspace;
-    const bool left_then = past.decider == Decider::workspace;
-    if (decider == Decider::validation ||
-        (leaves_now != left_then && (leaves_now || decider != Decider::hook))) {
-      out.obstacle = {not_valid, left_then ? was.reason : judgement.ruling.reason};
-      co_return std::nullopt;
-    }
-
-    Comparison comparison{Stage::call, was, decision_in(judgement)};
-    const bool may_be_mended =
-        has_stand_in && !judgement.rewritten && !has_verdict(past.hooks, "rewrite");
-    // A call that is stopped either way has the arguments of wherever that happened.
-    const bool has_other_args = !may_be_mended && !comparison.now.stops() &&
-                                judgement.call.args() != arguments_of(past.args);
-    comparison.differs = has_other_args || differs(was, comparison.now, past.outcome);
-    if (comparison.differs && !has_other_args && is_due_to_files(past, comparison.now, out.hooks))
-      comparison = {Stage::call, was, was};
-    if (has_other_args) out.new_args = judgement.call.args();
-    out.substituted = judgement.substituted;
-    out.comparisons.push_back(comparison);
-    if (has_other_args || comparison.now.stops()) co_return std::nullopt;
-    co_return judgement;
-  }
-
-  /// The mode that denies a question may be a subagent's or a hosted session's, which is in no
-  /// stamp.
-  static bool differs(const PolicyDecision& was, const PolicyDecision& now,
-                      std::optional<Outcome> outcome) {
-    const bool went_unasked =
-        was.needs_approval && was.reason.empty() && outcome == Outcome::denied;
-    return was.action != now.action && !(went_unasked && now.stops() && now.needs_approval);
-  }
-
-  /// Rules and modes go by what a command would do, and so by the scripts and links that it names.
-  /// If neither they nor the hooks' verdicts have changed, only those files can have.
-  [[nodiscard]] bool is_due_to_files(const PastCall& past, const PolicyDecision& now,
-                                     std::span<const HookTrace> hooks) const {
-    const bool both_ask = came_to_ask(past.decision.value(), past.hooks) && came_to_ask(now, hooks);
-    return has_same_rules(past.stamp) && !both_ask &&
-           verdicts_in(past.hooks, Timing::before_tool) == verdicts_in(hooks, Timing::before_tool);
-  }
-
-  Task<> judge_connection(const RunContext& run, const Invocation& call, const PastConnection& past,
-                          const std::string& url_allowed_by, const HookObserver& observer,
-                          ReplayedCall& out) const {
-    if (!past.decision) co_return;
-    const AuditConnection& stored = past.connection;
-    const Destination to{stored.host, static_cast<std::uint16_t>(stored.port)};
-    PolicyDecision now = co_await decide_connection(run, call, to, policy_.sandbox, url_allowed_by,
-                                                    stored.decided_by == "registry", observer);
-    // Where the mode lets nobody be asked, so it did then; or an earlier answer stood in.
-    const bool was_answered_anew =
-        !stored.decided_by.starts_with("mode:") && !stored.decided_by.starts_with("rule:");
-    const bool is_same =
-        now.action == past.decision->action ||
-        (now.needs_approval && past.decision->needs_approval && !was_answered_anew);
-    out.comparisons.push_back(
-        {Stage::connection, *past.decision, std::move(now), !is_same, to.text()});
-  }
-
-  Task<> judge_changes(const RunContext& run, const Judgement& judgement, const PastCall& call,
-                       const PastChanges& past, const HookObserver& observer, ReplayedCall& out) {
-    const bool has_any = !past.applied.empty() || past.has_rejected || past.is_unknown;
-    const bool is_open = !call.outcome || call.outcome == Outcome::unknown;
-    if (!has_any && past.hooks.empty() && !(is_open && call.may_write)) co_return;
-    recall_.turn_to(call, &past);
-    const bool heeds_rules = !has_same_rules(call.later_stamp);
-    const bool rules_matter =
-        heeds_rules && (past.has_rejected || detail::RuleBook::of(run.guard).restricts_editing() ||
-                        past.decision().needs_approval);
-    if (!rules_matter && recall_.recalls_changes(judgement.call)) co_return;
-
-    Author author = author_of(run.session, call.index);
-    if (past.is_background) author = {{}, past.root_step, Author::background};
-    std::optional<KeptChanges::Found> kept;
-    if (!past.has_rejected || !past.applied.empty())
-      kept = co_await slow_blocking([&] { return kept_.take(author, past); });
-    if (past.has_rejected) out.obstacle = {never_kept};
-    if (!kept && !past.has_rejected) out.obstacle = {no_snapshot};
-    if (kept && !kept->lost_file.empty()) out.obstacle = {no_snapshot, kept->lost_file};
-    if (!kept || !kept->lost_file.empty() || kept->list.changes.empty()) co_return;
-
-    ChangesToJudge list = std::move(kept->list);
-    list.approved_question = judgement.hooks_question;
-    list.heeds_rules = heeds_rules;
-    list.is_background = past.is_background;
-    if (!past.is_background)
-      list.started = call.started.value().time_since_epoch() / std::chrono::nanoseconds{1};
-    Comparison comparison{Stage::changes, past.decision()};
-    comparison.now = co_await decide_changes(run, judgement.call, std::move(list), observer);
-    // A question may have been about the part that was rejected.
-    const bool may_be_for_rest = past.has_rejected && comparison.now.action == Action::allow;
-    comparison.differs = comparison.was.action != comparison.now.action && !may_be_for_rest;
-    out.comparisons.push_back(std::move(comparison));
-  }
-
-  /// A secret that the stored session knew, such as a key in its environment, may be unknown now.
-  /// Then no text that could quote the arguments is shown.
-  void hide_secrets(const PastCall& past, ReplayedCall& out) const {
-    const HookManager& hooks = recall_.hooks();
-    const auto is_known = [&](std::string_view exact, std::string_view shown) {
-      return exact == shown || hooks.redacted_args(arguments_of(exact)) == arguments_of(shown);
-    };
-    const bool knows_all = is_known(past.args, past.shown_args) &&
-                           is_known(past.request().arguments, past.reply->shown_args(past.index));
-    const auto hide = [&](std::string& text) {
-      if (!text.empty()) text = knows_all ? hooks.redacted(text) : std::string{withheld};
-    };
-    for (Comparison& comparison : out.comparisons) {
-      for (PolicyDecision* decision : {&comparison.was, &comparison.now}) {
-        hide(decision->reason);
-        if (decision->decided_by.starts_with("rule:")) hide(decision->decided_by);
-      }
-    }
-    for (HookTrace& hook : out.hooks) hide(hook.error);
-    if (out.obstacle) hide(out.obstacle->detail);
-    if (out.new_args)
-      out.new_args = knows_all ? hooks.redacted_args(*out.new_args) : json::object{};
   }
 
   struct Equipped {

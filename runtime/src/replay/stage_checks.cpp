@@ -162,8 +162,13 @@ Task<PolicyDecision> check_changes(AgentState& state, ToolSet tools, UserCall ca
     if (!folder.empty()) remove_tree(folder);
   }};
   ChangesToJudge given{.started = file_clock_now()};
-  given.original = [](const Change& change) {
-    return Original{change.before().exists(), {}, change.before()};
+  // Text that a test has made up is nobody's only copy.
+  given.original = [root = state.workspace()](const Change& change) {
+    const std::string file = root / change.path();
+    const struct stat status = lstat_of(file);
+    const Change::Version real{status.st_mode, static_cast<std::uint64_t>(status.st_size), file};
+    const bool is_users = S_ISREG(real.mode) && real.has_bytes_of(change.before());
+    return is_users ? Original{true, {}, change.before()} : Original{false};
   };
   co_await blocking([&] {
     folder = process_temp_folders().of(nullptr) / random_id(12);
