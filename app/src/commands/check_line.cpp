@@ -42,7 +42,7 @@ UserCall read_call(const Field& line, const ToolSet& tools) {
   UserCall call{line.at("tool").text(), args ? args->object() : json::object{}};
   if (tools.find(call.tool)) return call;
   // Claude Code's name for a tool comes with its names for the arguments.
-  std::string tool{internal_name(call.tool)};
+  std::string tool{internal_name(trimmed(call.tool))};
   if (tool != call.tool) call.args = native_args(tool, call.args);
   return {std::move(tool), std::move(call.args)};
 }

@@ -88,7 +88,8 @@ class Stages : CallReplay {
     Judgement judgement = co_await judge(run, std::move(call), observer_);
     ask_if_question(run, judgement);
     if (judgement.refusal == Outcome::cancelled) co_return std::nullopt;
-    if ((out_.obstacle = obstacle_in(judgement.ruling))) co_return std::nullopt;
+    out_.obstacle = obstacle_in(judgement.ruling);
+    if (out_.obstacle) co_return std::nullopt;
 
     const PolicyDecision& was = past.decision.value();
     Comparison comparison{Stage::call, was, decision_in(judgement)};

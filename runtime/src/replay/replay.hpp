@@ -15,13 +15,10 @@
 
 namespace tenter {
 
-/// A built-in guard's hook, and the field of a stamp that stands for its settings.
-using StampField = std::int64_t PolicyStamp::*;
-
 struct ReplayHook {
   Hook hook;
-  /// Null unless it is a built-in guard.
-  StampField settings = nullptr;
+  /// Of a built-in guard: the field of a stamp that stands for its settings.
+  std::int64_t PolicyStamp::* settings = nullptr;
 };
 
 /// One workspace's policy.
