@@ -3,6 +3,7 @@ tenter_layer(journal USES hooks tools llm io
   SOURCES
   audit/hook_summary.cpp
   audit/trail.cpp
+  audit/workspace_order.cpp
   import.cpp
   journal.cpp
   postgres/commit_lane.cpp

@@ -227,7 +227,9 @@ std::string decided_by(const CallResult& result, const SpanContent& content) {
 
 }  // namespace
 
-void record_run_start(const RunContext& run, record::RunStarted started) {
+void record_run_start(const RunContext& run, bool restarts) {
+  record::RunStarted started{restarts};
+  if (run.options.policy_stamp && !run.parent) started.policy = *run.options.policy_stamp;
   if (SessionTrace* trace = prepare_trace(run)) {
     const SessionState& state = run.state;
     if (state.run.span && started.restarts) end_overtaken_run(run, *trace);

@@ -8,7 +8,7 @@
 namespace tenter {
 
 /// Adds the record that starts a run or goes on with one, and begins or takes up its span.
-void record_run_start(const RunContext& run, record::RunStarted started);
+void record_run_start(const RunContext& run, bool restarts);
 /// The span of a run that waits stays open.
 void end_run_span(const RunContext& run, const RunResult& result);
 
