@@ -23,6 +23,7 @@ tenter_layer(host USES agent runtime journal tools io
   tables/rows.cpp
   tables/run_changes.cpp
   tables/session_requests.cpp
+  tables/session_search.cpp
   tables/shares.cpp
   webhooks/outbox.cpp
   webhooks/webhook_sender.cpp)

@@ -17,7 +17,8 @@ json::object to_json(const HostedSession& session) {
                    {"workspace", to_utf8(session.workspace)},
                    {"title", session.title},
                    {"steps", session.steps},
-                   {"created", iso_timestamp(session.created)}};
+                   {"created", iso_timestamp(session.created)},
+                   {"updated", iso_timestamp(session.updated)}};
   json::object& metadata = out["metadata"].emplace_object();
   for (const auto& [key, value] : session.metadata) metadata[key] = value;
   out["usage"] = to_json(session.usage);

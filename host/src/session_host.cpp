@@ -9,6 +9,7 @@
 #include "async/blocking.hpp"
 #include "hosted_fork.hpp"
 #include "runs/host_loop.hpp"
+#include "tables/session_search.hpp"
 #include "session/session.hpp"
 
 namespace tenter {
@@ -180,8 +181,8 @@ Task<SessionAgent> SessionHost::agent_of(SessionKey session) {
 
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
                                                 SessionFilter filter) {
-  return parts_->context.tables.sessions(std::move(tenant), std::move(page), filter.status,
-                                         std::move(filter.metadata));
+  return search_sessions(parts_->context.tables, std::move(tenant), std::move(page),
+                         std::move(filter));
 }
 
 Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {

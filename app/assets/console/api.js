@@ -1,73 +1,112 @@
 // The server's routes. Their shapes are in openapi.json.
 
 /**
- * @typedef {{id: string, status: string, workspace: string, title: string, steps: number,
- *   created: string, last_run?: {status: string}}} Session
+ * @typedef {{input_tokens: number, output_tokens: number, cached_tokens?: number, cost_usd?: number}} Usage
+ * @typedef {{id: string, status: string, workspace: string, title: string, steps: number, created: string,
+ *   updated: string, usage: Usage, forked_from?: string, last_run?: {status: string, error?: string}}} Session
  * @typedef {{id: string, session_id: string, tool: string, args: Record<string, unknown>,
  *   reason: string, diff?: string, expires: string}} Approval
  * @typedef {{type: string, [field: string]: any}} SessionEvent
+ * @typedef {RequestInit & {patience?: number}} Options `patience` is the longest wait for an answer, in milliseconds.
  */
+
+/** An undo or a report may take long, and a poll or a message may not. */
+const USUAL_PATIENCE = 120_000;
+export const SHORT_PATIENCE = 8000;
 
 export const account = {
   key: '',
+  tenant: '',
   /** @type {string[]} */
   roles: [],
 };
 
+/** The roles that may read a tenant's sessions. */
+export const READERS = ['use', 'approve'];
+
+/** @param {string[]} roles */
+export const hasRole = (...roles) => roles.some((role) => account.roles.includes(role));
+
 export class ApiError extends Error {
-  /** @param {number} status @param {string} message */
-  constructor(status, message) {
+  /** @param {number} status 0 if no answer came. @param {string} message @param {boolean} [isFromTenter] */
+  constructor(status, message, isFromTenter = false) {
     super(message);
     this.status = status;
+    /** Tenter has turned the request down. After any other failure, it may have carried it out. */
+    this.isRefusal = isFromTenter && status < 500;
   }
 }
 
-/** @param {string} path @param {RequestInit} [options] */
-async function send(path, options = {}) {
-  const response = await fetch(`v1/${path}`, {
-    ...options,
-    headers: { ...options.headers, authorization: `Bearer ${account.key}` },
-  });
-  if (!response.ok) throw new ApiError(response.status, (await response.json()).error.message);
-  return response;
+/** @param {unknown} error @param {number} [status] */
+export const isRefusal = (error, status) => error instanceof ApiError && error.isRefusal && (!status || error.status === status);
+
+/** @param {Response} response */
+async function errorIn(response) {
+  const message = (await response.json().catch(() => null))?.error?.message;
+  if (typeof message === 'string') return new ApiError(response.status, message, true);
+  return new ApiError(response.status, `A proxy answered in place of Tenter, with the status ${response.status}. Try again shortly.`);
 }
 
-/** @param {string} path @returns {Promise<any>} */
-export const get = async (path) => (await send(path)).json();
+/** A header holds bytes, so a key's letters go as UTF-8, and a control cannot go at all. @param {string} key */
+const bearer = (key) => `Bearer ${String.fromCharCode(...new TextEncoder().encode(key.replace(/\p{Cc}/gu, '?')))}`;
 
-/** @param {string} path @param {object} [body] @returns {Promise<any>} */
-export async function post(path, body = {}) {
-  const headers = { 'content-type': 'application/json' };
-  const answer = await (await send(path, { method: 'POST', headers, body: JSON.stringify(body) })).json();
+/**
+ * Throws only an `ApiError`, and announces a key that is `refused`.
+ * @template Result
+ * @param {string} path @param {Options} options @param {(response: Response) => Result | Promise<Result>} read
+ * @param {string} [key]
+ */
+export async function request(path, { patience = USUAL_PATIENCE, signal, headers, ...options }, read, key = account.key) {
+  const timeout = new AbortController();
+  const timer = setTimeout(() => timeout.abort(), patience);
+  try {
+    const response = await fetch(`v1/${path}`, {
+      ...options,
+      cache: 'no-store',
+      signal: AbortSignal.any(signal ? [signal, timeout.signal] : [timeout.signal]),
+      headers: { ...headers, authorization: bearer(key) },
+    });
+    if (!response.ok) throw await errorIn(response);
+    return await read(response);
+  } catch (error) {
+    if (isRefusal(error, 401) && key === account.key) dispatchEvent(new Event('refused'));
+    if (error instanceof ApiError) throw error;
+    if (error instanceof SyntaxError) throw new ApiError(0, 'A proxy answered in place of Tenter. Try again shortly.');
+    throw new ApiError(0, timeout.signal.aborted ? 'The server is not answering.' : 'The server cannot be reached.');
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** @param {string} path @param {Options} [options] @param {string} [key] @returns {Promise<any>} */
+export const get = (path, options = {}, key = account.key) => request(path, options, (response) => response.json(), key);
+
+/** For what is asked again and again. @param {string} path @param {AbortSignal} [signal] */
+export const poll = (path, signal) => get(path, { signal, patience: SHORT_PATIENCE });
+
+/** @param {string} path @param {Options} options @returns {Promise<any>} */
+async function change(path, options) {
+  const answer = await request(path, options, (response) => response.json());
   dispatchEvent(new Event('changed'));
   return answer;
 }
 
+/**
+ * With `once`, an idempotency key, the request can be repeated if its answer is lost.
+ * @param {string} path @param {object} [body] @param {string} [once]
+ */
+export const post = (path, body = {}, once = undefined) => change(path, {
+  method: 'POST',
+  headers: { 'content-type': 'application/json', ...(once && { 'idempotency-key': once }) },
+  body: JSON.stringify(body),
+  patience: once ? 2 * SHORT_PATIENCE : undefined,
+});
+
 /** @param {string} path */
-export const remove = (path) => send(path, { method: 'DELETE' });
+export const remove = (path) => change(path, { method: 'DELETE' });
+
+/** `crypto.randomUUID` is missing on a page that came over plain HTTP. */
+export const newIdempotencyKey = () => crypto.getRandomValues(new Uint32Array(4)).join('-');
 
 /** @param {number} ms */
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
-
-/**
- * Follows a session until `signal` aborts, across lost connections. `EventSource` cannot send a key.
- * @param {string} id @param {AbortSignal} signal @param {(events: SessionEvent[]) => void} show
- */
-export async function follow(id, signal, show) {
-  for (let last = 0; !signal.aborted; await sleep(1000)) {
-    try {
-      const response = await send(`sessions/${id}/events?after=${last}`, { signal });
-      const reader = /** @type {ReadableStream} */ (response.body).pipeThrough(new TextDecoderStream()).getReader();
-      for (let rest = '', chunk; !(chunk = await reader.read()).done;) {
-        const lines = chunk.value.split('\n');
-        lines[0] = rest + lines[0];
-        rest = lines.pop() ?? '';
-        const events = lines.filter((line) => line.startsWith('data: ')).map((line) => JSON.parse(line.slice(6)));
-        for (const event of events) last = event.id ?? last;
-        if (events.length > 0) show(events);
-      }
-    } catch (error) {
-      if (error instanceof ApiError && error.status < 429) throw error;
-    }
-  }
-}

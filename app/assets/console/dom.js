@@ -63,7 +63,26 @@ export function action(work) {
 
 /** Hides a button without giving its place to another. @param {HTMLElement} button @param {boolean} isShown */
 export function showInPlace(button, isShown) {
-  button.style.visibility = isShown ? '' : 'hidden';
+  button.classList.toggle('absent', !isShown);
+}
+
+/** @param {Element} link @param {boolean} isCurrent */
+export function markCurrent(link, isCurrent) {
+  link.ariaCurrent = isCurrent ? 'page' : null;
+}
+
+/** @type {WeakMap<Element, string>} */
+const drawn = new WeakMap();
+
+/**
+ * Calls `draw` only if `state` is not what `element` shows already, so a selection or the focus in it survives a poll.
+ * @param {Element} element @param {unknown} state @param {() => Child[]} draw
+ */
+export function fillIfChanged(element, state, draw) {
+  const text = JSON.stringify(state);
+  if (drawn.get(element) === text) return;
+  drawn.set(element, text);
+  fill(element, ...draw());
 }
 
 const REACTION_MS = 1000;

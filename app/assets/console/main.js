@@ -1,52 +1,118 @@
-// Signs in, keeps the lists fresh, and shows the page that the address names.
-import { account, ApiError, get, sleep } from './api.js';
+// Shows the page that the address names, and keeps it fresh.
+import { account, hasRole, isRefusal, poll, READERS, sleep } from './api.js';
 import { approvalsPage } from './approvals.js';
-import { action, byId, el, fill, pill, plural, reconcile } from './dom.js';
+import { byId, el, fill, markCurrent } from './dom.js';
+import { fullTime } from './format.js';
 import { hooksPage } from './hooks.js';
-import { newSessionPage, sessionPage } from './session.js';
+import { newSessionPage } from './new_session.js';
+import { sessionPage } from './session.js';
+import { markCurrentSession, refreshSessions, setUpSessions } from './session_list.js';
+import { onKey } from './shortcuts.js';
+import { checkKey, signIn } from './sign_in.js';
+import { usagePage } from './usage.js';
 
-/** @typedef {{parts: HTMLElement[], refresh?: (approvals: import('./api.js').Approval[]) => unknown}} Page */
+/**
+ * @typedef {object} Page
+ * @property {HTMLElement[]} parts
+ * @property {(approvals: import('./api.js').Approval[]) => unknown} [refresh] Called every second, and after a change.
+ * @property {HTMLElement} [focus] By default, the part that scrolls.
+ *
+ * @typedef {object} Route
+ * @property {RegExp} path Matches what follows `#/`. A query after that is the page's to read.
+ * @property {string} link The id of its link in the navigation, which is hidden from a key without any of `roles`.
+ * @property {string[]} roles
+ * @property {(signal: AbortSignal, ...groups: string[]) => Page} page `signal` aborts when the page is left.
+ */
 
-const PAGE_SIZE = 50;
-const MAX_LISTED = 1000;
+/** @type {Route[]} */
+const ROUTES = [
+  { path: /^$/, link: 'to-sessions', roles: READERS, page: (signal) => ({ ...newSessionPage(signal), focus: undefined }) },
+  { path: /^new$/, link: 'to-new', roles: ['use'], page: newSessionPage },
+  { path: /^sessions\/(\w+)$/, link: 'to-sessions', roles: READERS, page: (signal, id) => sessionPage(id, signal) },
+  { path: /^approvals$/, link: 'to-approvals', roles: READERS, page: approvalsPage },
+  { path: /^hooks$/, link: 'to-hooks', roles: ['administer'], page: hooksPage },
+  { path: /^usage$/, link: 'to-usage', roles: READERS, page: usagePage },
+];
 
-let listed = PAGE_SIZE;
+/** @type {Page} */
+let page = { parts: [] };
 let leaving = new AbortController();
-/** @type {Page | undefined} */
-let page;
 
-/** @param {Element} link @param {boolean} isCurrent */
-function mark(link, isCurrent) {
-  link.ariaCurrent = isCurrent ? 'page' : null;
+/** @param {string} text @returns {Page} */
+const notice = (text) => ({ parts: [el('div', 'scroll', el('p', 'empty', text))] });
+
+/** @param {Route | undefined} route @param {string} path */
+function pageFor(route, path) {
+  if (!route) return notice('There is no such page.');
+  if (hasRole(...route.roles)) return route.page(leaving.signal, ...path.match(route.path)?.slice(1) ?? []);
+  return notice(`This page needs a key with the role ${route.roles.join(' or ')}. Yours has only ${account.roles.join(' and ')}.`);
 }
 
-/** @param {HTMLElement} row @param {import('./api.js').Session} session */
-function showSession(row, session) {
-  const link = row.children[0];
-  mark(link, location.hash === `#/sessions/${session.id}`);
-  const state = JSON.stringify([session.title, session.status, session.steps, session.last_run?.status]);
-  if (row.dataset.state === state) return;
-  row.dataset.state = state;
-  fill(link,
-    el('span', 'clip', session.title || 'No message yet'),
-    el('span', 'row',
-      el('span', 'hint clip grow', `${session.workspace.split('/').pop()} · ${plural(session.steps, 'step')}`),
-      pill(session.status === 'idle' ? session.last_run?.status ?? 'idle' : session.status)));
+function showPage() {
+  leaving.abort();
+  leaving = new AbortController();
+  const path = location.hash.replace(/^#\/?/, '').split('?')[0];
+  const route = ROUTES.find((one) => one.path.test(path));
+  page = pageFor(route, path);
+  fill(byId('page'), ...page.parts);
+  byId('shell').classList.toggle('home', path === '' && hasRole(...READERS));
+  for (const link of document.querySelectorAll('nav a')) markCurrent(link, link.id === route?.link);
+  markCurrentSession();
+  (page.focus ?? byId('page')).focus();
+  report({ page: '' });
+  refresh();
 }
 
-async function refreshLists() {
-  if (account.roles.every((role) => role === 'administer')) return [];
-  const status = byId('filter').value;
-  const [sessions, approvals] = await Promise.all([
-    get(`sessions?limit=${listed}${status && `&status=${status}`}`),
-    get('approvals'),
-  ]);
-  reconcile(byId('sessions'), sessions.data,
-    (session) => el('li', {}, el('a', { href: `#/sessions/${session.id}` })), showSession);
-  byId('more').hidden = !sessions.next || listed === MAX_LISTED;
-  byId('pending').hidden = approvals.data.length === 0;
-  fill(byId('pending'), `${approvals.data.length}${approvals.next ? '+' : ''}`);
-  return approvals.data;
+/** At once, and not on `hashchange`, or the next keys would go to the page before. @param {string} hash */
+function go(hash) {
+  if (location.hash !== hash) history.pushState(null, '', hash);
+  showPage();
+}
+
+/** The arrows, PageUp and Home move only what has the focus. */
+function focusScroller() {
+  const scroller = /** @type {HTMLElement | null} */ (byId('page').querySelector('.scroll:not([hidden])'));
+  if (!scroller) return;
+  scroller.tabIndex = 0;
+  scroller.focus({ preventScroll: true });
+}
+
+async function pendingApprovals() {
+  if (!hasRole(...READERS)) return [];
+  const { data, next } = await poll('approvals');
+  byId('pending').hidden = data.length === 0;
+  fill(byId('pending'), `${data.length}${next ? '+' : ''}`);
+  return data;
+}
+
+let lastAnswer = Date.now();
+/** Why the server's last poll failed, and why the page's own did. */
+const trouble = { server: '', page: '' };
+
+/** @param {Partial<typeof trouble>} news */
+function report(news) {
+  Object.assign(trouble, news);
+  const text = trouble.server ? `${trouble.server} What you see is from ${fullTime(lastAnswer)}. Reconnecting…` : trouble.page;
+  if (byId('offline').textContent !== text) fill(byId('offline'), text);
+  byId('shell').classList.toggle('stale', Boolean(trouble.server));
+}
+
+/** @type {WeakSet<Page>} */
+const refreshing = new WeakSet();
+
+/** @param {import('./api.js').Approval[]} approvals */
+async function refreshPage(approvals) {
+  const shown = page;
+  if (refreshing.has(shown)) return;
+  refreshing.add(shown);
+  let failure = '';
+  try {
+    await shown.refresh?.(approvals);
+  } catch (error) {
+    failure = /** @type {Error} */ (error).message;
+  }
+  refreshing.delete(shown);
+  if (shown === page) report({ page: failure });
 }
 
 let refreshesBegun = 0;
@@ -55,92 +121,34 @@ let newestShown = 0;
 async function refresh() {
   const number = ++refreshesBegun;
   try {
-    const approvals = await refreshLists();
+    const [approvals] = await Promise.all([pendingApprovals(), checkKey()]);
     // An overtaken list would lack a new approval, which would then look answered.
     if (number < newestShown) return;
     newestShown = number;
-    await page?.refresh?.(approvals);
-    byId('offline').hidden = true;
+    lastAnswer = Date.now();
+    report({ server: '' });
+    refreshPage(approvals);
   } catch (error) {
-    if (error instanceof ApiError && error.status === 401) signOut();
-    byId('offline').hidden = error instanceof ApiError && error.status < 429;
+    if (number > newestShown && !isRefusal(error, 401)) report({ server: /** @type {Error} */ (error).message });
   }
 }
 
-function route() {
-  leaving.abort();
-  leaving = new AbortController();
-  const [, name, id] = location.hash.match(/^#\/(approvals|hooks|sessions)(?:\/(\w+))?$/) ?? [];
-  if (name === 'approvals') page = approvalsPage();
-  else if (name === 'hooks') page = hooksPage();
-  else page = id ? sessionPage(id, leaving.signal) : newSessionPage();
-  fill(byId('page'), ...page.parts);
-  byId('page').focus();
-  for (const link of document.querySelectorAll('nav a')) mark(link, link.id === `to-${name ?? 'sessions'}`);
-  refresh();
-}
-
-/** @param {number} by */
-function moveThroughSessions(by) {
-  const links = [...byId('sessions').querySelectorAll('a')];
-  const next = links[links.findIndex((link) => link.hash === location.hash) + by];
-  next?.scrollIntoView({ block: 'nearest' });
-  next?.click();
-}
-
-/** @type {Record<string, () => void>} */
-const SHORTCUTS = {
-  j: () => moveThroughSessions(1),
-  k: () => moveThroughSessions(-1),
-  n: () => byId('to-sessions').click(),
-  a: () => byId('to-approvals').click(),
-  h: () => byId('to-hooks').click(),
-  '/': () => byId('page').querySelector('textarea')?.focus(),
-};
-
-/** @param {KeyboardEvent} event */
-function onKey(event) {
-  if (event.key === 'Escape') byId('page').focus();
-  const isTyping = /** @type {Element} */ (event.target).matches('input, textarea, select');
-  if (isTyping || event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(SHORTCUTS, event.key)) return;
-  event.preventDefault();
-  SHORTCUTS[event.key]();
-}
-
-function signOut() {
-  sessionStorage.removeItem('key');
-  location.reload();
-}
-
-/** @param {string} key */
-async function signIn(key) {
-  account.key = key.trim();
-  const { name, tenant, roles } = await get('key');
-  account.roles = roles;
-  sessionStorage.setItem('key', account.key);
-  fill(byId('who'), `${name} · ${tenant}`);
-  byId('to-hooks').hidden = !roles.includes('administer');
-  byId('gate').hidden = true;
+async function enter() {
+  for (const { link, roles } of ROUTES) byId(link).hidden = !hasRole(...roles);
   byId('shell').hidden = false;
-  addEventListener('hashchange', route);
-  addEventListener('keydown', onKey);
+  byId('page').onfocus = focusScroller;
+  addEventListener('hashchange', showPage);
+  addEventListener('keydown', (event) => onKey(event, go));
   addEventListener('changed', refresh);
-  route();
-  keepFresh();
-}
-
-async function keepFresh() {
+  if (hasRole(...READERS)) setUpSessions();
+  else if (/^(#\/?)?$/.test(location.hash)) history.replaceState(null, '', '#/hooks');
+  showPage();
   for (;;) {
     await sleep(1000);
-    if (!document.hidden) await refresh();
+    if (document.hidden) continue;
+    if (hasRole(...READERS)) refreshSessions();
+    await refresh();
   }
-}
-
-/** @param {Error} [error] */
-function askForKey(error) {
-  byId('gate').hidden = false;
-  fill(byId('gate-error'), error instanceof ApiError && error.status === 401 ? 'That key is not known here.' : error?.message);
-  byId('key').focus();
 }
 
 function switchTheme() {
@@ -152,17 +160,4 @@ function switchTheme() {
 
 document.documentElement.dataset.theme = localStorage.getItem('theme') ?? '';
 byId('theme').onclick = switchTheme;
-byId('sign-out').onclick = signOut;
-byId('filter').onchange = refresh;
-byId('more').onclick = () => {
-  listed = Math.min(2 * listed, MAX_LISTED);
-  refresh();
-};
-byId('gate').onsubmit = action(() => signIn(byId('key').value).catch(askForKey));
-
-// A fragment is never sent to the server, and this takes it out of the address bar.
-const linkedKey = location.hash.match(/^#key=(.+)/)?.[1];
-if (linkedKey) history.replaceState(null, '', '#/');
-const knownKey = linkedKey ?? sessionStorage.getItem('key');
-if (knownKey) signIn(knownKey).catch(askForKey);
-else askForKey();
+signIn(enter);

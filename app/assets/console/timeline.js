@@ -27,6 +27,7 @@ export class Timeline {
       case 'steered': return this.element.append(el('p', 'prose prompt', event.text));
       case 'text_delta': return this.#stepOf(event).text.append(visible(event.text));
       case 'retry': return fill(this.#stepOf(event).text, el('span', 'hint', `Trying again: ${event.error}\n`));
+      case 'reply_so_far':
       case 'message': return fill(this.#stepOf(event).text, event.text);
       case 'hook_failed': return this.#note(`The hook ${event.hook} failed: ${event.error}`);
       case 'message_discarded': return this.#note(`The hook ${event.hook} discarded a message: ${event.reason}`);

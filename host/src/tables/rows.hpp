@@ -35,6 +35,11 @@ struct Cursor {
   /// Throws `std::invalid_argument`.
   Cursor(const PageQuery& page, std::int64_t start);
 
+  /// As a page's `next`.
+  static std::string text_of(std::int64_t time, const std::string& id) {
+    return std::to_string(time) + '-' + id;
+  }
+
   std::int64_t time;
   std::string id;
 };
@@ -45,7 +50,7 @@ Page<Item> page_of(Rows rows, std::size_t limit, auto item_in) {
   Page<Item> page;
   if (rows.size() > limit) {
     rows.pop_back();
-    page.next = rows.back().text("time") + '-' + rows.back().text("id");
+    page.next = Cursor::text_of(rows.back().integer("time"), rows.back().text("id"));
   }
   for (const Row& row : rows) page.items.push_back(item_in(row));
   return page;

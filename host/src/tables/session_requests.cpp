@@ -22,7 +22,7 @@ std::string select_hosted(std::string_view conditions, std::string_view from = "
     SELECT h.id AS id, h.created AS time, CASE WHEN h.status != 'running' THEN h.status
       WHEN EXISTS (SELECT 1 FROM approvals a WHERE a.session = h.id AND a.stage = 'pending')
       THEN 'waiting' ELSE h.status END AS status,
-      workspace, title, steps, last_run, volume, h.usage AS used, h.digest AS request,
+      workspace, title, steps, updated, last_run, volume, h.usage AS used, h.digest AS request,
       (SELECT body FROM records r WHERE r.session = s.key AND r.sequence = 1) AS opened
     FROM {} JOIN sessions s ON s.id = h.id WHERE {})",
                      from, conditions);
@@ -58,7 +58,8 @@ HostedSession session_in(const Row& row, const std::string& tenant, std::string_
           .is_within_reach = row.text("volume").empty() || row.text("volume") == volume,
           .metadata = metadata_in(opened),
           .usage = usage_in(parse_object(row.text("used")).value_or(json::object{})),
-          .forked_from = std::string{string_in(opened, "forked_from")}};
+          .forked_from = std::string{string_in(opened, "forked_from")},
+          .updated = time_of(std::max(row.integer("time"), row.integer("updated")))};
 }
 
 std::string label_of(const std::string& tenant, const Metadata::value_type& entry) {
@@ -93,7 +94,8 @@ Task<HostedSession> HostTables::insert(std::string id, std::vector<Record> recor
                         .steps = summary.steps,
                         .created = time_of(now),
                         .metadata = opened.metadata,
-                        .forked_from = opened.forked_from};
+                        .forked_from = opened.forked_from,
+                        .updated = time_of(now)};
   Statements statements;
   for (const auto& entry : opened.metadata)
     statements.emplace_back("INSERT INTO labels VALUES (?1, ?2, ?3)", id, label_of(tenant, entry),

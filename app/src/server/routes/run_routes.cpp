@@ -39,8 +39,10 @@ Task<Response> stream_events(const Call& call) {
   std::int64_t after = number_asked<std::int64_t>(call, "after").value_or(0);
   if (const auto last = call.request.header("last-event-id"); last && !last->empty())
     after = number_in<std::int64_t>(*last, "Last-Event-ID");
+  const auto partial = choice_asked<SessionHost::Partial>(call, "partial", {"0", "1"})
+                           .value_or(SessionHost::Partial::left_out);
   co_return event_source(
-      co_await call.services.host.watch(call.session(), after), call.services.heartbeat,
+      co_await call.services.host.watch(call.session(), after, partial), call.services.heartbeat,
       [&keys = call.services.keys, key = *call.key] { return keys.still_has(key); });
 }
 
@@ -54,7 +56,9 @@ Task<Response> cancel_run(const Call& call) {
 }
 
 Task<Response> list_messages(const Call& call) {
-  const auto page = co_await call.services.host.messages(call.session(), page_asked(call));
+  const auto status =
+      choice_asked<HostedMessage::Status>(call, "status", {"queued", "running", "finished"});
+  const auto page = co_await call.services.host.messages(call.session(), page_asked(call), status);
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 
@@ -74,9 +78,9 @@ Routes run_routes() {
   using enum Role;
   return {
       with_images({"POST", "/v1/sessions/{id}/messages", {use}, send_message}),
-      {"GET", "/v1/sessions/{id}/messages", {use, approve}, list_messages, {"limit", "after"}},
+      {"GET", "/v1/sessions/{id}/messages", {use, approve}, list_messages, {"limit", "after", "status"}},
       with_images({"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result}),
-      {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after"}},
+      {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after", "partial"}},
       {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},
   };
 }

@@ -58,17 +58,14 @@ Task<Response> create_session(const Call& call) {
 }
 
 Task<Response> list_sessions(const Call& call) {
-  std::optional<SessionStatus> status;
-  if (const auto given = call.query.find("status"); given != call.query.end()) {
-    status =
-        choice_of<SessionStatus>(given->second, "status", {"idle", "queued", "running", "waiting"});
-  }
+  SessionFilter filter{
+      .status = choice_asked<SessionStatus>(call, "status", {"idle", "queued", "running", "waiting"}),
+      .last_run = choice_asked<RunStatus>(call, "last_run", {"completed", "failed", "limit", "cancelled"}),
+      .text = text_asked(call, "text")};
   constexpr std::string_view prefix = "metadata.";
-  Metadata metadata;
   for (const auto& [name, value] : call.query) {
-    if (name.starts_with(prefix)) metadata[name.substr(prefix.size())] = value;
+    if (name.starts_with(prefix)) filter.metadata[name.substr(prefix.size())] = value;
   }
-  SessionFilter filter{.status = status, .metadata = std::move(metadata)};
   const auto page =
       co_await call.services.host.sessions(call.key->tenant, page_asked(call), std::move(filter));
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
@@ -92,7 +89,7 @@ Routes session_routes() {
        "/v1/sessions",
        {use, approve},
        list_sessions,
-       {"limit", "after", "status", "metadata.*"}},
+       {"limit", "after", "status", "last_run", "text", "metadata.*"}},
       {"GET", "/v1/sessions/{id}", {use, approve}, show_session},
       {"GET", "/v1/sessions/{id}/agent", {use, approve}, show_agent},
   };

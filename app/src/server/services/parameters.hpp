@@ -47,6 +47,14 @@ Enum choice_of(std::string_view given, std::string_view key,
   throw std::invalid_argument{fmt::format("{} must be one of {}", key, fmt::join(names, ", "))};
 }
 
+template <class Enum>
+std::optional<Enum> choice_asked(const Call& call, std::string_view name,
+                                 std::initializer_list<std::string_view> names) {
+  const auto given = call.query.find(name);
+  if (given == call.query.end()) return std::nullopt;
+  return choice_of<Enum>(given->second, name, names);
+}
+
 template <class Item>
 Response list_of(const std::vector<Item>& items, std::string_view next = {}) {
   json::object list;

@@ -1,0 +1,82 @@
+// A session's title, its state, what it has used, and what can be done to it.
+import { hasRole, post, remove } from './api.js';
+import { action, el, fillIfChanged, pill, plural, showInPlace } from './dom.js';
+import { fullTime, spending, stateOf, timeAgo, titleOf, workspaceOf } from './format.js';
+
+/** @typedef {import('./api.js').Session} Session */
+
+/** @param {string} label @param {() => Promise<unknown>} work */
+function button(label, work) {
+  const made = el('button', { onclick: action(work) }, label);
+  showInPlace(made, false);
+  return made;
+}
+
+/** @param {Session} session */
+function factsOf(session) {
+  const { input_tokens: input, output_tokens: output, cached_tokens: cached } = session.usage;
+  const exactly = `${plural(input, 'token')} in${cached ? ` (${cached.toLocaleString('en')} cached)` : ''}, ${output.toLocaleString('en')} out`;
+  const lags = session.status === 'running' ? ', without the steps since the run last started' : '';
+  return [
+    el('span', { className: 'clip', title: session.workspace }, workspaceOf(session)),
+    el('time', { dateTime: session.updated, title: `Created ${fullTime(session.created)}` }, timeAgo(session.updated)),
+    ...spending(session.usage).map((text) => el('span', { title: exactly + lags }, text)),
+    el('span', 'wide', plural(session.steps, 'step')),
+    el('span', 'wide clip', session.id),
+  ];
+}
+
+export class SessionHeader {
+  #title = el('h1', 'clip');
+  #status = el('span', 'status');
+  #facts = el('p', 'hint about');
+  #error = el('p', 'error excerpt');
+  #controls = el('div', { className: 'row controls', hidden: !hasRole('use') });
+  element = el('div', 'top', el('div', 'row', this.#title, this.#status, this.#controls), this.#facts, this.#error);
+
+  #cancel;
+  #redo;
+  #undoAll;
+  #delete;
+  #opener;
+
+  /** @param {string} id @param {(how: {to_step: number} | {redo: true}) => Promise<unknown>} undo */
+  constructor(id, undo) {
+    this.#cancel = button('Cancel run', () => post(`sessions/${id}/cancel`));
+    this.#redo = button('Redo', () => undo({ redo: true }));
+    this.#undoAll = button('Undo all', async () => {
+      if (confirm('Put every file that this session changed back as it was?')) await undo({ to_step: 1 });
+    });
+    this.#delete = button('Delete', async () => {
+      if (!confirm('Delete this session, with its trail and its snapshots? Its workspace stays.')) return;
+      await remove(`sessions/${id}`);
+      location.hash = '#/';
+    });
+    const menu = el('div', { className: 'menu', popover: 'auto', onclick: () => menu.togglePopover(false) },
+      this.#redo, this.#undoAll, this.#delete);
+    this.#opener = el('button', { className: 'quiet opener absent', ariaLabel: 'Actions', popoverTargetElement: menu }, '⋯');
+    this.#controls.append(this.#cancel, this.#opener, menu);
+  }
+
+  /** @param {Session} session @param {boolean} canRedo */
+  show(session, canRedo) {
+    const isIdle = session.status === 'idle';
+    const error = isIdle && session.last_run?.error;
+    fillIfChanged(this.#title, session.title, () => [titleOf(session)]);
+    this.#title.title = session.title;
+    fillIfChanged(this.#status, stateOf(session), () => [pill(stateOf(session))]);
+    fillIfChanged(this.#facts, [session.status, session.steps, session.usage, timeAgo(session.updated)], () => factsOf(session));
+    fillIfChanged(this.#error, error ?? '', () => [error]);
+    showInPlace(this.#cancel, !isIdle);
+    showInPlace(this.#opener, isIdle);
+    showInPlace(this.#delete, isIdle);
+    showInPlace(this.#undoAll, isIdle && session.steps > 0);
+    showInPlace(this.#redo, isIdle && canRedo);
+  }
+
+  showDeleted() {
+    this.element.hidden = !this.#title.textContent;
+    this.#controls.hidden = true;
+    fillIfChanged(this.#status, 'deleted', () => [pill('deleted')]);
+  }
+}
