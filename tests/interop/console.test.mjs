@@ -97,7 +97,7 @@ test('an approval is answered, and a session steered, from the keyboard', async 
   await see('Needs approval', page.getByRole('log'));
   await page.keyboard.press('/');
   await page.keyboard.type('Keep it short.\n');
-  await see('Stored.');
+  await see('Keep it short.', page.getByLabel('Queued messages'));
   await shoot('waiting');
   await page.keyboard.press('Escape');
   await tabTo('Allow');

@@ -32,12 +32,12 @@ async function fetchSessions(signal) {
 /** @param {HTMLElement} row @param {Session} session */
 function showSession(row, session) {
   const [state, age] = [stateOf(session), timeAgo(session.updated)];
-  const facts = [workspaceOf(session), plural(session.steps, 'step'), ...spending(session.usage)];
+  const facts = spending(session.usage).map((text) => `· ${text}`).join(' ');
   fillIfChanged(row.children[0], [session.title, state, age, facts], () => [
     el('span', 'row', el('span', 'clip grow', titleOf(session)), pill(state)),
     el('span', 'row hint',
-      el('span', 'clip', facts[0]),
-      el('span', 'facts', `· ${facts.at(-1)}`),
+      el('span', 'clip', workspaceOf(session)),
+      facts,
       el('time', { dateTime: session.updated, title: fullTime(session.updated) }, age)),
   ]);
 }
