@@ -9,8 +9,8 @@
 #include "async/blocking.hpp"
 #include "hosted_fork.hpp"
 #include "runs/host_loop.hpp"
-#include "tables/session_search.hpp"
 #include "session/session.hpp"
+#include "tables/session_search.hpp"
 
 namespace tenter {
 namespace {

@@ -171,7 +171,7 @@ describe('the console', { concurrency: 4 }, () => {
 
     await onNextPost(page, '**/messages', loseAnswer);
     await box.pressSequentially('One.\n');
-    await see('Not confirmed. The server cannot be reached.');
+    await see('unconfirmed', onTheirWay);
     await shoot('not-confirmed');
     await page.reload();
     await page.getByRole('button', { name: 'Send again' }).click();
@@ -274,7 +274,7 @@ describe('the console', { concurrency: 4 }, () => {
 
     await page.route('**/v1/**', (route) => route.fulfill(BAD_GATEWAY));
     await box.pressSequentially('Thanks.\n');
-    await see('Not confirmed. A proxy answered in place of Tenter, with the status 502.');
+    await see('A proxy answered in place of Tenter, with the status 502.', page.getByLabel('Messages on their way'));
     await see('status 502', banner);
     await page.unrouteAll();
 
@@ -286,15 +286,16 @@ describe('the console', { concurrency: 4 }, () => {
   });
 
   test('shows a reply once and from its start, through a reload and a restart', async (t) => {
-    const { page, node, see, start, enter } = await open(t);
-    const session = await start('Count', { answer: WORDS, pause: 20 });
-    const reply = page.getByLabel('Step 1').locator('.prose');
+    const { page, node, see, start, enter } = await open(t, PRICES);
+    const session = await start('Count', { steps: [['list_files', {}]], answer: WORDS, pause: 20 });
+    const reply = page.getByLabel('Step 2').locator('> .prose');
     const isWhole = async () => assert(WORDS.join('').startsWith(await reply.textContent()));
     await enter(session);
     await see(/w\d\d /, reply);
     await page.reload();
     await see(/^w0 w1 /, reply);
     await isWhole();
+    await see('$0.12', page.locator('.top'));
 
     await node.stop('SIGKILL');
     await see('The server cannot be reached.');

@@ -91,8 +91,8 @@ export class Composer {
       },
     }, label);
     reconcile(this.#outgoing, this.#draft.outgoing, () => el('li'), (row, message) => fillIfChanged(row, message.failure ?? '', () => [
-      pill(message.failure ? 'failed' : 'sending'), excerpt(message.text),
-      message.failure && el('p', 'remedy', el('span', 'error', message.failure),
+      pill(message.failure?.state ?? 'sending'), excerpt(message.text),
+      message.failure && el('p', 'remedy', el('span', 'error', message.failure.reason),
         button('Send again', () => this.#draft.sendAgain()), button('Edit', () => this.#draft.takeBack(message))),
     ]));
   }

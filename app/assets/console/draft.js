@@ -7,7 +7,7 @@ import { keep, recall } from './stored.js';
  * @property {string} id Its idempotency key.
  * @property {string} text
  * @property {string} ifBusy
- * @property {string} [failure] Why it is not on its way.
+ * @property {{state: 'refused' | 'unconfirmed' | 'waiting', reason: string}} [failure] Unless it is on its way.
  */
 
 /** @type {Map<string, Draft>} */
@@ -35,7 +35,7 @@ export class Draft {
     /** @type {{text: string, outgoing: Outgoing[], takenBack?: Outgoing}} */
     const nothing = { text: '', outgoing: [] };
     this.#stored = recall(`draft/${session}`, nothing);
-    for (const message of this.outgoing) message.failure ??= 'Not confirmed. The page was closed before the server answered.';
+    for (const message of this.outgoing) message.failure ??= { state: 'unconfirmed', reason: 'The page was closed before the server answered.' };
   }
 
   get outgoing() {
@@ -85,8 +85,8 @@ export class Draft {
         await post(`sessions/${this.#session}/messages`, { text: message.text, if_busy: message.ifBusy }, message.id);
         this.outgoing.shift();
       } catch (error) {
-        for (const waiting of this.outgoing) waiting.failure = 'Not sent. It waits for the message before it.';
-        message.failure = `${isRefusal(error) ? 'Not sent:' : 'Not confirmed.'} ${/** @type {Error} */ (error).message}`;
+        for (const waiting of this.outgoing) waiting.failure = { state: 'waiting', reason: 'The message before it has to go first.' };
+        message.failure = { state: isRefusal(error) ? 'refused' : 'unconfirmed', reason: /** @type {Error} */ (error).message };
       }
       this.#changed();
     }

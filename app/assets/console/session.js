@@ -59,6 +59,7 @@ export function sessionPage(id, signal) {
   follow(id, signal, (events) => {
     hasHadButtons ||= timeline.element.querySelector('button') !== null;
     if (hasHadButtons) pauseClicks(scroller);
+    for (const event of events) header.add(event);
     keepAtEnd(() => {
       for (const event of events) timeline.add(event);
     });

@@ -1,9 +1,22 @@
 // A session's title, its state, what it has used, and what can be done to it.
 import { hasRole, post, remove } from './api.js';
 import { action, el, fillIfChanged, pill, plural, showInPlace } from './dom.js';
-import { fullTime, spending, stateOf, timeAgo, titleOf, workspaceOf } from './format.js';
+import { fullTime, spending, stateOf, timeAgo, titleOf, tokensOf, workspaceOf } from './format.js';
 
-/** @typedef {import('./api.js').Session} Session */
+/**
+ * @typedef {import('./api.js').Session} Session
+ * @typedef {import('./api.js').Usage} Usage
+ */
+
+/** @type {Usage} */
+const NO_USAGE = { input_tokens: 0, output_tokens: 0 };
+
+/** @param {Usage} total @param {Usage} more */
+function sumOf(total, more) {
+  const sum = { ...total };
+  for (const name of /** @type {(keyof Usage)[]} */ (Object.keys(more))) sum[name] = (sum[name] ?? 0) + (more[name] ?? 0);
+  return sum;
+}
 
 /** @param {string} label @param {() => Promise<unknown>} work */
 function button(label, work) {
@@ -12,15 +25,14 @@ function button(label, work) {
   return made;
 }
 
-/** @param {Session} session */
-function factsOf(session) {
-  const { input_tokens: input, output_tokens: output, cached_tokens: cached } = session.usage;
+/** @param {Session} session @param {Usage} usage */
+function factsOf(session, usage) {
+  const { input_tokens: input, output_tokens: output, cached_tokens: cached } = usage;
   const exactly = `${plural(input, 'token')} in${cached ? ` (${cached.toLocaleString('en')} cached)` : ''}, ${output.toLocaleString('en')} out`;
-  const lags = session.status === 'running' ? ', without the steps since the run last started' : '';
   return [
     el('span', { className: 'clip', title: session.workspace }, workspaceOf(session)),
     el('time', { dateTime: session.updated, title: `Created ${fullTime(session.created)}` }, timeAgo(session.updated)),
-    ...spending(session.usage).map((text) => el('span', { title: exactly + lags }, text)),
+    ...spending(usage).map((text) => el('span', { title: exactly }, text)),
     el('span', 'wide', plural(session.steps, 'step')),
     el('span', 'wide clip', session.id),
   ];
@@ -39,6 +51,8 @@ export class SessionHeader {
   #undoAll;
   #delete;
   #opener;
+  /** The server's own sum moves only when a run ends or waits. */
+  #usageOfReplies = NO_USAGE;
 
   /** @param {string} id @param {(how: {to_step: number} | {redo: true}) => Promise<unknown>} undo */
   constructor(id, undo) {
@@ -58,14 +72,21 @@ export class SessionHeader {
     this.#controls.append(this.#cancel, this.#opener, menu);
   }
 
+  /** @param {import('./api.js').SessionEvent} event */
+  add({ type, usage }) {
+    if (type === 'forked') this.#usageOfReplies = NO_USAGE;
+    if (usage && (type === 'message' || type === 'subagent_message')) this.#usageOfReplies = sumOf(this.#usageOfReplies, usage);
+  }
+
   /** @param {Session} session @param {boolean} canRedo */
   show(session, canRedo) {
     const isIdle = session.status === 'idle';
+    const usage = !isIdle && tokensOf(this.#usageOfReplies) > tokensOf(session.usage) ? this.#usageOfReplies : session.usage;
     const error = isIdle && session.last_run?.error;
     fillIfChanged(this.#title, session.title, () => [titleOf(session)]);
     this.#title.title = session.title;
     fillIfChanged(this.#status, stateOf(session), () => [pill(stateOf(session))]);
-    fillIfChanged(this.#facts, [session.status, session.steps, session.usage, timeAgo(session.updated)], () => factsOf(session));
+    fillIfChanged(this.#facts, [session.steps, usage, timeAgo(session.updated)], () => factsOf(session, usage));
     fillIfChanged(this.#error, error ?? '', () => [error]);
     showInPlace(this.#cancel, !isIdle);
     showInPlace(this.#opener, isIdle);

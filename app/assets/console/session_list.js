@@ -115,7 +115,10 @@ export function moveThroughSessions(by, go) {
 
 export async function setUpSessions() {
   const [filter, search] = [byId('filter'), byId('search')];
-  const find = () => ask({ filter: filter.value, text: search.value.trim(), count: FIRST_COUNT });
+  const find = () => {
+    say('Searching…');
+    return ask({ filter: filter.value, text: search.value.trim(), count: FIRST_COUNT });
+  };
   let typing = 0;
   byId('list').hidden = false;
   filter.value = asked().filter;

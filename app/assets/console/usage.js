@@ -53,7 +53,7 @@ export function usagePage() {
   return {
     parts: [
       el('div', 'top', el('div', 'row', el('h1', 'grow', 'Usage'), period),
-        el('p', 'hint', `All sessions of ${account.tenant}, deleted ones too. Days are in UTC.`)),
+        el('p', 'hint', `The tenant ${account.tenant}, by days in UTC.`)),
       el('div', 'scroll', report),
     ],
     async refresh() {

@@ -78,7 +78,11 @@ Routes run_routes() {
   using enum Role;
   return {
       with_images({"POST", "/v1/sessions/{id}/messages", {use}, send_message}),
-      {"GET", "/v1/sessions/{id}/messages", {use, approve}, list_messages, {"limit", "after", "status"}},
+      {"GET",
+       "/v1/sessions/{id}/messages",
+       {use, approve},
+       list_messages,
+       {"limit", "after", "status"}},
       with_images({"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result}),
       {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after", "partial"}},
       {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},

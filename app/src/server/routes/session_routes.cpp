@@ -58,10 +58,11 @@ Task<Response> create_session(const Call& call) {
 }
 
 Task<Response> list_sessions(const Call& call) {
-  SessionFilter filter{
-      .status = choice_asked<SessionStatus>(call, "status", {"idle", "queued", "running", "waiting"}),
-      .last_run = choice_asked<RunStatus>(call, "last_run", {"completed", "failed", "limit", "cancelled"}),
-      .text = text_asked(call, "text")};
+  SessionFilter filter{.status = choice_asked<SessionStatus>(
+                           call, "status", {"idle", "queued", "running", "waiting"}),
+                       .last_run = choice_asked<RunStatus>(
+                           call, "last_run", {"completed", "failed", "limit", "cancelled"}),
+                       .text = text_asked(call, "text")};
   constexpr std::string_view prefix = "metadata.";
   for (const auto& [name, value] : call.query) {
     if (name.starts_with(prefix)) filter.metadata[name.substr(prefix.size())] = value;
