@@ -272,6 +272,11 @@ describe('the console', { concurrency: 4 }, () => {
     node.child.kill('SIGCONT');
     await banner.waitFor({ state: 'hidden' });
 
+    // A stream that has long been silent may be dead.
+    let hasReconnected = false;
+    page.on('request', (request) => (hasReconnected ||= /events.*after=[1-9]/.test(request.url())));
+    await until(async () => (await page.clock.fastForward(36_000), hasReconnected));
+
     await page.route('**/v1/**', (route) => route.fulfill(BAD_GATEWAY));
     await box.pressSequentially('Thanks.\n');
     await see('A proxy answered in place of Tenter, with the status 502.', page.getByLabel('Messages on their way'));

@@ -9,6 +9,7 @@ const REVOKED = 'You were signed out, because the server no longer accepts your 
 function askForKey(reason) {
   byId('gate').hidden = false;
   fill(byId('gate-error'), reason);
+  byId('key').focus();
   byId('key').select();
 }
 
