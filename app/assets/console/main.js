@@ -1,6 +1,7 @@
 // Shows the page that the address names, and keeps it fresh.
 import { account, hasRole, isRefusal, poll, READERS, sleep } from './api.js';
 import { approvalsPage } from './approvals.js';
+import { auditPage } from './audit.js';
 import { byId, el, fill, markCurrent } from './dom.js';
 import { fullTime } from './format.js';
 import { hooksPage } from './hooks.js';
@@ -30,7 +31,8 @@ const ROUTES = [
   { path: /^new$/, link: 'to-new', roles: ['use'], page: newSessionPage },
   { path: /^sessions\/(\w+)$/, link: 'to-sessions', roles: READERS, page: (signal, id) => sessionPage(id, signal) },
   { path: /^approvals$/, link: 'to-approvals', roles: READERS, page: approvalsPage },
-  { path: /^hooks$/, link: 'to-hooks', roles: ['administer'], page: hooksPage },
+  { path: /^audit$/, link: 'to-audit', roles: READERS, page: auditPage },
+  { path: /^hooks$/, link: 'to-hooks', roles: [...READERS, 'administer'], page: hooksPage },
   { path: /^usage$/, link: 'to-usage', roles: READERS, page: usagePage },
 ];
 

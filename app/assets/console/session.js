@@ -12,6 +12,7 @@ async function undo(id, how) {
   const kept = [...report.left_alone, ...report.failed].map(({ path, reason }) => ` Left alone: ${path} (${reason}).`);
   const gaps = report.not_undoable.map((/** @type {number} */ step) => ` Step ${step} has no snapshot.`);
   toast(`Restored ${plural(report.restored.length, 'file')} and removed ${report.removed.length}.${[...kept, ...gaps].join('')}`);
+  return report;
 }
 
 /**
@@ -36,9 +37,11 @@ function keepingAtEnd(scroller) {
 
 /** @param {string} id @param {AbortSignal} signal @returns {import('./main.js').Page} */
 export function sessionPage(id, signal) {
-  const header = new SessionHeader(id, (how) => undo(id, how));
+  /** @type {(how: Parameters<typeof undo>[1]) => Promise<void>} */
+  const undoAndShow = async (how) => timeline.showUndo(await undo(id, how));
+  const timeline = new Timeline(id, (step) => undoAndShow({ to_step: step }));
+  const header = new SessionHeader(id, undoAndShow, timeline.tools);
   const composer = new Composer(id);
-  const timeline = new Timeline(id, (step) => undo(id, { to_step: step }));
   const scroller = el('div', { className: 'scroll', role: 'group', ariaLabel: 'Session' }, timeline.element);
   const keepAtEnd = keepingAtEnd(scroller);
   composer.element.onkeydown = ({ key }) => {

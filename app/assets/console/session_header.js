@@ -44,7 +44,8 @@ export class SessionHeader {
   #facts = el('p', 'hint about');
   #error = el('p', 'error excerpt');
   #controls = el('div', { className: 'row controls', hidden: !hasRole('use') });
-  element = el('div', 'top', el('div', 'row', this.#title, this.#status, this.#controls), this.#facts, this.#error);
+  #tools;
+  element = el('div', 'top');
 
   #cancel;
   #redo;
@@ -54,8 +55,9 @@ export class SessionHeader {
   /** The server's own sum moves only when a run ends or waits. */
   #usageOfReplies = NO_USAGE;
 
-  /** @param {string} id @param {(how: {to_step: number} | {redo: true}) => Promise<unknown>} undo */
-  constructor(id, undo) {
+  /** @param {string} id @param {(how: {to_step: number} | {redo: true}) => Promise<unknown>} undo @param {HTMLElement} tools */
+  constructor(id, undo, tools) {
+    this.#tools = tools;
     this.#cancel = button('Cancel run', () => post(`sessions/${id}/cancel`));
     this.#redo = button('Redo', () => undo({ redo: true }));
     this.#undoAll = button('Undo all', async () => {
@@ -70,6 +72,7 @@ export class SessionHeader {
       this.#redo, this.#undoAll, this.#delete);
     this.#opener = el('button', { className: 'quiet opener absent', ariaLabel: 'Actions', popoverTargetElement: menu }, '⋯');
     this.#controls.append(this.#cancel, this.#opener, menu);
+    this.element.append(el('div', 'row', this.#title, this.#status, this.#controls), el('div', 'row second', this.#facts, tools), this.#error);
   }
 
   /** @param {import('./api.js').SessionEvent} event */
@@ -98,6 +101,7 @@ export class SessionHeader {
   showDeleted() {
     this.element.hidden = !this.#title.textContent;
     this.#controls.hidden = true;
+    this.#tools.hidden = true;
     fillIfChanged(this.#status, 'deleted', () => [pill('deleted')]);
   }
 }
