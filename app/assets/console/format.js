@@ -5,9 +5,12 @@
 const DAY_MS = 86_400_000;
 const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 const DAY = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium' });
+const MOMENT = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+const CENTS = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD' });
+const TWO_DIGITS = new Intl.NumberFormat('en', { style: 'currency', currency: 'USD', maximumSignificantDigits: 2 });
 
 /** @param {string | number} time */
-export const fullTime = (time) => new Date(time).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' });
+export const fullTime = (time) => MOMENT.format(new Date(time));
 
 /** @param {string} time */
 export function timeAgo(time) {
@@ -18,10 +21,7 @@ export function timeAgo(time) {
 }
 
 /** A small amount keeps two digits, so that it does not look free. @param {number} amount */
-export function dollars(amount) {
-  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return amount.toLocaleString('en', { style: 'currency', currency: 'USD', ...digits });
-}
+export const dollars = (amount) => (amount > 0 && amount < 0.1 ? TWO_DIGITS : CENTS).format(amount);
 
 /** @param {Usage} usage */
 export const tokensOf = (usage) => usage.input_tokens + usage.output_tokens;
