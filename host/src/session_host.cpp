@@ -10,6 +10,7 @@
 #include "hosted_fork.hpp"
 #include "runs/host_loop.hpp"
 #include "session/session.hpp"
+#include "tables/session_search.hpp"
 
 namespace tenter {
 namespace {
@@ -184,8 +185,8 @@ Task<Image> SessionHost::image(SessionKey session, std::string digest) {
 
 Task<Page<HostedSession>> SessionHost::sessions(std::string tenant, PageQuery page,
                                                 SessionFilter filter) {
-  return parts_->context.tables.sessions(std::move(tenant), std::move(page), filter.status,
-                                         std::move(filter.metadata));
+  return search_sessions(parts_->context.tables, std::move(tenant), std::move(page),
+                         std::move(filter));
 }
 
 Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
