@@ -18,6 +18,7 @@ set(sources
   commands/check.cpp
   commands/diff_and_undo.cpp
   commands/dry_run.cpp
+  commands/evidence.cpp
   commands/fork.cpp
   commands/hook.cpp
   commands/hooks_bench.cpp
@@ -95,6 +96,7 @@ set(sources
   server/routes/approval_routes.cpp
   server/routes/assets.cpp
   server/routes/event_source.cpp
+  server/routes/evidence_routes.cpp
   server/routes/history_routes.cpp
   server/routes/node_routes.cpp
   server/routes/run_routes.cpp

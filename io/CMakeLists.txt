@@ -34,6 +34,7 @@ tenter_layer(io
   posix/path.cpp
   posix/random.cpp
   posix/regular_file.cpp
+  posix/user_folders.cpp
   process/child.cpp
   process/descriptor_channel.cpp
   process/environment.cpp

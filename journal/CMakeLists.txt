@@ -2,6 +2,10 @@ tenter_layer(journal USES hooks tools llm io
   PRECOMPILE store/sql_store.hpp
   SOURCES
   audit/trail.cpp
+  evidence/checkpoint.cpp
+  evidence/evidence.cpp
+  evidence/export.cpp
+  evidence/verifier.cpp
   import.cpp
   journal.cpp
   postgres/commit_lane.cpp
@@ -17,6 +21,9 @@ tenter_layer(journal USES hooks tools llm io
   records/record_codec.cpp
   records/release_1.cpp
   records/run_result.cpp
+  signing/keys.cpp
+  signing/signature.cpp
+  signing/signer.cpp
   sqlite/claims.cpp
   sqlite/database.cpp
   sqlite/format.cpp
@@ -27,6 +34,6 @@ tenter_layer(journal USES hooks tools llm io
   store/sql_store.cpp
   store/store.cpp)
 
-target_link_libraries(tenter_journal PRIVATE PkgConfig::TenterRe2 SQLite::SQLite3 ${CMAKE_DL_LIBS})
+target_link_libraries(tenter_journal PRIVATE OpenSSL::Crypto PkgConfig::TenterRe2 SQLite::SQLite3 ${CMAKE_DL_LIBS})
 find_path(LIBPQ_INCLUDE_DIR libpq-fe.h PATH_SUFFIXES postgresql pgsql REQUIRED) # loaded at run time
 target_include_directories(tenter_journal SYSTEM PRIVATE ${LIBPQ_INCLUDE_DIR})

@@ -5,8 +5,10 @@
 
 #include <tenter/io/cancellation.hpp>
 
+#include "async/blocking.hpp"
 #include "async/scope_exit.hpp"
 #include "async/task_group.hpp"
+#include "signing/signer.hpp"
 #include "store/sql_store.hpp"
 
 namespace tenter {
@@ -21,11 +23,11 @@ struct Table {
 };
 
 // Every value travels as text.
-constexpr std::array<Table, 8> tables{{
-    {"SELECT workspace, title, status, steps, created, updated, length, head "
+constexpr std::array<Table, 9> tables{{
+    {"SELECT workspace, title, status, steps, created, updated, length, head, seal "
      "FROM sessions WHERE id = ?1",
-     "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head) "
-     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9::bigint, ?10)"},
+     "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head, seal) "
+     "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9::bigint, ?10, ?11)"},
     {"SELECT sequence, body, digest FROM records "
      "WHERE session = (SELECT key FROM sessions WHERE id = ?1)",
      "INSERT INTO records SELECT key, ?3::bigint, ?4, ?5 FROM sessions WHERE id = ?1"},
@@ -46,6 +48,8 @@ constexpr std::array<Table, 8> tables{{
      "remark, call_id, tool, reason, args, for_client, agent, images) "
      "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9, ?10, ?11, ?12, ?13, ?14, "
      "?15::bigint, ?16, ?17)"},
+    {"SELECT number, body FROM signatures WHERE session = (SELECT key FROM sessions WHERE id = ?1)",
+     "INSERT INTO signatures SELECT key, ?3::bigint, ?4 FROM sessions WHERE id = ?1"},
     {"SELECT digest, created FROM labels WHERE session = ?1",
      "INSERT INTO labels VALUES (?1, ?3, ?4::bigint)"},
     {"SELECT token, asked, message FROM cancellations WHERE session = ?1",
@@ -133,8 +137,22 @@ class Import {
       report_.refusals.push_back(fmt::format(
           "the session {} has gone on since it was imported; use one copy of it only", session));
     } else if (const auto volume = volume_for(summary.text("workspace"), !found[2].empty())) {
-      co_await target_->execute({}, inserts_for(session, *volume, found));
+      Statements inserts = inserts_for(session, *volume, found);
+      co_await blocking([&] { note_copy(session, summary, inserts); });
+      co_await target_->execute({}, std::move(inserts));
       ++report_.copied;
+    }
+  }
+
+  /// An unsigned session that turns up after a checkpoint would otherwise count as forged.
+  void note_copy(const std::string& session, const Row& stored, Statements& inserts) const {
+    SessionRow row{0, stored.integer("length"), stored.text("head"), {session}, stored.text("seal")};
+    SigningBatch signing{*source_->signer};
+    signing.add_copy(row);
+    for (const StoredSignature& signature : signing.sign()) {
+      inserts.emplace_back("INSERT INTO signatures SELECT key, ?2, ?3 FROM sessions WHERE id = ?1",
+                           session, signature.number, signature.line);
+      inserts.emplace_back("UPDATE sessions SET seal = ?2 WHERE id = ?1", session, row.seal);
     }
   }
 

@@ -47,8 +47,9 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace, const P
   options.hidden.insert(options.hidden.end(), {settings.state_folder, find_state_folder({}),
                                                xdg_folder("XDG_STATE_HOME", ".local/state"),
                                                xdg_folder("XDG_CONFIG_HOME", ".config")});
-  // Making the state folder readable, for its journal, does not show the tokens.
-  if (!settings.state_folder.empty()) options.hidden.push_back(settings.state_folder / "logins");
+  // Making the state folder readable, for its journal, shows neither the tokens nor the key.
+  if (const auto& state = settings.state_folder; !state.empty())
+    options.hidden.insert(options.hidden.end(), {state / "logins", state / "signing"});
   std::erase(options.hidden, std::filesystem::path{});
   return Sandbox{std::move(options), earlier ? earlier->sandbox() : Sandbox::none()};
 }

@@ -11,11 +11,6 @@ namespace tenter {
 
 namespace fs = std::filesystem;
 
-fs::path home_path() {
-  const char* home = std::getenv("HOME");
-  return home && *home == '/' ? home : "";
-}
-
 fs::path repository_around(const fs::path& folder) {
   std::error_code missing;
   const fs::path home = weakly_canonical(home_path(), missing);
@@ -49,19 +44,6 @@ fs::path claude_folder() {
 std::string with_home(const std::string& path) {
   const bool starts_at_home = (path == "~" || path.starts_with("~/")) && !home_path().empty();
   return starts_at_home ? home_path().string() + path.substr(1) : path;
-}
-
-fs::path xdg_folder(const char* variable, const char* under_home) {
-  // The XDG specification has a relative path ignored.
-  const char* base = std::getenv(variable);
-  if (base && *base == '/') return fs::path{base} / "tenter";
-  return home_path().empty() ? fs::path{} : home_path() / under_home / "tenter";
-}
-
-fs::path find_state_folder(const fs::path& given) {
-  if (!given.empty()) return given;
-  const char* variable = std::getenv("TENTER_STATE_DIR");
-  return variable && *variable != '\0' ? variable : xdg_folder("XDG_STATE_HOME", ".local/state");
 }
 
 fs::path state_folder(const fs::path& given) {

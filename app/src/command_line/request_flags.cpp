@@ -44,6 +44,20 @@ void add_session_flags(Flags& flags, SessionChoice& choice) {
   add_database_flag(flags, choice.database);
 }
 
+void add_evidence_flags(Flags& flags, EvidenceFlags& evidence) {
+  flags.toggle("--verify-journal", evidence.verifies_journal, "The same for every session");
+  const Flag of_export = flags.text("--verify-export", evidence.verified_export, "FILE",
+                                    "The same for an export, with no journal; needs --key");
+  flags.toggle("--calls", evidence.shows_calls, "Show that export's calls too").needs(of_export);
+  flags.texts("--key", evidence.keys, "FILE", "Verify with these public keys alone; repeatable");
+  flags.text("--against", evidence.against, "FILE", "Verify against this earlier checkpoint");
+  flags.toggle("--public-key", evidence.prints_public_key, "Print the journal's public keys");
+  flags.text("--checkpoint", evidence.checkpoint, "FILE",
+             "Write a signed list of where each session stands");
+  flags.text("--export", evidence.export_file, "FILE",
+             "Write the session's signed records, which can hold secrets");
+}
+
 void add_model_flags(Flags& flags, ModelFlags& model) {
   flags.text("--model", model.name, "PROVIDER:NAME",
              "openai:, anthropic: or responses:NAME, or script:FILE (default: TENTER_MODEL, then "
@@ -164,7 +178,8 @@ void add_flags(Flags& flags, SessionsRequest& request) {
 void add_flags(Flags& flags, AuditRequest& request) {
   add_session_flags(flags, request.session);
   flags.toggle("--json", request.json, "One JSON object a call");
-  flags.toggle("--verify", request.verify, "Check the hash chain, and print its head");
+  flags.toggle("--verify", request.verify, "Check the session's digests and signatures");
+  add_evidence_flags(flags, request.evidence);
   flags.toggle("--full", request.full, "Show whole arguments and results");
   flags.text("--tool", request.tool, "NAME", "Only calls of this tool");
   flags.text("--outcome", request.outcome, "OUTCOME",

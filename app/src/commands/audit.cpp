@@ -2,8 +2,8 @@
 #include <fmt/format.h>
 
 #include <tenter/hooks/hook.hpp>
-#include <tenter/io/text.hpp>
 
+#include "commands/evidence.hpp"
 #include "commands/stored_sessions.hpp"
 #include "commands/time_flag.hpp"
 #include "program/exit_code.hpp"
@@ -23,26 +23,6 @@ std::optional<Outcome> outcome_named(const std::string& name) {
       "\"{}\" is not an outcome. Use ok, error, skipped, denied, cancelled or unknown.", name)};
 }
 
-void print_verification(const std::string& id, const AuditTrail& trail, bool as_json) {
-  const bool intact = trail.damage.empty();
-  if (as_json) {
-    json::object verdict{
-        {"session_id", id}, {"intact", intact}, {"records", trail.records}, {"head", trail.head}};
-    if (!intact) verdict["damage"] = trail.damage;
-    Screen::out().write_json(verdict);
-  } else if (intact) {
-    const bool deleted =
-        !trail.notes.empty() && trail.notes.front().kind == AuditNote::Kind::deleted;
-    Screen::out().write(fmt::format("session {}: {}\nhead {}\n", printable_line(id),
-                                    deleted ? "deleted on " + trail.notes.front().timestamp
-                                            : fmt::format("{} records verified", trail.records),
-                                    trail.head));
-  } else {
-    Screen::out().write(
-        fmt::format("session {} is damaged: {}\n", printable_line(id), trail.damage));
-  }
-}
-
 }  // namespace
 
 int audit_command(const AuditRequest& request) {
@@ -60,14 +40,16 @@ int audit_command(const AuditRequest& request) {
                     "name such as run_command.",
                     request.tool)};
   }
+  if (const auto exit_code = evidence_command(request, filter)) return *exit_code;
   StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
-  AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));
+  print_trail(request, filter, session,
+              stored.loop.run(stored.journal.audit(session.session_id, filter)));
+  return exit_success;
+}
 
-  if (request.verify) {
-    print_verification(session.session_id, trail, request.json);
-    return trail.damage.empty() ? exit_success : exit_failure;
-  }
+void print_trail(const AuditRequest& request, const AuditFilter& filter,
+                 const SessionSummary& session, AuditTrail trail) {
   if (request.json) {
     for (const AuditEntry& call : trail.calls) {
       json::object line = to_json(call);
@@ -85,7 +67,6 @@ int audit_command(const AuditRequest& request) {
     throw std::runtime_error{
         fmt::format("the trail stops early, because {}; compare it with a backup", trail.damage)};
   }
-  return exit_success;
 }
 
 }  // namespace tenter::app

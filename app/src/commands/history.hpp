@@ -29,8 +29,21 @@ struct SessionsRequest {
   std::string delete_before;
 };
 
+/// The flags of `tenter audit` that make or check evidence. Each text names a file.
+struct EvidenceFlags {
+  bool prints_public_key = false;
+  bool verifies_journal = false;
+  bool shows_calls = false;
+  std::string checkpoint;
+  std::string export_file;
+  std::string verified_export;
+  std::vector<std::string> keys;
+  std::string against;
+};
+
 struct AuditRequest {
   SessionChoice session;
+  EvidenceFlags evidence;
   bool json = false;
   bool verify = false;
   bool full = false;

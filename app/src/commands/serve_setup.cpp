@@ -8,12 +8,15 @@
 #include <boost/algorithm/string/trim.hpp>
 #include <fmt/format.h>
 
+#include <tenter/journal/evidence.hpp>
+
 #include "assembly/assembly.hpp"
 #include "log/log.hpp"
 #include "program/command_loop.hpp"
 #include "program/exit_code.hpp"
 #include "program/loop_threads.hpp"
 #include "program/secret_variables.hpp"
+#include "signing/keys.hpp"
 
 namespace tenter::app {
 namespace {
@@ -25,9 +28,9 @@ constexpr int max_loops = 256;
 /// A loop holds a few, and leaves the rest to its sessions.
 constexpr std::size_t descriptors_per_loop = 128;
 
-Journal database_of(const ServeRequest& request) {
+Journal database_of(const ServeRequest& request, SigningOptions signing = {}) {
   hide_from_proc("PGPASSWORD");
-  return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}});
+  return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}, .signing = std::move(signing)});
 }
 
 /// A file that the agent has read, and that a second agent would find empty; or nothing.
@@ -119,7 +122,11 @@ Agent agent_of(const ServeRequest& request, const Workspace& root,
   options.asks_user = true;
   if (volume) options.state_folder = volume->state();
   options.journal = std::move(journal);
-  if (!options.journal && !request.database.empty()) options.journal = database_of(request);
+  if (!options.journal && volume) {
+    options.journal = database_of(request, {volume->state() / KeyFolder::usual_name});
+    // Now, while the volume is known to be mounted.
+    CommandLoop{}.run(public_keys(*options.journal));
+  }
   TenantOptions tenants{.launcher = fs::read_symlink("/proc/self/exe"),
                         .max_hook_processes = request.limits.max_processes};
   for (const std::string& path : {request.keys, request.listen.tls_key}) {

@@ -4,6 +4,7 @@
 
 #include "program/exit_code.hpp"
 #include "server/services/volume.hpp"
+#include "signing/keys.hpp"
 
 namespace tenter::app {
 
@@ -17,12 +18,23 @@ Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use
                                                            : Journal::in_memory();
 }
 
+/// A fleet's key is on its volume. Where that is not mounted, the state folder's own must do.
+Journal open_database(const std::string& url, const std::filesystem::path& folder) {
+  const auto open_with_keys_in = [&](const std::filesystem::path& state) {
+    return Journal::postgres(url, {.may_set_up = false, .signing = {state / KeyFolder::usual_name}});
+  };
+  const Journal journal = open_with_keys_in(folder);
+  const auto latest = CommandLoop{}.run(journal.sessions({.include_deleted = true, .limit = 1}));
+  const auto shared = latest.empty() ? std::nullopt : Volume::state_around(latest[0].workspace);
+  return shared ? open_with_keys_in(*shared) : journal;
+}
+
 }  // namespace
 
 StoredSessions::StoredSessions(const SessionChoice& where, Use use)
     : is_database{!where.database.empty()},
       folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
-      journal{is_database ? Journal::postgres(where.database, {.may_set_up = false})
+      journal{is_database ? open_database(where.database, folder)
                           : open_folder(folder, use)} {}
 
 std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {

@@ -37,16 +37,17 @@ struct Columns {
 /// The sessions of some jobs, as they are stored and as the jobs leave them.
 class CommitLane::Batch {
  public:
-  Batch(Connection& connection, std::span<Job* const> jobs) {
+  Batch(Connection& connection, std::span<Job* const> jobs, Signer& signer) : signing_{signer} {
     static const std::string sql = fmt::format(
-        "SELECT {}, (SELECT id FROM nodes WHERE id = holder) AS holder "
+        "SELECT {}, seal, (SELECT id FROM nodes WHERE id = holder) AS holder "
         "FROM sessions WHERE id = ANY (?1)",
         SessionRow::columns);
     Statement::List ids;
     for (const Job* job : jobs) ids.push_back(job->commit.session);
     const auto found = connection.transact({Statement{sql, std::move(ids)}});
     for (const Row& row : found[0]) {
-      const SessionRow stored = SessionRow::of(row);
+      SessionRow stored = SessionRow::of(row);
+      stored.seal = row.text("seal");
       sessions_[stored.summary.session_id] = {stored, stored.length, row.text("holder")};
     }
     for (const Job* job : jobs) {
@@ -75,23 +76,28 @@ class CommitLane::Batch {
     if (found == sessions_.end()) throw_not_found(id);
     Session& session = found->second;
     if (session.row.length != expected || session.holder != holder) throw_busy(id);
+    Seal seal = signing_.begin_commit(session.row);
     for (std::size_t i = 0; i < records.size(); ++i) {
       session.row.extend(records[i], job.bodies[i]);
       records_.add(id, session.row.length, job.bodies[i], session.row.head);
     }
+    signing_.end_commit(std::move(seal), session.row, records);
     job.sent_head = session.row.head;
   }
 
   /// The records come first, so that the rows are locked only once the bulk has been sent.
   Statements take_statements() {
     Columns<3> guards;
-    Columns<9> rows;
+    Columns<10> rows;
+    Columns<3> signatures;
+    for (const StoredSignature& signature : signing_.sign())
+      signatures.add(signature.session_id, signature.number, signature.line);
     for (const auto& [id, session] : sessions_) {
-      const auto& [key, length, head, summary] = session.row;
+      const auto& [key, length, head, summary, seal] = session.row;
       if (length == session.stored_length) continue;
       guards.add(id, session.stored_length, session.holder);
       rows.add(id, length, head, summary.workspace, summary.title, summary.status, summary.steps,
-               ticks_of(summary.created), ticks_of(summary.updated));
+               ticks_of(summary.created), ticks_of(summary.updated), seal);
     }
     Statements statements;
     created_.move_to(statements, R"(
@@ -101,6 +107,9 @@ class CommitLane::Batch {
       INSERT INTO records SELECT key, sequence, body, digest
       FROM unnest(?1, ?2::bigint[], ?3, ?4) given (id, sequence, body, digest)
         JOIN sessions USING (id) ON CONFLICT DO NOTHING)");
+    signatures.move_to(statements, R"(
+      INSERT INTO signatures SELECT key, number, body
+      FROM unnest(?1, ?2::bigint[], ?3) given (id, number, body) JOIN sessions USING (id))");
     // Locks are taken in order. Asked for that order itself, the planner would walk every session.
     guards.move_to(statements, R"(
       SELECT insist(count(*) = cardinality(?1)) FROM (
@@ -110,10 +119,10 @@ class CommitLane::Batch {
           AND (given.holder = '' OR (SELECT id FROM nodes WHERE id = s.holder) = given.holder)
         FOR UPDATE) unchanged)");
     rows.move_to(statements, R"(
-      UPDATE sessions s SET length = g.length, head = g.head, workspace = g.workspace,
+      UPDATE sessions s SET length = g.length, head = g.head, seal = g.seal, workspace = g.workspace,
         title = g.title, status = g.status, steps = g.steps, created = g.created, updated = g.updated
-      FROM unnest(?1, ?2::bigint[], ?3, ?4, ?5, ?6, ?7::bigint[], ?8::bigint[], ?9::bigint[])
-        g (id, length, head, workspace, title, status, steps, created, updated)
+      FROM unnest(?1, ?2::bigint[], ?3, ?4, ?5, ?6, ?7::bigint[], ?8::bigint[], ?9::bigint[], ?10)
+        g (id, length, head, workspace, title, status, steps, created, updated, seal)
       WHERE s.id = g.id)");
     return statements;
   }
@@ -128,13 +137,16 @@ class CommitLane::Batch {
   };
 
   std::map<std::string, Session> sessions_;
+  SigningBatch signing_;
   Columns<2> created_;
   Columns<4> records_;
 };
 
-CommitLane::CommitLane(const Address& address, const Lease& lease)
+CommitLane::CommitLane(const Address& address, const Lease& lease,
+                       Signer& signer)
     : connection_{address, Connection::Use::write},
       lease_{lease},
+      signer_{signer},
       thread_{[this](std::deque<Job>& jobs) { serve(jobs); }} {}
 
 Task<> CommitLane::connect() {
@@ -193,7 +205,7 @@ void CommitLane::write(std::vector<Job*> jobs) {
   // A tool may start once its intent is stored, and needs a lease that lasts.
   if (std::ranges::any_of(jobs, [](const Job* job) { return !job->commit.holder.empty(); }))
     lease_.require_sure();
-  Batch batch{connection_, jobs};
+  Batch batch{connection_, jobs, signer_};
   for (Job* job : jobs) {
     try {
       job->commit.session.empty() || batch.has_landed(*job) ? job->end() : batch.add(*job);

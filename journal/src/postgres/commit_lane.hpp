@@ -11,6 +11,7 @@
 #include "async/handoff.hpp"
 #include "postgres/lease.hpp"
 #include "postgres/transaction.hpp"
+#include "signing/signer.hpp"
 #include "store/batch_thread.hpp"
 #include "store/chain.hpp"
 
@@ -30,7 +31,7 @@ struct Commit {
 /// transaction, which goes through only if they are still as it read them.
 class CommitLane {
  public:
-  CommitLane(const Address& address, const Lease& lease);
+  CommitLane(const Address& address, const Lease& lease, Signer& signer);
 
   Task<> connect();
   Task<std::vector<Rows>> append(Commit commit);
@@ -58,6 +59,7 @@ class CommitLane {
 
   Connection connection_;
   const Lease& lease_;
+  Signer& signer_;
   std::atomic<bool> patient_ = true;
   BatchLimit limit_{256};
   BatchThread<Job> thread_;

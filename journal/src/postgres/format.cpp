@@ -150,6 +150,13 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
     ADD digest text NOT NULL DEFAULT '', ADD usage text NOT NULL DEFAULT '';
   CREATE UNIQUE INDEX hosted_by_token ON hosted (tenant, token) WHERE token != '';
 
+  ALTER TABLE sessions ADD seal text NOT NULL DEFAULT '';
+  CREATE TABLE signatures (
+    session bigint NOT NULL,
+    number  bigint NOT NULL,
+    body    text   NOT NULL);
+  CREATE INDEX signatures_by_session ON signatures (session, number);
+
   CREATE TABLE labels (
     session text COLLATE "C",
     digest  text COLLATE "C",

@@ -8,6 +8,7 @@
 #include <tenter/io/random.hpp>
 
 #include "async/blocking.hpp"
+#include "posix/user_folders.hpp"
 #include "postgres/commit_lane.hpp"
 #include "postgres/format.hpp"
 #include "postgres/lane.hpp"
@@ -52,11 +53,13 @@ class OwnClaims {
 /// The coroutines run on a loop. Each lane is a connection, and has a thread to itself.
 class PostgresStore final : public SqlStore {
  public:
-  PostgresStore(std::string url, const PostgresOptions& options)
+  PostgresStore(std::string url, const PostgresOptions& options, const std::shared_ptr<Signer>& keys)
       : address_{std::move(url), "tenter " + random_id(12)},
         common_channel_{options.may_set_up ? set_up(address_, migrations())
                                            : require_set_up(address_)},
-        lease_{address_, process_, options.lease} {
+        lease_{address_, process_, options.lease},
+        commits_{address_, lease_, *keys} {
+    signer = keys;
     address_.is_given_up = [this] { return is_leaving_ && !lease_.status().is_connected; };
     address_.on_failed_write = [this] { note_failed_write(); };
   }
@@ -99,6 +102,10 @@ class PostgresStore final : public SqlStore {
 
   [[nodiscard]] bool is_shared() const override { return true; }
 
+  [[nodiscard]] std::filesystem::path signing_key_file() const override {
+    return signer->private_file();
+  }
+
   Task<Network*> start_hosting() override {
     if (notices_) {
       throw JournalError{JournalError::Kind::busy,
@@ -131,10 +138,13 @@ class PostgresStore final : public SqlStore {
     if (found[0].empty()) throw_not_found(session);
     const bool claimed = is_claimed(found[0][0]);
     co_return co_await computing([&] {
-      const SessionRow row = SessionRow::of(found[0][0]);
+      SessionRow row = SessionRow::of(found[0][0]);
+      row.seal = found[0][0].text("seal");
       ChainReader chain{session};
       chain.take(found[1], row);
-      return chain.finish(row, claimed);
+      StoredSession stored = chain.finish(row, claimed);
+      signer->check_seal(row, stored);
+      return stored;
     });
   }
 
@@ -189,8 +199,9 @@ class PostgresStore final : public SqlStore {
 
  private:
   static Statement find(const std::string& session) {
+    // Format 1, which is read without a migration, has no column `seal`.
     static const std::string sql = fmt::format(
-        "SELECT {}, {} AS holder FROM sessions WHERE id = ?1", SessionRow::columns, live_holder);
+        "SELECT {}, {} AS holder, to_jsonb(sessions) ->> 'seal' AS seal FROM sessions WHERE id = ?1", SessionRow::columns, live_holder);
     return Statement{sql, session};
   }
 
@@ -228,7 +239,7 @@ class PostgresStore final : public SqlStore {
   Lease lease_;
   std::atomic<bool> is_leaving_ = false;
   OwnClaims claims_;
-  CommitLane commits_{address_, lease_};
+  CommitLane commits_;
   Lane admissions_{address_, Use::write};
   Lane changes_{address_, Use::write};
   Lane reads_{address_, Use::read};
@@ -243,7 +254,8 @@ namespace tenter {
 Journal Journal::postgres(std::string url, const PostgresOptions& options) {
   if (options.lease < std::chrono::seconds{1} || options.lease > std::chrono::hours{24})
     throw std::invalid_argument{"a lease lasts from a second to a day; choose one in between"};
-  return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options)};
+  const auto signer = std::make_shared<Signer>(options.signing, find_state_folder({}));
+  return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options, signer)};
 }
 
 }  // namespace tenter

@@ -109,7 +109,8 @@ void fields(auto& io, Is<record::Connected> auto& x) {
 }
 void fields(auto& io, Is<record::Moved> auto& x) { io("workspace", x.workspace); }
 void fields(auto& io, Is<record::Forked> auto& x) {
-  io("session", x.session)("step", x.step)("workspace", x.workspace)("notes", x.notes);
+  io("session", x.session)("step", x.step)("workspace", x.workspace)("notes", x.notes)
+    ("was_unsigned", x.was_unsigned);
 }
 void fields(auto& io, Is<record::RunFinished> auto& x) {
   io("status", x.status)("steps", x.steps)("usage", x.usage)("error", x.error)("reason", x.reason)

@@ -117,6 +117,13 @@ constexpr std::array<std::string_view, 2> migrations{R"(
     tokens INTEGER NOT NULL);
 )",
                                                      R"(
+  ALTER TABLE sessions ADD COLUMN seal TEXT NOT NULL DEFAULT ''; -- a MAC of its head
+  CREATE TABLE signatures ( -- of a session's heads; they stay when it is deleted
+    session INTEGER NOT NULL,
+    number  INTEGER NOT NULL,
+    body    TEXT    NOT NULL);
+  CREATE INDEX signatures_by_session ON signatures (session, number);
+
   ALTER TABLE hosted ADD COLUMN token  TEXT NOT NULL DEFAULT ''; -- the idempotency key
   ALTER TABLE hosted ADD COLUMN digest TEXT NOT NULL DEFAULT ''; -- of the request with that key
   ALTER TABLE hosted ADD COLUMN usage  TEXT NOT NULL DEFAULT '';

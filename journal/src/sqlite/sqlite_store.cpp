@@ -9,6 +9,7 @@
 #include "async/blocking.hpp"
 #include "async/uncancellable.hpp"
 #include "records/record_codec.hpp"
+#include "signing/signer.hpp"
 #include "sqlite/claims.hpp"
 #include "sqlite/format.hpp"
 #include "sqlite/worker.hpp"
@@ -43,10 +44,15 @@ bool is_disk_full(const fs::path& file) {
 /// The coroutines run on a loop, and all that they hand to the worker runs on its thread.
 class SqliteStore final : public SqlStore {
  public:
-  explicit SqliteStore(const fs::path& file)
+  SqliteStore(const fs::path& file, const std::shared_ptr<Signer>& keys)
       : claims_{fs::path{file} += ".lock"},
         database_{open_exclusively(file, claims_)},
-        worker_{database_, [this] { note_failed_write(); }} {}
+        signing_{*keys},
+        worker_{database_, [this] { abandon_write(); }, [this] { store_signatures(); }} {
+    signer = keys;
+  }
+
+  [[nodiscard]] fs::path signing_key_file() const override { return signer->private_file(); }
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     bool created = false;
@@ -173,7 +179,9 @@ class SqliteStore final : public SqlStore {
       }
       auto stored = co_await computing([&]() -> std::optional<StoredSession> {
         if (chain.take(page.records, page.session) && !page.is_last) return std::nullopt;
-        return chain.finish(page.session, page.claimed);
+        StoredSession whole = chain.finish(page.session, page.claimed);
+        signer->check_seal(page.session, whole);
+        return whole;
       });
       if (stored) co_return std::move(*stored);
       after = page.records.back().integer("sequence");
@@ -230,10 +238,12 @@ class SqliteStore final : public SqlStore {
 
   SessionRow find(const std::string& session) {
     static const std::string sql =
-        fmt::format("SELECT {} FROM sessions WHERE id = ?1", SessionRow::columns);
+        fmt::format("SELECT {}, seal FROM sessions WHERE id = ?1", SessionRow::columns);
     Query found = database_.query(sql);
     if (!found.with(session).next()) throw_not_found(session);
-    return SessionRow::of(found);
+    SessionRow row = SessionRow::of(found);
+    row.seal = found.text("seal");
+    return row;
   }
 
   /// Gives the session's key.
@@ -242,26 +252,42 @@ class SqliteStore final : public SqlStore {
     if (expected == 0) database_.run("INSERT OR IGNORE INTO sessions (id) VALUES (?)", session);
     SessionRow row = find(session);
     if (row.length != expected) throw_busy(session);
+    // A row that someone has removed by hand leaves its key to the next session.
+    if (expected == 0) database_.run("DELETE FROM signatures WHERE session = ?", row.key);
     add(row, records);
     return row.key;
   }
 
   void add(SessionRow& row, std::span<const Record> records) {
     const SessionSummary& summary = row.summary;
+    Seal seal = signing_.begin_commit(row);
     bool summary_changed = false;
     for (const Record& record : records) {
       const std::string body = encode(record);
       summary_changed |= row.extend(record, body);
       database_.run("INSERT INTO records VALUES (?, ?, ?, ?)", row.key, row.length, body, row.head);
     }
-    database_.run("UPDATE sessions SET length = ?, head = ?, steps = ? WHERE key = ?", row.length,
-                  row.head, summary.steps, row.key);
+    signing_.end_commit(std::move(seal), row, records);
+    database_.run("UPDATE sessions SET length = ?, head = ?, seal = ?, steps = ? WHERE key = ?",
+                  row.length, row.head, row.seal, summary.steps, row.key);
     if (!summary_changed) return;  // Most commits so leave the indexes alone.
     database_.run(
         "UPDATE sessions SET workspace = ?, title = ?, status = ?, created = ?, updated = ? WHERE "
         "key = ?",
         summary.workspace, summary.title, summary.status, ticks_of(summary.created),
         ticks_of(summary.updated), row.key);
+  }
+
+  void store_signatures() {
+    for (const StoredSignature& signature : signing_.sign()) {
+      database_.run("INSERT INTO signatures VALUES (?, ?, ?)", signature.session_key,
+                    signature.number, signature.line);
+    }
+  }
+
+  void abandon_write() {
+    signing_.discard();
+    note_failed_write();
   }
 
   std::vector<SessionSummary> select(const SessionQuery& query) {
@@ -280,17 +306,19 @@ class SqliteStore final : public SqlStore {
 
   Claims claims_;
   Database database_;
+  SigningBatch signing_;
   DatabaseWorker worker_;
 };
 
 }  // namespace
 
-Journal Journal::sqlite(const fs::path& file, const SigningOptions& /*signing*/) {
+Journal Journal::sqlite(const fs::path& file, const SigningOptions& signing) {
   try {
     // Resolved, so that every name for the file leads to the same claims.
     const fs::path real = weakly_canonical(absolute(file));
     create_private_folders(real.parent_path());
-    return Journal{std::make_shared<SqliteStore>(real)};
+    const auto signer = std::make_shared<Signer>(signing, real.parent_path());
+    return Journal{std::make_shared<SqliteStore>(real, signer)};
   } catch (const std::system_error& error) {
     throw JournalError{
         JournalError::Kind::unusable,

@@ -21,9 +21,10 @@ std::exception_ptr failure_of(const DatabaseWorker::Work& work) {
 
 }  // namespace
 
-DatabaseWorker::DatabaseWorker(Database& database, Work on_failed_write)
+DatabaseWorker::DatabaseWorker(Database& database, Work on_failed_write, Work before_commit)
     : database_{database},
       on_failed_write_{std::move(on_failed_write)},
+      before_commit_{std::move(before_commit)},
       thread_{[this](std::deque<Job>& queue) { run_together(queue); }} {}
 
 Task<> DatabaseWorker::read(Work work, Work undo) {
@@ -64,6 +65,7 @@ void DatabaseWorker::run_together(std::deque<Job>& queue) {
       if (job.access == Access::none) job.work = [] {};  // No rollback takes that back.
     }
     running = nullptr;
+    if (access >= Access::write) before_commit_();
     if (access != Access::none) database_.run("COMMIT");
     if (access == Access::purge) database_.empty_log();
   } catch (...) {

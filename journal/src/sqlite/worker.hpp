@@ -17,7 +17,8 @@ class DatabaseWorker {
   using Work = std::function<void()>;
 
   /// `on_failed_write` is called on its thread, for each transaction with writes that fails.
-  explicit DatabaseWorker(Database& database, Work on_failed_write = [] {});
+  /// `before_commit` is the last work of each such transaction.
+  explicit DatabaseWorker(Database& database, Work on_failed_write = [] {}, Work before_commit = [] {});
 
   /// Runs `work` on one consistent view, which it may share with writes. Otherwise like `write`.
   Task<> read(Work work, Work undo = {});
@@ -55,6 +56,7 @@ class DatabaseWorker {
 
   Database& database_;
   Work on_failed_write_;
+  Work before_commit_;
   /// How many jobs the next batch may have.
   std::size_t limit_ = max_batch;
   BatchThread<Job> thread_;

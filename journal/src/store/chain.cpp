@@ -92,4 +92,9 @@ StoredSession ChainReader::finish(const SessionRow& session, bool claimed) {
   return std::move(stored_);
 }
 
+StoredSession ChainReader::finish() {
+  if (unknown_ && stored_.damage.empty()) std::rethrow_exception(unknown_);
+  return std::move(stored_);
+}
+
 }  // namespace tenter

@@ -45,6 +45,8 @@ struct SessionRow {
   std::int64_t length = 0;
   std::string head;
   SessionSummary summary;
+  /// For the `Signer`. Format 1 lacks this column, so it is not among `columns`.
+  std::string seal;
 };
 
 /// Selects `SessionRow::columns`, and the expression `holder` by that name.
@@ -61,6 +63,8 @@ class ChainReader {
   bool take(const Rows& records, const SessionRow& session);
   /// Throws `UnknownRecord` if the chain is intact, and yet cannot be understood.
   StoredSession finish(const SessionRow& session, bool claimed);
+  /// The same for records that have no row to be held against.
+  StoredSession finish();
 
  private:
   bool take(const Row& row, const SessionRow& session);

@@ -223,6 +223,7 @@ Task<ForkReport> fork_session(Snapshots snapshots, std::shared_ptr<JournalStore>
     std::vector<Record> records = co_await computing([&] {
       return records_of_fork(std::move(stored.records), point, paths, fork.report.notes);
     });
+    std::get<record::Forked>(records.back().body).was_unsigned = !stored.is_authentic;
     Task<bool> writing = write(fork.report.session_id, std::move(records));
     try {
       if (co_await uncancellable(std::move(writing))) co_return std::move(fork.report);

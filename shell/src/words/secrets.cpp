@@ -17,7 +17,8 @@ constexpr std::string_view secret_names =
     ".env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|.pgpass|.pypirc|.git-credentials|.htpasswd|"
     "credentials.json|client_secret*.json|*service-account*.json|*service_account*.json|"
     "*serviceaccountkey*.json|*-key.json|secrets.json|secrets.yml|secrets.yaml|secrets.toml|"
-    "secret*.tfvars|*.tfstate|*.tfstate.backup|kubeconfig|*.kubeconfig|*.tenter-login";
+    "secret*.tfvars|*.tfstate|*.tfstate.backup|kubeconfig|*.kubeconfig|*.tenter-login|"
+    "*.tenter-key";
 constexpr std::string_view key_names =
     "id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|*.key|*.pem|*.p8|*.p12|*.pfx|*.ppk|*.jks|*.keystore";
 constexpr std::string_view public_names =

@@ -4,13 +4,14 @@
 #include <tenter/io/cancellation.hpp>
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
+#include <tenter/shell/paths.hpp>
 #include <tenter/tools/invocation.hpp>
 #include <tenter/tools/sandbox.hpp>
 
 #include "async/blocking.hpp"
 #include "async/frame_cache.hpp"
 #include "core/invocation_data.hpp"
-#include "core/login_files.hpp"
+#include "core/private_files.hpp"
 #include "core/redaction_marker.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
@@ -197,17 +198,52 @@ std::vector<std::string> environment_for(const Invocation& call,
   return environment;
 }
 
+namespace {
+
+std::string key_refusal(const std::filesystem::path& path) {
+  return fmt::format("{} holds the key that signs the audit trail. Do without it.", path.string());
+}
+
+/// Where no sandbox hides the signing key, this is all that stands before it, in every mode.
+std::optional<std::string> refusal_of_key_use(const Invocation& call) {
+  const auto& session = session_of(call);
+  const std::filesystem::path folder =
+      session ? session->signing_key_file().parent_path() : std::filesystem::path{};
+  const bool is_exposed = !folder.empty() && !call.effects().sandboxed &&
+                          !shell::is_within(call.workspace().native(), folder.native());
+  for (const shell::FileUse& use : call.parsed_command().files) {
+    if (use.is_guess || use.remote) continue;
+    for (const std::filesystem::path& name : shell::names_of(use)) {
+      if (name.native().ends_with(signing_key_extension)) return key_refusal(name);
+      const bool takes_state = use.recursive && name == folder.parent_path() && name != call.workspace();
+      if (is_exposed && (takes_state || shell::is_within(name.native(), folder.native())))
+        return key_refusal(folder);
+    }
+  }
+  // Such as the code of python -c.
+  const auto names_folder = [&](const std::string& code) {
+    return code.find(folder.native() + '/') != std::string::npos;
+  };
+  if (is_exposed && std::ranges::any_of(call.effects().commands, names_folder))
+    return key_refusal(folder);
+  return std::nullopt;
+}
+
+}  // namespace
+
 std::optional<std::string> leaves_workspace(const Invocation& call) {
   for (const auto* paths : {&call.effects().reads, &call.effects().writes}) {
     for (const ResolvedPath& path : *paths) {
       if (path.real.native().ends_with(login_file_extension))
         return fmt::format("{} holds the user's login. Do without it.", path.real.string());
+      if (path.real.native().ends_with(signing_key_extension)) return key_refusal(path.real);
       if (path.inside_workspace()) continue;
       return fmt::format("{} is outside the workspace. Use a path inside {}.", path.real.string(),
                          path.root.string());
     }
   }
-  return std::nullopt;
+  if (call.effects().commands.empty() || is_typed_command(call)) return std::nullopt;
+  return refusal_of_key_use(call);
 }
 
 Task<ToolResult> execute_call(const Invocation& call) {

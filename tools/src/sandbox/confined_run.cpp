@@ -125,6 +125,7 @@ class ConfinedRun {
     request_.opens_working_tree = shell::opens_working_tree(analysis);
     request_.overlays = overlays_;
     request_.masked = run_.context->masked;
+    if (const auto& session = session_of(call_)) request_.signing_key = session->signing_key_file();
     request_.opens_control_files = detail::InvocationData::of(call_).opens_control_files;
     request_.opens_git_config = request_.opens_control_files && stage_ && stage_->is_scanning() &&
                                 only_configures_git(analysis);

@@ -183,6 +183,8 @@ class Planner {
   void add_stand_ins() {
     const fs::path empty = stand_ins_.empty_file();
     for (const fs::path& path : hidden_) plan_.hide(path, empty);
+    plan_.hide(request_.signing_key.parent_path(), empty);
+    plan_.hide(request_.signing_key, empty);
     plan_.hide(empty.parent_path(), empty);  // other sessions' temporary files
     for (const fs::path& socket : unix_sockets()) {
       if (plan_.kind_at(socket) == Kind::readable && !lies_in(socket, options_.readable))

@@ -21,6 +21,8 @@ struct MountRequest {
   std::span<const Toolchain> toolchains;
   std::span<const PackageCaches::Mount> caches;
   std::span<const MaskedFile> masked;
+  /// It is hidden with its folder, whatever the options show.
+  std::filesystem::path signing_key;
   /// Git has to change files beside the workspace, if that is a subfolder of its repository.
   bool opens_working_tree = false;
   std::span<const Overlay> overlays;

@@ -5,7 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/calls.hpp"
-#include "core/login_files.hpp"
+#include "core/private_files.hpp"
 #include "core/tool_parts.hpp"
 
 namespace tenter {
@@ -41,7 +41,7 @@ HiddenFileFilter::HiddenFileFilter(const Invocation& call, bool shows_content)
       shows_content_{shows_content} {}
 
 bool HiddenFileFilter::hides(std::string_view file) {
-  if (file.ends_with(login_file_extension)) return true;
+  if (file.ends_with(login_file_extension) || file.ends_with(signing_key_extension)) return true;
   if (rules_.empty() || file == last_file_) return hides_last_;
   last_file_ = file;
   const auto rule = std::ranges::find_if(rules_, [&](const HiddenFiles& candidate) {

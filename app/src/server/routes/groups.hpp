@@ -10,6 +10,8 @@ Routes session_routes();
 Routes run_routes();
 /// The audit, the diff and undo.
 Routes history_routes();
+/// Public keys, checkpoints, verification and exports.
+Routes evidence_routes();
 Routes approval_routes();
 /// The usage, and the models to choose from.
 Routes tenant_routes();

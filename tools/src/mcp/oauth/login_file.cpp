@@ -9,7 +9,7 @@
 #include <tenter/io/blocking.hpp>
 
 #include "async/clock.hpp"
-#include "core/login_files.hpp"
+#include "core/private_files.hpp"
 #include "http/url.hpp"
 #include "mcp/oauth/requests.hpp"
 #include "posix/regular_file.hpp"
