@@ -27,10 +27,22 @@ struct CallTrace {
   Decider decider = Decider::none;
   /// The policy asked about the call, whether or not there was anybody to answer.
   bool needed_approval = false;
+  /// The guards could leave to `before_apply` what shows in its changes.
+  bool on_overlay = false;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
   }
+};
+
+/// The span of a traced run. It is stored, so that whichever process ends the run can export it.
+struct RunSpan {
+  /// Its own context.
+  std::string traceparent;
+  std::string tracestate;
+  /// Its parent's `traceparent`, if it has a parent.
+  std::string parent;
+  WallTime began;
 };
 
 struct Record;
@@ -81,6 +93,9 @@ struct Took {
 struct RunStarted {
   /// A run that was waiting or interrupted does not go on, so its counts start anew.
   bool restarts = false;
+  std::optional<PolicyStamp> policy;
+  /// Only where its trace begins.
+  std::optional<RunSpan> span;
 };
 struct Replied {
   MessagePtr message;
@@ -91,6 +106,8 @@ struct Replied {
   std::vector<std::string> redacted_args;
   /// The user made these calls. They are a step, but the history gets only their results, as text.
   bool by_user = false;
+  /// They are `CallSource::typed`.
+  bool is_typed = false;
 
   [[nodiscard]] const std::string& shown_args(std::size_t index) const {
     const bool has_secrets = index < redacted_args.size() && !redacted_args[index].empty();
@@ -121,6 +138,8 @@ struct Asked {
   /// The call goes on meanwhile, as it does while one of its connections waits. So the question
   /// ends with the process that put it.
   bool is_live = false;
+  /// If the run is traced: when the call's span began.
+  WallTime began;
 
   [[nodiscard]] const std::string& shown_args() const {
     return redacted_args.empty() ? args : redacted_args;
@@ -156,6 +175,8 @@ struct Intent {
   /// For `spawn_agent`: the number of the child session that starts, and its subagent.
   std::optional<int> child;
   std::string agent;
+  /// As in `Asked`.
+  WallTime began;
 };
 struct Result {
   std::size_t index = 0;
@@ -189,6 +210,8 @@ struct Connected {
   std::string call_id;
   AuditConnection connection;
   PackedHooks hooks;
+  /// As in `CallTrace`.
+  bool needed_approval = false;
 };
 
 /// The workspace's folder has been renamed.
@@ -220,17 +243,29 @@ struct Spent {
   /// Where the server reported no usage.
   std::int64_t estimated_tokens = 0;
 };
+struct LeftAlone {
+  std::string path;
+  std::string reason;
+};
 struct Undone {
   std::string summary;
+  /// What was asked for. A record that only names the files that then failed has neither.
+  std::optional<int> to_step;
+  bool is_redo = false;
+  /// The files that stay as they are, and how many there were if this has only some.
+  std::vector<LeftAlone> left_alone;
+  std::optional<std::size_t> left_alone_total;
+  /// The steps that may have written, but have no snapshot.
+  std::vector<int> not_undoable;
 };
 /// All that is left of a deleted session. `head` was the digest of the record before it.
 struct Deleted {
   std::string head;
 };
-/// A hook failed, blocked, halted or had a notice, outside any call's chain; or it was slow.
+/// A hook ran outside any call's chain; or it was slow.
 struct Hooked {
   HookTrace hook;
-  /// Of the call that an `async` hook was for.
+  /// Of the call that an `async` or shadow hook was for.
   int step = 0;
   std::string call_id;
   std::string tool;
@@ -252,6 +287,8 @@ struct Halted {
 struct Stored {
   std::string key;
   json::value value;
+  /// Only shadow hooks see it.
+  bool shadow = false;
 };
 
 /// The model is shown only so much of the result at this position of the history.

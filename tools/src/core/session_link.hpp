@@ -18,6 +18,7 @@ class BackgroundCommands;
 class PermissionRule;
 class SessionNetwork;
 class SessionLink;
+class ShadowStore;
 struct HookReport;
 
 /// What makes a session a child.
@@ -49,6 +50,9 @@ class SessionLink {
 
   /// The private key of its journal, which no call may read. Empty if there is none.
   [[nodiscard]] virtual std::filesystem::path signing_key_file() const { return {}; }
+
+  /// Where the shadow hooks of its tree keep their values. Null if they are not to run.
+  [[nodiscard]] virtual std::shared_ptr<ShadowStore> shadow_store() { return nullptr; }
 
   /// It holds what a whole tree of sessions shares: grants, values, `/tmp`, the network and
   /// the background commands.
