@@ -71,12 +71,15 @@ Task<> watch_loop(const Counts& counts, int sessions, Duration& longest) {
 
 void run(const Flags& flags) {
   require(!flags.text("--base-url").empty(), "give the scripted model's --base-url");
-  require(flags.text("--journal") == "memory" || flags.text("--journal") == "sqlite",
-          "--journal is memory or sqlite");
+  const std::string& journal = flags.text("--journal");
+  require(journal == "memory" || journal == "sqlite" || journal == "unsigned",
+          "--journal is memory, sqlite, or unsigned for SQLite without signatures");
   std::optional<Scratch> scratch;
   SessionOptions session;
-  if (flags.text("--journal") == "sqlite")
-    session.journal = Journal::sqlite(scratch.emplace().path() / "journal.db");
+  if (journal != "memory") {
+    session.journal =
+        Journal::sqlite(scratch.emplace().path() / "journal.db", {.enabled = journal == "sqlite"});
+  }
 
   Counts counts;
   ChatCompletionsModel model{

@@ -49,6 +49,11 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const wanted = structuredClone(expected.sessions);
       [wanted[expected.local].diff] = diff.split('diff --git a/b');
       assert.deepEqual(asIn(wanted, sessions), wanted);
+      const verify = (...flags) => tenter('audit', '--verify-journal', '--json', ...flags, ...database ? ['--database', database] : [])
+        .trim().split('\n').map((line) => JSON.parse(line));
+      const stored = verify();
+      for (const { records, unsigned } of stored) assert.deepEqual(unsigned, [{ first: 1, last: records, reason: 'before_signing' }]);
+      if (!database) tenter('audit', '--checkpoint', '/srv/checkpoint');
       if (database) assert.match((await fleet.tenter('sessions', '--delete', expected.local)).err, /has an older format/);
       if (!database) {
         tenter('fork', expected.local, '--to-step', '1', '--workspace', '/srv/fork');
@@ -72,6 +77,8 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const events = await node.finish(expected.waiting, 2);
       assert.deepEqual([...ofType(events, 'tool_finished').map(({ outcome }) => outcome), ...ofType(events, 'run_finished').map(({ status }) => status)],
         ['denied', 'completed', 'completed']);
+      const later = verify(...database ? [] : ['--against', '/srv/checkpoint']);
+      for (const { session_id: id, unsigned } of stored) assert.deepEqual(later.find((one) => one.session_id === id).unsigned, unsigned);
     });
   }
 }

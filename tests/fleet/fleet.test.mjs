@@ -378,7 +378,7 @@ fleetTest('an import moves a server\'s sessions with their trails, queues, appro
   assert(JSON.stringify(fleet.model.bodiesOf('queued')).includes(data));
   assert.deepEqual(outcomes(await node.finish(running)), ['unknown']);
   assert.match((await move()).out, /Imported 0 sessions; 3 were/);
-  for (const { id } of [done, waiting, running]) assert.equal((await fleet.tenter('audit', id, '--verify')).code, 0);
+  for (const { id } of [done, waiting, running]) assert.match((await fleet.tenter('audit', id, '--verify')).out, /signed by key \w+\n/);
 });
 
 fleetTest('a run reads no more rows in a long queue, though the planner saw every session idle', { 'max-running': 20 }, async (fleet) => {

@@ -10,10 +10,12 @@
 #include <boost/asio/use_future.hpp>
 #include <boost/json/parse.hpp>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/tenter.hpp>
 #include <tenter/tools/glob.hpp>
 
 #include "chat/chat_decoder.hpp"
+#include "evidence/checkpoint.hpp"
 #include "external/reply.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
@@ -26,6 +28,7 @@
 #include "responses/responses_decoder.hpp"
 #include "rpc/json_rpc.hpp"
 #include "rules/permission_rule.hpp"
+#include "signing/signature.hpp"
 #include "text/json_text.hpp"
 #include "text/json_view.hpp"
 #include "text/utf8.hpp"
@@ -243,6 +246,33 @@ void stored_text(std::string_view input) {
     require(encode(decode(encode(record))) == encode(record), "a record keeps its form");
 }
 
+/// An export or a checkpoint. The input is also tried with signatures, to get past their checks.
+void evidence(std::string_view input) {
+  static const PrivateKey key{std::string(32, 'k')};
+  const VerifyOptions trusted{key.public_key().pem()};
+  accepts<std::invalid_argument>([&] { parse_public_keys(input); });
+  require(!verify_export(input, trusted).verification.damage.empty(), "no input has a signature");
+
+  std::string text;
+  for (std::string_view line : lines_of(input)) {
+    line = trimmed(line);
+    const std::array statement{std::string{line}};
+    if (line.empty()) continue;
+    text += line.starts_with("tenter-head/") ? sign_statements(statement, key).at(0) : statement[0];
+    text += '\n';
+  }
+  text = signed_file(std::move(text), key);
+  const PublicKeys keys = parse_public_keys(trusted.public_keys);
+  accepts<JournalError>([&] {
+    const std::string written = AuditCheckpoint::parse(text, keys).signed_text(key);
+    require(AuditCheckpoint::parse(written, keys).signed_text(key) == written, "it keeps its form");
+  });
+  const Verification result = verify_export(text, trusted).verification;
+  require(!result.is_signed() || !result.keys.empty(), "what is signed has a key");
+  for (const UnsignedRecords& range : result.unsigned_records)
+    require(range.first > 0 && range.first <= range.last, "a range has records");
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
@@ -258,6 +288,7 @@ std::span<const Target> targets() {
                                                      {"front_matter", front_matter},
                                                      {"web_page", web_page},
                                                      {"image", image},
+{"evidence", evidence},
                                                      {"stored_text", stored_text}});
   return all;
 }

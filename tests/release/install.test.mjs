@@ -74,7 +74,7 @@ const completers = {
 
 for (const [shell, complete] of Object.entries(completers)) {
   test(`${shell} completes commands and each one's own flags`, { timeout: 30_000 }, async () => {
-    const cases = { 'tenter aud': 'audit', 'tenter keys rev': 'revoke', 'tenter keys create --te': '--tenant', 'tenter audit --json --ver': '--verify' };
+    const cases = { 'tenter aud': 'audit', 'tenter keys rev': 'revoke', 'tenter keys create --te': '--tenant', 'tenter audit --json --verify-j': '--verify-journal' };
     for (const [line, word] of Object.entries(cases)) {
       const offered = await bash(complete(line), { env: { HOME: scratch, TERM: 'dumb' } });
       assert.match(offered, new RegExp(`^${word}(\t.*| end.*)?$`, 'm'));

@@ -49,7 +49,7 @@ Sandbox sandbox_of(const Settings& settings, const Workspace& workspace, const P
                                                xdg_folder("XDG_CONFIG_HOME", ".config")});
   // Making the state folder readable, for its journal, shows neither the tokens nor the key.
   if (const auto& state = settings.state_folder; !state.empty())
-    options.hidden.insert(options.hidden.end(), {state / "logins", state / "signing"});
+    options.hidden.insert(options.hidden.end(), {state / "logins", signing_keys_in(state)});
   std::erase(options.hidden, std::filesystem::path{});
   return Sandbox{std::move(options), earlier ? earlier->sandbox() : Sandbox::none()};
 }

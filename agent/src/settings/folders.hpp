@@ -4,10 +4,9 @@
 #include <string>
 #include <vector>
 
-namespace tenter {
+#include "posix/user_folders.hpp"
 
-/// Empty if `HOME` does not name one.
-std::filesystem::path home_path();
+namespace tenter {
 
 /// The root of the git repository below the home folder that has `folder`; or else `folder`.
 /// Blocks.
@@ -23,13 +22,7 @@ std::filesystem::path claude_folder();
 /// `path` with a leading `~/` spelled out.
 std::string with_home(const std::string& path);
 
-/// `tenter/` under an XDG base directory; empty if neither `variable` nor `HOME` says where.
-std::filesystem::path xdg_folder(const char* variable, const char* under_home);
-
-/// `given`, then `TENTER_STATE_DIR`, then `tenter/` under the XDG state directory; or empty.
-std::filesystem::path find_state_folder(const std::filesystem::path& given);
-
-/// The same, or a `UsageError`.
+/// `find_state_folder`, or a `UsageError`.
 std::filesystem::path state_folder(const std::filesystem::path& given);
 
 inline std::filesystem::path journal_in(const std::filesystem::path& state) {

@@ -21,7 +21,7 @@
 namespace tenter::app {
 namespace {
 
-using Change = Verification::Change;
+using Since = Verification::Change;
 
 constexpr std::size_t max_key_mib = 1;
 constexpr std::size_t max_evidence_mib = 2048;
@@ -100,7 +100,7 @@ std::string text_of(const Verification& result) {
   }
   if (!result.forked_from.empty())
     text += fmt::format("a fork of {}\n", printable_line(result.forked_from));
-  if (result.change != Change::no_checkpoint) {
+  if (result.change != Since::no_checkpoint) {
     text += fmt::format("{} since the checkpoint\n",
                         change_texts.at(static_cast<std::size_t>(result.change)));
   }
@@ -178,7 +178,7 @@ int check_journal(const AuditRequest& request, const AuditFilter& /*filter*/) {
     damaged += result.damage.empty() ? 0 : 1;
     fully_signed += result.is_signed() ? 1 : 0;
     ++changes.at(static_cast<std::size_t>(result.change));
-    if (request.json || !result.is_signed() || result.change == Change::deleted)
+    if (request.json || !result.is_signed() || result.change == Since::deleted)
       print(result, request.json);
   }));
   if (!request.json) {

@@ -6,7 +6,6 @@
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
 #include "server/services/volume.hpp"
-#include "signing/keys.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -60,7 +59,7 @@ int import_command(const ImportRequest& request) {
   if (!root.empty() && (volume || report.refusals.empty())) {
     const fs::path state = Volume{root}.state();
     copy_missing(source.folder / "snapshots", state / "snapshots");
-    copy_missing(source.folder / KeyFolder::usual_name, state / KeyFolder::usual_name);
+    copy_missing(signing_keys_in(source.folder), signing_keys_in(state));
     copy_missing(displaced_in(source.folder), displaced_in(state));
   } else if (exists(source.folder / "snapshots")) {
     log_warning("the snapshots stay in {}", source.folder.string());

@@ -16,7 +16,7 @@
 #include "program/exit_code.hpp"
 #include "program/loop_threads.hpp"
 #include "program/secret_variables.hpp"
-#include "signing/keys.hpp"
+#include "settings/folders.hpp"
 
 namespace tenter::app {
 namespace {
@@ -123,7 +123,7 @@ Agent agent_of(const ServeRequest& request, const Workspace& root,
   if (volume) options.state_folder = volume->state();
   options.journal = std::move(journal);
   if (!options.journal && volume) {
-    options.journal = database_of(request, {volume->state() / KeyFolder::usual_name});
+    options.journal = database_of(request, {signing_keys_in(volume->state())});
     // Now, while the volume is known to be mounted.
     CommandLoop{}.run(public_keys(*options.journal));
   }

@@ -4,7 +4,6 @@
 
 #include "program/exit_code.hpp"
 #include "server/services/volume.hpp"
-#include "signing/keys.hpp"
 
 namespace tenter::app {
 
@@ -21,7 +20,7 @@ Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use
 /// A fleet's key is on its volume. Where that is not mounted, the state folder's own must do.
 Journal open_database(const std::string& url, const std::filesystem::path& folder) {
   const auto open_with_keys_in = [&](const std::filesystem::path& state) {
-    return Journal::postgres(url, {.may_set_up = false, .signing = {state / KeyFolder::usual_name}});
+    return Journal::postgres(url, {.may_set_up = false, .signing = {signing_keys_in(state)}});
   };
   const Journal journal = open_with_keys_in(folder);
   const auto latest = CommandLoop{}.run(journal.sessions({.include_deleted = true, .limit = 1}));

@@ -13,7 +13,7 @@
 namespace tenter {
 namespace {
 
-using Change = Verification::Change;
+using Since = Verification::Change;
 using Reason = UnsignedRecords::Reason;
 using State = HeadStatement::State;
 
@@ -152,11 +152,11 @@ class SessionVerifier {
                    records_named(std::max(first, known + 1), last)};
     }
     if (!earlier_) {
-      result_.change = Change::added;
+      result_.change = Since::added;
     } else if (result_.records == known) {
-      result_.change = Change::unchanged;
+      result_.change = Since::unchanged;
     } else {
-      result_.change = result_.deleted ? Change::deleted : Change::grown;
+      result_.change = result_.deleted ? Since::deleted : Since::grown;
     }
   }
 
@@ -216,7 +216,7 @@ json::object to_json(const Verification& verification) {
   }
   if (verification.deleted) out["deleted"] = iso_timestamp(*verification.deleted);
   if (!verification.forked_from.empty()) out["forked_from"] = to_utf8(verification.forked_from);
-  if (verification.change != Change::no_checkpoint)
+  if (verification.change != Since::no_checkpoint)
     out["since_checkpoint"] = change_names.at(static_cast<std::size_t>(verification.change));
   return out;
 }

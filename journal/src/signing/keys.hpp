@@ -60,9 +60,6 @@ class PrivateKey {
 /// throw `JournalError`.
 class KeyFolder {
  public:
-  /// The folder's name in a state folder.
-  static constexpr std::string_view usual_name = "signing";
-
   explicit KeyFolder(std::filesystem::path folder) : folder_{std::move(folder)} {}
 
   [[nodiscard]] std::filesystem::path private_file() const;

@@ -4,6 +4,8 @@
 
 #include <tenter/io/strings.hpp>
 
+#include "posix/user_folders.hpp"
+
 namespace tenter {
 namespace {
 
@@ -49,7 +51,7 @@ Seal Seal::parse(std::string_view stored) {
 }
 
 Signer::Signer(const SigningOptions& options, const std::filesystem::path& state_folder)
-    : folder_{absolute(options.key_folder.empty() ? state_folder / KeyFolder::usual_name
+    : folder_{absolute(options.key_folder.empty() ? signing_keys_in(state_folder)
                                                   : options.key_folder)},
       is_enabled_{options.enabled} {}
 

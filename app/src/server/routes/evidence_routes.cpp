@@ -29,6 +29,10 @@ Task<Response> show_export(const Call& call) {
   if (!call.key->roles.contains(Role::use))
     throw HttpError{403, "an export needs the roles administer and use; ask for a key with both"};
   co_await call.services.host.find(call.session());
+  // A client is not told what a `JournalError` says.
+  const Verification found = co_await verify_session(call.services.agent.journal(), call.id);
+  if (!found.damage.empty())
+    throw HttpError{500, "the session is damaged: " + found.damage + "; compare it with a backup"};
   std::string text = co_await export_session(call.services.agent.journal(), call.id);
   co_return Response{.content_type = "application/octet-stream", .body = std::move(text)};
 }
