@@ -191,7 +191,7 @@ function local(t, { state = 'state', sandbox = { mode: 'off' } } = {}) {
   const runLine = (steps, id) => ['run', prompt(t.name, { steps }), '--settings', 'settings.json', '--output', 'json',
     '--permission-mode', 'bypassPermissions', ...id ? ['--resume', id] : ['--workspace', 'work']];
   const run = async (steps, id) => JSON.parse(await commands.ok(...runLine(steps, id))).session_id;
-  return { ...commands, home, runLine, run, keyFile: `${home}/${state}/signing/private.tenter-key`, edit: editorOf(`${home}/${state}/journal.db`) };
+  return { ...commands, home, runLine, run, keyFile: `${home}/${state}/journal-keys/private.tenter-key`, edit: editorOf(`${home}/${state}/journal.db`) };
 }
 
 describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
@@ -213,7 +213,7 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     writeFileSync(keyFile, 'no key');
     await ok('audit', id);
     assert.match((await tenter('sessions', '--delete', id)).err, /remove it to have a new key made/);
-    rmSync(`${home}/state/signing`, { recursive: true });
+    rmSync(`${home}/state/journal-keys`, { recursive: true });
     await run([], id);
     const [range] = (await verdicts(...await trust('second')))[id].unsigned;
     assert.deepEqual([range.first, range.reason], [1, 'unknown_key']);
@@ -270,9 +270,9 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
   for (const mode of ['off', 'auto']) {
     test(`no call reads a key that lies in the workspace, with the sandbox ${mode}`, async (t) => {
       const { run, ok, keyFile } = local(t, { state: 'work/state', sandbox: { mode, readable: ['state'] } });
-      const path = 'state/signing/private.tenter-key';
+      const path = 'state/journal-keys/private.tenter-key';
       const id = await run([[['read_file', { path }], ['search', { pattern: 'MC4C', include_ignored: true }], ...[
-        `base64 ${path}`, 'cd state/sig* && base64 pri*', 'ln -s state/signing/p* link', 'base64 link', `python3 -c 'print(open("${keyFile}").read()[28:])'`,
+        `base64 ${path}`, 'cd state/journal-k* && base64 pri*', 'ln -s state/journal-keys/p* link', 'base64 link', `python3 -c 'print(open("${keyFile}").read()[28:])'`,
         'cp -r state copy; base64 copy/*/p*', 'find . -name "pri*key" | xargs cat', 'echo fine',
       ].map((command) => ['run_command', { command }])]]);
       const results = await ok('audit', id, '--json', '--full');

@@ -1,3 +1,4 @@
 target_sources(tenter-tests PRIVATE
+  evidence_test.cpp
   postgres_test.cpp
   sqlite_test.cpp)

@@ -119,8 +119,19 @@ void require_journal(const StoredSessions& stored) {
       fmt::format("{} has no journal.db; check --state-dir, or restore it", stored.name())};
 }
 
+/// A key that no node signs with must not pass for the fleet's.
+void require_fleets_key(StoredSessions& stored, const SessionChoice& choice) {
+  if (!stored.is_database || !choice.state_dir.empty()) return;
+  const auto latest = stored.loop.run(stored.journal.sessions({.include_deleted = true, .limit = 1}));
+  if (!latest.empty() && stored.folder_for(latest[0].workspace) != stored.folder) return;
+  throw UsageError{
+      "the nodes' key is on their volume, and no session leads to that from here. Pass --state-dir "
+      "ROOT/.tenter, or another folder to use a key of your own."};
+}
+
 int print_public_keys(const AuditRequest& request, const AuditFilter& /*filter*/) {
   StoredSessions stored{request.session, StoredSessions::Use::store};
+  require_fleets_key(stored, request.session);
   Screen::out().write(stored.loop.run(public_keys(stored.journal)));
   return exit_success;
 }
@@ -128,6 +139,7 @@ int print_public_keys(const AuditRequest& request, const AuditFilter& /*filter*/
 int write_checkpoint(const AuditRequest& request, const AuditFilter& /*filter*/) {
   StoredSessions stored{request.session};
   require_journal(stored);
+  require_fleets_key(stored, request.session);
   const std::string& file = request.evidence.checkpoint;
   const std::string text = stored.loop.run(take_checkpoint(stored.journal));
   write_output("--checkpoint", file, text);
@@ -142,6 +154,7 @@ int write_checkpoint(const AuditRequest& request, const AuditFilter& /*filter*/)
 int write_export(const AuditRequest& request, const AuditFilter& /*filter*/) {
   StoredSessions stored{request.session};
   const std::string id = stored.find(request.session).session_id;
+  require_fleets_key(stored, request.session);
   const std::string& file = request.evidence.export_file;
   write_output("--export", file, stored.loop.run(export_session(stored.journal, id)));
   if (file == standard_stream) return exit_success;

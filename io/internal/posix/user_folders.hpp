@@ -14,7 +14,7 @@ std::filesystem::path xdg_folder(const char* variable, const char* under_home);
 std::filesystem::path find_state_folder(const std::filesystem::path& given);
 
 inline std::filesystem::path signing_keys_in(const std::filesystem::path& state) {
-  return state / "signing";
+  return state / "journal-keys";
 }
 
 }  // namespace tenter

@@ -7,6 +7,7 @@
 
 #include "async/blocking.hpp"
 #include "evidence/export.hpp"
+#include "records/record_codec.hpp"
 #include "signing/signer.hpp"
 #include "store/sql_store.hpp"
 
@@ -142,6 +143,21 @@ Verification removed(std::string id) {
   return {.session_id = std::move(id), .damage = "it was removed after the checkpoint"};
 }
 
+/// A forged record that cannot be understood must not keep the other sessions from being verified.
+Task<std::optional<Verification>> verify_among_others(EvidenceReader& reader, std::string id,
+                                                      const TrustedEvidence& trusted) {
+  try {
+    const auto session = co_await reader.read(id);
+    if (!session) co_return std::nullopt;
+    co_return co_await computing([&] { return verify(*session, trusted); });
+  } catch (const UnknownRecord& error) {
+    co_return Verification{.session_id = id,
+                           .damage = fmt::format("it was changed, or {}", error.what())};
+  } catch (const std::logic_error&) {
+    co_return Verification{.session_id = id, .damage = "a record was changed"};
+  }
+}
+
 }  // namespace
 
 Task<std::string> public_keys(Journal journal) {
@@ -186,10 +202,10 @@ Task<> verify_journal(Journal journal, VerifyOptions options,
     for (const auto& listed : trusted.checkpoint->sessions) missing.insert(listed.first);
   }
   const auto visit = [&](std::string id, AuditCheckpoint::Entry /*entry*/) -> Task<> {
-    const auto session = co_await reader.read(id);
-    if (!session) co_return;
+    const auto result = co_await verify_among_others(reader, id, trusted);
+    if (!result) co_return;
     missing.erase(id);
-    report(co_await computing([&] { return verify(*session, trusted); }));
+    report(*result);
   };
   co_await reader.for_each(std::nullopt, visit);
   for (const std::string_view id : missing) report(removed(std::string{id}));
