@@ -26,7 +26,8 @@ struct Table {
 constexpr std::array<Table, 9> tables{{
     {"SELECT workspace, title, status, steps, created, updated, length, head, seal "
      "FROM sessions WHERE id = ?1",
-     "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head, seal) "
+     "INSERT INTO sessions (id, workspace, title, status, steps, created, updated, length, head, "
+     "seal) "
      "VALUES (?1, ?3, ?4, ?5, ?6::bigint, ?7::bigint, ?8::bigint, ?9::bigint, ?10, ?11)"},
     {"SELECT sequence, body, digest FROM records "
      "WHERE session = (SELECT key FROM sessions WHERE id = ?1)",
@@ -146,7 +147,8 @@ class Import {
 
   /// An unsigned session that turns up after a checkpoint would otherwise count as forged.
   void note_copy(const std::string& session, const Row& stored, Statements& inserts) const {
-    SessionRow row{0, stored.integer("length"), stored.text("head"), {session}, stored.text("seal")};
+    SessionRow row{
+        0, stored.integer("length"), stored.text("head"), {session}, stored.text("seal")};
     SigningBatch signing{*source_->signer};
     signing.add_copy(row);
     for (const StoredSignature& signature : signing.sign()) {

@@ -288,7 +288,7 @@ std::span<const Target> targets() {
                                                      {"front_matter", front_matter},
                                                      {"web_page", web_page},
                                                      {"image", image},
-{"evidence", evidence},
+                                                     {"evidence", evidence},
                                                      {"stored_text", stored_text}});
   return all;
 }

@@ -61,7 +61,10 @@ TEST_CASE("a change to any byte of an export is damage") {
 }
 
 TEST_CASE("an old session that is imported after a checkpoint is reported as a copy") {
-  if (!test_cluster()) return skip_because("./dev interop and ./dev sanitize start PostgreSQL");
+  if (!test_cluster()) {
+    skip_because("./dev interop and ./dev sanitize start PostgreSQL");
+    return;
+  }
   Rig rig;
   const Scratch folder;
   const Journal old = Journal::sqlite(folder / "journal.db", {.enabled = false});

@@ -31,7 +31,8 @@ constexpr std::string_view standard_stream = "-";
 constexpr std::array<std::string_view, 4> reason_texts{
     "stored before signing began", "left by a run that was interrupted or is under way",
     "copied from a session that was not all signed", "the key that signed them is not known here"};
-constexpr std::array<std::string_view, 5> change_texts{"", "unchanged", "grown", "added", "deleted"};
+constexpr std::array<std::string_view, 5> change_texts{"", "unchanged", "grown", "added",
+                                                       "deleted"};
 
 std::string read_input(const char* flag, const std::string& file, std::size_t max_mib) try {
   const Descriptor opened{file == standard_stream ? ::dup(STDIN_FILENO)
@@ -51,9 +52,9 @@ std::string read_input(const char* flag, const std::string& file, std::size_t ma
 /// An earlier file is evidence too, so none is replaced.
 void write_output(const char* flag, const std::string& file, std::string_view text) {
   const bool is_stdout = file == standard_stream;
-  const Descriptor opened{is_stdout
-                              ? ::dup(STDOUT_FILENO)
-                              : ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
+  const Descriptor opened{
+      is_stdout ? ::dup(STDOUT_FILENO)
+                : ::open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
   if (!opened) {
     throw UsageError{fmt::format("{}: {}: {}. Name a new file in a folder that you can write to.",
                                  flag, file, std::generic_category().message(errno))};
@@ -89,10 +90,11 @@ std::string text_of(const Verification& result) {
     return fmt::format("{} is damaged: {}\n", id.empty() ? "the export" : "session " + id,
                        printable_line(result.damage));
   }
-  std::string text = fmt::format("session {}: {}\nhead {}\n", id,
-                                 result.deleted ? "deleted on " + iso_timestamp(*result.deleted)
-                                                : fmt::format("{} records verified", result.records),
-                                 result.head);
+  std::string text =
+      fmt::format("session {}: {}\nhead {}\n", id,
+                  result.deleted ? "deleted on " + iso_timestamp(*result.deleted)
+                                 : fmt::format("{} records verified", result.records),
+                  result.head);
   if (result.is_signed()) text += fmt::format("signed by key {}\n", fmt::join(result.keys, ", "));
   for (const auto& [first, last, reason] : result.unsigned_records) {
     text += fmt::format("unsigned: records {} to {}, {}\n", first, last,
@@ -122,7 +124,8 @@ void require_journal(const StoredSessions& stored) {
 /// A key that no node signs with must not pass for the fleet's.
 void require_fleets_key(StoredSessions& stored, const SessionChoice& choice) {
   if (!stored.is_database || !choice.state_dir.empty()) return;
-  const auto latest = stored.loop.run(stored.journal.sessions({.include_deleted = true, .limit = 1}));
+  const auto latest =
+      stored.loop.run(stored.journal.sessions({.include_deleted = true, .limit = 1}));
   if (!latest.empty() && stored.folder_for(latest[0].workspace) != stored.folder) return;
   throw UsageError{
       "the nodes' key is on their volume, and no session leads to that from here. Pass --state-dir "
@@ -195,14 +198,16 @@ int check_journal(const AuditRequest& request, const AuditFilter& /*filter*/) {
       print(result, request.json);
   }));
   if (!request.json) {
-    Screen::out().write(fmt::format("{} sessions: {} signed, {} with unsigned records, {} damaged\n",
-                                    total, fully_signed, total - fully_signed - damaged, damaged));
+    Screen::out().write(
+        fmt::format("{} sessions: {} signed, {} with unsigned records, {} damaged\n", total,
+                    fully_signed, total - fully_signed - damaged, damaged));
     std::vector<std::string> counts;
     for (std::size_t i = 1; i < changes.size(); ++i)
       counts.push_back(fmt::format("{} {}", changes.at(i), change_texts.at(i)));
-    Screen::out().write(options.checkpoint.empty()
-                            ? "Only --against CHECKPOINT shows a session that was removed or rolled back.\n"
-                            : fmt::format("since the checkpoint: {}\n", fmt::join(counts, ", ")));
+    Screen::out().write(
+        options.checkpoint.empty()
+            ? "Only --against CHECKPOINT shows a session that was removed or rolled back.\n"
+            : fmt::format("since the checkpoint: {}\n", fmt::join(counts, ", ")));
   }
   return damaged == 0 ? exit_success : exit_failure;
 }
@@ -210,7 +215,8 @@ int check_journal(const AuditRequest& request, const AuditFilter& /*filter*/) {
 int check_export(const AuditRequest& request, const AuditFilter& filter) {
   const EvidenceFlags& flags = request.evidence;
   if (flags.keys.empty())
-    throw UsageError{"--verify-export needs --key FILE, with what tenter audit --public-key prints."};
+    throw UsageError{
+        "--verify-export needs --key FILE, with what tenter audit --public-key prints."};
   const VerifyOptions options = options_of(flags);
   VerifiedExport found = verify_export(
       read_input("--verify-export", flags.verified_export, max_evidence_mib), options, filter);
@@ -241,9 +247,10 @@ std::optional<int> evidence_command(const AuditRequest& request, const AuditFilt
       {"--verify-export", !flags.verified_export.empty(), check_export, false}};
   std::erase_if(chosen, [](const Action& action) { return !action.is_chosen; });
   if (chosen.size() > 1) {
-    throw UsageError{fmt::format(
-        "{} and {} do not go together. Give one; to verify against a checkpoint, add --against FILE.",
-        chosen[0].flag, chosen[1].flag)};
+    throw UsageError{
+        fmt::format("{} and {} do not go together. Give one; to verify against a checkpoint, add "
+                    "--against FILE.",
+                    chosen[0].flag, chosen[1].flag)};
   }
   const bool verifies = !chosen.empty() && chosen[0].flag.starts_with("--verify");
   if (!verifies && (!flags.keys.empty() || !flags.against.empty()))

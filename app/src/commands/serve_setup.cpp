@@ -30,7 +30,8 @@ constexpr std::size_t descriptors_per_loop = 128;
 
 Journal database_of(const ServeRequest& request, SigningOptions signing = {}) {
   hide_from_proc("PGPASSWORD");
-  return Journal::postgres(request.database, {.lease = seconds{request.lease_seconds}, .signing = std::move(signing)});
+  return Journal::postgres(
+      request.database, {.lease = seconds{request.lease_seconds}, .signing = std::move(signing)});
 }
 
 /// A file that the agent has read, and that a second agent would find empty; or nothing.

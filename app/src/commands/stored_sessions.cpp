@@ -33,8 +33,7 @@ Journal open_database(const std::string& url, const std::filesystem::path& folde
 StoredSessions::StoredSessions(const SessionChoice& where, Use use)
     : is_database{!where.database.empty()},
       folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
-      journal{is_database ? open_database(where.database, folder)
-                          : open_folder(folder, use)} {}
+      journal{is_database ? open_database(where.database, folder) : open_folder(folder, use)} {}
 
 std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {
   const auto shared = is_database ? Volume::state_around(workspace) : std::nullopt;

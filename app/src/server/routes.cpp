@@ -9,8 +9,9 @@ namespace tenter::app {
 const Routes& routes() {
   static const Routes table = [] {
     Routes all;
-    for (const auto group : {session_routes, run_routes, history_routes, evidence_routes, file_routes,
-                             approval_routes, tenant_routes, node_routes, anthropic_routes})
+    for (const auto group :
+         {session_routes, run_routes, history_routes, evidence_routes, file_routes, approval_routes,
+          tenant_routes, node_routes, anthropic_routes})
       std::ranges::move(group(), std::back_inserter(all));
     return all;
   }();

@@ -35,8 +35,9 @@ AuditCheckpoint checkpoint_in(std::span<const std::string_view> lines) {
 AuditCheckpoint AuditCheckpoint::parse(std::string_view text, const PublicKeys& keys) try {
   return checkpoint_in(lines_of_signed_file(text, keys, "checkpoint"));
 } catch (const std::runtime_error& error) {
-  throw JournalError{JournalError::Kind::unusable,
-                     fmt::format("{}; give an intact checkpoint, and its public key", error.what())};
+  throw JournalError{
+      JournalError::Kind::unusable,
+      fmt::format("{}; give an intact checkpoint, and its public key", error.what())};
 }
 
 std::string AuditCheckpoint::signed_text(const PrivateKey& key) const {

@@ -48,7 +48,8 @@ class EvidenceReader {
       const auto found = co_await store_->query(std::move(page));
       if (found[0].empty()) co_return;
       for (const Row& row : found[0]) {
-        AuditCheckpoint::Entry entry{row.integer("length"), row.text("head"), std::string{no_value}};
+        AuditCheckpoint::Entry entry{row.integer("length"), row.text("head"),
+                                     std::string{no_value}};
         if (const auto line = SignedLine::parse(row.text("signature")))
           entry.link = link_to(line->statement, line->key_id);
         co_await visit(row.text("id"), std::move(entry));
@@ -75,7 +76,8 @@ class EvidenceReader {
  private:
   static constexpr std::string_view select_records =
       "SELECT sequence, body, digest FROM records "
-      "WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2 AND sequence <= ?3 "
+      "WHERE session = (SELECT key FROM sessions WHERE id = ?1) AND sequence > ?2 AND sequence <= "
+      "?3 "
       "ORDER BY sequence LIMIT 256";
 
   /// The row, the first records and the signatures, which one transaction must see together.
@@ -124,13 +126,15 @@ class EvidenceReader {
         session.signatures.empty() ? std::nullopt : SignedLine::parse(session.signatures.back());
     const Seal seal = Seal::parse(row.seal);
     if (seal.key_id != own->id() && (!last || last->key_id != own->id())) return false;
-    return !signer().has_sealed(row) || !last || seal.link != link_to(last->statement, last->key_id);
+    return !signer().has_sealed(row) || !last ||
+           seal.link != link_to(last->statement, last->key_id);
   }
 
   /// A database of format 1 is read without a migration.
   Task<bool> has_signatures() {
     if (!store_->is_shared() || is_known_current_) co_return true;
-    const auto found = co_await store_->query({Statement{"SELECT 1 FROM format WHERE version > 1"}});
+    const auto found =
+        co_await store_->query({Statement{"SELECT 1 FROM format WHERE version > 1"}});
     is_known_current_ = !found[0].empty();
     co_return is_known_current_;
   }

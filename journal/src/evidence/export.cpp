@@ -48,8 +48,8 @@ ExportWriter::ExportWriter(std::string_view session)
 
 void ExportWriter::add(const Rows& records) {
   for (const Row& row : records) {
-    fmt::format_to(std::back_inserter(text_), "{} {} {}\n", row.text("sequence"), row.text("digest"),
-                   row.text("body"));
+    fmt::format_to(std::back_inserter(text_), "{} {} {}\n", row.text("sequence"),
+                   row.text("digest"), row.text("body"));
   }
 }
 

@@ -19,7 +19,8 @@ using State = HeadStatement::State;
 
 constexpr std::array<std::string_view, 4> reason_names{"before_signing", "unfinished_run", "copied",
                                                        "unknown_key"};
-constexpr std::array<std::string_view, 5> change_names{"", "unchanged", "grown", "added", "deleted"};
+constexpr std::array<std::string_view, 5> change_names{"", "unchanged", "grown", "added",
+                                                       "deleted"};
 
 class Damage : public std::runtime_error {
  public:
@@ -36,11 +37,13 @@ std::string records_named(std::int64_t first, std::int64_t last) {
 /// Goes through a session's statements in order. Its functions throw `Damage`.
 class SessionVerifier {
  public:
-  SessionVerifier(const SessionEvidence& session, const TrustedEvidence& trusted, Verification& result)
+  SessionVerifier(const SessionEvidence& session, const TrustedEvidence& trusted,
+                  Verification& result)
       : session_{session}, trusted_{trusted}, result_{result} {
     if (!trusted.checkpoint) return;
     const auto& listed = trusted.checkpoint->sessions;
-    if (const auto found = listed.find(session.id); found != listed.end()) earlier_ = &found->second;
+    if (const auto found = listed.find(session.id); found != listed.end())
+      earlier_ = &found->second;
     has_checkpoint_ = earlier_ != nullptr || !trusted.checkpoint->tenant;
     is_before_checkpoint_ = earlier_ != nullptr && earlier_->link != no_value;
   }
@@ -60,7 +63,8 @@ class SessionVerifier {
   void note_records() {
     for (const Record& record : session_.stored.records) {
       summarise(record, summary_);
-      if (const auto* opened = record.as<record::Opened>()) result_.forked_from = opened->forked_from;
+      if (const auto* opened = record.as<record::Opened>())
+        result_.forked_from = opened->forked_from;
       if (const auto* deletion = record.as<record::Deleted>()) {
         result_.deleted = record.time;
         heads_.emplace(result_.records - 1, deletion->head);
@@ -86,14 +90,16 @@ class SessionVerifier {
     const auto statement = line ? HeadStatement::parse(line->statement, session_.id) : std::nullopt;
     if (!line || !statement) throw Damage{"a signature was changed"};
     if (statement->previous != link_ || statement->length < covered_)
-      throw Damage{"a signature before that of record {} was removed or replaced", statement->length};
+      throw Damage{"a signature before that of record {} was removed or replaced",
+                   statement->length};
     const bool is_known = has_known_signer(*line, statement->length);
     require_head(statement->length, statement->head, "its signing");
 
     if (!statement->vouches()) {
       // A key goes on from its own seal, unless that was broken.
       if (statement->state == State::found && line->key_id == key_id_)
-        throw Damage{"it was changed at or before record {}, and then used again", statement->length};
+        throw Damage{"it was changed at or before record {}, and then used again",
+                     statement->length};
       is_copy_ |= is_known && statement->state == State::copied;
       add_gap(statement->length, is_known && is_copy_ ? Reason::copied : Reason::before_signing);
     } else if (!is_known) {
@@ -188,7 +194,8 @@ TrustedEvidence::TrustedEvidence(const VerifyOptions& options,
 }
 
 Verification verify(const SessionEvidence& session, const TrustedEvidence& trusted) {
-  Verification result{session.id, session.stored.length, session.stored.head, session.stored.damage};
+  Verification result{session.id, session.stored.length, session.stored.head,
+                      session.stored.damage};
   try {
     if (result.damage.empty()) SessionVerifier{session, trusted, result}.run();
   } catch (const Damage& damage) {

@@ -142,8 +142,7 @@ class CommitLane::Batch {
   Columns<4> records_;
 };
 
-CommitLane::CommitLane(const Address& address, const Lease& lease,
-                       Signer& signer)
+CommitLane::CommitLane(const Address& address, const Lease& lease, Signer& signer)
     : connection_{address, Connection::Use::write},
       lease_{lease},
       signer_{signer},

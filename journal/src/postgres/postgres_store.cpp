@@ -53,7 +53,8 @@ class OwnClaims {
 /// The coroutines run on a loop. Each lane is a connection, and has a thread to itself.
 class PostgresStore final : public SqlStore {
  public:
-  PostgresStore(std::string url, const PostgresOptions& options, const std::shared_ptr<Signer>& keys)
+  PostgresStore(std::string url, const PostgresOptions& options,
+                const std::shared_ptr<Signer>& keys)
       : address_{std::move(url), "tenter " + random_id(12)},
         common_channel_{options.may_set_up ? set_up(address_, migrations())
                                            : require_set_up(address_)},
@@ -201,7 +202,9 @@ class PostgresStore final : public SqlStore {
   static Statement find(const std::string& session) {
     // Format 1, which is read without a migration, has no column `seal`.
     static const std::string sql = fmt::format(
-        "SELECT {}, {} AS holder, to_jsonb(sessions) ->> 'seal' AS seal FROM sessions WHERE id = ?1", SessionRow::columns, live_holder);
+        "SELECT {}, {} AS holder, to_jsonb(sessions) ->> 'seal' AS seal FROM sessions WHERE id = "
+        "?1",
+        SessionRow::columns, live_holder);
     return Statement{sql, session};
   }
 

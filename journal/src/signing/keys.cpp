@@ -32,7 +32,7 @@ constexpr std::size_t id_digits = 16;
 constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
 
 /// RFC 8410 gives each half of a key one DER form: a constant, and then its bytes. OpenSSL's own
-/// decoders take longer to start than a short run does.
+/// decoders would add their start-up to every run.
 struct PemForm {
   std::string_view label;
   std::string_view der_prefix;
@@ -242,9 +242,9 @@ PublicKeys KeyFolder::public_keys() const {
     try {
       keys.merge(parse_public_keys(read_if_there(file).value_or("")));
     } catch (const std::invalid_argument&) {
-      throw JournalError{
-          JournalError::Kind::unusable,
-          fmt::format("{} is not an Ed25519 public key in PEM; restore or remove it", file.string())};
+      throw JournalError{JournalError::Kind::unusable,
+                         fmt::format("{} is not an Ed25519 public key in PEM; restore or remove it",
+                                     file.string())};
     } catch (const std::system_error& error) {
       throw_unreachable(error);
     }

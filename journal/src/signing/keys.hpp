@@ -45,7 +45,7 @@ class PrivateKey {
   [[nodiscard]] const std::string& id() const { return public_key_.id(); }
   /// In base64.
   [[nodiscard]] std::string sign(std::string_view message) const;
-  /// A code that only this key can make or check, and that costs a hundredth of a signature.
+  /// A code that only this key can make or check, and that costs far less than a signature.
   [[nodiscard]] std::string mac(std::string_view message) const;
 
  private:

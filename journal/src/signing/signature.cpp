@@ -34,6 +34,7 @@ std::string file_statement(std::string_view text) {
 void sign_tree(std::span<const std::string> statements, const PrivateKey& key,
                std::vector<std::string>& lines) {
   std::vector<std::string> level;
+  level.reserve(statements.size());
   for (const std::string& statement : statements) level.push_back(link_to(statement, key.id()));
   std::vector<std::string> paths(statements.size());
   for (std::size_t height = 0; level.size() > 1; ++height) {
@@ -66,7 +67,8 @@ std::vector<std::string> sign_statements(std::span<const std::string> statements
                                          const PrivateKey& key) {
   std::vector<std::string> lines;
   for (std::size_t first = 0; first < statements.size(); first += max_leaves)
-    sign_tree(statements.subspan(first, std::min(max_leaves, statements.size() - first)), key, lines);
+    sign_tree(statements.subspan(first, std::min(max_leaves, statements.size() - first)), key,
+              lines);
   return lines;
 }
 

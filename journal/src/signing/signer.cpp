@@ -15,8 +15,8 @@ using State = HeadStatement::State;
 constexpr std::int64_t records_per_signature = 128;
 
 std::string mac_of(std::string_view fields, const SessionRow& row, const PrivateKey& key) {
-  return key.mac(
-      fmt::format(FMT_COMPILE("{}\n{}\n{}\n{}"), fields, row.length, row.head, row.summary.session_id));
+  return key.mac(fmt::format(FMT_COMPILE("{}\n{}\n{}\n{}"), fields, row.length, row.head,
+                             row.summary.session_id));
 }
 
 bool is_sealed_by(const SessionRow& row, const PrivateKey& key) {

@@ -6,8 +6,8 @@
 #include "signing/signature.hpp"
 #include "store/chain.hpp"
 
-// A signature costs a quarter of a step, so heads are signed when a run starts and ends, and now
-// and then during a long one. Every commit is sealed with a MAC instead. That is how the next
+// A signature costs about a fifth of a step, so heads are signed when a run starts and ends, and
+// now and then during a long one. Every commit is sealed with a MAC instead. That is how the next
 // writer, after a crash too, tells Tenter's unsigned records from forged ones before it signs.
 
 namespace tenter {

@@ -18,7 +18,8 @@ class DatabaseWorker {
 
   /// `on_failed_write` is called on its thread, for each transaction with writes that fails.
   /// `before_commit` is the last work of each such transaction.
-  explicit DatabaseWorker(Database& database, Work on_failed_write = [] {}, Work before_commit = [] {});
+  explicit DatabaseWorker(
+      Database& database, Work on_failed_write = [] {}, Work before_commit = [] {});
 
   /// Runs `work` on one consistent view, which it may share with writes. Otherwise like `write`.
   Task<> read(Work work, Work undo = {});

@@ -215,7 +215,8 @@ std::optional<std::string> refusal_of_key_use(const Invocation& call) {
     if (use.is_guess || use.remote) continue;
     for (const std::filesystem::path& name : shell::names_of(use)) {
       if (name.native().ends_with(signing_key_extension)) return key_refusal(name);
-      const bool takes_state = use.recursive && name == folder.parent_path() && name != call.workspace();
+      const bool takes_state =
+          use.recursive && name == folder.parent_path() && name != call.workspace();
       if (is_exposed && (takes_state || shell::is_within(name.native(), folder.native())))
         return key_refusal(folder);
     }

@@ -10,15 +10,16 @@
 #include <tenter/journal/journal.hpp>
 
 // Shows to someone else that a journal's sessions are as Tenter wrote them. docs/evidence.md has
-// the formats. These throw `JournalError`, and `std::invalid_argument` for a journal in memory or
-// for `VerifyOptions` that cannot be used.
+// the formats. These throw `JournalError`, also for a damaged checkpoint; and
+// `std::invalid_argument` for a journal in memory, or for public keys that are none.
 
 namespace tenter {
 
 /// What a session is held against.
 struct VerifyOptions {
-  /// One or more Ed25519 public keys, in PEM. A signature by any other key is damage. If this is
-  /// empty, the journal's own keys are used, and what others signed is reported as unsigned.
+  /// One or more Ed25519 public keys, in PEM. A signature by any other key is damage, unless
+  /// the checkpoint covers it. If this is empty, the journal's own keys are used, and what others
+  /// signed is reported as unsigned.
   std::string public_keys;
   /// What `take_checkpoint` gave earlier, if anything.
   std::string checkpoint;

@@ -92,8 +92,8 @@ struct AuditPage {
 };
 
 struct SigningOptions {
-  /// Holds the private key, which is made on first use, and the public keys. Empty: `signing`
-  /// beside an SQLite journal, and in the user's state folder for PostgreSQL.
+  /// Holds the private key, which is made on first use, and the public keys. Empty:
+  /// `journal-keys` beside an SQLite journal, and in the user's state folder for PostgreSQL.
   std::filesystem::path key_folder;
   /// Records that are added without it to a signed session count as damage.
   bool enabled = true;
