@@ -20,6 +20,7 @@ set(sources
   commands/check_stored.cpp
   commands/diff_and_undo.cpp
   commands/dry_run.cpp
+  commands/evidence.cpp
   commands/fork.cpp
   commands/hook.cpp
   commands/hooks_bench.cpp
@@ -98,6 +99,7 @@ set(sources
   server/routes/approval_routes.cpp
   server/routes/assets.cpp
   server/routes/event_source.cpp
+  server/routes/evidence_routes.cpp
   server/routes/history_routes.cpp
   server/routes/node_routes.cpp
   server/routes/run_routes.cpp

@@ -79,7 +79,7 @@ class SqlStore : public JournalStore {
 
   /// How the hosts of one process find what they have in common.
   std::weak_ptr<void> shared_by_hosts;
-  /// Never null. It may be replaced only before anything is stored.
+  /// Never null.
   std::shared_ptr<Signer> signer;
 
  protected:
