@@ -1,6 +1,7 @@
 tenter_layer(journal USES hooks tools llm io
   PRECOMPILE store/sql_store.hpp
   SOURCES
+  audit/call_filter.cpp
   audit/trail.cpp
   import.cpp
   journal.cpp
@@ -17,6 +18,11 @@ tenter_layer(journal USES hooks tools llm io
   records/record_codec.cpp
   records/release_1.cpp
   records/run_result.cpp
+  search/chunk.cpp
+  search/chunk_builder.cpp
+  search/found_calls.cpp
+  search/indexer.cpp
+  search/search.cpp
   sqlite/claims.cpp
   sqlite/database.cpp
   sqlite/format.cpp

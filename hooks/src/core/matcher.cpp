@@ -85,6 +85,10 @@ bool Matcher::could_match_any(const ToolSet& tools) const {
          std::ranges::any_of(tools.all(), [&](const Tool& tool) { return matches(tool.name()); });
 }
 
+std::string Matcher::other_name(std::string_view tool) {
+  return has_short_form(tool) ? short_form(tool) : std::string{external_name(tool)};
+}
+
 bool Matcher::matches_either_name(std::string_view tool) const {
   const std::string shortened = has_short_form(tool) ? short_form(tool) : "";
   const std::array names{tool,

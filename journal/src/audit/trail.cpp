@@ -1,6 +1,7 @@
 #include "audit/trail.hpp"
 
 #include <algorithm>
+#include <array>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -8,10 +9,9 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/io/time_text.hpp>
-#include <tenter/tools/glob.hpp>
 
+#include "audit/call_filter.hpp"
 #include "core/calls.hpp"
-#include "core/matcher.hpp"
 
 namespace tenter {
 namespace {
@@ -29,6 +29,16 @@ struct Call {
   /// The child session that it started, or 0; and that one's subagent.
   int child = 0;
   std::string agent;
+  /// As in `PlacedCall`.
+  int made_by = 0;
+  std::size_t index = 0;
+  /// If the entry has exact arguments: the first and the latest without their secrets.
+  std::vector<json::object> redacted_args;
+
+  [[nodiscard]] std::array<const json::object*, 2> shown_args() const {
+    if (!redacted_args.empty()) return {&redacted_args.front(), &redacted_args.back()};
+    return {entry.requested_args ? &*entry.requested_args : &entry.args, &entry.args};
+  }
 };
 
 class TrailBuilder {
@@ -37,6 +47,8 @@ class TrailBuilder {
       : session_{child_session_id(root, child)}, child_{child}, exact_args_{exact_args} {}
 
   [[nodiscard]] int step() const { return step_; }
+  /// The next reply starts this step.
+  void skip_to(int step) { step_ = step - 1; }
 
   void add(const Record& record) {
     time_ = record.time;
@@ -87,7 +99,9 @@ class TrailBuilder {
       calls.push_back(
           {.entry = {{.session_id = session_, .step = step_, .tool = preview(request.name)},
                      child_call_id(child_, request.id)},
-           .time = time_});
+           .time = time_,
+           .made_by = child_,
+           .index = index});
       set_args(calls.back(), request.arguments, reply.shown_args(index++));
     }
   }
@@ -179,7 +193,8 @@ class TrailBuilder {
   void set_args(Call& call, std::string_view exact, std::string_view shown) const {
     call.entry.args = arguments_of(shown);
     call.entry.args_preview = preview(json::serialize(call.entry.args));
-    if (exact_args_) call.entry.args = arguments_of(exact);
+    if (!exact_args_) return;
+    call.redacted_args.push_back(std::exchange(call.entry.args, arguments_of(exact)));
   }
 
   Call& call_at(std::size_t index) { return calls.at(first_of_step_ + index); }
@@ -217,8 +232,7 @@ class TreeBuilder {
       for (auto& [number, builder] : children_) builder.add(record);
     }
     if (child == 0) return root.add(record);
-    TrailBuilder& builder =
-        children_.try_emplace(child, session_, child, exact_args_).first->second;
+    TrailBuilder& builder = builder_of(child);
     builder.add(record);
     // Its task and its answer are in the call that started it.
     for (AuditNote& note : std::exchange(builder.notes, {})) {
@@ -226,6 +240,11 @@ class TreeBuilder {
       note.step = root.step();
       root.notes.push_back(std::move(note));
     }
+  }
+
+  TrailBuilder& builder_of(int child) {
+    if (child == 0) return root;
+    return children_.try_emplace(child, session_, child, exact_args_).first->second;
   }
 
   std::vector<Call> take_calls() {
@@ -254,36 +273,6 @@ class TreeBuilder {
   std::map<int, TrailBuilder> children_;
 };
 
-class CallFilter {
- public:
-  explicit CallFilter(const AuditFilter& filter) : filter_{filter}, tool_{filter.tool} {
-    if (!filter.path.empty()) {
-      std::ignore = Glob{filter.path};  // An unclosed bracket is more likely a slip than a name.
-      path_.emplace(filter.path, Glob::Brackets::also_literal);
-    }
-  }
-
-  bool accepts(const Call& call, const std::filesystem::path& workspace) const {
-    const AuditEntry& entry = call.entry;
-    const int step = entry.root_step();
-    const auto matches = [&](const std::string& path) {
-      return path_->matches(workspace / path, workspace);
-    };
-    return tool_.matches(entry.tool) && filter_.outcome.value_or(entry.outcome) == entry.outcome &&
-           filter_.step.value_or(step) == step && filter_.since.value_or(call.time) <= call.time &&
-           std::chrono::floor<std::chrono::milliseconds>(call.time) <=
-               filter_.until.value_or(call.time) &&
-           (!path_ || std::ranges::any_of(entry.paths, matches) ||
-            std::ranges::any_of(entry.changed, matches) ||
-            std::ranges::any_of(entry.rejected, matches) || entry.changed_total);
-  }
-
- private:
-  const AuditFilter& filter_;
-  Matcher tool_;
-  std::optional<Glob> path_;
-};
-
 /// For a call whose run has died without a word on it.
 void mark_abandoned(Call& call) {
   const bool started = call.stage == Call::Stage::started;
@@ -292,19 +281,55 @@ void mark_abandoned(Call& call) {
                               : "The run was interrupted before this call.";
 }
 
+std::vector<PlacedCall> take_matches(TreeBuilder& builder, const TrailExcerpt& excerpt,
+                                     const CallFilter& filter) {
+  std::vector<PlacedCall> matches;
+  for (Call& call : builder.take_calls()) {
+    if (call.stage != Call::Stage::finished) {
+      if (!excerpt.is_abandoned) continue;
+      mark_abandoned(call);
+    }
+    if (!filter.accepts(call.entry, call.time, call.shown_args(), excerpt.workspace)) continue;
+    call.entry.timestamp = iso_timestamp(call.time);
+    call.entry.result_preview = preview(call.entry.result);
+    matches.push_back({std::move(call.entry), call.time, call.made_by, call.index});
+  }
+  return matches;
+}
+
 }  // namespace
+
+SessionSummary summary_of(const StoredSession& stored) {
+  SessionSummary summary;
+  for (const Record& record : stored.records) summarise(record, summary);
+  return summary;
+}
+
+TrailExcerpt whole_trail(const StoredSession& stored, const SessionSummary& summary) {
+  return {.records = stored.records,
+          .workspace = summary.workspace,
+          .is_abandoned =
+              summary.status == running_status && !stored.claimed && stored.damage.empty()};
+}
+
+std::vector<PlacedCall> fold_calls(const std::string& session, const TrailExcerpt& excerpt,
+                                   const CallFilter& filter) {
+  TreeBuilder builder{session, filter.given().exact_args};
+  auto step = excerpt.reply_steps.begin();
+  for (const Record& stored : excerpt.records) {
+    const auto& [child, record] = stored.unwrapped();
+    if (record.as<record::Replied>() && step != excerpt.reply_steps.end())
+      builder.builder_of(child).skip_to(*step++);
+    builder.add(stored);
+  }
+  return take_matches(builder, excerpt, filter);
+}
 
 AuditTrail build_trail(const std::string& session, const StoredSession& stored,
                        const AuditFilter& filter) {
   const CallFilter wanted{filter};
   TreeBuilder builder{session, filter.exact_args};
-  SessionSummary summary;
-  for (const Record& record : stored.records) {
-    builder.add(record);
-    summarise(record, summary);
-  }
-  const bool abandoned =
-      summary.status == running_status && !stored.claimed && stored.damage.empty();
+  for (const Record& record : stored.records) builder.add(record);
 
   AuditTrail trail{.notes = std::move(builder.root.notes),
                    .records = stored.length,
@@ -315,16 +340,8 @@ AuditTrail build_trail(const std::string& session, const StoredSession& stored,
     trail.tenant = opened->tenant;
     trail.metadata = opened->metadata;
   }
-  for (Call& call : builder.take_calls()) {
-    if (call.stage != Call::Stage::finished) {
-      if (!abandoned) continue;
-      mark_abandoned(call);
-    }
-    if (!wanted.accepts(call, summary.workspace)) continue;
-    call.entry.timestamp = iso_timestamp(call.time);
-    call.entry.result_preview = preview(call.entry.result);
+  for (PlacedCall& call : take_matches(builder, whole_trail(stored, summary_of(stored)), wanted))
     trail.calls.push_back(std::move(call.entry));
-  }
   return trail;
 }
 

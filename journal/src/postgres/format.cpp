@@ -207,6 +207,51 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
     PRIMARY KEY (tenant, kind, id, version));
   CREATE INDEX documents_by_time ON documents (tenant, kind, created, id);
   CREATE INDEX documents_by_session ON documents (session, kind, created, id) WHERE session != '';
+
+  ALTER TABLE sessions ADD indexed bigint NOT NULL DEFAULT 0;
+  CREATE INDEX sessions_by_key ON sessions (key);
+  CREATE TABLE index_backlog (
+    session bigint PRIMARY KEY,
+    suspect bigint NOT NULL DEFAULT 0);
+  INSERT INTO index_backlog (session) SELECT key FROM sessions;
+  CREATE TABLE index_states (
+    session bigint PRIMARY KEY,
+    body    text NOT NULL);
+  CREATE TABLE index_chunks (
+    session   bigint,
+    child     bigint,
+    number    bigint,
+    tenant    text COLLATE "C" NOT NULL,
+    workspace bigint NOT NULL,
+    oldest    bigint NOT NULL,
+    newest    bigint NOT NULL,
+    b0 bigint NOT NULL, b1 bigint NOT NULL, b2 bigint NOT NULL, b3 bigint NOT NULL,
+    b4 bigint NOT NULL, b5 bigint NOT NULL, b6 bigint NOT NULL, b7 bigint NOT NULL,
+    body      text   NOT NULL,
+    PRIMARY KEY (session, child, number));
+  CREATE INDEX index_chunks_by_time ON index_chunks (newest)
+    INCLUDE (b0, b1, b2, b3, b4, b5, b6, b7, oldest, workspace, tenant, session, child, number);
+
+  CREATE FUNCTION add_to_backlog() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO tenter.index_backlog VALUES (new.key) ON CONFLICT DO NOTHING;
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER added AFTER INSERT ON sessions FOR EACH ROW
+    WHEN (new.length > 0) EXECUTE FUNCTION add_to_backlog();
+  CREATE TRIGGER grown AFTER UPDATE OF length ON sessions FOR EACH ROW
+    WHEN (old.length = old.indexed) EXECUTE FUNCTION add_to_backlog();
+
+  CREATE FUNCTION mark_suspect() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+    INSERT INTO tenter.index_backlog SELECT DISTINCT session, 1 FROM former WHERE session != 0
+    ON CONFLICT (session) DO UPDATE SET suspect = 1;
+    DELETE FROM tenter.index_chunks WHERE session = ANY (ARRAY(SELECT DISTINCT session FROM former));
+    DELETE FROM tenter.index_states WHERE session = ANY (ARRAY(SELECT DISTINCT session FROM former));
+    RETURN NULL;
+  END $$;
+  CREATE TRIGGER changed AFTER UPDATE ON records REFERENCING OLD TABLE AS former
+    EXECUTE FUNCTION mark_suspect();
+  CREATE TRIGGER removed AFTER DELETE ON records REFERENCING OLD TABLE AS former
+    EXECUTE FUNCTION mark_suspect();
 )"};
 
 constexpr int oldest_server = 140'000;

@@ -12,6 +12,7 @@
 #include "postgres/format.hpp"
 #include "postgres/lane.hpp"
 #include "postgres/notices.hpp"
+#include "search/indexer.hpp"
 #include "store/chain.hpp"
 
 namespace tenter::postgres {
@@ -83,12 +84,17 @@ class PostgresStore final : public SqlStore {
                                       Statements statements) override {
     const std::string holder = expected > 0 ? claims_.node_of(session) : "";
     if (expected > 0 && holder.empty()) throw_busy(session);
+    indexer_.note_commit(records.size());
     co_return co_await commits_.append(
         {std::move(session), expected, records, std::move(statements), holder});
   }
 
   Task<std::vector<Rows>> query(Statements statements) override {
     return reads_.run({}, std::move(statements));
+  }
+
+  Task<std::vector<Rows>> scan(Statements statements) override {
+    return scans_.run({}, std::move(statements));
   }
 
   /// Whoever checks a tenant's limits waits for all others who do, so that has a lane apart.
@@ -113,6 +119,7 @@ class PostgresStore final : public SqlStore {
     auto notices = std::make_unique<Notices>(address_, lease_, common_channel_, process_);
     co_await blocking([&] { notices->start(); });
     notices_ = std::move(notices);
+    indexer_.start();
     co_return notices_.get();
   }
 
@@ -232,7 +239,9 @@ class PostgresStore final : public SqlStore {
   Lane admissions_{address_, Use::write};
   Lane changes_{address_, Use::write};
   Lane reads_{address_, Use::read};
+  Lane scans_{address_, Use::read};
   std::unique_ptr<Notices> notices_;
+  BackgroundIndexer indexer_{*this};
 };
 
 }  // namespace

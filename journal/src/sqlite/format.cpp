@@ -181,6 +181,38 @@ constexpr std::array<std::string_view, 2> migrations{R"(
     UNIQUE (tenant, kind, id, version));
   CREATE INDEX documents_by_time ON documents (tenant, kind, created, id);
   CREATE INDEX documents_by_session ON documents (session, kind, created, id) WHERE session != '';
+
+  -- The index of calls. All of it is derived from the records: see search/chunk.hpp.
+  ALTER TABLE sessions ADD COLUMN indexed INTEGER NOT NULL DEFAULT 0; -- so many of its records
+  CREATE TABLE index_backlog ( -- the sessions that have more
+    session INTEGER PRIMARY KEY,
+    suspect INTEGER NOT NULL DEFAULT 0); -- it is damaged or was edited, so a search reads it whole
+  INSERT INTO index_backlog (session) SELECT key FROM sessions;
+  CREATE TABLE index_states (
+    session INTEGER PRIMARY KEY,
+    body    TEXT    NOT NULL);
+  CREATE TABLE index_chunks (
+    session   INTEGER NOT NULL,
+    child     INTEGER NOT NULL,
+    number    INTEGER NOT NULL,
+    tenant    TEXT    NOT NULL,
+    workspace INTEGER NOT NULL, -- a hash
+    oldest    INTEGER NOT NULL,
+    newest    INTEGER NOT NULL,
+    b0 INTEGER NOT NULL, b1 INTEGER NOT NULL, b2 INTEGER NOT NULL, b3 INTEGER NOT NULL, -- its Bloom filter
+    b4 INTEGER NOT NULL, b5 INTEGER NOT NULL, b6 INTEGER NOT NULL, b7 INTEGER NOT NULL,
+    body      TEXT    NOT NULL,
+    UNIQUE (session, child, number));
+  CREATE INDEX index_chunks_by_time
+    ON index_chunks (newest, b0, b1, b2, b3, b4, b5, b6, b7, oldest, workspace, tenant);
+  CREATE TRIGGER record_changed AFTER UPDATE OF session, sequence, body, digest ON records BEGIN
+    REPLACE INTO index_backlog VALUES (old.session, 1);
+  END;
+  CREATE TRIGGER record_removed AFTER DELETE ON records WHEN old.session != 0 BEGIN
+    REPLACE INTO index_backlog VALUES (old.session, 1);
+    DELETE FROM index_chunks WHERE session = old.session;
+    DELETE FROM index_states WHERE session = old.session;
+  END;
 )"};
 
 /// SQLite gives its other files the mode of this one. `O_EXCL` matters: closing any descriptor of

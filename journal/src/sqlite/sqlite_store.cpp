@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <mutex>
 
 #include <fmt/format.h>
 
@@ -9,6 +10,7 @@
 #include "async/blocking.hpp"
 #include "async/uncancellable.hpp"
 #include "records/record_codec.hpp"
+#include "search/indexer.hpp"
 #include "sqlite/claims.hpp"
 #include "sqlite/format.hpp"
 #include "sqlite/worker.hpp"
@@ -46,7 +48,8 @@ class SqliteStore final : public SqlStore {
   explicit SqliteStore(const fs::path& file)
       : claims_{fs::path{file} += ".lock"},
         database_{open_exclusively(file, claims_)},
-        worker_{database_, [this] { note_failed_write(); }} {}
+        worker_{database_, [this] { note_failed_write(); }},
+        indexer_{*this, database_.integer("SELECT max(rowid) FROM records")} {}
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     bool created = false;
@@ -59,6 +62,7 @@ class SqliteStore final : public SqlStore {
         [&] {
           if (std::exchange(created, false)) claims_.release(session);
         });
+    indexer_.note_commit(records.size());
   }
 
   Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
@@ -67,20 +71,28 @@ class SqliteStore final : public SqlStore {
     std::vector<Rows> results;
     co_await worker_.write([&] {
       append_now(session, expected, records);
-      results = run(statements);
+      results = run(database_, statements);
     });
+    indexer_.note_commit(records.size());
     co_return results;
   }
 
   Task<std::vector<Rows>> query(Statements statements) override {
     std::vector<Rows> results;
-    co_await worker_.read([&] { results = run(statements); });
+    co_await worker_.read([&] { results = run(database_, statements); });
+    co_return results;
+  }
+
+  Task<std::vector<Rows>> scan(Statements statements) override {
+    Scanner& apart = scanner();
+    std::vector<Rows> results;
+    co_await apart.worker.read([&] { results = run(apart.database, statements); });
     co_return results;
   }
 
   Task<std::vector<Rows>> execute(Scope /*scope*/, Statements statements) override {
     std::vector<Rows> results;
-    co_await worker_.write([&] { results = run(statements); });
+    co_await worker_.write([&] { results = run(database_, statements); });
     co_return results;
   }
 
@@ -105,6 +117,7 @@ class SqliteStore final : public SqlStore {
         [&] {
           if (std::exchange(taken, false)) claims_.release(hosting_claim);
         });
+    indexer_.start();
     co_return nullptr;
   }
 
@@ -160,6 +173,18 @@ class SqliteStore final : public SqlStore {
     bool is_last = false;
   };
 
+  struct Scanner {
+    explicit Scanner(const fs::path& file) : database{file} {}
+
+    Database database;
+    DatabaseWorker worker{database};
+  };
+
+  Scanner& scanner() {
+    const std::scoped_lock lock{scanner_mutex_};
+    return scanner_ ? *scanner_ : scanner_.emplace(database_.file());
+  }
+
   /// Hashing and decoding, which take most of the time, are left to another thread.
   Task<StoredSession> read_pages(std::string session) {
     ChainReader chain{session};
@@ -209,8 +234,8 @@ class SqliteStore final : public SqlStore {
     return false;
   }
 
-  Rows run(const Statement& statement) {
-    Query query = database_.query(statement.sql);
+  static Rows run(Database& database, const Statement& statement) {
+    Query query = database.query(statement.sql);
     // The last values may be for PostgreSQL alone.
     for (int position = 1; position <= query.parameters(); ++position) {
       const Statement::Value& value = statement.values.at(position - 1);
@@ -222,9 +247,9 @@ class SqliteStore final : public SqlStore {
     return rows;
   }
 
-  std::vector<Rows> run(const Statements& statements) {
+  static std::vector<Rows> run(Database& database, const Statements& statements) {
     std::vector<Rows> results;
-    for (const Statement& statement : statements) results.push_back(run(statement));
+    for (const Statement& statement : statements) results.push_back(run(database, statement));
     return results;
   }
 
@@ -256,6 +281,7 @@ class SqliteStore final : public SqlStore {
     }
     database_.run("UPDATE sessions SET length = ?, head = ?, steps = ? WHERE key = ?", row.length,
                   row.head, summary.steps, row.key);
+    database_.run("INSERT OR IGNORE INTO index_backlog (session) VALUES (?)", row.key);
     if (!summary_changed) return;  // Most commits so leave the indexes alone.
     database_.run(
         "UPDATE sessions SET workspace = ?, title = ?, status = ?, created = ?, updated = ? WHERE "
@@ -267,7 +293,7 @@ class SqliteStore final : public SqlStore {
   std::vector<SessionSummary> select(const SessionQuery& query) {
     const std::string sql = select_sessions(query, "NULL");
     std::vector<SessionSummary> found;
-    for (const Row& row : run(bind_session_query(sql, query))) {
+    for (const Row& row : run(database_, bind_session_query(sql, query))) {
       SessionRow session = SessionRow::of(row);
       if (session.summary.status == running_status &&
           !claims_.is_held(session.summary.session_id, session.key)) {
@@ -281,6 +307,9 @@ class SqliteStore final : public SqlStore {
   Claims claims_;
   Database database_;
   DatabaseWorker worker_;
+  std::mutex scanner_mutex_;
+  std::optional<Scanner> scanner_;
+  BackgroundIndexer indexer_;
 };
 
 }  // namespace

@@ -8,11 +8,6 @@
 namespace tenter {
 namespace {
 
-std::string digest_of(std::string_view previous, std::string_view session, std::int64_t sequence,
-                      std::string_view body) {
-  return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
-}
-
 bool agrees(const SessionSummary& listed, std::span<const Record> records) {
   SessionSummary summary;
   for (const Record& record : records) summarise(record, summary);
@@ -23,8 +18,13 @@ bool agrees(const SessionSummary& listed, std::span<const Record> records) {
 
 }  // namespace
 
+std::string record_digest(std::string_view previous, std::string_view session, std::int64_t sequence,
+                      std::string_view body) {
+  return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
+}
+
 bool SessionRow::extend(const Record& record, std::string_view body) {
-  head = digest_of(head, summary.session_id, ++length, body);
+  head = record_digest(head, summary.session_id, ++length, body);
   return summarise(record, summary);
 }
 
@@ -68,7 +68,7 @@ bool ChainReader::take(const Row& row, const SessionRow& session) {
   const auto* deletion = record && stored_.length == 0 ? record->as<record::Deleted>() : nullptr;
   if (!deletion && sequence != stored_.length + 1) return damage(stored_.length + 1, "removed");
   const std::string& previous = deletion ? deletion->head : stored_.head;
-  if (digest_of(previous, session_, sequence, body) != row.text("digest"))
+  if (record_digest(previous, session_, sequence, body) != row.text("digest"))
     return damage(sequence, "changed");
   stored_.length = sequence;
   stored_.head = row.text("digest");

@@ -1,0 +1,331 @@
+#include <algorithm>
+#include <tuple>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "async/blocking.hpp"
+#include "search/found_calls.hpp"
+#include "search/indexer.hpp"
+#include "store/chain.hpp"
+
+namespace tenter {
+namespace {
+
+// The work for one page.
+constexpr int max_index_batches = 32;
+constexpr std::size_t max_chunks = 8192;
+constexpr std::size_t max_steps_read = 4096;
+
+// The work between two turns of other searches.
+constexpr std::size_t chunks_at_first = 512;
+constexpr std::size_t chunks_at_a_time = 32;
+constexpr std::size_t min_steps_at_a_time = 32;
+constexpr std::size_t max_steps_at_a_time = 128;
+
+/// The newest chunks that pass one of so many Bloom filters, each with its session's row.
+std::string select_chunks(std::size_t filters) {
+  std::vector<std::string> alternatives;
+  for (std::size_t parameter = 8; alternatives.size() < filters;) {
+    std::vector<std::string> words;
+    while (words.size() < BloomFilter{}.size())
+      words.push_back(fmt::format("(b{0} & ?{1}) = ?{1}", words.size(), parameter++));
+    alternatives.push_back(fmt::to_string(fmt::join(words, " AND ")));
+  }
+  return fmt::format(R"(
+    SELECT {}, indexed, c.child, c.number, c.newest, c.tenant, (
+      SELECT body FROM index_chunks b
+      WHERE b.session = c.session AND b.child = c.child AND b.number = c.number) AS body
+    FROM (
+      SELECT session, child, number, newest, tenant FROM index_chunks
+      WHERE newest >= ?1 AND ({}) AND oldest <= ?2 AND (?3 = 0 OR tenant = ?4)
+        AND (?5 = 0 OR workspace = ?6)
+      ORDER BY newest DESC LIMIT ?7) c
+    CROSS JOIN /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = c.session OFFSET 0) */ s
+    WHERE s.key = c.session)",
+                     SessionRow::columns, fmt::join(alternatives, " OR "));
+}
+
+/// What the steps of a chunk have in common, as it stood when the chunk was read.
+struct ChunkContext {
+  SessionRow session;
+  bool is_up_to_date = false;
+  std::string tenant;
+  int child = 0;
+  std::vector<SpawningCall> ancestors;
+};
+
+/// A step that may have a match.
+struct Candidate {
+  IndexedStep step;
+  std::shared_ptr<const ChunkContext> context;
+};
+
+/// Reads and folds some steps of one session.
+class StepReader {
+ public:
+  explicit StepReader(const ChunkContext& context)
+      : session{context.session}, tenant{context.tenant} {}
+
+  void add(const Candidate& candidate) {
+    const auto& [step, context] = candidate;
+    steps_.emplace(context->child, step.number);
+    replies_[step.records.at(0).first] = step.number;
+    ranges_.insert(ranges_.end(), step.records.begin(), step.records.end());
+    for (const auto& [number, reply, intent] : context->ancestors) {
+      replies_[reply] = number;
+      ranges_.insert(ranges_.end(), {{reply, reply}, {intent, intent}});
+    }
+    is_up_to_date_ &= context->is_up_to_date && context->session.length == session.length;
+  }
+
+  void add_reads(Statements& reads) {
+    std::ranges::sort(ranges_, {}, &RecordRange::first);
+    for (const RecordRange& range : std::exchange(ranges_, {})) {
+      if (ranges_.empty() || range.first > ranges_.back().last + 1) ranges_.push_back(range);
+      ranges_.back().last = std::max(ranges_.back().last, range.last);
+    }
+    first_read_ = reads.size();
+    for (const RecordRange& range : ranges_) reads.push_back(select_records(session.key, range));
+    if (is_interrupted()) reads.emplace_back("SELECT length FROM sessions WHERE key = ?1", session.key);
+  }
+
+  /// Takes the results of all reads. Nothing if only the whole session can tell.
+  [[nodiscard]] std::optional<std::vector<PlacedCall>> fold(std::span<const Rows> results,
+                                                            const CallFilter& filter) const {
+    const SessionSummary& summary = session.summary;
+    results = results.subspan(first_read_);
+    // A call that seems open may have a result which the index does not have yet.
+    if (is_interrupted() &&
+        (!is_up_to_date_ || results[ranges_.size()].at(0).integer("length") != session.length))
+      return std::nullopt;
+    std::vector<Record> records;
+    for (std::size_t i = 0; i < ranges_.size(); ++i) {
+      auto some = verified_records(summary.session_id, ranges_[i], results[i]);
+      if (!some) return std::nullopt;
+      std::ranges::move(*some, std::back_inserter(records));
+    }
+    std::vector<int> reply_steps;
+    for (const auto& [sequence, step] : replies_) reply_steps.push_back(step);
+    std::vector<PlacedCall> calls = fold_calls(
+        summary.session_id, {records, reply_steps, summary.workspace, is_interrupted()}, filter);
+    std::erase_if(calls, [&](const PlacedCall& call) {
+      return !steps_.contains({call.child, call.entry.step});
+    });
+    return calls;
+  }
+
+  SessionRow session;
+  std::string tenant;
+
+ private:
+  [[nodiscard]] bool is_interrupted() const { return session.summary.status == interrupted_status; }
+
+  /// Each with its child session's number first.
+  std::set<std::pair<int, int>> steps_;
+  /// The step of each reply's record.
+  std::map<std::int64_t, int> replies_;
+  std::vector<RecordRange> ranges_;
+  bool is_up_to_date_ = true;
+  std::size_t first_read_ = 0;
+};
+
+/// Goes through chunks, and through their steps, from the newest down, until nothing older could
+/// be on the page.
+class IndexSearch {
+ public:
+  IndexSearch(SqlStore& store, FoundCalls& found)
+      : store_{store},
+        found_{found},
+        since_{ticks_of(found.query.filter.since.value_or(WallTime{}))},
+        until_{found.cursor.after.time} {
+    // The filter takes all of its last millisecond.
+    if (const auto& until = found.query.filter.until) until_ = std::min(until_, ticks_of(*until) + 999);
+  }
+
+  Task<AuditPage> run() {
+    co_await read_chunks(chunks_at_first);
+    while (const std::optional<std::int64_t> bound = newest_unsearched()) {
+      if (found_.is_full_above(*bound)) break;
+      const bool needs_chunks = !has_candidate_at(*bound) && chunks_.empty();
+      const bool has_done_enough =
+          steps_read_ >= max_steps_read || (needs_chunks && chunk_limit_ >= max_chunks);
+      // The next page must start lower than this one did.
+      if (has_done_enough && *bound < until_ - 1) co_return found_.take_page(bound);
+      if (has_candidate_at(*bound)) {
+        co_await read_steps();
+      } else if (needs_chunks) {
+        co_await read_chunks(4 * chunk_limit_);
+      } else {
+        co_await computing([this] { open_chunks(); });
+      }
+    }
+    co_return found_.take_page();
+  }
+
+ private:
+  [[nodiscard]] bool has_candidate_at(std::int64_t time) const {
+    return !candidates_.empty() && candidates_.begin()->first == time;
+  }
+
+  [[nodiscard]] std::optional<std::int64_t> newest_unsearched() const {
+    std::optional<std::int64_t> newest = unread_chunks_;
+    if (!chunks_.empty()) newest = chunks_.back().integer("newest");
+    if (candidates_.empty()) return newest;
+    return std::max(newest, std::optional{candidates_.begin()->first});
+  }
+
+  /// Starts from the top each time, because a chunk moves up when its session goes on.
+  Task<> read_chunks(std::size_t limit) {
+    const AuditQuery& query = found_.query;
+    const std::vector<BloomFilter> filters = bloom_filters_for(found_.filter);
+    const std::string sql = select_chunks(filters.size());
+    Statement select{sql, since_, until_, query.tenant.has_value(), query.tenant.value_or(""),
+                     !query.workspace.empty(), stable_hash(query.workspace.native()), limit};
+    for (const BloomFilter& filter : filters) {
+      for (const std::uint64_t word : filter) select.values.emplace_back(static_cast<std::int64_t>(word));
+    }
+    std::vector<Rows> found = co_await store_.scan({std::move(select)});
+    co_await computing([&] {
+      chunks_ = std::move(found[0]);
+      std::ranges::sort(chunks_, {}, [](const Row& row) { return row.integer("newest"); });
+    });
+    chunk_limit_ = limit;
+    unread_chunks_.reset();
+    if (chunks_.size() == limit) unread_chunks_ = chunks_.front().integer("newest");
+  }
+
+  void open_chunks() {
+    for (std::size_t count = 0; count < chunks_at_a_time && !chunks_.empty(); chunks_.pop_back()) {
+      const Row& row = chunks_.back();
+      if (!opened_.emplace(row.integer("key"), row.integer("child"), row.integer("number")).second)
+        continue;
+      ++count;
+      const IndexChunk chunk = IndexChunk::decode(row.text("body"));
+      std::vector<IndexedStep> steps = chunk.steps_for(found_.filter, row.text("workspace"));
+      if (steps.empty()) continue;
+      const auto context = std::make_shared<const ChunkContext>(
+          ChunkContext{SessionRow::of(row), row.integer("indexed") == row.integer("length"),
+                       row.text("tenant"), static_cast<int>(row.integer("child")), chunk.ancestors});
+      for (IndexedStep& step : steps) {
+        const std::int64_t newest = step.newest;
+        if (newest >= since_ && step.oldest <= until_)
+          candidates_.emplace(newest, Candidate{std::move(step), context});
+      }
+    }
+  }
+
+  Task<> read_steps() {
+    std::map<std::int64_t, StepReader> readers;
+    const std::size_t count = std::min(
+        candidates_.size(),
+        std::clamp(std::max(found_.missing(), steps_read_), min_steps_at_a_time, max_steps_at_a_time));
+    for (std::size_t i = 0; i < count; ++i, candidates_.erase(candidates_.begin())) {
+      const Candidate& candidate = candidates_.begin()->second;
+      const ChunkContext& context = *candidate.context;
+      if (!found_.has_read_whole(context.session.summary.session_id))
+        readers.try_emplace(context.session.key, context).first->second.add(candidate);
+    }
+    steps_read_ += count;
+
+    Statements reads;
+    for (auto& [key, reader] : readers) {
+      co_await note_if_interrupted(reader.session.summary);
+      reader.add_reads(reads);
+    }
+    const std::vector<Rows> results = co_await store_.scan(std::move(reads));
+    std::vector<const StepReader*> unclear;
+    co_await computing([&] {
+      for (const auto& [key, reader] : readers) {
+        auto calls = reader.fold(results, found_.filter);
+        if (!calls) unclear.push_back(&reader);
+        for (PlacedCall& call : std::move(calls).value_or(std::vector<PlacedCall>{}))
+          found_.add(std::move(call), reader.session.summary, reader.tenant);
+      }
+    });
+    for (const StepReader* reader : unclear)
+      co_await found_.read_whole(store_, reader->session.summary.session_id, reader->tenant);
+  }
+
+  /// Only the store knows who holds a session.
+  Task<> note_if_interrupted(SessionSummary& session) {
+    if (session.status != running_status) co_return;
+    const SessionQuery one{.session_id = session.session_id};
+    const std::vector<SessionSummary> listed = co_await store_.list(one);
+    if (!listed.empty() && listed.front().status == interrupted_status)
+      session.status = interrupted_status;
+  }
+
+  SqlStore& store_;
+  FoundCalls& found_;
+  /// In microseconds, like all times here.
+  std::int64_t since_;
+  std::int64_t until_;
+  /// Those that have been read and not yet opened, the newest last.
+  Rows chunks_;
+  std::size_t chunk_limit_ = 0;
+  /// None that has yet to be read is newer.
+  std::optional<std::int64_t> unread_chunks_;
+  std::set<std::tuple<std::int64_t, std::int64_t, std::int64_t>> opened_;
+  std::multimap<std::int64_t, Candidate, std::greater<>> candidates_;
+  std::size_t steps_read_ = 0;
+};
+
+Task<> read_backlog(SqlStore& store, BacklogQuery backlog, FoundCalls& found) {
+  while (true) {
+    const std::vector<Rows> listed = co_await store.scan({select_backlog(backlog)});
+    if (listed[0].empty()) co_return;
+    for (const Row& row : listed[0])
+      co_await found.read_whole(store, row.text("id"), row.text("hosted_tenant"));
+    backlog.after = listed[0].back().integer("key");
+  }
+}
+
+Task<AuditPage> search_index(SqlStore& store, FoundCalls& found) {
+  BacklogQuery backlog{.tenant = found.query.tenant,
+                       .workspace = found.query.workspace.native(),
+                       .after = found.cursor.backlog};
+  Indexer indexer{store, backlog};
+  backlog.kind = BacklogQuery::Kind::suspect;
+  backlog.after = 0;
+  try {
+    for (int batches = 1; co_await indexer.index_some(); ++batches) {
+      if (batches == max_index_batches)
+        co_return AuditPage{.next = SearchCursor{found.cursor.after, indexer.position()}.text()};
+    }
+  } catch (const JournalError&) {
+    // It may be a standby, a full disk, or a role that only reads. Anything else fails again.
+    backlog.kind = BacklogQuery::Kind::all;
+  }
+  co_await read_backlog(store, std::move(backlog), found);
+  IndexSearch search{store, found};
+  co_return co_await search.run();
+}
+
+/// A database of format 1 has none, and `PostgresOptions::may_set_up` can leave it so.
+Task<bool> has_index(SqlStore& store) {
+  if (!store.is_shared()) co_return true;
+  const std::vector<Rows> found =
+      co_await store.scan({Statement{"SELECT max(version) AS version FROM format"}});
+  co_return found[0].at(0).integer("version") > 1;
+}
+
+Task<AuditPage> search_in(std::shared_ptr<JournalStore> store, AuditQuery query) {
+  FoundCalls found{std::move(query)};
+  if (auto* database = dynamic_cast<SqlStore*>(store.get())) {
+    if (co_await has_index(*database)) co_return co_await search_index(*database, found);
+  }
+  const SessionQuery all{.workspace = found.query.workspace, .limit = SIZE_MAX};
+  const std::vector<SessionSummary> sessions = co_await store->list(all);
+  for (const SessionSummary& session : sessions)
+    co_await found.read_whole(*store, session.session_id);
+  co_return found.take_page();
+}
+
+}  // namespace
+
+Task<AuditPage> Journal::search(AuditQuery query) const {
+  return search_in(store_, std::move(query));
+}
+
+}  // namespace tenter
