@@ -24,6 +24,12 @@ struct HookTrace {
   Duration duration{};
   std::string error;
   std::string notice;
+  /// Why it stopped something or asked, or would have.
+  std::string reason;
+  /// The `verdict` had no effect.
+  bool shadow = false;
+  /// In a trail: this is the end of an `async` hook, whose start is listed too.
+  bool late = false;
 };
 
 /// A host that a call's command wanted to reach.
@@ -90,6 +96,7 @@ struct AuditEntry : AuditRecord {
 
 /// As `tenter audit --json` prints them.
 json::object to_json(const HookTrace& hook);
+json::object to_json(const AuditConnection& connection);
 json::object to_json(const AuditEntry& entry);
 
 /// What happened between the calls.
@@ -111,6 +118,17 @@ struct AuditNote {
   /// The latest step at the time. A `reply` precedes that step's calls, and the others follow them.
   int step = 0;
   std::string text;
+};
+
+/// One run of a hook that was for no call.
+struct AuditSessionHook {
+  HookTrace hook;
+  std::string timestamp;
+  /// Of a child session, its own.
+  std::string session_id;
+  int step = 0;
+  /// In a fork: it ran before the fork.
+  bool inherited = false;
 };
 
 /// Which calls to give, and how. Each condition that is set must match.
@@ -150,6 +168,8 @@ struct AuditTrail {
   /// As the session was started.
   std::string tenant;
   Metadata metadata;
+  /// Of the filter, only `since` and `until` apply to these.
+  std::vector<AuditSessionHook> session_hooks;
 };
 
 }  // namespace tenter
