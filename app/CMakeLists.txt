@@ -15,6 +15,7 @@ set(sources
   command_line/parser.cpp
   command_line/request_flags.cpp
   commands/audit.cpp
+  commands/audit_search.cpp
   commands/check.cpp
   commands/diff_and_undo.cpp
   commands/dry_run.cpp

@@ -12,3 +12,7 @@ target_link_libraries(tenter-bench-model PRIVATE OpenSSL::SSL)
 tenter_bench(external parts/external_cost.cpp)
 tenter_bench(guard parts/guard_cost.cpp)
 tenter_bench(trail parts/trail_cost.cpp)
+# It stores records itself, so that they can be of any age.
+tenter_bench(search parts/search_cost.cpp)
+target_include_directories(tenter-bench-search PRIVATE
+  ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/tools/src)

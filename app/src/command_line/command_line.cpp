@@ -24,7 +24,7 @@ class CommandLine {
     add_flags(flags, interactive_);
     add("run", "Give an agent one task, or resume a session", run_command, {.session = session});
     add("sessions", "List or delete stored sessions", sessions_command);
-    add("audit", "Show what a session did at each step", audit_command);
+    add("audit", "Show what a session did at each step, or search all sessions", audit_command);
     add("diff", "Show what a session changed", diff_command);
     add("undo", "Put back the files that a session changed", undo_command);
     add("fork", "Copy a session and its files, as they were at a step", fork_command);

@@ -4,6 +4,7 @@
 #include <tenter/hooks/hook.hpp>
 #include <tenter/io/text.hpp>
 
+#include "commands/audit_search.hpp"
 #include "commands/stored_sessions.hpp"
 #include "commands/time_flag.hpp"
 #include "program/exit_code.hpp"
@@ -21,6 +22,11 @@ std::optional<Outcome> outcome_named(const std::string& name) {
   }
   throw UsageError{fmt::format(
       "\"{}\" is not an outcome. Use ok, error, skipped, denied, cancelled or unknown.", name)};
+}
+
+bool has_conditions(const AuditFilter& filter) {
+  return filter.outcome || filter.step || filter.since || filter.until ||
+         !(filter.tool + filter.path + filter.host + filter.decided_by + filter.hook + filter.text).empty();
 }
 
 void print_verification(const std::string& id, const AuditTrail& trail, bool as_json) {
@@ -51,7 +57,11 @@ int audit_command(const AuditRequest& request) {
                            .path = request.path,
                            .step = request.step > 0 ? std::optional{request.step} : std::nullopt,
                            .since = parse_time_flag("--since", request.since),
-                           .until = parse_time_flag("--until", request.until, Edge::end)};
+                           .until = parse_time_flag("--until", request.until, Edge::end),
+                           .host = request.host,
+                           .decided_by = request.decided_by,
+                           .hook = request.hook,
+                           .text = request.text};
   try {
     before_tool("filter", [](const BeforeToolContext& /*call*/) {}, {.matcher = request.tool});
   } catch (const std::invalid_argument&) {
@@ -60,6 +70,7 @@ int audit_command(const AuditRequest& request) {
                     "name such as run_command.",
                     request.tool)};
   }
+  if (request.all && !request.verify) return search_sessions(request, filter);
   StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
   AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));
@@ -75,10 +86,7 @@ int audit_command(const AuditRequest& request) {
       Screen::out().write_json(line);
     }
   } else {
-    if (!filter.tool.empty() || filter.outcome || !filter.path.empty() || filter.step ||
-        filter.since || filter.until) {
-      trail.notes.clear();
-    }
+    if (has_conditions(filter)) trail.notes.clear();
     print_timeline(session, trail, request.full);
   }
   if (!trail.damage.empty()) {

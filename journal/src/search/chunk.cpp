@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/json/monotonic_resource.hpp>
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>

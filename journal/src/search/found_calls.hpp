@@ -40,8 +40,7 @@ class FoundCalls {
 
   void add(PlacedCall call, const SessionSummary& session, const std::string& tenant);
 
-  /// Searches a session without the index, in place of what that gave or gives for it. A host may
-  /// have it for `hosted_tenant`.
+  /// Searches a session without the index, once. A host may have it for `hosted_tenant`.
   Task<> read_whole(JournalStore& store, std::string session, std::string hosted_tenant = {});
   [[nodiscard]] bool has_read_whole(const std::string& session) const {
     return read_whole_.contains(session);

@@ -49,7 +49,7 @@ class SessionUpdate {
     length_ = row.integer("length");
     workspace_ = row.text("workspace");
     if (row.text("status") == deleted_status) return;
-    if (row.integer("indexed") != range_.first - 1) {
+    if (row.integer("indexed") != range_.first - 1 || row.integer("indexed") == length_) {
       is_overtaken_ = true;
       return;
     }
@@ -86,6 +86,10 @@ class SessionUpdate {
                           key_, length_);
     }
     writes.emplace_back(R"(
+      DELETE FROM index_backlog WHERE session = ?1 AND suspect = 0
+        AND EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND indexed = length))",
+                        key_);
+    writes.emplace_back(R"(
       SELECT indexed FROM sessions WHERE key = ?1 AND status != 'deleted'
         AND NOT EXISTS (SELECT 1 FROM index_backlog WHERE session = ?1 AND suspect = 1))",
                         key_);
@@ -116,10 +120,6 @@ class SessionUpdate {
     writes.emplace_back(set_state, key_, before, builder_->state());
     writes.emplace_back("UPDATE sessions SET indexed = ?3 WHERE key = ?1 AND indexed = ?2", key_,
                         before, range_.last);
-    writes.emplace_back(R"(
-      DELETE FROM index_backlog WHERE session = ?1 AND suspect = 0
-        AND EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND indexed = length))",
-                        key_);
   }
 
   [[nodiscard]] Statement write_of(ChunkId id, const IndexChunk& chunk) const {
@@ -214,7 +214,7 @@ Statement select_backlog(const BacklogQuery& query) {
 }
 
 Task<> Indexer::list_more() {
-  const std::vector<Rows> found = co_await store_.scan({select_backlog(query_)});
+  const std::vector<Rows> found = co_await store_.query({select_backlog(query_)});
   for (const Row& row : found[0]) {
     query_.after = row.integer("key");
     pending_.push_back({query_.after, row.integer("indexed"), row.integer("length")});
@@ -233,7 +233,7 @@ Task<bool> Indexer::index_some() {
     if ((room -= count) < 0) break;
     updates.emplace_back(key, RecordRange{indexed + 1, indexed + count}).add_reads(reads);
   }
-  const std::vector<Rows> found = co_await store_.scan(std::exchange(reads, {}));
+  const std::vector<Rows> found = co_await store_.query(std::exchange(reads, {}));
   Scope scope;
   co_await computing([&] {
     for (std::size_t i = 0; i < updates.size(); ++i) {
@@ -242,7 +242,7 @@ Task<bool> Indexer::index_some() {
     }
   });
   std::vector<Rows> chunks;
-  if (!reads.empty()) chunks = co_await store_.scan(std::move(reads));
+  if (!reads.empty()) chunks = co_await store_.query(std::move(reads));
   Statements writes;
   co_await computing([&] {
     auto stored = chunks.cbegin();
@@ -290,7 +290,7 @@ Task<> BackgroundIndexer::pass() {
   }
   // A pass looks at each running session, so with many of those, passes are rarer.
   const std::vector<Rows> left =
-      co_await store_.scan({Statement{"SELECT count(*) AS sessions FROM index_backlog"}});
+      co_await store_.query({Statement{"SELECT count(*) AS sessions FROM index_backlog"}});
   until_next_ += 4 * left[0].at(0).integer("sessions");
 }
 

@@ -4,6 +4,7 @@
 
 #include "assembly/assembly.hpp"
 #include "assembly/small_pools.hpp"
+#include "commands/time_flag.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
 
@@ -39,6 +40,44 @@ Task<Response> show_audit(const Call& call) {
     if (calls.size() <= limit) return list_of(calls);
     calls.resize(limit);
     return list_of(calls, std::to_string(after + limit));
+  });
+}
+
+AuditFilter filter_asked(const Call& call) {
+  AuditFilter filter{.tool = text_asked(call, "tool"),
+                     .path = text_asked(call, "path"),
+                     .since = parse_time_flag("since", text_asked(call, "since")),
+                     .until = parse_time_flag("until", text_asked(call, "until"), Edge::end),
+                     .host = text_asked(call, "host"),
+                     .decided_by = text_asked(call, "decided_by"),
+                     .hook = text_asked(call, "hook"),
+                     .text = text_asked(call, "text")};
+  if (const std::string outcome = text_asked(call, "outcome"); !outcome.empty()) {
+    filter.outcome = choice_of<Outcome>(outcome, "outcome",
+                                        {"ok", "error", "skipped", "denied", "cancelled", "unknown"});
+  }
+  return filter;
+}
+
+Task<Response> search_audit(const Call& call) {
+  auto [after, limit] = page_asked(call);
+  AuditQuery query{.filter = filter_asked(call),
+                   .tenant = call.key->tenant,
+                   .limit = limit,
+                   .after = std::move(after)};
+  const AuditPage page = co_await call.services.agent.journal().search(std::move(query));
+  co_return co_await in_small_pool([&] {
+    json::array data;
+    for (const FoundCall& found : page.calls) data.emplace_back(to_json(found));
+    json::object list{{"data", std::move(data)}};
+    if (!page.next.empty()) list["next"] = page.next;
+    for (const auto& [session, damage] : page.damaged) {
+      list.emplace("damaged", json::array{})
+          .first->value()
+          .get_array()
+          .push_back({{"session_id", session}, {"damage", damage}});
+    }
+    return json_response(list);
   });
 }
 
@@ -93,6 +132,8 @@ Task<Response> fork_at_step(const Call& call) {
 Routes history_routes() {
   using enum Role;
   return {
+      {"GET", "/v1/audit", {use, approve}, search_audit,
+       {"tool", "outcome", "path", "host", "decided_by", "hook", "text", "since", "until", "limit", "after"}},
       {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step", "limit", "after"}},
       {"GET", "/v1/sessions/{id}/diff", {use, approve}, show_diff, {"step", "redact"}},
       {"POST", "/v1/sessions/{id}/undo", {use}, undo_steps},
