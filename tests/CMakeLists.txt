@@ -61,7 +61,7 @@ add_test(NAME "MCP servers' logins and resources"
 set_tests_properties("MCP servers' logins and resources" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
-foreach(subject client_tools files fork images product requests session_agent subagents)
+foreach(subject client_tools files fork images product requests search session_agent subagents)
   add_test(NAME "the hosting API: ${subject}"
     COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)
   set_tests_properties("the hosting API: ${subject}" PROPERTIES

@@ -17,6 +17,7 @@ namespace {
 using namespace tenter;
 using namespace std::chrono_literals;
 using bench::require;
+using Clock = std::chrono::steady_clock;
 using Milliseconds = std::chrono::duration<double, std::milli>;
 using Microseconds = std::chrono::duration<double, std::micro>;
 

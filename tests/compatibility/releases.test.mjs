@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { contentOf, Fleet, ofType } from '../fleet/fleet.mjs';
 import { Cluster } from '../fleet/postgres.mjs';
-import { flagsAndRoutes, readSessions, serverFlags, source, tenter } from './release.mjs';
+import { flagsAndRoutes, jsonLines, readSessions, serverFlags, source, tenter } from './release.mjs';
 
 assert.deepEqual(readdirSync('/srv'), [], 'this test needs an empty /srv of its own; see ./dev interop');
 const cluster = await Cluster.create({ fsync: 'off' });
@@ -49,6 +49,12 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const wanted = structuredClone(expected.sessions);
       [wanted[expected.local].diff] = diff.split('diff --git a/b');
       assert.deepEqual(asIn(wanted, sessions), wanted);
+      const searchAll = () => {
+        const calls = (...args) => jsonLines(tenter('audit', ...args, '--json', ...database ? ['--database', database] : []))
+          .map((call) => [call.session_id, call.step, call.call_id, call.outcome, call.timestamp].join()).sort();
+        assert.deepEqual(calls('--all'), Object.keys(sessions).flatMap((id) => calls(id)).sort());
+      };
+      searchAll();
       if (database) assert.match((await fleet.tenter('sessions', '--delete', expected.local)).err, /has an older format/);
       if (!database) {
         tenter('fork', expected.local, '--to-step', '1', '--workspace', '/srv/fork');
@@ -72,6 +78,7 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const events = await node.finish(expected.waiting, 2);
       assert.deepEqual([...ofType(events, 'tool_finished').map(({ outcome }) => outcome), ...ofType(events, 'run_finished').map(({ status }) => status)],
         ['denied', 'completed', 'completed']);
+      if (database) searchAll();
     });
   }
 }

@@ -1,4 +1,7 @@
 #include <random>
+#include <thread>
+
+#include <boost/asio/detached.hpp>
 
 #include "audit/trail.hpp"
 #include "search/indexer.hpp"
@@ -345,6 +348,7 @@ TEST_CASE("a search verifies the records that it reads", "[store]") {
   const Scratch folder;
   Searched rig{each_journal(folder, false)};
   rig.store_all("a", plain_session(4, "a"));
+  if (GENERATE(false, true)) REQUIRE(rig.search_all({}).calls.size() == 4);
   // Damage to the disk runs no trigger. Here, what the trigger did is taken back.
   rig.run_sql("UPDATE records SET body = replace(body, '<3>', '<9>')");
   rig.run_sql("UPDATE index_backlog SET suspect = 0");

@@ -244,6 +244,7 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
   CREATE FUNCTION mark_suspect() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
     INSERT INTO tenter.index_backlog SELECT DISTINCT session, 1 FROM former WHERE session != 0
     ON CONFLICT (session) DO UPDATE SET suspect = 1;
+    IF TG_OP = 'UPDATE' THEN RETURN NULL; END IF;
     DELETE FROM tenter.index_chunks WHERE session = ANY (ARRAY(SELECT DISTINCT session FROM former));
     DELETE FROM tenter.index_states WHERE session = ANY (ARRAY(SELECT DISTINCT session FROM former));
     RETURN NULL;

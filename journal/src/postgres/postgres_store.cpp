@@ -77,6 +77,7 @@ class PostgresStore final : public SqlStore {
       release(session);
       throw;
     }
+    indexer_.note_commit(records.size());
   }
 
   Task<std::vector<Rows>> append_with(std::string session, std::int64_t expected,
@@ -84,9 +85,10 @@ class PostgresStore final : public SqlStore {
                                       Statements statements) override {
     const std::string holder = expected > 0 ? claims_.node_of(session) : "";
     if (expected > 0 && holder.empty()) throw_busy(session);
-    indexer_.note_commit(records.size());
-    co_return co_await commits_.append(
+    std::vector<Rows> results = co_await commits_.append(
         {std::move(session), expected, records, std::move(statements), holder});
+    indexer_.note_commit(records.size());
+    co_return results;
   }
 
   Task<std::vector<Rows>> query(Statements statements) override {

@@ -263,24 +263,32 @@ BackgroundIndexer::~BackgroundIndexer() {
   if (thread_.joinable()) thread_.join();
 }
 
-void BackgroundIndexer::start() noexcept {
+void BackgroundIndexer::start() {
   const std::scoped_lock lock{mutex_};
-  if (is_running_) return;
-  if (thread_.joinable()) thread_.join();
   until_next_ = period;
-  // Whatever fails here, the next pass or search makes up for.
+  if (std::exchange(is_wanted_, true) || is_running_) return;
+  if (thread_.joinable()) thread_.join();
   try {
-    auto loop = std::make_unique<asio::io_context>(1);
-    asio::co_spawn(*loop, pass(), asio::detached);
-    thread_ = std::thread{[this, loop = std::move(loop)]() mutable {
-      loop->run();
-      loop.reset();
-      const std::scoped_lock ending{mutex_};
-      is_running_ = false;
-    }};
+    thread_ = std::thread{[this] { run(); }};
     is_running_ = true;
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): see above
+  } catch (const std::system_error&) {
+    is_wanted_ = false;  // The caller's commit has been made, and must not seem to have failed.
   }
+}
+
+void BackgroundIndexer::run() {
+  std::unique_lock lock{mutex_};
+  while (std::exchange(is_wanted_, false)) {
+    lock.unlock();
+    try {
+      asio::io_context loop{1};
+      asio::co_spawn(loop, pass(), asio::detached);
+      loop.run();
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a later pass makes up for it
+    }
+    lock.lock();
+  }
+  is_running_ = false;
 }
 
 Task<> BackgroundIndexer::pass() {

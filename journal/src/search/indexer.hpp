@@ -87,22 +87,24 @@ class BackgroundIndexer {
       : store_{store}, until_next_{period - stored % period} {}
   BackgroundIndexer(const BackgroundIndexer&) = delete;
   BackgroundIndexer& operator=(const BackgroundIndexer&) = delete;
-  /// Waits for the batch that is under way.
+  /// Lets each pass that was asked for do one batch.
   ~BackgroundIndexer();
 
   void note_commit(std::size_t records) {
     if ((until_next_ -= static_cast<std::int64_t>(records)) <= 0) start();
   }
-  /// Starts a pass, unless one is under way.
-  void start() noexcept;
+  /// Starts a pass, after the one that is under way. Its failures are left to the next search.
+  void start();
 
  private:
+  void run();
   Task<> pass();
 
   SqlStore& store_;
   std::atomic<std::int64_t> until_next_;
   std::atomic<bool> is_closing_ = false;
   std::mutex mutex_;
+  bool is_wanted_ = false;
   bool is_running_ = false;
   std::thread thread_;
 };
