@@ -35,9 +35,9 @@ set(sources
   commands/serve_setup.cpp
   commands/sessions.cpp
   commands/stored_sessions.cpp
-  commands/time_flag.cpp
   commands/trust.cpp
   flags/agent_flags.cpp
+  flags/time_flag.cpp
   interactive/completion.cpp
   interactive/interactive.cpp
   interactive/interactive_session.cpp

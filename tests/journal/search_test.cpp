@@ -355,6 +355,36 @@ TEST_CASE("a search verifies the records that it reads", "[store]") {
   CHECK(rig.search_all({}).damaged.contains("a"));
 }
 
+TEST_CASE("a damaged index costs a search nothing but time", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  Searched::Script script{"s", plain_session(4, "s")};
+  rig.store_some(script, 6);
+  REQUIRE(rig.search_all({}).calls.size() == 2);
+  rig.run_sql(GENERATE("UPDATE index_chunks SET body = '{}'", "UPDATE index_states SET body = '['"));
+  CHECK(rig.search_all({}).calls.size() == 2);
+  rig.store_some(script, 6);
+  const AuditPage page = rig.search_all({});
+  CHECK((page.calls.size() == 4 && page.damaged.empty()));
+}
+
+TEST_CASE("imported sessions are searched, also by a role that cannot write", "[store]") {
+  if (!test_cluster()) return skip_because("./dev interop and ./dev sanitize start PostgreSQL");
+  const Scratch folder;
+  Searched local{Journal::sqlite(folder / "journal.db")};
+  local.store_all("a", plain_session(20, "a"));
+  REQUIRE(local.search_all({}).calls.size() == 20);
+  const std::string url = new_database();
+  Searched shared{Journal::postgres(url)};
+  REQUIRE(shared.loop.run(shared.journal.import_from(local.journal)).copied == 1);
+
+  Searched reader{Journal::postgres(url + "?options=-cdefault_transaction_read_only%3Don", {.may_set_up = false})};
+  CHECK(reader.search_all({}).calls.size() == 20);
+  CHECK(shared.rows("SELECT session FROM index_chunks").empty());
+  CHECK(shared.search_all({}).calls.size() == 20);
+  CHECK(shared.rows("SELECT session FROM index_chunks").size() == 2);
+}
+
 TEST_CASE("nothing of a deleted session stays in the index", "[store]") {
   const Scratch folder;
   Searched rig{each_journal(folder, false)};
@@ -400,7 +430,7 @@ TEST_CASE("two indexers at a time index each record once", "[store]") {
   }
   const AuditPage page = rig.search_all({});
   CHECK((page.calls.size() == 9 && page.damaged.empty()));
-  const auto chunk = IndexChunk::decode(rig.rows("SELECT body FROM index_chunks").at(0).text("body"));
+  const auto chunk = IndexChunk::decode(rig.rows("SELECT body FROM index_chunks").at(0).text("body")).value();
   for (const auto& [number, step] : chunk.steps()) CHECK(step.open_calls == 0);
 }
 

@@ -6,7 +6,7 @@
 
 #include "commands/audit_search.hpp"
 #include "commands/stored_sessions.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
 #include "terminal/timeline.hpp"
@@ -70,7 +70,7 @@ int audit_command(const AuditRequest& request) {
                     "name such as run_command.",
                     request.tool)};
   }
-  if (request.all && !request.verify) return search_sessions(request, filter);
+  if (request.all) return search_sessions(request, filter);
   StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
   AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));

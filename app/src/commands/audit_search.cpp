@@ -26,6 +26,7 @@ int search_sessions(const AuditRequest& request, AuditFilter filter) {
   const SessionChoice& where = request.session;
   if (!where.id.empty())
     throw UsageError{"--all searches every session. Leave out either it or the session's id."};
+  if (request.verify) throw UsageError{"--verify takes one session. Leave out --all."};
   StoredSessions stored{where};
   AuditQuery query{.filter = std::move(filter),
                    .workspace = where.workspace.empty() ? "" : workspace_named(where.workspace),

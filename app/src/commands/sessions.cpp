@@ -5,7 +5,7 @@
 #include <tenter/io/text.hpp>
 
 #include "commands/stored_sessions.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "log/log.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/prompt_history.hpp"

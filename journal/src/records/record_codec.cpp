@@ -5,6 +5,7 @@
 #include <concepts>
 
 #include <boost/json/parse.hpp>
+#include <boost/json/monotonic_resource.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
@@ -239,7 +240,8 @@ class Reader {
   template <class T>
   Reader& operator()(std::string_view name, T& value) {
     constexpr bool is_required = std::same_as<T, MessagePtr> || std::same_as<T, RecordPtr>;
-    if (is_required || object_.contains(name)) read(object_.at(name), value);
+    const json::value* stored = is_required ? &object_.at(name) : object_.if_contains(name);
+    if (stored) read(*stored, value);
     return *this;
   }
 
@@ -344,7 +346,8 @@ Record decode(std::string_view text) {
   json::parse_options options;
   options.max_depth = 2 * max_json_depth;
   options.allow_invalid_utf8 = true;  // A path is any bytes.
-  Record record = record_in(json::parse(text, {}, options));
+  json::monotonic_resource memory{2 * text.size()};
+  Record record = record_in(json::parse(text, &memory, options));
   add_missing_facts(record);
   return record;
 }

@@ -140,7 +140,7 @@ std::string IndexChunk::encode() const {
   return json::serialize(stored);
 }
 
-IndexChunk IndexChunk::decode(std::string_view text) {
+std::optional<IndexChunk> IndexChunk::decode(std::string_view text) try {
   json::parse_options options;
   options.allow_invalid_utf8 = true;  // A path is any bytes.
   json::monotonic_resource memory{4 * text.size()};
@@ -163,6 +163,8 @@ IndexChunk IndexChunk::decode(std::string_view text) {
     chunk.terms_.emplace_hint(chunk.terms_.end(), term.key(), term.value().to_number<StepSet>());
   chunk.ancestors = spawning_calls_in(stored.at("ancestors"));
   return chunk;
+} catch (const std::exception&) {
+  return std::nullopt;
 }
 
 IndexedStep& IndexChunk::step(int number) {
@@ -173,7 +175,7 @@ void IndexChunk::add_term(int step, TermKind kind, std::string_view text) {
   terms_[static_cast<char>(kind) + std::string{text}] |= bit_of(step);
 }
 
-void IndexChunk::merge(IndexChunk earlier) {
+void IndexChunk::merge(const IndexChunk& earlier) {
   for (const auto& [number, before] : earlier.steps_) {
     IndexedStep& now = step(number);
     now.oldest = std::min(now.oldest, before.oldest);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -69,15 +70,15 @@ class IndexChunk {
   static constexpr int max_steps = 16;
   static int number_for(int step) { return (step - 1) / max_steps; }
 
-  /// Throws if `text` is not what `encode` gives.
-  static IndexChunk decode(std::string_view text);
+  /// Nothing if `text` is not what `encode` gives.
+  static std::optional<IndexChunk> decode(std::string_view text);
   [[nodiscard]] std::string encode() const;
 
   /// Adds the step if it is new.
   IndexedStep& step(int number);
   void add_term(int step, TermKind kind, std::string_view text);
   /// Puts what was indexed earlier before what this has.
-  void merge(IndexChunk earlier);
+  void merge(const IndexChunk& earlier);
 
   [[nodiscard]] const std::map<int, IndexedStep>& steps() const { return steps_; }
   /// Those that may have a call which `filter` accepts, at whatever time.

@@ -71,18 +71,22 @@ class ChunkBuilder::StepWriter {
   std::int64_t time_;
 };
 
-ChunkBuilder::ChunkBuilder(std::string_view state) {
-  if (state.empty()) return;
+std::optional<ChunkBuilder> ChunkBuilder::from_state(std::string_view state) try {
+  ChunkBuilder builder;
+  if (state.empty()) return builder;
   json::parse_options options;
   options.allow_invalid_utf8 = true;
   const json::value stored = json::parse(state, {}, options);
-  tenant = stored.at(0).as_string();
-  original_ = stored.at(1).as_string();
+  builder.tenant = stored.at(0).as_string();
+  builder.original_ = stored.at(1).as_string();
   for (const json::value& item : stored.at(2).as_array()) {
     const int step = item.at(1).to_number<int>();
-    positions_[item.at(0).to_number<int>()] = {step, item.at(2).as_int64(), item.at(3).to_number<int>(),
+    builder.positions_[item.at(0).to_number<int>()] = {step, item.at(2).as_int64(), item.at(3).to_number<int>(),
                                                spawning_calls_in(item.at(4)), step};
   }
+  return builder;
+} catch (const std::exception&) {
+  return std::nullopt;
 }
 
 std::string ChunkBuilder::state() const {

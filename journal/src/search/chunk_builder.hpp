@@ -19,8 +19,9 @@ struct ChunkId {
 /// audit's fold changes by it, so the two must change together.
 class ChunkBuilder {
  public:
-  /// Goes on from an earlier one's `state`, or from the first record if that is empty.
-  explicit ChunkBuilder(std::string_view state);
+  /// Goes on from an earlier one's `state`, or from the first record if that is empty. Nothing
+  /// if it is damaged.
+  static std::optional<ChunkBuilder> from_state(std::string_view state);
 
   void add(std::int64_t sequence, const Record& stored);
 

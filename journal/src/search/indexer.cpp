@@ -16,7 +16,8 @@ namespace tenter {
 namespace {
 
 constexpr std::int64_t records_in_batch = 1024;
-constexpr std::size_t sessions_in_list = 256;
+/// Their commits wait while a batch is written.
+constexpr std::size_t sessions_in_batch = 64;
 /// About a chunk's worth. With fewer, a running session's last chunk would be rewritten often.
 constexpr std::int64_t records_when_due = 48;
 
@@ -56,7 +57,8 @@ class SessionUpdate {
     const auto records = verified_records(row.text("id"), range_, rows);
     if (!records || (range_.last == length_ && rows.back().text("digest") != row.text("head")))
       return;
-    builder_.emplace(row.text("state"));
+    builder_ = ChunkBuilder::from_state(row.text("state"));
+    if (!builder_) return;
     for (std::int64_t sequence = range_.first; const Record& record : *records) {
       if (const auto* opened = record.as<record::Opened>())
         builder_->tenant = tenant_of(*opened, row.text("hosted_tenant"));
@@ -74,8 +76,8 @@ class SessionUpdate {
   /// Takes what `build` asked for. The last statement gives the session's `indexed`, unless
   /// nothing more can be done for it.
   void add_writes(std::vector<Rows>::const_iterator& stored, Statements& writes) {
-    if (builder_) {
-      add_index(stored, writes);
+    if (builder_ && merge_chunks(stored)) {
+      add_index(writes);
     } else if (!is_overtaken_) {
       writes.emplace_back("UPDATE index_backlog SET suspect = 1 WHERE session = ?1", key_);
       // All that is left of a deleted session is its last record.
@@ -103,17 +105,28 @@ class SessionUpdate {
   }
 
  private:
-  void add_index(std::vector<Rows>::const_iterator& stored, Statements& writes) {
+  /// Returns false if a stored chunk is damaged.
+  bool merge_chunks(std::vector<Rows>::const_iterator& stored) {
+    bool are_sound = true;
+    for (auto& [id, chunk] : builder_->chunks) {
+      std::optional<IndexChunk> earlier = IndexChunk{};
+      if (builder_->may_be_stored(id)) {
+        for (const Row& row : *stored++) earlier = IndexChunk::decode(row.text("body"));
+      }
+      if (earlier) chunk.merge(*earlier);
+      are_sound &= earlier.has_value();
+    }
+    return are_sound;
+  }
+
+  void add_index(Statements& writes) const {
     static const std::string set_state = if_unchanged(R"(
       INSERT INTO index_states SELECT ?1, ?3 WHERE {}
       ON CONFLICT (session) DO UPDATE SET body = excluded.body)");
     static const std::string set_workspace =
         if_unchanged("UPDATE index_chunks SET workspace = ?3 WHERE session = ?1 AND {}");
     const std::int64_t before = range_.first - 1;
-    for (auto& [id, chunk] : builder_->chunks) {
-      const Rows* rows = builder_->may_be_stored(id) ? &*stored++ : nullptr;
-      const bool is_stored = rows && !rows->empty();
-      chunk.merge(is_stored ? IndexChunk::decode(rows->front().text("body")) : IndexChunk{});
+    for (const auto& [id, chunk] : builder_->chunks) {
       if (!chunk.steps().empty()) writes.push_back(write_of(id, chunk));
     }
     if (has_moved_) writes.emplace_back(set_workspace, key_, before, stable_hash(workspace_));
@@ -202,7 +215,7 @@ Statement select_backlog(const BacklogQuery& query) {
       AND (status != 'running' OR length - indexed >= ?4) AND (?5 = '' OR workspace = ?5)
       AND (?6 = 0 OR coalesce((SELECT tenant FROM hosted WHERE hosted.id = s.id), ?7) = ?7)) IS TRUE
     ORDER BY b.session LIMIT {})",
-                                             sessions_in_list);
+                                             sessions_in_batch);
   return Statement{sql,
                    query.after,
                    query.kind == suspect || query.kind == all,
@@ -219,7 +232,7 @@ Task<> Indexer::list_more() {
     query_.after = row.integer("key");
     pending_.push_back({query_.after, row.integer("indexed"), row.integer("length")});
   }
-  has_listed_all_ = found[0].size() < sessions_in_list;
+  has_listed_all_ = found[0].size() < sessions_in_batch;
 }
 
 Task<bool> Indexer::index_some() {

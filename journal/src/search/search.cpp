@@ -159,6 +159,8 @@ class IndexSearch {
       } else {
         co_await computing([this] { open_chunks(); });
       }
+      for (const auto& [session, tenant] : unclear_) co_await found_.read_whole(store_, session, tenant);
+      unclear_.clear();
     }
     co_return found_.take_page();
   }
@@ -201,12 +203,16 @@ class IndexSearch {
       if (!opened_.emplace(row.integer("key"), row.integer("child"), row.integer("number")).second)
         continue;
       ++count;
-      const IndexChunk chunk = IndexChunk::decode(row.text("body"));
-      std::vector<IndexedStep> steps = chunk.steps_for(found_.filter, row.text("workspace"));
+      const std::optional<IndexChunk> chunk = IndexChunk::decode(row.text("body"));
+      if (!chunk) {
+        unclear_.emplace(row.text("id"), row.text("tenant"));
+        continue;
+      }
+      std::vector<IndexedStep> steps = chunk->steps_for(found_.filter, row.text("workspace"));
       if (steps.empty()) continue;
       const auto context = std::make_shared<const ChunkContext>(
           ChunkContext{SessionRow::of(row), row.integer("indexed") == row.integer("length"),
-                       row.text("tenant"), static_cast<int>(row.integer("child")), chunk.ancestors});
+                       row.text("tenant"), static_cast<int>(row.integer("child")), chunk->ancestors});
       for (IndexedStep& step : steps) {
         const std::int64_t newest = step.newest;
         if (newest >= since_ && step.oldest <= until_)
@@ -234,17 +240,14 @@ class IndexSearch {
       reader.add_reads(reads);
     }
     const std::vector<Rows> results = co_await store_.scan(std::move(reads));
-    std::vector<const StepReader*> unclear;
     co_await computing([&] {
       for (const auto& [key, reader] : readers) {
         auto calls = reader.fold(results, found_.filter);
-        if (!calls) unclear.push_back(&reader);
+        if (!calls) unclear_.emplace(reader.session.summary.session_id, reader.tenant);
         for (PlacedCall& call : std::move(calls).value_or(std::vector<PlacedCall>{}))
           found_.add(std::move(call), reader.session.summary, reader.tenant);
       }
     });
-    for (const StepReader* reader : unclear)
-      co_await found_.read_whole(store_, reader->session.summary.session_id, reader->tenant);
   }
 
   /// Only the store knows who holds a session.
@@ -269,6 +272,8 @@ class IndexSearch {
   std::set<std::tuple<std::int64_t, std::int64_t, std::int64_t>> opened_;
   std::multimap<std::int64_t, Candidate, std::greater<>> candidates_;
   std::size_t steps_read_ = 0;
+  /// The sessions that have to be read whole, each with its tenant.
+  std::map<std::string, std::string> unclear_;
 };
 
 Task<> read_backlog(SqlStore& store, BacklogQuery backlog, FoundCalls& found) {

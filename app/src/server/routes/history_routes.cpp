@@ -4,7 +4,7 @@
 
 #include "assembly/assembly.hpp"
 #include "assembly/small_pools.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "server/routes/groups.hpp"
 #include "server/services/parameters.hpp"
 

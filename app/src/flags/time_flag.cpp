@@ -1,4 +1,4 @@
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 
 #include <algorithm>
 #include <array>
