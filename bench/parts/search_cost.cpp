@@ -49,8 +49,10 @@ T run(Task<T> task) {
 /// Makes up one session's records, with the default guards' traces and results of 1 KiB.
 class SessionMaker {
  public:
-  SessionMaker(int number, WallTime start) : random_{static_cast<unsigned>(number) + 1}, time_{start} {
-    add(record::Opened{fmt::format("/work/{}", number % 500), fmt::format("t{}", number % tenants)});
+  SessionMaker(int number, WallTime start)
+      : random_{static_cast<unsigned>(number) + 1}, time_{start} {
+    add(record::Opened{fmt::format("/work/{}", number % 500),
+                       fmt::format("t{}", number % tenants)});
     add(record::Prompt{message({.text = "A task."})});
     add(record::RunStarted{});
   }
@@ -62,7 +64,9 @@ class SessionMaker {
   }
 
  private:
-  static MessagePtr message(Message content) { return std::make_shared<const Message>(std::move(content)); }
+  static MessagePtr message(Message content) {
+    return std::make_shared<const Message>(std::move(content));
+  }
 
   static PackedHooks hooks(Timing timing, std::initializer_list<const char*> names) {
     PackedHooks packed;
@@ -81,7 +85,8 @@ class SessionMaker {
     std::string path = fmt::format("src/part{}/file{}.ts", random_() % 30, random_() % 20'000);
     if (writes && one_in(250)) path = "package.json";
     const std::string args = json::serialize(json::object{{"path", path}});
-    add(record::Replied{message({.role = Role::assistant, .text = "Next step.", .calls = {{"c", tool, args}}})});
+    add(record::Replied{
+        message({.role = Role::assistant, .text = "Next step.", .calls = {{"c", tool, args}}})});
 
     CallTrace trace{.decided_by = "mode:default",
                     .hooks = hooks(Timing::before_tool, {"risk_guard", "protect_paths"}),
@@ -94,13 +99,15 @@ class SessionMaker {
     if (one_in(5000)) trace.hooks.push_back({"licence_check", Timing::before_tool, "proceed"});
     add(record::Intent{.may_write = writes, .trace = std::move(trace)});
     if (tool == "run_command" && one_in(20))
-      add(record::Connected{step, "c", {one_in(100) ? "api.example.com" : "example.org", 443, true}});
+      add(record::Connected{
+          step, "c", {one_in(100) ? "api.example.com" : "example.org", 443, true}});
     if (writes) add(record::Changed{.paths = {path}});
     Outcome outcome = one_in(20) ? Outcome::error : Outcome::ok;
     if (one_in(5000)) outcome = Outcome::denied;
-    add(record::Result{.message = message({.role = Role::tool, .text = std::string(1024, 'x'), .call_id = "c"}),
-                       .outcome = outcome,
-                       .trace = {.hooks = hooks(Timing::after_tool, {"redact_secrets", "auto_format"})}});
+    add(record::Result{
+        .message = message({.role = Role::tool, .text = std::string(1024, 'x'), .call_id = "c"}),
+        .outcome = outcome,
+        .trace = {.hooks = hooks(Timing::after_tool, {"redact_secrets", "auto_format"})}});
   }
 
   std::mt19937 random_;
@@ -121,7 +128,8 @@ Task<> write_sessions(JournalStore& store, Size size, int& next, WallTime now) {
 void fill(JournalStore& store, Size size, WallTime now) {
   asio::io_context loop{1};
   int next = 0;
-  for (int i = 0; i < writers; ++i) asio::co_spawn(loop, write_sessions(store, size, next, now), bench::rethrow);
+  for (int i = 0; i < writers; ++i)
+    asio::co_spawn(loop, write_sessions(store, size, next, now), bench::rethrow);
   loop.run();
 }
 
@@ -137,7 +145,8 @@ Task<std::size_t> count_found(Journal journal, AuditQuery query) {
   co_return count;
 }
 
-void time_search(const Journal& journal, std::string_view name, const AuditQuery& query, int times = rounds) {
+void time_search(const Journal& journal, std::string_view name, const AuditQuery& query,
+                 int times = rounds) {
   std::vector<double> taken;
   std::size_t count = 0;
   for (int i = 0; i < times; ++i) {
@@ -146,7 +155,8 @@ void time_search(const Journal& journal, std::string_view name, const AuditQuery
     taken.push_back(Milliseconds{Clock::now() - start}.count());
   }
   std::ranges::sort(taken);
-  fmt::print("  {:<46}{:>4} calls {:>9.1f} ms, at most {:.1f}\n", name, count, taken[taken.size() / 2], taken.back());
+  fmt::print("  {:<46}{:>4} calls {:>9.1f} ms, at most {:.1f}\n", name, count,
+             taken[taken.size() / 2], taken.back());
 }
 
 void time_searches(const Journal& journal, WallTime now) {
@@ -171,7 +181,8 @@ void time_searches(const Journal& journal, WallTime now) {
       {"no filter", {}}};
   for (const auto& [name, query] : searches) time_search(journal, name, query);
   time_search(journal, "--tool 'absent.*' (scans the index)", {{.tool = "absent.*"}}, 1);
-  time_search(journal, "--text absent --since 7d (scans the records)", {{.since = last_week, .text = "absent"}}, 1);
+  time_search(journal, "--text absent --since 7d (scans the records)",
+              {{.since = last_week, .text = "absent"}}, 1);
 }
 
 std::int64_t number_from(SqlStore& store, std::string_view sql) {
@@ -180,9 +191,10 @@ std::int64_t number_from(SqlStore& store, std::string_view sql) {
 
 /// As after an upgrade from a release that had none.
 void time_indexing(const Journal& journal, SqlStore& store, Size size) {
-  run(store.execute({}, {Statement{"DELETE FROM index_chunks"}, Statement{"DELETE FROM index_states"},
-                         Statement{"UPDATE sessions SET indexed = 0"},
-                         Statement{"INSERT INTO index_backlog SELECT key, 0 FROM sessions"}}));
+  run(store.execute({},
+                    {Statement{"DELETE FROM index_chunks"}, Statement{"DELETE FROM index_states"},
+                     Statement{"UPDATE sessions SET indexed = 0"},
+                     Statement{"INSERT INTO index_backlog SELECT key, 0 FROM sessions"}}));
   const auto start = Clock::now();
   const auto cpu = bench::cpu_time();
   run(count_found(journal, {.limit = 1}));
@@ -202,7 +214,8 @@ void print_space(SqlStore& store, Size size) {
         tables);
     return number_from(store, sql) / size.calls;
   };
-  fmt::print("  A call takes {} bytes in the records, and {} in the index\n", bytes("records"), bytes("index"));
+  fmt::print("  A call takes {} bytes in the records, and {} in the index\n", bytes("records"),
+             bytes("index"));
 }
 
 void measure(std::string_view name, const Journal& journal, Size size) {
@@ -222,7 +235,8 @@ Size size_in(std::span<char*> args) {
   Size size;
   for (; !args.empty(); args = args.subspan(2)) {
     const std::string_view flag = args[0];
-    require(args.size() > 1 && (flag == "--calls" || flag == "--steps"), "the flags are --calls N and --steps N");
+    require(args.size() > 1 && (flag == "--calls" || flag == "--steps"),
+            "the flags are --calls N and --steps N");
     (flag == "--calls" ? size.calls : size.steps) = std::stoi(args[1]);
   }
   require(size.steps > 0 && size.calls >= size.steps, "--calls must be at least --steps");

@@ -15,7 +15,8 @@ const Strings tool_names{"read_file", "write_file", "run_command", "mcp__git__lo
 const Strings file_names{"package.json", "web/package.json", "src/a.c",      "src/deep/b.h",
                          "app/[id]/x",   "/etc/hosts",       "../w1/up.txt", "cafe\u0301.md",
                          "bad\xff.c",    "a.c/inner",        ".env",         "/w0/src/whole.c"};
-const Strings host_names{"example.com", "api.example.com", "registry.npmjs.org", "127.0.0.1", "::1"};
+const Strings host_names{"example.com", "api.example.com", "registry.npmjs.org", "127.0.0.1",
+                         "::1"};
 const Strings hook_names{"risk_guard", "lint", "late one", "auto_format"};
 
 MessagePtr message(Message content) {
@@ -63,7 +64,8 @@ class Author {
   void add(int child, Record::Body body) {
     // Clocks stand still, and go back.
     time_ += dice_.one_in(3) ? 0us : 1us * (dice_.below(3000) - 300);
-    if (child != 0) body = record::Nested{child, std::make_shared<const Record>(Record{std::move(body), time_})};
+    if (child != 0)
+      body = record::Nested{child, std::make_shared<const Record>(Record{std::move(body), time_})};
     records.push_back({std::move(body), time_});
   }
 
@@ -107,7 +109,8 @@ class Author {
     if (spawned != 0) intent.child = spawned;
     intent.agent = spawned != 0 ? "explore" : "";
     add(child, std::move(intent));
-    for (int i = spawned == 0 ? 0 : dice_.below(depth == 0 ? 20 : 3); i > 0; --i) step(spawned, depth + 1);
+    for (int i = spawned == 0 ? 0 : dice_.below(depth == 0 ? 20 : 3); i > 0; --i)
+      step(spawned, depth + 1);
     if (dice_.one_in(4)) {
       record::Changed changed{index, {dice_.pick(file_names)}};
       if (dice_.one_in(4)) changed.rejected = {"rejected.txt"};
@@ -115,17 +118,19 @@ class Author {
       add(child, std::move(changed));
     }
     if (dice_.one_in(3)) add_late_record();
-    add(child, record::Result{.index = index,
-                              .message = message({.text = dice_.pick({"fine", "No such FILE", "\xff end"})}),
-                              .outcome = static_cast<Outcome>(dice_.below(dice_.below(6) + 1)),
-                              .trace = {.hooks = some_hooks()}});
+    add(child, record::Result{
+                   .index = index,
+                   .message = message({.text = dice_.pick({"fine", "No such FILE", "\xff end"})}),
+                   .outcome = static_cast<Outcome>(dice_.below(dice_.below(6) + 1)),
+                   .trace = {.hooks = some_hooks()}});
   }
 
   void add_late_record() {
     const auto [child, step] = with_calls_[dice_.below(with_calls_.size())];
     const std::string id = child_call_id(child, "c1");
     if (dice_.one_in(2)) {
-      add(child, record::Connected{step, id, {dice_.any(host_names), dice_.one_in(2) ? 443 : 80}, some_hooks()});
+      add(child, record::Connected{
+                     step, id, {dice_.any(host_names), dice_.one_in(2) ? 443 : 80}, some_hooks()});
     } else if (dice_.one_in(2)) {
       add(child, record::Hooked{{.name = "async one", .verdict = "proceed"}, step, id});
     } else {
@@ -141,21 +146,27 @@ class Author {
 };
 
 AuditQuery some_query(Dice& dice) {
-  static const Strings paths{"package.json", "/package.json", "*.c",         "src/",        "src/**/*.{c,h}",
-                             "app/[id]/x",   "hosts",         "caf\u00e9.md", "/w0/src/*",  "/w1/src/a.c",
-                             "w1",           "a.?",           "rejected.txt", "build",      "{web,x}/package.json",
-                             "./src/a.c",    ".env",          "nothing"};
+  static const Strings paths{
+      "package.json", "/package.json", "*.c",          "src/",      "src/**/*.{c,h}",
+      "app/[id]/x",   "hosts",         "caf\u00e9.md", "/w0/src/*", "/w1/src/a.c",
+      "w1",           "a.?",           "rejected.txt", "build",     "{web,x}/package.json",
+      "./src/a.c",    ".env",          "nothing"};
   AuditQuery query{.limit = static_cast<std::size_t>(dice.one_in(2) ? 1000 : 15 + dice.below(60))};
   AuditFilter& filter = query.filter;
   const std::array<std::function<void()>, 12> conditions{
-      [&] { filter.tool = dice.any({"web_fetch", "Read|Write", "Bash", "mcp__.*", "^(?!read).*"}); },
+      [&] {
+        filter.tool = dice.any({"web_fetch", "Read|Write", "Bash", "mcp__.*", "^(?!read).*"});
+      },
       [&] { filter.outcome = static_cast<Outcome>(dice.below(6)); },
       [&] { filter.path = dice.any(paths); },
       [&] { filter.path = dice.any(paths); },
       [&] { filter.step = 1 + dice.below(20); },
       [&] { filter.since = start + 1ms * dice.below(300); },
       [&] { filter.until = start + 1ms * dice.below(300); },
-      [&] { filter.host = dice.any({"Example.COM.", "*.example.com", "localhost:80", "*", "[::1]", "*.0.1"}); },
+      [&] {
+        filter.host =
+            dice.any({"Example.COM.", "*.example.com", "localhost:80", "*", "[::1]", "*.0.1"});
+      },
       [&] { filter.decided_by = dice.any({"ann", "approver", "rule:Read", "mode", "none"}); },
       [&] { filter.hook = dice.one_in(4) ? "async one" : dice.any(hook_names); },
       [&] { filter.text = dice.any({"such file", "\"éTÉ\"", "redacted", "7391", "end"}); },
@@ -217,7 +228,8 @@ struct Searched {
         times.push_back(call.call.timestamp);
       }
       const AuditFilter& filter = query.filter;
-      CAPTURE(i, filter.tool, filter.path, filter.host, filter.decided_by, filter.hook, filter.text);
+      CAPTURE(i, filter.tool, filter.path, filter.host, filter.decided_by, filter.hook,
+              filter.text);
       REQUIRE(std::ranges::is_sorted(times, std::greater{}));
       REQUIRE(found.size() == expected.size());
       std::ranges::sort(found);
@@ -263,7 +275,8 @@ std::vector<Record> plain_session(int steps, const std::string& folder, WallTime
     records.push_back({record::Replied{message({.calls = {{"c", "read_file", "{}"}}})}, time});
     CallTrace trace{.paths = {fmt::format("{}/{}", folder, step)}};
     records.push_back({record::Result{.message = message({.text = fmt::format("<{}>", step)}),
-                                      .trace = std::move(trace)}, time});
+                                      .trace = std::move(trace)},
+                       time});
   }
   records.push_back({record::RunFinished{}, time});
   return records;
@@ -326,15 +339,32 @@ TEST_CASE("text is sought in what is shown, and never in a secret", "[store]") {
   CHECK_THROWS_WITH(count("\xff"), has("UTF-8"));
 }
 
+TEST_CASE("a host is found as the sandbox's lists would name it") {
+  const Scratch folder;
+  Searched rig{Journal::sqlite(folder / "journal.db")};
+  std::vector<Record> records = plain_session(2, "a");
+  records.push_back({record::Connected{1, "c", {"api.example.com", 443}}});
+  records.push_back({record::Connected{2, "c", {"127.0.0.1", 5432}}});
+  rig.store_all("s", records);
+  const auto [host, step] = GENERATE(table<std::string, int>({{"API.example.com", 1},
+                                                              {"*.example.com", 1},
+                                                              {"localhost:5432", 2},
+                                                              {"example.com", 0},
+                                                              {"localhost:80", 0}}));
+  const AuditPage page = rig.search_all({.filter = {.host = host}});
+  REQUIRE(page.calls.size() == (step == 0 ? 0 : 1));
+  for (const FoundCall& found : page.calls) CHECK(found.call.step == step);
+}
+
 TEST_CASE("a search names a damaged session, whenever the damage was done", "[store]") {
   const Scratch folder;
   Searched rig{each_journal(folder, false)};
   rig.store_all("a", plain_session(4, "a"));
   rig.store_all("b", plain_session(4, "b"));
   if (GENERATE(false, true)) REQUIRE(rig.search_all({}).calls.size() == 8);
-  rig.run_sql(GENERATE(
-      "UPDATE records SET body = replace(body, 'a/3', 'a/9')",
-      "DELETE FROM records WHERE sequence = 8 AND session = (SELECT key FROM sessions WHERE id = 'a')"));
+  rig.run_sql(GENERATE("UPDATE records SET body = replace(body, 'a/3', 'a/9')",
+                       "DELETE FROM records WHERE sequence = 8 AND session = (SELECT key FROM "
+                       "sessions WHERE id = 'a')"));
 
   const AuditPage all = rig.search_all({});
   CHECK(all.calls.size() == 6);
@@ -361,7 +391,8 @@ TEST_CASE("a damaged index costs a search nothing but time", "[store]") {
   Searched::Script script{"s", plain_session(4, "s")};
   rig.store_some(script, 6);
   REQUIRE(rig.search_all({}).calls.size() == 2);
-  rig.run_sql(GENERATE("UPDATE index_chunks SET body = '{}'", "UPDATE index_states SET body = '['"));
+  rig.run_sql(
+      GENERATE("UPDATE index_chunks SET body = '{}'", "UPDATE index_states SET body = '['"));
   CHECK(rig.search_all({}).calls.size() == 2);
   rig.store_some(script, 6);
   const AuditPage page = rig.search_all({});
@@ -378,7 +409,8 @@ TEST_CASE("imported sessions are searched, also by a role that cannot write", "[
   Searched shared{Journal::postgres(url)};
   REQUIRE(shared.loop.run(shared.journal.import_from(local.journal)).copied == 1);
 
-  Searched reader{Journal::postgres(url + "?options=-cdefault_transaction_read_only%3Don", {.may_set_up = false})};
+  Searched reader{Journal::postgres(url + "?options=-cdefault_transaction_read_only%3Don",
+                                    {.may_set_up = false})};
   CHECK(reader.search_all({}).calls.size() == 20);
   CHECK(shared.rows("SELECT session FROM index_chunks").empty());
   CHECK(shared.search_all({}).calls.size() == 20);
@@ -430,7 +462,8 @@ TEST_CASE("two indexers at a time index each record once", "[store]") {
   }
   const AuditPage page = rig.search_all({});
   CHECK((page.calls.size() == 9 && page.damaged.empty()));
-  const auto chunk = IndexChunk::decode(rig.rows("SELECT body FROM index_chunks").at(0).text("body")).value();
+  const auto chunk =
+      IndexChunk::decode(rig.rows("SELECT body FROM index_chunks").at(0).text("body")).value();
   for (const auto& [number, step] : chunk.steps()) CHECK(step.open_calls == 0);
 }
 

@@ -174,15 +174,17 @@ void add_flags(Flags& flags, AuditRequest& request) {
   flags.text("--since", request.since, "TIME",
              "An age such as 2h, or a UTC time such as 2026-01-31T08:05");
   flags.text("--until", request.until, "TIME", "Likewise");
-  flags.text("--host", request.host, "HOST", "Only calls that wanted this host, such as *.example.com");
+  flags.text("--host", request.host, "HOST",
+             "Only calls that wanted this host, such as *.example.com");
   flags.text("--decided-by", request.decided_by, "NAME",
              "Only calls that this decided: a name, or a kind such as hook or approver");
   flags.text("--hook", request.hook, "NAME", "Only calls for which this hook ran");
   flags.text("--text", request.text, "TEXT", "Only calls with this in their arguments or result");
-  const Flag all = flags.toggle("--all", request.all,
-                                "Search all sessions, or all of --workspace; the newest calls first");
+  const Flag all = flags.toggle(
+      "--all", request.all, "Search all sessions, or all of --workspace; the newest calls first");
   flags.number("--limit", request.limit, 1, "With --all: show at most this many").needs(all);
-  flags.text("--after", request.after, "PLACE", "With --all: go on where a search stopped").needs(all);
+  flags.text("--after", request.after, "PLACE", "With --all: go on where a search stopped")
+      .needs(all);
 }
 
 void add_flags(Flags& flags, DiffRequest& request) {

@@ -26,7 +26,8 @@ std::optional<Outcome> outcome_named(const std::string& name) {
 
 bool has_conditions(const AuditFilter& filter) {
   return filter.outcome || filter.step || filter.since || filter.until ||
-         !(filter.tool + filter.path + filter.host + filter.decided_by + filter.hook + filter.text).empty();
+         !(filter.tool + filter.path + filter.host + filter.decided_by + filter.hook + filter.text)
+              .empty();
 }
 
 void print_verification(const std::string& id, const AuditTrail& trail, bool as_json) {

@@ -44,15 +44,16 @@ int search_sessions(const AuditRequest& request, AuditFilter filter) {
   } while (!query.after.empty() && count < request.limit && !Screen::out().broken());
 
   if (count == request.limit && !query.after.empty()) {
-    Screen::err().write(
-        fmt::format("The search stopped at --limit {}. For older calls, raise it or add --after {}\n",
-                    count, printable_line(query.after)));
+    Screen::err().write(fmt::format(
+        "The search stopped at --limit {}. For older calls, raise it or add --after {}\n", count,
+        printable_line(query.after)));
   } else if (count == 0 && !request.json) {
     Screen::err().write(fmt::format("No call in {} matches.\n", printable_line(stored.name())));
   }
   for (const auto& [session, damage] : damaged) {
-    report_error(fmt::format(
-        "calls of the session {} may be missing, because {}; compare it with a backup", session, damage));
+    report_error(
+        fmt::format("calls of the session {} may be missing, because {}; compare it with a backup",
+                    session, damage));
   }
   return damaged.empty() ? exit_success : exit_failure;
 }

@@ -139,16 +139,18 @@ void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool
 
 void print_found_calls(const std::vector<FoundCall>& calls, bool full, const std::string& hook) {
   const auto is_routine = [&](const HookTrace& run) {
-    return !full && run.verdict == "proceed" && run.error.empty() && run.name != hook;
+    return !full && (run.verdict == "proceed" || run.verdict == "keep") && run.error.empty() &&
+           run.name != hook;
   };
   Screen& out = Screen::out();
   std::optional<Timeline> timeline;
   for (const SessionSummary* last = nullptr; const auto& [found, session, tenant] : calls) {
     if (!last || last->session_id != session.session_id) {
-      out.write(fmt::format("{}{}{} in {}: {}\n", last ? "\n" : "",
-                            out.paint(Colour::bold, "Session " + printable_line(session.session_id)),
-                            tenant.empty() ? "" : " of the tenant " + printable_line(tenant),
-                            printable_line(session.workspace), excerpt(session.title)));
+      out.write(
+          fmt::format("{}{}{} in {}: {}\n", last ? "\n" : "",
+                      out.paint(Colour::bold, "Session " + printable_line(session.session_id)),
+                      tenant.empty() ? "" : " of the tenant " + printable_line(tenant),
+                      printable_line(session.workspace), excerpt(session.title)));
       timeline.emplace(full);
     }
     last = &session;

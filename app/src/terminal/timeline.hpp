@@ -8,7 +8,7 @@ namespace tenter::app {
 void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool full);
 
 /// Prints calls of any sessions, each under its session's name. Unless `full` is set, of the hooks
-/// that let a call proceed it shows only `hook`.
+/// that changed nothing it shows only `hook`.
 void print_found_calls(const std::vector<FoundCall>& calls, bool full, const std::string& hook);
 
 }  // namespace tenter::app

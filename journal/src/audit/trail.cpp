@@ -306,10 +306,10 @@ SessionSummary summary_of(const StoredSession& stored) {
 }
 
 TrailExcerpt whole_trail(const StoredSession& stored, const SessionSummary& summary) {
-  return {.records = stored.records,
-          .workspace = summary.workspace,
-          .is_abandoned =
-              summary.status == running_status && !stored.claimed && stored.damage.empty()};
+  return {
+      .records = stored.records,
+      .workspace = summary.workspace,
+      .is_abandoned = summary.status == running_status && !stored.claimed && stored.damage.empty()};
 }
 
 std::vector<PlacedCall> fold_calls(const std::string& session, const TrailExcerpt& excerpt,

@@ -226,7 +226,8 @@ struct Forked {
   std::string workspace;
   /// Where the files may differ from what they were then.
   std::vector<std::string> notes;
-  /// That session's records were not known to be all Tenter's, so no signature vouches for the copy.
+  /// That session's records were not known to be all Tenter's, so no signature vouches for the
+  /// copy.
   bool was_unsigned = false;
 };
 struct RunFinished {

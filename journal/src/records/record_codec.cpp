@@ -4,8 +4,8 @@
 #include <array>
 #include <concepts>
 
-#include <boost/json/parse.hpp>
 #include <boost/json/monotonic_resource.hpp>
+#include <boost/json/parse.hpp>
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>

@@ -66,7 +66,8 @@ void add_pattern_keys(BloomFilter& filter, std::string_view given) {
   }
   // It may start with the workspace's own folders.
   if (pattern.starts_with('/')) pattern.erase(0, pattern.rfind('/'));
-  for (std::string_view rest = pattern; !rest.empty();) add_name_keys(filter, take_field(rest, "/"));
+  for (std::string_view rest = pattern; !rest.empty();)
+    add_name_keys(filter, take_field(rest, "/"));
 }
 
 /// For a host, or a pattern of hosts: the whole, and what follows each dot.
@@ -79,7 +80,8 @@ void add_host_keys(BloomFilter& filter, std::string_view host) {
 
 /// The name in a `HostPattern`. Empty for those of IPv6 and the loopback, which have other names.
 std::string name_in(std::string_view pattern) {
-  if (pattern.find('[') != std::string_view::npos || std::ranges::count(pattern, ':') > 1) return {};
+  if (pattern.find('[') != std::string_view::npos || std::ranges::count(pattern, ':') > 1)
+    return {};
   pattern = trimmed(pattern);
   std::string name = boost::algorithm::to_lower_copy(std::string{take_field(pattern, ":")});
   if (name.find('*') == std::string::npos) name = normal_host(name).value_or("");
@@ -127,10 +129,13 @@ std::string IndexChunk::encode() const {
   json::array& steps = stored["steps"].emplace_array();
   std::int64_t time = 0;
   std::int64_t record = 0;
-  const auto advance = [](std::int64_t& from, std::int64_t to) { return to - std::exchange(from, to); };
+  const auto advance = [](std::int64_t& from, std::int64_t to) {
+    return to - std::exchange(from, to);
+  };
   for (const auto& [number, step] : steps_) {
     json::array& fields = steps.emplace_back(json::array_kind).get_array();
-    fields.insert(fields.end(), {number, step.open_calls, advance(time, step.oldest), advance(time, step.newest)});
+    fields.insert(fields.end(), {number, step.open_calls, advance(time, step.oldest),
+                                 advance(time, step.newest)});
     for (const auto& [first, last] : step.records)
       fields.insert(fields.end(), {advance(record, first), advance(record, last)});
   }
@@ -185,7 +190,8 @@ void IndexChunk::merge(const IndexChunk& earlier) {
   }
   for (const auto& [term, set] : earlier.terms_) terms_[term] |= set;
   // A late record may name a step that had no calls.
-  std::erase_if(steps_, [](const auto& entry) { return entry.second.oldest > entry.second.newest; });
+  std::erase_if(steps_,
+                [](const auto& entry) { return entry.second.oldest > entry.second.newest; });
 }
 
 IndexChunk::StepSet IndexChunk::steps_with(TermKind kind, const auto& accepts) const {
@@ -242,7 +248,8 @@ BloomFilter IndexChunk::bloom_filter() const {
   for (const auto& [term, set] : terms_)
     add_term_keys(filter, static_cast<TermKind>(term.front()), std::string_view{term}.substr(1));
   if (open_steps() != 0) {
-    for (const Outcome outcome : open_outcomes) add_key(filter, TermKind::outcome, to_string(outcome));
+    for (const Outcome outcome : open_outcomes)
+      add_key(filter, TermKind::outcome, to_string(outcome));
   }
   return filter;
 }

@@ -81,8 +81,9 @@ std::optional<ChunkBuilder> ChunkBuilder::from_state(std::string_view state) try
   builder.original_ = stored.at(1).as_string();
   for (const json::value& item : stored.at(2).as_array()) {
     const int step = item.at(1).to_number<int>();
-    builder.positions_[item.at(0).to_number<int>()] = {step, item.at(2).as_int64(), item.at(3).to_number<int>(),
-                                               spawning_calls_in(item.at(4)), step};
+    builder.positions_[item.at(0).to_number<int>()] = {step, item.at(2).as_int64(),
+                                                       item.at(3).to_number<int>(),
+                                                       spawning_calls_in(item.at(4)), step};
   }
   return builder;
 } catch (const std::exception&) {

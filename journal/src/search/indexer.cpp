@@ -147,8 +147,16 @@ class SessionUpdate {
       oldest = std::min(oldest, step.oldest);
       newest = std::max(newest, step.newest);
     }
-    Statement write{sql, key_, range_.first - 1, id.child, id.number, builder_->tenant,
-                    stable_hash(workspace_), oldest, newest, chunk.encode()};
+    Statement write{sql,
+                    key_,
+                    range_.first - 1,
+                    id.child,
+                    id.number,
+                    builder_->tenant,
+                    stable_hash(workspace_),
+                    oldest,
+                    newest,
+                    chunk.encode()};
     for (const std::uint64_t word : chunk.bloom_filter())
       write.values.emplace_back(static_cast<std::int64_t>(word));
     return write;
@@ -263,7 +271,8 @@ Task<bool> Indexer::index_some() {
   });
   const std::vector<Rows> results = co_await store_.execute(std::move(scope), std::move(writes));
 
-  for (std::size_t i = 0; i < updates.size(); ++i) pending_[i].indexed = updates[i].indexed(results);
+  for (std::size_t i = 0; i < updates.size(); ++i)
+    pending_[i].indexed = updates[i].indexed(results);
   const auto taken = pending_.begin() + std::ssize(updates);
   pending_.erase(std::remove_if(pending_.begin(), taken,
                                 [](const Pending& one) { return one.indexed >= one.length; }),

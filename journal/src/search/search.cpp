@@ -87,7 +87,8 @@ class StepReader {
     }
     first_read_ = reads.size();
     for (const RecordRange& range : ranges_) reads.push_back(select_records(session.key, range));
-    if (is_interrupted()) reads.emplace_back("SELECT length FROM sessions WHERE key = ?1", session.key);
+    if (is_interrupted())
+      reads.emplace_back("SELECT length FROM sessions WHERE key = ?1", session.key);
   }
 
   /// Takes the results of all reads. Nothing if only the whole session can tell.
@@ -140,7 +141,8 @@ class IndexSearch {
         since_{ticks_of(found.query.filter.since.value_or(WallTime{}))},
         until_{found.cursor.after.time} {
     // The filter takes all of its last millisecond.
-    if (const auto& until = found.query.filter.until) until_ = std::min(until_, ticks_of(*until) + 999);
+    if (const auto& until = found.query.filter.until)
+      until_ = std::min(until_, ticks_of(*until) + 999);
   }
 
   Task<AuditPage> run() {
@@ -159,7 +161,8 @@ class IndexSearch {
       } else {
         co_await computing([this] { open_chunks(); });
       }
-      for (const auto& [session, tenant] : unclear_) co_await found_.read_whole(store_, session, tenant);
+      for (const auto& [session, tenant] : unclear_)
+        co_await found_.read_whole(store_, session, tenant);
       unclear_.clear();
     }
     co_return found_.take_page();
@@ -182,10 +185,17 @@ class IndexSearch {
     const AuditQuery& query = found_.query;
     const std::vector<BloomFilter> filters = bloom_filters_for(found_.filter);
     const std::string sql = select_chunks(filters.size());
-    Statement select{sql, since_, until_, query.tenant.has_value(), query.tenant.value_or(""),
-                     !query.workspace.empty(), stable_hash(query.workspace.native()), limit};
+    Statement select{sql,
+                     since_,
+                     until_,
+                     query.tenant.has_value(),
+                     query.tenant.value_or(""),
+                     !query.workspace.empty(),
+                     stable_hash(query.workspace.native()),
+                     limit};
     for (const BloomFilter& filter : filters) {
-      for (const std::uint64_t word : filter) select.values.emplace_back(static_cast<std::int64_t>(word));
+      for (const std::uint64_t word : filter)
+        select.values.emplace_back(static_cast<std::int64_t>(word));
     }
     std::vector<Rows> found = co_await store_.scan({std::move(select)});
     co_await computing([&] {
@@ -210,9 +220,9 @@ class IndexSearch {
       }
       std::vector<IndexedStep> steps = chunk->steps_for(found_.filter, row.text("workspace"));
       if (steps.empty()) continue;
-      const auto context = std::make_shared<const ChunkContext>(
-          ChunkContext{SessionRow::of(row), row.integer("indexed") == row.integer("length"),
-                       row.text("tenant"), static_cast<int>(row.integer("child")), chunk->ancestors});
+      const auto context = std::make_shared<const ChunkContext>(ChunkContext{
+          SessionRow::of(row), row.integer("indexed") == row.integer("length"), row.text("tenant"),
+          static_cast<int>(row.integer("child")), chunk->ancestors});
       for (IndexedStep& step : steps) {
         const std::int64_t newest = step.newest;
         if (newest >= since_ && step.oldest <= until_)
@@ -223,9 +233,9 @@ class IndexSearch {
 
   Task<> read_steps() {
     std::map<std::int64_t, StepReader> readers;
-    const std::size_t count = std::min(
-        candidates_.size(),
-        std::clamp(std::max(found_.missing(), steps_read_), min_steps_at_a_time, max_steps_at_a_time));
+    const std::size_t count =
+        std::min(candidates_.size(), std::clamp(std::max(found_.missing(), steps_read_),
+                                                min_steps_at_a_time, max_steps_at_a_time));
     for (std::size_t i = 0; i < count; ++i, candidates_.erase(candidates_.begin())) {
       const Candidate& candidate = candidates_.begin()->second;
       const ChunkContext& context = *candidate.context;

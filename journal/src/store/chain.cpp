@@ -18,8 +18,8 @@ bool agrees(const SessionSummary& listed, std::span<const Record> records) {
 
 }  // namespace
 
-std::string record_digest(std::string_view previous, std::string_view session, std::int64_t sequence,
-                      std::string_view body) {
+std::string record_digest(std::string_view previous, std::string_view session,
+                          std::int64_t sequence, std::string_view body) {
   return sha256({previous, "\n", session, "\n", std::to_string(sequence), "\n", body});
 }
 

@@ -22,8 +22,8 @@ inline WallTime time_of(std::int64_t ticks) {
 }
 
 /// `previous` is that of the record before, and empty for the first.
-std::string record_digest(std::string_view previous, std::string_view session, std::int64_t sequence,
-                          std::string_view body);
+std::string record_digest(std::string_view previous, std::string_view session,
+                          std::int64_t sequence, std::string_view body);
 
 /// A row of the table `sessions`.
 struct SessionRow {

@@ -53,8 +53,8 @@ AuditFilter filter_asked(const Call& call) {
                      .hook = text_asked(call, "hook"),
                      .text = text_asked(call, "text")};
   if (const std::string outcome = text_asked(call, "outcome"); !outcome.empty()) {
-    filter.outcome = choice_of<Outcome>(outcome, "outcome",
-                                        {"ok", "error", "skipped", "denied", "cancelled", "unknown"});
+    filter.outcome = choice_of<Outcome>(
+        outcome, "outcome", {"ok", "error", "skipped", "denied", "cancelled", "unknown"});
   }
   return filter;
 }
@@ -132,8 +132,12 @@ Task<Response> fork_at_step(const Call& call) {
 Routes history_routes() {
   using enum Role;
   return {
-      {"GET", "/v1/audit", {use, approve}, search_audit,
-       {"tool", "outcome", "path", "host", "decided_by", "hook", "text", "since", "until", "limit", "after"}},
+      {"GET",
+       "/v1/audit",
+       {use, approve},
+       search_audit,
+       {"tool", "outcome", "path", "host", "decided_by", "hook", "text", "since", "until", "limit",
+        "after"}},
       {"GET", "/v1/sessions/{id}/audit", {use, approve}, show_audit, {"step", "limit", "after"}},
       {"GET", "/v1/sessions/{id}/diff", {use, approve}, show_diff, {"step", "redact"}},
       {"POST", "/v1/sessions/{id}/undo", {use}, undo_steps},
