@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { after, test } from 'node:test';
 import { contentOf, Fleet, ofType } from '../fleet/fleet.mjs';
 import { Cluster } from '../fleet/postgres.mjs';
-import { flagsAndRoutes, readSessions, serverFlags, source, tenter } from './release.mjs';
+import { flagsAndRoutes, jsonLines, readSessions, serverFlags, source, tenter } from './release.mjs';
 
 assert.deepEqual(readdirSync('/srv'), [], 'this test needs an empty /srv of its own; see ./dev interop');
 const cluster = await Cluster.create({ fsync: 'off' });
@@ -54,6 +54,12 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const stored = verify();
       for (const { records, unsigned } of stored) assert.deepEqual(unsigned, [{ first: 1, last: records, reason: 'before_signing' }]);
       if (!database) tenter('audit', '--checkpoint', '/srv/checkpoint');
+      const searchAll = () => {
+        const calls = (...args) => jsonLines(tenter('audit', ...args, '--json', ...database ? ['--database', database] : []))
+          .map((call) => [call.session_id, call.step, call.call_id, call.outcome, call.timestamp].join()).sort();
+        assert.deepEqual(calls('--all'), Object.keys(sessions).flatMap((id) => calls(id)).sort());
+      };
+      searchAll();
       if (database) assert.match((await fleet.tenter('sessions', '--delete', expected.local)).err, /has an older format/);
       if (!database) {
         tenter('fork', expected.local, '--to-step', '1', '--workspace', '/srv/fork');
@@ -79,6 +85,7 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
         ['denied', 'completed', 'completed']);
       const later = verify(...database ? [] : ['--against', '/srv/checkpoint']);
       for (const { session_id: id, unsigned } of stored) assert.deepEqual(later.find((one) => one.session_id === id).unsigned, unsigned);
+      if (database) searchAll();
     });
   }
 }

@@ -3,6 +3,7 @@
 
 #include <tenter/hooks/hook.hpp>
 
+#include "commands/audit_search.hpp"
 #include "commands/evidence.hpp"
 #include "commands/stored_sessions.hpp"
 #include "flags/time_flag.hpp"
@@ -23,6 +24,12 @@ std::optional<Outcome> outcome_named(const std::string& name) {
       "\"{}\" is not an outcome. Use ok, error, skipped, denied, cancelled or unknown.", name)};
 }
 
+bool has_conditions(const AuditFilter& filter) {
+  return filter.outcome || filter.step || filter.since || filter.until ||
+         !(filter.tool + filter.path + filter.host + filter.decided_by + filter.hook + filter.text)
+              .empty();
+}
+
 }  // namespace
 
 int audit_command(const AuditRequest& request) {
@@ -31,7 +38,11 @@ int audit_command(const AuditRequest& request) {
                            .path = request.path,
                            .step = request.step > 0 ? std::optional{request.step} : std::nullopt,
                            .since = parse_time_flag("--since", request.since),
-                           .until = parse_time_flag("--until", request.until, Edge::end)};
+                           .until = parse_time_flag("--until", request.until, Edge::end),
+                           .host = request.host,
+                           .decided_by = request.decided_by,
+                           .hook = request.hook,
+                           .text = request.text};
   try {
     before_tool("filter", [](const BeforeToolContext& /*call*/) {}, {.matcher = request.tool});
   } catch (const std::invalid_argument&) {
@@ -41,6 +52,7 @@ int audit_command(const AuditRequest& request) {
                     request.tool)};
   }
   if (const auto exit_code = evidence_command(request, filter)) return *exit_code;
+  if (request.all) return search_sessions(request, filter);
   StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
   print_trail(request, filter, session,
@@ -57,10 +69,7 @@ void print_trail(const AuditRequest& request, const AuditFilter& filter,
       Screen::out().write_json(line);
     }
   } else {
-    if (!filter.tool.empty() || filter.outcome || !filter.path.empty() || filter.step ||
-        filter.since || filter.until) {
-      trail.notes.clear();
-    }
+    if (has_conditions(filter)) trail.notes.clear();
     print_timeline(session, trail, request.full);
   }
   if (!trail.damage.empty()) {

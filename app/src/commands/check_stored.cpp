@@ -6,7 +6,7 @@
 #include "audit/workspace_order.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/stored_sessions.hpp"
-#include "commands/time_flag.hpp"
+#include "flags/time_flag.hpp"
 #include "program/exit_code.hpp"
 #include "server/services/volume.hpp"
 #include "terminal/replay_report.hpp"

@@ -256,6 +256,11 @@ std::optional<int> evidence_command(const AuditRequest& request, const AuditFilt
   if (!verifies && (!flags.keys.empty() || !flags.against.empty()))
     throw UsageError{"--key and --against need --verify, --verify-journal or --verify-export."};
   if (chosen.empty()) return std::nullopt;
+  if (request.all) {
+    throw UsageError{fmt::format(
+        "{} does not go with --all, which searches. To verify every session, use --verify-journal.",
+        chosen[0].flag)};
+  }
   if (!chosen[0].takes_id && !request.session.id.empty())
     throw UsageError{fmt::format("{} takes no session. Leave out the id.", chosen[0].flag)};
   return chosen[0].run(request, filter);
