@@ -33,7 +33,7 @@ struct ShadowCall {
   std::shared_ptr<ShadowStore> store;
   /// Absent for a session hook.
   std::optional<Invocation> call;
-  std::optional<KeptChanges> changes;
+  std::optional<CopiedChanges> changes;
 
   void record(HookReport report) const {
     if (!session) return;

@@ -93,7 +93,7 @@ SessionContext copy_into(std::shared_ptr<SessionLink> session, const SessionCont
   return detail::SessionContextData::context_of(std::move(data));
 }
 
-KeptChanges::KeptChanges(const ApplyContext& call, std::uint64_t room, bool needs_originals)
+CopiedChanges::CopiedChanges(const ApplyContext& call, std::uint64_t room, bool needs_originals)
     : data_{std::make_shared<detail::ApplyData>(detail::ApplyData::of(call))},
       room_{std::min(room, max_bytes)} {
   // The session's history is read once, and must not have this call in it yet.
@@ -108,13 +108,13 @@ KeptChanges::KeptChanges(const ApplyContext& call, std::uint64_t room, bool need
   }
 }
 
-Change KeptChanges::keep(const Change& change) {
+Change CopiedChanges::keep(const Change& change) {
   return Change{{change.path(), keep(change.before(), change.path()),
                  keep(change.after(), change.path()), change.ignored(),
                  change.generated_folder().size(), change.loses_folder()}};
 }
 
-Change::Version KeptChanges::keep(Change::Version version, const std::filesystem::path& path) {
+Change::Version CopiedChanges::keep(Change::Version version, const std::filesystem::path& path) {
   const std::string original = std::exchange(version.file, {});
   if (original.empty()) return version;
   ++left_out_;
@@ -136,11 +136,11 @@ Change::Version KeptChanges::keep(Change::Version version, const std::filesystem
   return version;
 }
 
-ApplyContext KeptChanges::context_for(Invocation copy) const {
+ApplyContext CopiedChanges::context_for(Invocation copy) const {
   return detail::ApplyData::context_of(std::move(copy), data_);
 }
 
-void KeptChanges::remove() const {
+void CopiedChanges::remove() const {
   if (!folder_.empty()) remove_tree(folder_);
 }
 

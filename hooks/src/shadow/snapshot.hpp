@@ -21,13 +21,13 @@ Invocation copy_into(std::shared_ptr<SessionLink> session, const Invocation& cal
 SessionContext copy_into(std::shared_ptr<SessionLink> session, const SessionContext& context);
 
 /// Copies of the files of a call's changes, since applying those moves the originals.
-class KeptChanges {
+class CopiedChanges {
  public:
   static constexpr std::size_t max_files = 256;
   static constexpr std::uint64_t max_bytes = std::uint64_t{16} << 20U;
 
   /// Copies at most `room` bytes. A version that does not fit gets no `file`. Blocks.
-  KeptChanges(const ApplyContext& call, std::uint64_t room, bool needs_originals);
+  CopiedChanges(const ApplyContext& call, std::uint64_t room, bool needs_originals);
 
   /// `copy` is that of the call.
   [[nodiscard]] ApplyContext context_for(Invocation copy) const;
