@@ -1,5 +1,6 @@
 #include "assembly/workspace_setup.hpp"
 
+#include <boost/pfr/core.hpp>
 #include <fmt/format.h>
 
 #include <tenter/runtime/ask_user.hpp>
@@ -51,16 +52,33 @@ std::string system_prompt_of(const AgentOptions& options, const Settings& settin
   return prompt;
 }
 
+template <class T, class... Others>
+concept OneOf = (std::same_as<T, Others> || ...);
+
 /// Sums up settings. It includes Tenter's version, since that decides what they mean.
 class Checksum {
  public:
   Checksum() { add(json::serialize(detail::own_identity())); }
 
-  void add(std::string_view text) { text_ += fmt::format("{}:{}", text.size(), text); }
-  template <class Text>
-  void add(const std::vector<Text>& texts) {
-    add(std::to_string(texts.size()));
-    for (const Text& text : texts) add(std::string{text});
+  /// A struct counts with all its fields, whichever it may come to have.
+  template <class T>
+  void add(const T& value) {
+    if constexpr (std::convertible_to<const T&, std::string>) {
+      const std::string& text = value;
+      text_ += fmt::format("{}:{}", text.size(), text);
+    } else if constexpr (std::integral<T> || std::is_enum_v<T>) {
+      text_ += fmt::format("{};", static_cast<std::int64_t>(value));
+    } else if constexpr (requires { value.has_value(); }) {
+      add(value.has_value());
+      if (value) add(*value);
+    } else if constexpr (requires { value.second; }) {
+      add_all(value.first, value.second);
+    } else if constexpr (std::ranges::sized_range<T>) {
+      add(value.size());
+      for (const auto& item : value) add(item);
+    } else {
+      boost::pfr::for_each_field(value, [this](const auto& field) { this->add(field); });
+    }
   }
   void add_all(const auto&... parts) { (add(parts), ...); }
 
@@ -73,38 +91,53 @@ class Checksum {
   std::string text_;
 };
 
-/// Without the mode. `tenants` may be null.
-PolicyStamp stamp_of(const Policy& policy, const Settings* tenants, const ToolSet& tools) {
-  const Settings& operators = policy.settings();
-  Checksum rules;
-  Checksum protect;
-  for (const Settings* settings : {&operators, tenants}) {
-    if (!settings) continue;
-    // A file that has no rules may come and go.
-    for (const auto& [allow, ask, deny, folder] : settings->rules.scoped) {
-      if (!allow.empty() || !ask.empty() || !deny.empty())
-        rules.add_all(allow, ask, deny, folder.native());
+/// Adds what the rules and both guards may depend on. That is every setting but those named here,
+/// so a new one counts as a change until somebody finds that it is none.
+void add_common(Checksum& sum, const Settings& all) {
+  const auto left_out = std::to_array<const void*>(
+      {// The stamp has these in other places.
+       &all.rules, &all.permission_mode, &all.bypass_forbidden_by, &all.protect, &all.risk_guard,
+       &all.risk_guard_is_shadow, &all.risk_options, &all.sandbox,
+       // For the model, and for other hooks.
+       &all.model, &all.models, &all.context_tokens, &all.system_prompt, &all.appended_prompts,
+       &all.audit_log, &all.shadow_protect, &all.default_formatters, &all.hook_environment,
+       &all.own_hook_environment, &all.disabled_servers,
+       // Where the settings came from.
+       &all.files, &all.state_folder, &all.scripts, &all.origins, &all.warnings});
+  boost::pfr::for_each_field(all, [&]<class T>(const T& field) {
+    if constexpr (!OneOf<T, decltype(Settings::providers), decltype(Settings::prices),
+                         decltype(Settings::webhooks), decltype(Settings::formatters),
+                         decltype(Settings::hooks), decltype(Settings::servers),
+                         decltype(Settings::grants)>) {
+      if (std::ranges::count(left_out, static_cast<const void*>(&field)) == 0) sum.add(field);
     }
-    for (const ProtectedPath& path : settings->protect)
-      protect.add_all(path.pattern, path.except_commands, path.folder.native());
-  }
-  if (tenants && !tenants->sandbox.denied_hosts.empty()) rules.add(tenants->sandbox.denied_hosts);
-  const SandboxOptions& sandbox = operators.sandbox;
-  rules.add_all(fmt::format("{} {} {}", sandbox.mode == SandboxMode::off, sandbox.network == true,
-                            sandbox.network == false),
-                sandbox.writable);
-  if (const auto& subagents = detail::ToolDefinition::of(*tools.find(spawn_tool)).subagents) {
-    for (const Subagent& subagent : *subagents) {
-      const auto& [mode, ask, deny, listed] = subagent.restrictions;
-      rules.add_all(subagent.name, mode ? to_string(*mode) : "", ask, deny);
-      if (listed) rules.add(*listed);
-    }
-  }
-  Checksum risk_guard;
-  const bool is_enforced = std::ranges::any_of(policy.chain(), [](const Policy::Entry& entry) {
-    return entry.is_builtin && entry.hook.name() == "risk_guard" && !entry.hook.options().shadow;
   });
-  if (is_enforced) risk_guard.add(operators.risk_options.disable);
+  SandboxOptions sandbox = all.sandbox;
+  sandbox.hidden.clear();  // No setting, but the places of a server's own files.
+  sum.add(sandbox);
+}
+
+/// Without the mode. `tenants` may be null.
+PolicyStamp stamp_of(const Settings& operators, const Settings* tenants, const ToolSet& tools) {
+  static const Settings none;
+  const std::array both{&operators, tenants ? tenants : &none};
+  Checksum common;
+  for (const Settings* settings : both) add_common(common, *settings);
+
+  Checksum rules = common;
+  Checksum protect = common;
+  Checksum risk_guard = common;
+  for (const Settings* settings : both) {
+    // A file that has no rules may come and go.
+    for (const ScopedRules& own : settings->rules.scoped) {
+      if (!own.allow.empty() || !own.ask.empty() || !own.deny.empty()) rules.add(own);
+    }
+    protect.add(settings->protect);
+  }
+  if (const auto& subagents = detail::ToolDefinition::of(*tools.find(spawn_tool)).subagents) {
+    for (const Subagent& subagent : *subagents) rules.add_all(subagent.name, subagent.restrictions);
+  }
+  risk_guard.add_all(operators.risk_guard, operators.risk_guard_is_shadow, operators.risk_options);
   return {.rules = rules.value(), .protect = protect.value(), .risk_guard = risk_guard.value()};
 }
 
@@ -128,7 +161,7 @@ WorkspaceSetup::WorkspaceSetup(std::shared_ptr<const Policy> its_policy, const W
   }
   if (!options.dry_run) rules.emplace(workspace, rule_options(scope, guard()));
   add_runtime_tools(workspace, scope, options);
-  stamp = stamp_of(*policy, own_settings_.get(), tools);
+  stamp = stamp_of(policy->settings(), own_settings_.get(), tools);
   stamp.mode = to_string(guard().mode());
   stamp.is_mode_chosen = options.permission_mode.has_value();
 }
