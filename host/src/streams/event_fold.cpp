@@ -75,6 +75,9 @@ void EventFold::on(const record::Nested& nested) {
   if (child == children_.end() || record.as<record::RunStarted>() || record.as<record::Prompt>() ||
       record.as<record::Compacted>() || record.as<record::RunFinished>())
     return;
+  // Any other late event would change the ids in sessions that are already stored.
+  const auto* hooked = record.as<record::Hooked>();
+  if (child->second.has_ended && !(hooked && hooked->hook.shadow)) return;
   at_ = &child->second;
   std::visit([this](const auto& body) { on(body); }, record.body);
 }
@@ -140,7 +143,8 @@ void EventFold::on(const record::Intent& intent) {
   if (intent.child) {
     call.child = *intent.child;
     children_[call.child] = {call.child, intent.agent,
-                             child_call_id(at_->child, at_->reply->calls[intent.index].id)};
+                             child_call_id(at_->child, at_->reply->calls[intent.index].id),
+                             root_.step};
   }
   if (intent.wait_id.empty()) return;
   const std::string& args = intent.trace.args;
@@ -160,7 +164,7 @@ void EventFold::on(const record::Result& result) {
   emit_for_call(result.index, call.args,
                 {.type = EventType::tool_finished, .call_result = &ending, .hooks = call.hooks},
                 std::move(call.effects));
-  children_.erase(call.child);
+  end_child(call.child);
   call = {.announced = true, .has_finished = true};
 }
 
@@ -256,6 +260,14 @@ void EventFold::add_hooks(std::size_t index, const PackedHooks& hooks) {
   }
 }
 
+/// Keeps what names the child, for the verdicts that its shadow hooks have yet to give.
+void EventFold::end_child(int number) {
+  const auto found = children_.find(number);
+  if (found == children_.end()) return;
+  Progress& child = found->second;
+  child = {number, std::move(child.agent), std::move(child.parent_call_id), child.root_step, true};
+}
+
 void EventFold::resolve(std::size_t index, const Approval& approval) {
   const std::string id = std::exchange(at_->calls.at(index).approval, {});
   if (id.empty()) return;
@@ -306,7 +318,7 @@ void EventFold::emit(Event event, json::object more) {
   event.time = time_;
   const std::string child_id = at_->child == 0 ? "" : child_session_id(session_, at_->child);
   if (at_->child != 0) {
-    event.step = root_.step;
+    event.step = at_->root_step;
     more["parent_call_id"] = at_->parent_call_id;
   }
   event.agent = at_->agent;

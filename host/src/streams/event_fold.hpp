@@ -52,6 +52,9 @@ class EventFold {
     std::string agent;
     /// The call that started the child.
     std::string parent_call_id;
+    /// The root's step at that call, and whether the call has ended.
+    int root_step = 0;
+    bool has_ended = false;
     int step = 0;
     MessagePtr reply;
     std::vector<Call> calls;
@@ -79,6 +82,7 @@ class EventFold {
   Call& announce_call(std::size_t index);
   Call& advance(std::size_t index, const CallTrace& trace, bool runs);
   void add_hooks(std::size_t index, const PackedHooks& hooks);
+  void end_child(int number);
   void resolve(std::size_t index, const Approval& approval);
   void emit_for_hook(const record::Hooked& hooked);
   void emit_for_shadow(const record::Hooked& hooked);
