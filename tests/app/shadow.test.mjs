@@ -78,6 +78,29 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
       assert.equal((await lines('hooks', 'report', ...flags))[0].calls, 0);
   });
 
+  test('the report has what a hook would allow, rewrite or say, and the calls that the exit cut off', async (t) => {
+    const says = (hookEventName, more) => `echo '${JSON.stringify({ hookSpecificOutput: { hookEventName, ...more } })}'`;
+    const shadow = (name, command) => ({ name, command, shadow: true });
+    const { tenter, ok, lines } = rig(t, {
+      permissions: { ask: ['Read(a)'] },
+      hooks: {
+        PreToolUse: on(shadow('rewrites', says('PreToolUse', { updatedInput: { path: 'b' } })), shadow('hangs', 'sleep 600')),
+        PermissionRequest: on(shadow('allows', says('PermissionRequest', { decision: { behavior: 'allow' } }))),
+        PostToolUse: on(shadow('blocks', `echo '{"decision": "block", "reason": "Lint failed."}'`), shadow('exits', denies('Bad.')), shadow('hangs', 'sleep 600')),
+      },
+    });
+    await ok('trust');
+    const { err } = await tenter('run', prompt(t.name, { steps: [write('c'), ['read_file', { path: 'a' }]] }), '--permission-mode', 'acceptEdits');
+    assert.doesNotMatch(err, /still at work|failed/);
+    const hooks = (await lines('hooks', 'report'))[0].hooks.filter((hook) => hook.shadow);
+    const counts = (hook) => ['stops', 'allows', 'rewrites', 'feedback', 'failures', 'cut_off'].filter((key) => hook[key]).map((key) => `${hook.name} ${hook[key]} ${key}`);
+    assert.deepEqual(hooks.flatMap(counts).sort(),
+      ['allows 1 allows', 'blocks 1 feedback', 'exits 1 feedback', 'hangs 1 cut_off', 'hangs 2 cut_off', 'rewrites 2 rewrites']);
+    const text = await ok('hooks', 'report');
+    for (const part of [/would have told the model: write_file c\n +Lint failed\./, /would have allowed: read_file a/, /no verdict on 2 calls, as it was cut off/])
+      assert.match(text, part);
+  });
+
   test('an untrusted workspace cannot make the risk guard a shadow', async (t) => {
     const { home, ok, lines, run } = rig(t, { riskGuard: { shadow: true } });
     writeFileSync(`${home}/work/.env`, 'A=1\n');
@@ -121,4 +144,17 @@ test('a server stores a verdict after the session has left memory, and reports t
   assert.equal((await node.call('GET /v1/hooks/report?since=2099-01-01')).calls, 0);
   assert.equal((await node.ask('GET /v1/hooks/report?since=soon')).status, 400);
   assert.equal((await node.call('GET /v1/hooks')).data.find(({ name }) => name === 'slow').shadow, true);
+});
+
+test("a verdict that comes after its subagent has ended is an event of the spawning call's step", async (t) => {
+  const { fleet, node, run } = await serve(t, {
+    hooks: { PreToolUse: [{ matcher: 'Write', ...on({ name: 'slow', shadow: true, command: `${once('go')} ${denies('Never.')}` })[0] }] },
+  });
+  const { session, calls } = await run(undefined, 'late', { steps: [['spawn_agent', { prompt: prompt('child', { steps: [write('a')] }) }], 'true'] });
+  writeFileSync(`${session.workspace.startsWith('/') ? '' : `${fleet.root}/default/`}${session.workspace}/go`, '');
+  for await (const { type, step, call_id: id, parent_call_id: parent, agent } of await node.open(session)) {
+    if (type !== 'shadow_verdict') continue;
+    return assert.deepEqual([step, id, parent, agent], [1, calls[0].call_id, calls[1].call_id, 'general-purpose']);
+  }
+  assert.fail('The stream ended.');
 });

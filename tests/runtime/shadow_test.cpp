@@ -166,11 +166,11 @@ TEST_CASE("a shadow hook that is behind misses calls, and a drain records what i
   rig.run();
   CHECK(rig.outcomes() == Strings{"ok", "ok", "ok"});
   CHECK(!rig.loop.run(rig.hooks.drain(0s)));
-  CHECK(rig.verdicts() == Strings{"hangs dropped ", "hangs failed ", "hangs failed "});
+  CHECK(rig.verdicts() == Strings{"hangs dropped ", "hangs cut_off ", "hangs cut_off "});
   const HookStats stats = rig.hooks.stats().at(0);
   CHECK(stats.shadow);
   CHECK(stats.dropped == 1);
-  CHECK(stats.failures == 2);
+  CHECK(stats.failures == 0);
 }
 
 TEST_CASE("a walk over trails takes the sessions that match, the oldest first", "[store]") {

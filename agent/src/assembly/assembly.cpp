@@ -15,12 +15,16 @@
 #include "sandbox/temp_folders.hpp"
 #include "session/paused_resources.hpp"
 #include "settings/folders.hpp"
+#include "signing/keys.hpp"
+#include "store/memory_store.hpp"
 #include "text/exception_text.hpp"
 
 namespace tenter {
 namespace {
 
 constexpr std::size_t max_paused_sessions = 10'000;
+/// Somebody waits for a command to exit, and no shadow hook is worth more of their time.
+constexpr std::chrono::seconds shadow_patience{1};
 
 SettingsSources sources_of(const AgentOptions& options, SettingsScope scope,
                            const TenantOptions& tenants, const Workspace& workspace) {
@@ -46,6 +50,10 @@ PolicyOptions policy_options_of(const AgentOptions& options, SettingsScope scope
   chosen.transcripts = transcripts_of(options);
   if (scope == SettingsScope::tenants) chosen.max_hook_processes = tenants.max_hook_processes;
   return chosen;
+}
+
+std::filesystem::path signing_key_in(const std::filesystem::path& state) {
+  return state.empty() ? state : KeyFolder{signing_keys_in(state)}.private_file();
 }
 
 void warn_of_shared_risks(const Settings& settings) {
@@ -126,7 +134,7 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
   // Last, so that a mistake leaves no file behind.
   if (options_.journal) return;
   options_.journal = options_.dry_run
-                         ? Journal::in_memory()
+                         ? dry_run_journal(signing_key_in(policy_->settings().state_folder))
                          : Journal::sqlite(journal_in(state_folder(options_.state_folder)));
 }
 
@@ -254,8 +262,13 @@ Task<> Assembly::close() {
     if (auto policy = closing.lock()) replaced.push_back(std::move(policy));
   }
   co_await background_->finish(LoopClock::now());
+  replaced.push_back(policy_);
+  if (scope_ != SettingsScope::tenants) {
+    const Deadline deadline = deadline_after(shadow_patience);
+    for (const auto& policy : replaced)
+      co_await policy->hooks().cut_off_shadows(deadline - LoopClock::now());
+  }
   for (const auto& policy : replaced) co_await policy->close();
-  co_await policy_->close();
 }
 
 Equipment Assembly::equipment() {

@@ -4,15 +4,27 @@ import { bar, duration, el, fill, plural } from './dom.js';
 import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from './links.js';
 
 /**
- * @typedef {{name: string, timing: string, shadow?: boolean, dropped?: number, failures: number, p50_us: number, p99_us: number, max_us: number}} Figures
+ * @typedef {{name: string, timing: string, shadow?: boolean, dropped?: number, cut_off?: number, failures: number, p50_us: number, p99_us: number, max_us: number}} Figures
  * @typedef {Figures & {calls: number, async?: boolean}} Live
  * @typedef {{kind: string, session_id: string, step: number, call_id: string, tool: string, summary: string, text: string,
  *   timestamp: string}} Example
- * @typedef {Figures & {runs: number, stops: number, asks: number, examples: Example[]}} Report
+ * @typedef {Figures & {runs: number, stops: number, asks: number, allows: number, rewrites: number, feedback: number, examples: Example[]}} Report
  */
 
 const PERIODS = [['1h', 'Last hour'], ['24h', 'Last 24 hours'], ['7d', 'Last 7 days'], ['30d', 'Last 30 days']];
 const USUAL_PERIOD = '7d';
+
+/** By an example's kind: what a hook did, and what a shadow hook would do. @type {Record<string, string[]>} */
+const DEEDS = {
+  stop: ['Stopped', 'Would stop'],
+  ask: ['Asked', 'Would ask'],
+  allow: ['Allowed', 'Would allow'],
+  rewrite: ['Rewrote', 'Would rewrite'],
+  feedback: ['Told the model', 'Would tell the model'],
+};
+
+/** @param {string} kind @param {boolean} isShadow */
+const deedOf = (kind, isShadow) => DEEDS[kind]?.[Number(isShadow)] ?? 'Failed';
 
 /** The axis runs from 0.1 µs to 10 s, in powers of ten. @param {number} micros */
 const place = (micros) => (Math.log10(micros) + 1) / 8;
@@ -35,9 +47,10 @@ class FigureGroup {
   }
 
   /** @param {Record<string, number>} counts @param {Figures} figures */
-  show(counts, { failures, dropped = 0, p50_us: median, p99_us: tail, max_us: longest }) {
+  show(counts, { failures, dropped = 0, cut_off: cutOff = 0, p50_us: median, p99_us: tail, max_us: longest }) {
     this.element.hidden = false;
-    setText(this.#dropped, dropped > 0 ? `It missed ${plural(dropped, 'call')}, as it was too far behind.` : '');
+    setText(this.#dropped, [dropped > 0 && `It missed ${plural(dropped, 'call')}, as it was too far behind.`,
+      cutOff > 0 && `It was cut off at exit on ${plural(cutOff, 'call')}.`].filter(Boolean).join(' '));
     for (const [label, count] of Object.entries(counts)) this.#set(label, count.toLocaleString('en'));
     this.#set('Failed', failures.toLocaleString('en')).classList.toggle('bad', failures > 0);
     for (const [label, time] of Object.entries({ Median: median, p99: tail, Longest: longest })) this.#set(label, counts.Runs > 0 ? duration(time) : '–');
@@ -58,10 +71,10 @@ class FigureGroup {
 /** @param {Example} example @param {boolean} isShadow */
 function exampleView(example, isShadow) {
   const { kind, tool, summary, text, timestamp, step } = example;
-  const label = { stop: isShadow ? 'would stop' : 'stopped', ask: isShadow ? 'would ask' : 'asked' }[kind] ?? 'failed';
+  const label = deedOf(kind, isShadow).toLowerCase();
   return el('li', {}, el('a', { href: addressOf(example) },
     el('span', 'row', el('strong', 'clip', tool || 'Session'), el('code', 'clip grow', summary),
-      el('span', `pill ${kind === 'failure' ? 'failed' : isShadow ? 'shadow' : 'skipped'}`, label)),
+      el('span', `pill ${kind === 'failure' ? 'failed' : isShadow ? 'shadow' : ['stop', 'ask'].includes(kind) ? 'skipped' : ''}`, label)),
     text && el('span', kind === 'failure' ? 'prose error' : 'prose', text),
     el('span', 'hint', timeView(timestamp), ` · session ${example.session_id.slice(0, 8)}`, step > 0 && `, step ${step}`)));
 }
@@ -94,9 +107,11 @@ class HookCard {
 
   /** @param {Report} report */
   showReport(report) {
-    const { runs, stops, asks, shadow = false, examples } = report;
+    const { runs, stops, asks, allows, rewrites, feedback, shadow = false, examples } = report;
     this.#unused.remove();
-    this.#report.show({ Runs: runs, [shadow ? 'Would stop' : 'Stopped']: stops, [shadow ? 'Would ask' : 'Asked']: asks }, report);
+    const rarer = Object.entries({ allow: allows, rewrite: rewrites, feedback }).filter(([, count]) => count > 0);
+    const counts = [...Object.entries({ stop: stops, ask: asks }), ...rarer].map(([kind, count]) => [deedOf(kind, shadow), count]);
+    this.#report.show({ Runs: runs, ...Object.fromEntries(counts) }, report);
     if (!this.#isLive) this.#chart(runs, report);
     fill(this.#examples, examples.length > 0 && el('details', { open: report.failures > 0 },
       el('summary', 'hint', plural(examples.length, 'example')),

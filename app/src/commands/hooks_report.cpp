@@ -44,27 +44,40 @@ std::string short_time(const std::string& timestamp) {
 }
 
 void print_figures(const HookSummary& summary) {
-  std::vector<Row> rows{
-      {"TIMING", "HOOK", "RUNS", "STOPS", "ASKS", "FAILED", "DROPPED", "P50", "P99", "MAX"}};
+  std::vector<Row> rows{{"TIMING", "HOOK", "RUNS", "STOPS", "ASKS", "ALLOWS", "REWRITES",
+                         "FEEDBACK", "FAILED", "P50", "P99", "MAX"}};
   for (const auto& [hook, figures] : summary.hooks) {
     const LatencyHistogram& runs = figures.runs;
     const auto time = [&](Duration duration) {
       return runs.count() == 0 ? "-" : fine_duration(duration);
     };
+    const auto count = [&all = figures](Kind kind) { return fmt::to_string(all.count(kind)); };
     rows.push_back({std::string{to_string(hook.timing)}, name_of(hook),
-                    fmt::to_string(runs.count()), fmt::to_string(figures.count(Kind::stop)),
-                    fmt::to_string(figures.count(Kind::ask)),
-                    fmt::to_string(figures.count(Kind::failure)),
-                    hook.shadow ? fmt::to_string(figures.dropped) : "-", time(runs.percentile(50)),
-                    time(runs.percentile(99)), time(runs.max())});
+                    fmt::to_string(runs.count()), count(Kind::stop), count(Kind::ask),
+                    count(Kind::allow), count(Kind::rewrite),
+                    hook.shadow ? count(Kind::feedback) : "-", count(Kind::failure),
+                    time(runs.percentile(50)), time(runs.percentile(99)), time(runs.max())});
   }
   print_table(rows);
 }
 
-std::string_view deed_of(Kind kind, bool is_shadow) {
-  if (kind == Kind::failure) return "failed";
-  if (kind == Kind::ask) return is_shadow ? "would have asked" : "asked";
-  return is_shadow ? "would have stopped" : "stopped";
+void print_missed(const HookSummary::Key& hook, const HookSummary::Figures& figures) {
+  const auto tell = [&](std::uint64_t calls, std::string_view why) {
+    if (calls == 0) return;
+    Screen::out().write(fmt::format("{} ({}) has no verdict on {}, as it was {}.\n",
+                                    printable_line(name_of(hook)), to_string(hook.timing),
+                                    counted(calls, "call"), why));
+  };
+  tell(figures.dropped, "too far behind");
+  tell(figures.cut_off, "cut off at exit");
+}
+
+std::string deed_of(Kind kind, bool is_shadow) {
+  static constexpr auto deeds = std::to_array<std::string_view>(
+      {"stopped", "asked", "allowed", "rewritten", "told the model", "failed"});
+  if (kind == Kind::rewrite && !is_shadow) return "rewrote";
+  return fmt::format("{}{}", is_shadow && kind != Kind::failure ? "would have " : "",
+                     deeds.at(static_cast<std::size_t>(kind)));
 }
 
 void print_examples(const HookSummary::Key& hook, std::span<const HookSummary::Example> examples) {
@@ -92,7 +105,8 @@ void print(const HookSummary& summary, const std::string& place) {
   if (summary.hooks.empty()) return;
   print_figures(summary);
   if (std::ranges::any_of(summary.hooks, [](const auto& hook) { return hook.first.shadow; }))
-    out.write("A shadow hook's stops and asks are what it would have done.\n");
+    out.write("A shadow hook's figures are what it would have done.\n");
+  for (const auto& [hook, figures] : summary.hooks) print_missed(hook, figures);
   for (const auto& [hook, figures] : summary.hooks) print_examples(hook, figures.examples);
 }
 

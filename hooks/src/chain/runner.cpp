@@ -174,7 +174,8 @@ Task<> HookRunner::wait(bool survives_cancellation, const SessionLink* session) 
   const auto caller = co_await asio::this_coro::cancellation_state;
   while (hook_ && !is_overdue()) {
     if (is_cancelled(caller)) {
-      if (!survives_cancellation) break;
+      // A shadow hook has nothing to protect.
+      if (!survives_cancellation || hook_->launcher) break;
       hurried_ = true;
       deadline_ = std::min(deadline_, deadline_after(registry_->options.cancelled_timeout));
     }

@@ -27,6 +27,16 @@ Task<> cancel_all(Registry registry) {
     co_await registry->work_ended->wait(deadline);
 }
 
+Task<> cancel_backlogs(Registry registry, Duration patience) {
+  const Deadline deadline = deadline_after(patience);
+  const auto has_backlog = [](const auto& hook) { return hook->backlog > 0; };
+  while (std::ranges::any_of(registry->all, has_backlog) && Clock::now() < deadline)
+    co_await registry->work_ended->wait(deadline);
+  for (const auto& hook : registry->all) {
+    if (has_backlog(hook)) hook->background.cancel();
+  }
+}
+
 Task<> call_on_drain(const HookOptions& options) {
   co_await options.on_drain();
 }
@@ -232,6 +242,10 @@ std::vector<HookStats> HookManager::stats() const {
                      .dropped = hook->dropped});
   }
   return stats;
+}
+
+Task<> HookManager::cut_off_shadows(Duration patience) const {
+  return interruptible(cancel_backlogs(registry_, patience));
 }
 
 Task<bool> HookManager::drain(Duration patience) const {

@@ -47,8 +47,8 @@ struct ShadowCall {
     session->report_hook(report);
   }
 
-  void record(std::string_view verdict, Duration took, std::string_view error = {}) const {
-    record({running.hook->name(), running.hook->definition->timing, verdict, took, error});
+  void record(std::string_view verdict, Duration took) const {
+    record({running.hook->name(), running.hook->definition->timing, verdict, took});
   }
 };
 
@@ -94,11 +94,7 @@ Task<> carry_out(ShadowCall shadow, Chain chain) {
     if (has_answered && !report.detached) shadow.record(report);
   };
   co_await chain(shadow.running.registry, observer);
-  if (!has_answered && is_cancelled(self)) {
-    const HookFailure failure = shadow.running.record_failure("it was ended before it finished",
-                                                              false, shadow.session.get());
-    shadow.record("failed", Clock::now() - started, failure.error);
-  }
+  if (!has_answered && is_cancelled(self)) shadow.record("cut_off", Clock::now() - started);
   store_in_background(shadow, executor);
 
   if (shadow.changes) co_await slow_blocking([&] { shadow.changes->remove(); });

@@ -33,6 +33,9 @@ std::optional<Kind> kind_of(const HookTrace& hook) {
   if (hook.verdict == "failed") return Kind::failure;
   if (hook.verdict == "ask") return Kind::ask;
   if (std::ranges::count(stops, hook.verdict) > 0) return Kind::stop;
+  if (hook.verdict == "allow") return Kind::allow;
+  if (hook.verdict == "rewrite" || hook.verdict == "replace") return Kind::rewrite;
+  if (hook.shadow && !hook.reason.empty()) return Kind::feedback;
   return std::nullopt;
 }
 
@@ -153,6 +156,8 @@ HookSummary::Figures* HookSummary::count(const HookTrace& hook) {
   Figures& figures = hooks[std::move(key)];
   if (hook.verdict == "dropped") {
     ++figures.dropped;
+  } else if (hook.verdict == "cut_off") {
+    ++figures.cut_off;
   } else if (!hook.late) {
     figures.runs.record(hook.duration);
   }
@@ -184,7 +189,8 @@ void HookSummary::add(const AuditSessionHook& run) {
 }
 
 std::string_view to_string(Kind kind) {
-  static constexpr auto names = std::to_array<std::string_view>({"stop", "ask", "failure"});
+  static constexpr auto names =
+      std::to_array<std::string_view>({"stop", "ask", "allow", "rewrite", "feedback", "failure"});
   return names.at(static_cast<std::size_t>(kind));
 }
 
@@ -200,7 +206,11 @@ json::object to_json(const HookSummary& summary) {
                      {"failures", figures.count(Kind::failure)},
                      {"stops", figures.count(Kind::stop)},
                      {"asks", figures.count(Kind::ask)},
+                     {"allows", figures.count(Kind::allow)},
+                     {"rewrites", figures.count(Kind::rewrite)},
+                     {"feedback", figures.count(Kind::feedback)},
                      {"dropped", figures.dropped},
+                     {"cut_off", figures.cut_off},
                      {"p50_us", figures.runs.percentile(50) / 1us},
                      {"p99_us", figures.runs.percentile(99) / 1us},
                      {"max_us", figures.runs.max() / 1us},

@@ -15,7 +15,8 @@ namespace tenter {
 /// What each hook did in many sessions. Its size does not grow with theirs.
 class HookSummary {
  public:
-  enum class Kind { stop, ask, failure };
+  /// `feedback` is text for the model. Only a shadow hook's is on record.
+  enum class Kind { stop, ask, allow, rewrite, feedback, failure };
 
   struct Example {
     Kind kind;
@@ -41,8 +42,9 @@ class HookSummary {
   struct Figures {
     LatencyHistogram runs;
     std::uint64_t dropped = 0;
+    std::uint64_t cut_off = 0;
     /// By `Kind`.
-    std::array<std::uint64_t, 3> counts{};
+    std::array<std::uint64_t, 6> counts{};
     /// The latest few of each kind, the newest first.
     std::vector<Example> examples;
 

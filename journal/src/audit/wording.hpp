@@ -14,7 +14,8 @@ namespace tenter {
 inline std::string verdict_text(const HookTrace& hook) {
   if (!hook.shadow) return hook.verdict;
   const bool has_no_effect = hook.verdict == "proceed" || hook.verdict == "keep" ||
-                             hook.verdict == "failed" || hook.verdict == "dropped";
+                             hook.verdict == "failed" || hook.verdict == "dropped" ||
+                             hook.verdict == "cut_off";
   return fmt::format("{}{} [shadow]", has_no_effect ? "" : "would ", hook.verdict);
 }
 

@@ -1,7 +1,7 @@
+#include "store/memory_store.hpp"
+
 #include <algorithm>
 #include <map>
-
-#include "store/store.hpp"
 
 namespace tenter {
 namespace {
@@ -9,6 +9,13 @@ namespace {
 /// Its records share their messages with the sessions' histories, so it holds no second copy.
 class MemoryStore final : public JournalStore {
  public:
+  explicit MemoryStore(std::filesystem::path signing_key_file = {})
+      : signing_key_file_{std::move(signing_key_file)} {}
+
+  [[nodiscard]] std::filesystem::path signing_key_file() const override {
+    return signing_key_file_;
+  }
+
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
     if (expected == 0)
       sessions_.try_emplace(session, Entry{.summary = {.session_id = session}, .claimed = true});
@@ -84,9 +91,14 @@ class MemoryStore final : public JournalStore {
   }
 
   std::map<std::string, Entry> sessions_;
+  std::filesystem::path signing_key_file_;
 };
 
 }  // namespace
+
+Journal dry_run_journal(std::filesystem::path signing_key_file) {
+  return JournalStore::as_journal(std::make_shared<MemoryStore>(std::move(signing_key_file)));
+}
 
 Journal Journal::in_memory() {
   return Journal{std::make_shared<MemoryStore>()};

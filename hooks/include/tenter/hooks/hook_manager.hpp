@@ -233,6 +233,9 @@ class HookManager {
   /// still running after `patience`, it cancels them and returns false. It also waits for shadow
   /// hooks and their records, which in a session that is running means until that run ends.
   [[nodiscard]] Task<bool> drain(Duration patience = Duration::max()) const;
+  /// Before `drain`, to give shadow hooks less time than the others. Cancels their calls that have
+  /// not ended after `patience`, which are recorded as `cut_off`.
+  [[nodiscard]] Task<> cut_off_shadows(Duration patience) const;
 
  private:
   void register_part(const Hook& hook);
