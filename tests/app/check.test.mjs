@@ -95,14 +95,36 @@ describe('policy tests', { skip: cluster !== undefined, concurrency: 2 }, () => 
       bash('ls', undefined, { expcet: 'deny' }), bash('ls', undefined, { Expect: 'deny' }), { tool: 'mcp__a__b', args: { expect: 'deny' } },
       { connect: 'https://a.test/', expect: 'deny' }, { changes: [], expect: 'allow' }, { changes: [{ path: '../a', after: '' }], expect: 'allow' },
       { tool: 'Bahs', connect: 'a.test', expect: 'deny' }, { tool: 'Read', args: { file_path: 'a' }, expect: 'deny' },
+      { tool: 'Write', args: { file_path: '/home/other/work/a', content: '' }, expect: 'deny' },
     ];
     const run = await check({ hooks: hooks('PreToolUse', 'exit 1', { onFailure: 'block' }, 'Read') }, ...flawed);
     assert.equal(run.code, 2);
     assert.deepEqual(run.err.match(/(?<=error: t\.jsonl:)\d+/g), flawed.map((_, index) => `${index + 1}`));
+    assert.doesNotMatch(run.err, /Give one \{/);
+    assert.match((await check({}, 'ls', '{"args": {}}')).err, /Give one \{.*\n.*Give one \{/);
+    assert.equal((await check({}, { ...flawed.at(-1), expect_by: 'workspace' })).code, 0);
     assert.match((await check({}, '', '// nothing')).err, /t\.jsonl has no calls/);
     assert.equal((await tenter(['check', 'missing.jsonl'])).code, 2);
     assert.equal((await tenter(['check'], JSON.stringify(bash('ls', undefined, { expcet: 'deny' })))).code, 2);
     assert.equal((await tenter(['check'], JSON.stringify(bash('ls', undefined, { id: 7 })))).code, 0);
+  });
+
+  test("no test counts without the project's policy, and shadow hooks decide on request", async (t) => {
+    const { home, tenter } = rig(t, 'mkdir .tenter');
+    const project = (settings) => writeFileSync(`${home}/work/.tenter/settings.json`, JSON.stringify(settings));
+    const check = (line, ...flags) => tenter(['check', '--workspace', 'work', ...flags], JSON.stringify(line));
+    project({ model: 'openai:other', permissions: { deny: ['Bash(date)'] }, hooks: hooks('PostToolUse', 'true') });
+    assert.equal((await check(bash('date', 'deny'))).code, 0);
+
+    project({ hooks: hooks('PreToolUse', 'exit 2', { name: 'trial', shadow: true }) });
+    const untrusted = await check(bash('ls', 'allow'));
+    assert.deepEqual([untrusted.code, untrusted.lines[0].passed], [2, false]);
+    assert.match(untrusted.err, /no test counts.*add --trust/);
+    assert.equal((await check(bash('ls'))).code, 0);
+    const trusted = await check(bash('ls', 'allow'), '--trust');
+    assert.equal(trusted.code, 0, trusted.err);
+    assert.match(trusted.err, /shadow hooks were left out: trial; add --shadow/);
+    assert.equal((await check(bash('ls', 'deny', { expect_by: 'trial' }), '--trust', '--shadow')).code, 0);
   });
 
   test('a line tests a connection, or changes with their contents', async (t) => {
@@ -169,6 +191,39 @@ describe('stored calls of the command', { skip: cluster !== undefined, concurren
     assert.deepEqual([changed, summary.unchanged], [[], 2]);
   });
 
+  test("a guard's stored verdict does not outlive a setting that it shares", async (t) => {
+    const { sh, run, replay } = rig(t, 'git init -q; echo 1 >a; git add .; git commit -qm a');
+    const off = { sandbox: { mode: 'off' } };
+    await run(off, ['git reset --hard'], ...bypass);
+    sh('echo 2 >a');
+    for (const other of [{}, { sandbox: { mode: 'off', strict: true } }, { ...off, snapshots: false }])
+      assert.deepEqual((await replay(other)).changed.map(({ decided_by: by }) => by), ['risk_guard'], JSON.stringify(other));
+    assert.deepEqual((await replay({ ...off, model: 'openai:other', protect: [{ path: 'b' }] })).changed, []);
+  });
+
+  test('dontAsk, and what a failure leads to, are changes', async (t) => {
+    const { run, replay } = rig(t);
+    const failing = (onFailure) => ({ hooks: hooks('PreToolUse', 'exit 1', { onFailure }, 'Bash') });
+    const lenient = await run(failing('continue'), [write('a'), 'ls']);
+    const strict = await run(failing('block'), ['ls']);
+    const changes = async (...args) => (await replay(...args)).changed.map(outline);
+    assert.deepEqual(await changes({ permissions: { defaultMode: 'dontAsk' } }, '--session', lenient), ['1 call ask>deny']);
+    assert.deepEqual(await changes(failing('block')), ['2 call allow>skip']);
+    assert.deepEqual(await changes(failing('continue'), '--session', strict), ['1 call skip>allow']);
+  });
+
+  test('a command that names the signing key is judged as in a run', async (t) => {
+    const { home, run, replay, check } = rig(t);
+    const off = { sandbox: { mode: 'off' } };
+    const command = `ls ${home}/state/journal-keys`;
+    await run(off, [command], ...bypass);
+    for (const settings of [off, disturbed(off)]) {
+      const [{ was_by: wasBy, decided_by: by, changed }] = (await replay(settings)).lines;
+      assert.deepEqual([wasBy, by, changed], ['workspace', 'workspace', false]);
+    }
+    assert.equal((await check(off, { tool: 'Bash', args: { command }, expect: 'deny', expect_by: 'workspace' })).code, 0);
+  });
+
   test('hooks get stored changes and connections, and no host is contacted', async (t) => {
     let requests = 0;
     const server = createServer((_, response) => response.end(`${++requests}`)).listen(0, '127.0.0.1');
@@ -186,7 +241,11 @@ describe('stored calls of the command', { skip: cluster !== undefined, concurren
     assert.deepEqual(changed.map(outline), ['1 changes allow>deny', '3 connection allow>deny']);
     assert.deepEqual([changed[0].rejected, changed[0].reason, changed[1].host], [['a'], 'not that', host]);
     assert.deepEqual((await replay({})).changed.map(({ decided_by: by }) => by), ['address']);
-    assert.deepEqual((await replay({ ...policy, hooks: hooks('PreApply', contents, { shadow: true }) })).changed, []);
+    const shadowed = { ...policy, protect: [{ path: 'b', shadow: true }], hooks: hooks('PreApply', contents, { name: 'trial', shadow: true }) };
+    const without = await replay(shadowed);
+    assert.deepEqual(without.changed, []);
+    assert.match(without.err, /left out: protect_paths, trial;/);
+    assert.deepEqual((await replay(shadowed, '--shadow')).changed.map(outline), ['1 changes allow>deny', '2 call allow>skip']);
     assert.equal(requests, 1);
   });
 

@@ -248,6 +248,7 @@ void add_flags(Flags& flags, CheckRequest& request) {
       flags.text("--session", request.session, "ID", "Judge this stored session's calls again");
   flags.toggle("--all", request.all, "The same for all sessions, or those of --workspace")
       .excludes(session);
+  flags.toggle("--shadow", request.shadow, "Let shadow hooks decide, as if they had no such mark");
   flags.text("--since", request.since, "TIME", "Only calls since an age, such as 7d, or a date");
   flags.toggle("--changed", request.only_changed, "Only those that would be decided differently");
   add_database_flag(flags, request.database);

@@ -3,6 +3,9 @@
 
 #include <cstdio>
 
+#include <fmt/ranges.h>
+#include <re2/re2.h>
+
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
@@ -10,6 +13,7 @@
 #include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
 #include "program/exit_code.hpp"
+#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -91,7 +95,34 @@ struct Answer {
   std::string flaw;
 };
 
-Answer answer_to_call(DryRun& dry_run, const UserCall& call, const HookObserver& observer) {
+/// Whether the setting has no part in judging a call, its connections or its changes.
+bool is_beside_policy(std::string_view key) {
+  static const RE2 keys{
+      R"((models?|prices|providers|contextTokens|systemPrompt|appendSystemPrompt|webhooks|auditLog|)"
+      R"(format|mcpServers|hooks\.(Post\w+|Session\w+|Subagent\w+|UserPromptSubmit|Stop\w*|)"
+      R"(PreCompact|Notification))(\W.*)?)"};
+  return RE2::FullMatch(std::string{key}, keys);
+}
+
+/// The project's files of which a part of the policy is left out for want of trust.
+std::set<std::string> untrusted_files(const DryRun& dry_run) {
+  std::set<std::string> files;
+  const std::vector<Grant>& in_force = dry_run.policy().settings().grants;
+  for (const std::filesystem::path& folder : settings_folders(dry_run.workspace().root())) {
+    const FolderOffer offer = read_folder_offer(folder);
+    for (const Grant& grant : offer.settings.grants) {
+      const bool applies = std::ranges::any_of(in_force, [&](const Grant& other) {
+        std::error_code missing;
+        return equivalent(other.file, grant.file, missing);
+      });
+      if (!applies && !is_beside_policy(grant.key)) files.insert(grant.file);
+    }
+  }
+  return files;
+}
+
+Answer answer_to_call(DryRun& dry_run, const CheckLine& line, const HookObserver& observer) {
+  const UserCall& call = line.call;
   const CheckedCall checked = dry_run.check(call.tool, call.args, observer);
   Answer answer{{checked.action, checked.decided_by, checked.reason}};
   if (checked.call.args() != call.args) answer.details["args"] = checked.call.args();
@@ -99,6 +130,12 @@ Answer answer_to_call(DryRun& dry_run, const UserCall& call, const HookObserver&
   // What follows its first lines is for a model.
   if (checked.decider == Decider::validation || checked.decider == Decider::none)
     answer.flaw = checked.reason.substr(0, checked.reason.find("\nCall it again"));
+  // Such as a path from the machine of the test's writer.
+  if (checked.decider == Decider::workspace && line.expected_by.empty()) {
+    answer.flaw = fmt::format(
+        R"(the call is refused whatever the policy says: {} To test that, add "expect_by": "workspace".)",
+        checked.reason);
+  }
   return answer;
 }
 
@@ -119,7 +156,7 @@ Answer answer_to(DryRun& dry_run, const CheckLine& line) {
   } else if (!line.changes.empty()) {
     answer.decision = dry_run.check(line.call, line.changes, observer);
   } else {
-    answer = answer_to_call(dry_run, line.call, observer);
+    answer = answer_to_call(dry_run, line, observer);
   }
   if (const auto& paths = answer.decision.rejected; !paths.empty())
     answer.details["rejected"] = json::array(paths.begin(), paths.end());
@@ -150,7 +187,7 @@ std::string describe(Action action, const std::string& by) {
 
 class Checker {
  public:
-  explicit Checker(const SettingsFlags& flags) : dry_run_{flags} {}
+  explicit Checker(const CheckRequest& request) : dry_run_{request.settings, {}, request.shadow} {}
 
   void check(Input input) {
     bool is_empty = true;
@@ -162,8 +199,7 @@ class Checker {
               input.place(), out);
       } catch (const UsageError& error) {
         // It gets its line too, so that the answers stay in step with the calls.
-        const std::string reason = to_utf8(
-            fmt::format(R"({}. Give one {{"tool": NAME, "args": {{…}}}} a line.)", error.what()));
+        const std::string reason = to_utf8(error.what());
         out.insert({{"decision", "deny"}, {"decided_by", "input"}, {"reason", reason}});
         count_error(reason);
       }
@@ -179,6 +215,7 @@ class Checker {
   }
 
   [[nodiscard]] int finish() const {
+    dry_run_.shadow().warn_of_left_out();
     if (passed_ + failed_ > 0) {
       Screen::err().write(fmt::format("Tests: {} passed, {} failed{}.\n", passed_, failed_,
                                       errors_ > 0 ? fmt::format(", {} in error", errors_) : ""));
@@ -203,10 +240,12 @@ class Checker {
     out.insert(answer.details.begin(), answer.details.end());
     if (!line.expected) return;
 
-    const bool passes = answer.flaw.empty() && meets(decision, line);
+    const bool is_whole = has_whole_policy();
+    const bool passes = is_whole && answer.flaw.empty() && meets(decision, line);
     out.insert({{"expect", to_string(*line.expected)}, {"passed", passes}});
     const std::string test = line.name.empty() ? place : fmt::format("{}: {}", place, line.name);
     if (!answer.flaw.empty()) return count_error(fmt::format("{}: {}", test, answer.flaw));
+    if (!is_whole) return;
     ++(passes ? passed_ : failed_);
     if (passes) return;
     report_error(dry_run_.policy().hooks().redacted(fmt::format(
@@ -215,7 +254,22 @@ class Checker {
         decision.reason)));
   }
 
+  /// No test counts without it. The error is reported at the first.
+  bool has_whole_policy() {
+    if (has_whole_policy_) return *has_whole_policy_;
+    const std::set<std::string> files = untrusted_files(dry_run_);
+    if (!files.empty()) {
+      count_error(
+          fmt::format("no test counts, because the policy in {} is not trusted and so is left out; "
+                      "add --trust, "
+                      "or run tenter trust",
+                      fmt::join(files, " and ")));
+    }
+    return has_whole_policy_.emplace(files.empty());
+  }
+
   DryRun dry_run_;
+  std::optional<bool> has_whole_policy_;
   std::size_t passed_ = 0;
   std::size_t failed_ = 0;
   std::size_t errors_ = 0;
@@ -231,7 +285,7 @@ int check_command(const CheckRequest& request) {
   if (request.only_changed || !request.since.empty() || !request.database.empty())
     throw UsageError{"--changed, --since and --database are for stored calls; add --all"};
 
-  Checker checker{request.settings};
+  Checker checker{request};
   if (request.files.empty()) checker.check(Input{""});
   for (const std::string& file : request.files) {
     try {

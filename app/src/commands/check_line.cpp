@@ -17,6 +17,7 @@ namespace {
 using Action = CheckedCall::Action;
 
 constexpr unsigned https_port = 443;
+constexpr std::string_view form_of_a_line = R"(Give one {"tool": NAME, "args": {…}} a line.)";
 
 std::optional<Action> action_named(const json::value& name) {
   for (const Action action : {Action::allow, Action::ask, Action::deny, Action::skip}) {
@@ -35,10 +36,20 @@ bool is_meant_as_test(const json::object& line) {
   });
 }
 
+json::value read_object(std::string_view text, const std::string& place) try {
+  json::value document = parse_json(text, place);
+  std::ignore = Field{document, place}.object();
+  return document;
+} catch (const UsageError& error) {
+  throw UsageError{fmt::format("{}. {}", error.what(), form_of_a_line)};
+}
+
 UserCall read_call(const Field& line, const ToolSet& tools) {
   const auto args = line.find("args");
   if (!line.find("tool") && !args && (line.find("connect") || line.find("changes")))
     return {"run_command", {{"command", "./script"}}};
+  if (!line.find("tool"))
+    line.reject(fmt::format(R"(the key "tool" is missing. {})", form_of_a_line));
   UserCall call{line.at("tool").text(), args ? args->object() : json::object{}};
   if (tools.find(call.tool)) return call;
   // Claude Code's name for a tool comes with its names for the arguments.
@@ -105,7 +116,7 @@ void read_expectation(const Field& line, CheckLine& parsed) {
 
 CheckLine parse_check_line(std::string_view text, const std::string& place, const ToolSet& tools,
                            bool is_strict) {
-  const json::value document = parse_json(text, place);
+  const json::value document = read_object(text, place);
   const Field line{document, place};
   line.reject_misspelt({"tool", "args", "connect", "changes", "expect"});
   if (!is_strict && !is_meant_as_test(line.object())) return {read_call(line, tools)};

@@ -5,6 +5,7 @@
 #include "async/scope_exit.hpp"
 #include "audit/workspace_order.hpp"
 #include "commands/policy_commands.hpp"
+#include "commands/shadow_flag.hpp"
 #include "commands/stored_sessions.hpp"
 #include "flags/time_flag.hpp"
 #include "program/exit_code.hpp"
@@ -36,7 +37,8 @@ void configure(const json::value& stored, ToolSet& tools, PermissionGuard& guard
 
 /// A mode that `options` has holds for every run.
 ReplayPolicy replay_policy_of(std::shared_ptr<const WorkspaceSetup> setup,
-                              const fs::path& workspace, const AgentOptions& options) {
+                              const fs::path& workspace, const AgentOptions& options,
+                              ShadowFlag& shadow) {
   ReplayPolicy policy{.workspace = Workspace{workspace},
                       .tools = setup->tools,
                       .skills = &setup->skills,
@@ -45,8 +47,8 @@ ReplayPolicy replay_policy_of(std::shared_ptr<const WorkspaceSetup> setup,
                       .configure = configure,
                       .transcripts = transcripts_of(options)};
   for (const Policy::Entry& entry : setup->policy->chain()) {
-    ReplayHook& hook = policy.hooks.emplace_back(entry.hook);
-    if (!entry.is_builtin) continue;
+    ReplayHook& hook = policy.hooks.emplace_back(shadow.applied_to(entry.hook));
+    if (!entry.is_builtin || entry.hook.options().shadow) continue;
     if (entry.hook.name() == "protect_paths") hook.settings = &PolicyStamp::protect;
     if (entry.hook.name() == "risk_guard") hook.settings = &PolicyStamp::risk_guard;
   }
@@ -68,7 +70,8 @@ class StoredCheck {
       : request_{request},
         stored_{stored},
         since_{since},
-        report_{request.only_changed, request.json} {}
+        report_{request.only_changed, request.json},
+        shadow_{request.shadow} {}
   StoredCheck(const StoredCheck&) = delete;
   StoredCheck& operator=(const StoredCheck&) = delete;
 
@@ -98,6 +101,7 @@ class StoredCheck {
   }
 
   [[nodiscard]] int finish() const {
+    shadow_.warn_of_left_out();
     report_.print_summary();
     return report_.has_damaged() || has_bad_policy_ ? exit_failure : exit_success;
   }
@@ -129,7 +133,7 @@ class StoredCheck {
       auto setup = is_tenants ? stored_.loop.run(assembly.setup_for(workspace))
                               : std::shared_ptr<const WorkspaceSetup>{std::shared_ptr<void>{},
                                                                       assembly.setup()};
-      replayer_.emplace(replay_policy_of(std::move(setup), workspace, assembly.options()),
+      replayer_.emplace(replay_policy_of(std::move(setup), workspace, assembly.options(), shadow_),
                         Snapshots{stored_.folder_for(own)}, own.empty() ? workspace : own);
       return std::nullopt;
     } catch (const std::invalid_argument& mistake) {
@@ -145,7 +149,9 @@ class StoredCheck {
     if (agent_ && agent_place_ == place) return;
     close_agent();
     AgentOptions options = request_.settings.dry_run_options(place.first);
-    agent_ = place.second ? Agent::for_tenants(std::move(options))
+    // As in a server, whose sandbox shows this program to MCP servers.
+    const TenantOptions tenants{.launcher = fs::read_symlink("/proc/self/exe")};
+    agent_ = place.second ? Agent::for_tenants(std::move(options), tenants)
                           : Agent::from_settings(std::move(options));
     agent_place_ = place;
   }
@@ -165,6 +171,7 @@ class StoredCheck {
   StoredSessions& stored_;
   WallTime since_;
   ReplayReport report_;
+  ShadowFlag shadow_;
   bool has_bad_policy_ = false;
 
   Place agent_place_;

@@ -6,12 +6,14 @@
 
 namespace tenter::app {
 
-DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls)
+DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls, bool shadows_decide)
     : agent_{Agent::from_settings(flags.dry_run_options(calls.workspace))},
-      state_{agent_.new_session("", calls.trail.tenant, with_dry_run_mark(calls.trail.metadata))} {}
+      state_{agent_.new_session("", calls.trail.tenant, with_dry_run_mark(calls.trail.metadata))},
+      shadow_{shadows_decide} {}
 
 DryRun::~DryRun() {
   try {
+    std::ignore = loop_.run(hooks_.drain(std::chrono::seconds{10}));
     loop_.run(agent_.close());
   } catch (const std::exception& error) {
     report_error(error.what());
@@ -19,32 +21,41 @@ DryRun::~DryRun() {
 }
 
 CheckedCall DryRun::check(const std::string& tool, json::object args, HookObserver observer) {
+  Equipment equipment;
   try {
-    loop_.run(agent_.refresh());
+    equipment = equipment_for(tool);
   } catch (const TrustLapsed& lapse) {
     return {CheckedCall::Action::deny, "trust", lapse.what(), {tool, std::move(args)}};
   }
-  return loop_.run(agent_.check(state_, tool, std::move(args), std::move(observer)));
+  return loop_.run(check_call(state_, equipment.tools, tool, std::move(args), equipment.options,
+                              std::move(observer)));
 }
 
 PolicyDecision DryRun::check(UserCall call, const Destination& to, HookObserver observer) {
-  Equipment equipment = equipment_for(call);
+  Equipment equipment = equipment_for(call.tool);
   return loop_.run(check_connection(state_, equipment.tools, std::move(call), to,
                                     policy().sandbox(), equipment.options, std::move(observer)));
 }
 
 PolicyDecision DryRun::check(UserCall call, std::vector<SupposedChange> changes,
                              HookObserver observer) {
-  Equipment equipment = equipment_for(call);
+  Equipment equipment = equipment_for(call.tool);
   return loop_.run(check_changes(state_, equipment.tools, std::move(call), std::move(changes),
                                  equipment.options, std::move(observer)));
 }
 
-Equipment DryRun::equipment_for(const UserCall& call) {
+Equipment DryRun::equipment_for(const std::string& tool) {
   loop_.run(agent_.refresh());
   Equipment equipment = agent_.equipment();
   equipment.options.emitter = nullptr;
-  add_stand_in(equipment.tools, call.tool);
+  add_stand_in(equipment.tools, tool);
+  if (const auto& current = Assembly::of(agent_).setup()->policy; hooks_from_.lock() != current) {
+    hooks_from_ = current;
+    hooks_ = HookManager{};
+    for (const Policy::Entry& entry : current->chain())
+      hooks_.register_hook(shadow_.applied_to(entry.hook));
+  }
+  if (shadow_.is_set()) equipment.options.hook_manager = &hooks_;
   return equipment;
 }
 

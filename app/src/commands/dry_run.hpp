@@ -1,6 +1,7 @@
 #pragma once
 
 #include "assembly/assembly.hpp"
+#include "commands/shadow_flag.hpp"
 #include "flags/agent_flags.hpp"
 #include "program/command_loop.hpp"
 #include "replay/stage_checks.hpp"
@@ -20,7 +21,8 @@ RecordedCalls read_recorded_calls(const SettingsFlags& flags, const std::string&
 class DryRun {
  public:
   /// Its session has the tenant and the metadata of `calls`. Throws `UsageError`.
-  explicit DryRun(const SettingsFlags& flags, const RecordedCalls& calls = {});
+  explicit DryRun(const SettingsFlags& flags, const RecordedCalls& calls = {},
+                  bool shadows_decide = false);
   DryRun(const DryRun&) = delete;
   DryRun& operator=(const DryRun&) = delete;
   ~DryRun();
@@ -40,13 +42,20 @@ class DryRun {
 
   [[nodiscard]] const Policy& policy() const { return policy_of(agent_); }
   [[nodiscard]] const ToolSet& tools() const { return Assembly::of(agent_).setup()->tools; }
+  [[nodiscard]] const Workspace& workspace() const { return agent_.workspace(); }
+  [[nodiscard]] const ShadowFlag& shadow() const { return shadow_; }
 
  private:
-  Equipment equipment_for(const UserCall& call);
+  /// By the settings as they are now. Throws `TrustLapsed`.
+  Equipment equipment_for(const std::string& tool);
 
   CommandLoop loop_;
   Agent agent_;
   AgentState state_;
+  ShadowFlag shadow_;
+  /// The chain with `shadow_` applied, and the policy that it was made from.
+  HookManager hooks_;
+  std::weak_ptr<const Policy> hooks_from_;
 };
 
 }  // namespace tenter::app

@@ -19,6 +19,8 @@ struct CheckRequest {
   std::vector<std::string> files;
   std::string session;
   bool all = false;
+  /// Shadow hooks decide.
+  bool shadow = false;
   // For stored calls.
   std::string database;
   std::string since;

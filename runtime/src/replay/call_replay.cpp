@@ -47,11 +47,19 @@ bool has_verdict(std::span<const HookTrace> hooks, std::string_view verdict) {
   return std::ranges::count(hooks, verdict, &HookTrace::verdict) > 0;
 }
 
-/// `went_unasked`: no person was asked then. A mode that now denies the question may have done so
-/// then too, since a subagent's or a hosted session's own is in no stamp.
-bool differs(const PolicyDecision& was, const PolicyDecision& now, bool went_unasked) {
-  return was.action != now.action &&
-         !(went_unasked && was.needs_approval && now.needs_approval && now.stops());
+/// Whether one of `hooks` made the decision by failing.
+bool is_by_failure(const PolicyDecision& decision, std::span<const HookTrace> hooks) {
+  return std::ranges::any_of(hooks, [&](const HookTrace& hook) {
+    return hook.verdict == "failed" && hook.name == decision.decided_by;
+  });
+}
+
+/// Then only naming the signing key can have it refused, and that depends on the sandbox.
+bool is_command_in_workspace(const Invocation& call) {
+  const Effects& effects = call.effects();
+  return !effects.commands.empty() &&
+         std::ranges::all_of(effects.reads, &ResolvedPath::inside_workspace) &&
+         std::ranges::all_of(effects.writes, &ResolvedPath::inside_workspace);
 }
 
 class Stages : CallReplay {
@@ -78,6 +86,22 @@ class Stages : CallReplay {
     return then && then->rules == policy.stamp.rules && then->mode == mode;
   }
 
+  /// `went_unasked`: no person was asked then. If the question is now denied although the run's
+  /// mode is the same, it was then too: a subagent's or a hosted session's own mode is in no stamp.
+  void settle(Comparison& comparison, bool went_unasked) const {
+    PolicyDecision& was = comparison.was;
+    const PolicyDecision& now = comparison.now;
+    if (went_unasked && was.needs_approval && now.needs_approval && now.stops() &&
+        mode_then() == mode)
+      was.action = now.action;
+    comparison.differs = was.action != now.action;
+  }
+
+  [[nodiscard]] std::string_view mode_then() const {
+    if (past.stamp) return past.stamp->mode;
+    return to_string(past.mode.value_or(PermissionMode::standard));
+  }
+
   /// Gives the judgement if the call would still go on to do what it did.
   Task<std::optional<Judgement>> compare_call() {
     // A stand-in has no schema by which to mend the arguments, as the real tool did.
@@ -88,13 +112,14 @@ class Stages : CallReplay {
     Judgement judgement = co_await judge(run, std::move(call), observer_);
     ask_if_question(run, judgement);
     if (judgement.refusal == Outcome::cancelled) co_return std::nullopt;
-    out_.obstacle = obstacle_in(judgement.ruling);
+    out_.obstacle = obstacle_in(judgement);
     if (out_.obstacle) co_return std::nullopt;
 
     const PolicyDecision& was = past.decision.value();
     Comparison comparison{Stage::call, was, decision_in(judgement)};
     const bool has_other_args = !comparison.now.stops() && rewrites_otherwise(judgement);
-    comparison.differs = has_other_args || differs(was, comparison.now, past.went_unasked);
+    settle(comparison, past.went_unasked);
+    comparison.differs |= has_other_args;
     if (comparison.differs && !has_other_args && is_due_to_files(comparison.now))
       comparison = {Stage::call, was, was};
     if (has_other_args) out_.new_args = judgement.call.args();
@@ -105,10 +130,12 @@ class Stages : CallReplay {
   }
 
   /// Whether a call is valid, and stays in its workspace, is no matter of policy.
-  [[nodiscard]] std::optional<Obstacle> obstacle_in(const Ruling& now) const {
+  [[nodiscard]] std::optional<Obstacle> obstacle_in(const Judgement& judgement) const {
+    const Ruling& now = judgement.ruling;
+    if (now.decider == Decider::validation) return Obstacle{not_valid, now.reason};
+    if (is_command_in_workspace(judgement.call)) return std::nullopt;
     const bool left_then = past.decider == Decider::workspace;
-    if (now.decider == Decider::validation || (now.decider == Decider::workspace && !left_then))
-      return Obstacle{not_valid, now.reason};
+    if (now.decider == Decider::workspace && !left_then) return Obstacle{not_valid, now.reason};
     const bool is_stopped_by_hook =
         now.decider == Decider::hook && now.action == Ruling::Action::deny;
     if (left_then && now.decider != Decider::workspace && !is_stopped_by_hook)
@@ -123,8 +150,11 @@ class Stages : CallReplay {
   }
 
   /// Rules and modes go by what a command would do, and so by the scripts and links that it names.
-  /// If neither they nor the hooks' verdicts have changed, only those files can have.
+  /// If neither they nor the hooks' verdicts have changed, only those files can have. What
+  /// a failure leads to is a setting of its hook, and no part of the verdict.
   [[nodiscard]] bool is_due_to_files(const PolicyDecision& now) const {
+    if (is_by_failure(past.decision.value(), past.hooks) || is_by_failure(now, out_.hooks))
+      return false;
     const bool both_ask =
         came_to_ask(past.decision.value(), past.hooks) && came_to_ask(now, out_.hooks);
     return has_same_rules(past.stamp) && !both_ask &&
@@ -149,7 +179,7 @@ class Stages : CallReplay {
     // The mode refused it, or an earlier answer had granted it.
     const bool went_unasked =
         stored.decided_by.starts_with("mode:") || stored.decided_by.starts_with("rule:");
-    comparison.differs = differs(comparison.was, comparison.now, went_unasked);
+    settle(comparison, went_unasked);
     out_.comparisons.push_back(std::move(comparison));
   }
 

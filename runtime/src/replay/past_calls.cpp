@@ -44,25 +44,30 @@ std::string asker_of(const record::Asked& asked, const PastCall& call) {
   return call.stamp ? std::string{mode_prefix} + call.stamp->mode : "";
 }
 
+/// What became of a question that no person was asked.
+Action unasked_in(const PolicyStamp* stamp) {
+  return stamp && stamp->mode == to_string(PermissionMode::dont_ask) ? Action::deny : Action::ask;
+}
+
 /// Of a call that did not start.
 std::optional<PolicyDecision> refusal_in(const record::Result& result, const PastCall& call) {
   using enum Decider;
   const CallTrace& trace = result.trace;
-  if (trace.needed_approval) {
-    const bool asks = !call.stamp || call.stamp->mode != to_string(PermissionMode::dont_ask);
-    return PolicyDecision{asks ? Action::ask : Action::deny, trace.decided_by, {}, true};
-  }
+  if (trace.needed_approval)
+    return PolicyDecision{unasked_in(call.stamp), trace.decided_by, {}, true};
   if (result.outcome == Outcome::cancelled || trace.decider == none || trace.decider == journal)
     return std::nullopt;
   return PolicyDecision{result.outcome == Outcome::skipped ? Action::skip : Action::deny,
                         trace.decided_by, result.message->text};
 }
 
-std::optional<PolicyDecision> decision_in(const record::Connected& connected) {
+std::optional<PolicyDecision> decision_in(const record::Connected& connected,
+                                          const PolicyStamp* stamp) {
   const AuditConnection& connection = connected.connection;
   if (connected.needed_approval) {
     std::string hook = first_to_say("ask", Timing::before_connect, deciding(connected.hooks));
-    return PolicyDecision{Action::ask, std::move(hook), {}, true};
+    return PolicyDecision{
+        connection.allowed ? Action::ask : unasked_in(stamp), std::move(hook), {}, true};
   }
   if (connection.decided_by == "cancellation") return std::nullopt;
   // What a name resolves to is checked only once the policy has allowed it.
@@ -174,7 +179,8 @@ class PastReader {
 
   void on(const record::Connected& connected) {
     if (PastCall* call = find(connected.step, connected.call_id))
-      call->connections.push_back({connected.connection, decision_in(connected)});
+      call->connections.push_back(
+          {connected.connection, decision_in(connected, call->later_stamp)});
   }
 
   /// With whether this record is its first.

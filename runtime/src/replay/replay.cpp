@@ -6,6 +6,7 @@
 #include <tenter/io/text.hpp>
 
 #include "command/process_input.hpp"
+#include "core/hook_definition.hpp"
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
 #include "instructions/instructions.hpp"
@@ -13,6 +14,7 @@
 #include "loop/judgement.hpp"
 #include "replay/call_replay.hpp"
 #include "snapshots/workspace_lock.hpp"
+#include "store/memory_store.hpp"
 #include "text/json_text.hpp"
 
 namespace tenter {
@@ -22,6 +24,7 @@ struct PastSession::Data {
   StoredSession stored;
   record::Opened opened;
   std::vector<PastCall> calls;
+  std::filesystem::path signing_key_file;
 
   [[nodiscard]] bool is_due(const PastCall& call, WallTime since) const {
     return !call.is_inherited && stored.records[call.position].time >= since;
@@ -81,11 +84,12 @@ ToolSet with_process_of(const ToolSet& tools, const Invocation& starter, std::st
 class SessionReplay {
  public:
   SessionReplay(const ReplayPolicy& policy, GuardRecall& recall, const Store& store,
-                const std::string& id, const record::Opened& opened)
+                const std::string& id, const record::Opened& opened,
+                const std::filesystem::path& signing_key_file)
       : policy_{policy},
         recall_{recall},
         kept_{store, id},
-        session_{JournalStore::of(Journal::in_memory()),
+        session_{JournalStore::of(dry_run_journal(signing_key_file)),
                  {policy.workspace.root(), opened.tenant, with_dry_run_mark(opened.metadata)}} {}
 
   [[nodiscard]] const std::string& id() const { return session_.id(); }
@@ -219,6 +223,7 @@ Task<PastSession> PastSession::read(Journal journal, std::string session_id) {
   const std::vector<Record>& records = data->stored.records;
   if (const auto* opened = records.empty() ? nullptr : records[0].as<record::Opened>())
     data->opened = *opened;
+  data->signing_key_file = JournalStore::of(journal)->signing_key_file();
   data->calls = past_calls_in(records);
   co_return PastSession{data};
 }
@@ -257,7 +262,8 @@ Replayer::~Replayer() = default;
 Task<> Replayer::replay(PastSession session, WallTime since, PastSession::Visitor visit) {
   const PastSession::Data& past = *session.data_;
   WorkspaceLock unlocked{snapshots_, stored_workspace_};
-  SessionReplay replay{policy_, *recall_, unlocked.store(), past.id, past.opened};
+  SessionReplay replay{policy_, *recall_,    unlocked.store(),
+                       past.id, past.opened, past.signing_key_file};
   std::size_t fed = 0;
   for (const PastCall& call : past.calls) {
     for (; fed < call.position; ++fed) replay.add(past.stored.records[fed]);
@@ -276,6 +282,14 @@ Task<> Replayer::replay(PastSession session, WallTime since, PastSession::Visito
 
 Task<> Replayer::close() {
   std::ignore = co_await recall_->hooks().drain(std::chrono::seconds{10});
+}
+
+Hook as_deciding(const Hook& hook) {
+  const detail::HookDefinition& shadow = *detail::HookDefinition::of(hook);
+  HookOptions options = shadow.options;
+  options.shadow = false;
+  return detail::HookDefinition::make(shadow.name, shadow.timing, shadow.handler,
+                                      std::move(options), shadow.scope);
 }
 
 Metadata with_dry_run_mark(Metadata metadata) {

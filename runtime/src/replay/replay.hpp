@@ -125,6 +125,9 @@ class Replayer {
   std::unique_ptr<GuardRecall> recall_;
 };
 
+/// A shadow hook of one part, without that mark.
+Hook as_deciding(const Hook& hook);
+
 /// Tells hooks that no tool will run.
 Metadata with_dry_run_mark(Metadata metadata);
 
