@@ -164,6 +164,8 @@ foreach(layer runtime journal tools io)
     APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
 endforeach()
 # The library uses logins, but only the command makes them.
+set_property(SOURCE src/commands/audit_search.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
+  ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/hooks/src ${PROJECT_SOURCE_DIR}/tools/src)
 set_property(SOURCE src/commands/mcp_login.cpp src/commands/mcp_redirect.cpp APPEND PROPERTY
   INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/io/src)
 

@@ -3,8 +3,8 @@ tenter_layer(journal USES hooks tools llm io
   SOURCES
   audit/call_filter.cpp
   audit/hook_summary.cpp
+  audit/session_pager.cpp
   audit/trail.cpp
-  audit/workspace_order.cpp
   evidence/checkpoint.cpp
   evidence/evidence.cpp
   evidence/export.cpp
@@ -27,6 +27,7 @@ tenter_layer(journal USES hooks tools llm io
   search/chunk.cpp
   search/chunk_builder.cpp
   search/found_calls.cpp
+  search/index_check.cpp
   search/indexer.cpp
   search/search.cpp
   signing/keys.cpp

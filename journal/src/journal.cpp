@@ -1,15 +1,10 @@
-#include <algorithm>
-
-#include <fmt/format.h>
-
 #include <tenter/io/text.hpp>
 #include <tenter/io/time_text.hpp>
 #include <tenter/journal/journal.hpp>
 
 #include "async/blocking.hpp"
+#include "audit/session_pager.hpp"
 #include "audit/trail.hpp"
-#include "store/chain.hpp"
-#include "store/sql_store.hpp"
 
 namespace tenter {
 namespace {
@@ -26,64 +21,17 @@ Task<AuditTrail> audit_in(std::shared_ptr<JournalStore> store, std::string sessi
   co_return co_await blocking([&] { return build_trail(session, stored, filter); });
 }
 
-/// The ids of the sessions that may match, the oldest first, a page at a time.
-class SessionPages {
- public:
-  SessionPages(JournalStore& store, const TrailQuery& query) : store_{store}, query_{query} {}
-
-  /// Empty at the end.
-  Task<std::vector<std::string>> next() {
-    auto* database = dynamic_cast<SqlStore*>(&store_);
-    return database ? next_in(*database) : all_in_memory();
-  }
-
- private:
-  Task<std::vector<std::string>> next_in(SqlStore& database) {
-    const Statement page{R"(
-      SELECT key, id FROM sessions
-      WHERE key > ?1 AND ((updated >= ?2 OR status = 'running') AND (?3 = '' OR workspace = ?3) AND
-        (?4 = '' OR coalesce((SELECT tenant FROM hosted WHERE hosted.id = sessions.id), ?4) = ?4))
-        IS TRUE
-      ORDER BY key LIMIT 256)",
-                         after_, ticks_of(query_.since.value_or(WallTime{})),
-                         query_.workspace.native(), query_.tenant.value_or("")};
-    const std::vector<Rows> found = co_await database.query({page});
-    std::vector<std::string> ids;
-    for (const Row& row : found.front()) {
-      after_ = row.integer("key");
-      ids.push_back(row.text("id"));
-    }
-    co_return ids;
-  }
-
-  Task<std::vector<std::string>> all_in_memory() {
-    std::vector<std::string> ids;
-    if (std::exchange(after_, 1) > 0) co_return ids;
-    const SessionQuery all{.workspace = query_.workspace, .limit = SIZE_MAX};
-    std::vector<SessionSummary> sessions = co_await store_.list(all);
-    std::ranges::sort(sessions, {}, &SessionSummary::created);
-    for (SessionSummary& session : sessions) {
-      if (session.status == running_status || session.updated >= query_.since)
-        ids.push_back(std::move(session.session_id));
-    }
-    co_return ids;
-  }
-
-  JournalStore& store_;
-  const TrailQuery& query_;
-  std::int64_t after_ = 0;
-};
-
 Task<> walk_in(std::shared_ptr<JournalStore> store, TrailQuery query, AuditFilter filter,
                std::function<Task<>(const SessionSummary&, AuditTrail)> visit) {
-  SessionPages pages{*store, query};
-  for (auto ids = co_await pages.next(); !ids.empty(); ids = co_await pages.next()) {
-    for (const std::string& id : ids) {
-      const SessionQuery one{.session_id = id};
+  for (SessionPager pager{JournalStore::as_journal(store), std::move(query)}; pager.has_more();) {
+    const std::vector<SessionPager::Entry> page = co_await pager.next();
+    for (const SessionPager::Entry& entry : page) {
+      const SessionQuery one{.session_id = entry.session_id};
       const std::vector<SessionSummary> found = co_await store->list(one);
-      if (found.empty()) continue;  // It is deleted.
-      AuditTrail trail = co_await audit_in(store, id, filter);
-      if (query.tenant && *query.tenant != trail.tenant) continue;
+      if (found.empty()) continue;  // It has been deleted meanwhile.
+      const StoredSession stored = co_await read_among_others(*store, entry.session_id);
+      AuditTrail trail =
+          co_await blocking([&] { return build_trail(entry.session_id, stored, filter); });
       co_await visit(found.front(), std::move(trail));
     }
   }

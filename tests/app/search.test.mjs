@@ -14,6 +14,11 @@ const commandOf = ({ fleet, node }) => (...args) => new Promise((resolve) => {
     (error, out, err) => resolve({ code: error?.code ?? 0, out, err }));
 });
 
+function runSql({ fleet, node }, sql) {
+  if (cluster) execFileSync('psql', ['-qX', fleet.url, '-c', `SET search_path = tenter; ${sql}`]);
+  else execFileSync('python3', ['-c', 'import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(sys.argv[2])', `${fleet.folder}/${node.name}/.local/state/tenter/journal.db`, sql]);
+}
+
 describe('search', { concurrency: 2 }, () => {
   test('the API finds calls of a tenant\'s own sessions, once each, and no secret', async (t) => {
     const rig = await serve(t, { permissions: { defaultMode: 'acceptEdits', deny: ['Edit(locked)'] } });
@@ -50,7 +55,39 @@ describe('search', { concurrency: 2 }, () => {
       '--base-url', rig.model.urlFor('cli'), '--settings', `${fleet.folder}/settings.json`);
     assert.equal(resumed.code, 0, resumed.err);
     assert.deepEqual(await search({ path: 'operator' }), []);
+    assert.equal((await node.call('GET /v1/hooks/report')).calls, own.length);
     assert.deepEqual(lines(await tenter('audit', '--all', '--path', 'operator', '--json')).map((call) => call.session_id), [fork]);
+  });
+
+  test('a wrong index is found and made again, and a mistyped name is no all-clear', async (t) => {
+    const rig = await serve(t);
+    const tenter = commandOf(rig);
+    const child = ['spawn_agent', { prompt: prompt('child', { steps: [write('package.json')] }) }];
+    const { session } = await rig.run({}, 'first', { steps: [write('other'), child] });
+    const found = async () => lines(await tenter('audit', '--all', '--path', 'package.json', '--json'));
+    const calls = await found();
+    assert.deepEqual(calls.map((call) => call.session_id), [`${session.id}-1`]);
+
+    runSql(rig, 'DELETE FROM index_chunks');
+    const verified = await tenter('audit', '--verify-journal');
+    assert.equal(verified.code, 1);
+    assert.match(verified.out, new RegExp(`${session.id} is damaged: its index .* run tenter audit --reindex`));
+    assert.deepEqual(await tenter('audit', '--reindex'), { code: 0, out: '1 sessions: 1 indexed, of which 1 had a wrong index; 0 damaged\n', err: '' });
+    assert.deepEqual([await found(), (await tenter('audit', '--verify-journal')).code], [calls, 0]);
+
+    assert.deepEqual(lines(await tenter('audit', `${session.id}-1`, '--json')).map((call) => call.call_id), [calls[0].call_id]);
+    assert.equal((await tenter('audit', `${session.id}-2`)).code, 2);
+    assert.match((await tenter('diff', `${session.id}-1`)).err, new RegExp(`part of the session ${session.id}\\.`));
+
+    for (const command of [['audit', '--all'], ['check', '--all', '--changed'], ['hooks', 'report']]) {
+      for (const flag of cluster ? ['--workspace'] : ['--workspace', '--state-dir']) {
+        const { code, err } = await tenter(...command, flag, `${rig.fleet.folder}/nope`);
+        assert.deepEqual([code, err.includes(`Check ${flag}`)], [2, true], err);
+      }
+    }
+    assert.match((await tenter('audit', '--all', '--tool', 'bash')).err, /write run_command or Bash/);
+    assert.match((await tenter('audit', session.id, '--tool', 'run_comand')).err, /no built-in tool is named run_comand/);
+    assert.doesNotMatch((await tenter('audit', '--all', '--tool', 'Bash|ask_user|mcp__a__b')).err, /--tool/);
   });
 
   test('the command says who and when, where it stopped, and what is damaged', async (t) => {
@@ -72,9 +109,7 @@ describe('search', { concurrency: 2 }, () => {
     assert.match((await audit('--hook', 'absent')).err, /No call in .* matches/);
     assert.equal((await audit(older.id)).code, 2);
 
-    const edit = 'UPDATE records SET body = replace(body, \'older\', \'other\')  WHERE body LIKE \'%older%\'';
-    if (cluster) execFileSync('psql', ['-qX', rig.fleet.url, '-c', `SET search_path = tenter; ${edit}`]);
-    else execFileSync('python3', ['-c', 'import sqlite3, sys; sqlite3.connect(sys.argv[1], isolation_level=None).execute(sys.argv[2])', `${rig.fleet.folder}/${rig.node.name}/.local/state/tenter/journal.db`, edit]);
+    runSql(rig, 'UPDATE records SET body = replace(body, \'older\', \'other\')  WHERE body LIKE \'%older%\'');
     const damaged = await audit('--json');
     assert.deepEqual([damaged.code, sessionsOf(damaged)], [1, [newer.id]]);
     assert.match(damaged.err, new RegExp(`session ${older.id} may be missing, because record \\d+ of \\d+ was changed`));

@@ -3,8 +3,13 @@
 
 #include <boost/asio/detached.hpp>
 
+#include <tenter/journal/evidence.hpp>
+
+#include "audit/hook_summary.hpp"
 #include "audit/trail.hpp"
+#include "search/index_check.hpp"
 #include "search/indexer.hpp"
+#include "store/chain.hpp"
 #include "support/stores.hpp"
 
 namespace tenter::test {
@@ -255,6 +260,11 @@ struct Searched {
     }
   }
 
+  std::string index_damage_of(const std::string& id) {
+    auto* database = dynamic_cast<SqlStore*>(store.get());
+    return database ? loop.run(index_damage(*database, id)) : "";
+  }
+
   Rows rows(std::string_view sql) {
     return loop.run(dynamic_cast<SqlStore&>(*store).query({Statement{sql}})).at(0);
   }
@@ -316,6 +326,7 @@ TEST_CASE("a search gives exactly the calls of each session's own audit", "[stor
       scripts.pop_back();
     }
     found += rig.compare(dice, round < 3 ? 6 : 24);
+    for (const Searched::Script& script : scripts) CHECK(rig.index_damage_of(script.id).empty());
   }
   CHECK(found > 100);
 }
@@ -397,6 +408,109 @@ TEST_CASE("a damaged index costs a search nothing but time", "[store]") {
   rig.store_some(script, 6);
   const AuditPage page = rig.search_all({});
   CHECK((page.calls.size() == 4 && page.damaged.empty()));
+}
+
+TEST_CASE("an index that could hide a call is found, and made again", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  Searched::Script script{"s", plain_session(30, "s")};
+  rig.store_some(script, 38);
+  REQUIRE(rig.search_all({}).calls.size() == 18);
+  Strings edits{"DELETE FROM index_chunks WHERE number = 0",
+                "UPDATE index_chunks SET body = replace(body, 's/3', 's/x')",
+                "UPDATE index_chunks SET b0 = 0, b1 = 0",
+                "UPDATE index_chunks SET newest = 1",
+                "UPDATE index_chunks SET tenant = 'other'",
+                "UPDATE index_chunks SET workspace = 1",
+                "UPDATE index_chunks SET child = 1",
+                "DELETE FROM index_states",
+                "DELETE FROM index_backlog",
+                "UPDATE sessions SET indexed = length",
+                "UPDATE sessions SET indexed = 1000"};
+  if (folder.contains("journal.db"))
+    edits.emplace_back("UPDATE index_chunks SET oldest = CAST(oldest AS BLOB)");
+  for (std::size_t calls = 18; const std::string& edit : edits) {
+    CAPTURE(edit);
+    rig.store_some(script, 2);
+    CHECK(rig.index_damage_of("s").empty());
+    rig.run_sql(edit);
+    CHECK_THAT(rig.index_damage_of("s"), has("--reindex"));
+    CHECK(rig.loop.run(reindex(rig.journal)).corrected == 1);
+    CHECK(rig.search_all({.filter = {.path = "s/*"}, .tenant = "s"}).calls.size() == ++calls);
+  }
+}
+
+TEST_CASE("chunks that belong to no session hide no others", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  rig.store_all("s", plain_session(2, "s"));
+  REQUIRE(rig.search_all({}).calls.size() == 2);
+  rig.run_sql(R"(
+    WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 600)
+    INSERT INTO index_chunks SELECT 999, 0, i, tenant, workspace, oldest, newest + i,
+      b0, b1, b2, b3, b4, b5, b6, b7, body FROM n, index_chunks)");
+  CHECK(rig.search_all({}).calls.size() == 2);
+}
+
+TEST_CASE("reindexing clears the mark of a repaired session, and of no other", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  rig.store_all("a", plain_session(4, "a"));
+  rig.run_sql("UPDATE records SET body = replace(body, '<3>', '<9>')");
+  CHECK(rig.loop.run(reindex(rig.journal)).damaged.contains("a"));
+  CHECK(rig.search_all({.filter = {.path = "absent"}}).damaged.contains("a"));
+  rig.run_sql("UPDATE records SET body = replace(body, '<9>', '<3>')");
+  CHECK(rig.loop.run(reindex(rig.journal)).damaged.empty());
+  CHECK(rig.rows("SELECT session FROM index_backlog").empty());
+  CHECK(rig.search_all({}).calls.size() == 4);
+}
+
+TEST_CASE("a page reads only so many sessions whole", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  constexpr int sessions = 260;
+  for (int i = 0; i < sessions; ++i)
+    rig.store_all(std::to_string(i), plain_session(1, "a", start + i * 1s));
+  rig.run_sql("UPDATE records SET body = body WHERE session NOT IN (1, 100)");
+  const AuditPage first = rig.loop.run(rig.journal.search({.limit = 1000}));
+  CHECK(first.calls.size() == 257);
+  const AuditPage all = rig.search_all({.limit = 200});
+  REQUIRE(all.calls.size() == sessions);
+  for (int i = sessions; const FoundCall& found : all.calls)
+    CHECK(found.session.session_id == std::to_string(--i));
+  CHECK(rig.loop.run(summarise_hooks(rig.journal, "a", {})).sessions == sessions);
+}
+
+TEST_CASE("all walks agree on a tenant's sessions, and go on past an unknown record", "[store]") {
+  const Scratch folder;
+  Searched rig{each_journal(folder, false)};
+  std::vector<Record> records = plain_session(1, "acme");
+  rig.store_all("own", records);
+  std::get<record::Opened>(records[0].body).forked_from = "own";
+  records.insert(records.begin() + 1, {record::Forked{"own", 1}});
+  rig.store_all("fork", records);
+  rig.store_all("newer", {{record::Opened{"/w", "acme"}}});
+  const std::string body = R"({"type":"later","time":1})";
+  const std::string digest =
+      record_digest(rig.loop.run(rig.store->read("newer")).head, "newer", 2, body);
+  rig.run_sql(
+      fmt::format("INSERT INTO records SELECT key, 2, '{}', '{}' FROM sessions WHERE id = 'newer'",
+                  body, digest));
+  rig.run_sql(
+      fmt::format("UPDATE sessions SET length = 2, head = '{}' WHERE id = 'newer'", digest));
+
+  Strings walked;
+  rig.loop.run(rig.journal.for_each_trail(
+      {.tenant = "acme"}, {}, [&](const SessionSummary& session, AuditTrail trail) -> Task<> {
+        walked.push_back(session.session_id + (trail.damage.empty() ? "" : " damaged"));
+        co_return;
+      }));
+  CHECK(walked == Strings{"own", "newer damaged"});
+  const HookSummary summary = rig.loop.run(summarise_hooks(rig.journal, "acme", {}));
+  CHECK((summary.calls == 1 && summary.damaged == 1));
+  CHECK(rig.search_all({.tenant = "acme"}).calls.size() == 1);
+  CHECK_THAT(rig.loop.run(take_checkpoint(rig.journal, "acme")),
+             has("\"own\"") && !has("\"fork\""));
 }
 
 TEST_CASE("imported sessions are searched, also by a role that cannot write", "[store]") {

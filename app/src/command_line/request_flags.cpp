@@ -200,6 +200,8 @@ void add_flags(Flags& flags, AuditRequest& request) {
   flags.number("--limit", request.limit, 1, "With --all: show at most this many").needs(all);
   flags.text("--after", request.after, "PLACE", "With --all: go on where a search stopped")
       .needs(all);
+  flags.toggle("--reindex", request.reindex, "Make the search's index again from the records")
+      .excludes(all);
 }
 
 void add_flags(Flags& flags, DiffRequest& request) {

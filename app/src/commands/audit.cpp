@@ -54,9 +54,21 @@ int audit_command(const AuditRequest& request) {
   if (const auto exit_code = evidence_command(request, filter)) return *exit_code;
   if (request.all) return search_sessions(request, filter);
   StoredSessions stored{request.session};
-  const SessionSummary session = stored.find(request.session);
-  print_trail(request, filter, session,
-              stored.loop.run(stored.journal.audit(session.session_id, filter)));
+  const auto root = stored.find_root(request.session.id);
+  SessionSummary session = root ? root->first : stored.find(request.session);
+  AuditTrail trail = stored.loop.run(stored.journal.audit(session.session_id, filter));
+  if (root) {
+    session.session_id += root->second;
+    trail.notes.clear();
+    std::erase_if(trail.calls,
+                  [&](const AuditEntry& call) { return call.session_id != session.session_id; });
+    if (trail.calls.empty() && trail.damage.empty() && !has_conditions(filter)) {
+      throw UsageError{fmt::format("no subagent {} has made a call. See tenter audit {}.",
+                                   session.session_id, root->first.session_id)};
+    }
+  }
+  if (trail.calls.empty()) print_tool_hint(request.tool);
+  print_trail(request, filter, session, std::move(trail));
   return exit_success;
 }
 

@@ -3,7 +3,7 @@
 #include "agents/session_equipment.hpp"
 #include "assembly/assembly.hpp"
 #include "async/scope_exit.hpp"
-#include "audit/workspace_order.hpp"
+#include "audit/session_pager.hpp"
 #include "commands/policy_commands.hpp"
 #include "commands/stored_sessions.hpp"
 #include "flags/time_flag.hpp"
@@ -213,10 +213,11 @@ int check_stored_calls(const CheckRequest& request) {
     check.check(session.session_id, own, named.empty() ? workspace_named(own) : named);
     return check.finish();
   }
-  SessionsByWorkspace sessions{stored.journal, named, since};
-  for (auto page = stored.loop.run(sessions.next()); !page.empty();
-       page = stored.loop.run(sessions.next())) {
-    for (const auto& [id, workspace] : page) {
+  stored.require_named({.workspace = flags.workspace, .state_dir = flags.state_dir});
+  SessionPager pager{
+      stored.journal, {.workspace = named, .since = since}, SessionPager::Order::by_workspace};
+  while (pager.has_more()) {
+    for (const auto& [id, workspace, records] : stored.loop.run(pager.next())) {
       if (Screen::out().broken()) return exit_failure;
       check.check(id, workspace, workspace);
     }

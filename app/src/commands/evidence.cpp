@@ -14,6 +14,7 @@
 #include <tenter/io/text.hpp>
 #include <tenter/io/time_text.hpp>
 
+#include "commands/audit_search.hpp"
 #include "commands/stored_sessions.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/screen.hpp"
@@ -242,6 +243,7 @@ std::optional<int> evidence_command(const AuditRequest& request, const AuditFilt
       {"--public-key", flags.prints_public_key, print_public_keys, false},
       {"--checkpoint", !flags.checkpoint.empty(), write_checkpoint, false},
       {"--export", !flags.export_file.empty(), write_export, true},
+      {"--reindex", request.reindex, reindex_sessions, false},
       {"--verify", request.verify, check_session, true},
       {"--verify-journal", flags.verifies_journal, check_journal, false},
       {"--verify-export", !flags.verified_export.empty(), check_export, false}};

@@ -61,6 +61,7 @@ struct AuditRequest {
   bool all = false;
   std::size_t limit = 100;
   std::string after;
+  bool reindex = false;
 };
 
 struct DiffRequest {

@@ -105,10 +105,11 @@ Task<> add_to(HookSummary& summary, AuditTrail trail) {
 
 int hooks_report_command(const HooksReportRequest& request) {
   const SettingsFlags& flags = request.settings;
-  const TrailQuery query{
-      .workspace = flags.workspace.empty() ? "" : workspace_named(flags.workspace),
-      .since = parse_time_flag("--since", request.since)};
-  StoredSessions stored{{.state_dir = flags.state_dir, .database = request.database}};
+  const SessionChoice where{
+      .workspace = flags.workspace, .state_dir = flags.state_dir, .database = request.database};
+  const std::optional<WallTime> since = parse_time_flag("--since", request.since);
+  StoredSessions stored{where};
+  const TrailQuery query{.workspace = stored.require_named(where), .since = since};
   HookSummary summary{query.since};
   stored.loop.run(stored.journal.for_each_trail(
       query, {.since = query.since}, [&](const SessionSummary& /*session*/, AuditTrail trail) {

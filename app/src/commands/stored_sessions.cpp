@@ -1,5 +1,7 @@
 #include "commands/stored_sessions.hpp"
 
+#include <cstdlib>
+
 #include <fmt/format.h>
 
 #include "program/exit_code.hpp"
@@ -26,6 +28,16 @@ Journal open_database(const std::string& url, const std::filesystem::path& folde
   const auto latest = CommandLoop{}.run(journal.sessions({.include_deleted = true, .limit = 1}));
   const auto shared = latest.empty() ? std::nullopt : Volume::state_around(latest[0].workspace);
   return shared ? open_with_keys_in(*shared) : journal;
+}
+
+/// The session with this id, or else those whose ids start with it.
+std::vector<SessionSummary> sessions_named(StoredSessions& stored, const std::string& id) {
+  auto found =
+      stored.loop.run(stored.journal.sessions({.session_id = id, .include_deleted = true}));
+  if (!found.empty() || id.size() < min_id_prefix) return found;
+  found = stored.loop.run(stored.journal.sessions({.limit = SIZE_MAX}));
+  std::erase_if(found, [&](const SessionSummary& one) { return !one.session_id.starts_with(id); });
+  return found;
 }
 
 }  // namespace
@@ -57,23 +69,50 @@ AgentState StoredSessions::resume(const SessionSummary& session, const std::stri
   return state;
 }
 
+std::filesystem::path StoredSessions::require_named(const SessionChoice& where) {
+  const char* variable = std::getenv("TENTER_STATE_DIR");
+  const bool is_named = !where.state_dir.empty() || (variable && *variable != '\0');
+  if (!is_database && is_named && !exists(journal_in(folder))) {
+    throw UsageError{fmt::format("{} has no journal.db, so it has no sessions. Check {}.", name(),
+                                 where.state_dir.empty() ? "TENTER_STATE_DIR" : "--state-dir")};
+  }
+  if (where.workspace.empty()) return {};
+  std::filesystem::path workspace = workspace_named(where.workspace);
+  if (std::error_code missing;
+      is_directory(workspace, missing) ||
+      !loop.run(journal.sessions({.workspace = workspace, .include_deleted = true, .limit = 1}))
+           .empty())
+    return workspace;
+  throw UsageError{fmt::format("{} is no folder, and {} has no session for it. Check --workspace.",
+                               workspace.string(), name())};
+}
+
+std::optional<std::pair<SessionSummary, std::string>> StoredSessions::find_root(
+    const std::string& id) {
+  const auto dash = id.find_last_not_of("0123456789");
+  if (dash == std::string::npos || dash == 0 || dash + 1 == id.size() || id[dash] != '-' ||
+      !sessions_named(*this, id).empty())
+    return std::nullopt;
+  const auto roots = sessions_named(*this, id.substr(0, dash));
+  if (roots.size() != 1) return std::nullopt;
+  return std::pair{roots.front(), id.substr(dash)};
+}
+
 SessionSummary StoredSessions::find(const SessionChoice& choice) {
   const bool latest = choice.id.empty();
-  const SessionQuery query{.session_id = choice.id,
-                           .workspace = latest ? workspace_named(choice.workspace) : "",
-                           .include_deleted = !latest,
+  const SessionQuery query{.workspace = latest ? workspace_named(choice.workspace) : "",
                            .limit = 1};
-  auto found = loop.run(journal.sessions(query));
-  if (found.empty() && choice.id.size() >= min_id_prefix) {
-    found = loop.run(journal.sessions({.limit = SIZE_MAX}));
-    std::erase_if(
-        found, [&](const SessionSummary& one) { return !one.session_id.starts_with(choice.id); });
-  }
+  const auto found = latest ? loop.run(journal.sessions(query)) : sessions_named(*this, choice.id);
   if (found.size() > 1) {
     throw UsageError{fmt::format("{} sessions have an id that starts with {}. Give more of it.",
                                  found.size(), choice.id)};
   }
   if (!found.empty()) return found.front();
+  if (const auto root = find_root(choice.id)) {
+    throw UsageError{
+        fmt::format("{} names a subagent, which is part of the session {}. Give that id.",
+                    choice.id, root->first.session_id)};
+  }
   throw UsageError{fmt::format("{} has no session {}. See tenter sessions, and check {}.", name(),
                                latest ? "for the workspace " + query.workspace.string() : choice.id,
                                is_database ? "--database" : "--state-dir")};

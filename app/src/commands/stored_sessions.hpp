@@ -18,9 +18,15 @@ struct StoredSessions {
   /// Throws `UsageError` if there is no such session. The start of an id will do, if only one has
   /// it.
   SessionSummary find(const SessionChoice& choice);
+  /// If `id` has the form of a subagent's session: its root, and the end of the id, such as `-1`.
+  std::optional<std::pair<SessionSummary, std::string>> find_root(const std::string& id);
   /// Resumes it. If its workspace has been renamed to `workspace`, which is a flag's value, the
   /// session follows. Throws `UsageError` for any other workspace but its own.
   AgentState resume(const SessionSummary& session, const std::string& workspace);
+
+  /// For a command on all sessions, which a mistyped folder must not turn into an all-clear. Throws
+  /// `UsageError`. Gives the workspace, or nothing for all of them.
+  std::filesystem::path require_named(const SessionChoice& where);
 
   /// The state folder that has the snapshots of a workspace's sessions.
   [[nodiscard]] std::filesystem::path folder_for(const std::filesystem::path& workspace) const;

@@ -7,10 +7,9 @@
 #include <tenter/io/time_text.hpp>
 
 #include "async/blocking.hpp"
+#include "audit/session_pager.hpp"
 #include "audit/trail.hpp"
 #include "audit/wording.hpp"
-#include "store/chain.hpp"
-#include "store/sql_store.hpp"
 
 namespace tenter {
 namespace {
@@ -67,58 +66,6 @@ json::object json_of(const HookSummary::Example& example) {
           {"text", example.text},
           {"timestamp", example.timestamp}};
 }
-
-/// Reads a tenant's sessions until a limit is reached.
-class TenantWalk {
- public:
-  TenantWalk(SqlStore& store, std::optional<WallTime> since) : store_{store}, since_{since} {}
-
-  Task<HookSummary> run(std::string tenant) {
-    std::int64_t created = INT64_MAX;
-    std::string id;
-    for (int pages = 0; pages < max_pages && sessions_left_ > 0; ++pages) {
-      // The period is checked here, so that no statement scans far on the thread of the commits.
-      const Statement page{R"(
-        SELECT hosted.id AS id, hosted.created AS created, updated, sessions.status AS status, length
-        FROM hosted JOIN sessions ON sessions.id = hosted.id
-        WHERE tenant = ?1 AND (hosted.created, hosted.id) < (?2, ?3)
-        ORDER BY hosted.created DESC, hosted.id DESC LIMIT 256)",
-                           tenant, created, id};
-      const std::vector<Rows> found = co_await store_.query({page});
-      if (found.front().empty()) co_return std::move(summary_);
-      for (const Row& row : found.front()) co_await visit(row);
-      created = found.front().back().integer("created");
-      id = found.front().back().text("id");
-    }
-    cut();
-    co_return std::move(summary_);
-  }
-
- private:
-  Task<> visit(const Row& row) {
-    if (row.text("status") != running_status && time_of(row.integer("updated")) < since_) co_return;
-    if (sessions_left_ == 0 || row.integer("length") > records_left_) co_return cut();
-    --sessions_left_;
-    records_left_ -= row.integer("length");
-    const std::string& id = row.text("id");
-    StoredSession stored = co_await store_.read(id);
-    // The records are freed off the loop too.
-    co_await slow_blocking(
-        [&] { summary_.add(build_trail(id, std::exchange(stored, {}), {.since = since_})); });
-  }
-
-  void cut() {
-    summary_.cut =
-        "Some sessions are left out, because one request reads at most 2,000 sessions and 100,000 "
-        "records, the newest first. Ask for a shorter period, or run tenter hooks report.";
-  }
-
-  SqlStore& store_;
-  std::optional<WallTime> since_;
-  HookSummary summary_{since_};
-  std::int64_t sessions_left_ = max_sessions_read;
-  std::int64_t records_left_ = max_records_read;
-};
 
 }  // namespace
 
@@ -219,8 +166,35 @@ json::object to_json(const HookSummary& summary) {
 
 Task<HookSummary> summarise_hooks(Journal journal, std::string tenant,
                                   std::optional<WallTime> since) {
-  TenantWalk walk{dynamic_cast<SqlStore&>(*JournalStore::of(journal)), since};
-  co_return co_await walk.run(std::move(tenant));
+  HookSummary summary{since};
+  SessionPager pager{
+      journal, {.tenant = std::move(tenant), .since = since}, SessionPager::Order::newest_first};
+  std::int64_t sessions_left = max_sessions_read;
+  std::int64_t records_left = max_records_read;
+  bool has_skipped = false;
+  for (int pages = 0; pager.has_more() && pages < max_pages && sessions_left > 0; ++pages) {
+    const std::vector<SessionPager::Entry> page = co_await pager.next();
+    for (const SessionPager::Entry& entry : page) {
+      if (sessions_left == 0 || entry.records > records_left) {
+        has_skipped = true;
+        continue;
+      }
+      --sessions_left;
+      records_left -= entry.records;
+      StoredSession stored =
+          co_await read_among_others(*JournalStore::of(journal), entry.session_id);
+      // The records are freed off the loop too.
+      co_await slow_blocking([&] {
+        summary.add(build_trail(entry.session_id, std::exchange(stored, {}), {.since = since}));
+      });
+    }
+  }
+  if (has_skipped || pager.has_more()) {
+    summary.cut =
+        "Some sessions are left out, because one request reads at most 2,000 sessions and 100,000 "
+        "records, the newest first. Ask for a shorter period, or run tenter hooks report.";
+  }
+  co_return summary;
 }
 
 }  // namespace tenter

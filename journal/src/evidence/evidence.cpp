@@ -6,8 +6,10 @@
 #include <tenter/journal/evidence.hpp>
 
 #include "async/blocking.hpp"
+#include "audit/session_pager.hpp"
 #include "evidence/export.hpp"
 #include "records/record_codec.hpp"
+#include "search/index_check.hpp"
 #include "signing/signer.hpp"
 #include "store/sql_store.hpp"
 
@@ -24,6 +26,7 @@ class EvidenceReader {
         "a journal in memory has no digests and no signatures; use Journal::sqlite"};
   }
 
+  [[nodiscard]] SqlStore& store() const { return *store_; }
   [[nodiscard]] Signer& signer() const { return *store_->signer; }
 
   Task<TrustedEvidence> trust(const VerifyOptions& options) const {
@@ -38,16 +41,17 @@ class EvidenceReader {
         "(SELECT body FROM signatures WHERE session = key ORDER BY number DESC LIMIT 1)";
     const bool is_current = co_await has_signatures();
     const std::string sql = fmt::format(
-        "SELECT id, length, head, {} AS signature FROM sessions WHERE id > ?1 {} "
+        "SELECT id, length, head, {} AS signature, {} FROM sessions WHERE id > ?1 {} "
         "ORDER BY id LIMIT 1000",
-        is_current ? last_signature : "''",
-        tenant ? "AND id IN (SELECT id FROM hosted WHERE tenant = ?2)" : "");
+        is_current ? last_signature : "''", tenant ? tenant_columns : "0",
+        tenant ? "AND " + may_belong_to("?2") : "");
     for (std::string after;;) {
       Statements page{Statement{sql, after}};
       if (tenant) page[0].values.emplace_back(*tenant);
-      const auto found = co_await store_->query(std::move(page));
+      const auto found = co_await store_->scan(std::move(page));
       if (found[0].empty()) co_return;
       for (const Row& row : found[0]) {
+        if (tenant && *tenant != tenant_of(row)) continue;
         AuditCheckpoint::Entry entry{row.integer("length"), row.text("head"),
                                      std::string{no_value}};
         if (const auto line = SignedLine::parse(row.text("signature")))
@@ -206,8 +210,9 @@ Task<> verify_journal(Journal journal, VerifyOptions options,
     for (const auto& listed : trusted.checkpoint->sessions) missing.insert(listed.first);
   }
   const auto visit = [&](std::string id, AuditCheckpoint::Entry /*entry*/) -> Task<> {
-    const auto result = co_await verify_among_others(reader, id, trusted);
+    auto result = co_await verify_among_others(reader, id, trusted);
     if (!result) co_return;
+    if (result->damage.empty()) result->damage = co_await index_damage(reader.store(), id);
     missing.erase(id);
     report(*result);
   };

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstring>
+#include <numeric>
 
 namespace tenter {
 namespace {
@@ -20,6 +21,15 @@ struct Head {
   std::array<std::uint32_t, texts.size()> sizes;
 };
 
+std::size_t count_of(std::string_view packed) {
+  std::size_t count = 0;
+  for (Head head; !packed.empty(); ++count) {
+    std::memcpy(&head, packed.data(), sizeof head);
+    packed.remove_prefix(std::accumulate(head.sizes.begin(), head.sizes.end(), sizeof head));
+  }
+  return count;
+}
+
 }  // namespace
 
 void PackedHooks::push_back(const HookTrace& hook) {
@@ -33,6 +43,7 @@ void PackedHooks::push_back(const HookTrace& hook) {
 
 std::vector<HookTrace> PackedHooks::unpacked() const {
   std::vector<HookTrace> hooks;
+  hooks.reserve(count_of(bytes_));
   for (std::string_view rest = bytes_; !rest.empty();) {
     Head head;
     std::memcpy(&head, rest.data(), sizeof head);

@@ -23,6 +23,8 @@ namespace {
 using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
+constexpr std::size_t usual_record_bytes = 1000;
+
 constexpr std::array record_names{
     "opened"sv,    "prompt"sv,    "run_started"sv, "replied"sv,      "asked"sv,     "answered"sv,
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
@@ -228,7 +230,8 @@ class Writer {
     if constexpr (std::is_enum_v<T>) {
       write(names_of(value).at(static_cast<std::size_t>(value)));
     } else if constexpr (std::is_integral_v<T>) {
-      out_ += std::to_string(value);
+      const fmt::format_int digits{value};
+      out_.append(digits.data(), digits.size());
     } else {
       out_ += '{';
       fields(*this, value);
@@ -300,9 +303,11 @@ class Reader {
   }
 
   static void read(const json::value& from, PackedHooks& hooks) {
-    std::vector<HookTrace> each;
-    read(from, each);
-    for (const HookTrace& hook : each) hooks.push_back(hook);
+    for (const json::value& item : from.as_array()) {
+      HookTrace hook;
+      read(item, hook);
+      hooks.push_back(hook);
+    }
   }
 
   template <class T>
@@ -351,10 +356,12 @@ UnknownRecord::UnknownRecord(std::string_view name)
 
 std::string encode(const Record& record) {
   std::string text = "{";
+  text.reserve(usual_record_bytes);
   Writer writer{text};
   writer("type", record_names.at(record.body.index()))("time", record.time.time_since_epoch());
   std::visit([&](const auto& body) { fields(writer, body); }, record.body);
-  return text + '}';
+  text += '}';
+  return text;
 }
 
 Record decode(std::string_view text) {

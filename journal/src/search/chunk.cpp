@@ -186,12 +186,20 @@ void IndexChunk::merge(const IndexChunk& earlier) {
     now.oldest = std::min(now.oldest, before.oldest);
     now.newest = std::max(now.newest, before.newest);
     now.open_calls += before.open_calls;
-    now.records.insert(now.records.begin(), before.records.begin(), before.records.end());
+    auto end = before.records.end();
+    if (!before.records.empty() && !now.records.empty() &&
+        before.records.back().last + 1 == now.records.front().first)
+      now.records.front().first = (--end)->first;
+    now.records.insert(now.records.begin(), before.records.begin(), end);
   }
   for (const auto& [term, set] : earlier.terms_) terms_[term] |= set;
   // A late record may name a step that had no calls.
   std::erase_if(steps_,
                 [](const auto& entry) { return entry.second.oldest > entry.second.newest; });
+  StepSet kept = 0;
+  for (const auto& [number, step] : steps_) kept |= bit_of(number);
+  for (auto& [term, set] : terms_) set &= kept;
+  std::erase_if(terms_, [](const auto& entry) { return entry.second == 0; });
 }
 
 IndexChunk::StepSet IndexChunk::steps_with(TermKind kind, const auto& accepts) const {
@@ -252,6 +260,16 @@ BloomFilter IndexChunk::bloom_filter() const {
       add_key(filter, TermKind::outcome, to_string(outcome));
   }
   return filter;
+}
+
+std::pair<std::int64_t, std::int64_t> IndexChunk::times() const {
+  std::int64_t oldest = INT64_MAX;
+  std::int64_t newest = 0;
+  for (const auto& [number, step] : steps_) {
+    oldest = std::min(oldest, step.oldest);
+    newest = std::max(newest, step.newest);
+  }
+  return {oldest, newest};
 }
 
 std::vector<BloomFilter> bloom_filters_for(const CallFilter& filter) {

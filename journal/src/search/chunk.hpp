@@ -36,6 +36,8 @@ enum class TermKind : char {
 struct RecordRange {
   std::int64_t first = 0;
   std::int64_t last = 0;
+
+  bool operator==(const RecordRange&) const = default;
 };
 
 struct IndexedStep {
@@ -47,6 +49,8 @@ struct IndexedStep {
   int open_calls = 0;
   /// The reply comes first.
   std::vector<RecordRange> records;
+
+  bool operator==(const IndexedStep&) const = default;
 };
 
 /// The call that started a child session, by its step and the numbers of two records.
@@ -54,6 +58,8 @@ struct SpawningCall {
   int step = 0;
   std::int64_t reply = 0;
   std::int64_t intent = 0;
+
+  bool operator==(const SpawningCall&) const = default;
 };
 
 json::array to_json(const std::vector<SpawningCall>& calls);
@@ -77,7 +83,8 @@ class IndexChunk {
   /// Adds the step if it is new.
   IndexedStep& step(int number);
   void add_term(int step, TermKind kind, std::string_view text);
-  /// Puts what was indexed earlier before what this has.
+  /// Puts what was indexed earlier before what this has. The result does not depend on where the
+  /// records were divided between the two.
   void merge(const IndexChunk& earlier);
 
   [[nodiscard]] const std::map<int, IndexedStep>& steps() const { return steps_; }
@@ -85,6 +92,10 @@ class IndexChunk {
   [[nodiscard]] std::vector<IndexedStep> steps_for(const CallFilter& filter,
                                                    const std::string& workspace) const;
   [[nodiscard]] BloomFilter bloom_filter() const;
+  /// The oldest and the newest of its steps' times.
+  [[nodiscard]] std::pair<std::int64_t, std::int64_t> times() const;
+
+  bool operator==(const IndexChunk&) const = default;
 
   /// For a child session: the calls that led to it, from the root's down.
   std::vector<SpawningCall> ancestors;

@@ -20,6 +20,14 @@ struct CallOrder {
   auto operator<=>(const CallOrder&) const = default;
 };
 
+/// A search must read whole each session that the index cannot serve. If those are too many for one
+/// page, it divides all sessions into groups by their keys, and searches the newest group first.
+struct SessionGroup {
+  /// 0 until it is known how many fit.
+  std::int64_t first_key = 0;
+  std::int64_t last_key = INT64_MAX;
+};
+
 /// Where a search goes on.
 struct SearchCursor {
   /// Throws `std::invalid_argument`. Empty text is the start.
@@ -30,6 +38,7 @@ struct SearchCursor {
   CallOrder after;
   /// The index has been brought up to date as far as the session with this key.
   std::int64_t backlog = 0;
+  SessionGroup group;
 };
 
 /// The newest calls that a query has matched so far.
@@ -40,8 +49,10 @@ class FoundCalls {
 
   void add(PlacedCall call, const SessionSummary& session, const std::string& tenant);
 
-  /// Searches a session without the index, once. A host may have it for `hosted_tenant`.
-  Task<> read_whole(JournalStore& store, std::string session, std::string hosted_tenant = {});
+  /// Searches a session without the index, once. A host may have it for `hosted_tenant`. Gives how
+  /// many records it read.
+  Task<std::size_t> read_whole(JournalStore& store, std::string session,
+                               std::string hosted_tenant = {});
   [[nodiscard]] bool has_read_whole(const std::string& session) const {
     return read_whole_.contains(session);
   }
@@ -59,6 +70,7 @@ class FoundCalls {
   const AuditQuery query;
   const CallFilter filter;
   const SearchCursor cursor;
+  SessionGroup group = cursor.group;
 
  private:
   [[nodiscard]] bool takes(const std::string& tenant, const std::string& workspace) const;

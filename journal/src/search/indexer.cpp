@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
+#include "audit/session_pager.hpp"
 #include "records/record_codec.hpp"
 #include "search/chunk_builder.hpp"
 #include "store/chain.hpp"
@@ -21,11 +22,22 @@ constexpr std::size_t sessions_in_batch = 64;
 /// About a chunk's worth. With fewer, a running session's last chunk would be rewritten often.
 constexpr std::int64_t records_when_due = 48;
 
-/// For a statement that must do nothing if another indexer, or a deletion, has come first.
-std::string if_unchanged(std::string_view sql) {
-  return fmt::format(fmt::runtime(sql),
-                     "EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND "
-                     "(indexed = ?2 AND status != 'deleted') IS TRUE)");
+/// Gives the next few by `key`.
+Statement select_backlog(const BacklogQuery& query) {
+  static const std::string sql = fmt::format(R"(
+    SELECT key, indexed, length FROM index_backlog b
+      CROSS JOIN /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = b.session OFFSET 0) sessions */
+    WHERE b.session > ?1 AND key = b.session AND ((suspect != 1 OR status = 'deleted')
+      AND (status != 'running' OR length - indexed >= ?2) AND (?3 = '' OR workspace = ?3)
+      AND (?4 = 0 OR {})) IS TRUE
+    ORDER BY b.session LIMIT {})",
+                                             may_belong_to("?5"), sessions_in_batch);
+  return Statement{sql,
+                   query.after,
+                   query.only_due ? records_when_due : INT64_MIN,
+                   query.workspace,
+                   query.tenant.has_value(),
+                   query.tenant.value_or("")};
 }
 
 /// Takes the index of one session past some of its records.
@@ -61,7 +73,7 @@ class SessionUpdate {
     if (!builder_) return;
     for (std::int64_t sequence = range_.first; const Record& record : *records) {
       if (const auto* opened = record.as<record::Opened>())
-        builder_->tenant = tenant_of(*opened, row.text("hosted_tenant"));
+        builder_->tenant = tenant_of(opened, row.text("hosted_tenant"));
       has_moved_ |= record.as<record::Moved>() != nullptr;
       builder_->add(sequence++, record);
     }
@@ -87,10 +99,7 @@ class SessionUpdate {
           AND NOT EXISTS (SELECT 1 FROM records WHERE session = ?1 AND sequence < ?2))",
                           key_, length_);
     }
-    writes.emplace_back(R"(
-      DELETE FROM index_backlog WHERE session = ?1 AND suspect = 0
-        AND EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND indexed = length))",
-                        key_);
+    writes.push_back(leave_backlog_if_done(key_));
     writes.emplace_back(R"(
       SELECT indexed FROM sessions WHERE key = ?1 AND status != 'deleted'
         AND NOT EXISTS (SELECT 1 FROM index_backlog WHERE session = ?1 AND suspect = 1))",
@@ -120,46 +129,11 @@ class SessionUpdate {
   }
 
   void add_index(Statements& writes) const {
-    static const std::string set_state = if_unchanged(R"(
-      INSERT INTO index_states SELECT ?1, ?3 WHERE {}
-      ON CONFLICT (session) DO UPDATE SET body = excluded.body)");
     static const std::string set_workspace =
         if_unchanged("UPDATE index_chunks SET workspace = ?3 WHERE session = ?1 AND {}");
     const std::int64_t before = range_.first - 1;
-    for (const auto& [id, chunk] : builder_->chunks) {
-      if (!chunk.steps().empty()) writes.push_back(write_of(id, chunk));
-    }
     if (has_moved_) writes.emplace_back(set_workspace, key_, before, stable_hash(workspace_));
-    writes.emplace_back(set_state, key_, before, builder_->state());
-    writes.emplace_back("UPDATE sessions SET indexed = ?3 WHERE key = ?1 AND indexed = ?2", key_,
-                        before, range_.last);
-  }
-
-  [[nodiscard]] Statement write_of(ChunkId id, const IndexChunk& chunk) const {
-    static const std::string sql = if_unchanged(R"(
-      INSERT INTO index_chunks
-      SELECT ?1, ?3, ?4, ?5, ?6, ?7, ?8, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?9 WHERE {}
-      ON CONFLICT (session, child, number) DO UPDATE SET oldest = ?7, newest = ?8, body = ?9,
-        b0 = ?10, b1 = ?11, b2 = ?12, b3 = ?13, b4 = ?14, b5 = ?15, b6 = ?16, b7 = ?17)");
-    std::int64_t oldest = INT64_MAX;
-    std::int64_t newest = 0;
-    for (const auto& [number, step] : chunk.steps()) {
-      oldest = std::min(oldest, step.oldest);
-      newest = std::max(newest, step.newest);
-    }
-    Statement write{sql,
-                    key_,
-                    range_.first - 1,
-                    id.child,
-                    id.number,
-                    builder_->tenant,
-                    stable_hash(workspace_),
-                    oldest,
-                    newest,
-                    chunk.encode()};
-    for (const std::uint64_t word : chunk.bloom_filter())
-      write.values.emplace_back(static_cast<std::int64_t>(word));
-    return write;
+    add_index_writes({key_, before, range_.last}, *builder_, workspace_, writes);
   }
 
   std::int64_t key_;
@@ -207,31 +181,49 @@ std::optional<std::vector<Record>> verified_records(std::string_view session, Re
   return records;
 }
 
-std::string tenant_of(const record::Opened& opened, std::string hosted_tenant) {
-  return opened.forked_from.empty() ? opened.tenant : std::move(hosted_tenant);
+Task<bool> has_index(SqlStore& store) {
+  if (!store.is_shared()) co_return true;
+  const std::vector<Rows> found =
+      co_await store.scan({Statement{"SELECT max(version) AS version FROM format"}});
+  co_return found[0].at(0).integer("version") > 1;
 }
 
-Statement select_backlog(const BacklogQuery& query) {
-  using enum BacklogQuery::Kind;
-  static const std::string sql = fmt::format(R"(
-    SELECT key, id, indexed, length,
-      (SELECT tenant FROM hosted WHERE hosted.id = s.id) AS hosted_tenant
-    FROM index_backlog b
-      CROSS JOIN /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = b.session OFFSET 0) */ s
-    WHERE b.session > ?1 AND s.key = b.session AND (
-      CASE WHEN suspect = 1 AND status != 'deleted' THEN ?2 = 1 ELSE ?3 = 1 OR suspect = ?2 END
-      AND (status != 'running' OR length - indexed >= ?4) AND (?5 = '' OR workspace = ?5)
-      AND (?6 = 0 OR coalesce((SELECT tenant FROM hosted WHERE hosted.id = s.id), ?7) = ?7)) IS TRUE
-    ORDER BY b.session LIMIT {})",
-                                             sessions_in_batch);
-  return Statement{sql,
-                   query.after,
-                   query.kind == suspect || query.kind == all,
-                   query.kind != suspect,
-                   query.kind == due ? records_when_due : INT64_MIN,
-                   query.workspace,
-                   query.tenant.has_value(),
-                   query.tenant.value_or("")};
+std::string if_unchanged(std::string_view sql) {
+  return fmt::format(fmt::runtime(sql),
+                     "EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND "
+                     "(indexed = ?2 AND status != 'deleted') IS TRUE)");
+}
+
+void add_index_writes(IndexAdvance advance, const ChunkBuilder& builder, std::string_view workspace,
+                      Statements& writes) {
+  static const std::string set_chunk = if_unchanged(R"(
+    INSERT INTO index_chunks
+    SELECT ?1, ?3, ?4, ?5, ?6, ?7, ?8, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?9 WHERE {}
+    ON CONFLICT (session, child, number) DO UPDATE SET oldest = ?7, newest = ?8, body = ?9,
+      b0 = ?10, b1 = ?11, b2 = ?12, b3 = ?13, b4 = ?14, b5 = ?15, b6 = ?16, b7 = ?17)");
+  static const std::string set_state = if_unchanged(R"(
+    INSERT INTO index_states SELECT ?1, ?3 WHERE {}
+    ON CONFLICT (session) DO UPDATE SET body = excluded.body)");
+  const auto [key, from, to] = advance;
+  for (const auto& [id, chunk] : builder.chunks) {
+    if (chunk.steps().empty()) continue;
+    const auto [oldest, newest] = chunk.times();
+    Statement& write =
+        writes.emplace_back(set_chunk, key, from, id.child, id.number, builder.tenant,
+                            stable_hash(workspace), oldest, newest, chunk.encode());
+    for (const std::uint64_t word : chunk.bloom_filter())
+      write.values.emplace_back(static_cast<std::int64_t>(word));
+  }
+  writes.emplace_back(set_state, key, from, builder.state());
+  writes.emplace_back("UPDATE sessions SET indexed = ?3 WHERE key = ?1 AND indexed = ?2", key, from,
+                      to);
+}
+
+Statement leave_backlog_if_done(std::int64_t key) {
+  return Statement{R"(
+    DELETE FROM index_backlog WHERE session = ?1 AND suspect = 0
+      AND EXISTS (SELECT 1 FROM sessions WHERE key = ?1 AND indexed = length))",
+                   key};
 }
 
 Task<> Indexer::list_more() {
@@ -314,7 +306,7 @@ void BackgroundIndexer::run() {
 }
 
 Task<> BackgroundIndexer::pass() {
-  Indexer indexer{store_, {.kind = BacklogQuery::Kind::due}};
+  Indexer indexer{store_, {.only_due = true}};
   while (co_await indexer.index_some()) {
     if (is_closing_) co_return;
   }

@@ -20,31 +20,37 @@ Statement select_records(std::int64_t key, RecordRange range);
 std::optional<std::vector<Record>> verified_records(std::string_view session, RecordRange range,
                                                     const Rows& rows);
 
-/// Whose calls a session's are. A fork that no host has is its maker's, and not the tenant's.
-std::string tenant_of(const record::Opened& opened, std::string hosted_tenant);
+/// A database of format 1 has none, and `PostgresOptions::may_set_up` can leave it so.
+Task<bool> has_index(SqlStore& store);
 
-/// Some of the sessions that the index is behind on.
+class ChunkBuilder;
+
+/// Takes the index of the session with this `key` from so many records to so many.
+struct IndexAdvance {
+  std::int64_t key = 0;
+  std::int64_t from = 0;
+  std::int64_t to = 0;
+};
+
+/// Fills in `{}` with the condition that the session with the key `?1` has `?2` records indexed.
+/// The statement then does nothing if another indexer, or a deletion, has come first.
+std::string if_unchanged(std::string_view sql);
+/// Stores the builder's chunks and its state, on that condition.
+void add_index_writes(IndexAdvance advance, const ChunkBuilder& builder, std::string_view workspace,
+                      Statements& writes);
+Statement leave_backlog_if_done(std::int64_t key);
+
+/// Some of the sessions that the index is behind on, less those that are suspect: damaged or
+/// edited.
 struct BacklogQuery {
-  enum class Kind {
-    /// Those that can be indexed.
-    sound,
-    /// The same, less the running ones that have only a few new steps.
-    due,
-    /// Those that are damaged, or were edited.
-    suspect,
-    all,
-  };
-
-  Kind kind = Kind::sound;
+  /// Leaves out the running ones that have only a few new steps.
+  bool only_due = false;
   /// Leaves out what a host has for other tenants.
   std::optional<std::string> tenant;
   std::string workspace;
   /// A session's key.
   std::int64_t after = 0;
 };
-
-/// Gives the next few by `key`, with `id`, `indexed`, `length` and `hosted_tenant`.
-Statement select_backlog(const BacklogQuery& query);
 
 /// One pass over the backlog. Any number may run at a time, in any processes.
 class Indexer {

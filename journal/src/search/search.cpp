@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "async/blocking.hpp"
+#include "audit/session_pager.hpp"
 #include "search/found_calls.hpp"
 #include "search/indexer.hpp"
 #include "store/chain.hpp"
@@ -16,6 +17,9 @@ namespace {
 constexpr int max_index_batches = 32;
 constexpr std::size_t max_chunks = 8192;
 constexpr std::size_t max_steps_read = 4096;
+constexpr std::size_t max_sessions_read_whole = 256;
+constexpr std::int64_t max_records_read_whole = 32'768;
+constexpr std::size_t usual_records_in_step = 3;
 
 // The work between two turns of other searches.
 constexpr std::size_t chunks_at_first = 512;
@@ -24,9 +28,10 @@ constexpr std::size_t min_steps_at_a_time = 32;
 constexpr std::size_t max_steps_at_a_time = 128;
 
 /// The newest chunks that pass one of so many Bloom filters, each with its session's row.
+/// Those that have none are given too, since they count towards the limit.
 std::string select_chunks(std::size_t filters) {
   std::vector<std::string> alternatives;
-  for (std::size_t parameter = 8; alternatives.size() < filters;) {
+  for (std::size_t parameter = 10; alternatives.size() < filters;) {
     std::vector<std::string> words;
     while (words.size() < BloomFilter{}.size())
       words.push_back(fmt::format("(b{0} & ?{1}) = ?{1}", words.size(), parameter++));
@@ -39,10 +44,10 @@ std::string select_chunks(std::size_t filters) {
     FROM (
       SELECT session, child, number, newest, tenant FROM index_chunks
       WHERE newest >= ?1 AND ({}) AND oldest <= ?2 AND (?3 = 0 OR tenant = ?4)
-        AND (?5 = 0 OR workspace = ?6)
+        AND (?5 = 0 OR workspace = ?6) AND (session BETWEEN ?8 AND ?9) IS TRUE
       ORDER BY newest DESC LIMIT ?7) c
-    CROSS JOIN /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = c.session OFFSET 0) */ s
-    WHERE s.key = c.session)",
+    LEFT JOIN /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = c.session OFFSET 0) */ s
+    ON s.key = c.session)",
                      SessionRow::columns, fmt::join(alternatives, " OR "));
 }
 
@@ -161,8 +166,10 @@ class IndexSearch {
       } else {
         co_await computing([this] { open_chunks(); });
       }
-      for (const auto& [session, tenant] : unclear_)
-        co_await found_.read_whole(store_, session, tenant);
+      for (const auto& [session, tenant] : unclear_) {
+        const std::size_t records = co_await found_.read_whole(store_, session, tenant);
+        steps_read_ += records / usual_records_in_step;
+      }
       unclear_.clear();
     }
     co_return found_.take_page();
@@ -192,7 +199,9 @@ class IndexSearch {
                      query.tenant.value_or(""),
                      !query.workspace.empty(),
                      stable_hash(query.workspace.native()),
-                     limit};
+                     limit,
+                     found_.group.first_key,
+                     found_.group.last_key};
     for (const BloomFilter& filter : filters) {
       for (const std::uint64_t word : filter)
         select.values.emplace_back(static_cast<std::int64_t>(word));
@@ -210,6 +219,7 @@ class IndexSearch {
   void open_chunks() {
     for (std::size_t count = 0; count < chunks_at_a_time && !chunks_.empty(); chunks_.pop_back()) {
       const Row& row = chunks_.back();
+      if (row.text("id").empty() || found_.has_read_whole(row.text("id"))) continue;
       if (!opened_.emplace(row.integer("key"), row.integer("child"), row.integer("number")).second)
         continue;
       ++count;
@@ -286,49 +296,83 @@ class IndexSearch {
   std::map<std::string, std::string> unclear_;
 };
 
-Task<> read_backlog(SqlStore& store, BacklogQuery backlog, FoundCalls& found) {
-  while (true) {
-    const std::vector<Rows> listed = co_await store.scan({select_backlog(backlog)});
-    if (listed[0].empty()) co_return;
-    for (const Row& row : listed[0])
-      co_await found.read_whole(store, row.text("id"), row.text("hosted_tenant"));
-    backlog.after = listed[0].back().integer("key");
+/// Which sessions the index cannot serve.
+enum class Unindexed { suspect, backlog, all };
+
+/// Gives those of a group, the newest first.
+Task<Rows> list_unindexed(SqlStore& store, Unindexed kind, const FoundCalls& found,
+                          std::size_t limit) {
+  constexpr std::string_view backlog = R"(index_backlog CROSS JOIN
+    /*pg LATERAL (SELECT * FROM */ sessions /*pg WHERE key = session OFFSET 0) sessions */)";
+  const bool is_all = kind == Unindexed::all;
+  const std::string sql =
+      fmt::format(R"(
+    SELECT key, id, length, (SELECT tenant FROM hosted WHERE hosted.id = sessions.id) AS hosted_tenant
+    FROM {0} WHERE {1} BETWEEN ?1 AND ?2 AND key = {1}
+      AND ({2} AND (?3 = '' OR workspace = ?3) AND (?4 = 0 OR {3})) IS TRUE
+    ORDER BY {1} DESC LIMIT ?6)",
+                  is_all ? "sessions" : backlog, is_all ? "key" : "session",
+                  kind == Unindexed::suspect ? "suspect = 1" : "true", may_belong_to("?5"));
+  Statement select{sql,
+                   found.group.first_key,
+                   found.group.last_key,
+                   found.query.workspace.native(),
+                   found.query.tenant.has_value(),
+                   found.query.tenant.value_or(""),
+                   limit};
+  std::vector<Rows> listed = co_await store.scan({std::move(select)});
+  co_return std::move(listed[0]);
+}
+
+/// On a group's first page, this also decides where the group ends.
+Task<> read_unindexed(SqlStore& store, Unindexed kind, FoundCalls& found) {
+  const bool is_new_group = found.group.first_key == 0;
+  // The sessions of a group can grow between its pages.
+  const int slack = is_new_group ? 1 : 2;
+  const std::size_t max_sessions = slack * max_sessions_read_whole;
+  const Rows sessions = co_await list_unindexed(store, kind, found, max_sessions + 1);
+  std::size_t count = 0;
+  // The last one may go past the limit, so that a session of any length is searched.
+  for (std::int64_t records = 0;
+       count < std::min(sessions.size(), max_sessions) && records < slack * max_records_read_whole;)
+    records += sessions[count++].integer("length");
+  if (is_new_group) {
+    found.group.first_key = count == sessions.size() ? 1 : sessions[count].integer("key") + 1;
+  } else if (count < sessions.size()) {
+    throw std::invalid_argument{
+        "the journal has changed too much since that place in the search; start the search again"};
   }
+  for (const Row& row : std::span{sessions}.first(count))
+    co_await found.read_whole(store, row.text("id"), row.text("hosted_tenant"));
 }
 
 Task<AuditPage> search_index(SqlStore& store, FoundCalls& found) {
-  BacklogQuery backlog{.tenant = found.query.tenant,
-                       .workspace = found.query.workspace.native(),
-                       .after = found.cursor.backlog};
-  Indexer indexer{store, backlog};
-  backlog.kind = BacklogQuery::Kind::suspect;
-  backlog.after = 0;
+  Indexer indexer{store,
+                  {.tenant = found.query.tenant,
+                   .workspace = found.query.workspace.native(),
+                   .after = found.cursor.backlog}};
+  Unindexed unindexed = Unindexed::suspect;
   try {
     for (int batches = 1; co_await indexer.index_some(); ++batches) {
-      if (batches == max_index_batches)
-        co_return AuditPage{.next = SearchCursor{found.cursor.after, indexer.position()}.text()};
+      if (batches < max_index_batches) continue;
+      const SearchCursor next{found.cursor.after, indexer.position(), found.group};
+      co_return AuditPage{.next = next.text()};
     }
   } catch (const JournalError&) {
     // It may be a standby, a full disk, or a role that only reads. Anything else fails again.
-    backlog.kind = BacklogQuery::Kind::all;
+    unindexed = Unindexed::backlog;
   }
-  co_await read_backlog(store, std::move(backlog), found);
+  co_await read_unindexed(store, unindexed, found);
   IndexSearch search{store, found};
   co_return co_await search.run();
-}
-
-/// A database of format 1 has none, and `PostgresOptions::may_set_up` can leave it so.
-Task<bool> has_index(SqlStore& store) {
-  if (!store.is_shared()) co_return true;
-  const std::vector<Rows> found =
-      co_await store.scan({Statement{"SELECT max(version) AS version FROM format"}});
-  co_return found[0].at(0).integer("version") > 1;
 }
 
 Task<AuditPage> search_in(std::shared_ptr<JournalStore> store, AuditQuery query) {
   FoundCalls found{std::move(query)};
   if (auto* database = dynamic_cast<SqlStore*>(store.get())) {
     if (co_await has_index(*database)) co_return co_await search_index(*database, found);
+    co_await read_unindexed(*database, Unindexed::all, found);
+    co_return found.take_page();
   }
   const SessionQuery all{.workspace = found.query.workspace, .limit = SIZE_MAX};
   const std::vector<SessionSummary> sessions = co_await store->list(all);

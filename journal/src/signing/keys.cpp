@@ -185,9 +185,13 @@ std::string PrivateKey::sign(std::string_view message) const {
 std::string PrivateKey::mac(std::string_view message) const {
   std::array<unsigned char, mac_bytes> code{};
   std::size_t size = 0;
+  // Every commit comes here, so nothing is copied.
+  const auto in_place = [](std::string_view text) {
+    return reinterpret_cast<const unsigned char*>(text.data());
+  };
   const std::scoped_lock lock{mac_mutex_};
-  require(::EVP_MAC_init(mac_.get(), bytes_of(mac_key_).data(), mac_bytes, nullptr) == 1 &&
-          ::EVP_MAC_update(mac_.get(), bytes_of(message).data(), message.size()) == 1 &&
+  require(::EVP_MAC_init(mac_.get(), in_place(mac_key_), mac_bytes, nullptr) == 1 &&
+          ::EVP_MAC_update(mac_.get(), in_place(message), message.size()) == 1 &&
           ::EVP_MAC_final(mac_.get(), code.data(), &size, code.size()) == 1);
   std::string text(2 * mac_bytes, '\0');
   boost::algorithm::hex_lower(code, text.begin());

@@ -15,8 +15,10 @@ using State = HeadStatement::State;
 constexpr std::int64_t records_per_signature = 128;
 
 std::string mac_of(std::string_view fields, const SessionRow& row, const PrivateKey& key) {
-  return key.mac(fmt::format(FMT_COMPILE("{}\n{}\n{}\n{}"), fields, row.length, row.head,
-                             row.summary.session_id));
+  fmt::memory_buffer text;
+  fmt::format_to(fmt::appender{text}, FMT_COMPILE("{}\n{}\n{}\n{}"), fields, row.length, row.head,
+                 row.summary.session_id);
+  return key.mac({text.data(), text.size()});
 }
 
 bool is_sealed_by(const SessionRow& row, const PrivateKey& key) {
@@ -27,9 +29,11 @@ bool is_sealed_by(const SessionRow& row, const PrivateKey& key) {
 }
 
 void put_seal(const Seal& seal, SessionRow& row, const PrivateKey& key) {
-  row.seal = fmt::format(FMT_COMPILE("{} {} {} {:d} {:d}"), key.id(), seal.statements, seal.link,
-                         seal.is_running, seal.covers_all);
-  row.seal += ' ' + mac_of(row.seal, row, key);
+  row.seal.clear();  // The new one fits where the last one was.
+  fmt::format_to(std::back_inserter(row.seal), FMT_COMPILE("{} {} {} {:d} {:d}"), key.id(),
+                 seal.statements, seal.link, seal.is_running, seal.covers_all);
+  const std::string mac = mac_of(row.seal, row, key);
+  row.seal.append(" ").append(mac);
 }
 
 bool is_unsigned_copy(const Record& record) {
