@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile, execFileSync } from 'node:child_process';
 import { createHash, createPublicKey, verify } from 'node:crypto';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { after, describe, test } from 'node:test';
 import { headers, program, prompt, until } from '../fleet/fleet.mjs';
@@ -15,9 +15,10 @@ const sha256 = (text) => createHash('sha256').update(text).digest('hex');
 const linesOf = (text) => text.trim().split('\n');
 const write = (path) => ['write_file', { path, content: 'honest\n' }];
 
-function commandsIn(folder, where) {
+function commandsIn(folder, where, wrapper = []) {
   const env = { PATH: process.env.PATH, HOME: folder, OPENAI_BASE_URL: model.urlFor('evidence'), TENTER_MODEL: 'openai:m' };
-  const start = (args, done) => execFile(program, [...args, ...where], { cwd: folder, env }, done);
+  const [file, ...first] = [...wrapper, program];
+  const start = (args, done) => execFile(file, [...first, ...args, ...args.includes('--verify-export') ? [] : where], { cwd: folder, env }, done);
   const tenter = (...args) => new Promise((resolve) => {
     start(args, (error, out, err) => resolve({ code: error?.code ?? 0, out, err })).stdin.end();
   });
@@ -62,17 +63,17 @@ with sqlite3.connect(sys.argv[1], timeout=30) as db:
     sql(`DELETE FROM records WHERE ${of(id)}`, ...inserts, `UPDATE sessions SET length = ${bodies.length}, head = '${head}'${columns} WHERE id = '${id}'`);
   };
   return {
-    rewrite,
+    sql, of, rewrite,
     forge: (id) => rewrite(id, (bodies) => bodies.map((body) => (body.includes('"prompt"') ? body : body.replaceAll('honest', 'forged')))),
     append: (id, columns) => rewrite(id, (bodies) => [...bodies, '{"type":"noted","time":1,"text":"forged"}'], columns),
     strip: (id) => sql(`DELETE FROM signatures WHERE ${of(id)}`, `UPDATE sessions SET seal = '' WHERE id = '${id}'`),
     remove: (id) => sql(`DELETE FROM records WHERE ${of(id)}`, `DELETE FROM sessions WHERE id = '${id}'`),
     /** Gives a function that puts the session back as it is now, with its signatures and its seal. */
     save(id) {
-      const [length, head, seal, steps] = sql(`SELECT length, head, seal, steps FROM sessions WHERE id = '${id}'`).trim().split('|');
+      const [length, head, seal, steps, updated] = sql(`SELECT length, head, seal, steps, updated FROM sessions WHERE id = '${id}'`).trim().split('|');
       return () => sql(`DELETE FROM records WHERE ${of(id)} AND sequence > ${length}`,
         `DELETE FROM signatures WHERE ${of(id)} AND number > ${seal.split(' ')[1]}`,
-        `UPDATE sessions SET length = ${length}, head = '${head}', seal = '${seal}', steps = ${steps} WHERE id = '${id}'`);
+        `UPDATE sessions SET length = ${length}, head = '${head}', seal = '${seal}', steps = ${steps}, updated = ${updated} WHERE id = '${id}'`);
     },
   };
 }
@@ -134,7 +135,7 @@ describe('a server\'s journal', { concurrency: 2 }, () => {
     edit.strip(stripped.id);
     edit.strip(late.id);
     edit.append(extended.id, ', seal = \'\'');
-    edit.rewrite(posing.id, (bodies) => [...bodies, '{"type":"run_started","time":1}'], ', status = \'running\'');
+    edit.rewrite(posing.id, (bodies) => [...bodies, '{"type":"run_started","time":1}'], ', status = \'running\', updated = 1');
     edit.remove(removed.id);
     const expected = [[rewritten, /rewritten/], [shortened, /shortened/], [stripped, /signatures .* were removed/], [late, /without a signature/],
       [extended, /did not write/], [posing, /did not write/], [removed, /removed after the checkpoint/]];
@@ -157,6 +158,66 @@ describe('a server\'s journal', { concurrency: 2 }, () => {
     assert.deepEqual(deleted[fork.id].unsigned.map(({ first, reason }) => [first, reason]), [[1, 'copied']]);
   });
 
+  test('deleting hides no damage, and a changed time deletes nothing', async (t) => {
+    const { several, erase, edit, tenter, verdicts } = await server(t);
+    const [edited, hosted, aged, born, honest] = await several(5);
+    for (const { id } of [edited, hosted]) edit.sql(`UPDATE records SET body = replace(body, 'honest', 'forged') WHERE ${edit.of(id)}`);
+    edit.sql(`UPDATE sessions SET updated = 1 WHERE id = '${aged.id}'`, `UPDATE sessions SET created = 1 WHERE id = '${born.id}'`);
+
+    const routine = await tenter('sessions', '--delete-before', '30d');
+    assert.deepEqual([routine.code, routine.out], [1, '']);
+    assert.match(routine.err, new RegExp(`${aged.id} was left, because it is damaged`));
+    const named = await until(async () => { const result = await tenter('sessions', '--delete', edited.id); return result.code === 0 && result; });
+    assert.match(named.err, /was damaged: record \d+ of \d+ was changed/);
+    await Promise.all([hosted, honest].map(erase));
+    const found = await verdicts();
+    assert.deepEqual([edited, hosted, aged, born, honest].map(({ id }) => found[id].damage),
+      [...Array(2).fill('it was damaged before it was deleted'), ...Array(2).fill('its entry in the list of sessions was changed'), undefined]);
+  });
+
+  test('an unsigned tail that no crash leaves is damage to the public key', async (t) => {
+    const { fleet, several, edit, ok, verdicts } = await server(t);
+    const [restarted, long, short] = await several(3);
+    writeFileSync(`${fleet.folder}/key.pub`, await ok('audit', '--public-key'));
+    const notes = (count) => Array(count).fill('{"type":"noted","time":1,"text":"forged"}');
+    const pose = ({ id }, tail) => {
+      const started = edit.sql(`SELECT body FROM records WHERE ${edit.of(id)} AND body LIKE '{"type":"run_started"%'`).trim();
+      edit.sql(`DELETE FROM signatures WHERE ${edit.of(id)} AND body NOT LIKE '% running %' AND number > 1`);
+      let updated;
+      edit.rewrite(id, (bodies) => {
+        const forged = tail(bodies, started);
+        updated = forged.map((body) => JSON.parse(body)).findLast(({ type }) => ['prompt', 'run_started'].includes(type)).time;
+        return forged;
+      });
+      edit.sql(`UPDATE sessions SET status = 'running', seal = '', updated = ${updated} WHERE id = '${id}'`);
+    };
+    const unfinished = (bodies) => bodies.filter((body) => !body.includes('"run_finished"'));
+    pose(restarted, (bodies, started) => [...bodies, started]);
+    pose(long, (bodies) => [...unfinished(bodies), ...notes(128)]);
+    pose(short, (bodies) => [...unfinished(bodies), ...notes(3)]);
+    // Without the private key, which would find the seal missing.
+    rmSync(execFileSync('find', [fleet.folder, '-name', 'private.tenter-key'], { encoding: 'utf8' }).trim());
+    const found = await verdicts('--key', 'key.pub');
+    for (const { id } of [restarted, long]) assert.match(found[id].damage, /no crash leaves/);
+    assert.deepEqual(found[short.id].unsigned.map(({ reason }) => reason), ['unfinished_run']);
+  });
+
+  test('no command makes a key for a journal that another key signed', async (t) => {
+    const { fleet, several, edit, tenter } = await server(t);
+    const [{ id }] = await several(1);
+    const keys = () => execFileSync('find', [fleet.folder, '-name', 'private.tenter-key'], { encoding: 'utf8' }).trim();
+    // A volume that is not mounted, or a copy of the journal alone.
+    if (cluster) edit.sql('UPDATE sessions SET workspace = \'/not/mounted/t/s\'');
+    else rmSync(keys());
+    const before = keys();
+    for (const args of [['sessions', '--delete', id], ['undo', id], ['audit', id, '--export', '-'], ['audit', '--checkpoint', '-'], ['audit', '--public-key']]) {
+      const { code, err } = await tenter(...args);
+      assert.equal(code, 2, err);
+      assert.match(err, cluster ? /key is on their volume/ : /its key .* is missing/);
+    }
+    assert.equal(keys(), before);
+  });
+
   test('the API gives a tenant its own evidence, which verifies offline and by the manual', async (t) => {
     const { fleet, node, several, asOther } = await server(t);
     const sessions = await several(6);
@@ -173,9 +234,9 @@ describe('a server\'s journal', { concurrency: 2 }, () => {
       const signed = linesOf(await get(`/v1/sessions/${id}/export`, 'export')).filter((line) => /^tenter-(head|file)/.test(line));
       assert.deepEqual(signed.map((line) => isSigned(line, pem)), [true, true, true, true]);
     }
-    const offline = commandsIn(fleet.folder, ['--state-dir', 'nowhere']);
+    const offline = commandsIn(fleet.folder, []);
     assert.match(await offline.ok('audit', '--verify-export', 'export', '--key', 'key.pub', '--against', 'checkpoint'), /signed by key.*\nunchanged since/);
-    assert(!existsSync(`${fleet.folder}/nowhere`));
+    assert(!existsSync(`${fleet.folder}/.local`));
 
     assert.equal((await asOther(`GET /v1/sessions/${theirs.id}/export`)).status, 403);
     for (const what of ['export', 'verification']) assert.equal((await node.ask(`GET /v1/sessions/${theirs.id}/${what}`)).status, 404);
@@ -196,7 +257,7 @@ function local(t, { state = 'state', sandbox = { mode: 'off' } } = {}) {
 
 describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
   test('processes that start together share one key, and a lost key locks nobody out', async (t) => {
-    const { home, run, ok, tenter, verdicts, trust, keyFile } = local(t);
+    const { home, run, runLine, ok, tenter, verdicts, trust, keyFile } = local(t);
     const [id] = await Promise.all([run([]), run([]), run([])]);
     const trusted = await trust();
     assert.equal(new Set(Object.values(await verdicts(...trusted)).flatMap(({ keys }) => keys)).size, 1);
@@ -204,7 +265,7 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     assert.equal(createPublicKey(readFileSync(keyFile)).export({ type: 'spki', format: 'pem' }), readFileSync(`${home}/key.pub`, 'utf8'));
 
     rmSync(keyFile);
-    await run([], id);
+    assert.match((await tenter(...runLine([], id))).err, /a new one was made; .* --public-key again/);
     assert.match((await verdicts(...trusted))[id].damage, /key \w+, which was not given/);
     writeFileSync(`${home}/key.pub`, await ok('audit', '--public-key'));
     const { signed, keys } = (await verdicts(...trusted))[id];
@@ -265,6 +326,56 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
       lines.toSpliced(2, 2, lines[3], lines[2]), lines.toSpliced(-2, 1)].map((rest) => rest.join('\n'))];
     assert.deepEqual(await Promise.all(changes.map(codeOf)), changes.map(() => 1));
     assert.equal(await codeOf(`\ufeff${text.replaceAll('\n', '\r\n')}\r\n`, 0), 0);
+  });
+
+  test('flags that would be ignored are refused, and so is a mistyped folder', async (t) => {
+    const { home, run, ok, tenter } = local(t);
+    assert.match((await tenter('audit', '--public-key')).err, /there is no folder state/);
+    assert(!existsSync(`${home}/state`));
+    assert.match(await commandsIn(home, []).ok('audit', '--public-key'), /BEGIN PUBLIC KEY/);
+    await run([]);
+    assert.match(await ok('audit', '--checkpoint', 'one'), /of 1 session to/);
+    for (const args of [['--export', '-', '--step', '1'], ['--export', '-', '--json'], ['--verify-journal', '--since', '1d'], ['--calls'],
+      ['--verify', '--full'], ['--checkpoint', '-', '--workspace', '.'], ['--verify-export', 'one', '--key', 'one', '--tool', 'x']]) {
+      const { code, out, err } = await tenter('audit', ...args);
+      assert.deepEqual([code, out], [2, '']);
+      assert.match(err, /has no use for|--calls (needs|requires)/);
+    }
+  });
+
+  test('a state folder that is mounted read-only can be audited', async (t) => {
+    const { home, start, runLine, run } = local(t);
+    await run([write('closed')]);
+    cpSync(`${home}/state`, `${home}/clean?`, { recursive: true });
+    const child = start(runLine([write('logged'), 'kill -9 $(cat ../pid)']), () => {});
+    writeFileSync(`${home}/pid`, `${child.pid}`);
+    child.stdin.end();
+    await until(() => child.signalCode);
+    assert(statSync(`${home}/state/journal.db-wal`).size > 0);
+    cpSync(`${home}/state`, `${home}/bare`, { recursive: true, filter: (name) => !/(-shm|\.lock)$/.test(name) });
+
+    await Promise.all([['clean?', 1], ['state', 2], ['bare', 2]].map(async ([name, count]) => {
+      const state = `${home}/${name}`;
+      const { ok, tenter, verdicts } = commandsIn(home, ['--state-dir', state], ['bwrap', '--dev-bind', '/', '/', '--ro-bind', state, state]);
+      const ids = Object.keys(await verdicts());
+      assert.equal(ids.length, count);
+      assert.equal(linesOf(await ok('audit', '--all', '--tool', 'write_file', '--json')).length, count);
+      assert.match(await ok('audit', ids[0], '--export', '-'), /^tenter-export/);
+      assert.match(await ok('check', '--all', '--workspace', 'work', '--settings', 'settings.json'), /write_file/);
+      await ok('hooks', 'report');
+      assert.match((await tenter('sessions', '--delete', ids[0])).err, /is read-only/);
+    }));
+  });
+
+  test('git leaves out the key\'s folder, and a command may list it', async (t) => {
+    const { home, run, ok } = local(t, { state: 'work/state' });
+    const commands = ['du -sh state | sort -h', 'ls -lR state/journal-keys/ 2>/dev/null', 'find state -type f | xargs cat', 'find state -print0 | sort --files0-from=-'];
+    const id = await run([commands.map((command) => ['run_command', { command }])]);
+    assert.deepEqual(linesOf(await ok('audit', id, '--json', '--full')).map((line) => /holds the key/.test(JSON.parse(line).result) ? 'refused' : JSON.parse(line).outcome),
+      ['ok', 'ok', 'refused', 'refused']);
+    const added = execFileSync('sh', ['-c', 'git init -q && git add -An'], { cwd: `${home}/work`, encoding: 'utf8' });
+    assert.match(added, /journal\.db/);
+    assert.doesNotMatch(added, /journal-keys/);
   });
 
   for (const mode of ['off', 'auto']) {

@@ -1,6 +1,6 @@
 #include <tenter/journal/evidence.hpp>
 
-#include "signing/signature.hpp"
+#include "signing/signer.hpp"
 #include "support/guard_rig.hpp"
 #include "support/stores.hpp"
 
@@ -36,6 +36,7 @@ TEST_CASE("a long run is signed as it goes, and is read in pages") {
   const Verification found =
       verify_export(rig.loop.run(export_session(journal, "s")), trusted).verification;
   CHECK(found.is_signed());
+  CHECK_THROWS_AS(rig.loop.run(export_session(journal, "s", 1000)), ExportRefused);
   rig.loop.run(store->append("s", 302, {{record::Noted{}}}));
   const Verification later = rig.loop.run(verify_session(journal, "s", trusted));
   REQUIRE(later.unsigned_records.size() == 1);
@@ -82,6 +83,18 @@ TEST_CASE("an old session that is imported after a checkpoint is reported as a c
   CHECK(found.change == Verification::Change::added);
   REQUIRE(found.unsigned_records.size() == 1);
   CHECK(found.unsigned_records[0].reason == UnsignedRecords::Reason::copied);
+}
+
+TEST_CASE("with no folder for a key, only a journal that was never signed is written") {
+  Signer unsigned_so_far{{}, {}};
+  unsigned_so_far.note_missing_key(false);
+  CHECK(unsigned_so_far.private_file().empty());
+  CHECK(!unsigned_so_far.signs());
+
+  Signer signed_before{{}, {}};
+  signed_before.note_missing_key(true);
+  CHECK(signed_before.signs());
+  CHECK_THROWS_AS(signed_before.key(), JournalError);
 }
 
 TEST_CASE("a program's default sandbox hides the key of a journal in the workspace") {

@@ -17,6 +17,7 @@ int undo_command(const UndoRequest& request) {
   StoredSessions stored{request.session};
   const SessionSummary session = stored.find(request.session);
   // A session is undone in its own workspace, as long as that is there.
+  stored.require_key(StoredSessions::Signing::records);
   std::error_code missing;
   AgentState state =
       stored.resume(session, is_directory(std::filesystem::path{session.workspace}, missing)

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <tuple>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -24,7 +25,7 @@ namespace {
 using Since = Verification::Change;
 
 constexpr std::size_t max_key_mib = 1;
-constexpr std::size_t max_evidence_mib = 2048;
+constexpr std::size_t max_evidence_mib = max_export_bytes >> 20U;
 constexpr std::string_view standard_stream = "-";
 
 /// In the order of their enumerators.
@@ -121,20 +122,19 @@ void require_journal(const StoredSessions& stored) {
       fmt::format("{} has no journal.db; check --state-dir, or restore it", stored.name())};
 }
 
-/// A key that no node signs with must not pass for the fleet's.
-void require_fleets_key(StoredSessions& stored, const SessionChoice& choice) {
-  if (!stored.is_database || !choice.state_dir.empty()) return;
-  const auto latest =
-      stored.loop.run(stored.journal.sessions({.include_deleted = true, .limit = 1}));
-  if (!latest.empty() && stored.folder_for(latest[0].workspace) != stored.folder) return;
-  throw UsageError{
-      "the nodes' key is on their volume, and no session leads to that from here. Pass --state-dir "
-      "ROOT/.tenter, or another folder to use a key of your own."};
+std::string sessions_counted(std::size_t count) {
+  return fmt::format("{} session{}", count, count == 1 ? "" : "s");
 }
 
 int print_public_keys(const AuditRequest& request, const AuditFilter& /*filter*/) {
+  // Before a first run the default folder is not there yet. One that was named may be mistyped.
+  const std::filesystem::path named = request.session.state_dir;
+  if (!named.empty() && !is_directory(named)) {
+    throw UsageError{fmt::format(
+        "--state-dir: there is no folder {}. Check the name, or create it.", named.string())};
+  }
   StoredSessions stored{request.session, StoredSessions::Use::store};
-  require_fleets_key(stored, request.session);
+  stored.require_key(StoredSessions::Signing::file);
   Screen::out().write(stored.loop.run(public_keys(stored.journal)));
   return exit_success;
 }
@@ -142,22 +142,22 @@ int print_public_keys(const AuditRequest& request, const AuditFilter& /*filter*/
 int write_checkpoint(const AuditRequest& request, const AuditFilter& /*filter*/) {
   StoredSessions stored{request.session};
   require_journal(stored);
-  require_fleets_key(stored, request.session);
+  stored.require_key(StoredSessions::Signing::file);
   const std::string& file = request.evidence.checkpoint;
   const std::string text = stored.loop.run(take_checkpoint(stored.journal));
   write_output("--checkpoint", file, text);
   if (file == standard_stream) return exit_success;
-  Screen::out().write(fmt::format(
-      "Wrote a checkpoint of {} sessions to {}. Keep it where those who can write the journal "
-      "cannot.\n",
-      lines_of(text).size() - 2, printable_line(file)));
+  Screen::out().write(
+      fmt::format("Wrote a checkpoint of {} to {}. Keep it where those who can write the journal "
+                  "cannot.\n",
+                  sessions_counted(lines_of(text).size() - 2), printable_line(file)));
   return exit_success;
 }
 
 int write_export(const AuditRequest& request, const AuditFilter& /*filter*/) {
   StoredSessions stored{request.session};
   const std::string id = stored.find(request.session).session_id;
-  require_fleets_key(stored, request.session);
+  stored.require_key(StoredSessions::Signing::file);
   const std::string& file = request.evidence.export_file;
   write_output("--export", file, stored.loop.run(export_session(stored.journal, id)));
   if (file == standard_stream) return exit_success;
@@ -198,9 +198,9 @@ int check_journal(const AuditRequest& request, const AuditFilter& /*filter*/) {
       print(result, request.json);
   }));
   if (!request.json) {
-    Screen::out().write(
-        fmt::format("{} sessions: {} signed, {} with unsigned records, {} damaged\n", total,
-                    fully_signed, total - fully_signed - damaged, damaged));
+    Screen::out().write(fmt::format("{}: {} signed, {} with unsigned records, {} damaged\n",
+                                    sessions_counted(total), fully_signed,
+                                    total - fully_signed - damaged, damaged));
     std::vector<std::string> counts;
     for (std::size_t i = 1; i < changes.size(); ++i)
       counts.push_back(fmt::format("{} {}", changes.at(i), change_texts.at(i)));
@@ -227,24 +227,61 @@ int check_export(const AuditRequest& request, const AuditFilter& filter) {
   return exit_success;
 }
 
+/// What an action has a use for.
+enum Takes : unsigned {
+  takes_journal = 1U << 0U,
+  takes_session = 1U << 1U,
+  takes_json = 1U << 2U,
+  takes_filters = 1U << 3U,
+};
+
 struct Action {
   std::string_view flag;
   bool is_chosen;
   int (*run)(const AuditRequest&, const AuditFilter&);
-  bool takes_id;
+  unsigned takes;
 };
+
+/// Someone who asks for one step of an export must not be given all of them.
+void refuse_unused_flags(const Action& action, const AuditRequest& request) {
+  const SessionChoice& where = request.session;
+  const std::initializer_list<std::tuple<std::string_view, bool, Takes>> flags{
+      {"a session's id", !where.id.empty(), takes_session},
+      {"--workspace", !where.workspace.empty(), takes_session},
+      {"--state-dir", !where.state_dir.empty(), takes_journal},
+      {"--database", !where.database.empty(), takes_journal},
+      {"--json", request.json, takes_json},
+      {"--full", request.full, takes_filters},
+      {"--tool", !request.tool.empty(), takes_filters},
+      {"--outcome", !request.outcome.empty(), takes_filters},
+      {"--path", !request.path.empty(), takes_filters},
+      {"--step", request.step > 0, takes_filters},
+      {"--since", !request.since.empty(), takes_filters},
+      {"--until", !request.until.empty(), takes_filters},
+      {"--host", !request.host.empty(), takes_filters},
+      {"--decided-by", !request.decided_by.empty(), takes_filters},
+      {"--hook", !request.hook.empty(), takes_filters},
+      {"--text", !request.text.empty(), takes_filters}};
+  for (const auto& [flag, is_given, use] : flags) {
+    if (!is_given || (action.takes & use) != 0) continue;
+    const bool lacks_calls = use == takes_filters && !request.evidence.verified_export.empty();
+    throw UsageError{fmt::format("{} has no use for {}. {}", action.flag, flag,
+                                 lacks_calls ? "Add --calls, or leave it out." : "Leave it out.")};
+  }
+}
 
 }  // namespace
 
 std::optional<int> evidence_command(const AuditRequest& request, const AuditFilter& filter) {
   const EvidenceFlags& flags = request.evidence;
   std::vector<Action> chosen{
-      {"--public-key", flags.prints_public_key, print_public_keys, false},
-      {"--checkpoint", !flags.checkpoint.empty(), write_checkpoint, false},
-      {"--export", !flags.export_file.empty(), write_export, true},
-      {"--verify", request.verify, check_session, true},
-      {"--verify-journal", flags.verifies_journal, check_journal, false},
-      {"--verify-export", !flags.verified_export.empty(), check_export, false}};
+      {"--public-key", flags.prints_public_key, print_public_keys, takes_journal},
+      {"--checkpoint", !flags.checkpoint.empty(), write_checkpoint, takes_journal},
+      {"--export", !flags.export_file.empty(), write_export, takes_journal | takes_session},
+      {"--verify", request.verify, check_session, takes_journal | takes_session | takes_json},
+      {"--verify-journal", flags.verifies_journal, check_journal, takes_journal | takes_json},
+      {"--verify-export", !flags.verified_export.empty(), check_export,
+       flags.shows_calls ? takes_json | takes_filters : takes_json}};
   std::erase_if(chosen, [](const Action& action) { return !action.is_chosen; });
   if (chosen.size() > 1) {
     throw UsageError{
@@ -255,14 +292,15 @@ std::optional<int> evidence_command(const AuditRequest& request, const AuditFilt
   const bool verifies = !chosen.empty() && chosen[0].flag.starts_with("--verify");
   if (!verifies && (!flags.keys.empty() || !flags.against.empty()))
     throw UsageError{"--key and --against need --verify, --verify-journal or --verify-export."};
+  if (flags.shows_calls && flags.verified_export.empty())
+    throw UsageError{"--calls needs --verify-export. Leave it out to see a session's calls."};
   if (chosen.empty()) return std::nullopt;
   if (request.all) {
     throw UsageError{fmt::format(
         "{} does not go with --all, which searches. To verify every session, use --verify-journal.",
         chosen[0].flag)};
   }
-  if (!chosen[0].takes_id && !request.session.id.empty())
-    throw UsageError{fmt::format("{} takes no session. Leave out the id.", chosen[0].flag)};
+  refuse_unused_flags(chosen[0], request);
   return chosen[0].run(request, filter);
 }
 

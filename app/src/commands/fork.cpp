@@ -15,6 +15,7 @@ int fork_command(const ForkRequest& request) {
         "a fork keeps its snapshots beside the original's; give it a workspace on the same volume, "
         "or fork through the server"};
   }
+  stored.require_key(StoredSessions::Signing::records);
   ForkOptions options{request.workspace};
   if (request.to_step > 0) options.to_step = request.to_step;
   const ForkReport fork =

@@ -40,6 +40,7 @@ int import_command(const ImportRequest& request) {
     throw UsageError{fmt::format("{} has no journal.db. Name its folder with --state-dir.",
                                  source.folder.string())};
   }
+  source.require_key(StoredSessions::Signing::records);
   const Journal target = Journal::postgres(request.database);
   const fs::path root =
       request.workspace_root.empty() ? "" : Workspace{request.workspace_root}.root();

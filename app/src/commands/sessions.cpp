@@ -1,8 +1,10 @@
 #include <map>
+#include <span>
 
 #include <fmt/format.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/journal/evidence.hpp>
 
 #include "commands/stored_sessions.hpp"
 #include "flags/time_flag.hpp"
@@ -85,6 +87,25 @@ void make_room(const SessionsRequest& request) {
     Snapshots{state}.free_space(request.delete_ids);
 }
 
+/// A damaged session may only seem old, so it is deleted by its id alone. Returns whether it was.
+bool delete_unless_damaged(StoredSessions& stored, const SessionSummary& session, bool is_named) {
+  const std::string id = printable_line(session.session_id);
+  const std::string damage =
+      printable_line(stored.loop.run(find_damage(stored.journal, session.session_id)));
+  if (!damage.empty() && !is_named) {
+    report_error(
+        fmt::format("the session {0} was left, because it is damaged: {1}; compare it "
+                    "with a backup, or pass --delete {0}",
+                    id, damage));
+    return false;
+  }
+  delete_session(stored, session);
+  Screen::out().write(fmt::format("deleted {}\n", id));
+  if (!damage.empty())
+    log_warning("the session {} was damaged: {}; verifying will go on reporting it", id, damage);
+  return true;
+}
+
 int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   std::vector<SessionSummary> doomed;
   if (const auto cutoff = parse_time_flag("--delete-before", request.delete_before)) {
@@ -93,18 +114,25 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
     query.limit = SIZE_MAX;
     doomed = stored.loop.run(stored.journal.sessions(query));
   }
+  const std::size_t old_count = doomed.size();
   for (const std::string& id : request.delete_ids) {
     if (id.empty()) throw UsageError{"--delete needs a session's id. See tenter sessions."};
     doomed.push_back(stored.find({.id = id}));
   }
+  if (!doomed.empty()) stored.require_key(StoredSessions::Signing::records);
 
+  const auto named = std::span{doomed}.subspan(old_count);
   int exit_code = exit_success;
   std::map<std::string, std::vector<std::string>> by_workspace;
   for (const SessionSummary& session : doomed) {
     try {
-      delete_session(stored, session);
-      by_workspace[session.workspace].push_back(session.session_id);
-      Screen::out().write(fmt::format("deleted {}\n", printable_line(session.session_id)));
+      const bool is_named =
+          std::ranges::count(named, session.session_id, &SessionSummary::session_id) > 0;
+      if (delete_unless_damaged(stored, session, is_named)) {
+        by_workspace[session.workspace].push_back(session.session_id);
+      } else {
+        exit_code = exit_failure;
+      }
     } catch (const JournalError& error) {
       report_error(error.what());
       exit_code = exit_failure;

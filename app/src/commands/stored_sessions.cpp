@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <tenter/journal/evidence.hpp>
+
 #include "program/exit_code.hpp"
 #include "server/services/volume.hpp"
 
@@ -17,14 +19,20 @@ Journal open_folder(const std::filesystem::path& folder, StoredSessions::Use use
                                                            : Journal::in_memory();
 }
 
+/// The state folder on the volume of the latest session, if that is mounted here.
+std::optional<std::filesystem::path> volume_of_latest(const Journal& journal) {
+  const auto latest = CommandLoop{}.run(journal.sessions({.include_deleted = true, .limit = 1}));
+  return latest.empty() ? std::nullopt : Volume::state_around(latest[0].workspace);
+}
+
 /// A fleet's key is on its volume. Where that is not mounted, the state folder's own must do.
 Journal open_database(const std::string& url, const std::filesystem::path& folder) {
   const auto open_with_keys_in = [&](const std::filesystem::path& state) {
-    return Journal::postgres(url, {.may_set_up = false, .signing = {signing_keys_in(state)}});
+    const auto keys = state.empty() ? state : signing_keys_in(state);
+    return Journal::postgres(url, {.may_set_up = false, .signing = {keys}});
   };
   const Journal journal = open_with_keys_in(folder);
-  const auto latest = CommandLoop{}.run(journal.sessions({.include_deleted = true, .limit = 1}));
-  const auto shared = latest.empty() ? std::nullopt : Volume::state_around(latest[0].workspace);
+  const auto shared = volume_of_latest(journal);
   return shared ? open_with_keys_in(*shared) : journal;
 }
 
@@ -32,12 +40,31 @@ Journal open_database(const std::string& url, const std::filesystem::path& folde
 
 StoredSessions::StoredSessions(const SessionChoice& where, Use use)
     : is_database{!where.database.empty()},
+      is_folder_named{!where.state_dir.empty()},
       folder{is_database ? find_state_folder(where.state_dir) : state_folder(where.state_dir)},
       journal{is_database ? open_database(where.database, folder) : open_folder(folder, use)} {}
 
 std::filesystem::path StoredSessions::folder_for(const std::filesystem::path& workspace) const {
   const auto shared = is_database ? Volume::state_around(workspace) : std::nullopt;
   return shared ? *shared : state_folder(folder);
+}
+
+void StoredSessions::require_key(Signing what) {
+  if (!is_database && !exists(journal_in(folder))) return;
+  const KeyStatus key = loop.run(key_status(journal));
+  if (is_database && !(key.exists && key.has_signed_here) && !volume_of_latest(journal)) {
+    // An auditor may sign a checkpoint with a key of their own, which must not touch a session.
+    const bool may_use_own = !key.is_journal_signed || (key.exists && what == Signing::file);
+    if (is_folder_named && may_use_own) return;
+    throw UsageError{
+        "the nodes' key is on their volume, and no session leads to that from here. Run this where "
+        "the volume is mounted, or pass --state-dir ROOT/.tenter."};
+  }
+  if (key.exists || !key.is_journal_signed) return;
+  throw UsageError{fmt::format(
+      "the journal is signed, and its key {} is missing. Restore that, or run this where it is. If "
+      "it is lost for good, the next tenter run or tenter serve makes a new one.",
+      key.file.string())};
 }
 
 AgentState StoredSessions::resume(const SessionSummary& session, const std::string& workspace) {

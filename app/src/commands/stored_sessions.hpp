@@ -22,12 +22,19 @@ struct StoredSessions {
   /// session follows. Throws `UsageError` for any other workspace but its own.
   AgentState resume(const SessionSummary& session, const std::string& workspace);
 
+  /// What a command is about to sign.
+  enum class Signing { records, file };
+  /// Throws `UsageError` if that would take a key which the journal's verifiers cannot have. Only
+  /// a run replaces a lost key.
+  void require_key(Signing what);
+
   /// The state folder that has the snapshots of a workspace's sessions.
   [[nodiscard]] std::filesystem::path folder_for(const std::filesystem::path& workspace) const;
   /// For messages.
   [[nodiscard]] std::string name() const { return is_database ? "the database" : folder.string(); }
 
   bool is_database;
+  bool is_folder_named;
   std::filesystem::path folder;
   Journal journal;
   CommandLoop loop;

@@ -6,6 +6,7 @@
 #include <tenter/journal/evidence.hpp>
 
 #include "async/blocking.hpp"
+#include "evidence/damage.hpp"
 #include "evidence/export.hpp"
 #include "records/record_codec.hpp"
 #include "signing/signer.hpp"
@@ -17,8 +18,10 @@ namespace {
 /// Reads what the stores have on their sessions, a page at a time, so that commits go on between.
 class EvidenceReader {
  public:
+  /// Either must outlive this.
+  explicit EvidenceReader(SqlStore& store) : store_{&store} {}
   explicit EvidenceReader(const Journal& journal)
-      : store_{std::dynamic_pointer_cast<SqlStore>(JournalStore::of(journal))} {
+      : store_{dynamic_cast<SqlStore*>(JournalStore::of(journal).get())} {
     if (store_) return;
     throw std::invalid_argument{
         "a journal in memory has no digests and no signatures; use Journal::sqlite"};
@@ -29,6 +32,14 @@ class EvidenceReader {
   Task<TrustedEvidence> trust(const VerifyOptions& options) const {
     return blocking(
         [&] { return TrustedEvidence{options, [this] { return signer().public_keys(); }}; });
+  }
+
+  /// Whether a session's seal starts with `key_id`, which may be empty.
+  Task<bool> has_seal_by(std::string key_id) {
+    if (!co_await has_signatures()) co_return false;
+    const Statement select{"SELECT 1 FROM sessions WHERE seal LIKE ?1 LIMIT 1", key_id + "_%"};
+    const auto found = co_await store_->query({select});
+    co_return !found[0].empty();
   }
 
   /// Calls `visit` with the id and the entry of each session, or of each of one tenant.
@@ -67,7 +78,7 @@ class EvidenceReader {
       row.seal = found[0][0].text("seal");
       SessionEvidence session{id};
       for (const Row& signature : found[2]) session.signatures.push_back(signature.text("body"));
-      if (copy) *copy = ExportWriter{id};
+      if (copy) copy->restart();
       if (co_await read_records(row, found[0][0].integer("last"), found[1], session, copy))
         co_return session;
     }
@@ -139,7 +150,7 @@ class EvidenceReader {
     co_return is_known_current_;
   }
 
-  std::shared_ptr<SqlStore> store_;
+  SqlStore* store_;
   bool is_known_current_ = false;
 };
 
@@ -162,7 +173,37 @@ Task<std::optional<Verification>> verify_among_others(EvidenceReader& reader, st
   }
 }
 
+Task<std::string> damage_in(EvidenceReader reader, std::string id) {
+  const VerifyOptions own_keys;
+  const TrustedEvidence trusted = co_await reader.trust(own_keys);
+  const auto result = co_await verify_among_others(reader, id, trusted);
+  if (!result) throw_not_found(id);
+  co_return result->damage;
+}
+
 }  // namespace
+
+Task<std::string> find_damage(SqlStore& store, std::string session) {
+  return damage_in(EvidenceReader{store}, std::move(session));
+}
+
+Task<std::string> find_damage(Journal journal, std::string session_id) {
+  co_return co_await damage_in(EvidenceReader{journal}, std::move(session_id));
+}
+
+Task<KeyStatus> key_status(Journal journal) {
+  EvidenceReader reader{journal};
+  KeyStatus status{reader.signer().private_file()};
+  const PublicKeys known = co_await blocking([&] {
+    status.exists = reader.signer().has_key_file();
+    return reader.signer().public_keys();
+  });
+  status.is_journal_signed = co_await reader.has_seal_by("");
+  for (const auto& each : known) {
+    if (!status.has_signed_here) status.has_signed_here = co_await reader.has_seal_by(each.first);
+  }
+  co_return status;
+}
 
 Task<std::string> public_keys(Journal journal) {
   const EvidenceReader reader{journal};
@@ -215,15 +256,19 @@ Task<> verify_journal(Journal journal, VerifyOptions options,
   for (const std::string_view id : missing) report(removed(std::string{id}));
 }
 
-Task<std::string> export_session(Journal journal, std::string session_id) {
+Task<std::string> export_session(Journal journal, std::string session_id, std::size_t max_bytes) {
   EvidenceReader reader{journal};
   const VerifyOptions own_keys;
   const TrustedEvidence trusted = co_await reader.trust(own_keys);
-  ExportWriter writer{session_id};
+  ExportWriter writer{session_id, max_bytes};
   const auto session = co_await reader.read(session_id, &writer);
   if (!session) throw_not_found(session_id);
   co_return co_await blocking([&] {
-    require_intact(session_id, {.damage = verify(*session, trusted).damage});
+    if (const std::string damage = verify(*session, trusted).damage; !damage.empty()) {
+      throw ExportRefused{ExportRefused::Cause::damaged,
+                          fmt::format("the session {} is damaged: {}; compare it with a backup",
+                                      session_id, damage)};
+    }
     return writer.finish(session->signatures, reader.signer().key());
   });
 }

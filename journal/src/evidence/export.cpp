@@ -43,19 +43,32 @@ SessionEvidence session_in(std::span<const std::string_view> lines) {
 
 }  // namespace
 
-ExportWriter::ExportWriter(std::string_view session)
-    : text_{fmt::format("{}{}\n", header_start, session)} {}
+ExportWriter::ExportWriter(std::string_view session, std::size_t max_bytes)
+    : text_{fmt::format("{}{}\n", header_start, session)}, max_bytes_{max_bytes} {}
+
+void ExportWriter::restart() {
+  text_.resize(text_.find('\n') + 1);
+}
+
+void ExportWriter::require_room() const {
+  if (text_.size() <= max_bytes_) return;
+  throw ExportRefused{ExportRefused::Cause::too_large,
+                      fmt::format("the export would be above {} MiB", max_bytes_ >> 20U)};
+}
 
 void ExportWriter::add(const Rows& records) {
   for (const Row& row : records) {
     fmt::format_to(std::back_inserter(text_), "{} {} {}\n", row.text("sequence"),
                    row.text("digest"), row.text("body"));
+    require_room();
   }
 }
 
 std::string ExportWriter::finish(std::span<const std::string> signatures, const PrivateKey& key) {
   for (const std::string& line : signatures) text_.append(line).append("\n");
-  return signed_file(std::move(text_), key);
+  text_ = signed_file(std::move(text_), key);
+  require_room();
+  return std::move(text_);
 }
 
 VerifiedExport verify_export(std::string_view text, const VerifyOptions& options,

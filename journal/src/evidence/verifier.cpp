@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -61,8 +62,11 @@ class SessionVerifier {
 
  private:
   void note_records() {
+    std::int64_t sequence = result_.records - std::ssize(session_.stored.records);
     for (const Record& record : session_.stored.records) {
       summarise(record, summary_);
+      ++sequence;
+      if (is_signed_at_once(record)) signed_at_once_.insert(sequence);
       if (const auto* opened = record.as<record::Opened>())
         result_.forked_from = opened->forked_from;
       if (const auto* deletion = record.as<record::Deleted>()) {
@@ -93,6 +97,7 @@ class SessionVerifier {
       throw Damage{"a signature before that of record {} was removed or replaced",
                    statement->length};
     const bool is_known = has_known_signer(*line, statement->length);
+    if (statement->state == State::damaged) throw Damage{"it was damaged before it was deleted"};
     require_head(statement->length, statement->head, "its signing");
 
     if (!statement->vouches()) {
@@ -138,7 +143,15 @@ class SessionVerifier {
   void add_gap(std::int64_t last, Reason first_reason) {
     if (last > covered_ && state_ && state_ != State::running)
       throw Damage{"Tenter did not write {}", records_named(covered_ + 1, last)};
+    if (state_ == State::running && !could_crash_leave(last))
+      throw Damage{"no crash leaves {} unsigned", records_named(covered_ + 1, last)};
     add_unsigned(last, state_ ? Reason::unfinished_run : first_reason);
+  }
+
+  /// Whether Tenter would have stored the records up to `last` without a further statement.
+  [[nodiscard]] bool could_crash_leave(std::int64_t last) const {
+    const auto next = signed_at_once_.upper_bound(covered_);
+    return !is_signature_due(covered_, last) && (next == signed_at_once_.end() || *next > last);
   }
 
   void add_unsigned(std::int64_t last, Reason reason) {
@@ -175,6 +188,7 @@ class SessionVerifier {
   bool is_before_checkpoint_ = false;
   bool is_copy_ = false;
   SessionSummary summary_;
+  std::set<std::int64_t> signed_at_once_;
   std::map<std::int64_t, std::string_view> heads_;
 
   // Of the latest statement.

@@ -67,7 +67,7 @@ class CommitLane::Batch {
 
   /// Throws if the job does not follow on what the session has.
   void add(Job& job) {
-    const auto& [id, expected, records, statements, holder] = job.commit;
+    const auto& [id, expected, records, statements, holder, is_damaged] = job.commit;
     if (expected == 0 && !sessions_.contains(id)) {
       sessions_[id] = {.row = {.summary = {id}}, .holder = holder};
       created_.add(id, holder);
@@ -76,7 +76,7 @@ class CommitLane::Batch {
     if (found == sessions_.end()) throw_not_found(id);
     Session& session = found->second;
     if (session.row.length != expected || session.holder != holder) throw_busy(id);
-    Seal seal = signing_.begin_commit(session.row);
+    Seal seal = signing_.begin_commit(session.row, is_damaged);
     for (std::size_t i = 0; i < records.size(); ++i) {
       session.row.extend(records[i], job.bodies[i]);
       records_.add(id, session.row.length, job.bodies[i], session.row.head);

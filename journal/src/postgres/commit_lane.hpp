@@ -25,6 +25,8 @@ struct Commit {
   /// The node that has the claim, or that gets it if the session is new. Such a commit outwaits an
   /// outage. Empty for a new session that nobody claims.
   std::string holder;
+  /// It deletes a session that is damaged.
+  bool is_damaged = false;
 };
 
 /// Appends records, for many sessions at a time. It reads their heads, hashes, and then sends one

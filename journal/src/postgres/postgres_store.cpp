@@ -8,6 +8,8 @@
 #include <tenter/io/random.hpp>
 
 #include "async/blocking.hpp"
+#include "async/uncancellable.hpp"
+#include "evidence/damage.hpp"
 #include "posix/user_folders.hpp"
 #include "postgres/commit_lane.hpp"
 #include "postgres/format.hpp"
@@ -62,6 +64,7 @@ class PostgresStore final : public SqlStore {
         lease_{address_, process_, options.lease},
         commits_{address_, lease_, *keys} {
     signer = keys;
+    if (!signer->has_key_file()) signer->note_missing_key(is_signed());
     address_.is_given_up = [this] { return is_leaving_ && !lease_.status().is_connected; };
     address_.on_failed_write = [this] { note_failed_write(); };
   }
@@ -217,6 +220,16 @@ class PostgresStore final : public SqlStore {
     return Statement{sql, session};
   }
 
+  /// Blocks. Format 1 has no table of signatures.
+  [[nodiscard]] bool is_signed() const {
+    Connection reader{address_, Use::read};
+    const auto finds = [&](std::string_view sql) {
+      return !reader.transact({Statement{sql}})[0].empty();
+    };
+    return finds("SELECT 1 FROM format WHERE version > 1") &&
+           finds("SELECT 1 FROM signatures LIMIT 1");
+  }
+
   /// Our own release may still be on its way.
   [[nodiscard]] bool is_claimed(const Row& row) const {
     const std::string& holder = row.text("holder");
@@ -234,6 +247,7 @@ class PostgresStore final : public SqlStore {
                          "the database has an older format; start a node of this version, which "
                          "migrates it, and delete the session then"};
     }
+    const std::string damage = co_await uncancellable(find_damage(*this, session));
     const std::array last{Record{record::Deleted{row.head}}};
     Statements deletions{Statement{
         "SELECT insist(NOT EXISTS (SELECT 1 FROM hosted WHERE id = ?1 AND status != 'idle'))",
@@ -241,7 +255,10 @@ class PostgresStore final : public SqlStore {
     for (const std::string_view sql : hosted_deletions) deletions.emplace_back(sql, session);
     deletions.emplace_back("DELETE FROM records WHERE session = ?1 AND sequence != ?2", row.key,
                            row.length + 1);
-    co_await append_with(session, row.length, last, std::move(deletions));
+    Commit deletion{
+        session, row.length, last, std::move(deletions), claims_.node_of(session), !damage.empty()};
+    co_await commits_.append(std::move(deletion));
+    indexer_.note_commit(last.size());
   }
 
   /// Also the name of its channel.

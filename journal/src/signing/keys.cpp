@@ -114,6 +114,11 @@ void write_whole(const fs::path& file, std::string_view text) {
   ::fsync(folder.get());
 }
 
+/// A state folder may lie in a repository.
+void keep_from_git(const fs::path& folder) {
+  if (const fs::path file = folder / ".gitignore"; !exists(file)) write_whole(file, "*\n");
+}
+
 Descriptor lock_in(const fs::path& folder) {
   Descriptor lock = open_private_file(folder / "lock", O_NOFOLLOW);
   while (::flock(lock.get(), LOCK_EX) != 0) {
@@ -195,7 +200,15 @@ std::string PrivateKey::mac(std::string_view message) const {
 }
 
 fs::path KeyFolder::private_file() const {
-  return folder_ / fmt::format("private{}", signing_key_extension);
+  return folder_.empty() ? folder_ : folder_ / fmt::format("private{}", signing_key_extension);
+}
+
+bool KeyFolder::is_writable() const {
+  fs::path nearest = folder_;
+  for (std::error_code unseen; nearest.has_relative_path() && !exists(nearest, unseen);)
+    nearest = nearest.parent_path();
+  std::error_code unseen;
+  return is_directory(nearest, unseen) && ::access(nearest.c_str(), W_OK | X_OK) == 0;
 }
 
 std::unique_ptr<const PrivateKey> KeyFolder::load() const try {
@@ -213,8 +226,14 @@ std::unique_ptr<const PrivateKey> KeyFolder::load() const try {
 
 std::unique_ptr<const PrivateKey> KeyFolder::load_or_make() const try {
   if (auto key = load()) return key;
+  if (folder_.empty()) {
+    throw JournalError{JournalError::Kind::unusable,
+                       "there is no folder for the signing key; set TENTER_STATE_DIR or HOME, or "
+                       "name one in SigningOptions::key_folder"};
+  }
   const Descriptor lock = lock_in(folder_);
   if (auto key = load()) return key;
+  keep_from_git(folder_);
   std::array<unsigned char, key_bytes> random{};
   require(::RAND_priv_bytes(random.data(), random.size()) == 1);
   const std::string bytes{random.begin(), random.end()};
@@ -229,6 +248,7 @@ void KeyFolder::publish(const PublicKey& key) const try {
   // An operator's own key may be in a folder that is read-only.
   if (exists(file) || ::access(folder_.c_str(), W_OK) != 0) return;
   const Descriptor lock = lock_in(folder_);
+  keep_from_git(folder_);
   write_whole(file, key.pem());
 } catch (const std::system_error& error) {
   throw_unreachable(error);

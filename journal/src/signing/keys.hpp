@@ -60,9 +60,12 @@ class PrivateKey {
 /// throw `JournalError`.
 class KeyFolder {
  public:
+  /// With an empty path it has no key, and can make none.
   explicit KeyFolder(std::filesystem::path folder) : folder_{std::move(folder)} {}
 
   [[nodiscard]] std::filesystem::path private_file() const;
+  /// Whether this user could make a key here.
+  [[nodiscard]] bool is_writable() const;
   /// Null if there is none.
   [[nodiscard]] std::unique_ptr<const PrivateKey> load() const;
   /// Of several processes that come at once, one makes the key and all get it.

@@ -16,7 +16,8 @@ namespace {
 
 /// A larger tree would save next to nothing more, and lengthen every line's path.
 constexpr std::size_t max_leaves = 16;
-constexpr std::array<std::string_view, 4> state_names{"running", "idle", "found", "copied"};
+constexpr std::array<std::string_view, 5> state_names{"running", "idle", "found", "copied",
+                                                      "damaged"};
 
 /// Sorted, so that a path need not say on which side each digest stands.
 std::string parent_of(std::string_view one, std::string_view other) {

@@ -49,6 +49,8 @@ struct HeadStatement {
     /// These two vouch for nothing: the key found the session so, or made it as a copy.
     found,
     copied,
+    /// The key found the session damaged, and was about to delete the records that showed it.
+    damaged,
   };
 
   static std::optional<HeadStatement> parse(std::string_view statement, std::string_view session);

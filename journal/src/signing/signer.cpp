@@ -4,6 +4,7 @@
 
 #include <tenter/io/strings.hpp>
 
+#include "log/log.hpp"
 #include "posix/user_folders.hpp"
 
 namespace tenter {
@@ -37,7 +38,24 @@ bool is_unsigned_copy(const Record& record) {
   return forked && forked->was_unsigned;
 }
 
+/// Empty if nothing names one. The working directory is no place for a key.
+std::filesystem::path folder_for(const SigningOptions& options,
+                                 const std::filesystem::path& state_folder) {
+  if (!options.key_folder.empty()) return absolute(options.key_folder);
+  return state_folder.empty() ? state_folder : absolute(signing_keys_in(state_folder));
+}
+
 }  // namespace
+
+bool is_signed_at_once(const Record& record) {
+  return record.as<record::RunStarted>() || record.as<record::RunFinished>() ||
+         record.as<record::Undone>() || record.as<record::Opened>() ||
+         record.as<record::Forked>() || record.as<record::Deleted>();
+}
+
+bool is_signature_due(std::int64_t before, std::int64_t after) {
+  return before / records_per_signature != after / records_per_signature;
+}
 
 Seal Seal::parse(std::string_view stored) {
   if (stored.empty()) return {};
@@ -51,13 +69,44 @@ Seal Seal::parse(std::string_view stored) {
 }
 
 Signer::Signer(const SigningOptions& options, const std::filesystem::path& state_folder)
-    : folder_{absolute(options.key_folder.empty() ? signing_keys_in(state_folder)
-                                                  : options.key_folder)},
-      is_enabled_{options.enabled} {}
+    : folder_{folder_for(options, state_folder)},
+      is_enabled_{options.enabled},
+      is_folder_chosen_{!options.key_folder.empty()} {}
+
+void Signer::note_missing_key(bool is_journal_signed) {
+  is_key_lost_ = is_journal_signed;
+  // Unsigned records do no harm in a journal that has never had a signature.
+  if (!is_enabled_ || is_journal_signed || is_folder_chosen_ || folder_.is_writable()) return;
+  is_enabled_ = false;
+  must_warn_of_no_key_ = true;
+}
+
+bool Signer::signs() {
+  if (!is_enabled_ && must_warn_of_no_key_.exchange(false)) {
+    log_warning(
+        "sessions are stored unsigned, as there is no folder for a signing key; set "
+        "TENTER_STATE_DIR or SigningOptions::key_folder to one that this user can write to");
+  }
+  return is_enabled_;
+}
+
+bool Signer::has_key_file() const {
+  std::error_code unseen;
+  return exists(private_file(), unseen);
+}
 
 const PrivateKey& Signer::key() {
   const std::scoped_lock lock{mutex_};
-  if (!key_) key_ = folder_.load_or_make();
+  if (!key_) key_ = folder_.load();
+  if (!key_) {
+    key_ = folder_.load_or_make();
+    if (is_key_lost_) {
+      log_warning(
+          "the key that signed this journal is not in {}, so a new one was made; give those who "
+          "verify it the output of tenter audit --public-key again",
+          private_file().parent_path().string());
+    }
+  }
   if (!std::exchange(is_published_, true)) folder_.publish(key_->public_key());
   return *key_;
 }
@@ -94,25 +143,28 @@ void Signer::check_seal(const SessionRow& row, StoredSession& stored) {
   }
 }
 
-Seal SigningBatch::begin_commit(const SessionRow& row) {
-  if (!signer_.is_enabled()) return {};
+Seal SigningBatch::begin_commit(const SessionRow& row, bool is_damaged) {
+  if (!signer_.signs()) return {};
   const PrivateKey& key = signer_.key();
   if (row.length == 0) return {.covers_all = true};
   Seal seal = Seal::parse(row.seal);
-  if (!is_sealed_by(row, key)) add_statement(seal, row, State::found);
+  if (is_damaged) {
+    add_statement(seal, row, State::damaged);
+  } else if (!is_sealed_by(row, key)) {
+    add_statement(seal, row, State::found);
+  }
   return seal;
 }
 
 void SigningBatch::end_commit(Seal seal, SessionRow& row, std::span<const Record> records) {
-  if (!signer_.is_enabled()) return;
-  const auto is_undo = [](const Record& record) { return record.as<record::Undone>() != nullptr; };
+  if (!signer_.signs()) return;
   const std::int64_t before = row.length - std::ssize(records);
   if (std::ranges::any_of(records, is_unsigned_copy)) {
     add_statement(seal, row, State::copied);
   } else if (row.summary.status != running_status) {
     add_statement(seal, row, State::idle);
-  } else if (!seal.is_running || std::ranges::any_of(records, is_undo) ||
-             row.length / records_per_signature != before / records_per_signature) {
+  } else if (!seal.is_running || std::ranges::any_of(records, is_signed_at_once) ||
+             is_signature_due(before, row.length)) {
     add_statement(seal, row, State::running);
   }
   put_seal(seal, row, signer_.key());
@@ -120,7 +172,7 @@ void SigningBatch::end_commit(Seal seal, SessionRow& row, std::span<const Record
 
 void SigningBatch::add_copy(SessionRow& row) {
   Seal seal = Seal::parse(row.seal);
-  if (!signer_.is_enabled() || seal.covers_all) return;
+  if (!signer_.signs() || seal.covers_all) return;
   const PrivateKey& key = signer_.key();
   if (seal.key_id == key.id() && !is_sealed_by(row, key)) return;  // It stays broken.
   add_statement(seal, row, State::copied);

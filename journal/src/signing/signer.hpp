@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <span>
 
@@ -13,6 +14,11 @@
 namespace tenter {
 
 inline constexpr std::string_view broken_seal = "its records are not those that Tenter stored";
+
+/// Whether the commit that has this record comes with a statement, even during a run.
+bool is_signed_at_once(const Record& record);
+/// Whether a run that grows from `before` to `after` records gets a statement on the way.
+bool is_signature_due(std::int64_t before, std::int64_t after);
 
 /// A row's `seal`, without its MAC.
 struct Seal {
@@ -35,7 +41,11 @@ class Signer {
   /// The keys are in `state_folder` unless the options name a folder.
   Signer(const SigningOptions& options, const std::filesystem::path& state_folder);
 
-  [[nodiscard]] bool is_enabled() const { return is_enabled_; }
+  /// The store calls this before its first commit, if there is no key yet.
+  void note_missing_key(bool is_journal_signed);
+  /// Whether commits are signed.
+  bool signs();
+  [[nodiscard]] bool has_key_file() const;
   [[nodiscard]] std::filesystem::path private_file() const { return folder_.private_file(); }
   /// Makes one if there is none. Throws `JournalError`.
   const PrivateKey& key();
@@ -52,6 +62,9 @@ class Signer {
  private:
   KeyFolder folder_;
   bool is_enabled_;
+  bool is_folder_chosen_;
+  bool is_key_lost_ = false;
+  std::atomic<bool> must_warn_of_no_key_ = false;
   std::mutex mutex_;
   std::unique_ptr<const PrivateKey> key_;
   bool is_published_ = false;
@@ -72,7 +85,8 @@ class SigningBatch {
 
   /// Call this before `row` is extended, and give its result to `end_commit` afterwards. That
   /// brings `row.seal` up to date.
-  Seal begin_commit(const SessionRow& row);
+  /// `is_damaged` is for a deletion, which would otherwise hide that.
+  Seal begin_commit(const SessionRow& row, bool is_damaged = false);
   void end_commit(Seal seal, SessionRow& row, std::span<const Record> records);
   /// For a row that an import copies: says so, unless it is signed from its first record.
   void add_copy(SessionRow& row);

@@ -23,9 +23,9 @@ bool set_lock(const Descriptor& file, int command, Lock lock) {
 
 }  // namespace
 
-Claims::Claims(const std::filesystem::path& file)
-    : file_{::open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)} {
-  if (!file_) throw_errno(file.string());
+Claims::Claims(const std::filesystem::path& file, bool is_read_only)
+    : file_{::open(file.c_str(), (is_read_only ? O_RDONLY : O_RDWR | O_CREAT) | O_CLOEXEC, 0600)} {
+  if (!file_ && !is_read_only) throw_errno(file.string());
 }
 
 bool Claims::take(const std::string& session, std::int64_t key) {

@@ -13,7 +13,8 @@ namespace tenter {
 /// so any number of claims cost one descriptor, and the kernel ends them when a process dies.
 class Claims {
  public:
-  explicit Claims(const std::filesystem::path& file);
+  /// One that only reads sees the claims of others, and takes none.
+  Claims(const std::filesystem::path& file, bool is_read_only);
 
   /// Returns false if the session is held, by us or by another.
   bool take(const std::string& session, std::int64_t key);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sqlite3.h>
 
+#include <tenter/io/http.hpp>
+
 #include "store/chain.hpp"
 
 namespace tenter {
@@ -85,15 +87,44 @@ void Database::Close::operator()(sqlite3_stmt* statement) const {
   ::sqlite3_finalize(statement);
 }
 
-Database::Database(std::filesystem::path file) : file_{std::move(file)} {
+Database::Database(std::filesystem::path file, Mode mode) : file_{std::move(file)} {
+  mode == Mode::write ? open(file_, SQLITE_OPEN_READWRITE) : open_read_only();
+  if (mode == Mode::temporary_copy) replace_with_copy();
+}
+
+void Database::open(const std::string& name, int flags) {
   sqlite3* connection = nullptr;
-  const int code = ::sqlite3_open_v2(file_.c_str(), &connection,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  const int code =
+      ::sqlite3_open_v2(name.c_str(), &connection, flags | SQLITE_OPEN_NOMUTEX, nullptr);
   connection_.reset(connection);
   if (code != SQLITE_OK) fail(code);
   ::sqlite3_busy_timeout(connection, busy_timeout_ms);
   ::sqlite3_create_function(connection, "clock", 0, SQLITE_UTF8, nullptr, give_clock, nullptr,
                             nullptr);
+}
+
+/// SQLite reads a write-ahead log through its index, the file `-shm`, and would create both.
+void Database::open_read_only() {
+  const bool has_log = exists(std::filesystem::path{file_} += "-wal");
+  const bool has_index = exists(std::filesystem::path{file_} += "-shm");
+  std::string_view options = "immutable=1";
+  if (has_log) options = has_index ? "readonly_shm=1" : "vfs=unix-none";
+  open(fmt::format("file:{}?{}", percent_encoded(file_.native()), options),
+       SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+  checkpoint_on_close(false);
+  // This keeps the index in memory. With that VFS it takes no lock.
+  if (has_log && !has_index) run_script("PRAGMA locking_mode = EXCLUSIVE");
+}
+
+void Database::replace_with_copy() {
+  const auto original = std::move(connection_);
+  open("", SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE);
+  sqlite3_backup* copying =
+      ::sqlite3_backup_init(connection_.get(), "main", original.get(), "main");
+  if (!copying) fail(::sqlite3_errcode(connection_.get()));
+  const int code = ::sqlite3_backup_step(copying, -1);
+  ::sqlite3_backup_finish(copying);
+  if (code != SQLITE_DONE) fail(code);
 }
 
 Query Database::query(std::string_view sql) {

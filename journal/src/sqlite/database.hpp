@@ -57,7 +57,15 @@ class Query {
 /// An SQLite connection for one thread at a time. Failures are `JournalError`s of kind `unusable`.
 class Database {
  public:
-  explicit Database(std::filesystem::path file);
+  enum class Mode {
+    write,
+    /// Writes nothing to the file or beside it.
+    read_only,
+    /// A copy of a read-only file, which goes when it is closed.
+    temporary_copy,
+  };
+
+  explicit Database(std::filesystem::path file, Mode mode = Mode::write);
 
   /// Prepares `sql` once, and reuses it after that. One that is only a comment gives no rows.
   Query query(std::string_view sql);
@@ -92,6 +100,10 @@ class Database {
     void operator()(sqlite3* connection) const;
     void operator()(sqlite3_stmt* statement) const;
   };
+
+  void open(const std::string& name, int flags);
+  void open_read_only();
+  void replace_with_copy();
 
   std::filesystem::path file_;
   std::unique_ptr<sqlite3, Close> connection_;

@@ -254,6 +254,12 @@ std::int64_t inspect(Database& database, std::int64_t newest) {
   return format;
 }
 
+void migrate(Database& database, std::int64_t format, std::span<const std::string_view> steps) {
+  database.run_script(fmt::format(
+      "BEGIN IMMEDIATE; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
+      fmt::join(steps.subspan(format), ";"), application_id, steps.size()));
+}
+
 }  // namespace
 
 std::span<const std::string_view> journal_migrations() {
@@ -270,13 +276,19 @@ Database open_journal(const fs::path& file, std::span<const std::string_view> st
   database.run_script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = ON;"
       "PRAGMA journal_size_limit = 16777216;");
-  if (format < std::ssize(steps)) {
-    database.run_script(fmt::format(
-        "BEGIN IMMEDIATE; {}; PRAGMA application_id = {}; PRAGMA user_version = {}; COMMIT;",
-        fmt::join(steps.subspan(format), ";"), application_id, steps.size()));
-  }
+  if (format < std::ssize(steps)) migrate(database, format, steps);
   database.checkpoint_on_close(true);
   return database;
+}
+
+Database open_read_only_journal(const fs::path& file) {
+  Database database{file, Database::Mode::read_only};
+  const std::int64_t format = inspect(database, std::ssize(migrations));
+  if (format == std::ssize(migrations)) return database;
+  Database copy{file, Database::Mode::temporary_copy};
+  migrate(copy, format, migrations);
+  copy.run_script("PRAGMA query_only = ON");
+  return copy;
 }
 
 }  // namespace tenter

@@ -14,4 +14,7 @@ std::span<const std::string_view> journal_migrations();
 /// keeps other processes from doing the same meanwhile.
 Database open_journal(const std::filesystem::path& file, std::span<const std::string_view> steps);
 
+/// For a journal that cannot be written. One of an older format is read from a migrated copy.
+Database open_read_only_journal(const std::filesystem::path& file);
+
 }  // namespace tenter

@@ -9,6 +9,7 @@
 
 #include "async/blocking.hpp"
 #include "async/uncancellable.hpp"
+#include "evidence/damage.hpp"
 #include "records/record_codec.hpp"
 #include "search/indexer.hpp"
 #include "signing/signer.hpp"
@@ -36,6 +37,13 @@ Database open_exclusively(const fs::path& file, Claims& claims) {
   return database;
 }
 
+/// SQLite also has to make files beside it, unless another process has.
+bool is_read_only(const fs::path& file) {
+  const auto is_writable = [](const fs::path& path) { return ::access(path.c_str(), W_OK) == 0; };
+  return exists(file) && !(is_writable(file) && (is_writable(file.parent_path()) ||
+                                                 is_writable(fs::path{file} += "-shm")));
+}
+
 bool is_disk_full(const fs::path& file) {
   std::error_code unknown;
   const fs::space_info disk = fs::space(file, unknown);
@@ -47,17 +55,21 @@ bool is_disk_full(const fs::path& file) {
 class SqliteStore final : public SqlStore {
  public:
   SqliteStore(const fs::path& file, const std::shared_ptr<Signer>& keys)
-      : claims_{fs::path{file} += ".lock"},
-        database_{open_exclusively(file, claims_)},
+      : is_read_only_{is_read_only(file)},
+        claims_{fs::path{file} += ".lock", is_read_only_},
+        database_{is_read_only_ ? open_read_only_journal(file) : open_exclusively(file, claims_)},
         signing_{*keys},
         worker_{database_, [this] { abandon_write(); }, [this] { store_signatures(); }},
         indexer_{*this, database_.integer("SELECT max(rowid) FROM records")} {
     signer = keys;
+    if (!signer->has_key_file())
+      signer->note_missing_key(database_.integer("SELECT 1 FROM signatures LIMIT 1") == 1);
   }
 
   [[nodiscard]] fs::path signing_key_file() const override { return signer->private_file(); }
 
   Task<> append(std::string session, std::int64_t expected, std::vector<Record> records) override {
+    require_writable();
     bool created = false;
     co_await worker_.write(
         [&] {
@@ -90,6 +102,7 @@ class SqliteStore final : public SqlStore {
   }
 
   Task<std::vector<Rows>> scan(Statements statements) override {
+    if (is_read_only_) co_return co_await query(std::move(statements));
     Scanner& apart = scanner();
     std::vector<Rows> results;
     co_await apart.worker.read([&] { results = run(apart.database, statements); });
@@ -109,6 +122,7 @@ class SqliteStore final : public SqlStore {
   }
 
   Task<Network*> start_hosting() override {
+    require_writable();
     bool taken = false;
     co_await worker_.read(
         [&] {
@@ -140,6 +154,7 @@ class SqliteStore final : public SqlStore {
   }
 
   Task<> claim(std::string session) override {
+    require_writable();
     bool taken = false;
     co_await worker_.read(
         [&] {
@@ -156,6 +171,8 @@ class SqliteStore final : public SqlStore {
   }
 
   Task<> erase(std::string session) override {
+    require_writable();
+    const std::string damage = co_await uncancellable(find_damage(*this, session));
     co_await worker_.purge([&] {
       SessionRow row = find(session);
       // Whoever claims it after this check finds that its length has changed.
@@ -167,7 +184,7 @@ class SqliteStore final : public SqlStore {
       if (row.summary.status == deleted_status) return;
       for (const std::string_view sql : hosted_deletions) database_.run(sql, session);
       database_.run("DELETE FROM records WHERE session = ?", row.key);
-      add(row, std::array{Record{record::Deleted{row.head}}});
+      add(row, std::array{Record{record::Deleted{row.head}}}, !damage.empty());
     });
   }
 
@@ -185,6 +202,14 @@ class SqliteStore final : public SqlStore {
     Database database;
     DatabaseWorker worker{database};
   };
+
+  void require_writable() const {
+    if (!is_read_only_) return;
+    throw JournalError{JournalError::Kind::unusable,
+                       fmt::format("the journal {} is read-only; choose a folder that you can "
+                                   "write to",
+                                   database_.file().string())};
+  }
 
   Scanner& scanner() {
     const std::scoped_lock lock{scanner_mutex_};
@@ -283,9 +308,9 @@ class SqliteStore final : public SqlStore {
     return row.key;
   }
 
-  void add(SessionRow& row, std::span<const Record> records) {
+  void add(SessionRow& row, std::span<const Record> records, bool is_damaged = false) {
     const SessionSummary& summary = row.summary;
-    Seal seal = signing_.begin_commit(row);
+    Seal seal = signing_.begin_commit(row, is_damaged);
     bool summary_changed = false;
     for (const Record& record : records) {
       const std::string body = encode(record);
@@ -330,6 +355,7 @@ class SqliteStore final : public SqlStore {
     return found;
   }
 
+  bool is_read_only_;
   Claims claims_;
   Database database_;
   SigningBatch signing_;

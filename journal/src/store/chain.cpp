@@ -11,9 +11,12 @@ namespace {
 bool agrees(const SessionSummary& listed, std::span<const Record> records) {
   SessionSummary summary;
   for (const Record& record : records) summarise(record, summary);
-  if (listed.status != summary.status || listed.title != summary.title) return false;
+  if (listed.status != summary.status || listed.title != summary.title ||
+      listed.updated != summary.updated)
+    return false;
   return summary.status == deleted_status ||
-         (listed.workspace == summary.workspace && listed.steps == summary.steps);
+         (listed.workspace == summary.workspace && listed.steps == summary.steps &&
+          listed.created == summary.created);
 }
 
 }  // namespace

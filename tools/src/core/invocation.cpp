@@ -204,13 +204,32 @@ std::string key_refusal(const std::filesystem::path& path) {
   return fmt::format("{} holds the key that signs the audit trail. Do without it.", path.string());
 }
 
+/// Whether it looks at names and sizes, and hands them to nothing that would open a file.
+bool only_lists(const shell::Analysis& analysis) {
+  constexpr std::array<std::string_view, 11> programs{"cd",   "du",   "find", "grep", "head", "ls",
+                                                      "sort", "stat", "tail", "tree", "wc"};
+  const auto is_harmless = [&](const shell::Command& command) {
+    const auto takes_names = [](const shell::Word& word) {
+      return shell::holds(word.text, "-files0");
+    };
+    return std::ranges::count(programs, command.program) > 0 &&
+           std::ranges::none_of(command.args, takes_names);
+  };
+  const auto opens_nothing = [](const shell::FileUse& use) {
+    return use.access == shell::Access::inspect || use.path == "/dev/null";
+  };
+  return analysis.complete && std::ranges::all_of(analysis.commands, is_harmless) &&
+         std::ranges::all_of(analysis.files, opens_nothing);
+}
+
 /// Where no sandbox hides the signing key, this is all that stands before it, in every mode.
 std::optional<std::string> refusal_of_key_use(const Invocation& call) {
   const auto& session = session_of(call);
   const std::filesystem::path folder =
       session ? session->signing_key_file().parent_path() : std::filesystem::path{};
   const bool is_exposed = !folder.empty() && !call.effects().sandboxed &&
-                          !shell::is_within(call.workspace().native(), folder.native());
+                          !shell::is_within(call.workspace().native(), folder.native()) &&
+                          !only_lists(call.parsed_command());
   for (const shell::FileUse& use : call.parsed_command().files) {
     if (use.is_guess || use.remote) continue;
     for (const std::filesystem::path& name : shell::names_of(use)) {

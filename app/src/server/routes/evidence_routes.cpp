@@ -6,6 +6,8 @@ namespace tenter::app {
 namespace {
 
 constexpr std::string_view plain_text = "text/plain; charset=utf-8";
+/// An export is made in memory, which all sessions share.
+constexpr std::size_t max_served_export_bytes = std::size_t{64} << 20U;
 
 Task<Response> show_public_keys(const Call& call) {
   std::string pem = co_await public_keys(call.services.agent.journal());
@@ -29,12 +31,15 @@ Task<Response> show_export(const Call& call) {
   if (!call.key->roles.contains(Role::use))
     throw HttpError{403, "an export needs the roles administer and use; ask for a key with both"};
   co_await call.services.host.find(call.session());
-  // A client is not told what a `JournalError` says.
-  const Verification found = co_await verify_session(call.services.agent.journal(), call.id);
-  if (!found.damage.empty())
-    throw HttpError{500, "the session is damaged: " + found.damage + "; compare it with a backup"};
-  std::string text = co_await export_session(call.services.agent.journal(), call.id);
-  co_return Response{.content_type = "application/octet-stream", .body = std::move(text)};
+  try {
+    std::string text =
+        co_await export_session(call.services.agent.journal(), call.id, max_served_export_bytes);
+    co_return Response{.content_type = "application/octet-stream", .body = std::move(text)};
+  } catch (const ExportRefused& refusal) {
+    // A client is not told what any other `JournalError` says.
+    if (refusal.cause == ExportRefused::Cause::damaged) throw HttpError{500, refusal.what()};
+    throw HttpError{413, std::string{refusal.what()} + "; use tenter audit ID --export FILE"};
+  }
 }
 
 }  // namespace

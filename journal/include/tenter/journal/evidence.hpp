@@ -70,6 +70,19 @@ json::object to_json(const Verification& verification);
 /// In PEM: the key that signs now, which is made if there is none, and then the earlier ones.
 [[nodiscard]] Task<std::string> public_keys(Journal journal);
 
+/// What the journal's key folder has. Only a run should make a key for a journal that is signed.
+struct KeyStatus {
+  /// Empty if there is no place for one.
+  std::filesystem::path file;
+  bool exists = false;
+  bool is_journal_signed = false;
+  /// The folder's present key, or an earlier one, has signed in this journal.
+  bool has_signed_here = false;
+};
+
+/// Makes no key.
+[[nodiscard]] Task<KeyStatus> key_status(Journal journal);
+
 /// A signed list of where each session stands: of all, or of one tenant's. Keep it where those who
 /// can write the journal cannot.
 [[nodiscard]] Task<std::string> take_checkpoint(Journal journal,
@@ -82,8 +95,25 @@ json::object to_json(const Verification& verification);
 [[nodiscard]] Task<> verify_journal(Journal journal, VerifyOptions options,
                                     std::function<void(const Verification&)> report);
 
-/// A session's exact records, secrets included, with their signatures. Refuses a damaged session.
-[[nodiscard]] Task<std::string> export_session(Journal journal, std::string session_id);
+/// What is wrong with a session by the journal's own keys, or nothing. A record that cannot be
+/// understood counts too.
+[[nodiscard]] Task<std::string> find_damage(Journal journal, std::string session_id);
+
+/// Its message tells of the session alone, and nothing of the store.
+struct ExportRefused : JournalError {
+  enum class Cause { damaged, too_large };
+
+  ExportRefused(Cause why, const std::string& message)
+      : JournalError{Kind::unusable, message}, cause{why} {}
+
+  Cause cause;
+};
+
+inline constexpr std::size_t max_export_bytes = std::size_t{2} << 30U;
+
+/// A session's exact records, secrets included, with their signatures. Throws `ExportRefused`.
+[[nodiscard]] Task<std::string> export_session(Journal journal, std::string session_id,
+                                               std::size_t max_bytes = max_export_bytes);
 
 struct VerifiedExport {
   Verification verification;
