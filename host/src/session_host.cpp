@@ -194,8 +194,10 @@ Task<std::int64_t> SessionHost::send(SessionKey session, Submission message) {
 }
 
 Task<Page<HostedMessage>> SessionHost::messages(SessionKey session, PageQuery page,
-                                                std::optional<HostedMessage::Status> status) {
-  return parts_->context.tables.messages(std::move(session), std::move(page), status);
+                                                std::optional<HostedMessage::Status> status,
+                                                std::string idempotency_key) {
+  return parts_->context.tables.messages(std::move(session), std::move(page), status,
+                                         std::move(idempotency_key));
 }
 
 Task<bool> SessionHost::cancel(SessionKey session, Cancellation cancellation) {

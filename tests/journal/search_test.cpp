@@ -96,7 +96,7 @@ class Author {
     if (dice_.one_in(8)) trace.args = R"({"rewritten":7391})";
     if (dice_.one_in(6)) {
       add(child, record::Asked{.index = index, .hooks = some_hooks()});
-      add(child, record::Answered{index, true});
+      add(child, record::Answered{index, true, dice_.pick({"ann", "bob", "cancellation"})});
       add(child, record::Granted{{"Read"}});
       trace.decided_by = "ann";
       trace.decider = Decider::approver;
@@ -129,8 +129,10 @@ class Author {
     const auto [child, step] = with_calls_[dice_.below(with_calls_.size())];
     const std::string id = child_call_id(child, "c1");
     if (dice_.one_in(2)) {
-      add(child, record::Connected{
-                     step, id, {dice_.any(host_names), dice_.one_in(2) ? 443 : 80}, some_hooks()});
+      const AuditConnection to{dice_.any(host_names), dice_.one_in(2) ? 443 : 80, false,
+                               dice_.pick({"bob", "registry"})};
+      if (dice_.one_in(2)) add(child, record::Connecting{step, id, to.host, to.port});
+      if (!dice_.one_in(4)) add(child, record::Connected{step, id, to, some_hooks()});
     } else if (dice_.one_in(2)) {
       add(child, record::Hooked{{.name = "async one", .verdict = "proceed"}, step, id});
     } else {
@@ -167,7 +169,10 @@ AuditQuery some_query(Dice& dice) {
         filter.host =
             dice.any({"Example.COM.", "*.example.com", "localhost:80", "*", "[::1]", "*.0.1"});
       },
-      [&] { filter.decided_by = dice.any({"ann", "approver", "rule:Read", "mode", "none"}); },
+      [&] {
+        filter.decided_by =
+            dice.any({"ann", "bob", "registry", "approver", "rule:Read", "mode", "none"});
+      },
       [&] { filter.hook = dice.one_in(4) ? "async one" : dice.any(hook_names); },
       [&] { filter.text = dice.any({"such file", "\"éTÉ\"", "redacted", "7391", "end"}); },
       [&] { dice.one_in(2) ? void(query.tenant = "t1") : void(query.workspace = "/w1"); }};

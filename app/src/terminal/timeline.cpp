@@ -81,15 +81,30 @@ class Timeline {
                          fine_duration(hook.duration), why.empty() ? "" : " ", shown(why)));
       if (hook.shadow && !hook.notice.empty()) detail("", shown(hook.notice));
     }
-    for (const auto& [host, port, allowed, decided_by] : call.connections)
-      detail(allowed ? "reached" : "refused",
-             printable_line(fmt::format("{} port {}, decided by {}", host, port, decided_by)));
+    for (const AuditApproval& approval : call.approvals) show(approval);
+    for (const AuditConnection& connection : call.connections) show(connection);
     detail("result", shown(call.result));
     list("changed", call.changed, call.changed_total.value_or(call.changed.size()));
     list("rejected", call.rejected, call.rejected.size());
   }
 
  private:
+  void show(const AuditApproval& approval) {
+    std::string answer = "not answered";
+    if (approval.decided_by)
+      answer = (approval.allowed ? "allowed by " : "denied by ") + excerpt(*approval.decided_by);
+    detail("approval",
+           fmt::format("{}: {}{}{}", approval.kind, answer,
+                       approval.reason.empty() ? "" : "; asked: ", shown(approval.reason)));
+  }
+
+  void show(const AuditConnection& to) {
+    const std::string place = printable_line(fmt::format("{} port {}", to.host, to.port));
+    if (to.is_undecided()) return detail("wanted", place + ", with no decision on record");
+    detail(to.allowed ? "reached" : "refused",
+           place + ", decided by " + printable_line(to.decided_by));
+  }
+
   [[nodiscard]] std::string shown(std::string_view text) const {
     // The bar keeps a tool's lines from passing for the timeline's own.
     return full_ ? boost::algorithm::replace_all_copy(printable(text), "\n",
@@ -124,6 +139,12 @@ class Timeline {
   std::string day_;
 };
 
+/// Within a step, a run can stop to wait, and a call of that step then ends later.
+bool precedes(const AuditEntry& call, const AuditNote& note) {
+  if (call.root_step() != note.step) return call.root_step() < note.step;
+  return note.kind != Kind::reply && call.timestamp <= note.timestamp;
+}
+
 }  // namespace
 
 void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool full) {
@@ -133,9 +154,7 @@ void print_timeline(const SessionSummary& session, const AuditTrail& trail, bool
   Timeline timeline{full};
   auto call = trail.calls.begin();
   for (const AuditNote& note : trail.notes) {
-    const int last_step = note.kind == Kind::reply ? note.step - 1 : note.step;
-    for (; call != trail.calls.end() && call->root_step() <= last_step; ++call)
-      timeline.show(*call);
+    for (; call != trail.calls.end() && precedes(*call, note); ++call) timeline.show(*call);
     timeline.show(note);
   }
   for (; call != trail.calls.end(); ++call) timeline.show(*call);

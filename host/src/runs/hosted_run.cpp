@@ -18,6 +18,7 @@
 #include "async/uncancellable.hpp"
 #include "core/calls.hpp"
 #include "log/log.hpp"
+#include "records/approval_kind.hpp"
 #include "session/session.hpp"
 #include "text/exception_text.hpp"
 
@@ -65,6 +66,7 @@ std::optional<NewWait> wait_begun_by(const Record& record, int child, const Sess
     wait.call.id = asked->id;
     wait.call.diff = asked->diff;
     wait.call.agent = root.agent_of(child);
+    wait.kind = approval_kind(*asked, request.name);
     return wait;
   }
   const auto* intent = record.as<record::Intent>();
@@ -74,6 +76,18 @@ std::optional<NewWait> wait_begun_by(const Record& record, int child, const Sess
   wait.call.id = intent->wait_id;
   wait.is_for_client = true;
   return wait;
+}
+
+/// What a streamed event has beyond the fields of an `Event`.
+json::object further_fields(const NewWait& wait, const SessionState& root) {
+  json::object more;
+  if (!wait.is_for_client) more["kind"] = wait.kind;
+  if (wait.child == 0) return more;
+  for (const TreeCall& call : root.open_calls_under(0)) {
+    if (call.open().child == wait.child)
+      more["parent_call_id"] = child_call_id(call.child, call.request().id);
+  }
+  return more;
 }
 
 }  // namespace
@@ -362,11 +376,12 @@ void HostedRun::add_deliveries(TableChanges& changes) const {
   const bool has_finished = changes.result && changes.result->status != RunStatus::waiting;
   if ((!has_finished && changes.waits.empty()) || !context_.webhooks.has_listener(key_.tenant))
     return;
-  const auto add = [&](Event event) {
+  const auto add = [&](Event event, const json::object& more = {}) {
     event.session_id = key_.id;
-    context_.webhooks.add_deliveries(changes.deliveries, key_.tenant, event);
+    context_.webhooks.add_deliveries(changes.deliveries, key_.tenant, event, more);
   };
-  for (const auto& [index, step, waiting, is_for_client, child] : changes.waits) {
+  for (const NewWait& wait : changes.waits) {
+    const auto& [place, step, waiting, is_for_client, child, kind] = wait;
     const std::string child_id = child_session_id(key_.id, child);
     const Invocation call = past_call(waiting.tool, waiting.args, waiting.call_id, step);
     add({.type = is_for_client ? EventType::tool_result_requested : EventType::approval_requested,
@@ -376,7 +391,8 @@ void HostedRun::add_deliveries(TableChanges& changes) const {
          .diff = waiting.diff,
          .approval_id = is_for_client ? std::string_view{} : waiting.id,
          .agent = waiting.agent,
-         .agent_session_id = child_id});
+         .agent_session_id = child_id},
+        further_fields(wait, session_->state()));
   }
   if (has_finished) add({.type = EventType::run_finished, .result = &*changes.result});
 }

@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
+#include "records/approval_kind.hpp"
 #include "records/record_codec.hpp"
 #include "store/chain.hpp"
-#include "tables/approval_kind.hpp"
 #include "tables/host_tables.hpp"
 #include "tables/rows.hpp"
 #include "text/json_text.hpp"

@@ -54,6 +54,8 @@ struct NewWait {
   PendingApproval call;
   bool is_for_client = false;
   int child = 0;
+  /// Of an approval.
+  std::string_view kind;
 };
 
 /// What a commit of records means for the host's tables.
@@ -111,7 +113,8 @@ class HostTables {
   /// Gives the message's number.
   Task<std::int64_t> accept(SessionKey session, Submission message);
   Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page,
-                                     std::optional<HostedMessage::Status> status);
+                                     std::optional<HostedMessage::Status> status,
+                                     std::string idempotency_key);
   /// Returns whether there was a run to end.
   Task<bool> cancel(SessionKey session, Cancellation cancellation);
 

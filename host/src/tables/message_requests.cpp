@@ -159,7 +159,8 @@ void HostTables::refuse(std::string_view reason) const {
 }
 
 Task<Page<HostedMessage>> HostTables::messages(SessionKey session, PageQuery page,
-                                               std::optional<HostedMessage::Status> status) {
+                                               std::optional<HostedMessage::Status> status,
+                                               std::string idempotency_key) {
   const int wanted = status ? static_cast<int>(*status) : -1;
   const Cursor after{page, 0};
   auto found = co_await store_->query(
@@ -172,10 +173,11 @@ Task<Page<HostedMessage>> HostTables::messages(SessionKey session, PageQuery pag
             WHERE id = ?1 AND message = m.number AND h.cancelled = 1) AS cancelled,
           (SELECT result FROM messages r WHERE r.session = ?1 AND r.number = m.run) AS result
         FROM messages m WHERE session = ?1 AND number > ?3 AND (tenant = ?2) IS TRUE
+          AND ?6 IN ('', token)
           AND ?5 IN (-1, CASE WHEN pending = 1 THEN 0
             WHEN (SELECT message FROM hosted WHERE id = ?1) IN (m.number, m.run) THEN 1 ELSE 2 END)
         ORDER BY number LIMIT ?4)",
-                 session.id, session.tenant, after.time, page.limit + 1, wanted}});
+                 session.id, session.tenant, after.time, page.limit + 1, wanted, idempotency_key}});
   if (found[0].empty()) throw_no_session();
   co_return co_await computing(
       [&] { return page_of<HostedMessage>(std::move(found[1]), page.limit, message_in); });

@@ -222,7 +222,7 @@ Statements HostTables::statements_of(const SessionKey& session, const std::strin
   }
   for (const std::size_t call : changes.settled_calls)
     statements.emplace_back(close_call, session.id, call);
-  for (const auto& [place, step, call, is_for_client, child] : changes.waits) {
+  for (const auto& [place, step, call, is_for_client, child, kind] : changes.waits) {
     statements.emplace_back(R"(
       INSERT INTO approvals
         (id, session, tenant, place, call_id, tool, args, reason, expires, for_client, agent)

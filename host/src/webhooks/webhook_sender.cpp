@@ -66,12 +66,13 @@ bool WebhookSender::has_listener(const std::string& tenant) const {
 }
 
 void WebhookSender::add_deliveries(Statements& statements, const std::string& tenant,
-                                   const Event& event) const {
+                                   const Event& event, const json::object& more) const {
   std::set<std::string> names;
   for (const Webhook& webhook : source_()) {
     if (hears(webhook, tenant)) names.insert(name_of(webhook));
   }
   json::object body = to_json(event);
+  body.insert(more.begin(), more.end());
   body["tenant"] = tenant;
   const std::string text = json::serialize(body);
   for (const std::string& name : names)

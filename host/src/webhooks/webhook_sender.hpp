@@ -26,8 +26,10 @@ class WebhookSender {
       : outbox_{std::move(store)}, source_{std::move(source)} {}
 
   [[nodiscard]] bool has_listener(const std::string& tenant) const;
-  /// Adds what puts the event in the outbox. Call `wake` once that is committed.
-  void add_deliveries(Statements& statements, const std::string& tenant, const Event& event) const;
+  /// Adds what puts the event, with `more` fields, in the outbox. Call `wake` once that is
+  /// committed.
+  void add_deliveries(Statements& statements, const std::string& tenant, const Event& event,
+                      const json::object& more) const;
   void wake();
 
   void start(const asio::any_io_executor& executor);

@@ -42,6 +42,19 @@ HostPattern hosts_named(const std::string& text) {
   }
 }
 
+bool was_decided_by(const AuditEntry& call, const std::string& name) {
+  const auto has_answered = [&](const AuditApproval& approval) {
+    if (!approval.decided_by) return false;
+    return name == *approval.decided_by ||
+           (name == to_string(Decider::approver) &&
+            *approval.decided_by != to_string(Decider::cancellation));
+  };
+  const auto has_decided = [&](const AuditConnection& to) { return name == to.decided_by; };
+  return name == call.decided_by || name == to_string(call.decider) ||
+         std::ranges::any_of(call.approvals, has_answered) ||
+         std::ranges::any_of(call.connections, has_decided);
+}
+
 }  // namespace
 
 CallFilter::CallFilter(AuditFilter filter)
@@ -85,11 +98,10 @@ bool CallFilter::accepts_paths(const AuditEntry& call,
 }
 
 bool CallFilter::accepts_names(const AuditEntry& call) const {
-  const std::string& decider = given_.decided_by;
   const auto is_hook = [&](const HookTrace& hook) { return hook.name == given_.hook; };
   const auto is_host = [&](const AuditConnection& to) { return accepts_host(to.host, to.port); };
   return tool_.matches(call.tool) &&
-         (decider.empty() || decider == call.decided_by || decider == to_string(call.decider)) &&
+         (given_.decided_by.empty() || was_decided_by(call, given_.decided_by)) &&
          (given_.hook.empty() || std::ranges::any_of(call.hooks, is_hook)) &&
          (!host_ || std::ranges::any_of(call.connections, is_host));
 }

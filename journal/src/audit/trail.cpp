@@ -13,6 +13,7 @@
 #include "audit/call_filter.hpp"
 #include "audit/wording.hpp"
 #include "core/calls.hpp"
+#include "records/approval_kind.hpp"
 
 namespace tenter {
 namespace {
@@ -83,12 +84,22 @@ class TrailBuilder {
   void on(const record::Undone& undone) { note(Kind::undone, undone.summary); }
 
   void on(const record::Asked& asked) {
-    if (!asked.is_live) call_at(asked.index).stage = Call::Stage::waiting;
-    if (!exact_args_) call_at(asked.index).redacted_rules = asked.redacted_rules;
-    std::ranges::move(asked.hooks.unpacked(), std::back_inserter(call_at(asked.index).entry.hooks));
+    Call& call = call_at(asked.index);
+    if (!asked.is_live) call.stage = Call::Stage::waiting;
+    if (!exact_args_) call.redacted_rules = asked.redacted_rules;
+    AuditEntry& entry = call.entry;
+    std::ranges::move(asked.hooks.unpacked(), std::back_inserter(entry.hooks));
+    entry.approvals.push_back({std::string{approval_kind(asked, entry.tool)}, asked.reason});
   }
 
-  void on(const record::Answered& answered) { last_answered_ = first_of_step_ + answered.index; }
+  void on(const record::Answered& answered) {
+    last_answered_ = first_of_step_ + answered.index;
+    std::vector<AuditApproval>& approvals = call_at(answered.index).entry.approvals;
+    // A denial that release 1.0.0 got at once has no question on record.
+    if (approvals.empty()) approvals.push_back({"call"});
+    approvals.back().allowed = answered.allowed;
+    approvals.back().decided_by = answered.by;
+  }
 
   void on(const record::Granted& granted) {
     if (!last_answered_) return;
@@ -135,10 +146,21 @@ class TrailBuilder {
     if (!changed.error.empty()) note(Kind::not_undoable, changed.error);
   }
 
+  void on(const record::Connecting& connecting) {
+    if (Call* call = find(connecting.step, connecting.call_id))
+      call->entry.connections.push_back({connecting.host, connecting.port});
+  }
+
   void on(const record::Connected& connected) {
     Call* call = find(connected.step, connected.call_id);
     if (!call) return;
-    call->entry.connections.push_back(connected.connection);
+    const AuditConnection& decided = connected.connection;
+    std::vector<AuditConnection>& connections = call->entry.connections;
+    const auto waiting = std::ranges::find_if(connections, [&](const AuditConnection& to) {
+      return to.is_undecided() && to.host == decided.host && to.port == decided.port;
+    });
+    if (waiting != connections.end()) connections.erase(waiting);
+    connections.push_back(decided);
     std::ranges::move(connected.hooks.unpacked(), std::back_inserter(call->entry.hooks));
   }
 
@@ -316,6 +338,18 @@ std::vector<PlacedCall> take_matches(TreeBuilder& builder, const TrailExcerpt& e
   return matches;
 }
 
+std::string_view decision_text(bool is_known, bool allowed) {
+  if (!is_known) return "unknown";
+  return allowed ? "allow" : "deny";
+}
+
+json::object approval_json(const AuditApproval& approval) {
+  return {{"kind", approval.kind},
+          {"reason", to_utf8(approval.reason)},
+          {"decision", decision_text(approval.decided_by.has_value(), approval.allowed)},
+          {"decided_by", approval.decided_by.value_or("")}};
+}
+
 }  // namespace
 
 SessionSummary summary_of(const StoredSession& stored) {
@@ -384,7 +418,7 @@ json::object to_json(const HookTrace& hook) {
 json::object to_json(const AuditConnection& connection) {
   return {{"host", connection.host},
           {"port", connection.port},
-          {"decision", connection.allowed ? "allow" : "deny"},
+          {"decision", decision_text(!connection.is_undecided(), connection.allowed)},
           {"decided_by", connection.decided_by}};
 }
 
@@ -418,6 +452,10 @@ json::object to_json(const AuditEntry& entry) {
         .first->value()
         .get_array()
         .emplace_back(to_json(connection));
+  }
+  if (!entry.approvals.empty()) {
+    json::array& approvals = out["approvals"].emplace_array();
+    std::ranges::transform(entry.approvals, std::back_inserter(approvals), approval_json);
   }
   if (!entry.inherited_from.empty()) out["inherited_from"] = entry.inherited_from;
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;

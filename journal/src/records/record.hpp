@@ -204,6 +204,14 @@ struct Changed {
   std::string call_id;
   PackedHooks hooks;
 };
+/// A connection of this call's command waits for an answer. A `Connected` follows, unless the run
+/// dies first.
+struct Connecting {
+  int step = 0;
+  std::string call_id;
+  std::string host;
+  int port = 0;
+};
 /// A connection of this call's command has been decided.
 struct Connected {
   int step = 0;
@@ -320,13 +328,14 @@ struct Nested {
 }  // namespace record
 
 struct Record {
-  using Body = std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
-                            record::Asked, record::Answered, record::Intent, record::Result,
-                            record::Changed, record::RunFinished, record::Undone, record::Deleted,
-                            record::Hooked, record::Compacted, record::Took, record::Granted,
-                            record::Spent, record::Noted, record::Continued, record::Halted,
-                            record::Stored, record::Moved, record::Connected, record::Configured,
-                            record::Nested, record::Forked, record::StoredImage>;
+  using Body =
+      std::variant<record::Opened, record::Prompt, record::RunStarted, record::Replied,
+                   record::Asked, record::Answered, record::Intent, record::Result, record::Changed,
+                   record::RunFinished, record::Undone, record::Deleted, record::Hooked,
+                   record::Compacted, record::Took, record::Granted, record::Spent, record::Noted,
+                   record::Continued, record::Halted, record::Stored, record::Moved,
+                   record::Connected, record::Configured, record::Nested, record::Forked,
+                   record::StoredImage, record::Connecting>;
 
   Body body;
   WallTime time = std::chrono::system_clock::now();
@@ -346,7 +355,7 @@ struct Record {
   [[nodiscard]] bool can_come_late() const {
     if (const auto* nested = as<record::Nested>()) return nested->record->can_come_late();
     return as<record::Hooked>() || as<record::Noted>() || as<record::Stored>() ||
-           as<record::Halted>() || as<record::Connected>();
+           as<record::Halted>() || as<record::Connecting>() || as<record::Connected>();
   }
 };
 

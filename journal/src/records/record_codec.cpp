@@ -28,7 +28,7 @@ constexpr std::array record_names{
     "intent"sv,    "result"sv,    "changed"sv,     "run_finished"sv, "undone"sv,    "deleted"sv,
     "hooked"sv,    "compacted"sv, "took"sv,        "granted"sv,      "spent"sv,     "noted"sv,
     "continued"sv, "halted"sv,    "stored"sv,      "moved"sv,        "connected"sv, "configured"sv,
-    "nested"sv,    "forked"sv,    "image"sv};
+    "nested"sv,    "forked"sv,    "image"sv,       "connecting"sv};
 static_assert(record_names.size() == std::variant_size_v<Record::Body>);
 
 template <class T, class Kind>
@@ -114,6 +114,9 @@ void fields(auto& io, Is<record::Result> auto& x) {
 void fields(auto& io, Is<record::Changed> auto& x) {
   io("index", x.index)("paths", x.paths)("error", x.error)("rejected", x.rejected)
     ("total", x.total)("step", x.step)("call_id", x.call_id)("hooks", x.hooks);
+}
+void fields(auto& io, Is<record::Connecting> auto& x) {
+  io("step", x.step)("call_id", x.call_id)("host", x.host)("port", x.port);
 }
 void fields(auto& io, Is<record::Connected> auto& x) {
   io("step", x.step)("call_id", x.call_id)("host", x.connection.host)("port", x.connection.port)

@@ -27,6 +27,10 @@ class ChunkBuilder::StepWriter {
     for (const ToolCall& call : reply.message->calls) add(TermKind::tool, preview(call.name));
   }
   void operator()(const record::Asked& asked) { add(asked.hooks); }
+  void operator()(const record::Answered& answered) {
+    add(TermKind::decider, answered.by);
+    add(TermKind::decider, to_string(Decider::approver));
+  }
   void operator()(const record::Intent& intent) { add(intent.trace); }
   void operator()(const record::Result& result) {
     add(result.trace);
@@ -39,9 +43,11 @@ class ChunkBuilder::StepWriter {
     for (const std::string& path : changed.rejected) add(TermKind::path, path);
     if (changed.total) add(TermKind::unlisted_paths, "");
   }
+  void operator()(const record::Connecting& to) { add_host(to.host, to.port); }
   void operator()(const record::Connected& connected) {
     add(connected.hooks);
-    add(TermKind::host, fmt::format("{} {}", connected.connection.port, connected.connection.host));
+    add_host(connected.connection.host, connected.connection.port);
+    add(TermKind::decider, connected.connection.decided_by);
   }
   void operator()(const record::Hooked& hooked) { add(TermKind::hook, hooked.hook.name); }
 
@@ -59,6 +65,10 @@ class ChunkBuilder::StepWriter {
     if (trace.decided_by.empty()) return;
     add(TermKind::decider, trace.decided_by);
     add(TermKind::decider, to_string(trace.decider));
+  }
+
+  void add_host(std::string_view host, int port) {
+    add(TermKind::host, fmt::format("{} {}", port, host));
   }
 
   void add_time() {
@@ -133,6 +143,7 @@ std::optional<int> ChunkBuilder::advance(Position& position, std::int64_t sequen
   }
   if (const auto* changed = record.as<record::Changed>())
     return changed->call_id.empty() ? position.step : changed->step.value_or(position.step);
+  if (const auto* connecting = record.as<record::Connecting>()) return connecting->step;
   if (const auto* connected = record.as<record::Connected>()) return connected->step;
   if (const auto* hooked = record.as<record::Hooked>())
     return hooked->call_id.empty() ? std::nullopt : std::optional{hooked->step};

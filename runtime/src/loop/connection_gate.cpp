@@ -191,6 +191,10 @@ class CallGate final : public ConnectionGate {
     if (!can_ask_ || !mode_asks())
       co_return Finding{mode_name(),
                         "It needs approval, and there is nobody to ask. " + remedy_for(request.to)};
+    session_->add(
+        record::Connecting{call_.step(), call_.call_id(), request.to.host, request.to.port});
+    // Its own question may have to wait for another's answer.
+    if (const auto open = open_call()) open->commit_soon(co_await asio::this_coro::executor);
     if (askers_++ == 0) waiting_since_ = Clock::now();
     Finding finding{"cancellation", "The question was withdrawn before anybody answered."};
     try {

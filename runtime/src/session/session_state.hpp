@@ -178,6 +178,7 @@ class SessionState {
   void on(const record::Deleted& /*deleted*/) { is_deleted = true; }
   void on(const record::Moved& moved) { opened.workspace = moved.workspace; }
   void on(const record::Changed& /*changed*/) {}
+  void on(const record::Connecting& /*connecting*/) {}
   void on(const record::Connected& /*connected*/) {}
   void on(const record::Hooked& /*hooked*/) {}
   void on(const record::Took& /*took*/) {}

@@ -56,10 +56,12 @@ void describe(const FileChanges& back, UndoReport& report) {
 
 /// Completes "The user …".
 std::string summary_of(const UndoReport& report, const UndoOptions& options) {
-  std::string text =
-      options.redo
-          ? "took back the last undo"
-          : fmt::format("undid all changes to files since just before step {}", options.to_step);
+  const bool is_whole =
+      report.left_alone.empty() && report.failed.empty() && report.not_undoable.empty();
+  std::string text = options.redo
+                         ? fmt::format("took back {}the last undo", is_whole ? "" : "part of ")
+                         : fmt::format("undid {} changes to files since just before step {}",
+                                       is_whole ? "all" : "some of the", options.to_step);
   if (!report.restored.empty()) text += "; the undo restored " + names_of(report.restored);
   if (!report.removed.empty()) text += "; the undo removed " + names_of(report.removed);
   return text;

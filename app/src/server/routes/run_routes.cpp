@@ -58,7 +58,9 @@ Task<Response> cancel_run(const Call& call) {
 Task<Response> list_messages(const Call& call) {
   const auto status =
       choice_asked<HostedMessage::Status>(call, "status", {"queued", "running", "finished"});
-  const auto page = co_await call.services.host.messages(call.session(), page_asked(call), status);
+  std::string key = text_asked(call, "idempotency_key");
+  const auto page = co_await call.services.host.messages(call.session(), page_asked(call), status,
+                                                         std::move(key));
   co_return co_await in_small_pool([&] { return list_of(page.items, page.next); });
 }
 
@@ -82,7 +84,7 @@ Routes run_routes() {
        "/v1/sessions/{id}/messages",
        {use, approve},
        list_messages,
-       {"limit", "after", "status"}},
+       {"limit", "after", "status", "idempotency_key"}},
       with_images({"POST", "/v1/sessions/{id}/tool_results", {use}, send_tool_result}),
       {"GET", "/v1/sessions/{id}/events", {use, approve}, stream_events, {"after", "partial"}},
       {"POST", "/v1/sessions/{id}/cancel", {use}, cancel_run},

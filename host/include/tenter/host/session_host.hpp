@@ -328,9 +328,10 @@ class SessionHost {
                                                    SessionFilter filter = {});
   /// Ends once the message is stored, and gives its number in the session.
   [[nodiscard]] Task<std::int64_t> send(SessionKey session, Submission message);
-  /// The oldest first.
-  [[nodiscard]] Task<Page<HostedMessage>> messages(
-      SessionKey session, PageQuery page = {}, std::optional<HostedMessage::Status> status = {});
+  /// The oldest first. With `idempotency_key`, only the one that was sent with that, if it arrived.
+  [[nodiscard]] Task<Page<HostedMessage>> messages(SessionKey session, PageQuery page = {},
+                                                   std::optional<HostedMessage::Status> status = {},
+                                                   std::string idempotency_key = {});
   /// Has a run end as `cancelled`. False if there is none, or if it has ended already.
   [[nodiscard]] Task<bool> cancel(SessionKey session, Cancellation cancellation = {});
   /// Answers one of the session's `pending_calls`, and ends once that is stored.

@@ -37,8 +37,21 @@ struct AuditConnection {
   std::string host;
   int port = 0;
   bool allowed = false;
-  /// As for a call; or an entry of the sandbox's lists, `registry`, or `address`.
+  /// As for a call; or an entry of the sandbox's lists, `registry`, or `address`. Empty while the
+  /// host waits for an answer, and if the run died meanwhile.
   std::string decided_by;
+
+  [[nodiscard]] bool is_undecided() const { return !allowed && decided_by.empty(); }
+};
+
+/// A question that was put to an approver during a call.
+struct AuditApproval {
+  /// What it was about: `call`, `changes`, `connection`, or the model's own `question`.
+  std::string kind;
+  std::string reason;
+  bool allowed = false;
+  /// Who answered; or `expiry` or `cancellation`. Not set if no answer is on record.
+  std::optional<std::string> decided_by;
 };
 
 /// How the child session that made a call was started.
@@ -89,6 +102,8 @@ struct AuditEntry : AuditRecord {
   std::string inherited_from;
   /// Those that went with `result`. Do not count on their bytes.
   Images images;
+  /// In the order that they were asked. `decided_by` has only the last word on the call.
+  std::vector<AuditApproval> approvals;
 
   /// The step by which its changes are diffed and undone.
   [[nodiscard]] int root_step() const { return origin ? origin->root_step : step; }
@@ -147,7 +162,8 @@ struct AuditFilter {
   bool exact_args = false;
   /// A host that the call wanted to reach, allowed or not. `*.example.com` takes subdomains.
   std::string host;
-  /// The call's `decided_by`, or the name of its `decider`.
+  /// The `decided_by` of the call, or of one of its approvals or connections; or the name of a
+  /// `Decider`.
   std::string decided_by;
   /// The name of a hook that ran for the call.
   std::string hook;
