@@ -5,7 +5,7 @@
  * @typedef {{id: string, status: string, workspace: string, title: string, steps: number, created: string,
  *   updated: string, usage: Usage, forked_from?: string, last_run?: {status: string, error?: string}}} Session
  * @typedef {{id: string, session_id: string, tool: string, args: Record<string, unknown>,
- *   reason: string, diff?: string, expires: string}} Approval
+ *   reason: string, diff?: string, kind?: string, expires: string}} Approval
  * @typedef {{type: string, [field: string]: any}} SessionEvent
  * @typedef {RequestInit & {patience?: number}} Options `patience` is the longest wait for an answer, in milliseconds.
  */

@@ -1,6 +1,6 @@
 // The inbox, and the form that answers one request.
 import { get, hasRole, post } from './api.js';
-import { action, byId, el, fill, showInPlace } from './dom.js';
+import { action, byId, el, fill, pauseClicks, showInPlace } from './dom.js';
 import { timeView } from './links.js';
 import { textBlock } from './long.js';
 import { patchView } from './patch.js';
@@ -27,6 +27,10 @@ export function argumentList(args, isWhole = true) {
     el('dd', {}, isWhole ? el('pre', {}, asText(value)) : textBlock(asText(value))),
   ]));
 }
+
+/** The argument that says most. @param {Record<string, unknown>} args */
+export const subjectOf = (args) =>
+  asText(args.command ?? args.pattern ?? args.path ?? args.url ?? args.question ?? args.prompt ?? Object.values(args)[0] ?? '').slice(0, 200);
 
 /** @param {string} id @param {string} label @param {string} className @param {() => object} body */
 const answerButton = (id, label, className, body) => el('button', {
@@ -85,7 +89,7 @@ export function approvalForm(id, { kind, args, reason, diff, agent }) {
     mayAnswer ? decisionBox(id) : refusal);
 }
 
-/** @param {import('./api.js').Approval & {kind?: string}} approval */
+/** @param {import('./api.js').Approval} approval */
 function card(approval) {
   const { id, session_id: session, tool, kind, expires } = approval;
   const link = el('a', { className: 'link clip grow', href: `#/sessions/${session}` }, session);
@@ -96,11 +100,20 @@ function card(approval) {
     approvalForm(id, approval));
 }
 
-/** Keeps the card's size, or the next card's buttons would move under the pointer. @param {HTMLElement} card */
-function settle(card) {
-  card.style.height = `${card.getBoundingClientRect().height}px`;
+/** @param {{status: string, decided_by?: string}} approval @param {string | undefined} kind */
+function endingOf({ status, decided_by: by }, kind) {
+  if (status === 'withdrawn' || by === 'cancellation') return 'Withdrawn';
+  if (by === 'expiry') return 'Expired';
+  const [yes, no] = kind === 'question' ? ['Answered', 'Declined'] : ['Allowed', 'Denied'];
+  return `${status === 'allowed' ? yes : no} by ${by}`;
+}
+
+/** Shrinks the card to what was asked, and the answer. @param {HTMLElement} card @param {import('./api.js').Approval} approval */
+function settle(card, { id, tool, kind, args }) {
+  const ending = el('span', 'hint clip', 'No longer waiting');
+  get(`approvals/${id}`).then((ended) => fill(ending, endingOf(ended, kind)), () => {});
   card.classList.add('settled');
-  card.querySelector('.answer')?.replaceWith(el('p', 'hint', 'This has been answered, or has ended.'));
+  fill(card, el('div', 'row', el('strong', 'clip', tool), el('code', 'clip grow', subjectOf(args))), el('div', 'row', ending, card.querySelector('.link')));
 }
 
 /** @returns {import('./main.js').Page} */
@@ -108,11 +121,11 @@ export function approvalsPage() {
   const list = el('div', 'column');
   const empty = el('p', { className: 'empty', hidden: true }, 'Nothing is waiting for an answer.');
   const full = el('p', { className: 'empty', hidden: true }, `These are the oldest ${PAGE_SIZE}. Any others follow as these are answered.`);
-  /** @type {Map<string, HTMLElement>} */
+  /** @type {Map<string, {shown: HTMLElement, approval: import('./api.js').Approval}>} */
   const cards = new Map();
   const clear = el('button', 'quiet', 'Clear answered');
   clear.onclick = () => {
-    for (const [id, shown] of cards) {
+    for (const [id, { shown }] of cards) {
       if (!shown.matches('.settled')) continue;
       shown.remove();
       cards.delete(id);
@@ -128,13 +141,15 @@ export function approvalsPage() {
     ],
     refresh(approvals) {
       const pending = new Set(approvals.map(({ id }) => id));
-      for (const [id, shown] of cards) {
+      for (const [id, { shown, approval }] of cards) {
         if (pending.has(id) || shown.matches('.settled')) continue;
-        settle(shown);
+        // The next card's buttons move, perhaps under the pointer.
+        pauseClicks(list);
+        settle(shown, approval);
         showInPlace(clear, true);
       }
       for (const approval of approvals) {
-        if (!cards.has(approval.id)) cards.set(approval.id, list.appendChild(card(approval)));
+        if (!cards.has(approval.id)) cards.set(approval.id, { shown: list.appendChild(card(approval)), approval });
       }
       empty.hidden = approvals.length > 0;
       full.hidden = approvals.length < PAGE_SIZE;

@@ -1,6 +1,7 @@
 // Searches the calls of all sessions. The address holds the filters and the page.
 import { get } from './api.js';
-import { badges, outcomeView, subjectOf } from './call_facts.js';
+import { subjectOf } from './approvals.js';
+import { badges, decidersOf, outcomeView } from './call_facts.js';
 import { el, fill, plural } from './dom.js';
 import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from './links.js';
 
@@ -39,7 +40,7 @@ function resultView(call) {
   const others = total > NAMED_FILES ? ` and ${plural(total - NAMED_FILES, 'other file')}` : '';
   const facts = [
     call.agent && `subagent ${call.agent}`,
-    call.decided_by && `by ${call.decided_by}`,
+    decidersOf(call) && `by ${decidersOf(call)}`,
     total > 0 && `changed ${changed.slice(0, NAMED_FILES).join(', ')}${others}`,
     connections.slice(0, NAMED_FILES).map(({ host }) => host).join(', '),
   ];

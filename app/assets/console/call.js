@@ -1,7 +1,7 @@
 // One tool call: its arguments, who decided, its result, its changes, its hooks and its subagent's calls.
 import { get, hasRole } from './api.js';
-import { approvalForm, argumentList } from './approvals.js';
-import { badges, effectsView, hooksView, outcomeView, shadowSentence, subjectOf } from './call_facts.js';
+import { approvalForm, argumentList, subjectOf } from './approvals.js';
+import { badges, decidersOf, effectsView, hooksView, outcomeView, shadowSentence } from './call_facts.js';
 import { action, duration, el, fill, pill, plural } from './dom.js';
 import { longText, textBlock } from './long.js';
 import { imagesView, save } from './media.js';
@@ -33,6 +33,8 @@ export class CallView {
   #end;
   /** What hooks have reported apart from that. @type {import('./call_facts.js').HookRun[]} */
   #reports = [];
+  /** @type {import('./call_facts.js').PastApproval[]} */
+  #approvals = [];
   /** From the audit, which also has what came after the call's end. @type {Effects | undefined} */
   #audited;
   /** While its step is undone: the files that the undo left alone. @type {string[] | undefined} */
@@ -65,6 +67,7 @@ export class CallView {
         this.#draw();
         break;
       case 'approval_requested':
+        this.#approvals.push({ kind: event.kind, reason: event.reason, decision: 'unknown', decided_by: '' });
         this.#wait(event.kind === 'question' ? 'question' : 'waiting', approvalForm(event.approval_id, event));
         break;
       case 'tool_result_requested':
@@ -72,6 +75,7 @@ export class CallView {
           el('p', 'hint', 'This is a client tool. The session waits until its client sends the result.'));
         break;
       case 'approval_resolved':
+        Object.assign(this.#approvals.at(-1) ?? {}, { decision: event.decision, decided_by: event.decided_by });
         if (event.reason) this.#remark('hint', `${event.decided_by}: ${event.reason}`);
         this.#goOn();
         break;
@@ -142,9 +146,8 @@ export class CallView {
     const effects = this.#allEffects();
     const spared = this.#spared;
     const { changed = [], changed_total: total = changed.length } = effects;
-    // Which of its subagent's changes were left alone is shown on that one's calls.
-    const mayHaveWritten = this.#end.outcome === 'ok' && !READ_ONLY.includes(this.start.tool) && !(this.#children && spared?.length);
-    if (!spared || (total === 0 && !mayHaveWritten)) return outcomeView(this.#end.outcome, effects);
+    // An undo takes back only changes to files, and not a request that a command sent.
+    if (!spared || total === 0) return outcomeView(this.#end.outcome, effects);
     const { length: staying } = changed.filter((path) => isAmong(spared, path));
     if (staying === 0) return pill('undone');
     return el('span', 'pill unknown', staying < total ? 'partly undone' : 'left alone');
@@ -157,7 +160,7 @@ export class CallView {
       el('code', 'clip grow', subjectOf(this.args)),
       el('span', 'row wrap outcome',
         end?.images && el('span', 'hint', plural(end.images.length, 'image')),
-        end?.decided_by && el('span', 'hint clip', `by ${end.decided_by}`),
+        end?.decided_by && el('span', 'hint clip', `by ${decidersOf({ approvals: this.#approvals, decided_by: end.decided_by })}`),
         end?.duration_ms > 0 && el('span', 'hint', duration(1000 * end?.duration_ms)),
         ...badges(this.#allEffects()),
         this.#statusView()));

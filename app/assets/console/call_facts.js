@@ -1,5 +1,4 @@
 // What the timeline and the audit both show of a call.
-import { asText } from './approvals.js';
 import { bar, duration, el, pill, plural } from './dom.js';
 import { longList } from './long.js';
 
@@ -7,8 +6,9 @@ import { longList } from './long.js';
  * @typedef {{name: string, timing: string, verdict: string, duration_us?: number, error?: string, reason?: string,
  *   notice?: string, shadow?: boolean}} HookRun
  * @typedef {{host: string, port: number, decision: string, decided_by: string}} Connection
+ * @typedef {{kind: string, reason: string, decision: string, decided_by: string}} PastApproval
  * @typedef {{hooks?: HookRun[], connections?: Connection[], changed?: string[], changed_total?: number, rejected?: string[],
- *   rejected_total?: number}} Effects
+ *   rejected_total?: number, approvals?: PastApproval[]}} Effects
  */
 
 /** A shadow hook's verdicts that would have made a difference: a verb, and what it would have done. @type {Record<string, string[]>} */
@@ -21,10 +21,6 @@ const WOULD = {
   ask: ['ask', 'asked for approval'],
 };
 
-/** The argument that says most. @param {Record<string, unknown>} args */
-export const subjectOf = (args) =>
-  asText(args.command ?? args.pattern ?? args.path ?? args.url ?? args.question ?? args.prompt ?? Object.values(args)[0] ?? '').slice(0, 200);
-
 /** @param {HookRun} hook */
 const hasFailed = ({ error, verdict }) => Boolean(error) || verdict === 'failed';
 
@@ -34,13 +30,14 @@ export const outcomeView = (outcome, { hooks = [], rejected }) =>
 
 /** What the outcome alone would hide. @param {Effects} effects */
 export function badges({ hooks = [], connections = [], rejected, rejected_total: rejectedTotal }) {
-  const refused = connections.filter(({ decision }) => decision === 'deny').length;
+  const [reached, refused, wanted] = ['allow', 'deny', 'unknown'].map((kind) => connections.filter(({ decision }) => decision === kind).length);
   const shadows = new Set(hooks.flatMap(({ shadow, verdict }) => (shadow && WOULD[verdict]?.[0]) || []));
   return [
     hooks.some((hook) => hasFailed(hook) && !hook.shadow) && el('span', 'pill failed', 'hook failed'),
     rejected && el('span', 'pill denied', `${plural(rejectedTotal ?? rejected.length, 'change')} rejected`),
     refused > 0 && el('span', 'pill denied', `${plural(refused, 'host')} refused`),
-    connections.length > refused && el('span', 'pill', plural(connections.length - refused, 'host')),
+    reached > 0 && el('span', 'pill', plural(reached, 'host')),
+    wanted > 0 && el('span', 'pill unknown', `${plural(wanted, 'host')} undecided`),
     ...[...shadows].map((verb) => el('span', 'pill shadow', `shadow: would ${verb}`)),
   ];
 }
@@ -61,15 +58,30 @@ function hookBars(hooks) {
     hook.notice && el('span', 'hint detail', hook.notice)));
 }
 
+/** @param {{decision: string, decided_by: string}} decided @param {string} denial */
+const decisionView = ({ decision, decided_by: by }, denial) => (decision === 'unknown' ? [el('span', 'pill unknown', 'undecided')] : [
+  decision === 'allow' ? el('span', 'pill ok', 'allowed') : el('span', 'pill denied', denial),
+  el('span', 'hint', `by ${by}`),
+]);
+
+/** @param {PastApproval} approval */
+const approvalView = (approval) => el('div', 'row wrap',
+  el('code', {}, approval.kind), ...decisionView(approval, 'denied'), el('span', 'hint prose', approval.reason));
+
+/** All who had a say in a call, once each. @param {Effects & {decided_by: string}} call */
+export const decidersOf = ({ approvals = [], decided_by: last }) =>
+  [...new Set([...approvals.map(({ decided_by: by }) => by), last])].filter(Boolean).join(', ');
+
 /** @param {Connection} connection */
-const connectionView = ({ host, port, decision, decided_by: by }) => el('div', 'row wrap',
+const connectionView = ({ host, port, ...decided }) => el('div', 'row wrap',
   el('code', {}, `${host.includes(':') && !host.startsWith('[') ? `[${host}]` : host}:${port}`),
-  el('span', `pill ${decision === 'allow' ? 'ok' : 'denied'}`, decision === 'allow' ? 'allowed' : 'refused'),
-  el('span', 'hint', `by ${by}`));
+  ...decisionView(decided, 'refused'));
 
 /** @param {Effects} effects */
-export function effectsView({ connections, rejected, rejected_total: total }) {
+export function effectsView({ approvals, connections, rejected, rejected_total: total }) {
   return [
+    approvals && el('h2', {}, 'Approvals'),
+    approvals && longList(el('div', 'facts'), approvals, 20, 'approval', approvalView),
     rejected && el('h2', {}, 'Rejected changes'),
     rejected && longList(el('div', 'facts'), rejected, 20, 'file', (path) => el('code', 'bad', path)),
     rejected && total && el('p', 'hint', `And ${plural(total - rejected.length, 'other file')}.`),

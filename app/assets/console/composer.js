@@ -46,6 +46,7 @@ export class Composer {
 
   /** @param {Session} session @returns {Promise<Queue>} */
   async fetchQueued({ id, status }) {
+    await this.#draft.confirm();
     return status === 'idle' ? { data: [] } : poll(`sessions/${id}/messages?status=queued&limit=${MAX_QUEUED_SHOWN}`);
   }
 

@@ -1,5 +1,5 @@
 // What has been written for a session, until the server has confirmed it. Nothing here is lost, or sent twice.
-import { isRefusal, newIdempotencyKey, post } from './api.js';
+import { isRefusal, newIdempotencyKey, poll, post } from './api.js';
 import { keep, recall } from './stored.js';
 
 /**
@@ -67,6 +67,17 @@ export class Draft {
     for (const message of this.outgoing) message.failure = undefined;
     this.#changed();
     if (!this.#isSending) this.#sendAll();
+  }
+
+  /** Asks whether a message whose answer was lost has arrived. If so, those behind it can go. */
+  async confirm() {
+    const [message] = this.outgoing;
+    const isInDoubt = () => this.outgoing[0] === message && message?.failure?.state === 'unconfirmed';
+    if (!isInDoubt()) return;
+    const { data } = await poll(`sessions/${this.#session}/messages?idempotency_key=${message.id}`);
+    if (data.length === 0 || !isInDoubt()) return;
+    this.outgoing.shift();
+    this.sendAgain();
   }
 
   /** @param {Outgoing} message One that has failed. */

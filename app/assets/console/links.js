@@ -1,5 +1,6 @@
 // Addresses within the console.
 import { el } from './dom.js';
+import { fullTime } from './format.js';
 
 /** What follows the `?` in the present address. */
 export const addressQuery = () => new URLSearchParams(location.hash.match(/\?(.*)/)?.[1]);
@@ -34,5 +35,4 @@ export const addressOf = ({ session_id: session, step, root_step: rootStep, call
   `#/sessions/${session.split('-')[0]}${queryOf({ step: rootStep ?? step, call })}`;
 
 /** In the reader's own zone. @param {string} timestamp */
-export const timeView = (timestamp) => el('time', { dateTime: timestamp, title: timestamp },
-  new Date(timestamp).toLocaleString(undefined, { dateStyle: 'medium', timeStyle: 'medium' }));
+export const timeView = (timestamp) => el('time', { dateTime: timestamp, title: timestamp }, fullTime(timestamp));

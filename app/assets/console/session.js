@@ -75,7 +75,7 @@ export function sessionPage(id, signal) {
     const queued = await composer.fetchQueued(session);
     if (isGone) return;
     keepAtEnd(() => {
-      header.show(session, timeline.hasUndo);
+      header.show(session, timeline);
       composer.show(session, queued);
     });
   }

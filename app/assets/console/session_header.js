@@ -81,11 +81,12 @@ export class SessionHeader {
     if (usage && (type === 'message' || type === 'subagent_message')) this.#usageOfReplies = sumOf(this.#usageOfReplies, usage);
   }
 
-  /** @param {Session} session @param {boolean} canRedo */
-  show(session, canRedo) {
+  /** @param {Session} session @param {{hasUndo: boolean, lastError: string}} timeline */
+  show(session, { hasUndo, lastError }) {
     const isIdle = session.status === 'idle';
     const usage = !isIdle && tokensOf(this.#usageOfReplies) > tokensOf(session.usage) ? this.#usageOfReplies : session.usage;
-    const error = isIdle && session.last_run?.error;
+    // A run that could not start or be stored has no event, so the timeline lacks its error.
+    const error = isIdle && session.last_run?.error !== lastError && session.last_run?.error;
     fillIfChanged(this.#title, session.title, () => [titleOf(session)]);
     this.#title.title = session.title;
     fillIfChanged(this.#status, stateOf(session), () => [pill(stateOf(session))]);
@@ -95,7 +96,7 @@ export class SessionHeader {
     showInPlace(this.#opener, isIdle);
     showInPlace(this.#delete, isIdle);
     showInPlace(this.#undoAll, isIdle && session.steps > 0);
-    showInPlace(this.#redo, isIdle && canRedo);
+    showInPlace(this.#redo, isIdle && hasUndo);
   }
 
   showDeleted() {

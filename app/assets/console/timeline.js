@@ -49,6 +49,8 @@ function hookNote({ type, hook, timing, error, text, verdict, reason }) {
 export class Timeline {
   element = el('div', { className: 'column', role: 'log', ariaLabel: 'Timeline', ariaLive: 'off' });
   hasUndo = false;
+  /** Of the run that finished last. */
+  lastError = '';
 
   /** @type {Map<number, Step>} */
   #steps = new Map();
@@ -104,7 +106,7 @@ export class Timeline {
       case 'steered': return this.#addPrompt(event.text, event);
       case 'text_delta': return this.#replyOf(event).append(visible(event.text));
       case 'reply_so_far': return fill(this.#replyOf(event), event.text);
-      case 'retry': return fill(this.#replyOf(event), el('span', 'hint', `Trying again: ${event.error}\n`));
+      case 'retry': return fill(this.#replyOf(event), el('span', 'hint retry', `Trying again: ${event.error}\n`));
       case 'message': return fill(this.#replyOf(event), event.text);
       case 'subagent_message': return event.text && this.#append(event, longText(el('p', 'prose'), event.text));
       case 'message_discarded': return this.element.append(note(`The hook ${event.hook} discarded a message: ${event.reason}`));
@@ -151,6 +153,13 @@ export class Timeline {
 
   /** @param {SessionEvent} event */
   #finish({ status, steps, usage, error }) {
+    const latest = this.#latest;
+    latest?.text.querySelector('.retry')?.remove();
+    if (latest && !latest.element.querySelector('.call') && !latest.text.textContent && status !== 'completed') {
+      latest.element.remove();
+      this.#steps.delete(latest.number);
+    }
+    this.lastError = error ?? '';
     // A reply that was cut short is not stored, and the next has its number.
     this.#latest = undefined;
     const tokens = usage.input_tokens + usage.output_tokens;
