@@ -136,8 +136,9 @@ describe('webhooks', { concurrency: 3 }, () => {
       if (event.type === 'tool_result_requested') await node.call(results({ id: event.session_id }), { call_id: event.call_id, text: 'found' });
       return 200;
     };
-    const session = await begin({ ...agent, permission_mode: 'default' }, 'a', { steps: [look('é'), ['write_file', { path: 'a', content: 'x' }]] });
-    await until(() => own.eventsOf(session).length === 3);
+    const write = (path) => ['write_file', { path, content: 'x' }];
+    const session = await begin({ ...agent, permission_mode: 'default' }, 'a', { steps: [look('é'), write('a'), ['spawn_agent', { prompt: prompt('b', { steps: [write('b')] }) }]] });
+    await until(() => own.eventsOf(session).length === 4);
     const streamed = (await node.finish(session)).filter(({ type }) => /_requested|run_finished/.test(type));
     assert.deepEqual(own.eventsOf(session).map((event, i) => ({ ...event, id: streamed[i].id, time: streamed[i].time })),
       streamed.map((event) => ({ ...event, tenant: 'default' })));

@@ -116,6 +116,7 @@ test('a click answers the approval that was read, with its diff, and no other', 
   await see('const spare', cards.first().locator('.added'));
   const [first, second, third] = await pending();
   const centreOf = async (card) => {
+    await page.locator('.moved').waitFor({ state: 'detached' });
     await card.getByRole('button', { name: 'Allow' }).scrollIntoViewIfNeeded();
     const { x, y, width, height } = await card.getByRole('button', { name: 'Allow' }).boundingBox();
     return [x + width / 2, y + height / 2];
@@ -123,17 +124,17 @@ test('a click answers the approval that was read, with its diff, and no other', 
 
   let place = await centreOf(cards.first());
   await page.mouse.click(...place);
-  await see('has been answered', cards.first());
+  await see('Allowed by operator', cards.first());
   await page.mouse.click(...place);
 
   place = await centreOf(cards.nth(1));
   await fetch(`${url}v1/approvals/${second}`,
     { method: 'POST', headers: { authorization: `Bearer ${key}` }, body: '{"decision": "deny"}' });
-  await see('has been answered', cards.nth(1));
+  await see('Denied by operator', cards.nth(1));
   await page.mouse.click(...place);
   await shoot('answered');
   await page.getByRole('button', { name: 'Clear answered' }).click();
-  assert.equal(await page.getByText('has been answered').count(), 0);
+  assert.equal(await page.locator('.settled').count(), 0);
   const left = await pending();
   assert.deepEqual([first, second, third].map((id) => left.includes(id)), [false, false, true]);
 });

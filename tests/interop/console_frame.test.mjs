@@ -97,7 +97,8 @@ describe('the console', { concurrency: 4 }, () => {
     assert.match(await rows.innerText(), /Übersetze die Rechnung[^]*failed[^]*(just now|min ago)/);
     await rows.click();
     await see('failed', page.locator('.top'));
-    await see('schema', page.locator('.top'));
+    await see('schema', page.getByRole('log').locator('.error'));
+    await page.locator('.top .error:not(:empty)').waitFor({ state: 'detached' });
     await shoot('failed');
     await page.getByLabel('Show sessions that are').selectOption('Running');
     await see('No session matches.');
@@ -169,6 +170,8 @@ describe('the console', { concurrency: 4 }, () => {
     const queued = page.getByLabel('Queued messages');
     const onTheirWay = page.getByLabel('Messages on their way').getByRole('listitem');
 
+    const lookUp = /messages\?idempotency_key=/;
+    await page.route(lookUp, (route) => route.fulfill({ json: { data: [] } }));
     await onNextPost(page, '**/messages', loseAnswer);
     await box.pressSequentially('One.\n');
     await see('unconfirmed', onTheirWay);
@@ -203,6 +206,34 @@ describe('the console', { concurrency: 4 }, () => {
     await page.setViewportSize({ width: 360, height: 640 });
     await page.emulateMedia({ colorScheme: 'dark' });
     await shoot('phone-queued');
+  });
+
+  test('finds out by itself that a message arrived, though its answer was lost', async (t) => {
+    const { page, create, box, see, enter, messagesOf } = await open(t);
+    const session = await create();
+    await enter(session);
+    await onNextPost(page, '**/messages', async (route) => {
+      await route.fetch();
+      await route.fulfill(BAD_GATEWAY);
+    });
+    await box.fill(prompt('once'));
+    await box.press('Enter');
+    await see('completed', page.getByRole('log'));
+    await page.getByLabel('Messages on their way').getByRole('listitem').waitFor({ state: 'detached' });
+    assert.equal((await messagesOf(session)).length, 1);
+  });
+
+  test('leaves no note of a retry once the run has ended', async (t) => {
+    const { page, node, model, create, enter } = await open(t);
+    const session = await create();
+    await enter(session);
+    await page.getByLabel('Send a message').waitFor();
+    model.close();
+    await node.send(session, prompt('lost'));
+    await page.getByText('Trying again:').waitFor();
+    await page.getByRole('button', { name: 'Cancel run' }).click();
+    await page.locator('[role=log] .cancelled').waitFor();
+    assert.equal(await page.locator('.step').count(), 0);
   });
 
   test('leaves no empty session when a first message fails, and starts one only once', async (t) => {

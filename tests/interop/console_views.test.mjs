@@ -147,11 +147,16 @@ describe('the timeline', { concurrency: 2 }, () => {
     await press(card, 'Allow');
     const [call] = ofType(await node.finish(session), 'tool_finished');
     assert.deepEqual([call.connections.map(({ decision }) => decision), call.hooks.some(({ name }) => name === 'hosts.sh')], [['allow'], true]);
-    await card.getByRole('link').press('Enter');
+    const settled = page.locator('article.settled', { hasText: host });
+    await see(settled, 'Allowed by ');
+    await checkWidths(page, 'answered');
+    assert((await settled.boundingBox()).height < 80);
+    await settled.getByRole('link').press('Enter');
     await see(step(page, 1), '1 host');
     await step(page, 1).locator('summary').press('Enter');
     await see(step(page, 1).locator('.facts'), host);
     await see(step(page, 1).locator('.facts'), 'allowed');
+    await see(step(page, 1).locator('.facts'), `it connects to ${host}`);
   });
 
   test('the calls of subagents stand under the call that started them, where their approvals are answered', async (t) => {
@@ -220,7 +225,7 @@ describe('the timeline', { concurrency: 2 }, () => {
   });
 
   test('undone steps say so, and what was left alone stays on the page', async (t) => {
-    const session = await run('undo', ['a', 'b', 'c'].map((name) => write(name)));
+    const session = await run('undo', [...['a', 'b', 'c'].map((name) => write(name)), 'sleep 0']);
     writeFileSync(`${session.workspace}/c`, 'mine');
     const page = await open(t, `sessions/${session.id}`);
     const statuses = () => page.locator('.call > summary .pill:last-child').allTextContents();
@@ -233,11 +238,12 @@ describe('the timeline', { concurrency: 2 }, () => {
     await see(step(page, 2), 'undone');
     await page.reload();
     await see(page.getByRole('log'), 'Left alone: c (someone else has changed it since).');
-    assert.deepEqual(await statuses(), ['ok', 'undone', 'left alone']);
+    assert.deepEqual(await statuses(), ['ok', 'undone', 'left alone', 'ok']);
+    await see(page.getByRole('log'), 'The user undid some of the changes');
     await checkWidths(page, 'undo');
     await node.call(`POST /v1/sessions/${session.id}/undo`, { redo: true });
     await see(page.getByRole('log'), 'took back the last undo');
-    assert.deepEqual(await statuses(), ['ok', 'ok', 'ok']);
+    assert.deepEqual(await statuses(), ['ok', 'ok', 'ok', 'ok']);
   });
 
   test('a long diff names every file, and leads to every line', async (t) => {
