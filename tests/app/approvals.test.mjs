@@ -7,7 +7,10 @@ import { program, prompt, until } from '../fleet/fleet.mjs';
 import { cluster, serve } from './hosted.mjs';
 
 const ASK = `echo '{"hookSpecificOutput": {"hookEventName": "PreConnect", "permissionDecision": "ask"}}'`;
-const asksAboutHosts = { permissions: { defaultMode: 'bypassPermissions' }, hooks: { PreConnect: [{ hooks: [{ type: 'command', command: ASK }] }] } };
+const asksAboutHosts = {
+  permissions: { defaultMode: 'bypassPermissions', allow: ['WebFetch(domain:localhost)'] },
+  hooks: { PreConnect: [{ hooks: [{ type: 'command', command: ASK }] }] },
+};
 const FETCH = ['web_fetch', { url: 'http://localhost:1/' }];
 
 const nextApproval = (node) => until(async () => (await node.call('GET /v1/approvals')).data[0]);
