@@ -36,7 +36,7 @@ before(async () => {
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
     args: ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--disable-gpu'],
   });
-  page = await browser.newPage({ viewport: { width: 1280, height: 940 } });
+  page = await browser.newPage({ viewport: { width: 1280, height: 1090 } });
   page.setDefaultTimeout(60_000);
   page.on('pageerror', (error) => complaints.push(error.message));
   page.on('console', (line) => line.type() === 'error' && !line.text().includes('401') && complaints.push(line.text()));
@@ -73,7 +73,7 @@ test('a timeline shows a call with its result, its diff, who decided and its hoo
   assert.equal(await edit.locator('.bar').count(), 7);
   await page.locator('#pending').waitFor();
   await page.getByRole('button', { name: 'Undo all' }).waitFor();
-  await page.locator('main').focus();
+  await page.evaluate(() => document.activeElement.blur());
   await page.getByLabel('Step 4').evaluate((step) => step.scrollIntoView());
   await shoot('session');
   await page.emulateMedia({ colorScheme: 'dark' });
