@@ -68,8 +68,6 @@ int search_sessions(const AuditRequest& request, AuditFilter filter) {
 }
 
 int reindex_sessions(const AuditRequest& request, const AuditFilter& /*filter*/) {
-  if (!request.session.workspace.empty())
-    throw UsageError{"--reindex covers every session. Leave out --workspace."};
   StoredSessions stored{request.session};
   stored.require_named(request.session);
   const ReindexReport report = stored.loop.run(reindex(stored.journal));

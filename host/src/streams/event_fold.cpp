@@ -8,7 +8,7 @@
 #include <tenter/shell/word.hpp>
 
 #include "core/calls.hpp"
-#include "tables/approval_kind.hpp"
+#include "records/approval_kind.hpp"
 
 namespace tenter {
 namespace {
