@@ -215,7 +215,7 @@ describe('stored calls of the command', { skip: cluster !== undefined, concurren
   test('a command that names the signing key is judged as in a run', async (t) => {
     const { home, run, replay, check } = rig(t);
     const off = { sandbox: { mode: 'off' } };
-    const command = `ls ${home}/state/journal-keys`;
+    const command = `wc -c ${home}/state/journal-keys/private.tenter-key`;
     await run(off, [command], ...bypass);
     for (const settings of [off, disturbed(off)]) {
       const [{ was_by: wasBy, decided_by: by, changed }] = (await replay(settings)).lines;

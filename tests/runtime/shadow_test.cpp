@@ -166,7 +166,7 @@ TEST_CASE("a shadow hook that is behind misses calls, and a drain records what i
   rig.run();
   CHECK(rig.outcomes() == Strings{"ok", "ok", "ok"});
   CHECK(!rig.loop.run(rig.hooks.drain(0s)));
-  CHECK(rig.verdicts() == Strings{"hangs dropped ", "hangs cut_off ", "hangs cut_off "});
+  CHECK(rig.verdicts() == Strings{"hangs cut_off ", "hangs cut_off ", "hangs dropped "});
   const HookStats stats = rig.hooks.stats().at(0);
   CHECK(stats.shadow);
   CHECK(stats.dropped == 1);

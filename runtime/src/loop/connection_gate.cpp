@@ -60,6 +60,8 @@ class CallGate final : public ConnectionGate {
     const bool needs_approval = !finding;
     if (!finding) finding = earlier_answer_for(to);
     if (!finding) finding = co_await ask(request, hooks);
+    // A server without keys knows no names, and in the audit a refusal by nobody is undecided.
+    if (needs_approval && finding->by.empty()) finding->by = "approver";
     if (finding->refusal.empty()) {
       std::string refusal = co_await request.check_resolved(is_named(to));
       if (!refusal.empty()) finding = {"address", std::move(refusal)};
