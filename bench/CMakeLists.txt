@@ -7,7 +7,7 @@ endfunction()
 
 tenter_bench(driver driver.cpp)
 tenter_bench(hooks hooks/allocation_count.cpp hooks/cases.cpp hooks/hook_cost.cpp)
-tenter_bench(model model/responder.cpp model/script.cpp model/server.cpp)
+tenter_bench(model model/other_apis.cpp model/responder.cpp model/script.cpp model/server.cpp)
 target_link_libraries(tenter-bench-model PRIVATE OpenSSL::SSL)
 tenter_bench(external parts/external_cost.cpp)
 tenter_bench(guard parts/guard_cost.cpp)

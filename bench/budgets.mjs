@@ -37,6 +37,8 @@ try {
   const budgets = [
     ['a step', await steps(10, 30), { instructions: 265_000, allocations: 56 }],
     ['a step near the 200th', await steps(170, 220), { instructions: 265_000, allocations: 56 }],
+    ['a step in the Messages API', await steps(10, 30, {}, '--api', 'messages'), { instructions: 265_000, allocations: 56 }],
+    ['a step in the Responses API', await steps(10, 30, {}, '--api', 'responses'), { instructions: 265_000, allocations: 56 }],
     ['a step with SQLite', await steps(10, 30, {}, '--journal', 'sqlite'), { instructions: 700_000, allocations: 200 }],
     ['a session', await sessions({ steps: 1 }), { heap: 26_000 }],
     ['a session at step 20, over TLS', await sessions({ steps: 20, tls }), { heap: 158_000 }],

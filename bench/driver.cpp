@@ -69,6 +69,16 @@ Task<> watch_loop(const Counts& counts, int sessions, Duration& longest) {
   }
 }
 
+std::unique_ptr<Model> model_of(const Flags& flags) {
+  const ModelOptions options{
+      .model = "scripted", .base_url = flags.text("--base-url"), .api_key = "dummy"};
+  const std::string& api = flags.text("--api");
+  if (api == "messages") return std::make_unique<MessagesModel>(options);
+  if (api == "responses") return std::make_unique<ResponsesModel>(options);
+  require(api == "chat", "--api is chat, messages or responses");
+  return std::make_unique<ChatCompletionsModel>(options);
+}
+
 void run(const Flags& flags) {
   require(!flags.text("--base-url").empty(), "give the scripted model's --base-url");
   const std::string& journal = flags.text("--journal");
@@ -82,8 +92,7 @@ void run(const Flags& flags) {
   }
 
   Counts counts;
-  ChatCompletionsModel model{
-      {.model = "scripted", .base_url = flags.text("--base-url"), .api_key = "dummy"}};
+  const auto model = model_of(flags);
   const ToolSet tools{lookup_tool(counts)};
   const HookManager hooks = counting_hooks(flags.number("--hooks"), counts);
   const PermissionGuard guard;
@@ -103,7 +112,7 @@ void run(const Flags& flags) {
   const bool watches = flags.text("--watch-loop") == "yes";
   if (watches) asio::co_spawn(loop, watch_loop(counts, sessions, longest_stall), rethrow);
   for (int left = sessions; left > 0; --left) {
-    asio::co_spawn(loop, run_session(model, tools, session, options),
+    asio::co_spawn(loop, run_session(*model, tools, session, options),
                    [&](const std::exception_ptr& failure) {
                      rethrow(failure);
                      ++counts.sessions;
@@ -127,6 +136,7 @@ int main(int argc, char** argv) {
   return bench::run_main([&] {
     bench::run({{argv + 1, argv + argc},
                 {{"--base-url", ""},
+                 {"--api", "chat"},
                  {"--sessions", "1"},
                  {"--steps", "20"},
                  {"--hooks", "5"},

@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chartOf } from './harness/chart.mjs';
-import { BASIC, ours, peers } from './harness/contenders.mjs';
+import { REPEATED, ours, peers } from './harness/contenders.mjs';
 import { measures } from './harness/measures.mjs';
 import { makeCertificates, withModel } from './harness/model.mjs';
 import { tablesOf } from './harness/tables.mjs';
@@ -52,7 +52,7 @@ async function measureAgents({ bin, contenders, repeats }, tls) {
         return result;
       };
       const startup = await run({ sessions: 1, steps: 1 }); // with a step, so that lazy imports count as start-up
-      for (const measure of chosen.filter((each) => round === 1 || BASIC.includes(each))) {
+      for (const measure of chosen.filter((each) => round === 1 || REPEATED.includes(each))) {
         for (const [key, value] of Object.entries(await measures[measure](run, { startup, tls }))) (samples[name][key] ??= []).push(value);
       }
     }

@@ -10,7 +10,6 @@ tenter_layer(llm USES io
   chat/call_assembler.cpp
   chat/chat_api.cpp
   chat/chat_decoder.cpp
-  chat/delta_pattern.cpp
   messages/messages_api.cpp
   messages/messages_decoder.cpp
   price.cpp
@@ -23,6 +22,7 @@ tenter_layer(llm USES io
   retry/size_errors.cpp
   scripted/scripted_model.cpp
   stream/decoding.cpp
+  stream/delta_pattern.cpp
   stream/reply_decoder.cpp
   stream/reply_meter.cpp
   stream/reply_reader.cpp)

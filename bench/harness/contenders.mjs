@@ -3,14 +3,15 @@ import { fileURLToPath } from 'node:url';
 
 const PEERS = fileURLToPath(new URL('../peers', import.meta.url));
 
+const BASIC = ['burst', 'paced', 'memory'];
 /** The other measures take long, and get one round. */
-export const BASIC = ['burst', 'paced', 'memory'];
+export const REPEATED = [...BASIC, 'apis'];
 const DEEP = [...BASIC, 'history', 'tls'];
 
 export const NODE_FRAMEWORKS = ['pi', 'strands', 'openai-agents', 'ai', 'langchain'];
 
 export const ours = (bin) => [
-  { name: 'tenter', command: [`${bin}/tenter-bench-driver`], measures: [...DEEP, 'growth', 'stall'] },
+  { name: 'tenter', command: [`${bin}/tenter-bench-driver`], measures: ['apis', ...DEEP, 'growth', 'stall'] },
   { name: 'tenter-sqlite', command: [`${bin}/tenter-bench-driver`, '--journal', 'sqlite'], measures: BASIC },
 ];
 

@@ -13,6 +13,10 @@ async function slope(run, options) {
 
 export const measures = {
   burst: async (run, { startup }) => ({ burst_us: usAStep(await run(LOAD), startup) }),
+  apis: async (run, { startup }) => ({
+    messages_us: usAStep(await run(LOAD, ['--api', 'messages']), startup),
+    responses_us: usAStep(await run(LOAD, ['--api', 'responses']), startup),
+  }),
   paced: async (run, { startup }) => ({ paced_us: usAStep(await run({ ...LOAD, gapMs: 5 }), startup) }),
   memory: async (run) => ({ session_kib: (await slope(run, { steps: 1 })).kib }),
   history: async (run) => ({ session_kib_at_20: (await slope(run, { steps: 20 })).kib }),
@@ -48,6 +52,8 @@ export const LABELS = {
   tls_step_us: 'CPU a step over TLS, µs',
   tls_session_kib: 'A session over TLS, KiB',
   tls_connection_us: 'CPU that TLS adds to a connection, µs',
+  messages_us: 'CPU a step in the Messages API, µs',
+  responses_us: 'CPU a step in the Responses API, µs',
   crowd_us: 'CPU a step at 10,000 sessions, µs',
   us_at_200: 'CPU a step over 200 steps, µs',
   bytes_at_200: 'Bytes sent a step over 200 steps, to those over 20',

@@ -8,9 +8,13 @@ export function targetsOf({ agents, hooks, hook_peers: hookPeers, model_busy: mo
   const toTapable = (length) => chain(hooks, 'immediate', length).ns / chain(hookPeers, 'tapable', length)?.ns;
   const toPost = (length) => chain(hooks, 'suspending', length).ns / length / chain(hooks, 'bare asio::post', 1).ns;
   return [
-    ['CPU a step, to `bare`', tenter.burst_us / peers.bare?.burst_us, 1 / 6],
+    ['CPU a step, to `bare`', tenter.burst_us / peers.bare?.burst_us, 1 / 8],
     ['CPU a step, to the best Node framework', tenter.burst_us / best('burst_us', NODE_FRAMEWORKS), 1 / 30],
     ['CPU a step, to the better of Go and Rust', tenter.burst_us / best('burst_us', ['eino', 'rig']), 1],
+    // A tenth is within the noise of one machine.
+    ['CPU a step in the Messages API, to Chat Completions', tenter.messages_us / tenter.burst_us, 1.1],
+    ['CPU a step in the Responses API, to Chat Completions', tenter.responses_us / tenter.burst_us, 1.1],
+    ['CPU that TLS adds to a connection, to `bare`', tenter.tls_connection_us / peers.bare?.tls_connection_us, 1],
     ['CPU a paced step, to `bare`', tenter.paced_us / peers.bare?.paced_us, 1 / 3],
     ['CPU a step with SQLite, to `bare`', sqlite.burst_us / peers.bare?.burst_us, 2 / 3],
     ['Memory a session, to `bare`', tenter.session_kib / peers.bare?.session_kib, 1 / 3],

@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 
 #include "../require.hpp"
+#include "other_apis.hpp"
 
 namespace bench {
 namespace {
@@ -32,7 +33,23 @@ std::string word(int index) {
 }
 
 /// Twenty words, and then `call` or else "done".
-std::vector<std::string> events_of(int step, const Call* call) {
+Pieces pieces_of(int step, const Call* call) {
+  Pieces reply;
+  for (int i = 0; i < words_in_a_reply; ++i) reply.text.push_back(word(i));
+  if (call) {
+    reply.call_id = fmt::format("call_{}", step);
+    reply.tool = call->tool;
+    reply.arguments = {"{\"", call->key, "\":\"", call->value, "\"}"};
+  } else {
+    reply.text.emplace_back("done");
+  }
+  return reply;
+}
+
+std::vector<std::string> events_of(int step, const Call* call, Api api) {
+  const Pieces reply = pieces_of(step, call);
+  if (api == Api::messages) return messages_events(reply);
+  if (api == Api::responses) return responses_events(reply);
   std::vector<std::string> events;
   const auto add = [&](std::string_view fields) {
     events.push_back(fmt::format(
@@ -45,18 +62,15 @@ std::vector<std::string> events_of(int step, const Call* call) {
                     finish));
   };
   add_delta(R"("role":"assistant","content":"")");
-  for (int i = 0; i < words_in_a_reply; ++i) add_delta(fmt::format(R"("content":"{}")", word(i)));
+  for (const std::string& piece : reply.text) add_delta(fmt::format(R"("content":"{}")", piece));
   if (call) {
     add_delta(fmt::format(
         R"("tool_calls":[{{"index":0,"id":"call_{}","type":"function","function":{{"name":"{}","arguments":""}}}}])",
         step, call->tool));
-    for (const std::string& part :
-         std::vector<std::string>{"{\"", call->key, "\":\"", call->value, "\"}"}) {
+    for (const std::string& part : reply.arguments) {
       add_delta(fmt::format(R"("tool_calls":[{{"index":0,"function":{{"arguments":{}}}}}])",
                             json::serialize(json::string_view{part})));
     }
-  } else {
-    add_delta(R"("content":"done")");
   }
   add_delta("", call ? R"("tool_calls")" : R"("stop")");
   add(R"("choices":[],"usage":{"prompt_tokens":100,"completion_tokens":25,"total_tokens":125})");
@@ -102,7 +116,9 @@ void check_exchange(const json::array& calls, const json::value& result, int ste
 }  // namespace
 
 Turn Script::answer(std::string_view request) const {
-  const json::value body = json::parse(request);
+  json::value sent = json::parse(request);
+  const Api api = api_of(sent);
+  const json::value body = as_chat(std::move(sent));
   require(body.at("stream") == true, "stream must be true");
   require(body.at("tools").at(0).at("function").at("name") == json::string{tool_},
           "the tool is not declared");
@@ -110,7 +126,7 @@ Turn Script::answer(std::string_view request) const {
   const std::string prompt = prompt_of(messages);
   if (prompt.starts_with(command_prefix)) {
     const Call call{"run_command", "command", prompt.substr(command_prefix.size())};
-    return {events_of(0, messages.back().at("role") == "tool" ? nullptr : &call), false};
+    return {events_of(0, messages.back().at("role") == "tool" ? nullptr : &call, api), false};
   }
 
   int step = 0;
@@ -129,7 +145,7 @@ Turn Script::answer(std::string_view request) const {
   }
   require(step <= steps_, "there are more results than steps");
   const Call call = call_at(tool_, step);
-  return {events_of(step, step < steps_ ? &call : nullptr), true, step == steps_,
+  return {events_of(step, step < steps_ ? &call : nullptr, api), true, step == steps_,
           whole_texts < step};
 }
 

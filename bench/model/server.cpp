@@ -1,4 +1,4 @@
-// A scripted Chat Completions server on loopback. It prints its URL, counts what it sees at /stats,
+// A scripted model on loopback, in all three APIs. It prints its URL, counts what it sees at /stats,
 // and answers /hook as an HTTP hook with no objection.
 #include <iostream>
 
@@ -123,7 +123,9 @@ class Server {
     ++requests_;
     request_bytes_ += std::ssize(request.body());
     try {
-      if (request.target() != "/v1/chat/completions") throw std::runtime_error{"no such route"};
+      if (request.target() != "/v1/chat/completions" && request.target() != "/v1/messages" &&
+          request.target() != "/v1/responses")
+        throw std::runtime_error{"no such route"};
       auto response = responder_.respond_to(request.body());
       finals_ += response->is_final ? 1 : 0;
       lost_text_ += response->lost_text ? 1 : 0;

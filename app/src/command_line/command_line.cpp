@@ -13,11 +13,20 @@
 namespace tenter::app {
 namespace {
 
-/// Every command, with the request that its flags fill.
+/// The commands, with the requests that their flags fill.
 class CommandLine {
  public:
-  explicit CommandLine(const CommandOptions& program) {
+  /// With `only_hook` it knows no other command. Another agent waits for that one before each call,
+  /// and declaring all flags takes longer than its answer does.
+  explicit CommandLine(const CommandOptions& program, bool only_hook = false) {
     const SettingsFlags settings{program};
+    const auto add_hook = [&] {
+      add("hook", "Guard another agent, as its PreToolUse command hook", hook_command, {settings});
+    };
+    if (only_hook) {
+      add_hook();
+      return;
+    }
     const SessionRequest session{.agent = {settings}};
     interactive_.session = session;
     Flags flags = parser.own_flags();
@@ -31,7 +40,7 @@ class CommandLine {
     add("import", "Move the state folder's sessions into PostgreSQL", import_command);
     add("trust", "Trust this workspace's settings as they now are", trust_command);
     add("check", "Test a policy on given or stored calls, and run none", check_command, {settings});
-    add("hook", "Guard another agent, as its PreToolUse command hook", hook_command, {settings});
+    add_hook();
     add("serve", "Host sessions over HTTP, with a console", serve_command,
         {.agent = session.agent});
     add("acp", "Be an editor's agent, over ACP on stdio", acp_command, {.agent = session.agent});
@@ -86,7 +95,8 @@ int tenter::run_command_line(int argc, char** argv, const CommandOptions& option
                             "OTEL_EXPORTER_OTLP_HEADERS", "OTEL_EXPORTER_OTLP_TRACES_HEADERS",
                             "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"})
       hide_from_proc(key);
-    return CommandLine{options}.parser.run(argc, argv);
+    const bool is_hook = argc > 1 && std::string_view{argv[1]} == "hook";
+    return CommandLine{options, is_hook}.parser.run(argc, argv);
   } catch (const Interrupted&) {
     return exit_cancelled;
   } catch (const UsageError& error) {

@@ -1,5 +1,8 @@
 #include "chain/runner.hpp"
 
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/post.hpp>
+
 #include <tenter/io/time_text.hpp>
 
 #include "async/frame_cache.hpp"
@@ -172,6 +175,10 @@ void HookRunner::finish() {
 
 Task<> HookRunner::wait(bool survives_cancellation, const SessionLink* session) {
   const auto caller = co_await asio::this_coro::cancellation_state;
+  // Asio completes even a write that did not wait through the loop's queue. Standing behind such a
+  // completion spares the timer, and a second pass of the loop.
+  if (!is_cancelled(caller))
+    co_await asio::post(co_await asio::this_coro::executor, asio::deferred);
   while (hook_ && !is_overdue()) {
     if (is_cancelled(caller)) {
       // A shadow hook has nothing to protect.

@@ -1,6 +1,8 @@
 #include "http/tls.hpp"
 
+#include <algorithm>
 #include <array>
+#include <vector>
 
 #include <boost/asio/error.hpp>
 #include <fmt/format.h>
@@ -47,6 +49,78 @@ T* allocated(T* object) {
   return object;
 }
 
+/// Reads TLS's numbers and lists. Past the end, all is empty or zero.
+class WireReader {
+ public:
+  explicit WireReader(std::string_view bytes) : bytes_{bytes} {}
+
+  [[nodiscard]] bool empty() const { return bytes_.empty(); }
+
+  std::string_view take(std::size_t size) {
+    const std::string_view taken = bytes_.substr(0, size);
+    bytes_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  unsigned number(std::size_t size) {
+    unsigned value = 0;
+    for (const char byte : take(size)) value = (value << 8U) | static_cast<unsigned char>(byte);
+    return value;
+  }
+
+  /// What follows a length of `size` bytes.
+  WireReader list(std::size_t size) { return WireReader{take(number(size))}; }
+
+ private:
+  std::string_view bytes_;
+};
+
+/// The key exchange groups that `ssl` offers, in order. OpenSSL 3.0 tells them only in a hello.
+std::vector<unsigned> groups_offered_by(SSL* ssl) {
+  constexpr std::size_t up_to_session_id = 5 + 4 + 2 + 32;  // two headers, a version and a nonce
+  BIO* sent = allocated(::BIO_new(::BIO_s_mem()));
+  ::SSL_set0_wbio(ssl, sent);
+  ::SSL_set0_rbio(ssl, allocated(::BIO_new(::BIO_s_mem())));
+  ::SSL_connect(ssl);
+  std::string bytes(::BIO_ctrl_pending(sent), '\0');
+  ::BIO_read(sent, bytes.data(), static_cast<int>(bytes.size()));
+
+  WireReader hello{bytes};
+  hello.take(up_to_session_id);
+  for (const std::size_t size : {1, 2, 1}) hello.list(size);  // that, ciphers and compressions
+  std::vector<unsigned> groups;
+  for (WireReader extensions = hello.list(2); !extensions.empty();) {
+    const unsigned type = extensions.number(2);
+    WireReader extension = extensions.list(2);
+    if (type != TLSEXT_TYPE_supported_groups) continue;
+    for (WireReader ids = extension.list(2); !ids.empty();) groups.push_back(ids.number(2));
+  }
+  return groups;
+}
+
+/// The groups that the system allows, with X25519 first, or nothing if their order is to stay. A
+/// key is made for the first one, and P-384 then takes most of a handshake's time.
+std::string quicker_groups(SSL_CTX* context) {
+  constexpr unsigned p384 = 24;
+  constexpr unsigned p521 = 25;
+  constexpr unsigned x25519 = 29;
+  constexpr unsigned first_post_quantum = 512;
+  const std::unique_ptr<SSL, decltype(&::SSL_free)> ssl{allocated(::SSL_new(context)), ::SSL_free};
+  std::vector<unsigned> groups = groups_offered_by(ssl.get());
+  const auto quick = std::ranges::find(groups, x25519);
+  if (quick == groups.end() || (groups.front() != p384 && groups.front() != p521) ||
+      std::ranges::max(groups) >= first_post_quantum)
+    return {};
+  std::rotate(groups.begin(), quick, quick + 1);
+  std::string names;
+  for (const unsigned group : groups) {
+    const char* name = ::SSL_group_to_name(ssl.get(), static_cast<int>(TLSEXT_nid_unknown | group));
+    if (!name) return {};
+    names.append(names.empty() ? "" : ":").append(name);
+  }
+  return names;
+}
+
 }  // namespace
 
 class TlsContext {
@@ -64,6 +138,8 @@ std::shared_ptr<TlsContext> make_tls_context(const std::filesystem::path& ca_fil
   SSL_CTX_set_mode(handle, SSL_MODE_RELEASE_BUFFERS);
   ::SSL_CTX_set_options(handle, SSL_OP_NO_RENEGOTIATION);
   ::SSL_CTX_set_verify(handle, SSL_VERIFY_PEER, nullptr);
+  static const std::string groups = quicker_groups(handle);
+  if (!groups.empty()) SSL_CTX_set1_groups_list(handle, groups.c_str());
   ::ERR_clear_error();
   if ((ca_file.empty() ? ::SSL_CTX_set_default_verify_paths(handle)
                        : ::SSL_CTX_load_verify_file(handle, ca_file.c_str())) != 1) {

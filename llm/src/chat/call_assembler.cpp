@@ -58,6 +58,12 @@ void CallAssembler::add(JsonView fragment) {
     call.provider_data["extra_content"] = meter_.counted(extra.to_object());
 }
 
+void CallAssembler::add_arguments(std::optional<std::int64_t> index, std::string_view arguments) {
+  ToolCall& call = call_for({.index = index, .arguments = arguments});
+  meter_.count_text(arguments);
+  call.arguments += arguments;
+}
+
 ToolCall& CallAssembler::call_for(const Fragment& fragment) {
   meter_.count_work(fragment_work + (comparison_work * entries_.size()));
   const auto latest = std::find_if(entries_.rbegin(), entries_.rend(), [&](const Entry& entry) {

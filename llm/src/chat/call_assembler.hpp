@@ -18,6 +18,8 @@ class CallAssembler {
   explicit CallAssembler(ReplyMeter& meter) : meter_{meter} {}
 
   void add(JsonView fragment);
+  /// For a fragment that has nothing else.
+  void add_arguments(std::optional<std::int64_t> index, std::string_view arguments);
 
   /// The calls in order of appearance, each with an id of its own.
   std::vector<ToolCall> take();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include <tenter/io/strings.hpp>
 
@@ -13,9 +14,9 @@
 namespace tenter {
 namespace {
 
-/// All that `read_delta` reads besides the content.
-constexpr std::array other_delta_fields{"tool_calls", "refusal", "reasoning", "reasoning_content",
-                                        "reasoning_details"};
+/// All that `read_delta` reads.
+constexpr std::array<std::string_view, 6> delta_fields{
+    "content", "tool_calls", "refusal", "reasoning", "reasoning_content", "reasoning_details"};
 
 /// OpenRouter streams one entry's text in pieces and its signature last, and wants it back whole.
 void merge_reasoning_detail(json::array& details, const json::object& piece, ReplyMeter& meter) {
@@ -47,19 +48,25 @@ void throw_any_error(JsonView part) {
     throw error_from_event(part.to_object());
 }
 
-/// Whether reading `delta` again would add its text, and do nothing else.
-bool has_only_text(JsonView delta) {
-  const auto has = [&](std::string_view key) {
-    return !delta[key].text().empty() || delta[key].front().exists();
-  };
-  return !delta["content"].text().empty() && std::ranges::none_of(other_delta_fields, has);
+bool is_filled(JsonView field) {
+  return !field.text().empty() || field.front().exists();
+}
+
+/// Whether `calls` is one fragment, with no more than an index and arguments.
+bool only_continues_call(JsonView calls) {
+  auto second = calls.begin();
+  if (second == calls.end()) return false;
+  ++second;
+  const JsonView fragment = calls.front();
+  return second == calls.end() && fragment["id"].text().empty() &&
+         fragment["function"]["name"].text().empty() && !fragment["extra_content"].exists();
 }
 
 }  // namespace
 
 void ChatDecoder::decode(const SseEvent& event) {
   if (const auto text = usual_event_.text_of(event.data); text && event.type != "error")
-    return add_text(*text);
+    return add_usual(*text);
   if (!event.data.starts_with('{') && trimmed(event.data) == "[DONE]") {
     ended_ = true;
     return;
@@ -78,8 +85,38 @@ void ChatDecoder::decode(const SseEvent& event) {
   const JsonView delta = choice["delta"];
   read_delta(delta);
   read_finish_reason(choice);
-  if (has_finish_reason_ || usage.is_object() || !has_only_text(delta)) return;
-  usual_event_.learn(event.data, delta["content"].text(), chunk["obfuscation"].text());
+  if (!has_finish_reason_ && !usage.is_object()) learn(event.data, delta);
+}
+
+/// Only if reading `delta` again would add one text, and do nothing else.
+void ChatDecoder::learn(std::string_view event, JsonView delta) {
+  std::string_view filled;
+  for (const std::string_view key : delta_fields) {
+    if (is_filled(delta[key]) && !std::exchange(filled, key).empty()) return;
+  }
+  const auto learn_as = [&](Field field, JsonView text) {
+    if (!text.is_string() || !usual_event_.learn(event, text.text())) return;
+    usual_field_ = field;
+    usual_call_ = delta["tool_calls"].front()["index"].integer();
+  };
+  const JsonView value = delta[filled];
+  if (filled == "content") {
+    learn_as(Field::content, value);
+  } else if (filled == "reasoning") {
+    learn_as(Field::reasoning, value);
+  } else if (filled == "reasoning_content") {
+    learn_as(Field::reasoning_content, value);
+  } else if (filled == "tool_calls" && only_continues_call(value)) {
+    learn_as(Field::arguments, value.front()["function"]["arguments"]);
+  }
+}
+
+void ChatDecoder::add_usual(std::string_view text) {
+  if (usual_field_ == Field::content) return add_text(text);
+  if (usual_field_ == Field::arguments) return calls_.add_arguments(usual_call_, text);
+  if (usual_field_ == Field::reasoning_content)
+    reply_.message.provider_data.at("reasoning_content").get_string().append(text);
+  add_reasoning(text);
 }
 
 void ChatDecoder::read_delta(JsonView delta) {

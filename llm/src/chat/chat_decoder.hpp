@@ -1,7 +1,7 @@
 #pragma once
 
 #include "chat/call_assembler.hpp"
-#include "chat/delta_pattern.hpp"
+#include "stream/delta_pattern.hpp"
 #include "stream/reply_decoder.hpp"
 
 namespace tenter {
@@ -15,6 +15,11 @@ class ChatDecoder final : public ReplyDecoder {
   Reply finish() override;
 
  private:
+  /// The one field in which an event brings something.
+  enum class Field : std::uint8_t { content, reasoning, reasoning_content, arguments };
+
+  void learn(std::string_view event, JsonView delta);
+  void add_usual(std::string_view text);
   void read_delta(JsonView delta);
   void read_reasoning(JsonView delta);
   void read_finish_reason(JsonView choice);
@@ -23,6 +28,8 @@ class ChatDecoder final : public ReplyDecoder {
 
   CallAssembler calls_{meter_};
   DeltaPattern usual_event_;
+  std::optional<std::int64_t> usual_call_;
+  Field usual_field_ = Field::content;
   bool has_finish_reason_ = false;
 };
 

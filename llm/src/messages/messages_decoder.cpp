@@ -21,16 +21,19 @@ bool is_thinking(const json::object& block) {
 }
 
 void MessagesDecoder::decode(const SseEvent& event) {
+  if (const auto piece = usual_event_.text_of(event.data))
+    return add_piece(*usual_block_, usual_field_, *piece);
   const ParsedEvent parsed{event, meter_};
   const JsonView body = parsed.body();
   if (!body.is_object()) return;
-  const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
+  const JsonView own_type = body["type"];
+  const std::string_view type = own_type.exists() ? own_type.text() : event.type;
   if (type == "error" || body["error"].is_object()) throw error_from_event(body.to_object());
 
   const JsonView delta = body["delta"];
   const std::int64_t index = body["index"].integer().value_or(0);
   if (type == "content_block_delta") {
-    if (delta.is_object()) read_delta(blocks_[index], delta);
+    if (delta.is_object()) read_delta(blocks_[index], delta, own_type.exists() ? event.data : "");
   } else if (type == "content_block_start") {
     if (const JsonView content = body["content_block"]; content.is_object())
       open_block(index, content);
@@ -65,25 +68,41 @@ void MessagesDecoder::open_block(std::int64_t index, JsonView content) {
   add_reasoning(content["thinking"].text());
 }
 
-void MessagesDecoder::read_delta(Block& block, JsonView delta) {
+void MessagesDecoder::read_delta(Block& block, JsonView delta, std::string_view event) {
+  const auto add = [&](Field field, JsonView piece) {
+    add_piece(block, field, piece.text());
+    if (!usual_event_.learn(event, piece.text())) return;
+    usual_block_ = &block;
+    usual_field_ = field;
+  };
   const std::string_view type = delta["type"].text();
   if (type == "text_delta") {
-    block.content.emplace("type", "text");
-    extend(block.content, "text", delta["text"].text());
-    add_text(delta["text"].text());
+    add(Field::text, delta["text"]);
   } else if (type == "thinking_delta") {
-    extend(block.content, "thinking", delta["thinking"].text());
-    add_reasoning(delta["thinking"].text());
+    add(Field::thinking, delta["thinking"]);
+  } else if (type == "input_json_delta") {
+    add(Field::input, delta["partial_json"]);
   } else if (type == "signature_delta") {
     meter_.count_text(delta["signature"].text());
     block.content["signature"] = delta["signature"].text();
-  } else if (type == "input_json_delta") {
-    meter_.count_text(delta["partial_json"].text());
-    block.input += delta["partial_json"].text();
   } else if (const JsonView citation = delta["citation"]; citation.is_object()) {
     json::value& list = block.content["citations"];
     (list.is_array() ? list.get_array() : list.emplace_array())
         .emplace_back(meter_.counted(citation.to_object()));
+  }
+}
+
+void MessagesDecoder::add_piece(Block& block, Field field, std::string_view piece) {
+  if (field == Field::text) {
+    if (!block.content.contains("type")) block.content["type"] = "text";
+    extend(block.content, "text", piece);
+    add_text(piece);
+  } else if (field == Field::thinking) {
+    extend(block.content, "thinking", piece);
+    add_reasoning(piece);
+  } else {
+    meter_.count_text(piece);
+    block.input += piece;
   }
 }
 

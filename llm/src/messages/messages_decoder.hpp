@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 
+#include "stream/delta_pattern.hpp"
 #include "stream/reply_decoder.hpp"
 #include "text/json_view.hpp"
 
@@ -27,14 +28,22 @@ class MessagesDecoder final : public ReplyDecoder {
     bool closed = false;
   };
 
+  /// What a delta adds to.
+  enum class Field : std::uint8_t { text, thinking, input };
+
   void read_usage(JsonView usage);
   void open_block(std::int64_t index, JsonView content);
-  void read_delta(Block& block, JsonView delta);
+  /// `event` is learnt from, unless it is empty.
+  void read_delta(Block& block, JsonView delta, std::string_view event);
+  void add_piece(Block& block, Field field, std::string_view piece);
   bool complete(Block& block);
   bool take_call(Block& block);
 
   std::map<std::int64_t, Block> blocks_;
   std::int64_t uncached_tokens_ = 0;
+  DeltaPattern usual_event_;
+  Block* usual_block_ = nullptr;
+  Field usual_field_ = Field::text;
 };
 
 }  // namespace tenter

@@ -39,23 +39,24 @@ bool says_something(const json::object& message) {
 }  // namespace
 
 void ResponsesDecoder::decode(const SseEvent& event) {
+  if (const auto piece = usual_event_.text_of(event.data)) {
+    Item* item = usual_field_ == Field::reasoning ? nullptr : &items_[usual_index_];
+    return add_piece(item, usual_field_, *piece);
+  }
   const ParsedEvent parsed{event, meter_};
   const JsonView body = parsed.body();
   if (!body.is_object()) return;
   const std::string_view type = body["type"].exists() ? body["type"].text() : event.type;
   if (type == "error" || body["error"].is_object()) throw error_from_event(body.to_object());
 
-  const std::string_view delta = body["delta"].text();
   const JsonView item = body["item"];
   if (type == "response.output_text.delta" || type == "response.refusal.delta") {
     refused_ |= type == "response.refusal.delta";
-    item_of(body, false).streamed += delta;
-    add_text(delta);
+    read_delta(event.data, body, Field::text);
   } else if (type == "response.function_call_arguments.delta") {
-    meter_.count_text(delta);
-    item_of(body, false).streamed += delta;
+    read_delta(event.data, body, Field::arguments);
   } else if (type.starts_with("response.reasoning")) {
-    add_reasoning(delta);
+    read_delta(event.data, body, Field::reasoning);
   } else if (type == "response.output_item.added" && item.is_object()) {
     item_of(body, true).content = meter_.counted(item.to_object());
   } else if (type == "response.output_item.done" && item.is_object()) {
@@ -65,6 +66,23 @@ void ResponsesDecoder::decode(const SseEvent& event) {
     read_ending(type, body["response"].is_object() ? body["response"] : body);
   }
   if (items_.size() > 2 * max_calls_per_reply) throw_too_many_calls();
+}
+
+void ResponsesDecoder::read_delta(std::string_view event, JsonView body, Field field) {
+  const std::string_view piece = body["delta"].text();
+  add_piece(field == Field::reasoning ? nullptr : &item_of(body, false), field, piece);
+  // Without these two, what the event means depends on more than its bytes.
+  const auto index = body["output_index"].integer();
+  if (!index || !body["type"].exists() || !usual_event_.learn(event, piece)) return;
+  usual_index_ = *index;
+  usual_field_ = field;
+}
+
+void ResponsesDecoder::add_piece(Item* item, Field field, std::string_view piece) {
+  if (!item) return add_reasoning(piece);
+  item->streamed += piece;
+  if (field == Field::text) return add_text(piece);
+  meter_.count_text(piece);
 }
 
 ResponsesDecoder::Item& ResponsesDecoder::item_of(JsonView event, bool is_new) {
