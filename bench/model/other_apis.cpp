@@ -116,7 +116,8 @@ std::vector<std::string> responses_events(const Pieces& reply) {
                             std::string(events.size() % 16, 'x')));
     }
   };
-  const auto response = [](std::string_view status, std::string_view output, std::string_view usage) {
+  const auto response = [](std::string_view status, std::string_view output,
+                           std::string_view usage) {
     return fmt::format(R"("response":{{"id":"resp_1","object":"response","created_at":1,)"
                        R"("model":"scripted","status":"{}","output":[{}],"usage":{}}})",
                        status, output, usage);

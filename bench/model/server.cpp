@@ -1,5 +1,5 @@
-// A scripted model on loopback, in all three APIs. It prints its URL, counts what it sees at /stats,
-// and answers /hook as an HTTP hook with no objection.
+// A scripted model on loopback, in all three APIs. It prints its URL, counts what it sees at
+// /stats, and answers /hook as an HTTP hook with no objection.
 #include <iostream>
 
 #include <boost/asio/co_spawn.hpp>

@@ -83,10 +83,20 @@ class StreamMaker {
   const std::string& any_of(const Strings& all) { return all[random_() % all.size()]; }
 
   std::string filled(std::string_view form) {
-    static const Strings texts{"",       "a",     "word ", "é€😀",      "} }",    R"(\n)",
-                               R"(\")",  R"(\\)", "\x7f",  R"(\u00e9)", R"(\/\b\f\r\t)",
-                               R"(\ud83d\ude00)", R"(\"sequence_number\":1,)"};
-    static const Strings bad_texts{"\xc3", "\xed\xa0\x80", "\xc0\x80", "\t",
+    static const Strings texts{"",
+                               "a",
+                               "word ",
+                               "é€😀",
+                               "} }",
+                               R"(\n)",
+                               R"(\")",
+                               R"(\\)",
+                               "\x7f",
+                               R"(\u00e9)",
+                               R"(\/\b\f\r\t)",
+                               R"(\ud83d\ude00)",
+                               R"(\"sequence_number\":1,)"};
+    static const Strings bad_texts{"\xc3", "\xed\xa0\x80", "\xc0\x80",  "\t",
                                    "\\",   R"(\x)",        R"(\ud83d)", R"(","error":{},"x":")"};
     static const Strings numbers{"0", "7", "12", "4096"};
     static const Strings odd_numbers{"", "01", "-1", "1.5", "1e2", "1 2", std::string(30, '9')};
