@@ -103,8 +103,11 @@ std::optional<std::int64_t> JsonView::integer() const {
 json::object JsonView::to_object() const {
   json::object object;
   if (!is_object()) return object;
+  std::size_t members = 0;
+  for (const JsonNode* member = node_ + 1; member != past(); member += member->extent) ++members;
+  object.reserve(members);
   for (const JsonNode* member = node_ + 1; member != past(); member += member->extent)
-    object[member->key] = JsonView{member}.to_value();
+    object.insert_or_assign(member->key, JsonView{member}.to_value());
   return object;
 }
 

@@ -37,8 +37,11 @@ void append_data_url(std::string& out, std::string_view prefix, const Image& ima
 void append_members(std::string& out, const json::object& members) {
   for (const auto& [key, value] : members) {
     append_field(out, ",", key);
-    out += ':';
-    out += json::serialize(value);
+    if (const json::string* text = value.if_string()) {
+      append_field(out, ":", *text);
+    } else {
+      out.append(":").append(json::serialize(value));
+    }
   }
 }
 

@@ -133,8 +133,8 @@ class MessagesEncoder final : public HistoryEncoder {
     append_replayed_name(text_, R"(,"name":)", call);
     text_ += R"(,"input":)";
     text_ += replayed_arguments(call);
-    append_members(text_, own_block ? *own_block : json::object{{"type", "tool_use"}});
-    text_ += '}';
+    if (own_block) append_members(text_, *own_block);
+    text_ += own_block ? "}" : R"(,"type":"tool_use"})";
   }
 
   Preamble preamble_;

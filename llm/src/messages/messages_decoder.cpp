@@ -94,11 +94,11 @@ void MessagesDecoder::read_delta(Block& block, JsonView delta, std::string_view 
 
 void MessagesDecoder::add_piece(Block& block, Field field, std::string_view piece) {
   if (field == Field::text) {
-    if (!block.content.contains("type")) block.content["type"] = "text";
-    extend(block.content, "text", piece);
+    if (!block.text) block.content.emplace("type", "text");
+    (block.text ? *block.text : block.text.emplace()) += piece;
     add_text(piece);
   } else if (field == Field::thinking) {
-    extend(block.content, "thinking", piece);
+    (block.thinking ? *block.thinking : block.thinking.emplace()) += piece;
     add_reasoning(piece);
   } else {
     meter_.count_text(piece);
@@ -120,6 +120,8 @@ Reply MessagesDecoder::finish() {
 
 /// Returns whether the block is fit to go back.
 bool MessagesDecoder::complete(Block& block) {
+  if (block.text) extend(block.content, "text", *block.text);
+  if (block.thinking) extend(block.content, "thinking", *block.thinking);
   const std::string_view type = string_in(block.content, "type");
   if (type == "tool_use") return take_call(block);
   if (type == "text") return !trimmed(string_in(block.content, "text")).empty();

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "stream/delta_pattern.hpp"
@@ -24,6 +25,9 @@ class MessagesDecoder final : public ReplyDecoder {
  private:
   struct Block {
     json::object content;
+    /// From the deltas. Looking them up in `content` for each would cost as much as reading it.
+    std::optional<std::string> text;
+    std::optional<std::string> thinking;
     std::string input;
     bool closed = false;
   };

@@ -74,8 +74,8 @@ class ResponsesEncoder final : public HistoryEncoder {
     append_field(text_, R"({"call_id":)", ids_.for_call(call.id, own_item != nullptr));
     append_replayed_name(text_, R"(,"name":)", call);
     append_field(text_, R"(,"arguments":)", replayed_arguments(call));
-    append_members(text_, own_item ? *own_item : json::object{{"type", "function_call"}});
-    text_ += '}';
+    if (own_item) append_members(text_, *own_item);
+    text_ += own_item ? "}" : R"(,"type":"function_call"})";
   }
 
   CallIds ids_;
