@@ -103,10 +103,11 @@ class StreamMaker {
     std::string event;
     for (const char c : form) {
       if (c == '@') {
-        event += any_of(one_in(60) ? bad_texts : texts);
-        if (one_in(2)) event += any_of(texts);
+        // Mostly plain, since only such an event is learnt from.
+        event.append(random_() % 3, 'x');
+        while (one_in(3)) event += any_of(one_in(20) ? bad_texts : texts);
       } else if (c == '#') {
-        event += any_of(one_in(20) ? odd_numbers : numbers);
+        event += any_of(one_in(8) ? odd_numbers : numbers);
       } else {
         event.append(c == '~' ? random_() % 4 : 1, c == '~' ? ' ' : c);
       }
@@ -152,7 +153,7 @@ std::string outcome_of(const Strings& events, std::size_t indent) {
 
 template <class Decoder>
 void check_against_parsing(const StreamForms& forms) {
-  for (unsigned seed = 1; seed <= 600; ++seed) {
+  for (unsigned seed = 1; seed <= 1000; ++seed) {
     const Strings events = StreamMaker{seed}.events_of(forms);
     CAPTURE(seed, events);
     REQUIRE(outcome_of<Decoder>(events, 0) == outcome_of<Decoder>(events, 1));
