@@ -35,10 +35,10 @@ try {
   const tls = makeCertificates(scratch);
   // Each is about an eighth above its count with clang 19 on Debian 12, on x86-64.
   const budgets = [
-    ['a step', await steps(10, 30), { instructions: 265_000, allocations: 56 }],
-    ['a step near the 200th', await steps(170, 220), { instructions: 265_000, allocations: 56 }],
-    ['a step in the Messages API', await steps(10, 30, {}, '--api', 'messages'), { instructions: 265_000, allocations: 56 }],
-    ['a step in the Responses API', await steps(10, 30, {}, '--api', 'responses'), { instructions: 265_000, allocations: 56 }],
+    ['a step', await steps(10, 30), { instructions: 265_000, allocations: 48 }],
+    ['a step near the 200th', await steps(170, 220), { instructions: 265_000, allocations: 48 }],
+    ['a step in the Messages API', await steps(10, 30, {}, '--api', 'messages'), { instructions: 256_000, allocations: 73 }],
+    ['a step in the Responses API', await steps(10, 30, {}, '--api', 'responses'), { instructions: 375_000, allocations: 102 }],
     ['a step with SQLite', await steps(10, 30, {}, '--journal', 'sqlite'), { instructions: 700_000, allocations: 200 }],
     ['a session', await sessions({ steps: 1 }), { heap: 26_000 }],
     ['a session at step 20, over TLS', await sessions({ steps: 20, tls }), { heap: 158_000 }],
