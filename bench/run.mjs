@@ -81,14 +81,14 @@ function fastest(rows) {
 }
 
 /** A machine's slow spells outlast a row, so the rows that are compared take turns, many times. */
-async function measureHooks({ bin, built, peers: withPeers, repeats }) {
+async function measureHooks({ bin, built, peers: withAll, only, repeats }) {
   console.error('hooks');
   const ourRows = (...flags) => jsonLinesOf(`${bin}/tenter-bench-hooks`, flags);
   const hooks = await withModel(bin, {}, ({ url }) => ourRows('--url', new URL('/hook', url).href));
   const hookPeers = [];
   for (let turn = 1; turn <= Number(repeats); turn++) {
     hooks.push(...['plain', 'immediate', 'suspending'].flatMap((kind) => ourRows('--only', kind)));
-    if (withPeers) hookPeers.push(...jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]));
+    if (withAll || only) hookPeers.push(...jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]));
   }
   return { hooks: fastest(hooks), hook_peers: fastest(hookPeers) };
 }
