@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { cpus, tmpdir } from 'node:os';
 import { parseArgs } from 'node:util';
 import { chartOf } from './harness/chart.mjs';
-import { BASIC, ours, peers } from './harness/contenders.mjs';
+import { REPEATED, ours, peers } from './harness/contenders.mjs';
 import { measures } from './harness/measures.mjs';
 import { makeCertificates, withModel } from './harness/model.mjs';
 import { tablesOf } from './harness/tables.mjs';
@@ -52,7 +52,7 @@ async function measureAgents({ bin, contenders, repeats }, tls) {
         return result;
       };
       const startup = await run({ sessions: 1, steps: 1 }); // with a step, so that lazy imports count as start-up
-      for (const measure of chosen.filter((each) => round === 1 || BASIC.includes(each))) {
+      for (const measure of chosen.filter((each) => round === 1 || REPEATED.includes(each))) {
         for (const [key, value] of Object.entries(await measures[measure](run, { startup, tls }))) (samples[name][key] ??= []).push(value);
       }
     }
@@ -81,14 +81,14 @@ function fastest(rows) {
 }
 
 /** A machine's slow spells outlast a row, so the rows that are compared take turns, many times. */
-async function measureHooks({ bin, built, peers: withPeers, repeats }) {
+async function measureHooks({ bin, built, peers: withAll, only, repeats }) {
   console.error('hooks');
   const ourRows = (...flags) => jsonLinesOf(`${bin}/tenter-bench-hooks`, flags);
   const hooks = await withModel(bin, {}, ({ url }) => ourRows('--url', new URL('/hook', url).href));
   const hookPeers = [];
   for (let turn = 1; turn <= Number(repeats); turn++) {
     hooks.push(...['plain', 'immediate', 'suspending'].flatMap((kind) => ourRows('--only', kind)));
-    if (withPeers) hookPeers.push(...jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]));
+    if (withAll || only) hookPeers.push(...jsonLinesOf(process.execPath, [`${built}/node/dispatch.mjs`]));
   }
   return { hooks: fastest(hooks), hook_peers: fastest(hookPeers) };
 }
