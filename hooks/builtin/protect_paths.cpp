@@ -18,10 +18,20 @@ void freeze_protected(const std::shared_ptr<const Protection>& protection, const
   }
 }
 
+/// Most calls that write are a file tool's, to an ordinary file.
+bool is_plain_edit(const Protection& protection, const Invocation& call) {
+  const Effects& effects = call.effects();
+  return effects.commands.empty() && effects.writes.size() == 1 &&
+         effects.writes.front().aliases.empty() &&
+         protection.is_plainly_unprotected(effects.writes.front().real, call);
+}
+
 Task<Verdict> judge_call(const Protection& protection, const BeforeToolContext& call) {
   const Effects& effects = call.effects();
   const shell::Analysis& analysis = call.parsed_command();
-  if (!effects.writes.empty() || std::ranges::any_of(analysis.files, &shell::FileUse::changes)) {
+  const bool changes_files =
+      !effects.writes.empty() || std::ranges::any_of(analysis.files, &shell::FileUse::changes);
+  if (changes_files && !is_plain_edit(protection, call)) {
     std::string refusal = co_await blocking([&] { return protection.refusal_of(call); });
     if (!refusal.empty()) co_return Verdict::skip(std::move(refusal));
   }

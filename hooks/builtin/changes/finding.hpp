@@ -32,6 +32,12 @@ Task<Findings> lost_stashes(const ApplyContext& call);
 /// A file would later run outside the sandbox.
 Task<Findings> planted_files(const ApplyContext& call);
 
+/// False if none of the changes is `suspect`, and they are few enough to tell that on the loop.
+bool may_have(const ApplyContext& call, const auto& suspect) {
+  constexpr std::size_t max_tested_on_loop = 32;
+  return call.changes().size() > max_tested_on_loop || std::ranges::any_of(call.changes(), suspect);
+}
+
 /// Null if the call did not change it.
 inline const Change* change_to(const ApplyContext& call, std::string_view path) {
   const auto changes = call.changes();

@@ -69,6 +69,13 @@ bool is_named_as_hook(const Change& change) {
          !shell::holds(name, '.');
 }
 
+/// By its name alone: true of all that the two functions above pick.
+bool is_suspect(const Change& change) {
+  const std::string path = '/' + change.path();
+  return one_of(path, "*/.git/*|*/config|*/hooks/*|*/.vscode/*") || one_of(path, run_unasked) ||
+         is_named_as_hook(change);
+}
+
 /// Whether `core.hooksPath` names the file's folder.
 Task<bool> lies_in_hooks_path(fs::path file) {
   const fs::path tree = co_await blocking([&] { return working_tree_of(file.parent_path()); });
@@ -82,10 +89,12 @@ Task<bool> lies_in_hooks_path(fs::path file) {
 }  // namespace
 
 Task<Findings> planted_files(const ApplyContext& call) {
+  if (!may_have(call, is_suspect)) co_return Findings{};
   std::vector<const Change*> planted;
   std::vector<const Change*> doubtful;
   co_await blocking([&] {
     for (const Change& change : call.changes()) {
+      if (!is_suspect(change)) continue;
       if (is_planted(call, change)) {
         planted.push_back(&change);
       } else if (is_named_as_hook(change) && !split_git_path(change.path())) {

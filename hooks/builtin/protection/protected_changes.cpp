@@ -112,6 +112,11 @@ std::string named(std::span<const std::string> paths) {
 }  // namespace
 
 Task<Verdict> judge_changes(const Protection& protection, const ApplyContext& call) {
+  // A symlink could take the place of a control file's folder.
+  if (const auto changes = call.changes();
+      changes.size() == 1 && changes.front().after().target.empty() &&
+      protection.is_plainly_unprotected(call.workspace() / changes.front().path(), call))
+    co_return Verdict::proceed();
   std::optional<Inspection> inspection;
   Findings found = co_await blocking([&] { return inspection.emplace(protection, call).run(); });
   const auto is_guarded = [&](const Change& change) { return inspection->guards(change); };

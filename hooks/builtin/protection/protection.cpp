@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/cached_path.hpp>
 #include <tenter/io/path.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/paths.hpp>
@@ -14,6 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t max_rules_checked_on_loop = 64;
 constexpr std::string_view control_file_advice =
     "Settings, and git's hooks and config, decide what runs outside the sandbox. Ask the user to "
     "make the change.";
@@ -30,6 +32,18 @@ bool may_be_fenced(const Invocation& call) {
   const Effects& effects = call.effects();
   if (effects.directory) return effects.directory->fenced;
   return effects.writes.empty() || effects.writes.front().fenced;
+}
+
+CachedPath look_up_in(std::string_view folder, std::string_view name) {
+  return look_up_cached(fmt::format("{}/{}", folder, name));
+}
+
+bool has_no_repository_above(std::string_view folder) {
+  for (folder = folder.substr(0, folder.rfind('/')); !folder.empty();
+       folder = folder.substr(0, folder.rfind('/'))) {
+    if (look_up_in(folder, ".git") != CachedPath::missing) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -131,6 +145,50 @@ std::vector<fs::path> Protection::paths_outside(const Invocation& call) const {
            weakly_canonical(path, missing) != path;
   });
   return paths;
+}
+
+bool Protection::has_plain_control_files(const std::string& root, bool is_fenced) const {
+  const auto are_plain_in = [](std::string_view folder, const auto& names) {
+    return std::ranges::all_of(names, [&](std::string_view name) {
+      return look_up_in(folder, name) != CachedPath::unknown;
+    });
+  };
+  const auto is_plain = [](const fs::path& file) {
+    return file.is_absolute() && !shell::one_of(file.native(), "*/..*|*/./*|*//*|*/.|*/") &&
+           look_up_cached(file) != CachedPath::unknown;
+  };
+  if (!are_plain_in(root, settings_files) ||
+      !std::ranges::all_of(options_.settings_files, is_plain))
+    return false;
+  const CachedPath git = look_up_in(root, ".git/");
+  if (git == CachedPath::missing) return is_fenced || has_no_repository_above(root);
+  return git == CachedPath::found && look_up_in(root, ".git/modules") == CachedPath::missing &&
+         are_plain_in(root + "/.git", git_control_files);
+}
+
+bool Protection::is_plainly_unprotected(const fs::path& file, const Invocation& call) const {
+  const fs::path root = call.workspace();
+  const std::string& name = file.native();
+  // The workspace's own control files all lie under a name that starts with a dot.
+  const auto is_near = [&](const fs::path& settings) {
+    return shell::is_within(name, settings.native());
+  };
+  if (rules_.size() > max_rules_checked_on_loop || !shell::is_within(name, root.native()) || name.size() == root.native().size() ||
+      shell::holds(std::string_view{name}.substr(root.native().size()), "/.") ||
+      shell::holds(name, "//") || is_control_file(name) || std::ranges::any_of(options_.settings_files, is_near) ||
+      rule_for(file, root))
+    return false;
+
+  const std::string_view folder = std::string_view{name}.substr(0, name.rfind('/'));
+  const auto may_be_link = [&](const Rule& rule) {
+    if (rule.literal.empty()) return false;
+    const std::string& start = (rule.folder.empty() ? root : rule.folder).native();
+    return look_up_in(start, rule.literal.native()) == CachedPath::unknown ||
+           (folder != start && look_up_in(folder, rule.literal.native()) == CachedPath::unknown);
+  };
+  return look_up_cached(name) != CachedPath::unknown &&
+         std::ranges::none_of(rules_, may_be_link) &&
+         has_plain_control_files(root.native(), may_be_fenced(call));
 }
 
 std::string Protection::refusal_of(const Invocation& call) const {

@@ -38,6 +38,11 @@ class Protection {
   [[nodiscard]] const Rule* rule_for(const std::filesystem::path& file,
                                      const std::filesystem::path& root) const;
 
+  /// True if it takes no look at the disk to tell that the file is neither protected nor a control
+  /// file, under any name. False leaves that open.
+  [[nodiscard]] bool is_plainly_unprotected(const std::filesystem::path& file,
+                                            const Invocation& call) const;
+
   /// For the model, if the call shows a change to a protected file; else empty. Blocks.
   [[nodiscard]] std::string refusal_of(const Invocation& call) const;
 
@@ -50,6 +55,8 @@ class Protection {
       const std::filesystem::path& file, const std::filesystem::path& root) const;
 
  private:
+  /// Whether the kernel's cache shows that no control file has a second name or an unusual place.
+  [[nodiscard]] bool has_plain_control_files(const std::string& root, bool is_fenced) const;
   [[nodiscard]] std::vector<std::filesystem::path> all_names(
       const shell::FileUse& use, const std::filesystem::path& root) const;
 

@@ -1,10 +1,18 @@
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <climits>
 #include <deque>
 #include <stdexcept>
 
 #include <fmt/format.h>
 
+#include <tenter/io/cached_path.hpp>
+#include <tenter/io/files.hpp>
 #include <tenter/io/path.hpp>
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "text/utf8.hpp"
@@ -32,11 +40,38 @@ fs::path as_stored(const fs::path& file) {
 
 }  // namespace
 
+CachedPath look_up_cached(const std::string& path) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_CACHED | RESOLVE_NO_SYMLINKS};
+  const Descriptor opened{
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))};
+  if (opened) return CachedPath::found;
+  if (errno == ENOENT) return CachedPath::missing;
+  return errno == ENOTDIR ? CachedPath::not_a_folder : CachedPath::unknown;
+}
+
+std::optional<ResolvedPath> resolve_cached(const fs::path& root, std::string_view path, bool fenced,
+                                           Accents accents) {
+  if (!root.is_absolute() || path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos)
+    return std::nullopt;
+  std::string real = path.starts_with('/') ? "/" : root.native();
+  for (std::string_view rest = path; !rest.empty();) {
+    const std::string_view part = take_field(rest, "/");
+    if (part == "..") return std::nullopt;
+    if (!part.empty() && part != ".") real.append(real.ends_with('/') ? "" : "/").append(part);
+  }
+  const CachedPath place = look_up_cached(real);
+  const bool may_be_respelled = accents == Accents::any_form && !is_ascii(path);
+  if (place == CachedPath::unknown || (place != CachedPath::found && may_be_respelled))
+    return std::nullopt;
+  return ResolvedPath{.root = root, .real = std::move(real), .fenced = fenced};
+}
+
 ResolvedPath resolve_path(const fs::path& root, std::string_view path, bool fenced,
                           Accents accents) {
   if (path.size() >= PATH_MAX || path.find('\0') != std::string_view::npos) {
     throw std::invalid_argument{"A path must be shorter than 4096 bytes and hold no NUL."};
   }
+  if (auto plain = resolve_cached(root, path, fenced, accents)) return std::move(*plain);
   const fs::path given{path};
   ResolvedPath resolved{.root = root, .real = root, .fenced = fenced};
   std::deque<fs::path> ahead{given.begin(), given.end()};

@@ -1,8 +1,10 @@
 #include "instructions/folder_rules.hpp"
 
+#include <algorithm>
 #include <set>
 #include <utility>
 
+#include <tenter/io/cached_path.hpp>
 #include <tenter/io/text.hpp>
 #include <tenter/tools/guard.hpp>
 
@@ -15,6 +17,14 @@ namespace tenter {
 namespace {
 
 constexpr std::string_view source_prefix = "rules ";
+constexpr std::size_t max_looked_up_on_loop = 16;
+
+bool are_known_as_files(const std::set<std::filesystem::path>& paths) {
+  return paths.size() <= max_looked_up_on_loop &&
+         std::ranges::all_of(paths, [](const std::filesystem::path& path) {
+           return look_up_cached(path.native() + '/') == CachedPath::not_a_folder;
+         });
+}
 
 /// Of the subfolders' rules that the model has, those from `except` aside.
 std::size_t briefed_bytes(const Session& session, std::string_view except) {
@@ -57,6 +67,7 @@ Task<> FolderRules::brief(Session& session) {
   }
   if (paths.empty()) co_return;
   if (!reader_) reader_ = std::make_shared<RuleReader>(*rules_->reader_);
+  if (!reader_->has_rules_for_paths() && are_known_as_files(paths)) co_return;
   co_await blocking([&] {
     for (const auto& path : paths) {
       reader_->read_folder(path);

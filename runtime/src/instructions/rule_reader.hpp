@@ -24,6 +24,8 @@ class RuleReader {
   void read_folder(const std::filesystem::path& folder);
   /// Of the files found so far that have `paths`, reads those that are for `file`.
   void read_rules_for(const std::filesystem::path& file);
+  /// Whether there are any such files. It does not block.
+  [[nodiscard]] bool has_rules_for_paths() const { return !waiting_.empty(); }
 
   /// What has been read since the last call.
   std::vector<RuleFile> take_files();

@@ -27,6 +27,7 @@ namespace {
 using Action = Ruling::Action;
 
 constexpr std::size_t max_copied_on_loop = 1'000;
+constexpr std::size_t max_listed_on_loop = 100;
 
 void add_note(CallResult& result, std::string_view note) {
   const std::size_t before = result.text.size();
@@ -56,8 +57,12 @@ Task<ChangeReview::Step> ChangeReview::judge(CallResult& result) {
   try {
     pending_ = co_await changes_->collect();
     if (!pending_) co_return Step::done;
-    if (!pending_->all().empty())
+    // Only a scan's list has to look for its old versions in the store.
+    if (pending_->has_landed() || pending_->all().size() > max_listed_on_loop) {
       visible_ = co_await slow_blocking([&] { return pending_->visible(); });
+    } else {
+      visible_ = pending_->visible();
+    }
     co_await reject_by_rules();
     ApplyDecision decision = co_await consult_hooks();
     append_line(judgement_.context, decision.context);

@@ -156,7 +156,7 @@ class Placer {
 
   void fill(const Descriptor& file, const Descriptor& source, const FileChange& change) {
     copy_bytes(source, file);
-    check(::ftruncate(file.get(), ::lseek(source.get(), 0, SEEK_END)));
+    if (change.in_place) check(::ftruncate(file.get(), ::lseek(source.get(), 0, SEEK_END)));
     check(::fchmod(file.get(), change.after.mode & ALLPERMS));
     set_modified_time(file, change.modified != 0 ? change.modified : Store::time_of(change.after));
     if (changes_.size() <= max_single_flushes) {

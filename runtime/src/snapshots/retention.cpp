@@ -6,6 +6,8 @@
 #include <charconv>
 #include <unordered_map>
 
+#include <fmt/format.h>
+
 #include "posix/regular_file.hpp"
 #include "snapshots/store_files.hpp"
 
@@ -94,10 +96,11 @@ std::uint64_t prune(const fs::path& store, const Claims& claims, std::uint64_t m
 }
 
 void note_size(const fs::path& store, std::uint64_t size) {
-  const std::string digits = std::to_string(size);
+  // Of one width, because a file system writes out at once a file that was emptied and refilled.
+  const std::string digits = fmt::format("{:<20}", size);
   try {
     std::string_view unwritten = digits;
-    open_private_file(store / "size", O_TRUNC).write_all(unwritten);
+    open_private_file(store / "size", 0).write_all(unwritten);
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): it is counted again
   }
 }

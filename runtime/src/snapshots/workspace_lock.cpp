@@ -53,6 +53,10 @@ std::int64_t time_of_crash(const Descriptor& lock, std::int64_t since) {
   return stamped >= since ? stamped : since + unstamped_call.count();
 }
 
+bool names_holder(const fs::path& store, std::string_view holder) {
+  return read_regular_file(holder_of(store), holder.size()) == holder;
+}
+
 bool try_lock(const Descriptor& lock) {
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK && errno != EINTR) throw_errno("cannot lock the snapshots");
@@ -83,8 +87,7 @@ void WorkspaceLock::name_holder(const Snapshots& snapshots, std::string holder) 
 /// Nobody can take a lock from a live process, so the next holder gets another file.
 Task<> WorkspaceLock::revoke(std::string holder) {
   co_await blocking([&] {
-    const Descriptor name{::open(holder_of(store_.folder()).c_str(), O_RDONLY | O_CLOEXEC)};
-    if (name && name.read_all(holder.size()) == holder && !try_lock(open_lock(store_.folder())))
+    if (!holder.empty() && names_holder(store_.folder(), holder) && !try_lock(open_lock(store_.folder())))
       remove(lock_of(store_.folder()));
   });
 }
@@ -96,7 +99,7 @@ bool WorkspaceLock::is_free() const {
 bool WorkspaceLock::try_to_take() {
   file_ = open_lock(store_.folder());
   if (!try_lock(file_) || is_revoked()) return false;
-  if (std::string_view name = holder_; !name.empty())
+  if (std::string_view name = holder_; !name.empty() && !names_holder(store_.folder(), name))
     open_private_file(holder_of(store_.folder()), O_TRUNC).write_all(name);
   const fs::path& folder = store_.folder();
   has_unjudged_ = exists(unjudged_folder(folder));

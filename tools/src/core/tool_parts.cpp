@@ -1,6 +1,7 @@
 #include "core/tool_parts.hpp"
 
 #include <tenter/io/blocking.hpp>
+#include <tenter/io/cached_path.hpp>
 #include <tenter/io/strings.hpp>
 
 #include "core/tool_definition.hpp"
@@ -10,13 +11,23 @@ namespace tenter {
 
 namespace {
 
-auto declares_path(const Workspace& workspace, std::vector<ResolvedPath> Effects::* list) {
+std::optional<ResolvedPath> DEV_resolve_cached(const Workspace& workspace, std::string_view path) {
+  if (path.find_first_of("~$%") == 0) return std::nullopt;
+  return resolve_cached(workspace.root(), path, reinterpret_cast<const bool*>(&workspace)[16], Accents::any_form);
+}
+using PathList = std::vector<ResolvedPath> Effects::*;
+
+Task<Effects> effects_on(const Workspace& workspace, std::string_view path, PathList list) {
+  std::optional<ResolvedPath> resolved = DEV_resolve_cached(workspace, path);
+  if (!resolved) resolved = co_await blocking([&] { return workspace.resolve(path); });
+  Effects effects;
+  (effects.*list).push_back(std::move(*resolved));
+  co_return effects;
+}
+
+auto declares_path(const Workspace& workspace, PathList list) {
   return [workspace, list](const json::object& args) {
-    return blocking([&workspace, &args, list] {
-      Effects effects;
-      (effects.*list).push_back(workspace.resolve(string_in(args, "path")));
-      return effects;
-    });
+    return effects_on(workspace, string_in(args, "path"), list);
   };
 }
 

@@ -1,5 +1,7 @@
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <array>
@@ -11,6 +13,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/random.hpp>
+#include <tenter/shell/paths.hpp>
 #include <tenter/tools/files.hpp>
 
 #include "core/change_stage.hpp"
@@ -75,11 +78,28 @@ Descriptor create_like(const ResolvedPath& path, const std::optional<FileStatus>
   return file;
 }
 
+/// One system call for the whole path. If it fails, a walk from folder to folder finds out why.
+Descriptor open_without_symlinks(const std::filesystem::path& path, int flags) {
+  const open_how how{.flags = static_cast<unsigned>(flags), .resolve = RESOLVE_NO_SYMLINKS};
+  return Descriptor{
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))};
+}
+
+/// A quick test, which says no to some odd spellings.
+bool is_plainly_below_root(const ResolvedPath& path) {
+  const std::string& real = path.real.native();
+  return real.size() > path.root.native().size() && shell::is_within(real, path.root.native()) &&
+         !real.ends_with('/') && !shell::holds(real, "/..") && !real.ends_with("/.");
+}
+
 }  // namespace
 
 Descriptor open_parent(const ResolvedPath& path, Missing missing) {
-  if (!path.inside_workspace()) refuse(path, "is outside the workspace.");
   constexpr int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  if (is_plainly_below_root(path)) {
+    if (Descriptor folder = open_without_symlinks(path.real.parent_path(), flags)) return folder;
+  }
+  if (!path.inside_workspace()) refuse(path, "is outside the workspace.");
   Descriptor folder{::open(path.root.c_str(), flags)};
   if (!folder) throw_errno("cannot open the workspace");
   for (const auto& name : path.relative().parent_path()) {
@@ -95,12 +115,17 @@ Descriptor open_parent(const ResolvedPath& path, Missing missing) {
 }
 
 Descriptor open_for_reading(const ResolvedPath& path) {
-  const Descriptor folder = open_parent(path, Missing::fail);
   // Without O_NONBLOCK, opening a FIFO would wait for a writer.
-  Descriptor file{::openat(folder.get(), path.relative().filename().c_str(),
-                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
+  constexpr int flags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+  Descriptor file;
+  if (is_plainly_below_root(path)) file = open_without_symlinks(path.real, flags);
+  if (!file) {
+    const Descriptor folder = open_parent(path, Missing::fail);
+    file = Descriptor{::openat(folder.get(), path.relative().filename().c_str(), flags)};
+    if (!file) fail(path);
+  }
   FileStatus status{};
-  if (!file || ::fstat(file.get(), &status) != 0) fail(path);
+  if (::fstat(file.get(), &status) != 0) fail(path);
   require_regular(path, status);
   return file;
 }
