@@ -66,7 +66,7 @@ add_test(NAME "policy tests and replays"
 set_tests_properties("policy tests and replays" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
-foreach(subject client_tools event_details evidence files fork images listing product requests search session_agent shadow subagents)
+foreach(subject client_tools event_details evidence file_tools files fork images listing product requests search session_agent shadow subagents)
   add_test(NAME "the hosting API: ${subject}"
     COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)
   set_tests_properties("the hosting API: ${subject}" PROPERTIES

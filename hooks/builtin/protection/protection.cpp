@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/cached_path.hpp>
+#include <tenter/io/environment.hpp>
 #include <tenter/io/path.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/paths.hpp>
@@ -38,9 +39,14 @@ CachedPath look_up_in(std::string_view folder, std::string_view name) {
   return look_up_cached(fmt::format("{}/{}", folder, name));
 }
 
+/// It stops where `repository_above` does, since nothing brings the names above into the cache.
 bool has_no_repository_above(std::string_view folder) {
-  for (folder = folder.substr(0, folder.rfind('/')); !folder.empty();
+  const std::string home = home_folder();
+  for (folder = folder.substr(0, folder.rfind('/')); !folder.empty() && folder != "/tmp";
        folder = folder.substr(0, folder.rfind('/'))) {
+    if (shell::is_within(home, folder) && !shell::holds(home, "/..") &&
+        look_up_cached(home) == CachedPath::found)
+      break;
     if (look_up_in(folder, ".git") != CachedPath::missing) return false;
   }
   return true;
