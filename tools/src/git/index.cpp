@@ -23,6 +23,7 @@ namespace fs = std::filesystem;
 using Entry = GitIndex::Entry;
 
 constexpr std::size_t header_bytes = 12;
+constexpr std::size_t min_entry_bytes = 64;
 /// An entry starts with numbers of four bytes each.
 enum Field : std::uint8_t {
   changed_seconds,
@@ -48,6 +49,7 @@ class Parser {
   std::vector<Entry> entries() {
     const std::uint32_t version = number(4, 4);
     std::vector<Entry> found;
+    found.reserve(std::min<std::size_t>(number(8, 4), bytes_.size() / min_entry_bytes));
     for (std::uint32_t left = number(8, 4); left > 0; --left)
       found.push_back(entry(version, found.empty() ? std::string_view{} : found.back().path));
     return found;
