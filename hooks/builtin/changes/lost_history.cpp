@@ -212,7 +212,8 @@ class History {
 }  // namespace
 
 Task<Findings> lost_history(const ApplyContext& call) {
-  if (!may_have(call, [](const Change& change) { return split_git_path(change.path()).has_value(); }))
+  if (!may_have(call,
+                [](const Change& change) { return split_git_path(change.path()).has_value(); }))
     co_return Findings{};
   std::vector<History> histories;
   co_await blocking([&] {

@@ -175,14 +175,15 @@ bool Protection::has_plain_control_files(const std::string& root, bool is_fenced
 bool Protection::is_plainly_unprotected(const fs::path& file, const Invocation& call) const {
   const fs::path root = call.workspace();
   const std::string& name = file.native();
-  // The workspace's own control files all lie under a name that starts with a dot.
   const auto is_near = [&](const fs::path& settings) {
     return shell::is_within(name, settings.native());
   };
-  if (rules_.size() > max_rules_checked_on_loop || !shell::is_within(name, root.native()) || name.size() == root.native().size() ||
+  // The workspace's own control files all lie under a name that starts with a dot.
+  if (rules_.size() > max_rules_checked_on_loop || !shell::is_within(name, root.native()) ||
+      name.size() == root.native().size() ||
       shell::holds(std::string_view{name}.substr(root.native().size()), "/.") ||
-      shell::holds(name, "//") || is_control_file(name) || std::ranges::any_of(options_.settings_files, is_near) ||
-      rule_for(file, root))
+      shell::holds(name, "//") || is_control_file(name) ||
+      std::ranges::any_of(options_.settings_files, is_near) || rule_for(file, root))
     return false;
 
   const std::string_view folder = std::string_view{name}.substr(0, name.rfind('/'));
@@ -192,8 +193,7 @@ bool Protection::is_plainly_unprotected(const fs::path& file, const Invocation& 
     return look_up_in(start, rule.literal.native()) == CachedPath::unknown ||
            (folder != start && look_up_in(folder, rule.literal.native()) == CachedPath::unknown);
   };
-  return look_up_cached(name) != CachedPath::unknown &&
-         std::ranges::none_of(rules_, may_be_link) &&
+  return look_up_cached(name) != CachedPath::unknown && std::ranges::none_of(rules_, may_be_link) &&
          has_plain_control_files(root.native(), may_be_fenced(call));
 }
 

@@ -87,7 +87,8 @@ void WorkspaceLock::name_holder(const Snapshots& snapshots, std::string holder) 
 /// Nobody can take a lock from a live process, so the next holder gets another file.
 Task<> WorkspaceLock::revoke(std::string holder) {
   co_await blocking([&] {
-    if (!holder.empty() && names_holder(store_.folder(), holder) && !try_lock(open_lock(store_.folder())))
+    if (!holder.empty() && names_holder(store_.folder(), holder) &&
+        !try_lock(open_lock(store_.folder())))
       remove(lock_of(store_.folder()));
   });
 }

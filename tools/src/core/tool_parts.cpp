@@ -1,7 +1,6 @@
 #include "core/tool_parts.hpp"
 
 #include <tenter/io/blocking.hpp>
-#include <tenter/io/cached_path.hpp>
 #include <tenter/io/strings.hpp>
 
 #include "core/tool_definition.hpp"
@@ -11,14 +10,10 @@ namespace tenter {
 
 namespace {
 
-std::optional<ResolvedPath> DEV_resolve_cached(const Workspace& workspace, std::string_view path) {
-  if (path.find_first_of("~$%") == 0) return std::nullopt;
-  return resolve_cached(workspace.root(), path, reinterpret_cast<const bool*>(&workspace)[16], Accents::any_form);
-}
 using PathList = std::vector<ResolvedPath> Effects::*;
 
 Task<Effects> effects_on(const Workspace& workspace, std::string_view path, PathList list) {
-  std::optional<ResolvedPath> resolved = DEV_resolve_cached(workspace, path);
+  std::optional<ResolvedPath> resolved = workspace.resolve_cached(path);
   if (!resolved) resolved = co_await blocking([&] { return workspace.resolve(path); });
   Effects effects;
   (effects.*list).push_back(std::move(*resolved));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
+#include <tenter/io/cached_path.hpp>
 #include <tenter/io/environment.hpp>
 #include <tenter/tools/workspace.hpp>
 
@@ -12,6 +13,10 @@ namespace tenter {
 namespace {
 
 namespace fs = std::filesystem;
+
+bool may_be_for_a_shell(std::string_view path) {
+  return path.find_first_of("~$%") == 0;
+}
 
 /// Taken as it is written, a path for a shell would make a folder named `~bob` or `$TMPDIR`.
 void refuse_if_for_a_shell(const fs::path& root, std::string_view path) {
@@ -44,11 +49,16 @@ Workspace Workspace::fenced() const {
 }
 
 ResolvedPath Workspace::resolve(std::string_view path) const {
-  if (path.find_first_of("~$%") != 0) return resolve_path(root(), path, fenced_, Accents::any_form);
+  if (!may_be_for_a_shell(path)) return resolve_path(root(), path, fenced_, Accents::any_form);
   // On a shared machine, the home folder is the operator's.
   const std::string expanded = fenced_ ? std::string{path} : with_home_expanded(path);
   refuse_if_for_a_shell(root(), expanded);
   return resolve_path(root(), expanded, fenced_, Accents::any_form);
+}
+
+std::optional<ResolvedPath> Workspace::resolve_cached(std::string_view path) const {
+  if (may_be_for_a_shell(path)) return std::nullopt;
+  return tenter::resolve_cached(root(), path, fenced_, Accents::any_form);
 }
 
 std::string with_home_expanded(std::string_view path) {

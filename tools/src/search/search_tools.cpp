@@ -74,7 +74,8 @@ struct SearchConfinement {
 
 /// A command could swap a folder for a symlink while ripgrep walks it. That matters where the
 /// sandbox hides other people's files, and is elsewhere not worth its time.
-Task<RipgrepResult> run_for(const Invocation& call, const SearchConfinement& confinement, RipgrepQuery query) {
+Task<RipgrepResult> run_for(const Invocation& call, const SearchConfinement& confinement,
+                            RipgrepQuery query) {
   const Sandbox& sandbox = confinement.sandbox;
   const ResolvedPath& start = call.effects().reads.front();
   if (flag_in(call.args(), "include_ignored")) query.arguments.emplace_back("--no-ignore");
@@ -161,7 +162,8 @@ Task<ToolResult> search(const Invocation& call, SearchConfinement confinement) {
   const std::vector<std::string> pattern{
       "--crlf", flag_in(call.args(), "ignore_case") ? "--ignore-case" : "--case-sensitive",
       "--regexp", std::string{call.string_arg("pattern")}};
-  Lookup lookup{call, confinement, "matches", {call.string_arg("glob"), start}, {call, true}, pattern};
+  Lookup lookup{call,         confinement, "matches", {call.string_arg("glob"), start},
+                {call, true}, pattern};
   lookup.naming_arguments.emplace_back("--files-with-matches");
 
   const std::int64_t context =

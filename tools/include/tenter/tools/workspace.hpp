@@ -2,6 +2,7 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string_view>
 
 #include <tenter/io/path.hpp>
@@ -26,6 +27,8 @@ class Workspace {
   /// Blocks, so call it through `off_loop`. Throws `std::invalid_argument` for what cannot be a
   /// path, and for a loop of symlinks.
   [[nodiscard]] ResolvedPath resolve(std::string_view path) const;
+  /// The same without blocking; nothing if it takes `resolve` to tell.
+  [[nodiscard]] std::optional<ResolvedPath> resolve_cached(std::string_view path) const;
 
  private:
   /// Shared, because each tool of each of thousands of sessions has a copy.
