@@ -10,13 +10,19 @@ namespace tenter {
 
 namespace {
 
-auto declares_path(const Workspace& workspace, std::vector<ResolvedPath> Effects::* list) {
+using PathList = std::vector<ResolvedPath> Effects::*;
+
+Task<Effects> effects_on(const Workspace& workspace, std::string_view path, PathList list) {
+  std::optional<ResolvedPath> resolved = workspace.resolve_cached(path);
+  if (!resolved) resolved = co_await blocking([&] { return workspace.resolve(path); });
+  Effects effects;
+  (effects.*list).push_back(std::move(*resolved));
+  co_return effects;
+}
+
+auto declares_path(const Workspace& workspace, PathList list) {
   return [workspace, list](const json::object& args) {
-    return blocking([&workspace, &args, list] {
-      Effects effects;
-      (effects.*list).push_back(workspace.resolve(string_in(args, "path")));
-      return effects;
-    });
+    return effects_on(workspace, string_in(args, "path"), list);
   };
 }
 
