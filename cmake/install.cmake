@@ -10,7 +10,7 @@ function(tenter_install_licences component package)
     RENAME copyright.utf8proc COMPONENT ${component} OPTIONAL)
 endfunction()
 
-set(layers io llm shell tools hooks journal runtime agent host)
+set(layers io llm shell tools hooks journal runtime measure agent host)
 list(TRANSFORM layers PREPEND tenter_ OUTPUT_VARIABLE libraries)
 list(TRANSFORM layers APPEND /include/ OUTPUT_VARIABLE headers)
 set_target_properties(tenter_host PROPERTIES EXPORT_NAME tenter)

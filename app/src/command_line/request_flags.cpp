@@ -275,6 +275,16 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
   flags.text("--session", request.session, "ID", "Use this session's calls, not samples");
   flags.number("--calls", request.calls, 1,
                "How many calls to time (default: 100, or a longer session's)");
+  const Flag concurrency =
+      flags.number("--concurrency", request.concurrency, 1, "Keep so many calls in flight");
+  flags.text("--rate", request.rate, "N", "Start so many calls a second, however long they take")
+      .excludes(concurrency);
+  flags.toggle("--no-session-hooks", request.no_session_hooks, "Run only the hooks for tool calls");
+  flags.text("--save", request.save, "FILE", "Keep the results as a baseline");
+  flags.text("--compare", request.compare, "FILE", "Fail if the hooks are slower than a baseline");
+  flags.text("--budget-ms", request.budget_ms, "N", "Fail if the hooks add more than this at p99");
+  flags.text("--html", request.html, "FILE", "Write a report with plots");
+  flags.text("--trace", request.trace, "FILE", "Write a trace that Perfetto opens");
   flags.toggle("--json", request.json, "One JSON object a hook");
 }
 

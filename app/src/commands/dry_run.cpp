@@ -1,14 +1,13 @@
 #include "commands/dry_run.hpp"
 
-#include "commands/stored_sessions.hpp"
 #include "replay/replay.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
 
-DryRun::DryRun(const SettingsFlags& flags, const RecordedCalls& calls, bool shadows_decide)
-    : agent_{Agent::from_settings(flags.dry_run_options(calls.workspace))},
-      state_{agent_.new_session("", calls.trail.tenant, with_dry_run_mark(calls.trail.metadata))},
+DryRun::DryRun(const SettingsFlags& flags, const std::filesystem::path& workspace, bool shadows_decide)
+    : agent_{Agent::from_settings(flags.dry_run_options(workspace))},
+      state_{agent_.new_session("", {}, with_dry_run_mark({}))},
       shadow_{shadows_decide} {}
 
 DryRun::~DryRun() {
@@ -57,26 +56,6 @@ Equipment DryRun::equipment_for(const std::string& tool) {
   }
   if (shadow_.is_set()) equipment.options.hook_manager = &hooks_;
   return equipment;
-}
-
-void DryRun::finish(const Invocation& call, CallResult result, HookObserver observer) {
-  loop_.run(policy().hooks().execute_after_tool(call, std::move(result), std::move(observer)));
-}
-
-std::vector<HookStats> DryRun::final_stats() {
-  loop_.run(policy().close(std::chrono::minutes{10}));
-  return agent_.hooks().stats();
-}
-
-RecordedCalls read_recorded_calls(const SettingsFlags& flags, const std::string& session) {
-  StoredSessions stored{{.state_dir = flags.state_dir}};
-  const SessionSummary summary = stored.find({.id = session});
-  AuditTrail trail =
-      stored.loop.run(stored.journal.audit(summary.session_id, {.exact_args = true}));
-  if (!trail.damage.empty())
-    throw std::runtime_error{"the session is damaged: " + trail.damage + "; see tenter audit"};
-  return {workspace_named(flags.workspace.empty() ? summary.workspace : flags.workspace),
-          std::move(trail)};
 }
 
 }  // namespace tenter::app

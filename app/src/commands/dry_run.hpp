@@ -8,20 +8,11 @@
 
 namespace tenter::app {
 
-/// Calls, and where they are to be judged. By default, in the workspace of the flags.
-struct RecordedCalls {
-  std::filesystem::path workspace;
-  AuditTrail trail;
-};
-
-/// A stored session's. They are judged in its workspace, unless the flags name another.
-RecordedCalls read_recorded_calls(const SettingsFlags& flags, const std::string& session);
-
 /// Puts calls to a policy, with no model, and runs no tool.
 class DryRun {
  public:
-  /// Its session has the tenant and the metadata of `calls`. Throws `UsageError`.
-  explicit DryRun(const SettingsFlags& flags, const RecordedCalls& calls = {},
+  /// An empty `workspace` is that of the flags. Throws `UsageError`.
+  explicit DryRun(const SettingsFlags& flags, const std::filesystem::path& workspace = {},
                   bool shadows_decide = false);
   DryRun(const DryRun&) = delete;
   DryRun& operator=(const DryRun&) = delete;
@@ -34,12 +25,7 @@ class DryRun {
   PolicyDecision check(UserCall call, const Destination& to, HookObserver observer);
   PolicyDecision check(UserCall call, std::vector<SupposedChange> changes, HookObserver observer);
 
-  /// Runs the `after_tool` hooks, as if the call had ended so.
-  void finish(const Invocation& call, CallResult result, HookObserver observer);
-
-  /// In the order of the chain, once the work that hooks do in the background has ended.
-  std::vector<HookStats> final_stats();
-
+  [[nodiscard]] CommandLoop& loop() { return loop_; }
   [[nodiscard]] const Policy& policy() const { return policy_of(agent_); }
   [[nodiscard]] const ToolSet& tools() const { return Assembly::of(agent_).setup()->tools; }
   [[nodiscard]] const Workspace& workspace() const { return agent_.workspace(); }

@@ -62,8 +62,17 @@ struct HooksBenchRequest {
   SettingsFlags settings;
   /// Empty: sample calls.
   std::string session;
-  /// 0: 100, or all of a longer session's.
+  /// As in `BenchOptions`.
   std::size_t calls = 0;
+  std::size_t concurrency = 1;
+  bool no_session_hooks = false;
+  /// Numbers that may have a fraction, and files. Empty: not given.
+  std::string rate;
+  std::string budget_ms;
+  std::string save;
+  std::string compare;
+  std::string html;
+  std::string trace;
   bool json = false;
 };
 

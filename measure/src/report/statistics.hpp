@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include <tenter/measure/bench_report.hpp>
+
+namespace tenter {
+
+/// By nearest rank. `sorted` is not empty.
+Duration quantile_of(std::span<const Duration> sorted, double fraction);
+/// Zero if there are none.
+Duration median_of(std::vector<Duration> times);
+std::vector<Duration> durations_in(std::span<const BenchTime> times);
+
+/// `times` are in the order of their calls, and not empty.
+BenchSummary summarise(std::span<const Duration> times);
+
+/// The rate at which calls ended, if that fell clearly short of the `rate` at which they were due.
+std::optional<double> rate_achieved(std::span<const Duration> times, double rate);
+
+}  // namespace tenter
