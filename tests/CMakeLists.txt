@@ -14,7 +14,7 @@ add_executable(tenter-tests
   support/served.cpp
   support/support.cpp
   support/test_server.cpp)
-foreach(layer IN ITEMS io llm shell tools hooks journal runtime agent host app)
+foreach(layer IN ITEMS io llm shell tools hooks journal runtime measure agent host app)
   add_subdirectory(${layer})
 endforeach()
 tenter_configure(tenter-tests)
@@ -59,6 +59,11 @@ set_tests_properties("an editor works with tenter acp" PROPERTIES
 add_test(NAME "MCP servers' logins and resources"
   COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/mcp_login.test.mjs)
 set_tests_properties("MCP servers' logins and resources" PROPERTIES
+  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+
+add_test(NAME "the benchmark of hooks"
+  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/hooks_bench.test.mjs)
+set_tests_properties("the benchmark of hooks" PROPERTIES
   ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 
 add_test(NAME "policy tests and replays"

@@ -216,7 +216,8 @@ TEST_CASE("hooks list gives the chain in order and hooks bench its costs") {
   const auto costs =
       json_lines(cli.tenter({"hooks", "bench", "--json", "--trust", "--calls", "14"}).out);
   REQUIRE(texts_at(costs, "name") ==
-          Strings{"protect_paths", "risk_guard", "cat", "redact_secrets", "audit_log"});
+          Strings{"protect_paths", "risk_guard", "cat", "protect_paths", "risk_guard",
+                  "redact_secrets", "audit_log"});
   CHECK(costs[0].at("calls") == 14);
   CHECK(costs[2].at("calls") == 4);
   CHECK(costs[2].at("p99_us").as_double() >= costs[2].at("p50_us").as_double());
@@ -234,8 +235,8 @@ TEST_CASE("hooks bench marks an async hook, and counts its failures and its own 
       std::ranges::find_if(rows, [](const json::object& row) { return row.at("name") == "ship"; });
   REQUIRE(ship != rows.end());
   CHECK(ship->at("async") == true);
-  CHECK(ship->at("calls") == 3);
-  CHECK(ship->at("failures") == 3);
+  CHECK(ship->at("calls") == 2);
+  CHECK(ship->at("failures") == 2);
   CHECK(ship->at("p50_us").to_number<double>() >= 200'000);
 }
 

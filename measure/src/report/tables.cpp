@@ -108,7 +108,7 @@ void advise_on_hook(const BenchRow& hook, std::vector<std::string>& advice) {
   if (hook.alone && hook.alone->median_blocking >= 1ms) {
     add(fmt::format("blocks the loop for {} a call, so one loop can serve at most {:.0f} of its "
                     "calls a second. Move that work into off_loop.",
-                    bench_time_text(hook.alone->median_blocking), 1.0s / hook.alone->median_blocking));
+                    bench_time_text(hook.alone->median_blocking), 1.0 * 1s / hook.alone->median_blocking));
   }
 }
 
@@ -117,7 +117,7 @@ void advise_on_hook(const BenchRow& hook, std::vector<std::string>& advice) {
 std::string bench_time_text(Duration time) {
   if (time == Duration::zero()) return "0";
   if (time < 1us) return fmt::format("{} ns", time / 1ns);
-  double number = time / 1.0us;
+  double number = 1.0 * time / 1us;
   std::string_view unit = "µs";
   for (const std::string_view larger : {"ms", "s"}) {
     if (number < 999.5) break;

@@ -83,7 +83,7 @@ int place_of(Timing timing) {
 
 /// Single hooks in the order of their timings, with names by which reports can be told apart.
 std::vector<Hook> single_hooks(std::span<const Hook> hooks, bool session_hooks) {
-  std::vector<Hook> all;
+  std::multimap<int, Hook> by_place;
   std::set<std::pair<Timing, std::string>> taken;
   for (const Hook& hook : hooks) {
     for (const Hook& part : hook.parts()) {
@@ -91,10 +91,11 @@ std::vector<Hook> single_hooks(std::span<const Hook> hooks, bool session_hooks) 
       std::string name = part.name();
       for (int number = 2; !taken.emplace(part.timing(), name).second; ++number)
         name = fmt::format("{} ({})", part.name(), number);
-      all.push_back(renamed(part, std::move(name)));
+      by_place.emplace(place_of(part.timing()), renamed(part, std::move(name)));
     }
   }
-  std::ranges::stable_sort(all, {}, [](const Hook& hook) { return place_of(hook.timing()); });
+  std::vector<Hook> all;
+  for (const auto& [place, hook] : by_place) all.push_back(hook);
   return all;
 }
 
@@ -262,7 +263,7 @@ class Bench {
     Condition never_notified;
     for (const Deadline start = Clock::now(); rate > 0 && next < series.count; ++next) {
       const Deadline due =
-          start + std::chrono::round<Duration>(1.0s * static_cast<double>(next) / rate);
+          start + std::chrono::round<Duration>(1s * static_cast<double>(next) / rate);
       if (due > end) break;
       // Also when it is overdue, so that the calls in flight get their turn.
       co_await never_notified.wait(due);
@@ -383,7 +384,7 @@ class Bench {
     if (row.failures > 0 && options_.samples.have_secrets)
       row.error = "[withheld, since the samples hold a secret]";
     if (row.times.empty()) return;
-    std::ranges::stable_sort(row.times, {}, &BenchTime::start);
+    std::ranges::sort(row.times, {}, &BenchTime::start);
     for (BenchTime& time : row.times) time.start -= began_.time_since_epoch();
     const std::vector<Duration> times = durations_in(row.times);
     row.summary = summarise(times);
