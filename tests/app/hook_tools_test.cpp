@@ -215,9 +215,8 @@ TEST_CASE("hooks list gives the chain in order and hooks bench its costs") {
 
   const auto costs =
       json_lines(cli.tenter({"hooks", "bench", "--json", "--trust", "--calls", "14"}).out);
-  REQUIRE(texts_at(costs, "name") ==
-          Strings{"protect_paths", "risk_guard", "cat", "protect_paths", "risk_guard",
-                  "redact_secrets", "audit_log"});
+  REQUIRE(texts_at(costs, "name") == Strings{"protect_paths", "risk_guard", "cat", "protect_paths",
+                                             "risk_guard", "redact_secrets", "audit_log"});
   CHECK(costs[0].at("calls") == 14);
   CHECK(costs[2].at("calls") == 4);
   CHECK(costs[2].at("p99_us").as_double() >= costs[2].at("p50_us").as_double());

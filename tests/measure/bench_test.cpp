@@ -27,12 +27,11 @@ Times noisy(std::mt19937& random, Duration median, std::size_t count = 100) {
 /// Of one hook, which spends `cpu` of each call computing.
 BenchReport report_of(const Times& times, Duration cpu = {}, double slowdown = 1) {
   const BenchSummary summary = summarise(times);
-  return {.samples = "samples",
-          .slowdown = slowdown,
-          .rows = {{.name = "guard",
-                    .summary = summary,
-                    .alone = BenchCosts{summary.mean.value, cpu}},
-                   {.kind = BenchRow::Kind::total, .summary = summary}}};
+  return {
+      .samples = "samples",
+      .slowdown = slowdown,
+      .rows = {{.name = "guard", .summary = summary, .alone = BenchCosts{summary.mean.value, cpu}},
+               {.kind = BenchRow::Kind::total, .summary = summary}}};
 }
 
 Result verdict_on(BenchReport now, const BenchReport& then) {
@@ -110,6 +109,17 @@ TEST_CASE("a busier machine excuses computing, and not waiting") {
   CHECK(verdict_on(now, report_of(Times(100, 10ms), 10us)) == Result::slower);
 }
 
+TEST_CASE("under load, a queue that moves to another hook is no regression") {
+  BenchReport then = report_of(Times(100, 50ms));
+  then.rows.front().summary = summarise(Times(100, 10ms));
+  BenchReport now = report_of(Times(100, 50ms));
+  now.compare_with(then);
+  CHECK(now.problems().size() == 1);
+  then.load = now.load = {8};
+  now.compare_with(then);
+  CHECK(now.problems().empty());
+}
+
 TEST_CASE("a growing backlog shows that a rate was not held, and a pause does not") {
   Times backlog;
   for (int i = 0; i < 100; ++i) backlog.emplace_back(20ms + (i * 10ms));
@@ -138,7 +148,7 @@ TEST_CASE("bench_hooks tells a hook that waits from one that blocks the loop") {
   CHECK(waits.summary.value().p50.value >= 2ms);
   CHECK(waits.alone.value().time - waits.alone.value().blocking >= 1ms);
   CHECK(row_of(report, "blocks").alone.value().blocking >= 2ms);
-  CHECK_THAT(report.advice.at(0), has("blocks (after_tool) blocks the loop"));
+  CHECK_THAT(report.to_json(), has("blocks (after_tool) blocks the loop"));
   CHECK(report.problems() == Strings{"throws (before_model) failed 10 times: no"});
   CHECK(report.problems(3ms).back().find("over the budget") != std::string::npos);
 }

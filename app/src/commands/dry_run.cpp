@@ -5,7 +5,8 @@
 
 namespace tenter::app {
 
-DryRun::DryRun(const SettingsFlags& flags, const std::filesystem::path& workspace, bool shadows_decide)
+DryRun::DryRun(const SettingsFlags& flags, const std::filesystem::path& workspace,
+               bool shadows_decide)
     : agent_{Agent::from_settings(flags.dry_run_options(workspace))},
       state_{agent_.new_session("", {}, with_dry_run_mark({}))},
       shadow_{shadows_decide} {}

@@ -39,7 +39,8 @@ void require_writable(const std::string& file) {
   if (file.empty()) return;
   std::error_code ignored;
   if (fs::is_directory(file, ignored)) throw UsageError{file + " is a folder; name a file"};
-  const fs::path place = fs::exists(file, ignored) ? fs::path{file} : fs::path{file}.parent_path() / ".";
+  const fs::path place =
+      fs::exists(file, ignored) ? fs::path{file} : fs::path{file}.parent_path() / ".";
   if (::access(place.c_str(), W_OK) != 0)
     throw UsageError{fmt::format("cannot write {}: {}", file, std::strerror(errno))};
 }
@@ -110,8 +111,10 @@ int hooks_bench_command(const HooksBenchRequest& request) {
   if (!request.rate.empty()) options.load.rate = number_in("--rate", request.rate, 0.01, 1e6);
   std::optional<Duration> budget;
   if (!request.budget_ms.empty())
-    budget = std::chrono::round<Duration>(number_in("--budget-ms", request.budget_ms, 0, 1e9) * 1ms);
-  for (const std::string& file : {request.save, request.html, request.trace}) require_writable(file);
+    budget =
+        std::chrono::round<Duration>(number_in("--budget-ms", request.budget_ms, 0, 1e9) * 1ms);
+  for (const std::string& file : {request.save, request.html, request.trace})
+    require_writable(file);
   if (!request.session.empty()) use_session(request, options);
   std::optional<BenchReport> baseline;
   if (!request.compare.empty()) baseline = read_baseline(request.compare, options);

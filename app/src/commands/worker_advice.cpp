@@ -84,7 +84,8 @@ Task<std::vector<std::string>> worker_advice(const BenchReport& report, const Po
                                              fs::path workspace) {
   std::vector<std::string> advice;
   for (const BenchRow& row : report.rows) {
-    if (!row.alone || row.failures > 0 || row.async || !is_for_calls(row.timing)) continue;
+    if (!row.alone || row.failures > 0 || row.async || row.shadow || !is_for_calls(row.timing))
+      continue;
     const auto entry = std::ranges::find_if(policy.chain(), [&](const Policy::Entry& other) {
       return other.hook.name() == row.name && other.hook.timing() == row.timing;
     });
@@ -97,12 +98,13 @@ Task<std::vector<std::string>> worker_advice(const BenchReport& report, const Po
     if (command.empty()) continue;
     const Duration start = co_await fastest_run_of(command, folder);
     const Duration saved = std::min(start, std::ranges::min(row.times, {}, &BenchTime::time).time);
-    if (saved < least_worth_telling) continue;
+    const Duration p50 = row.summary.value().p50.value;
+    if (saved < std::max(least_worth_telling, p50 / 10)) continue;
     advice.push_back(fmt::format(
         "{} ({}) starts {} for each call. As a worker it would save about {} of its {}, and the "
         "time that its script takes to load.",
         excerpt(row.name, 60), to_string(row.timing), excerpt(command.front(), 60),
-        bench_time_text(saved), bench_time_text(row.summary.value().p50.value)));
+        bench_time_text(saved), bench_time_text(p50)));
   }
   co_return advice;
 }

@@ -288,7 +288,9 @@ std::string BenchReport::to_json_lines() const {
 
 std::string BenchReport::to_trace() const {
   Trace trace;
-  const auto is_outer = [](const BenchRow& row) { return is_whole(row) || row.async || row.shadow; };
+  const auto is_outer = [](const BenchRow& row) {
+    return is_whole(row) || row.async || row.shadow;
+  };
   // From the total back, so that each slice comes after those around it.
   for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
     if (is_outer(*row)) {

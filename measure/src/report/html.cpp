@@ -76,7 +76,9 @@ class LogScale {
   }
 
  private:
-  static double power_of(Duration time) { return std::log10(std::max(time / 1ns, Duration::rep{1})); }
+  static double power_of(Duration time) {
+    return std::log10(std::max(time / 1ns, Duration::rep{1}));
+  }
 
   int low_;
   int high_;
@@ -121,11 +123,12 @@ std::string plot_of_ranges(std::span<const BenchRow* const> rows) {
                           y, x_of(least_of(*row)), x_of(row->summary->max), p50, y - 6,
                           std::max(2.0, x_of(row->summary->p99.value) - p50));
     if (row->first) {
-      shapes += fmt::format(R"(<circle class="first" cx="{:.1f}" cy="{}" r="4"/>)",
-                            x_of(*row->first), y);
+      shapes +=
+          fmt::format(R"(<circle class="first" cx="{:.1f}" cy="{}" r="4"/>)", x_of(*row->first), y);
     }
   }
-  return "<h2>Spread</h2><p>A line runs from the shortest call to the longest, and its bar from p50 "
+  return "<h2>Spread</h2><p>A line runs from the shortest call to the longest, and its bar from "
+         "p50 "
          "to p99. The ring is the first call.</p>" +
          svg(label_width + plot_width + 30, bottom + 20, "Spread", shapes);
 }
@@ -204,8 +207,9 @@ std::string html_of(const BenchReport::Table& table) {
 std::string BenchReport::to_html(std::optional<Duration> budget) const {
   std::string html{page_start};
   if (const auto& all = total().summary) {
-    html += fmt::format("<p>The hooks add <b>{}</b> to a call on average, and <b>{}</b> at p99.</p>",
-                        bench_time_text(all->mean.value), bench_time_text(all->p99.value));
+    html +=
+        fmt::format("<p>The hooks add <b>{}</b> to a call on average, and <b>{}</b> at p99.</p>",
+                    bench_time_text(all->mean.value), bench_time_text(all->p99.value));
   }
   html += "<ul>";
   for (const std::string& problem : problems(budget))

@@ -21,6 +21,8 @@ using Blocks = std::vector<std::span<const Duration>>;
 constexpr std::size_t max_blocks = 10;
 /// With fewer, all of one run's could lie above all of another's by chance.
 constexpr std::size_t min_blocks_to_compare = 5;
+/// What each program that competes for a core may add to a hook that wakes up.
+constexpr Duration wait_for_core = std::chrono::microseconds{500};
 
 Duration scaled(Duration time, double factor) {
   return std::chrono::round<Duration>(time * factor);
@@ -80,23 +82,29 @@ Estimate estimate_quantile(std::span<const Duration> sorted, const Blocks& block
   return estimate;
 }
 
-/// Whether nearly all blocks of `slow` lie well above nearly all of `fast`, were those `stretch`
-/// times as long.
-bool lies_above(std::vector<Duration> slow, std::vector<Duration> fast, double stretch,
+/// What a busy machine could make of a time.
+struct Allowance {
+  double factor = 1;
+  Duration wait{};
+};
+
+/// Whether nearly all blocks of `slow` lie well above nearly all of `fast`.
+bool lies_above(std::vector<Duration> slow, std::vector<Duration> fast, const Allowance& allowance,
                 const BenchTolerance& tolerance) {
   std::ranges::sort(slow);
   std::ranges::sort(fast);
   const auto outliers = [](const auto& blocks) { return blocks.size() >= 9 ? 1U : 0U; };
   const Duration low = slow[outliers(slow)];
-  const Duration high = scaled(fast[fast.size() - 1 - outliers(fast)], stretch);
+  const Duration high =
+      scaled(fast[fast.size() - 1 - outliers(fast)], allowance.factor) + allowance.wait;
   return low > scaled(high, tolerance.ratio) && low > high + tolerance.difference;
 }
 
 /// Medians are the steadier, and means also show a cost that only some kinds of call have.
-bool is_slower(const BenchSummary& slow, const BenchSummary& fast, double stretch,
+bool is_slower(const BenchSummary& slow, const BenchSummary& fast, const Allowance& allowance,
                const BenchTolerance& tolerance) {
-  return lies_above(slow.block_medians, fast.block_medians, stretch, tolerance) ||
-         lies_above(slow.block_means, fast.block_means, stretch, tolerance);
+  return lies_above(slow.block_medians, fast.block_medians, allowance, tolerance) ||
+         lies_above(slow.block_means, fast.block_means, allowance, tolerance);
 }
 
 /// The fraction of a row's time that goes to computing, which is what a busy machine stretches.
@@ -115,10 +123,12 @@ struct Side {
   const BenchRow& row;
   const BenchReport& report;
 
-  /// How much longer its times could be under the load that the other side's machine had.
-  [[nodiscard]] double stretch_to(const Side& other) const {
-    const double busier = std::max(1.0, other.report.slowdown / report.slowdown);
-    return 1 + (computing_part(row, report) * (busier - 1));
+  /// For its times under the load that the other side's machine had.
+  [[nodiscard]] Allowance allowance_under(const Side& other) const {
+    const double slowdown = other.report.slowdown;
+    // Load comes and goes, so the figure of a busy machine may be half of the truth.
+    const double busier = std::max(1.0, slowdown / report.slowdown) * (2 - (1 / slowdown));
+    return {1 + (computing_part(row, report) * (busier - 1)), scaled(wait_for_core, slowdown - 1)};
   }
 };
 
@@ -127,11 +137,24 @@ Result result_of(const Side& now, const Side& then, const BenchTolerance& tolera
   const BenchSummary& before = then.row.summary.value();
   if (std::min(after.block_means.size(), before.block_means.size()) < min_blocks_to_compare)
     return Result::unclear;
-  if (is_slower(after, before, then.stretch_to(now), tolerance)) return Result::slower;
-  if (is_slower(before, after, now.stretch_to(then), tolerance)) return Result::faster;
+  if (is_slower(after, before, then.allowance_under(now), tolerance)) return Result::slower;
+  if (is_slower(before, after, now.allowance_under(then), tolerance)) return Result::faster;
   const bool differs =
-      is_slower(after, before, 1, tolerance) || is_slower(before, after, 1, tolerance);
+      is_slower(after, before, {}, tolerance) || is_slower(before, after, {}, tolerance);
   return differs ? Result::unclear : Result::same;
+}
+
+/// Under load a queue moves: if one hook gets faster, more calls wait for the next. So a hook has
+/// changed only if its chains have too.
+void confirm_hooks(std::vector<BenchRow>& rows) {
+  for (const BenchRow& whole : rows) {
+    if (!is_whole(whole) || !whole.comparison) continue;
+    for (BenchRow& hook : rows) {
+      if (!hook.comparison || !is_part_of(hook, whole)) continue;
+      Result& result = hook.comparison->result;
+      if (result != Result::same && result != whole.comparison->result) result = Result::unclear;
+    }
+  }
 }
 
 }  // namespace
@@ -199,6 +222,7 @@ void BenchReport::compare_with(const BenchReport& baseline, const BenchTolerance
     row.comparison = {result_of({row, *this}, {*old, baseline}, tolerance), old->summary->p50.value,
                       old->summary->mean.value};
   }
+  if (load != BenchLoad{}) confirm_hooks(rows);
 }
 
 }  // namespace tenter

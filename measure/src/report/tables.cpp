@@ -32,14 +32,15 @@ std::string cell_for(std::optional<Duration> time) {
 }
 
 std::string interval_of(const BenchSummary::Estimate& estimate) {
-  return fmt::format("{} ({} to {})", bench_time_text(estimate.value), bench_time_text(estimate.low),
+  return fmt::format("{} ({} to {})", bench_time_text(estimate.value),
+                     bench_time_text(estimate.low),
                      estimate.high ? bench_time_text(*estimate.high) : "?");
 }
 
 Table times_of(const BenchReport& report) {
-  Table table{fmt::format("Times, for {} {}", printable_line(report.samples), load_text(report.load)),
-              {{"timing", "hook", "calls", "failed", "first", "p50", "p99", "longest", "mean",
-                "share"}}};
+  Table table{
+      fmt::format("Times, for {} {}", printable_line(report.samples), load_text(report.load)),
+      {{"timing", "hook", "calls", "failed", "first", "p50", "p99", "longest", "mean", "share"}}};
   for (const BenchRow& row : report.rows) {
     if (row.kind != Kind::hook) continue;
     Line& line = table.lines.emplace_back(start_of(row));
@@ -106,9 +107,10 @@ void advise_on_hook(const BenchRow& hook, std::vector<std::string>& advice) {
   }
   if (hook.dropped > 0) add(fmt::format("fell behind, and missed {} calls.", hook.dropped));
   if (hook.alone && hook.alone->median_blocking >= 1ms) {
-    add(fmt::format("blocks the loop for {} a call, so one loop can serve at most {:.0f} of its "
-                    "calls a second. Move that work into off_loop.",
-                    bench_time_text(hook.alone->median_blocking), 1.0 * 1s / hook.alone->median_blocking));
+    add(fmt::format(
+        "blocks the loop for {} a call, so one loop can serve at most {:.0f} of its "
+        "calls a second. Move that work into off_loop.",
+        bench_time_text(hook.alone->median_blocking), 1.0 * 1s / hook.alone->median_blocking));
   }
 }
 
@@ -156,9 +158,10 @@ std::vector<std::string> advice_on(const BenchReport& report) {
         report.load.rate, label_of(row), *row.achieved_rate));
   }
   if (report.slowdown >= 1.5) {
-    advice.push_back(fmt::format("Other programs kept this machine busy, so that a computation took "
-                                 "{:.1f} times as long. That counts as waiting.",
-                                 report.slowdown));
+    advice.push_back(
+        fmt::format("Other programs kept this machine busy, so that a computation took "
+                    "{:.1f} times as long. That counts as waiting.",
+                    report.slowdown));
   }
   return advice;
 }

@@ -20,7 +20,8 @@ inline bool is_part_of(const BenchRow& hook, const BenchRow& row) {
   return row.kind == BenchRow::Kind::total ? is_for_calls(hook.timing) : hook.timing == row.timing;
 }
 
-/// Whether it is all that a call or an event waits for, which is what a load and a budget are about.
+/// Whether it is all that a call or an event waits for, which is what a load and a budget are
+/// about.
 inline bool is_whole(const BenchRow& row) {
   return row.kind == BenchRow::Kind::total ||
          (row.kind == BenchRow::Kind::chain && !is_for_calls(row.timing));

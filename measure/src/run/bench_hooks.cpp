@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <set>
 
@@ -9,14 +10,11 @@
 #include <tenter/io/cancellation.hpp>
 
 #include "async/blocking.hpp"
-#include "async/scope_exit.hpp"
 #include "async/task_group.hpp"
 #include "core/invocation_data.hpp"
-#include "core/standalone_session.hpp"
-#include "replay/replay.hpp"
 #include "report/statistics.hpp"
 #include "report/wording.hpp"
-#include "run/chains.hpp"
+#include "run/bench_session.hpp"
 #include "run/meters.hpp"
 #include "run/samples.hpp"
 #include "run/server_tools.hpp"
@@ -35,44 +33,6 @@ constexpr Duration time_for_events = 10s;
 constexpr std::size_t calls_alone = 20;
 constexpr Duration time_alone = 500ms;
 constexpr Duration drain_patience = 10s;
-
-/// The one session of all samples. It has no history, and stores nothing.
-class BenchSession final : public SessionLink {
- public:
-  explicit BenchSession(const BenchOptions& options) : mode_{options.permission_mode} {
-    id = alone_.id;
-    tenant = options.samples.tenant;
-    metadata = with_dry_run_mark(options.samples.metadata);
-    workspace = options.workspace;
-    permission_mode = mode_;
-  }
-
-  Task<> write_transcript(std::filesystem::path file) override {
-    return alone_.write_transcript(std::move(file));
-  }
-  void tell_model(std::string_view /*text*/) override {}
-  void set_value(std::string_view key, json::value value) override {
-    alone_.set_value(key, std::move(value));
-  }
-  [[nodiscard]] const json::object& values() const override { return alone_.values(); }
-  void report_hook(const HookReport& report) override {
-    if (listener_) listener_->hear_late(report);
-  }
-  [[nodiscard]] std::shared_ptr<ShadowStore> shadow_store() override {
-    return alone_.shadow_store();
-  }
-
-  /// Keeps `chains` as the listener while the result lives.
-  [[nodiscard]] auto report_to(TimedChains& chains) {
-    listener_ = &chains;
-    return ScopeExit{[this] { listener_ = nullptr; }};
-  }
-
- private:
-  TimedChains* listener_ = nullptr;
-  StandaloneSession alone_{random_id(16)};
-  std::string mode_;
-};
 
 int place_of(Timing timing) {
   constexpr std::array in_a_call{Timing::before_tool, Timing::permission_request,
@@ -144,8 +104,8 @@ class Bench {
     co_await prepare_samples();
     const double slowdown = co_await slow_blocking(machine_slowdown);
     co_await time_chains();
-    BenchReport report{options_.load, options_.samples.name,
-                       (slowdown + co_await slow_blocking(machine_slowdown)) / 2,
+    const double later_slowdown = co_await slow_blocking(machine_slowdown);
+    BenchReport report{options_.load, options_.samples.name, (slowdown + later_slowdown) / 2,
                        std::move(chains_.rows)};
     for (std::size_t i = 0; i < hooks_.size(); ++i)
       co_await measure_alone(hooks_[i], report.rows[i]);
@@ -279,7 +239,8 @@ class Bench {
   Task<> time_chains() {
     const auto listening = session_->report_to(chains_);
     for (const auto& [timing, series] : series_) {
-      for (const ReadySample& sample : series.warm_up) co_await chains_.put(sample, 0, Clock::now());
+      for (const ReadySample& sample : series.warm_up)
+        co_await chains_.put(sample, 0, Clock::now());
     }
     co_await chains_.settle();
     for (BenchRow& row : chains_.rows) {
@@ -341,9 +302,9 @@ class Bench {
     const auto redactor = [all = chains_.manager()](std::string_view text) {
       return all.redacted(text);
     };
-    const std::array hooks{hook, before_connect(
-                                     random_id(12), [](const ConnectContext& /*context*/) {},
-                                     {.matcher = "no_tool", .redactor = redactor})};
+    const std::array hooks{hook,
+                           before_connect(random_id(12), [](const ConnectContext& /*context*/) {},
+                                          {.matcher = "no_tool", .redactor = redactor})};
     TimedChains chains{hooks, session_};
     const auto listening = session_->report_to(chains);
     LoopMeter meter;
@@ -352,7 +313,8 @@ class Bench {
     const Duration children = co_await slow_blocking(descendants_cpu);
     co_await meter.run(call_alone(chains, series_of(hook.timing()).spare, meter, sum, blocking));
     std::ignore = co_await chains.manager().drain(drain_patience);
-    sum.child_cpu = std::max(co_await slow_blocking(descendants_cpu) - children, Duration{});
+    const Duration children_after = co_await slow_blocking(descendants_cpu);
+    sum.child_cpu = std::max(children_after - children, Duration{});
     if (row.failures == 0) {
       row.failures = chains.manager().stats().front().failures;
       row.error = chains.rows.front().error;

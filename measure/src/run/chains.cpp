@@ -126,12 +126,12 @@ Task<Decision> TimedChains::run_chain(Timing timing, const ReadySample& sample,
     co_await manager_.execute_after_tool(call, std::move(copy), watch.observer());
     watch.stop(timing);
   } else {
-    const auto execute = timing == Timing::before_tool
-                             ? static_cast<decltype(&HookManager::execute_permission_request)>(
-                                   &HookManager::execute_before_tool)
-                             : &HookManager::execute_permission_request;
     Watch watch{*this, number};
-    decision = co_await (manager_.*execute)(call, watch.observer());
+    if (timing == Timing::before_tool) {
+      decision = co_await manager_.execute_before_tool(call, watch.observer());
+    } else {
+      decision = co_await manager_.execute_permission_request(call, watch.observer());
+    }
     watch.stop(timing);
   }
   co_return decision;

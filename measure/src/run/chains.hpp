@@ -41,7 +41,7 @@ class TimedChains {
 
   /// One for each hook, then each chain, then the total. A time starts at the clock's epoch.
   std::vector<BenchRow> rows;
-  /// Without it, a chain has no observer, and so runs as it does when nobody measures its hooks.
+  /// Without it a chain has no observer, whose cost would count as the chain's own.
   bool times_hooks = true;
 
  private:

@@ -38,16 +38,16 @@ std::string numbered_lines(std::size_t count, std::string_view word) {
 
 SampleCall sample_of(const PastCall& past) {
   const Outcome outcome = past.outcome.value_or(Outcome::ok);
-  SampleCall call{past.request().name,
-                  arguments_of(past.request().arguments),
-                  {.outcome = outcome,
-                   .text = std::string{past.result},
-                   .decided_by = past.decision.value().decided_by,
-                   .ran = past.started.has_value(),
-                   .decider = past.decider},
-                  past.decision.value().needs_approval ||
-                      std::ranges::count(past.hooks, Timing::permission_request,
-                                         &HookTrace::timing) > 0};
+  SampleCall call{
+      past.request().name,
+      arguments_of(past.request().arguments),
+      {.outcome = outcome,
+       .text = std::string{past.result},
+       .decided_by = past.decision.value().decided_by,
+       .ran = past.started.has_value(),
+       .decider = past.decider},
+      past.decision.value().needs_approval ||
+          std::ranges::count(past.hooks, Timing::permission_request, &HookTrace::timing) > 0};
   for (const PastConnection& made : past.connections) {
     call.connections.push_back(
         {made.connection.host, static_cast<std::uint16_t>(made.connection.port)});
@@ -158,11 +158,18 @@ SampleCall SampleMaker::call(std::size_t number) {
               ended(1, word + " failed\n12 passed\n"),
               true};
     case 5:
-      return {"write_file", {{"path", file("js")}, {"content", code}},
-              ok("Wrote " + file("js")), true, {}, change_of(file("js"), {}, code)};
+      return {"write_file",
+              {{"path", file("js")}, {"content", code}},
+              ok("Wrote " + file("js")),
+              true,
+              {},
+              change_of(file("js"), {}, code)};
     case 6:
-      return {"patch_file", {{"path", file("py")}, {"old_string", "hello"}, {"new_string", word}},
-              ok("Patched " + file("py")), true, {},
+      return {"patch_file",
+              {{"path", file("py")}, {"old_string", "hello"}, {"new_string", word}},
+              ok("Patched " + file("py")),
+              true,
+              {},
               change_of(file("py"), "# hello\n", "# " + word + '\n')};
     case 7:
       return {"run_command",

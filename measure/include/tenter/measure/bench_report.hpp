@@ -66,7 +66,8 @@ struct BenchCosts {
 };
 
 struct BenchComparison {
-  /// `unclear`: the calls were too few, or the machine's own load could explain the difference.
+  /// `unclear`: the calls were too few, or the machine's load or a queue could explain the
+  /// difference.
   enum class Result { same, slower, faster, unclear };
 
   Result result = Result::same;
