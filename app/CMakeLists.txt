@@ -164,10 +164,6 @@ foreach(layer runtime journal tools io)
     src/commands/dry_run.cpp src/commands/hooks_bench.cpp src/terminal/replay_report.cpp
     APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
 endforeach()
-#DEV
-target_link_libraries(tenter_app PRIVATE $<LINK_ONLY:tenter_measure>)
-set_property(SOURCE src/commands/hooks_bench.cpp src/commands/worker_advice.cpp APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/measure/include)
-#END
 # The library uses logins, but only the command makes them.
 set_property(SOURCE src/commands/audit_search.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
   ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/hooks/src ${PROJECT_SOURCE_DIR}/tools/src)

@@ -28,3 +28,5 @@ tenter_layer(host USES agent runtime journal tools io
   webhooks/outbox.cpp
   webhooks/webhook_sender.cpp)
 target_link_libraries(tenter_host PRIVATE PkgConfig::TenterRe2)
+# This target is also tenter::tenter, the whole library.
+target_link_libraries(tenter_host INTERFACE tenter_measure)

@@ -25,7 +25,7 @@ target_precompile_headers(tenter-tests PRIVATE ${PROJECT_SOURCE_DIR}/cmake/preco
 target_include_directories(tenter-tests PRIVATE .
   ${PROJECT_SOURCE_DIR}/io/src ${PROJECT_SOURCE_DIR}/llm/src ${PROJECT_SOURCE_DIR}/tools/src
   ${PROJECT_SOURCE_DIR}/runtime/src)
-foreach(folder io/internal hooks/src journal/src agent/src host/src app/src)
+foreach(folder io/internal hooks/src journal/src measure/src agent/src host/src app/src)
   target_include_directories(tenter-tests PRIVATE ${PROJECT_SOURCE_DIR}/${folder})
 endforeach()
 target_compile_definitions(tenter-tests PRIVATE

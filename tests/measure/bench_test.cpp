@@ -2,8 +2,6 @@
 #include <set>
 #include <thread>
 
-#include <tenter/measure/bench_hooks.hpp>
-
 #include "report/statistics.hpp"
 #include "support/support.hpp"
 

@@ -21,6 +21,7 @@
 #include <tenter/journal/evidence.hpp>
 #include <tenter/llm/api_models.hpp>
 #include <tenter/llm/scripted_model.hpp>
+#include <tenter/measure/bench_hooks.hpp>
 #include <tenter/runtime/ask_user.hpp>
 #include <tenter/runtime/check_call.hpp>
 #include <tenter/runtime/coding_prompt.hpp>
