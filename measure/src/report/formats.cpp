@@ -184,7 +184,7 @@ class Trace {
   }
 
   [[nodiscard]] std::string text() const {
-    return R"({"displayTimeUnit":"ns","traceEvents":[)"
+    return R"({"traceEvents":[)"
            R"({"ph":"M","pid":1,"name":"process_name","args":{"name":"hooks bench"}})" +
            events_ + "]}\n";
   }

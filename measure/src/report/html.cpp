@@ -224,7 +224,9 @@ std::string BenchReport::to_html(std::optional<Duration> budget) const {
   }
   if (!timed.empty()) html += plot_of_ranges(timed) + plot_of_costs(timed);
   for (const Table& table : tables()) html += html_of(table);
-  html += R"(<h2>Each call, in order</h2><div class="plots">)";
+  html += "<h2>Each call, in order</h2>";
+  if (total().times.size() > max_dots) html += "<p>A dot is the longest of several calls.</p>";
+  html += R"(<div class="plots">)";
   for (const BenchRow* row : timed) html += plot_of_calls(*row, budget);
   return html + "</div></html>\n";
 }
