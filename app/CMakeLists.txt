@@ -40,6 +40,7 @@ set(sources
   commands/sessions.cpp
   commands/stored_sessions.cpp
   commands/trust.cpp
+  commands/worker_advice.cpp
   flags/agent_flags.cpp
   flags/time_flag.cpp
   interactive/completion.cpp

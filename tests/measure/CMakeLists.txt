@@ -1,0 +1,1 @@
+target_sources(tenter-tests PRIVATE bench_test.cpp)
