@@ -179,16 +179,6 @@ set_source_files_properties(src/server/routes/assets.cpp PROPERTIES COMPILE_OPTI
 target_include_directories(tenter_app PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 tenter_program(tenter src/main.cpp)
-if(TENTER_LINK_ARCHIVES)
-  # Each shared library slows every start of `tenter hook`. With lld, an archive that stands first
-  # takes the shared one's place. OpenSSL and SQLite stay shared, to get the system's updates.
-  target_link_libraries(tenter PRIVATE c) # or libbsd's getentropy and closefrom would replace its own
-  foreach(library boost_container boost_json boost_url bsd edit md re2 tinfo tree-sitter yaml-cpp)
-    find_library(TENTER_ARCHIVE_${library} lib${library}.a REQUIRED)
-    target_link_libraries(tenter PRIVATE ${TENTER_ARCHIVE_${library}})
-  endforeach()
-  target_link_options(tenter PRIVATE LINKER:--as-needed)
-endif()
 target_link_libraries(tenter PRIVATE tenter::command)
 
 # The man page and the completions are written from the flags themselves.

@@ -44,12 +44,4 @@ if(TENTER_BUILD_COMMAND)
     PATTERN .clang-tidy EXCLUDE)
   install(FILES CHANGELOG.md README.md README.zh-CN.md DESTINATION ${data}/doc/tenter COMPONENT command)
   tenter_install_licences(command tenter)
-  if(TENTER_LINK_ARCHIVES)
-    foreach(package bsd edit md re2 ncurses tree-sitter yaml-cpp)
-      # Debian links a package's folder to another's.
-      file(REAL_PATH /usr/share/doc/lib${package}-dev/copyright licence)
-      install(FILES ${licence} DESTINATION ${data}/doc/tenter RENAME copyright.${package}
-        COMPONENT command OPTIONAL)
-    endforeach()
-  endif()
 endif()

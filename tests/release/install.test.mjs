@@ -9,7 +9,7 @@ test('the packages name their dependencies, and hold a command and a library tha
     apt-get install --simulate ./packages/*.deb
     for package in packages/*.deb; do dpkg-deb -x "$package" root; done`);
   const depends = await bash('dpkg-deb -f packages/tenter_*.deb Depends');
-  for (const name of ['bubblewrap', 'git', 'ripgrep', 'libsqlite3', 'libssl3']) assert(depends.includes(name), depends);
+  for (const name of ['bubblewrap', 'git', 'ripgrep', 'libboost-json', 'libssl3']) assert(depends.includes(name), depends);
   const unit = await bash('cat root/usr/lib/systemd/system/tenter.service root/usr/lib/sysusers.d/tenter.conf');
   const help = await bash('root/usr/bin/tenter serve --help');
   for (const flag of unit.match(/--[a-z-]+/g)) assert(help.includes(flag), flag);
