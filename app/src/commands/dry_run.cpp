@@ -32,14 +32,14 @@ CheckedCall DryRun::check(const std::string& tool, json::object args, HookObserv
 }
 
 PolicyDecision DryRun::check(UserCall call, const Destination& to, HookObserver observer) {
-  Equipment equipment = equipment_for(call.tool);
+  const Equipment equipment = equipment_for(call.tool);
   return loop_.run(check_connection(state_, equipment.tools, std::move(call), to,
                                     policy().sandbox(), equipment.options, std::move(observer)));
 }
 
 PolicyDecision DryRun::check(UserCall call, std::vector<SupposedChange> changes,
                              HookObserver observer) {
-  Equipment equipment = equipment_for(call.tool);
+  const Equipment equipment = equipment_for(call.tool);
   return loop_.run(check_changes(state_, equipment.tools, std::move(call), std::move(changes),
                                  equipment.options, std::move(observer)));
 }

@@ -107,7 +107,8 @@ bool CallFilter::accepts_names(const AuditEntry& call) const {
 }
 
 bool CallFilter::has_text(const json::object& args) const {
-  return std::ranges::any_of(args, [&](const auto& field) { return has_text(field.value()); });
+  return std::ranges::any_of(
+      args, [&](const json::key_value_pair& field) { return has_text(field.value()); });
 }
 
 bool CallFilter::has_text(const json::value& value) const {

@@ -243,7 +243,8 @@ Task<bool> Indexer::index_some() {
   Statements reads;
   for (std::int64_t room = records_in_batch; const auto& [key, indexed, length] : pending_) {
     const std::int64_t count = std::clamp<std::int64_t>(length - indexed, 1, records_in_batch);
-    if ((room -= count) < 0) break;
+    room -= count;
+    if (room < 0) break;
     updates.emplace_back(key, RecordRange{indexed + 1, indexed + count}).add_reads(reads);
   }
   const std::vector<Rows> found = co_await store_.query(std::exchange(reads, {}));

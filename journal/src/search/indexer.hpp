@@ -97,7 +97,8 @@ class BackgroundIndexer {
   ~BackgroundIndexer();
 
   void note_commit(std::size_t records) {
-    if ((until_next_ -= static_cast<std::int64_t>(records)) <= 0) start();
+    until_next_ -= static_cast<std::int64_t>(records);
+    if (until_next_ <= 0) start();
   }
   /// Starts a pass, after the one that is under way. Its failures are left to the next search.
   void start();
