@@ -31,8 +31,8 @@ async function start(command, args, { env, log }) {
   throw new Error(`${command} did not start`);
 }
 
-async function stop({ child }, signal) {
-  if (child.kill(signal)) await once(child, 'exit');
+async function stop({ child }) {
+  if (child.kill()) await once(child, 'exit');
 }
 
 /** Reads up to the end of a run. */
@@ -54,7 +54,7 @@ class Server {
   }
 
   async restart() {
-    if (this.process) await stop(this.process, 'SIGTERM');
+    if (this.process) await stop(this.process);
     this.process = await this.launch();
   }
 
@@ -100,11 +100,13 @@ class Server {
   }
 }
 
-async function serve(bin, model, settings, work) {
+/** Gives what `work` makes of a fresh server. `wrapper` is a command that starts it, and passes SIGTERM on. */
+export async function serve({ program, model, settings = {}, workspaces, flags = [], wrapper = [] }, work) {
   const folder = await mkdtemp(`${tmpdir()}/tenter-load-`);
-  const server = new Server(model, () => start(`${bin}/tenter`,
-    ['serve', '--listen', '127.0.0.1:0', '--workspace-root', `${folder}/work`, '--settings', `${folder}/settings.json`,
-      '--model', 'openai:scripted', '--base-url', model.url],
+  const [command, ...args] = [...wrapper, program, 'serve', '--listen', '127.0.0.1:0', '--drain-seconds', 1,
+    '--workspace-root', workspaces ?? `${folder}/work`, '--settings', `${folder}/settings.json`,
+    '--model', 'openai:scripted', '--base-url', model.url, ...flags];
+  const server = new Server(model, () => start(command, args,
     { env: { PATH: process.env.PATH, HOME: folder, TENTER_TOKEN: KEY }, log: openSync(`${folder}/log`, 'a') }));
   try {
     await writeFile(`${folder}/settings.json`, JSON.stringify(settings));
@@ -114,10 +116,10 @@ async function serve(bin, model, settings, work) {
     console.error((await readFile(`${folder}/log`, 'utf8')).split('\n').filter((line) => !line.includes('"info"')).slice(-10).join('\n'));
     throw error;
   } finally {
-    if (server.process) await stop(server.process, 'SIGKILL');
+    if (server.process) await stop(server.process);
     await rm(folder, { recursive: true, force: true });
   }
 }
 
 export const withServer = (bin, { model: flags, settings = {} }, work) => (
-  withModel(bin, { tool: 'read_file', steps: 5, ...flags }, (model) => serve(bin, model, settings, work)));
+  withModel(bin, { tool: 'read_file', steps: 5, ...flags }, (model) => serve({ program: `${bin}/tenter`, model, settings }, work)));

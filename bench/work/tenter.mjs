@@ -1,0 +1,37 @@
+// Takes scripts through tenter serve, on default settings.
+import assert from 'node:assert/strict';
+import { basename } from 'node:path';
+import { serve } from '../serve/rig.mjs';
+import { cpuPerStep, REAPER } from './cpu.mjs';
+import { withModel } from './model.mjs';
+import { Script } from './script.mjs';
+
+const TOOLS = {
+  read: ({ path }) => ['read_file', { path }],
+  search: ({ pattern }) => ['search', { pattern }],
+  edit: ({ path, before, after }) => ['patch_file', { path, old_string: before, new_string: after }],
+  command: ({ command }) => ['run_command', { command }],
+};
+
+/** `workspaces` holds TENANT/NAME. */
+export const withTenter = ({ program, workspaces, wrapper = [], flags = [] }, work) => withModel((model) => serve(
+  { program, model, workspaces, wrapper: [...REAPER, ...wrapper], flags: ['--permission-mode', 'acceptEdits', ...flags] }, work));
+
+/** Runs a new session to its end, with its events streamed, and gives the time of each step. */
+export async function runSession(client, repository, steps, { thinkMs } = {}) {
+  const run = client.model.expect(steps, { tools: TOOLS, thinkMs });
+  const { id } = await client.call('POST', '/v1/sessions', { workspace: basename(repository.root) }, 201);
+  const stream = await client.watch(id);
+  await client.call('POST', `/v1/sessions/${id}/messages`, { text: run.prompt }, 202);
+  const events = await stream.events;
+  run.verify();
+  assert.deepEqual(events.filter((event) => event.outcome).map((event) => event.outcome), run.times.map(() => 'ok'));
+  assert.equal(events.at(-1).status, 'completed');
+  return run.times;
+}
+
+export const measureTenter = (options, repository, kind, amount) => withTenter(options, async (server) => {
+  await runSession(server, repository, new Script(repository, 0).steps(kind, 2));
+  return cpuPerStep(server.process.child.pid, amount,
+    async (done) => (await runSession(server, repository, new Script(repository, done + 1).steps(kind))).length);
+});
