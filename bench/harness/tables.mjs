@@ -8,7 +8,7 @@ function time(ns) {
   return `${number(ns / size)} ${unit}`;
 }
 
-function table(...rows) {
+export function table(...rows) {
   const widths = rows[0].map((_, column) => Math.max(3, ...rows.map((row) => row[column].length)));
   const rule = widths.map((width, column) => (column ? ':' : '').padStart(width, '-'));
   const line = (row) => `| ${row.map((cell, column) => (column ? cell.padStart(widths[column]) : cell.padEnd(widths[0]))).join(' | ')} |`;
@@ -19,6 +19,9 @@ function agentTable(agents, keys) {
   const rows = Object.entries(agents).filter(([, figures]) => keys[0] in figures);
   return table(['Runtime', ...keys.map((key) => LABELS[key])], ...rows.map(([name, figures]) => [name, ...keys.map((key) => number(figures[key]))]));
 }
+
+export const targetTable = (targets) => table(['Target', 'Measured', 'At most', 'Met'],
+  ...targets.map(({ name, value, limit }) => [name, number(value), number(limit), value <= limit ? 'yes' : 'no']));
 
 export function tablesOf({ agents, hooks, hook_peers: hookPeers, tls_groups: tlsGroups, targets }) {
   const shared = [['burst_us', 'paced_us', 'session_kib', 'session_kib_at_20'], ['tls_step_us', 'tls_session_kib', 'tls_connection_us']];
@@ -33,7 +36,6 @@ export function tablesOf({ agents, hooks, hook_peers: hookPeers, tls_groups: tls
     ...shared.map((keys) => agentTable(agents, keys)),
     `TLS key exchange: ${Object.entries(tlsGroups).map((pair) => pair.join(' ')).join(', ')}.`,
     table(['Tenter', 'Figure'], ...own.map((key) => [LABELS[key], number(agents.tenter[key])])),
-    table(['Target', 'Measured', 'At most', 'Met'],
-      ...targets.map(({ name, value, limit, met }) => [name, number(value), number(limit), met ? 'yes' : 'no'])),
+    targetTable(targets),
   ].join('\n\n');
 }

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { writeFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { inParallel, withServer } from './rig.mjs';
+import { inParallel, percentile, withServer } from './rig.mjs';
 
 const { values, positionals: [bin, ...chosen] } = parseArgs({
   allowPositionals: true,
@@ -13,7 +13,6 @@ const { values, positionals: [bin, ...chosen] } = parseArgs({
 const scaled = (count) => Math.ceil(count * Number(values.scale));
 const STEPS = 5;
 
-const percentile = (times, share) => [...times].sort((a, b) => a - b)[Math.ceil(share * times.length) - 1].toFixed(1);
 const secondsSince = (start) => ((performance.now() - start) / 1000).toFixed(1);
 
 /** A session with a workspace of its own, whose file the model checks against the prompt. */
@@ -81,7 +80,7 @@ function pace() {
         after = events.at(-1).id;
       }
     })();
-    const probe = server.probeHealth();
+    const probe = server.probe('/healthz');
     await inParallel(count, async (i) => {
       await sleep(400_000 * Math.random() / count);
       await send(server, ids[i]);
@@ -93,8 +92,8 @@ function pace() {
     await flood;
     await checkAllCompleted(server, ids);
     assert.equal((await server.call('GET', `/v1/sessions/${hanging}`)).status, 'running');
-    return `${count} paced sessions, a hook that hangs and ${floods} floods of 256 MiB: /healthz p50 ${percentile(times, 0.5)}, `
-      + `p99 ${percentile(times, 0.99)}, max ${percentile(times, 1)} ms over ${times.length} requests`;
+    return `${count} paced sessions, a hook that hangs and ${floods} floods of 256 MiB: /healthz p50 ${percentile(times, 0.5).toFixed(1)}, `
+      + `p99 ${percentile(times, 0.99).toFixed(1)}, max ${percentile(times, 1).toFixed(1)} ms over ${times.length} requests`;
   });
 }
 

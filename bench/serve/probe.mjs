@@ -7,7 +7,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 const times = [];
 const timer = setInterval(async () => {
   const start = performance.now();
-  const [response] = await once(get(workerData), 'response');
+  const [response] = await once(get(workerData.url, { headers: workerData.headers }), 'response');
   times.push(performance.now() - start);
   assert.equal(response.resume().statusCode, 200);
 }, 10);

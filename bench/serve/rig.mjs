@@ -24,6 +24,8 @@ export async function inParallel(count, work) {
   return results;
 }
 
+export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+
 /** Starts a program that prints its URL. */
 async function start(command, args, { env, log }) {
   const child = spawn(command, args.map(String), { env, stdio: ['ignore', 'pipe', log] });
@@ -47,10 +49,17 @@ async function eventsOf(response) {
 
 class Server {
   #agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+  #headers;
 
-  constructor(model, launch) {
+  constructor(model, launch, key = KEY) {
     this.model = model;
     this.launch = launch;
+    this.#headers = { authorization: `Bearer ${key}` };
+  }
+
+  /** The same server, as the holder of another key sees it. */
+  withKey(key) {
+    return Object.assign(new Server(this.model, this.launch, key), { process: this.process });
   }
 
   async restart() {
@@ -59,7 +68,7 @@ class Server {
   }
 
   async #send(method, path, body, agent) {
-    const outgoing = request(this.process.url + path, { method, agent, headers: { authorization: `Bearer ${KEY}` } });
+    const outgoing = request(this.process.url + path, { method, agent, headers: this.#headers });
     return (await once(outgoing.end(body && JSON.stringify(body)), 'response'))[0];
   }
 
@@ -76,8 +85,8 @@ class Server {
   }
 
   /** From a thread of its own, so that the load generator's work is not in the times. */
-  probeHealth() {
-    const worker = new Worker(new URL('probe.mjs', import.meta.url), { workerData: `${this.process.url}/healthz` });
+  probe(path) {
+    const worker = new Worker(new URL('probe.mjs', import.meta.url), { workerData: { url: this.process.url + path, headers: this.#headers } });
     return {
       async stop() {
         worker.postMessage('stop');

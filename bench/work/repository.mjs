@@ -1,7 +1,8 @@
 // Git repositories of made-up JavaScript, whose every file's text is known without reading it.
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { promisify } from 'node:util';
 
 const NOUNS = ['order', 'invoice', 'customer', 'shipment', 'payment', 'account', 'product', 'refund', 'coupon', 'address', 'report'];
 const VERBS = ['load', 'validate', 'update', 'archive', 'merge', 'publish', 'format'];
@@ -50,8 +51,9 @@ export class Repository {
     return repository;
   }
 
-  copyTo(root) {
-    execFileSync('cp', ['-a', this.root, root]);
+  async copyTo(root) {
+    mkdirSync(dirname(root), { recursive: true });
+    await promisify(execFile)('cp', ['-a', this.root, root]);
     return new Repository(root, this.files);
   }
 

@@ -1,6 +1,6 @@
 // The steps of a session, in no agent's terms, each with a check of its result.
 import assert from 'node:assert/strict';
-import { readFileSync } from 'node:fs';
+import { readFileSync, readlinkSync } from 'node:fs';
 
 /** Ten reads, three searches, four edits and three commands. */
 const MIX = ['search', 'read', 'read', 'edit', 'read', 'command', 'read', 'search', 'read', 'edit',
@@ -52,6 +52,13 @@ const STEP_MAKERS = {
   },
 };
 
+/** A command in a sandbox has mounts of its own. */
+const sandboxCheck = (isSandboxed) => ({
+  kind: 'command',
+  command: 'readlink /proc/self/ns/mnt',
+  check: (result) => assert.equal(result.match(/mnt:\[\d+\]/)[0] !== readlinkSync('/proc/self/ns/mnt'), isSandboxed),
+});
+
 /**
  * Makes a session's steps as they are taken, so that each expects what the earlier ones left. Its edits go to a few
  * files, and its other steps each to a different one, since an agent may skip the second read of a file.
@@ -82,9 +89,11 @@ export class Script {
     }
   }
 
-  /** Reads the files that will be edited, as some agents demand, and uses each other tool once. */
-  * warmUp() {
-    for (let n = 0; n < EDITED_FILES; n++) yield this.#step('read', n);
-    for (const kind of ['search', 'edit', 'command']) yield* this.steps(kind, 1);
+  /** Reads the files that will be edited, as some agents demand, and takes one step of each kind that is to come. */
+  * warmUp(kind, { isSandboxed }) {
+    const kinds = new Set(kind === 'mix' ? MIX : [kind]);
+    if (kinds.has('edit')) for (let n = 0; n < EDITED_FILES; n++) yield this.#step('read', n);
+    if (kinds.has('command')) yield sandboxCheck(isSandboxed);
+    for (const each of kinds) yield* this.steps(each, 1);
   }
 }

@@ -31,7 +31,7 @@ export async function runSession(client, repository, steps, { thinkMs } = {}) {
 }
 
 export const measureTenter = (options, repository, kind, amount) => withTenter(options, async (server) => {
-  await runSession(server, repository, new Script(repository, 0).steps(kind, 2));
+  await runSession(server, repository, new Script(repository, 0).warmUp(kind, { isSandboxed: true }));
   return cpuPerStep(server.process.child.pid, amount,
     async (done) => (await runSession(server, repository, new Script(repository, done + 1).steps(kind))).length);
 });
