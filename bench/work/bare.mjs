@@ -13,7 +13,7 @@ const COMMANDS = {
   command: ({ command }) => `bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD" bash -c '${command}'`,
 };
 
-export async function measureBare({ scratch }, repository, kind, amount) {
+export async function measureBare({ scratch, amount }, [repository], kind) {
   // Steps come in a file, since bash reads a pipe byte by byte.
   const [reaper, ...args] = [...REAPER, 'bash', '--norc', '-c', 'while read; do . "$0" </dev/null; printf "\\0"; done', `${scratch}/step`];
   const shell = spawn(reaper, args, { cwd: repository.root, env: { PATH: process.env.PATH }, stdio: ['pipe', 'pipe', 'inherit'] });

@@ -5,9 +5,9 @@ import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { number } from '../harness/tables.mjs';
-import { inParallel, percentile } from '../serve/rig.mjs';
+import { percentile } from '../serve/rig.mjs';
 import { cpuOf } from './cpu.mjs';
-import { Repository } from './repository.mjs';
+import { makeRepositories } from './repository.mjs';
 import { Script } from './script.mjs';
 import { runSession, withTenter } from './tenter.mjs';
 
@@ -18,18 +18,10 @@ const BUSY_SESSIONS_A_CORE = 4;
 
 const spread = (times) => `p50 ${number(percentile(times, 0.5))}, p99 ${number(percentile(times, 0.99))}, longest ${number(percentile(times, 1))} ms`;
 
-async function repositoriesIn(folder, name, count) {
-  const original = Repository.create(`${folder}/${name}`, FILES);
-  const copies = await inParallel(count, (i) => original.copyTo(`${folder}/${name}-${i}`));
-  // Or the server's first flushes would wait for all of these.
-  execFileSync('sync', ['--file-system', folder]);
-  return copies;
-}
-
 /** Each session has a repository of its own, and they start within one reply's time. */
 export async function crowd(options) {
   const count = options.crowd;
-  const repositories = await repositoriesIn(`${options.workspaces}/default`, 'crowd', count);
+  const repositories = await makeRepositories(`${options.workspaces}/default/crowd`, FILES, count);
   return withTenter(options, async (server) => {
     const { id } = await server.call('POST', '/v1/sessions', {}, 201);
     const probe = server.probe(`/v1/sessions/${id}`);
@@ -80,9 +72,9 @@ export async function neighbour(options) {
   const keys = `${options.scratch}/keys.json`;
   const key = execFileSync(options.program, ['keys', 'create', '--keys', keys, '--tenant', 'busy', '--name', 'bench', '--role', 'use'],
     { encoding: 'utf8', stdio: 'pipe' }).trim();
-  const busy = await repositoriesIn(`${options.workspaces}/busy`, 'spin', BUSY_SESSIONS_A_CORE * availableParallelism());
+  const busy = await makeRepositories(`${options.workspaces}/busy/spin`, FILES, BUSY_SESSIONS_A_CORE * availableParallelism());
   for (const { root } of busy) writeFileSync(`${root}/spin.sh`, 'while ((SECONDS < 4)); do :; done; echo spun\n');
-  const [repository] = await repositoriesIn(`${options.workspaces}/default`, 'edits', 1);
+  const [repository] = await makeRepositories(`${options.workspaces}/default/edits`, FILES, 1);
   return withTenter({ ...options, flags: ['--keys', keys] }, async (server) => {
     let sessions = 0;
     const edit = () => runSession(server, repository, new Script(repository, sessions++).steps('edit'), { thinkMs: 50 });

@@ -45,7 +45,7 @@ export function claudeCode({ modules, url, root, isSandboxed }) {
 }
 
 /** The CPU is read while the peer waits for the model, so its start, its warm-up and its exit are left out. */
-export const measurePeer = ({ peer, modules, isSandboxed }, repository, kind) => withModel(async (model) => {
+export const measurePeer = ({ peer, modules, isSandboxed }, [repository], kind) => withModel(async (model) => {
   assert.deepEqual(Object.keys(networkInterfaces()), ['lo'], 'the peers run only where there is no network, as under ./dev work');
   const home = mkdtempSync(`${tmpdir()}/tenter-peer-`);
   const { command, env, tools } = peer({ modules, home, url: model.url, root: repository.root, isSandboxed });

@@ -3,6 +3,7 @@ import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
+import { inParallel } from '../serve/rig.mjs';
 
 const NOUNS = ['order', 'invoice', 'customer', 'shipment', 'payment', 'account', 'product', 'refund', 'coupon', 'address', 'report'];
 const VERBS = ['load', 'validate', 'update', 'archive', 'merge', 'publish', 'format'];
@@ -30,7 +31,7 @@ export async function ${verb}${capital(noun)}(store, ${noun}Id, { limit = ${10 +
 `;
 }
 
-export class Repository {
+class Repository {
   #revisions = new Map();
 
   constructor(root, files) {
@@ -52,7 +53,6 @@ export class Repository {
   }
 
   async copyTo(root) {
-    mkdirSync(dirname(root), { recursive: true });
     await promisify(execFile)('cp', ['-a', this.root, root]);
     return new Repository(root, this.files);
   }
@@ -99,4 +99,13 @@ export class Repository {
     const functions = Array.from({ length: 3 + file % 9 }, (_, i) => functionText(13 * file + i));
     return [imports.join(''), `${this.revisionLine(file)}\nexport const ${this.symbol(file)} = { retries: 3 };\n`, ...functions].join('\n');
   }
+}
+
+/** Makes `count` equal repositories, at `root` and beside it. */
+export async function makeRepositories(root, files, count) {
+  const first = Repository.create(root, files);
+  const copies = await inParallel(count - 1, (i) => first.copyTo(`${root}-${i}`));
+  // Or a server's first flushes would wait for all of these.
+  execFileSync('sync', ['--file-system', root]);
+  return [first, ...copies];
 }

@@ -20,6 +20,7 @@ const { values, positionals: [program, ...chosen] } = parseArgs({
     files: string('100,10000'),
     rounds: string('3'),
     seconds: string('1'),
+    'at-once': string('1'),
     crowd: string('1000'),
     sessions: string(),
     only: string(),
@@ -43,6 +44,7 @@ const options = {
   kinds: values.kinds.split(','),
   sizes: values.files.split(',').map((size) => atLeast(50, 'files', size)),
   rounds: atLeast(1, 'rounds'),
+  atOnce: atLeast(1, 'at-once'),
   crowd: atLeast(1, 'crowd'),
   amount: values.sessions ? { sessions: atLeast(1, 'sessions') } : { seconds: atLeast(0.1, 'seconds') },
 };

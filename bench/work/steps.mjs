@@ -4,7 +4,7 @@ import { number, table } from '../harness/tables.mjs';
 import { percentile } from '../serve/rig.mjs';
 import { measureBare } from './bare.mjs';
 import { claudeCode, measurePeer, pi } from './peers.mjs';
-import { Repository } from './repository.mjs';
+import { makeRepositories } from './repository.mjs';
 import { measureTenter } from './tenter.mjs';
 
 const PEERS = { pi, 'claude-code': claudeCode };
@@ -24,15 +24,15 @@ function contendersOf(options) {
 }
 
 /** The contenders take turns, so that a slow spell of the machine meets them all. Gives each one's median. */
-async function measureKind(contenders, repository, kind, { rounds, amount }) {
+async function measureKind(contenders, repositories, kind, rounds) {
   const trials = contenders.map(() => []);
   for (let round = 0; round < rounds; round++) {
     for (const [i, contender] of contenders.entries()) {
       // A peer's trial is slow, so only those that a target needs are repeated.
       if (round > 0 && contender.peer && (kind !== 'mix' || contender.isSandboxed)) continue;
-      trials[i].push(await contender.measure(contender, repository, kind, amount));
-      repository.reset();
-      console.error(`${contender.name}, ${kind} among ${number(repository.files)} files: ${number(trials[i].at(-1))} ms`);
+      trials[i].push(await contender.measure(contender, repositories, kind));
+      for (const repository of repositories) repository.reset();
+      console.error(`${contender.name}, ${kind} among ${number(repositories[0].files)} files: ${number(trials[i].at(-1))} ms`);
     }
   }
   return trials.map((times) => percentile(times, 0.5));
@@ -55,10 +55,10 @@ export async function steps(options) {
   const contenders = contendersOf(options);
   const targets = [];
   for (const files of options.sizes) {
-    const repository = Repository.create(`${options.workspaces}/default/files-${files}`, files);
+    const repositories = await makeRepositories(`${options.workspaces}/default/files-${files}`, files, options.atOnce);
     const figures = Object.fromEntries(contenders.map(({ name }) => [name, {}]));
     for (const kind of options.kinds) {
-      const medians = await measureKind(contenders, repository, kind, options);
+      const medians = await measureKind(contenders, repositories, kind, options.rounds);
       contenders.forEach(({ name }, i) => { figures[name][kind] = medians[i]; });
     }
     const rows = Object.entries(figures).map(([name, times]) => [name, ...Object.values(times).map(number)]);

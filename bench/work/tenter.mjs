@@ -30,8 +30,10 @@ export async function runSession(client, repository, steps, { thinkMs } = {}) {
   return run.times;
 }
 
-export const measureTenter = (options, repository, kind, amount) => withTenter(options, async (server) => {
-  await runSession(server, repository, new Script(repository, 0).warmUp(kind, { isSandboxed: true }));
-  return cpuPerStep(server.process.child.pid, amount,
-    async (done) => (await runSession(server, repository, new Script(repository, done + 1).steps(kind))).length);
+/** Runs a session in each repository at once. */
+export const measureTenter = (options, repositories, kind) => withTenter(options, async (server) => {
+  const inEach = async (session, stepsOf) => (await Promise.all(repositories.map(
+    (repository) => runSession(server, repository, stepsOf(new Script(repository, session)))))).flat().length;
+  await inEach(0, (script) => script.warmUp(kind, { isSandboxed: true }));
+  return cpuPerStep(server.process.child.pid, options.amount, (done) => inEach(done + 1, (script) => script.steps(kind)));
 });
