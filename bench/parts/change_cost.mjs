@@ -53,14 +53,6 @@ function repositoryOf(files) {
   return root;
 }
 
-function bareOverlay(root) {
-  const folder = mkdtempSync(`${scratch}/bare-`);
-  bash(folder, `mkdir {upper,work}{1..${CALLS}}`);
-  return milliseconds(() => bash(folder, `for i in {1..${CALLS}}; do
-    bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --overlay-src ${root} --overlay upper$i work$i ${root} bash -c true
-  done`)) / CALLS;
-}
-
 function measureCalls() {
   const [small, large] = [100, 100_000].map(repositoryOf);
   const each = (root, calls) => () => (run(root, calls) - run(root, [])) / CALLS;
@@ -68,15 +60,14 @@ function measureCalls() {
   const scripts = Array(CALLS).fill(command('sh -c "date +%N | tee d1/out"'));
   const patches = Array.from({ length: CALLS }, (_, i) => (
     { tool: 'patch_file', args: { path: 'd1/f7.txt', old_string: `line ${i} `, new_string: `line ${(i + 1) % CALLS} ` } }));
-  const [trueSmall, trueLarge, scriptSmall, scriptLarge, patchSmall, patchLarge, bare] = medians(
+  const [trueSmall, trueLarge, scriptSmall, scriptLarge, patchSmall, patchLarge] = medians(
     [each(small, commands), each(large, commands), each(small, scripts), each(large, scripts),
-      each(small, patches), each(large, patches), () => bareOverlay(large)]);
+      each(small, patches), each(large, patches)]);
   const line = (name, few, many) => console.log(
     `${name}: ${few.toFixed(1)} ms among 100 files, ${many.toFixed(1)} ms among 100,000, ratio ${(many / few).toFixed(2)}`);
   line('The command true', trueSmall, trueLarge);
   line('A command that writes and prints', scriptSmall, scriptLarge);
   line('A one-line patch', patchSmall, patchLarge);
-  console.log(`Bare bubblewrap with an overlay: ${bare.toFixed(1)} ms, ratio ${(trueLarge / bare).toFixed(2)}`);
 }
 
 function compare(name, root, clean, work, settings) {
