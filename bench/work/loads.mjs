@@ -25,7 +25,7 @@ export async function crowd(options) {
   return withTenter(options, async (server) => {
     const { id } = await server.call('POST', '/v1/sessions', {}, 201);
     const probe = server.probe(`/v1/sessions/${id}`);
-    const [start, startCpu] = [performance.now(), await cpuOf(server.process.child.pid)];
+    const [start, startOwn, startCpu] = [performance.now(), process.cpuUsage(), await cpuOf(server.process.child.pid)];
     const runs = await Promise.allSettled(repositories.map(async (repository, i) => {
       await sleep(THINK_MS * i / count);
       return runSession(server, repository, new Script(repository, i).steps('mix', CROWD_STEPS), { thinkMs: THINK_MS });
@@ -33,14 +33,18 @@ export async function crowd(options) {
     const answers = await probe.stop();
     const seconds = (performance.now() - start) / 1000;
     const cpu = await cpuOf(server.process.child.pid) - startCpu;
+    const { user, system } = process.cpuUsage(startOwn);
     const failures = runs.filter(({ status }) => status === 'rejected');
     if (failures.length > 0) {
       console.error(failures[0].reason);
       process.exitCode = 1;
     }
     const times = runs.flatMap(({ value }) => value ?? []);
-    console.log(`crowd: ${number(count)} sessions of ${CROWD_STEPS} steps in ${number(seconds)} s, of which the model took ${(CROWD_STEPS + 1) * THINK_MS / 1000}; `
-      + `${number(cpu / count / CROWD_STEPS)} ms of CPU a step\n  a step: ${spread(times)}\n  the API: ${spread(answers)}\n`);
+    const perStep = (ms) => number(ms / count / CROWD_STEPS);
+    console.log(`crowd: ${number(count)} sessions of ${CROWD_STEPS} steps in ${number(seconds)} s, of which the model took ${(CROWD_STEPS + 1) * THINK_MS / 1000}
+  CPU a step: ${perStep(cpu)} ms, and ${perStep((user + system) / 1000)} ms in the model and the load generator
+  a step: ${spread(times)}
+  the API: ${spread(answers)}\n`);
     return [
       { name: `Sessions with a failed call, of ${number(count)}`, value: failures.length, limit: 0 },
       { name: 'The API\'s p99 among them, ms', value: percentile(answers, 0.99), limit: 50 },

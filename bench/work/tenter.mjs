@@ -13,9 +13,12 @@ const TOOLS = {
   command: ({ command }) => ['run_command', { command }],
 };
 
+/** A call that asks a person is soon denied, so that it fails the run and does not hang it. */
+const UNATTENDED = ['--permission-mode', 'acceptEdits', '--approval-seconds', 1];
+
 /** `workspaces` holds TENANT/NAME. */
 export const withTenter = ({ program, workspaces, wrapper = [], flags = [] }, work) => withModel((model) => serve(
-  { program, model, workspaces, wrapper: [...REAPER, ...wrapper], flags: ['--permission-mode', 'acceptEdits', ...flags] }, work));
+  { program, model, workspaces, wrapper: [...REAPER, ...wrapper], flags: [...UNATTENDED, ...flags] }, work));
 
 /** Runs a new session to its end, with its events streamed, and gives the time of each step. */
 export async function runSession(client, repository, steps, { thinkMs } = {}) {
