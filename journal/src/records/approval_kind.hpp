@@ -7,7 +7,7 @@
 
 namespace tenter {
 
-/// As in `HostedApproval::kind`.
+/// As in `AuditApproval::kind`.
 inline std::string_view approval_kind(const record::Asked& asked, std::string_view tool) {
   // While a call runs, it can ask about a host, or about what a background command has changed.
   if (asked.is_live) return asked.diff.empty() ? "connection" : "changes";
