@@ -19,7 +19,7 @@ const { values, positionals: [program, ...chosen] } = parseArgs({
     kinds: string(KINDS.join()),
     files: string('100,10000'),
     rounds: string('3'),
-    seconds: string('1'),
+    seconds: string('0.5'),
     'at-once': string('1'),
     crowd: string('1000'),
     sessions: string(),
