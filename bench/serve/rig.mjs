@@ -24,6 +24,8 @@ export async function inParallel(count, work) {
   return results;
 }
 
+export const percentile = (values, share) => values.toSorted((a, b) => a - b)[Math.ceil(share * values.length) - 1];
+
 /** Starts a program that prints its URL. */
 async function start(command, args, { env, log }) {
   const child = spawn(command, args.map(String), { env, stdio: ['ignore', 'pipe', log] });
@@ -31,8 +33,8 @@ async function start(command, args, { env, log }) {
   throw new Error(`${command} did not start`);
 }
 
-async function stop({ child }, signal) {
-  if (child.kill(signal)) await once(child, 'exit');
+async function stop({ child }) {
+  if (child.kill()) await once(child, 'exit');
 }
 
 /** Reads up to the end of a run. */
@@ -47,19 +49,26 @@ async function eventsOf(response) {
 
 class Server {
   #agent = new Agent({ keepAlive: true, maxSockets: CONNECTIONS });
+  #headers;
 
-  constructor(model, launch) {
+  constructor(model, launch, key = KEY) {
     this.model = model;
     this.launch = launch;
+    this.#headers = { authorization: `Bearer ${key}` };
+  }
+
+  /** The same server, as the holder of another key sees it. */
+  withKey(key) {
+    return Object.assign(new Server(this.model, this.launch, key), { process: this.process });
   }
 
   async restart() {
-    if (this.process) await stop(this.process, 'SIGTERM');
+    if (this.process) await stop(this.process);
     this.process = await this.launch();
   }
 
   async #send(method, path, body, agent) {
-    const outgoing = request(this.process.url + path, { method, agent, headers: { authorization: `Bearer ${KEY}` } });
+    const outgoing = request(this.process.url + path, { method, agent, headers: this.#headers });
     return (await once(outgoing.end(body && JSON.stringify(body)), 'response'))[0];
   }
 
@@ -76,8 +85,8 @@ class Server {
   }
 
   /** From a thread of its own, so that the load generator's work is not in the times. */
-  probeHealth() {
-    const worker = new Worker(new URL('probe.mjs', import.meta.url), { workerData: `${this.process.url}/healthz` });
+  probe(path) {
+    const worker = new Worker(new URL('probe.mjs', import.meta.url), { workerData: { url: this.process.url + path, headers: this.#headers } });
     return {
       async stop() {
         worker.postMessage('stop');
@@ -100,11 +109,13 @@ class Server {
   }
 }
 
-async function serve(bin, model, settings, work) {
+/** Gives what `work` makes of a fresh server. `wrapper` is a command that starts it, and passes SIGTERM on. */
+export async function serve({ program, model, settings = {}, workspaces, flags = [], wrapper = [] }, work) {
   const folder = await mkdtemp(`${tmpdir()}/tenter-load-`);
-  const server = new Server(model, () => start(`${bin}/tenter`,
-    ['serve', '--listen', '127.0.0.1:0', '--workspace-root', `${folder}/work`, '--settings', `${folder}/settings.json`,
-      '--model', 'openai:scripted', '--base-url', model.url],
+  const [command, ...args] = [...wrapper, program, 'serve', '--listen', '127.0.0.1:0', '--drain-seconds', 1,
+    '--workspace-root', workspaces ?? `${folder}/work`, '--settings', `${folder}/settings.json`,
+    '--model', 'openai:scripted', '--base-url', model.url, ...flags];
+  const server = new Server(model, () => start(command, args,
     { env: { PATH: process.env.PATH, HOME: folder, TENTER_TOKEN: KEY }, log: openSync(`${folder}/log`, 'a') }));
   try {
     await writeFile(`${folder}/settings.json`, JSON.stringify(settings));
@@ -114,10 +125,10 @@ async function serve(bin, model, settings, work) {
     console.error((await readFile(`${folder}/log`, 'utf8')).split('\n').filter((line) => !line.includes('"info"')).slice(-10).join('\n'));
     throw error;
   } finally {
-    if (server.process) await stop(server.process, 'SIGKILL');
+    if (server.process) await stop(server.process);
     await rm(folder, { recursive: true, force: true });
   }
 }
 
 export const withServer = (bin, { model: flags, settings = {} }, work) => (
-  withModel(bin, { tool: 'read_file', steps: 5, ...flags }, (model) => serve(bin, model, settings, work)));
+  withModel(bin, { tool: 'read_file', steps: 5, ...flags }, (model) => serve({ program: `${bin}/tenter`, model, settings }, work)));
