@@ -6,6 +6,7 @@ tenter_layer(io
   async/detached_task.cpp
   async/frame_cache.cpp
   async/handoff.cpp
+  async/idle_keeper.cpp
   async/launch.cpp
   async/off_loop.cpp
   async/semaphore.cpp

@@ -43,12 +43,12 @@ Child::Child(const ProcessOptions& options, RunningPrograms& running) : running_
   const Descriptor& error_target = err.writer ? err.writer : out.writer;
   Pipe lifeline = make_pipe();
   const Supervision* supervision = options.supervision;
-  if (supervision && supervision->starts_namespace) killer_ = std::make_unique<GroupKiller>();
+  if (supervision && supervision->starts_namespace) killer_ = GroupKiller::shared();
   std::optional<TrapFilter> filter;
   if (supervision && supervision->trap.admit) filter.emplace(supervision->trap.scope);
   leader_ =
       spawn(options, {in.reader.get(), out.writer.get(), error_target.get()}, lifeline.reader.get(),
-            killer_ ? killer_->input() : -1, filter ? &*filter : nullptr);
+            killer_.get(), filter ? &*filter : nullptr);
   running.add(leader_);
   if (filter) trap_listener = filter->take_listener();
   lifeline_ = std::move(lifeline.writer);
@@ -94,6 +94,7 @@ ProcessResult Child::kill_and_reap() {
   running_->remove(leader);
   if (killer_) {
     ::kill(-leader, SIGKILL);  // A namespace ends with its first process, which is in the group.
+    killer_->remove(leader);
   } else {
     kill_session(leader);
   }

@@ -46,7 +46,7 @@ class Child {
   RunningPrograms* running_;
   pid_t leader_ = 0;
   Descriptor lifeline_;
-  std::unique_ptr<GroupKiller> killer_;
+  std::shared_ptr<GroupKiller> killer_;
   /// While we hold the reading end too, a write cannot raise SIGPIPE.
   Descriptor stdin_reader_;
   std::vector<Descriptor> descendants_;

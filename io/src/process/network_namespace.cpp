@@ -9,6 +9,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
+
 #include <fmt/format.h>
 
 #include "process/descriptor_channel.hpp"
@@ -38,21 +40,38 @@ bool start_loopback() {
 
 }  // namespace
 
+UserNamespace::UserNamespace()
+    : user_map_{fmt::format("{0} {0} 1", ::geteuid())},
+      group_map_{fmt::format("{0} {0} 1", ::getegid())} {}
+
+bool UserNamespace::enter_new(int others) const {
+  return ::syscall(SYS_unshare, CLONE_NEWUSER | others) == 0 &&
+         write_in_child("/proc/self/setgroups", "deny") &&
+         write_in_child("/proc/self/uid_map", user_map_) &&
+         write_in_child("/proc/self/gid_map", group_map_);
+}
+
 NetworkNamespace::NetworkNamespace() {
-  const std::string user = fmt::format("{0} {0} 1", ::geteuid());
-  const std::string group = fmt::format("{0} {0} 1", ::getegid());
+  const UserNamespace owner;
   const DescriptorChannel channel;
   const int error = run_in_child([&] {
-    return ::syscall(SYS_unshare, CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
-           write_in_child("/proc/self/setgroups", "deny") &&
-           write_in_child("/proc/self/uid_map", user) &&
-           write_in_child("/proc/self/gid_map", group) && start_loopback() &&
+    return owner.enter_new(CLONE_NEWNET) && start_loopback() &&
            channel.send(open_in_child("/proc/self/ns/user", O_RDONLY)) &&
-           channel.send(open_in_child("/proc/self/ns/net", O_RDONLY));
+           channel.send(open_in_child("/proc/self/ns/net", O_RDONLY)) &&
+           channel.send(open_in_child("/proc/self/net/sockstat", O_RDONLY));
   });
   user_ = channel.receive();
   network_ = channel.receive();
+  socket_counts_ = channel.receive();
   if (!network_) throw_errno("cannot make a network namespace", error == 0 ? EMFILE : error);
+}
+
+bool NetworkNamespace::is_vacant() const {
+  std::array<char, 512> buffer{};
+  if (::pread(socket_counts_.get(), buffer.data(), buffer.size() - 1, 0) <= 0) return false;
+  // The first count has sockets of all families, and `tw` those of TCP in TIME_WAIT.
+  const std::string_view counts = buffer.data();
+  return counts.starts_with("sockets: used 0\n") && counts.find(" tw 0 ") != std::string_view::npos;
 }
 
 bool NetworkNamespace::enter() const {

@@ -1,10 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 
 #include <tenter/io/files.hpp>
 
 namespace tenter {
+
+/// Moves a child into a new user namespace, as the same user and group.
+class UserNamespace {
+ public:
+  UserNamespace();
+
+  /// Before `execve`. It only calls the kernel. `others` are further flags for `unshare`.
+  [[nodiscard]] bool enter_new(int others = 0) const;
+
+ private:
+  std::string user_map_;
+  std::string group_map_;
+};
 
 /// A network that has only a loopback, and in which this process can listen. A socket stays in the
 /// network where it was made, so no process has to relay or to keep the network alive.
@@ -25,10 +39,14 @@ class NetworkNamespace {
   /// For a child, before `execve`. It only calls the kernel.
   [[nodiscard]] bool enter() const;
 
+  /// Whether it has no socket at all, not even a closed one that still holds its port. Blocks.
+  [[nodiscard]] bool is_vacant() const;
+
  private:
   /// It owns the network, so that no privilege is needed.
   Descriptor user_;
   Descriptor network_;
+  Descriptor socket_counts_;
 };
 
 }  // namespace tenter

@@ -110,6 +110,8 @@ class Monitor {
     const int listener = trap_.native_handle();
     for (bool has_processes = true; has_processes && !is_closing_;) {
       co_await trap_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
+      // Most commands end with no call trapped, which needs no thread.
+      if (pollfd state{listener, POLLIN}; ::poll(&state, 1, 0) == 1 && state.revents == POLLHUP) break;
       has_processes = co_await slow_blocking([&] { return serve_trap(listener, trap); });
     }
     trap_.close();
@@ -162,13 +164,20 @@ Task<bool> watch(Monitor& monitor, const Child& child, const Supervision& superv
   co_return true;
 }
 
+/// A supervised program may have a low priority, and so be slow to start and to end. That must not
+/// hold the few threads that all sessions' file work shares.
+template <class Work>
+auto waiting_for_child(const ProcessOptions& options, Work work) {
+  return options.supervision ? slow_blocking(std::move(work)) : blocking(std::move(work));
+}
+
 Task<ProcessResult> supervise(ProcessOptions options) {
   const auto caller = co_await asio::this_coro::cancellation_state;
   if (is_cancelled(caller)) co_return ProcessResult{Ending::cancelled};
 
   const OutsideWork outside_work;
   RunningPrograms& running = RunningPrograms::of(co_await asio::this_coro::executor);
-  Child child = co_await blocking([&] { return Child{options, running}; });
+  Child child = co_await waiting_for_child(options, [&] { return Child{options, running}; });
   const Deadline deadline = deadline_after(options.timeout);  // not before, when it is in a queue
   Monitor monitor{co_await asio::this_coro::executor, child, options};
   const auto is_over = [&] {
@@ -192,7 +201,7 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   if (keeps_limits)
     co_await monitor.wait_until(deadline_after(output_grace),
                                 [&] { return monitor.pipes_closed(); });
-  const ProcessResult exit = co_await blocking([&] { return child.kill_and_reap(); });
+  const ProcessResult exit = co_await waiting_for_child(options, [&] { return child.kill_and_reap(); });
   // On a busy loop the grace can pass with output still in the pipe.
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.has_ended(); });
   co_await monitor.close();

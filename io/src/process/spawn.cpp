@@ -5,13 +5,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <charconv>
 #include <csignal>
 
 #include <fmt/format.h>
 
 #include <tenter/io/environment.hpp>
 
+#include "process/group_killer.hpp"
 #include "process/supervision.hpp"
 
 namespace tenter {
@@ -37,7 +37,7 @@ struct Launch {
   std::vector<char*> environment;
   std::array<int, 3> standard_streams;
   int lifeline;
-  int id_pipe;
+  const GroupKiller* killer;
   const Supervision* supervision;
   const TrapFilter* filter;
 };
@@ -52,13 +52,6 @@ bool die_with(int lifeline) {
   return ::fcntl(lifeline, F_SETOWN, -::getpid()) == 0 &&
          ::fcntl(lifeline, F_SETSIG, SIGKILL) == 0 && ::fcntl(lifeline, F_SETFL, O_ASYNC) == 0 &&
          inherit(lifeline, lifeline_number);
-}
-
-bool write_own_id(int pipe) {
-  std::array<char, 16> line{};
-  char* end = std::to_chars(line.data(), &line.back(), ::getpid()).ptr;
-  *end = '\n';
-  return ::syscall(SYS_write, pipe, line.data(), end + 1 - line.data()) > 0;
 }
 
 /// Asio's sockets lack CLOEXEC.
@@ -83,7 +76,7 @@ bool become(const Launch& launch) {
     ::syscall(SYS_rt_sigaction, number, default_action.data(), nullptr, sizeof(std::uint64_t));
   }
   bool ready = ::setsid() > 0 && ::chdir(launch.directory) == 0;
-  ready = ready && (launch.id_pipe < 0 || write_own_id(launch.id_pipe));
+  ready = ready && (!launch.killer || launch.killer->add(::getpid()));
   if (launch.supervision && launch.supervision->prepare_child)
     ready = ready && launch.supervision->prepare_child();
   ready = ready && (!launch.filter || launch.filter->install());
@@ -122,7 +115,7 @@ Pipe make_pipe() {
 }
 
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline,
-            int id_pipe, const TrapFilter* filter) {
+            const GroupKiller* killer, const TrapFilter* filter) {
   const std::string& name = options.command.at(0);
   const auto program = name.find('/') == std::string::npos ? find_program(name) : fs::path{name};
   if (!program) throw_errno(fmt::format("cannot find {} on PATH", name), ENOENT);
@@ -132,12 +125,13 @@ pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, 
                       c_strings(options.environment),
                       standard_streams,
                       lifeline,
-                      id_pipe,
+                      killer,
                       options.supervision,
                       filter};
   volatile int error = 0;
   const pid_t pid = fork_into([&] { return become(launch); }, error);
   if (error == 0) return pid;
+  if (pid > 0 && killer) killer->remove(pid);
   if (pid > 0) reap(pid);
   if (std::error_code missing; !is_directory(options.directory, missing))
     throw_errno("cannot open the folder " + options.directory.string(), error);

@@ -10,6 +10,7 @@
 // These block, and throw `std::system_error`.
 namespace tenter {
 
+class GroupKiller;
 class TrapFilter;
 
 /// Where a child has its lifeline: above the descriptors that scripts open by number.
@@ -24,9 +25,9 @@ Pipe make_pipe();
 
 /// Starts `options.command` as the leader of a new session. It inherits only these descriptors.
 /// `lifeline` is the reading end of a pipe: when the other end closes, its group is killed.
-/// Before the program starts, the group's id is written to `id_pipe` as one line.
+/// Before the program starts, its group is added to the list of `killer`.
 pid_t spawn(const ProcessOptions& options, std::array<int, 3> standard_streams, int lifeline = -1,
-            int id_pipe = -1, const TrapFilter* filter = nullptr);
+            const GroupKiller* killer = nullptr, const TrapFilter* filter = nullptr);
 
 /// Runs `work` in a child that shares our memory, for what must not happen to this process. It may
 /// only call the kernel. Gives 0, or its `errno` if it gives false.

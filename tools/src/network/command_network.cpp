@@ -9,6 +9,8 @@
 
 #include <tenter/io/blocking.hpp>
 
+#include "async/blocking.hpp"
+#include "async/idle_keeper.hpp"
 #include "core/calls.hpp"
 #include "network/git_credentials.hpp"
 #include "network/tenant_places.hpp"
@@ -19,6 +21,7 @@ namespace {
 
 using namespace std::chrono_literals;
 using Family = NetworkNamespace::Family;
+using Space = std::shared_ptr<const NetworkNamespace>;
 
 /// For what a command sent just before its end.
 constexpr Duration closing_grace = 200ms;
@@ -67,15 +70,15 @@ std::vector<std::string> proxy_variables(std::uint16_t port) {
 }  // namespace
 
 /// The loopback that a session's running commands share, with the ports of the machine's own that
-/// are forwarded into it.
+/// are forwarded into it. One that has no commands only offers its namespace to the next.
 class SessionNetwork {
  public:
-  explicit SessionNetwork(NetworkNamespace made) : space{std::move(made)} {}
+  explicit SessionNetwork(Space given) : space{std::move(given)} {}
 
   Task<> forward(Destination port, std::string tenant) {
     if (!forwarded_.insert(port.port).second) co_return;
     for (const Family family : {Family::v4, Family::v6}) {
-      auto listener = co_await blocking([&] { return space.listen(port.port, family); });
+      auto listener = co_await blocking([&] { return space->listen(port.port, family); });
       if (!listener.socket) continue;
       const auto serve = [this, port, tenant](Descriptor client) {
         return admit(serve_forwarded_client(std::move(client), port, router_of(router_for(port))),
@@ -91,7 +94,7 @@ class SessionNetwork {
     co_await connections_.finish(deadline_after(closing_grace));
   }
 
-  const NetworkNamespace space;
+  const Space space;
   /// Of the running commands, the latest last; and the latest of all.
   std::vector<std::shared_ptr<HostRouter>> routers;
   std::shared_ptr<HostRouter> latest_router;
@@ -116,20 +119,25 @@ Task<> CommandNetwork::open(const Invocation& call, std::shared_ptr<HostRouter> 
                             std::shared_ptr<CommandReport> report) {
   const auto executor = co_await asio::this_coro::executor;
   const auto session = root_of(session_of(call));
+  session_ = session;
   if (session) network_ = session->network.lock();
-  if (network_ && network_->commands == 0) network_.reset();  // It is closing.
+  Space space = network_ ? network_->space : nullptr;
+  if (network_ && network_->commands == 0) {
+    stop_keeping(std::exchange(network_, nullptr));
+    session->network.reset();
+  }
   if (network_) ++network_->commands;
-  std::optional<NetworkNamespace> made;
   NetworkNamespace::Listener proxy;
   NetworkNamespace::Listener helper;
-  co_await blocking([&] {
-    const NetworkNamespace& space = network_ ? network_->space : made.emplace();
-    if (router) proxy = space.listen(0);
+  co_await slow_blocking([&] {
+    // In a used one, a port of an earlier command's might still be taken.
+    if (!network_ && !(space && space->is_vacant())) space = std::make_shared<NetworkNamespace>();
+    if (router) proxy = space->listen(0);
     if (router && !proxy.socket) throw_errno("cannot open the proxy's port", EMFILE);
-    if (router && router->offers_credentials) helper = space.listen(0);
+    if (router && router->offers_credentials) helper = space->listen(0);
   });
-  if (made) {
-    network_ = std::make_shared<SessionNetwork>(std::move(*made));
+  if (!network_) {
+    network_ = std::make_shared<SessionNetwork>(std::move(space));
     network_->commands = 1;
     if (session) session->network = network_;
   }
@@ -162,11 +170,17 @@ Task<> CommandNetwork::close() {
   co_await connections_.finish(deadline_after(closing_grace));
   const std::shared_ptr<SessionNetwork> network = std::move(network_);
   std::erase(network->routers, router_);
-  if (--network->commands == 0) co_await network->close();
+  if (--network->commands > 0) co_return;
+  co_await network->close();
+  const auto session = session_.lock();
+  if (!session || session->network.lock() != network) co_return;
+  const auto idle = std::make_shared<SessionNetwork>(network->space);
+  session->network = idle;
+  keep_while_idle(idle);
 }
 
 bool CommandNetwork::enter() const {
-  return network_->space.enter();
+  return network_->space->enter();
 }
 
 }  // namespace tenter

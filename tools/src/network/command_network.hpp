@@ -7,6 +7,7 @@
 
 namespace tenter {
 
+class SessionLink;
 class SessionNetwork;
 
 /// One command's place in its session's network, and its own port of Tenter's proxy there. The port
@@ -27,6 +28,7 @@ class CommandNetwork {
   std::string git_helper;
 
  private:
+  std::weak_ptr<SessionLink> session_;
   std::shared_ptr<SessionNetwork> network_;
   std::shared_ptr<HostRouter> router_;
   Background listeners_;

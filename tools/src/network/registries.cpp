@@ -69,6 +69,12 @@ void add_configured(const fs::path& file, std::vector<Registry>& registries) {
 
 }  // namespace
 
+bool installs_packages(const shell::Analysis& analysis) {
+  return std::ranges::any_of(analysis.commands, [](const shell::Command& command) {
+    return shell::installs_from(command).has_value();
+  });
+}
+
 std::vector<Registry> registries_for(const shell::Analysis& analysis, const fs::path& workspace) {
   std::set<std::optional<Ecosystem>> used;
   for (const shell::Command& command : analysis.commands)

@@ -15,6 +15,8 @@ struct Registry {
   bool is_configured = false;
 };
 
+bool installs_packages(const shell::Analysis& analysis);
+
 /// Those of the package managers that install something in `analysis`. A file in `workspace`, which
 /// a command could have written, counts for nothing. Blocks.
 std::vector<Registry> registries_for(const shell::Analysis& analysis,

@@ -19,6 +19,7 @@
 #include "sandbox/limit_watch.hpp"
 #include "sandbox/mounts.hpp"
 #include "sandbox/overlay.hpp"
+#include "sandbox/priority.hpp"
 #include "sandbox/sandbox_state.hpp"
 
 namespace tenter {
@@ -88,14 +89,7 @@ class ConfinedRun {
     }
     if (run_.observer) co_await slow_blocking([this] { check_writes(true); });
     co_await network_.close();
-    if (limits_) {
-      std::string note;
-      co_await blocking([&] {
-        if (limits_ && result) note = limits_->note_on(*result);
-        limits_.reset();
-      });
-      append_line(run_.report->notes, note);
-    }
+    co_await release_limits(result);
     if (failure) std::rethrow_exception(failure);
     if (stage_) co_await stage_->after_process();
     co_return result.value();
@@ -104,6 +98,20 @@ class ConfinedRun {
  private:
   /// It needs no network, cache or limits of its own, and so starts sooner.
   [[nodiscard]] bool only_reads() const { return tenter::only_reads(call_); }
+
+  Task<> release_limits(const std::optional<ProcessResult>& result) {
+    std::string note;
+    const auto release = [&] {
+      if (limits_ && result) note = limits_->note_on(*result);
+      limits_.reset();
+    };
+    if (limits_ && limits_->has_cgroup()) {
+      co_await slow_blocking(release);
+    } else {
+      release();
+    }
+    append_line(run_.report->notes, note);
+  }
 
   Task<> confine() {
     const SandboxOptions& options = state_->options;
@@ -142,8 +150,9 @@ class ConfinedRun {
     std::shared_ptr<HostRouter> router;
     if (!state_->options.network) {
       const shell::Analysis& analysis = call_.parsed_command();
-      auto registries =
-          co_await blocking([&] { return registries_for(analysis, call_.workspace()); });
+      std::vector<Registry> registries;
+      if (installs_packages(analysis))
+        registries = co_await blocking([&] { return registries_for(analysis, call_.workspace()); });
       router = std::make_shared<HostRouter>(state_->hosts, std::move(registries), run_.context,
                                             run_.report);
       router->tenant = call_.tenant();
@@ -180,7 +189,7 @@ class ConfinedRun {
       set_variables(process_.environment, caches_->environment);
     }
     mount_sources_ = wrap(*state_, process_, request_, has_network_,
-                          only_reads() ? Strings{} : limits_->launcher());
+                          only_reads() || has_network_ ? Strings{} : limits_->launcher());
   }
 
   void supervise() {
@@ -200,8 +209,11 @@ class ConfinedRun {
         return true;
       };
     }
-    if (run_.observer || limits_) {
+    if (!call_.tenant().empty()) priority_.emplace();
+    supervision_.prepare_child = [this] { return prepare_child(); };
+    if (run_.observer || limits_ || priority_) {
       supervision_.keeps_limits = [this](pid_t id) {
+        if (priority_) priority_->retry(id);
         if (run_.observer) check_writes(false);
         return !limits_ || limits_->keeps_limits(id);
       };
@@ -209,11 +221,16 @@ class ConfinedRun {
     if (!limits_) return;
     supervision_.descriptors = mount_sources_;
     supervision_.starts_namespace = true;
-    supervision_.prepare_child = [this, &limits = *limits_] {
-      return limits.prepare_child() && (!has_network_ || network_.enter());
-    };
     if (const auto& gate = run_.context->gate)
       supervision_.time_paused = [&gate] { return gate->time_waited(); };
+  }
+
+  bool prepare_child() {
+    if (priority_) priority_->enter();
+    if (!limits_) return true;
+    // Having made the network's user namespace, we may make another.
+    return limits_->prepare_child() &&
+           (!has_network_ || (network_.enter() && limits_->set_resource_limits()));
   }
 
   /// Blocks.
@@ -239,6 +256,7 @@ class ConfinedRun {
   bool has_network_ = false;
   std::optional<PackageCaches> caches_;
   std::optional<LimitWatch> limits_;
+  std::optional<LowPriority> priority_;
   Supervision supervision_;
 };
 

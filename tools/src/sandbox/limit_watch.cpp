@@ -98,6 +98,15 @@ LimitWatch::LimitWatch(const SandboxOptions& options, std::string tenant,
   if (::statfs(temp_folder.c_str(), &disk) == 0 && disk.f_type == TMPFS_MAGIC)
     temp_in_memory_ = temp_folder;
   cgroup_ = Cgroup::make(limits_.memory, limits_.processes + own_processes);
+
+  rlimit size{};
+  rlimit processes{};
+  ::getrlimit(RLIMIT_FSIZE, &size);
+  ::getrlimit(RLIMIT_NPROC, &processes);
+  max_file_size_ = std::min<rlim_t>(limits_.written, size.rlim_max);
+  // With room above our own limit, so that we see it passed and can say so.
+  const rlim_t room = limits_.processes + (limits_.processes / 4) + 16;
+  if (counts_processes_by_namespace() && room < processes.rlim_cur) max_processes_ = room;
 }
 
 LimitWatch::~LimitWatch() {
@@ -110,19 +119,20 @@ LimitWatch::~LimitWatch() {
 
 std::vector<std::string> LimitWatch::launcher() const {
   if (::access(launcher_program, X_OK) != 0) return {};
-  rlimit size{};
-  rlimit processes{};
-  ::getrlimit(RLIMIT_FSIZE, &size);
-  ::getrlimit(RLIMIT_NPROC, &processes);
-  std::vector<std::string> words{
-      launcher_program,
-      fmt::format("--fsize={}", std::min<rlim_t>(limits_.written, size.rlim_max))};
-  // With room above our own limit, so that we see it passed and can say so.
-  const rlim_t room = limits_.processes + (limits_.processes / 4) + 16;
-  if (counts_processes_by_namespace() && room < processes.rlim_cur)
-    words.push_back(fmt::format("--nproc={}", room));
+  std::vector<std::string> words{launcher_program, fmt::format("--fsize={}", max_file_size_)};
+  if (max_processes_ > 0) words.push_back(fmt::format("--nproc={}", max_processes_));
   words.emplace_back("--");
   return words;
+}
+
+bool LimitWatch::set_resource_limits() const {
+  const auto set = [](auto resource, rlim_t value) {
+    const rlimit limit{value, value};
+    return ::setrlimit(resource, &limit) == 0;
+  };
+  // The kernel counts processes by user namespace, so in a new one only this command's count.
+  return set(RLIMIT_FSIZE, max_file_size_) &&
+         (max_processes_ == 0 || (own_users_.enter_new() && set(RLIMIT_NPROC, max_processes_)));
 }
 
 bool LimitWatch::prepare_child() const {

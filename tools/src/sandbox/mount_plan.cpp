@@ -1,6 +1,11 @@
 #include "sandbox/mount_plan.hpp"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <tenter/shell/paths.hpp>
 
 #include "process/spawn.hpp"
 
@@ -29,8 +34,16 @@ Descriptor open_source(const fs::path& real, int above) {
 }  // namespace
 
 fs::path existing_path(const fs::path& path) {
+  if (!path.is_absolute()) return {};
+  // One call settles it for most paths, where `canonical` makes one for each part.
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  const Descriptor found{
+      static_cast<int>(::syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how))};
+  if (!found && errno == ENOENT) return {};
+  if (found && path.native().find("..") == std::string::npos)
+    return shell::absolute_path("/", path.native());
   std::error_code missing;
-  return path.is_absolute() && exists(path, missing) ? fs::canonical(path, missing) : fs::path{};
+  return fs::canonical(path, missing);
 }
 
 void MountPlan::add(const Path& path, Kind kind, std::vector<std::string> arguments) {

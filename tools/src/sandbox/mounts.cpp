@@ -1,5 +1,7 @@
 #include "sandbox/mounts.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include <tenter/io/environment.hpp>
@@ -77,6 +79,9 @@ class Planner {
     }
     plan_.add("/dev", Kind::special, {"--dev", "/dev"});
     plan_.add("/proc", Kind::special, {"--proc", "/proc"});
+    // Root may write the kernel's settings even with no capability.
+    if (::geteuid() == 0)
+      plan_.add("/proc/sys", Kind::special, {"--ro-bind", "/proc/sys", "/proc/sys"});
     plan_.add("/tmp", Kind::scratch, {"--bind", request_.temp_folder, "/tmp"});
     // It often leads into /run.
     if (std::error_code missing;
@@ -199,8 +204,7 @@ class Planner {
                                ? request_.opens_control_files
                                : request_.opens_git_config && path.filename() == "config";
     // A guard knows such a file by its name, and so would not know the one behind a symlink.
-    if (std::error_code missing; !is_judged || weakly_canonical(path, missing) != path)
-      plan_.freeze(path);
+    if (!is_judged || existing_path(path) != path) plan_.freeze(path);
   }
 
   void freeze_control_files() {

@@ -21,7 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
-constexpr std::size_t max_remembered_workspaces = 256;
+/// For all workspaces together. To forget one costs its next command two runs of git.
+constexpr std::size_t max_remembered_bytes = std::size_t{128} << 20U;
 constexpr std::size_t max_blob_bytes = std::size_t{256} << 10U;
 constexpr std::size_t max_learned_bytes = std::size_t{2} << 20U;
 
@@ -62,6 +63,11 @@ struct Learned {
   std::size_t bytes = 0;
   Strings lines;
   FileRedactor redactor;
+
+  /// Roughly. The redactor has the lines again.
+  [[nodiscard]] std::size_t memory() const {
+    return 2'048 + (128 * (commits.size() + blobs.size() + lines.size())) + (2 * bytes);
+  }
 };
 
 /// Brings a `Learned` up to date.
@@ -149,6 +155,7 @@ struct FileHistory::Memory {
   FilePicker picks;
   std::mutex mutex;
   std::map<fs::path, std::shared_ptr<const Learned>> by_workspace;
+  std::size_t bytes = 0;
 
   std::shared_ptr<const Learned> of(const fs::path& workspace) {
     const std::scoped_lock lock{mutex};
@@ -160,8 +167,13 @@ struct FileHistory::Memory {
   void keep(const fs::path& workspace, const Learned& learned) {
     auto kept = std::make_shared<const Learned>(learned);
     const std::scoped_lock lock{mutex};
-    if (by_workspace.size() == max_remembered_workspaces) by_workspace.clear();
-    by_workspace.insert_or_assign(workspace, std::move(kept));
+    if (const auto older = by_workspace.extract(workspace)) bytes -= older.mapped()->memory();
+    if (bytes > max_remembered_bytes) {
+      by_workspace.clear();
+      bytes = 0;
+    }
+    bytes += kept->memory();
+    by_workspace.emplace(workspace, std::move(kept));
   }
 };
 
