@@ -73,6 +73,11 @@ foreach(subject client_tools event_details evidence files fork images listing pr
     ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
 endforeach()
 
+add_test(NAME "a server's commands"
+  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/commands.test.mjs)
+set_tests_properties("a server's commands" PROPERTIES
+  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+
 add_test(NAME "no two folders include each other"
   COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/include_cycles.mjs ${PROJECT_SOURCE_DIR})
 add_test(NAME "the built-in hooks see only public headers"

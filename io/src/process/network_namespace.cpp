@@ -13,6 +13,8 @@
 
 #include <fmt/format.h>
 
+#include <tenter/io/strings.hpp>
+
 #include "process/descriptor_channel.hpp"
 #include "process/spawn.hpp"
 
@@ -38,6 +40,17 @@ bool start_loopback() {
   return ::syscall(SYS_ioctl, socket_in_child(AF_INET), SIOCSIFFLAGS, &request) == 0;
 }
 
+/// In a file of /proc. Empty if there is none.
+std::string number_after(const Descriptor& file, std::string_view label) {
+  std::array<char, 1024> buffer{};
+  if (::pread(file.get(), buffer.data(), buffer.size() - 1, 0) <= 0) return {};
+  const std::string_view text = buffer.data();
+  const std::size_t start = text.find(label);
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = trimmed(text.substr(start + label.size()));
+  return std::string{rest.substr(0, rest.find_first_not_of("0123456789"))};
+}
+
 }  // namespace
 
 UserNamespace::UserNamespace()
@@ -58,20 +71,20 @@ NetworkNamespace::NetworkNamespace() {
     return owner.enter_new(CLONE_NEWNET) && start_loopback() &&
            channel.send(open_in_child("/proc/self/ns/user", O_RDONLY)) &&
            channel.send(open_in_child("/proc/self/ns/net", O_RDONLY)) &&
-           channel.send(open_in_child("/proc/self/net/sockstat", O_RDONLY));
+           channel.send(open_in_child("/proc/self/net/sockstat", O_RDONLY)) &&
+ channel.send(open_in_child("/proc/self/net/dev", O_RDONLY));
   });
   user_ = channel.receive();
   network_ = channel.receive();
   socket_counts_ = channel.receive();
+  traffic_ = channel.receive();
   if (!network_) throw_errno("cannot make a network namespace", error == 0 ? EMFILE : error);
 }
 
-bool NetworkNamespace::is_vacant() const {
-  std::array<char, 512> buffer{};
-  if (::pread(socket_counts_.get(), buffer.data(), buffer.size() - 1, 0) <= 0) return false;
-  // The first count has sockets of all families, and `tw` those of TCP in TIME_WAIT.
-  const std::string_view counts = buffer.data();
-  return counts.starts_with("sockets: used 0\n") && counts.find(" tw 0 ") != std::string_view::npos;
+bool NetworkNamespace::is_unused() const {
+  // A device's line starts with the bytes that it has received.
+  return number_after(socket_counts_, "sockets: used ") == "0" &&
+         number_after(traffic_, " lo:") == "0";
 }
 
 bool NetworkNamespace::enter() const {

@@ -39,14 +39,15 @@ class NetworkNamespace {
   /// For a child, before `execve`. It only calls the kernel.
   [[nodiscard]] bool enter() const;
 
-  /// Whether it has no socket at all, not even a closed one that still holds its port. Blocks.
-  [[nodiscard]] bool is_vacant() const;
+  /// Whether it is as good as new: it has no socket, and has never carried a packet. Blocks.
+  [[nodiscard]] bool is_unused() const;
 
  private:
   /// It owns the network, so that no privilege is needed.
   Descriptor user_;
   Descriptor network_;
   Descriptor socket_counts_;
+  Descriptor traffic_;
 };
 
 }  // namespace tenter

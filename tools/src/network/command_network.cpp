@@ -130,8 +130,8 @@ Task<> CommandNetwork::open(const Invocation& call, std::shared_ptr<HostRouter> 
   NetworkNamespace::Listener proxy;
   NetworkNamespace::Listener helper;
   co_await slow_blocking([&] {
-    // In a used one, a port of an earlier command's might still be taken.
-    if (!network_ && !(space && space->is_vacant())) space = std::make_shared<NetworkNamespace>();
+    // In a used one, an earlier command's closed connection might still hold its port.
+    if (!network_ && !(space && space->is_unused())) space = std::make_shared<NetworkNamespace>();
     if (router) proxy = space->listen(0);
     if (router && !proxy.socket) throw_errno("cannot open the proxy's port", EMFILE);
     if (router && router->offers_credentials) helper = space->listen(0);

@@ -1,0 +1,64 @@
+// What a server's commands share with earlier ones, and what they must not.
+import assert from 'node:assert/strict';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, readdirSync } from 'node:fs';
+import { getPriority } from 'node:os';
+import { describe, test } from 'node:test';
+import { contentOf, until } from '../fleet/fleet.mjs';
+import { serve } from './hosted.mjs';
+
+const skip = spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status !== 0;
+const sandboxed = (t, more) => serve(t, { sandbox: { mode: 'on', ...more }, permissions: { defaultMode: 'bypassPermissions' } });
+const resultsOf = async (run, steps) => (await run(undefined, 'a', { steps })).calls.map(({ result }) => result.trim());
+
+/** Prints SO_NETNS_COOKIE, which no two namespaces ever share. */
+const NETWORK = `perl -e 'socket S, 2, 1, 0; print unpack "Q", getsockopt S, 1, 71'`;
+/** The listener's side closes first, which holds its port for a minute. */
+const SERVE_ONCE = `perl -e '$at = pack "SnC4x8", 2, 8123, 127, 0, 0, 1; socket L, 2, 1, 0; socket C, 2, 1, 0;
+  bind L, $at or die; listen L, 1; connect C, $at; accept A, L; close A; close C; print "served"'`;
+
+function killerOf({ child: { pid } }) {
+  const children = readdirSync(`/proc/${pid}/task`).flatMap((task) => contentOf(`/proc/${pid}/task/${task}/children`).split(' '));
+  return children.filter((child) => contentOf(`/proc/${child}/cmdline`).includes('kill -9')).map(Number);
+}
+
+describe('commands', { skip, concurrency: true }, () => {
+  test('a network passes to the next command of its session, and only while it is unused', async (t) => {
+    const { run } = await sandboxed(t);
+    const [first, second, served, servedAgain, later] = await resultsOf(run, [NETWORK, NETWORK, SERVE_ONCE, SERVE_ONCE, NETWORK]);
+    assert.match(first, /^\d+$/);
+    assert.equal(second, first);
+    assert.deepEqual([served, servedAgain], ['served', 'served']);
+    const [otherSessions] = await resultsOf(run, [NETWORK]);
+    assert.equal(new Set([first, later, otherSessions]).size, 3);
+  });
+
+  for (const network of [undefined, true]) {
+    test(`a command has its limits and a low priority, and cannot set the kernel's settings, with network ${network}`, async (t) => {
+      const { run } = await sandboxed(t, { network, limits: { processes: 100, writtenMiB: 2 } });
+      const steps = ['bash -c "ulimit -Hu; ulimit -Hf" | tee limits', 'nice', 'test -w /proc/sys/kernel/core_pattern || echo closed'];
+      assert.deepEqual(await resultsOf(run, steps), ['141\n2048', String(Math.min(getPriority() + 10, 19)), 'closed']);
+    });
+  }
+
+  test('one process ends all running commands with a killed server, and is replaced if it has gone', async (t) => {
+    const { fleet, node, run, begin } = await sandboxed(t);
+    await resultsOf(run, ['true']);
+    const [first] = killerOf(node);
+    process.kill(first, 'SIGKILL');
+    await until(() => killerOf(node).length === 0);
+
+    const locks = [];
+    const caches = `${fleet.folder}/node0/.cache/tenter`;
+    for (const name of ['a', 'b']) {
+      await begin(undefined, name, { steps: [`setsid -w flock /var/cache/tenter/${name} sh -c 'touch /var/cache/tenter/${name}.held; sleep 60'`] });
+      const lock = () => existsSync(caches) && `${caches}/${readdirSync(caches)[0]}/data/general/${name}`;
+      await until(() => existsSync(`${lock()}.held`));
+      locks.push(lock());
+      await resultsOf(run, ['true']);
+    }
+    assert.equal(killerOf(node).length, 1);
+    await node.stop('SIGKILL');
+    for (const lock of locks) execFileSync('flock', ['-w', '20', lock, 'true']);
+  });
+});
