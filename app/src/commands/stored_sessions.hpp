@@ -28,12 +28,19 @@ struct StoredSessions {
   /// `UsageError`. Gives the workspace, or nothing for all of them.
   std::filesystem::path require_named(const SessionChoice& where);
 
+  /// What a command is about to sign.
+  enum class Signing { records, file };
+  /// Throws `UsageError` if that would take a key which the journal's verifiers cannot have. Only
+  /// a run replaces a lost key.
+  void require_key(Signing what);
+
   /// The state folder that has the snapshots of a workspace's sessions.
   [[nodiscard]] std::filesystem::path folder_for(const std::filesystem::path& workspace) const;
   /// For messages.
   [[nodiscard]] std::string name() const { return is_database ? "the database" : folder.string(); }
 
   bool is_database;
+  bool is_folder_named;
   std::filesystem::path folder;
   Journal journal;
   CommandLoop loop;
