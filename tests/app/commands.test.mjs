@@ -4,15 +4,15 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
 import { getPriority } from 'node:os';
 import { describe, test } from 'node:test';
-import { contentOf, until } from '../fleet/fleet.mjs';
+import { contentOf, ofType, prompt, until } from '../fleet/fleet.mjs';
 import { serve } from './hosted.mjs';
 
 const skip = spawnSync('bwrap', ['--unshare-all', '--ro-bind', '/', '/', 'true']).status !== 0;
-const sandboxed = (t, more) => serve(t, { sandbox: { mode: 'on', ...more }, permissions: { defaultMode: 'bypassPermissions' } });
+const sandboxed = (t, more, hooks) => serve(t, { hooks, sandbox: { mode: 'on', ...more }, permissions: { defaultMode: 'bypassPermissions' } });
 const resultsOf = async (run, steps) => (await run(undefined, 'a', { steps })).calls.map(({ result }) => result.trim());
 
 /** Prints SO_NETNS_COOKIE, which no two namespaces ever share. */
-const NETWORK = `perl -e 'socket S, 2, 1, 0; print unpack "Q", getsockopt S, 1, 71'`;
+const NETWORK = `python3 -Sc 'from _socket import socket; print(int.from_bytes(socket().getsockopt(1, 71, 8), "little"))'`;
 /** The listener's side closes first, which holds its port for a minute. */
 const SERVE_ONCE = `perl -e '$at = pack "SnC4x8", 2, 8123, 127, 0, 0, 1; socket L, 2, 1, 0; socket C, 2, 1, 0;
   bind L, $at or die; listen L, 1; connect C, $at; accept A, L; close A; close C; print "served"'`;
@@ -38,6 +38,18 @@ describe('commands', { skip, concurrency: true }, () => {
       const { run } = await sandboxed(t, { network, limits: { processes: 100, writtenMiB: 2 } });
       const steps = ['bash -c "ulimit -Hu; ulimit -Hf" | tee limits', 'nice', 'test -w /proc/sys/kernel/core_pattern || echo closed'];
       assert.deepEqual(await resultsOf(run, steps), ['141\n2048', String(Math.min(getPriority() + 10, 19)), 'closed']);
+    });
+  }
+
+  for (const version of [2, 4]) {
+    test(`a file that git tracks does not count as ignored, with an index of version ${version}`, async (t) => {
+      const report = `python3 -c 'import json, sys; print([c["path"] for c in json.load(sys.stdin)["changes"] if c["ignored"]], file=sys.stderr)'; exit 2`;
+      const { fleet, node } = await sandboxed(t, {}, { PreApply: [{ hooks: [{ type: 'command', command: report }] }] });
+      const session = await node.begin('', 'w');
+      execFileSync('sh', ['-ec', `git init -q; echo '*.log' >.gitignore; touch a1.log a2.log a3.log; git add -f a1.log a2.log
+        git update-index --index-version ${version}`], { cwd: `${fleet.root}/default/w` });
+      await node.send(session, prompt('a', { steps: ['echo 1 | tee a2.log a3.log'] }));
+      assert.match(ofType(await node.finish(session), 'tool_finished')[0].result, /\['a3.log'\]/);
     });
   }
 

@@ -9,6 +9,7 @@
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/paths.hpp>
 
+#include "git/index.hpp"
 #include "posix/regular_file.hpp"
 #include "snapshots/file_state.hpp"
 #include "snapshots/git_paths.hpp"
@@ -61,8 +62,7 @@ PathKinds::Kind PathKinds::of(const std::string& path, bool is_folder) {
   if (is_folder) return folder_at(path).kind;
   const Folder& folder = folder_at(std::string{parent_of(path)});
   if (folder.kind.generated > 0 || is_git_path(path)) return folder.kind;
-  std::string_view name = path;
-  return {is_ignored_in(folder, path, false) && !index_for(folder, name).find(name)};
+  return {is_ignored_in(folder, path, false) && !is_tracked(folder, path)};
 }
 
 const PathKinds::Folder& PathKinds::folder_at(const std::string& path) {
@@ -86,9 +86,7 @@ const PathKinds::Folder& PathKinds::folder_at(const std::string& path) {
     add_rules(folder, git_folder_of(path) / "info/exclude");
   }
   // Outside a repository, a file above the workspace has no say.
-  const Folder* top = &folder;
-  while (top->parent) top = top->parent;
-  if (!top->path.empty() || shell::is_within(path, workspace_))
+  if (!top_of(folder).empty() || shell::is_within(path, workspace_))
     add_rules(folder, path + "/.gitignore");
   return folders_.emplace(path, std::move(folder)).first->second;
 }
@@ -142,12 +140,27 @@ bool PathKinds::is_generated(const Folder& parent, const std::string& path, bool
          !index_for(parent, relative).tracks_in(relative);
 }
 
-const GitIndex& PathKinds::index_for(const Folder& folder, std::string_view& path) {
+bool PathKinds::is_tracked(const Folder& folder, std::string_view path) {
+  const std::string& top = top_of(folder);
+  if (!top.empty() && quick_looks_left_ > 0) {
+    --quick_looks_left_;
+    if (!may_track(top, path.substr(top.size() + 1))) return false;
+  }
+  const GitIndex& index = index_for(folder, path);
+  return index.find(path) != nullptr;
+}
+
+const std::string& PathKinds::top_of(const Folder& folder) {
   const Folder* top = &folder;
   while (top->parent) top = top->parent;
-  path.remove_prefix(top->path.size() + 1);
-  const auto [index, is_new] = indexes_.try_emplace(top->path);
-  if (is_new && !top->path.empty()) index->second = GitIndex::of(top->path);
+  return top->path;
+}
+
+const GitIndex& PathKinds::index_for(const Folder& folder, std::string_view& path) {
+  const std::string& top = top_of(folder);
+  path.remove_prefix(top.size() + 1);
+  const auto [index, is_new] = indexes_.try_emplace(top);
+  if (is_new && !top.empty()) index->second = GitIndex::of(top);
   return index->second;
 }
 

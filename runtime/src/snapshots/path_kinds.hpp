@@ -48,6 +48,8 @@ class PathKinds {
   void add_rules(Folder& folder, const std::string& file) const;
   static bool is_ignored_in(const Folder& folder, const std::string& path, bool is_folder);
   bool is_generated(const Folder& parent, const std::string& path, bool is_ignored);
+  bool is_tracked(const Folder& folder, std::string_view path);
+  static const std::string& top_of(const Folder& folder);
   /// Of the working tree that `folder` lies in, with `path` made relative to that.
   const GitIndex& index_for(const Folder& folder, std::string_view& path);
 
@@ -55,6 +57,8 @@ class PathKinds {
   View view_;
   std::map<std::string, Folder> folders_;
   std::map<std::string, GitIndex> indexes_;
+  /// The first few files are looked for without parsing the index.
+  int quick_looks_left_ = 4;
 };
 
 }  // namespace tenter

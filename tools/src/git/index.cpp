@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include <boost/algorithm/hex.hpp>
 #include <boost/endian/conversion.hpp>
@@ -153,6 +154,15 @@ bool GitIndex::tracks_in(std::string_view folder) const {
   const std::string start = std::string{folder} + '/';
   const auto found = std::ranges::lower_bound(entries_, start, {}, &Entry::path);
   return found != entries_.end() && found->path.starts_with(start);
+}
+
+bool may_track(const fs::path& working_tree, std::string_view path) {
+  const std::string bytes =
+      read_regular_file(git_folder_of(working_tree) / "index", max_index_bytes);
+  const std::string entry_end = std::string{path} + '\0';
+  // Version 4 leaves out what a path shares with the one before it.
+  return bytes.starts_with(std::string_view{"DIRC\0\0\0\4", 8}) ||
+         ::memmem(bytes.data(), bytes.size(), entry_end.data(), entry_end.size()) != nullptr;
 }
 
 std::string staged_digest(std::string_view index_bytes) {

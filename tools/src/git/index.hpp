@@ -11,6 +11,10 @@ inline constexpr std::size_t max_index_bytes = std::size_t{512} << 20U;
 /// With their line ends as they are, and as git may have converted them.
 std::set<std::string> blobs_of(const std::string& bytes, std::size_t digits);
 
+/// False only if git does not track the file. It takes a small part of the time of `GitIndex::of`.
+/// Blocks.
+bool may_track(const std::filesystem::path& working_tree, std::string_view path);
+
 /// The same for two indexes that stage the same, however often `git status` has refreshed them.
 std::string staged_digest(std::string_view index_bytes);
 
