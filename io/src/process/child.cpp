@@ -46,9 +46,8 @@ Child::Child(const ProcessOptions& options, RunningPrograms& running) : running_
   if (supervision && supervision->starts_namespace) killer_ = GroupKiller::shared();
   std::optional<TrapFilter> filter;
   if (supervision && supervision->trap.admit) filter.emplace(supervision->trap.scope);
-  leader_ =
-      spawn(options, {in.reader.get(), out.writer.get(), error_target.get()}, lifeline.reader.get(),
-            killer_.get(), filter ? &*filter : nullptr);
+  leader_ = spawn(options, {in.reader.get(), out.writer.get(), error_target.get()},
+                  lifeline.reader.get(), killer_.get(), filter ? &*filter : nullptr);
   running.add(leader_);
   if (filter) trap_listener = filter->take_listener();
   lifeline_ = std::move(lifeline.writer);

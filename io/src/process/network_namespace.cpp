@@ -72,7 +72,7 @@ NetworkNamespace::NetworkNamespace() {
            channel.send(open_in_child("/proc/self/ns/user", O_RDONLY)) &&
            channel.send(open_in_child("/proc/self/ns/net", O_RDONLY)) &&
            channel.send(open_in_child("/proc/self/net/sockstat", O_RDONLY)) &&
- channel.send(open_in_child("/proc/self/net/dev", O_RDONLY));
+           channel.send(open_in_child("/proc/self/net/dev", O_RDONLY));
   });
   user_ = channel.receive();
   network_ = channel.receive();

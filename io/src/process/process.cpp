@@ -111,7 +111,8 @@ class Monitor {
     for (bool has_processes = true; has_processes && !is_closing_;) {
       co_await trap_.async_wait(Stream::wait_read, asio::as_tuple(asio::deferred));
       // Most commands end with no call trapped, which needs no thread.
-      if (pollfd state{listener, POLLIN}; ::poll(&state, 1, 0) == 1 && state.revents == POLLHUP) break;
+      if (pollfd state{listener, POLLIN}; ::poll(&state, 1, 0) == 1 && state.revents == POLLHUP)
+        break;
       has_processes = co_await slow_blocking([&] { return serve_trap(listener, trap); });
     }
     trap_.close();
@@ -201,7 +202,8 @@ Task<ProcessResult> supervise(ProcessOptions options) {
   if (keeps_limits)
     co_await monitor.wait_until(deadline_after(output_grace),
                                 [&] { return monitor.pipes_closed(); });
-  const ProcessResult exit = co_await waiting_for_child(options, [&] { return child.kill_and_reap(); });
+  const ProcessResult exit =
+      co_await waiting_for_child(options, [&] { return child.kill_and_reap(); });
   // On a busy loop the grace can pass with output still in the pipe.
   co_await monitor.wait_until(deadline_after(output_grace), [&] { return monitor.has_ended(); });
   co_await monitor.close();

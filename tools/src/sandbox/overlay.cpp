@@ -47,8 +47,8 @@ bool try_out(const fs::path& program, const fs::path& folder, const fs::path& sc
   const Descriptor nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
   const TrapFilter filter{FileTrap::Scope::renames};
   try {
-    return reap(spawn(process, {nothing.get(), nothing.get(), nothing.get()}, -1, nullptr, &filter)) ==
-           0;
+    return reap(spawn(process, {nothing.get(), nothing.get(), nothing.get()}, -1, nullptr,
+                      &filter)) == 0;
   } catch (const std::system_error& error) {
     // The kernel has no such filter, or lets a process have only one.
     if (error.code() == std::errc::invalid_argument || error.code().value() == EBUSY) return false;

@@ -17,15 +17,14 @@ namespace tenter {
 /// Lets a tenant's command have the CPU that Tenter's own work for all tenants leaves over.
 ///
 /// Where Linux shares the CPU among sessions first (see "autogroup" in sched(7)), the command's new
-/// session has to be lowered too. Without privileges the kernel allows that ten times a second on the
-/// whole machine, so it may take several tries.
+/// session has to be lowered too. Without privileges the kernel allows that ten times a second on
+/// the whole machine, so it may take several tries.
 class LowPriority {
  public:
   /// For the child, after `setsid`. It only calls the kernel.
   void enter() {
     ::setpriority(PRIO_PROCESS, 0, niceness_);
-    const auto file =
-        ::syscall(SYS_openat, AT_FDCWD, "/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
+    const auto file = ::syscall(SYS_openat, AT_FDCWD, "/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
     lower_session(file);
   }
 
