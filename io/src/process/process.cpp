@@ -30,8 +30,9 @@ using Stream = asio::posix::stream_descriptor;
 
 constexpr Duration output_grace = 200ms;       // for a background child to finish writing
 constexpr Duration termination_grace = 300ms;  // between SIGTERM and SIGKILL
-/// Between two looks at a supervised program. It grows with the program's age.
-constexpr Duration min_check_interval = 20ms;
+/// Between two looks at a supervised program. It grows with the program's age. A look costs about a
+/// millisecond, so a short command should get none, even if it has to wait for a core.
+constexpr Duration min_check_interval = 100ms;
 constexpr Duration max_check_interval = 200ms;
 constexpr std::size_t read_size = 16'384;
 
