@@ -55,7 +55,7 @@ TEST_CASE("a traced run that waits has one span, whether it goes on or is overta
   CHECK(count_in(collector, parent_id) == 1);
   // The run, its call and its requests. A new run has all three again, in a trace of its own.
   CHECK(count_in(collector, trace_id) == (is_overtaken ? 3 : 4));
-  CHECK(tracer.stats().exported == (is_overtaken ? 6 : 4));
+  CHECK(tracer.stats().exported == (is_overtaken ? 6U : 4U));
 }
 
 TEST_CASE("a tracer's queue is bounded in bytes") {

@@ -9,7 +9,11 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <array>
+
 #include <fmt/format.h>
+
+#include <tenter/io/strings.hpp>
 
 #include "process/descriptor_channel.hpp"
 #include "process/spawn.hpp"
@@ -36,23 +40,51 @@ bool start_loopback() {
   return ::syscall(SYS_ioctl, socket_in_child(AF_INET), SIOCSIFFLAGS, &request) == 0;
 }
 
+/// In a file of /proc. Empty if there is none.
+std::string number_after(const Descriptor& file, std::string_view label) {
+  std::array<char, 1024> buffer{};
+  if (::pread(file.get(), buffer.data(), buffer.size() - 1, 0) <= 0) return {};
+  const std::string_view text = buffer.data();
+  const std::size_t start = text.find(label);
+  if (start == std::string_view::npos) return {};
+  const std::string_view rest = trimmed(text.substr(start + label.size()));
+  return std::string{rest.substr(0, rest.find_first_not_of("0123456789"))};
+}
+
 }  // namespace
 
+UserNamespace::UserNamespace()
+    : user_map_{fmt::format("{0} {0} 1", ::geteuid())},
+      group_map_{fmt::format("{0} {0} 1", ::getegid())} {}
+
+bool UserNamespace::enter_new(int others) const {
+  return ::syscall(SYS_unshare, CLONE_NEWUSER | others) == 0 &&
+         write_in_child("/proc/self/setgroups", "deny") &&
+         write_in_child("/proc/self/uid_map", user_map_) &&
+         write_in_child("/proc/self/gid_map", group_map_);
+}
+
 NetworkNamespace::NetworkNamespace() {
-  const std::string user = fmt::format("{0} {0} 1", ::geteuid());
-  const std::string group = fmt::format("{0} {0} 1", ::getegid());
+  const UserNamespace owner;
   const DescriptorChannel channel;
   const int error = run_in_child([&] {
-    return ::syscall(SYS_unshare, CLONE_NEWUSER | CLONE_NEWNET) == 0 &&
-           write_in_child("/proc/self/setgroups", "deny") &&
-           write_in_child("/proc/self/uid_map", user) &&
-           write_in_child("/proc/self/gid_map", group) && start_loopback() &&
+    return owner.enter_new(CLONE_NEWNET) && start_loopback() &&
            channel.send(open_in_child("/proc/self/ns/user", O_RDONLY)) &&
-           channel.send(open_in_child("/proc/self/ns/net", O_RDONLY));
+           channel.send(open_in_child("/proc/self/ns/net", O_RDONLY)) &&
+           channel.send(open_in_child("/proc/self/net/sockstat", O_RDONLY)) &&
+           channel.send(open_in_child("/proc/self/net/dev", O_RDONLY));
   });
   user_ = channel.receive();
   network_ = channel.receive();
+  socket_counts_ = channel.receive();
+  traffic_ = channel.receive();
   if (!network_) throw_errno("cannot make a network namespace", error == 0 ? EMFILE : error);
+}
+
+bool NetworkNamespace::is_unused() const {
+  // A device's line starts with the bytes that it has received.
+  return number_after(socket_counts_, "sockets: used ") == "0" &&
+         number_after(traffic_, " lo:") == "0";
 }
 
 bool NetworkNamespace::enter() const {

@@ -112,6 +112,7 @@ class StepReader {
       std::ranges::move(*some, std::back_inserter(records));
     }
     std::vector<int> reply_steps;
+    reply_steps.reserve(replies_.size());
     for (const auto& [sequence, step] : replies_) reply_steps.push_back(step);
     std::vector<PlacedCall> calls = fold_calls(
         summary.session_id, {records, reply_steps, summary.workspace, is_interrupted()}, filter);

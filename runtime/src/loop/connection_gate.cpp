@@ -131,8 +131,8 @@ class CallGate final : public ConnectionGate {
   /// Nothing if it takes a person's answer.
   [[nodiscard]] std::optional<Finding> policy_on(const ConnectionRequest& request,
                                                  const Decision& hooks) const {
-    std::optional<Finding> objection = objection_to(request, hooks);
-    return objection ? objection : leave_for(request, hooks);
+    if (auto objection = objection_to(request, hooks)) return objection;
+    return leave_for(request, hooks);
   }
 
   [[nodiscard]] std::optional<Finding> objection_to(const ConnectionRequest& request,

@@ -31,7 +31,7 @@ class Variable {
 
   /// The one for traces, or else the one for all signals.
   static Variable of_exporter(const std::string& option) {
-    Variable own{"OTEL_EXPORTER_OTLP_TRACES_" + option};
+    const Variable own{"OTEL_EXPORTER_OTLP_TRACES_" + option};
     return own.is_set() ? own : Variable{"OTEL_EXPORTER_OTLP_" + option};
   }
 

@@ -1,6 +1,7 @@
 #include "tracing/span_exporter.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include <boost/asio/bind_cancellation_slot.hpp>
 #include <boost/asio/co_spawn.hpp>
@@ -81,7 +82,7 @@ SpanExporter::SpanExporter(TracerOptions options)
     : options_{std::move(options)},
       version_{detail::own_identity().at("version").as_string()},
       endpoint_{std::make_unique<HttpEndpoint>(endpoint_of(options_))} {
-  if (!(options_.sample_ratio >= 0 && options_.sample_ratio <= 1))
+  if (std::isnan(options_.sample_ratio) || options_.sample_ratio < 0 || options_.sample_ratio > 1)
     throw std::invalid_argument{"a tracer's sample_ratio must be from 0 to 1"};
   if (options_.max_batch_spans == 0 || options_.max_queued_spans == 0)
     throw std::invalid_argument{"a tracer's batch and queue need room for at least one span"};
@@ -110,8 +111,8 @@ void SpanExporter::submit(std::string span) {
   if (is_closing_) return;
   if (queue_.size() >= options_.max_queued_spans ||
       queued_bytes_ + span.size() > options_.max_queued_bytes) {
-    return drop(lock, 1,
-                "the queue is full; check the collector, or raise OTEL_BSP_MAX_QUEUE_SIZE");
+    drop(lock, 1, "the queue is full; check the collector, or raise OTEL_BSP_MAX_QUEUE_SIZE");
+    return;
   }
   if (queue_.empty()) oldest_due_ = deadline_after(options_.batch_delay);
   const bool fills_batch =
@@ -267,7 +268,7 @@ std::shared_ptr<Tracer> Tracer::from_environment() {
 Tracer::Tracer(TracerOptions options)
     : exporter_{std::make_shared<SpanExporter>(std::move(options))} {}
 
-Tracer::~Tracer() {
+Tracer::~Tracer() {  // NOLINT(bugprone-exception-escape): as joining a thread may
   exporter_->close(closing_patience);
 }
 
