@@ -91,7 +91,6 @@ tenter_layer(tools USES shell io
   sandbox/toolchains.cpp
   search/file_filters.cpp
   search/file_tree.cpp
-  search/landlock.cpp
   search/ripgrep.cpp
   search/ripgrep_output.cpp
   search/search_tools.cpp

@@ -130,14 +130,7 @@ Task<> CallChanges::begin_scan() {
 
 fs::path CallChanges::draft_of(const ResolvedPath& path) {
   if (!edit_) return {};
-  const fs::path& store = lock_->store().folder();
-  // Making and removing folders is slow, and is needed only to show the modes of new ones.
-  if (S_ISDIR(lstat_of(path.real.parent_path()).st_mode)) {
-    scratch_ = store / "files" / (random_id(12) + ".draft");
-    drafts_ = {.folder = scratch_, .base = path.real};
-    return scratch_;
-  }
-  scratch_ = store / "drafts" / random_id(12);
+  scratch_ = lock_->store().folder() / "drafts" / random_id(12);
   drafts_ = {.folder = scratch_, .base = path.root};
   fs::path draft = drafts_.of(path.real);
   create_private_folders(scratch_);
@@ -151,13 +144,11 @@ OverlayChanges CallChanges::read_draft() const {
   const std::string real = store.real_path(change.path);
   const std::string draft = drafts_.of(real);
   const auto size = static_cast<std::uint64_t>(lstat_of(draft).st_size);
-  change.after = store.save(draft, naming_of({change.path}, size), Store::Keep::link);
+  change.after = store.save(draft, naming_of({change.path}, size), Store::Keep::copy);
   OverlayChanges found;
   if (!change.after.exists()) return found;
-  ::chmod(draft.c_str(), S_IRUSR | S_IWUSR);  // It may now be a file of the store's.
   if (change.after == change.before) return {.touched = {real}};
-  for (auto folder = parent_of(real);
-       folder.size() > drafts_.base.size() && lstat_of(std::string{folder}).st_mode == 0;
+  for (auto folder = parent_of(real); lstat_of(std::string{folder}).st_mode == 0;
        folder = parent_of(folder)) {
     const std::string missing{folder};
     found.changes.push_back(

@@ -71,9 +71,7 @@ FileState Store::save(const std::string& file, Naming naming, Keep keep) {
   const std::string bytes = opened.read_all(max_index_bytes);
   state.size = bytes.size();
   state.content = naming == Naming::by_entries ? 'i' + staged_digest(bytes) : blob_id(bytes);
-  if (keep == Keep::link && !has(state) && has_room(folder_, state.size))
-    keep_stamped(file, state, true);
-  if (keep == Keep::copy) add(state, bytes);
+  if (keep != Keep::nothing) add(state, bytes);
   return state;
 }
 

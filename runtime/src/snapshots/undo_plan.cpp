@@ -115,9 +115,7 @@ class UndoPlanner {
     const std::string real = store_.real_path(change.path);
     const struct stat status = lstat_of(real);
     const Naming naming = naming_of(change, static_cast<std::uint64_t>(status.st_size));
-    // A later write through a link would show in a stamp, but not in a digest.
-    const bool may_link = naming == Naming::by_stamp || naming == Naming::by_size;
-    FileState now = store_.save(real, naming, may_link ? Store::Keep::link : Store::Keep::copy);
+    FileState now = store_.save(real, naming, Store::Keep::link);
     if (!store_.has(now) && !is_in(change, change.after))
       return tell(report_.left_alone, change,
                   "it cannot be kept, so the undo could not be taken back");

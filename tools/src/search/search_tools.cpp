@@ -11,7 +11,6 @@
 #include "sandbox/confinement.hpp"
 #include "search/file_filters.hpp"
 #include "search/file_tree.hpp"
-#include "search/landlock.hpp"
 #include "search/ripgrep.hpp"
 #include "search/ripgrep_output.hpp"
 #include "text/json_text.hpp"
@@ -67,16 +66,9 @@ class MatchList {
   bool cut_ = false;
 };
 
-struct SearchConfinement {
-  const Sandbox& sandbox;
-  bool tries_landlock;
-};
-
 /// A command could swap a folder for a symlink while ripgrep walks it. That matters where the
 /// sandbox hides other people's files, and is elsewhere not worth its time.
-Task<RipgrepResult> run_for(const Invocation& call, const SearchConfinement& confinement,
-                            RipgrepQuery query) {
-  const Sandbox& sandbox = confinement.sandbox;
+Task<RipgrepResult> run_for(const Invocation& call, const Sandbox& sandbox, RipgrepQuery query) {
   const ResolvedPath& start = call.effects().reads.front();
   if (flag_in(call.args(), "include_ignored")) query.arguments.emplace_back("--no-ignore");
   if (start.temporary) {
@@ -89,10 +81,7 @@ Task<RipgrepResult> run_for(const Invocation& call, const SearchConfinement& con
     // A home folder's `.gitignore` is not about a skill's folder.
     if (!call.effects().directory) query.arguments.emplace_back("--no-ignore-parent");
   } else if (is_strict(sandbox)) {
-    query.run = [&](ProcessOptions rg) {
-      if (confinement.tries_landlock) return run_under_landlock(sandbox, call, std::move(rg));
-      return run_confined(sandbox, call, std::move(rg));
-    };
+    query.run = [&](ProcessOptions rg) { return run_confined(sandbox, call, std::move(rg)); };
   }
   return run_ripgrep(start, std::move(query));
 }
@@ -110,7 +99,7 @@ std::string name_of(std::string_view file, const ResolvedPath& start) {
 /// One call of `search` or `list_files`, in what the two share.
 struct Lookup {
   const Invocation& call;
-  SearchConfinement confinement;
+  const Sandbox& sandbox;
   std::string_view noun;
   FileFilter filter;
   HiddenFileFilter hidden;
@@ -149,7 +138,7 @@ struct Lookup {
     };
     RipgrepQuery query{naming_arguments, read_file_names(on_file), ignored_files_timeout};
     query.arguments.emplace_back("--no-ignore");
-    const RipgrepResult ending = co_await run_for(call, confinement, std::move(query));
+    const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
     if (found)
       co_return "[Ignored files do match, and were left out. Set include_ignored for them.]";
     co_return ending.timed_out ? "[Ignored files were left out. Set include_ignored for them.]"
@@ -157,13 +146,12 @@ struct Lookup {
   }
 };
 
-Task<ToolResult> search(const Invocation& call, SearchConfinement confinement) {
+Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const std::vector<std::string> pattern{
       "--crlf", flag_in(call.args(), "ignore_case") ? "--ignore-case" : "--case-sensitive",
       "--regexp", std::string{call.string_arg("pattern")}};
-  Lookup lookup{call,         confinement, "matches", {call.string_arg("glob"), start},
-                {call, true}, pattern};
+  Lookup lookup{call, sandbox, "matches", {call.string_arg("glob"), start}, {call, true}, pattern};
   lookup.naming_arguments.emplace_back("--files-with-matches");
 
   const std::int64_t context =
@@ -175,7 +163,7 @@ Task<ToolResult> search(const Invocation& call, SearchConfinement confinement) {
                      })};
   query.arguments.push_back(fmt::format("--context={}", context));
   query.arguments.insert(query.arguments.end(), pattern.begin(), pattern.end());
-  const RipgrepResult ending = co_await run_for(call, confinement, std::move(query));
+  const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
   if (matches.empty()) co_return co_await lookup.explain_nothing(ending);
   co_return lookup.with_notes(std::move(matches).finish(), ending);
 }
@@ -194,9 +182,9 @@ ToolResult listing_of(const FileTree& tree) {
   return result;
 }
 
-Task<ToolResult> list_files(const Invocation& call, SearchConfinement confinement) {
+Task<ToolResult> list_files(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
-  Lookup lookup{call, confinement, "files", {call.string_arg("pattern"), start}, {call, false}};
+  Lookup lookup{call, sandbox, "files", {call.string_arg("pattern"), start}, {call, false}};
   lookup.naming_arguments.emplace_back("--files");
 
   const std::filesystem::path from = start.temporary ? start.shown() : start.relative();
@@ -209,20 +197,10 @@ Task<ToolResult> list_files(const Invocation& call, SearchConfinement confinemen
                        is_one_file = !file.starts_with(folder);
                        return is_one_file || tree.add(on_one_line(file.substr(folder.size())));
                      })};
-  const RipgrepResult ending = co_await run_for(call, confinement, std::move(query));
+  const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
   if (is_one_file) co_return ToolResult::ok(to_utf8(name_of(from.native(), start)) + '\n');
   if (tree.file_count() == 0) co_return co_await lookup.explain_nothing(ending);
   co_return lookup.with_notes(listing_of(tree), ending);
-}
-
-Task<ToolResult> look_up(decltype(&search) tool, const Invocation& call, const Sandbox& sandbox) {
-  SearchConfinement confinement{sandbox, true};
-  try {
-    co_return co_await tool(call, confinement);
-  } catch (const NeedsSandbox&) {
-    confinement.tries_landlock = false;
-  }
-  co_return co_await tool(call, confinement);
 }
 
 }  // namespace
@@ -240,7 +218,7 @@ Tool search_tool(const Workspace& workspace, const Sandbox& sandbox) {
             "include_ignored": {"type": "boolean"}
           })",
                            {"pattern"}),
-          [sandbox](const Invocation& call) { return look_up(search, call, sandbox); },
+          [sandbox](const Invocation& call) { return search(call, sandbox); },
           reads_path(workspace)};
 }
 
@@ -253,7 +231,7 @@ Tool list_files_tool(const Workspace& workspace, const Sandbox& sandbox) {
             "include_ignored": {"type": "boolean"}
           })",
                            {}),
-          [sandbox](const Invocation& call) { return look_up(list_files, call, sandbox); },
+          [sandbox](const Invocation& call) { return list_files(call, sandbox); },
           reads_path(workspace)};
 }
 
