@@ -8,7 +8,7 @@ import { Script } from './script.mjs';
 /** A read and an edit start no process. */
 const COMMANDS = {
   read: ({ path }) => `printf '%s\\n' "$(<${path})"`,
-  search: ({ pattern }) => `rg -n ${pattern} .`,
+  search: ({ pattern }) => `rg -j1 -n ${pattern} .`,
   edit: ({ path, before, after }) => `text=$(<${path}); printf '%s\\n' "\${text/${before}/${after}}" >${path}`,
   command: ({ command }) => `bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc --bind "$PWD" "$PWD" bash -c '${command}'`,
 };
