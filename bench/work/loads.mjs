@@ -90,6 +90,7 @@ export async function neighbour(options) {
       beside.push(...times);
       shares.push(share);
     }
+    assert(Math.min(...shares) > 0.85, 'the busy tenant left the cores idle');
     console.log(`neighbour: ${busy.length} commands that spin kept the cores at least ${Math.floor(100 * Math.min(...shares))}% busy\n`
       + `  an edit alone: ${spread(alone)}\n  beside them: ${spread(beside)}\n`);
     return [{ name: 'An edit beside a busy tenant, to one alone', value: percentile(beside, 0.5) / percentile(alone, 0.5), limit: 2 }];

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -22,6 +23,15 @@ namespace fs = std::filesystem;
 using Strings = std::vector<std::string>;
 
 constexpr std::size_t max_commits = 64;
+
+/// By its birth where the disk keeps that, since linking it into the snapshots moves its ctime.
+bool was_made_since(const fs::path& file, std::int64_t time) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) != 0)
+    return false;
+  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
+  return nanoseconds_of(has_birth ? status.stx_btime : status.stx_ctime) >= time;
+}
 
 /// The changes to one working tree's files, held against what the call did in its repository.
 class Checkout {
@@ -91,10 +101,8 @@ class Checkout {
         const std::string& blob = candidates_[i].blob;
         const auto answers = std::span{*known}.subspan(i * commits_.size(), commits_.size());
         // Without an overlay, the repository has the call's own objects too.
-        struct stat loose{};
-        const fs::path file = tree_ / objects->front() / blob.substr(0, 2) / blob.substr(2);
         const bool is_new =
-            ::lstat(file.c_str(), &loose) == 0 && nanoseconds_of(loose.st_ctim) >= started;
+            was_made_since(tree_ / objects->front() / blob.substr(0, 2) / blob.substr(2), started);
         if (std::ranges::count(answers, blob) > 0 && (!is_new || (use_.checks_out && !use_.stores)))
           explained_.push_back(candidates_[i].path);
       }
