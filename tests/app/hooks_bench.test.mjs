@@ -1,7 +1,7 @@
 // `tenter hooks bench` on hooks of known cost. Load can only add time, so every bound is a lower one.
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { linkSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { describe, test } from 'node:test';
 
@@ -117,5 +117,96 @@ describe('hooks bench', { concurrency: 3 }, () => {
     assert.deepEqual(new Set(read('seen').trim().split('\n')), new Set(['stored text', 'My prompt.']));
     assert.deepEqual(readdirSync(`${home}/work`), []);
     assert.deepEqual(await tenter('audit', id, '--json'), audit);
+  });
+
+  test('a hook is slower only if a second run agrees, and a new Stop hook counts', async (t) => {
+    const { home, bench } = rig(t);
+    const compare = ['--calls', '5', '--compare', `${home}/baseline.json`];
+    await bench({}, '--calls', '5', '--save', `${home}/baseline.json`);
+    const added = await bench({ Stop: on({ command: 'sleep 0.1' }) }, ...compare);
+    assert.equal(added.code, 1);
+    assert.match(added.err, /regression: the mean of the stop chain went from 0/);
+
+    // Each run starts the worker anew, and only in the first is it slow.
+    const once = { Stop: on(worker('once', 'if (slow) sleep(100)', `const slow = !fs.existsSync('${home}/ran'); fs.writeFileSync('${home}/ran', '')`)) };
+    const baseline = JSON.parse(readFileSync(`${home}/baseline.json`, 'utf8'));
+    const steady = { p50_us: 30_000, p99_us: 30_000, mean_us: 30_000, block_means_us: Array(5).fill(30_000), block_medians_us: Array(5).fill(30_000) };
+    baseline.rows.unshift({ kind: 'chain', timing: 'stop', ...steady });
+    writeFileSync(`${home}/baseline.json`, JSON.stringify(baseline));
+    const fluke = await bench(once, ...compare);
+    assert.equal(fluke.code, 0, fluke.err);
+    assert.equal(fluke.row('once').chain.baseline.verdict, 'unclear');
+  });
+
+  test('a gate does not pass on hooks that did not run', async (t) => {
+    const { home, tenter, bench } = rig(t);
+    const hooks = { PreToolUse: on({ name: 'lint', command: 'true' }) };
+    const compare = ['--calls', '5', '--compare', `${home}/baseline.json`];
+    await bench(hooks, '--calls', '5', '--save', `${home}/baseline.json`);
+    const forgotten = await bench({}, ...compare, '--html', `${home}/a.html`, '--trace', `${home}/a.json`);
+    assert.equal(forgotten.code, 1);
+    assert.match(forgotten.err, /lint \(before_tool\) is in the baseline/);
+    const denied = await bench({ PreToolUse: [...on({ name: 'wall', command: 'exit 2' }), ...hooks.PreToolUse] }, ...compare);
+    assert.equal(denied.code, 1);
+    assert.match(denied.err, /wall denied 5 of the 5 calls.*lint \(before_tool\) is in the baseline/s);
+
+    mkdirSync(`${home}/work/.tenter`);
+    writeFileSync(`${home}/work/.tenter/settings.json`, JSON.stringify({ hooks: { Stop: on({ command: 'true' }) } }));
+    const gate = ['hooks', 'bench', '--calls', '5', '--budget-ms', '60000'];
+    const untrusted = await tenter(...gate);
+    assert.equal(untrusted.code, 2);
+    assert.match(untrusted.err, /not trusted and so is left out; add --trust/);
+    assert.equal((await tenter(...gate, '--trust')).code, 0);
+  });
+
+  test('made-up events have the fields of real ones', async (t) => {
+    const needs = (name, check) => worker(name, `if (!(${check})) process.exit(1)`);
+    const { code, err, row } = await rig(t).bench({
+      SubagentStart: on(needs('start', 'request.agent_id && request.agent_type === "tester"'), '^tester$'),
+      SubagentStop: on(needs('stop', 'request.agent_id && request.agent_type'), 'review.*|tester'),
+      Notification: on(needs('asks', 'request.tool_name === "Bash" && request.tool_input.command && request.tool_use_id')),
+    }, '--calls', '4');
+    assert.equal(code, 0, err);
+    for (const name of ['start', 'stop', 'asks']) assert.equal(row(name).calls, 4, name);
+  });
+
+  test('no error quotes a secret that was only in a call\'s changes', async (t) => {
+    const { home, tenter, bench, read } = rig(t);
+    const secret = 'ghp_' + 'a1B2c3D4e5F6'.repeat(3);
+    writeFileSync(`${home}/work/a.txt`, `${secret}\nhello\n`);
+    const calls = [{ tool: 'patch_file', args: { path: 'a.txt', old_string: 'hello', new_string: 'bye' } }];
+    writeFileSync(`${home}/script.json`, JSON.stringify([{ calls: [{ tool: 'read_file', args: { path: 'a.txt' } }] }, { calls }, { text: 'Done.' }]));
+    const run = await tenter('run', 'Go.', '--model', `script:${home}/script.json`, '--permission-mode', 'acceptEdits', '--output', 'json');
+    const quotes = on({ name: 'quotes', command: `cut -c5-20 ${home}/work/a.txt >&2; exit 1` });
+    const { out, err, row } = await bench({ PreApply: quotes, PostToolUse: quotes }, '--session', JSON.parse(run.out).session_id, '--calls', '2',
+      '--save', `${home}/a.json`, '--html', `${home}/a.html`);
+    for (const timing of ['before_apply', 'after_tool']) assert.match(row('quotes', timing).error, /withheld/);
+    assert.doesNotMatch(out + err + read('a.json') + read('a.html'), /a1B2c3/);
+  });
+
+  test('a baseline is replaced whole, and never by a page', async (t) => {
+    const { home, bench, read } = rig(t);
+    writeFileSync(`${home}/old`, 'old');
+    linkSync(`${home}/old`, `${home}/baseline.json`);
+    for (const flag of ['--save', '--compare']) {
+      const { code, err } = await bench({}, flag, `${home}/baseline.json`, '--html', '../baseline.json');
+      assert.equal(code, 2);
+      assert.match(err, /named twice/);
+    }
+    assert.equal((await bench({}, '--calls', '1', '--save', '../baseline.json')).code, 0);
+    assert.equal(read('old'), 'old');
+    assert.match(read('baseline.json'), /tenter_bench/);
+  });
+
+  test('Ctrl-C does not wait for an async hook', async (t) => {
+    const { home } = rig(t);
+    const command = `kill -INT $(cat ${home}/pid); sleep 5; touch ${home}/waited`;
+    writeFileSync(`${home}/hooks.json`, JSON.stringify({ hooks: { Stop: on({ command, async: true }) } }));
+    const code = await new Promise((resolve) => {
+      execFile('sh', ['-c', `echo $$ > ../pid; exec "$0" hooks bench --settings ../hooks.json`, process.env.TENTER_PROGRAM],
+        { cwd: `${home}/work`, env: { PATH: process.env.PATH, HOME: home } }, (error) => resolve(error?.code));
+    });
+    assert.equal(code, 130);
+    assert(!readdirSync(home).includes('waited'));
   });
 });

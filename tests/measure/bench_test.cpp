@@ -2,6 +2,8 @@
 #include <set>
 #include <thread>
 
+#include <tenter/testing/test_loop.hpp>
+
 #include "report/statistics.hpp"
 #include "support/support.hpp"
 
@@ -105,6 +107,39 @@ TEST_CASE("a busier machine excuses computing, and not waiting") {
   const BenchReport now = report_of(Times(100, 40ms), 10ms, 4);
   CHECK(verdict_on(now, report_of(Times(100, 10ms), 10ms)) == Result::unclear);
   CHECK(verdict_on(now, report_of(Times(100, 10ms), 10us)) == Result::slower);
+}
+
+TEST_CASE("a process that waits for a core is no regression, unless it computes more") {
+  const auto run = [](Duration time, Duration child_cpu, double slowdown) {
+    BenchReport report = report_of(Times(100, time), 600us, slowdown);
+    report.rows.front().alone.value().child_cpu = child_cpu;
+    return report;
+  };
+  const BenchReport then = run(2ms, 1400us, 1.3);
+  CHECK(verdict_on(run(8ms, 2700us, 1.55), then) == Result::unclear);
+  CHECK(verdict_on(run(8ms, 7ms, 1.55), then) == Result::slower);
+  CHECK(verdict_on(run(8ms, 1400us, 1), then) == Result::slower);
+  CHECK(verdict_on(run(30ms, 1400us, 1.55), then) == Result::slower);
+}
+
+TEST_CASE("a hook of the baseline must be timed, under its name or another") {
+  const BenchReport then = report_of(Times(100, 10ms));
+  BenchReport now = then;
+  now.rows.front().name = "renamed";
+  now.compare_with(then);
+  CHECK(now.problems().empty());
+  now = report_of(Times(100, 1us));
+  now.rows.erase(now.rows.begin());
+  now.compare_with(then);
+  CHECK_THAT(now.problems().at(0), has("guard (before_tool) is in the baseline"));
+  CHECK(now.total().comparison.value().result == Result::unclear);
+}
+
+TEST_CASE("events go on past their time until they can be compared") {
+  const std::vector hooks{
+      session_hook(Timing::stop, "slow", [](const SessionContext&) { return sleep_for(4s); })};
+  const BenchReport report = testing::TestLoop{}.run(bench_hooks(hooks));
+  CHECK(row_of(report, "slow").times.size() == min_times_to_compare);
 }
 
 TEST_CASE("under load, a queue that moves to another hook is no regression") {

@@ -13,7 +13,10 @@ DryRun::DryRun(const SettingsFlags& flags, const std::filesystem::path& workspac
 
 DryRun::~DryRun() {
   try {
-    std::ignore = loop_.run(hooks_.drain(std::chrono::seconds{10}));
+    // After Ctrl-C, nobody wants to wait for hooks in the background.
+    const bool is_cut_short = std::uncaught_exceptions() > 0;
+    std::ignore = loop_.run(hooks_.drain(std::chrono::seconds{is_cut_short ? 0 : 10}));
+    if (is_cut_short) loop_.run(policy().close(Duration{}));
     loop_.run(agent_.close());
   } catch (const std::exception& error) {
     report_error(error.what());

@@ -3,11 +3,14 @@
 #include <charconv>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <spdlog/spdlog.h>
 
 #include <tenter/measure/bench_hooks.hpp>
+#include <tenter/tools/files.hpp>
 
 #include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
@@ -15,6 +18,7 @@
 #include "commands/worker_advice.hpp"
 #include "input/json_file.hpp"
 #include "program/exit_code.hpp"
+#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 #include "terminal/table.hpp"
 
@@ -34,20 +38,48 @@ double number_in(std::string_view flag, std::string_view text, double least, dou
                                excerpt(text))};
 }
 
+/// Such as `/dev/stdout`, which is written to and not replaced.
+bool is_stream(const std::string& file) {
+  std::error_code absent;
+  return fs::is_other(file, absent);
+}
+
+/// With symlinks followed. It need not exist.
+fs::path real_path_of(const std::string& file) {
+  return Workspace{"/"}.resolve(fs::absolute(file).native()).real;
+}
+
 /// A long run must not end in a file that cannot be written.
 void require_writable(const std::string& file) {
   if (file.empty()) return;
   std::error_code ignored;
   if (fs::is_directory(file, ignored)) throw UsageError{file + " is a folder; name a file"};
-  const fs::path place =
-      fs::exists(file, ignored) ? fs::path{file} : fs::path{file}.parent_path() / ".";
-  if (::access(place.c_str(), W_OK) != 0)
+  if ((fs::exists(file, ignored) && ::access(file.c_str(), W_OK) != 0) ||
+      (!is_stream(file) && ::access(real_path_of(file).parent_path().c_str(), W_OK) != 0))
     throw UsageError{fmt::format("cannot write {}: {}", file, std::strerror(errno))};
 }
 
+/// Only `--save` may name the baseline, since no other file could serve as one.
+void require_distinct_files(const HooksBenchRequest& request) {
+  std::set<fs::path> taken;
+  const auto is_taken = [&](const std::string& file) {
+    return !file.empty() && !is_stream(file) && !taken.insert(real_path_of(file)).second;
+  };
+  for (const std::string& file : {request.save, request.compare}) std::ignore = is_taken(file);
+  for (const std::string& file : {request.html, request.trace}) {
+    if (is_taken(file))
+      throw UsageError{file + " is named twice; give --html and --trace files of their own"};
+  }
+}
+
 void write_file(const std::string& file, std::string_view text) {
-  std::ofstream stream{file};
-  if (!(stream << text << std::flush)) throw_errno("cannot write " + file);
+  if (is_stream(file)) {
+    std::ofstream stream{file};
+    if (!(stream << text << std::flush)) throw_errno("cannot write " + file);
+    return;
+  }
+  const fs::path real = real_path_of(file);
+  write_atomically({real.parent_path(), real}, text);
 }
 
 BenchReport read_baseline(const std::string& file, const BenchOptions& options) {
@@ -74,8 +106,31 @@ void use_session(const HooksBenchRequest& request, BenchOptions& options) {
       workspace_named(flags.workspace.empty() ? session.workspace : flags.workspace);
 }
 
-BenchReport run_bench(const SettingsFlags& flags, BenchOptions options) {
-  DryRun dry_run{flags, options.workspace};
+/// A gate must not pass on hooks that it never ran.
+void require_trust(const DryRun& dry_run) {
+  static const RE2 beside_hooks{
+      R"((models?|prices|providers|contextTokens|systemPrompt|appendSystemPrompt|webhooks|)"
+      R"(mcpServers)(\W.*)?)"};
+  const std::vector<Grant>& in_force = dry_run.policy().settings().grants;
+  for (const fs::path& folder : settings_folders(dry_run.workspace().root())) {
+    const FolderOffer offer = read_folder_offer(folder);
+    for (const Grant& grant : offer.settings.grants) {
+      const bool applies = std::ranges::any_of(in_force, [&](const Grant& other) {
+        std::error_code missing;
+        return equivalent(other.file, grant.file, missing);
+      });
+      if (applies || RE2::FullMatch(grant.key, beside_hooks)) continue;
+      throw UsageError{fmt::format(
+          "no budget or comparison counts, because {} is not trusted and so is left out; add "
+          "--trust, or run tenter trust",
+          grant.file.native())};
+    }
+  }
+}
+
+BenchReport run_bench(const HooksBenchRequest& request, BenchOptions options) {
+  DryRun dry_run{request.settings, options.workspace};
+  if (!request.compare.empty() || !request.budget_ms.empty()) require_trust(dry_run);
   std::vector<Hook> hooks;
   for (const Policy::Entry& entry : dry_run.policy().chain()) hooks.push_back(entry.hook);
   options.workspace = dry_run.workspace().root();
@@ -88,6 +143,22 @@ BenchReport run_bench(const SettingsFlags& flags, BenchOptions options) {
       dry_run.loop().run(worker_advice(report, dry_run.policy(), dry_run.workspace().root())),
       std::back_inserter(report.advice));
   return report;
+}
+
+bool is_slower(const BenchRow& row) {
+  return row.comparison && row.comparison->result == BenchComparison::Result::slower;
+}
+
+/// A machine's load comes and goes, so only what is slower in both runs counts as slower.
+void confirm_with(const BenchReport& second, BenchReport& first) {
+  for (BenchRow& row : first.rows) {
+    const bool is_confirmed = std::ranges::any_of(second.rows, [&](const BenchRow& again) {
+      return is_slower(again) && std::tie(again.kind, again.timing, again.name, again.shadow) ==
+                                     std::tie(row.kind, row.timing, row.name, row.shadow);
+    });
+    if (is_slower(row) && !is_confirmed)
+      row.comparison.value().result = BenchComparison::Result::unclear;
+  }
 }
 
 void print(const BenchReport& report) {
@@ -115,12 +186,21 @@ int hooks_bench_command(const HooksBenchRequest& request) {
         std::chrono::round<Duration>(number_in("--budget-ms", request.budget_ms, 0, 1e9) * 1ms);
   for (const std::string& file : {request.save, request.html, request.trace})
     require_writable(file);
+  require_distinct_files(request);
   if (!request.session.empty()) use_session(request, options);
+  // Against a run of all hooks, the session's would seem new or missing.
+  if (request.no_session_hooks) options.samples.name += " (calls only)";
   std::optional<BenchReport> baseline;
   if (!request.compare.empty()) baseline = read_baseline(request.compare, options);
 
-  BenchReport report = run_bench(request.settings, std::move(options));
+  BenchReport report = run_bench(request, options);
   if (baseline) report.compare_with(*baseline);
+  if (baseline && std::ranges::any_of(report.rows, is_slower)) {
+    Screen::err().write("Some hooks seem slower than the baseline, so all run once more.\n");
+    BenchReport second = run_bench(request, std::move(options));
+    second.compare_with(*baseline);
+    confirm_with(second, report);
+  }
   if (request.json) {
     Screen::out().write(report.to_json_lines());
   } else {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include <fmt/format.h>
@@ -19,10 +20,10 @@ using Result = BenchComparison::Result;
 using Blocks = std::vector<std::span<const Duration>>;
 
 constexpr std::size_t max_blocks = 10;
-/// With fewer, all of one run's could lie above all of another's by chance.
-constexpr std::size_t min_blocks_to_compare = 5;
 /// What each program that competes for a core may add to a hook that wakes up.
 constexpr Duration wait_for_core = std::chrono::microseconds{500};
+/// A hook's process can wait out another program's turn on the core, and so can its answer.
+constexpr Duration two_turns = std::chrono::milliseconds{8};
 
 Duration scaled(Duration time, double factor) {
   return std::chrono::round<Duration>(time * factor);
@@ -123,19 +124,39 @@ struct Side {
   const BenchRow& row;
   const BenchReport& report;
 
+  [[nodiscard]] Duration cpu() const {
+    Duration sum{};
+    for (const BenchRow& hook : report.rows) {
+      if (hook.alone && is_part_of(hook, row)) sum += hook.alone->cpu + hook.alone->child_cpu;
+    }
+    return sum;
+  }
+
+  /// How long its hooks' processes could have waited for a core, on the other side's machine.
+  [[nodiscard]] Duration turns_under(const Side& other) const {
+    // Shared caches and cores alone can double the CPU time of the same work.
+    if (other.cpu() > 2 * cpu()) return {};
+    const auto processes = std::ranges::count_if(report.rows, [&](const BenchRow& hook) {
+      return hook.alone && hook.alone->child_cpu > Duration{} && is_part_of(hook, row);
+    });
+    // From a slowdown of 1.5, other programs hold the cores most of the time.
+    return scaled(processes * two_turns, std::min(1.0, 2 * (other.report.slowdown - 1)));
+  }
+
   /// For its times under the load that the other side's machine had.
   [[nodiscard]] Allowance allowance_under(const Side& other) const {
     const double slowdown = other.report.slowdown;
     // Load comes and goes, so the figure of a busy machine may be half of the truth.
     const double busier = std::max(1.0, slowdown / report.slowdown) * (2 - (1 / slowdown));
-    return {1 + (computing_part(row, report) * (busier - 1)), scaled(wait_for_core, slowdown - 1)};
+    return {1 + (computing_part(row, report) * (busier - 1)),
+            scaled(wait_for_core, slowdown - 1) + turns_under(other)};
   }
 };
 
 Result result_of(const Side& now, const Side& then, const BenchTolerance& tolerance) {
   const BenchSummary& after = now.row.summary.value();
   const BenchSummary& before = then.row.summary.value();
-  if (std::min(after.block_means.size(), before.block_means.size()) < min_blocks_to_compare)
+  if (std::min(after.block_means.size(), before.block_means.size()) < min_times_to_compare)
     return Result::unclear;
   if (is_slower(after, before, then.allowance_under(now), tolerance)) return Result::slower;
   if (is_slower(before, after, now.allowance_under(then), tolerance)) return Result::faster;
@@ -153,6 +174,39 @@ void confirm_hooks(std::vector<BenchRow>& rows) {
       if (!hook.comparison || !is_part_of(hook, whole)) continue;
       Result& result = hook.comparison->result;
       if (result != Result::same && result != whole.comparison->result) result = Result::unclear;
+    }
+  }
+}
+
+template <class Rows>
+auto* same_row_in(Rows& rows, const BenchRow& row) {
+  const auto found = std::ranges::find_if(rows, [&](const BenchRow& other) {
+    return std::tie(other.kind, other.timing, other.name, other.shadow) ==
+           std::tie(row.kind, row.timing, row.name, row.shadow);
+  });
+  return found == rows.end() ? nullptr : &*found;
+}
+
+/// Gives each hook that only the baseline timed a row with a comparison and no figures.
+void add_missing_hooks(std::vector<BenchRow>& rows, const BenchReport& baseline) {
+  // A new hook of the same timing may be the old one under another name.
+  std::map<Timing, int> new_hooks;
+  for (const BenchRow& row : rows) {
+    if (row.kind == BenchRow::Kind::hook && row.summary && !row.comparison) ++new_hooks[row.timing];
+  }
+  for (const BenchRow& old : baseline.rows) {
+    if (old.kind != BenchRow::Kind::hook || !old.summary) continue;
+    BenchRow* row = same_row_in(rows, old);
+    if (row ? row->summary.has_value() : new_hooks[old.timing]-- > 0) continue;
+    if (!row) {
+      const auto chains = std::ranges::find_if(
+          rows, [](const BenchRow& other) { return other.kind != BenchRow::Kind::hook; });
+      row = &*rows.insert(chains, {old.kind, old.timing, old.name, old.async, old.shadow});
+    }
+    row->comparison = {Result::unclear, old.summary->p50.value, old.summary->mean.value};
+    for (BenchRow& whole : rows) {
+      if (is_part_of(*row, whole) && whole.comparison && whole.comparison->result == Result::faster)
+        whole.comparison->result = Result::unclear;
     }
   }
 }
@@ -212,17 +266,19 @@ void BenchReport::require_comparable(const BenchLoad& other_load,
 
 void BenchReport::compare_with(const BenchReport& baseline, const BenchTolerance& tolerance) {
   baseline.require_comparable(load, samples);
+  // A session timing that had no hooks cost nothing.
+  const BenchRow no_hooks{.kind = BenchRow::Kind::chain,
+                          .summary = summarise(std::vector<Duration>(max_blocks))};
   for (BenchRow& row : rows) {
-    const auto old = std::ranges::find_if(baseline.rows, [&](const BenchRow& other) {
-      return std::tie(other.kind, other.timing, other.name, other.shadow) ==
-             std::tie(row.kind, row.timing, row.name, row.shadow);
-    });
+    const BenchRow* old = same_row_in(baseline.rows, row);
+    if (!old && is_whole(row)) old = &no_hooks;
     row.comparison.reset();
-    if (old == baseline.rows.end() || !old->summary || !row.summary) continue;
+    if (!old || !old->summary || !row.summary) continue;
     row.comparison = {result_of({row, *this}, {*old, baseline}, tolerance), old->summary->p50.value,
                       old->summary->mean.value};
   }
   if (load != BenchLoad{}) confirm_hooks(rows);
+  add_missing_hooks(rows, baseline);
 }
 
 }  // namespace tenter

@@ -179,6 +179,11 @@ std::vector<std::string> BenchReport::problems(std::optional<Duration> budget) c
       found.push_back(fmt::format("{} failed {} time{}: {}", label_of(row), row.failures,
                                   row.failures == 1 ? "" : "s", printable_line(row.error)));
     }
+    if (row.comparison && !row.summary) {
+      found.push_back(label_of(row) +
+                      " is in the baseline, and this run did not time it; use the same settings, "
+                      "or save a new baseline");
+    }
     if (!row.summary || (row.kind == Kind::chain && !is_whole(row))) continue;
     if (row.comparison && row.comparison->result == BenchComparison::Result::slower) {
       found.push_back(fmt::format("regression: the mean of {} went from {} to {}", label_of(row),

@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include <tenter/io/cancellation.hpp>
+#include <tenter/io/text.hpp>
 
 #include "async/blocking.hpp"
 #include "async/task_group.hpp"
@@ -102,6 +103,7 @@ class Bench {
 
   Task<BenchReport> run() {
     co_await prepare_samples();
+    if (!options_.samples.have_secrets) options_.samples.have_secrets = co_await find_secrets();
     const double slowdown = co_await slow_blocking(machine_slowdown);
     co_await time_chains();
     const double later_slowdown = co_await slow_blocking(machine_slowdown);
@@ -113,12 +115,14 @@ class Bench {
     for (BenchRow& row : report.rows) finish(row);
     add_shares(report.rows);
     report.advice = advice_on(report);
+    advise_on_denials(report);
     co_return report;
   }
 
  private:
   /// The samples of calls, or those of one session timing.
   struct Series {
+    Timing timing = Timing::before_tool;
     Samples warm_up;
     Samples timed;
     /// For the hooks alone, which must not find them in a cache either.
@@ -126,15 +130,23 @@ class Bench {
     std::size_t count = 0;
   };
 
+  [[nodiscard]] CallOrigin new_origin() const { return {session_, "call_" + random_id(12), 1}; }
+
+  /// Without the effects that a tool would declare.
+  [[nodiscard]] Invocation unprepared(const SampleCall& sample) const {
+    Invocation call{std::make_shared<detail::InvocationData>(
+        detail::InvocationData{sample.tool, sample.args, new_origin()})};
+    std::ignore = call.parsed_command();
+    return call;
+  }
+
   Task<ReadySample> ready(std::shared_ptr<const SampleCall> sample) {
-    const CallOrigin origin{session_, "call_" + random_id(12), 1};
     if (const Tool* tool = tool_called(options_.tools, sample->tool)) {
+      const CallOrigin origin = new_origin();
       Invocation call = co_await prepare_call(*tool, sample->args, origin);
       if (problem_with(call).empty()) co_return ReadySample{std::move(call), std::move(sample)};
     }
-    Invocation call{std::make_shared<detail::InvocationData>(
-        detail::InvocationData{sample->tool, sample->args, origin})};
-    std::ignore = call.parsed_command();
+    Invocation call = unprepared(*sample);
     co_return ReadySample{std::move(call), std::move(sample)};
   }
 
@@ -173,9 +185,24 @@ class Bench {
       if (event.timing == timing) given.push_back(&event);
     }
     Samples all(count);
-    for (std::size_t i = 0; i < count; ++i)
-      all[i].event = given.empty() ? maker_.event(timing, made_++) : *given[i % given.size()];
+    const std::vector<std::string> subagents = subagents_for(hooks_, timing);
+    for (std::size_t i = 0; i < count; ++i) {
+      SampleEvent& event = all[i].event;
+      event = given.empty() ? maker_.event(timing, made_++) : *given[i % given.size()];
+      if (is_of_subagent(timing) && event.subject.empty())
+        event.subject = subagents[i % subagents.size()];
+      if (timing == Timing::notification)
+        all[i].waiting =
+            unprepared(maker_.call((made_++ * SampleMaker::kinds) + SampleMaker::asking_kind));
+    }
     return all;
+  }
+
+  Task<bool> find_secrets() {
+    const Redactor redactor = [&](std::string_view text) {
+      return redact_known_formats(chains_.manager().redacted(text));
+    };
+    co_return co_await slow_blocking([&] { return hold_secrets(options_.samples, redactor); });
   }
 
   Task<> prepare_samples() {
@@ -190,7 +217,7 @@ class Bench {
       const Timing timing = hook.timing();
       if (is_for_calls(timing) || series_.contains(timing)) continue;
       // Three, for the three subjects of `session_start`.
-      series_[timing] = {next_events(timing, timing == Timing::session_start ? 3 : 1),
+      series_[timing] = {timing, next_events(timing, timing == Timing::session_start ? 3 : 1),
                          next_events(timing, std::min(count, max_ready_samples)),
                          next_events(timing, calls_alone), count};
     }
@@ -200,10 +227,18 @@ class Bench {
     return series_.at(is_for_calls(timing) ? Timing::before_tool : timing);
   }
 
+  /// A series goes on past its time until its hooks can be compared: the slowest need that most.
+  [[nodiscard]] bool can_be_compared(const Series& series) const {
+    return std::ranges::none_of(chains_.rows, [&](const BenchRow& row) {
+      return row.kind != Kind::total && row.timing == series.timing &&
+             (row.first || !row.times.empty()) && row.times.size() < min_times_to_compare;
+    });
+  }
+
   /// Each call is due when the one before it ends, so a wait for the loop counts too.
   Task<> keep_one_in_flight(const Series& series, std::size_t& next, Deadline end) {
     const auto executor = co_await asio::this_coro::executor;
-    while (next < series.count && Clock::now() < end) {
+    while (next < series.count && (Clock::now() < end || !can_be_compared(series))) {
       const std::size_t index = next++;
       const std::size_t number = ++last_number_;
       const Deadline due = Clock::now();
@@ -224,7 +259,7 @@ class Bench {
     for (const Deadline start = Clock::now(); rate > 0 && next < series.count; ++next) {
       const Deadline due =
           start + std::chrono::round<Duration>(1s * static_cast<double>(next) / rate);
-      if (due > end) break;
+      if (due > end && can_be_compared(series)) break;
       // Also when it is overdue, so that the calls in flight get their turn.
       co_await never_notified.wait(due);
       co_await calls.join(BenchLoad::max_in_flight - 1);
@@ -248,6 +283,7 @@ class Bench {
       row.times.clear();
     }
     const std::vector<HookStats> warm = stats_of(chains_);
+    chains_.denials.clear();
 
     began_ = Clock::now();
     for (const auto& [timing, series] : series_) {
@@ -341,10 +377,28 @@ class Bench {
     }
   }
 
+  void advise_on_denials(BenchReport& report) const {
+    const bool all_reached = std::ranges::all_of(
+        report.rows, [](const BenchRow& row) { return row.summary || !is_for_calls(row.timing); });
+    for (const auto& [guard, count] : chains_.denials) {
+      if (all_reached && count < options_.calls) continue;
+      report.advice.insert(
+          report.advice.begin(),
+          fmt::format("{} denied {} of the {} calls, which the hooks after it then did not see.",
+                      printable_line(preview(guard, 60)), count, options_.calls));
+    }
+  }
+
+  [[nodiscard]] bool could_quote_secret(const BenchRow& hook) const {
+    // A file's old contents can have secrets that no redactor knows any more.
+    return options_.samples.have_secrets ||
+           (hook.timing == Timing::before_apply && !options_.samples.calls.empty());
+  }
+
   void finish(BenchRow& row) const {
     if (row.failures > 0 && row.error.empty()) row.error = "its work in the background failed";
-    if (row.failures > 0 && options_.samples.have_secrets)
-      row.error = "[withheld, since the samples hold a secret]";
+    if (row.failures > 0 && could_quote_secret(row))
+      row.error = "[withheld, since it could quote a secret of the samples]";
     if (row.times.empty()) return;
     std::ranges::sort(row.times, {}, &BenchTime::start);
     for (BenchTime& time : row.times) time.start -= began_.time_since_epoch();

@@ -3,10 +3,12 @@
 #include <algorithm>
 
 #include <tenter/io/files.hpp>
+#include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
 
 #include "core/context_data.hpp"
 #include "core/hook_definition.hpp"
+#include "run/samples.hpp"
 
 namespace tenter {
 namespace {
@@ -27,6 +29,32 @@ void add_time(BenchRow& row, std::size_t number, Deadline start, Deadline end) {
 void note_failure(BenchRow& row, const HookReport& report) {
   if (!report.error.empty() && row.error.empty()) row.error = preview(report.error, 500);
 }
+
+/// A subagent's session, which leaves everything to its root.
+class ChildLink final : public SessionLink {
+ public:
+  ChildLink(const std::shared_ptr<SessionLink>& parent, int number, const std::string& agent) {
+    id = random_id(16);
+    lineage = std::make_unique<const Lineage>(Lineage{parent, number, agent});
+    tenant = parent->tenant;
+    metadata = parent->metadata;
+    workspace = parent->workspace;
+    permission_mode = parent->permission_mode;
+  }
+
+  Task<> write_transcript(std::filesystem::path file) override {
+    return root().write_transcript(std::move(file));
+  }
+  void tell_model(std::string_view /*text*/) override {}
+  void set_value(std::string_view key, json::value value) override {
+    root().set_value(key, std::move(value));
+  }
+  [[nodiscard]] const json::object& values() const override { return root().values(); }
+  void report_hook(const HookReport& report) override { root().report_hook(report); }
+  [[nodiscard]] std::shared_ptr<ShadowStore> shadow_store() override {
+    return root().shadow_store();
+  }
+};
 
 }  // namespace
 
@@ -148,6 +176,7 @@ Task<> TimedChains::put_call(const ReadySample& sample, std::size_t number) {
     if (decision.rewritten) call = *decision.rewritten;
   }
   if (decision.skipped()) {
+    ++denials[decision.decided_by];
     const CallResult skipped{decision.outcome, decision.text, decision.decided_by, false};
     co_await run_chain(Timing::after_tool, sample, call, number, skipped);
     co_return;
@@ -156,22 +185,35 @@ Task<> TimedChains::put_call(const ReadySample& sample, std::size_t number) {
     co_await run_chain(timing, sample, call, number, result);
 }
 
-Task<> TimedChains::put_event(const SampleEvent& event, std::size_t number, Deadline due) {
-  SessionContext context = detail::SessionContextData::context_of(
-      {.timing = event.timing, .subject = event.subject, .text = event.text, .session = session_});
+std::shared_ptr<SessionLink> TimedChains::session_for(const SampleEvent& event) {
+  if (!is_of_subagent(event.timing)) return session_;
+  std::shared_ptr<SessionLink>& child = children_[event.subject];
+  if (!child)
+    child =
+        std::make_shared<ChildLink>(session_, static_cast<int>(children_.size()), event.subject);
+  return child;
+}
+
+Task<> TimedChains::put_event(const ReadySample& sample, std::size_t number, Deadline due) {
+  const SampleEvent& event = sample.event;
+  SessionContext context = detail::SessionContextData::context_of({.timing = event.timing,
+                                                                   .subject = event.subject,
+                                                                   .text = event.text,
+                                                                   .session = session_for(event),
+                                                                   .call = sample.waiting});
   Watch watch{*this, number, due, Clock::now()};
   co_await manager_.execute(std::move(context), watch.observer());
   watch.stop(event.timing);
 }
 
 Task<> TimedChains::put(const ReadySample& sample, std::size_t number, Deadline due) {
-  if (!sample.call) co_return co_await put_event(sample.event, number, due);
+  if (!sample.call) co_return co_await put_event(sample, number, due);
   co_await put_call(sample, number);
   add_time(rows.back(), number, due, Clock::now());
 }
 
 Task<> TimedChains::put_to(Timing timing, const ReadySample& sample, std::size_t number) {
-  if (!sample.call) co_return co_await put_event(sample.event, number, Clock::now());
+  if (!sample.call) co_return co_await put_event(sample, number, Clock::now());
   co_await run_chain(timing, sample, *sample.call, number, sample.rest->result);
 }
 

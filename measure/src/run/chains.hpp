@@ -17,6 +17,8 @@ struct ReadySample {
   std::optional<Invocation> call;
   std::shared_ptr<const SampleCall> rest;
   SampleEvent event;
+  /// Of a notification: the call that waits for its approval.
+  std::optional<Invocation> waiting;
 };
 
 /// Puts samples to the chains of some hooks, in a session of its own, and times them from outside:
@@ -43,6 +45,8 @@ class TimedChains {
   std::vector<BenchRow> rows;
   /// Without it a chain has no observer, whose cost would count as the chain's own.
   bool times_hooks = true;
+  /// How many calls each hook has denied.
+  std::map<std::string, std::size_t> denials;
 
  private:
   struct Watch;
@@ -50,11 +54,14 @@ class TimedChains {
   Task<Decision> run_chain(Timing timing, const ReadySample& sample, const Invocation& call,
                            std::size_t number, const CallResult& result);
   Task<> put_call(const ReadySample& sample, std::size_t number);
-  Task<> put_event(const SampleEvent& event, std::size_t number, Deadline due);
+  Task<> put_event(const ReadySample& sample, std::size_t number, Deadline due);
+  std::shared_ptr<SessionLink> session_for(const SampleEvent& event);
   BenchRow* row_of(const HookReport& report);
 
   HookManager manager_;
   std::shared_ptr<SessionLink> session_;
+  /// By the subagent's name.
+  std::map<std::string, std::shared_ptr<SessionLink>> children_;
   std::map<std::pair<Timing, std::string_view>, std::size_t> hook_rows_;
   std::map<Timing, std::size_t> chain_rows_;
   std::vector<Hook> hooks_;

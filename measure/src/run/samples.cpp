@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <sstream>
 
 #include <fmt/format.h>
 
@@ -111,6 +112,38 @@ class StoredSamples {
 
 }  // namespace
 
+std::vector<std::string> subagents_for(std::span<const Hook> hooks, Timing timing) {
+  std::vector<std::string> names;
+  for (const Hook& hook : hooks) {
+    if (hook.timing() != timing) continue;
+    std::istringstream alternatives{hook.options().matcher};
+    for (std::string name; std::getline(alternatives, name, '|');) {
+      // What is left of a simple pattern, such as `^review.*`, matches it.
+      std::erase_if(name, [](char c) {
+        return std::string_view{"^$().*+?\\ "}.find(c) != std::string_view::npos;
+      });
+      if (!name.empty() && std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  if (names.empty()) names.emplace_back("general-purpose");
+  return names;
+}
+
+bool hold_secrets(const BenchSamples& samples, const Redactor& redactor) {
+  const auto in_text = [&](const std::string& text) { return redactor(text) != text; };
+  const auto in_change = [&](const Change& change) {
+    return in_text(change.before().read()) || in_text(change.after().read());
+  };
+  const auto in_call = [&](const SampleCall& call) {
+    return in_text(json::serialize(call.args)) || in_text(call.result.text) ||
+           std::ranges::any_of(call.changes, [&](const SampleChanges& list) {
+             return std::ranges::any_of(list.changes, in_change);
+           });
+  };
+  return std::ranges::any_of(samples.calls, in_call) ||
+         std::ranges::any_of(samples.events, in_text, &SampleEvent::text);
+}
+
 SampleMaker::~SampleMaker() {
   if (!folder_.empty()) remove_tree(folder_);
 }
@@ -152,7 +185,7 @@ SampleCall SampleMaker::call(std::size_t number) {
       return {"search", {{"pattern", word}}, ok(fmt::format("{}:1:{}\n", file("md"), word))};
     case 3:
       return {"list_files", {{"pattern", "*" + word + "*"}}, ok(file("md") + '\n')};
-    case 4:
+    case asking_kind:
       return {"run_command",
               {{"command", "make -j2 && ./run-tests --only " + word + " | tail -n 20"}},
               ended(1, word + " failed\n12 passed\n"),
@@ -199,7 +232,7 @@ SampleEvent SampleMaker::event(Timing timing, std::size_t number) const {
     case Timing::session_end:
       return {timing, one_of({"other", "prompt_input_exit", "clear"})};
     case Timing::notification:
-      return {timing, "permission_prompt", "Tenter needs your permission to use " + word};
+      return {timing, "permission_prompt", "Tenter needs your permission to use run_command"};
     case Timing::pre_compact:
     case Timing::post_compact:
       return {timing, one_of({"auto", "manual"}), "The test " + word + " matters."};
