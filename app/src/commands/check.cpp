@@ -13,7 +13,6 @@
 #include "commands/dry_run.hpp"
 #include "commands/policy_commands.hpp"
 #include "program/exit_code.hpp"
-#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -102,23 +101,6 @@ bool is_beside_policy(std::string_view key) {
       R"(format|mcpServers|hooks\.(Post\w+|Session\w+|Subagent\w+|UserPromptSubmit|Stop\w*|)"
       R"(PreCompact|Notification))(\W.*)?)"};
   return RE2::FullMatch(std::string{key}, keys);
-}
-
-/// The project's files of which a part of the policy is left out for want of trust.
-std::set<std::string> untrusted_files(const DryRun& dry_run) {
-  std::set<std::string> files;
-  const std::vector<Grant>& in_force = dry_run.policy().settings().grants;
-  for (const std::filesystem::path& folder : settings_folders(dry_run.workspace().root())) {
-    const FolderOffer offer = read_folder_offer(folder);
-    for (const Grant& grant : offer.settings.grants) {
-      const bool applies = std::ranges::any_of(in_force, [&](const Grant& other) {
-        std::error_code missing;
-        return equivalent(other.file, grant.file, missing);
-      });
-      if (!applies && !is_beside_policy(grant.key)) files.insert(grant.file);
-    }
-  }
-  return files;
 }
 
 Answer answer_to_call(DryRun& dry_run, const CheckLine& line, const HookObserver& observer) {
@@ -257,7 +239,7 @@ class Checker {
   /// No test counts without it. The error is reported at the first.
   bool has_whole_policy() {
     if (has_whole_policy_) return *has_whole_policy_;
-    const std::set<std::string> files = untrusted_files(dry_run_);
+    const std::set<std::string> files = dry_run_.untrusted_files(is_beside_policy);
     if (!files.empty()) {
       count_error(
           fmt::format("no test counts, because the policy in {} is not trusted and so is left out; "

@@ -1,6 +1,7 @@
 #include "commands/dry_run.hpp"
 
 #include "replay/replay.hpp"
+#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 
 namespace tenter::app {
@@ -45,6 +46,22 @@ PolicyDecision DryRun::check(UserCall call, std::vector<SupposedChange> changes,
   const Equipment equipment = equipment_for(call.tool);
   return loop_.run(check_changes(state_, equipment.tools, std::move(call), std::move(changes),
                                  equipment.options, std::move(observer)));
+}
+
+std::set<std::string> DryRun::untrusted_files(bool (*is_irrelevant)(std::string_view key)) const {
+  std::set<std::string> files;
+  const std::vector<Grant>& in_force = policy().settings().grants;
+  for (const std::filesystem::path& folder : settings_folders(workspace().root())) {
+    const FolderOffer offer = read_folder_offer(folder);
+    for (const Grant& grant : offer.settings.grants) {
+      const bool applies = std::ranges::any_of(in_force, [&](const Grant& other) {
+        std::error_code missing;
+        return equivalent(other.file, grant.file, missing);
+      });
+      if (!applies && !is_irrelevant(grant.key)) files.insert(grant.file);
+    }
+  }
+  return files;
 }
 
 Equipment DryRun::equipment_for(const std::string& tool) {

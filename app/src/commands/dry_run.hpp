@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "assembly/assembly.hpp"
 #include "commands/shadow_flag.hpp"
 #include "flags/agent_flags.hpp"
@@ -24,6 +26,10 @@ class DryRun {
   /// `std::invalid_argument` for a call that is not valid, and if trust has lapsed.
   PolicyDecision check(UserCall call, const Destination& to, HookObserver observer);
   PolicyDecision check(UserCall call, std::vector<SupposedChange> changes, HookObserver observer);
+
+  /// The project's files that have a relevant setting which is left out for want of trust.
+  [[nodiscard]] std::set<std::string> untrusted_files(
+      bool (*is_irrelevant)(std::string_view key)) const;
 
   [[nodiscard]] CommandLoop& loop() { return loop_; }
   [[nodiscard]] const Policy& policy() const { return policy_of(agent_); }

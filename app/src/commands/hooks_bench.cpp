@@ -18,7 +18,6 @@
 #include "commands/worker_advice.hpp"
 #include "input/json_file.hpp"
 #include "program/exit_code.hpp"
-#include "settings/folders.hpp"
 #include "terminal/screen.hpp"
 #include "terminal/table.hpp"
 
@@ -111,21 +110,13 @@ void require_trust(const DryRun& dry_run) {
   static const RE2 beside_hooks{
       R"((models?|prices|providers|contextTokens|systemPrompt|appendSystemPrompt|webhooks|)"
       R"(mcpServers)(\W.*)?)"};
-  const std::vector<Grant>& in_force = dry_run.policy().settings().grants;
-  for (const fs::path& folder : settings_folders(dry_run.workspace().root())) {
-    const FolderOffer offer = read_folder_offer(folder);
-    for (const Grant& grant : offer.settings.grants) {
-      const bool applies = std::ranges::any_of(in_force, [&](const Grant& other) {
-        std::error_code missing;
-        return equivalent(other.file, grant.file, missing);
-      });
-      if (applies || RE2::FullMatch(grant.key, beside_hooks)) continue;
-      throw UsageError{fmt::format(
-          "no budget or comparison counts, because {} is not trusted and so is left out; add "
-          "--trust, or run tenter trust",
-          grant.file.native())};
-    }
-  }
+  const std::set<std::string> files = dry_run.untrusted_files(
+      [](std::string_view key) { return RE2::FullMatch(std::string{key}, beside_hooks); });
+  if (files.empty()) return;
+  throw UsageError{fmt::format(
+      "no budget or comparison counts, because {} is not trusted and so is left out; add "
+      "--trust, or run tenter trust",
+      *files.begin())};
 }
 
 BenchReport run_bench(const HooksBenchRequest& request, BenchOptions options) {
