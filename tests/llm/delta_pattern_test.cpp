@@ -15,6 +15,7 @@ struct StreamForms {
   Strings closing;
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long events take two lines
 const StreamForms chat_forms{
     {R"({"choices":[{"delta":{"tool_calls":[{"index":0,"id":"a","function":{"name":"f"}},)"
      R"({"index":1,"id":"b","function":{"name":"g"}}]}}]})"},
@@ -61,6 +62,7 @@ const StreamForms responses_forms{
      R"({"type":"response.reasoning_text.delta","output_index":5,"delta":"@","sequence_number":#})",
      R"({"output_index":0,"delta":"@"})"},
     {R"({"type":"response.completed","response":{}})"}};
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 class StreamMaker {
  public:

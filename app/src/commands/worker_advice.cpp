@@ -52,7 +52,7 @@ Command empty_run_of(const ExternalHookSpec& spec, const fs::path& folder) {
     std::erase_if(program, [](char mark) { return mark == '"' || mark == '\''; });
   }
   if (RE2::Replace(&program, project, "")) program.insert(0, folder);
-  Command command = empty_run_of(program);
+  const Command command = empty_run_of(program);
   if (command.empty() && program.find('/') != std::string::npos)
     return empty_run_of(interpreter_in(folder / program));
   return command.empty() && !spec.args ? empty_run_of(spec.shell) : command;

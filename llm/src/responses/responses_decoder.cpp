@@ -41,7 +41,8 @@ bool says_something(const json::object& message) {
 void ResponsesDecoder::decode(const SseEvent& event) {
   if (const auto piece = usual_event_.text_of(event.data)) {
     Item* item = usual_field_ == Field::reasoning ? nullptr : &items_[usual_index_];
-    return add_piece(item, usual_field_, *piece);
+    add_piece(item, usual_field_, *piece);
+    return;
   }
   const ParsedEvent parsed{event, meter_};
   const JsonView body = parsed.body();

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <map>
+#include <ranges>
 
 #include <fmt/format.h>
 
@@ -292,11 +293,11 @@ std::string BenchReport::to_trace() const {
     return is_whole(row) || row.async || row.shadow;
   };
   // From the total back, so that each slice comes after those around it.
-  for (auto row = rows.rbegin(); row != rows.rend(); ++row) {
-    if (is_outer(*row)) {
-      trace.add_outer(*row);
+  for (const BenchRow& row : rows | std::views::reverse) {
+    if (is_outer(row)) {
+      trace.add_outer(row);
     } else {
-      trace.add_inner(*row);
+      trace.add_inner(row);
     }
   }
   return trace.text();

@@ -64,7 +64,8 @@ void require_valid(const BenchOptions& options) {
   const auto& [concurrency, rate] = options.load;
   if (concurrency < 1 || concurrency > BenchLoad::max_in_flight)
     throw std::invalid_argument{"the concurrency must be from 1 to 10,000"};
-  if (rate != 0 && !(rate >= 0.01 && rate <= 1e6))
+  const bool is_in_range = rate >= 0.01 && rate <= 1e6;
+  if (rate != 0 && !is_in_range)
     throw std::invalid_argument{"the rate must be from 0.01 to 1,000,000 calls a second"};
   if (rate != 0 && concurrency != 1)
     throw std::invalid_argument{"a rate decides how many calls are in flight; give only that"};
@@ -363,6 +364,7 @@ class Bench {
 
   Task<> measure_own_cost(std::vector<BenchRow>& rows) {
     std::vector<Hook> idle;
+    idle.reserve(hooks_.size());
     for (const Hook& hook : hooks_) idle.push_back(idle_copy_of(hook, hook.options().shadow));
     TimedChains chains{idle, session_};
     chains.times_hooks = false;
