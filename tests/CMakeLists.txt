@@ -51,42 +51,24 @@ endif()
 
 catch_discover_tests(tenter-tests PROPERTIES TIMEOUT 180 SKIP_REGULAR_EXPRESSION "TENTER_SKIP")
 
-add_test(NAME "an editor works with tenter acp"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/acp.test.mjs)
-set_tests_properties("an editor works with tenter acp" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+# Runs app/FILE.test.mjs on the built command.
+function(test_command name file seconds)
+  add_test(NAME "${name}" COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${file}.test.mjs)
+  set_tests_properties("${name}" PROPERTIES
+    ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT ${seconds})
+endfunction()
 
-add_test(NAME "MCP servers' logins and resources"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/mcp_login.test.mjs)
-set_tests_properties("MCP servers' logins and resources" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
-
-add_test(NAME "the benchmark of hooks"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/hooks_bench.test.mjs)
-set_tests_properties("the benchmark of hooks" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
-
-add_test(NAME "policy tests and replays"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/check.test.mjs)
-set_tests_properties("policy tests and replays" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+test_command("an editor works with tenter acp" acp 180)
+test_command("MCP servers' logins and resources" mcp_login 180)
+test_command("the benchmark of hooks" hooks_bench 180)
+test_command("policy tests and replays" check 180)
 
 foreach(subject approvals client_tools event_details evidence file_tools files fork images listing product requests search session_agent shadow subagents)
-  add_test(NAME "the hosting API: ${subject}"
-    COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/${subject}.test.mjs)
-  set_tests_properties("the hosting API: ${subject}" PROPERTIES
-    ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+  test_command("the hosting API: ${subject}" ${subject} 180)
 endforeach()
 
-add_test(NAME "TLS offers only the system's groups"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/tls_groups.test.mjs)
-set_tests_properties("TLS offers only the system's groups" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 60)
-
-add_test(NAME "a server's commands"
-  COMMAND node --test ${CMAKE_CURRENT_SOURCE_DIR}/app/commands.test.mjs)
-set_tests_properties("a server's commands" PROPERTIES
-  ENVIRONMENT TENTER_PROGRAM=$<TARGET_FILE:tenter> TIMEOUT 180)
+test_command("TLS offers only the system's groups" tls_groups 60)
+test_command("a server's commands" commands 180)
 
 add_test(NAME "no two folders include each other"
   COMMAND node ${CMAKE_CURRENT_SOURCE_DIR}/layout/include_cycles.mjs ${PROJECT_SOURCE_DIR})
