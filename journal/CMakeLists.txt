@@ -2,6 +2,7 @@ tenter_layer(journal USES hooks tools llm io
   PRECOMPILE store/sql_store.hpp
   SOURCES
   audit/call_filter.cpp
+  audit/entry_json.cpp
   audit/hook_summary.cpp
   audit/session_pager.cpp
   audit/trail.cpp
