@@ -9,7 +9,7 @@ import { Cluster, freePort } from '../fleet/postgres.mjs';
 import { bash, blocksOf, prefix, scratch, source, write } from './rig.mjs';
 
 const pages = ['README.md', 'README.zh-CN.md',
-  ...readdirSync(`${source}/docs`).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
+  ...readdirSync(`${source}/docs`, { recursive: true }).filter((name) => name.endsWith('.md')).map((name) => `docs/${name}`)];
 const model = await startModel({ steps: [1, 2, 3, 4, 5].map((step) => ['write_file', { path: 'src/a.c', content: `${step}\n` }]) });
 const cluster = await Cluster.create({ fsync: 'off' });
 after(() => Promise.all([model.close(), cluster.remove()]));
@@ -17,10 +17,10 @@ after(() => Promise.all([model.close(), cluster.remove()]));
 /** What a page's commands must print, beside succeeding. */
 const expectations = {
   'docs/getting-started.md': /"skip".*Ask before.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
-  'docs/hosting.md': /run_started/,
-  'docs/files.md': /Keep the tests passing.*"workspace_removed":true/s,
-  'docs/anthropic.md': /a\.c 5/,
-  'docs/fleet.md': /Imported 1 sessions/,
+  'docs/reference/hosting.md': /run_started/,
+  'docs/reference/files.md': /Keep the tests passing.*"workspace_removed":true/s,
+  'docs/reference/anthropic.md': /a\.c 5/,
+  'docs/reference/fleet.md': /Imported 1 sessions/,
 };
 
 /** Puts this test's own in place of the reader's servers, folders and ids, and of what would change the machine. */
@@ -53,7 +53,7 @@ for (const page of pages) {
     const output = await bash(`trap 'jobs -p | xargs -r kill; wait' EXIT
       mkdir -p ~ && cp -r '${source}/examples/demo/project' ~/my-project && cd ~/my-project && git init -q && git add -N .
       ID=$(tenter run Go. --model openai:m --permission-mode acceptEdits --output json | jq -r .session_id)
-      ${page === 'docs/audit.md' ? '' : 'rm src/a.c'}\n${await adapted(steps.join(''))}`, {
+      ${page === 'docs/reference/audit.md' ? '' : 'rm src/a.c'}\n${await adapted(steps.join(''))}`, {
       env: {
         HOME: home, CMAKE_PREFIX_PATH: prefix, TRACKER_TOKEN: 'token',
         OPENAI_BASE_URL: model.urlFor('openai'), ANTHROPIC_BASE_URL: model.urlFor('anthropic'),

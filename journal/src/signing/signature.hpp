@@ -9,7 +9,7 @@
 
 #include "signing/keys.hpp"
 
-// What is signed, and how it is written. docs/evidence.md has the format.
+// What is signed, and how it is written. docs/reference/evidence.md has the format.
 
 namespace tenter {
 
