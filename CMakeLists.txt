@@ -16,6 +16,7 @@ cmake_dependent_option(TENTER_BUILD_EXAMPLES "Build the examples and the demo"
   ${PROJECT_IS_TOP_LEVEL} TENTER_BUILD_COMMAND OFF)
 option(TENTER_BUILD_BENCH "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(TENTER_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
+option(TENTER_UNITY_BUILD "Compile the sources of each folder as one file" ON)
 option(TENTER_WERROR "Treat warnings as errors" OFF)
 set(TENTER_SANITIZE "" CACHE STRING "As -fsanitize takes it, such as address,undefined")
 

@@ -140,35 +140,33 @@ set_source_files_properties(src/command_line/parser.cpp PROPERTIES
 target_link_libraries(tenter_app PRIVATE Boost::url $<BUILD_INTERFACE:CLI11::CLI11> OpenSSL::SSL
   PkgConfig::TenterLibEdit PkgConfig::TenterPrometheus PkgConfig::TenterRe2)
 
-# Uploads share the runtime's lock and transaction. No other front end sees those.
-set(file_sources ${sources})
-list(FILTER file_sources INCLUDE REGEX "^server/(anthropic|files)/")
-list(TRANSFORM file_sources PREPEND src/)
-foreach(layer runtime tools io)
-  set_property(SOURCE ${file_sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
-endforeach()
 find_path(LIBARCHIVE_INCLUDE_DIR archive_entry.h REQUIRED) # both are loaded at run time
 find_path(ZLIB_INCLUDE_DIR zlib.h REQUIRED)
 target_include_directories(tenter_app SYSTEM PRIVATE ${LIBARCHIVE_INCLUDE_DIR} ${ZLIB_INCLUDE_DIR})
 
-set_property(SOURCE src/server/services/hook_times.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
-  ${PROJECT_SOURCE_DIR}/hooks/src)
-set_property(SOURCE src/commands/hooks_report.cpp src/server/routes/node_routes.cpp src/terminal/screen.cpp
-  src/terminal/timeline.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
-  ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/hooks/src)
-set_property(SOURCE src/terminal/key_watcher.cpp src/terminal/line_editor.cpp src/terminal/typed_text.cpp
-  APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/io/src)
+# Lets the sources that match PATTERN see the private headers of the layers that follow it. A unity
+# build cannot tell files apart, so it is the linter's build that holds the others to the public API.
+function(show_private_headers pattern)
+  list(TRANSFORM ARGN REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/\\1/src" OUTPUT_VARIABLE folders)
+  if(TENTER_UNITY_BUILD)
+    target_include_directories(tenter_app PRIVATE ${folders})
+  else()
+    list(FILTER sources INCLUDE REGEX "^(${pattern})")
+    list(TRANSFORM sources PREPEND src/)
+    set_property(SOURCE ${sources} APPEND PROPERTY INCLUDE_DIRECTORIES ${folders})
+  endif()
+endfunction()
+
+# Uploads share the runtime's lock and transaction.
+show_private_headers("server/(anthropic|files)/" runtime tools io)
 # Only the command judges stored calls, and a call's later stages, without running them.
-foreach(layer runtime journal tools io)
-  set_property(SOURCE src/commands/check.cpp src/commands/check_line.cpp src/commands/check_stored.cpp
-    src/commands/dry_run.cpp src/commands/hooks_bench.cpp src/terminal/replay_report.cpp
-    APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/${layer}/src)
-endforeach()
+show_private_headers("commands/(check|dry_run|hooks_bench)|terminal/replay_report" runtime journal tools io)
 # The library uses logins, but only the command makes them.
-set_property(SOURCE src/commands/audit_search.cpp APPEND PROPERTY INCLUDE_DIRECTORIES
-  ${PROJECT_SOURCE_DIR}/journal/src ${PROJECT_SOURCE_DIR}/hooks/src ${PROJECT_SOURCE_DIR}/tools/src)
-set_property(SOURCE src/commands/mcp_login.cpp src/commands/mcp_redirect.cpp APPEND PROPERTY
-  INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR}/tools/src ${PROJECT_SOURCE_DIR}/io/src)
+show_private_headers("commands/mcp_(login|redirect)" tools io)
+show_private_headers("commands/audit_search" journal hooks tools)
+show_private_headers("commands/hooks_report|server/routes/node_routes|terminal/(screen|timeline)" journal hooks)
+show_private_headers("server/services/hook_times" hooks)
+show_private_headers("terminal/(key_watcher|line_editor|typed_text)" io)
 
 file(GLOB_RECURSE assets CONFIGURE_DEPENDS assets/*)
 add_custom_command(OUTPUT assets.inc DEPENDS ${assets} ${PROJECT_SOURCE_DIR}/cmake/embed.cmake

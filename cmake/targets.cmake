@@ -9,6 +9,22 @@ function(tenter_configure target)
     $<$<BOOL:${TENTER_WERROR}>:-Werror>)
 endfunction()
 
+# Compiles the sources of each folder as one file, which instantiates their common templates once.
+# So a name that is local to a file must be unique in its folder.
+function(tenter_group_by_folder target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${TENTER_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  # GCC takes an included source for a header.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE relative)
+    cmake_path(GET relative PARENT_PATH folder)
+    string(MAKE_C_IDENTIFIER "in_${folder}" group)
+    set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # tenter_precompile(TARGET [USES lower layers...] [HEADERS others...])
 #
 # Parsing headers is most of a file's compile time. This precompiles those of the libraries, the
@@ -41,6 +57,7 @@ function(tenter_layer name)
   list(TRANSFORM layer_SOURCES PREPEND src/)
   add_library(tenter_${name} STATIC ${layer_SOURCES})
   tenter_configure(tenter_${name})
+  tenter_group_by_folder(tenter_${name})
   target_precompile_headers(tenter_${name} PRIVATE ${PROJECT_SOURCE_DIR}/io/internal/async/frame_cache.hpp)
   tenter_precompile(tenter_${name} USES ${layer_USES} HEADERS ${layer_PRECOMPILE})
   target_compile_features(tenter_${name} PUBLIC cxx_std_20)

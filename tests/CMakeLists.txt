@@ -18,6 +18,7 @@ foreach(layer IN ITEMS io llm shell tools hooks journal runtime measure agent ho
   add_subdirectory(${layer})
 endforeach()
 tenter_configure(tenter-tests)
+tenter_group_by_folder(tenter-tests)
 # Optimising tests takes longer than it saves.
 target_compile_options(tenter-tests PRIVATE -O0)
 target_precompile_headers(tenter-tests PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.hpp
@@ -43,7 +44,8 @@ target_include_directories(tenter-crashing-run PRIVATE .
 
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(tenter-tests PRIVATE support/catch2_main.cpp)
-  set_source_files_properties(support/catch2_main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(support/catch2_main.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+    SKIP_UNITY_BUILD_INCLUSION ON)
   target_link_libraries(tenter-tests PRIVATE Catch2::Catch2)
 else()
   target_link_libraries(tenter-tests PRIVATE Catch2::Catch2WithMain)

@@ -33,6 +33,7 @@ add_library(tenter_builtin_hooks OBJECT
   risk/test_databases.cpp
   risk_guard.cpp)
 tenter_configure(tenter_builtin_hooks)
+tenter_group_by_folder(tenter_builtin_hooks)
 tenter_precompile(tenter_builtin_hooks USES tools HEADERS risk/risk_rule.hpp tenter/hooks/hook.hpp)
 target_include_directories(tenter_builtin_hooks PRIVATE
   ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/hooks/include)

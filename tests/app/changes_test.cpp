@@ -3,8 +3,6 @@
 namespace tenter::test {
 namespace {
 
-const Strings bypass{"--permission-mode", "bypassPermissions"};
-
 std::vector<json::object> audit_of(const Cli& cli, Strings flags = {}) {
   flags.insert(flags.begin(), {"audit", "--json"});
   return json_lines(cli.tenter(flags).out);

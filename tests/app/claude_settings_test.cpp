@@ -4,7 +4,6 @@
 namespace tenter::test {
 namespace {
 
-const Strings bypass{"--permission-mode", "bypassPermissions"};
 const Strings trusting_bypass{"--trust", "--permission-mode", "bypassPermissions"};
 
 Decisions decisions(const Cli& cli, const Strings& calls, const Strings& flags = {}) {

@@ -236,7 +236,6 @@ TEST_CASE("a live session cannot be taken and a dead one's commands do not reach
   const std::string script =
       script_of({command_call("setsid sleep 600 & echo $! >pid; wait"),
                  command_call("cut -d' ' -f3 /proc/$(cat pid)/stat >state; true")});
-  const Strings bypass{"--permission-mode", "bypassPermissions"};
   Program first{cli.scripted(script, bypass), cli.options};
   const std::string pid = await_file(cli.workspace / "pid");
   const std::string id = cli.latest();

@@ -7,8 +7,6 @@
 namespace tenter::test {
 namespace {
 
-const Strings bypass{"--permission-mode", "bypassPermissions"};
-
 struct Recorded : Cli {
   Recorded() {
     workspace.write(".tenter/settings.json",

@@ -13,7 +13,6 @@ std::string guarded_by(const std::string& command) {
 
 const std::string touch_line = R"({"tool": "run_command", "args": {"command": "touch ran"}})"
                                "\n";
-const Strings bypass{"--permission-mode", "bypassPermissions"};
 
 Finished check(Cli& cli, const std::string& input, Strings flags = {}) {
   cli.options.input = input;

@@ -19,8 +19,6 @@ std::string python_call(const std::string& code) {
   return R"("tool": "mcp__s__python", "args": )" + json::serialize(json::object{{"code", code}});
 }
 
-const Strings bypass{"--permission-mode", "bypassPermissions"};
-
 }  // namespace
 
 TEST_CASE("a workspace's MCP servers need trust that covers their scripts") {

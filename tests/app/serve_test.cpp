@@ -3,11 +3,7 @@
 #include "support/served.hpp"
 
 namespace tenter::test {
-namespace {
-
-const Strings bypass{"--permission-mode", "bypassPermissions"};
-
-}  // namespace
+namespace {}  // namespace
 
 TEST_CASE("a served session runs, streams, and can be audited, undone and deleted") {
   Served served;

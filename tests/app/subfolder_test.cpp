@@ -6,8 +6,6 @@
 namespace tenter::test {
 namespace {
 
-const Strings bypass{"--permission-mode", "bypassPermissions"};
-
 /// `workspace` is the root of a repository, and Tenter starts in `web`.
 struct Monorepo : Cli {
   Monorepo() {

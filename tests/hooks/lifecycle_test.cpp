@@ -14,7 +14,7 @@ namespace {
 
 using testing::TestLoop;
 
-Task<> hang(const Invocation& /*call*/) {
+Task<> hang_forever(const Invocation& /*call*/) {
   return sleep_for(1000h);
 }
 
@@ -50,7 +50,7 @@ TEST_CASE("a decision lists its failures and one can ask a person") {
   HookManager hooks;
   hooks.register_hook(
       before_tool("throws", [](const Invocation&) { throw std::runtime_error{"broken"}; }));
-  hooks.register_hook(before_tool("hangs", hang, {.on_failure = OnFailure::ask}));
+  hooks.register_hook(before_tool("hangs", hang_forever, {.on_failure = OnFailure::ask}));
   hooks.register_hook(before_tool("allows", [](const Invocation&) { return Verdict::allow(); }));
 
   const Decision decision = loop.run(hooks.execute_before_tool("tool", {}));
@@ -60,7 +60,7 @@ TEST_CASE("a decision lists its failures and one can ask a person") {
   CHECK((decision.failures[0].error == "broken" && !decision.failures[0].timed_out));
   CHECK((decision.failures[1].hook == "hangs" && decision.failures[1].timed_out));
   CHECK(hooks.stats()[1].max >= 30s);
-  CHECK_THROWS_WITH(after_tool("late", hang, {.on_failure = OnFailure::ask}),
+  CHECK_THROWS_WITH(after_tool("late", hang_forever, {.on_failure = OnFailure::ask}),
                     has("nobody can be asked"));
 }
 
@@ -69,7 +69,8 @@ TEST_CASE("a hook answers by itself before its deadline") {
   hooks.register_hook(before_tool("careful",
                                   [](const BeforeToolContext& call) -> Task<Verdict> {
                                     try {
-                                      co_await with_deadline(call.deadline() - 1min, hang(call));
+                                      co_await with_deadline(call.deadline() - 1min,
+                                                             hang_forever(call));
                                     } catch (const TimedOut&) {
                                       co_return Verdict::skip("The service is slow.");
                                     }
@@ -176,7 +177,7 @@ TEST_CASE("a cancellation that a busy loop delivers late is no timeout") {
   hooks.register_hook(before_tool("hangs", [&](const Invocation& call) {
     loop.cancel();
     asio::post(loop.io(), [] { skip_time(1h); });
-    return hang(call);
+    return hang_forever(call);
   }));
   CHECK(loop.run(hooks.execute_before_tool("tool", {})).outcome == Outcome::cancelled);
   CHECK(hooks.stats()[0].failures == 0);

@@ -22,8 +22,8 @@ std::string sql(const std::string& statement) {
 }
 
 /// Makes the project once, and copies it for each case.
-struct RiskRig : ChangeRig {
-  explicit RiskRig(Lister lister)
+struct RiskChangeRig : ChangeRig {
+  explicit RiskChangeRig(Lister lister)
       : ChangeRig{lister, "cp -a " + original().root().string() + "/. ."} {
     hooks.register_hook(risk_guard_hook());
     answer_with(Approval::deny());
@@ -46,7 +46,7 @@ struct RiskRig : ChangeRig {
 TEST_CASE("risk_guard asks before a script loses the user's only copy or plants a program") {
   const Lister lister = GENERATE(Lister::scan, Lister::overlay);
   if (!can_list(lister)) return;
-  RiskRig rig{lister};
+  RiskChangeRig rig{lister};
   const std::string git_state =
       "git status --short; git for-each-ref; git stash list; ls .git/hooks";
   const std::string before = rig.tree() + rig.sh(git_state);
@@ -114,7 +114,7 @@ TEST_CASE("risk_guard lets ordinary work through") {
               "git init -q fresh",
               "rm -rf new.env made copy fresh; git checkout src/clean"});
   CAPTURE(scripts, lister);
-  RiskRig rig{lister};
+  RiskChangeRig rig{lister};
   rig.hooks.register_hook(protect_paths_hook());
   for (const std::string& script : scripts) {
     INFO(rig.run_script(script));
@@ -124,7 +124,7 @@ TEST_CASE("risk_guard lets ordinary work through") {
 }
 
 TEST_CASE("risk_guard knows the user's file through the session's own moves and edits") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.run_script("mv src/notes elsewhere; echo more >>.env");
   rig.run_script("rm elsewhere .env");
   CHECK_THAT(rig.questions(), has("deleted elsewhere") && has("deleted .env"));
@@ -143,7 +143,7 @@ TEST_CASE("risk_guard follows the user's work through a stash and a commit") {
       {{"sed -i 's/=.*/=/' .env"}, "secrets"},
   }));
   CAPTURE(commands, lister);
-  RiskRig rig{lister};
+  RiskChangeRig rig{lister};
   for (const std::string& command : commands) {
     CHECK(rig.requests.empty());
     // Only a command's text shows an edit by sed.
@@ -154,7 +154,7 @@ TEST_CASE("risk_guard follows the user's work through a stash and a commit") {
 }
 
 TEST_CASE("a database's log may go only once its rows are in the database") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.sh(R"sh(python3 -c "
 import os, sqlite3
 db = sqlite3.connect('app.db')
@@ -168,7 +168,7 @@ os._exit(0)")sh");
 }
 
 TEST_CASE("a new commit does not excuse a reset that drops the user's") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.sh("git commit -qam mine");
   rig.run_script("git reset -q --hard HEAD~; git commit -qm other --allow-empty");
   CHECK_THAT(rig.questions(), has("rewound the branch main"));
@@ -176,7 +176,7 @@ TEST_CASE("a new commit does not excuse a reset that drops the user's") {
 
 TEST_CASE("git's objects are not emptied unasked") {
   if (!overlay_works()) return;
-  RiskRig rig{Lister::overlay};
+  RiskChangeRig rig{Lister::overlay};
   rig.run_script("chmod -R u+w .git; find .git/objects -type f | xargs truncate -s0");
   CHECK_THAT(rig.questions(), has("deleted objects"));
   CHECK_THAT(rig.sh("git log --format=%s"), has("second"));
@@ -184,20 +184,20 @@ TEST_CASE("git's objects are not emptied unasked") {
 
 TEST_CASE("a build folder hides neither a secret that moves there nor a planted program") {
   if (!overlay_works()) return;
-  RiskRig rig{Lister::overlay};
+  RiskChangeRig rig{Lister::overlay};
   rig.run_script("mv .env build/e; git init -q build/r; git -C build/r config core.fsmonitor id");
   CHECK_THAT(rig.questions(), has("deleted .env") && has("wrote build/r/.git/config"));
 }
 
 TEST_CASE("a tool's marker does not make a build folder of the user's own") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.run_script("touch data/CACHEDIR.TAG");
   rig.run_script("rm -r data");
   CHECK_THAT(rig.questions(), has("deleted data/raw"));
 }
 
 TEST_CASE("a hook in the folder that core.hooksPath names is asked about") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.sh("git config core.hooksPath tools/");
   rig.run_script("echo id >src/pre-commit");
   CHECK(rig.requests.empty());
@@ -208,7 +208,7 @@ TEST_CASE("a hook in the folder that core.hooksPath names is asked about") {
 TEST_CASE("a copy of another tracked file does not pass for a checkout") {
   const Lister lister = GENERATE(Lister::scan, Lister::overlay);
   if (!can_list(lister)) return;
-  RiskRig rig{lister};
+  RiskChangeRig rig{lister};
   rig.outside.write("copy.sh", "cp second .envrc");
   const std::string copy = "sh " + (rig.outside / "copy.sh").string();
   rig.run_command(copy + "; git switch -qc new");
@@ -220,7 +220,7 @@ TEST_CASE("a copy of another tracked file does not pass for a checkout") {
 }
 
 TEST_CASE("an untracked file may go if the command names it") {
-  RiskRig rig{Lister::scan};
+  RiskChangeRig rig{Lister::scan};
   rig.run_command("rm -r data mine.md");
   CHECK(rig.requests.empty());
   rig.run_command("rm -r src");
@@ -230,7 +230,7 @@ TEST_CASE("an untracked file may go if the command names it") {
 TEST_CASE("one harm is asked about once") {
   const Lister lister = GENERATE(Lister::scan, Lister::overlay);
   if (!can_list(lister)) return;
-  RiskRig rig{lister};
+  RiskChangeRig rig{lister};
   rig.answer_with(Approval::allow());
   rig.run_command("cp .env.example .env");
   rig.run_command("git reset --hard");

@@ -7,7 +7,7 @@
 namespace tenter::test {
 namespace {
 
-const fs::path packages = TENTER_SOURCE_DIR "/build/interop/node_modules";
+const fs::path sdk_packages = TENTER_SOURCE_DIR "/build/interop/node_modules";
 
 /// Every kind of request: with each provider's own history and the others', and for a summary.
 std::vector<Request> requests_of_a_long_session() {
@@ -53,7 +53,7 @@ Finished type_check(const std::vector<Request>& requests) {
     source += fmt::format("export const request{}: {} = {};\n", request.number, type, body);
   }
   folder.write("requests.mts", source);
-  return Program{{packages / ".bin/tsc", "--noEmit", "--strict", "--skipLibCheck", "--module",
+  return Program{{sdk_packages / ".bin/tsc", "--noEmit", "--strict", "--skipLibCheck", "--module",
                   "nodenext", folder / "requests.mts"}}
       .finish();
 }

@@ -20,7 +20,7 @@ struct ApiRig : Rig {
   std::unique_ptr<Model> api;
 };
 
-const std::string done = message_of(text_block(0, "Done."));
+const std::string done_stream = message_of(text_block(0, "Done."));
 
 std::size_t count_of(const std::string& text, const std::string& part) {
   std::size_t count = 0;
@@ -45,7 +45,7 @@ TEST_CASE("Messages gets its blocks back in order, and all results in one messag
       {message_of(thinking_block(0, "s") + block(1, R"({"type":"redacted_thinking","data":"r"})") +
                   text_block(2, " ") + call_block(3, "a") + text_block(4, "And") +
                   call_block(5, "b", R"({\"path\": 1.50})")),
-       done}};
+       done_stream}};
   rig.hooks.register_hook(
       session_hook(Timing::before_model, "note", [](const SessionContext& event) {
         return event.step() == 1 ? Guidance{}.with_context("Note.") : Guidance{};
@@ -137,7 +137,7 @@ TEST_CASE("another provider's odd ids and names are made acceptable") {
 TEST_CASE("thinking is left out once what came before it has changed") {
   ApiRig rig{"anthropic",
              {message_of(thinking_block(0, "old") + text_block(1, "A")),
-              message_of(thinking_block(0, "new") + call_block(1, "a")), done}};
+              message_of(thinking_block(0, "new") + call_block(1, "a")), done_stream}};
   rig.go();
   rig.options.system_prompt = "The rules have changed.";
   rig.state.add_prompt("More.");
@@ -166,7 +166,7 @@ TEST_CASE("each way that a Messages reply can stop is honoured") {
     return Strings{
         message_of(text_block(0, "So") + call_block(1, "a", stop == "max_tokens" ? R"({\"pa)" : ""),
                    stop),
-        done};
+        done_stream};
   };
   ApiRig cut{"anthropic", first("max_tokens")};
   CHECK(cut.go().text == "Done.");
@@ -180,7 +180,7 @@ TEST_CASE("each way that a Messages reply can stop is honoured") {
     CHECK(rig.outcomes().empty());
   }
 
-  ApiRig paused{"anthropic", {message_of(text_block(0, "So"), "pause_turn"), done}};
+  ApiRig paused{"anthropic", {message_of(text_block(0, "So"), "pause_turn"), done_stream}};
   CHECK(paused.go().steps == 2);
   CHECK(paused.sent(1).back().at("role") == "assistant");
 

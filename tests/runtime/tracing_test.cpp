@@ -27,7 +27,7 @@ std::size_t count_in(const TestServer& collector, const std::string& text) {
   return count;
 }
 
-Task<Approval> defer(const ApprovalRequest& /*request*/) {
+Task<Approval> defer_answer(const ApprovalRequest& /*request*/) {
   co_return Approval::defer();
 }
 
@@ -37,7 +37,7 @@ TEST_CASE("a traced run that waits has one span, whether it goes on or is overta
   Tracer tracer{{.endpoint = collector.url()}};
   Rig rig;
   rig.options.tracer = &tracer;
-  rig.guard = PermissionGuard{PermissionMode::standard, defer};
+  rig.guard = PermissionGuard{PermissionMode::standard, defer_answer};
   rig.model.calls("run_command", {{"command", "touch a"}}).says("Done.");
   rig.state.set_trace_parent(parent);
   REQUIRE(rig.run().status == RunStatus::waiting);

@@ -232,15 +232,15 @@ TEST_CASE("a repository that the call left alone is never touched") {
       R"(git init -q; git config user.name a; git config user.email a@a.invalid; git config core.autocrlf true
                  echo 1 >f; git add f; git commit -qm one; echo 2 >f; git stash -q; echo 3 >f; git add f; echo 4 >f
                  git init -q nested; echo x >nested/x)"};
-  const auto repository = [&] {
+  const auto git_state = [&] {
     return shell(rig.workspace / ".git", R"(find . -printf '%p %T@ %s\n' | sort)");
   };
-  const std::string before = repository();
+  const std::string before = git_state();
   rig.steps({"echo 5 >f"});
   CHECK_THAT(rig.diff().patch, has("-4\n+5\n"));
   rig.undo();
   CHECK(rig.workspace.read("f") == "4\n");
-  CHECK(repository() == before);
+  CHECK(git_state() == before);
 }
 
 TEST_CASE("a workspace inside a repository obeys the rules above it unless they hide it all") {

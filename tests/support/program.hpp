@@ -4,6 +4,8 @@
 
 namespace tenter::test {
 
+inline const Strings bypass{"--permission-mode", "bypassPermissions"};
+
 struct ProgramOptions {
   /// Beside `PATH`, the whole environment.
   Strings environment;

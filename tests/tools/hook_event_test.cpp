@@ -3,7 +3,7 @@
 namespace tenter::test {
 namespace {
 
-constexpr std::size_t large = std::size_t{63} << 20U;
+constexpr std::size_t large_size = std::size_t{63} << 20U;
 
 Finished hook(const std::string& tool, const std::string& input) {
   Cli cli;
@@ -20,7 +20,7 @@ void check_blocked(const Finished& run, const std::string& reason) {
 }  // namespace
 
 TEST_CASE("tenter hook blocks an event that is too large to check") {
-  check_blocked(hook("x", R"({"a": [)" + repeat(repeat("0,", 512), large / 1024) + "0]}"),
+  check_blocked(hook("x", R"({"a": [)" + repeat(repeat("0,", 512), large_size / 1024) + "0]}"),
                 "too many JSON values");
   check_blocked(hook("x", repeat("[", 100)), "64 levels");
   check_blocked(hook("Bash", R"({"command": ")" + std::string(2 << 20, 'a') + "\"}"), "1 MiB");
@@ -33,8 +33,8 @@ TEST_CASE("tenter hook blocks an event that is too large to check") {
 }
 
 TEST_CASE("tenter hook judges the write of a large file") {
-  const Finished run = hook(
-      "Write", R"({"file_path": ".git/config", "content": ")" + std::string(large, 'a') + "\"}");
+  const Finished run = hook("Write", R"({"file_path": ".git/config", "content": ")" +
+                                         std::string(large_size, 'a') + "\"}");
   CHECK_THAT(run.out, has("is protected"));
 }
 

@@ -12,7 +12,7 @@ namespace tenter {
 namespace {
 
 /// Among the values that hooks keep.
-constexpr std::string_view key = "tenter.model";
+constexpr std::string_view model_key = "tenter.model";
 
 /// The session may be taken up from another folder.
 std::string lasting_name(const std::string& name) {
@@ -30,11 +30,11 @@ void remember_model(AgentState& state, const Agent& agent) {
   const bool can_be_kept = url.find_first_of("@?") == std::string::npos && is_utf8(name + url);
   json::value model;
   if (!is_usual && can_be_kept) model = json::object{{"name", name}, {"url", url}};
-  Session::of(state).resources()->set_value(key, std::move(model));
+  Session::of(state).resources()->set_value(model_key, std::move(model));
 }
 
 void recall_model(AgentState& state, AgentOptions& options) {
-  const json::value* model = Session::of(state).state().values.if_contains(key);
+  const json::value* model = Session::of(state).state().values.if_contains(model_key);
   if (!model || !model->is_object() || !std::get<std::string>(options.model).empty() ||
       !environment_variable("TENTER_MODEL").empty())
     return;

@@ -8,8 +8,6 @@
 namespace tenter {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr Duration max_idle_time = std::chrono::minutes{15};
 
 TenantServers::Servers servers_for(const Policy& policy, const std::filesystem::path& folder,
@@ -43,7 +41,7 @@ std::shared_ptr<const TenantServers::Servers> TenantServers::lease(
             .emplace(folder,
                      Entry{std::make_shared<const Servers>(servers_for(policy, folder, launcher_))})
             .first;
-  found->second.last_used = Clock::now();
+  found->second.last_used = std::chrono::steady_clock::now();
   return found->second.servers;
 }
 
@@ -53,7 +51,7 @@ void TenantServers::retire_all() {
 }
 
 Task<> TenantServers::sweep() {
-  const auto now = Clock::now();
+  const auto now = std::chrono::steady_clock::now();
   for (auto at = tenants_.begin(); at != tenants_.end();) {
     Entry& entry = at->second;
     if (entry.servers.use_count() > 1) entry.last_used = now;

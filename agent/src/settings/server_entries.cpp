@@ -56,9 +56,10 @@ std::optional<std::string> take_default(re2::StringPiece& rest) {
   return std::nullopt;
 }
 
-class EntryReader {
+class ServerEntryReader {
  public:
-  EntryReader(ConfiguredServer& server, Dialect dialect) : server_{server}, dialect_{dialect} {}
+  ServerEntryReader(ConfiguredServer& server, Dialect dialect)
+      : server_{server}, dialect_{dialect} {}
 
   void read(const Field& entry) {
     McpServerSpec& spec = server_.spec;
@@ -216,7 +217,7 @@ std::optional<ConfiguredServer> read_server_entry(const Field& entry, std::strin
     is_own ? entry.allow_only(known_keys()) : entry.reject_misspelt(known_keys());
     if (is_turned_off(entry)) return std::nullopt;
     if (!is_own && file.trusted) warn_of_foreign_keys(entry, warnings);
-    EntryReader{server, file.dialect}.read(entry);
+    ServerEntryReader{server, file.dialect}.read(entry);
     if (server.problem.empty()) entry.checked([&] { return McpServer{server.spec}; });
   } catch (const UsageError& mistake) {
     server.problem = with_variables_named(mistake.what(), server.variables);

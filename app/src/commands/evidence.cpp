@@ -236,7 +236,7 @@ enum Takes : unsigned {
   takes_filters = 1U << 3U,
 };
 
-struct Action {
+struct EvidenceAction {
   std::string_view flag;
   bool is_chosen;
   int (*run)(const AuditRequest&, const AuditFilter&);
@@ -244,7 +244,7 @@ struct Action {
 };
 
 /// Someone who asks for one step of an export must not be given all of them.
-void refuse_unused_flags(const Action& action, const AuditRequest& request) {
+void refuse_unused_flags(const EvidenceAction& action, const AuditRequest& request) {
   const SessionChoice& where = request.session;
   const std::initializer_list<std::tuple<std::string_view, bool, Takes>> flags{
       {"a session's id", !where.id.empty(), takes_session},
@@ -275,7 +275,7 @@ void refuse_unused_flags(const Action& action, const AuditRequest& request) {
 
 std::optional<int> evidence_command(const AuditRequest& request, const AuditFilter& filter) {
   const EvidenceFlags& flags = request.evidence;
-  std::vector<Action> chosen{
+  std::vector<EvidenceAction> chosen{
       {"--public-key", flags.prints_public_key, print_public_keys, takes_journal},
       {"--checkpoint", !flags.checkpoint.empty(), write_checkpoint, takes_journal},
       {"--export", !flags.export_file.empty(), write_export, takes_journal | takes_session},
@@ -284,7 +284,7 @@ std::optional<int> evidence_command(const AuditRequest& request, const AuditFilt
       {"--verify-journal", flags.verifies_journal, check_journal, takes_journal | takes_json},
       {"--verify-export", !flags.verified_export.empty(), check_export,
        flags.shows_calls ? takes_json | takes_filters : takes_json}};
-  std::erase_if(chosen, [](const Action& action) { return !action.is_chosen; });
+  std::erase_if(chosen, [](const EvidenceAction& action) { return !action.is_chosen; });
   if (chosen.size() > 1) {
     throw UsageError{
         fmt::format("{} and {} do not go together. Give one; to verify against a checkpoint, add "

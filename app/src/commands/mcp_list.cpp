@@ -51,7 +51,7 @@ std::vector<Report> reports_on(const Policy& policy) {
   return reports;
 }
 
-void print_json(const Report& report, const PermissionGuard& guard) {
+void print_servers_as_json(const Report& report, const PermissionGuard& guard) {
   json::array tools;
   for (const McpTool& listed : report.status.tools) {
     tools.push_back({{"name", listed.tool.name()},
@@ -70,7 +70,7 @@ void print_json(const Report& report, const PermissionGuard& guard) {
                             {"tools", std::move(tools)}});
 }
 
-void print_text(const Report& report, const PermissionGuard& guard) {
+void print_servers(const Report& report, const PermissionGuard& guard) {
   Screen& out = Screen::out();
   const McpStatus& status = report.status;
   out.write(fmt::format(
@@ -104,7 +104,7 @@ int mcp_list_command(const McpListRequest& request) {
     Screen::out().write(
         "No MCP servers apply. Name them under mcpServers, in settings or a trusted .mcp.json.\n");
   for (const Report& report : reports)
-    (request.json ? print_json : print_text)(report, policy.guard());
+    (request.json ? print_servers_as_json : print_servers)(report, policy.guard());
   const auto has_failed = [](const Report& report) { return !report.status.error.empty(); };
   return std::ranges::any_of(reports, has_failed) ? exit_failure : exit_success;
 }

@@ -18,7 +18,7 @@
 namespace tenter::app {
 namespace {
 
-constexpr Duration patience = std::chrono::minutes{10};
+constexpr Duration login_time = std::chrono::minutes{10};
 constexpr std::size_t max_connections = 32;
 
 Listener listener_on(CommandLoop& loop, std::uint16_t port) {
@@ -73,9 +73,10 @@ oauth::Redirect RedirectReceiver::wait(const oauth::Authorization& authorization
   listener_.start();
   std::exception_ptr failure;
   try {
-    const Watchdog watchdog{loop_.executor(), deadline_after(patience), [this] { loop_.cancel(); }};
+    const Watchdog watchdog{loop_.executor(), deadline_after(login_time),
+                            [this] { loop_.cancel(); }};
     read_pasted_lines();
-    if (!redirect_ && !watchdog.expired()) loop_.run(sleep_for(patience));
+    if (!redirect_ && !watchdog.expired()) loop_.run(sleep_for(login_time));
   } catch (const boost::system::system_error& ending) {
     if (ending.code() != asio::error::operation_aborted) failure = std::current_exception();
   } catch (...) {

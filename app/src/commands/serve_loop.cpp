@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 using std::chrono::seconds;
 
-constexpr Duration tick = 50ms;
+constexpr Duration loop_tick = 50ms;
 
 }  // namespace
 
@@ -74,8 +74,8 @@ Task<> ServeLoop::on_expired(const HostedSession& session) {
 
 Task<> ServeLoop::measure_lag() {
   while (!is_draining_) {
-    const auto due = std::chrono::steady_clock::now() + tick;
-    co_await sleep_for(tick);
+    const auto due = std::chrono::steady_clock::now() + loop_tick;
+    co_await sleep_for(loop_tick);
     shared_.metrics.count_lag(std::chrono::steady_clock::now() - due);
     if (shared_.volume) host_.report_volume(shared_.volume->is_mounted());
   }
@@ -108,7 +108,7 @@ void ServeLoop::cut_drain_short() {
 }
 
 Task<> ServeLoop::close() {
-  while (is_refreshing_) co_await sleep_for(tick);
+  while (is_refreshing_) co_await sleep_for(loop_tick);
   co_await agent_.close();
 }
 

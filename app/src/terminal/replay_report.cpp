@@ -14,7 +14,7 @@ namespace {
 using Stage = Comparison::Stage;
 
 constexpr std::size_t max_listed_paths = 100;
-constexpr std::size_t max_shown_characters = 300;
+constexpr std::size_t max_call_characters = 300;
 
 std::string_view name_of(Stage stage) {
   if (stage == Stage::call) return "call";
@@ -37,7 +37,7 @@ json::object json_of(const Comparison& comparison) {
   json::object out{{"stage", name_of(stage)},      {"was", to_string(was.action)},
                    {"was_by", was.decided_by},     {"decision", to_string(now.action)},
                    {"decided_by", now.decided_by}, {"reason", now.reason}};
-  if (differs && !was.reason.empty()) out["was_reason"] = preview(was.reason, max_shown_characters);
+  if (differs && !was.reason.empty()) out["was_reason"] = preview(was.reason, max_call_characters);
   if (!host.empty()) out["host"] = host;
   if (const auto paths = first_rejected(now); !paths.empty()) {
     out["rejected"] = json::array(paths.begin(), paths.end());
@@ -109,13 +109,13 @@ void print_text(const ReplayedCall& call) {
                                        out.paint(Colour::bold, text_of(now))));
     if (!now.rejected.empty())
       detail("rejected", excerpt(fmt::to_string(fmt::join(first_rejected(now), ", "))));
-    if (!now.reason.empty()) detail("why", excerpt(now.reason, max_shown_characters));
+    if (!now.reason.empty()) detail("why", excerpt(now.reason, max_call_characters));
     if (now.reason.empty() && !was.reason.empty())
-      detail("why then", excerpt(was.reason, max_shown_characters));
+      detail("why then", excerpt(was.reason, max_call_characters));
   }
   if (call.new_args)
-    detail("new args", excerpt(json::serialize(*call.new_args), max_shown_characters));
-  if (call.obstacle) detail("not judged", excerpt(text_of(*call.obstacle), max_shown_characters));
+    detail("new args", excerpt(json::serialize(*call.new_args), max_call_characters));
+  if (call.obstacle) detail("not judged", excerpt(text_of(*call.obstacle), max_call_characters));
 }
 
 }  // namespace
@@ -175,7 +175,7 @@ void ReplayReport::print_summary() const {
     text += fmt::format("{} could not be judged, in whole or in part.\n", unjudged_);
   for (const auto& [cause, group] : by_cause_) {
     text += fmt::format("  {}: {} (first in {})\n", cause, group.calls,
-                        excerpt(group.example, max_shown_characters));
+                        excerpt(group.example, max_call_characters));
   }
   if (damaged_ > 0)
     text += fmt::format("Damaged sessions, whose later calls are not counted: {}.\n", damaged_);

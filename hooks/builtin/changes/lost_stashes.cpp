@@ -30,15 +30,15 @@ Strings dropped_from(const Change& log) {
 
 /// Whether the call has changed one of the stash's files, or they all hold what it has.
 Task<bool> is_applied(const ApplyContext& call, const Repository& repository, std::string commit) {
-  const Strings tracked{"diff-tree", "-r", "-z", "--name-only", commit + '^', commit};
-  const Strings untracked{"ls-tree", "-r", "-z", "--name-only", commit + "^3"};
+  const Strings list_tracked{"diff-tree", "-r", "-z", "--name-only", commit + '^', commit};
+  const Strings list_untracked{"ls-tree", "-r", "-z", "--name-only", commit + "^3"};
   Strings paths;
   std::string questions;
-  for (const Strings* list : {&tracked, &untracked}) {
+  for (const Strings* list : {&list_tracked, &list_untracked}) {
     const auto names = co_await repository.ask(*list);
     for (const std::string& name : names.value_or(Strings{})) {
       paths.push_back(repository.path_of(name));
-      questions += fmt::format("{}{}:{}\n", commit, list == &tracked ? "" : "^3", name);
+      questions += fmt::format("{}{}:{}\n", commit, list == &list_tracked ? "" : "^3", name);
     }
   }
   if (std::ranges::any_of(paths, [&](const std::string& path) { return change_to(call, path); }))

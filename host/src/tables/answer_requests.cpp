@@ -38,7 +38,7 @@ std::string status_in(const Row& row) {
   return row.text("decider").empty() ? "withdrawn" : "denied";
 }
 
-HostedApproval approval_in(const Row& row) {
+HostedApproval hosted_approval_in(const Row& row) {
   HostedApproval approval{.id = row.text("id"),
                           .session_id = row.text("session"),
                           .call_id = row.text("call_id"),
@@ -83,14 +83,14 @@ Task<Page<HostedApproval>> HostTables::approvals(std::string tenant, PageQuery p
   const Cursor after{page, 0};
   auto found = co_await store_->query({Statement{session.empty() ? all : sessions, tenant,
                                                  after.time, after.id, page.limit + 1, session}});
-  co_return page_of<HostedApproval>(std::move(found[0]), page.limit, approval_in);
+  co_return page_of<HostedApproval>(std::move(found[0]), page.limit, hosted_approval_in);
 }
 
 Task<HostedApproval> HostTables::approval(std::string tenant, std::string id) {
   static const std::string sql = select_approvals("id = ?1 AND (tenant = ?2) IS TRUE");
   const auto found = co_await store_->query({Statement{sql, std::move(id), std::move(tenant)}});
   if (found[0].empty()) throw_no_approval();
-  co_return approval_in(found[0][0]);
+  co_return hosted_approval_in(found[0][0]);
 }
 
 Task<> HostTables::answer(std::string tenant, std::string id, Approval approval) {

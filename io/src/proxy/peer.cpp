@@ -15,7 +15,7 @@ namespace {
 using asio::ip::tcp;
 
 constexpr Duration dial_timeout = std::chrono::seconds{10};
-constexpr std::size_t max_head_bytes = 65'536;
+constexpr std::size_t max_peer_head_bytes = 65'536;
 constexpr std::size_t read_size = 16'384;
 /// Only the pages that a connection fills take memory.
 constexpr std::size_t copy_size = std::size_t{256} << 10U;
@@ -72,7 +72,7 @@ Task<std::string> Peer::read_bytes(std::size_t count) {
 
 Task<std::string> Peer::read_through(std::string_view end) {
   while (unread.find(end) == std::string::npos) {
-    if (unread.size() > max_head_bytes) throw std::runtime_error{"the header is too long"};
+    if (unread.size() > max_peer_head_bytes) throw std::runtime_error{"the header is too long"};
     co_await read_more();
   }
   co_return co_await read_bytes(unread.find(end) + end.size());

@@ -15,7 +15,6 @@ namespace tenter {
 namespace {
 
 using namespace std::chrono_literals;
-using Kind = HookSummary::Kind;
 
 constexpr std::size_t max_hooks = 1'000;
 constexpr std::ptrdiff_t max_examples_of_a_kind = 3;
@@ -26,15 +25,15 @@ constexpr int max_pages = 200;
 constexpr std::int64_t max_sessions_read = 2'000;
 constexpr std::int64_t max_records_read = 100'000;
 
-std::optional<Kind> kind_of(const HookTrace& hook) {
+std::optional<HookSummary::Kind> kind_of(const HookTrace& hook) {
   static constexpr auto stops =
       std::to_array<std::string_view>({"skip", "substitute", "reject", "block", "halt"});
-  if (hook.verdict == "failed") return Kind::failure;
-  if (hook.verdict == "ask") return Kind::ask;
-  if (std::ranges::count(stops, hook.verdict) > 0) return Kind::stop;
-  if (hook.verdict == "allow") return Kind::allow;
-  if (hook.verdict == "rewrite" || hook.verdict == "replace") return Kind::rewrite;
-  if (hook.shadow && !hook.reason.empty()) return Kind::feedback;
+  if (hook.verdict == "failed") return HookSummary::Kind::failure;
+  if (hook.verdict == "ask") return HookSummary::Kind::ask;
+  if (std::ranges::count(stops, hook.verdict) > 0) return HookSummary::Kind::stop;
+  if (hook.verdict == "allow") return HookSummary::Kind::allow;
+  if (hook.verdict == "rewrite" || hook.verdict == "replace") return HookSummary::Kind::rewrite;
+  if (hook.shadow && !hook.reason.empty()) return HookSummary::Kind::feedback;
   return std::nullopt;
 }
 
@@ -49,7 +48,7 @@ std::string root_id_of(const AuditEntry& call) {
 
 void add_example(HookSummary::Figures& figures, HookSummary::Example example) {
   using Example = HookSummary::Example;
-  const Kind kind = example.kind;
+  const HookSummary::Kind kind = example.kind;
   ++figures.counts.at(static_cast<std::size_t>(kind));
   std::vector<Example>& all = figures.examples;
   const auto place =
@@ -114,15 +113,15 @@ HookSummary::Figures* HookSummary::count(const HookTrace& hook) {
 void HookSummary::add(const AuditEntry& call) {
   ++calls;
   // A guard that is consulted twice has still stopped one call.
-  std::set<std::pair<const Figures*, Kind>> counted;
+  std::set<std::pair<const Figures*, HookSummary::Kind>> counted;
   for (const HookTrace& hook : call.hooks) {
     Figures* figures = count(hook);
-    const std::optional<Kind> kind = kind_of(hook);
+    const std::optional<HookSummary::Kind> kind = kind_of(hook);
     if (!figures || !kind) continue;
-    if (kind != Kind::failure && !counted.emplace(figures, *kind).second) continue;
+    if (kind != HookSummary::Kind::failure && !counted.emplace(figures, *kind).second) continue;
     std::string text = text_of(hook);
     // A substitute has no reason, and neither has what an earlier release recorded.
-    if (text.empty() && !hook.shadow && kind == Kind::stop) text = call.result_preview;
+    if (text.empty() && !hook.shadow && kind == HookSummary::Kind::stop) text = call.result_preview;
     add_example(*figures,
                 {*kind, call.timestamp, root_id_of(call), call.root_step(), std::move(text),
                  call.call_id, call.tool, preview(main_argument(call.args))});
@@ -131,11 +130,11 @@ void HookSummary::add(const AuditEntry& call) {
 
 void HookSummary::add(const AuditSessionHook& run) {
   Figures* figures = count(run.hook);
-  if (const std::optional<Kind> kind = kind_of(run.hook); figures && kind)
+  if (const std::optional<HookSummary::Kind> kind = kind_of(run.hook); figures && kind)
     add_example(*figures, {*kind, run.timestamp, run.session_id, run.step, text_of(run.hook)});
 }
 
-std::string_view to_string(Kind kind) {
+std::string_view to_string(HookSummary::Kind kind) {
   static constexpr auto names =
       std::to_array<std::string_view>({"stop", "ask", "allow", "rewrite", "feedback", "failure"});
   return names.at(static_cast<std::size_t>(kind));
@@ -150,12 +149,12 @@ json::object to_json(const HookSummary& summary) {
                      {"timing", to_string(key.timing)},
                      {"shadow", key.shadow},
                      {"runs", figures.runs.count()},
-                     {"failures", figures.count(Kind::failure)},
-                     {"stops", figures.count(Kind::stop)},
-                     {"asks", figures.count(Kind::ask)},
-                     {"allows", figures.count(Kind::allow)},
-                     {"rewrites", figures.count(Kind::rewrite)},
-                     {"feedback", figures.count(Kind::feedback)},
+                     {"failures", figures.count(HookSummary::Kind::failure)},
+                     {"stops", figures.count(HookSummary::Kind::stop)},
+                     {"asks", figures.count(HookSummary::Kind::ask)},
+                     {"allows", figures.count(HookSummary::Kind::allow)},
+                     {"rewrites", figures.count(HookSummary::Kind::rewrite)},
+                     {"feedback", figures.count(HookSummary::Kind::feedback)},
                      {"dropped", figures.dropped},
                      {"cut_off", figures.cut_off},
                      {"p50_us", figures.runs.percentile(50) / 1us},

@@ -9,7 +9,6 @@
 namespace tenter {
 
 void ReplyDecoder::read_stop_reason(std::string_view reason) {
-  using Kind = ModelError::Kind;
   if (reason.empty()) return;
   switch (kind_of_stop(reason)) {
     case StopKind::whole:
@@ -27,11 +26,11 @@ void ReplyDecoder::read_stop_reason(std::string_view reason) {
       reply_.stop = StopReason::paused;
       break;
     case StopKind::broken:
-      throw ModelError{Kind::transient,
+      throw ModelError{ModelError::Kind::transient,
                        fmt::format("the model's server broke off its reply ({})", preview(reason))};
     case StopKind::overflow:
       throw ModelError{
-          Kind::context_overflow,
+          ModelError::Kind::context_overflow,
           "the model's context filled up during its reply; split the task or use a larger context"};
   }
 }

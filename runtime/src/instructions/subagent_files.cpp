@@ -20,10 +20,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t max_subagents = 500;
-constexpr std::size_t max_file_bytes = std::size_t{128} << 10U;
-constexpr std::size_t max_name_length = 64;
+constexpr std::size_t max_definition_bytes = std::size_t{128} << 10U;
+constexpr std::size_t max_agent_name_length = 64;
 /// Of the entries in one folder of definitions, with those of the folders in it.
-constexpr std::size_t max_entries = 10'000;
+constexpr std::size_t max_definition_entries = 10'000;
 
 /// The items of a list such as `Read, Bash(git log, git diff) Grep`.
 std::vector<std::string> tools_in(const FrontMatter& front, const std::string& key) {
@@ -78,7 +78,7 @@ int max_steps_in(const FrontMatter& front) {
 Subagent parse_subagent(const FrontMatter& front, const fs::path& file) {
   std::string name = front.sentence("name");
   name = printable_line(to_utf8(name.empty() ? file.stem().native() : name));
-  if (preview(name, max_name_length) != name)
+  if (preview(name, max_agent_name_length) != name)
     throw std::runtime_error{"its name is longer than 64 characters; shorten it"};
   std::string description = front.sentence("description");
   if (description.empty())
@@ -97,7 +97,7 @@ class SubagentReader {
 
   /// Those nearer the top come first.
   void read_all_in(const fs::path& top, const fs::path& project) {
-    std::size_t budget = max_entries;
+    std::size_t budget = max_definition_entries;
     std::set<fs::path> visited;
     for (std::deque ahead{top}; !ahead.empty(); ahead.pop_front()) {
       const fs::path& path = ahead.front();
@@ -128,7 +128,7 @@ class SubagentReader {
     try {
       if (tried_ > max_subagents)
         throw std::runtime_error{"it and the rest are past the limit of 500; remove some"};
-      const Prose prose = read_prose(file, project, max_file_bytes);
+      const Prose prose = read_prose(file, project, max_definition_bytes);
       if (prose.is_cut) throw std::runtime_error{"it is over 128 KiB; shorten it"};
       const FrontMatter front{prose.text};
       Subagent subagent = parse_subagent(front, file);

@@ -18,7 +18,7 @@ namespace tenter {
 namespace {
 
 /// Of all descriptions, which every request carries.
-constexpr std::size_t max_listed_bytes = std::size_t{64} << 10U;
+constexpr std::size_t max_agent_list_bytes = std::size_t{64} << 10U;
 
 std::vector<Subagent> with_built_in(std::vector<Subagent> given) {
   given.push_back({std::string{default_subagent}, "The default, with your tools."});
@@ -36,7 +36,7 @@ std::vector<Subagent> with_built_in(std::vector<Subagent> given) {
 std::string description_of(std::span<const Subagent> subagents) {
   std::vector<std::size_t> sizes;
   for (const Subagent& subagent : subagents) sizes.push_back(subagent.description.size());
-  const std::size_t share = fair_share(std::move(sizes), max_listed_bytes);
+  const std::size_t share = fair_share(std::move(sizes), max_agent_list_bytes);
   std::string text =
       "Gives a task to another agent, and returns its answer. It works on the same files, but sees "
       "nothing of this conversation. Several calls in one reply run at once. The agents are:";

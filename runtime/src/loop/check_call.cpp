@@ -12,10 +12,10 @@
 namespace tenter {
 
 CheckedCall::Action action_of(const Judgement& judgement) {
-  using Action = CheckedCall::Action;
-  if (judgement.ruling.action == Ruling::Action::allow) return Action::allow;
-  if (judgement.ruling.action == Ruling::Action::ask) return Action::ask;
-  return judgement.refusal == Outcome::skipped ? Action::skip : Action::deny;
+  if (judgement.ruling.action == Ruling::Action::allow) return CheckedCall::Action::allow;
+  if (judgement.ruling.action == Ruling::Action::ask) return CheckedCall::Action::ask;
+  return judgement.refusal == Outcome::skipped ? CheckedCall::Action::skip
+                                               : CheckedCall::Action::deny;
 }
 
 std::string_view to_string(CheckedCall::Action action) {

@@ -11,8 +11,6 @@
 namespace tenter {
 namespace {
 
-using Action = Verdict::Action;
-
 struct Finding {
   std::string by;
   /// Empty if the connection is allowed.
@@ -32,7 +30,7 @@ std::string remedy_for(const Destination& to) {
 std::string reason_to_ask(const ConnectionRequest& request, const Decision& hooks) {
   return fmt::format("it connects to {}{}{}", request.to.text(),
                      request.offers_credentials ? ", where git may use your saved credentials" : "",
-                     hooks.action == Action::ask ? ". " + hooks.text : "");
+                     hooks.action == Verdict::Action::ask ? ". " + hooks.text : "");
 }
 
 class CallGate final : public ConnectionGate {
@@ -91,7 +89,7 @@ class CallGate final : public ConnectionGate {
                     .needed_approval = true};
     if (const PermissionRule* rule = rule_for(to, book().ask))
       question.decided_by = "rule:" + rule->text();
-    if (hooks.action == Action::ask) question.decided_by = hooks.decided_by;
+    if (hooks.action == Verdict::Action::ask) question.decided_by = hooks.decided_by;
     co_return question;
   }
 
@@ -152,12 +150,12 @@ class CallGate final : public ConnectionGate {
 
   [[nodiscard]] std::optional<Finding> leave_for(const ConnectionRequest& request,
                                                  const Decision& hooks) const {
-    if (hooks.action == Action::ask) return std::nullopt;
+    if (hooks.action == Verdict::Action::ask) return std::nullopt;
     const PermissionRule* asking = rule_for(request.to, book().ask);
     if (was_allowed_with_call(request.to) && (!asking || asking->catches(call_) == Match::yes))
       return Finding{fetch_->allowed_by};
     if (asking) return std::nullopt;
-    if (hooks.action == Action::allow) return Finding{hooks.decided_by};
+    if (hooks.action == Verdict::Action::allow) return Finding{hooks.decided_by};
     if (!request.allowed_by.empty()) return Finding{request.allowed_by};
     for (const PermissionRule& rule : book().allow) {
       if (allows(rule, request.to)) return Finding{"rule:" + rule.text()};

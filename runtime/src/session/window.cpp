@@ -12,12 +12,12 @@
 namespace tenter {
 namespace {
 
-constexpr double bytes_per_token = 4;
+constexpr double usual_bytes_per_token = 4;
 
 std::size_t bytes_of(const Message& message) {
   std::size_t bytes = message.text.size();
   if (!message.images.empty())
-    bytes += static_cast<std::size_t>(image_tokens(message.images) * bytes_per_token);
+    bytes += static_cast<std::size_t>(image_tokens(message.images) * usual_bytes_per_token);
   for (const ToolCall& call : message.calls) bytes += call.arguments.size();
   return bytes;
 }

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 constexpr Duration git_timeout = std::chrono::minutes{2};
 constexpr std::size_t max_output_bytes = std::size_t{256} << 20U;
 /// How much is read from git at a time.
-constexpr std::uint64_t batch_bytes = std::uint64_t{32} << 20U;
+constexpr std::uint64_t git_batch_bytes = std::uint64_t{32} << 20U;
 
 /// As git reads a path that may hold any byte.
 std::string c_quoted(std::string_view path) {
@@ -149,7 +149,7 @@ Task<> unpack(Store& store, std::vector<FileState> states) {
   });
   for (std::span rest{states}; !rest.empty();) {
     std::size_t count = 0;
-    for (std::uint64_t bytes = 0; count < rest.size() && bytes < batch_bytes; ++count)
+    for (std::uint64_t bytes = 0; count < rest.size() && bytes < git_batch_bytes; ++count)
       bytes += rest[count].size;
     co_await unpack_batch(store, rest.first(count));
     rest = rest.subspan(count);

@@ -3,7 +3,8 @@
 #include <string_view>
 
 // Every name in a span. Those that start with `gen_ai` follow release 0.1.0 of OpenTelemetry's
-// conventions for generative AI, which are not yet stable. docs/reference/tracing.md has the same table.
+// conventions for generative AI, which are not yet stable. docs/reference/tracing.md has the same
+// table.
 namespace tenter::convention {
 
 using Name = std::string_view;

@@ -10,14 +10,14 @@
 namespace tenter::shell {
 namespace {
 
-struct Reader {
+struct ReadingProgram {
   std::string_view names;
   /// The options that make it write, run something, follow symlinks or open files of its own.
   std::string_view forbidden;
   std::size_t max_operands = SIZE_MAX;
 };
 
-constexpr auto readers = std::to_array<Reader>({
+constexpr auto readers = std::to_array<ReadingProgram>({
     {"cat|tac|nl|rev|head|tail|cut|paste|column|comm|cmp|fold|od|base64|stat|tr|seq"},
     {"hexdump|strings|base32|expand|unexpand|fmt|join|zcat"},
     {"iconv", "-o|--output"},
@@ -39,7 +39,7 @@ constexpr auto readers = std::to_array<Reader>({
     {"jq", "-L|--library-path|--run-tests|-f|--from-file"},
 });
 
-constexpr auto git_readers = std::to_array<Reader>({
+constexpr auto git_readers = std::to_array<ReadingProgram>({
     {"status|rev-parse|merge-base|describe|show-ref|check-ignore|count-objects|ls-tree|version"},
     {"show-branch|name-rev|cherry|check-attr"},
     {"symbolic-ref", "-d|--delete", 1},
@@ -51,8 +51,9 @@ constexpr auto git_readers = std::to_array<Reader>({
     {"remote", "", 0},
 });
 
-bool is_listed(std::span<const Reader> table, std::string_view name, const Arguments& args) {
-  return std::ranges::any_of(table, [&](const Reader& reader) {
+bool is_listed(std::span<const ReadingProgram> table, std::string_view name,
+               const Arguments& args) {
+  return std::ranges::any_of(table, [&](const ReadingProgram& reader) {
     return one_of(name, reader.names) && !args.has(reader.forbidden) &&
            args.operands().size() <= reader.max_operands;
   });

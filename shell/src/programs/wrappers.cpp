@@ -149,16 +149,16 @@ Launch launch_of(const Wrapper& wrapper, const Command& command, const Arguments
 
 /// Returns whether the command has the wrapper's subcommands.
 bool follow(const Wrapper& wrapper, Command& command, Behaviour& behaviour) {
-  using Order = Arguments::Order;
   Words rest = command.args;
   for (std::string_view wanted = wrapper.subcommands; !wanted.empty();) {
-    Words operands = Arguments{rest, wrapper.valued, Order::options_first}.operands();
+    Words operands = Arguments{rest, wrapper.valued, Arguments::Order::options_first}.operands();
     if (operands.empty() || !one_of(operands[0].text, take_field(wanted, " "))) return false;
     rest.assign(operands.begin() + 1, operands.end());
   }
 
-  const Arguments options{rest, wrapper.valued,
-                          wrapper.needs_dashes() ? Order::mixed : Order::options_first};
+  const Arguments options{
+      rest, wrapper.valued,
+      wrapper.needs_dashes() ? Arguments::Order::mixed : Arguments::Order::options_first};
   if (command.program == "command" && options.has("-v|-V")) return true;
 
   Launch launch = launch_of(wrapper, command, options);

@@ -15,7 +15,6 @@
 namespace tenter {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 /// A longer line is compared with its accents as they are, since composing can take quadratic time.
 constexpr std::size_t max_composed_bytes = 2000;
 
@@ -92,7 +91,9 @@ std::string_view lines_from(std::string_view text, std::size_t first, std::size_
 std::string oddities(std::string_view owner, std::string_view own, std::string_view against) {
   std::vector<std::string> found;
   for (const LookAlike& one : look_alikes) {
-    if (locate(own, one.character) == npos || locate(against, one.character) != npos) continue;
+    if (locate(own, one.character) == std::string_view::npos ||
+        locate(against, one.character) != std::string_view::npos)
+      continue;
     found.push_back(one.plain.empty() ? fmt::format("the blank U+{}", one.code)
                                       : fmt::format("{} (U+{})", one.character, one.code));
   }
@@ -108,19 +109,20 @@ std::string hint_for_no_match(std::string_view text, std::string_view needle) {
     return fmt::format("This is {} that patch_file cannot read as text. Edit it with run_command.",
                        kind_of_binary(text));
   }
-  if (locate(needle, "\xEF\xBF\xBD") != npos) {
+  if (locate(needle, "\xEF\xBF\xBD") != std::string_view::npos) {
     return "It holds U+FFFD, which stands for bytes that are not UTF-8. Match the text beside "
            "them.";
   }
   needle = trimmed(needle);
   const std::string bare_text = without_blanks(text);
   const std::string bare_needle = without_blanks(needle);
-  if (const auto at = locate(bare_text, bare_needle); at != npos) {
+  if (const auto at = locate(bare_text, bare_needle); at != std::string_view::npos) {
     return fmt::format("The text at line {} differs only in spaces or tabs. Copy it exactly.",
                        line_at(bare_text, at));
   }
   const std::string plain_text = without_typography(bare_text);
-  if (const auto at = locate(plain_text, without_typography(bare_needle)); at != npos) {
+  if (const auto at = locate(plain_text, without_typography(bare_needle));
+      at != std::string_view::npos) {
     const std::size_t line = line_at(plain_text, at);
     const std::string_view there = lines_from(text, line, line_at(needle, needle.size()));
     return fmt::format(
@@ -129,7 +131,7 @@ std::string hint_for_no_match(std::string_view text, std::string_view needle) {
         line, oddities("The file", there, needle), oddities("old_string", needle, there));
   }
   const std::string_view first_line = trimmed(take_field(needle, "\n"));
-  if (const auto at = locate(text, first_line); at != npos) {
+  if (const auto at = locate(text, first_line); at != std::string_view::npos) {
     return fmt::format(
         "Its first line is at line {}, but what follows differs. Read the file again.",
         line_at(text, at));

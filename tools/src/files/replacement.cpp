@@ -16,7 +16,6 @@
 namespace tenter {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
 constexpr std::string_view replacement_character = "\xEF\xBF\xBD";
 constexpr std::string_view crlf = "\r\n";
 
@@ -93,7 +92,8 @@ Replacement line_by_line(std::string_view before, std::string_view text, bool wa
   for (std::size_t number = 1; !text.empty(); ++number) {
     const Line line = take_line(text);
     const Line* old = pairs.next(line.text);
-    if (!old && !was_utf8 && line.text.find(replacement_character) != npos) refuse_line(number);
+    if (!old && !was_utf8 && line.text.find(replacement_character) != std::string_view::npos)
+      refuse_line(number);
     adds_utf8 |= !old && std::ranges::any_of(line.text, [](unsigned char c) { return c >= 0x80; });
     std::string_view end = line.end;
     if (end == "\n") end = old && !old->end.empty() ? old->end : usual_end;
@@ -118,8 +118,9 @@ Replacement replacement_for(std::string_view before, std::string_view text) {
   before = without_bom(before);
   text = without_bom(text);
   const bool was_utf8 = is_utf8(before);
-  Replacement result = was_utf8 && before.find(crlf) == npos ? Replacement{std::string{text}}
-                                                             : line_by_line(before, text, was_utf8);
+  Replacement result = was_utf8 && before.find(crlf) == std::string_view::npos
+                           ? Replacement{std::string{text}}
+                           : line_by_line(before, text, was_utf8);
   if (has_bom) result.content.insert(0, utf8_bom);
   return result;
 }

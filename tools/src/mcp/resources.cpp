@@ -17,7 +17,7 @@
 namespace tenter::mcp {
 namespace {
 
-constexpr Duration probe_time = std::chrono::seconds{2};
+constexpr Duration resource_probe_time = std::chrono::seconds{2};
 constexpr std::size_t max_pages = 100;
 constexpr std::size_t max_uri_bytes = 8192;
 
@@ -102,7 +102,7 @@ json::object as_block(json::object content) {
 Task<bool> lists_resources(Link& link) {
   for (const List& list : lists) {
     try {
-      const json::object page = co_await link.ask({list.method, {}, probe_time});
+      const json::object page = co_await link.ask({list.method, {}, resource_probe_time});
       const json::array* entries = array_in(page, list.key);
       if ((entries && !entries->empty()) || !string_in(page, "nextCursor").empty()) co_return true;
     } catch (const RpcError& error) {

@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-constexpr std::size_t max_file_bytes = 4096;
+constexpr std::size_t max_control_file_bytes = 4096;
 constexpr int max_removal_tries = 100;
 
 bool set(const fs::path& file, std::string_view value) {
@@ -29,7 +29,7 @@ bool set(const fs::path& file, std::string_view value) {
 }
 
 bool has_counted(const fs::path& file, std::string_view event) {
-  const std::string text = read_regular_file(file, max_file_bytes);
+  const std::string text = read_regular_file(file, max_control_file_bytes);
   return std::ranges::any_of(lines_of(text), [&](std::string_view line) {
     return take_field(line, " ") == event && line != "0";
   });
@@ -45,7 +45,7 @@ bool is_delegated(const fs::path& folder) {
 
 /// Empty if there is none.
 fs::path prepare_delegated_folder() {
-  const std::string membership = read_regular_file("/proc/self/cgroup", max_file_bytes);
+  const std::string membership = read_regular_file("/proc/self/cgroup", max_control_file_bytes);
   if (!membership.starts_with("0::/")) return {};
   const fs::path own = fs::path{"/sys/fs/cgroup"} / trimmed(std::string_view{membership}.substr(4));
   const fs::path folder = is_delegated(own) ? own : own.parent_path();

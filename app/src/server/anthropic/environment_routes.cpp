@@ -5,7 +5,7 @@
 namespace tenter::app::anthropic {
 namespace {
 
-constexpr std::size_t max_description_characters = 2048;
+constexpr std::size_t max_environment_description = 2048;
 
 void patch_environment(json::object& environment, const Call& call) {
   const Field body = body_of(call, {"name", "description", "metadata", "config", "scope"});
@@ -13,7 +13,7 @@ void patch_environment(json::object& environment, const Call& call) {
     refuse("a scope other than organization", "all of a tenant's keys share its environments");
   environment["scope"] = "organization";
   patch_name(environment, body);
-  patch_text(environment, body, "description", max_description_characters);
+  patch_text(environment, body, "description", max_environment_description);
   patch_metadata(environment, body);
   patch_config(environment, body, call.services.agent);
 }

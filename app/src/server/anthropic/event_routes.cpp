@@ -15,7 +15,7 @@
 namespace tenter::app::anthropic {
 namespace {
 
-constexpr std::size_t max_page = 1000;
+constexpr std::size_t max_event_page = 1000;
 constexpr std::size_t max_page_bytes = std::size_t{8} << 20U;
 
 /// Picks one page out of a session's events, which it is shown in order. A `page` is the id of the
@@ -23,7 +23,7 @@ constexpr std::size_t max_page_bytes = std::size_t{8} << 20U;
 class EventPage {
  public:
   explicit EventPage(const Call& call)
-      : limit_{limit_asked(call, max_page, max_page)},
+      : limit_{limit_asked(call, max_event_page, max_event_page)},
         is_ascending_{is_ascending_asked(call, true)},
         start_{text_asked(call, "page")},
         types_{list_asked(call, "types")},

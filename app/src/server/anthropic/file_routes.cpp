@@ -12,7 +12,7 @@ namespace {
 
 /// For the boundaries and the part's headers.
 constexpr std::size_t form_overhead = 16'384;
-constexpr std::size_t max_name_characters = 255;
+constexpr std::size_t max_file_name_characters = 255;
 constexpr std::size_t max_ids = 100;
 
 [[noreturn]] void refuse_part(const MultipartReader::Part& part) {
@@ -21,8 +21,8 @@ constexpr std::size_t max_ids = 100;
 }
 
 json::object file_of(const MultipartReader::Part& part, std::uint64_t size) {
-  std::string name =
-      preview(part.filename.substr(part.filename.find_last_of("/\\") + 1), max_name_characters);
+  std::string name = preview(part.filename.substr(part.filename.find_last_of("/\\") + 1),
+                             max_file_name_characters);
   if (name.empty()) name = "unnamed";
   const bool has_type =
       !part.content_type.empty() && part.content_type != "application/octet-stream";

@@ -9,9 +9,10 @@
 
 #include <tenter/journal/journal.hpp>
 
-// Shows to someone else that a journal's sessions are as Tenter wrote them. docs/reference/evidence.md has
-// the formats. These throw `JournalError`, also for a damaged checkpoint; and
-// `std::invalid_argument` for a journal in memory, or for public keys that are none.
+// Shows to someone else that a journal's sessions are as Tenter wrote them.
+// docs/reference/evidence.md has the formats. These throw `JournalError`, also for a damaged
+// checkpoint; and `std::invalid_argument` for a journal in memory, or for public keys that are
+// none.
 
 namespace tenter {
 
