@@ -17,6 +17,8 @@ after(() => Promise.all([model.close(), cluster.remove()]));
 /** What a page's commands must print, beside succeeding. */
 const expectations = {
   'docs/getting-started.md': /"skip".*Ask before.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
+  'docs/guides/write-hooks.md': /deadline of 2 s\nPassed.*describe the change.*"release_freeze" that checks it failed.*says Python.*1 passed/s,
+  'docs/guides/measure-hooks.md': /no_npm +30 +0 .*As a worker.*no_npm +90 +0 .*no_npm +90 +0 .*regression: .* of no_npm.*exit code 1/s,
   'docs/reference/hosting.md': /run_started/,
   'docs/reference/files.md': /Keep the tests passing.*"workspace_removed":true/s,
   'docs/reference/anthropic.md': /a\.c 5/,
@@ -35,6 +37,7 @@ async function adapted(script) {
     .replace(/postgresql:\/\/\S+/g, cluster.url('postgres'))
     .replaceAll('/srv/agents', '~/agents')
     .replace(/127\.0\.0\.1:808\d/g, `127.0.0.1:${port}`)
+    .replace(/http\.server 808\d/g, `http.server ${port}`)
     .replace(/(?<= )ID\b(?!=)/g, '$ID')
     .replace(/^(tenter serve (?:.*\\\n)*.*?)(?: &)?$/gm, `$1 &\nuntil curl -sf 127.0.0.1:${port}/healthz; do kill -0 $!; sleep 0.1; done`)
     .replace(/^api \S+\/events$/m, '$& --max-time 1 | cat');
