@@ -1,9 +1,9 @@
-// A user's CMake project, with the manual's first program.
+// A user's CMake project, with the program that the manual's page on embedding shows.
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { bash, blocksOf, write } from './rig.mjs';
 
-const program = blocksOf('docs/getting-started.md').find(({ file }) => file === 'host/main.cpp').code;
+const program = blocksOf('docs/reference/embedding.md').find(({ file }) => file === 'host/main.cpp').code;
 
 export async function buildAndRun(folder, getTenter, flags = '') {
   write(`${folder}/main.cpp`, program);
