@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFileSync, spawnSync } from 'node:child_process';
 import { existsSync, readdirSync } from 'node:fs';
-import { getPriority } from 'node:os';
+import { getPriority, release } from 'node:os';
 import { describe, test } from 'node:test';
 import { contentOf, ofType, prompt, until } from '../fleet/fleet.mjs';
 import { serve } from './hosted.mjs';
@@ -40,6 +40,13 @@ describe('commands', { skip, concurrency: true }, () => {
       assert.deepEqual(await resultsOf(run, steps), ['141\n2048', String(Math.min(getPriority() + 10, 19)), 'closed']);
     });
   }
+
+  const hasSlices = release().localeCompare('6.12', 'en', { numeric: true }) >= 0;
+  test("a command has a longer time slice than the server's threads, where the kernel has slices", async (t) => {
+    const { run } = await sandboxed(t, {});
+    const [slice] = await resultsOf(run, ["awk '$1 == \"se.slice\" { s = $3 } END { print s + 0 }' /proc/self/sched"]);
+    assert.equal(slice === '10000000', hasSlices);
+  });
 
   for (const version of [2, 4]) {
     test(`a file that git tracks does not count as ignored, with an index of version ${version}`, async (t) => {

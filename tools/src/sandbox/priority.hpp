@@ -1,11 +1,13 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/sched.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdint>
 #include <string>
 
 #include <fmt/format.h>
@@ -23,7 +25,7 @@ class LowPriority {
  public:
   /// For the child, after `setsid`. It only calls the kernel.
   void enter() {
-    ::setpriority(PRIO_PROCESS, 0, niceness_);
+    ::syscall(SYS_sched_setattr, 0, &scheduling_, 0);
     const auto file = ::syscall(SYS_openat, AT_FDCWD, "/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
     lower_session(file);
   }
@@ -40,11 +42,25 @@ class LowPriority {
   /// A tenth of the weight, so that a command still gets on where other programs fill the machine.
   static constexpr int step = 10;
 
+  /// The kernel's `sched_attr`, which glibc declares only from 2.41 on.
+  struct Scheduling {
+    std::uint32_t size = sizeof(Scheduling);
+    std::uint32_t policy = 0;
+    std::uint64_t flags = SCHED_FLAG_KEEP_POLICY;
+    std::int32_t niceness = ::getpriority(PRIO_PROCESS, 0) + step;
+    std::uint32_t priority = 0;
+    /// Since Linux 6.12, a thread that wakes interrupts one with a longer time slice than its own.
+    /// Otherwise each of an edit's many wake-ups waits for the command's slice to end.
+    std::uint64_t slice_nanoseconds = 10'000'000;
+    std::uint64_t deadline = 0;
+    std::uint64_t period = 0;
+  };
+
   void lower_session(long file) {
     must_retry_ = ::syscall(SYS_write, file, text_.data(), text_.size()) < 0 && errno == EAGAIN;
   }
 
-  int niceness_ = ::getpriority(PRIO_PROCESS, 0) + step;
+  Scheduling scheduling_;
   std::string text_ = std::to_string(step);
   bool must_retry_ = false;
 };
