@@ -131,7 +131,10 @@ Task<> CallChanges::begin_scan() {
 fs::path CallChanges::draft_of(const ResolvedPath& path) {
   if (!edit_) return {};
   scratch_ = lock_->store().folder() / "drafts" / random_id(12);
-  drafts_ = {.folder = scratch_, .base = path.root};
+  // Only the folders that the edit makes need a draft, and each folder costs as much as a file.
+  fs::path base = path.real.parent_path();
+  while (lstat_of(base).st_mode == 0 && base.has_relative_path()) base = base.parent_path();
+  drafts_ = {.folder = scratch_, .base = base.has_relative_path() ? base.native() : ""};
   fs::path draft = drafts_.of(path.real);
   create_private_folders(scratch_);
   fs::create_directories(draft.parent_path());
@@ -148,7 +151,8 @@ OverlayChanges CallChanges::read_draft() const {
   OverlayChanges found;
   if (!change.after.exists()) return found;
   if (change.after == change.before) return {.touched = {real}};
-  for (auto folder = parent_of(real); lstat_of(std::string{folder}).st_mode == 0;
+  for (auto folder = parent_of(real);
+       folder.size() > drafts_.base.size() && lstat_of(std::string{folder}).st_mode == 0;
        folder = parent_of(folder)) {
     const std::string missing{folder};
     found.changes.push_back(
