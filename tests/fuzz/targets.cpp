@@ -1,5 +1,7 @@
 #include "fuzz/targets.hpp"
 
+#include <sys/mman.h>
+
 #include <array>
 #include <set>
 
@@ -9,9 +11,12 @@
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/use_future.hpp>
 #include <boost/json/parse.hpp>
+#include <fmt/format.h>
 
+#include <tenter/io/files.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/tenter.hpp>
+#include <tenter/tools/git.hpp>
 #include <tenter/tools/glob.hpp>
 
 #include "chat/chat_decoder.hpp"
@@ -19,19 +24,28 @@
 #include "external/reply.hpp"
 #include "files/line_diff.hpp"
 #include "files/patch.hpp"
+#include "git/index.hpp"
 #include "image/formats.hpp"
 #include "instructions/front_matter.hpp"
+#include "mcp/oauth/challenge.hpp"
 #include "mcp/result_text.hpp"
 #include "messages/messages_decoder.hpp"
 #include "postgres/encoding.hpp"
+#include "proxy/page_url.hpp"
+#include "proxy/proxy_request.hpp"
 #include "records/record_codec.hpp"
 #include "responses/responses_decoder.hpp"
 #include "rpc/json_rpc.hpp"
 #include "rules/permission_rule.hpp"
+#include "server/anthropic/multipart.hpp"
+#include "server/files/tar_reader.hpp"
+#include "server/http/message.hpp"
 #include "signing/signature.hpp"
 #include "text/json_text.hpp"
 #include "text/json_view.hpp"
+#include "text/utf16.hpp"
 #include "text/utf8.hpp"
+#include "tracing/span_context.hpp"
 #include "web/page_text.hpp"
 
 namespace tenter::fuzz {
@@ -273,6 +287,102 @@ void evidence(std::string_view input) {
     require(range.first > 0 && range.first <= range.last, "a range has records");
 }
 
+Task<std::vector<std::string>> read_parts(std::string_view body, std::size_t piece_size) {
+  app::anthropic::MultipartReader reader{"multipart/form-data; boundary=b",
+                                         [&]() -> Task<std::string> {
+                                           const std::string piece{body.substr(0, piece_size)};
+                                           body.remove_prefix(piece.size());
+                                           co_return piece;
+                                         }};
+  std::vector<std::string> parts;
+  while (const auto part = co_await reader.next_part()) {
+    std::string& text = parts.emplace_back(part->name + '\0' + part->filename + '\0');
+    for (auto piece = co_await reader.read(); !piece.empty(); piece = co_await reader.read())
+      text += piece;
+  }
+  co_return parts;
+}
+
+void multipart(std::string_view input) {
+  const auto parts = [&](std::size_t piece_size) {
+    std::optional<std::vector<std::string>> all;
+    accepts<std::invalid_argument>([&] { all = run(read_parts(input, piece_size)); });
+    return all;
+  };
+  require(parts(3) == parts(input.size()), "the split makes no difference");
+}
+
+void tar(std::string_view input) {
+  const Descriptor file{::memfd_create("tar", MFD_CLOEXEC)};
+  file.write_all(input);
+  const auto read = [&] {
+    app::TarReader reader{fmt::format("/proc/self/fd/{}", file.get()), 1U << 20U};
+    std::array<char, 4096> buffer{};
+    // Only the start of each, since a sparse file can be of any size.
+    while (const auto entry = reader.next())
+      require(reader.read_some(buffer).size() <= entry->size, "no entry is longer than it says");
+  };
+  accepts<app::HttpError>([&] { accepts<std::invalid_argument>(read); });
+}
+
+void proxy_request(std::string_view input) {
+  constexpr std::string_view blank_line = "\r\n\r\n";
+  const std::size_t end = input.find(blank_line);
+  if (end == std::string_view::npos) return;
+  const std::string_view body = input.substr(end + blank_line.size());
+  accepts<std::invalid_argument>([&] {
+    ProxyRequest request{input.substr(0, end + blank_line.size())};
+    if (request.is_connect()) return;
+    const std::string head = request.head_for(nullptr);
+    require(head.find(blank_line) + blank_line.size() == head.size(), "one head goes on");
+    require(request.take_body(body) <= body.size(), "the body lies within the input");
+  });
+}
+
+/// A page's URL on the first line, and then a link on it.
+void url(std::string_view input) {
+  const std::string_view page = take_until(input, '\n');
+  for (const std::string& text : {std::string{page}, resolve_link(page, input)}) {
+    Url parsed;
+    if (!accepts<std::invalid_argument>([&] { parsed = page_url(text); })) continue;
+    require(normal_host(parsed.host) == parsed.host, "a host has one spelling");
+    require((parsed.authority() + parsed.target()).find_first_of(" \r\n") == std::string::npos,
+            "it fits in a request's line");
+  }
+}
+
+/// `WWW-Authenticate`; or `traceparent` and `tracestate`, on a line each.
+void headers(std::string_view input) {
+  const oauth::Challenge challenge = oauth::parse_challenge(input);
+  require(challenge.is_bearer || challenge.scope.empty(), "only Bearer's scope is read");
+  const std::string parent{take_until(input, '\n')};
+  const auto span = SpanContext::parse({parent, std::string{input}});
+  if (!span) return;
+  const auto again = SpanContext::parse({span->traceparent(), span->state});
+  require(again && again->traceparent() == span->traceparent() && again->state == span->state,
+          "a context keeps its form");
+}
+
+void utf16(std::string_view input) {
+  for (const std::endian order : {std::endian::little, std::endian::big}) {
+    std::string_view rest = input;
+    const std::string text = take_utf16(rest, order);
+    require(is_utf8(text) && rest.size() < 4, "all whole characters become UTF-8");
+    const std::string encoded = encode_utf16(text, order);
+    rest = std::string_view{encoded}.substr(2);
+    require(utf16_order(encoded) == order && take_utf16(rest, order) == text, "they come back");
+  }
+}
+
+void git_index(std::string_view input) {
+  const GitIndex index{input};
+  for (const GitIndex::Entry& entry : index.entries()) {
+    require(entry.offset < input.size(), "an entry lies within the file");
+    std::ignore = index.find(entry.path);
+  }
+  std::ignore = staged_digest(input);
+}
+
 }  // namespace
 
 std::span<const Target> targets() {
@@ -289,6 +399,13 @@ std::span<const Target> targets() {
                                                      {"web_page", web_page},
                                                      {"image", image},
                                                      {"evidence", evidence},
+                                                     {"multipart", multipart},
+                                                     {"tar", tar},
+                                                     {"proxy_request", proxy_request},
+                                                     {"url", url},
+                                                     {"headers", headers},
+                                                     {"utf16", utf16},
+                                                     {"git_index", git_index},
                                                      {"stored_text", stored_text}});
   return all;
 }
