@@ -39,6 +39,7 @@ printf '\nChecked: the project is as it was before the run.\n'
 
 heading "Now with a real model, in your own repository"
 cat <<TEXT
+  ./dev build                 # the demo's build is not optimised
   export OPENAI_API_KEY=...   # or add --base-url http://localhost:8080/v1 for a local server
-  $bin/tenter run --model openai:NAME "Fix the failing test."
+  build/release/bin/tenter run --workspace FOLDER --model openai:NAME "Fix the failing test."
 TEXT

@@ -16,7 +16,8 @@ after(() => Promise.all([model.close(), cluster.remove()]));
 
 /** What a page's commands must print, beside succeeding. */
 const expectations = {
-  'docs/getting-started.md': /"skip".*Ask before.*\+5.*uses pnpm.*no_npm\.py.*completed: 1 of 2 calls skipped.*message_id.*not_found/s,
+  'docs/getting-started.md': /"skip".*Ask before.*\+5.*removed +src\/a\.c/s,
+  'docs/guides/host-agents.md': /approval_requested.*I sorted the notes.*"decided_by":"alice".*\+apple.*"removed":\["notes.txt","sorted.txt"\].*not_found.*zenith\/shop\/notes\.txt/s,
   'docs/guides/write-hooks.md': /deadline of 2 s\nPassed.*describe the change.*"release_freeze" that checks it failed.*says Python.*1 passed/s,
   'docs/guides/measure-hooks.md': /no_npm +30 +0 .*As a worker.*no_npm +90 +0 .*no_npm +90 +0 .*regression: .* of no_npm.*exit code 1/s,
   'docs/reference/hosting.md': /run_started/,
@@ -90,7 +91,7 @@ test('the manual\'s fragments of C++ compile', async () => {
 test('the manual\'s links lead somewhere', () => {
   const anchorsOf = (file) => [...readFileSync(file, 'utf8').matchAll(/^#+ (.*)/gm)]
     .map(([, title]) => title.toLowerCase().replace(/\]\(.*?\)|[^\w -]/g, '').replaceAll(' ', '-'));
-  for (const page of pages) {
+  for (const page of [...pages, 'CHANGELOG.md']) {
     const prose = readFileSync(`${source}/${page}`, 'utf8').replace(/^```.*?^```|`[^`\n]*`/gms, '');
     for (const [link, path, anchor] of prose.matchAll(/\]\((?!http)([^)#]*)#?([^)]*)\)/g)) {
       const file = path ? resolve(source, dirname(page), path) : `${source}/${page}`;
