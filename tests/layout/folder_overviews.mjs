@@ -3,7 +3,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 
-const folders = new Set(process.argv.slice(2).map((file) => `${dirname(file)}/`.replace(/\/include\/.*/, '/include/')));
+const folderOf = (file) => `${dirname(file)}/`.replace(/^(\w+\/(include|internal)\/).*/, '$1');
+const folders = new Set(process.argv.slice(2).map(folderOf).filter((folder) => !/^\w+\/$/.test(folder)));
 const described = new Set([...new Set([...folders].map((folder) => folder.split('/')[0]))].flatMap((layer) => (
   [...readFileSync(`${layer}/README.md`, 'utf8').matchAll(/^- `([\w/]+\/)`/gm)].map(([, folder]) => `${layer}/${folder}`))));
 
