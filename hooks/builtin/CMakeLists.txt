@@ -10,6 +10,7 @@ add_library(tenter_builtin_hooks OBJECT
   changes/planted_files.cpp
   changes/references.cpp
   changes/repository.cpp
+  changes/secret_files.cpp
   changes/users_edits.cpp
   format/project_rules.cpp
   line_appender.cpp

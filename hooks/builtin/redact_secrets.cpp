@@ -10,7 +10,6 @@
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
 #include <tenter/shell/secrets.hpp>
-#include <tenter/tools/control_files.hpp>
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/redaction.hpp>
 
@@ -114,9 +113,8 @@ class SecretFiles {
   }
 
   /// Blocks.
-  void search(const fs::path& workspace, bool is_fenced, Known& known) const {
-    FileFinder::Found found = finder_.find(
-        is_fenced ? workspace : repository_above(workspace).value_or(workspace), workspace);
+  static void search(const fs::path& workspace, bool is_fenced, Known& known) {
+    FileFinder::Found found = find_files_with_secrets(workspace, is_fenced);
     known.files = std::move(found.paths);
     // A large tree is searched for new ones only so often that it takes a small part of the time.
     if (found.folders_searched > max_folders_searched_each_time)
@@ -137,7 +135,6 @@ class SecretFiles {
     known_.insert_or_assign(workspace, std::move(known));
   }
 
-  FileFinder finder_{is_secret_file};
   FileHistory history_{FileRedactor::Part::secret_values, is_secret_file};
   std::mutex mutex_;
   std::map<std::string, Known> known_;

@@ -116,6 +116,46 @@ TEST_CASE("a secret file's values are redacted before any command has run") {
   CHECK_THAT(result, has("connect('" + redaction_marker("secret-file") + "')"));
 }
 
+TEST_CASE("a file of settings loses its secrets, and keeps the rest") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write(".envrc",
+                      "export STRIPE_KEY=hush-1-hush\nexport GH_TOKEN=$(gh auth token)\n");
+  rig.workspace.write(".npmrc",
+                      "//npm.test/:_authToken=hush-2-hush\n//b.test/:_authToken=${NPM}\n");
+  const std::string plain = "ami = \"ami-0abc1234def567890\"\npartition_key = \"customer_id\"\n";
+  rig.workspace.write("prod.tfvars", plain + "db_password = \"hush-3-hush\"\n");
+  shell(rig.workspace.root(), "git init -q; git remote add o https://bob:hushhush@git.test/a");
+  CHECK_THAT(rig.call("read_file", {{"path", "prod.tfvars"}}), has(plain) && !has("hush"));
+  CHECK_THAT(rig.run_command("grep -H . .envrc .npmrc prod.tfvars; git remote -v"),
+             has("$(gh auth token)") && has("${NPM}") && has("customer_id") && has("@git.test/a") &&
+                 !has("hush"));
+}
+
+TEST_CASE("a password is redacted whatever its form, unless it is an everyday word") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.workspace.write(
+      ".env",
+      "ADMIN_PASSWORD=swordfish\nAPI_SECRET=/k9XqT2mLp/8vRw4Zs\nDB_USER=shopfront\n"
+      "DB_PASSWORD=shopfront\nPG_PASSWORD=postgres\nSSH_KEY=/home/bob2/myKeys/id\n");
+  const std::string marker = redaction_marker("secret-file");
+  CHECK(rig.run_command("cut -d= -f2 .env") ==
+        marker + '\n' + marker + "\nshopfront\nshopfront\npostgres\n/home/bob2/myKeys/id\n");
+  for (const std::string user : {"al", "bob", "carl"})
+    CHECK_THAT(rig.run_command(". ./.env; echo " + user + ":$API_SECRET | base64"), has(marker));
+}
+
+TEST_CASE("large secret files crowd out no .env, and the user hears of the limit") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  for (int i = 0; i < 9; ++i)
+    rig.workspace.write(std::to_string(i) + ".tfstate", std::string(1U << 20U, ' '));
+  rig.workspace.write("api/.env", "DB_PASSWORD=correct-horse-battery\n");
+  CHECK_THAT(rig.run_command("cut -d= -f2 api/.env"), has("REDACTED"));
+  CHECK_THAT(rig.log.text(), has("too large secret or denied files"));
+}
+
 TEST_CASE("colour codes inside a secret do not hide it") {
   const std::string red = "\x1b[01;31m\x1b[K";
   for (const std::size_t at : {2U, 10U, 36U})

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include <tenter/shell/secrets.hpp>
+#include <tenter/tools/file_redaction.hpp>
 
 namespace tenter {
 
@@ -13,5 +14,9 @@ inline bool is_secret_file(const std::filesystem::path& path,
   // A venv can be called `.env`.
   return holds_secrets(path.native()) && !is_directory(path, missing);
 }
+
+/// The secret files of the workspace's repository, and those that keep a secret among ordinary
+/// settings, such as `.npmrc`. A fenced search stays in the workspace. Blocks.
+FileFinder::Found find_files_with_secrets(const std::filesystem::path& workspace, bool is_fenced);
 
 }  // namespace tenter

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <charconv>
 
-#include <tenter/tools/control_files.hpp>
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/redaction.hpp>
 
@@ -33,12 +32,10 @@ std::string form_decoded(std::string url) {
 }
 
 FileRedactor secret_values_around(const Invocation& call) {
-  static const FileFinder finder{is_secret_file};
   constexpr auto values = FileRedactor::Part::secret_values;
   const fs::path workspace = call.workspace();
   const bool is_tenants = !call.tenant().empty();
-  const fs::path top = is_tenants ? workspace : repository_above(workspace).value_or(workspace);
-  std::vector<fs::path> files = finder.find(top, workspace).paths;
+  std::vector<fs::path> files = find_files_with_secrets(workspace, is_tenants).paths;
   // What a tenant's link leads to is not the tenant's to learn of.
   std::erase_if(files, [&](const fs::path& file) { return is_tenants && is_symlink(file); });
   return FileRedactor{values, files, is_secret_file, workspace, FileRedactor{values}};

@@ -1,19 +1,25 @@
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <set>
 #include <unordered_set>
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <re2/re2.h>
 
 #include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/shell/secrets.hpp>
 #include <tenter/shell/word.hpp>
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/git.hpp>
 #include <tenter/tools/redaction.hpp>
 
 #include "core/redaction_marker.hpp"
+#include "log/log.hpp"
 #include "posix/regular_file.hpp"
+#include "text/digest.hpp"
 
 namespace tenter {
 namespace {
@@ -26,6 +32,7 @@ constexpr std::size_t max_file_bytes = std::size_t{1} << 20U;
 constexpr std::size_t max_read_bytes = std::size_t{8} << 20U;
 constexpr std::size_t max_files = 2'000;
 constexpr std::size_t max_words = 100;
+constexpr std::size_t max_encoded_bytes = 256;
 constexpr std::size_t max_header_bytes = 1024;
 
 bool has(std::string_view text, const RE2& pattern) {
@@ -39,7 +46,7 @@ struct Setting {
 
   explicit Setting(std::string_view line) {
     static const RE2 form{
-        R"re((?:#\s*)?(?:export\s+)?["']?([\w.-]+)["']?\s*[=:]\s*(?:"([^"]*)"?|'([^']*)'?|(.*?))(?:,|\s+#.*)?)re",
+        R"re((?:#\s*)?(?:export\s+|//[^\s=]*:)?["']?([\w.-]+)["']?\s*[=:]\s*(?:"([^"]*)"?|'([^']*)'?|(.*?))(?:,|\s+#.*)?)re",
         RE2::Latin1};
     std::array<std::string, 3> forms;
     if (RE2::FullMatch({line.data(), line.size()}, form, &name, forms.data(), &forms[1], &forms[2]))
@@ -58,6 +65,27 @@ struct Setting {
     return has(name, secret) && !has(name, harmless);
   }
 
+  /// Its name leaves no doubt, as `partition_key` would, and it does not refer to another value.
+  [[nodiscard]] bool is_credential() const {
+    static const RE2 credential{
+        "(?i)(secret|token|password|passwd|_pass|_auth|authident|"
+        "(api|secret|access|private|license|master)_?key)$"};
+    static const RE2 reference{R"(^(\$[{(A-Z_]|(true|false|null)$))"};
+    return (is_secret_variable(name) || has(name, credential)) && is_named_as_secret() &&
+           !has(value, reference);
+  }
+
+  /// A password of letters alone, and not one that every second tutorial has.
+  [[nodiscard]] bool is_plain_password() const {
+    static const RE2 form{"^([a-z]{6,11}|[A-Za-z]{6,7})$"};
+    static const RE2 stock{
+        "(?i)pass|secret|token|key$|change|replace|example|sample|dummy|placehold|^(dev|test|local|"
+        "admin|root|your|my|not|insecure|unsafe|unused|default|required|optional|disabled|enabled|"
+        "undefined|string|bearer|production|staging|docker|postgres|mariadb|mongo|redis|rabbit|"
+        "minio|elastic|keycloak|grafana|airflow|wordpress|laravel|homestead|django|ollama)"};
+    return has(value, form) && !has(value, stock) && is_credential();
+  }
+
   /// Such a value turns up in ordinary text only as part of a longer word or number.
   [[nodiscard]] bool is_short_password() const {
     static const RE2 form{R"(^([^/.~$].{5,6}|\d{8,20})$)"};
@@ -71,10 +99,40 @@ struct Setting {
     static const RE2 random{R"(^[\w+/=!@#%^&*-]{12,}$)"};
     static const RE2 mixed{R"(\d.*[A-Za-z]|[A-Za-z].*\d)"};
     static const RE2 plain_name{"(?i)model|host|region|version|name|public|bucket|image|user|zone"};
-    if (has(value, common)) return false;
+    // Base64 can start with a slash, and a hash with a dollar sign.
+    static const RE2 scrambled{R"(^[/.~$](.*([a-z\d+][A-Z]|\d[a-z])){3}[^.]*$)"};
+    if (has(value, common)) return has(value, scrambled) && is_credential();
     return is_named_as_secret() ||
            (has(value, random) && has(value, mixed) && !has(name, plain_name));
   }
+};
+
+/// Collects the passwords that are plain words. One that also names the project, a user or a
+/// database is left out, since the code is full of it.
+class PlainPasswords {
+ public:
+  explicit PlainPasswords(const fs::path& workspace) : ordinary_{workspace.filename()} {}
+
+  void note(const Setting& setting) {
+    if (setting.is_plain_password()) {
+      if (words_.size() < max_words) words_.insert(setting.value);
+    } else if (ordinary_.size() < max_ordinary_bytes && !setting.is_named_as_secret() &&
+               !shell::holds(setting.value, '@')) {
+      ordinary_.append(" ").append(setting.value);
+    }
+  }
+
+  std::set<std::string> take() {
+    std::erase_if(words_,
+                  [&](const std::string& word) { return boost::icontains(ordinary_, word); });
+    return std::move(words_);
+  }
+
+ private:
+  static constexpr std::size_t max_ordinary_bytes = 16'384;
+
+  std::set<std::string> words_;
+  std::string ordinary_;
 };
 
 std::string without_colours(std::string_view text) {
@@ -115,15 +173,30 @@ class DiffReader {
   int new_lines_ = 0;
 };
 
+/// Once for each process, since every command meets the same limit.
+void warn_of_unread(const fs::path& file) {
+  static std::atomic_flag has_warned;
+  if (has_warned.test_and_set()) return;
+  log_warning(
+      "there are too many or too large secret or denied files, from {} on, so a command that "
+      "prints their content may not be redacted; move those that the work does not need",
+      printable_line(file.native()));
+}
+
+/// Files like `.env` come first, so that no heap of test keys or states crowds them out.
 std::vector<fs::path> files_in(std::span<const fs::path> paths) {
   std::vector<fs::path> files;
   for (const fs::path& path : paths) {
     std::error_code error;
     if (!is_directory(path, error)) files.push_back(path);
     for (fs::recursive_directory_iterator at{path, error}, end;
-         !error && at != end && files.size() < max_files; at.increment(error))
+         !error && at != end && files.size() <= max_files; at.increment(error))
       files.push_back(*at);
   }
+  std::ranges::partition(files, [](const fs::path& file) {
+    return shell::one_of(shell::base_name(file.native()), ".*|*.env|config");
+  });
+  if (files.size() > max_files) warn_of_unread(files[max_files]);
   files.resize(std::min(files.size(), max_files));
   return files;
 }
@@ -133,7 +206,10 @@ std::vector<fs::path> files_in(std::span<const fs::path> paths) {
 class FileRedactor::Knowledge {
  public:
   Knowledge(Part part, std::span<const std::string> lines) : part_{part} {
-    for (const std::string& line : lines) learn(trimmed(without_bom(line)));
+    for (const std::string& given : lines) {
+      const std::string_view line = trimmed(without_bom(given));
+      learn(line, Setting{line});
+    }
   }
 
   Knowledge(Part part, std::span<const fs::path> paths, FilePicker picks, fs::path workspace,
@@ -144,15 +220,25 @@ class FileRedactor::Knowledge {
         tree_{working_tree_of(workspace_)},
         older_{std::move(older)} {
     std::size_t room = max_read_bytes;
+    PlainPasswords passwords{workspace_};
     for (const fs::path& file : files_in(paths)) {
-      names_.insert({file, file.lexically_relative(workspace_)});
+      // Any other is mostly ordinary settings, which the model has to read and edit.
+      const bool is_all_secret = part_ == Part::every_line || picks_(file, workspace_);
+      if (is_all_secret) names_.insert({file, file.lexically_relative(workspace_)});
       std::error_code gone;
-      const std::string text =
-          decode_utf16(read_regular_file(canonical(file, gone), std::min(room, max_file_bytes)));
+      const std::size_t limit = std::min(room, max_file_bytes);
+      const std::string text = decode_utf16(read_regular_file(canonical(file, gone), limit));
       if (shell::holds(text, '\0')) continue;
+      if (text.size() >= limit) warn_of_unread(file);
       room -= std::min(room, text.size());
-      for (const std::string_view line : lines_of(without_bom(text))) learn(trimmed(line));
+      for (const std::string_view given : lines_of(without_bom(text))) {
+        const std::string_view line = trimmed(given);
+        const Setting setting{line};
+        passwords.note(setting);
+        is_all_secret || setting.is_credential() ? learn(line, setting) : learn_url(setting.value);
+      }
     }
+    words_.merge(passwords.take());
   }
 
   [[nodiscard]] std::string redact(std::string_view text) const {
@@ -180,22 +266,41 @@ class FileRedactor::Knowledge {
   }
 
  private:
-  void learn(std::string_view line) {
+  void learn(std::string_view line, const Setting& setting) {
     if (line.starts_with("-----")) return;
-    const Setting setting{line};
     if (part_ == Part::every_line) add(line, 0);
-    if (setting.looks_secret()) add(setting.value, 0);
+    if (setting.looks_secret()) {
+      add(setting.value, 0);
+      if (setting.is_named_as_secret()) add_base64_of(setting.value);
+    }
     if (setting.is_short_password() && words_.size() < max_words) words_.insert(setting.value);
     // Even a plain word is a password where it stands beside its name.
     if (const auto start = line.rfind(setting.value);
         setting.is_named_as_secret() && !setting.value.empty() && start > 0)
       add(line.substr(0, start + setting.value.size()), start);
+    learn_url(setting.value);
+  }
+
+  void learn_url(const std::string& value) {
     static const RE2 in_url{R"((://[^/:@\s]*:)([^@\s]+)@)"};
     std::string user;
     Setting password{"password=?"};
-    if (!RE2::PartialMatch(setting.value, in_url, &user, &password.value)) return;
+    if (!RE2::PartialMatch(value, in_url, &user, &password.value)) return;
     add(user + password.value, user.size());
-    if (password.looks_secret()) add(password.value, 0);
+    if (!password.looks_secret()) return;
+    add(password.value, 0);
+    add_base64_of(password.value);
+  }
+
+  /// As in a `Basic` header, where it may start at any of the three bytes of a group. The digits
+  /// at its ends also depend on its neighbours.
+  void add_base64_of(const std::string& value) {
+    if (value.size() < min_text_bytes || value.size() > max_encoded_bytes) return;
+    for (std::size_t before = 0; before < 3; ++before) {
+      const std::size_t first = (4 * before + 2) / 3;
+      const std::size_t end = 4 * (before + value.size()) / 3;
+      add(base64(std::string(before, ' ') + value).substr(first, end - first), 0);
+    }
   }
 
   /// The first `kept` bytes stay.
