@@ -41,7 +41,8 @@ TEST_CASE("no Unix socket of the machine can be reached, even in a folder that s
              has("Exit code 1") && has("Errno"));
 }
 
-TEST_CASE("a cache starts warm, lasts, and is neither the user's nor another tenant's") {
+TEST_CASE(
+    "a cache starts warm, lasts, and is not the user's, another project's or another tenant's") {
   if (!overlay_works()) return;
   HomeRig rig;
   rig.home.write(".npm/a", "users\n");
@@ -61,6 +62,17 @@ TEST_CASE("a cache starts warm, lasts, and is neither the user's nor another ten
   CHECK_THAT(rig.await_output("p1", "Exit code"), has("new\nnew\nnew\nnew\n"));
   session_of("other");
   CHECK(rig.run_command(read) == "users\n");
+
+  const auto read_in = [&](const std::filesystem::path& folder) {
+    const Workspace project{folder};
+    rig.model = ScriptedModel{};
+    rig.tools = standard_tools(project, {.sandbox = Sandbox{SandboxOptions{}}});
+    rig.state = AgentState{"Go.", {rig.journal, project}};
+    return rig.run_command(read);
+  };
+  shell(rig.workspace.root(), "git init -q; mkdir part; git init -q clone");
+  CHECK(read_in(rig.workspace / "part") == "new\nnew\nnew\nnew\n");
+  CHECK(read_in(rig.workspace / "clone") == "users\n");
 }
 
 TEST_CASE("what a Read rule denies reaches the model through no program, and git still works") {

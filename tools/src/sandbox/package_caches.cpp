@@ -2,12 +2,17 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
+
+#include <map>
 
 #include <fmt/format.h>
 
 #include <tenter/shell/analysis.hpp>
+#include <tenter/tools/control_files.hpp>
 
 #include "paths/user_folders.hpp"
+#include "paths/worktrees.hpp"
 #include "posix/regular_file.hpp"
 #include "sandbox/overlay.hpp"
 #include "sandbox/search_path.hpp"
@@ -93,6 +98,46 @@ bool may_share_layers() {
   return may;
 }
 
+/// A command can leave any code in a cache, so only a tenant, or the subfolders and worktrees of
+/// one repository, share one.
+std::string cache_name_for(const Invocation& call) {
+  if (!call.tenant().empty()) return sha256({call.tenant()}).substr(0, 32);
+  const fs::path workspace = call.workspace();
+  const fs::path root = repository_above(workspace).value_or(workspace);
+  const fs::path project = shared_git_folder(root).value_or(root / ".git");
+  return "own-" + sha256({project.native()}).substr(0, 32);
+}
+
+bool is_users(const fs::path& cache) {
+  return cache.filename().native().starts_with("own-");
+}
+
+/// The caches of all the user's projects, the last used first.
+std::vector<fs::path> own_caches_in(const fs::path& parent) {
+  std::multimap<fs::file_time_type, fs::path, std::greater<>> by_use;
+  std::error_code missing;
+  for (const fs::path& folder : fs::directory_iterator{parent, missing}) {
+    if (is_users(folder)) by_use.emplace(last_write_time(folder / "use.lock", missing), folder);
+  }
+  std::vector<fs::path> folders;
+  for (const auto& [time, folder] : by_use) folders.push_back(folder);
+  return folders;
+}
+
+/// It stops counting past `limit`.
+std::uint64_t bytes_under(const fs::path& folder, std::uint64_t limit) {
+  std::uint64_t bytes = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator
+           at{folder, fs::directory_options::skip_permission_denied, error},
+       end;
+       !error && at != end && bytes <= limit; at.increment(error)) {
+    if (std::error_code gone; !at->is_symlink(gone) && at->is_regular_file(gone))
+      bytes += at->file_size(gone);
+  }
+  return bytes;
+}
+
 }  // namespace
 
 fs::path cache_folder_of(const SandboxOptions& options) {
@@ -100,11 +145,11 @@ fs::path cache_folder_of(const SandboxOptions& options) {
 }
 
 PackageCaches::PackageCaches(const SandboxOptions& options, const Invocation& call)
-    : folder_{cache_folder_of(options) /
-              (call.tenant().empty() ? "own" : sha256({call.tenant()}).substr(0, 32))},
+    : folder_{cache_folder_of(options) / cache_name_for(call)},
       general_place_{user_cache_folder()} {
   prune_if_due();
   use_ = lock(folder_ / "use.lock", LOCK_SH);
+  ::futimens(use_.get(), nullptr);
   create_private_folders(folder_ / "data/general");
   if (options.strict) {
     add_for_strict();
@@ -168,23 +213,26 @@ void PackageCaches::add(const fs::path& users, const std::string& name, bool may
 }
 
 void PackageCaches::prune_if_due() const {
-  const fs::path stamp = folder_ / "measured";
+  const bool is_own = is_users(folder_);
+  const fs::path stamp = (is_own ? folder_.parent_path() : folder_) / "measured";
   std::error_code error;
   const auto last = last_write_time(stamp, error);
   if (!error && fs::file_time_type::clock::now() - last < pruning_interval) return;
   const Descriptor alone = lock(folder_ / "use.lock", LOCK_EX | LOCK_NB);
   if (!alone) return;
   open_private_file(stamp, O_TRUNC);
-  std::uint64_t bytes = 0;
-  error.clear();
-  for (fs::recursive_directory_iterator
-           at{folder_ / "data", fs::directory_options::skip_permission_denied, error},
-       end;
-       !error && at != end && bytes <= max_kept_bytes; at.increment(error)) {
-    if (std::error_code gone; !at->is_symlink(gone) && at->is_regular_file(gone))
-      bytes += at->file_size(gone);
+  ::futimens(alone.get(), nullptr);
+  std::uint64_t room = max_kept_bytes;
+  for (const fs::path& cache :
+       is_own ? own_caches_in(folder_.parent_path()) : std::vector{folder_}) {
+    const std::uint64_t bytes = bytes_under(cache / "data", room);
+    if (bytes <= room) {
+      room -= bytes;
+    } else if (const Descriptor unused = lock(cache / "use.lock", LOCK_EX | LOCK_NB);
+               unused || cache == folder_) {
+      remove_tree(cache / "data");
+    }
   }
-  if (bytes > max_kept_bytes) remove_tree(folder_ / "data");
 }
 
 }  // namespace tenter

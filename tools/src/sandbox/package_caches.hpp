@@ -13,8 +13,8 @@ namespace tenter {
 std::filesystem::path cache_folder_of(const SandboxOptions& options);
 
 /// The package caches of one command. It reads the user's through an overlay, and what it adds
-/// stays in a folder of Tenter's, of which each tenant has its own. Keep it until the command has
-/// ended.
+/// stays in a folder of Tenter's, of which each tenant and each of the user's projects has its own.
+/// Keep it until the command has ended.
 class PackageCaches {
  public:
   /// One folder, as the command sees it.
