@@ -152,6 +152,19 @@ TEST_CASE("fetches overlap, and share a question about their host") {
   CHECK(rig.requests.size() == 2);
 }
 
+TEST_CASE("a yes to a fetch opens its host to later fetches, and to no command") {
+  if (!overlay_works()) return;
+  FetchRig rig;
+  rig.tools =
+      standard_tools(Workspace{rig.workspace.root()}, {.sandbox = Sandbox{SandboxOptions{}}});
+  rig.ask_with(Approval::allow(), PermissionMode::accept_edits);
+  rig.fetch("http://a.test/1");
+  rig.fetch("http://a.test/2");
+  CHECK(rig.requests.size() == 1);
+  rig.run_command("curl -s a.test");
+  CHECK(rig.requests.size() == 2);
+}
+
 TEST_CASE("a background command that waits to ask holds up no fetch") {
   if (!overlay_works()) return;
   FetchRig rig;

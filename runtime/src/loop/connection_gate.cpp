@@ -23,14 +23,20 @@ const PermissionRule* rule_for(const Destination& to, const RuleList& rules) {
   return found == rules.end() ? nullptr : &*found;
 }
 
+/// What a yes to a fetch grants. `domain:` would also let commands send that host anything.
+std::string fetches_from(const Destination& to) {
+  return fmt::format("WebFetch(pages:{})", to.host);
+}
+
 std::string remedy_for(const Destination& to) {
   return fmt::format(R"(The user can add "{}" to sandbox.network.allow.)", to.host);
 }
 
 std::string reason_to_ask(const ConnectionRequest& request, const Decision& hooks) {
-  return fmt::format("it connects to {}{}{}", request.to.text(),
-                     request.offers_credentials ? ", where git may use your saved credentials" : "",
-                     hooks.action == Verdict::Action::ask ? ". " + hooks.text : "");
+  return fmt::format(
+      "it connects to {}{}{}", request.to.text(),
+      request.offers_credentials ? ", where git and its hooks may use your saved credentials" : "",
+      hooks.action == Verdict::Action::ask ? ". " + hooks.text : "");
 }
 
 class CallGate final : public ConnectionGate {
@@ -109,7 +115,8 @@ class CallGate final : public ConnectionGate {
 
   /// A rule for the whole of `web_fetch` is one for each of its hosts, and for none of a command's.
   [[nodiscard]] bool allows(const PermissionRule& rule, const Destination& to) const {
-    return rule.host() ? rule.host()->matches(to) : fetch_ && rule.covers_tool(call_.tool());
+    if (rule.host()) return rule.host()->matches(to);
+    return fetch_ && (rule.covers_tool(call_.tool()) || rule.text() == fetches_from(to));
   }
 
   /// Whether whoever allowed the call saw this host in its URL.
@@ -228,7 +235,8 @@ class CallGate final : public ConnectionGate {
 
     ApprovalRequest question{.call = call_, .host = to.host};
     question.reason = reason_to_ask(request, hooks);
-    question.rules.push_back(fmt::format("WebFetch(domain:{})", to.host));
+    question.rules.push_back(fetch_ ? fetches_from(to)
+                                    : fmt::format("WebFetch(domain:{})", to.host));
     const std::shared_ptr<LiveQuestions> open = open_call();
     const std::optional<Approval> answer = co_await open->ask(std::move(question));
     if (!answer) co_return std::nullopt;
