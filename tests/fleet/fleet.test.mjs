@@ -301,13 +301,16 @@ fleetTest('a node that cannot see a workspace leaves its session to one that can
   assert.deepEqual([endings(await blind.finish(session, 2)), existsSync(session.workspace)], [['completed', 'failed'], false]);
 });
 
-fleetTest('a role with a password and one right is enough, and no command learns the password', {}, async (fleet) => {
+fleetTest('a role with a password and one right is enough, and no command or hook learns the password', {}, async (fleet) => {
   await cluster.sql(fleet.database, `CREATE ROLE plain LOGIN PASSWORD 'open sesame'; GRANT CREATE ON DATABASE ${fleet.database} TO plain`);
   const database = fleet.url.replace('tenter@', 'plain@');
   fleet.environment.PGPASSWORD = 'open barley';
   await assert.rejects(fleet.add({ database }), ({ message }) => /password authentication failed/.test(message) && !message.includes('barley'));
 
   fleet.environment.PGPASSWORD = 'open sesame';
+  const settings = `${fleet.folder}/settings.json`;
+  const hooks = { PreToolUse: [{ hooks: [{ type: 'command', command: 'env >hooked' }] }] };
+  writeFileSync(settings, JSON.stringify({ ...JSON.parse(contentOf(settings)), hooks }));
   const node = await fleet.add({ database });
   await cluster.stop();
   await cluster.start();
@@ -319,6 +322,8 @@ fleetTest('a role with a password and one right is enough, and no command learns
   assert.deepEqual(outcomes(await node.finish(session)), ['ok']);
   assert.match(contentOf(`${session.workspace}/seen`), /PGPASSWORD=\0/);
   assert.doesNotMatch(contentOf(`${session.workspace}/seen`), /sesame/);
+  assert.match(contentOf(`${session.workspace}/hooked`), /CLAUDECODE/);
+  assert.doesNotMatch(contentOf(`${session.workspace}/hooked`), /sesame/);
 });
 
 function stallVolume(fleet) {

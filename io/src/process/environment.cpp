@@ -3,11 +3,14 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 
 #include <fmt/format.h>
 
 #include <tenter/io/environment.hpp>
 #include <tenter/io/strings.hpp>
+
+#include "process/database_password.hpp"
 
 namespace tenter {
 namespace {
@@ -43,7 +46,21 @@ std::string_view name_of(std::string_view entry) {
   return take_field(entry, "=");
 }
 
+std::atomic_flag& owns_database_password() {
+  static std::atomic_flag owns;
+  return owns;
+}
+
+/// Either opens the sessions of every tenant.
+bool is_own_secret(std::string_view name) {
+  return name == "TENTER_TOKEN" || (name == "PGPASSWORD" && owns_database_password().test());
+}
+
 }  // namespace
+
+void withhold_database_password() {
+  owns_database_password().test_and_set();
+}
 
 std::string environment_variable(const char* name) {
   const char* value = std::getenv(name);
@@ -102,6 +119,7 @@ std::vector<std::string> inherited_environment(std::vector<std::string> entries)
   const std::size_t given = entries.size();
   for (char* const* entry = environ; *entry; ++entry) {
     const std::string_view name = name_of(*entry);
+    if (is_own_secret(name)) continue;
     if (std::ranges::count(std::span{entries}.first(given), name, name_of) > 0) continue;
     if (!name.starts_with("OTEL_EXPORTER_OTLP_")) {
       entries.emplace_back(*entry);

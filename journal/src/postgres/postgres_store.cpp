@@ -15,6 +15,7 @@
 #include "postgres/format.hpp"
 #include "postgres/lane.hpp"
 #include "postgres/notices.hpp"
+#include "process/database_password.hpp"
 #include "search/indexer.hpp"
 #include "store/chain.hpp"
 
@@ -285,6 +286,7 @@ namespace tenter {
 Journal Journal::postgres(std::string url, const PostgresOptions& options) {
   if (options.lease < std::chrono::seconds{1} || options.lease > std::chrono::hours{24})
     throw std::invalid_argument{"a lease lasts from a second to a day; choose one in between"};
+  withhold_database_password();
   const auto signer = std::make_shared<Signer>(options.signing, find_state_folder({}));
   return Journal{std::make_shared<postgres::PostgresStore>(std::move(url), options, signer)};
 }

@@ -25,8 +25,8 @@ bool is_allow_listed(std::string_view name);
 /// toolchains and registries are, and the variables named in `extra`.
 std::vector<std::string> allow_listed_environment(std::span<const std::string> extra = {});
 
-/// Our own environment but for a trace collector's keys, with `entries` in place of those of the
-/// same names.
+/// Our own environment but for the secrets of Tenter's server, database and trace collector, with
+/// `entries` in place of those of the same names.
 std::vector<std::string> inherited_environment(std::vector<std::string> entries);
 
 /// Looks `name` up on `PATH`. Blocks.
