@@ -74,9 +74,9 @@ constexpr std::array<Table, 4> shared_tables{{
      "?7::bigint, ?8::bigint, ?9::bigint) ON CONFLICT (tenant, day, model, writer) DO UPDATE "
      "SET input = excluded.input, output = excluded.output, cached = excluded.cached, "
      "cache_write = excluded.cache_write, cost = excluded.cost, priced = excluded.priced"},
-    {"SELECT id, endpoint, session, created, due, attempts, body FROM outbox "
+    {"SELECT id, endpoint, session, created, due, attempts, body, bare FROM outbox "
      "ORDER BY id LIMIT ?1 OFFSET ?2",
-     "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4::bigint, ?5::bigint, ?6::bigint, ?7) "
+     "INSERT INTO outbox VALUES (?1, ?2, ?3, ?4::bigint, ?5::bigint, ?6::bigint, ?7, ?8) "
      "ON CONFLICT DO NOTHING"},
     {"SELECT tenant, kind, id, version, created, body FROM documents WHERE session = '' "
      "ORDER BY rowid LIMIT ?1 OFFSET ?2",

@@ -157,7 +157,10 @@ describe('webhooks', { concurrency: 3 }, () => {
     statuses.push(204);
     await node.start();
     await until(() => receiver.eventsOf(session).length === 1);
-    assert.equal(new Set(receiver.attempts.map(({ id, body }) => id + body)).size, 1);
+    assert.equal(new Set(receiver.attempts.map(({ id }) => id)).size, 1);
+    const { type, session_id, tenant, message_id, status, usage, text } = receiver.attempts[0].event;
+    assert(text);
+    assert.deepEqual(receiver.eventsOf(session), [{ type, session_id, tenant, message_id, status, usage, deleted: true }]);
     assert.match(node.log(), /the webhook at http:..127.0.0.1:\d+ fails/);
     assert.doesNotMatch(node.log(), /hush|whsec/);
   });

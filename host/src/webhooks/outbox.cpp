@@ -6,12 +6,16 @@ namespace tenter {
 
 using namespace std::chrono_literals;
 
-Statement Outbox::insertion(std::string endpoint, std::string session, std::string body) {
+Statement Outbox::insertion(std::string endpoint, std::string session, std::string body,
+                            std::string bare) {
   return Statement{R"(
-    INSERT INTO outbox (id, endpoint, session, created, due, body)
-    VALUES (?1, ?2, ?3, clock(), clock(), ?4))",
-                   "msg_" + random_id(26), std::move(endpoint), std::move(session),
-                   std::move(body)};
+    INSERT INTO outbox (id, endpoint, session, created, due, body, bare)
+    VALUES (?1, ?2, ?3, clock(), clock(), ?4, ?5))",
+                   "msg_" + random_id(26),
+                   std::move(endpoint),
+                   std::move(session),
+                   std::move(body),
+                   std::move(bare)};
 }
 
 /// The recursion visits each endpoint once, however much it has waiting.

@@ -25,8 +25,9 @@ class Outbox {
 
   explicit Outbox(std::shared_ptr<SqlStore> store) : store_{std::move(store)} {}
 
-  /// For the transaction that stores the event.
-  static Statement insertion(std::string endpoint, std::string session, std::string body);
+  /// For the transaction that stores the event. `bare` is sent once the session is deleted.
+  static Statement insertion(std::string endpoint, std::string session, std::string body,
+                             std::string bare);
 
   Task<std::vector<std::string>> endpoints_with_work();
   Task<std::vector<Delivery>> take(std::string endpoint, std::size_t count);

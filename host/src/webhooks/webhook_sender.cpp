@@ -46,6 +46,16 @@ Duration backoff_after(const Delivery& delivery) {
   return delay + delay / 1024 * static_cast<int>(std::hash<std::string>{}(delivery.id) % 256);
 }
 
+/// What may still be told of a deleted session: nothing that a person, a model or a tool wrote.
+json::object without_content(const json::object& event) {
+  json::object bare{{"deleted", true}};
+  for (const char* key : {"type", "session_id", "tenant", "message_id", "approval_id", "call_id",
+                          "status", "usage"}) {
+    if (const json::value* value = event.if_contains(key)) bare[key] = *value;
+  }
+  return bare;
+}
+
 HttpHeaders headers_for(const Delivery& delivery, const std::vector<std::string>& keys) {
   const std::string time = std::to_string(std::chrono::system_clock::now().time_since_epoch() / 1s);
   const std::string content = fmt::format("{}.{}.{}", delivery.id, time, delivery.body);
@@ -75,8 +85,9 @@ void WebhookSender::add_deliveries(Statements& statements, const std::string& te
   body.insert(more.begin(), more.end());
   body["tenant"] = tenant;
   const std::string text = json::serialize(body);
+  const std::string bare = json::serialize(without_content(body));
   for (const std::string& name : names)
-    statements.push_back(Outbox::insertion(name, std::string{event.session_id}, text));
+    statements.push_back(Outbox::insertion(name, std::string{event.session_id}, text, bare));
 }
 
 void WebhookSender::wake() {

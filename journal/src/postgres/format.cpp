@@ -199,7 +199,9 @@ constexpr std::array<std::string_view, 2> all_migrations{R"(
     created  bigint NOT NULL,
     due      bigint NOT NULL,
     attempts bigint NOT NULL DEFAULT 0,
-    body     text   NOT NULL);
+    body     text   NOT NULL,
+    bare     text   NOT NULL);
+  CREATE INDEX outbox_by_session ON outbox (session);
   CREATE INDEX outbox_by_endpoint ON outbox (endpoint, due);
   CREATE INDEX outbox_by_age ON outbox (created);
 

@@ -174,7 +174,9 @@ constexpr std::array<std::string_view, 2> migrations{R"(
     created  INTEGER NOT NULL,
     due      INTEGER NOT NULL,
     attempts INTEGER NOT NULL DEFAULT 0,
-    body     TEXT    NOT NULL);
+    body     TEXT    NOT NULL,
+    bare     TEXT    NOT NULL); -- takes the body's place when the session is deleted
+  CREATE INDEX outbox_by_session ON outbox (session);
   CREATE INDEX outbox_by_endpoint ON outbox (endpoint, due);
   CREATE INDEX outbox_by_age ON outbox (created);
 

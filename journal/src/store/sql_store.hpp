@@ -34,8 +34,10 @@ struct Scope {
   std::vector<std::string> tenants;
 };
 
-/// What a host keeps of the session `?1` goes with it. Its usage and its unsent webhooks stay.
-inline constexpr std::array<std::string_view, 6> hosted_deletions{
+/// What a host keeps of the session `?1` goes with it. Its usage stays, and so do its unsent
+/// webhooks, without their content.
+inline constexpr std::array<std::string_view, 7> hosted_deletions{
+    "UPDATE outbox SET body = bare WHERE session = ?1",
     "DELETE FROM hosted WHERE id = ?1",
     "DELETE FROM messages WHERE session = ?1",
     "DELETE FROM approvals WHERE session = ?1",
