@@ -48,6 +48,11 @@ for (const release of readdirSync(`${source}/tests/compatibility`).filter((name)
       const { diff } = expected.sessions[expected.local];
       const wanted = structuredClone(expected.sessions);
       [wanted[expected.local].diff] = diff.split('diff --git a/b');
+      // 1.0.0 only named a binary file.
+      for (const session of [...Object.values(wanted), ...Object.values(sessions)]) {
+        session.diff = session.diff.replace(/^index (\w{7})\w*\.\.(\w{7})\w*/gm, 'index $1..$2')
+          .replace(/^Binary files .*\n|^GIT binary patch\n(?:(?:.+\n)+\n){2}/gm, 'binary\n');
+      }
       assert.deepEqual(asIn(wanted, sessions), wanted);
       const verify = (...flags) => tenter('audit', '--verify-journal', '--json', ...flags, ...database ? ['--database', database] : [])
         .trim().split('\n').map((line) => JSON.parse(line));

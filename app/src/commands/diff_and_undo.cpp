@@ -9,7 +9,8 @@ int diff_command(const DiffRequest& request) {
   const SessionSummary session = stored.find(request.session);
   print_diff(stored.loop.run(Snapshots{stored.folder_for(session.workspace)}.diff(
       stored.journal, session.session_id,
-      request.step > 0 ? std::optional{request.step} : std::nullopt)));
+      request.step > 0 ? std::optional{request.step} : std::nullopt,
+      Screen::out().is_terminal() ? PatchForm::for_reading : PatchForm::portable)));
   return exit_success;
 }
 

@@ -4,6 +4,7 @@
 
 #include <tenter/io/cancellation.hpp>
 #include <tenter/runtime/snapshots.hpp>
+#include <tenter/shell/secrets.hpp>
 
 #include "async/blocking.hpp"
 #include "posix/regular_file.hpp"
@@ -39,8 +40,13 @@ void add_notes(const NetChange& change, std::vector<std::string>& notes) {
     notes.push_back(change.path + " was also changed between the calls, and that is shown too");
 }
 
+/// What is kept out of git is also kept out of a patch that is made to be passed on.
+bool is_private_secret(const NetChange& change) {
+  return change.ignored && !change.is_only_folder() && holds_secrets(change.path);
+}
+
 /// Those that a patch can show. The notes say what became of the others. Blocks.
-FileChanges shown_changes(const Store& store, std::span<const ChangeSet> sets,
+FileChanges shown_changes(const Store& store, std::span<const ChangeSet> sets, PatchForm form,
                           std::vector<std::string>& notes) {
   FileChanges shown;
   std::set<std::string> generated;
@@ -52,6 +58,9 @@ FileChanges shown_changes(const Store& store, std::span<const ChangeSet> sets,
     } else if (change.path.starts_with("../")) {
       if (!change.is_only_folder())
         notes.push_back(change.path + " changed, outside the workspace");
+    } else if (form == PatchForm::portable && is_private_secret(change)) {
+      notes.push_back(change.path +
+                      " changed, but is not shown: it holds secrets, and git ignores it");
     } else if (can_show(store, change.before) && can_show(store, change.after)) {
       add_notes(change, notes);
       shown.push_back(change);
@@ -97,7 +106,7 @@ Task<SessionDiff> diff_of(Snapshots snapshots, Journal journal, std::string sess
         stored.claimed && uncovered == history.steps ? "is still running" : "has no snapshot"));
   }
   const FileChanges changes =
-      co_await slow_blocking([&] { return shown_changes(lock.store(), sets, diff.notes); });
+      co_await slow_blocking([&] { return shown_changes(lock.store(), sets, form, diff.notes); });
   if (!changes.empty()) diff.patch = co_await shielded(patch_of(lock.store(), changes, form));
   co_return diff;
 }

@@ -83,7 +83,9 @@ Task<Response> search_audit(const Call& call) {
 
 Task<Response> show_diff(const Call& call) {
   co_await find_within_reach(call);
-  const bool redacts = number_asked<int>(call, "redact").value_or(0) != 0;
+  // Only the role `use` may read a session's files as they are.
+  const bool redacts =
+      number_asked<int>(call, "redact").value_or(0) != 0 || !call.key->roles.contains(Role::use);
   SessionDiff diff = co_await call.services.agent.snapshots().diff(
       call.services.agent.journal(), call.id, number_asked<int>(call, "step"),
       redacts ? PatchForm::for_reading : PatchForm::portable);
