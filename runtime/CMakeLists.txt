@@ -69,6 +69,7 @@ tenter_layer(runtime USES journal hooks tools llm io
   replay/past_calls.cpp
   replay/replay.cpp
   replay/stage_checks.cpp
+  run/private_causes.cpp
   run/run_context.cpp
   run/run_spans.cpp
   run/server_tools.cpp

@@ -85,6 +85,62 @@ TEST_CASE("the console's diff of a file of secrets has no values") {
              has("+NEW=[REDACTED") && has("+NEW=42") && !has("hunter2"));
 }
 
+TEST_CASE("a key that only approves gets no secret in a diff") {
+  Served served;
+  served.key = served.add_key("a", "ann", "use");
+  const std::string approver = served.add_key("a", "bob", "approve");
+  served.start_scripted(script_of({write_call("a.txt", token)}),
+                        {"--permission-mode", "acceptEdits"});
+  const std::string id = text_at(served.run().at(0), "session_id");
+  served.key = approver;
+  CHECK_THAT(served.ask("GET /v1/sessions/" + id + "/diff?redact=0").body,
+             has("a.txt") && !has(token));
+}
+
+TEST_CASE("a piped diff applies with its binary files, and leaves out an ignored .env") {
+  const Cli cli;
+  shell(cli.workspace.root(), "git init -q; echo .env >.gitignore; echo KEY=hunter2 >.env");
+  cli.run_script(script_of({command_call("echo A=1 >>.env; head -c 9 /dev/zero >zeros")}),
+                 {"--permission-mode", "bypassPermissions"});
+  const Finished diff = cli.tenter({"diff"});
+  CHECK_THAT(diff.out, !has("hunter2"));
+  CHECK_THAT(diff.err, has(".env changed, but is not shown"));
+  cli.home.write("all.patch", diff.out);
+  shell(cli.workspace.root(), "rm zeros; git apply " + (cli.home / "all.patch").string());
+  CHECK(cli.workspace.read("zeros") == std::string(9, '\0'));
+}
+
+TEST_CASE("only a server's operator learns why its model failed") {
+  const TestServer model{[](const Request& request, Peer& peer) {
+    const bool is_first = request.body.find("Again.") == std::string::npos;
+    peer.respond(is_first ? 401 : 503, R"({"error": {"message": "quota of org-ACME"}})",
+                 "Retry-After: 0\r\n");
+  }};
+  Served served;
+  served.start_with(model);
+  const std::string id = served.create();
+  served.send(id);
+  std::string seen = json::serialize(served.await_status(id, "idle"));
+  const auto stream = served.watch(id);
+  stream->events_until("run_finished");
+  served.send(id, "Again.");
+  while (seen.find("\"retry\"") == std::string::npos) seen += stream->chunk();
+  CHECK_THAT(seen, has("the request to the model failed") && !has("ACME") && !has("127.0.0.1"));
+  served.ask("POST /v1/sessions/" + id + "/cancel");
+  served.program->signal(SIGTERM);
+  CHECK_THAT(served.program->finish().err, has(id) && has("org-ACME"));
+}
+
+TEST_CASE("a hook gets the user's variables, but not the server's key") {
+  Served served;
+  served.options.environment.emplace_back("PGPASSWORD=the-users");
+  served.home.write("settings.json",
+                    settings_with_hook({{"type", "command"}, {"command", "env >seen"}}));
+  served.start_scripted(script_of({R"("tool": "list_files", "args": {})"}));
+  std::ignore = served.run();
+  CHECK_THAT(served.workspace.read("default/work/seen"), has("the-users") && !has(served.key));
+}
+
 TEST_CASE("a server's broken guard blocks, and only its operator learns why") {
   Served served;
   json::object handler{{"type", "command"},

@@ -9,6 +9,7 @@
 
 #include "core/standard_names.hpp"
 #include "core/tool_definition.hpp"
+#include "run/private_causes.hpp"
 #include "run/run_spans.hpp"
 #include "text/portable_name.hpp"
 
@@ -118,7 +119,7 @@ Task<std::optional<Reply>> ModelRequests::ask() {
     if (overflow->partial && !overflow->partial->message.text.empty())
       run_.emit({.type = EventType::retry,
                  .step = run_.session.step() + 1,
-                 .text = overflow->what(),
+                 .text = shown_cause(run_.session, *overflow),
                  .attempt = overflows + 1});
     co_await reopen();
   }

@@ -13,8 +13,8 @@
 #include "loop/landed_changes.hpp"
 #include "loop/model_requests.hpp"
 #include "loop/structured_output.hpp"
+#include "run/private_causes.hpp"
 #include "run/run_spans.hpp"
-#include "text/exception_text.hpp"
 #include "text/slices.hpp"
 
 namespace tenter {
@@ -152,9 +152,9 @@ class Run {
       co_return co_await loop(requests);
     } catch (const ModelError& error) {
       if (error.partial) partial_text_ = error.partial->message.text;
-      failure = {EndReason::model_error, to_utf8(error.what())};
+      if (!cancelled()) failure = {EndReason::model_error, shown_cause(session_, error)};
     } catch (...) {
-      failure = {EndReason::error, current_exception_text()};
+      if (!cancelled()) failure = {EndReason::error, shown_cause(session_)};
     }
     if (cancelled()) co_return Ending{EndReason::cancelled};
     co_return failure;

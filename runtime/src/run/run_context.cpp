@@ -12,6 +12,7 @@
 #include "core/tool_definition.hpp"
 #include "instructions/skill_access.hpp"
 #include "log/log.hpp"
+#include "run/private_causes.hpp"
 
 namespace tenter {
 namespace {
@@ -240,7 +241,7 @@ void RunContext::report_retry(int attempt, Duration delay, const ModelError& err
   count_failed_attempt(error);
   emit({.type = EventType::retry,
         .step = session.step() + 1,
-        .text = error.what(),
+        .text = shown_cause(session, error),
         .attempt = attempt,
         .delay = delay});
 }
