@@ -104,7 +104,7 @@ describe('subagents', { concurrency: 3 }, () => {
     assert.deepEqual(calls.map(({ outcome }) => outcome), ['denied', 'ok', 'error']);
     assert.match(calls[2].result, /Reviewer, general-purpose, explore/);
     const [first, , last] = model.bodiesOf('a');
-    assert.deepEqual(toolsOf(first), ['read_file', 'search', 'run_command', 'use_process']);
+    assert.deepEqual(toolsOf(first), ['read_file', 'search', 'run_command']);
     assert.match(JSON.stringify(first.messages), /You review\..*Be kind\./);
     assert.match(last.messages.at(-1).content, /Look again/);
 

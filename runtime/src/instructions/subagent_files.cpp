@@ -43,10 +43,26 @@ std::vector<std::string> tools_in(const FrontMatter& front, const std::string& k
   return tools;
 }
 
+/// `Bash(git *, gh *)` stands for `Bash(git *)` and `Bash(gh *)`. A comma in braces is a glob's.
+void add_each_pattern(std::string_view entry, std::vector<std::string>& tools) {
+  const std::size_t bracket = entry.find('(');
+  if (bracket == std::string_view::npos || !entry.ends_with(')') ||
+      entry.find('{') != std::string_view::npos) {
+    tools.emplace_back(entry);
+    return;
+  }
+  for (std::size_t start = bracket + 1; start < entry.size();) {
+    const std::size_t end = std::min(entry.find(',', start), entry.size() - 1);
+    tools.push_back(
+        fmt::format("{}({})", entry.substr(0, bracket), trimmed(entry.substr(start, end - start))));
+    start = end + 1;
+  }
+}
+
 Restrictions restrictions_in(const FrontMatter& front) {
   Restrictions restrictions{.deny = tools_in(front, "disallowedtools")};
-  std::vector<std::string> tools = tools_in(front, "tools");
-  for (std::string& tool : tools) tool.resize(std::min(tool.find('('), tool.size()));
+  std::vector<std::string> tools;
+  for (const std::string& entry : tools_in(front, "tools")) add_each_pattern(entry, tools);
   const bool names_none = tools.empty() && front.written("tools").starts_with('[');
   if (names_none || (!tools.empty() && std::ranges::count(tools, "*") == 0)) {
     // These come with the tools that Claude Code has in their place.
@@ -61,7 +77,7 @@ Restrictions restrictions_in(const FrontMatter& front) {
   try {
     std::ignore = PermissionGuard{}.restricted(restrictions);
   } catch (const std::invalid_argument& error) {
-    throw std::runtime_error{fmt::format("in its disallowedTools, {}", error.what())};
+    throw std::runtime_error{fmt::format("in its tools or disallowedTools, {}", error.what())};
   }
   return restrictions;
 }

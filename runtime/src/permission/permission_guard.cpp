@@ -3,6 +3,7 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <tenter/runtime/permission_guard.hpp>
 #include <tenter/tools/guard.hpp>
@@ -81,6 +82,17 @@ Ruling by_hook(Action action, const Decision& hooks, std::vector<std::string> ru
 
 Ruling by_mode(Action action, PermissionMode mode, std::string_view reason = {}) {
   return {action, "mode:" + std::string{to_string(mode)}, std::string{reason}, {}, Decider::mode};
+}
+
+Ruling by_tool_list(const ToolList& list, const Invocation& call) {
+  std::vector<std::string_view> parts;
+  for (const PermissionRule* rule : list.patterns_for(call.tool()))
+    parts.emplace_back(rule->text());
+  std::string reason = parts.empty()
+                           ? "This session does not have that tool. Do without it."
+                           : fmt::format("This session has that tool only as {}. Keep within that.",
+                                         fmt::join(parts, ", "));
+  return {Action::deny, "rule:tools", std::move(reason), {}, Decider::rule};
 }
 
 /// `doubtful` is a deny rule that may catch the call, or null.
@@ -164,12 +176,8 @@ PermissionGuard PermissionGuard::restricted(const Restrictions& restrictions) co
 
 Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) const {
   if (hooks.skipped()) return by_hook(Action::deny, hooks);
-  if (!rules_->lists_tool(call.tool())) {
-    return {Action::deny,
-            "rule:tools",
-            "This session does not have that tool. Do without it.",
-            {},
-            Decider::rule};
+  for (const ToolList& list : rules_->tool_lists) {
+    if (!list.has_call(call)) return by_tool_list(list, call);
   }
   const PermissionRule* doubtful = nullptr;
   for (const PermissionRule& rule : rules_->deny) {

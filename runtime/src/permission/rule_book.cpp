@@ -69,7 +69,55 @@ void add_rules(RuleList& list, std::span<const std::string> texts, const RuleCon
   }
 }
 
+/// As with allow rules, commands that only read may accompany those that match.
+bool commands_fit(const Invocation& call, Rules rules) {
+  if (!edits_of(call).empty()) return false;
+  if (rule_for_commands(call, rules)) return true;
+  return patterns_allowing({}, call.parsed_command(), call.workspace().native()) &&
+         std::ranges::any_of(
+             rules, [&](const PermissionRule* rule) { return rule->catches(call) == Match::yes; });
+}
+
 }  // namespace
+
+ToolList::ToolList(const std::vector<std::string>& entries) {
+  for (const std::string& entry : entries) {
+    if (entry.find('(') == std::string::npos) {
+      names_.push_back(entry);
+    } else {
+      patterns_.emplace_back(entry, RuleContext{{}, RuleContext::List::allow});
+    }
+  }
+}
+
+bool ToolList::has_whole(std::string_view tool) const {
+  return std::ranges::any_of(names_, [&](const auto& name) { return stands_for(name, tool); });
+}
+
+std::vector<const PermissionRule*> ToolList::patterns_for(std::string_view tool) const {
+  std::vector<const PermissionRule*> rules;
+  for (const PermissionRule& rule : patterns_) {
+    const std::string_view text = rule.text();
+    if (stands_for(text.substr(0, text.find('(')), tool)) rules.push_back(&rule);
+  }
+  return rules;
+}
+
+bool ToolList::has_tool(std::string_view tool) const {
+  return has_whole(tool) || !patterns_for(tool).empty();
+}
+
+bool ToolList::has_call(const Invocation& call) const {
+  if (has_whole(call.tool())) return true;
+  const auto rules = patterns_for(call.tool());
+  const auto fits = [&](const PermissionRule* rule) {
+    if (rule->covers_call(call)) return true;
+    return !rule->command() && !rule->edit_path() && rule->catches(call) == Match::yes;
+  };
+  if (std::ranges::any_of(rules, fits)) return true;
+  if (!call.effects().commands.empty()) return commands_fit(call, rules);
+  return rule_allowing(call, rules) != nullptr;
+}
 
 detail::RuleBook::RuleBook(const PermissionRules& rules) {
   const auto add = [this](const auto& lists, const fs::path& folder) {
@@ -92,7 +140,7 @@ detail::RuleBook::RuleBook(const RuleBook& wider, const Restrictions& restrictio
       unscoped_denials_{wider.unscoped_denials_} {
   add_rules(ask, restrictions.ask, {{}, RuleContext::List::deny_or_ask});
   add_rules(deny, restrictions.deny, {{}, RuleContext::List::deny_or_ask});
-  if (restrictions.tools) tool_lists.push_back(*restrictions.tools);
+  if (restrictions.tools) tool_lists.emplace_back(*restrictions.tools);
   find_denied_files();
 }
 
@@ -113,10 +161,7 @@ bool detail::RuleBook::denies_tool(std::string_view tool) const {
 }
 
 bool detail::RuleBook::lists_tool(std::string_view tool) const {
-  return std::ranges::all_of(tool_lists, [&](const std::vector<std::string>& list) {
-    return std::ranges::any_of(list,
-                               [&](const std::string& entry) { return stands_for(entry, tool); });
-  });
+  return std::ranges::all_of(tool_lists, [&](const ToolList& list) { return list.has_tool(tool); });
 }
 
 bool stands_for(std::string_view entry, std::string_view tool) {

@@ -10,6 +10,24 @@ namespace tenter {
 
 using RuleList = std::vector<PermissionRule>;
 
+/// `Restrictions::tools`. An entry such as `Bash(git *)` gives only the calls that it matches.
+class ToolList {
+ public:
+  /// Throws `std::invalid_argument`.
+  explicit ToolList(const std::vector<std::string>& entries);
+
+  [[nodiscard]] bool has_tool(std::string_view tool) const;
+  [[nodiscard]] bool has_call(const Invocation& call) const;
+  /// The entries that give a part of the tool.
+  [[nodiscard]] std::vector<const PermissionRule*> patterns_for(std::string_view tool) const;
+
+ private:
+  [[nodiscard]] bool has_whole(std::string_view tool) const;
+
+  std::vector<std::string> names_;
+  RuleList patterns_;
+};
+
 struct detail::RuleBook {
   /// Throws `std::invalid_argument`.
   explicit RuleBook(const PermissionRules& rules);
@@ -19,7 +37,7 @@ struct detail::RuleBook {
   RuleList ask;
   RuleList deny;
   /// A tool must be in each of these.
-  std::vector<std::vector<std::string>> tool_lists;
+  std::vector<ToolList> tool_lists;
   /// Plan mode is among its restrictions, and holds whatever hooks and grants allow.
   bool only_reads = false;
   /// Absent if no rule denies reading.

@@ -53,7 +53,8 @@ struct Restrictions {
   std::optional<PermissionMode> mode;
   std::vector<std::string> ask;
   std::vector<std::string> deny;
-  /// No other tool may be called. `mcp__SERVER` stands for all of that server's.
+  /// No other tool may be called. `mcp__SERVER` stands for all of that server's, and
+  /// `Bash(git *)` for the calls that it matches.
   std::optional<std::vector<std::string>> tools;
 };
 
