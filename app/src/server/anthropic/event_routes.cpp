@@ -121,6 +121,32 @@ Task<Response> list_events(const Call& call) {
   co_return co_await large_response(page_of(std::move(data), next));
 }
 
+/// The event of the message that an SDK is sending again, if its first try arrived. The SDKs count
+/// their tries but send no key. A finished message is never taken for it, since a person may well
+/// say "yes" twice.
+Task<std::optional<json::object>> first_try_of(const Call& call, const json::object& session,
+                                               const std::vector<Input>& inputs) {
+  const Input& input = inputs.front();
+  if (call.request.header("x-stainless-retry-count").value_or("0") == "0" ||
+      !idempotency_key_of(call).empty() || inputs.size() > 1 ||
+      input.kind != Input::Kind::message || !input.images.empty())
+    co_return std::nullopt;
+  const auto unfinished = co_await unfinished_messages(call);
+  if (unfinished.empty() || unfinished.back().is_cancelled) co_return std::nullopt;
+  json::object sent = user_message(call.id, unfinished.back().number, input.text);
+  if (unfinished.back().text == input.text) co_return sent;
+  // Once a message runs, only the events have its text.
+  History history = co_await History::open(call, session);
+  while (true) {
+    const Events events = co_await history.next();
+    if (events.empty()) co_return std::nullopt;
+    for (const json::object& event : events) {
+      if (event.at("id") == sent.at("id") && event.at("content") == sent.at("content"))
+        co_return sent;
+    }
+  }
+}
+
 Task<Response> send_events(const Call& call) {
   const Field events = body_of(call, {"events"}).at("events");
   std::vector<Input> inputs = co_await inputs_of(call, events);
@@ -128,10 +154,14 @@ Task<Response> send_events(const Call& call) {
   const Collection sessions{call, "session"};
   const Document session = co_await sessions.get(call.id);
   require_unarchived(session.body);
-  json::array accepted =
-      co_await deliver(call, session.body, std::move(inputs), idempotency_key_of(call));
   json::object answer;
-  answer["data"] = std::move(accepted);
+  if (auto earlier = co_await first_try_of(call, session.body, inputs)) {
+    answer["data"].emplace_array().emplace_back(std::move(*earlier));
+  } else {
+    json::array accepted =
+        co_await deliver(call, session.body, std::move(inputs), idempotency_key_of(call));
+    answer["data"] = std::move(accepted);
+  }
   co_return co_await large_response(std::move(answer));
 }
 
