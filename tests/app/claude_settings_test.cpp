@@ -98,14 +98,20 @@ TEST_CASE(
   CHECK_THAT(cli.tenter({"hooks", "list"}).err, has("start.sh changed"));
 }
 
-TEST_CASE("a flaw in the user's own settings of Claude Code costs only that entry") {
+TEST_CASE(
+    "a flaw in the user's own settings of Claude Code costs only that entry, unless it guards") {
   Cli cli;
   cli.home.write(".claude/settings.json", R"j({"env": {"A": ["x"]},
-    "permissions": {"deny": ["rm -rf *", "Bash()", "Edit(a)", "mcp__db__drop.table"]}})j");
+    "permissions": {"deny": ["Edit(a)", "mcp__db__drop.table"], "allow": ["Bash()"]}})j");
   cli.options.input = '{' + write_call("a") + "}\n" + R"({"tool": "mcp__db__drop_table"})";
   const Finished checked = cli.tenter({"check"});
   CHECK(texts_at(json_lines(checked.out), "decision") == Strings{"deny", "deny"});
-  CHECK_THAT(checked.err, has("rm -rf *") && has("Bash()") && has("env.A"));
+  CHECK_THAT(checked.err, has("env.A"));
+
+  cli.home.write(".claude/settings.json", R"({"permissions": {"deny": ["rm -rf *"]}})");
+  const Finished refused = cli.tenter({"check"});
+  CHECK(refused.code == 2);
+  CHECK_THAT(refused.err, has("rm -rf *"));
 }
 
 TEST_CASE("env reaches hooks, and a project's only once it is trusted") {

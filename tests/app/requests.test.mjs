@@ -1,9 +1,9 @@
 // Requests to the built tenter serve are safe to retry, and their answers say what happened.
 import assert from 'node:assert/strict';
-import { readdirSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { headers, ofType, prompt, until } from '../fleet/fleet.mjs';
-import { outcomeOf, serve } from './hosted.mjs';
+import { lookup, outcomeOf, serve } from './hosted.mjs';
 
 const keyed = (key) => ({ more: { 'idempotency-key': key } });
 const waits = (tag) => prompt(tag, { steps: ['touch a'] });
@@ -135,4 +135,29 @@ describe('requests', { concurrency: 3 }, () => {
     const second = await node.call(`GET ${path}/audit?limit=1&after=${first.next}`);
     assert.deepEqual([first.data, second.data, second.next].flat().map((call) => call?.step), [1, 2, undefined]);
   });
+});
+
+test('an SDK\'s retry of a message that is under way is not a second message', async (t) => {
+  const { node } = await serve(t, { permissions: { defaultMode: 'default' } });
+  const post = (route, body) => node.call(`POST /anthropic/v1/${route}`, body);
+  const agent = await post('agents', { name: 'a', model: 'claude-opus-5-6', tools: [{ type: 'custom', ...lookup }] });
+  const session = await post('sessions', { agent: agent.id, environment_id: (await post('environments', { name: 'e' })).id });
+  const send = async (tag, tries) => {
+    const text = JSON.stringify({ tag, steps: [['lookup', { order: '1' }]] });
+    const { body } = await node.ask(`POST /anthropic/v1/sessions/${session.id}/events`,
+      { events: [{ type: 'user.message', content: [{ type: 'text', text }] }] }, { more: { 'x-stainless-retry-count': tries } });
+    return body.data[0].id;
+  };
+  const first = await send('a', '0');
+  await node.awaitStatus(session, 'waiting');
+  assert.equal(await send('a', '1'), first);
+  const second = await send('b', '1');
+  assert.equal(await send('b', '2'), second);
+  assert.equal(new Set([first, second, await send('b', '0')]).size, 3);
+});
+
+test('a PreApply hook that fails keeps the change out', async (t) => {
+  const { run } = await serve(t, { hooks: { PreApply: [{ hooks: [{ type: 'command', command: 'exit 1' }] }] } });
+  const { session } = await run({}, 'a', { steps: [['write_file', { path: 'a', content: 'x' }]] });
+  assert(!existsSync(`${session.workspace}/a`));
 });

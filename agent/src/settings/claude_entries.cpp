@@ -51,18 +51,57 @@ bool says_nothing(const json::key_value_pair& member) {
          RE2::FullMatch(std::string{member.key()}, comment);
 }
 
-std::optional<Field> network_of(const Field& root) {
+std::optional<Field> sandbox_part(const Field& root, std::string_view name) {
   const auto sandbox = root.find("sandbox");
-  const auto network =
-      sandbox && sandbox->value().is_object() ? sandbox->find("network") : std::nullopt;
-  return network && network->value().is_object() ? network : std::nullopt;
+  const auto part = sandbox && sandbox->value().is_object() ? sandbox->find(name) : std::nullopt;
+  return part && part->value().is_object() ? part : std::nullopt;
+}
+
+/// In these lists `/x` is absolute, which a rule writes as `//x`.
+std::string rule_for_sandbox_path(std::string_view tool, std::string path) {
+  if (path.starts_with('/')) {
+    if (!path.starts_with("//")) path.insert(0, "/");
+  } else if (!path.starts_with('~')) {
+    path = (std::filesystem::path{"/"} / path).lexically_normal();
+    if (path == "/") path = "/**";
+  }
+  return fmt::format("{}({})", tool, path);
+}
+
+void merge_denied_paths(const Field& root, const std::filesystem::path& folder,
+                        Settings& settings) {
+  const auto filesystem = sandbox_part(root, "filesystem");
+  if (!filesystem) return;
+  // The sandbox keeps commands out of these anyway, and a rule would take in the workspace too.
+  static const RE2 holds_projects{R"((~|/*|/+home|/+Users)(/|/\*\*)?)"};
+  ScopedRules denied{.folder = folder};
+  for (const auto& [key, tool] : {std::pair{"denyRead", "Read"}, {"denyWrite", "Edit"}}) {
+    const auto list = filesystem->find(key);
+    if (!list) continue;
+    for (const Field& item : list->items()) {
+      if (RE2::FullMatch(item.text(), holds_projects)) continue;
+      const PermissionRules rule{.deny = {rule_for_sandbox_path(tool, item.text())}};
+      item.checked([&] { return PermissionGuard{PermissionMode::standard, {}, rule}; });
+      denied.deny.push_back(rule.deny.front());
+    }
+  }
+  settings.rules.scoped.push_back(std::move(denied));
+}
+
+/// Gives whether the mode is one that only restricts.
+bool merge_strict_mode(const Field& field, Settings& settings) {
+  if (!field.value().is_string()) return false;
+  const auto mode = parse_permission_mode(field.text());
+  if (!mode || !is_within(*mode, PermissionMode::standard)) return false;
+  settings.permission_mode = *mode;
+  return true;
 }
 
 void merge_known_keys(const Field& root, const SettingsFile& file, const Admits& admits,
                       Settings& settings) {
   root.reject_misspelt({"disabledMcpjsonServers"});
   if (const auto table = root.find("env")) merge_environment(*table, file, admits, settings);
-  if (const auto network = network_of(root)) {
+  if (const auto network = sandbox_part(root, "network")) {
     const Admits admits_hosts = [&](const Field& field) { return admits(field) && file.trusted; };
     merge_hosts(network->find("allowedDomains"), network->find("deniedDomains"), admits_hosts,
                 settings.sandbox);
@@ -85,20 +124,21 @@ Strings foreign_keys_in(const Field& root) {
         keys.push_back(table.at(member.key()).key());
     }
   };
-  const auto network = network_of(root);
+  const auto network = sandbox_part(root, "network");
+  const auto filesystem = sandbox_part(root, "filesystem");
   add_others(root, [&](const std::string& key) {
     return RE2::FullMatch(key, applied) || RE2::FullMatch(key, display) ||
-           (network && key == "sandbox");
+           ((network || filesystem) && key == "sandbox");
   });
   if (const auto permissions = root.find("permissions"))
     add_others(*permissions,
                [](const std::string& key) { return RE2::FullMatch(key, applied_permissions); });
-  if (!network) return keys;
-  add_others(root.at("sandbox"),
-             [](const std::string& key) { return key == "network" || key == "enabled"; });
-  add_others(*network, [](const std::string& key) {
-    return key == "allowedDomains" || key == "deniedDomains";
-  });
+  const auto add_all_but = [&](const Field& table, const char* known) {
+    add_others(table, [&](const std::string& key) { return RE2::FullMatch(key, known); });
+  };
+  if (network || filesystem) add_all_but(root.at("sandbox"), "enabled|network|filesystem");
+  if (network) add_all_but(*network, "allowedDomains|deniedDomains");
+  if (filesystem) add_all_but(*filesystem, "denyRead|denyWrite");
   return keys;
 }
 
@@ -138,6 +178,7 @@ void start_slashes_at(const std::filesystem::path& folder, PermissionRules& rule
 void merge_claude_keys(const Field& root, const SettingsFile& file, const Admits& admits,
                        Settings& settings) {
   merge_known_keys(root, file, admits, settings);
+  merge_denied_paths(root, file.folder, settings);
   warn_of_unapplied(root, {}, settings);
 }
 
@@ -148,18 +189,23 @@ void apply_users_claude_file(const SettingsFile& file, Settings& settings) {
   root.reject_misspelt({"permissions"});
   const Admits everything = [](const Field& /*field*/) { return true; };
   merge_known_keys(root, file, everything, settings);
+  const std::filesystem::path folder = weakly_canonical(file.path.parent_path());
+  merge_denied_paths(root, folder, settings);
 
   Strings grants;
   if (const auto hooks = root.find("hooks"); hooks && hooks->value() != json::object{})
     grants.emplace_back("hooks");
   if (const auto permissions = root.find("permissions")) {
+    if (const auto mode = permissions->find("defaultMode");
+        mode && file.trusted && merge_strict_mode(*mode, settings))
+      document.at("permissions").as_object().erase("defaultMode");
     for (const char* key : {"allow", "defaultMode"}) {
       if (const auto field = permissions->find(key); field && field->value() != json::array{})
         grants.push_back(field->key());
       document.at("permissions").as_object().erase(key);
     }
     merge_rules(*permissions, file, everything, settings);
-    start_slashes_at(weakly_canonical(file.path.parent_path()), settings.rules);
+    start_slashes_at(folder, settings.rules);
   }
   warn_of_unapplied(root, grants, settings);
 }

@@ -135,12 +135,7 @@ void merge_rules(const Field& permissions, const SettingsFile& file, const Admit
     const bool allows = list == &scoped.allow;
     Strings rules;
     for (const Field& item : field->items()) {
-      try {
-        append(rules, read_rule(item, file.dialect, allows, settings));
-      } catch (const UsageError& error) {
-        if (!file.skips_bad_rules) throw;
-        settings.warnings.push_back(fmt::format("{}. It is left out.", error.what()));
-      }
+      append(rules, read_rule(item, file.dialect, allows, settings));
       if (file.dialect == Dialect::tenter) require_known_tool(item);
     }
     if (!allows || rules.empty() || admits(*field)) append(*list, rules);

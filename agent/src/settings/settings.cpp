@@ -130,9 +130,9 @@ std::optional<TrustRecord> record_for(const SettingsSources& sources, const fs::
 void confine_for_hosting(Settings& settings) {
   // All tenants share a guard, so one of them could make it fail for the others.
   for (ConfiguredHook& hook : settings.hooks) {
-    if ((hook.spec.event == "PreToolUse" || hook.spec.event == "PreConnect") &&
-        !hook.names_failure_mode)
-      hook.spec.on_failure = OnFailure::block;
+    const std::string& event = hook.spec.event;
+    const bool is_guard = event == "PreToolUse" || event == "PreConnect" || event == "PreApply";
+    if (is_guard && !hook.names_failure_mode) hook.spec.on_failure = OnFailure::block;
   }
   SandboxOptions& sandbox = settings.sandbox;
   if (sandbox.mode != SandboxMode::off) sandbox.mode = SandboxMode::on;
@@ -253,7 +253,6 @@ Settings merge(const SettingsSources& sources, const Files& files) {
   const auto is_claudes = [&](const SettingsFile& file) { return are_same(file.path, claudes); };
   if (!claudes.empty() && is_present(claudes) && std::ranges::none_of(files, is_claudes)) {
     SettingsFile file = read_trusted(claudes, Dialect::claude);
-    file.skips_bad_rules = true;
     file.trusted = sources.scope == SettingsScope::all;
     apply_users_claude_file(file, settings);
   }

@@ -14,8 +14,6 @@ struct SettingsFile {
   /// The project's folder that it was found in, where its paths start and its programs run. Empty
   /// for any other file, for which the workspace is that folder.
   std::filesystem::path folder;
-  /// With a warning, for a file that the user did not give to Tenter and that all projects share.
-  bool skips_bad_rules = false;
   /// False for a plain `Agent`, which takes only what restricts from any file that it finds.
   bool can_be_trusted = true;
 };
