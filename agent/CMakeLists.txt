@@ -19,6 +19,7 @@ tenter_layer(agent USES runtime journal tools io
   settings/folders.cpp
   settings/guard_entries.cpp
   settings/hook_entries.cpp
+  settings/loaded_scripts.cpp
   settings/model_entries.cpp
   settings/named_scripts.cpp
   settings/sandbox_entries.cpp

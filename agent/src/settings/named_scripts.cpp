@@ -7,7 +7,11 @@
 #include <span>
 
 #include <boost/algorithm/string/replace.hpp>
+#include <fmt/format.h>
 #include <re2/re2.h>
+
+#include "input/usage_error.hpp"
+#include "settings/loaded_scripts.hpp"
 
 namespace tenter {
 namespace {
@@ -38,6 +42,12 @@ class ScriptFinder {
     static const RE2 token{
         R"re(\s*(?:(\d*>+&?\s*)|([;&|()`\n])|<|((?:"(?:\\.|[^"\\])*"|'[^']*'|\\.|[^\s;&|()`<>])+)))re"};
     static const RE2 quoting{R"re(\\(.)|["'])re"};
+    if (depth > max_nested_shells && !command.empty()) {
+      throw UsageError{fmt::format(
+          "a command in the settings nests over {} shells, too deep to find its scripts; move this "
+          "part into a script: {}",
+          max_nested_shells, command)};
+    }
     if (const char* folder = std::getenv("HOME");
         folder && std::string_view{folder}.find('\\') == std::string_view::npos)
       RE2::GlobalReplace(&command, home, std::string{"\\1"} + folder);
@@ -51,7 +61,7 @@ class ScriptFinder {
     for (std::string redirect, separator, word;
          RE2::Consume(&rest, token, &redirect, &separator, &word);) {
       if (!separator.empty()) add_words(std::exchange(words, {}), depth);
-      if (depth < max_nested_shells) add_quoted_substitutions(word, depth + 1);
+      add_quoted_substitutions(word, depth + 1);
       RE2::GlobalReplace(&word, quoting, "\\1");
       if (!std::exchange(is_output, !redirect.empty()) && !word.empty()) words.push_back(word);
     }
@@ -78,7 +88,7 @@ class ScriptFinder {
         pin_module(word);
         awaits_script = false;
       } else if (awaits_script && ends_in_flag(previous, 'c')) {
-        if (depth < max_nested_shells) add_shell_command(word, depth + 1);
+        add_shell_command(word, depth + 1);
       } else if (ends_in_flag(previous, 'f') && RE2::FullMatch(words.front(), takes_file)) {
         pin(word, false);
       } else if (awaits_program && RE2::FullMatch(word, prefix)) {
@@ -223,8 +233,11 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
   }
   Fingerprint scripts;
   for (const auto& [folder, finder] : finders) {
-    for (const auto& [path, digest] : finder.found)
+    for (const auto& [path, digest] : finder.found) {
       scripts[(folder / path).lexically_relative(workspace.root())] = digest;
+      for (const fs::path& loaded : loaded_scripts(folder / path, folder))
+        scripts.try_emplace(loaded.lexically_relative(workspace.root()), digest_of_file(loaded));
+    }
   }
   return scripts;
 }
