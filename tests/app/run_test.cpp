@@ -57,23 +57,21 @@ TEST_CASE("the command talks to a server with the key and hides it from commands
 TEST_CASE("piped input is added to the prompt") {
   const TestServer server{in_turn({text_reply("Done.")})};
   const Cli cli;
-  const auto [producer, flag, prompt, warning] =
-      GENERATE(table<std::string, std::string, std::string, std::string>({
-          {R"(printf '\357\273\277a\n'; sleep 0.1; printf 'caf\351')", "",
-           "Explain.\n\n<stdin>\na\ncaf\uFFFD\n</stdin>", ""},
-          {"echo", "", "Explain.", ""},
-          {"until test -e ended; do sleep 0.1; done", "", "Explain.", "--wait-for-stdin"},
-          {"sleep 3.5; echo a", "--wait-for-stdin", "Explain.\n\n<stdin>\na\n</stdin>", ""},
-      }));
-  const std::string script = fmt::format(
-      R"(cd "$1"; ({}) | ("$0" run Explain. --model openai:m --base-url {} {}; touch ended))",
-      producer, server.url(), flag);
+  const auto [producer, flag, prompt] = GENERATE(table<std::string, std::string, std::string>({
+      {R"(printf '\357\273\277a\n'; sleep 0.1; printf 'caf\351')", "",
+       "Explain.\n\n<stdin>\na\ncaf\uFFFD\n</stdin>"},
+      {"echo", "", "Explain."},
+      {"sleep 3.5; echo a", "", "Explain.\n\n<stdin>\na\n</stdin>"},
+      {"echo a", "--wait-for-stdin", "Explain.\n\n<stdin>\na\n</stdin>"},
+  }));
+  const std::string script =
+      fmt::format(R"(cd "$1"; ({}) | "$0" run Explain. --model openai:m --base-url {} {})",
+                  producer, server.url(), flag);
   const Finished run =
       Program{{"bash", "-c", script, TENTER_PROGRAM, cli.workspace.root()}, cli.options}.finish();
   CHECK(json::parse(server.requests().at(0).body).at_pointer("/messages/1/content") ==
         prompt.c_str());
-  CHECK_THAT(run.err, has(warning));
-  if (warning.empty()) CHECK_THAT(run.err, !has("warning"));
+  CHECK_THAT(run.err, !has("warning"));
 }
 
 TEST_CASE("the model reads the files of a skill that it has loaded, and no others") {

@@ -254,7 +254,7 @@ TEST_CASE("a Stop hook sends the model back to work up to the cap") {
   rig.replies("Stop", R"({"decision": "block", "reason": "Run the tests."})");
   for (int i = 0; i < 20; ++i) rig.model.says("Done.");
   const RunResult result = rig.run();
-  CHECK(result.status == RunStatus::completed);
+  CHECK(result.status == RunStatus::limit);
   CHECK(result.steps == 9);
   CHECK(rig.seen().at(0).at("stop_hook_active") == false);
   CHECK(rig.seen().at(1).at("stop_hook_active") == true);

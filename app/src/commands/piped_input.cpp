@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <chrono>
 
+#include <fmt/format.h>
+
 #include <tenter/io/text.hpp>
 
 #include "log/log.hpp"
@@ -19,14 +21,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-constexpr std::chrono::seconds patience_at_first = 3s;
-/// A producer that has begun is surely meant, and a build may be quiet for a while.
-constexpr std::chrono::seconds patience_once_begun = 60s;
+constexpr std::chrono::seconds patience_with_pipe = 30s;
+constexpr std::chrono::seconds patience_with_socket = 3s;
 
-bool is_redirected() {
+mode_t type_of_stdin() {
   struct stat status{};
-  return ::fstat(STDIN_FILENO, &status) == 0 &&
-         (S_ISFIFO(status.st_mode) || S_ISREG(status.st_mode) || S_ISSOCK(status.st_mode));
+  return ::fstat(STDIN_FILENO, &status) == 0 ? status.st_mode : 0;
 }
 
 /// The end of the input counts too.
@@ -35,24 +35,30 @@ bool input_comes_within(std::chrono::milliseconds time) {
   return ::poll(&input, 1, static_cast<int>(time.count())) != 0;
 }
 
-bool await_input(bool waits, bool has_begun) {
-  if (waits) return input_comes_within(-1ms);
-  const std::chrono::seconds patience = has_begun ? patience_once_begun : patience_at_first;
-  if (input_comes_within(patience)) return true;
-  log_warning(
-      "stdin has been silent for {} s, so the model gets {}. To wait for its end, pass "
-      "--wait-for-stdin; to skip it, add </dev/null.",
-      patience.count(), has_begun ? "only what came before" : "none of it");
+/// Gives false if there is none to wait for.
+bool await_first_input(bool is_socket) {
+  if (input_comes_within(is_socket ? patience_with_socket : patience_with_pipe)) return true;
+  constexpr std::string_view remedy =
+      "To wait for it, pass --wait-for-stdin; to skip it, add </dev/null.";
+  if (!is_socket) {
+    throw UsageError{
+        fmt::format("stdin has been silent for {} s. {}", patience_with_pipe.count(), remedy)};
+  }
+  // A shell gives a pipe. Node gives each child a socket, and leaves it open if it has no input.
+  log_warning("stdin has been silent for {} s, so the model gets none of it. {}",
+              patience_with_socket.count(), remedy);
   return false;
 }
 
 }  // namespace
 
 std::string read_piped_input(bool waits) {
-  if (!is_redirected()) return {};
+  const mode_t type = type_of_stdin();
+  if (!S_ISFIFO(type) && !S_ISREG(type) && !S_ISSOCK(type)) return {};
+  if (!waits && !await_first_input(S_ISSOCK(type))) return {};
   std::string bytes;
   std::array<char, 65'536> buffer;
-  while (await_input(waits, !bytes.empty())) {
+  while (input_comes_within(-1ms)) {
     const auto count = ::read(STDIN_FILENO, buffer.data(), buffer.size());
     if (count == 0) break;
     if (count < 0 && (errno == EINTR || errno == EAGAIN)) continue;

@@ -23,6 +23,7 @@ std::optional<EndReason> parse_end_reason(std::string_view name) {
 }
 
 RunStatus status_of(EndReason reason) {
+  if (reason == EndReason::max_continuations) return RunStatus::limit;
   if (reason <= EndReason::refused) return RunStatus::completed;
   if (reason <= EndReason::error) return RunStatus::failed;
   if (reason < EndReason::cancelled) return RunStatus::limit;

@@ -5,9 +5,7 @@
 
 #include "async/clock.hpp"
 #include "async/scope_exit.hpp"
-#include "core/session_label.hpp"
 #include "instructions/instructions.hpp"
-#include "log/log.hpp"
 #include "loop/batch.hpp"
 #include "loop/child_run.hpp"
 #include "loop/landed_changes.hpp"
@@ -280,13 +278,14 @@ class Run {
     if (is_halted()) co_return run_->halted();
     if (decision.blocked_by.empty()) co_return ending;
     if (!may_send_back()) {
-      log_warning("hook {} still objects{}, but the model has been sent back {} times: {}",
-                  printable_line(decision.blocked_by),
-                  in_hosted_session(session_.resources().get()), run_->limits.max_continuations,
-                  printable_line(preview(decision.reason, 200)));
       if (session_.is_child())
         session_.resources()->tell_model("A check still objects to its work: " + decision.reason);
-      co_return Ending{EndReason::max_continuations};
+      co_return Ending{
+          EndReason::max_continuations,
+          fmt::format("hook {} still objects, and may send the model back no more; see to its "
+                      "objection, or give another prompt: {}",
+                      printable_line(decision.blocked_by),
+                      printable_line(to_utf8(preview(decision.reason, 200))))};
     }
     session_.add(record::Continued{to_utf8(decision.reason)});
     co_return std::nullopt;

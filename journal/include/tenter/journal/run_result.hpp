@@ -24,7 +24,7 @@ std::string_view to_string(RunStatus status);
 
 /// Why a run ended. Later releases add reasons.
 enum class EndReason {
-  // The status is `completed`.
+  // The status is `completed`, except for `max_continuations`, where it is `limit`.
   answered,
   /// A `stop` hook still objects to the answer, but has used up `Limits::max_continuations`.
   max_continuations,
