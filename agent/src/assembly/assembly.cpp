@@ -67,15 +67,17 @@ void warn_of_shared_risks(const Settings& settings) {
     log_warning("sandbox.mode is \"off\", so commands can reach every tenant's files");
 }
 
-EventEmitter::Listener explain_first_denial(const Assembly& assembly) {
-  return [&assembly, is_explained = false](const Event& event) mutable {
+EventEmitter::Listener explain_first_denial(const Assembly& assembly, SettingsScope scope) {
+  // Only a program makes an agent that takes no mode from the settings.
+  const char* remedy = scope == SettingsScope::restrictions
+                           ? "set AgentOptions::permission_mode"
+                           : "pass --permission-mode, or add an allow rule to the settings";
+  return [&assembly, remedy, is_explained = false](const Event& event) mutable {
     const CallResult* call = event.call_result;
     if (!call || call->outcome != Outcome::denied || call->decider != Decider::mode) return;
     if (assembly.policy().guard().mode() > PermissionMode::accept_edits) return;
     if (std::exchange(is_explained, true)) return;
-    log_warning(
-        "there is nobody to ask, so such calls are denied; to allow them, see --permission-mode, "
-        "or AgentOptions::permission_mode in a program");
+    log_warning("there is nobody to ask, so such calls are denied; to allow them, {}", remedy);
   };
 }
 
@@ -130,7 +132,7 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
   adopt(set_up(policy_));
   if (setup_ && !options_.skill.empty() && !setup_->skills.find(options_.skill))
     reject_skill(options_.skill, setup_->skills);
-  if (!options_.approver) events.subscribe(explain_first_denial(*this));
+  if (!options_.approver) events.subscribe(explain_first_denial(*this, scope_));
   // Last, so that a mistake leaves no file behind.
   if (options_.journal) return;
   options_.journal = options_.dry_run

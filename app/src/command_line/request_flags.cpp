@@ -21,7 +21,7 @@ void add_mode_flag(Flags& flags, SettingsFlags& sources) {
 void add_named_file_flags(Flags& flags, SettingsFlags& sources) {
   flags.texts("--settings", sources.files, "FILE", "A trusted settings file; repeatable");
   flags.texts("--claude-settings", sources.claude_files, "FILE",
-              "The same, in Claude Code's format");
+              "A trusted settings file in Claude Code's format; repeatable");
   add_state_flag(flags, sources.state_dir);
 }
 
@@ -39,16 +39,19 @@ void add_settings_flags(Flags& flags, SettingsFlags& sources) {
 void add_session_flags(Flags& flags, SessionChoice& choice) {
   flags.text("id", choice.id, "ID", "The session (default: the workspace's latest)");
   flags.text("--workspace", choice.workspace, "DIR",
-             "Whose latest session (default: this folder's)");
+             "Take this folder's latest session (default: the current folder)");
   add_state_flag(flags, choice.state_dir);
   add_database_flag(flags, choice.database);
 }
 
 void add_evidence_flags(Flags& flags, EvidenceFlags& evidence) {
-  flags.toggle("--verify-journal", evidence.verifies_journal, "The same for every session");
-  const Flag of_export = flags.text("--verify-export", evidence.verified_export, "FILE",
-                                    "The same for an export, with no journal; needs --key");
-  flags.toggle("--calls", evidence.shows_calls, "Show that export's calls too").needs(of_export);
+  flags.toggle("--verify-journal", evidence.verifies_journal,
+               "Check the digests and signatures of every session");
+  const Flag of_export =
+      flags.text("--verify-export", evidence.verified_export, "FILE",
+                 "Check an export's digests and signatures, with no journal; needs --key");
+  flags.toggle("--calls", evidence.shows_calls, "With --verify-export: show the export's calls too")
+      .needs(of_export);
   flags.texts("--key", evidence.keys, "FILE", "Verify with these public keys alone; repeatable");
   flags.text("--against", evidence.against, "FILE", "Verify against this earlier checkpoint");
   flags.toggle("--public-key", evidence.prints_public_key, "Print the journal's public keys");
@@ -65,9 +68,9 @@ void add_model_flags(Flags& flags, ModelFlags& model) {
   flags.text("--base-url", model.base_url, "URL", "The model's server, with its /v1");
   flags.text("--reasoning-effort", model.reasoning_effort, "LEVEL",
              "none, minimal, low, medium, high, xhigh or max");
-  flags.number("--max-output-tokens", model.max_output_tokens, 1, "The most for one reply");
+  flags.number("--max-output-tokens", model.max_output_tokens, 1, "The most tokens in one reply");
   flags.texts("--header", model.headers, "'NAME: VALUE'",
-              "For each request to the model; repeatable");
+              "A header for each request to the model; repeatable");
   flags.text("--extra-body", model.extra_body, "JSON",
              "Fields to merge into each request; null removes one");
   flags.number("--idle-timeout", model.idle_seconds, 1, "Seconds that the model may be silent");
@@ -75,15 +78,17 @@ void add_model_flags(Flags& flags, ModelFlags& model) {
 
 void add_run_flags(Flags& flags, AgentFlags& agent) {
   flags.text("--system-prompt", agent.system_prompt, "TEXT",
-             "In place of the usual one; rules and skills still follow");
-  flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT", "After it; repeatable");
+             "Replace the system prompt; rules and skills still follow");
+  flags.texts("--append-system-prompt", agent.appended_prompts, "TEXT",
+              "Add this to the system prompt; repeatable");
   flags.number("--max-steps", agent.limits.max_steps, 1, "Stop a run after this many replies");
   flags.number("--token-budget", agent.limits.token_budget, 1, "Stop a run after this many tokens");
   flags.dollars("--max-cost-usd", agent.limits.max_cost_usd,
                 "Stop a session that has cost so much, by the prices in the settings");
   flags.number("--max-retries", agent.limits.max_retries, 0, "Retries of one request to the model");
-  flags.number("--context-tokens", agent.context_tokens, 1,
-               "Compact to keep each request under this (default: settings, then 128000)");
+  flags.number(
+      "--context-tokens", agent.context_tokens, 1,
+      "Compact to keep each request under this many tokens (default: settings, then 128000)");
 }
 
 void add_limit_flags(Flags& flags, ServeRequest& request) {
@@ -91,40 +96,47 @@ void add_limit_flags(Flags& flags, ServeRequest& request) {
   flags.number("--max-running", limits.max_running, 1,
                "Sessions at a time on this node; more are queued");
   flags.number("--max-running-per-tenant", limits.max_running_per_tenant, 1,
-               "Likewise, on all nodes");
-  flags.number("--max-queued", limits.max_queued, 1, "Messages that wait for a run");
-  flags.number("--max-queued-per-tenant", limits.max_queued_per_tenant, 1, "Likewise");
-  flags.number("--max-queued-per-session", limits.max_queued_per_session, 1, "Likewise");
+               "One tenant's sessions that run at a time, on all nodes");
+  flags.number("--max-queued", limits.max_queued, 1,
+               "Messages that may wait for a run, of all tenants");
+  flags.number("--max-queued-per-tenant", limits.max_queued_per_tenant, 1,
+               "One tenant's messages that may wait for a run");
+  flags.number("--max-queued-per-session", limits.max_queued_per_session, 1,
+               "One session's messages that may wait for a run");
   flags.number("--max-processes", limits.max_processes, 1,
                "Commands, searches and edits at a time; more wait");
-  flags.number("--max-processes-per-tenant", limits.max_processes_per_tenant, 1, "Likewise");
+  flags.number("--max-processes-per-tenant", limits.max_processes_per_tenant, 1,
+               "One tenant's commands, searches and edits at a time");
   flags.number("--tokens-per-tenant", limits.tokens_per_tenant, 1,
-               "In each token window (default: no limit)");
+               "Tokens that a tenant may use in each token window (default: no limit)");
   flags.dollars("--cost-usd-per-tenant", limits.cost_usd_per_tenant,
-                "Likewise, by the prices in the settings");
-  flags.number("--token-window-seconds", request.token_window_seconds, 1, "That window");
+                "What a tenant may spend in each token window, by the prices in the settings");
+  flags.number("--token-window-seconds", request.token_window_seconds, 1,
+               "The window for --tokens-per-tenant and --cost-usd-per-tenant");
   flags.number("--approval-seconds", request.approval_seconds, 1,
-               "After this, an approval counts as denied");
+               "Deny an approval that has had no answer for so long");
   const Flag lifetime =
       flags.number("--session-seconds", request.session_seconds, 1,
                    "Delete a session that has been idle for so long (default: never)");
   flags
       .toggle("--remove-expired-workspaces", request.removes_expired_workspaces,
-              "With it, its workspace, unless another session has that too")
+              "Delete an expired session's workspace too, unless another session uses it")
       .needs(lifetime);
   HttpLimits& http = request.listen.limits;
   flags.number("--max-body-bytes", http.max_body_bytes, 1,
-               "Of a request (default: 4 MiB, and 32 MiB with its images)");
+               "The largest request body (default: 4 MiB, and 32 MiB with its images)");
   flags.number("--max-file-bytes", request.file_limits.max_file_bytes, 1,
-               "Of a file that is uploaded");
+               "The largest file that can be uploaded");
   flags.number("--max-archive-bytes", request.file_limits.max_archive_bytes, 1,
-               "Of an archive that is uploaded, packed and unpacked");
+               "The largest archive that can be uploaded, both packed and unpacked");
   flags.number("--max-connections", http.max_connections, 1,
-               "From clients (default: a quarter of the descriptors)");
+               "Client connections at a time (default: a quarter of the file descriptors)");
   flags.number("--client-seconds", http.client_seconds, 1,
-               "For a client to send its headers, or to go on reading");
-  flags.number("--heartbeat-seconds", request.heartbeat_seconds, 1, "On a quiet event stream");
-  flags.number("--drain-seconds", request.drain_seconds, 0, "For runs to finish after SIGTERM");
+               "How long a client may take to send its headers, or to go on reading");
+  flags.number("--heartbeat-seconds", request.heartbeat_seconds, 1,
+               "Send a heartbeat on an event stream that is quiet for so long");
+  flags.number("--drain-seconds", request.drain_seconds, 0,
+               "How long runs may take to finish after SIGTERM");
   flags.number("--hang-seconds", request.hang_seconds, 1,
                "Exit if an event loop hangs for so long");
 }
@@ -155,7 +167,7 @@ void add_flags(Flags& flags, RunRequest& request) {
   flags.texts("--image", request.images, "FILE",
               "Add a PNG, JPEG, GIF or WebP image to the prompt; repeatable");
   flags.toggle("--wait-for-stdin", request.waits_for_stdin,
-               "Read piped input to its end, however long it is silent");
+               "Wait for piped input, however late it begins");
   flags.text("--output", request.output, "FORMAT", "What goes to stdout")
       .one_of({"text", "json", "stream-json"})
       .shows_default();
@@ -172,7 +184,7 @@ void add_flags(Flags& flags, SessionsRequest& request) {
   flags.texts("--delete", request.delete_ids, "ID",
               "Delete this session and its snapshots; repeatable");
   flags.text("--delete-before", request.delete_before, "TIME",
-             "Delete those last used before this, such as 30d or 2026-01-31");
+             "Delete the sessions last used before this, such as 30d or 2026-01-31");
 }
 
 void add_flags(Flags& flags, AuditRequest& request) {
@@ -183,16 +195,17 @@ void add_flags(Flags& flags, AuditRequest& request) {
   flags.toggle("--full", request.full, "Show whole arguments and results");
   flags.text("--tool", request.tool, "NAME", "Only calls of this tool");
   flags.text("--outcome", request.outcome, "OUTCOME",
-             "ok, error, skipped, denied, cancelled or unknown");
+             "Only calls that ended so: ok, error, skipped, denied, cancelled or unknown");
   flags.text("--path", request.path, "GLOB", "Only calls that named or changed such a file");
   flags.number("--step", request.step, 1, "Only this step's calls");
   flags.text("--since", request.since, "TIME",
-             "An age such as 2h, or a UTC time such as 2026-01-31T08:05");
-  flags.text("--until", request.until, "TIME", "Likewise");
+             "Only calls since an age such as 2h, or a UTC time such as 2026-01-31T08:05");
+  flags.text("--until", request.until, "TIME",
+             "Only calls before this: an age such as 2h, or a UTC time");
   flags.text("--host", request.host, "HOST",
              "Only calls that wanted this host, such as *.example.com");
   flags.text("--decided-by", request.decided_by, "NAME",
-             "Only calls that this decided: a name, or a kind such as hook or approver");
+             "Only calls with this decider: a name, or a kind such as hook or approver");
   flags.text("--hook", request.hook, "NAME", "Only calls for which this hook ran");
   flags.text("--text", request.text, "TEXT", "Only calls with this in their arguments or result");
   const Flag all = flags.toggle(
@@ -229,17 +242,20 @@ void add_flags(Flags& flags, ForkRequest& request) {
 }
 
 void add_flags(Flags& flags, ImportRequest& request) {
-  flags.text("--database", request.database, "URL", "postgresql://USER@HOST/NAME").required();
+  flags
+      .text("--database", request.database, "URL",
+            "The database to move to: postgresql://USER@HOST/NAME")
+      .required();
   add_state_flag(flags, request.state_dir);
   flags.text("--workspace-root", request.workspace_root, "DIR",
-             "The nodes' root, which gets the snapshots");
+             "The servers' --workspace-root, which gets the snapshots");
 }
 
 void add_flags(Flags& flags, TrustRequest& request) {
   flags.text("--workspace", request.settings.workspace, "DIR",
-             "Whose settings (default: this folder's)");
+             "The folder whose settings to trust (default: this one)");
   add_state_flag(flags, request.settings.state_dir);
-  flags.toggle("--revoke", request.revoke, "Stop trusting them");
+  flags.toggle("--revoke", request.revoke, "Stop trusting the folder's settings");
 }
 
 void add_flags(Flags& flags, CheckRequest& request) {
@@ -248,11 +264,13 @@ void add_flags(Flags& flags, CheckRequest& request) {
               "Files of calls or tests, one a line (default: stdin)");
   const Flag session =
       flags.text("--session", request.session, "ID", "Judge this stored session's calls again");
-  flags.toggle("--all", request.all, "The same for all sessions, or those of --workspace")
+  flags
+      .toggle("--all", request.all,
+              "Judge the calls of all stored sessions again, or those of --workspace")
       .excludes(session);
   flags.toggle("--shadow", request.shadow, "Let shadow hooks decide, as if they had no such mark");
   flags.text("--since", request.since, "TIME", "Only calls since an age, such as 7d, or a date");
-  flags.toggle("--changed", request.only_changed, "Only those that would be decided differently");
+  flags.toggle("--changed", request.only_changed, "Only calls that would be decided differently");
   add_database_flag(flags, request.database);
   flags.toggle("--json", request.json, "JSON lines on a terminal too, and a summary as the last");
 }
@@ -290,7 +308,8 @@ void add_flags(Flags& flags, HooksBenchRequest& request) {
 
 void add_flags(Flags& flags, HooksReportRequest& request) {
   flags.text("--workspace", request.settings.workspace, "DIR", "Only this workspace's sessions");
-  flags.text("--since", request.since, "TIME", "Only from then on, such as 7d or 2026-01-31");
+  flags.text("--since", request.since, "TIME",
+             "Only calls since an age or a date, such as 7d or 2026-01-31");
   add_file_flags(flags, request.settings);
   add_database_flag(flags, request.database);
   flags.toggle("--json", request.json, "One JSON object");
@@ -302,11 +321,11 @@ void add_flags(Flags& flags, McpListRequest& request) {
 }
 
 void add_flags(Flags& flags, McpLogoutRequest& request) {
-  flags.text("name", request.name, "NAME", "The server").required();
+  flags.text("name", request.name, "NAME", "The MCP server's name in the settings").required();
   flags.text("--workspace", request.settings.workspace, "DIR",
-             "Whose settings name it (default: this folder's)");
+             "The folder whose settings name the server (default: this one)");
   add_file_flags(flags, request.settings);
-  flags.text("--url", request.url, "URL", "Its address, if no settings name it");
+  flags.text("--url", request.url, "URL", "The server's address, if no settings name it");
   flags.text("--tenant-folder", request.tenant_folder, "DIR",
              "For a tenant of tenter serve: WORKSPACE_ROOT/TENANT");
 }
@@ -328,11 +347,15 @@ void add_flags(Flags& flags, AcpRequest& request) {
 }
 
 void add_flags(Flags& flags, ServeRequest& request) {
-  flags.text("--listen", request.listen.address, "HOST:PORT", "Port 0 is any that is free")
+  flags
+      .text("--listen", request.listen.address, "HOST:PORT",
+            "The address to listen on; port 0 takes any free port")
       .shows_default();
-  flags.text("--workspace-root", request.workspace_root, "DIR", "Holds TENANT/WORKSPACE")
+  flags
+      .text("--workspace-root", request.workspace_root, "DIR",
+            "The folder that holds the workspaces, each as TENANT/WORKSPACE")
       .required();
-  flags.text("--keys", request.keys, "FILE", "As tenter keys writes it");
+  flags.text("--keys", request.keys, "FILE", "The file of clients' keys, which tenter keys writes");
   add_database_flag(flags, request.database);
   flags.number("--lease-seconds", request.lease_seconds, 1,
                "With --database: others take over from a node that is silent for so long");
@@ -340,10 +363,12 @@ void add_flags(Flags& flags, ServeRequest& request) {
                "Event loops, each on its own thread (default: one for each core)");
   flags.texts("--allow-host", request.allowed_hosts, "NAME",
               "A name that clients reach this server by; repeatable");
-  const Flag certificate =
-      flags.text("--tls-cert", request.listen.tls_certificate, "FILE", "A chain, in PEM");
-  certificate.needs(
-      flags.text("--tls-key", request.listen.tls_key, "FILE", "Its key").needs(certificate));
+  const Flag certificate = flags.text("--tls-cert", request.listen.tls_certificate, "FILE",
+                                      "The TLS certificate and its chain, in PEM");
+  certificate.needs(flags
+                        .text("--tls-key", request.listen.tls_key, "FILE",
+                              "The TLS certificate's private key, in PEM")
+                        .needs(certificate));
   add_model_flags(flags, request.agent.model);
   add_mode_flag(flags, request.agent.settings);
   add_named_file_flags(flags, request.agent.settings);
@@ -352,21 +377,25 @@ void add_flags(Flags& flags, ServeRequest& request) {
 }
 
 void add_flags(Flags& flags, CreateKeyRequest& request) {
-  flags.text("--keys", request.file, "FILE", "It is created if need be").required();
-  flags.text("--tenant", request.tenant, "NAME", "Whose sessions the key is for").required();
-  flags.text("--name", request.name, "NAME", "Who holds it, for logs and approvals");
+  flags
+      .text("--keys", request.file, "FILE",
+            "The server's file of keys, which is created if need be")
+      .required();
+  flags.text("--tenant", request.tenant, "NAME", "The tenant whose sessions the key is for")
+      .required();
+  flags.text("--name", request.name, "NAME", "Who holds the key, for logs and approvals");
   flags.texts("--role", request.roles, "ROLE",
               "use (the default), approve or administer; repeatable");
 }
 
 void add_flags(Flags& flags, ListKeysRequest& request) {
-  flags.text("--keys", request.file, "FILE", "The server's").required();
+  flags.text("--keys", request.file, "FILE", "The server's file of keys").required();
 }
 
 void add_flags(Flags& flags, RevokeKeyRequest& request) {
-  flags.text("--keys", request.file, "FILE", "The server's").required();
-  flags.text("--tenant", request.tenant, "NAME", "The key's").required();
-  flags.text("--name", request.name, "NAME", "The key's").required();
+  flags.text("--keys", request.file, "FILE", "The server's file of keys").required();
+  flags.text("--tenant", request.tenant, "NAME", "The tenant that the key belongs to").required();
+  flags.text("--name", request.name, "NAME", "The name of the key to remove").required();
 }
 
 }  // namespace tenter::app

@@ -67,8 +67,8 @@ std::optional<Ending> Budget::exhausted(const Limits& limits) const {
   if (steps >= limits.max_steps) {
     return Ending{
         EndReason::max_steps,
-        fmt::format("the run reached its limit of {} steps; raise the step limit to go further",
-                    limits.max_steps)};
+        fmt::format("the run reached its limit of {} step{}; raise the step limit to go further",
+                    limits.max_steps, limits.max_steps == 1 ? "" : "s")};
   }
   return out_of_tokens(limits);
 }
