@@ -71,7 +71,7 @@ TEST_CASE("verify gives the head and exits 1 on a changed record") {
       "UPDATE records SET body = replace(body, 'a.txt', 'z.txt')");
   const Finished damaged = session.tenter({"audit", "--verify"});
   CHECK(damaged.code == 1);
-  CHECK_THAT(damaged.out, has("record 5 of") && has("changed"));
+  CHECK_THAT(damaged.out, has("record 6 of") && has("changed"));
   CHECK(session.tenter({"run", "--resume", session.id}).code == 1);
 }
 

@@ -5,12 +5,13 @@
 // What a session keeps of a person's choices, so that they need not be made again.
 namespace tenter {
 
-/// Keeps the name and the URL of the model, before a run. Nothing is kept for the settings' own
-/// model, so a session follows those.
-void remember_model(AgentState& state, const Agent& agent);
+/// Keeps the model, its server, the permission mode and the named settings files, before a run. A
+/// session on the settings' own model or mode follows those. Blocks.
+void remember_choices(AgentState& state, const Agent& agent);
 
-/// Puts the session's model into `options`, unless they or `TENTER_MODEL` name one.
-void recall_model(AgentState& state, AgentOptions& options);
+/// `Agent::from_settings` for a stored session, with its choices where `options` make none. Throws
+/// `UsageError` rather than move the session to another server unasked, or drop a settings file.
+Agent agent_to_resume(AgentState& state, AgentOptions options);
 
 /// What "always" has allowed.
 const std::vector<std::string>& granted_rules_of(AgentState& state);

@@ -70,7 +70,7 @@ int run_once(const RunRequest& request, CommandLoop& loop, Agent& agent, AgentSt
     if (Screen::out().broken()) loop.cancel();
   });
 
-  remember_model(state, agent);
+  remember_choices(state, agent);
   const RunResult result = loop.run(agent.run(state));
   // `run_finished` stays the last event on stdout.
   events.unsubscribe(printer);
@@ -123,11 +123,16 @@ int resume(const RunRequest& request) {
                     state.workspace().string())};
   }
   AgentOptions options = options_for(request, state.workspace());
-  recall_model(state, options);
   options.journal = stored.journal;
-  Agent agent = Agent::from_settings(std::move(options));
+  Agent agent = agent_to_resume(state, std::move(options));
   if (has_prompt) state.add_prompt(prompt, images);
   return run_once(request, stored.loop, agent, state);
+}
+
+/// Completes the runtime's advice, which knows no flags.
+const char* flag_that_lifts(EndReason reason) {
+  if (reason == EndReason::max_steps) return ", with --max-steps";
+  return reason == EndReason::token_budget ? ", with --token-budget" : "";
 }
 
 }  // namespace
@@ -138,12 +143,14 @@ AgentState SessionRequest::take_up(StoredSessions& stored) const {
 }
 
 int conclude(const RunResult& result) {
-  if (!result.error.empty()) report_error(result.error);
+  const bool is_refused = result.reason == EndReason::refused;
+  if (is_refused) report_error("the model declined the task; reword it");
+  if (!result.error.empty()) report_error(result.error + flag_that_lifts(result.reason));
   if (result.status == RunStatus::cancelled) return exit_cancelled;
   if (Screen::out().broken())
     throw std::runtime_error{"cannot write to stdout; check what reads it"};
   if (result.status == RunStatus::limit) return exit_limit;
-  return result.status == RunStatus::completed ? exit_success : exit_failure;
+  return result.status == RunStatus::completed && !is_refused ? exit_success : exit_failure;
 }
 
 int run_command(const RunRequest& request) {

@@ -39,9 +39,9 @@ Agent agent_for(const AgentFlags& flags, std::optional<AgentState>& state, Journ
   options.asks_user = options.approver != nullptr;
   options.keeps_background_commands = true;
   options.reports_progress = Screen::err().is_terminal();
-  if (state) recall_model(*state, options);
   options.journal = std::move(journal);
   options.tracer = Tracer::from_environment();
+  if (state) return agent_to_resume(*state, std::move(options));
   return Agent::from_settings(std::move(options));
 }
 
@@ -75,7 +75,7 @@ Result InteractiveSession::run(Task<Result> task) {
 
 AgentState& InteractiveSession::started_state() {
   if (!state) state = agent.new_session({});
-  remember_model(*state, agent);
+  remember_choices(*state, agent);
   return *state;
 }
 
