@@ -54,6 +54,14 @@ void set_modified_time(const Descriptor& file, std::int64_t time) {
   if (time != 0) ::futimens(file.get(), times.data());
 }
 
+std::optional<std::int64_t> birth_time_of(const std::string& path) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+      (status.stx_mask & STATX_BTIME) == 0)
+    return std::nullopt;
+  return nanoseconds_of(status.stx_btime);
+}
+
 bool is_open_elsewhere(const std::string& path) {
   const Descriptor file = open_regular_file(path);
   // The kernel refuses a lease on an open file. A later open signals the holder, with a signal that

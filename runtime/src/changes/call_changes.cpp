@@ -268,11 +268,7 @@ Task<> CallChanges::discard() {
 }
 
 bool CallChanges::restore_temp_folder() const {
-  struct statx status{};
-  if (::statx(AT_FDCWD, temp_folder.c_str(), 0, STATX_BTIME, &status) != 0) return false;
-  const bool is_new =
-      (status.stx_mask & STATX_BTIME) != 0 && nanoseconds_of(status.stx_btime) >= first_stamp_;
-  if (is_new) {
+  if (birth_time_of(temp_folder) >= first_stamp_) {
     for (const fs::path& entry : fs::directory_iterator{temp_folder}) remove_tree(entry);
     return true;
   }

@@ -79,17 +79,16 @@ std::uint64_t TreeCopy::copy(const Pending& next) {
     }
     opened = fmt::format("/proc/self/fd/{}/{}", folder_.get(), shell::base_name(next.real));
   }
-  struct statx status{};
-  if (::statx(AT_FDCWD, opened.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS | STATX_BTIME,
-              &status) != 0) {
+  struct stat status{};
+  if (::lstat(opened.c_str(), &status) != 0) {
     if (errno != ENOENT) unreadable_.push_back(next.path);
     return 0;
   }
   // A file from an archive may be dated in the future.
-  Entry entry{status.stx_mode,
-              std::min(nanoseconds_of(status.stx_mtime), nanoseconds_of(status.stx_ctime)),
-              nanoseconds_of(status.stx_btime)};
-  if (status.stx_uid != ::geteuid() && S_ISREG(entry.mode))
+  Entry entry{status.st_mode,
+              std::min(nanoseconds_of(status.st_mtim), nanoseconds_of(status.st_ctim)),
+              birth_time_of(opened).value_or(0)};
+  if (status.st_uid != ::geteuid() && S_ISREG(entry.mode))
     entry.mode &= ~std::uint32_t{S_ISUID | S_ISGID};
 
   if (S_ISDIR(entry.mode)) copy_folder(next, opened, entry);
@@ -99,7 +98,7 @@ std::uint64_t TreeCopy::copy(const Pending& next) {
     if (const fs::path target = fs::read_symlink(opened, gone); !gone)
       put(next.path, entry, target, 0);
   }
-  return status.stx_size;
+  return status.st_size;
 }
 
 void TreeCopy::copy_folder(const Pending& next, const std::string& opened, Entry entry) {

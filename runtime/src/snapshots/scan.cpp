@@ -1,13 +1,12 @@
 #include "snapshots/scan.hpp"
 
-#include <fcntl.h>
-
 #include <algorithm>
 #include <unordered_map>
 
 #include <fmt/format.h>
 
 #include "async/blocking.hpp"
+#include "posix/regular_file.hpp"
 #include "snapshots/git_paths.hpp"
 #include "snapshots/path_kinds.hpp"
 
@@ -139,10 +138,8 @@ class Scanner {
 /// A manifest in format 1 leaves many files out, so one that it lacks need not be new.
 bool is_new(const std::string& real, const Entry& entry, const Manifest& before) {
   if (before.is_complete) return true;
-  struct statx status{};
-  ::statx(AT_FDCWD, real.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status);
   return !entry.ignored && !is_git_path(entry.path + '/') && entry.state.is_saved() &&
-         nanoseconds_of(status.stx_btime) >= before.open.value().since;
+         birth_time_of(real) >= before.open.value().since;
 }
 
 }  // namespace

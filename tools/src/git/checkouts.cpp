@@ -15,6 +15,7 @@
 
 #include "git/git_use.hpp"
 #include "git/index.hpp"
+#include "posix/regular_file.hpp"
 
 namespace tenter {
 namespace {
@@ -26,11 +27,9 @@ constexpr std::size_t max_commits = 64;
 
 /// By its birth where the disk keeps that, since linking it into the snapshots moves its ctime.
 bool was_made_since(const fs::path& file, std::int64_t time) {
-  struct statx status{};
-  if (::statx(AT_FDCWD, file.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME | STATX_CTIME, &status) != 0)
-    return false;
-  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
-  return nanoseconds_of(has_birth ? status.stx_btime : status.stx_ctime) >= time;
+  if (const auto birth = birth_time_of(file)) return *birth >= time;
+  struct stat status{};
+  return ::lstat(file.c_str(), &status) == 0 && nanoseconds_of(status.st_ctim) >= time;
 }
 
 /// The changes to one working tree's files, held against what the call did in its repository.
