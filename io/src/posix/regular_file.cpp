@@ -2,13 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/limits.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <array>
 #include <chrono>
 #include <csignal>
+
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 
@@ -43,6 +47,22 @@ void copy_bytes(const Descriptor& from, const Descriptor& to) {
   if (::ioctl(to.get(), FICLONE, from.get()) == 0) return;
   while (const auto count = ::sendfile(to.get(), from.get(), nullptr, std::size_t{1} << 30U)) {
     if (count < 0 && errno != EINTR) throw_errno("cannot copy it");
+  }
+}
+
+void copy_attributes(const Descriptor& folder, const std::string& name, const Descriptor& to) {
+  const std::string from = "/proc/self/fd/" + std::to_string(folder.get()) + '/' + name;
+  std::array<char, XATTR_LIST_MAX> names;
+  const auto size = ::llistxattr(from.c_str(), names.data(), names.size());
+  if (size <= 0) return;
+  std::string value(XATTR_SIZE_MAX, '\0');
+  for (std::string_view rest{names.data(), static_cast<std::size_t>(size)}; !rest.empty();) {
+    const std::string key{take_field(rest, {"\0", 1})};
+    // Capabilities and signatures were given to the old content.
+    if (key.starts_with("security.") && key != "security.selinux") continue;
+    const auto length = ::lgetxattr(from.c_str(), key.c_str(), value.data(), value.size());
+    if (length >= 0)
+      ::fsetxattr(to.get(), key.c_str(), value.data(), static_cast<std::size_t>(length), 0);
   }
 }
 

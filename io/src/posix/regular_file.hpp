@@ -16,6 +16,8 @@ std::string read_regular_file(const std::string& path, std::size_t limit);
 bool have_same_bytes(const std::string& one, const std::string& other);
 /// Shares the blocks, where the file system can. Throws.
 void copy_bytes(const Descriptor& from, const Descriptor& to);
+/// Gives `to` the extended attributes and the ACL of the file `name` in `folder`, as far as it may.
+void copy_attributes(const Descriptor& folder, const std::string& name, const Descriptor& to);
 /// In nanoseconds. 0 leaves it as it is.
 void set_modified_time(const Descriptor& file, std::int64_t time);
 /// When the file or folder was made, in nanoseconds; nothing if it is gone, or its disk keeps no such time.

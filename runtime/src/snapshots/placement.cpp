@@ -143,6 +143,7 @@ class Placer {
     check(file.get());
     // Only root may give a file away; for others it is right to become its owner.
     if (present.st_mode != 0) std::ignore = ::fchown(file.get(), present.st_uid, present.st_gid);
+    if (S_ISREG(present.st_mode)) copy_attributes(folder_, name_, file);
     fill(file, open_source(change, draft), change);
   }
 

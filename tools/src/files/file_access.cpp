@@ -19,6 +19,7 @@
 #include "core/change_stage.hpp"
 #include "core/invocation_data.hpp"
 #include "files/file_tools.hpp"
+#include "posix/regular_file.hpp"
 
 namespace tenter {
 namespace {
@@ -147,6 +148,7 @@ bool write_atomically(const ResolvedPath& path, std::string_view content) {
   const std::string draft = ".tenter-" + random_id(12);
   try {
     const Descriptor file = create_like(path, existing, folder.get(), draft.c_str(), content);
+    if (existing) copy_attributes(folder, name, file);
     if (::fsync(file.get()) != 0) fail(path);
     if (::renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()) != 0) fail(path);
   } catch (...) {
