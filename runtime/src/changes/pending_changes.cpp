@@ -199,7 +199,7 @@ void PendingChanges::apply_drafts(ChangeSet& set, bool is_whole, int& last_set) 
       change.before = store.save(store.real_path(change.path), naming,
                                  change.in_place ? Store::Keep::copy : Store::Keep::link);
     }
-    if (change.generated == 0 && !store.has(change.before)) ++unkept;
+    if (!change.is_replaceable() && !store.has(change.before)) ++unkept;
   }
 
   lock_->require_lock();
@@ -250,7 +250,7 @@ FileChanges PendingChanges::roll_back(const FileChanges& changes) {
   FolderCheck folders{store};
   bool has_put_aside = false;
   for (const FileChange& change : changes) {
-    if (change.generated > 0 || !store.has(change.before)) {
+    if (change.is_replaceable() || !store.has(change.before)) {
       stayed.push_back(change);
       warnings.push_back(
           fmt::format("{} could not be rolled back: no copy of it is kept.", change.path));

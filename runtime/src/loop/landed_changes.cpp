@@ -41,7 +41,7 @@ FileChanges without(FileChanges changes, const std::function<bool(const FileChan
 FileChanges untouched_since(Store& store, FileChanges changes) {
   return without(std::move(changes), [&](const FileChange& change) {
     return change.late ||
-           (change.generated == 0 && !store.matches(store.real_path(change.path), change.after));
+           (!change.is_replaceable() && !store.matches(store.real_path(change.path), change.after));
   });
 }
 
@@ -276,7 +276,7 @@ Task<std::string> review_background(RunContext& run, StepChanges& step, LiveQues
   try {
     std::set<std::string> paths;
     for (const FileChange& change : others) {
-      if (change.generated == 0) paths.insert(change.path);
+      if (!change.is_replaceable()) paths.insert(change.path);
     }
     co_await start_logs_anew(*all, std::move(paths));
     for (const auto& command : std::vector{all->all()}) {

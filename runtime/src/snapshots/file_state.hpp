@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <tenter/io/files.hpp>
+#include <tenter/tools/change.hpp>
 
 namespace tenter {
 
@@ -87,6 +88,10 @@ struct FileChange {
 
   [[nodiscard]] std::string_view generated_folder() const {
     return std::string_view{path}.substr(0, generated);
+  }
+  /// A build or an install would make it again, so it is kept only with its whole folder.
+  [[nodiscard]] bool is_replaceable() const {
+    return generated > 0 && !is_precious(path, generated_folder());
   }
   [[nodiscard]] bool is_only_folder() const {
     return (before.is_folder() || !before.exists()) && (after.is_folder() || !after.exists());

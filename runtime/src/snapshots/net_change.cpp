@@ -16,7 +16,7 @@ namespace {
 std::set<std::string_view> users_versions_in(const ChangeSet& set, const Originals& originals) {
   std::set<std::string_view> versions;
   for (const FileChange& change : set.changes) {
-    if (change.generated > 0 || !change.before.has_object()) continue;
+    if (change.is_replaceable() || !change.before.has_object()) continue;
     const auto known = originals.find(change.path);
     if (known == originals.end() || known->second.original.existed)
       versions.insert(change.before.identity());
@@ -52,7 +52,7 @@ Originals originals_in(const Store& store, std::span<const ChangeSet> sets) {
     // A file that was moved is new in name only.
     const std::set<std::string_view> gone = users_versions_in(set, originals);
     for (const FileChange& change : set.changes) {
-      if (change.generated > 0 || is_git_object(change.path)) continue;
+      if (change.is_replaceable() || is_git_object(change.path)) continue;
       const auto [entry, is_first] = originals.try_emplace(change.path);
       const bool was_moved = change.after.has_object() && change.after.size > 0 &&
                              !change.before.exists() && gone.contains(change.after.identity());

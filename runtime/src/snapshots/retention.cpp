@@ -34,7 +34,7 @@ std::vector<fs::path> entries_of(const fs::path& folder) {
 void add_claims(Claims& claims, const fs::path& file, bool is_in_use) {
   const fs::file_time_type time = last_write_time(file);
   for (const FileChange& change : load_change_set(file).changes) {
-    Claim claim{change.generated > 0 ? Claim::Kind::generated : Claim::Kind::undo, time};
+    Claim claim{change.is_replaceable() ? Claim::Kind::generated : Claim::Kind::undo, time};
     if (is_in_use) claim.kind = Claim::Kind::in_use;
     for (const FileState* state : {&change.before, &change.after}) {
       if (state->has_object()) claims[state->content] = std::max(claims[state->content], claim);

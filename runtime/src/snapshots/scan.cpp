@@ -94,7 +94,19 @@ class Scanner {
         (is_settled ? is_skipped_folder(known->state) : kind.generated == real.size()))
       entry.state = FileState::not_saved(S_IFDIR, "generated");
     const FileState& state = found.entries.emplace_back(std::move(entry)).state;
-    return state.is_folder() && state.is_saved();
+    if (!is_skipped_folder(state)) return state.is_folder();
+    if (may_hold_precious_files(real)) visit_precious_files(real);
+    return false;
+  }
+
+  void visit_precious_files(const std::string& folder) {
+    std::error_code error;
+    fs::recursive_directory_iterator at{folder, fs::directory_options::skip_permission_denied, error};
+    for (; !error && at != end(at); at.increment(error)) {
+      if (at.depth() > 0) at.disable_recursion_pending();
+      const std::string& real = at->path().native();
+      if (is_precious(real, folder) && S_ISREG(lstat_of(real).st_mode)) visit(real);
+    }
   }
 
   void describe(Entry& entry, const struct stat& status, const Entry* known) const {
@@ -135,6 +147,16 @@ class Scanner {
   std::size_t new_paths_ = 0;
 };
 
+/// The length of the skipped folder that the path is, or lies in; 0 if there is none.
+std::size_t skipped_part(std::string_view path, const Manifest& manifest) {
+  for (; !path.empty(); path = parent_of(path)) {
+    const auto entry = std::ranges::lower_bound(manifest.entries, path, std::less{}, &Entry::path);
+    if (entry != manifest.entries.end() && entry->path == path && is_skipped_folder(entry->state))
+      break;
+  }
+  return path.size();
+}
+
 /// A manifest in format 1 leaves many files out, so one that it lacks need not be new.
 bool is_new(const std::string& real, const Entry& entry, const Manifest& before) {
   if (before.is_complete) return true;
@@ -171,8 +193,7 @@ FileChanges changes_between(const Store& store, const Manifest& before, const Ma
     const struct stat status = now ? lstat_of(real) : decltype(lstat_of(real)){};
     change.late = !change.after.is_folder() && nanoseconds_of(status.st_ctim) > until;
     change.modified = nanoseconds_of(status.st_mtim);
-    if (is_skipped_folder(change.before) || is_skipped_folder(change.after))
-      change.generated = change.path.size();
+    change.generated = std::max(skipped_part(change.path, before), skipped_part(change.path, after));
     changes.push_back(std::move(change));
   };
   auto old = before.entries.begin();

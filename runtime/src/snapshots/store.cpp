@@ -40,7 +40,7 @@ Naming naming_of(const FileChange& change, std::uint64_t size) {
   if (is_git_object(change.path)) return Naming::by_size;
   if (is_git_path(change.path, "index")) return Naming::by_entries;
   const bool is_large = size > (change.ignored ? max_hashed_ignored_bytes : max_edited_file_bytes);
-  return is_large || change.generated > 0 ? Naming::by_stamp : Naming::by_content;
+  return is_large || change.is_replaceable() ? Naming::by_stamp : Naming::by_content;
 }
 
 std::string Store::real_path(std::string_view path) const {

@@ -40,9 +40,9 @@ class UndoPlanner {
 
   /// Finds the repositories and the generated folders that must stay as a whole.
   void survey(const NetChange& change) {
-    if (change.generated > 0 && change.before.is_saved() && !store_.has(change.before))
+    if (change.is_replaceable() && change.before.is_saved() && !store_.has(change.before))
       spared_.emplace(reported_name(change), was_dropped);
-    if (change.generated > 0 || !is_git_path(change.path, git_state)) return;
+    if (change.is_replaceable() || !is_git_path(change.path, git_state)) return;
     const std::string name = reported_name(change);
     if (is_git_path(change.path, "HEAD|refs/heads/*")) moved_repositories_.insert(name);
     if (!force_ && !is_in(change, change.before) &&
@@ -87,7 +87,7 @@ class UndoPlanner {
     if (const auto spared = spared_.find(reported_name(change)); spared != spared_.end())
       return spared->second;
     if (is_in_spared_tree(change.path)) return "its branch cannot be put back";
-    if (change.generated > 0 && (!change.before.is_saved() || !change.after.is_saved()))
+    if (change.is_replaceable() && (!change.before.is_saved() || !change.after.is_saved()))
       return "it is a dependency or build folder, which is kept only for sandboxed commands";
     if (!change.before.is_saved()) return "its earlier content could not be read or was not saved";
     const std::string_view obstacle = folders_.obstacle_to(change.path);
@@ -156,7 +156,7 @@ std::string names_of(std::span<const std::string> paths) {
 }
 
 std::string reported_name(const FileChange& change) {
-  if (change.generated > 0) return std::string{change.generated_folder()} + '/';
+  if (change.is_replaceable()) return std::string{change.generated_folder()} + '/';
   const std::string path = '/' + change.path + '/';
   const auto git = path.find("/.git/");
   const bool is_pointer = git + 6 == path.size() && !change.is_only_folder();

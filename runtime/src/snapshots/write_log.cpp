@@ -60,6 +60,12 @@ Descriptor try_to_lock(const fs::path& folder) {
   return ::flock(opened.get(), LOCK_EX | LOCK_NB) == 0 ? std::move(opened) : Descriptor{};
 }
 
+/// As `FileChange::generated` has it.
+std::size_t generated_length(PathKinds& kinds, const std::string& real, const std::string& path) {
+  const std::size_t length = kinds.of(real, false).generated;
+  return length == 0 ? 0 : path.size() - (real.size() - length);
+}
+
 ChangeSet read_abandoned(const Store& own, Store& store) {
   const std::string text = read_regular_file(own.folder() / "log", max_log_bytes);
   const std::int64_t crash =
@@ -75,7 +81,9 @@ ChangeSet read_abandoned(const Store& own, Store& store) {
     change.ignored = number() != 0;
     changes.insert_or_assign(change.path, change);
   }
+  PathKinds kinds{store.workspace()};
   for (auto& [path, change] : changes) {
+    change.generated = generated_length(kinds, store.real_path(path), path);
     change.after = state_of(store, path, change.ignored);
     change.late = !change.after.is_folder() &&
                   nanoseconds_of(lstat_of(store.real_path(path)).st_ctim) > crash;
@@ -129,7 +137,7 @@ bool WriteLog::note(const std::string& real) {
     return reaches_into(files, generated) && files.matches(real);
   };
   if (!S_ISDIR(mode) && std::ranges::any_of(scope_.frozen, freezes)) return false;
-  if (!generated.empty()) return true;
+  if (!generated.empty() && !is_precious(real, generated)) return true;
   if (entries_.size() == max_entries) return false;
   remember(path, kinds_.of(real, S_ISDIR(mode)).ignored);
   return true;
@@ -219,6 +227,7 @@ FileChanges WriteLog::take(Store& store, bool is_last) {
     if (!goes_on || !only_grows) {
       FileChange change{path, entry.before, state_of(own_, path, entry.ignored)};
       change.ignored = entry.ignored;
+      change.generated = generated_length(kinds_, real, path);
       change.late = has_others_edit(real, entry);
       if (change.before != change.after && entry.left != change.before) {
         store.adopt(own_, change.before);

@@ -1,4 +1,7 @@
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
+#include <tenter/shell/paths.hpp>
+#include <tenter/shell/secrets.hpp>
 #include <array>
 #include <map>
 
@@ -29,6 +32,22 @@ bool Change::Version::has_bytes_of(const Version& other) const {
 Change::Kind Change::kind() const {
   if (!before().exists()) return Kind::added;
   return after().exists() ? Kind::modified : Kind::deleted;
+}
+
+bool may_hold_precious_files(std::string_view folder) {
+  return shell::one_of(shell::base_name(folder), "out|build|bin|lib|vendor|dist|target");
+}
+
+bool is_precious(std::string_view path, std::string_view folder) {
+  if (!may_hold_precious_files(folder)) return false;
+  const auto depth = std::ranges::count(path.substr(folder.size()), '/');
+  if (depth == 0 || depth > 2) return false;
+  const std::string name = boost::algorithm::to_lower_copy(std::string{shell::base_name(path)});
+  // Further down, such a text is a package's.
+  if (shell::one_of(name, "*.md|*.txt"))
+    return depth == 1 && !shell::one_of(name, "cmake*|install_manifest.txt|modules.txt");
+  return holds_secrets(name) ||
+         shell::one_of(name, "*.db|*.sqlite|*.sqlite3|*.duckdb|*-wal|*.csv|*.tsv|*.ipynb|*.docx|*.xlsx|*.odt|*.ods|*.sql|*.dump|*.parquet");
 }
 
 bool Change::is_generated_beyond(std::string_view pattern) const {

@@ -9,6 +9,12 @@
 
 namespace tenter {
 
+/// Whether a path in a dependency or build `folder` is named like a file that no build makes again:
+/// secrets, a database or a document, at most one level down in a folder such as `out` or `build`.
+bool is_precious(std::string_view path, std::string_view folder);
+/// Whether people keep such files in a dependency or build folder of this name.
+bool may_hold_precious_files(std::string_view folder);
+
 /// What a call did to one file or symlink. Folders are not listed: they follow what they hold.
 class Change {
  public:
