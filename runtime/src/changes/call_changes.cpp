@@ -218,6 +218,7 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
   if (!std::exchange(is_scanning_, false)) {
     if (scratch_.empty()) co_return std::nullopt;
     const Source source = overlays_.empty() ? Source::store : Source::overlay;
+    is_list_exact = source == Source::overlay;
     const auto& session = session_of(call_);
     const bool may_be_watched = session && session->root().background;
     OverlayChanges found = co_await slow_blocking([&] {
@@ -229,6 +230,7 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
     });
     co_return PendingChanges{lock_, author_, source, std::move(found), drafts_};
   }
+  is_list_exact = false;
   try {
     OverlayChanges found;
     found.changes = co_await uncancellable(lock_->scanned_changes());
@@ -251,6 +253,12 @@ Task<> CallChanges::apply(PendingChanges& pending, const PathSet& rejected) {
       landed.push_back(std::move(change));
     }
   });
+}
+
+std::set<std::string> CallChanges::landed_files() const {
+  std::set<std::string> files;
+  for (const FileChange& change : landed) files.insert(lock_->store().real_path(change.path));
+  return files;
 }
 
 void CallChanges::remove_drafts() {

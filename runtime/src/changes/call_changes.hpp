@@ -42,11 +42,15 @@ class CallChanges final : public ChangeStage {
   /// On the real-time clock, in nanoseconds.
   [[nodiscard]] std::int64_t started() const { return started_; }
   [[nodiscard]] bool used_overlay() const { return !overlays_.empty(); }
+  /// The real paths of what has landed.
+  [[nodiscard]] std::set<std::string> landed_files() const;
 
   /// Something judges its changes, so it must not run if they cannot be listed.
   bool is_reviewed = false;
   /// Its commands write to the real files, and get a scan.
   bool runs_directly = false;
+  /// An overlay has told its changes from those that others made meanwhile.
+  bool is_list_exact = false;
   int last_set;
   /// All that has landed.
   FileChanges landed;

@@ -194,6 +194,19 @@ std::vector<SeenFile> track_before_call(const Invocation& call) {
   return files;
 }
 
+void track_others_changes(const Invocation& call, std::vector<SeenFile>& before,
+                          const std::set<std::string>& own) {
+  SeenFiles* seen = seen_files_of(call);
+  if (!seen) return;
+  for (SeenFile& file : before) {
+    if (own.contains(file.path) || !shell::is_within(file.path, call.workspace().native())) continue;
+    std::string digest = seen->digest_of(file.path);
+    if (digest.empty() || digest == file.digest) continue;
+    file = {std::move(file.path), std::move(digest), 1};
+    seen->update(call.call_id(), file);
+  }
+}
+
 void track_after_call(const Invocation& call, const std::vector<SeenFile>& before, bool succeeded,
                       std::string_view result) {
   SeenFiles* seen = seen_files_of(call);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include <tenter/tools/invocation.hpp>
 
 #include "core/seen_files.hpp"
@@ -35,6 +37,11 @@ bool may_change_seen_files(const Invocation& call);
 
 /// For just before the tool runs: the files whose next change will count as the call's own.
 std::vector<SeenFile> track_before_call(const Invocation& call);
+
+/// For just after a tool that is known to have changed only the `own` files of the workspace, which
+/// are given by their real paths. Any other change to one of `before` is someone else's.
+void track_others_changes(const Invocation& call, std::vector<SeenFile>& before,
+                          const std::set<std::string>& own);
 
 /// For after the tool and its `after_tool` hooks, such as a formatter. The model gets `result`.
 void track_after_call(const Invocation& call, const std::vector<SeenFile>& before, bool succeeded,
