@@ -1,8 +1,18 @@
+#include <algorithm>
+
 #include "commands/stored_sessions.hpp"
 #include "program/exit_code.hpp"
 #include "terminal/patch_view.hpp"
 
 namespace tenter::app {
+namespace {
+
+/// A report names only these and git's folders with a slash at the end.
+bool is_build_folder(const UndoReport::LeftAlone& left) {
+  return left.path.ends_with('/') && !left.path.ends_with(".git/");
+}
+
+}  // namespace
 
 int diff_command(const DiffRequest& request) {
   StoredSessions stored{request.session};
@@ -29,7 +39,9 @@ int undo_command(const UndoRequest& request) {
              "tenter undo " + state.session_id() + " --redo" +
                  (stored.is_database ? " --database URL" : ""),
              request.options.force ? "" : "the same command with --force");
-  return report.not_undoable.empty() && report.failed.empty() ? exit_success : exit_failure;
+  const bool is_whole = report.not_undoable.empty() && report.failed.empty() &&
+                        std::ranges::all_of(report.left_alone, is_build_folder);
+  return is_whole ? exit_success : exit_failure;
 }
 
 }  // namespace tenter::app
