@@ -43,19 +43,28 @@ HostPattern hosts_named(const std::string& text) {
 }
 
 bool was_decided_by(const AuditEntry& call, const std::string& name) {
-  const auto has_answered = [&](const AuditApproval& approval) {
+  const auto has_replied = [&](const AuditApproval& approval) {
     if (!approval.decided_by) return false;
     return name == *approval.decided_by ||
            (name == to_string(Decider::approver) &&
             *approval.decided_by != to_string(Decider::cancellation));
   };
   const auto has_decided = [&](const AuditConnection& to) { return name == to.decided_by; };
+  const auto has_stood_in = [&](const HookTrace& hook) {
+    return has_answered(hook) && (name == hook.name || name == to_string(Decider::hook));
+  };
   return name == call.decided_by || name == to_string(call.decider) ||
-         std::ranges::any_of(call.approvals, has_answered) ||
+         std::ranges::any_of(call.hooks, has_stood_in) ||
+         std::ranges::any_of(call.approvals, has_replied) ||
          std::ranges::any_of(call.connections, has_decided);
 }
 
 }  // namespace
+
+bool has_answered(const HookTrace& hook) {
+  return hook.timing == Timing::permission_request && !hook.shadow &&
+         (hook.verdict == "allow" || hook.verdict == "skip");
+}
 
 CallFilter::CallFilter(AuditFilter filter)
     : given_{std::move(filter)}, tool_{tools_named(given_.tool)} {

@@ -13,6 +13,9 @@
 
 namespace tenter {
 
+/// Whether the hook answered a question in a person's place.
+bool has_answered(const HookTrace& hook);
+
 /// A compiled `AuditFilter`. Any thread may use it.
 class CallFilter {
  public:

@@ -4,6 +4,7 @@
 
 #include <tenter/io/text.hpp>
 
+#include "audit/call_filter.hpp"
 #include "store/chain.hpp"
 
 namespace tenter {
@@ -55,7 +56,12 @@ class ChunkBuilder::StepWriter {
   void add(TermKind kind, std::string_view text) { chunk_.add_term(step_.number, kind, text); }
 
   void add(const PackedHooks& hooks) {
-    for (const HookTrace& hook : hooks.unpacked()) add(TermKind::hook, hook.name);
+    for (const HookTrace& hook : hooks.unpacked()) {
+      add(TermKind::hook, hook.name);
+      if (!has_answered(hook)) continue;
+      add(TermKind::decider, hook.name);
+      add(TermKind::decider, to_string(Decider::hook));
+    }
   }
 
   void add(const CallTrace& trace) {
