@@ -6,6 +6,7 @@
 #include <re2/re2.h>
 
 #include <tenter/io/text.hpp>
+#include <tenter/shell/paths.hpp>
 
 namespace tenter {
 namespace {
@@ -102,7 +103,11 @@ bool CallFilter::accepts_host(std::string host, int port) const {
 bool CallFilter::accepts_paths(const AuditEntry& call,
                                const std::filesystem::path& workspace) const {
   const auto matches = [&](const std::string& path) { return accepts_path(path, workspace); };
-  return !path_ || call.changed_total || std::ranges::any_of(call.paths, matches) ||
+  // As in a rule, `package.json` is not meant for the thousands in `node_modules`.
+  const auto reaches_into = [&](const std::string& folder) {
+    return folder == "." || shell::holds(given_.path, shell::base_name(folder)) || matches(folder);
+  };
+  return !path_ || std::ranges::any_of(call.unlisted_folders, reaches_into) || std::ranges::any_of(call.paths, matches) ||
          std::ranges::any_of(call.changed, matches) || std::ranges::any_of(call.rejected, matches);
 }
 

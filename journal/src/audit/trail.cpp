@@ -142,6 +142,8 @@ class TrailBuilder {
     std::ranges::move(changed.hooks.unpacked(), std::back_inserter(entry.hooks));
     entry.rejected.insert(entry.rejected.end(), changed.rejected.begin(), changed.rejected.end());
     if (changed.total) entry.changed_total = changed.total;
+    if (changed.total && changed.unlisted_folders.empty()) entry.unlisted_folders.emplace_back(".");
+    std::ranges::copy(changed.unlisted_folders, std::back_inserter(entry.unlisted_folders));
     if (!changed.error.empty()) note(Kind::not_undoable, changed.error);
   }
 

@@ -203,6 +203,8 @@ struct Changed {
   std::optional<int> step;
   std::string call_id;
   PackedHooks hooks;
+  /// With `total`: the dependency or build folders that hold all the other paths, if some do.
+  std::vector<std::string> unlisted_folders;
 };
 /// A connection of this call's command waits for an answer. A `Connected` follows, unless the run
 /// dies first.

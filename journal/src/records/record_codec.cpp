@@ -115,7 +115,8 @@ void fields(auto& io, Is<record::Result> auto& x) {
 }
 void fields(auto& io, Is<record::Changed> auto& x) {
   io("index", x.index)("paths", x.paths)("error", x.error)("rejected", x.rejected)
-    ("total", x.total)("step", x.step)("call_id", x.call_id)("hooks", x.hooks);
+    ("total", x.total)("step", x.step)("call_id", x.call_id)("hooks", x.hooks)
+    ("unlisted_folders", x.unlisted_folders);
 }
 void fields(auto& io, Is<record::Connecting> auto& x) {
   io("step", x.step)("call_id", x.call_id)("host", x.host)("port", x.port);

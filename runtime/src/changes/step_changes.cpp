@@ -18,6 +18,16 @@ namespace fs = std::filesystem;
 /// The journal names this many for the audit. The store knows them all.
 constexpr std::size_t max_recorded_paths = 20'000;
 
+/// The dependency and build folders of the changes from the path `first` on.
+std::vector<std::string> generated_folders_from(std::string_view first, const FileChanges& changes) {
+  std::set<std::string_view> folders;
+  for (const FileChange& change : changes) {
+    if (change.generated > 0 && change.path >= first) folders.insert(change.generated_folder());
+  }
+  if (folders.size() > max_recorded_paths) return {};
+  return {folders.begin(), folders.end()};
+}
+
 }  // namespace
 
 record::Changed record_of(const FileChanges& landed, std::vector<std::string> rejected) {
@@ -35,6 +45,8 @@ record::Changed record_of(const FileChanges& landed, std::vector<std::string> re
   }
   if (const std::size_t all = own.size() + generated.size(); all > max_recorded_paths)
     changed.total = all;
+  if (changed.total && own.size() < max_recorded_paths)
+    changed.unlisted_folders = generated_folders_from(changed.paths.back(), landed);
   if (changed.rejected.size() > max_recorded_paths) changed.rejected.resize(max_recorded_paths);
   return changed;
 }

@@ -92,8 +92,7 @@ struct AuditEntry : AuditRecord {
   std::optional<int> exit_code;
   /// The files whose changes were not applied.
   std::vector<std::string> rejected;
-  /// How many files it changed, if those are more than `changed` lists. Any filter by path then
-  /// takes the call.
+  /// How many files it changed, if those are more than `changed` lists.
   std::optional<std::size_t> changed_total;
   std::vector<AuditConnection> connections;
   /// Set for a call of a child session, which has its own `session_id` and `step`.
@@ -104,6 +103,8 @@ struct AuditEntry : AuditRecord {
   Images images;
   /// In the order that they were asked. `decided_by` has only the last word on the call.
   std::vector<AuditApproval> approvals;
+  /// The folders that hold what `changed` leaves out; `.` if that may be anywhere. A filter by a path that names one takes the call.
+  std::vector<std::string> unlisted_folders;
 
   /// The step by which its changes are diffed and undone.
   [[nodiscard]] int root_step() const { return origin ? origin->root_step : step; }
