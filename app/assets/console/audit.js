@@ -8,7 +8,7 @@ import { addressOf, addressQuery, controlIn, goFrom, queryOf, timeView } from '.
 /**
  * @typedef {import('./call_facts.js').Effects & {session_id: string, step: number, root_step?: number, call_id: string,
  *   timestamp: string, tool: string, args: Record<string, unknown>, outcome: string, decided_by: string, agent?: string,
- *   title?: string}} AuditedCall
+ *   title?: string, step_undone?: boolean}} AuditedCall
  */
 
 const PAGE_SIZE = '50';
@@ -46,7 +46,7 @@ function resultView(call) {
   ];
   return el('li', {}, el('a', { href: addressOf(call) },
     el('span', 'row', el('strong', 'clip', call.tool), el('code', 'clip grow', subjectOf(call.args)),
-      el('span', 'row wrap outcome', ...badges(call), outcomeView(call.outcome, call))),
+      el('span', 'row wrap outcome', ...badges(call), call.step_undone && el('span', 'pill', 'step undone'), outcomeView(call.outcome, call))),
     el('span', 'hint clip', `Step ${call.root_step ?? call.step} of ${call.title || call.session_id}`),
     el('span', 'hint', timeView(call.timestamp), ...facts.map((fact) => fact && ` · ${fact}`))));
 }

@@ -70,6 +70,7 @@ class Timeline {
     std::string verdict = out_.paint(colour_of(call.outcome), to_string(call.outcome));
     if (call.duration > 0ns) verdict += " in " + short_duration(call.duration);
     if (!call.decided_by.empty()) verdict += ", decided by " + excerpt(call.decided_by);
+    if (call.step_undone) verdict += "; its step was undone";
     detail("outcome", verdict);
     if (call.requested_args) detail("asked", shown(json::serialize(*call.requested_args)));
     if (call.requested_args || full_) detail("args", shown(json::serialize(call.args)));

@@ -8,7 +8,7 @@
 #include <tenter/host/session_host.hpp>
 
 #include "records/record.hpp"
-#include "streams/undone_steps.hpp"
+#include "audit/undone_steps.hpp"
 
 namespace tenter {
 

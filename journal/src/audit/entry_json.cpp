@@ -76,6 +76,7 @@ json::object to_json(const AuditEntry& entry) {
     std::ranges::transform(entry.approvals, std::back_inserter(approvals), approval_json);
   }
   if (!entry.inherited_from.empty()) out["inherited_from"] = entry.inherited_from;
+  if (entry.step_undone) out["step_undone"] = true;
   if (entry.changed_total) out["changed_total"] = *entry.changed_total;
   return out;
 }

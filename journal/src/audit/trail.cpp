@@ -11,6 +11,7 @@
 #include <tenter/io/time_text.hpp>
 
 #include "audit/call_filter.hpp"
+#include "audit/undone_steps.hpp"
 #include "audit/wording.hpp"
 #include "core/calls.hpp"
 #include "records/approval_kind.hpp"
@@ -268,6 +269,7 @@ class TreeBuilder {
     if (record.as<record::Forked>()) {
       for (auto& [number, builder] : children_) builder.add(record);
     }
+    if (const auto* undone = stored.as<record::Undone>()) undone_.add(*undone, root.step());
     if (child == 0) return root.add(record);
     TrailBuilder& builder = builder_of(child);
     builder.add(record);
@@ -302,6 +304,7 @@ class TreeBuilder {
                   std::vector<Call>& to) {
     for (Call& call : from.calls) {
       call.entry.origin = origin;
+      undone_.mark(call.entry);
       const AuditOrigin below{call.agent, call.entry.session_id, call.entry.call_id,
                               call.entry.root_step(), origin ? origin->depth + 1 : 1};
       const auto child = children_.find(call.child);
@@ -313,6 +316,7 @@ class TreeBuilder {
   const std::string& session_;
   bool exact_args_;
   std::map<int, TrailBuilder> children_;
+  UndoneSteps undone_;
 };
 
 /// For a call whose run has died without a word on it.

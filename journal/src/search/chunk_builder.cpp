@@ -101,6 +101,13 @@ std::optional<ChunkBuilder> ChunkBuilder::from_state(std::string_view state) try
                                                        item.at(3).to_number<int>(),
                                                        spawning_calls_in(item.at(4)), step};
   }
+  for (const json::value& item : stored.at(3).as_array()) {
+    record::Undone undone{.is_redo = item.at(2).as_bool()};
+    if (!item.at(1).is_null()) undone.to_step = item.at(1).to_number<int>();
+    for (const json::value& step : item.at(3).as_array())
+      undone.not_undoable.push_back(step.to_number<int>());
+    builder.undos_.emplace_back(std::move(undone), item.at(0).to_number<int>());
+  }
   return builder;
 } catch (const std::exception&) {
   return std::nullopt;
@@ -110,7 +117,19 @@ std::string ChunkBuilder::state() const {
   json::array positions;
   for (const auto& [child, at] : positions_)
     positions.push_back({child, at.step, at.reply, at.inherited, to_json(at.ancestors)});
-  return json::serialize(json::array{tenant, original_, std::move(positions)});
+  json::array undos;
+  for (const auto& [undone, step] : undos_) {
+    const json::value to_step = undone.to_step ? json::value(*undone.to_step) : json::value();
+    const std::vector<int>& gaps = undone.not_undoable;
+    undos.push_back({step, to_step, undone.is_redo, json::array(gaps.begin(), gaps.end())});
+  }
+  return json::serialize(json::array{tenant, original_, std::move(positions), std::move(undos)});
+}
+
+UndoneSteps ChunkBuilder::undone_steps() const {
+  UndoneSteps steps;
+  for (const auto& [undone, step] : undos_) steps.add(undone, step);
+  return steps;
 }
 
 bool ChunkBuilder::may_be_stored(ChunkId id) const {
@@ -120,6 +139,7 @@ bool ChunkBuilder::may_be_stored(ChunkId id) const {
 void ChunkBuilder::add(std::int64_t sequence, const Record& stored) {
   const auto& [child, record] = stored.unwrapped();
   Position& position = positions_[child];
+  if (const auto* undone = stored.as<record::Undone>()) undos_.emplace_back(*undone, position.step);
   const int step = advance(position, sequence, record).value_or(0);
   if (!original_.empty() || step <= position.inherited || step > position.step) return;
   const auto [chunk, is_new] = chunks.try_emplace({child, IndexChunk::number_for(step)});

@@ -2,6 +2,7 @@
 
 #include <compare>
 
+#include "audit/undone_steps.hpp"
 #include "records/record.hpp"
 #include "search/chunk.hpp"
 
@@ -26,6 +27,7 @@ class ChunkBuilder {
   void add(std::int64_t sequence, const Record& stored);
 
   [[nodiscard]] std::string state() const;
+  [[nodiscard]] UndoneSteps undone_steps() const;
   /// Whether earlier records may have started the chunk.
   [[nodiscard]] bool may_be_stored(ChunkId id) const;
 
@@ -50,6 +52,8 @@ class ChunkBuilder {
   std::optional<int> advance(Position& position, std::int64_t sequence, const Record& record);
 
   std::map<int, Position> positions_;
+  /// Each with the root's step at that time. They bear on the calls of any earlier chunk.
+  std::vector<std::pair<record::Undone, int>> undos_;
   /// The session that this one is a fork of, until the records copied from it end.
   std::string original_;
 };

@@ -6,6 +6,7 @@
 
 #include "async/blocking.hpp"
 #include "audit/session_pager.hpp"
+#include "search/chunk_builder.hpp"
 #include "search/found_calls.hpp"
 #include "search/indexer.hpp"
 #include "store/chain.hpp"
@@ -92,6 +93,7 @@ class StepReader {
     }
     first_read_ = reads.size();
     for (const RecordRange& range : ranges_) reads.push_back(select_records(session.key, range));
+    reads.emplace_back("SELECT body FROM index_states WHERE session = ?1", session.key);
     if (is_interrupted())
       reads.emplace_back("SELECT length FROM sessions WHERE key = ?1", session.key);
   }
@@ -103,8 +105,11 @@ class StepReader {
     results = results.subspan(first_read_);
     // A call that seems open may have a result which the index does not have yet.
     if (is_interrupted() &&
-        (!is_up_to_date_ || results[ranges_.size()].at(0).integer("length") != session.length))
+        (!is_up_to_date_ || results[ranges_.size() + 1].at(0).integer("length") != session.length))
       return std::nullopt;
+    const Rows& state = results[ranges_.size()];
+    const auto indexed = ChunkBuilder::from_state(state.empty() ? "" : state[0].text("body"));
+    if (!indexed) return std::nullopt;
     std::vector<Record> records;
     for (std::size_t i = 0; i < ranges_.size(); ++i) {
       auto some = verified_records(summary.session_id, ranges_[i], results[i]);
@@ -119,6 +124,8 @@ class StepReader {
     std::erase_if(calls, [&](const PlacedCall& call) {
       return !steps_.contains({call.child, call.entry.step});
     });
+    const UndoneSteps undone = indexed->undone_steps();
+    for (PlacedCall& call : calls) undone.mark(call.entry);
     return calls;
   }
 

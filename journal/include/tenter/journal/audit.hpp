@@ -105,6 +105,8 @@ struct AuditEntry : AuditRecord {
   std::vector<AuditApproval> approvals;
   /// The folders that hold what `changed` leaves out; `.` if that may be anywhere. A filter by a path that names one takes the call.
   std::vector<std::string> unlisted_folders;
+  /// It changed files, and its step stands undone. The undo names any file that it left alone.
+  bool step_undone = false;
 
   /// The step by which its changes are diffed and undone.
   [[nodiscard]] int root_step() const { return origin ? origin->root_step : step; }

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <vector>
 
+#include <tenter/journal/audit.hpp>
+
 #include "records/record.hpp"
 
 namespace tenter {
@@ -30,6 +32,12 @@ class UndoneSteps {
   /// In ascending order.
   [[nodiscard]] std::vector<int> now() const {
     return history_.empty() ? std::vector<int>{} : history_.back().undone;
+  }
+
+  /// Sets the call's `step_undone`.
+  void mark(AuditEntry& call) const {
+    call.step_undone = !call.changed.empty() && !history_.empty() &&
+                       std::ranges::binary_search(history_.back().undone, call.root_step());
   }
 
  private:
