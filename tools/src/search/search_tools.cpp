@@ -20,6 +20,8 @@ namespace {
 
 constexpr std::size_t max_matches = 200;
 constexpr std::int64_t max_context_lines = 100;
+/// A search that found nothing is tried again for files in another encoding.
+constexpr Duration other_encodings_timeout = std::chrono::seconds{2};
 /// Ignored folders can be huge, and they are looked into only to word a note.
 constexpr Duration ignored_files_timeout = std::chrono::seconds{2};
 
@@ -146,6 +148,27 @@ struct Lookup {
   }
 };
 
+/// Whether the pattern has `.` or `[^`, which ripgrep lets match only what is UTF-8.
+bool has_wildcard(std::string_view pattern) {
+  for (std::size_t at = 0; at < pattern.size(); at += pattern[at] == '\\' ? 2 : 1) {
+    if (pattern[at] == '.' || pattern.substr(at).starts_with("[^")) return true;
+  }
+  return false;
+}
+
+/// Adds the lines that are not UTF-8, and match if each byte counts as a character.
+Task<> search_bytes(Lookup& lookup, std::vector<std::string> pattern, MatchList& matches) {
+  const ResolvedPath& start = lookup.call.effects().reads.front();
+  const auto on_line = [&](const FoundLine& line) {
+    return to_utf8(line.text) == line.text || !lookup.wants(line.file) ||
+           matches.add(name_of(line.file, start), line);
+  };
+  RipgrepQuery query{found_line_arguments(), read_found_lines(on_line), other_encodings_timeout};
+  query.arguments.emplace_back("--no-unicode");
+  query.arguments.insert(query.arguments.end(), pattern.begin(), pattern.end());
+  co_await run_for(lookup.call, lookup.sandbox, std::move(query));
+}
+
 Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   const ResolvedPath& start = call.effects().reads.front();
   const std::vector<std::string> pattern{
@@ -164,6 +187,9 @@ Task<ToolResult> search(const Invocation& call, const Sandbox& sandbox) {
   query.arguments.push_back(fmt::format("--context={}", context));
   query.arguments.insert(query.arguments.end(), pattern.begin(), pattern.end());
   const RipgrepResult ending = co_await run_for(call, sandbox, std::move(query));
+  const bool is_complete = !ending.timed_out && ending.complaint.empty();
+  if (matches.empty() && is_complete && has_wildcard(call.string_arg("pattern")))
+    co_await search_bytes(lookup, pattern, matches);
   if (matches.empty()) co_return co_await lookup.explain_nothing(ending);
   co_return lookup.with_notes(std::move(matches).finish(), ending);
 }
