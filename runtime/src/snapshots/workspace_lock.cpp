@@ -8,6 +8,7 @@
 #include <tenter/io/files.hpp>
 #include <tenter/io/random.hpp>
 #include <tenter/io/text.hpp>
+#include <tenter/tools/git.hpp>
 
 #include "async/blocking.hpp"
 #include "log/log.hpp"
@@ -57,8 +58,12 @@ bool names_holder(const fs::path& store, std::string_view holder) {
   return read_regular_file(holder_of(store), holder.size()) == holder;
 }
 
-bool try_lock(const Descriptor& lock) {
-  if (::flock(lock.get(), LOCK_EX | LOCK_NB) == 0) return true;
+fs::path store_of(const fs::path& snapshots, const fs::path& workspace) {
+  return snapshots / (sha256({workspace.native()}).substr(0, 32) + ".git");
+}
+
+bool try_lock(const Descriptor& lock, int kind = LOCK_EX) {
+  if (::flock(lock.get(), kind | LOCK_NB) == 0) return true;
   if (errno != EWOULDBLOCK && errno != EINTR) throw_errno("cannot lock the snapshots");
   return false;
 }
@@ -67,7 +72,7 @@ bool try_lock(const Descriptor& lock) {
 
 WorkspaceLock::WorkspaceLock(const Snapshots& snapshots, const fs::path& workspace)
     : shared_{snapshots.shared_},
-      store_{shared_->folder / (sha256({workspace.native()}).substr(0, 32) + ".git"), workspace} {
+      store_{store_of(shared_->folder, workspace), workspace} {
   if (workspace.empty()) {
     throw std::invalid_argument{"the session has no workspace; give its AgentState one"};
   }
@@ -97,9 +102,17 @@ bool WorkspaceLock::is_free() const {
   return try_lock(open_lock(store_.folder()));
 }
 
+/// Sessions in a repository's subfolders wait for one at its root, but not for each other.
+bool WorkspaceLock::try_to_share_repository() {
+  const fs::path root = working_tree_of(store_.workspace());
+  if (root.empty() || root == store_.workspace()) return true;
+  repository_file_ = open_lock(store_of(shared_->folder, root));
+  return try_lock(repository_file_, LOCK_SH);
+}
+
 bool WorkspaceLock::try_to_take() {
   file_ = open_lock(store_.folder());
-  if (!try_lock(file_) || is_revoked()) return false;
+  if (!try_lock(file_) || is_revoked() || !try_to_share_repository()) return false;
   if (std::string_view name = holder_; !name.empty() && !names_holder(store_.folder(), name))
     open_private_file(holder_of(store_.folder()), O_TRUNC).write_all(name);
   const fs::path& folder = store_.folder();

@@ -76,6 +76,7 @@ class WorkspaceLock {
 
  private:
   bool try_to_take();
+  bool try_to_share_repository();
   Task<> close_abandoned_scan();
   void mark_unjudged(const ChangeSet& set);
   [[nodiscard]] bool is_revoked() const;
@@ -86,6 +87,7 @@ class WorkspaceLock {
   Semaphore::Permit permit_;
   std::string holder_;
   Descriptor file_;
+  Descriptor repository_file_;
   bool needs_recovery_ = false;
   bool has_unjudged_ = false;
   std::uint64_t added_bytes_ = 0;
