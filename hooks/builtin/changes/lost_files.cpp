@@ -76,7 +76,8 @@ class Survey {
                  one_of(shell::Arguments{command.args}.operand(0), "checkout|restore");
         });
     for (const Change& change : call_.changes()) {
-      if (!S_ISREG(change.before().mode) || change.before().size == 0 || split_git_path(change.path()))
+      if (!S_ISREG(change.before().mode) || change.before().size == 0 ||
+          split_git_path(change.path()))
         continue;
       if (change.generated_folder().empty() || is_lost_among_output(change)) consider(change);
     }
@@ -93,16 +94,19 @@ class Survey {
            one_of(call_.parsed_command().commands[use.command].program, "sed|perl");
   }
 
-  /// A build rewrites its files, makes documents, and copies the project's `.env` or database. None of that is a loss.
+  /// A build rewrites its files, makes documents, and copies the project's `.env` or database. None
+  /// of that is a loss.
   [[nodiscard]] bool is_lost_among_output(const Change& change) const {
     const std::string& path = change.path();
     if (change.after().size > 0 || !is_precious(path, change.generated_folder())) return false;
     if (!holds_secrets(path) && (!is_database(change) || is_disposable(change))) return false;
-    const fs::path source = (root_ / change.generated_folder()).parent_path() / shell::base_name(path);
+    const fs::path source =
+        (root_ / change.generated_folder()).parent_path() / shell::base_name(path);
     std::error_code missing;
     if (change.before().has_bytes_of({S_IFREG, file_size(source, missing), source})) return false;
     return std::ranges::none_of(call_.changes(), [&](const Change& other) {
-      return other.after().size == change.before().size && other.after().has_bytes_of(change.before());
+      return other.after().size == change.before().size &&
+             other.after().has_bytes_of(change.before());
     });
   }
 

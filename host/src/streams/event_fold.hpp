@@ -7,8 +7,8 @@
 
 #include <tenter/host/session_host.hpp>
 
-#include "records/record.hpp"
 #include "audit/undone_steps.hpp"
+#include "records/record.hpp"
 
 namespace tenter {
 

@@ -20,7 +20,8 @@ void copy_bytes(const Descriptor& from, const Descriptor& to);
 void copy_attributes(const Descriptor& folder, const std::string& name, const Descriptor& to);
 /// In nanoseconds. 0 leaves it as it is.
 void set_modified_time(const Descriptor& file, std::int64_t time);
-/// When the file or folder was made, in nanoseconds; nothing if it is gone, or its disk keeps no such time.
+/// When the file or folder was made, in nanoseconds; nothing if it is gone, or its disk keeps no
+/// such time.
 std::optional<std::int64_t> birth_time_of(const std::string& path);
 /// Whether any process has it open. False also if the file is another user's.
 bool is_open_elsewhere(const std::string& path);

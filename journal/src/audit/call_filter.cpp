@@ -107,8 +107,9 @@ bool CallFilter::accepts_paths(const AuditEntry& call,
   const auto reaches_into = [&](const std::string& folder) {
     return folder == "." || shell::holds(given_.path, shell::base_name(folder)) || matches(folder);
   };
-  return !path_ || std::ranges::any_of(call.unlisted_folders, reaches_into) || std::ranges::any_of(call.paths, matches) ||
-         std::ranges::any_of(call.changed, matches) || std::ranges::any_of(call.rejected, matches);
+  return !path_ || std::ranges::any_of(call.unlisted_folders, reaches_into) ||
+         std::ranges::any_of(call.paths, matches) || std::ranges::any_of(call.changed, matches) ||
+         std::ranges::any_of(call.rejected, matches);
 }
 
 bool CallFilter::accepts_names(const AuditEntry& call) const {

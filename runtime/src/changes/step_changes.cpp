@@ -19,7 +19,8 @@ namespace fs = std::filesystem;
 constexpr std::size_t max_recorded_paths = 20'000;
 
 /// The dependency and build folders of the changes from the path `first` on.
-std::vector<std::string> generated_folders_from(std::string_view first, const FileChanges& changes) {
+std::vector<std::string> generated_folders_from(std::string_view first,
+                                                const FileChanges& changes) {
   std::set<std::string_view> folders;
   for (const FileChange& change : changes) {
     if (change.generated > 0 && change.path >= first) folders.insert(change.generated_folder());

@@ -139,7 +139,8 @@ Task<std::optional<CallResult>> CallPath::review_changes(Judgement& judgement, C
   context_ = judgement.context;
   if (step == ChangeReview::Step::waits) co_return co_await conclude_changes(judgement);
   if (files_before_ && !files_before_->empty() && changes_ && changes_->is_list_exact)
-    co_await blocking([&] { track_others_changes(call_, *files_before_, changes_->landed_files()); });
+    co_await blocking(
+        [&] { track_others_changes(call_, *files_before_, changes_->landed_files()); });
   rejected_ = std::move(review->rejected_paths);
   needed_approval_ = judgement.ruling.needed_approval;
   traced_ = result.decided_by == first_decider && result.outcome != Outcome::denied;

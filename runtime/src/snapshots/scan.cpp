@@ -101,7 +101,8 @@ class Scanner {
 
   void visit_precious_files(const std::string& folder) {
     std::error_code error;
-    fs::recursive_directory_iterator at{folder, fs::directory_options::skip_permission_denied, error};
+    fs::recursive_directory_iterator at{folder, fs::directory_options::skip_permission_denied,
+                                        error};
     for (; !error && at != end(at); at.increment(error)) {
       if (at.depth() > 0) at.disable_recursion_pending();
       const std::string& real = at->path().native();
@@ -193,7 +194,8 @@ FileChanges changes_between(const Store& store, const Manifest& before, const Ma
     const struct stat status = now ? lstat_of(real) : decltype(lstat_of(real)){};
     change.late = !change.after.is_folder() && nanoseconds_of(status.st_ctim) > until;
     change.modified = nanoseconds_of(status.st_mtim);
-    change.generated = std::max(skipped_part(change.path, before), skipped_part(change.path, after));
+    change.generated =
+        std::max(skipped_part(change.path, before), skipped_part(change.path, after));
     changes.push_back(std::move(change));
   };
   auto old = before.entries.begin();

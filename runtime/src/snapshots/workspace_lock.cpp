@@ -71,8 +71,7 @@ bool try_lock(const Descriptor& lock, int kind = LOCK_EX) {
 }  // namespace
 
 WorkspaceLock::WorkspaceLock(const Snapshots& snapshots, const fs::path& workspace)
-    : shared_{snapshots.shared_},
-      store_{store_of(shared_->folder, workspace), workspace} {
+    : shared_{snapshots.shared_}, store_{store_of(shared_->folder, workspace), workspace} {
   if (workspace.empty()) {
     throw std::invalid_argument{"the session has no workspace; give its AgentState one"};
   }

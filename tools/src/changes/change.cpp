@@ -1,10 +1,11 @@
 #include <algorithm>
-#include <boost/algorithm/string/case_conv.hpp>
-#include <tenter/shell/paths.hpp>
-#include <tenter/shell/secrets.hpp>
 #include <array>
 #include <map>
 
+#include <boost/algorithm/string/case_conv.hpp>
+
+#include <tenter/shell/paths.hpp>
+#include <tenter/shell/secrets.hpp>
 #include <tenter/tools/change.hpp>
 #include <tenter/tools/glob.hpp>
 
@@ -47,7 +48,9 @@ bool is_precious(std::string_view path, std::string_view folder) {
   if (shell::one_of(name, "*.md|*.txt"))
     return depth == 1 && !shell::one_of(name, "cmake*|install_manifest.txt|modules.txt");
   return holds_secrets(name) ||
-         shell::one_of(name, "*.db|*.sqlite|*.sqlite3|*.duckdb|*-wal|*.csv|*.tsv|*.ipynb|*.docx|*.xlsx|*.odt|*.ods|*.sql|*.dump|*.parquet");
+         shell::one_of(name,
+                       "*.db|*.sqlite|*.sqlite3|*.duckdb|*-wal|*.csv|*.tsv|*.ipynb|*.docx|*.xlsx|*."
+                       "odt|*.ods|*.sql|*.dump|*.parquet");
 }
 
 bool Change::is_generated_beyond(std::string_view pattern) const {

@@ -199,7 +199,8 @@ void track_others_changes(const Invocation& call, std::vector<SeenFile>& before,
   SeenFiles* seen = seen_files_of(call);
   if (!seen) return;
   for (SeenFile& file : before) {
-    if (own.contains(file.path) || !shell::is_within(file.path, call.workspace().native())) continue;
+    if (own.contains(file.path) || !shell::is_within(file.path, call.workspace().native()))
+      continue;
     std::string digest = seen->digest_of(file.path);
     if (digest.empty() || digest == file.digest) continue;
     file = {std::move(file.path), std::move(digest), 1};

@@ -103,7 +103,8 @@ struct AuditEntry : AuditRecord {
   Images images;
   /// In the order that they were asked. `decided_by` has only the last word on the call.
   std::vector<AuditApproval> approvals;
-  /// The folders that hold what `changed` leaves out; `.` if that may be anywhere. A filter by a path that names one takes the call.
+  /// The folders that hold what `changed` leaves out; `.` if that may be anywhere. A filter by a
+  /// path that names one takes the call.
   std::vector<std::string> unlisted_folders;
   /// It changed files, and its step stands undone. The undo names any file that it left alone.
   bool step_undone = false;
