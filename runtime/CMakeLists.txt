@@ -25,6 +25,7 @@ tenter_layer(runtime USES journal hooks tools llm io
   fork/recorded_files.cpp
   fork/tree_copy.cpp
   fork/versions.cpp
+  fork/virtualenvs.cpp
   instructions/coding_prompt.cpp
   instructions/folder_rules.cpp
   instructions/front_matter.cpp

@@ -71,6 +71,15 @@ describe('the command', { skip: cluster !== undefined, concurrency: 2 }, () => {
     });
   }
 
+  test("a fork's virtualenv names the fork", async (t) => {
+    const { home, run, fork, read } = rig(t, `mkdir -p .venv/{bin,lib/python3/site-packages}; cd .venv; touch pyvenv.cfg
+      echo "#!$PWD/bin/python" >bin/pip; printf '%s\\n' "$OLDPWD/src" "$OLDPWD-other" >lib/python3/site-packages/own.pth`);
+    await fork(await run([write('a', '')]), 1, 'work2');
+    assert.equal(read('work2/.venv/bin/pip'), `#!${home}/work2/.venv/bin/python\n`);
+    assert.equal(read('work2/.venv/lib/python3/site-packages/own.pth'), `${home}/work2/src\n${home}/work-other\n`);
+    assert.equal(read('work/.venv/bin/pip'), `#!${home}/work/.venv/bin/python\n`);
+  });
+
   test('a fork goes on from its step, and its audit says where it came from', async (t) => {
     const { home, ok, run, fork, read } = rig(t, 'echo one >a; ln -s "$PWD/a" absolute');
     const id = await run([['read_file', { path: `${home}/work/a` }], write('b', 'b'), write('c', 'c')]);

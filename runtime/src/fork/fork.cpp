@@ -16,6 +16,7 @@
 #include "fork/git_pointers.hpp"
 #include "fork/later_edits.hpp"
 #include "fork/recorded_files.hpp"
+#include "fork/virtualenvs.hpp"
 #include "posix/regular_file.hpp"
 #include "session/session.hpp"
 #include "snapshots/git.hpp"
@@ -102,6 +103,7 @@ class Fork {
     LaterEdits edits = co_await shielded(
         reverse_later_edits(tree_, store, changes_, point_, lock_.store().folder() / "drafts"));
     co_await slow_blocking([&] {
+      redirect_virtualenvs(tree_);
       edits.kept.merge(stayed);
       finish(edits);
     });
