@@ -65,7 +65,7 @@ test_command("MCP servers' logins and resources" mcp_login 180)
 test_command("the benchmark of hooks" hooks_bench 180)
 test_command("policy tests and replays" check 180)
 
-foreach(subject approvals client_tools event_details evidence file_tools files fork images listing product requests search session_agent shadow subagents)
+foreach(subject approvals client_tools event_details evidence file_tools files fork images listing losses product requests search session_agent shadow subagents)
   test_command("the hosting API: ${subject}" ${subject} 180)
 endforeach()
 

@@ -103,7 +103,8 @@ class Survey {
     const fs::path source =
         (root_ / change.generated_folder()).parent_path() / shell::base_name(path);
     std::error_code missing;
-    if (change.before().has_bytes_of({S_IFREG, file_size(source, missing), source})) return false;
+    const Change::Version copied{S_IFREG, file_size(source, missing), source};
+    if (call_.original(change).version.has_bytes_of(copied)) return false;
     return std::ranges::none_of(call_.changes(), [&](const Change& other) {
       return other.after().size == change.before().size &&
              other.after().has_bytes_of(change.before());

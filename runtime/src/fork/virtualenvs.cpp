@@ -14,8 +14,8 @@ constexpr std::string_view files_with_paths =
     "bin/*|*/site-packages/*.pth|*/site-packages/*.egg-link|*/site-packages/__editable__*.py";
 
 bool has_name_character(std::string_view text, std::size_t at) {
-  return at < text.size() && (std::isalnum(static_cast<unsigned char>(text[at])) != 0 ||
-                              shell::holds("-_.", text[at]));
+  return at < text.size() &&
+         (std::isalnum(static_cast<unsigned char>(text[at])) != 0 || shell::holds("-_.", text[at]));
 }
 
 /// Leaves alone a longer name that only holds `from`.
