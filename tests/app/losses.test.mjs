@@ -65,9 +65,10 @@ describe("the user's work", { concurrency: 3 }, () => {
   });
 
   test("a background command's loss of them is stopped, or undone", { skip }, async (t) => {
-    const { sh, run, tenter } = rig(t, `${output}; echo 'rm -r out/app.db out/run; touch done' >clean.sh`, sandboxed);
+    const { sh, run, tenter } = rig(t, `${output}; echo 'rm -r out/app.db out/run' >clean.sh`, sandboxed);
     const { id, results } = await run([['run_command', { command: 'sh clean.sh', background: true }], ['use_process', { id: 'p1', wait_ms: 20_000 }]]);
-    assert.equal(sh('ls done; cat out/app.db'), 'done\nrows\n', results.join('\n'));
+    assert.match(results.join('\n'), /deleted out\/app.db/);
+    assert.equal(sh('cat out/app.db'), 'rows\n');
     await tenter('undo', id);
     assert.equal(sh('cat out/run/results.csv'), '1,2\n');
   });
