@@ -2,13 +2,17 @@
 
 #include <fcntl.h>
 #include <linux/fs.h>
+#include <linux/limits.h>
 #include <sys/ioctl.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 
 #include <array>
 #include <chrono>
 #include <csignal>
+
+#include <tenter/io/strings.hpp>
 
 namespace tenter {
 
@@ -46,12 +50,36 @@ void copy_bytes(const Descriptor& from, const Descriptor& to) {
   }
 }
 
+void copy_attributes(const Descriptor& folder, const std::string& name, const Descriptor& to) {
+  const std::string from = "/proc/self/fd/" + std::to_string(folder.get()) + '/' + name;
+  std::array<char, XATTR_LIST_MAX> names;
+  const auto size = ::llistxattr(from.c_str(), names.data(), names.size());
+  if (size <= 0) return;
+  std::string value(XATTR_SIZE_MAX, '\0');
+  for (std::string_view rest{names.data(), static_cast<std::size_t>(size)}; !rest.empty();) {
+    const std::string key{take_field(rest, {"\0", 1})};
+    // Capabilities and signatures were given to the old content.
+    if (key.starts_with("security.") && key != "security.selinux") continue;
+    const auto length = ::lgetxattr(from.c_str(), key.c_str(), value.data(), value.size());
+    if (length >= 0)
+      ::fsetxattr(to.get(), key.c_str(), value.data(), static_cast<std::size_t>(length), 0);
+  }
+}
+
 void set_modified_time(const Descriptor& file, std::int64_t time) {
   const std::chrono::nanoseconds all{time};
   const auto seconds = std::chrono::floor<std::chrono::seconds>(all);
   const std::array<timespec, 2> times{
       {{0, UTIME_OMIT}, {seconds.count(), (all - seconds).count()}}};
   if (time != 0) ::futimens(file.get(), times.data());
+}
+
+std::optional<std::int64_t> birth_time_of(const std::string& path) {
+  struct statx status{};
+  if (::statx(AT_FDCWD, path.c_str(), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &status) != 0 ||
+      (status.stx_mask & STATX_BTIME) == 0)
+    return std::nullopt;
+  return nanoseconds_of(status.stx_btime);
 }
 
 bool is_open_elsewhere(const std::string& path) {

@@ -222,6 +222,7 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
   if (!std::exchange(is_scanning_, false)) {
     if (scratch_.empty()) co_return std::nullopt;
     const Source source = overlays_.empty() ? Source::store : Source::overlay;
+    is_list_exact = source == Source::overlay;
     const auto& session = session_of(call_);
     const bool may_be_watched = session && session->root().background;
     OverlayChanges found = co_await slow_blocking([&] {
@@ -233,6 +234,7 @@ Task<std::optional<PendingChanges>> CallChanges::collect() {
     });
     co_return PendingChanges{lock_, author_, source, std::move(found), drafts_};
   }
+  is_list_exact = false;
   try {
     OverlayChanges found;
     found.changes = co_await uncancellable(lock_->scanned_changes());
@@ -257,6 +259,12 @@ Task<> CallChanges::apply(PendingChanges& pending, const PathSet& rejected) {
   });
 }
 
+std::set<std::string> CallChanges::landed_files() const {
+  std::set<std::string> files;
+  for (const FileChange& change : landed) files.insert(lock_->store().real_path(change.path));
+  return files;
+}
+
 void CallChanges::remove_drafts() {
   overlays_.clear();
   edit_.reset();
@@ -272,11 +280,7 @@ Task<> CallChanges::discard() {
 }
 
 bool CallChanges::restore_temp_folder() const {
-  struct statx status{};
-  if (::statx(AT_FDCWD, temp_folder.c_str(), 0, STATX_BTIME, &status) != 0) return false;
-  const bool is_new =
-      (status.stx_mask & STATX_BTIME) != 0 && nanoseconds_of(status.stx_btime) >= first_stamp_;
-  if (is_new) {
+  if (birth_time_of(temp_folder) >= first_stamp_) {
     for (const fs::path& entry : fs::directory_iterator{temp_folder}) remove_tree(entry);
     return true;
   }
