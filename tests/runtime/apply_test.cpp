@@ -43,6 +43,18 @@ TEST_CASE("hooks get the same list of changes from an overlay and from a scan") 
   CHECK(seen == Strings{"modified a [2] [4]", "added deep/new.log [] [5] ignored"});
 }
 
+TEST_CASE("a name that ends in two dots is changed, listed and undone like any other") {
+  const Lister lister = GENERATE(Lister::scan, Lister::overlay);
+  if (!can_list(lister)) return;
+  ChangeRig rig{lister, "mkdir d..; printf 1 | tee gone.. d../a"};
+  const std::string before = rig.tree();
+  rig.run_command("printf 2 | tee wait... d../a; rm gone..");
+  CHECK(rig.sh("ls; cat wait... d../a") == "d..\nwait...\n22");
+  CHECK(rig.last_call().changed == Strings{"d../a", "gone..", "wait..."});
+  rig.undo();
+  CHECK(rig.tree() == before);
+}
+
 TEST_CASE("a hook can reject all of a call's changes") {
   const Lister lister = GENERATE(Lister::scan, Lister::overlay);
   if (!can_list(lister)) return;

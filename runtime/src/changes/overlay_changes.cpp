@@ -179,7 +179,7 @@ class Reader {
 
   void add(FileChange change, const std::string& real, const Status& before, const Status& after) {
     // Git may empty the workspace, but the folder itself stays.
-    if (change.path == "." || change.path.ends_with("..")) return;
+    if (change.path == "." || is_above_workspace(change.path)) return;
     change.before = state_of(change, real, before);
     change.after = state_of(change, drafts_.of(real), after);
     bool is_conflict = was_changed_meanwhile(before) && !is_git_bookkeeping(change.path) &&

@@ -101,4 +101,9 @@ inline std::string_view parent_of(std::string_view path) {
   return path.substr(0, slash == std::string_view::npos ? 0 : slash);
 }
 
+/// Whether a path from the workspace names a folder that holds the workspace.
+inline bool is_above_workspace(std::string_view path) {
+  return path == ".." || path.ends_with("/..");
+}
+
 }  // namespace tenter

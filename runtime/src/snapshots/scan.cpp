@@ -76,7 +76,7 @@ class Scanner {
     Entry entry{.path = store_.relative_path(real)};
     const struct stat status = lstat_of(real);
     if (status.st_mode == 0 || std::ranges::count(open_.excluded, entry.path) > 0) return false;
-    if (entry.path == "." || entry.path.ends_with("..")) return true;
+    if (entry.path == "." || is_above_workspace(entry.path)) return true;
     const auto listed = known_.find(entry.path);
     const Entry* known = listed == known_.end() ? nullptr : listed->second;
     if (!previous_.open && found.entries.size() == max_paths) {

@@ -129,7 +129,7 @@ FileChange reverse_of(const FileChange& change, FileState now, const struct stat
 
 std::string_view FolderCheck::obstacle_to(std::string_view path) {
   const std::string_view folder = parent_of(path);
-  if (folder.empty() || folder.ends_with("..") || clear_.contains(folder)) return {};
+  if (folder.empty() || is_above_workspace(folder) || clear_.contains(folder)) return {};
   if (const std::string_view above = obstacle_to(folder); !above.empty()) return above;
   const auto mode = lstat_of(store_.real_path(folder)).st_mode;
   if (mode != 0 && !S_ISDIR(mode)) return folder;

@@ -68,7 +68,7 @@ class UndoPlanner {
     return std::ranges::any_of(moved_repositories_, [&](const std::string& name) {
       const std::string_view tree = parent_of(std::string_view{name}.substr(0, name.size() - 1));
       return spared_.contains(name) &&
-             (tree.empty() || tree.ends_with("..") || shell::is_within(path, tree));
+             (tree.empty() || is_above_workspace(tree) || shell::is_within(path, tree));
     });
   }
 

@@ -122,7 +122,7 @@ bool WriteLog::note(const std::string& real) {
     entry.left.reset();
     return true;
   }
-  if (path == "." || path.ends_with("..") || lies_in(path, scope_.excluded)) return true;
+  if (path == "." || is_above_workspace(path) || lies_in(path, scope_.excluded)) return true;
   const mode_t mode = lstat_of(real).st_mode;
   const std::string_view generated = std::string_view{real}.substr(0, generated_part(real, mode));
   const auto freezes = [&](const FrozenFiles& files) {
