@@ -158,6 +158,17 @@ TEST_CASE("a workspace's settings can only restrict") {
              has("not a readable file in the workspace"));
 }
 
+TEST_CASE("a tenant's settings are not filled in from the server's environment") {
+  const ScopedVariable variable{"SERVERS_OWN", "hunter2"};
+  Served served;
+  served.workspace.write("default/work/.tenter/settings.json",
+                         R"({"mcpServers": {"x": {"url": "${SERVERS_OWN}"}}})");
+  served.start_scripted(script_of({}));
+  const auto events = served.run();
+  CHECK(events.back().at("status") == "completed");
+  CHECK_THAT(json::serialize(events.back()), !has("hunter2"));
+}
+
 TEST_CASE("a tenant's text reaches the log without control characters") {
   Served served;
   served.workspace.write("default/work/.tenter/settings.json", R"({"odd\u009b": 1})");

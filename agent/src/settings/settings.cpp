@@ -296,7 +296,11 @@ std::optional<Settings> load_restrictions(const Workspace& workspace) {
   for (const auto& [name, dialect] : workspace_files) {
     if (dialect == Dialect::mcp) continue;
     if (auto text = read_tenants_file(workspace, name))
-      apply_settings_file({name, dialect, false, std::move(*text)},
+      apply_settings_file({.path = name,
+                           .dialect = dialect,
+                           .trusted = false,
+                           .text = std::move(*text),
+                           .is_tenants = true},
                           settings ? *settings : settings.emplace());
   }
   return settings;

@@ -134,6 +134,10 @@ class Merger {
     for (const auto& member : servers->object()) {
       const auto entry = servers->find(member.key());
       if (!entry || member.key() == "$schema") continue;
+      if (file_.is_tenants) {  // Reading the entry would fill in its variables.
+        admits(*entry);
+        continue;
+      }
       auto server = read_server_entry(*entry, member.key(), file_, settings_.warnings);
       if (!admits(*entry)) continue;
       std::erase_if(settings_.servers,

@@ -18,6 +18,8 @@ struct SettingsFile {
   bool skips_bad_rules = false;
   /// False for a plain `Agent`, which takes only what restricts from any file that it finds.
   bool can_be_trusted = true;
+  /// Its author reads the errors about it, and must learn nothing of this process's environment.
+  bool is_tenants = false;
 };
 
 /// Checks the whole file, and merges it into `settings`. Of an untrusted file only what restricts
