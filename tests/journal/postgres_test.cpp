@@ -94,4 +94,20 @@ TEST_CASE("a claim lasts as long as its lease, and then its holder can commit no
   CHECK(rig.audit().records == 8);
 }
 
+TEST_CASE("a session that starts under an ended lease holds up no other", "[store]") {
+  if (!has_cluster()) return;
+  const std::string url = new_database();
+  Rig rig;
+  const Journal journal = Journal::postgres(url);
+  rig.model.says("Done.");
+  const auto run_new = [&] {
+    rig.state = AgentState{"Go.", {.journal = journal}};
+    return rig.run().status;
+  };
+  REQUIRE(run_new() == RunStatus::completed);
+  run_sql(url, "DELETE FROM nodes");
+  run_new();  // It fails, unless the node has already taken a new lease.
+  CHECK(run_new() == RunStatus::completed);
+}
+
 }  // namespace tenter::test

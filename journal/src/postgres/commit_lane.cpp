@@ -205,9 +205,18 @@ void CommitLane::write(std::vector<Job*> jobs) {
   if (std::ranges::any_of(jobs, [](const Job* job) { return !job->commit.holder.empty(); }))
     lease_.require_sure();
   Batch batch{connection_, jobs, signer_};
+  const std::string node = lease_.status().node;
   for (Job* job : jobs) {
+    const Commit& commit = job->commit;
     try {
-      job->commit.session.empty() || batch.has_landed(*job) ? job->end() : batch.add(*job);
+      if (commit.session.empty() || batch.has_landed(*job)) {
+        job->end();
+      } else if (commit.expected == 0 && !commit.holder.empty() && commit.holder != node) {
+        // A new session has no row to show this, and the database would refuse every attempt.
+        throw Outage{"this node's lease has run out; try again shortly"};
+      } else {
+        batch.add(*job);
+      }
     } catch (const JournalError&) {
       job->end(std::current_exception());
     }
