@@ -36,10 +36,15 @@ void change_directory(const Command& command, Scope& scope, const IsFolder& is_f
 void declare(const Command& command, Scope& scope) {
   const Arguments args{command.args};
   scope.unsettled |= args.has("-n|-i");
+  const bool is_local = declares_locals(command.words);
   for (const Word& word : args.operands()) {
     const std::string name = word.text.substr(0, name_length(word.text));
-    if (is_assignment(word.text))
+    const bool hides_one = is_local && scope.make_local(name) && scope.variables.contains(name);
+    if (is_assignment(word.text)) {
       scope.assign(name, {{word.text.substr(name.size() + 1), word.source}});
+    } else if (hides_one && command.program == "local") {
+      scope.assign(name, {Word::unknown()});  // As after `unset`.
+    }
     if (command.program != "export" && !args.has("-x")) continue;
     if (const auto set = scope.variables.find(name); set != scope.variables.end())
       set->second.exported = true;
@@ -70,6 +75,12 @@ void set(const Command& command, Scope& scope) {
 }
 
 }  // namespace
+
+bool declares_locals(const Words& words) {
+  if (words.empty() || !one_of(words[0].text, "local|declare|typeset")) return false;
+  const Words args{words.begin() + 1, words.end()};
+  return !Arguments{args}.has("-g|-p|-f|-F");
+}
 
 void apply_builtin(const Command& command, Scope& scope, const IsFolder& is_folder) {
   const std::string& name = command.program;

@@ -65,6 +65,8 @@ Word Walker::simple_command(const Node& node, const Word& input, Nodes redirects
     } else if (part->kind != "variable_assignment") {
       redirects.push_back(part);
     } else if (const Node* value = part->child("value"); value && value->kind == "array") {
+      const std::string_view text = script_->text(*part);
+      if (declares_locals(words)) scope_.make_local(std::string{text.substr(0, name_length(text))});
       assign(*part);
     } else {
       words.push_back(assignment(*part));
@@ -242,7 +244,9 @@ Word Walker::call(const Function& function, const Command& command) {
   const Override implied{implied_, false};
   const bool had_left = scope_.has_left;
   Variable parameters = std::exchange(scope_.variables["@"], {command.args});
+  Scope::Hidden callers = std::exchange(scope_.hidden, {});
   Word output = statement(*function.body, command.input);
+  scope_.end_function(std::move(callers));
   scope_.variables["@"] = std::move(parameters);
   scope_.has_left |= had_left;
   return output;
@@ -260,6 +264,7 @@ Word Walker::launch(Launch launch, int parent) {
     scope_.remote |= launch.remote;
     if (launch.mounts) scope_.mounts = std::move(launch.mounts);
     scope_.variables["@"] = {std::move(launch.parameters)};
+    if (launch.name) scope_.variables["0"] = {{std::move(*launch.name)}};
     for (const Word& word : std::span{launcher.words}.first(launcher.assignments))
       scope_.assign_exported(word);
   }

@@ -18,6 +18,21 @@ bool steers_commands(const std::string& name) {
                  "BASH*|CDPATH|ENV|EXECIGNORE|GLOBIGNORE|GIT_*|PAGER|POSIXLY_CORRECT|PS4|PWD"));
 }
 
+/// Where a variable is not local, the function may change the caller's.
+void merge_hidden(Scope::Hidden& ours, const Scope::Hidden& theirs) {
+  const Variable unknown{.value = {Word::unknown()}, .doubtful = true};
+  for (auto& [name, outer] : ours) {
+    if (!theirs.contains(name)) outer = unknown;
+  }
+  for (const auto& [name, outer] : theirs) ours.try_emplace(name, unknown);
+}
+
+std::size_t weight_of(const Variable& variable) {
+  std::size_t bytes = 0;
+  for (const Word& word : variable.value) bytes += entry_cost + word.text.size();
+  return bytes;
+}
+
 }  // namespace
 
 std::optional<Variable> Scope::find(std::string_view name) const {
@@ -51,6 +66,23 @@ void Scope::assign_exported(const Word& assignment) {
       .value = {{assignment.text.substr(equals + 1), assignment.source}}, .exported = true};
 }
 
+bool Scope::make_local(const std::string& name) {
+  const auto [outer, is_new] = hidden.try_emplace(name);
+  if (const auto set = variables.find(name); is_new && set != variables.end())
+    outer->second = set->second;
+  return is_new;
+}
+
+void Scope::end_function(Hidden callers) {
+  for (auto& [name, outer] : std::exchange(hidden, std::move(callers))) {
+    if (outer) {
+      variables[name] = std::move(*outer);
+    } else {
+      variables.erase(name);
+    }
+  }
+}
+
 void Scope::end_statement() {
   std::string stayed = std::exchange(directory_on_failure, {});
   if (!exits_on_error && other_directory.empty()) other_directory = std::move(stayed);
@@ -74,6 +106,7 @@ bool Scope::merge(const Scope& other) {
     ours.value = {Word::unknown(joined(ours.value).source)};
     lost = true;
   }
+  merge_hidden(hidden, other.hidden);
   functions.insert(other.functions.begin(), other.functions.end());
   if (other.traps.size() > traps.size()) traps = other.traps;
   return lost;
@@ -98,10 +131,10 @@ std::size_t Scope::weight() const {
   for (const std::string& pushed : pushed_directories) bytes += entry_cost + pushed.size();
   for (const auto& [name, function] : functions) bytes += entry_cost + name.size();
   for (const Word& trap : traps) bytes += entry_cost + trap.text.size();
-  for (const auto& [name, variable] : variables) {
-    for (const Word& word : variable.value) bytes += entry_cost + word.text.size();
-    bytes += entry_cost + name.size();
-  }
+  for (const auto& [name, variable] : variables)
+    bytes += entry_cost + name.size() + weight_of(variable);
+  for (const auto& [name, outer] : hidden)
+    bytes += entry_cost + name.size() + (outer ? weight_of(*outer) : 0);
   if (mounts) {
     for (const Mount& mount : *mounts)
       bytes += entry_cost + mount.outside.size() + mount.inside.size();

@@ -30,8 +30,12 @@ struct Mount {
 
 /// What a shell would know at one point of a script. A subshell gets a copy.
 struct Scope {
+  using Hidden = std::map<std::string, std::optional<Variable>>;
+
   /// `$@` is kept as an array named `@`.
   std::map<std::string, Variable, std::less<>> variables;
+  /// What the running function's local variables stand in front of.
+  Hidden hidden;
   std::map<std::string, Function, std::less<>> functions;
   /// What `trap` has put off until the shell ends.
   Words traps;
@@ -59,6 +63,10 @@ struct Scope {
   void assign(const std::string& name, Words value);
   /// From `NAME=value`.
   void assign_exported(const Word& assignment);
+  /// Returns false if it is local already.
+  bool make_local(const std::string& name);
+  /// Drops the local variables. `callers` is what `hidden` held before the call.
+  void end_function(Hidden callers);
 
   /// The next statement runs whether or not this one failed.
   void end_statement();

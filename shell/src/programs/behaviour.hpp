@@ -16,6 +16,8 @@ struct Launch {
   Words command;
   Word code;
   Words parameters;
+  /// That shell's `$0`, if it is given one.
+  std::optional<Word> name;
   /// See `Command::implied`.
   bool implied = true;
   /// That `code` is for a shell is a guess, so it need not parse.

@@ -59,6 +59,13 @@ Words find_code(const Interpreter& interpreter, const Arguments& options, Comman
   return after_first(operands);
 }
 
+/// The `NAME` of `sh -c CODE NAME`.
+std::optional<Word> name_given(const Interpreter& shell, const Arguments& options) {
+  if (!options.has_exactly(shell.code_switches) || options.operands().size() < 2)
+    return std::nullopt;
+  return options.operands()[1];
+}
+
 void follow(const Interpreter& interpreter, Command& command, Behaviour& behaviour) {
   const Arguments options{command.args, interpreter.valued, Arguments::Order::options_first};
   const bool is_shell = !interpreter.language;
@@ -72,6 +79,7 @@ void follow(const Interpreter& interpreter, Command& command, Behaviour& behavio
     command.transparent = !command.altered && !options.has("-i|--rcfile|--init-file");
     behaviour.launches.push_back({.code = command.code,
                                   .parameters = std::move(parameters),
+                                  .name = name_given(interpreter, options),
                                   .implied = false,
                                   .in_this_shell = one_of(command.program, "source|."),
                                   .input = options.has("-c") ? command.input : Word{}});

@@ -107,7 +107,7 @@ std::string filtered(const Command& command) {
     return folder + '/' + some_name();
   }
   const bool reads_files = command.program != "tee" && args.operands().size() > (is_grep ? 1 : 0) &&
-                           args.operand(0) != "-";
+                           (args.operand(0) != "-" || args.operands().size() > 1);
   std::string text = command.input.text;
   if (reads_files || text.empty()) return anything();
   if (one_of(command.program, "cat|tee") && !args.has_options()) return text;

@@ -56,10 +56,27 @@ void add_copies(const Command& command, const IsFolder& is_folder, Behaviour& be
   }
 }
 
+/// Turns `cfz out.tgz` into `-cz -f out.tgz`. In tar's old style, the values follow all letters.
+Words with_tar_dashes(const Words& args) {
+  if (args.empty() || args[0].text.starts_with('-')) return args;
+  Words words{{"-", args[0].source}};
+  auto next = args.begin() + 1;
+  for (const char letter : args[0].text) {
+    if (holds("fCXT", letter) && next != args.end()) {
+      words.push_back({std::string{'-', letter}});
+      words.push_back(*next++);
+    } else {
+      words[0].text += letter;
+    }
+  }
+  if (words[0].text == "-") words.erase(words.begin());
+  words.insert(words.end(), next, args.end());
+  return words;
+}
+
 void add_archive(const Command& command, Behaviour& behaviour) {
-  Words words = command.args;
   const bool is_tar = command.program == "tar";
-  if (is_tar && !words.empty() && !words[0].text.starts_with('-')) words[0].text.insert(0, "-");
+  const Words words = is_tar ? with_tar_dashes(command.args) : command.args;
   const Arguments args{words, is_tar ? "-f|-C|-X|-T|--file|--directory|--exclude" : "-x|-P"};
   const std::string folder = args.value("-C|--directory").value_or(Word{"."}).text;
   if (is_tar && !args.has("-c|-r|-u|--create")) {
