@@ -170,6 +170,13 @@ TEST_CASE("a dry run checks calls with no model and stores nothing") {
   CHECK_FALSE(fs::exists(rig.state()));
 }
 
+TEST_CASE("the settings take a rule for any standard tool") {
+  const AgentRig rig;
+  rig.workspace.write(".tenter/settings.json", R"({"permissions": {"deny":
+    ["AskUserQuestion", "ask_user", "use_process", "web_fetch", "spawn_agent", "Task"]}})");
+  CHECK_NOTHROW(Agent{rig.agent_options()});
+}
+
 TEST_CASE("new settings neither wait for a hook's background work nor cut it short") {
   const AgentRig rig;
   testing::TestLoop loop;

@@ -2,6 +2,10 @@
 
 #include <re2/re2.h>
 
+#include <tenter/io/strings.hpp>
+
+#include "core/standard_names.hpp"
+
 namespace tenter {
 namespace {
 
@@ -90,12 +94,9 @@ void require_known_tool(const Field& rule) {
 }  // namespace
 
 bool names_known_tool(const std::string& rule) {
-  static const RE2 known{
-      R"((?s)\s*((?i:bash|read|edit|write|grep|glob|run_command|read_file|write_file|patch_file|search|)"
-      R"(list_files)|Skill|load_skill|MultiEdit|NotebookEdit|WebFetch|WebSearch|Task|Agent|mcp__[^(]*|)"
-      R"(list_mcp_resources|read_mcp_resource|ListMcpResourcesTool|ReadMcpResourceTool|)"
-      R"([^(]*\*[^(]*)\s*(\(.*)?)"};
-  return RE2::FullMatch(rule, known);
+  static const RE2 others{R"((?s)MultiEdit|NotebookEdit|WebSearch|mcp__.*|.*\*.*)"};
+  const std::string name{trimmed(std::string_view{rule}.substr(0, rule.find('(')))};
+  return is_standard_tool(name) || RE2::FullMatch(name, others);
 }
 
 void merge_protect(const Field& list, const std::filesystem::path& folder, const Admits& admits,

@@ -48,6 +48,10 @@ std::string_view to_string(ToolKind kind) {
   return names.at(static_cast<std::size_t>(kind));
 }
 
+bool is_standard_tool(std::string_view name) {
+  return find_standard(internal_name(name)) != nullptr;
+}
+
 ToolKind standard_kind(std::string_view tool) {
   const StandardName* standard = find_standard(tool);
   return standard ? standard->kind : ToolKind::other;

@@ -29,6 +29,9 @@ std::string_view standard_spelling(std::string_view name);
 /// The reverse: `run_command` for `Bash` or `bash`.
 std::string_view internal_name(std::string_view name);
 
+/// By either name, in any letter case.
+bool is_standard_tool(std::string_view name);
+
 /// `other` for a tool that is not standard.
 ToolKind standard_kind(std::string_view tool);
 
