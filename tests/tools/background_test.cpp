@@ -123,6 +123,20 @@ TEST_CASE("a protected file in a build folder holds against a background command
   CHECK(rig.sh("cat dist/a.js node_modules/a/package.json") == "1\n3\n");
 }
 
+TEST_CASE("a background command's work can be undone after another session is deleted") {
+  if (!overlay_works()) return;
+  HomeRig rig{"echo 1 >notes; mkfifo go"};
+  rig.start("read x <go; echo 2 >notes; exec sleep 600");
+  rig.loop.run(rig.snapshots->forget(rig.workspace.root(), {"other"}));
+  rig.sh("echo >go &");
+  for (int looks = 0; looks < 2000 && rig.workspace.read("notes") != "2\n"; ++looks)
+    rig.loop.run(sleep_for(std::chrono::milliseconds{10}));
+  REQUIRE(rig.workspace.read("notes") == "2\n");
+  rig.call("use_process", {{"id", "p1"}, {"stop", true}});
+  rig.undo();
+  CHECK(rig.workspace.read("notes") == "1\n");
+}
+
 TEST_CASE("what the user adds to a file that a background command wrote is not undone") {
   if (!overlay_works()) return;
   HomeRig rig{"echo 1 >notes; mkfifo go"};

@@ -131,7 +131,7 @@ void drop_sessions(const Store& store, const std::vector<std::string>& sessions)
   const bool is_needed = open && std::ranges::count(sessions, open->author.session) == 0;
   if (!is_needed) discard_manifest(folder);
   if (!is_needed && entries_of(folder / "changes").empty() && entries_of(folder / "held").empty() &&
-      entries_of(folder / "rolled-back").empty())
+      entries_of(folder / "rolled-back").empty() && entries_of(folder / "background").empty())
     return remove_tree(folder);
 
   const Claims claims = claims_in(folder, true);
