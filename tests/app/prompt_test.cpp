@@ -2,6 +2,9 @@
 
 #include <thread>
 
+#include <tenter/io/strings.hpp>
+
+#include "prompts/command_expansion.hpp"
 #include "support/change_rig.hpp"
 #include "support/desk.hpp"
 
@@ -255,6 +258,16 @@ TEST_CASE("the $0 of an awk program is no argument") {
   const auto requests = desk.server.requests();
   CHECK_THAT(requests.at(0).body, has("From a to b.") && has("{print $0}"));
   CHECK_THAT(requests.at(1).body, has("To b.") && has("echo 'a'") && has("'$0 > 1'"));
+}
+
+TEST_CASE("a custom command's argument stays one word wherever it stands") {
+  const std::string code =
+      GENERATE("# The user's word\nprintf '<%s>' $1", "# $1\nprintf '<%s>' $1",
+               R"sh(echo "$(printf '<%s>' $1)")sh", R"sh(printf '<%s>' "$(true)$1")sh");
+  const std::string word = "a  b; $(echo c)\necho d #";
+  const Scratch folder;
+  const Expansion expansion = expand({.body = "```!\n" + code + "\n```"}, '"' + word + '"');
+  CHECK(trimmed(shell(folder.root(), expansion.commands.at(0))) == '<' + word + '>');
 }
 
 TEST_CASE("a project's and the user's commands take arguments, and grant nothing") {

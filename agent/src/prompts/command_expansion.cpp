@@ -42,24 +42,40 @@ std::optional<std::string_view> take_match(std::string_view& text, const RE2& pa
   return found;
 }
 
-/// The quote that is open at the end of `code`, or 0.
+bool starts_comment(std::string_view code, std::size_t at) {
+  return code[at] == '#' &&
+         (at == 0 || std::string_view{" \t\n;&|("}.find(code[at - 1]) != std::string_view::npos);
+}
+
+/// The quote that is open at the end of `code`, `#` in a comment, or 0.
 char open_quote(std::string_view code) {
-  char quote = 0;
+  std::vector<char> quotes{0};  // Each pair of parentheses has its own.
   for (std::size_t i = 0; i < code.size(); ++i) {
-    if (code[i] == '\\' && quote != '\'') {
+    char& quote = quotes.back();
+    if (quote == '#' || quote == '\'') {
+      if (code[i] == (quote == '#' ? '\n' : quote)) quote = 0;
+    } else if (code[i] == '\\') {
       ++i;
-    } else if (code[i] == quote) {
-      quote = 0;
-    } else if (quote == 0 && (code[i] == '\'' || code[i] == '"')) {
+    } else if (code.substr(i).starts_with("$(")) {
+      quotes.push_back(0);
+      ++i;
+    } else if (quote == '"') {
+      if (code[i] == quote) quote = 0;
+    } else if (code[i] == '(') {
+      quotes.push_back(0);
+    } else if (code[i] == ')' && quotes.size() > 1) {
+      quotes.pop_back();
+    } else if (code[i] == '\'' || code[i] == '"' || starts_comment(code, i)) {
       quote = code[i];
     }
   }
-  return quote;
+  return quotes.back();
 }
 
 /// `words` as they must be written after `code`, for the shell to take them as they are.
 std::string quoted_after(std::string_view code, Words words) {
   const char quote = open_quote(code);
+  if (quote == '#') return {};  // A line break in a word would end the comment.
   if (quote != 0) words = {boost::join(words, " ")};
   for (std::string& word : words) {
     if (is_plain_argument(word)) continue;
