@@ -1,5 +1,11 @@
+#include <thread>
+
+#include <boost/asio/deferred.hpp>
+#include <boost/asio/post.hpp>
+
 #include <tenter/testing/test_loop.hpp>
 
+#include "async/task_group.hpp"
 #include "support/guard_rig.hpp"
 
 namespace tenter::test {
@@ -196,6 +202,22 @@ TEST_CASE("new settings neither wait for a hook's background work nor cut it sho
   loop.run(sleep_for(2h));
   CHECK(is_sent);
   loop.run(agent.close());
+}
+
+TEST_CASE("a mode that is chosen during a refresh stays") {
+  AgentRig rig;
+  rig.model->calls("list_files").says("Done.");
+  Agent agent{rig.agent_options()};
+  const auto overlap = [&]() -> Task<> {
+    TaskGroup group{co_await asio::this_coro::executor};
+    group.spawn(agent.refresh());
+    co_await asio::post(rig.loop.io(), asio::deferred);
+    std::this_thread::sleep_for(20ms);  // The refresh's thread goes on, and its result waits.
+    agent.switch_mode(PermissionMode::plan);
+    co_await group.join();
+  };
+  rig.loop.run(overlap());
+  CHECK(deciders_of(rig.calls_of(agent)) == Strings{"ok mode:plan"});
 }
 
 TEST_CASE("a waiting session keeps its tmp folder through a resume and new settings") {

@@ -127,7 +127,7 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
       model_ = make_model(model_name_, options_.model_options, policy_->settings());
     }
   }
-  adopt(set_up(policy_));
+  adopt(set_up(policy_, options_));
   if (setup_ && !options_.skill.empty() && !setup_->skills.find(options_.skill))
     reject_skill(options_.skill, setup_->skills);
   if (!options_.approver) events.subscribe(explain_first_denial(*this));
@@ -138,9 +138,10 @@ Assembly::Assembly(AgentOptions options, SettingsScope scope, TenantOptions tena
                          : Journal::sqlite(journal_in(state_folder(options_.state_folder)));
 }
 
-std::shared_ptr<const WorkspaceSetup> Assembly::set_up(std::shared_ptr<const Policy> policy) const {
+std::shared_ptr<const WorkspaceSetup> Assembly::set_up(std::shared_ptr<const Policy> policy,
+                                                       const AgentOptions& options) const {
   if (scope_ == SettingsScope::tenants) return nullptr;
-  return std::make_shared<const WorkspaceSetup>(std::move(policy), workspace_, scope_, options_);
+  return std::make_shared<const WorkspaceSetup>(std::move(policy), workspace_, scope_, options);
 }
 
 void Assembly::adopt(std::shared_ptr<Policy> policy) {
@@ -209,18 +210,22 @@ void Assembly::switch_mode(PermissionMode mode) {
     throw UsageError{objector +
                      " forbids bypassPermissions; use another mode, such as acceptEdits"};
   options_.permission_mode = mode;
-  adopt(set_up(policy_));
+  adopt(set_up(policy_, options_));
 }
 
 Task<> Assembly::refresh() {
   const Semaphore::Permit permit = co_await refreshing_.acquire();
   if (model_) model_->trim();
   for (const OfferedModel& other : *other_models_) other.model->trim();
-  auto setup = co_await in_small_pool([this] {
+  // The loop may change both meanwhile. An agent for tenants has no setup, and so needs no copy.
+  const AgentOptions options = scope_ == SettingsScope::tenants ? AgentOptions{} : options_;
+  const auto present = setup_;
+  auto setup = co_await in_small_pool([&] {
     files_.refresh();
     if (!files_.lapse().empty()) throw TrustLapsed{files_.lapse()};
     // A dry run is refreshed for each call, and has no use for the latest rules.
-    return options_.dry_run && files_.current() == policy_ ? setup_ : set_up(files_.current());
+    return options.dry_run && files_.current() == policy_ ? present
+                                                          : set_up(files_.current(), options);
   });
   if (files_.current() != policy_) {
     if (scope_ == SettingsScope::tenants) co_await renew_models();
@@ -228,6 +233,7 @@ Task<> Assembly::refresh() {
     if (scope_ == SettingsScope::tenants)
       log_info("new settings are in force for the runs that start from now on");
   }
+  if (options.permission_mode != options_.permission_mode) setup = set_up(policy_, options_);
   adopt(std::move(setup));
   co_await close_unused();
 }

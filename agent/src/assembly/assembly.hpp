@@ -52,8 +52,8 @@ class Assembly {
 
  private:
   /// Blocks.
-  [[nodiscard]] std::shared_ptr<const WorkspaceSetup> set_up(
-      std::shared_ptr<const Policy> policy) const;
+  [[nodiscard]] std::shared_ptr<const WorkspaceSetup> set_up(std::shared_ptr<const Policy> policy,
+                                                             const AgentOptions& options) const;
   void adopt(std::shared_ptr<Policy> policy);
   void adopt(std::shared_ptr<const WorkspaceSetup> setup);
   /// Blocks. Gives none for a model of the user's own.
