@@ -58,6 +58,18 @@ TEST_CASE("a traced run that waits has one span, whether it goes on or is overta
   CHECK(tracer.stats().exported == (is_overtaken ? 6U : 4U));
 }
 
+TEST_CASE("a traced request has its system prompt") {
+  const TestServer collector{accept_spans};
+  Tracer tracer{{.endpoint = collector.url(), .captures_content = true}};
+  Rig rig;
+  rig.options.tracer = &tracer;
+  rig.options.system_prompt = "Be brief.";
+  rig.model.says("Done.");
+  rig.run();
+  REQUIRE(tracer.flush(1min));
+  CHECK(count_in(collector, "Be brief.") == 1);
+}
+
 TEST_CASE("a tracer's queue is bounded in bytes") {
   const TestServer collector{accept_spans};
   Tracer tracer{{.endpoint = collector.url(), .captures_content = true, .max_queued_bytes = 2000}};

@@ -26,7 +26,7 @@ ModelRequests::ModelRequests(RunContext& run, Model& model, const ContextManager
                              std::string system_prompt)
     : run_{run}, model_{model}, manager_{manager}, system_prompt_{std::move(system_prompt)} {
   declare_tools();
-  if (!manager && !run.server_tools && !run.tools.find(spawn_tool))
+  if (!manager && !run.server_tools && !run.tools.find(spawn_tool) && !run.options.tracer)
     std::string{}.swap(system_prompt_);  // Thousands of sessions would each hold a copy.
 }
 
