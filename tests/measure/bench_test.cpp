@@ -194,4 +194,15 @@ TEST_CASE("at a rate, a call's time counts from when it was due") {
   CHECK(report.total().achieved_rate.value() <= 200);
 }
 
+TEST_CASE("a stored session without a workspace gives samples") {
+  const Scratch folder;
+  const Journal journal = Journal::in_memory();
+  Rig rig;
+  rig.state = AgentState{"Go.", {.journal = journal}};
+  rig.model.calls("list_files").says("Done.");
+  rig.run();
+  const Snapshots snapshots{folder.root()};
+  CHECK(rig.loop.run(stored_samples(journal, rig.state.session_id(), snapshots)).calls.size() == 1);
+}
+
 }  // namespace tenter::test

@@ -256,7 +256,8 @@ Task<BenchSamples> stored_samples(Journal journal, std::string session_id, Snaps
     if (const auto* first = record.as<record::Opened>()) opened = *first;
     if (const auto* moved = record.as<record::Moved>()) opened.workspace = moved->workspace;
   }
-  WorkspaceLock unlocked{snapshots, opened.workspace};
+  // A session without a workspace has no snapshots, so any store will do.
+  WorkspaceLock unlocked{snapshots, opened.workspace.empty() ? "/" : opened.workspace};
   StoredSamples samples{session_id, opened, unlocked.store()};
   std::size_t fed = 0;
   for (const PastCall& call : past_calls_in(records)) {
