@@ -37,6 +37,17 @@ TEST_CASE("the HTTP client says what is wrong with a request or its response") {
   CHECK_THROWS_AS(loop.run(client.get("/a\r\nX: y")), std::invalid_argument);
 }
 
+TEST_CASE("the answer to a HEAD request ends with its head") {
+  const TestServer server{[](const Request&, Peer& peer) {
+    peer.send("HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\n");
+  }};
+  Loop loop;
+  const HttpClient client{server.url()};
+  CHECK(loop.run(client.send("HEAD", "/a", "")).ok());
+  CHECK(loop.run(client.send("HEAD", "/b", "")).body.empty());
+  CHECK(server.connections() == 1);
+}
+
 TEST_CASE("a request to a silent server times out or is cancelled") {
   const TestServer server{[](const Request&, Peer&) {}};
   testing::TestLoop loop{{.patience = 50ms}};

@@ -4,6 +4,7 @@
 #include <boost/asio/ip/udp.hpp>
 
 #include <tenter/io/environment.hpp>
+#include <tenter/io/files.hpp>
 #include <tenter/io/output_capture.hpp>
 #include <tenter/io/process.hpp>
 
@@ -29,6 +30,24 @@ TEST_CASE("a process gets its input and need not read it") {
   options.input = std::string(2'000'000, 'x');
   CHECK(loop.run(run_process(options)).succeeded());
   CHECK(output.text() == "2000000\n");
+}
+
+TEST_CASE("a sink that throws ends its program") {
+  Loop loop;
+  OutputCapture unused{100};
+  ProcessOptions options = shell("echo up; exec sleep 3600", unused);
+  options.timeout = 1h;
+  options.on_stdout = [](std::string_view) -> bool { throw std::runtime_error{"No room."}; };
+  CHECK_THROWS_WITH(loop.run(run_process(options)), "No room.");
+}
+
+TEST_CASE("a private file may have a relative path") {
+  const Scratch folder;
+  const auto earlier = std::filesystem::current_path();
+  std::filesystem::current_path(folder.root());
+  CHECK_NOTHROW(open_private_file("logs/a", 0));
+  std::filesystem::current_path(earlier);
+  CHECK(folder.contains("logs/a"));
 }
 
 TEST_CASE("a child inherits none of the host's sockets") {

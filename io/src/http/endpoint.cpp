@@ -90,12 +90,12 @@ class TunnelReply final : public Receiver, ResponseReader {
 class Incoming final : public Receiver {
  public:
   Incoming(const asio::any_io_executor& executor, const HttpEndpointOptions& options,
-           Duration timeout, Connection& connection, ResponseReader& reader)
-      : total_timeout{std::min(timeout, options.total_timeout)},
+           const HttpRequest& request, Connection& connection, ResponseReader& reader)
+      : total_timeout{std::min(request.timeout, options.total_timeout)},
         limit{deadline_after(total_timeout)},
         watchdog{executor, std::min(limit, deadline_after(options.idle_timeout)),
                  [&connection] { connection.close(); }},
-        parser{reader},
+        parser{reader, request.method == "HEAD"},
         idle_timeout_{options.idle_timeout},
         reader_{reader} {}
 
@@ -234,8 +234,7 @@ class HttpEndpoint::Impl {
   /// Returns false if the connection ended before the first byte of a response.
   Task<bool> exchange(std::unique_ptr<Connection> connection, const HttpRequest& request,
                       Bytes bytes, ResponseReader& reader) {
-    Incoming response{co_await asio::this_coro::executor, options_, request.timeout, *connection,
-                      reader};
+    Incoming response{co_await asio::this_coro::executor, options_, request, *connection, reader};
     if (request.was_sent) *request.was_sent = true;
     // A server that refuses a request may answer and hang up early, so read even after a failure.
     co_await connection->write(bytes);

@@ -51,7 +51,9 @@ struct ForwardedBody {
 
 class ResponseParser::Impl final : public ResponseHead {
  public:
-  explicit Impl(ResponseReader& reader) : reader_{reader} { start(); }
+  Impl(ResponseReader& reader, bool has_no_body) : reader_{reader}, has_no_body_{has_no_body} {
+    start();
+  }
 
   void feed(std::string_view bytes) {
     // Beast wants a head or a chunk's size line in one piece; bodies pass without a copy.
@@ -85,6 +87,7 @@ class ResponseParser::Impl final : public ResponseHead {
  private:
   void start() {
     parser.emplace();
+    parser->skip(has_no_body_);
     parser->header_limit(max_head_bytes);
     parser->body_limit(std::numeric_limits<std::uint64_t>::max());  // The reader has its own.
     parser->get().body() = &reader_;
@@ -103,11 +106,13 @@ class ResponseParser::Impl final : public ResponseHead {
   }
 
   ResponseReader& reader_;
+  bool has_no_body_;
   std::string unparsed_;
   int interim_answers_ = 0;
 };
 
-ResponseParser::ResponseParser(ResponseReader& reader) : impl_{std::make_unique<Impl>(reader)} {}
+ResponseParser::ResponseParser(ResponseReader& reader, bool has_no_body)
+    : impl_{std::make_unique<Impl>(reader, has_no_body)} {}
 
 ResponseParser::~ResponseParser() = default;
 

@@ -7,10 +7,11 @@
 
 namespace tenter {
 
-/// Parses one HTTP/1.1 response, without a socket. This is where Beast is compiled.
+/// Parses one HTTP/1.1 response, without a socket.
 class ResponseParser {
  public:
-  explicit ResponseParser(ResponseReader& reader);
+  /// The answer to a HEAD request has no body, whatever its head declares.
+  explicit ResponseParser(ResponseReader& reader, bool has_no_body = false);
   ~ResponseParser();
 
   /// Takes all of `bytes`. Throws `HttpError` if they are not HTTP.

@@ -48,7 +48,7 @@ void Descriptor::write_all(std::string_view& bytes) const {
 }
 
 void create_private_folders(const std::filesystem::path& folder) {
-  if (is_directory(folder)) return;
+  if (folder.empty() || is_directory(folder)) return;
   create_private_folders(folder.parent_path());
   if (::mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST) throw_errno(folder.string());
 }

@@ -122,17 +122,22 @@ class Monitor {
 
   Task<> pump(Stream& pipe, const OutputSink& sink) {
     std::vector<char> buffer(read_size);
+    std::exception_ptr failure;
     while (pipe.is_open()) {
       const auto [error, count] =
           co_await pipe.async_read_some(asio::buffer(buffer), asio::as_tuple(asio::deferred));
       if (error) break;
-      if (sink && !sink({buffer.data(), count})) {
-        sink_is_full_ = true;
-        break;
+      try {
+        if (!sink || sink({buffer.data(), count})) continue;
+      } catch (...) {
+        failure = std::current_exception();
       }
+      sink_is_full_ = true;
+      break;
     }
     pipe.close();
     changed_.notify_all();
+    if (failure) std::rethrow_exception(failure);
   }
 
   TaskGroup watchers_;
