@@ -54,9 +54,7 @@ class SqlStore : public JournalStore {
   virtual Task<std::vector<Rows>> query(Statements statements) = 0;
   /// Like `query`, on a connection apart, so that nothing but another scan waits for it. It sees
   /// what has been committed.
-  virtual Task<std::vector<Rows>> scan(Statements statements) {
-    return query(std::move(statements));
-  }
+  virtual Task<std::vector<Rows>> scan(Statements statements) = 0;
   /// Those whose scopes have no tenants keep their order, with `claim` and `release` too.
   virtual Task<std::vector<Rows>> execute(Scope scope, Statements statements) = 0;
   /// `append`, which here claims no new session, and then `statements` in the session's scope.

@@ -29,7 +29,8 @@ struct Statement {
     (values.push_back(value_of(std::move(given))), ...);
   }
 
-  /// A constant. Its parameters are `?1`, `?2` and so on.
+  /// It must outlive the statement, and have few forms, since each is prepared and kept. Its
+  /// parameters are `?1`, `?2` and so on.
   std::string_view sql;
   std::vector<Value> values;
 

@@ -12,12 +12,12 @@ namespace {
 constexpr std::array openai_keys{"OPENAI_API_KEY"};
 constexpr std::array anthropic_keys{"ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"};
 
-Headers openai_headers() {
+HttpHeaders openai_headers() {
   return {{"OpenAI-Organization", environment_variable("OPENAI_ORG_ID")},
           {"OpenAI-Project", environment_variable("OPENAI_PROJECT_ID")}};
 }
 
-Headers anthropic_headers() {
+HttpHeaders anthropic_headers() {
   return {{"anthropic-version", "2026-10-21"}};
 }
 

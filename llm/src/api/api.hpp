@@ -8,6 +8,7 @@
 #include <utility>
 #include <vector>
 
+#include <tenter/io/http.hpp>
 #include <tenter/llm/api_models.hpp>
 
 #include "providers/quirks.hpp"
@@ -15,15 +16,13 @@
 
 namespace tenter {
 
-using Headers = std::vector<std::pair<std::string, std::string>>;
-
 /// Who runs an API, and where their SDKs look for its address and key.
 struct Vendor {
   const char* base_url_variable;
   std::string_view base_url;
   /// The first that is set counts.
   std::span<const char* const> key_variables;
-  Headers (*headers)();
+  HttpHeaders (*headers)();
   /// For an API that requires one.
   std::optional<std::int64_t> default_output_cap;
 };

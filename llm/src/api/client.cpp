@@ -39,8 +39,8 @@ Url base_url_of(const Api& api, const ModelOptions& options, const ApiKey& key) 
   return url;
 }
 
-Headers headers_of(const Vendor& vendor, const ModelOptions& options, std::string_view key) {
-  Headers headers = vendor.headers();
+HttpHeaders headers_of(const Vendor& vendor, const ModelOptions& options, std::string_view key) {
+  HttpHeaders headers = vendor.headers();
   headers.emplace_back("Content-Type", "application/json");
   headers.emplace_back("Accept", "text/event-stream");
   if (!key.empty()) headers.emplace_back("Authorization", fmt::format("Bearer {}", key));

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view latest_refused_key = "refused_latest_images";
 constexpr std::string_view all_refused_key = "refused_earlier_images";
 
-/// By `Fate`.
+/// By `Status`.
 constexpr auto reasons = std::to_array<std::string_view>(
     {"", "this model takes no images. If the task depends on it, tell the user",
      "the model's server takes only so many images at a time, and only so many bytes of them",
@@ -63,8 +63,8 @@ void SentImages::read_new_messages(History history) {
     for (const Image& image : message.images) {
       Entry& entry = entries_.emplace_back(Entry{messages_read_, image.base64().size()});
       load_ = {load_.count + 1, load_.bytes + entry.bytes};
-      if (terms_.refuses_images) leave_out(entry, Fate::unsupported);
-      if (entry.bytes > terms_.max_images.bytes) leave_out(entry, Fate::over_limit);
+      if (terms_.refuses_images) leave_out(entry, Status::unsupported);
+      if (entry.bytes > terms_.max_images.bytes) leave_out(entry, Status::over_limit);
     }
     if (message.role != Role::assistant) continue;
     settle_request(refused_before(message));
@@ -80,7 +80,7 @@ void SentImages::settle_request(Suspects refused) {
   if (refused != Suspects::none) {
     for (Entry& entry :
          std::span{entries_}.subspan(refused == Suspects::all ? first_sent_ : first_new_))
-      leave_out(entry, Fate::refused);
+      leave_out(entry, Status::refused);
   }
   const auto exceeds = [&](std::size_t divisor) {
     return load_.count > terms_.max_images.count / divisor ||
@@ -89,12 +89,12 @@ void SentImages::settle_request(Suspects refused) {
   if (!exceeds(1)) return;
   // Earlier ones go down to half the limit, since each change loses the provider's cache.
   for (; exceeds(first_sent_ < first_new_ ? 2 : 1); ++first_sent_)
-    leave_out(entries_[first_sent_], Fate::over_limit);
+    leave_out(entries_[first_sent_], Status::over_limit);
 }
 
-void SentImages::leave_out(Entry& entry, Fate fate) {
-  if (entry.fate != Fate::sent) return;
-  entry.fate = fate;
+void SentImages::leave_out(Entry& entry, Status status) {
+  if (entry.status != Status::sent) return;
+  entry.status = status;
   first_changed_ = std::min(first_changed_, entry.message);
   load_ = {load_.count - 1, load_.bytes - entry.bytes};
 }
@@ -104,12 +104,12 @@ Message SentImages::as_sent(const Message& message, std::size_t index) const {
   sent.images.clear();
   auto entry = std::ranges::lower_bound(entries_, index, {}, &Entry::message);
   for (const Image& image : message.images) {
-    const Fate fate = (entry++)->fate;
-    if (fate == Fate::sent) {
+    const Status status = (entry++)->status;
+    if (status == Status::sent) {
       sent.images.push_back(image);
     } else {
       append_line(sent.text, fmt::format("[An image ({}) is left out: {}.]", to_string(image),
-                                         reasons.at(static_cast<std::size_t>(fate))));
+                                         reasons.at(static_cast<std::size_t>(status))));
     }
   }
   return sent;
@@ -118,7 +118,7 @@ Message SentImages::as_sent(const Message& message, std::size_t index) const {
 bool SentImages::suspect_more(History history) {
   if (load_.count == 0) return false;
   const auto latest =
-      std::ranges::find(entries_.rbegin(), entries_.rend(), Fate::sent, &Entry::fate);
+      std::ranges::find(entries_.rbegin(), entries_.rend(), Status::sent, &Entry::status);
   const bool is_new =
       std::ranges::count(history.subspan(latest->message), Role::assistant, &Message::role) == 0;
   suspects_ = is_new ? Suspects::latest : Suspects::all;

@@ -36,12 +36,12 @@ class SentImages {
 
  private:
   enum class Suspects { none, latest, all };
-  enum class Fate { sent, unsupported, over_limit, refused };
+  enum class Status { sent, unsupported, over_limit, refused };
 
   struct Entry {
     std::size_t message = 0;
     std::size_t bytes = 0;
-    Fate fate = Fate::sent;
+    Status status = Status::sent;
 
     friend bool operator==(const Entry&, const Entry&) = default;
   };
@@ -57,7 +57,7 @@ class SentImages {
   [[nodiscard]] bool last_choice_stands(History history) const;
   void read_new_messages(History history);
   void settle_request(Suspects refused);
-  void leave_out(Entry& entry, Fate fate);
+  void leave_out(Entry& entry, Status status);
 
   Terms terms_;
   std::vector<Entry> entries_;

@@ -10,9 +10,9 @@
 namespace tenter {
 namespace {
 
-class Recital final : public Conversation {
+class ScriptedConversation final : public Conversation {
  public:
-  Recital(const std::vector<Reply>& replies, int first_step)
+  ScriptedConversation(const std::vector<Reply>& replies, int first_step)
       : replies_{replies}, step_{static_cast<std::size_t>(first_step)} {}
 
   Task<Reply> reply_to(History history, ReplyListener& listener) override {
@@ -105,8 +105,8 @@ ScriptedModel& ScriptedModel::replies(Reply reply) {
 std::unique_ptr<Conversation> ScriptedModel::open(const ConversationSetup& setup) {
   static const std::vector<Reply> summary{
       {.message = {.role = Role::assistant, .text = "The earlier steps followed the script."}}};
-  return std::make_unique<Recital>(setup.asks_for_summary ? summary : replies_,
-                                   setup.summarised_steps);
+  return std::make_unique<ScriptedConversation>(setup.asks_for_summary ? summary : replies_,
+                                                setup.summarised_steps);
 }
 
 }  // namespace tenter

@@ -65,6 +65,13 @@ Estimate estimate_mean(std::span<const Duration> times, const Blocks& blocks) {
   return {mean, std::max(mean - margin, Duration{}), mean + margin};
 }
 
+/// By nearest rank. `sorted` is not empty.
+Duration quantile_of(std::span<const Duration> sorted, double fraction) {
+  // Less a little, since 0.07 * 100 is not quite 7.
+  const double rank = std::ceil((fraction * static_cast<double>(sorted.size())) - 1e-9);
+  return sorted[std::clamp<std::size_t>(static_cast<std::size_t>(rank), 1, sorted.size()) - 1];
+}
+
 /// Woodruff's interval: that for the fraction of calls below the quantile, read back as times.
 Estimate estimate_quantile(std::span<const Duration> sorted, const Blocks& blocks,
                            double fraction) {
@@ -212,12 +219,6 @@ void add_missing_hooks(std::vector<BenchRow>& rows, const BenchReport& baseline)
 }
 
 }  // namespace
-
-Duration quantile_of(std::span<const Duration> sorted, double fraction) {
-  // Less a little, since 0.07 * 100 is not quite 7.
-  const double rank = std::ceil((fraction * static_cast<double>(sorted.size())) - 1e-9);
-  return sorted[std::clamp<std::size_t>(static_cast<std::size_t>(rank), 1, sorted.size()) - 1];
-}
 
 Duration median_of(std::vector<Duration> times) {
   std::ranges::sort(times);

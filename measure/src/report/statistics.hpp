@@ -9,8 +9,6 @@ namespace tenter {
 /// With fewer, all of one run's times could lie above all of another's by chance.
 inline constexpr std::size_t min_times_to_compare = 5;
 
-/// By nearest rank. `sorted` is not empty.
-Duration quantile_of(std::span<const Duration> sorted, double fraction);
 /// Zero if there are none.
 Duration median_of(std::vector<Duration> times);
 std::vector<Duration> durations_in(std::span<const BenchTime> times);

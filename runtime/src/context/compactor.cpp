@@ -38,12 +38,12 @@ Compactor::Compactor(RunContext& run, Model& model, const ContextManager& manage
       learnt_from == &model)
     limit_ = std::min(limit_, tokens);
   if (const std::int64_t left = run.state.run.tokens_after_compaction)
-    patience_ = (static_cast<double>(left) + limit_) / 2;
+    next_threshold_ = (static_cast<double>(left) + limit_) / 2;
 }
 
 bool Compactor::is_nearly_full() {
   const double tokens = gauge_.tokens();
-  return tokens > limit_ || tokens > std::max(limit_ * nearly_full_share, patience_);
+  return tokens > limit_ || tokens > std::max(limit_ * nearly_full_share, next_threshold_);
 }
 
 Task<bool> Compactor::make_room() {
@@ -106,7 +106,7 @@ Task<bool> Compactor::compact(Occasion occasion, std::string instructions) {
   }
   const bool changes = !record.cuts.empty() || !record.recap.empty();
   if (changes) co_await carry_out(std::move(record));
-  patience_ = (gauge_.tokens() + limit_) / 2;
+  next_threshold_ = (gauge_.tokens() + limit_) / 2;
   co_return changes;
 }
 

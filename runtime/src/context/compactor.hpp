@@ -40,7 +40,7 @@ class Compactor {
   TokenGauge gauge_;
   double limit_;
   /// After a compaction that could not free much, the next waits for this size.
-  double patience_ = 0;
+  double next_threshold_ = 0;
   std::string obstacle_;
   bool obstacle_is_hook_ = false;
   bool has_warned_ = false;

@@ -4,8 +4,9 @@
 
 namespace tenter {
 
-/// Settles the latest reply's open calls. Neighbouring read-only ones overlap, and the others run
-/// in order. Some stay open if an approver defers. Must be awaited shielded.
+/// Settles the latest reply's open calls. Neighbours that only read overlap, as do those that start
+/// subagents, and the others run in order. Some stay open if an approver defers. Must be awaited
+/// shielded.
 Task<> settle_open_calls(RunContext& run);
 
 }  // namespace tenter

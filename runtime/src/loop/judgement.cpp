@@ -21,7 +21,7 @@ void refuse(Judgement& judgement, Decider decider, std::string reason) {
   judgement.refusal = Outcome::error;
 }
 
-/// Returns whether the call is still in the running.
+/// Returns false if the hooks or the workspace's bounds have refused the call.
 bool absorb(Judgement& judgement, Decision& decision) {
   append_line(judgement.context, decision.context);
   if (decision.action == Verdict::Action::ask && judgement.hooks_question.empty())

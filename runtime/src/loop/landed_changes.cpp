@@ -23,8 +23,8 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The witness of a crash keeps the lock a moment longer than the process that has died.
-constexpr Duration witness_patience = 200ms;
+/// The exit stamp's process keeps the lock a moment longer than the process that has died.
+constexpr Duration exit_stamp_patience = 200ms;
 
 /// Leaves out what someone else may have built on since.
 FileChanges without(FileChanges changes, const std::function<bool(const FileChange&)>& is_touched) {
@@ -258,7 +258,7 @@ Task<> recover_workspace(RunContext& run) {
   });
   if (!must_wait && !may_have_crashed) co_return;
   // Otherwise it is another session's at work, and the first call that writes comes back to this.
-  for (const Deadline deadline = deadline_after(witness_patience); !must_wait;) {
+  for (const Deadline deadline = deadline_after(exit_stamp_patience); !must_wait;) {
     if (co_await blocking([&] { return lock->is_free(); })) break;
     if (Clock::now() >= deadline) co_return;
     co_await sleep_for(20ms);

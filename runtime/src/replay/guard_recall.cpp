@@ -35,7 +35,7 @@ struct GuardRecall::Subject {
   }
 
   /// A guard saw the arguments as they were requested and, after a rewrite, the final ones.
-  [[nodiscard]] std::optional<Verdict> verdict_of(const Reviewer& guard,
+  [[nodiscard]] std::optional<Verdict> verdict_of(const NamedHook& guard,
                                                   const BeforeToolContext& now) const {
     if (changes || !has_unchanged(guard.given)) return std::nullopt;
     if (now.is_repeat() && now.args() != arguments_of(call->args)) return std::nullopt;
@@ -58,7 +58,7 @@ GuardRecall::GuardRecall(const ReplayPolicy& policy)
   for (const ReplayHook& given : policy.hooks) {
     const Hook& hook = given.hook;
     all.register_hook(hook);
-    const Reviewer guard{given, all.stats().back().name};
+    const NamedHook guard{given, all.stats().back().name};
     if (hook.options().shadow || detail::HookDefinition::of(hook)->scope.is_async) continue;
     if (hook.timing() == Timing::before_apply) reviewers_.push_back(guard);
     if (!given.settings) {
@@ -82,14 +82,14 @@ void GuardRecall::turn_to(const PastCall& call, const PastChanges* changes) {
 }
 
 bool GuardRecall::recalls_changes(const Invocation& call) const {
-  const auto is_recalled = [&](const Reviewer& hook) {
+  const auto is_recalled = [&](const NamedHook& hook) {
     return subject_->has_unchanged(hook.given);
   };
   const auto stands = [&](const HookTrace& trace) {
-    const auto hook = std::ranges::find(reviewers_, trace.name, &Reviewer::name);
+    const auto hook = std::ranges::find(reviewers_, trace.name, &NamedHook::name);
     return trace.verdict == "proceed" || (hook != reviewers_.end() && is_recalled(*hook));
   };
-  const auto has_nothing_new = [&](const Reviewer& hook) {
+  const auto has_nothing_new = [&](const NamedHook& hook) {
     return is_recalled(hook) || !detail::HookDefinition::of(hook.given.hook)->selects(call);
   };
   const PastChanges& changes = *subject_->changes;
@@ -99,7 +99,7 @@ bool GuardRecall::recalls_changes(const Invocation& call) const {
          std::ranges::all_of(changes.hooks, stands);
 }
 
-Task<Verdict> GuardRecall::judge(std::shared_ptr<const Subject> subject, Reviewer guard,
+Task<Verdict> GuardRecall::judge(std::shared_ptr<const Subject> subject, NamedHook guard,
                                  HookManager alone, BeforeToolContext call) {
   if (std::optional<Verdict> verdict = subject->verdict_of(guard, call)) co_return *verdict;
   const Decision decision = co_await alone.execute_before_tool(call);
@@ -108,7 +108,7 @@ Task<Verdict> GuardRecall::judge(std::shared_ptr<const Subject> subject, Reviewe
   co_return decision.action == Verdict::Action::ask ? Verdict::ask(decision.text) : Verdict{};
 }
 
-Task<Verdict> GuardRecall::judge(std::shared_ptr<const Subject> subject, Reviewer guard,
+Task<Verdict> GuardRecall::judge(std::shared_ptr<const Subject> subject, NamedHook guard,
                                  HookManager alone, ApplyContext call) {
   if (subject->has_unchanged(guard.given)) {
     // What it rejected is not among the changes that were kept.

@@ -22,21 +22,21 @@ class GuardRecall {
 
  private:
   struct Subject;
-  struct Reviewer {
+  struct NamedHook {
     ReplayHook given;
     /// As it is registered.
     std::string name;
   };
 
-  static Task<Verdict> judge(std::shared_ptr<const Subject> subject, Reviewer guard,
+  static Task<Verdict> judge(std::shared_ptr<const Subject> subject, NamedHook guard,
                              HookManager alone, BeforeToolContext call);
-  static Task<Verdict> judge(std::shared_ptr<const Subject> subject, Reviewer guard,
+  static Task<Verdict> judge(std::shared_ptr<const Subject> subject, NamedHook guard,
                              HookManager alone, ApplyContext call);
 
   std::shared_ptr<Subject> subject_;
   HookManager hooks_;
   /// The `before_apply` hooks.
-  std::vector<Reviewer> reviewers_;
+  std::vector<NamedHook> reviewers_;
 };
 
 }  // namespace tenter
