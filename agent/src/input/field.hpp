@@ -123,7 +123,7 @@ class Field {
     return std::chrono::ceil<Duration>(std::chrono::duration<double>{std::min(number, a_week)});
   }
 
-  /// Runs `use`, and lays its `std::invalid_argument` at this field's door.
+  /// Runs `use`, and reports its `std::invalid_argument` as a mistake in this field.
   template <class Use>
   auto checked(Use use) const {
     try {

@@ -29,12 +29,6 @@ using Action = Ruling::Action;
 constexpr std::size_t max_copied_on_loop = 1'000;
 constexpr std::size_t max_listed_on_loop = 100;
 
-void add_note(CallResult& result, std::string_view note) {
-  const std::size_t before = result.text.size();
-  append_line(result.text, fmt::format("[{}]", note));
-  result.details.note += result.text.substr(before);
-}
-
 /// Then it has done nothing but to the database, and can run again.
 bool only_runs_sqlite(const shell::Analysis& analysis) {
   return analysis.complete && analysis.commands.size() == 1 &&
@@ -51,6 +45,12 @@ bool asks_a_server(const shell::Analysis& analysis) {
 }
 
 }  // namespace
+
+void add_note(CallResult& result, std::string_view note) {
+  const std::size_t before = result.text.size();
+  append_line(result.text, fmt::format("[{}]", note));
+  result.details.note += result.text.substr(before);
+}
 
 Task<ChangeReview::Step> ChangeReview::judge(CallResult& result) {
   std::string failure;

@@ -78,4 +78,7 @@ class ChangeReview {
 /// For `SessionResources::direct_command`.
 std::size_t command_key(const Invocation& call);
 
+/// Appends it in brackets, to the text and to the details.
+void add_note(CallResult& result, std::string_view note);
+
 }  // namespace tenter

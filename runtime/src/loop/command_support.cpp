@@ -1,11 +1,10 @@
 #include "loop/command_support.hpp"
 
-#include <fmt/format.h>
-
 #include <tenter/io/strings.hpp>
 
 #include "async/blocking.hpp"
 #include "core/calls.hpp"
+#include "loop/change_review.hpp"
 #include "loop/connection_gate.hpp"
 #include "loop/landed_changes.hpp"
 #include "loop/progress_reports.hpp"
@@ -76,10 +75,7 @@ Task<> CommandSupport::review_later_changes(std::span<const FileChange> landed,
   const std::string more = co_await review_background(run_, step_, &questions, landed);
   co_await questions.close();
   append_line(news_, more);
-  if (news_.empty()) co_return;
-  const std::size_t before = result.text.size();
-  append_line(result.text, fmt::format("[{}]", news_));
-  result.details.note += result.text.substr(before);
+  if (!news_.empty()) add_note(result, news_);
 }
 
 }  // namespace tenter

@@ -4,7 +4,7 @@
 #include "run/run_context.hpp"
 
 // The spans of a run, of its requests to the model, and of its calls. In a run without a tracer,
-// each of these only tests a pointer.
+// each of these only tests a pointer, but every run needs `record_run_start` and `request_reply`.
 namespace tenter {
 
 /// Adds the record that starts a run or goes on with one, and begins or takes up its span.
