@@ -1,6 +1,7 @@
+#include <tenter/tools/git.hpp>
 #include <tenter/tools/glob.hpp>
 
-#include "support/support.hpp"
+#include "support/program.hpp"
 
 namespace tenter::test {
 namespace {
@@ -75,6 +76,16 @@ TEST_CASE("a pattern that would quietly match nothing is refused") {
   CHECK_THROWS_AS(
       Glob{GENERATE("", "/", "config\\secrets.json", "config\\.env", "a[", "{a", "~/x", "../x")},
       std::invalid_argument);
+}
+
+TEST_CASE("a git index is read unless its paths are far larger than itself") {
+  const std::size_t path_bytes = GENERATE(400, 4000);
+  const Scratch folder;
+  shell(folder.root(), fmt::format(R"(git init -q; blob=$(git hash-object -w /dev/null)
+    seq -f "100644 $blob\t{}%g" 100 | xargs -d '\n' printf '%b\n' | git update-index --index-info
+    git update-index --index-version 4)",
+                                   repeat("abc/", path_bytes / 4)));
+  CHECK(GitIndex::of(folder.root()).entries().size() == (path_bytes == 400 ? 100 : 0));
 }
 
 }  // namespace tenter::test

@@ -25,6 +25,9 @@ using Entry = GitIndex::Entry;
 
 constexpr std::size_t header_bytes = 12;
 constexpr std::size_t min_entry_bytes = 64;
+/// Version 4 repeats the previous path, so a small index could spell out to gigabytes. This allows
+/// paths of 512 bytes on average.
+constexpr std::size_t max_path_bytes_per_byte = 8;
 /// An entry starts with numbers of four bytes each.
 enum Field : std::uint8_t {
   changed_seconds,
@@ -86,6 +89,9 @@ class Parser {
     if (version != 4) at_ = start + (at_ - start + 7) / 8 * 8;
     if (std::min<std::size_t>(found.path.size(), name_length_mask) != (flags & name_length_mask))
       throw std::out_of_range{"the ids have another length"};
+    path_bytes_ += found.path.size();
+    if (path_bytes_ > std::min(max_path_bytes_per_byte * bytes_.size(), max_index_bytes))
+      throw std::out_of_range{"the paths are too long"};
     return found;
   }
 
@@ -103,6 +109,7 @@ class Parser {
   std::string_view bytes_;
   std::size_t id_bytes_;
   std::size_t at_ = header_bytes;
+  std::size_t path_bytes_ = 0;
 };
 
 /// Returns whether the entry needed it.
