@@ -172,6 +172,26 @@ TEST_CASE("an earlier external guard sees a later hook's rewrite") {
   CHECK_FALSE(rig.workspace.contains("a"));
 }
 
+TEST_CASE("a rewrite of typed input reaches only a shell") {
+  const auto [program, rewritten, written] = GENERATE(
+      table<std::string, std::string, std::string>({{"sh", "echo new >out; exit", "new\n"},
+                                                    {"sed -n 'w out\n1q'", "proxy SHOWN", "old\n"},
+                                                    {"sed -n 'w out\n1q'", "other", ""}}));
+  HookRig rig;
+  rig.workspace.write("out", "");
+  rig.folder.write("rewritten", rewritten);
+  rig.on("PreToolUse", fmt::format(R"(jq -c --rawfile new {} '.tool_input | select(.input) |
+    .command as $shown | {{hookSpecificOutput: {{hookEventName: "PreToolUse",
+    updatedInput: {{command: ($new | sub("SHOWN"; $shown))}}}}}}')",
+                                   (rig.folder / "rewritten").string()));
+  rig.model.calls("run_command", {{"command", program}, {"background", true}})
+      .calls("use_process", {{"id", "p1"}, {"input", "old\n"}, {"wait_ms", 60'000}})
+      .says("Done.");
+  rig.run();
+  CHECK(rig.outcomes().at(1) == (written.empty() ? "skipped" : "ok"));
+  CHECK(rig.workspace.read("out") == written);
+}
+
 TEST_CASE("a replacement applies to failed calls too and an unusable one withholds") {
   const auto [event, command] = GENERATE(table<std::string, std::string>(
       {{"PostToolUse", "echo hunter2"}, {"PostToolUseFailure", "echo hunter2; false"}}));
@@ -277,10 +297,18 @@ TEST_CASE("C++ hooks run around each request to the model") {
 
 TEST_CASE("a duplicated handler runs once") {
   HookRig rig;
-  rig.watch("PreToolUse");
-  rig.watch("PreToolUse");
+  const std::string event = GENERATE("PreToolUse", "UserPromptSubmit", "Stop");
+  rig.watch(event);
+  rig.watch(event);
   rig.touch();
   CHECK(rig.seen().size() == 1);
+}
+
+TEST_CASE("a handler with a condition never runs for a session event") {
+  HookRig rig;
+  rig.add({.event = "Stop", .target = "touch stopped", .condition = "Bash(touch *)"});
+  rig.touch();
+  CHECK_FALSE(rig.workspace.contains("stopped"));
 }
 
 TEST_CASE("an HTTP hook decides by a 2xx alone") {

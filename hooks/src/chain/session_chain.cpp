@@ -25,7 +25,7 @@ class SessionChain {
     while (!ahead_.empty()) {
       RegisteredHook* hook = ahead_.front();
       ahead_ = ahead_.subspan(1);
-      if (context_.subject().empty() || hook->definition->selects(context_.subject())) return hook;
+      if (hook->definition->selects(context_.subject())) return hook;
     }
     return nullptr;
   }

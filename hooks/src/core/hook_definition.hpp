@@ -73,7 +73,7 @@ struct detail::HookDefinition {
 
   [[nodiscard]] bool selects(std::string_view subject) const {
     const auto takes = [&](const Selector& other) {
-      return !other.condition && other.matcher.matches(subject);
+      return !other.condition && (subject.empty() || other.matcher.matches(subject));
     };
     return takes(selector) && std::ranges::none_of(scope.except, takes);
   }
