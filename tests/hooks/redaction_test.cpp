@@ -130,6 +130,36 @@ TEST_CASE("colour codes inside a secret do not hide it") {
         "DB_PASSWORD=" + redaction_marker("secret-file") + '\n');
 }
 
+TEST_CASE("a diff may end in a colour code") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  shell(rig.workspace.root(), new_repository + "touch .env; git add .env");
+  rig.workspace.write(".env", "DB_PASSWORD=hunter2hunter2xyzzy\n");
+  CHECK_THAT(rig.run_command(R"(git diff .env; printf '\033[0m')"),
+             has("+DB_PASSWORD=") && !has("hunter2"));
+}
+
+TEST_CASE("old secrets are learned even if git has failed once") {
+  CallRig rig;
+  rig.hooks.register_hook(redact_secrets_hook());
+  shell(rig.workspace.root(), new_repository + R"(echo DB_PASSWORD=hunter2hunter2xyzzy >.env
+    git add .env; git commit -qm a; git rm -q .env; git commit -qm b; mv .git/objects .git/away)");
+  rig.run_command("git log");
+  shell(rig.workspace.root(), "mv .git/away .git/objects");
+  CHECK(rig.run_command("git log -p | grep -o 'hunter.*' | head -1") ==
+        redaction_marker("secret-file") + '\n');
+}
+
+TEST_CASE("a shadow hook's audit log has no secret either") {
+  CallRig rig;
+  const Scratch logs;
+  rig.hooks.register_hook(redact_secrets_hook());
+  rig.hooks.register_hook(audit_log_hook(logs / "audit.jsonl").as_shadow());
+  rig.run_command(": " + token);
+  CHECK(rig.loop.run(rig.hooks.drain()));
+  CHECK_THAT(logs.read("audit.jsonl"), has("github-token") && !has(body));
+}
+
 TEST_CASE("a marker is never written over the key") {
   CallRig rig;
   rig.hooks.register_hook(redact_secrets_hook());

@@ -74,6 +74,13 @@ std::shared_ptr<SessionLink> shadow_of(const std::shared_ptr<SessionLink>& sessi
 
 Invocation copy_into(std::shared_ptr<SessionLink> session, const Invocation& call) {
   const auto& real = detail::InvocationData::of(call);
+  auto shown = real.redacted;
+  if (shown && *shown)
+    shown = std::make_shared<const detail::InvocationData>(
+        detail::InvocationData{.name = real.name,
+                               .args = (*shown)->args,
+                               .origin = {session, real.origin.call_id, real.origin.step},
+                               .effects = (*shown)->effects});
   return Invocation{std::make_shared<const detail::InvocationData>(detail::InvocationData{
       .name = real.name,
       .args = real.args,
@@ -83,7 +90,8 @@ Invocation copy_into(std::shared_ptr<SessionLink> session, const Invocation& cal
       .effects = real.effects,
       .mended = real.mended,
       .edit = real.edit ? std::make_unique<const FileEdit>(*real.edit) : nullptr,
-      .analysis = real.analysis})};
+      .analysis = real.analysis,
+      .redacted = std::move(shown)})};
 }
 
 SessionContext copy_into(std::shared_ptr<SessionLink> session, const SessionContext& context) {

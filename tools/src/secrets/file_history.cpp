@@ -8,12 +8,14 @@
 
 #include <tenter/io/files.hpp>
 #include <tenter/io/strings.hpp>
+#include <tenter/io/text.hpp>
 #include <tenter/shell/analysis.hpp>
 #include <tenter/shell/paths.hpp>
 #include <tenter/tools/file_redaction.hpp>
 #include <tenter/tools/git.hpp>
 
 #include "async/blocking.hpp"
+#include "log/log.hpp"
 
 namespace tenter {
 namespace {
@@ -25,6 +27,8 @@ using Strings = std::vector<std::string>;
 constexpr std::size_t max_remembered_bytes = std::size_t{128} << 20U;
 constexpr std::size_t max_blob_bytes = std::size_t{256} << 10U;
 constexpr std::size_t max_learned_bytes = std::size_t{2} << 20U;
+/// Each failed attempt can hold a command up until git's deadline.
+constexpr int max_update_attempts = 3;
 
 bool may_run_git(const Invocation& call) {
   const shell::Analysis& analysis = call.parsed_command();
@@ -63,6 +67,7 @@ struct Learned {
   std::size_t bytes = 0;
   Strings lines;
   FileRedactor redactor;
+  int failed_updates = 0;
 
   /// Roughly. The redactor has the lines again.
   [[nodiscard]] std::size_t memory() const {
@@ -103,16 +108,22 @@ class Update {
     co_return true;
   }
 
+  /// Whether a run of git failed, so that something which is marked as read is not.
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
+
  private:
-  [[nodiscard]] Task<Strings> ask(Strings arguments, std::string input) const {
+  [[nodiscard]] Task<Strings> ask(Strings arguments, std::string input) {
     if (input.empty()) co_return Strings{};
     auto answer = co_await ask_git(tree_, std::move(arguments), std::move(input));
+    has_failed_ |= !answer;
     co_return std::move(answer).value_or(Strings{});
   }
 
   Task<> find_blobs() {
     const Strings list{"rev-list", "--all", fmt::format("-{}", FileHistory::max_commits)};
-    const Strings commits = (co_await ask_git(tree_, list)).value_or(Strings{});
+    auto listed = co_await ask_git(tree_, list);
+    has_failed_ |= !listed;
+    const Strings commits = std::move(listed).value_or(Strings{});
     std::string unread;
     for (const std::string& commit : commits) {
       if (!learned_.commits.contains(commit)) unread += commit + '\n';
@@ -146,6 +157,7 @@ class Update {
   std::function<bool(const std::string&)> is_picked_;
   /// Those that are new, one on each line.
   std::string blobs_;
+  bool has_failed_ = false;
 };
 
 }  // namespace
@@ -164,8 +176,8 @@ struct FileHistory::Memory {
     return std::make_shared<const Learned>(Learned{.redactor = FileRedactor{part}});
   }
 
-  void keep(const fs::path& workspace, const Learned& learned) {
-    auto kept = std::make_shared<const Learned>(learned);
+  void keep(const fs::path& workspace, Learned learned) {
+    auto kept = std::make_shared<const Learned>(std::move(learned));
     const std::scoped_lock lock{mutex};
     if (const auto older = by_workspace.extract(workspace)) bytes -= older.mapped()->memory();
     if (bytes > max_remembered_bytes) {
@@ -198,9 +210,18 @@ Task<FileRedactor> FileHistory::redactor_for(Invocation call) const {
   Update update{learned, tree,
                 [&](const std::string& name) { return memory_->picks(tree / name, workspace); }};
   const bool has_new_lines = co_await update.run();
+  const bool tries_again = update.has_failed() && known->failed_updates + 1 < max_update_attempts;
+  if (update.has_failed() && !tries_again) {
+    log_warning(
+        "git could not read the history of {}, so old versions of its private files may "
+        "go unredacted; check that `git log` works there",
+        printable_line(tree.native()));
+  }
   co_await computing([&] {
     if (has_new_lines) learned.redactor = FileRedactor{memory_->part, learned.lines};
-    memory_->keep(workspace, learned);
+    Learned kept = tries_again ? *known : learned;
+    kept.failed_updates = tries_again ? known->failed_updates + 1 : 0;
+    memory_->keep(workspace, std::move(kept));
   });
   co_return learned.redactor;
 }

@@ -102,6 +102,7 @@ class DiffReader {
     const bool was_in_hunk = is_in_hunk();
     old_lines_ -= line.starts_with('+') || line.starts_with("{+") ? 0 : 1;
     new_lines_ -= line.starts_with('-') || shell::fits(trimmed(line), "[-*-]") ? 0 : 1;
+    if (line.empty()) return std::string_view::npos;
     if (!was_in_hunk && shell::one_of(line, "--- *|+++ *")) return std::string_view::npos;
     if (shell::holds("+- ", line.front())) return 1;
     // A diff by words has no column for the sign.
