@@ -223,4 +223,18 @@ TEST_CASE("a rule holds while a rewrite still contains its command") {
   CHECK(checked.action == (is_caught ? caught : Action::allow));
 }
 
+TEST_CASE("where only reading is allowed, a hook may rewrite a command to one that reads") {
+  using Action = CheckedCall::Action;
+  const auto [rewritten, action] =
+      GENERATE(table<std::string, Action>({{"ls -l", Action::allow}, {"ls >list", Action::deny}}));
+  Rig rig;
+  rig.guard = PermissionGuard{PermissionMode::bypass}.restricted({.mode = PermissionMode::plan});
+  rig.hooks.register_hook(before_tool("rewrite", [command = rewritten](const Invocation&) {
+    return Verdict::allow().with_args({{"command", command}});
+  }));
+  const CheckedCall checked = rig.loop.run(
+      check_call(rig.state, rig.tools, "run_command", {{"command", "ls"}}, rig.all_options()));
+  CHECK(checked.action == action);
+}
+
 }  // namespace tenter::test

@@ -6,6 +6,7 @@
 #include <tenter/io/text.hpp>
 
 #include "core/calls.hpp"
+#include "permission/judge_by_rules.hpp"
 #include "rules/surviving_commands.hpp"
 #include "text/json_text.hpp"
 #include "text/slices.hpp"
@@ -54,11 +55,11 @@ Ruling rule_on(const PermissionGuard& guard, const Invocation& requested,
   if (!judgement.rewritten || ruling.action == Action::deny) return ruling;
   const auto kept = surviving_commands(requested, judgement.call);
   if (!kept) return ruling;
-  // With a hook's allowance, only those rules have a say.
-  Ruling by_rules = guard.judge(*kept, {.action = Verdict::Action::allow});
-  if (by_rules.action == Action::allow) return ruling;
-  if (by_rules.action == Action::deny || ruling.action == Action::allow) return by_rules;
-  ruling.rules.insert(ruling.rules.end(), by_rules.rules.begin(), by_rules.rules.end());
+  std::optional<Ruling> by_rules = judge_by_rules(guard, *kept);
+  if (!by_rules) return ruling;
+  if (by_rules->action == Action::deny || ruling.action == Action::allow)
+    return std::move(*by_rules);
+  ruling.rules.insert(ruling.rules.end(), by_rules->rules.begin(), by_rules->rules.end());
   return ruling;
 }
 

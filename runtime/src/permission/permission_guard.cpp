@@ -8,6 +8,7 @@
 #include <tenter/tools/guard.hpp>
 
 #include "core/calls.hpp"
+#include "permission/judge_by_rules.hpp"
 #include "permission/rule_book.hpp"
 #include "permission/unasked.hpp"
 
@@ -106,6 +107,25 @@ std::optional<Ruling> question_about(const Invocation& call, const Decision& hoo
   return std::nullopt;
 }
 
+std::optional<Ruling> denial_or_question(const Invocation& call, const Decision& hooks,
+                                         const detail::RuleBook& book) {
+  const PermissionRule* doubtful = nullptr;
+  for (const PermissionRule& rule : book.deny) {
+    const Match match = rule.catches(call);
+    if (match == Match::maybe && !doubtful) doubtful = &rule;
+    if (match != Match::yes) continue;
+    return by_rule(
+        Action::deny, rule,
+        fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
+  }
+  return question_about(call, hooks, book, doubtful);
+}
+
+void settle_question(Ruling& ruling, PermissionMode mode) {
+  ruling.needed_approval = ruling.action == Action::ask;
+  if (ruling.needed_approval && mode == PermissionMode::dont_ask) deny_unasked(ruling);
+}
+
 /// For a call that the mode would ask about.
 Ruling by_allow_rules(const Invocation& call, const detail::RuleBook& book, Ruling question) {
   std::vector<const PermissionRule*> rules;
@@ -171,16 +191,8 @@ Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) con
             {},
             Decider::rule};
   }
-  const PermissionRule* doubtful = nullptr;
-  for (const PermissionRule& rule : rules_->deny) {
-    const Match match = rule.catches(call);
-    if (match == Match::maybe && !doubtful) doubtful = &rule;
-    if (match != Match::yes) continue;
-    return by_rule(
-        Action::deny, rule,
-        fmt::format("The rule {} denies this. Do without it, or ask the user.", rule.text()));
-  }
-  std::optional<Ruling> ruling = question_about(call, hooks, *rules_, doubtful);
+  std::optional<Ruling> ruling = denial_or_question(call, hooks, *rules_);
+  if (ruling && ruling->action == Action::deny) return std::move(*ruling);
   if (!ruling && hooks.action == Verdict::Action::allow && !rules_->only_reads)
     return by_hook(Action::allow, hooks);
 
@@ -191,9 +203,14 @@ Ruling PermissionGuard::judge(const Invocation& call, const Decision& hooks) con
   }
   if (!ruling && reason.empty()) return by_mode(Action::allow, mode_);
   if (!ruling) ruling = by_allow_rules(call, *rules_, by_mode(Action::ask, mode_, reason));
-  ruling->needed_approval = ruling->action == Action::ask;
-  if (ruling->action == Action::ask && mode_ == PermissionMode::dont_ask) deny_unasked(*ruling);
+  settle_question(*ruling, mode_);
   return std::move(*ruling);
+}
+
+std::optional<Ruling> judge_by_rules(const PermissionGuard& guard, const Invocation& call) {
+  std::optional<Ruling> ruling = denial_or_question(call, {}, detail::RuleBook::of(guard));
+  if (ruling) settle_question(*ruling, guard.mode());
+  return ruling;
 }
 
 }  // namespace tenter
