@@ -47,7 +47,7 @@ std::optional<fs::path> locate(const std::string& program, const ResolvedPath& f
     const fs::path path = file.root / program;
     return ::access(path.c_str(), X_OK) == 0 ? std::optional{path} : std::nullopt;
   }
-  for (fs::path folder = file.real; folder != file.root;) {
+  for (fs::path folder = file.real; folder != file.root && folder.has_relative_path();) {
     folder = folder.parent_path();
     fs::path local = folder / "node_modules/.bin" / program;
     if (::access(local.c_str(), X_OK) == 0) return local;

@@ -152,6 +152,15 @@ TEST_CASE("a formatter that fails or hangs or is missing leaves the file as writ
   CHECK_THAT(rig.log.text(), has("auto_format") && has("format.sh"));
 }
 
+TEST_CASE("a formatter's folder may end in a slash") {
+  Rig rig;
+  write_formatted(rig, {.glob = "*.txt",
+                        .command = {"sed", "-i", "s/text/TEXT/"},
+                        .folder = rig.workspace.root() / ""});
+  rig.run();
+  CHECK(rig.workspace.read("a b.txt") == "TEXT");
+}
+
 TEST_CASE("cancelling a formatter kills it and puts the file back") {
   Rig rig;
   rig.workspace.write_script("format.sh", R"(echo junk >"$1"; echo $$ >pid; exec sleep 600)");
