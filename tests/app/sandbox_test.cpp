@@ -70,6 +70,9 @@ TEST_CASE("on a server, a connection waits for its approval") {
   const json::object asked = served.watch(id)->events_until("approval_requested").back();
   CHECK_THAT(text_at(asked, "reason"), has("a.test:80"));
   served.await_status(id, "waiting");
+  CHECK(served.ask("GET /v1/sessions?status=waiting").data().size() == 1);
+  CHECK(served.ask("GET /v1/sessions?status=running").data().empty());
+  CHECK_THAT(served.ask("GET /metrics").body, has(R"(tenter_sessions{state="waiting"} 1)"));
   const std::string ending = GENERATE("allow", "deny", "cancel", "crash");
   const std::string answer = "POST /v1/approvals/" + text_at(asked, "approval_id");
   if (ending == "crash") {

@@ -16,16 +16,19 @@
 namespace tenter {
 namespace {
 
+/// A run whose connection waits for an answer stays in memory and keeps its lease, so it is stored
+/// as running.
+constexpr std::string_view shown_status = R"(CASE WHEN h.status != 'running' THEN h.status
+  WHEN EXISTS (SELECT 1 FROM approvals a WHERE a.session = h.id AND a.stage = 'pending')
+  THEN 'waiting' ELSE h.status END)";
+
 std::string select_hosted(std::string_view conditions, std::string_view from = "hosted h") {
-  // A run whose connection waits for an answer stays in memory, and keeps its lease.
   return fmt::format(R"(
-    SELECT h.id AS id, h.created AS time, CASE WHEN h.status != 'running' THEN h.status
-      WHEN EXISTS (SELECT 1 FROM approvals a WHERE a.session = h.id AND a.stage = 'pending')
-      THEN 'waiting' ELSE h.status END AS status,
+    SELECT h.id AS id, h.created AS time, {} AS status,
       workspace, title, steps, updated, last_run, volume, h.usage AS used, h.digest AS request,
       (SELECT body FROM records r WHERE r.session = s.key AND r.sequence = 1) AS opened
     FROM {} JOIN sessions s ON s.id = h.id WHERE {})",
-                     from, conditions);
+                     shown_status, from, conditions);
 }
 
 SessionStatus status_named(std::string_view name) {
@@ -194,16 +197,28 @@ Task<Page<HostedSession>> HostTables::sessions(std::string tenant, PageQuery pag
   static const std::string all = select_hosted(
       "tenant = ?1 AND (h.created, h.id) < (?2, ?3) ORDER BY h.created DESC, h.id DESC LIMIT ?4");
   // With `=`, the status would drop out of the order, and the tenant's whole index would do.
-  static const std::string some = select_hosted(
-      "h.status IN (?5 /*pg , ?5 */) AND tenant = ?1 AND (h.created, h.id) < (?2, ?3) "
-      "ORDER BY h.status DESC, h.created DESC, h.id DESC LIMIT ?4");
+  static const auto stored_as = [](std::string_view stored) {
+    return fmt::format(R"(
+      h.status IN ({0} /*pg , {0} */) AND tenant = ?1 AND (h.created, h.id) < (?2, ?3)
+        AND ({1} = ?5) IS TRUE
+      ORDER BY h.status DESC, h.created DESC, h.id DESC LIMIT ?4)",
+                       stored, shown_status);
+  };
+  static const std::string some = select_hosted(stored_as("?5"));
+  static const std::string waiting =
+      select_hosted(fmt::format(R"(
+    h.id IN (SELECT id FROM (SELECT h.id FROM hosted h WHERE {}) paused
+      UNION ALL SELECT id FROM (SELECT h.id FROM hosted h WHERE {}) connecting)
+    ORDER BY h.created DESC, h.id DESC LIMIT ?4)",
+                                stored_as("?5"), stored_as("'running'")));
   // One label leads the search, and `?7` has all `?8` of them.
-  static const std::string labelled = select_hosted(R"(
+  static const std::string labelled = select_hosted(fmt::format(R"(
     l.digest = ?6 AND (l.created, l.session) < (?2, ?3)
-      AND (h.id = l.session) AND (tenant = ?1 AND ?5 IN ('', h.status)) IS TRUE
+      AND (h.id = l.session) AND (tenant = ?1 AND ?5 IN ('', {})) IS TRUE
       AND (SELECT count(*) FROM labels o
         WHERE o.session = h.id AND ?7 LIKE '%' || o.digest || '%') = ?8
     ORDER BY l.created DESC, l.session DESC LIMIT ?4)",
+                                                                shown_status),
                                                     "labels l CROSS JOIN hosted h");
   if (metadata.size() > SessionOptions::max_metadata_keys)
     throw std::invalid_argument{"no session has over 64 keys of metadata; filter by fewer"};
@@ -211,7 +226,8 @@ Task<Page<HostedSession>> HostTables::sessions(std::string tenant, PageQuery pag
   std::string label;
   std::string labels;
   for (const auto& entry : metadata) labels += (label = label_of(tenant, entry)) + ' ';
-  const std::string& unlabelled = status ? some : all;
+  const std::string& by_status = status == SessionStatus::waiting ? waiting : some;
+  const std::string& unlabelled = status ? by_status : all;
   const std::string_view status_name = status ? to_string(*status) : "";
   auto found = co_await store_->query(
       {Statement{metadata.empty() ? unlabelled : labelled, tenant, after.time, after.id,
@@ -225,9 +241,12 @@ Task<Page<HostedSession>> HostTables::sessions(std::string tenant, PageQuery pag
 Task<std::map<SessionStatus, std::int64_t>> HostTables::count_by_status() {
   using enum SessionStatus;
   std::map<SessionStatus, std::int64_t> counts{{idle, 0}, {queued, 0}, {running, 0}, {waiting, 0}};
-  const auto found = co_await store_->query(
-      {Statement{"SELECT status, count(*) AS count FROM hosted GROUP BY status"}});
-  for (const Row& row : found[0]) counts[status_named(row.text("status"))] = row.integer("count");
+  static const std::string sql = fmt::format(R"(
+    SELECT status, count(*) AS count FROM hosted WHERE status != 'running' GROUP BY status
+    UNION ALL SELECT {}, count(*) FROM hosted h WHERE h.status = 'running' GROUP BY 1)",
+                                             shown_status);
+  const auto found = co_await store_->query({Statement{sql}});
+  for (const Row& row : found[0]) counts[status_named(row.text("status"))] += row.integer("count");
   co_return counts;
 }
 
