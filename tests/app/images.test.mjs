@@ -5,7 +5,7 @@ import { readFileSync } from 'node:fs';
 import { describe, test } from 'node:test';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { ofType, program, until } from '../fleet/fleet.mjs';
+import { headers, ofType, program, until } from '../fleet/fleet.mjs';
 import { startModel } from '../fleet/model.mjs';
 import { Editor, folders } from '../support/editor.mjs';
 import { lookup, serve } from './hosted.mjs';
@@ -65,6 +65,10 @@ describe('images', { concurrency: 2 }, () => {
     assert.match(bad.body.error.message, /images\[1\]\.data: the image is damaged/);
     assert.equal((await post('messages', { images: Array(21).fill({ data: png }) })).status, 400);
     assert.equal((await post('messages', { text: 'x'.repeat(4_200_000) })).status, 413);
+    for (const comment of ['/*"data":"*/', '//"data":"\n']) {
+      const body = `{"a":${comment}[${'0,'.repeat(2_200_000)}0]}`;
+      assert.equal((await fetch(`${node.url}/v1/sessions/${session.id}/messages`, { method: 'POST', headers, body })).status, 413);
+    }
 
     const text = JSON.stringify({ tag: 'a', steps: [['lookup', { order: '1' }]] });
     assert.equal((await post('messages', { text, images: [{ data: png, media_type: 'image/png' }] })).status, 202);

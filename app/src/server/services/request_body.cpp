@@ -18,7 +18,11 @@ std::size_t bytes_of_images(std::string_view body) {
   std::size_t bytes = 0;
   for (auto found = body.find(key); found != std::string_view::npos; found = body.find(key)) {
     body.remove_prefix(found + key.size());
-    if (trimmed(take_field(body, "\"")) == ":") bytes += take_field(body, "\"").size();
+    if (trimmed(take_field(body, "\"")) != ":") continue;
+    const std::string_view text = take_field(body, "\"");
+    // Either of these could end a comment in which the quote stood.
+    if (text.find('*') == std::string_view::npos && text.find('\n') == std::string_view::npos)
+      bytes += text.size();
   }
   return bytes;
 }
