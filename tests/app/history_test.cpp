@@ -122,6 +122,14 @@ TEST_CASE("the state is for its owner alone and a deletion is recorded and frees
   CHECK_THAT(session.tenter({"run", "--resume", session.id}).err, has("deleted"));
 }
 
+TEST_CASE("a deletion that is cut short leaves no snapshots of what it has deleted") {
+  const Recorded session;
+  shell(session.state(), "touch history; mkdir -p history-owners/" + session.id + "/in-the-way");
+  CHECK(session.tenter({"sessions", "--delete", session.id}).code != 0);
+  CHECK(session.tenter({"sessions", "--json"}).out.empty());
+  CHECK(shell(session.state(), "grep -rl a.txt snapshots || true").empty());
+}
+
 TEST_CASE("processes share a new journal and take turns at writing") {
   const Cli cli;
   const Strings command = cli.scripted(

@@ -69,12 +69,22 @@ std::vector<std::string> prompts_of(StoredSessions& stored, const std::string& s
   return prompts;
 }
 
-void delete_session(StoredSessions& stored, const SessionSummary& session) {
+/// Sessions whose records are gone, by workspace. Their snapshots go together, because that takes a
+/// sweep of the workspace's store.
+using Deleted = std::map<std::string, std::vector<std::string>>;
+
+void drop_snapshots(StoredSessions& stored, const Deleted& deleted) {
+  for (const auto& [workspace, ids] : deleted)
+    stored.loop.run(Snapshots{stored.folder_for(workspace)}.forget(workspace, ids));
+}
+
+void delete_session(StoredSessions& stored, const SessionSummary& session, Deleted& deleted) {
   const std::string& id = session.session_id;
   const std::filesystem::path state = stored.folder_for(session.workspace);
   const bool has_history = PromptHistory::exists_in(state);
   const auto prompts = has_history ? prompts_of(stored, id) : std::vector<std::string>{};
   stored.loop.run(stored.journal.remove(id));
+  deleted[session.workspace].push_back(id);
   remove_session_files(state, id);
   if (has_history) PromptHistory{state}.forget(id, prompts);
 }
@@ -88,7 +98,8 @@ void make_room(const SessionsRequest& request) {
 }
 
 /// A damaged session may only seem old, so it is deleted by its id alone. Returns whether it was.
-bool delete_unless_damaged(StoredSessions& stored, const SessionSummary& session, bool is_named) {
+bool delete_unless_damaged(StoredSessions& stored, const SessionSummary& session, bool is_named,
+                           Deleted& deleted) {
   const std::string id = printable_line(session.session_id);
   const std::string damage =
       printable_line(stored.loop.run(find_damage(stored.journal, session.session_id)));
@@ -99,7 +110,7 @@ bool delete_unless_damaged(StoredSessions& stored, const SessionSummary& session
                     id, damage));
     return false;
   }
-  delete_session(stored, session);
+  delete_session(stored, session, deleted);
   Screen::out().write(fmt::format("deleted {}\n", id));
   if (!damage.empty())
     log_warning("the session {} was damaged: {}; verifying will go on reporting it", id, damage);
@@ -123,24 +134,23 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
 
   const auto named = std::span{doomed}.subspan(old_count);
   int exit_code = exit_success;
-  std::map<std::string, std::vector<std::string>> by_workspace;
+  Deleted deleted;
+  stored.loop.outlast_interrupts();
   for (const SessionSummary& session : doomed) {
     try {
       const bool is_named =
           std::ranges::count(named, session.session_id, &SessionSummary::session_id) > 0;
-      if (delete_unless_damaged(stored, session, is_named)) {
-        by_workspace[session.workspace].push_back(session.session_id);
-      } else {
-        exit_code = exit_failure;
-      }
+      if (!delete_unless_damaged(stored, session, is_named, deleted)) exit_code = exit_failure;
     } catch (const JournalError& error) {
       report_error(error.what());
       exit_code = exit_failure;
       if (error.kind != JournalError::Kind::busy) break;
+    } catch (...) {
+      drop_snapshots(stored, deleted);  // A second attempt would not list those sessions.
+      throw;
     }
   }
-  for (const auto& [workspace, ids] : by_workspace)
-    stored.loop.run(Snapshots{stored.folder_for(workspace)}.forget(workspace, ids));
+  drop_snapshots(stored, deleted);
   return exit_code;
 }
 
