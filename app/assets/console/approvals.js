@@ -15,7 +15,7 @@ const CONSEQUENCES = {
 };
 
 /** @param {unknown} value */
-export const asText = (value) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
+const asText = (value) => (typeof value === 'string' ? value : JSON.stringify(value, null, 2));
 
 /**
  * @param {Record<string, unknown>} args

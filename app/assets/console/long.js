@@ -6,7 +6,7 @@ import { el, plural, visible } from './dom.js';
  * @param {HTMLElement} parent @param {{total: number, first: number, noun: string}} size
  * @param {(start: number, end: number) => Node | string} render
  */
-export function inParts(parent, { total, first, noun }, render) {
+function inParts(parent, { total, first, noun }, render) {
   let shown = Math.min(first, total);
   parent.append(render(0, shown));
   if (shown === total) return parent;

@@ -22,6 +22,17 @@ std::string_view first_line(std::string_view text) {
   return text.substr(0, text.find('\n'));
 }
 
+/// What a person wants to see of a result, after two spaces: why it failed, or a hook's closing
+/// note.
+std::string remark_on(const Event& event) {
+  std::string_view text = event.call_result->text;
+  if (event.call_result->outcome == Outcome::ok) {
+    const bool was_added_to = !event.call->effects().writes.empty() && event.text.starts_with('\n');
+    text = was_added_to ? event.text.substr(1) : "";
+  }
+  return first_line(text).empty() ? "" : "  " + excerpt(first_line(text), 160);
+}
+
 }  // namespace
 
 Colour colour_of(Outcome outcome) {
@@ -35,15 +46,6 @@ std::string describe_outcome(const CallResult& result, Duration took) {
   if (!result.ran && !result.decided_by.empty()) verdict += " by " + excerpt(result.decided_by);
   return err.paint(colour_of(result.outcome), verdict) + ' ' +
          err.paint(Colour::dim, short_duration(took));
-}
-
-std::string remark_on(const Event& event) {
-  std::string_view text = event.call_result->text;
-  if (event.call_result->outcome == Outcome::ok) {
-    const bool was_added_to = !event.call->effects().writes.empty() && event.text.starts_with('\n');
-    text = was_added_to ? event.text.substr(1) : "";
-  }
-  return first_line(text).empty() ? "" : "  " + excerpt(first_line(text), 160);
 }
 
 std::string describe_ending(const RunResult& result) {

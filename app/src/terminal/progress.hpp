@@ -45,9 +45,6 @@ std::string heading_of(const Event& event);
 Colour colour_of(Outcome outcome);
 /// `ok 3 ms`, `skipped by risk_guard <1 ms`.
 std::string describe_outcome(const CallResult& result, Duration took);
-/// What a person wants to see of a result, after two spaces: why it failed, or a hook's closing
-/// note.
-std::string remark_on(const Event& event);
 /// `completed after 3 steps, 900 tokens (600 cached)`.
 std::string describe_ending(const RunResult& result);
 
