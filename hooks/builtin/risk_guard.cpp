@@ -228,17 +228,18 @@ class RiskGuard {
   ShapeIndex shapes_;
 };
 
-bool is_secret_file(const std::filesystem::path& file) {
+bool has_secret_name(const std::filesystem::path& file) {
   return holds_secrets(file.native());
 }
 
 /// A search of a folder names no secret file, and yet could show its lines.
 void hide_secrets(const Invocation& call) {
   const auto& reads = call.effects().reads;
-  if (reads.empty() || std::ranges::any_of(reads, is_secret_file, &ResolvedPath::real) ||
+  if (reads.empty() || std::ranges::any_of(reads, has_secret_name, &ResolvedPath::real) ||
       std::ranges::any_of(hinted_reads(call), holds_secrets, &FileUse::path))
     return;
-  hide_files(call, {is_secret_file, "they hold secrets; name one as the path to ask for it", true});
+  hide_files(call,
+             {has_secret_name, "they hold secrets; name one as the path to ask for it", true});
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <boost/json/parse.hpp>
 
+#include <tenter/io/strings.hpp>
 #include <tenter/io/text.hpp>
 
 #include "acp/parameters.hpp"
@@ -50,7 +51,7 @@ EditorAgent::EditorAgent(const asio::any_io_executor& executor, AgentOptions opt
 }
 
 void EditorAgent::receive(std::string_view line) {
-  if (line.starts_with("\uFEFF")) line.remove_prefix(3);
+  line = without_bom(line);
   if (line.find_first_not_of(" \t\r\n") == std::string_view::npos || editor_.receive(line)) return;
   boost::system::error_code broken;
   std::ignore = json::parse(line, broken);

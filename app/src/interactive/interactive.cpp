@@ -62,7 +62,7 @@ void serve_person(InteractiveSession& session, std::string first_line) {
       const ScopeExit assign{[&] {
         if (session.state) prompts.assign(*line, session.state->session_id());
       }};
-      obey(session, boost::trim_copy(*line));
+      run_line(session, boost::trim_copy(*line));
     } catch (const Interrupted&) {
       session.stop_spinner();
       if (line) Screen::err().write("Stopped.\n");
@@ -80,7 +80,8 @@ int serve_script(InteractiveSession& session) {
   while (!session.is_over && !session.stored.loop.told_to_quit()) {
     const auto line = reader->read();
     if (!line) break;
-    if (const int code = obey(session, boost::trim_copy(*line)); code != exit_success) return code;
+    if (const int code = run_line(session, boost::trim_copy(*line)); code != exit_success)
+      return code;
   }
   return exit_success;
 }

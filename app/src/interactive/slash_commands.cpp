@@ -251,7 +251,7 @@ std::set<std::string> built_in_commands() {
   return names;
 }
 
-int obey(InteractiveSession& session, const std::string& line) {
+int run_line(InteractiveSession& session, const std::string& line) {
   if (line.empty()) return exit_success;
   const auto [word, argument] = split(line);
   for (const SlashCommand& command : commands) {

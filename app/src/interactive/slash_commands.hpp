@@ -12,6 +12,6 @@ std::set<std::string> built_in_commands();
 
 /// Carries out one line, which is a command, a shell command or else a prompt, and gives its exit
 /// code.
-int obey(InteractiveSession& session, const std::string& line);
+int run_line(InteractiveSession& session, const std::string& line);
 
 }  // namespace tenter::app

@@ -13,7 +13,7 @@ namespace tenter::app {
 namespace {
 
 /// A person who wants a run stopped may well press Ctrl-C twice.
-constexpr Duration impatience = std::chrono::seconds{2};
+constexpr Duration repeat_signal_grace = std::chrono::seconds{2};
 
 /// As under nohup.
 bool ignores_hang_up() {
@@ -61,7 +61,7 @@ void CommandLoop::await_signal() {
   signals_.async_wait([this](boost::system::error_code aborted, int signal) {
     if (aborted) return;
     const auto now = std::chrono::steady_clock::now();
-    if (signalled_ && (!outlasts_interrupts_ || now - *signalled_ > impatience))
+    if (signalled_ && (!outlasts_interrupts_ || now - *signalled_ > repeat_signal_grace))
       std::quick_exit(exit_cancelled);  // That gives the terminal its modes back.
     if (!signalled_) signalled_ = now;
     told_to_quit_ |= signal != SIGINT;

@@ -16,7 +16,7 @@ namespace {
 constexpr std::size_t max_excerpt_lines = 12;
 constexpr std::size_t max_excerpt_characters = 200;
 
-std::vector<std::string_view> lines_of(std::string_view text) {
+std::vector<std::string_view> lines_without_returns(std::string_view text) {
   std::vector<std::string_view> lines;
   while (!text.empty()) {
     std::string_view& line = lines.emplace_back(text.substr(0, text.find('\n')));
@@ -39,7 +39,7 @@ std::string marked(char mark, std::span<const std::string_view> lines) {
 
 std::string coloured_patch(const Screen& screen, std::string_view patch, std::string_view indent) {
   std::string text;
-  for (const std::string_view raw : lines_of(patch)) {
+  for (const std::string_view raw : lines_without_returns(patch)) {
     std::string line = printable(raw);
     if (raw.starts_with("diff ")) line = screen.paint(Colour::bold, line);
     if (raw.starts_with("@@")) line = screen.paint(Colour::cyan, line);
@@ -51,10 +51,11 @@ std::string coloured_patch(const Screen& screen, std::string_view patch, std::st
 }
 
 std::string edit_excerpt(const Invocation& call) {
-  if (call.tool() == "write_file") return marked('+', lines_of(call.string_arg("content")));
+  if (call.tool() == "write_file")
+    return marked('+', lines_without_returns(call.string_arg("content")));
   if (call.tool() != "patch_file") return {};
-  const auto before = lines_of(call.string_arg("old_string"));
-  const auto after = lines_of(call.string_arg("new_string"));
+  const auto before = lines_without_returns(call.string_arg("old_string"));
+  const auto after = lines_without_returns(call.string_arg("new_string"));
   const auto [old_start, new_start] = std::ranges::mismatch(before, after);
   const auto [old_end, new_end] = std::mismatch(before.rbegin(), std::reverse_iterator{old_start},
                                                 after.rbegin(), std::reverse_iterator{new_start});

@@ -1,3 +1,5 @@
+#include <tenter/io/strings.hpp>
+
 #include "program/exit_code.hpp"
 #include "terminal/keyboard.hpp"
 #include "terminal/line_reader.hpp"
@@ -10,7 +12,6 @@ class PlainReader final : public LineReader {
   explicit PlainReader(CommandLoop& loop) : keyboard_{loop} {}
 
   std::optional<std::string> read() override {
-    constexpr std::string_view bom = "\uFEFF";
     std::string line;
     auto byte = keyboard_.next_byte();
     if (!byte) return std::nullopt;
@@ -19,7 +20,7 @@ class PlainReader final : public LineReader {
       if (line.size() > max_prompt_bytes)
         throw UsageError{"a line is over 16 MiB; put it in a file, and name that"};
     }
-    return line.starts_with(bom) ? line.substr(bom.size()) : line;
+    return std::string{without_bom(line)};
   }
 
  private:

@@ -73,7 +73,7 @@ class ApplyChain {
 
   void apply(const RegisteredHook& hook, OnFailure mode) {
     if (hook.shadow) return;
-    if (unheard_.empty()) unheard_ = hook.name();
+    if (first_failed_.empty()) first_failed_ = hook.name();
     const std::string failed = fmt::format("The hook \"{}\" that checks them failed.", hook.name());
     if (mode == OnFailure::block) decide(Action::skip, hook, failed + " Tell the user.");
     if (mode == OnFailure::ask) decide(Action::ask, hook, failed);
@@ -81,9 +81,9 @@ class ApplyChain {
 
   ApplyDecision take_result(bool cancelled) {
     // A cancellation must not be a way past a hook.
-    if (cancelled && !unheard_.empty() && decision_.action != Action::skip) {
+    if (cancelled && !first_failed_.empty() && decision_.action != Action::skip) {
       decision_.action = Action::skip;
-      decision_.decided_by = unheard_;
+      decision_.decided_by = first_failed_;
       decision_.text = "The run was cancelled before a hook had checked them.";
     }
     return std::move(decision_);
@@ -124,7 +124,7 @@ class ApplyChain {
   Context context_;
   ApplyDecision decision_;
   /// The first hook that gave no answer.
-  std::string unheard_;
+  std::string first_failed_;
 };
 
 Task<ApplyDecision> run_apply_chain(Registry registry, ApplyContext context,

@@ -11,20 +11,6 @@ namespace {
 
 using Action = Verdict::Action;
 
-std::string_view name_of(Action action) {
-  switch (action) {
-    case Action::proceed:
-      return "proceed";
-    case Action::allow:
-      return "allow";
-    case Action::ask:
-      return "ask";
-    case Action::skip:
-      break;
-  }
-  return "skip";
-}
-
 }  // namespace
 
 /// Every hook once, in order; then, after a rewrite, the guards that came before it once more.

@@ -4,6 +4,20 @@
 
 namespace tenter {
 
+inline std::string_view name_of(Verdict::Action action) {
+  switch (action) {
+    case Verdict::Action::proceed:
+      return "proceed";
+    case Verdict::Action::allow:
+      return "allow";
+    case Verdict::Action::ask:
+      return "ask";
+    case Verdict::Action::skip:
+      break;
+  }
+  return "skip";
+}
+
 Task<Decision> run_before_chain(Registry registry, Invocation call, HookObserver observer);
 Task<Decision> run_approved_chain(Registry registry, Invocation call, HookObserver observer);
 /// For `before_tool` or `permission_request`. A rewrite ends it, and is not carried out.

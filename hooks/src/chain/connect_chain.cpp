@@ -35,14 +35,13 @@ class ConnectChain {
   std::vector<HookFailure>& failures() { return decision_.failures; }
 
   std::string_view accept(RegisteredHook& hook, const Verdict& verdict) {
-    constexpr auto names = std::to_array<std::string_view>({"proceed", "allow", "ask", "skip"});
     const detail::Remarks* remarks = remarks_of(verdict);
     if (remarks) append_line(decision_.context, remarks->context);
     const bool halts = remarks && remarks->halt && verdict.action() != Action::skip;
     const Action action = halts ? Action::skip : verdict.action();
     if (action == Action::skip) ++hook.skips;
     decide(action, hook.name(), halts ? "A hook ended the run. " + *remarks->halt : verdict.text());
-    return names.at(static_cast<std::size_t>(action));
+    return name_of(action);
   }
 
   void apply(const RegisteredHook& hook, OnFailure mode) {

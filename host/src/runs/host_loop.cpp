@@ -58,7 +58,7 @@ Task<> HostLoop::start() {
     node->watch(dispatcher_.number(), executor);
     background_.spawn(executor, watch_lease());
   }
-  background_.spawn(executor, tend_paused());
+  background_.spawn(executor, drop_stale_paused_resources());
   if (!is_first()) co_return;
 
   if (context_.fleet.is_shared()) {
@@ -149,7 +149,7 @@ Task<> HostLoop::review() {
   co_await follow(hints);
 }
 
-Task<> HostLoop::tend_paused() {
+Task<> HostLoop::drop_stale_paused_resources() {
   while (stage_ != Stage::stopped) {
     context_.paused.drop_idle();
     try {
@@ -160,7 +160,7 @@ Task<> HostLoop::tend_paused() {
     } catch (const JournalError& error) {
       log_debug("{}", printable_line(error.what()));
     }
-    if (stage_ != Stage::stopped) co_await stopped_.wait(deadline_after(review_interval));
+    if (stage_ != Stage::stopped) co_await pause_.wait(deadline_after(review_interval));
   }
 }
 
@@ -196,7 +196,7 @@ Task<> HostLoop::watch_lease() {
     // Only now, so that a loop which has hung sees the lease that it has lost before that is
     // renewed.
     context_.node->report_alive(dispatcher_.number());
-    co_await stopped_.wait(deadline_after(lease_watch_interval));
+    co_await pause_.wait(deadline_after(lease_watch_interval));
   }
 }
 

@@ -19,7 +19,7 @@ class HostLoop {
 
  private:
   Task<> run_rounds();
-  Task<> tend_paused();
+  Task<> drop_stale_paused_resources();
   Task<> take_over();
   Task<> review();
   Task<> listen();
@@ -36,7 +36,7 @@ class HostLoop {
   bool may_have_work_ = true;
   Deadline next_review_;
   Condition woken_;
-  Condition stopped_;
+  Condition pause_;
   Background background_;
 };
 

@@ -139,9 +139,9 @@ Task<> Feed::catch_up() {
 }
 
 Task<> Feed::fetch_length() {
-  const std::uint64_t doubts = doubts_;
+  const std::uint64_t refreshes = refreshes_;
   const auto length = co_await tables_.length_of(entry_->first);
-  is_unsure_ = doubts_ != doubts;
+  is_unsure_ = refreshes_ != refreshes;
   length_ = length ? std::max(length_, *length) : sequence_;
   if (!length) finish();
 }
@@ -220,7 +220,7 @@ void Feed::advance(std::int64_t length) {
 
 void Feed::refresh() {
   is_unsure_ = true;
-  ++doubts_;
+  ++refreshes_;
   changed_.notify_all();
 }
 

@@ -110,8 +110,7 @@ class Feed {
   /// The last that it has heard of.
   std::int64_t length_ = 0;
   bool is_unsure_ = true;
-  /// How often it was refreshed.
-  std::uint64_t doubts_ = 0;
+  std::uint64_t refreshes_ = 0;
   /// Deltas that wait for the records before them, each with their number.
   std::deque<std::pair<std::int64_t, StreamedEvent>> held_;
   std::size_t held_bytes_ = 0;

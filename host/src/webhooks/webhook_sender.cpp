@@ -101,7 +101,7 @@ Task<> WebhookSender::run() {
     may_have_work_ = false;
     try {
       follow_source();
-      co_await keep_house();
+      co_await renew_and_expire();
       if (!endpoints_.empty()) {
         for (std::string& name : co_await outbox_.endpoints_with_work()) {
           if (const auto found = endpoints_.find(name); found != endpoints_.end())
@@ -115,7 +115,7 @@ Task<> WebhookSender::run() {
   }
 }
 
-Task<> WebhookSender::keep_house() {
+Task<> WebhookSender::renew_and_expire() {
   if (Clock::now() >= next_renewal_) {
     next_renewal_ = deadline_after(Outbox::lease / 4);
     std::vector<std::string> ids;

@@ -47,7 +47,7 @@ class WebhookSender {
   };
 
   Task<> run();
-  Task<> keep_house();
+  Task<> renew_and_expire();
   void follow_source();
   Task<> fill_places(std::shared_ptr<Endpoint> endpoint, std::string name);
   Task<> deliver(std::shared_ptr<Endpoint> endpoint, Delivery delivery);

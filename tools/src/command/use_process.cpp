@@ -63,9 +63,9 @@ Task<ToolResult> use_process(const Invocation& call, const Sandbox& sandbox) {
   const auto command = BackgroundCommands::find(
       session ? session->root().background.get() : nullptr, call.string_arg("id"));
   const std::string input{call.string_arg("input")};
-  const bool is_unheard =
+  const bool is_input_refused =
       !input.empty() && (command->has_ended() || command->input.unsent.size() > max_unsent_bytes);
-  if (!input.empty() && !is_unheard) {
+  if (!input.empty() && !is_input_refused) {
     command->input.write(input);
     command->open_line = open_line_of(command->open_line + input);
   }
@@ -90,8 +90,8 @@ Task<ToolResult> use_process(const Invocation& call, const Sandbox& sandbox) {
   if (!command->failure.empty()) state = "failed: " + command->failure;
   result.text.insert(0,
                      fmt::format("{} {}{}", command->id, state, result.text.empty() ? "" : "\n"));
-  if (is_unheard) add_note(result, "[It does not read its input, so that was not sent.]");
-  result.is_error |= is_unheard || !command->failure.empty();
+  if (is_input_refused) add_note(result, "[It does not read its input, so that was not sent.]");
+  result.is_error |= is_input_refused || !command->failure.empty();
   co_return result;
 }
 

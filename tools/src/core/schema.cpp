@@ -36,15 +36,15 @@ std::uintptr_t stack_position() {
 }
 
 /// valijson gives a constraint nothing of its caller's, so each thread has one of these.
-struct Allowance {
-  struct Spent : std::runtime_error {
-    Spent() : runtime_error{too_slow} {}
+struct ValidationBudget {
+  struct Exceeded : std::runtime_error {
+    Exceeded() : runtime_error{too_slow} {}
   };
   static constexpr std::uintptr_t max_stack_bytes = std::uintptr_t{1} << 20U;
 
-  static Allowance& current() {
-    thread_local Allowance allowance;
-    return allowance;
+  static ValidationBudget& current() {
+    thread_local ValidationBudget budget;
+    return budget;
   }
 
   [[nodiscard]] bool has_stack() const { return stack_position() + max_stack_bytes >= stack_start; }
@@ -66,7 +66,7 @@ class PatternConstraint final : public valijson::constraints::PolyConstraint {
                 valijson::ValidationResults* results) const override {
     if (!target.isString()) return true;
     const RE2& pattern = compiled_ ? *compiled_
-                                   : Allowance::current()
+                                   : ValidationBudget::current()
                                          .late_patterns.try_emplace(text_, text_, RE2::Quiet)
                                          .first->second;
     // What RE2 cannot express, such as a look-ahead, is left to the tool.
@@ -101,9 +101,9 @@ class Checkpoint final : public valijson::constraints::PolyConstraint {
  public:
   bool validate(const Adapter& /*target*/, const std::vector<std::string>& /*context*/,
                 valijson::ValidationResults* /*results*/) const override {
-    const Allowance& allowance = Allowance::current();
-    if (!allowance.has_stack() || std::chrono::steady_clock::now() > allowance.deadline)
-      throw Allowance::Spent{};
+    const ValidationBudget& budget = ValidationBudget::current();
+    if (!budget.has_stack() || std::chrono::steady_clock::now() > budget.deadline)
+      throw ValidationBudget::Exceeded{};
     return true;
   }
 
@@ -115,7 +115,7 @@ class Checkpoint final : public valijson::constraints::PolyConstraint {
 class CheckpointBuilder final : public valijson::ConstraintBuilder {
  public:
   [[nodiscard]] valijson::constraints::Constraint* make(const Adapter& /*value*/) const override {
-    if (!Allowance::current().has_stack())
+    if (!ValidationBudget::current().has_stack())
       throw std::invalid_argument{"its references nest too deeply; flatten it"};
     return new Checkpoint;
   }
@@ -168,12 +168,12 @@ json::value mended(const json::object& args) {
 
 bool fits(const valijson::Schema& schema, const json::value& value,
           valijson::ValidationResults* results = nullptr) {
-  Allowance::current() = {};
-  const ScopeExit free_patterns{[] { Allowance::current().late_patterns.clear(); }};
+  ValidationBudget::current() = {};
+  const ScopeExit free_patterns{[] { ValidationBudget::current().late_patterns.clear(); }};
   try {
     return valijson::Validator{}.validate(schema, BoostJsonAdapter{value}, results);
-  } catch (const Allowance::Spent& spent) {
-    if (results) (*results = {}).pushError({}, spent.what());
+  } catch (const ValidationBudget::Exceeded& exceeded) {
+    if (results) (*results = {}).pushError({}, exceeded.what());
     return false;
   }
 }
@@ -203,7 +203,7 @@ std::string list_errors(const valijson::Schema& rules, std::string_view schema,
 }
 
 std::shared_ptr<const valijson::Schema> compile(json::value schema) {
-  Allowance::current() = {};
+  ValidationBudget::current() = {};
   avoid_std_regex(schema);
   auto compiled = std::make_shared<valijson::Schema>();
   valijson::SchemaParser parser;

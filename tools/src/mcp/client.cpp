@@ -53,15 +53,15 @@ void McpClient::wake(const asio::any_io_executor& executor) {
 
 void McpClient::begin_refresh(const asio::any_io_executor& executor) {
   if (is_closed_ || std::exchange(is_refreshing_, true)) return;
-  patience_ = catalogue_ || needs_login_ ? deadline_after(relisting_time) : never;
-  chores_.spawn(executor, refresh(shared_from_this()));
+  wait_until_ = catalogue_ || needs_login_ ? deadline_after(relisting_time) : never;
+  tasks_.spawn(executor, refresh(shared_from_this()));
 }
 
 Task<> McpClient::settle() {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  while (is_refreshing_ && (error_.empty() || needs_login_) && Clock::now() < patience_ &&
+  while (is_refreshing_ && (error_.empty() || needs_login_) && Clock::now() < wait_until_ &&
          !is_cancelled(caller))
-    co_await chore_done_.wait(patience_);
+    co_await task_ended_.wait(wait_until_);
 }
 
 Task<> McpClient::refresh(std::shared_ptr<McpClient> self) {
@@ -86,7 +86,7 @@ Task<> McpClient::refresh(std::shared_ptr<McpClient> self) {
     break;
   }
   self->is_refreshing_ = false;
-  self->chore_done_.notify_all();
+  self->task_ended_.notify_all();
 }
 
 /// A look at the stored login is cheap, so the step after `tenter mcp login` has the tools.
@@ -148,7 +148,7 @@ Task<> McpClient::close() {
   is_closed_ = true;
   catalogue_ = nullptr;
   has_resources_ = false;
-  co_await chores_.finish(Clock::now());
+  co_await tasks_.finish(Clock::now());
   if (const auto link = std::exchange(agreed_.link, nullptr)) co_await link->close(leaving_time);
   if (tokens_) co_await tokens_->close();
 }

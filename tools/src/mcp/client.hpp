@@ -53,7 +53,7 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   Task<std::shared_ptr<mcp::Link>> working_link();
   Task<ToolResult> explained(Task<ToolResult> work);
   Task<ToolResult> result_or_error(Task<ToolResult> work);
-  void doubt_link(const asio::any_io_executor& executor);
+  void check_link(const asio::any_io_executor& executor);
   static Task<> drop_link_if_stuck(std::shared_ptr<McpClient> self);
 
   McpOptions options_;
@@ -69,12 +69,12 @@ class McpClient : public std::enable_shared_from_this<McpClient> {
   Deadline next_look_;
   std::size_t calls_in_flight_ = 0;
   bool is_closed_ = false;
-  Background chores_;
-  Condition chore_done_;
+  Background tasks_;
+  Condition task_ended_;
   bool is_refreshing_ = false;
-  bool is_doubting_ = false;
+  bool is_checking_link_ = false;
   /// Until when runs wait for the refresh that is under way.
-  Deadline patience_;
+  Deadline wait_until_;
 };
 
 }  // namespace tenter::detail

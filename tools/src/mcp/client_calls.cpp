@@ -87,7 +87,7 @@ Task<ToolResult> McpClient::result_or_error(Task<ToolResult> work) {
                                             error.code, error.what()));
   } catch (const Failure& failure) {
     const bool is_late = failure.kind == Kind::timed_out;
-    if (is_late) doubt_link(executor);
+    if (is_late) check_link(executor);
     co_return ToolResult::error(fmt::format(
         "The MCP server {} failed: {}\n{}", spec.name,
         is_late ? "it did not answer in " + duration_text(spec.call_timeout) : failure.what(),
@@ -95,7 +95,7 @@ Task<ToolResult> McpClient::result_or_error(Task<ToolResult> work) {
                                     : "The call was not sent again. It may have done all, part or "
                                       "none of its work, so check before you repeat it."));
   } catch (const boost::system::system_error&) {
-    doubt_link(executor);  // People cancel a call because it hangs.
+    check_link(executor);  // People cancel a call because it hangs.
     throw;
   }
 }
@@ -141,9 +141,9 @@ Task<json::object> McpClient::ask(mcp::Question question) {
 
 Task<std::shared_ptr<mcp::Link>> McpClient::working_link() {
   const auto caller = co_await asio::this_coro::cancellation_state;
-  while (is_doubting_ && !is_cancelled(caller)) co_await chore_done_.wait();
+  while (is_checking_link_ && !is_cancelled(caller)) co_await task_ended_.wait();
   if (!is_connected()) begin_refresh(co_await asio::this_coro::executor);
-  while (!is_connected() && is_refreshing_ && !is_cancelled(caller)) co_await chore_done_.wait();
+  while (!is_connected() && is_refreshing_ && !is_cancelled(caller)) co_await task_ended_.wait();
   if (is_cancelled(caller)) throw_cancelled();
   if (is_closed_) throw Failure{Kind::unreachable, "it has been closed"};
   if (!is_connected())
@@ -151,9 +151,9 @@ Task<std::shared_ptr<mcp::Link>> McpClient::working_link() {
   co_return agreed_.link;
 }
 
-void McpClient::doubt_link(const asio::any_io_executor& executor) {
-  if (is_connected() && calls_in_flight_ == 0 && !std::exchange(is_doubting_, true))
-    chores_.spawn(executor, drop_link_if_stuck(shared_from_this()));
+void McpClient::check_link(const asio::any_io_executor& executor) {
+  if (is_connected() && calls_in_flight_ == 0 && !std::exchange(is_checking_link_, true))
+    tasks_.spawn(executor, drop_link_if_stuck(shared_from_this()));
 }
 
 /// Otherwise every later call would hang too.
@@ -166,8 +166,8 @@ Task<> McpClient::drop_link_if_stuck(std::shared_ptr<McpClient> self) {
     link->is_broken |= dynamic_cast<const Failure*>(&error) != nullptr;
   }
   if (link->is_broken) link->abandon();
-  self->is_doubting_ = false;
-  self->chore_done_.notify_all();
+  self->is_checking_link_ = false;
+  self->task_ended_.notify_all();
 }
 
 }  // namespace tenter::detail

@@ -224,7 +224,7 @@ class HttpLink final : public Link {
     co_await transfer({.method = "GET", .timeout = duration}, {}, response);
   }
 
-  Task<> take_leave(Deadline deadline) override {
+  Task<> shut_down(Deadline deadline) override {
     co_await notifications_.finish(deadline);
     if (session_id_.empty() || Clock::now() >= deadline) co_return;
     jobs_.spawn(executor_, end_session(shared_from_this()));

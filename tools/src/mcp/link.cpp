@@ -81,7 +81,7 @@ Task<> Link::close(Duration patience) {
   const Deadline deadline = deadline_after(patience);
   is_broken = true;
   listener_.cancel();
-  co_await take_leave(deadline);
+  co_await shut_down(deadline);
   co_await jobs_.finish(deadline);
 }
 

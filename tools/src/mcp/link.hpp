@@ -96,7 +96,7 @@ class Link : public std::enable_shared_from_this<Link> {
   [[nodiscard]] virtual bool cancels_by_itself() const = 0;
   /// Keeps a way open for the notifications of a server that has a handshake.
   virtual Task<> await_notifications(Duration duration) = 0;
-  virtual Task<> take_leave(Deadline deadline) = 0;
+  virtual Task<> shut_down(Deadline deadline) = 0;
 
   static Task<> keep_listening(std::shared_ptr<Link> self);
 

@@ -25,19 +25,19 @@ class Negotiation {
               std::shared_ptr<oauth::TokenSource> tokens, Deadline deadline)
       : spec_{spec}, options_{options}, tokens_{std::move(tokens)}, deadline_{deadline} {}
 
-  /// Gives the server's account of itself.
+  /// Gives what the server says of itself.
   Task<json::object> run() {
     co_await open();
-    if (auto account = co_await probe()) co_return std::move(*account);
+    if (auto description = co_await probe()) co_return std::move(*description);
     // Others leave at one.
     if (link->is_broken) co_await open();
     try {
-      co_return co_await shake_hands();
+      co_return co_await initialize();
     } catch (const RpcError& error) {
       if (error.code != unsupported_version && !was_silent_) throw;
     }
     // It was only slow to start.
-    if (auto account = co_await discover(time_left())) co_return std::move(*account);
+    if (auto description = co_await discover(time_left())) co_return std::move(*description);
     throw Failure{Failure::Kind::refused, "it has no version of MCP in common with Tenter"};
   }
 
@@ -70,20 +70,20 @@ class Negotiation {
 
   Task<std::optional<json::object>> discover(Duration timeout) {
     link->version = stateless_version;
-    json::object account = co_await link->ask({"server/discover", {}, timeout});
-    const json::array* versions = array_in(account, "supportedVersions");
+    json::object description = co_await link->ask({"server/discover", {}, timeout});
+    const json::array* versions = array_in(description, "supportedVersions");
     if (!versions || std::ranges::count(*versions, json::value(link->version)) == 0)
       co_return std::nullopt;
-    co_return account;
+    co_return description;
   }
 
-  Task<json::object> shake_hands() {
+  Task<json::object> initialize() {
     link->version.clear();
     json::object params{{"protocolVersion", handshake_versions.front()},
                         {"capabilities", json::object{}},
                         {"clientInfo", detail::own_identity()}};
-    json::object account = co_await link->ask({"initialize", std::move(params), time_left()});
-    const std::string_view version = string_in(account, "protocolVersion");
+    json::object description = co_await link->ask({"initialize", std::move(params), time_left()});
+    const std::string_view version = string_in(description, "protocolVersion");
     if (std::ranges::count(handshake_versions, version) == 0) {
       throw Failure{
           Failure::Kind::refused,
@@ -92,7 +92,7 @@ class Negotiation {
     }
     link->version = version;
     co_await link->tell("notifications/initialized");
-    co_return account;
+    co_return description;
   }
 
   const McpServerSpec& spec_;
@@ -102,8 +102,8 @@ class Negotiation {
   bool was_silent_ = false;
 };
 
-Agreement agreement_on(std::shared_ptr<Link> link, const json::object& account) {
-  const json::object* capabilities = object_in(account, "capabilities");
+Agreement agreement_on(std::shared_ptr<Link> link, const json::object& description) {
+  const json::object* capabilities = object_in(description, "capabilities");
   if (!capabilities) return {std::move(link)};
   const json::object* tools = object_in(*capabilities, "tools");
   return {std::move(link), tools && flag_in(*tools, "listChanged"),
@@ -117,9 +117,9 @@ Task<Agreement> connect(const McpServerSpec& spec, const McpOptions& options,
   Negotiation negotiation{spec, options, std::move(tokens), deadline};
   std::exception_ptr failure;
   try {
-    const json::object account = co_await negotiation.run();
+    const json::object description = co_await negotiation.run();
     negotiation.link->is_agreed = true;
-    co_return agreement_on(negotiation.link, account);
+    co_return agreement_on(negotiation.link, description);
   } catch (...) {
     failure = std::current_exception();
   }

@@ -122,7 +122,7 @@ class StdioLink final : public Link {
     co_await never_notified.wait(deadline_after(duration));
   }
 
-  Task<> take_leave(Deadline /*deadline*/) override {
+  Task<> shut_down(Deadline /*deadline*/) override {
     input_.close();
     co_return;
   }

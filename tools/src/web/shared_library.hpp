@@ -15,8 +15,7 @@ Function* library_function(const char* file, const char* name) {
   void* library = ::dlopen(file, RTLD_NOW | RTLD_LOCAL);
   if (void* symbol = library ? ::dlsym(library, name) : nullptr)
     return reinterpret_cast<Function*>(symbol);
-  throw std::runtime_error{fmt::format(
-      "Tenter cannot load {}, which this page needs; ask the user to install it", file)};
+  throw std::runtime_error{fmt::format("Tenter cannot load {}; ask the user to install it", file)};
 }
 
 }  // namespace tenter

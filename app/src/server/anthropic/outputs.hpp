@@ -16,7 +16,7 @@ struct Output {
   json::object file;
 };
 
-/// Nothing if the route's id is not that of such a file. Throws 404 if the file has gone.
+/// Nothing if `id` is not that of such a file. Throws 404 if the file has gone.
 Task<std::optional<Output>> find_output(const Call& call, std::string id);
 
 /// A page of those in `outputs/`. If there is no such folder, it is of all files in the workspace

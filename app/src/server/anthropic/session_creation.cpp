@@ -105,7 +105,8 @@ Task<Plan> plan_of(const Call& call) {
 }
 
 /// Until it has its document, this API does not show the session.
-Task<Document> describe(const Call& call, const HostedSession& hosted, json::object session) {
+Task<Document> mount_and_store(const Call& call, const HostedSession& hosted,
+                               json::object session) {
   for (json::value& resource : session.at("resources").as_array())
     co_await mount(call, hosted.workspace, resource.as_object());
   const Collection sessions{call, "session"};
@@ -145,7 +146,7 @@ Task<Document> create_session(const Call& call) {
                                                 plan.agent, key);
     std::optional<Document> session;
     if (!key.empty()) session = co_await sessions.documents().find(hosted->key.id);
-    if (!session) session = co_await describe(call, *hosted, std::move(plan.session));
+    if (!session) session = co_await mount_and_store(call, *hosted, std::move(plan.session));
     const Call to_session{call.services, call.request, call.key, session->id};
     const std::string inputs_key = key.empty() ? key : key + "#initial";
     co_await deliver(to_session, session->body, std::move(plan.inputs), inputs_key);

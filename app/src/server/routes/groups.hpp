@@ -4,7 +4,7 @@
 
 namespace tenter::app {
 
-/// Creating, finding and deleting sessions.
+/// Creating and finding sessions.
 Routes session_routes();
 /// Messages, events, cancelling, and the results of client tools.
 Routes run_routes();

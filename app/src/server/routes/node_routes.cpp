@@ -53,14 +53,14 @@ Task<Response> report_hooks(const Call& call) {
 }
 
 Task<Response> show_metrics(const Call& call) {
-  std::map<SessionStatus, std::int64_t> census;
+  std::map<SessionStatus, std::int64_t> counts;
   try {
-    if (call.services.host.is_connected()) census = co_await call.services.host.count_by_status();
+    if (call.services.host.is_connected()) counts = co_await call.services.host.count_by_status();
   } catch (const JournalError& error) {
     log_warning("the sessions were not counted anew: {}", error.what());
   }
   co_return Response{200, "text/plain; version=0.0.4; charset=utf-8",
-                     call.services.metrics.text(census)};
+                     call.services.metrics.text(counts)};
 }
 
 Task<Response> show_health(const Call& call) {

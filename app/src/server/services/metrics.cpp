@@ -151,8 +151,8 @@ HookObserver Metrics::hook_observer() {
   };
 }
 
-std::string Metrics::text(const std::map<SessionStatus, std::int64_t>& census) {
-  for (const auto& [status, count] : census)
+std::string Metrics::text(const std::map<SessionStatus, std::int64_t>& counts) {
+  for (const auto& [status, count] : counts)
     series_->sessions.Add({{"state", std::string{to_string(status)}}})
         .Set(static_cast<double>(count));
   return prometheus::TextSerializer{}.Serialize(series_->registry.Collect());

@@ -35,7 +35,7 @@ class Metrics {
   [[nodiscard]] const HookTimes& hook_times() const { return hook_times_; }
 
   /// In Prometheus's text format.
-  [[nodiscard]] std::string text(const std::map<SessionStatus, std::int64_t>& census);
+  [[nodiscard]] std::string text(const std::map<SessionStatus, std::int64_t>& counts);
 
  private:
   struct Series;
