@@ -166,6 +166,7 @@ describe('an agent for each session', { concurrency: 3 }, () => {
     assert.deepEqual(await listed('metadata.user=a%20b'), [3, 1, 0]);
     assert.deepEqual(await listed('metadata.user=a+b&metadata.plan=pro&status=idle'), [3, 0]);
     assert.deepEqual(await listed('metadata.plan=pro&status=running'), []);
+    assert.deepEqual(await listed('status=waiting'), []);
     const { next, data } = await node.call('GET /v1/sessions?metadata.plan=pro&limit=2');
     assert.deepEqual(data[1].metadata, { user: 'c', plan: 'pro' });
     assert.deepEqual(await listed(`metadata.plan=pro&after=${next}`), [0]);
