@@ -138,6 +138,7 @@ int delete_sessions(StoredSessions& stored, const SessionsRequest& request) {
   stored.loop.outlast_interrupts();
   for (const SessionSummary& session : doomed) {
     try {
+      if (stored.loop.was_interrupted()) throw Interrupted{};
       const bool is_named =
           std::ranges::count(named, session.session_id, &SessionSummary::session_id) > 0;
       if (!delete_unless_damaged(stored, session, is_named, deleted)) exit_code = exit_failure;

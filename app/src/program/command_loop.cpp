@@ -64,6 +64,7 @@ void CommandLoop::await_signal() {
     if (signalled_ && (!outlasts_interrupts_ || now - *signalled_ > repeat_signal_grace))
       std::quick_exit(exit_cancelled);  // That gives the terminal its modes back.
     if (!signalled_) signalled_ = now;
+    was_interrupted_ = true;
     told_to_quit_ |= signal != SIGINT;
     cancel();
     await_signal();

@@ -32,6 +32,8 @@ class CommandLoop {
   /// From now on, signals are caught between tasks too, where they cancel the next. Only one that
   /// comes seconds after another, with the task still running, ends the process.
   void outlast_interrupts();
+  /// There has been a signal, even if the task that it cancelled finished all the same.
+  [[nodiscard]] bool was_interrupted() const { return was_interrupted_; }
   /// There has been a SIGTERM or a hang-up.
   [[nodiscard]] bool told_to_quit() const { return told_to_quit_; }
 
@@ -53,6 +55,7 @@ class CommandLoop {
   std::optional<std::chrono::steady_clock::time_point> signalled_;
   bool awaits_signal_ = false;
   bool outlasts_interrupts_ = false;
+  bool was_interrupted_ = false;
   bool told_to_quit_ = false;
 };
 
