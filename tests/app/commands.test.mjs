@@ -42,7 +42,7 @@ describe('commands', { skip, concurrency: true }, () => {
   }
 
   const hasSlices = release().localeCompare('6.12', 'en', { numeric: true }) >= 0;
-  test("a command has a longer time slice than the server's threads, where the kernel has slices", async (t) => {
+  test("a command has a time slice of 10 ms, where the kernel has slices", async (t) => {
     const { run } = await sandboxed(t, {});
     const [slice] = await resultsOf(run, ["awk '$1 == \"se.slice\" { s = $3 } END { print s + 0 }' /proc/self/sched"]);
     assert.equal(slice === '10000000', hasSlices);

@@ -39,6 +39,12 @@ const output = `git init -q; printf 'out\\ndist\\n' >.gitignore; mkdir -p out/ru
   echo 1,2 >out/run/results.csv; echo code >out/a.js`;
 const sandboxed = { sandbox: { mode: 'on' } };
 
+test("a new folder's name that is too long is reported by the model's own path", async (t) => {
+  const path = `new/${'n'.repeat(300)}/a`;
+  const { results: [result] } = await rig(t, '').run([write(path, '')]);
+  assert(result.includes(`${path}: File name too long`) && !result.includes('snapshots'), result);
+});
+
 describe("the user's work", { concurrency: 3 }, () => {
   for (const [how, settings] of [['a scan', {}], ['an overlay', sandboxed]]) {
     const options = { skip: settings === sandboxed && skip };

@@ -57,7 +57,7 @@ test('a command of one\'s own builds against the installed package, and has its 
 
 test('the man page has every command, and no warning', async () => {
   const page = await bash(`MANWIDTH=200 man --warnings -M ${prefix}/share/man tenter`);
-  assert.match(page, /^TENTER\(1\).*tenter keys create\n.*--tenant NAME\n\s+Whose sessions/s);
+  assert.match(page, /^TENTER\(1\).*tenter keys create\n.*--tenant NAME\n\s+The tenant whose sessions/s);
   assert.doesNotMatch(page, /warning:/);
 });
 

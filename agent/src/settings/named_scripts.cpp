@@ -193,6 +193,20 @@ class ScriptFinder {
 constexpr auto code_variables = std::to_array<std::pair<const char*, const char*>>(
     {{"BASH_ENV", "sh "}, {"LD_PRELOAD", "sh "}, {"NODE_OPTIONS", "node "}, {"RUBYOPT", "ruby "}});
 
+/// Of the scripts that were found in each folder, and of those that they load.
+Fingerprint fingerprint_of(const std::map<fs::path, ScriptFinder>& finders,
+                           const Workspace& workspace) {
+  Fingerprint scripts;
+  for (const auto& [folder, finder] : finders) {
+    for (const auto& [path, digest] : finder.found) {
+      scripts[(folder / path).lexically_relative(workspace.root())] = digest;
+      for (const fs::path& loaded : loaded_scripts(folder / path, folder))
+        scripts.try_emplace(loaded.lexically_relative(workspace.root()), digest_of_file(loaded));
+    }
+  }
+  return scripts;
+}
+
 }  // namespace
 
 Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) {
@@ -231,15 +245,7 @@ Fingerprint named_scripts(const Settings& settings, const Workspace& workspace) 
     for (std::string& word : words) boost::algorithm::replace_all(word, workspace_placeholder, ".");
     start_command_in(server.folder).add_words(words);
   }
-  Fingerprint scripts;
-  for (const auto& [folder, finder] : finders) {
-    for (const auto& [path, digest] : finder.found) {
-      scripts[(folder / path).lexically_relative(workspace.root())] = digest;
-      for (const fs::path& loaded : loaded_scripts(folder / path, folder))
-        scripts.try_emplace(loaded.lexically_relative(workspace.root()), digest_of_file(loaded));
-    }
-  }
-  return scripts;
+  return fingerprint_of(finders, workspace);
 }
 
 }  // namespace tenter

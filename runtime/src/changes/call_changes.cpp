@@ -137,7 +137,8 @@ fs::path CallChanges::draft_of(const ResolvedPath& path) {
   drafts_ = {.folder = scratch_, .base = base.has_relative_path() ? base.native() : ""};
   fs::path draft = drafts_.of(path.real);
   create_private_folders(scratch_);
-  fs::create_directories(draft.parent_path());
+  if (std::error_code error; !fs::create_directories(draft.parent_path(), error) && error)
+    throw_errno(path.shown().string(), error.value());
   return draft;
 }
 

@@ -25,6 +25,7 @@ class LowPriority {
  public:
   /// For the child, after `setsid`. It only calls the kernel.
   void enter() {
+    ::setpriority(PRIO_PROCESS, 0, scheduling_.niceness);  // The next call may be refused.
     ::syscall(SYS_sched_setattr, 0, &scheduling_, 0);
     const auto file = ::syscall(SYS_openat, AT_FDCWD, "/proc/self/autogroup", O_WRONLY | O_CLOEXEC);
     lower_session(file);
