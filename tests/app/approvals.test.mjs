@@ -57,7 +57,8 @@ describe('the record', { concurrency: 3 }, () => {
     await nextApproval(node);
     await node.stop('SIGKILL');
     await node.start();
-    const { connections, approvals } = await until(async () => (await search(node, 'host=localhost&outcome=unknown'))[0]);
+    await node.finish(crashed);
+    const [{ connections, approvals }] = await search(node, 'host=localhost&outcome=unknown');
     assert.deepEqual([connections, approvals[0].decision], [[{ host: 'localhost', port: 1, decision: 'unknown', decided_by: '' }], 'unknown']);
     assert.match(auditText(rig, crashed), /wanted +localhost port 1, with no decision/);
   });

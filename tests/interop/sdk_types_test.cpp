@@ -38,7 +38,7 @@ std::vector<Request> requests_of_a_long_session() {
 
 Finished type_check(const std::vector<Request>& requests) {
   const Scratch folder;
-  fs::create_symlink(packages, folder / "node_modules");
+  fs::create_symlink(sdk_packages, folder / "node_modules");
   std::string source =
       "import type OpenAI from 'openai';\nimport type Anthropic from '@anthropic-ai/sdk';\n";
   for (const Request& request : requests) {
