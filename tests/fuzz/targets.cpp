@@ -151,8 +151,12 @@ void rule(std::string_view input) {
   accepts<std::invalid_argument>(
       [&] { std::ignore = Glob{text}.matches(std::string_view{subject}); });
   std::optional<PermissionRule> parsed;
-  if (!accepts<std::invalid_argument>([&] { parsed.emplace(text); })) return;
-  const PermissionGuard guard{PermissionMode::standard, {}, {.allow = {text}, .deny = {text}}};
+  PermissionGuard guard;
+  const bool is_valid = accepts<std::invalid_argument>([&] {
+    parsed.emplace(text);
+    guard = PermissionGuard{PermissionMode::standard, {}, {.allow = {text}, .deny = {text}}};
+  });
+  if (!is_valid) return;
   for (const char* tool : {"run_command", "write_file", "mcp__a__b"}) {
     const Invocation call{tool, {{"command", subject}, {"path", subject}}};
     std::ignore = parsed->selects(call);
@@ -368,6 +372,7 @@ void utf16(std::string_view input) {
     std::string_view rest = input;
     const std::string text = take_utf16(rest, order);
     require(is_utf8(text) && rest.size() < 4, "all whole characters become UTF-8");
+    if (text.starts_with('\0')) continue;  // Its start would be UTF-32's byte order mark.
     const std::string encoded = encode_utf16(text, order);
     rest = std::string_view{encoded}.substr(2);
     require(utf16_order(encoded) == order && take_utf16(rest, order) == text, "they come back");

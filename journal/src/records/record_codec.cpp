@@ -23,6 +23,14 @@ namespace {
 using namespace std::string_view_literals;
 using std::chrono::microseconds;
 
+/// An export may come from anyone, and a larger number would overflow in nanoseconds.
+microseconds microseconds_in(const json::value& stored) {
+  constexpr std::int64_t most = Duration::max() / microseconds{1};
+  const std::int64_t count = stored.as_int64();
+  if (count > most || count < -most) throw std::invalid_argument{"a time is out of range"};
+  return microseconds{count};
+}
+
 constexpr std::size_t usual_record_bytes = 1000;
 
 constexpr std::array record_names{
@@ -269,10 +277,10 @@ class Reader {
   static void read(const json::value& from, json::object& object) { object = from.as_object(); }
   static void read(const json::value& from, bool& flag) { flag = from.as_bool(); }
   static void read(const json::value& from, Duration& duration) {
-    duration = microseconds{from.as_int64()};
+    duration = microseconds_in(from);
   }
   static void read(const json::value& from, WallTime& time) {
-    time = WallTime{microseconds{from.as_int64()}};
+    time = WallTime{microseconds_in(from)};
   }
   static void read(const json::value& from, json::value& value) { value = from; }
   static void read(const json::value& from, Metadata& metadata) {
@@ -344,7 +352,7 @@ Record::Body empty_body(std::size_t index, std::index_sequence<Indexes...> /*all
 Record record_in(const json::value& stored) {
   Record record{empty_body(position_of(stored.at("type"), record_names),
                            std::make_index_sequence<record_names.size()>{}),
-                WallTime{microseconds{stored.at("time").as_int64()}}};
+                WallTime{microseconds_in(stored.at("time"))}};
   Reader reader{stored.as_object()};
   std::visit([&](auto& body) { fields(reader, body); }, record.body);
   return record;
